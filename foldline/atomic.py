@@ -1,0 +1,55 @@
+"""Writing files and folders so that a reader sees the whole of one or none of it."""
+
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+_MARK = ".partial-"
+
+
+def _scratch_name(path: Path) -> Path:
+    return path.with_name(f"{_MARK}{uuid.uuid4().hex[:8]}-{path.name}")
+
+
+@contextmanager
+def new_file(path: Path) -> Iterator[Path]:
+    """Yield a scratch path with the same suffix, which replaces `path` if the block ends without error."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = _scratch_name(path)
+    try:
+        yield scratch
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+@contextmanager
+def new_folder(path: Path) -> Iterator[Path]:
+    """Yield an empty scratch folder, which replaces `path` if the block ends without error."""
+    scratch, previous = _scratch_name(path), _scratch_name(path)
+    scratch.mkdir(parents=True)
+    try:
+        yield scratch
+        if path.exists():
+            path.rename(previous)
+        scratch.rename(path)
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+        shutil.rmtree(previous, ignore_errors=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    """Replace a UTF-8 text file."""
+    with new_file(path) as scratch:
+        scratch.write_text(text, encoding="utf-8")
+
+
+def sweep(folder: Path) -> None:
+    """Delete what killed writers left in `folder`. No writer may be at work there."""
+    for leftover in folder.glob(f"{_MARK}*"):
+        if leftover.is_dir():
+            shutil.rmtree(leftover)
+        else:
+            leftover.unlink()

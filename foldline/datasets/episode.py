@@ -1,0 +1,86 @@
+"""The values that every stage exchanges: an episode, and a dataset of them."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+Scalar = str | int | float | bool
+
+
+class Video(Protocol):
+    """One camera's frames for one episode, decoded only when asked for. Frame n belongs to row n."""
+
+    def __len__(self) -> int: ...
+
+    def frames(self) -> Iterator[NDArray[np.uint8]]:
+        """Every frame in order, each [height, width, 3] RGB."""
+        ...
+
+    def read(self, indices: Sequence[int] | None = None) -> NDArray[np.uint8]:
+        """The frames at `indices` (all by default), [frames, height, width, 3] RGB."""
+        ...
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Episode:
+    """One demonstration, real or synthetic, in the columns and units of the dataset it belongs to."""
+
+    name: str
+    """Unique within its dataset. In a LeRobot dataset, the `episode_index` as text."""
+    task: str
+    """The instruction."""
+    time: NDArray[np.float64]
+    """[T] s from the first frame, as recorded: real recordings do not keep their declared rate."""
+    state: NDArray[np.float32]
+    """[T, S] measured joints."""
+    action: NDArray[np.float32]
+    """[T, A] commanded joints."""
+    videos: Mapping[str, Video] = field(default_factory=dict)
+    """By feature key, such as `observation.images.top`. A camera whose file is missing is left out."""
+    side: Mapping[str, NDArray[Any]] = field(default_factory=dict)
+    """Named arrays that no trainer should see as inputs: depth, masks, cloth vertices, tip positions."""
+    group: str | None = None
+    """Shared by episodes that are not independent, such as the restyled copies of one rollout."""
+    provenance: Mapping[str, Scalar] = field(default_factory=dict)
+    """Where it came from. Foldline writes `simulated`, `attempt`, `seed` and `style`."""
+
+    def __len__(self) -> int:
+        return len(self.time)
+
+
+@dataclass(frozen=True, kw_only=True)
+class CameraFormat:
+    """How one camera's frames are stored."""
+
+    height: int
+    width: int
+    codec: str = "h264"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Schema:
+    """What all the episodes of a dataset have in common."""
+
+    fps: float
+    robot_type: str | None
+    state_names: tuple[str, ...]
+    action_names: tuple[str, ...]
+    cameras: Mapping[str, CameraFormat]
+    """By feature key."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Dataset:
+    """Episodes that share a schema. `episodes` may load each one only when it is indexed."""
+
+    version: str
+    """The format it was read from, such as `v2.1`."""
+    schema: Schema
+    episodes: Sequence[Episode]
+    lengths: tuple[int, ...]
+    """Frames in each episode, known without loading it."""
+    warnings: tuple[str, ...] = ()
+    """Faults that were read through."""

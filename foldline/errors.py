@@ -1,0 +1,20 @@
+"""The failures that a user is told about in one message, with no traceback."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class BadInput(ValueError):
+    """Something the user gave cannot be used. The message names the file, the cause and the remedy."""
+
+
+class FellShort(RuntimeError):
+    """The input was sound, but the job did not reach what was asked of it."""
+
+
+def unknown_name(kind: str, name: str, valid: Iterable[str]) -> str:
+    """Say that `name` is no `kind`, suggesting the closest valid name and listing them all."""
+    choices = list(valid)
+    closest = difflib.get_close_matches(name.lower(), choices, n=1)
+    hint = f" Did you mean '{closest[0]}'?" if closest else ""
+    return f"unknown {kind} '{name}'.{hint} Choose from: {', '.join(choices) or '(none)'}."

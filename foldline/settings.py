@@ -1,0 +1,49 @@
+"""What the sections of a recipe are made of. Each section's model lives beside the code that reads it."""
+
+from collections.abc import Callable
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict
+
+
+class Settings(BaseModel):
+    """An immutable group of options that refuses keys it does not know."""
+
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, validate_default=True, use_attribute_docstrings=True
+    )
+
+
+def _widen(value: Any) -> Any:
+    return (value, value) if isinstance(value, int | float) and not isinstance(value, bool) else value
+
+
+def _ordered(value: tuple[float, float]) -> tuple[float, float]:
+    if value[0] > value[1]:
+        raise ValueError(f"a range is [low, high], but {value[0]:g} is above {value[1]:g}")
+    return value
+
+
+Range = Annotated[tuple[float, float], BeforeValidator(_widen), AfterValidator(_ordered)]
+"""`[low, high]`, drawn from uniformly for each attempt. A single number fixes the value."""
+
+
+def within(low: float, high: float, unit: str = "") -> AfterValidator:
+    """Annotate a `Range` with limits, whose error names the unit because a wrong one is the usual cause."""
+
+    def check(value: tuple[float, float]) -> tuple[float, float]:
+        if value[0] < low or value[1] > high:
+            raise ValueError(f"must lie between {low:g} and {high:g} {unit}".rstrip())
+        return value
+
+    return AfterValidator(check)
+
+
+def draw(rng: np.random.Generator, bounds: tuple[float, float]) -> float:
+    """One value from a `Range`."""
+    return float(rng.uniform(*bounds))
+
+
+Progress = Callable[[int, int], None]
+"""Called with the units of work done so far, and their total."""

@@ -1,0 +1,21 @@
+"""Starting Taichi, once a process and without its call home. Kernel modules import `ti` from here."""
+
+import contextlib
+import functools
+import io
+import os
+
+# Taichi reads these when it is imported or started. Only the exact value "ON" stops it posting an id to its server.
+os.environ["TI_SKIP_VERSION_CHECK"] = "ON"
+os.environ.setdefault("ENABLE_TAICHI_HEADER_PRINT", "False")
+
+import taichi as ti
+
+__all__ = ["start_taichi", "ti"]
+
+
+@functools.cache
+def start_taichi() -> None:
+    """Start the CPU back end on one thread: a job scales by running one worker process a core."""
+    with contextlib.redirect_stdout(io.StringIO()):  # Its banner would land among a command's results.
+        ti.init(arch=ti.cpu, enable_fallback=False, cpu_max_num_threads=1, log_level=ti.ERROR)
