@@ -1,0 +1,93 @@
+"""Opening users' text, JSON and Parquet files, so that every failure names the file."""
+
+import codecs
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from foldline.errors import BadInput
+
+# UTF-32 comes first because its little-endian mark begins with UTF-16's.
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+    (codecs.BOM_UTF8, "utf-8"),
+)
+_OFFICE_FILES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+
+
+def read_text(path: str | Path) -> str:
+    """Decode UTF-8, UTF-16, UTF-32 or Windows-1252, with any byte-order mark dropped and `\\n` line ends."""
+    try:
+        raw = Path(path).read_bytes()
+    except OSError as error:
+        raise BadInput(f"{path}: cannot be read ({error.strerror}). Check the path.") from error
+    if raw.startswith(_OFFICE_FILES):
+        raise BadInput(f"{path}: this is a workbook or an archive, not text. Save it as CSV or plain text.")
+    for encoding in _likely_encodings(raw):
+        try:
+            text = raw.decode(encoding)
+        except UnicodeDecodeError:
+            continue
+        if "\0" not in text:
+            return text.lstrip("\ufeff").rstrip("\x1a").replace("\r\n", "\n").replace("\r", "\n")
+    raise BadInput(f"{path}: this is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
+
+
+def _likely_encodings(raw: bytes) -> list[str]:
+    for mark, encoding in _MARKS:
+        if raw.startswith(mark):
+            return [encoding]
+    # Unmarked UTF-16 shows in its ASCII characters: every other byte is zero.
+    for zeros, encoding in ((raw[1::2].count(0), "utf-16-le"), (raw[::2].count(0), "utf-16-be")):
+        if zeros > len(raw) / 4:
+            return [encoding]
+    return ["utf-8", "cp1252"]
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    """A file that holds one JSON object."""
+    return _parse_object(read_text(path), path, first_line=1)
+
+
+def read_json_lines(path: Path) -> list[dict[str, Any]]:
+    """A file that holds one JSON object on each line."""
+    lines = enumerate(read_text(path).split("\n"), start=1)
+    return [_parse_object(line, path, first_line=number) for number, line in lines if line.strip()]
+
+
+def _parse_object(text: str, path: Path, first_line: int) -> dict[str, Any]:
+    try:
+        value = json.loads(text)
+    except json.JSONDecodeError as error:
+        raise BadInput(
+            f"{path}, line {first_line + error.lineno - 1}: not valid JSON ({error.msg}). "
+            "Correct it, or copy the file again."
+        ) from error
+    if not isinstance(value, dict):
+        raise BadInput(f"{path}, line {first_line}: expected a JSON object in braces. Copy the file again.")
+    return value
+
+
+@contextmanager
+def open_parquet(path: Path) -> Iterator[pq.ParquetFile]:
+    """Open a Parquet file. Damage that is met inside the block is reported too."""
+    if not path.is_file():
+        raise BadInput(f"{path}: the file is missing. Check the path, or copy the file again.")
+    try:
+        with path.open("rb") as handle:
+            if handle.read(23) == b"version https://git-lfs":
+                raise BadInput(f"{path}: this is a Git LFS pointer, not the data. Run `git lfs pull`.")
+            yield pq.ParquetFile(handle)
+    except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
+        cause = str(error).partition("\n")[0].rstrip(". ")
+        raise BadInput(
+            f"{path}: the Parquet file is truncated or damaged ({cause}). Copy or download it again."
+        ) from error
