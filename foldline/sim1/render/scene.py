@@ -1,0 +1,69 @@
+"""What stays the same throughout an episode: shapes, labels and the look."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+from numpy.typing import NDArray
+
+from foldline.sim1.render.look import Colour, Look
+
+
+class Label(IntEnum):
+    """The values of a mask."""
+
+    BACKGROUND = 0
+    TABLE = 1
+    OBJECT = 2
+    LEFT_ARM = 3
+    RIGHT_ARM = 4
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Part:
+    """A rigid mesh that moves with one link."""
+
+    vertices: NDArray[np.floating]
+    """[V, 3] m, in the link's frame."""
+    faces: NDArray[np.integer]
+    """[F, 3], wound either way. A closed mesh whose faces agree is invisible from inside, and draws faster."""
+    colour: Colour
+    label: int
+    link: int
+    """Its row in the `link_in_world` that `Renderer.pose` is given."""
+    finger: bool = False
+    """Whether it takes the look's finger colour rather than its arm colour."""
+
+    def __post_init__(self) -> None:
+        _check_faces("a part", self.faces, len(self.vertices))
+        if self.link < 0:
+            raise ValueError(f"a part's link cannot be negative, but is {self.link}")
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Scene:
+    """Arms and one cloth above a table. A floor and a plain backdrop lie beyond."""
+
+    parts: Sequence[Part]
+    cloth_faces: NDArray[np.integer]
+    """[F, 3], wound either way."""
+    cloth_uv: NDArray[np.floating]
+    """[V, 2] m from 0, on the flat cloth. Its right side faces up when u runs along +x and v along +y."""
+    table: tuple[float, float, float, float]
+    """(x_min, x_max, y_min, y_max) m. Its top is at z = 0."""
+    look: Look
+
+    def __post_init__(self) -> None:
+        _check_faces("the cloth", self.cloth_faces, len(self.cloth_uv))
+        if not (np.ptp(self.cloth_uv, axis=0) > 0).all():
+            raise ValueError("the cloth's flat coordinates must span an area")
+        x_min, x_max, y_min, y_max = self.table
+        if not (x_min < x_max and y_min < y_max):
+            raise ValueError(f"a table is (x_min, x_max, y_min, y_max), but {self.table} has no area")
+
+
+def _check_faces(owner: str, faces: NDArray[np.integer], vertices: int) -> None:
+    # Kernels do not check their indices.
+    if np.shape(faces)[1:] != (3,) or len(faces) == 0 or np.min(faces) < 0 or np.max(faces) >= vertices:
+        raise ValueError(f"the faces of {owner} must be one or more triples of indices below {vertices}")
