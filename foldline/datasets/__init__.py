@@ -2,7 +2,13 @@
 
 from foldline.datasets.episode import CameraFormat, Dataset, Episode, Schema, Video
 from foldline.datasets.files import read_text
+from foldline.datasets.joint_guess import propose_joint_map
+from foldline.datasets.joint_map import JointColumn, JointMap
+from foldline.datasets.lerobot.features import writable
+from foldline.datasets.lerobot.writer import write_lerobot
+from foldline.datasets.sources import is_hub_id, open_dataset
 from foldline.datasets.spreadsheet import write_csv
+from foldline.datasets.store import load_episode, save_episode
 from foldline.datasets.tables import Table, is_table, read_table
 from foldline.datasets.video import VideoArray, VideoFile, write_video
 
@@ -10,14 +16,23 @@ __all__ = [
     "CameraFormat",
     "Dataset",
     "Episode",
+    "JointColumn",
+    "JointMap",
     "Schema",
     "Table",
     "Video",
     "VideoArray",
     "VideoFile",
+    "is_hub_id",
     "is_table",
+    "load_episode",
+    "open_dataset",
+    "propose_joint_map",
     "read_table",
     "read_text",
+    "save_episode",
+    "writable",
     "write_csv",
+    "write_lerobot",
     "write_video",
 ]

@@ -9,6 +9,7 @@ from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+from pydantic import ValidationError
 
 from foldline.errors import BadInput
 
@@ -74,6 +75,13 @@ def _parse_object(text: str, path: Path, first_line: int) -> dict[str, Any]:
     if not isinstance(value, dict):
         raise BadInput(f"{path}, line {first_line}: expected a JSON object in braces. Copy the file again.")
     return value
+
+
+def first_fault(error: ValidationError) -> str:
+    """The key and the cause of the first thing wrong with a file's contents."""
+    fault = error.errors()[0]
+    key = ".".join(map(str, fault["loc"]))
+    return f"'{key}' is missing" if fault["type"] == "missing" else f"'{key}' is not valid ({fault['msg']})"
 
 
 @contextmanager

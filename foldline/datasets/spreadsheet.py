@@ -21,8 +21,8 @@ _SUMMARIES = {"total", "totals", "grand total", "subtotal", "sum", "mean", "aver
 _FORMULA = re.compile(r"'*(\s*[=+\-@]|[\t\r])")
 _NUMBER = {
     mark: re.compile(
-        rf"[+-]?(?:(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[{other} '\u2019][0-9]{{3}})+)(?:[{mark}][0-9]*)?|[{mark}][0-9]+)"
-        r"(?:[eE][+-]?[0-9]+)?"
+        rf"[+-]?(?:(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[{other} '\u2019][0-9]{{3}})+)"
+        rf"(?:[{mark}][0-9]*)?|[{mark}][0-9]+)(?:[eE][+-]?[0-9]+)?"
     )
     for mark, other in (".,", ",.")
 }
@@ -118,8 +118,8 @@ def _cell(value: object) -> str:
 
 def _split(text: str, delimiter: str, *, strict: bool) -> dict[int, list[str]]:
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=strict)
-    lines = {reader.line_num: [cell.strip() for cell in cells] for cells in reader}
-    return {number: cells for number, cells in lines.items() if any(cells)}
+    lines = ((reader.line_num, [cell.strip() for cell in cells]) for cells in reader)
+    return {number: cells for number, cells in lines if any(cells)}
 
 
 def _find_delimiter(text: str) -> str:

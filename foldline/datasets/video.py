@@ -190,7 +190,8 @@ def write_video(
         for picture in itertools.chain([first], pictures):
             if picture.shape != (height, width, 3) or picture.dtype != np.uint8:
                 raise ValueError(
-                    f"{path}: frame {count} is {picture.dtype} {picture.shape}, not uint8 {(height, width, 3)}"
+                    f"{path}: frame {count} is {picture.dtype} {picture.shape}, "
+                    f"not uint8 {(height, width, 3)}"
                 )
             frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(picture), format="rgb24")
             frame.pts, frame.time_base = count, 1 / rate

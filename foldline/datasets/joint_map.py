@@ -1,0 +1,136 @@
+"""Converting between a dataset's columns and units and a rig's joints.
+
+A rig's values are radians, and 0 closed to 1 open for a gripper.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field
+
+from foldline.datasets.episode import Episode, Schema
+from foldline.errors import BadInput, unknown_name
+from foldline.settings import Settings
+
+_SECTION = "reference.joints"
+
+
+class JointColumn(Settings):
+    """One `[[reference.joints]]` entry: dataset value = rig value * scale + offset."""
+
+    column: str
+    """A name in the dataset's `observation.state`."""
+    joint: str
+    """The rig's joint, such as `left_shoulder_pan`."""
+    scale: float = 1.0
+    """Negative if the column turns the other way."""
+    offset: float = 0.0
+    action_column: str | None = None
+    """A name in the dataset's `action`. By default the same name, or failing that the same position."""
+    action_scale: float | None = None
+    """For an action in other units than the state. By default `scale`."""
+    action_offset: float | None = None
+    """By default `offset`."""
+    step: float | None = Field(default=None, gt=0)
+    """Values written to the dataset are rounded to a multiple of this: 1 for encoder ticks."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class _Conversion:
+    """The map for either states or actions. Every array is [joints], in the rig's order."""
+
+    position: NDArray[np.intp]
+    scale: NDArray[np.float64]
+    offset: NDArray[np.float64]
+    step: NDArray[np.float64]
+    """0 for no rounding."""
+
+    def to_rig(self, values: NDArray[np.float32]) -> NDArray[np.float32]:
+        return ((values[:, self.position] - self.offset) / self.scale).astype(np.float32)
+
+    def to_dataset(self, values: NDArray[np.float32]) -> NDArray[np.float32]:
+        scaled = values * self.scale + self.offset
+        stepped = self.step > 0
+        scaled[:, stepped] = np.round(scaled[:, stepped] / self.step[stepped]) * self.step[stepped]
+        return scaled[:, np.argsort(self.position)].astype(np.float32)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class JointMap:
+    """A checked one-to-one map between a dataset's columns and a rig's joints."""
+
+    state: _Conversion
+    action: _Conversion
+
+    @classmethod
+    def build(cls, columns: Sequence[JointColumn], schema: Schema, joints: Sequence[str]) -> Self:
+        """Check `columns` against the dataset's `schema` and the rig's `joints`."""
+        require_a_column_per_joint(schema, joints)
+        _require_each_once("joint", [entry.joint for entry in columns], joints)
+        _require_each_once("column", [entry.column for entry in columns], schema.state_names)
+        entries = sorted(columns, key=lambda entry: joints.index(entry.joint))
+        actions = [action_column(entry, schema) for entry in entries]
+        _require_each_once("action_column", actions, schema.action_names)
+        for entry in entries:
+            if 0 in (entry.scale, entry.action_scale):
+                raise BadInput(
+                    f"{_SECTION}: column '{entry.column}' has a scale of 0, which cannot be undone. "
+                    "Give the dataset's units per radian: 1 for radians, 57.2958 for degrees."
+                )
+        step = np.array([entry.step or 0.0 for entry in entries])
+        return cls(
+            state=_Conversion(
+                position=np.array([schema.state_names.index(entry.column) for entry in entries]),
+                scale=np.array([entry.scale for entry in entries]),
+                offset=np.array([entry.offset for entry in entries]),
+                step=step,
+            ),
+            action=_Conversion(
+                position=np.array([schema.action_names.index(name) for name in actions]),
+                scale=np.array([e.scale if e.action_scale is None else e.action_scale for e in entries]),
+                offset=np.array([e.offset if e.action_offset is None else e.action_offset for e in entries]),
+                step=step,
+            ),
+        )
+
+    def to_rig(self, episode: Episode) -> Episode:
+        """The same episode, with states and actions in the rig's order and units."""
+        state, action = self.state.to_rig(episode.state), self.action.to_rig(episode.action)
+        return replace(episode, state=state, action=action)
+
+    def to_dataset(self, episode: Episode) -> Episode:
+        """The same episode, with states and actions in the dataset's order and units."""
+        state, action = self.state.to_dataset(episode.state), self.action.to_dataset(episode.action)
+        return replace(episode, state=state, action=action)
+
+
+def require_a_column_per_joint(schema: Schema, joints: Sequence[str]) -> None:
+    """Refuse a dataset that cannot have been recorded on a rig with these joints."""
+    for feature, names in (("observation.state", schema.state_names), ("action", schema.action_names)):
+        if len(names) != len(joints):
+            raise BadInput(
+                f"The reference's {feature} has {len(names)} columns ({', '.join(names)}), but the rig has "
+                f"{len(joints)} joints ({', '.join(joints)}). Choose the rig that recorded the dataset."
+            )
+
+
+def action_column(entry: JointColumn, schema: Schema) -> str:
+    """The name in `action` that commands this entry's joint."""
+    if entry.action_column is not None:
+        return entry.action_column
+    if entry.column in schema.action_names:
+        return entry.column
+    return schema.action_names[schema.state_names.index(entry.column)]
+
+
+def _require_each_once(kind: str, given: Sequence[str], valid: Sequence[str]) -> None:
+    for name in given:
+        if name not in valid:
+            raise BadInput(f"{_SECTION}: {unknown_name(kind, name, valid)}")
+        if given.count(name) > 1:
+            raise BadInput(f"{_SECTION}: {kind} '{name}' is used {given.count(name)} times. Use each once.")
+    if missing := [name for name in valid if name not in given]:
+        raise BadInput(f"{_SECTION}: no entry has {kind} {', '.join(missing)}. Add one for each.")
