@@ -109,7 +109,7 @@ _TABLE_HSV = {
 
 
 def draw_look(settings: LookSettings, rng: np.random.Generator) -> Look:
-    """Draw one look. It takes as many numbers from `rng` whatever the settings, so fixing one moves no other."""
+    """Draw one look. It always takes as many numbers from `rng`, so fixing one setting moves no other."""
     table = _choose(rng, settings.table)
     ground = _colour(rng, settings.fabric_colours, (0, 1), (0.1, 0.8), (0.45, 0.95))
     is_pale = np.dot(ground, (0.3, 0.59, 0.11)) > 0.55

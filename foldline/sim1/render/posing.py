@@ -1,5 +1,5 @@
-# mypy: disable-error-code="valid-type, index, attr-defined"
-# ruff: noqa: ANN001, ANN201, ANN202
+# mypy: disable-error-code="valid-type, index, attr-defined, no-untyped-def"
+# ruff: noqa: ANN201
 """Kernels that put the triangles where they are in one frame. A `mat3` holds a triangle, a corner a row."""
 
 from foldline.sim1.runtime import ti

@@ -44,7 +44,10 @@ def _revolve(profile: ArrayLike, pole: float, *, sides: int = _SIDES, flat_ends:
     vertices = rings.reshape(-1, 3)
     here = np.arange(len(vertices)).reshape(-1, sides)
     ahead = np.roll(here, -1, axis=1)
-    strips = [(here[:-1], ahead[:-1], ahead[1:]), (here[:-1], ahead[1:], here[1:])]
+    strips: list[tuple[ArrayLike, ...]] = [
+        (here[:-1], ahead[:-1], ahead[1:]),
+        (here[:-1], ahead[1:], here[1:]),
+    ]
     if flat_ends:
         strips += [
             (here[0, 0], ahead[0, 1:-1], here[0, 1:-1]),

@@ -1,9 +1,9 @@
-# mypy: disable-error-code="valid-type, index, attr-defined"
+# mypy: disable-error-code="valid-type, index, attr-defined, no-untyped-def"
 # ruff: noqa: ANN001, ANN201, ANN202
 """Finding the nearest triangle at every pixel, for a camera or for the light.
 
-Edge functions are set up in homogeneous coordinates (Olano and Greer, 1997), so a triangle that reaches behind
-the camera is never cut up: the near plane is a fourth edge. Each row of a triangle is then one span.
+Edge functions are set up in homogeneous coordinates, so a triangle that reaches behind the camera is never
+cut up: the near plane is a fourth edge. Each row of a triangle is then one span.
 """
 
 from foldline.sim1.runtime import ti

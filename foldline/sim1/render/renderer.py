@@ -11,7 +11,7 @@ from foldline.sim1.render.look import Look
 from foldline.sim1.render.posing import pose_cloth, pose_parts
 from foldline.sim1.render.raster import FAR, rasterise
 from foldline.sim1.render.scene import Label, Scene
-from foldline.sim1.render.shading import AMBIENT, BACKDROP, DIRECT, TOWARDS_LIGHT, shade
+from foldline.sim1.render.shading import shade
 from foldline.sim1.render.textures import fabric_texture, mip_map, table_texture
 from foldline.sim1.render.triangles import Material, cloth_faces, triangulate
 from foldline.sim1.runtime import start_taichi
@@ -30,7 +30,7 @@ class _Coverage:
 
 
 class Renderer:
-    """A software rasteriser on one CPU thread. All renderers in a process share one set of compiled kernels."""
+    """A software rasteriser on one CPU thread. All renderers in a process share compiled kernels."""
 
     def __init__(self, scene: Scene) -> None:
         start_taichi()
@@ -48,10 +48,10 @@ class Renderer:
         self._textures = np.concatenate([mip_map(fabric), mip_map(table_texture(scene.look))])
         self._lighting = _lighting(scene.look)
         self._light_view, self._shadow_shape = _light_view(scene)
-        self._shadow: tuple[NDArray[np.float32], NDArray[np.float32]] | None = None
+        self._shadow: NDArray[np.float32] | None = None
 
     def pose(self, link_in_world: NDArray[np.floating], cloth_vertices: NDArray[np.floating]) -> None:
-        """Place the links ([L, 4, 4]) and the cloth ([V, 3] m, in the world frame), and cast their shadows."""
+        """Place the links ([L, 4, 4]) and the cloth ([V, 3] m) in the world, and cast their shadows."""
         links = _checked("link_in_world", link_in_world[: self._links], (self._links, 4, 4))
         vertices = _checked("cloth_vertices", cloth_vertices, (len(self.scene.cloth_uv), 3))
         at_rest, corners, normals = self._triangles, self._corners, self._normals
@@ -62,7 +62,7 @@ class Renderer:
         # The table comes last, and casts no shadow.
         heights = self._rasterise(self._light_view, self._shadow_shape, self._cloth.stop).nearness
         ceiling = cv2.dilate(heights, np.ones((4, 4), np.uint8), anchor=(1, 1))
-        self._shadow = heights, np.asarray(ceiling, np.float32)
+        self._shadow = np.stack([heights, np.asarray(ceiling, np.float32)])
 
     def draw(self, camera: Camera, camera_in_world: NDArray[np.floating]) -> Frame:
         """What `camera` sees of the last pose, from the [4, 4] pose `camera_in_world`."""
@@ -73,6 +73,7 @@ class Renderer:
         fine = replace(camera, height=camera.height * scale, width=camera.width * scale, supersample=1)
         coverage = self._see(fine, camera_in_world)
         rgb = np.empty((fine.height, fine.width, 3), np.uint8)
+        to_ray = np.linalg.inv(fine.projection(camera_in_world)[:, :3])
         shade(
             coverage.nearest,
             self._edges,
@@ -81,10 +82,8 @@ class Renderer:
             self._triangles.paint,
             self._triangles.material,
             self._textures,
-            *self._shadow,
-            self._light_view,
-            self._lighting,
-            np.linalg.inv(fine.projection(camera_in_world)[:, :3]).astype(np.float32, order="C"),
+            self._shadow,
+            np.vstack([self._lighting, self._light_view[[0, 1, 3]].T, to_ray.T], dtype=np.float32),
             rgb,
         )
         if scale > 1:
@@ -116,14 +115,12 @@ def _checked(name: str, array: NDArray[np.floating], shape: tuple[int, ...]) -> 
     return copy
 
 
-def _lighting(look: Look) -> NDArray[np.float32]:
+def _lighting(look: Look) -> NDArray[np.float64]:
+    """[4, 3] the direction to the light, then the direct, ambient and backdrop colours."""
     tint = 1 + look.light_warmth * np.array([0.2, 0, -0.35])
-    rows = np.empty((4, 3), np.float32)
-    rows[TOWARDS_LIGHT] = look.towards_light
-    rows[DIRECT] = look.light_strength * tint
-    rows[AMBIENT] = look.ambient * np.sqrt(tint)
-    rows[BACKDROP] = look.background_colour * np.sqrt(rows[AMBIENT] + 0.8 * rows[DIRECT])
-    return rows
+    direct, ambient = look.light_strength * tint, look.ambient * np.sqrt(tint)
+    backdrop = look.background_colour * np.sqrt(ambient + 0.8 * direct)
+    return np.array([look.towards_light, direct, ambient, backdrop])
 
 
 def _light_view(scene: Scene) -> tuple[NDArray[np.float32], tuple[int, int]]:

@@ -27,7 +27,7 @@ class Part:
     vertices: NDArray[np.floating]
     """[V, 3] m, in the link's frame."""
     faces: NDArray[np.integer]
-    """[F, 3], wound either way. A closed mesh whose faces agree is invisible from inside, and draws faster."""
+    """[F, 3], wound either way. A closed mesh whose faces agree is invisible from inside."""
     colour: Colour
     label: int
     link: int

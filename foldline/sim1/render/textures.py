@@ -14,7 +14,7 @@ TABLE_TILE = 0.7
 
 _HEM = 0.008  # m
 
-Image = NDArray[np.float32]
+Image = NDArray[np.floating]
 
 
 def fabric_texture(look: Look, extent: tuple[float, float]) -> Image:
@@ -60,7 +60,7 @@ def _pattern(
 
 
 def _flowers(x: Image, y: Image, period: float, rng: np.random.Generator) -> list[Image]:
-    """A half-drop repeat of bold flowers: petals in the first ink; outlines, hearts and spots in the second."""
+    """A half-drop repeat of bold flowers: petals in the first ink, outlines and spots in the second."""
     column = np.floor(x / period + 0.5)
     dx, dy = x - column * period, ((y / period + column / 2 + 0.5) % 1 - 0.5) * period
     radius, turn = np.hypot(dx, dy), np.arctan2(dy, dx) + column * rng.uniform(0, 6)
@@ -76,7 +76,11 @@ def table_texture(look: Look) -> Image:
         case "wood":
             y = np.arange(SIZE, dtype=np.float32)[:, None] / SIZE
             rings = (36 * y + 0.8 * _noise(rng, 10, 3) + 0.06 * _noise(rng, 64, 12)) % 1
-            tone = -0.1 * (rings**3 - 0.25) + 0.02 * _noise(rng, 256, 12) + 0.03 * _noise(rng, 14, 2)
+            tone = (
+                -1.1 * (rings**4 * (1 - rings) - 1 / 30)
+                + 0.02 * _noise(rng, 256, 12)
+                + 0.03 * _noise(rng, 14, 2)
+            )
             tint = (0.85, 1.1, 1.4)  # Late wood is redder as well as darker.
         case "laminate":
             tone = 0.008 * _noise(rng, 256, 256) + 0.008 * _noise(rng, 5, 5)
@@ -104,9 +108,13 @@ def _paint(image: Image, cover: Image, colour: Colour) -> None:
 
 def _noise(rng: np.random.Generator, rows: int, columns: int) -> Image:
     """[SIZE, SIZE] of about unit variance, smooth between the nodes of a grid that wraps round."""
-    nodes = np.pad(rng.standard_normal((rows, columns), np.float32), 2, mode="wrap")
-    row_step, column_step = SIZE / rows, SIZE / columns
-    size = round((columns + 4) * column_step), round((rows + 4) * row_step)
-    top, left = round(2 * row_step), round(2 * column_step)
-    smooth = cv2.resize(nodes, size, interpolation=cv2.INTER_CUBIC)
-    return np.asarray(smooth[top : top + SIZE, left : left + SIZE], np.float32)
+    nodes = rng.standard_normal((rows, columns), np.float32)
+    x, y = (np.arange(SIZE, dtype=np.float32) * (count / SIZE) for count in (columns, rows))
+    return _resample(_resample(nodes.T, y).T, x)
+
+
+def _resample(nodes: Image, at: Image) -> Image:
+    """Each row of `nodes` at the positions `at`, by a periodic B-spline scaled to keep the variance."""
+    t, index = at % 1, at.astype(int)
+    weights = 0.67 * (1 - t) ** 2, 0.67 + 1.34 * t * (1 - t), 0.67 * t**2
+    return np.sum([w * nodes.take(index + k, axis=1, mode="wrap") for k, w in enumerate(weights)], axis=0)

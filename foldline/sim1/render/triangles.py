@@ -113,9 +113,8 @@ def _is_closed(faces: NDArray[np.intp]) -> bool:
 
 
 def _cloth(scene: Scene) -> Triangles:
-    # The texture's outermost texel centres lie on the cloth's edges, so that sampling never wraps round.
     share = (scene.cloth_uv - scene.cloth_uv.min(axis=0)) / np.ptp(scene.cloth_uv, axis=0)
-    paint = np.pad(0.5 + share * (SIZE - 1), ((0, 0), (0, 1)))[cloth_faces(scene)]
+    paint = np.pad(share * SIZE, ((0, 0), (0, 1)))[cloth_faces(scene)]
     unposed = np.zeros_like(paint)
     return _group(unposed, unposed, paint, Material.CLOTH, Label.OBJECT, two_sided=True)
 
