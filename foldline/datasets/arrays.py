@@ -49,7 +49,7 @@ class ArrayFile(Mapping[str, NDArray[Any]]):
 
 
 def write_arrays(path: Path, arrays: Mapping[str, NDArray[Any]]) -> None:
-    """Write a compressed `.npz` file. Unlike `np.savez`, this takes any name and holds one array at a time."""
+    """Write a compressed `.npz`. Unlike `np.savez`, this takes any name and holds one array at a time."""
     path.parent.mkdir(parents=True, exist_ok=True)
     if isinstance(arrays, ArrayFile):
         shutil.copyfile(arrays.path, path)

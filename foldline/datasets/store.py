@@ -4,7 +4,7 @@ The folder is flat and its files refer to each other by name only, so it can be 
 a mapping from file name to bytes.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sized
 from pathlib import Path
 
 import numpy as np
@@ -46,7 +46,7 @@ def plain_provenance(episode: Episode) -> dict[str, Scalar]:
 
 def save_episode(folder: Path, episode: Episode, fps: float, codecs: Mapping[str, str] | None = None) -> None:
     """Replace `folder` with `episode`. `codecs` is by camera key; without one, video is copied or H.264."""
-    parts = {"state": episode.state, "action": episode.action, **episode.videos}
+    parts: dict[str, Sized] = {"state": episode.state, "action": episode.action, **episode.videos}
     for name, part in parts.items():
         if len(part) != len(episode):
             raise ValueError(f"episode {episode.name} has {len(episode)} rows, but {name} has {len(part)}")

@@ -106,7 +106,7 @@ class VideoFile:
                 if frame is None or frame.pts != stamp:
                     raise _damaged(self.path, f"frame {number} cannot be decoded")
                 upcoming = number + 1
-                picture = converter.reformat(frame, format="rgb24").to_ndarray()
+                picture = converter.reformat(frame, format="rgb24", threads=1).to_ndarray()
                 yield np.ascontiguousarray(picture, dtype=np.uint8)
 
 
@@ -182,7 +182,7 @@ def write_video(
     os.environ.setdefault("SVT_LOG", "1")  # Errors only. SVT-AV1 bypasses FFmpeg's log.
     encoder, options = _ENCODERS[codec]
     rate = Fraction(fps).limit_denominator(1001)
-    count = 0
+    converter, count = VideoReformatter(), 0
     with new_file(path) as scratch, av.open(str(scratch), "w", format="mp4") as container:
         stream = cast(av.VideoStream, container.add_stream(encoder, rate=rate, options=dict(options)))
         stream.height, stream.width, stream.pix_fmt = height, width, pixel_format(height, width)
@@ -194,6 +194,7 @@ def write_video(
                     f"not uint8 {(height, width, 3)}"
                 )
             frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(picture), format="rgb24")
+            frame = converter.reformat(frame, format=stream.pix_fmt, threads=1)
             frame.pts, frame.time_base = count, 1 / rate
             container.mux(stream.encode(frame))
             count += 1

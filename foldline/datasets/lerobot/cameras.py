@@ -58,7 +58,7 @@ class EmbeddedImages:
                 image = cv2.imdecode(np.frombuffer(encoded, np.uint8), cv2.IMREAD_COLOR) if encoded else None
                 if image is None:
                     raise BadInput(
-                        f"{self.path}: row {row} of {self.key} is not a readable image. Copy the dataset again."
+                        f"{self.path}: row {row} of {self.key} is not a readable image. Copy the file again."
                     )
                 yield np.ascontiguousarray(image[..., ::-1], dtype=np.uint8)
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from foldline.datasets.episode import CameraFormat, Schema
-from foldline.datasets.lerobot.layout import ACTION, STATE
+from foldline.datasets.lerobot.layout import ACTION, ENVIRONMENT, STATE
 from foldline.datasets.video import AV1_SMALLEST_SIDE, can_write, pixel_format
 from foldline.errors import BadInput
 
@@ -32,12 +32,16 @@ def writable(schema: Schema) -> tuple[Schema, list[str]]:
             "unknown": "its codec is not declared",
         }.get(camera.codec, f"Foldline does not write {camera.codec}")
         repairs.append(f"{key} is exported as h264 video, because {cause}.")
+    if not cameras:
+        repairs.append(f"With no cameras, the state is repeated as {ENVIRONMENT}, which ACT then needs.")
     return replace(schema, fps=fps, cameras=cameras), repairs
 
 
 def features(schema: Schema) -> dict[str, dict[str, Any]]:
     """The `features` of `meta/info.json`, spelled as LeRobot's recorder spells them."""
     vectors = {ACTION: schema.action_names, STATE: schema.state_names}
+    if not schema.cameras:  # LeRobot's ACT refuses a dataset with neither an image nor this feature.
+        vectors[ENVIRONMENT] = schema.state_names
     return (
         {
             key: {"dtype": "float32", "shape": [len(names)], "names": list(names)}

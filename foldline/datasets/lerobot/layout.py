@@ -7,6 +7,7 @@ from pathlib import Path, PureWindowsPath
 from foldline.errors import BadInput
 
 STATE, ACTION = "observation.state", "action"
+ENVIRONMENT = "observation.environment_state"
 GROUP, PROVENANCE = "foldline/group", "foldline/provenance"
 FILES_IN_A_CHUNK = 1000
 

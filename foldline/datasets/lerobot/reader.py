@@ -128,7 +128,7 @@ class _Survey:
             )
         if (jitter := np.sqrt(max(squares / count - step**2, 0))) > 0.02 * step:
             self._faults.add(
-                f"Frames are irregular: {1000 * step:.1f} ms apart, with a deviation of {1000 * jitter:.1f} ms"
+                f"Frames are irregular: {1000 * step:.1f} ms apart, give or take {1000 * jitter:.1f} ms"
             )
         for key, (low, high) in self._extremes.items():
             if constant := [self.names[key][column] for column in np.flatnonzero(low == high)]:

@@ -19,7 +19,7 @@ from foldline.datasets.episode import Episode, Schema
 from foldline.datasets.files import open_parquet
 from foldline.datasets.lerobot import layout
 from foldline.datasets.lerobot.features import features, writable
-from foldline.datasets.lerobot.layout import ACTION, FILES_IN_A_CHUNK, STATE, V3_PATHS
+from foldline.datasets.lerobot.layout import ACTION, ENVIRONMENT, FILES_IN_A_CHUNK, STATE, V3_PATHS
 from foldline.datasets.lerobot.stats import Stats, colour_counts, image_stats, vector_stats, with_spread
 from foldline.datasets.store import plain_provenance
 from foldline.datasets.video import read_header, save_video
@@ -35,9 +35,10 @@ def write_lerobot(
 ) -> None:
     """Write `episodes` to `out`, numbered from 0, replacing an earlier export there once all is written.
 
-    `schema` must be one that `writable` leaves alone. `progress` gets a true total if `episodes` has a length.
+    `schema` must be one that `writable` leaves alone. `progress` has a true total if `episodes` has a size.
     """
-    if repairs := writable(schema)[1]:
+    repaired, repairs = writable(schema)
+    if repaired != schema:
         raise ValueError(f"pass the schema through writable() first: {' '.join(repairs)}")
     _refuse_to_replace_other_files(out)
     total = operator.length_hint(episodes)
@@ -132,7 +133,9 @@ class _Export:
             else:
                 values = np.memmap(self._spool / key, np.float64, "r").reshape(self._frames, -1)
                 stats[key] = (
-                    with_spread(vector_stats(values)) if key in (STATE, ACTION) else vector_stats(values)
+                    with_spread(vector_stats(values))
+                    if key in (STATE, ACTION, ENVIRONMENT)
+                    else vector_stats(values)
                 )
                 del values
         info = {
@@ -159,6 +162,7 @@ class _Export:
         return {
             ACTION: np.asarray(episode.action, np.float32),
             STATE: np.asarray(episode.state, np.float32),
+            **({} if self._schema.cameras else {ENVIRONMENT: np.asarray(episode.state, np.float32)}),
             "timestamp": (frame / self._schema.fps).astype(np.float32),
             "frame_index": frame,
             "episode_index": np.full_like(frame, self.episodes),
