@@ -1,0 +1,25 @@
+"""The recipe's `[alignment]` section."""
+
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from foldline.settings import Settings
+
+
+class AlignmentSettings(Settings):
+    """How synthetic episodes are compared with real ones."""
+
+    error_level: float = Field(default=0.05, gt=0, le=0.25)
+    """How often, with no true difference, one is declared, a gap is named or an episode is left uncovered."""
+    permutations: int = Field(default=1999, le=20_000)
+    """Relabellings behind each p-value."""
+    min_effective_share: float = Field(default=0.5, gt=0, lt=1)
+    """The least effective sample size that weights may leave, as a share of the episodes."""
+
+    @model_validator(mode="after")
+    def _enough_permutations(self) -> Self:
+        needed = round(10 / self.error_level) - 1
+        if self.permutations < needed:
+            raise ValueError(f"an error level of {self.error_level:g} needs at least {needed} permutations")
+        return self

@@ -1,0 +1,32 @@
+"""Numbers and lists as they appear in sentences."""
+
+import math
+from collections.abc import Sequence
+
+
+def listed(names: Sequence[str], most: int = 6) -> str:
+    """`a, b, c and 9 more`."""
+    rest = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + rest
+
+
+def counted(count: int, noun: str) -> str:
+    """`1 gap`, `2 gaps`."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def amount(value: float, unit: str, among: Sequence[float] = ()) -> str:
+    """`value` with its unit, in enough digits to tell it from the other numbers of its sentence."""
+    numbers = [value, *among]
+    size, extent = max(map(abs, numbers)), max(numbers) - min(numbers)
+    resolution = min(size / 100, extent / 10 or size / 100)
+    decimals = max(0, -math.floor(math.log10(resolution))) if resolution > 0 else 0
+    text = f"{value:z.{decimals}f}" if decimals <= 8 and size < 1e9 else f"{value:.6g}"
+    return text + (unit if unit in ("", "%") else f" {unit}")
+
+
+def span(low: float, high: float, unit: str, among: Sequence[float] = ()) -> str:
+    """`0.25 to 0.30 m`, or one amount where the two read the same."""
+    numbers = [low, high, *among]
+    start = amount(low, "", numbers)
+    return ("" if start == amount(high, "", numbers) else f"{start} to ") + amount(high, unit, numbers)
