@@ -1,0 +1,21 @@
+"""Restyling simulated video after real video. torch and diffusers load with `train` or `Restyler`."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from foldline.craft.control import canny_edges
+from foldline.craft.settings import CraftSettings
+
+if TYPE_CHECKING:
+    from foldline.craft.restyler import Restyler
+    from foldline.craft.training import Training, train
+
+__all__ = ["CraftSettings", "Restyler", "Training", "canny_edges", "train"]
+
+_LAZY = {"Restyler": "restyler", "Training": "training", "train": "training"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_LAZY[name]}"), name)
