@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-_CANNY_THRESHOLDS = 80, 200
+_CANNY_THRESHOLDS = 50, 130
 _LEAST_CONTRAST = 0.06  # Keeps the grain of a nearly blank video from being blown up.
 
 
@@ -33,3 +33,13 @@ def tone(colours: NDArray[np.float32]) -> NDArray[np.float32]:
     """[4] the mean red, green and blue of [N, 3] colours, and their contrast: one deviation for all three."""
     contrast = max(float(np.sqrt(colours.var(axis=0).mean())), _LEAST_CONTRAST)
     return np.append(colours.mean(axis=0), contrast).astype(np.float32)
+
+
+def guide_tone(colours: NDArray[np.float32], target: NDArray[np.float32]) -> NDArray[np.float32]:
+    """[4] what a guide with these [N, 3] colours is standardised by, on its way to the tone `target`.
+
+    Contrast is matched only half way. Much of a real video's comes from clutter that a render lacks, and
+    stretching a render to equal it turns shadows black.
+    """
+    own = tone(colours)
+    return np.append(own[:3], np.sqrt(own[3] * target[3])).astype(np.float32)

@@ -13,7 +13,7 @@ from scipy.spatial.transform import Rotation
 from torch import Tensor
 from torch.nn import functional
 
-from foldline.craft.control import tone
+from foldline.craft.control import guide_tone, tone
 from foldline.craft.footage import Take
 from foldline.craft.network import Condition, standardise
 
@@ -48,9 +48,14 @@ def _example(take: Take, rng: np.random.Generator) -> tuple[Tensor, Tensor, Tens
     guide = spoil(real.transpose(0, 1).flatten(1)).view(3, len(real), *real.shape[2:]).transpose(0, 1)
     light = functional.interpolate(_normal(rng, 1, 1, 3, 3), real.shape[2:], mode="bicubic")
     guide = (guide * (1 + rng.uniform(0, 0.1) * light)).clamp(0, 1)
-    guide_tone = tone(spoil(torch.from_numpy(take.colours[::4].T)).numpy().T)
     real_tone = torch.from_numpy(tone(take.colours))
-    guide = standardise(guide, torch.from_numpy(guide_tone))
+    # A render shows things in other proportions than the reference does, so its mean colour is a rough hint.
+    colours = (
+        spoil(torch.from_numpy(take.colours[::4].T)).numpy().T
+        + rng.normal(0, 0.025)
+        + rng.normal(0, 0.015, 3)
+    )
+    guide = standardise(guide, torch.from_numpy(guide_tone(colours, real_tone.numpy())))
     return guide, edges, real_tone, standardise(real, real_tone)
 
 
@@ -66,13 +71,13 @@ def _reframe(clip: Tensor, rng: np.random.Generator) -> Tensor:
 def _recolouring(colours: np.ndarray, rng: np.random.Generator) -> Callable[[Tensor], Tensor]:
     """A random map of [3, N] colours, under which a video's surfaces change colour each in its own way."""
     flat = torch.from_numpy(colours[rng.integers(len(colours), size=_FLAT_COLOURS)])
-    flatness, strength = rng.uniform(0, 0.6), rng.uniform(0.2, 1)
+    flatness, strength = rng.uniform(0.1, 0.8), rng.uniform(0.2, 1.3)
     waves, phases, shifts = 3 * _normal(rng, 4, 3), 6 * _normal(rng, 4, 1), _normal(rng, 3, 4)
     shifts = strength * (0.06 * shifts + 0.05 * _normal(rng, 1, 4))
     grey = np.full((3, 3), 1 / 3)
     turn = rng.uniform(-np.pi, np.pi) if rng.random() < 0.6 else rng.normal(0, 0.25)
     hue = Rotation.from_rotvec(np.full(3, turn / np.sqrt(3))).as_matrix()
-    mixing = torch.from_numpy(grey + rng.uniform(0.4, 1.4) * (hue - grey)).float()
+    mixing = torch.from_numpy(grey + rng.uniform(0.4, 1.8) * (hue - grey)).float()
 
     def recolour(pixels: Tensor) -> Tensor:
         nearness = torch.softmax((2 * flat @ pixels - flat.square().sum(1, keepdim=True)) / 0.03, dim=0)

@@ -107,7 +107,9 @@ class Denoiser(nn.Module):
         self.patches = nn.Conv2d(7 * _PATCH**2, fine, 1)
         self.blocks = nn.ModuleList(_block(width) for width in (fine, middle, coarse, middle, fine))
         self.down = nn.ModuleList(
-            Downsample2D(a, use_conv=True, out_channels=b) for a, b in ((fine, middle), (middle, coarse))
+            # Under its default name it lists its weights twice, which safetensors refuses.
+            Downsample2D(a, use_conv=True, out_channels=b, name="op")
+            for a, b in ((fine, middle), (middle, coarse))
         )
         self.temporal = nn.ModuleList(TemporalLayer(width) for width in (coarse, middle))
         self.up = nn.ModuleList(nn.Conv2d(a, b, 1) for a, b in ((coarse, middle), (middle, fine)))

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from foldline.craft.checkpoint import ModelCard, load_model
 from foldline.craft.compute import best_device, limited_threads
-from foldline.craft.control import colour_sample, control_frame, tone
+from foldline.craft.control import colour_sample, control_frame, guide_tone
 from foldline.craft.network import (
     REACH,
     Condition,
@@ -22,18 +22,22 @@ from foldline.craft.network import (
     flow_schedule,
     standardise,
 )
+from foldline.craft.outlines import keep_outlines
+from foldline.craft.palette import Palette
 from foldline.errors import BadInput, unknown_name
 
 CHUNK_FRAMES = 28
-"""Frames that the network takes at once, besides their neighbours. It bounds memory, and changes no pixel."""
+"""Frames that the network takes at once, besides their neighbours. It bounds the network's memory."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class _Job:
     """One video to restyle, and the look it is to take."""
 
-    controls: Tensor
-    """[T, 4, R, R] uint8."""
+    guide: Tensor
+    """[T, 3, R, R] standardised by `own_tone`."""
+    edges: Tensor
+    """[T, 1, R, R] from 0 to 1."""
     own_tone: Tensor
     new_tone: Tensor
     camera: int
@@ -88,11 +92,16 @@ class Restyler:
             # Exposure and white balance drift a little, so seeds differ even if the reference has one look.
             drift = 255 * (1 + rng.normal(0, 0.025) + rng.normal(0, 0.012, (3, 1, 1)))
             gain = torch.from_numpy(drift).float().to(self._device)
-            for index, correction in enumerate(self._sample(job, noise, steps)):
+            corrections, palette = self._sample(job, noise, steps)
+            for index, correction in enumerate(corrections):
                 full = torch.from_numpy(frames[index].transpose(2, 0, 1).astype(np.float32, order="C") / 255)
-                clean = correction.apply(standardise(full.to(self._device), job.own_tone)[None])[0]
+                guide = standardise(full.to(self._device), job.own_tone)
+                clean = palette.steady(guide, correction.apply(guide[None])[0])
                 rgb = (clean * job.new_tone[3] + job.new_tone[:3, None, None]) * gain
-                restyled[index] = rgb.round().clamp(0, 255).byte().permute(1, 2, 0).cpu().numpy()
+                painted = rgb.clamp(0, 255).permute(1, 2, 0).contiguous().cpu().numpy()
+                restyled[index] = (
+                    keep_outlines(painted, frames[index].astype(np.float32)).round().clip(0, 255)
+                )
         return restyled
 
     def _job(self, frames: NDArray[np.uint8], camera: str, rng: np.random.Generator) -> _Job:
@@ -101,36 +110,43 @@ class Restyler:
         sources = [camera] if self._card.tones[camera] else self.cameras
         looks = [(key, look) for key in sources for look in self._card.tones[key]]
         source, new_tone = looks[int(rng.random() * len(looks))]
+        own_tone = guide_tone(colour_sample(controls), np.array(new_tone, np.float32))
+        pixels, own = (
+            torch.from_numpy(controls).to(self._device) / 255,
+            torch.from_numpy(own_tone).to(self._device),
+        )
         return _Job(
-            controls=torch.from_numpy(controls).to(self._device),
-            own_tone=torch.from_numpy(tone(colour_sample(controls))).to(self._device),
+            guide=standardise(pixels[:, :3], own),
+            edges=pixels[:, 3:],
+            own_tone=own,
             new_tone=torch.tensor(new_tone, device=self._device),
             camera=self.cameras.index(source),
         )
 
-    def _sample(self, job: _Job, noise: Tensor, steps: int) -> Iterator[Correction]:
-        """Follow the flow from noise, the whole video a step at a time, and yield each frame's correction."""
+    def _sample(self, job: _Job, noise: Tensor, steps: int) -> tuple[list[Correction], Palette]:
+        """Follow the flow from noise, the whole video a step at a time, to each frame's correction."""
         schedule = flow_schedule()
         schedule.set_timesteps(sigmas=np.linspace(1, 1 / steps, steps).tolist(), device=self._device)
-        noisy = noise[0].expand(len(job.controls), -1, -1, -1)
-        for timestep, sigma in zip(schedule.timesteps[:-1], schedule.sigmas, strict=False):
-            clean = torch.cat([fix.apply(guide) for fix, guide in self._denoise(job, noisy, sigma)])
+        noisy = noise[0].expand_as(job.guide)
+        for timestep, sigma in zip(schedule.timesteps, schedule.sigmas, strict=False):
+            corrections = list(self._denoise(job, noisy, sigma))
+            clean = torch.cat([fix.apply(job.guide[n : n + 1]) for n, fix in enumerate(corrections)])
+            palette = Palette.fit(job.guide, clean)
+            clean = torch.stack([palette.steady(*pair) for pair in zip(job.guide, clean, strict=True)])
             noisy = schedule.step((noisy - clean) / sigma, timestep, noisy).prev_sample
-        # The last step lands on the prediction itself, which is then made at full size.
-        for correction, guide in self._denoise(job, noisy, schedule.sigmas[steps - 1]):
-            yield from (correction[index : index + 1] for index in range(len(guide)))
+        # The last step lands on the prediction itself, which the caller makes again at full size.
+        return corrections, palette
 
-    def _denoise(self, job: _Job, noisy: Tensor, sigma: Tensor) -> Iterator[tuple[Correction, Tensor]]:
-        """Each chunk's correction and guide. A chunk is read with all the neighbours that bear on it."""
+    def _denoise(self, job: _Job, noisy: Tensor, sigma: Tensor) -> Iterator[Correction]:
+        """Each frame's correction. A chunk is read with all the neighbours that bear on it."""
         for start in range(0, len(noisy), CHUNK_FRAMES):
-            read = slice(max(start - REACH, 0), start + CHUNK_FRAMES + REACH)
-            kept = slice(start - read.start, start - read.start + CHUNK_FRAMES)
-            controls = job.controls[read] / 255
-            guide = standardise(controls[:, :3], job.own_tone)
+            stop = min(start + CHUNK_FRAMES, len(noisy))
+            read = slice(max(start - REACH, 0), stop + REACH)
             condition = Condition(
-                guide=guide[None],
-                edges=controls[None, :, 3:],
+                guide=job.guide[None, read],
+                edges=job.edges[None, read],
                 camera=torch.tensor([job.camera], device=self._device),
                 tone=job.new_tone[None],
             )
-            yield self._network(noisy[None, read], sigma[None], condition)[kept], guide[kept]
+            chunk = self._network(noisy[None, read], sigma[None], condition)
+            yield from (chunk[n : n + 1] for n in range(start - read.start, stop - read.start))

@@ -20,7 +20,7 @@ from foldline.errors import FellShort
 from foldline.settings import Progress
 
 _CLIPS_A_STEP = 3
-_LEARNING_RATE = 3e-3
+_LEARNING_RATE = 2e-3
 _WARM_UP_STEPS = 15
 _PURE_NOISE_SHARE = 0.6  # The first sampling step decides the look, so most of the training goes to it.
 
@@ -53,6 +53,8 @@ def train(
         takes, skipped = gather(videos, settings.resolution, rng)
         generator = torch.default_generator.manual_seed(int(rng.integers(2**63)))
         network = Denoiser(len(cameras)).to(device)
+        # Convolutions train faster in this layout.
+        network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         optimiser = torch.optim.Adam(network.parameters(), betas=(0.9, 0.98), fused=True)
         sigmas, losses, steps = flow_schedule().sigmas, [], settings.train_steps
         for step in range(steps):
@@ -85,4 +87,5 @@ def _loss(network: Denoiser, batch: Batch, sigma: Tensor, noise: Tensor) -> Tens
     clean = network(noisy, sigma, batch.condition).apply(batch.condition.guide.flatten(0, 1))
     error = clean.view_as(batch.target) - batch.target
     # Differences over time punish flicker. Those over space punish halos and washed-out edges.
-    return error.abs().mean() + sum(error.diff(dim=axis).abs().mean() for axis in (1, 3, 4))
+    over_time, down, across = (error.diff(dim=axis).abs().mean() for axis in (1, 3, 4))
+    return error.abs().mean() + over_time + 0.3 * (down + across)
