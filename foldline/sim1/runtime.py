@@ -18,4 +18,13 @@ __all__ = ["start_taichi", "ti"]
 def start_taichi() -> None:
     """Start the CPU back end on one thread: a job scales by running one worker process a core."""
     with contextlib.redirect_stdout(io.StringIO()):  # Its banner would land among a command's results.
-        ti.init(arch=ti.cpu, enable_fallback=False, cpu_max_num_threads=1, log_level=ti.ERROR)
+        ti.init(
+            arch=ti.cpu,
+            enable_fallback=False,
+            cpu_max_num_threads=1,
+            log_level=ti.ERROR,
+            # This pass is three quarters of the solver's compile time, and LLVM does its work again.
+            cfg_optimization=False,
+            # It would reorder the grid transfers out of vector registers, and hide NaNs.
+            fast_math=False,
+        )

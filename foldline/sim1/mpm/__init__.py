@@ -1,0 +1,1 @@
+"""Cloth by the material point method. Importing any module here loads Taichi."""

@@ -1,0 +1,64 @@
+"""The forces within a cloth and on it."""
+
+from foldline.sim1.mpm.state import vec3
+from foldline.sim1.runtime import ti
+
+AIR_DENSITY = 1.2  # kg/m³
+
+# Contact between layers, as the grid carries it. A softer director lets layers weld; a stiffer one leaves a
+# cushion between them.
+DIRECTOR_STIFFNESS = 150.0  # Pa
+DIRECTOR_SHEAR = 0.1 * DIRECTOR_STIFFNESS
+DIRECTOR_DAMPING = 0.02  # s
+DIRECTOR_THICKNESS = 1.25e-3  # m, which times a face's area is its particle's volume
+# The table is felt through directors too, so theirs must be the higher friction, or it would cap the table's.
+DIRECTOR_EXTRA_FRICTION = 0.1
+
+
+@ti.func
+def membrane_stress(weft: vec3, warp: vec3, stretch: ti.f32, shear: ti.f32) -> tuple[vec3, vec3]:
+    """dψ/dF by columns, for ψ = K/2 (|weft| - 1)² + K/2 (|warp| - 1)² + G/2 (weft·warp)².
+
+    Baraff and Witkin 1998, section 4.
+    """
+    skew = shear * weft.dot(warp)
+    along_weft = stretch * (1 - ti.rsqrt(weft.norm_sqr() + 1e-12)) * weft + skew * warp
+    along_warp = stretch * (1 - ti.rsqrt(warp.norm_sqr() + 1e-12)) * warp + skew * weft
+    return along_weft, along_warp
+
+
+@ti.func
+def director_traction(d: vec3, n: vec3, opening_rate: ti.f32, friction: ti.f32) -> tuple[vec3, vec3]:
+    """The director returned to its friction cone, and dψ/dd there (Jiang, Gast and Teran 2017).
+
+    With r = d·n, layers part freely for r > 1, and otherwise press on each other with k (1 - r)².
+    """
+    r = d.dot(n)
+    returned, traction = n, vec3(0.0)
+    if r < 1:
+        slide = d - r * n
+        r = ti.max(r, 0.0)
+        pressure = DIRECTOR_STIFFNESS * (1 - r) ** 2
+        slide *= ti.min(1.0, friction * pressure / DIRECTOR_SHEAR * ti.rsqrt(slide.norm_sqr() + 1e-20))
+        damping = ti.math.clamp(1 - DIRECTOR_DAMPING * opening_rate, 0.0, 2.0)
+        returned = r * n + slide
+        traction = DIRECTOR_SHEAR * slide - damping * pressure * n
+    return returned, traction
+
+
+@ti.func
+def air_pressure(v: vec3, n: vec3, drag: ti.f32) -> vec3:
+    """Quadratic drag on a flat plate, per area."""
+    speed = v.dot(n)
+    return -0.5 * AIR_DENSITY * drag * ti.abs(speed) * speed * n
+
+
+@ti.func
+def coulomb(v: vec3, n: vec3, least: ti.f32, friction: ti.f32) -> vec3:
+    """The change in `v` that brings its part along `n` up to `least`, with friction in proportion."""
+    change = vec3(0.0)
+    push = least - v.dot(n)
+    if push > 0:
+        sliding = v - v.dot(n) * n
+        change = push * n - ti.min(1.0, friction * push * ti.rsqrt(sliding.norm_sqr() + 1e-20)) * sliding
+    return change

@@ -1,0 +1,1 @@
+"""Deformable objects as plain arrays: their meshes, materials and measures."""

@@ -1,0 +1,35 @@
+"""Measuring a cloth as it lies."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from foldline.sim1.objects.mesh import ClothMesh
+
+PLUMB_SPACING = 0.003  # m between the vertical lines along which layers are found
+
+
+def layer_heights(mesh: ClothMesh, vertices: NDArray[np.floating]) -> NDArray[np.float64]:
+    """[lines, layers] m: where vertical lines that meet the cloth pass through it, lowest first, then NaN."""
+    corners = np.asarray(vertices, np.float64)[mesh.faces]
+    # The odd offset keeps lines off the edges of a cloth that is laid along the axes.
+    flat = (corners[..., :2] - corners[..., :2].min(axis=(0, 1))) / PLUMB_SPACING + (0.4142, 0.7321)
+    first = np.ceil(flat.min(axis=1))
+    side = int((flat.max(axis=1) - first).max()) + 1
+    lines = first[:, None] + np.indices((side, side)).reshape(2, -1).T
+    to_corners = flat[:, None] - lines[:, :, None]
+    a, b = to_corners[:, :, [1, 2, 0]], to_corners[:, :, [2, 0, 1]]
+    weights = a[..., 0] * b[..., 1] - a[..., 1] * b[..., 0]
+    face, line = np.nonzero((weights > 0).all(axis=2) | (weights < 0).all(axis=2))
+    height = np.average(corners[face, :, 2], axis=1, weights=weights[face, line])
+
+    _, row, counts = np.unique(lines[face, line], axis=0, return_inverse=True, return_counts=True)
+    order = np.lexsort((height, row))
+    table = np.full((len(counts), counts.max(initial=1)), np.nan)
+    table[row[order], np.arange(len(order)) - np.repeat(np.cumsum(counts) - counts, counts)] = height[order]
+    return table
+
+
+def stretch(mesh: ClothMesh, vertices: NDArray[np.floating]) -> float:
+    """The largest strain of any edge."""
+    lengths = np.linalg.norm(vertices[mesh.edges[:, 0]] - vertices[mesh.edges[:, 1]], axis=1)
+    return float((lengths / mesh.edge_lengths).max() - 1)

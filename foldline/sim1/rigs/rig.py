@@ -1,0 +1,162 @@
+"""Forward kinematics, from a rig's joint values to where its links, hands and cameras are.
+
+Joint values are [J]: the left arm's angles in radians and its gripper from 0 (closed) to 1 (open), then the
+right arm's. Poses are 4x4 matrices into the table frame.
+"""
+
+from dataclasses import dataclass
+
+import mujoco
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from foldline.errors import BadInput, unknown_name
+from foldline.sim1.render import look_at
+from foldline.sim1.rigs.description import Setup, describe_rig
+from foldline.sim1.rigs.model import build_model
+
+ARMS = ("left", "right")
+
+Floats = NDArray[np.float64]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Hand:
+    """One gripper at one instant."""
+
+    pinch_in_world: Floats
+    """[4, 4] where the fingertips meet. x is the way they point, and they close along y."""
+    fingers: Floats
+    """[2, 2, 3] m: the root and the tip of each finger's capsule."""
+    radius: float
+    """m, of the capsules."""
+
+    @property
+    def gap(self) -> float:
+        """m between the fingertips."""
+        return float(np.linalg.norm(self.fingers[0, 1] - self.fingers[1, 1])) - 2 * self.radius
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Pose:
+    """A whole rig at one instant."""
+
+    link_in_world: Floats
+    """[bodies, 4, 4]."""
+    hands: tuple[Hand, ...]
+    camera_in_world: dict[str, Floats]
+    """[4, 4] by mount."""
+
+
+class Rig:
+    """Two arms at a table."""
+
+    def __init__(self, name: str, setup: Setup | None = None) -> None:
+        self.name, self.description = name, describe_rig(name)
+        own, setup = self.description.setup, setup or Setup()
+        left, right = setup.left_base or own.left_base, setup.right_base or own.right_base
+        start = own.start_deg if setup.start_deg is None else setup.start_deg
+        if left is None or right is None or start is None:
+            raise BadInput(f"the {name} rig needs setup.left_base, setup.right_base and setup.start_deg.")
+        self.setup = Setup(left_base=left, right_base=right, start_deg=start)
+        self.model = build_model(self.description, {"left": left, "right": right})
+        self._data = mujoco.MjData(self.model)
+
+        angles, grippers = self.description.joints, self.description.gripper_joints
+        self.joints = tuple(f"{arm}_{joint}" for arm in ARMS for joint in (*angles, "gripper"))
+        self.grippers = tuple(self.joints.index(f"{arm}_gripper") for arm in ARMS)
+        # MuJoCo's joint k is at offset[k] + scale[k] * values[column[k]].
+        self._column, self._offset, self._scale = np.zeros(self.model.nq, int), *np.zeros((2, self.model.nq))
+        for arm in ARMS:
+            for joint in (*angles, *grippers):
+                found = self.model.joint(f"{arm}_{joint}")
+                low, high = found.range if joint in grippers else (0, 1)
+                self._column[found.id] = self.joints.index(
+                    f"{arm}_gripper" if joint in grippers else found.name
+                )
+                self._offset[found.id], self._scale[found.id] = low, high - low
+        self.start = self._checked_start(start)
+        self._views = {mount: look_at(v.eye, v.target) for mount, v in self.description.views.items()}
+
+    @property
+    def mounts(self) -> tuple[str, ...]:
+        """The places where a camera can be."""
+        return (*self._views, *(f"{arm}_wrist" for arm in ARMS))
+
+    def fovy_deg(self, mount: str) -> float:
+        """The vertical field of view of the camera that is usually on `mount`."""
+        if mount not in self.mounts:
+            raise BadInput(unknown_name("camera mount", mount, self.mounts))
+        views = self.description.views
+        return views[mount].fovy_deg if mount in views else float(self.model.camera(mount).fovy[0])
+
+    def to_qpos(self, values: ArrayLike) -> Floats:
+        """MuJoCo's joint positions for the joint values [J]."""
+        return self._offset + self._scale * np.asarray(values, np.float64)[self._column]
+
+    def from_qpos(self, qpos: Floats) -> Floats:
+        """[J] joint values. A gripper with several joints reads their mean."""
+        return np.bincount(self._column, (qpos - self._offset) / self._scale) / np.bincount(self._column)
+
+    def hands(self, values: ArrayLike) -> tuple[Hand, ...]:
+        """Each arm's gripper."""
+        self._place(values)
+        return tuple(self._hand(arm) for arm in ARMS)
+
+    def pose(self, values: ArrayLike) -> Pose:
+        """Everything that a picture needs."""
+        hands, data = self.hands(values), self._data
+        mujoco.mj_comPos(self.model, data)
+        mujoco.mj_camlight(self.model, data)
+        wrists = {name: data.camera(name) for name in self.mounts if name not in self._views}
+        cameras = self._views | {name: _matrix(camera.xpos, camera.xmat) for name, camera in wrists.items()}
+        return Pose(link_in_world=_matrix(data.xpos, data.xmat), hands=hands, camera_in_world=cameras)
+
+    def tip_positions(self, values: ArrayLike) -> Floats:
+        """[T, arms, 3] m for joint values [T, J]: the point that the published model calls the tool's."""
+        sites = [self.model.site(f"{arm}_tip").id for arm in ARMS]
+        tips = []
+        for row in np.asarray(values):
+            self._place(row)
+            tips.append(self._data.site_xpos[sites])
+        return np.reshape(tips, (-1, len(ARMS), 3))
+
+    def opening_for(self, gap: ArrayLike) -> Floats:
+        """The gripper values that leave `gap` m between the fingertips, or as much as they can."""
+        openings = np.linspace(0, 1, 21)
+        gaps = [self.hands(np.full(len(self.joints), opening))[0].gap for opening in openings]
+        return np.asarray(np.interp(np.asarray(gap, np.float64), gaps, openings))
+
+    def _place(self, values: ArrayLike) -> None:
+        self._data.qpos[:] = self.to_qpos(values)
+        mujoco.mj_kinematics(self.model, self._data)
+
+    def _hand(self, arm: str) -> Hand:
+        pinch, ends = self._data.site(f"{arm}_pinch"), []
+        for name in (f"{arm}_finger_a", f"{arm}_finger_b"):
+            finger, (radius, half_length, _) = self._data.geom(name), self.model.geom(name).size
+            axis = half_length * finger.xmat[2::3]
+            axis *= np.sign(axis @ (pinch.xpos - finger.xpos))
+            ends.append([finger.xpos - axis, finger.xpos + axis])
+        return Hand(
+            pinch_in_world=_matrix(pinch.xpos, pinch.xmat), fingers=np.array(ends), radius=float(radius)
+        )
+
+    def _checked_start(self, start_deg: tuple[float, ...]) -> Floats:
+        angles = self.description.joints
+        if len(start_deg) != len(angles):
+            raise BadInput(f"setup.start_deg needs {len(angles)} angles on this rig: {', '.join(angles)}.")
+        for joint, angle in zip(angles, start_deg, strict=True):
+            low, high = np.degrees(self.model.joint(f"{ARMS[0]}_{joint}").range)
+            if not low <= angle <= high:
+                raise BadInput(
+                    f"setup.start_deg: {joint} turns from {low:.0f} to {high:.0f}, not to {angle:g}."
+                )
+        return np.tile(np.append(np.radians(start_deg), 0.0), len(ARMS))
+
+
+def _matrix(position: Floats, rotation: Floats) -> Floats:
+    matrix = np.zeros((*position.shape[:-1], 4, 4))
+    matrix[..., :3, :3] = rotation.reshape((*position.shape, 3))
+    matrix[..., :3, 3], matrix[..., 3, 3] = position, 1
+    return matrix

@@ -1,0 +1,28 @@
+"""The record of one attempt: states only, from which it can be judged and rendered."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Rollout:
+    """T frames. Row t is what was seen before `action[t]` was sent. Joints are in the rig's units."""
+
+    state: NDArray[np.float32]
+    """[T, J]."""
+    action: NDArray[np.float32]
+    """[T, J]."""
+    cloth: NDArray[np.float32]
+    """[T, V, 3] m."""
+    holding: NDArray[np.bool_]
+    """[T, arms]."""
+    settled: NDArray[np.float32]
+    """[V, 3] m, once the cloth has come to rest after the last frame."""
+    still_holding: bool
+    """Whether either hand has cloth then."""
+    crossings: int
+    """The most times that the cloth was found passing through itself."""
+    stopped: str
+    """Why the solver gave up (`unstable`, `fell` or `tangled`), or empty. The last frame is then its last state."""
