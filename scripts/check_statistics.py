@@ -150,23 +150,25 @@ def false_flags(runs: int, rollouts: int, *, copies: int = 1, messy: bool = Fals
     return float(np.mean(flagged))
 
 
-def outlier(runs: int, rollouts: int, descriptors: int, *, messy: bool = False) -> float:
-    """How often one of 9 real episodes, moved 6 sd in d0, is reported as uncovered on d0.
+def outlier(runs: int, rollouts: int, restyled: int, descriptors: int, *, messy: bool = False) -> Floats:
+    """One of 9 real episodes lies 6 sd from the mean of d0.
 
-    Eight rollouts have a restyled copy that is 4 sd off in the last 5 descriptors.
+    How often it is reported as uncovered on d0, and the share of the other 8 that are flagged.
+    A restyled copy is 4 sd off in the last 5 descriptors.
     """
-    found = []
+    outcomes = []
     for world in worlds(runs, descriptors):
-        groups = np.concatenate([np.arange(rollouts), np.arange(8)])
+        groups = np.concatenate([np.arange(rollouts), np.arange(restyled)])
         synthetic, real = world.draw(rollouts), world.draw(9)
         if messy:
             synthetic, real = awkward(synthetic, world.rng), awkward(real, world.rng)
         synthetic = synthetic[groups]
         synthetic[rollouts:, -5:] += 4
-        real[0, 0] += world.rng.choice([-6, 6])
+        real[0, 0] = world.rng.choice([-6, 6])
         uncovered = _coverage(table(synthetic, groups), table(real), world.rng).uncovered
-        found.append(any((miss.episode, miss.descriptor.name) == ("0", "d0") for miss in uncovered))
-    return float(np.mean(found))
+        named = {miss.episode: miss.descriptor.name for miss in uncovered}
+        outcomes.append((named.pop("0", None) == "d0", len(named) / 8))
+    return np.mean(outcomes, axis=0)
 
 
 def too_wide(runs: int) -> Floats:
@@ -255,14 +257,14 @@ def _run(case: str, runs: Callable[[int], int]) -> None:
             _show(f"modes {apart} sd apart", runs(40), hole, apart)
     elif case == "flags":
         print("No difference: real episodes flagged")
-        _show("40 rollouts", runs(300), false_flags, 40)
-        _show("40 rollouts, awkward", runs(300), false_flags, 40, messy=True)
+        for rollouts, messy in itertools.product((19, 39, 60), (False, True)):
+            _show(f"{rollouts} rollouts{', awkward' * messy}", runs(300), false_flags, rollouts, messy=messy)
         _show("100 rollouts, five restyled copies of each", runs(200), false_flags, 100, copies=5)
     elif case == "outlier":
-        print("One real episode 6 sd off: uncovered, on that descriptor")
-        for rollouts, width, messy in itertools.product((40, 60), (20, 60), (False, True)):
-            name = f"{rollouts} rollouts, {width} descriptors{', awkward' if messy else ''}"
-            _show(name, runs(200), outlier, rollouts, width, messy=messy)
+        print("One of 9 real episodes 6 sd off: uncovered, on that descriptor / the others flagged")
+        for sizes, width, messy in itertools.product(((20, 8), (40, 8), (60, 60)), (60, 100), (False, True)):
+            name = f"{sizes[0]} rollouts, {sizes[1]} restyled, {width} descriptors{', awkward' * messy}"
+            _show(name, runs(200), outlier, *sizes, width, messy=messy)
     elif case == "precision":
         print("Precision at the right width / at twice it / warned of")
         _show("200 rollouts, 20 real", runs(50), too_wide)

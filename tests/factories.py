@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from foldline.alignment import Descriptor, Descriptors
 from foldline.datasets import CameraFormat, Episode, Schema, VideoArray, write_lerobot, write_video
 
 CAMERA = "observation.images.top"
@@ -104,3 +105,14 @@ def make_v2_dataset(folder, *, lengths=(9, 6, 7), schema=None):
     (folder / "meta/episodes.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
     (folder / "meta/tasks.jsonl").write_text(json.dumps({"task_index": 0, "task": episodes[0].task}) + "\n")
     return episodes
+
+
+def make_descriptors(values, headers=None, *, episodes=None, groups=None):
+    """A table with rows named from 0 and columns named d0, d1 and so on, unless given."""
+    episodes = tuple(map(str, range(len(values)) if episodes is None else episodes))
+    return Descriptors(
+        episodes=episodes,
+        groups=episodes if groups is None else tuple(map(str, groups)),
+        columns=tuple(map(Descriptor.from_header, headers or [f"d{n}" for n in range(values.shape[1])])),
+        values=values,
+    )

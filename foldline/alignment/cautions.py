@@ -89,5 +89,5 @@ def about_drift(pair: Pair, level: float, permutations: int, rng: np.random.Gene
     return [
         f"The real episodes drift in recording order (most in {pair.columns[np.argmax(trend[0])].name}), so "
         "they are not independent and differences are overstated. If they come from several sittings, name "
-        "each in the `group` column of real.csv and run `foldline coverage` on the tables."
+        "each in the group column of real.csv, and compare synthetic.csv with that."
     ]

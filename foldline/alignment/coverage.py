@@ -1,19 +1,31 @@
-"""Is a real episode covered? Split conformal prediction, with precision to keep it honest."""
+"""Is a real episode covered? Cross-conformal prediction, with precision to keep it honest."""
 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy.stats import beta
 
-from foldline.alignment.arrays import Floats, Ints, distances, is_constant, mean_of_known, standardise
+from foldline.alignment.arrays import (
+    Floats,
+    Ints,
+    Mask,
+    distances,
+    is_constant,
+    mean_of_known,
+    sd_of_known,
+    standardise,
+)
 from foldline.alignment.descriptors import Descriptor
 from foldline.alignment.pairing import Pair
 from foldline.alignment.scores import neighbour_distances, residuals
 from foldline.alignment.wording import amount, span
 
 _FOLDS = 10
+_REACH = 10.0
+"""Among n Gaussian values, the nearest 5 are on average up to about this many sd / n from a fresh one."""
 _MOST_REAL = 1000
 """Episodes that outline the real region, for precision."""
 
@@ -41,38 +53,36 @@ class Coverage:
 
 
 def rollouts_needed(level: float) -> int:
-    """The fewest synthetic groups whose calibration half can reach the error level."""
-    return 2 * max(math.ceil(1 / level - 1e-9) - 1, 3)
+    """The fewest synthetic groups among which a rank can reach the error level, and one for each fold."""
+    return max(math.ceil(1 / level - 1e-9) - 1, _FOLDS)
 
 
 def cover(pair: Pair, level: float, rng: np.random.Generator) -> Coverage | None:
-    """Half the synthetic groups fit the scores and half calibrate them. None if they are too few."""
+    """Rank real episodes among synthetic ones, each scored with its group held out. None if they are too few.
+
+    Folds let every rollout both fit and calibrate. Split in halves, 40 rollouts leave 20 to calibrate,
+    and one wild value among them sets the threshold.
+    """
     synthetic = pair.synthetic
     measured = np.isfinite(pair.real.values).any(axis=1)
-    order = rng.permutation(np.flatnonzero(np.isfinite(synthetic.independent).any(axis=1)))
-    if len(order) < rollouts_needed(level):
+    calibrating = synthetic.drawn[np.isfinite(synthetic.independent).any(axis=1)]
+    count = len(calibrating)
+    if count < rollouts_needed(level):
         return None
-    calibrating, fitting = np.split(order, [len(order) // 2])
-    fold_of = np.full(len(synthetic.drawn), -1)
-    fold_of[fitting] = np.arange(len(fitting)) % _FOLDS
-    folds = fold_of[synthetic.groups]
-
+    folds = (rng.permutation(len(synthetic.drawn)) % _FOLDS)[synthetic.groups]
     ours, theirs = _straighten(synthetic.values, pair.real.values)
-    rows = np.vstack([ours[synthetic.drawn[calibrating]], theirs])
-    fit, folds = ours[folds >= 0], folds[folds >= 0]
-    # Under 100 rows one stray value would set a root mean square. Above, it tells holes from tails better.
-    alone = _scaled(
-        neighbour_distances, fit, folds, rows, order=1 if len(fitting) < 100 else 2, floor=_steps(ours)
-    )
-    jointly = _scaled(residuals, fit, folds, rows, order=4, floor=np.where(_is_tied(ours), np.inf, 0.1))
+    scaled = partial(_scaled, synthetic=ours, folds=folds, calibrating=calibrating, real=theirs)
+    # In a small run one stray value would set a root mean square. In a large one it tells holes from tails.
+    alone = scaled(neighbour_distances, order=1 if count < 200 else 2, floor=partial(_least_reach, count))
+    jointly = scaled(residuals, order=4, floor=lambda _: np.where(_is_tied(ours), np.inf, 0.1))
     # No scale can be learnt for a descriptor that simulation never varies: any other value is new.
     alone[:, is_constant(ours)] = 0
-    alone[len(calibrating) :][is_constant(ours) & _departs(ours, theirs)] = np.inf
+    alone[count:][is_constant(ours) & _departs(ours, theirs)] = np.inf
 
     scores = np.maximum(alone, jointly).max(axis=1)
-    rank = math.ceil((1 - level) * (len(calibrating) + 1) - 1e-9)
-    threshold = np.sort(scores[: len(calibrating)])[rank - 1] + 1e-9
-    scores, alone, jointly = (array[len(calibrating) :] for array in (scores, alone, jointly))
+    rank = math.ceil((1 - level) * (count + 1) - 1e-9)
+    threshold = np.sort(scores[:count])[rank - 1] + 1e-9
+    scores, alone, jointly = scores[count:], alone[count:], jointly[count:]
     uncovered = tuple(
         _explain(pair, row, alone[row], jointly[row], threshold)
         for row in np.argsort(-scores, kind="stable").tolist()
@@ -104,23 +114,34 @@ def precision(pair: Pair, rng: np.random.Generator) -> float:
 
 def _scaled(
     score: Callable[[Floats, Floats], Floats],
-    fit: Floats,
-    folds: Ints,
-    rows: Floats,
     *,
+    synthetic: Floats,
+    folds: Ints,
+    calibrating: Ints,
+    real: Floats,
     order: int,
-    floor: Floats,
+    floor: Callable[[Floats], Floats],
 ) -> Floats:
-    """`score` of `rows`, on a scale that descriptors and scores share: about 1 for a row that is unusual.
+    """`score` of the calibrating rows, then the real ones, on a shared scale: about 1 is unusual.
 
-    The scale comes from fitting rows that were held out in turn. In-sample residuals would be far too small
-    when descriptors outnumber rows. It is their power mean of `order`, so heavy tails get a wider one.
+    No row has a part in its own score or scale. In-sample residuals would be far too small when descriptors
+    outnumber rows. The scale is a power mean of `order`, so heavy tails get a wider one.
     """
-    held_out = np.abs(np.vstack([score(fit[folds != k], fit[folds == k]) for k in np.unique(folds)]))
-    scale = np.maximum(mean_of_known(held_out**order) ** (1 / order), floor)
-    scale[scale == 0] = np.inf
-    unusual = np.quantile(np.nan_to_num(held_out / scale).max(axis=1), 0.9)
-    return np.nan_to_num(np.abs(score(fit, rows)) / scale) / max(float(unusual), 1.0)
+
+    masks = [folds == fold for fold in np.unique(folds)]
+    held_out, ours = np.empty_like(synthetic), np.empty_like(synthetic)
+    for held in masks:
+        held_out[held] = np.abs(score(synthetic[~held], synthetic[held]))
+
+    def scale(rows: Mask | slice) -> Floats:
+        usual = np.maximum(mean_of_known(held_out[rows] ** order) ** (1 / order), floor(synthetic[rows]))
+        return np.where(usual > 0, usual, np.inf)
+
+    for held in masks:
+        ours[held] = held_out[held] / scale(~held)
+    theirs = np.abs(score(synthetic, real)) / scale(slice(None))
+    scores = np.nan_to_num(np.vstack([ours[calibrating], theirs]))
+    return scores / max(float(np.quantile(scores[: len(calibrating)].max(axis=1), 0.9)), 1.0)
 
 
 def _straighten(synthetic: Floats, real: Floats) -> tuple[Floats, Floats]:
@@ -134,10 +155,14 @@ def _straighten(synthetic: Floats, real: Floats) -> tuple[Floats, Floats]:
     return np.where(helps, logs[0], synthetic), np.where(helps, logs[1], real)
 
 
-def _steps(values: Floats) -> Floats:
-    """[descriptors] half the usual step between distinct values: the least scale of a discrete descriptor."""
+def _least_reach(count: int, values: Floats) -> Floats:
+    """[descriptors] the least scale for distances to neighbours among `count` independent rows.
+
+    Within tight clusters or on a grid they are near 0, and any value off one would outweigh a true outlier.
+    """
     steps = [np.diff(np.unique(column[np.isfinite(column)])) for column in values.T]
-    return np.array([np.median(step) / 2 if len(step) else 0.0 for step in steps])
+    half_step = np.array([np.median(step) / 2 if len(step) else 0.0 for step in steps])
+    return np.maximum(half_step, _REACH / count * sd_of_known(values))
 
 
 def _is_tied(values: Floats) -> np.ndarray:

@@ -11,9 +11,9 @@ from foldline.alignment.gaps import Gap
 from foldline.alignment.pairing import Unchecked
 from foldline.alignment.settings import AlignmentSettings
 from foldline.alignment.weights import Weighting
-from foldline.alignment.wording import counted
+from foldline.alignment.wording import counted, printable
 
-_GAPS_IN_SUMMARY = 5
+_LINES_IN_SUMMARY = 5
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -90,9 +90,10 @@ class Report(Figures):
                 lines.append(f"    {name:<{width}}  {outcome}; {_shares(family)}")
         if self.gaps:
             lines.append(f"{counted(len(self.gaps), 'gap')}, largest first:")
-            lines += [f"  {gap.sentence}" for gap in self.gaps[:_GAPS_IN_SUMMARY]]
-            if len(self.gaps) > _GAPS_IN_SUMMARY:
-                lines.append(f"  ...and {len(self.gaps) - _GAPS_IN_SUMMARY} more in the report.")
+            lines += _first_few([gap.sentence for gap in self.gaps])
+        if self.coverage and (misses := self.coverage.uncovered):
+            lines.append(f"{counted(len(misses), 'reference episode')} not covered, furthest first:")
+            lines += _first_few([f"Episode {miss.episode}: {miss.sentence}" for miss in misses])
         if self.weighting.applied:
             lines.append(
                 f"Weights remove {self.weighting.gain:.0%} of the distance on held-out episodes, and leave "
@@ -100,7 +101,14 @@ class Report(Figures):
             )
         else:
             lines.append(f"Weights are uniform: {self.weighting.reason}.")
-        return "\n".join(lines + [f"Warning: {warning}" for warning in self.warnings if warning != STAND_IN])
+        lines += [f"Warning: {warning}" for warning in self.warnings if warning != STAND_IN]
+        return "\n".join(map(printable, lines))
+
+
+def _first_few(sentences: list[str]) -> list[str]:
+    rest = len(sentences) - _LINES_IN_SUMMARY
+    more = [f"...and {rest} more in the report."] if rest > 0 else []
+    return [f"  {line}" for line in sentences[:_LINES_IN_SUMMARY] + more]
 
 
 def _shares(figures: Figures) -> str:

@@ -54,13 +54,12 @@ def find_gaps(pair: Pair, pool: Pool, level: float) -> tuple[tuple[Gap, ...], Fl
 
     gaps, rest = [], []
     for n in range(len(pair.columns)):
-        side = _SIDES[np.argmax(marginal[0, :, n])]
-        if (p := p_value(marginal[0, :, n].max())) <= level:
-            side = (
-                _lean(surprise[:m, 2, n], values[:m, n] - np.nanmedian(values[:, n]))
-                if side == "both"
-                else side
-            )
+        found = marginal[0, :, n]
+        if (p := p_value(found.max())) <= level:
+            # The thin tail of a skewed descriptor is also a hole, but a direction is easier to act on.
+            side = _SIDES[np.argmax(found[:3] if p_value(found[:3].max()) <= level else found)]
+            if side == "both":
+                side = _lean(surprise[:m, 2, n], values[:m, n] - np.nanmedian(values[:, n]))
             gaps.append(_gap(pair, n, side, p, conditional=False))
         else:
             rest.append(n)

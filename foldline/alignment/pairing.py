@@ -41,6 +41,11 @@ class Sample:
         """[groups, descriptors]."""
         return self.values[self.drawn]
 
+    @property
+    def measured(self) -> Floats:
+        """The independent rows with any value. Empty ones would make their side look different."""
+        return self.independent[np.isfinite(self.independent).any(axis=1)]
+
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Pair:

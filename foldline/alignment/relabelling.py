@@ -24,8 +24,8 @@ class Pool:
 
     @classmethod
     def of(cls, pair: Pair, permutations: int, rng: np.random.Generator) -> Self:
-        real = rng.permutation(pair.real.independent)[:_MOST_REAL]
-        synthetic = rng.permutation(pair.synthetic.independent)[:_MOST_SYNTHETIC]
+        real = rng.permutation(pair.real.measured)[:_MOST_REAL]
+        synthetic = rng.permutation(pair.synthetic.measured)[:_MOST_SYNTHETIC]
         values = standardise(np.vstack([real, synthetic]))
         drawn = np.argpartition(rng.random((permutations, len(values))), len(real))[:, : len(real)]
         return cls(values=values, labellings=np.vstack([np.arange(len(real)), drawn]))

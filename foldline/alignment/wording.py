@@ -30,3 +30,8 @@ def span(low: float, high: float, unit: str, among: Sequence[float] = ()) -> str
     numbers = [low, high, *among]
     start = amount(low, "", numbers)
     return ("" if start == amount(high, "", numbers) else f"{start} to ") + amount(high, unit, numbers)
+
+
+def printable(text: str) -> str:
+    """Control characters spelled out: names come from users' files, and must not steer a terminal."""
+    return "".join(character if character.isprintable() else repr(character)[1:-1] for character in text)
