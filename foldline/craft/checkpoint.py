@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 import torch
-from pydantic import Field
+from pydantic import PositiveFloat, field_validator
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 
@@ -18,6 +18,8 @@ FORMAT_VERSION = 1
 
 _CARD, _WEIGHTS = "model.json", "weights.safetensors"
 
+_Tones = dict[str, tuple[tuple[float, float, float, PositiveFloat], ...]]
+
 
 class ModelCard(Settings):
     """Everything about a model but its weights."""
@@ -25,8 +27,15 @@ class ModelCard(Settings):
     format_version: int
     settings: CraftSettings
     seed: int
-    tones: dict[str, tuple[tuple[float, float, float, float], ...]] = Field(min_length=1)
+    tones: _Tones
     """For each camera, in the network's order, the tone of every video it was trained on."""
+
+    @field_validator("tones")
+    @classmethod
+    def _has_a_look(cls, tones: _Tones) -> _Tones:
+        if not any(tones.values()):
+            raise ValueError("no camera has a video to take after")
+        return tones
 
 
 def check_replaceable(folder: Path) -> None:
@@ -62,4 +71,6 @@ def load_model(folder: Path) -> tuple[ModelCard, Denoiser]:
         network.load_state_dict(load_file(folder / _WEIGHTS))
     except (OSError, SafetensorError, RuntimeError) as error:
         raise BadInput(f"{folder / _WEIGHTS} is missing or damaged. Train the model again.") from error
+    if not all(parameter.isfinite().all() for parameter in network.parameters()):
+        raise BadInput(f"{folder / _WEIGHTS} is damaged: some weights are not finite. Train the model again.")
     return card, network

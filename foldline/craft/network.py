@@ -27,7 +27,7 @@ class Condition:
     """What the network is told about B clips of T frames."""
 
     guide: Tensor
-    """[B, T, 3, R, R] standardised by its own video's tone."""
+    """[B, T, 3, R, R] standardised by its video's `guide_tone`."""
     edges: Tensor
     """[B, T, 1, R, R] from 0 to 1."""
     camera: Tensor
@@ -115,7 +115,7 @@ class Denoiser(nn.Module):
         self.up = nn.ModuleList(nn.Conv2d(a, b, 1) for a, b in ((coarse, middle), (middle, fine)))
         self.head = nn.Conv2d(fine, 12 + 3 * _PATCH**2, 1)
         for parameter in self.head.parameters():
-            nn.init.zeros_(parameter)  # Training starts from plain colour matching.
+            nn.init.zeros_(parameter)  # Training starts from a match of tone alone.
 
     def forward(self, noisy: Tensor, sigma: Tensor, condition: Condition) -> Correction:
         """The correction for all B * T frames, from [B, T, 3, R, R] noisy clips at [B] noise levels."""

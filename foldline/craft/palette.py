@@ -12,8 +12,10 @@ from torch import Tensor
 
 _SWATCHES = 12
 _SWATCH_WIDTH = 1.0  # In standardised colour.
-_SAMPLES = 20_000
+_SAMPLES = 10_000
 _RIDGE = 3e-4
+_LEAST_DISTANCE = 0.7  # Between two new colours, as a share of that between the old ones.
+_SEPARATING_ROUNDS = 8
 _OWN_SHARE = 0.3  # Of what a frame predicts beyond the palette: local shading and detail.
 
 
@@ -33,15 +35,30 @@ class Palette:
         stride = guide[:, 0].numel() // _SAMPLES | 1
         before, after = (frames.transpose(0, 1).flatten(1)[:, ::stride] for frames in (guide, clean))
         swatches = _far_apart(before.T)
-        features = _features(before, swatches).double()
+        features = _features(before, swatches)
         ridge = _RIDGE * features.shape[1] * torch.eye(len(features), device=features.device)
-        weights = torch.linalg.solve(features @ features.T + ridge, features @ (after - before).double().T)
-        return cls(swatches=swatches, weights=weights.T.float())
+        exact = features.double()
+        least_squares = torch.linalg.solve(exact @ exact.T + ridge, exact).T.float()
+        weights = (after - before) @ least_squares
+        pairs = torch.randperm(before.shape[1], generator=torch.Generator().manual_seed(0)).to(before.device)
+        for _ in range(_SEPARATING_ROUNDS):
+            weights = weights + _separation(before, before + weights @ features, pairs) @ least_squares
+        return cls(swatches=swatches, weights=weights)
 
     def steady(self, guide: Tensor, clean: Tensor) -> Tensor:
         """One [3, H, W] predicted frame, drawn most of the way to the palette's colours for its guide."""
         change = self.weights @ _features(guide.flatten(1), self.swatches)
         return torch.lerp(guide + change.view(guide.shape), clean, _OWN_SHARE)
+
+
+def _separation(before: Tensor, after: Tensor, pairs: Tensor) -> Tensor:
+    """[3, N] a push on each new colour that has come too close to that of the sample it is paired with.
+
+    Without it, a cloth as bright as the table can end up in the table's colour.
+    """
+    was, now = before - before[:, pairs], after - after[:, pairs]
+    distance = now.square().sum(dim=0).sqrt().clamp(min=1e-6)
+    return now / distance * (_LEAST_DISTANCE * was.square().sum(dim=0).sqrt() - distance).clamp(min=0)
 
 
 def _far_apart(colours: Tensor) -> Tensor:

@@ -16,11 +16,11 @@ class CraftSettings(Settings):
     """Whether a restyled rollout's plain render is exported beside it."""
     episodes: int | None = Field(default=None, ge=0)
     """How many accepted rollouts are restyled. Left out, all are."""
-    train_steps: int = Field(default=1200, ge=1)
+    train_steps: int = Field(default=2500, ge=1)
     """Each step takes three clips of three frames."""
     sampling_steps: int = Field(default=3, ge=1, le=50)
     """Passes of the network over each frame when restyling."""
-    resolution: int = Field(default=96, ge=32, le=512, multiple_of=16)
+    resolution: int = Field(default=64, ge=32, le=512, multiple_of=16)
     """The side of the square at which the network sees every frame. Output keeps its own size and detail."""
 
     @field_validator("backend", mode="before")
