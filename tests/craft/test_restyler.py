@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
 
+from foldline.craft import Restyler
+from foldline.craft.checkpoint import load_model
 from foldline.errors import BadInput
 from tests.craft.scenes import DARK_REFERENCE, REFERENCE, RENDER, cloth_masks, paint, surface_colours
 from tests.factories import barcodes, read_barcode
@@ -55,10 +57,17 @@ def test_the_table_does_not_flicker_as_the_cloth_moves(restyler):
 
 
 @pytest.mark.parametrize("chunk", [1, 4])
-def test_chunking_changes_no_pixel_beyond_rounding(restyler, monkeypatch, chunk):
-    whole = restyler.restyle(FRAMES, "top", seed=0).astype(int)
+def test_chunking_changes_no_pixel_beyond_rounding(trained, monkeypatch, chunk):
+    # The toy model makes so little of its farthest neighbours that their loss would pass for rounding.
+    card, network = load_model(trained[0])
+    for layer in network.temporal:
+        layer.across.weight.data *= 5
+    restyler = Restyler(card, network)
+    blocks = np.random.default_rng(0).integers(0, 256, (10, 3, 4, 3), np.uint8)
+    frames = blocks.repeat(11, axis=1).repeat(11, axis=2)
+    whole = restyler.restyle(frames, "top", seed=0).astype(int)
     monkeypatch.setattr("foldline.craft.restyler.CHUNK_FRAMES", chunk)
-    change = np.abs(restyler.restyle(FRAMES, "top", seed=0) - whole)
+    change = np.abs(restyler.restyle(frames, "top", seed=0) - whole)
     assert change.max() <= 1
     assert (change > 0).mean() < 1e-3
 
