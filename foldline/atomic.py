@@ -46,6 +46,11 @@ def write_text(path: Path, text: str) -> None:
         scratch.write_text(text, encoding="utf-8")
 
 
+def is_partial(path: Path) -> bool:
+    """Whether `path` is a writer's scratch file or folder."""
+    return path.name.startswith(_MARK)
+
+
 def sweep(folder: Path) -> None:
     """Delete what killed writers left in `folder`. No writer may be at work there."""
     for leftover in folder.glob(f"{_MARK}*"):

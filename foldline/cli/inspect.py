@@ -5,6 +5,8 @@ from typing import Annotated, Any
 
 import typer
 
+from foldline.cli.terminal import printable
+
 
 def inspect(
     dataset: Annotated[
@@ -70,9 +72,4 @@ def _as_text(facts: dict[str, Any]) -> str:
             lines.append(
                 (name.replace("_", " "), ", ".join(value) if isinstance(value, list) else str(value))
             )
-    return "\n".join(f"{label:<12}{_printable(text)}" for label, text in lines)
-
-
-def _printable(text: str) -> str:
-    """Names come from the user's files, and must not steer the terminal."""
-    return "".join(character if character.isprintable() else repr(character)[1:-1] for character in text)
+    return "\n".join(f"{label:<12}{printable(text)}" for label, text in lines)

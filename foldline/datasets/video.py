@@ -2,10 +2,9 @@
 
 import bisect
 import functools
-import itertools
 import os
 import shutil
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from fractions import Fraction
@@ -163,42 +162,60 @@ def can_write(codec: str, height: int, width: int) -> bool:
     return codec in CODECS
 
 
-def write_video(
-    path: Path, frames: Iterable[NDArray[np.uint8]], fps: float, codec: str = "h264"
-) -> VideoFile:
-    """Encode [height, width, 3] RGB frames as they come, into an MP4 with a constant rate from time 0."""
+@contextmanager
+def video_writer(
+    path: Path, fps: float, codec: str = "h264"
+) -> Iterator[Callable[[NDArray[np.uint8]], None]]:
+    """Yield a function that encodes one [height, width, 3] RGB frame, into an MP4 with a constant rate."""
     if codec not in CODECS:
         raise BadInput(f"{path}: {unknown_name('codec', codec, CODECS)}")
-    pictures = iter(frames)
-    first = next(pictures, None)
-    if first is None:
-        raise ValueError(f"{path}: a video needs at least one frame")
-    height, width = first.shape[:2]
-    if not can_write(codec, height, width):
-        raise BadInput(
-            f"{path}: AV1 needs even sides of at least {AV1_SMALLEST_SIDE} pixels, and the frames are "
-            f"{width}x{height}. Use h264."
-        )
     os.environ.setdefault("SVT_LOG", "1")  # Errors only. SVT-AV1 bypasses FFmpeg's log.
     encoder, options = _ENCODERS[codec]
     rate = Fraction(fps).limit_denominator(1001)
     converter, count = VideoReformatter(), 0
     with new_file(path) as scratch, av.open(str(scratch), "w", format="mp4") as container:
         stream = cast(av.VideoStream, container.add_stream(encoder, rate=rate, options=dict(options)))
-        stream.height, stream.width, stream.pix_fmt = height, width, pixel_format(height, width)
         stream.codec_context.thread_count = 1
-        for picture in itertools.chain([first], pictures):
-            if picture.shape != (height, width, 3) or picture.dtype != np.uint8:
+
+        def write(picture: NDArray[np.uint8]) -> None:
+            nonlocal count
+            if count == 0:
+                _take_size(stream, path, codec, *picture.shape[:2])
+            if picture.shape != (stream.height, stream.width, 3) or picture.dtype != np.uint8:
                 raise ValueError(
                     f"{path}: frame {count} is {picture.dtype} {picture.shape}, "
-                    f"not uint8 {(height, width, 3)}"
+                    f"not uint8 {(stream.height, stream.width, 3)}"
                 )
             frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(picture), format="rgb24")
             frame = converter.reformat(frame, format=stream.pix_fmt, threads=1)
             frame.pts, frame.time_base = count, 1 / rate
             container.mux(stream.encode(frame))
             count += 1
+
+        yield write
+        if count == 0:
+            raise ValueError(f"{path}: a video needs at least one frame")
         container.mux(stream.encode(None))
+
+
+def _take_size(stream: av.VideoStream, path: Path, codec: str, height: int, width: int) -> None:
+    if not can_write(codec, height, width):
+        raise BadInput(
+            f"{path}: AV1 needs even sides of at least {AV1_SMALLEST_SIDE} pixels, and the frames are "
+            f"{width}x{height}. Use h264."
+        )
+    stream.height, stream.width, stream.pix_fmt = height, width, pixel_format(height, width)
+
+
+def write_video(
+    path: Path, frames: Iterable[NDArray[np.uint8]], fps: float, codec: str = "h264"
+) -> VideoFile:
+    """Encode frames as they come, as `video_writer` does."""
+    count = 0
+    with video_writer(path, fps, codec) as write:
+        for picture in frames:
+            write(picture)
+            count += 1
     return VideoFile(path, count)
 
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
@@ -40,7 +41,7 @@ class Grip:
         """Whether it has any cloth."""
         return bool(self._holds)
 
-    def update(self, hand: Hand, vertices: Floats) -> None:
+    def update(self, hand: Hand, vertices: NDArray[np.floating]) -> None:
         """Take or let go of cloth, as the fingers now stand. Fingers that are already closed take nothing."""
         if hand.gap > OPEN_GAP:
             self._closed, self._holds = False, []
@@ -59,7 +60,7 @@ class Grip:
             pins.append(Pin(face=hold.face, weights=hold.weights, position=start, velocity=velocity))
         return pins
 
-    def pinched_faces(self) -> np.ndarray:
+    def pinched_faces(self) -> NDArray[np.intp]:
         """The faces that real cloth would gather between the fingers, which therefore do not push them."""
         mesh, faces = self._mesh, [np.empty(0, np.intp)]
         centres = mesh.rest[mesh.faces].mean(axis=1)
@@ -73,7 +74,7 @@ def _to_world(hand: Hand, in_pinch: Floats) -> Floats:
     return hand.pinch_in_world[:3, :3] @ in_pinch + hand.pinch_in_world[:3, 3]
 
 
-def _between_pads(mesh: ClothMesh, vertices: Floats, hand: Hand) -> list[_Hold]:
+def _between_pads(mesh: ClothMesh, vertices: NDArray[np.floating], hand: Hand) -> list[_Hold]:
     """One hold on each separate patch of cloth between the pads, at its point nearest to their middle."""
     corners = ((vertices - hand.pinch_in_world[:3, 3]) @ hand.pinch_in_world[:3, :3])[mesh.faces]
     near = np.flatnonzero(np.linalg.norm(corners, axis=2).min(axis=1) < PAD_LENGTH + 2 * mesh.spacing)

@@ -25,4 +25,4 @@ class Rollout:
     crossings: int
     """The most times that the cloth was found passing through itself."""
     stopped: str
-    """Why the solver gave up (`unstable`, `fell` or `tangled`), or empty. The last frame is then its last state."""
+    """Why the solver gave up (`unstable`, `fell` or `tangled`), or empty. The frames end there."""

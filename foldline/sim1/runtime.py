@@ -5,13 +5,13 @@ import functools
 import io
 import os
 
-# Taichi reads these when it is imported or started. Only the exact value "ON" stops it posting an id to its server.
+# Taichi reads these when it is imported or started. Only exactly "ON" stops it posting an id home.
 os.environ["TI_SKIP_VERSION_CHECK"] = "ON"
 os.environ.setdefault("ENABLE_TAICHI_HEADER_PRINT", "False")
 
 import taichi as ti
 
-__all__ = ["start_taichi", "ti"]
+__all__ = ["start_taichi", "stop_taichi", "ti"]
 
 
 @functools.cache
@@ -28,3 +28,9 @@ def start_taichi() -> None:
             # It would reorder the grid transfers out of vector registers, and hide NaNs.
             fast_math=False,
         )
+
+
+def stop_taichi() -> None:
+    """Write compiled kernels to Taichi's cache, and free every field: existing solvers become unusable."""
+    ti.reset()
+    start_taichi.cache_clear()

@@ -21,7 +21,7 @@ _CROSSING_INTERVAL = 0.1  # s. Contact holds a crossing once it has formed, so n
 
 
 class Simulator:
-    """One rig and one cloth of up to `max_vertices`. Keep it and `reset` it: each one compiles its kernels."""
+    """One rig and one cloth of up to `max_vertices`. Keep it and `reset` it: each one compiles anew."""
 
     def __init__(self, rig: Rig, max_vertices: int) -> None:
         self.rig = rig

@@ -70,6 +70,6 @@ class Path:
         return HandTargets(position=values[:, :3], pitch=values[:, 3], gap=values[:, 4])
 
 
-def bow(offset: ArrayLike) -> Detour:
+def bow(offset: Floats) -> Detour:
     """A detour that is `offset` m from the straight line at its middle."""
     return lambda progress: np.outer(np.sin(np.pi * progress), offset)

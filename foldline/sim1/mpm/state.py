@@ -48,8 +48,8 @@ World = ti.types.struct(
 )
 
 # The mesh's vertices come first, then one particle at the centre of each face.
-# What goes through the grid is four wide: the compiler then moves it in whole vector registers. A fourth entry
-# of 1 in a velocity makes the fourth entry of its momentum the mass.
+# What goes through the grid is four wide: the compiler then moves it in whole vector registers.
+# A fourth entry of 1 in a velocity makes the fourth entry of its momentum the mass.
 Particle = ti.types.struct(
     x=vec3,
     mass=ti.f32,

@@ -1,0 +1,53 @@
+"""The `foldline` command. Each module is one subcommand, and imports its work only when it runs."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from foldline import __version__
+from foldline.cli.align import align
+from foldline.cli.coverage import coverage
+from foldline.cli.generate import generate
+from foldline.cli.init import init
+from foldline.cli.inspect import inspect
+from foldline.cli.terminal import say
+from foldline.errors import BadInput, FellShort
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (init, generate, inspect, coverage, align):
+    app.command()(command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"foldline {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _foldline(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Synthetic two-arm cloth demonstrations, with a report on where they stop resembling yours."""
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Exit with 0 when done, 1 if a gate failed or the job fell short, and 2 for bad input."""
+    try:
+        app(arguments, prog_name="foldline")
+    except (BadInput, FellShort) as error:
+        say(f"Error: {error}", err=True)
+        sys.exit(2 if isinstance(error, BadInput) else 1)
+    except OSError as error:
+        where = f"{error.filename}: " if error.filename else ""
+        say(f"Error: {where}{error.strerror or error}. Mend that, and run the same command again.", err=True)
+        sys.exit(2 if isinstance(error, PermissionError | NotADirectoryError | FileExistsError) else 1)

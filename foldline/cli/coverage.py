@@ -1,0 +1,30 @@
+"""`foldline coverage`: where synthetic episodes stop resembling real ones."""
+
+from typing import Annotated
+
+import typer
+
+from foldline.cli.comparing import Out, Real, RecipeFile, Synthetic, write_comparison
+from foldline.errors import BadInput, FellShort
+
+
+def coverage(
+    synthetic: Synthetic,
+    reference: Real,
+    out: Out,
+    recipe: RecipeFile = None,
+    fail_under: Annotated[
+        float | None,
+        typer.Option(metavar="SHARE", help="Exit with 1 if coverage is below this, from 0 to 1."),
+    ] = None,
+) -> None:
+    """Report how much of the real data the synthetic data covers, and name the gaps."""
+    if fail_under is not None and not 0 <= fail_under <= 1:
+        raise BadInput(f"--fail-under is a share from 0 to 1, such as 0.8, and cannot be {fail_under:g}.")
+    found = write_comparison(synthetic, reference, out, recipe, weights=False).coverage
+    if fail_under is None:
+        return
+    if found is None:
+        raise FellShort("There are too few rollouts to measure coverage, so --fail-under is not met.")
+    if found.value < fail_under:
+        raise FellShort(f"Coverage is {found.value:.1%}, under the {fail_under:.1%} that was asked for.")

@@ -1,0 +1,46 @@
+"""`foldline generate`: run a recipe."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from foldline.cli.terminal import say
+
+
+def generate(
+    recipe: Annotated[Path, typer.Argument(help="A TOML file, such as `foldline init` writes.")],
+    out: Annotated[Path, typer.Option(help="The run folder. Give it again to resume or extend the run.")],
+    episodes: Annotated[int | None, typer.Option(min=1, help="How many accepted rollouts to make.")] = None,
+    seed: Annotated[int | None, typer.Option(min=0, help="In place of the recipe's seed.")] = None,
+    workers: Annotated[
+        int | None, typer.Option(min=1, help="Processes to use. By default, one a core.")
+    ] = None,
+    ray: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Use this running Ray cluster.")] = None,
+    changes: Annotated[
+        list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change one of the recipe's keys.")
+    ] = None,
+) -> None:
+    """Simulate, render and restyle episodes, export them for LeRobot, and report on them."""
+    from foldline.cli.progress import TerminalReporter
+    from foldline.jobs import flow
+    from foldline.jobs.recipe_reading import read_recipe
+
+    flags = [f"{key}={value}" for key, value in (("episodes", episodes), ("seed", seed)) if value is not None]
+    settings = read_recipe(recipe, [*(changes or []), *flags])
+    try:
+        outcome = flow.generate(settings, out, workers=workers, address=ray, reporter=TerminalReporter())
+    except KeyboardInterrupt:
+        say("Interrupted. Finished episodes are kept: run the same command to go on.", err=True)
+        raise typer.Exit(130) from None
+
+    run, summary = outcome.run, outcome.summary
+    rejected = ", ".join(f"{count} {reason}" for reason, count in summary.rejected.items())
+    say(f"Accepted {summary.accepted} of {summary.attempted} attempts. Rejected: {rejected or 'none'}.")
+    if outcome.report:
+        say(outcome.report.summary())
+    say(f"\nDataset  {run.dataset}  ({summary.exported} simulated episodes, LeRobot v3.0)")
+    if run.preview.exists():
+        say(f"Preview  {run.preview}")
+    if outcome.report:
+        say(f"Report   {run.report / 'index.html'}")

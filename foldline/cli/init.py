@@ -1,0 +1,28 @@
+"""`foldline init`: write a recipe to start from."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from foldline.cli.terminal import say
+
+
+def init(
+    recipe: Annotated[Path, typer.Argument(help="The TOML file to write.")],
+    task: Annotated[str, typer.Option(help="What the arms do: fold_towel.")],
+    rig: Annotated[
+        str | None, typer.Option(help="aloha or so101. By default, the one that fits the reference.")
+    ] = None,
+    reference: Annotated[
+        str | None, typer.Option(help="Your demonstrations: a LeRobot folder or a Hub id.")
+    ] = None,
+) -> None:
+    """Write a recipe, in a reference's columns, units and cameras if one is given."""
+    import shlex
+
+    from foldline.jobs.starter import write_starter
+
+    for note in write_starter(recipe, task, rig, reference):
+        say(f"Check: {note}", err=True)
+    say(f"Wrote {recipe}. Next: foldline generate {shlex.quote(str(recipe))} --out RUN")

@@ -1,0 +1,1 @@
+"""Where the stages meet. `jobs.flow.generate` is the whole of a run; start reading there."""

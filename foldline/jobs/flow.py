@@ -1,0 +1,82 @@
+"""From a recipe to a dataset and its report."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from foldline.alignment import Report
+from foldline.errors import BadInput
+from foldline.jobs.job import resolve
+from foldline.jobs.pool import Pool
+from foldline.jobs.preview import write_preview
+from foldline.jobs.recipe import Recipe
+from foldline.jobs.reference import Reference
+from foldline.jobs.reporter import Reporter
+from foldline.jobs.review import list_attempts, report_on
+from foldline.jobs.run import Run
+from foldline.jobs.stages import Stages
+from foldline.jobs.summary import Summary
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Outcome:
+    """What a run came to."""
+
+    run: Run
+    summary: Summary
+    report: Report | None
+    """None without a reference, or with too few episodes on either side."""
+
+
+def generate(
+    recipe: Recipe,
+    out: Path,
+    *,
+    workers: int | None = None,
+    address: str | None = None,
+    reporter: Reporter | None = None,
+) -> Outcome:
+    """Start, resume or extend the run in `out`, on the Ray cluster at `address` or else on this machine."""
+    reporter, run, source = reporter or Reporter(), Run(out), recipe.reference.path
+    _refuse_to_write_in(source, out)
+    reference = Reference.open(source, recipe.reference) if source else None
+    job, notes = resolve(recipe, reference)
+    for note in notes:
+        reporter.note(note)
+
+    with run.claim(job.recipe), Pool(workers, address) as pool:
+        stages = Stages(job, run, pool, reporter)
+        if not reference and recipe.reference.stand_in.episodes:
+            source = _simulate_stand_in(stages, pool, reporter)
+            reference = Reference.open(source, recipe.reference)
+        if reference:
+            run.keep_split(reference.split)
+            stages.train(reference, workers)  # First, so that unusable video is found before hours are spent.
+        accepted = stages.simulate()
+        stages.render(accepted)
+        stages.restyle(accepted)
+        stages.export(accepted)
+        with stages.ledger.timing("align"):
+            write_preview(job, run, accepted)
+            list_attempts(job, run, stages.ledger.summary.attempted)
+            report = report_on(job, run, source, reporter) if reference else None
+    return Outcome(run=run, summary=stages.ledger.summary, report=report)
+
+
+def _simulate_stand_in(main: Stages, pool: Pool, reporter: Reporter) -> str:
+    """Make a reference as a run of its own inside the main one, and give its path."""
+    reporter.note("The recipe has no reference.path, so a simulated stand-in takes the place of real data.")
+    job, run = main.job.stand_in(), Run(main.run.stand_in)
+    if not run.dataset.exists():
+        with main.ledger.timing("stand_in"), run.claim(job.recipe):
+            stages = Stages(job, run, pool, reporter, prefix="stand-in: ")
+            accepted = stages.simulate()
+            stages.render(accepted)
+            stages.export(accepted)
+    return str(run.folder)
+
+
+def _refuse_to_write_in(source: str, out: Path) -> None:
+    if source and (out.resolve().is_relative_to(source) or Path(source).is_relative_to(out.resolve())):
+        raise BadInput(
+            f"{out}: a run and its reference, {source}, cannot lie in one another. Choose another folder."
+        )

@@ -1,0 +1,119 @@
+"""A recipe: everything that decides what a run makes. Each stage's section is defined beside that stage."""
+
+from typing import Literal
+
+from pydantic import Field, field_validator
+
+from foldline.alignment.settings import AlignmentSettings
+from foldline.craft import CraftSettings
+from foldline.datasets import JointColumn
+from foldline.settings import Settings
+from foldline.sim1.motion.settings import MotionSettings
+from foldline.sim1.objects.material import ClothSettings
+from foldline.sim1.render import LookSettings
+from foldline.sim1.rigs import Setup, describe_rig
+from foldline.sim1.scene import SceneSettings
+from foldline.sim1.tasks import load_task
+
+FORMAT_VERSION = 1
+
+_STAND_IN_SECTIONS = ("scene", "cloth", "motion", "look")
+
+
+class StandInSettings(Settings):
+    """The simulated reference that is made when there is no real one."""
+
+    episodes: int = Field(20, ge=0, le=1000)
+    """0 makes none, which leaves nothing to restyle after or to report against."""
+    set: tuple[str, ...] = (
+        "motion.lift=[0.38, 0.52]",
+        "look.fabric=print",
+        "look.fabric_colours=#e9e2d0",
+        "look.table=wood",
+        "look.table_colours=#8a5a36",
+        "look.light_warmth=[0.6, 0.8]",
+    )
+    """How its world differs from the recipe's, each written as for `--set`."""
+
+    @field_validator("set")
+    @classmethod
+    def _same_robot(cls, changes: tuple[str, ...]) -> tuple[str, ...]:
+        for change in changes:
+            if change.strip().partition(".")[0] not in _STAND_IN_SECTIONS:
+                raise ValueError(f"'{change}' is not in one of the sections {', '.join(_STAND_IN_SECTIONS)}")
+        return changes
+
+
+class ReferenceSettings(Settings):
+    """The real demonstrations."""
+
+    path: str = ""
+    """A LeRobot folder, relative to this file, or a Hub dataset id. Empty uses a simulated stand-in."""
+    score_share: float = Field(0.5, gt=0, lt=1)
+    """The share of its episodes that only score the result. The rest are for fitting."""
+    split_seed: int = Field(0, ge=0)
+    joints: tuple[JointColumn, ...] = ()
+    """How its columns map to the rig's joints. Left out, the map is guessed."""
+    stand_in: StandInSettings = StandInSettings()
+
+
+class CameraSettings(Settings):
+    """One camera. What is left out comes from the reference, or else from the rig."""
+
+    mount: str | None = None
+    """`overhead`, `front`, `left_wrist` or `right_wrist`."""
+    height: int | None = Field(None, ge=16, le=2160)
+    width: int | None = Field(None, ge=16, le=3840)
+    fovy_deg: float | None = Field(None, ge=5, le=150)
+    """The field of view from the top edge to the bottom edge."""
+    supersample: int = Field(1, ge=1, le=4)
+    """Colour samples a pixel along each axis. 2 smooths edges, at about four times the cost."""
+
+
+class ExportSettings(Settings):
+    """What is written to side files, beside the LeRobot dataset."""
+
+    depth: bool = False
+    """Each camera's depth, in mm."""
+    masks: bool = False
+    """Each camera's labels: background, table, object, left arm, right arm."""
+    cloth: bool = False
+    """The cloth's mesh in every frame."""
+
+
+class Recipe(Settings):
+    """A recipe file's contents."""
+
+    format_version: Literal[1] = 1
+    task: str
+    rig: str = "aloha"
+    episodes: int = Field(100, ge=1, le=10_000_000)
+    """Accepted rollouts. A restyled copy is exported as one more episode."""
+    seed: int = Field(0, ge=0, lt=2**62)
+    fps: int | None = Field(None, ge=5, le=200)
+    """Of both the actions and the cameras."""
+    instructions: tuple[str, ...] = ()
+    """Each episode is given one of these. Empty uses the task's own."""
+    reference: ReferenceSettings = ReferenceSettings()
+    setup: Setup = Setup()
+    cameras: dict[str, CameraSettings] | None = None
+    """By name: `top` is exported as `observation.images.top`."""
+    scene: SceneSettings = SceneSettings()
+    cloth: ClothSettings = ClothSettings()
+    motion: MotionSettings = MotionSettings()
+    look: LookSettings = LookSettings()
+    craft: CraftSettings = CraftSettings()
+    alignment: AlignmentSettings = AlignmentSettings()
+    export: ExportSettings = ExportSettings()
+
+    @field_validator("task")
+    @classmethod
+    def _known_task(cls, name: str) -> str:
+        load_task(name)
+        return name
+
+    @field_validator("rig")
+    @classmethod
+    def _known_rig(cls, name: str) -> str:
+        describe_rig(name)
+        return name

@@ -1,0 +1,141 @@
+"""Reading a recipe from TOML and from `--set`, so that each mistake gets one message that names its key."""
+
+import tomllib
+import typing
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from foldline.datasets import is_hub_id, read_text
+from foldline.errors import BadInput, unknown_name
+from foldline.jobs.recipe import FORMAT_VERSION, Recipe
+
+_PATH_KEY = "reference.path"
+
+
+def read_recipe(path: Path, changes: Iterable[str] = ()) -> Recipe:
+    """Read a recipe file, with each `KEY=VALUE` of `changes` applied over it."""
+    text = read_text(path)
+    try:
+        fields = tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        remedy = "Put text in straight quotes, and a path with backslashes in single ones."
+        raise BadInput(f"{path}: this is not valid TOML: {error}. {remedy}") from error
+    version = fields.get("format_version")
+    if isinstance(version, int) and version > FORMAT_VERSION:
+        raise BadInput(
+            f"{path}: this recipe has format {version}, and this release reads up to {FORMAT_VERSION}. "
+            "Upgrade Foldline."
+        )
+    reference = fields.get("reference")
+    if isinstance(reference, dict) and isinstance(reference.get("path"), str):
+        reference["path"] = locate(reference["path"], path.parent)
+    return build_recipe(fields, changes, str(path))
+
+
+def changed(recipe: Recipe, changes: Iterable[str], origin: str) -> Recipe:
+    """`recipe` with each `KEY=VALUE` applied. `origin` names them in an error."""
+    return build_recipe(recipe.model_dump(mode="json", exclude_none=True), changes, origin, origin)
+
+
+def build_recipe(
+    fields: dict[str, Any], changes: Iterable[str], origin: str, setter: str = "--set"
+) -> Recipe:
+    """Apply `changes` to `fields`, and check them. Errors name `origin`, or `setter` for a changed key."""
+    keys = [_apply(fields, change, setter) for change in changes]
+    try:
+        return Recipe.model_validate(fields)
+    except ValidationError as error:
+        # A misspelt key also leaves the right one missing, and is the better thing to be told.
+        fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
+        key = ".".join(map(str, fault["loc"]))
+        was_set = any(f"{key}.".startswith(f"{k}.") or k.startswith(f"{key}.") for k in keys)
+        raise BadInput(f"{setter if was_set else origin}: {_explain(key, fault)}") from error
+
+
+def locate(source: str, folder: Path) -> str:
+    """A dataset's absolute path, given relative to `folder`. A Hub id, or nothing, stays as it is."""
+    source = source.strip()
+    if not source:
+        return source
+    path = folder / Path(source).expanduser()
+    if not path.exists() and (forward := folder / source.replace("\\", "/")).exists():
+        path = forward
+    return source if not path.exists() and is_hub_id(source) else str(path.resolve())
+
+
+def _apply(fields: dict[str, Any], change: str, setter: str) -> str:
+    key, equals, text = (part.strip() for part in change.partition("="))
+    if not equals or not all(key.split(".")):
+        raise BadInput(f"{setter}: '{change}' is not KEY=VALUE. Write it like motion.duration=[6,9].")
+    *sections, last = key.split(".")
+    table: Any = fields
+    try:
+        for section in sections:
+            table = table[int(section)] if isinstance(table, list) else table.setdefault(section, {})
+        value = locate(text.strip("\"'"), Path.cwd()) if key == _PATH_KEY else _value(text)
+        table[int(last) if isinstance(table, list) else last] = value
+    except (AttributeError, IndexError, TypeError, ValueError) as error:
+        raise BadInput(f"{setter}: the recipe has no place for '{key}'. Check the key.") from error
+    return key
+
+
+def _value(text: str) -> Any:
+    """TOML if it is that, and otherwise plain text: a shell takes the quotes away."""
+    if text.lower() in ("true", "false"):
+        return text.lower() == "true"
+    try:
+        return tomllib.loads(f"value = {text}")["value"]
+    except tomllib.TOMLDecodeError:
+        if text.startswith("[") and text.endswith("]"):
+            return [_value(item.strip()) for item in text[1:-1].split(",")]
+        return text
+
+
+def _explain(key: str, fault: Any) -> str:
+    *sections, last = fault["loc"]
+    if fault["type"] == "extra_forbidden":
+        homes = [path for path in _all_keys(Recipe) if path.rpartition(".")[2] == last]
+        where = f"in [{'.'.join(map(str, sections))}]" if sections else "at the top level"
+        if homes:
+            return f"there is no key '{last}' {where}. Did you mean {' or '.join(homes)}?"
+        return f"{where}, {unknown_name('key', last, _model_at(sections).model_fields)}"
+    if fault["type"] == "missing" and isinstance(last, str):
+        return f"{key} is missing. Add it."
+    if fault["type"] == "value_error":
+        return f"{key}: {str(fault['ctx']['error']).rstrip('.')}."
+    cause = {
+        "model_type": "it is a section, such as [" + key + "], with keys of its own",
+        "tuple_type": "write a list in square brackets; a range is a number or [low, high]",
+        "missing": "a value is missing from the list; a range is a number or [low, high]",
+    }.get(fault["type"], fault["msg"][0].lower() + fault["msg"][1:])
+    return f"{key} cannot be {fault['input']!r}: {cause}."
+
+
+def _section(annotation: Any) -> type[BaseModel] | None:
+    """The model that a field holds one of, or a list or table of."""
+    if (
+        isinstance(annotation, type)
+        and typing.get_origin(annotation) is None
+        and issubclass(annotation, BaseModel)
+    ):
+        return annotation
+    return next(filter(None, map(_section, typing.get_args(annotation))), None)
+
+
+def _model_at(sections: Sequence[str | int]) -> type[BaseModel]:
+    model: type[BaseModel] = Recipe
+    for name in sections:
+        if name in model.model_fields:  # Otherwise it is a camera's name or a place in a list.
+            model = _section(model.model_fields[str(name)].annotation) or model
+    return model
+
+
+def _all_keys(model: type[BaseModel]) -> Iterator[str]:
+    for name, field in model.model_fields.items():
+        yield name
+        if section := _section(field.annotation):
+            inner = f"{name}.NAME" if name == "cameras" else name
+            yield from (f"{inner}.{key}" for key in _all_keys(section))

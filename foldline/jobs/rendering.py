@@ -1,0 +1,68 @@
+"""From a rollout to an episode in the dataset's form. Frames go to the encoder as they are drawn."""
+
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from foldline.datasets import Episode, VideoFile
+from foldline.datasets.video import video_writer
+from foldline.jobs.attempt import motion_episode
+from foldline.jobs.cameras import feature_key
+from foldline.jobs.job import Job
+from foldline.jobs.plan import Plan
+from foldline.sim1.filming import Shot, film
+from foldline.sim1.render import Camera
+from foldline.sim1.rigs import Rig
+from foldline.sim1.rollout import Rollout
+
+
+def shots(job: Job, rig: Rig) -> dict[str, Shot]:
+    """The job's cameras, by feature key."""
+    found = {}
+    for name, settings in (job.recipe.cameras or {}).items():
+        size, mount = job.schema.cameras[feature_key(name)], settings.mount or rig.mounts[0]
+        fovy = settings.fovy_deg or rig.fovy_deg(mount)
+        camera = Camera(height=size.height, width=size.width, fovy_deg=fovy, supersample=settings.supersample)
+        found[feature_key(name)] = Shot(mount=mount, camera=camera)
+    return found
+
+
+def render_episode(job: Job, plan: Plan, rollout: Rollout, scratch: Path) -> Episode:
+    """The plain episode. Its video, depth and masks are files in `scratch`."""
+    rig, schema, length = Rig(job.recipe.rig, job.recipe.setup), job.schema, len(rollout.state)
+    paths = {key: scratch / f"{number}.mp4" for number, key in enumerate(schema.cameras)}
+    side = _side_arrays(job, plan, rollout, scratch)
+    with ExitStack() as files:
+        writers = {
+            key: files.enter_context(video_writer(path, schema.fps, schema.cameras[key].codec))
+            for key, path in paths.items()
+        }
+        for row, frames in enumerate(
+            film(rig, plan.towel, plan.look, rollout, shots(job, rig)) if paths else ()
+        ):
+            for key, frame in frames.items():
+                writers[key](frame.rgb)
+                if job.recipe.export.depth:
+                    side[f"depth.{key}"][row] = np.minimum(np.round(1000 * frame.depth), 65535)
+                if job.recipe.export.masks:
+                    side[f"mask.{key}"][row] = frame.mask
+    videos = {key: VideoFile(path, length) for key, path in paths.items()}
+    return job.joint_map(rig).to_dataset(
+        replace(motion_episode(plan, rollout, schema.fps), videos=videos, side=side)
+    )
+
+
+def _side_arrays(job: Job, plan: Plan, rollout: Rollout, scratch: Path) -> dict[str, NDArray[Any]]:
+    """Pictures are mapped from disk: a long episode's depth is larger than a worker's share of memory."""
+    export, side = job.recipe.export, {}
+    if export.cloth:
+        side = {"cloth.vertices": rollout.cloth, "cloth.faces": plan.towel.mesh().faces}
+    for kind, wanted, dtype in (("depth", export.depth, np.uint16), ("mask", export.masks, np.uint8)):
+        for number, (key, camera) in enumerate(job.schema.cameras.items() if wanted else ()):
+            shape = len(rollout.state), camera.height, camera.width
+            side[f"{kind}.{key}"] = np.memmap(scratch / f"{number}.{kind}", dtype, "w+", shape=shape)
+    return side

@@ -1,0 +1,157 @@
+"""The stages that make a run's episodes. Each does only what the run folder still lacks."""
+
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from foldline.datasets import load_episode, write_lerobot
+from foldline.errors import FellShort
+from foldline.jobs.attempt import load_attempt, save_crash
+from foldline.jobs.cluster import local_cores
+from foldline.jobs.job import Job
+from foldline.jobs.parcel import pack, unpack
+from foldline.jobs.plan import plan_attempt
+from foldline.jobs.pool import Crash, Pool
+from foldline.jobs.reference import Reference
+from foldline.jobs.reporter import Reporter
+from foldline.jobs.run import Run, Style
+from foldline.jobs.summary import Ledger
+from foldline.settings import Progress
+from foldline.sim1.tasks import REASONS
+
+# A job gives up once it has rejected this many attempts, and as many again for each one that it has accepted.
+PATIENCE = 20
+
+
+class Stages:
+    """One job at work in one run folder."""
+
+    def __init__(self, job: Job, run: Run, pool: Pool, reporter: Reporter, prefix: str = "") -> None:
+        self.job, self.run, self.ledger = job, run, Ledger(run.summary_file)
+        self._pool, self._reporter, self._prefix = pool, reporter, prefix
+
+    @contextmanager
+    def stage(self, name: str) -> Iterator[Progress]:
+        """Time a stage, and show its progress."""
+        with self.ledger.timing(name), self._reporter.stage(self._prefix + name) as progress:
+            yield progress
+
+    def train(self, reference: Reference, threads: int | None) -> None:
+        """Train the restyling model on the fitting episodes."""
+        recipe = self.job.recipe
+        if recipe.craft.backend == "none" or recipe.craft.episodes == 0 or self.run.model.exists():
+            return
+        with self.stage("train") as progress:
+            from foldline.craft import train
+
+            episodes = reference.fitting.episodes
+            videos = {
+                key: [e.videos[key] for e in episodes if key in e.videos] for key in self.job.schema.cameras
+            }
+            threads = min(threads or 8, local_cores())  # The network is too small to use more.
+            training = train(
+                videos, recipe.craft, self.run.model, seed=recipe.seed, threads=threads, progress=progress
+            )
+        for skipped in training.skipped:
+            self._reporter.note(f"Restyling does not learn from one of the fitting episodes: {skipped}.")
+
+    def simulate(self) -> list[int]:
+        """Run attempts in order, and give the indices of the first `episodes` that are accepted.
+
+        No attempt starts that might not be needed, so the same ones run on any number of workers.
+        """
+        wanted, pool, upcoming = self.job.recipe.episodes, self._pool, itertools.count()
+        verdicts: dict[int, str | None] = {}
+        accepted = 0
+        with self.stage("simulate") as progress:
+            while accepted < wanted:
+                progress(accepted, wanted)
+                hopeful = len(verdicts) - accepted < PATIENCE * (1 + accepted)
+                if hopeful and accepted + pool.busy < wanted and not pool.full:
+                    index = next(upcoming)
+                    if not self.run.attempt(index).exists():
+                        pool.submit(index, "simulate", self.job, index)
+                        continue
+                elif pool.busy:
+                    index = self._keep_attempt()
+                else:
+                    break
+                verdicts[index] = load_attempt(self.run.attempt(index)).rejected
+                accepted += verdicts[index] is None
+            progress(accepted, wanted)
+        self.ledger.count(verdicts)
+        if accepted < wanted:
+            raise FellShort(self._why_so_few(verdicts))
+        return sorted(index for index, reason in verdicts.items() if reason is None)
+
+    def render(self, accepted: Sequence[int]) -> None:
+        """Film each accepted attempt."""
+        self._make_episodes("render", "plain", accepted, lambda index: (pack(self.run.attempt(index)),))
+
+    def restyle(self, accepted: Sequence[int]) -> None:
+        """Make a restyled copy of as many as the recipe asks for."""
+        if chosen := self._to_restyle(accepted):
+            run, model = self.run, pack(self.run.model)
+            self._make_episodes(
+                "restyle", "restyled", chosen, lambda i: (i, pack(run.episode(i, "plain")), model)
+            )
+
+    def export(self, accepted: Sequence[int]) -> None:
+        """Write the LeRobot dataset, with each restyled copy after its plain render."""
+        restyled, folders = set(self._to_restyle(accepted)), []
+        for index in accepted:
+            if index not in restyled or self.job.recipe.craft.keep_plain:
+                folders.append(self.run.episode(index, "plain"))
+            if index in restyled:
+                folders.append(self.run.episode(index, "restyled"))
+        with self.stage("export") as progress:
+            episodes = map(load_episode, folders)
+            write_lerobot(
+                self.run.dataset, self.job.schema, episodes, lambda done, _: progress(done, len(folders))
+            )
+        self.ledger.update(exported=len(folders))
+
+    def _to_restyle(self, accepted: Sequence[int]) -> Sequence[int]:
+        craft = self.job.recipe.craft
+        return () if craft.backend == "none" else accepted[: craft.episodes]
+
+    def _keep_attempt(self) -> int:
+        index, result = self._pool.take()
+        if isinstance(result, Crash):
+            save_crash(self.run.attempt(index), plan_attempt(self.job.recipe, index), result.error)
+            self._reporter.note(f"Attempt {index} crashed on every try, and is set aside: {result.error}")
+        else:
+            unpack(result, self.run.attempt(index))
+        return index
+
+    def _make_episodes(
+        self, method: str, style: Style, indices: Sequence[int], arguments: Callable[[int], tuple[Any, ...]]
+    ) -> None:
+        waiting = [index for index in reversed(indices) if not self.run.episode(index, style).exists()]
+        with self.stage(method) as progress:
+            while waiting or self._pool.busy:
+                progress(len(indices) - len(waiting) - self._pool.busy, len(indices))
+                if waiting and not self._pool.full:
+                    index = waiting.pop()
+                    self._pool.submit(index, method, self.job, *arguments(index))
+                    continue
+                index, result = self._pool.take()
+                if isinstance(result, Crash):
+                    raise FellShort(
+                        f"{self.run.attempt(index)}: every try to {method} it failed ({result.error}). "
+                        "The work so far is kept: mend the cause and run the same command again."
+                    )
+                unpack(result, self.run.episode(index, style))
+            progress(len(indices), len(indices))
+
+    def _why_so_few(self, verdicts: dict[int, str | None]) -> str:
+        summary, folder = self.ledger.summary, self.run.attempts
+        reasons = "; ".join(
+            f"{count} {reason} ({REASONS[reason]})" for reason, count in summary.rejected.items()
+        )
+        return (
+            f"Stopped, because only {summary.accepted} of {len(verdicts)} attempts succeeded: {reasons}. "
+            f"Their states are in {folder}. Change the recipe's [scene], [setup] or [motion], "
+            "and start a new run."
+        )

@@ -1,0 +1,55 @@
+"""`summary.json`: a run's yield, and where its time went."""
+
+import time
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from pydantic import Field
+
+from foldline import atomic
+from foldline.settings import Settings
+
+
+class Summary(Settings):
+    """The file's contents."""
+
+    attempted: int = 0
+    accepted: int = 0
+    rejected: dict[str, int] = Field(default_factory=dict)
+    """Attempts by reason."""
+    exported: int = 0
+    """Episodes in the dataset, restyled copies included."""
+    seconds: dict[str, float] = Field(default_factory=dict)
+    """Wall-clock time by stage, added up over every time that the run was started."""
+
+
+class Ledger:
+    """Keeps `summary.json` up to date as stages end."""
+
+    def __init__(self, path: Path) -> None:
+        self._path, self.summary = path, Summary()
+        with suppress(OSError, ValueError):  # All but the times are worked out again.
+            self.summary = Summary.model_validate_json(path.read_bytes())
+
+    @contextmanager
+    def timing(self, stage: str) -> Iterator[None]:
+        """Add the block's time to `stage`, even if it is interrupted."""
+        began = time.monotonic()
+        try:
+            yield
+        finally:
+            seconds = self.summary.seconds
+            self.update(seconds=seconds | {stage: round(seconds.get(stage, 0) + time.monotonic() - began, 2)})
+
+    def count(self, verdicts: Mapping[int, str | None]) -> None:
+        """Record each attempt's reason for rejection, or None."""
+        rejected = Counter(reason for reason in verdicts.values() if reason)
+        accepted = len(verdicts) - rejected.total()
+        self.update(attempted=len(verdicts), accepted=accepted, rejected=dict(rejected.most_common()))
+
+    def update(self, **fields: object) -> None:
+        """Change some of the summary's fields, and write it."""
+        self.summary = self.summary.model_copy(update=fields)
+        atomic.write_text(self._path, self.summary.model_dump_json(indent=2) + "\n")
