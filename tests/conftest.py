@@ -30,3 +30,11 @@ def lerobot_python():
     if not python:
         pytest.skip("needs LeRobot: set FOLDLINE_LEROBOT_PYTHON (see docs/development.md)")
     return python
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Keep tests that share a slow fixture in one process."""
+    for item in items:
+        if shared_fixtures := {"solver", "finished_run"} & set(item.fixturenames):
+            item.add_marker(pytest.mark.xdist_group(min(shared_fixtures)))

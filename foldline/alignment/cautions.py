@@ -14,7 +14,7 @@ from foldline.alignment.wording import counted, listed
 
 STAND_IN = (
     "The reference is a simulated stand-in, not real recordings. "
-    "Nothing here says how close the data is to reality."
+    "Here, 'real' means the stand-in, and nothing says how close the data is to reality."
 )
 _FEW_REAL = 10
 _MOST_ORDERED = 200

@@ -27,7 +27,6 @@ class Worker:
 
     def __init__(self) -> None:
         cv2.setNumThreads(1)
-        self._simulators: dict[object, Simulator] = {}
         self._used_taichi = False
 
     def simulate(self, job: Job, index: int) -> Parcel:
@@ -81,14 +80,11 @@ class Worker:
             stop_taichi()
 
     def _simulator(self, job: Job) -> "Simulator":
+        from foldline.sim1.mpm.solver import shared_solver
         from foldline.sim1.simulator import Simulator
 
         self._used_taichi = True
-        recipe = job.recipe
-        key = recipe.rig, recipe.setup, recipe.cloth.vertices
-        if key not in self._simulators:
-            self._simulators[key] = Simulator(Rig(recipe.rig, recipe.setup), recipe.cloth.vertices**2)
-        return self._simulators[key]
+        return Simulator(Rig(job.recipe.rig, job.recipe.setup), shared_solver(job.recipe.cloth.vertices**2))
 
 
 @contextmanager

@@ -2,8 +2,10 @@
 
 import contextlib
 import functools
+import hashlib
 import io
 import os
+from pathlib import Path
 
 # Taichi reads these when it is imported or started. Only exactly "ON" stops it posting an id home.
 os.environ["TI_SKIP_VERSION_CHECK"] = "ON"
@@ -12,6 +14,15 @@ os.environ.setdefault("ENABLE_TAICHI_HEADER_PRINT", "False")
 import taichi as ti
 
 __all__ = ["start_taichi", "stop_taichi", "ti"]
+
+_COMPILER = {
+    # This pass is three quarters of the solver's compile time, and LLVM does its work again.
+    "cfg_optimization": False,
+    # It would reorder the grid transfers out of vector registers, and hide NaNs.
+    "fast_math": False,
+    # This pass keeps a vector's element from before a loop that assigns the whole vector.
+    "cache_loop_invariant_global_vars": False,
+}
 
 
 @functools.cache
@@ -23,10 +34,8 @@ def start_taichi() -> None:
             enable_fallback=False,
             cpu_max_num_threads=1,
             log_level=ti.ERROR,
-            # This pass is three quarters of the solver's compile time, and LLVM does its work again.
-            cfg_optimization=False,
-            # It would reorder the grid transfers out of vector registers, and hide NaNs.
-            fast_math=False,
+            offline_cache_file_path=str(_kernel_cache()),
+            **_COMPILER,
         )
 
 
@@ -34,3 +43,9 @@ def stop_taichi() -> None:
     """Write compiled kernels to Taichi's cache, and free every field: existing solvers become unusable."""
     ti.reset()
     start_taichi.cache_clear()
+
+
+def _kernel_cache() -> Path:
+    """Taichi's cache keys leave out some compiler options, so each set of them has a folder of its own."""
+    options = hashlib.sha256(repr(_COMPILER).encode()).hexdigest()[:8]
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "foldline", f"kernels-{options}")

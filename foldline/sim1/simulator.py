@@ -21,11 +21,10 @@ _CROSSING_INTERVAL = 0.1  # s. Contact holds a crossing once it has formed, so n
 
 
 class Simulator:
-    """One rig and one cloth of up to `max_vertices`. Keep it and `reset` it: each one compiles anew."""
+    """One rig and one cloth. It takes over the solver's first world."""
 
-    def __init__(self, rig: Rig, max_vertices: int) -> None:
-        self.rig = rig
-        self._solver = ClothSolver(max_vertices)
+    def __init__(self, rig: Rig, solver: ClothSolver) -> None:
+        self.rig, self._solver = rig, solver
 
     def reset(self, towel: Towel, start: ArrayLike) -> None:
         """Lay out `towel`, with the joints at `start` [J]."""

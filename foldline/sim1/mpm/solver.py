@@ -1,5 +1,6 @@
 """The cloth solver as Python sees it."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -60,6 +61,11 @@ def _integers(values: ArrayLike) -> NDArray[np.int32]:
     return np.ascontiguousarray(values, dtype=np.int32)
 
 
+def _capacity(vertices: int) -> int:
+    """Rounding up lets meshes of similar size share compiled kernels."""
+    return max(1024, 1 << (vertices - 1).bit_length())
+
+
 class ClothSolver:
     """Independent worlds of one cloth each.
 
@@ -69,8 +75,7 @@ class ClothSolver:
 
     def __init__(self, max_vertices: int, worlds: int = 1) -> None:
         start_taichi()
-        # Rounding up lets meshes of similar size share the compiled kernels in Taichi's cache.
-        self._state = State(worlds, max(1024, 1 << (max_vertices - 1).bit_length()))
+        self._state = State(worlds, _capacity(max_vertices))
         self._vertices = [0] * worlds
 
     def load(
@@ -188,3 +193,11 @@ class ClothSolver:
         if not 0 <= world < self._state.worlds:
             raise IndexError(f"there is no world {world} among {self._state.worlds}")
         return world
+
+
+_solver_of_capacity = functools.cache(ClothSolver)
+
+
+def shared_solver(max_vertices: int) -> ClothSolver:
+    """This process's one-world solver for meshes of about this size."""
+    return _solver_of_capacity(_capacity(max_vertices))

@@ -1,9 +1,12 @@
 """The bending stiffness of a flat, nearly inextensible sheet, as one constant sparse matrix."""
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 
 from foldline.sim1.objects.mesh import ClothMesh
+
+_LEAST_STIFFNESS = 0.05  # Of the greatest. Less would leave wrinkles that cost nothing.
 
 
 def bending_matrix(mesh: ClothMesh) -> sparse.csr_array:
@@ -28,11 +31,14 @@ def bending_matrix(mesh: ClothMesh) -> sparse.csr_array:
 
     hinge_areas = np.bincount(mesh.face_edges.ravel(), np.repeat(mesh.areas, 3), edges)
     share = mesh.edge_lengths[mesh.face_edges] / hinge_areas[mesh.face_edges]
-    alignment = np.einsum("fad,fbd->fab", outward, outward) ** 2
-    form = mesh.areas[:, None, None] * share[:, :, None] * share[:, None, :] * alignment
+    curvature = share[:, None, :] * _components(outward[..., 0], outward[..., 1]).transpose(0, 2, 1)
+    free = np.bincount(mesh.face_edges.ravel(), minlength=edges)[mesh.face_edges] == 1
+    unit_bends = (angles @ _components(*(mesh.rest - mesh.rest.mean(axis=0)).T) / 2)[mesh.face_edges]
+    inner = ~free.any(axis=1)
+    stiffness = _calibrated((curvature @ unit_bends)[inner], mesh.areas[inner])
+    form = mesh.areas[:, None, None] * curvature.transpose(0, 2, 1) @ stiffness @ curvature
 
     # A free edge carries no moment: its angle takes whatever value minimises the face's energy.
-    free = np.bincount(mesh.face_edges.ravel(), minlength=edges)[mesh.face_edges] == 1
     for side in range(3):
         block = form[free[:, side]]
         form[free[:, side]] -= block[:, :, [side]] * block[:, [side], :] / block[:, [[side]], [[side]]]
@@ -43,3 +49,21 @@ def bending_matrix(mesh: ClothMesh) -> sparse.csr_array:
     matrix.data[np.abs(matrix.data) < 1e-9 * np.abs(matrix.data).max()] = 0
     matrix.eliminate_zeros()
     return matrix
+
+
+def _components(x: NDArray[np.float64], y: NDArray[np.float64]) -> NDArray[np.float64]:
+    """[..., 3] the tensor (x, y)(x, y)ᵀ, as a vector of the same norm."""
+    return np.stack([x * x, y * y, np.sqrt(2) * x * y], axis=-1)
+
+
+def _calibrated(seen: NDArray[np.float64], areas: NDArray[np.float64]) -> NDArray[np.float64]:
+    """[3, 3] weights on a face's curvature with which the mesh as a whole is as stiff as a plate.
+
+    `seen` [F, 3, 3] is what each face makes of a unit of each component of curvature. It is right on average,
+    but its scatter would make a grid with alternating diagonals half as stiff again on the bias.
+    """
+    if not len(areas):
+        return np.eye(3)
+    energy = np.einsum("f,fia,fjb->abij", areas / areas.sum(), seen, seen).reshape(9, 9)
+    values, axes = np.linalg.eigh(np.linalg.lstsq(energy, np.eye(3).ravel())[0].reshape(3, 3))
+    return axes * np.maximum(values, _LEAST_STIFFNESS * values.max()) @ axes.T

@@ -1,0 +1,36 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/.installed
+
+.PHONY: install demo test lint lerobot
+
+install: $(READY)
+
+$(READY): pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; (3, 11) <= sys.version_info < (3, 14) or sys.exit("Foldline needs Python 3.11 to 3.13. Try: make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+	@echo "Installing into .venv. This takes a few minutes, once."
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable '.[dev]'
+	@touch $@
+
+demo: $(READY)
+	$(BIN)/foldline generate examples/demo.toml --out runs/demo
+
+test: $(READY)
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# LeRobot's pins conflict with ours, so the tests that train with it need an environment of its own.
+LEROBOT_PYTHON ?= python3.12
+lerobot: .venv-lerobot/.installed
+
+.venv-lerobot/.installed:
+	$(LEROBOT_PYTHON) -m venv .venv-lerobot
+	.venv-lerobot/bin/python -m pip install --quiet --disable-pip-version-check uv
+	.venv-lerobot/bin/uv pip install --quiet --python .venv-lerobot/bin/python 'lerobot[training]==0.6.1'
+	@touch $@

@@ -1,0 +1,69 @@
+import numpy as np
+import pytest
+
+from foldline.errors import BadInput
+from foldline.sim1.rigs import Rig, Servos, Setup, rig_names
+from scripts.check_rigs import PUBLISHED, tip_errors
+
+
+@pytest.fixture(params=rig_names())
+def rig(request):
+    return Rig(request.param)
+
+
+def test_tips_are_within_a_millimetre_of_the_published_model(rig, shared):
+    errors = tip_errors(rig, shared("robots") / PUBLISHED[rig.name].file, poses=1000)
+    assert errors.shape == (1000, 2)
+    assert errors.max() < 0.001
+
+
+def test_a_gripper_at_0_is_closed_and_opens_to_the_gap_asked_for(rig):
+    for gap in (0.0, 0.01, 0.045):
+        values = rig.start.copy()
+        values[list(rig.grippers)] = rig.opening_for(gap)
+        assert [hand.gap for hand in rig.hands(values)] == pytest.approx([gap, gap], abs=3e-4)
+
+
+def test_closed_fingertips_meet_at_the_pinch(rig):
+    for hand in rig.hands(rig.start):
+        tips = (hand.fingers[:, 1] - hand.pinch_in_world[:3, 3]) @ hand.pinch_in_world[:3, :3]
+        assert np.abs(tips) == pytest.approx(np.array([[0, hand.radius, 0]] * 2), abs=1e-4)
+
+
+def test_each_wrist_camera_sees_its_fingertips_below_the_middle(rig):
+    pose = rig.pose(rig.start)
+    for mount, hand in zip(("left_wrist", "right_wrist"), pose.hands, strict=True):
+        x, y, z, _ = np.linalg.inv(pose.camera_in_world[mount]) @ hand.pinch_in_world[:, 3]
+        assert abs(x) < 0.005
+        assert -rig.fovy_deg(mount) / 2 < np.degrees(np.arctan2(y, -z)) < 0
+
+
+def test_servos_lag_behind_a_target_and_then_reach_it(rig):
+    servos, target = Servos(rig, rig.start), rig.start + 0.2
+    servos.follow(target, 0.02)
+    assert np.abs(servos.state - target).min() > 0.05
+    servos.follow(target, 1.5)
+    assert servos.state == pytest.approx(target, abs=0.002)
+
+
+def test_the_table_stops_the_fingers(rig):
+    target = rig.start.copy()
+    while rig.hands(target)[0].pinch_in_world[2, 3] > -0.02:
+        target[1] += 0.01
+    servos = Servos(rig, rig.start)
+    servos.follow(target, 2.0)
+    servos.follow(target, 0.5)
+    assert 0 < rig.hands(servos.state)[0].pinch_in_world[2, 3] < 0.008
+
+
+@pytest.mark.parametrize(
+    ("name", "setup", "message"),
+    [
+        ("so100", Setup(), "Did you mean 'so101'"),
+        ("so101", Setup(start_deg=(0, 0)), "needs 5 angles"),
+        ("so101", Setup(start_deg=(0, 0, 170, 0, 0)), "elbow_flex turns from -97 to 97"),
+    ],
+)
+def test_an_impossible_rig_is_refused(name, setup, message):
+    with pytest.raises(BadInput, match=message):
+        Rig(name, setup)
