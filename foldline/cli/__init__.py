@@ -22,7 +22,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (init, generate, inspect, coverage, align):
-    app.command()(command)
+    app.command(short_help=command.__doc__)(command)  # Otherwise the list of commands cuts it short.
 
 
 def _show_version(asked: bool) -> None:

@@ -43,7 +43,10 @@ def _refuse_to_overwrite(out: Path, inputs: list[Path]) -> None:
     if out.exists() and not out.is_dir():
         raise BadInput(f"{out}: this is a file. Give a folder for the report.")
     for source in inputs:
-        in_dataset = (source / "meta").is_dir() and out.resolve().is_relative_to(source)
+        in_dataset = any(
+            (root / "meta").is_dir() and out.resolve().is_relative_to(root)
+            for root in (source, source / "dataset")
+        )
         if in_dataset or source in [(out / name).resolve() for name in _OUTPUTS]:
             raise BadInput(f"{out}: writing here would change the input {source}. Choose another folder.")
     record = out / "report.json"

@@ -43,7 +43,7 @@ def generate(
     for note in notes:
         reporter.note(note)
 
-    with run.claim(job.recipe), Pool(workers, address) as pool:
+    with run.claim(job.recipe, reference.split if reference else None), Pool(workers, address) as pool:
         stages = Stages(job, run, pool, reporter)
         if not reference and recipe.reference.stand_in.episodes:
             source = _simulate_stand_in(stages, pool, reporter)

@@ -35,6 +35,8 @@ def _table(model: BaseModel, prefix: str, explain: bool) -> Iterator[str]:
         elif value is not None:
             yield from _comment(field.description or "") if explain else ()
             yield f"{key} = {_value(value)}"
+        elif explain and field.description:
+            yield from (*_comment(field.description), f"# {key} =")
     for heading, path, section, first in sections:
         yield from ("", heading, *_table(section, f"{path}.", first))
 

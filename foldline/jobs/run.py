@@ -1,18 +1,19 @@
 """The run folder. Whatever has its proper name there is complete, so resuming is finding what is missing."""
 
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Literal
 
 from filelock import FileLock, Timeout
-from pydantic import ValidationError
+from pydantic import Field, ValidationError
 
 from foldline import __version__, atomic
 from foldline.datasets.files import first_fault, read_json
 from foldline.errors import BadInput
 from foldline.jobs.recipe import Recipe
-from foldline.jobs.recipe_reading import read_recipe
+from foldline.jobs.recipe_reading import build_recipe
 from foldline.jobs.recipe_writing import recipe_text
 from foldline.jobs.reference import Split
 from foldline.settings import Settings
@@ -32,6 +33,8 @@ class RunRecord(Settings):
     format_version: int = FORMAT_VERSION
     written_by: str = f"foldline {__version__}"
     split: Split | None = None
+    recipe: dict[str, Any] = Field(default_factory=dict)
+    """What the work here was made with. `recipe.toml` says the same, unless someone has edited it."""
 
 
 class Run:
@@ -74,25 +77,37 @@ class Run:
                 "Choose a new or empty folder."
             ) from error
 
+    def recipe(self) -> Recipe:
+        """The resolved recipe that the run was last started with."""
+        return build_recipe(self.record().recipe, [], str(self.record_file))
+
     def keep_split(self, split: Split) -> None:
         """Record the reference's split, or check it against the one that earlier work here relied on."""
         record = self.record()
         if record.split not in (None, split) and self._has_work():
-            raise BadInput(
-                f"{self.folder}: this run was started with other reference data. "
-                "Give it the same reference, or choose a new folder."
-            )
+            raise self._other_reference()
         self._write_record(record.model_copy(update={"split": split}))
+
+    def _other_reference(self) -> BadInput:
+        return BadInput(
+            f"{self.folder}: this run was started with other reference data. "
+            "Give it the same reference, or choose a new folder."
+        )
 
     def _write_record(self, record: RunRecord) -> None:
         atomic.write_text(self.record_file, record.model_dump_json(indent=2) + "\n")
 
     def _has_work(self) -> bool:
-        return any(path.exists() for path in (self.attempts, self.model, self.stand_in))
+        return any(
+            path.exists() for path in (self.attempts, self.episodes, self.dataset, self.model, self.stand_in)
+        )
 
     @contextmanager
-    def claim(self, recipe: Recipe) -> Iterator[None]:
-        """Hold the folder for one job with this resolved recipe, making it if need be."""
+    def claim(self, recipe: Recipe, split: Split | None = None) -> Iterator[None]:
+        """Hold the folder for one job, making it if need be. A refusal changes nothing there.
+
+        `recipe` is resolved. `split` is its reference's, unless that is yet to be simulated.
+        """
         self._refuse_other_contents()
         self.folder.mkdir(parents=True, exist_ok=True)
         lock = FileLock(self.folder / _LOCK, blocking=False)
@@ -101,12 +116,15 @@ class Run:
         except Timeout as error:
             raise BadInput(f"{self.folder}: another job is at work here. Wait for it, or stop it.") from error
         try:
-            for folder in (self.folder, self.attempts, self.episodes, self.report):
-                atomic.sweep(folder)
+            earlier = self.record().split if self._has_work() else None
+            if earlier and split and earlier.fingerprint != split.fingerprint:
+                raise self._other_reference()
             if self._has_work():
                 self._refuse_other_recipe(recipe)
-            else:
-                self._write_record(RunRecord())
+            for folder in (self.folder, self.attempts, self.episodes, self.report):
+                atomic.sweep(folder)
+            fields = recipe.model_dump(mode="json", exclude_none=True)
+            self._write_record(RunRecord(split=earlier or split, recipe=fields))
             header = (
                 "The recipe of this run, with nothing left out. To change it, copy it and start a new run."
             )
@@ -129,16 +147,21 @@ class Run:
             )
 
     def _refuse_other_recipe(self, recipe: Recipe) -> None:
-        before, now = _by_key(read_recipe(self.recipe_file).model_dump()), _by_key(recipe.model_dump())
+        before, now = (_by_key(one.model_dump(mode="json")) for one in (self.recipe(), recipe))
         keys = [key for key in before | now if key not in _FREE_TO_CHANGE and before.get(key) != now.get(key)]
         if bool(before["reference.path"]) != bool(now["reference.path"]):
             keys.insert(0, "reference.path")
         if keys:
+            shown = ", ".join(f"{key} was {_briefly(before.get(key))}" for key in keys[:5])
             raise BadInput(
-                f"{self.folder}: this run was started with another recipe, which differs in "
-                f"{', '.join(keys[:5])}{' and more' if len(keys) > 5 else ''}. "
-                f"Choose a new folder, or resume it with {self.recipe_file}."
+                f"{self.folder}: this run was started with another recipe, in which {shown}"
+                f"{', and more differs' if len(keys) > 5 else ''}. Change it back, or choose a new folder."
             )
+
+
+def _briefly(value: Any) -> str:
+    text = "left out" if value is None else json.dumps(value, ensure_ascii=False)
+    return text if len(text) <= 60 else f"{text[:57]}..."
 
 
 def _by_key(table: dict[str, Any], prefix: str = "") -> dict[str, Any]:

@@ -16,9 +16,9 @@ from foldline.datasets import (
     propose_joint_map,
     read_table,
 )
+from foldline.errors import BadInput
 from foldline.jobs.job import own_columns
 from foldline.jobs.recipe import Recipe
-from foldline.jobs.recipe_reading import read_recipe
 from foldline.jobs.reference import Split, fingerprint, subset
 from foldline.jobs.reporter import Reporter
 from foldline.jobs.run import Run
@@ -42,7 +42,7 @@ def compare(
     """
     run, split, reporter = run_of(synthetic), None, reporter or Reporter()
     if run:
-        split, recipe = run.record().split, recipe or read_recipe(run.recipe_file)
+        split, recipe = run.record().split, recipe or run.recipe()
     with reporter.stage("describe reference") as progress:
         reference = _describe(real, recipe, split, progress)
     with reporter.stage("describe synthetic") as progress:
@@ -91,7 +91,11 @@ def _describe(source: str, recipe: Recipe | None, split: Split | None, progress:
         return _Side(descriptors=Descriptors.from_table(read_table(source)))
     dataset = open_dataset(source)
     notes = list(dataset.warnings)
-    if split and split.scoring and split.fingerprint == fingerprint(dataset.episodes):
+    if split and split.fingerprint == fingerprint(dataset.episodes):
+        if not split.scoring:
+            raise BadInput(
+                f"{source}: all of it was used for fitting. Record more episodes to score against."
+            )
         notes.append(
             f"{len(split.scoring)} of its {len(dataset.episodes)} episodes are scored here. "
             "The others were set aside for fitting."

@@ -1,6 +1,7 @@
 """The stages that make a run's episodes. Each does only what the run folder still lacks."""
 
 import itertools
+import shutil
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -22,6 +23,9 @@ from foldline.sim1.tasks import REASONS
 
 # A job gives up once it has rejected this many attempts, and as many again for each one that it has accepted.
 PATIENCE = 20
+# So many crashes in a row are taken as the machine's fault, and not the attempts'.
+CRASHES = 3
+_GO_ON = "The work so far is kept: mend the cause and run the same command again."
 
 
 class Stages:
@@ -30,6 +34,7 @@ class Stages:
     def __init__(self, job: Job, run: Run, pool: Pool, reporter: Reporter, prefix: str = "") -> None:
         self.job, self.run, self.ledger = job, run, Ledger(run.summary_file)
         self._pool, self._reporter, self._prefix = pool, reporter, prefix
+        self._crashed_in_a_row: list[int] = []
 
     @contextmanager
     def stage(self, name: str) -> Iterator[Progress]:
@@ -118,11 +123,17 @@ class Stages:
 
     def _keep_attempt(self) -> int:
         index, result = self._pool.take()
-        if isinstance(result, Crash):
-            save_crash(self.run.attempt(index), plan_attempt(self.job.recipe, index), result.error)
-            self._reporter.note(f"Attempt {index} crashed on every try, and is set aside: {result.error}")
-        else:
+        if not isinstance(result, Crash):
+            self._crashed_in_a_row.clear()
             unpack(result, self.run.attempt(index))
+            return index
+        if len(self._crashed_in_a_row) + 1 == CRASHES:
+            for earlier in self._crashed_in_a_row:  # They get another chance once the cause is mended.
+                shutil.rmtree(self.run.attempt(earlier))
+            raise FellShort(f"{CRASHES} attempts in a row crashed on every try ({result.error}). {_GO_ON}")
+        self._crashed_in_a_row.append(index)
+        save_crash(self.run.attempt(index), plan_attempt(self.job.recipe, index), result.error)
+        self._reporter.note(f"Attempt {index} crashed on every try, and is set aside: {result.error}")
         return index
 
     def _make_episodes(
@@ -139,8 +150,7 @@ class Stages:
                 index, result = self._pool.take()
                 if isinstance(result, Crash):
                     raise FellShort(
-                        f"{self.run.attempt(index)}: every try to {method} it failed ({result.error}). "
-                        "The work so far is kept: mend the cause and run the same command again."
+                        f"{self.run.attempt(index)}: every try to {method} it failed ({result.error}). {_GO_ON}"
                     )
                 unpack(result, self.run.episode(index, style))
             progress(len(indices), len(indices))
