@@ -1,8 +1,11 @@
 import os
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import settings
+
+from tests.commands import foldline, traced
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -30,6 +33,44 @@ def lerobot_python():
     if not python:
         pytest.skip("needs LeRobot: set FOLDLINE_LEROBOT_PYTHON (see docs/development.md)")
     return python
+
+
+TINY_RECIPE = """
+task = "fold_towel"
+episodes = 5
+fps = 10
+reference.stand_in.episodes = 8
+cameras.cam_high = { height = 48, width = 64 }
+cloth.vertices = 13
+motion.duration = 4.5
+craft = { episodes = 1, train_steps = 4, resolution = 32 }
+export = { depth = true, masks = true, cloth = true }
+"""
+
+
+@pytest.fixture(scope="session")
+def finished_run(tmp_path_factory):
+    """A tiny run through every stage. It is traced where that is possible. Copy it before changing it."""
+    folder = tmp_path_factory.mktemp("finished")
+    recipe, log = folder / "tiny.toml", folder / "network.log"
+    recipe.write_text(TINY_RECIPE)
+    result = foldline("generate", recipe, "--out", folder / "run", "--workers", 2, prefix=traced(log))
+    assert result.returncode == 0, result.stderr
+    return SimpleNamespace(folder=folder / "run", recipe=recipe, result=result, network_log=log)
+
+
+@pytest.fixture
+def command(capsys):
+    """Run `foldline` in this process."""
+    from foldline.cli import main
+
+    def run(*arguments):
+        with pytest.raises(SystemExit) as ended:
+            main(list(map(str, arguments)))
+        out, err = capsys.readouterr()
+        return SimpleNamespace(status=ended.value.code, out=out, err=err)
+
+    return run
 
 
 @pytest.hookimpl(tryfirst=True)

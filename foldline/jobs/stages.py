@@ -149,9 +149,8 @@ class Stages:
                     continue
                 index, result = self._pool.take()
                 if isinstance(result, Crash):
-                    raise FellShort(
-                        f"{self.run.attempt(index)}: every try to {method} it failed ({result.error}). {_GO_ON}"
-                    )
+                    cause = f"every try to {method} it failed ({result.error})"
+                    raise FellShort(f"{self.run.attempt(index)}: {cause}. {_GO_ON}")
                 unpack(result, self.run.episode(index, style))
             progress(len(indices), len(indices))
 

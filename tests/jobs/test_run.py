@@ -1,0 +1,66 @@
+import json
+
+import pytest
+
+from foldline.errors import BadInput
+from foldline.jobs.recipe import Recipe
+from foldline.jobs.reference import Split
+from foldline.jobs.run import Run
+
+RECIPE = Recipe(task="fold_towel")
+
+
+@pytest.fixture
+def begun(tmp_path):
+    run = Run(tmp_path / "run")
+    with run.claim(RECIPE, Split(fingerprint="a", fitting=("0",), scoring=("1",))):
+        run.attempt(0).mkdir(parents=True)
+    return run
+
+
+def refused(run, message, *arguments):
+    with pytest.raises(BadInput, match=message), run.claim(*arguments or [RECIPE]):
+        pytest.fail("it was claimed")
+
+
+def test_a_folder_of_other_things_is_left_alone(tmp_path):
+    (tmp_path / "thesis.tex").write_text("years of work")
+    refused(Run(tmp_path), "something other than a run")
+    assert [path.name for path in tmp_path.iterdir()] == ["thesis.tex"]
+
+
+def test_a_file_managers_clutter_does_not_count(tmp_path):
+    (tmp_path / ".DS_Store").touch()
+    with Run(tmp_path).claim(RECIPE):
+        assert Run(tmp_path).recipe() == RECIPE
+
+
+def test_two_jobs_cannot_share_a_run(begun):
+    with begun.claim(RECIPE):
+        refused(Run(begun.folder), "another job")
+
+
+def test_only_the_number_of_episodes_may_change(begun):
+    refused(begun, 'rig was "aloha"', RECIPE.model_copy(update={"rig": "so101"}))
+    with begun.claim(RECIPE.model_copy(update={"episodes": 500})):
+        assert begun.recipe().episodes == 500
+
+
+def test_editing_the_runs_own_recipe_file_does_not_get_round_that(begun):
+    begun.recipe_file.write_text('task = "fold_towel"\nseed = 9')
+    refused(begun, "seed was 0", Recipe(task="fold_towel", seed=9))
+
+
+def test_other_reference_data_is_refused(begun):
+    refused(begun, "other reference data", RECIPE, Split(fingerprint="b", fitting=("0",), scoring=("1",)))
+
+
+def test_a_run_from_a_later_release_is_refused_by_name(begun):
+    begun.record_file.write_text(json.dumps({"format_version": 99, "novelty": 1}))
+    refused(begun, "format 99.*Upgrade")
+
+
+def test_what_a_killed_job_half_wrote_is_cleared(begun):
+    (begun.attempts / ".partial-1234-000001").mkdir()
+    with begun.claim(RECIPE):
+        assert list(begun.attempts.iterdir()) == [begun.attempt(0)]
