@@ -35,14 +35,16 @@ def lerobot_python():
     return python
 
 
+# This exports 400 frames. lerobot_accepts.py estimates colour statistics from 200 runs of frames, which it
+# weighs alike, so the estimate is biased unless they are all of one length.
 TINY_RECIPE = """
 task = "fold_towel"
-episodes = 5
+episodes = 7
 fps = 10
 reference.stand_in.episodes = 8
 cameras.cam_high = { height = 48, width = 64 }
 cloth.vertices = 13
-motion.duration = 4.5
+motion.duration = 5
 craft = { episodes = 1, train_steps = 4, resolution = 32 }
 export = { depth = true, masks = true, cloth = true }
 """

@@ -24,7 +24,7 @@ def test_a_run_ends_by_saying_where_its_results_are(finished_run):
     for path in (run.dataset, run.preview, run.report / "index.html"):
         assert str(path) in out
         assert path.exists()
-    assert "simulate: 5/5" in finished_run.result.stderr
+    assert "simulate: 7/7" in finished_run.result.stderr
     assert "simulate:" not in out
 
 
@@ -34,8 +34,8 @@ def test_the_summary_accounts_for_every_attempt_and_stage(finished_run):
     with run.attempts_table.open(encoding="utf-8-sig") as file:
         verdicts = [row["verdict"] for row in csv.DictReader(file)]
 
-    assert summary["accepted"] == verdicts.count("accepted") == 5
-    assert summary["attempted"] == len(verdicts) == 5 + sum(summary["rejected"].values())
+    assert summary["accepted"] == verdicts.count("accepted") == 7
+    assert summary["attempted"] == len(verdicts) == 7 + sum(summary["rejected"].values())
     assert {"train", "simulate", "render", "restyle", "export", "align"} <= summary["seconds"].keys()
 
 
@@ -56,7 +56,7 @@ def test_a_restyled_copy_has_its_rollouts_motion_and_other_pictures(finished_run
     plain, restyled, *others = open_dataset(str(run.dataset)).episodes
     rollout = load_rollout(run.attempt(plain.provenance["attempt"]))
 
-    assert len(others) == 4
+    assert len(others) == 6
     assert (plain.provenance["style"], restyled.provenance["style"]) == ("plain", "restyled")
     assert plain.group == restyled.group != others[0].group
     for episode in (plain, restyled):
@@ -105,7 +105,7 @@ def test_an_interrupted_run_resumes_on_one_worker_to_the_same_episodes_and_exten
     assert "run the same command" in said
     assert "Traceback" not in said
 
-    result = foldline(*arguments, "--episodes", 6)
+    result = foldline(*arguments, "--episodes", 8)
     assert result.returncode == 0, result.stderr
     assert (run.attempt(0) / "states.npz").stat().st_mtime_ns == kept
     for index in range(len(attempts)):
