@@ -1,4 +1,4 @@
-"""The bending stiffness of a flat, nearly inextensible sheet, as one constant sparse matrix."""
+"""The bending stiffness of a nearly inextensible sheet with no rest curvature, as one constant sparse matrix."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +15,8 @@ def bending_matrix(mesh: ClothMesh) -> sparse.csr_array:
     The energy is B/2 ∫|κ|², with one curvature tensor a face, κ = Σ θ l t tᵀ / A over its edges, where θ is
     the face's share of the hinge angle, l the edge's length and t its normal in the plane. Summing hinges
     one by one is simpler, but its stiffness depends on the direction of the bend. While the sheet does not
-    stretch, the hinge angles are linear in the positions, which is what makes Q constant.
+    stretch, the hinge angles are linear in the positions, which is what makes Q constant. Only the
+    faces' own rest shapes enter, so a seam or a modelled curve resists as a fold in flat fabric would.
     """
     faces, edges = len(mesh.faces), len(mesh.edges)
     inverse = np.linalg.inv(mesh.spans)
@@ -33,7 +34,7 @@ def bending_matrix(mesh: ClothMesh) -> sparse.csr_array:
     share = mesh.edge_lengths[mesh.face_edges] / hinge_areas[mesh.face_edges]
     curvature = share[:, None, :] * _components(outward[..., 0], outward[..., 1]).transpose(0, 2, 1)
     free = np.bincount(mesh.face_edges.ravel(), minlength=edges)[mesh.face_edges] == 1
-    unit_bends = (angles @ _components(*(mesh.rest - mesh.rest.mean(axis=0)).T) / 2)[mesh.face_edges]
+    unit_bends = _unit_bends(mesh, outward, slopes)
     inner = ~free.any(axis=1)
     stiffness = _calibrated((curvature @ unit_bends)[inner], mesh.areas[inner])
     form = mesh.areas[:, None, None] * curvature.transpose(0, 2, 1) @ stiffness @ curvature
@@ -49,6 +50,28 @@ def bending_matrix(mesh: ClothMesh) -> sparse.csr_array:
     matrix.data[np.abs(matrix.data) < 1e-9 * np.abs(matrix.data).max()] = 0
     matrix.eliminate_zeros()
     return matrix
+
+
+def _unit_bends(
+    mesh: ClothMesh, outward: NDArray[np.float64], slopes: NDArray[np.float64]
+) -> NDArray[np.float64]:
+    """[F, edge, 3] hinge angles under a unit of each component of curvature, in each face's own frame.
+
+    A face's part of a hinge angle is found in the frame of that hinge, which the face across it shares
+    but for a half turn, and tensors do not see a half turn. Adding the parts there unfolds the neighbour.
+    """
+    corners = np.pad(mesh.spans.transpose(0, 2, 1), ((0, 0), (1, 0), (0, 0)))
+    middles = (corners.sum(axis=1, keepdims=True) - corners) / 2
+    offsets = corners[:, None] - middles[:, :, None]  # [F, edge, corner, 2]
+    along = outward[..., ::-1] * (-1, 1)
+    x, y = (np.einsum("fecd,fed->fec", offsets, axis) for axis in (outward, along))
+    parts = -np.einsum("fec,feck->fek", slopes, np.stack([x * x, y * y, x * y], axis=-1)) / 2
+    hinges = np.zeros((len(mesh.edges), 3))
+    np.add.at(hinges, mesh.face_edges, parts)
+
+    normal, tangent, diagonal = (_components(v[..., 0], v[..., 1]) for v in (outward, along, outward + along))
+    to_face = np.stack([normal, tangent, diagonal - normal - tangent], axis=2)
+    return np.einsum("fek,feka->fea", hinges[mesh.face_edges], to_face)
 
 
 def _components(x: NDArray[np.float64], y: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -1,0 +1,1 @@
+"""Isotropic remeshing that keeps boundaries, creases and corners."""
