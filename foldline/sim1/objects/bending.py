@@ -1,4 +1,4 @@
-"""The bending stiffness of a nearly inextensible sheet with no rest curvature, as one constant sparse matrix."""
+"""The bending stiffness of a nearly inextensible sheet with no rest curvature, as a constant matrix."""
 
 import numpy as np
 from numpy.typing import NDArray

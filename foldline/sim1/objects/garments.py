@@ -7,11 +7,10 @@ import numpy as np
 from foldline.errors import BadInput
 from foldline.sim1.objects.mesh import ClothMesh
 from foldline.sim1.objects.polygons import triangulate
-from foldline.sim1.objects.remeshing.isotropic import remesh
+from foldline.sim1.objects.remeshing.isotropic import MOST_VERTICES, remesh
 from foldline.sim1.objects.triangles import Edges, Flags, Floats
 
 PANEL_GAP = 0.005  # m between front and back, which closes over the faces along a seam
-_MOST_CELLS = 100_000
 
 Place = tuple[float, float]
 """In shares of the width and the length."""
@@ -61,7 +60,7 @@ def _sewn(
     what = f"a {name} of {size[0]:g} by {size[1]:g} m at a spacing of {spacing:g} m"
     if not all(0 < value < np.inf for value in (*size, spacing)):
         raise BadInput(f"{what} cannot be made: all three must be positive.")
-    if size[0] * size[1] / spacing**2 > _MOST_CELLS:
+    if size[0] * size[1] / spacing**2 > MOST_VERTICES:
         raise BadInput(f"{what} has too many vertices. Give its size in metres, or use a wider spacing.")
     narrowest = min(np.linalg.norm(np.subtract(a[-1], b[0]) * size) for a, b in pairwise([*seams, seams[0]]))
     if 1.7 * spacing > narrowest:

@@ -68,7 +68,9 @@ def collapse(
     for _ in range(_MOST_ROUNDS):
         edges, ranks = Edges(surface.faces), surface.ranks()
         low, high = np.sort(ranks[edges.ends], axis=1).T
-        allowed = (low == FREE) | (surface.on_curves(edges) & (low != CORNER))
+        # Two corners merge only if every face between them would be a sliver.
+        movable = (low != CORNER) | (lengths(surface, edges.ends) < 0.22 * longest)
+        allowed = (low == FREE) | (surface.on_curves(edges) & movable)
         candidates = np.flatnonzero(wanted(edges) & allowed & ~np.isin(edges.keys, refused))
         if not len(candidates):
             break

@@ -19,6 +19,9 @@ from foldline.sim1.objects.triangles import (
     unit,
 )
 
+MOST_VERTICES = 100_000
+"""What callers should allow. More is nearly always a slip in units."""
+
 _SIDE = (4 / 3) ** 0.25  # Of an equilateral face, in spacings
 _WIDE_ENOUGH = 0.6  # spacings
 _PASSES = 10
@@ -35,8 +38,7 @@ def remesh(
     rng, length = np.random.default_rng(0), _SIDE * spacing
     surface = Surface(points=points.copy(), faces=faces.astype(np.int64), corners=np.array(corners, np.int64))
     surface.drop_unused()
-    mark_features(surface, length)
-    parents = split_long(surface, 4 / 3 * length)
+    parents = split_long(surface, 4 / 3 * length)[mark_features(surface, length)]
     original = Original(surface, length)
 
     # Coarsening by halves keeps the faces of a fine mesh in shape on the way.

@@ -1,0 +1,1 @@
+"""Reading the triangles of OBJ, PLY and glTF files, as they are and with no repairs."""
