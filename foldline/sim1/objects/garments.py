@@ -73,7 +73,7 @@ def _sewn(
     panel, _ = remesh(points, triangulate(points, np.array([len(points)])), spacing, corners=corners)
     flat = panel.points[:, :2]
     on_runs = np.array([_on_segment(flat, *np.multiply(run, size)) for s in seams for run in pairwise(s)])
-    sewn, ends = on_runs.any(axis=0), Edges(panel.faces).ends
+    sewn, ends = np.logical_or.reduce(on_runs), Edges(panel.faces).ends
     if (sewn[ends].all(axis=1) & ~on_runs[:, ends].all(axis=2).any(axis=0)).any():
         raise BadInput(f"{what} is too coarse to keep its panels apart. Use a finer spacing.")
 

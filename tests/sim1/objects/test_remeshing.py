@@ -90,5 +90,5 @@ def test_crossings_count_the_edges_that_pierce_a_face():
 def test_vertices_do_not_jump_a_narrow_notch(tmp_path):
     outline = [(0, 0), (0.18, 0), (0.2, 0.25), (0.22, 0), (0.4, 0), (0.4, 0.35), (0, 0.35)]
     path = write_obj(tmp_path / "notch.obj", np.pad(outline, ((0, 0), (0, 1))), [range(7)])
-    for spacing in (0.025, 0.03, 0.035):
+    for spacing in (0.025, 0.035, 0.05, 0.06):
         assert read_cloth(path, spacing)[0].areas.sum() == pytest.approx(0.4 * 0.35 - 0.02 * 0.25)

@@ -19,8 +19,8 @@ class Original:
         self._corners, self._length = corners[self._faces], length
         self._keys = self._face_keys(self._corners.mean(axis=1), unit(area_vectors(self._corners)))
         self._face_tree = KDTree(self._keys)
-        self._segments = surface.points[surface.curves[:, :2]]
-        self._curve_tree = KDTree(self._curve_keys(self._segments.mean(axis=1), surface.curves[:, 2]))
+        self._segments, self._curves = surface.points[surface.curves[:, :2]], surface.curves[:, 2].copy()
+        self._curve_tree = KDTree(self._curve_keys(self._segments.mean(axis=1), self._curves))
 
     def _face_keys(self, points: Floats, normals: Floats) -> Floats:
         """Searching by direction too keeps a vertex on its own layer where two lie close together."""
@@ -43,7 +43,9 @@ class Original:
     def on_curves(self, points: Floats, curves: Indices) -> Floats:
         """[N, 3] the nearest points on the numbered `curves` [N]."""
         keys, count = self._curve_keys(points, curves), min(_CANDIDATES, len(self._segments))
-        near = self._segments[self._curve_tree.query(keys, [*range(1, count + 1)])[1]]
+        found = self._curve_tree.query(keys, [*range(1, count + 1)])[1]
+        # A short curve has too few segments to fill the list.
+        near = self._segments[np.where(self._curves[found] == curves[:, None], found, found[:, :1])]
         start, run = near[:, :, 0] - points[:, None], near[:, :, 1] - near[:, :, 0]
         offsets = (
             start + run * np.clip(-dots(start, run) / np.maximum(dots(run, run), 1e-300), 0, 1)[..., None]
