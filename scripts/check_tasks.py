@@ -1,6 +1,6 @@
 """How often the scripted demonstrator succeeds on each rig, with every recipe key at its default.
 
-python scripts/check_tasks.py [--attempts N] [--rig RIG] [--set KEY=VALUE]...
+python scripts/check_tasks.py [--attempts N] [--task TASK] [--rig RIG] [--set KEY=VALUE]...
 """
 
 import argparse
@@ -23,7 +23,7 @@ def verdicts(task: str, rig: str, attempts: int, changes: list[str]) -> Counter[
     worker, counts = Worker(), Counter[str]()
     with tempfile.TemporaryDirectory() as scratch:
         for index in range(attempts):
-            folder = unpack(worker.simulate(job, index), Path(scratch, "attempt"))
+            folder = unpack(worker.simulate(job, [index])[0], Path(scratch, "attempt"))
             counts[load_attempt(folder).rejected or "accepted"] += 1
     return counts
 
@@ -31,10 +31,11 @@ def verdicts(task: str, rig: str, attempts: int, changes: list[str]) -> Counter[
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--attempts", type=int, default=100)
+    parser.add_argument("--task", choices=task_names())
     parser.add_argument("--rig", choices=rig_names())
     parser.add_argument("--set", action="append", default=[], dest="changes")
     arguments = parser.parse_args()
-    for task in task_names():
+    for task in [arguments.task] if arguments.task else task_names():
         for rig in [arguments.rig] if arguments.rig else rig_names():
             counts = verdicts(task, rig, arguments.attempts, arguments.changes)
             outcomes = ", ".join(f"{count} {name}" for name, count in counts.most_common())

@@ -46,7 +46,7 @@ cameras.cam_high = { height = 48, width = 64 }
 cloth.vertices = 13
 motion.duration = 5
 craft = { episodes = 1, train_steps = 4, resolution = 32 }
-export = { depth = true, masks = true, cloth = true }
+export = { depth = true, masks = true, vertices = true }
 """
 
 

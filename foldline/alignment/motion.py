@@ -119,7 +119,8 @@ def _command_lag(trace: Trace) -> float:
     if not (0 < best < len(_LAGS) - 1 and errors[best] < 0.2 * state.var(axis=0).sum()):
         return np.nan
     before, at, after = errors[best - 1 : best + 2]
-    return float(STEP * (_LAGS[best] + (before - after) / (2 * (before - 2 * at + after))))
+    # Finer than this, it would differ between frame rates that are nearly the same.
+    return round(float(STEP * (_LAGS[best] + (before - after) / (2 * (before - 2 * at + after)))), 2)
 
 
 def _grasp_times(trace: Trace) -> Floats:

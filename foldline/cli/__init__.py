@@ -7,10 +7,12 @@ import typer
 
 from foldline import __version__
 from foldline.cli.align import align
+from foldline.cli.calibrate import calibrate
 from foldline.cli.coverage import coverage
 from foldline.cli.generate import generate
 from foldline.cli.init import init
 from foldline.cli.inspect import inspect
+from foldline.cli.replay import replay
 from foldline.cli.terminal import say
 from foldline.errors import BadInput, FellShort
 
@@ -21,7 +23,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (init, generate, inspect, coverage, align):
+for command in (init, generate, inspect, coverage, align, calibrate, replay):
     app.command(short_help=command.__doc__)(command)  # Otherwise the list of commands cuts it short.
 
 

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from foldline.cli.terminal import say
+from foldline.jobs.placement import Choice
 
 
 def generate(
@@ -17,6 +18,8 @@ def generate(
         int | None, typer.Option(min=1, help="Processes to use. By default, one a core.")
     ] = None,
     ray: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Use this running Ray cluster.")] = None,
+    device: Annotated[Choice, typer.Option(help="What simulates. auto takes CUDA for a large job.")] = "auto",
+    worlds: Annotated[int | None, typer.Option(min=1, help="Attempts in each launch on a GPU.")] = None,
     changes: Annotated[
         list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change one of the recipe's keys.")
     ] = None,
@@ -29,7 +32,15 @@ def generate(
     flags = [f"{key}={value}" for key, value in (("episodes", episodes), ("seed", seed)) if value is not None]
     settings = read_recipe(recipe, [*(changes or []), *flags])
     try:
-        outcome = flow.generate(settings, out, workers=workers, address=ray, reporter=TerminalReporter())
+        outcome = flow.generate(
+            settings,
+            out,
+            workers=workers,
+            address=ray,
+            reporter=TerminalReporter(),
+            device=device,
+            worlds=worlds,
+        )
     except KeyboardInterrupt:
         say("Interrupted. Finished episodes are kept: run the same command to go on.", err=True)
         raise typer.Exit(130) from None

@@ -10,7 +10,7 @@ from foldline.cli.terminal import say
 
 def init(
     recipe: Annotated[Path, typer.Argument(help="The TOML file to write.")],
-    task: Annotated[str, typer.Option(help="What the arms do: fold_towel.")],
+    task: Annotated[str, typer.Option(help="What the arms do: fold_towel or straighten_rope.")],
     rig: Annotated[
         str | None, typer.Option(help="aloha or so101. By default, the one that fits the reference.")
     ] = None,

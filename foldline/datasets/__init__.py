@@ -1,4 +1,4 @@
-"""Episodes and the files that hold them: LeRobot datasets, episode folders, video and descriptor tables."""
+"""Episodes and the files that hold them: LeRobot datasets, episode folders, video, tables and tracks."""
 
 from foldline.datasets.episode import CameraFormat, Dataset, Episode, Schema, Video
 from foldline.datasets.files import read_text
@@ -10,6 +10,7 @@ from foldline.datasets.sources import is_hub_id, open_dataset
 from foldline.datasets.spreadsheet import write_csv
 from foldline.datasets.store import load_episode, save_episode
 from foldline.datasets.tables import Table, is_table, read_table
+from foldline.datasets.tracks import Track, read_track, write_track
 from foldline.datasets.video import VideoArray, VideoFile, write_video
 
 __all__ = [
@@ -20,6 +21,7 @@ __all__ = [
     "JointMap",
     "Schema",
     "Table",
+    "Track",
     "Video",
     "VideoArray",
     "VideoFile",
@@ -30,9 +32,11 @@ __all__ = [
     "propose_joint_map",
     "read_table",
     "read_text",
+    "read_track",
     "save_episode",
     "writable",
     "write_csv",
     "write_lerobot",
+    "write_track",
     "write_video",
 ]

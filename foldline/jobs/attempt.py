@@ -14,8 +14,8 @@ from foldline.jobs.plan import Plan
 from foldline.settings import Settings
 from foldline.sim1.rollout import Rollout
 
-_RECORD, _STATES = "attempt.json", "states.npz"
-_ARRAYS = ("state", "action", "cloth", "holding", "settled")
+_RECORD, _STATES, _DUMP = "attempt.json", "states.npz", "dump.npz"
+_ARRAYS = ("state", "action", "vertices", "holding", "settled")
 
 
 class Attempt(Settings):
@@ -42,6 +42,8 @@ def save_attempt(folder: Path, plan: Plan, rejected: str | None, rollout: Rollou
     )
     with new_folder(folder) as scratch:
         write_arrays(scratch / _STATES, {name: getattr(rollout, name) for name in _ARRAYS})
+        if rollout.dump:
+            write_arrays(scratch / _DUMP, rollout.dump)
         (scratch / _RECORD).write_text(attempt.model_dump_json(indent=2) + "\n", encoding="utf-8")
 
 

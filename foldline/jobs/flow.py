@@ -5,7 +5,9 @@ from pathlib import Path
 
 from foldline.alignment import Report
 from foldline.errors import BadInput
-from foldline.jobs.job import resolve
+from foldline.jobs.attempt import load_attempt
+from foldline.jobs.job import Job, resolve
+from foldline.jobs.placement import Choice, place
 from foldline.jobs.pool import Pool
 from foldline.jobs.preview import write_preview
 from foldline.jobs.recipe import Recipe
@@ -34,8 +36,13 @@ def generate(
     workers: int | None = None,
     address: str | None = None,
     reporter: Reporter | None = None,
+    device: Choice = "auto",
+    worlds: int | None = None,
 ) -> Outcome:
-    """Start, resume or extend the run in `out`, on the Ray cluster at `address` or else on this machine."""
+    """Start, resume or extend the run in `out`, on the Ray cluster at `address` or else on this machine.
+
+    `device` simulates, with `worlds` attempts a launch if it is a GPU.
+    """
     reporter, run, source = reporter or Reporter(), Run(out), recipe.reference.path
     _refuse_to_write_in(source, out)
     reference = Reference.open(source, recipe.reference) if source else None
@@ -44,6 +51,9 @@ def generate(
         reporter.note(note)
 
     with run.claim(job.recipe, reference.split if reference else None), Pool(workers, address) as pool:
+        _refuse_other_mesh(job, run)
+        if device == "cuda":  # Its absence is found before any work is done.
+            place(device, worlds, recipe.episodes, pool.count("GPU"))
         stages = Stages(job, run, pool, reporter)
         if not reference and recipe.reference.stand_in.episodes:
             source = _simulate_stand_in(stages, pool, reporter)
@@ -51,7 +61,7 @@ def generate(
         if reference:
             run.keep_split(reference.split)
             stages.train(reference, workers)  # First, so that unusable video is found before hours are spent.
-        accepted = stages.simulate()
+        accepted = stages.simulate(device, worlds)
         stages.render(accepted)
         stages.restyle(accepted)
         stages.export(accepted)
@@ -69,10 +79,15 @@ def _simulate_stand_in(main: Stages, pool: Pool, reporter: Reporter) -> str:
     if not run.dataset.exists():
         with main.ledger.timing("stand_in"), run.claim(job.recipe):
             stages = Stages(job, run, pool, reporter, prefix="stand-in: ")
-            accepted = stages.simulate()
+            accepted = stages.simulate("cpu")
             stages.render(accepted)
             stages.export(accepted)
     return str(run.folder)
+
+
+def _refuse_other_mesh(job: Job, run: Run) -> None:
+    if run.attempt(0).exists() and load_attempt(run.attempt(0)).plan.tabletop.own_mesh != job.own_mesh:
+        raise BadInput(f"{run.folder}: this run was started with another cloth.mesh. Choose a new folder.")
 
 
 def _refuse_to_write_in(source: str, out: Path) -> None:

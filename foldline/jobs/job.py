@@ -2,16 +2,21 @@
 
 from dataclasses import dataclass, replace
 
+import numpy as np
+
+from foldline.alignment.pairing import FEWEST
 from foldline.datasets import CameraFormat, JointColumn, JointMap, Schema, propose_joint_map, writable
 from foldline.errors import BadInput
 from foldline.jobs.cameras import feature_key, resolve_cameras
 from foldline.jobs.recipe import Recipe
 from foldline.jobs.recipe_reading import changed
 from foldline.jobs.reference import Reference
+from foldline.sim1.objects.mesh_files import read_cloth
 from foldline.sim1.rigs import Rig
-from foldline.sim1.scene import SceneSettings
+from foldline.sim1.tabletop import MeshRecord
 from foldline.sim1.tasks import load_task
 
+_FAR = 45  # Degrees
 _STAND_IN_SEED = 2**61  # Far from any seed that someone would type
 
 
@@ -21,6 +26,7 @@ class Job:
 
     recipe: Recipe
     schema: Schema
+    own_mesh: MeshRecord | None = None
 
     def joint_map(self, rig: Rig) -> JointMap:
         """Between the rig's joints and the dataset's columns."""
@@ -36,7 +42,16 @@ class Job:
             "craft={backend = 'none'}",
             "export={}",
         ]
-        return replace(self, recipe=changed(self.recipe, [*settings.set, *own], "reference.stand_in.set"))
+        # A material that it names replaces the ranges which were filled in from the recipe's.
+        named = {change.partition("=")[0].strip() for change in settings.set}
+        fresh = [
+            f"{name}={{vertices = {getattr(self.recipe, name).vertices}}}"
+            for name in ("cloth", "rope")
+            if f"{name}.material" in named
+        ]
+        return replace(
+            self, recipe=changed(self.recipe, [*fresh, *settings.set, *own], "reference.stand_in.set")
+        )
 
 
 def own_columns(rig: Rig) -> tuple[JointColumn, ...]:
@@ -86,19 +101,53 @@ def resolve(recipe: Recipe, reference: Reference | None) -> tuple[Job, list[str]
         )
     exported, repairs = writable(wanted)
 
+    task = load_task(recipe.task)
+    own_mesh, mendings = _own_mesh(recipe) if task.shape != "rope" else (None, [])
     filled = {
         "fps": int(exported.fps),
-        "instructions": recipe.instructions or load_task(recipe.task).instructions,
+        "instructions": recipe.instructions or task.instructions,
         "reference": recipe.reference.model_copy(update={"joints": joints}),
         "setup": rig.setup,
         "cameras": cameras,
-        "scene": SceneSettings(**recipe.scene.ranges(rig.description.workspace)),
+        "scene": recipe.scene.filled(rig.description.workspace, task.shape, own_mesh),
+        "cloth": recipe.cloth.filled(),
+        "rope": recipe.rope.filled(),
     }
     # Reading it afresh holds what came from the reference to the limits of any recipe.
-    job = Job(recipe=changed(recipe.model_copy(update=filled), [], "The reference"), schema=exported)
-    job.joint_map(rig)
+    job = Job(
+        recipe=changed(recipe.model_copy(update=filled), [], "The reference or the mesh"),
+        schema=exported,
+        own_mesh=own_mesh,
+    )
+    joint_map = job.joint_map(rig)
+    if reference:
+        notes += _far_from_the_reference(joint_map, rig, reference)
+    if recipe.episodes < FEWEST and (reference or recipe.reference.stand_in.episodes):
+        notes.append(f"There will be no report, which needs {FEWEST} episodes or more.")
     _check_reference_is_usable(job, reference)
-    return job, [*notes, *guesses, *repairs]
+    return job, [*notes, *guesses, *repairs, *mendings]
+
+
+def _far_from_the_reference(joint_map: JointMap, rig: Rig, reference: Reference) -> list[str]:
+    """A zero position cannot be read from the values, but a wrong one can put the rig where they never are."""
+    states = np.concatenate([joint_map.to_rig(episode).state for episode in reference.fitting.episodes])
+    apart = np.degrees(
+        np.maximum(np.nanmin(states, axis=0) - rig.start, rig.start - np.nanmax(states, axis=0))
+    )
+    return [
+        f"The rig's {joint} starts {apart[k]:.0f} degrees from anywhere that the reference's goes, so its actions "
+        "will be far from the real ones. Check that joint's offset in reference.joints, or set setup.start_deg."
+        for k, joint in enumerate(rig.joints)
+        if k not in rig.grippers and apart[k] > _FAR
+    ]
+
+
+def _own_mesh(recipe: Recipe) -> tuple[MeshRecord | None, list[str]]:
+    cloth = recipe.cloth
+    if not cloth.mesh:
+        return None, []
+    mesh, notes = read_cloth(cloth.mesh, vertices=cloth.vertices, units=cloth.units, up=cloth.up)
+    return MeshRecord.of(mesh), [f"{cloth.mesh}: {note}" for note in notes]
 
 
 def has_video(reference: Reference) -> bool:

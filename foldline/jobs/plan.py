@@ -4,17 +4,18 @@ import enum
 
 import numpy as np
 
-from foldline.jobs.recipe import Recipe
+from foldline.jobs.job import Job
 from foldline.settings import Settings
 from foldline.sim1.render import Look, draw_look
-from foldline.sim1.rigs import describe_rig
-from foldline.sim1.scene import Towel, draw_towel
+from foldline.sim1.scene import draw_tabletop
+from foldline.sim1.tabletop import Tabletop
+from foldline.sim1.tasks import load_task
 
 
 class Stream(enum.IntEnum):
     """Each has random numbers of its own, so that changing the look does not change the motion."""
 
-    TOWEL = 0
+    TABLETOP = 0
     MOTION = 1
     LOOK = 2
     INSTRUCTION = 3
@@ -26,7 +27,7 @@ class Plan(Settings):
 
     index: int
     seed: int
-    towel: Towel
+    tabletop: Tabletop
     look: Look
     instruction: str
 
@@ -36,16 +37,19 @@ def random_numbers(seed: int, index: int, stream: Stream) -> np.random.Generator
     return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(index, int(stream))))
 
 
-def plan_attempt(recipe: Recipe, index: int) -> Plan:
-    """Draw attempt `index` of a resolved recipe."""
-    towel, look, words = (
+def plan_attempt(job: Job, index: int) -> Plan:
+    """Draw attempt `index`."""
+    recipe, shape = job.recipe, load_task(job.recipe.task).shape
+    things, look, words = (
         random_numbers(recipe.seed, index, stream)
-        for stream in (Stream.TOWEL, Stream.LOOK, Stream.INSTRUCTION)
+        for stream in (Stream.TABLETOP, Stream.LOOK, Stream.INSTRUCTION)
     )
     return Plan(
         index=index,
         seed=recipe.seed,
-        towel=draw_towel(recipe.scene, recipe.cloth, describe_rig(recipe.rig).workspace, towel),
+        tabletop=draw_tabletop(
+            shape, recipe.scene, recipe.rope if shape == "rope" else recipe.cloth, things, job.own_mesh
+        ),
         look=draw_look(recipe.look, look),
         instruction=recipe.instructions[words.integers(len(recipe.instructions))],
     )

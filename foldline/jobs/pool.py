@@ -8,8 +8,8 @@ from typing import Any, Self
 
 from foldline.errors import BadInput
 from foldline.jobs.cluster import ray_session
-from foldline.jobs.parcel import Parcel
 from foldline.jobs.worker import Worker
+from foldline.sim1.devices import Device
 
 TRIES = 3
 _BACK_OFF = 1.0  # s, times the tries so far
@@ -45,6 +45,8 @@ class Pool:
         self._workers, self._address, self._worker = workers, address, worker
         self._stack = ExitStack()
         self._ray: Any = None
+        self._device: Device = "cpu"
+        self._limit = 1
         self._idle: list[_Actor] = []
         self._running: dict[Any, tuple[_Actor, _Call]] = {}
 
@@ -53,9 +55,8 @@ class Pool:
 
     def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
         with self._stack:
-            if self._idle and kind is not KeyboardInterrupt:
-                closing = [actor.handle.close.remote() for actor in self._idle]
-                self._ray.wait(closing, num_returns=len(closing), timeout=_CLOSING_TIME)
+            if kind is not KeyboardInterrupt:
+                self._retire()
 
     @property
     def busy(self) -> int:
@@ -65,19 +66,44 @@ class Pool:
     @property
     def full(self) -> bool:
         """Whether `submit` must wait for a `take`."""
-        return self._ray is not None and self.busy >= (self._workers or 1)
+        return self._ray is not None and self.busy >= max(self._limit, 1)
 
     def submit(self, key: int, method: str, *arguments: Any) -> None:
         """Call one of the worker's methods. `take` gives its result back with `key`."""
-        if self._ray is None:
-            self._ray = self._stack.enter_context(ray_session(self._address, self._workers))
-            cores = int(self._ray.cluster_resources().get("CPU", 1))
-            self._workers = self._workers or cores
-            self._actor_class = self._ray.remote(num_cpus=1)(self._worker)
+        self._connect()
         self._start(_Call(key=key, method=method, arguments=arguments))
 
-    def take(self) -> tuple[int, Parcel | Crash]:
-        """Wait for any call to end."""
+    def count(self, resource: str) -> int:
+        """How many of a resource, `CPU` or `GPU`, the cluster has. Ray counts only CUDA devices as GPUs."""
+        self._connect()
+        return int(self._ray.cluster_resources().get(resource, 0))
+
+    def use(self, device: Device) -> None:
+        """Run later calls on a worker for each core, or else for each device of this kind.
+
+        Taichi has one back end a process, so a change of device replaces the workers. None may be busy.
+        """
+        if device != self._device:
+            self._retire()
+        self._connect()
+        self._device = device
+        self._limit = {"cpu": self._workers or self.count("CPU"), "cuda": self.count("GPU")}.get(device, 1)
+        self._actor_class = self._ray.remote(num_cpus=1, num_gpus=int(device == "cuda"))(self._worker)
+
+    def _connect(self) -> None:
+        if self._ray is None:
+            self._ray = self._stack.enter_context(ray_session(self._address, self._workers))
+            self.use("cpu")
+
+    def _retire(self) -> None:
+        if self._idle:
+            closing = [actor.handle.close.remote() for actor in self._idle]
+            self._ray.wait(closing, num_returns=len(closing), timeout=_CLOSING_TIME)
+        while self._idle:
+            self._ray.kill(self._idle.pop().handle)
+
+    def take(self) -> tuple[int, Any]:
+        """Wait for any call to end, and give its key with its result or a `Crash`."""
         errors = self._ray.exceptions
         while True:
             self._move_stranded_calls()

@@ -45,4 +45,6 @@ def _tile(picture: Picture) -> Picture:
     height, width = picture.shape[:2]
     size = 2 * max(round(width * _TILE_HEIGHT / height / 2), 1), _TILE_HEIGHT
     method = cv2.INTER_AREA if height > _TILE_HEIGHT else cv2.INTER_CUBIC
-    return np.asarray(cv2.resize(picture, size, interpolation=method), np.uint8)
+    tile = np.asarray(cv2.resize(picture, size, interpolation=method), np.uint8)
+    tile[:, [0, -1]] = 255
+    return tile

@@ -8,8 +8,9 @@ from foldline.alignment.settings import AlignmentSettings
 from foldline.craft import CraftSettings
 from foldline.datasets import JointColumn
 from foldline.settings import Settings
+from foldline.sim1.devices import Method
 from foldline.sim1.motion.settings import MotionSettings
-from foldline.sim1.objects.material import ClothSettings
+from foldline.sim1.objects.settings import ClothSettings, RopeSettings
 from foldline.sim1.render import LookSettings
 from foldline.sim1.rigs import Setup, describe_rig
 from foldline.sim1.scene import SceneSettings
@@ -17,7 +18,7 @@ from foldline.sim1.tasks import load_task
 
 FORMAT_VERSION = 1
 
-_STAND_IN_SECTIONS = ("scene", "cloth", "motion", "look")
+_STAND_IN_SECTIONS = ("scene", "cloth", "rope", "motion", "look")
 
 
 class StandInSettings(Settings):
@@ -26,7 +27,7 @@ class StandInSettings(Settings):
     episodes: int = Field(20, ge=0, le=1000)
     """0 makes none, which leaves nothing to restyle after or to report against."""
     set: tuple[str, ...] = (
-        "motion.lift=[0.38, 0.52]",
+        "motion.lift=[0.48, 0.6]",
         "look.fabric=print",
         "look.fabric_colours=#e9e2d0",
         "look.table=wood",
@@ -76,9 +77,9 @@ class ExportSettings(Settings):
     depth: bool = False
     """Each camera's depth, in mm."""
     masks: bool = False
-    """Each camera's labels: background, table, object, left arm, right arm."""
-    cloth: bool = False
-    """The cloth's mesh in every frame."""
+    """Each camera's labels: background, table, object, left arm, right arm, prop."""
+    vertices: bool = False
+    """The object's vertices in every frame."""
 
 
 class Recipe(Settings):
@@ -90,6 +91,8 @@ class Recipe(Settings):
     episodes: int = Field(100, ge=1, le=10_000_000)
     """Accepted rollouts. A restyled copy is exported as one more episode."""
     seed: int = Field(0, ge=0, lt=2**62)
+    solver: Method = "mpm"
+    """`mesh` has the same forces and contact without the grid. It is a second opinion on a result."""
     fps: int | None = Field(None, ge=5, le=200)
     """Of both the actions and the cameras."""
     instructions: tuple[str, ...] = ()
@@ -100,6 +103,7 @@ class Recipe(Settings):
     """By name: `top` is exported as `observation.images.top`."""
     scene: SceneSettings = SceneSettings()
     cloth: ClothSettings = ClothSettings()
+    rope: RopeSettings = RopeSettings()
     motion: MotionSettings = MotionSettings()
     look: LookSettings = LookSettings()
     craft: CraftSettings = CraftSettings()

@@ -12,7 +12,7 @@ from foldline.datasets import is_hub_id, read_text
 from foldline.errors import BadInput, unknown_name
 from foldline.jobs.recipe import FORMAT_VERSION, Recipe
 
-_PATH_KEY = "reference.path"
+_PATH_KEYS = ("reference.path", "cloth.material", "cloth.mesh", "rope.material")
 
 
 def read_recipe(path: Path, changes: Iterable[str] = ()) -> Recipe:
@@ -29,9 +29,10 @@ def read_recipe(path: Path, changes: Iterable[str] = ()) -> Recipe:
             f"{path}: this recipe has format {version}, and this release reads up to {FORMAT_VERSION}. "
             "Upgrade Foldline."
         )
-    reference = fields.get("reference")
-    if isinstance(reference, dict) and isinstance(reference.get("path"), str):
-        reference["path"] = locate(reference["path"], path.parent)
+    for key in _PATH_KEYS:
+        section, last = key.split(".")
+        if isinstance(fields.get(section), dict) and isinstance(fields[section].get(last), str):
+            fields[section][last] = _located(key, fields[section][last], path.parent)
     return build_recipe(fields, changes, str(path))
 
 
@@ -66,6 +67,13 @@ def locate(source: str, folder: Path) -> str:
     return source if not path.exists() and is_hub_id(source) else str(path.resolve())
 
 
+def _located(key: str, source: str, folder: Path) -> str:
+    if key == "reference.path":
+        return locate(source, folder)
+    is_preset = key.endswith("material") and not Path(source).suffix
+    return source if is_preset or not source else str(folder.resolve() / locate(source, folder))
+
+
 def _apply(fields: dict[str, Any], change: str, setter: str) -> str:
     key, equals, text = (part.strip() for part in change.partition("="))
     if not equals or not all(key.split(".")):
@@ -75,7 +83,7 @@ def _apply(fields: dict[str, Any], change: str, setter: str) -> str:
     try:
         for section in sections:
             table = table[int(section)] if isinstance(table, list) else table.setdefault(section, {})
-        value = locate(text.strip("\"'"), Path.cwd()) if key == _PATH_KEY else _value(text)
+        value = _located(key, text.strip("\"'"), Path.cwd()) if key in _PATH_KEYS else _value(text)
         table[int(last) if isinstance(table, list) else last] = value
     except (AttributeError, IndexError, TypeError, ValueError) as error:
         raise BadInput(f"{setter}: the recipe has no place for '{key}'. Check the key.") from error

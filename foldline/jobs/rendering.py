@@ -42,7 +42,7 @@ def render_episode(job: Job, plan: Plan, rollout: Rollout, scratch: Path) -> Epi
             for key, path in paths.items()
         }
         for row, frames in enumerate(
-            film(rig, plan.towel, plan.look, rollout, shots(job, rig)) if paths else ()
+            film(rig, plan.tabletop, plan.look, rollout, shots(job, rig)) if paths else ()
         ):
             for key, frame in frames.items():
                 writers[key](frame.rgb)
@@ -59,8 +59,8 @@ def render_episode(job: Job, plan: Plan, rollout: Rollout, scratch: Path) -> Epi
 def _side_arrays(job: Job, plan: Plan, rollout: Rollout, scratch: Path) -> dict[str, NDArray[Any]]:
     """Pictures are mapped from disk: a long episode's depth is larger than a worker's share of memory."""
     export, side = job.recipe.export, {}
-    if export.cloth:
-        side = {"cloth.vertices": rollout.cloth, "cloth.faces": plan.towel.mesh().faces}
+    if export.vertices:
+        side = {"object.vertices": rollout.vertices, "object.elements": plan.tabletop.body.elements}
     for kind, wanted, dtype in (("depth", export.depth, np.uint16), ("mask", export.masks, np.uint8)):
         for number, (key, camera) in enumerate(job.schema.cameras.items() if wanted else ()):
             shape = len(rollout.state), camera.height, camera.width

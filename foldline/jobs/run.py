@@ -24,7 +24,8 @@ Style = Literal["plain", "restyled"]
 
 _LOCK = ".lock"
 _CLUTTER = {_LOCK, ".DS_Store", "Thumbs.db", "desktop.ini"}
-_FREE_TO_CHANGE = {"episodes", "reference.path"}  # The reference is known by its fingerprint.
+# Files may move. The reference is known by its fingerprint, a material by its ranges, and a mesh from plans.
+_FREE_TO_CHANGE = {"episodes", "reference.path", "cloth.material", "cloth.mesh", "rope.material"}
 
 
 class RunRecord(Settings):

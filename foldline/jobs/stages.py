@@ -11,7 +11,8 @@ from foldline.errors import FellShort
 from foldline.jobs.attempt import load_attempt, save_crash
 from foldline.jobs.cluster import local_cores
 from foldline.jobs.job import Job
-from foldline.jobs.parcel import pack, unpack
+from foldline.jobs.parcel import Parcel, pack, unpack
+from foldline.jobs.placement import Choice, Placement, place
 from foldline.jobs.plan import plan_attempt
 from foldline.jobs.pool import Crash, Pool
 from foldline.jobs.reference import Reference
@@ -61,30 +62,42 @@ class Stages:
         for skipped in training.skipped:
             self._reporter.note(f"Restyling does not learn from one of the fitting episodes: {skipped}.")
 
-    def simulate(self) -> list[int]:
+    def simulate(self, choice: Choice = "auto", worlds: int | None = None) -> list[int]:
         """Run attempts in order, and give the indices of the first `episodes` that are accepted.
 
         No attempt starts that might not be needed, so the same ones run on any number of workers.
         """
         wanted, pool, upcoming = self.job.recipe.episodes, self._pool, itertools.count()
         verdicts: dict[int, str | None] = {}
-        accepted = 0
+        batches: dict[int, list[int]] = {}
+        batch: list[int] = []
+        accepted, placement = 0, None
         with self.stage("simulate") as progress:
             while accepted < wanted:
                 progress(accepted, wanted)
                 hopeful = len(verdicts) - accepted < PATIENCE * (1 + accepted)
-                if hopeful and accepted + pool.busy < wanted and not pool.full:
-                    index = next(upcoming)
-                    if not self.run.attempt(index).exists():
-                        pool.submit(index, "simulate", self.job, index)
+                short = hopeful and accepted + len(batch) + sum(map(len, batches.values())) < wanted
+                if placement and batch and (len(batch) == placement.worlds or not short):
+                    pool.submit(batch[0], "simulate", self.job, batch, placement.device, placement.worlds)
+                    batches[batch[0]], batch = batch, []
+                    continue
+                if short and not pool.full:
+                    ended = [next(upcoming)]
+                    if not self.run.attempt(ended[0]).exists():
+                        placement = placement or self._place(choice, worlds, wanted - accepted)
+                        batch += ended
                         continue
                 elif pool.busy:
-                    index = self._keep_attempt()
+                    key, result = pool.take()
+                    self._keep_attempts(ended := batches.pop(key), result)
                 else:
                     break
-                verdicts[index] = load_attempt(self.run.attempt(index)).rejected
-                accepted += verdicts[index] is None
+                for index in ended:
+                    verdicts[index] = load_attempt(self.run.attempt(index)).rejected
+                    accepted += verdicts[index] is None
             progress(accepted, wanted)
+        if placement:
+            pool.use("cpu")
         self.ledger.count(verdicts)
         if accepted < wanted:
             raise FellShort(self._why_so_few(verdicts))
@@ -121,20 +134,27 @@ class Stages:
         craft = self.job.recipe.craft
         return () if craft.backend == "none" else accepted[: craft.episodes]
 
-    def _keep_attempt(self) -> int:
-        index, result = self._pool.take()
+    def _place(self, choice: Choice, worlds: int | None, attempts: int) -> Placement:
+        placement = place(choice, worlds, attempts, self._pool.count("GPU"))
+        self._pool.use(placement.device)
+        if not self._prefix:
+            self._reporter.note(str(placement))
+        return placement
+
+    def _keep_attempts(self, indices: Sequence[int], result: list[Parcel] | Crash) -> None:
         if not isinstance(result, Crash):
             self._crashed_in_a_row.clear()
-            unpack(result, self.run.attempt(index))
-            return index
-        if len(self._crashed_in_a_row) + 1 == CRASHES:
+            for index, parcel in zip(indices, result, strict=True):
+                unpack(parcel, self.run.attempt(index))
+            return
+        if (count := len(self._crashed_in_a_row) + len(indices)) >= CRASHES:
             for earlier in self._crashed_in_a_row:  # They get another chance once the cause is mended.
                 shutil.rmtree(self.run.attempt(earlier))
-            raise FellShort(f"{CRASHES} attempts in a row crashed on every try ({result.error}). {_GO_ON}")
-        self._crashed_in_a_row.append(index)
-        save_crash(self.run.attempt(index), plan_attempt(self.job.recipe, index), result.error)
-        self._reporter.note(f"Attempt {index} crashed on every try, and is set aside: {result.error}")
-        return index
+            raise FellShort(f"{count} attempts in a row crashed on every try ({result.error}). {_GO_ON}")
+        for index in indices:
+            self._crashed_in_a_row.append(index)
+            save_crash(self.run.attempt(index), plan_attempt(self.job, index), result.error)
+            self._reporter.note(f"Attempt {index} crashed on every try, and is set aside: {result.error}")
 
     def _make_episodes(
         self, method: str, style: Style, indices: Sequence[int], arguments: Callable[[int], tuple[Any, ...]]

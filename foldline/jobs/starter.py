@@ -41,7 +41,9 @@ def write_starter(path: Path, task: str, rig: str | None, source: str | None) ->
         "Lengths are in metres. Each attempt draws from every [low, high]; one number fixes a value.",
         *(f"CHECK: {note}" for note in notes),
     ]
-    atomic.write_text(path, recipe_text(job.recipe.model_copy(update={"reference": portable}), header))
+    # A material's ranges are left out, or they would override whichever material is named later.
+    kept = {"reference": portable, "cloth": recipe.cloth, "rope": recipe.rope}
+    atomic.write_text(path, recipe_text(job.recipe.model_copy(update=kept), header))
     return notes
 
 

@@ -1,25 +1,27 @@
 """What runs on a Ray actor. Taichi and torch are imported only by the calls that need them."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import cv2
+import numpy as np
+from numpy.typing import NDArray
 
-from foldline.datasets import VideoArray, load_episode, save_episode, write_video
+from foldline.datasets import Track, VideoArray, load_episode, save_episode, write_video
 from foldline.jobs.attempt import load_attempt, load_rollout, save_attempt
 from foldline.jobs.job import Job
 from foldline.jobs.parcel import Parcel, pack, unpack
-from foldline.jobs.plan import Stream, plan_attempt, random_numbers
-from foldline.sim1.demonstrator import demonstrate
-from foldline.sim1.rigs import Rig
-from foldline.sim1.tasks import load_task
+from foldline.jobs.plan import Stream, random_numbers
+from foldline.sim1.devices import Device, Method
+from foldline.sim1.objects.stock import Stock
+from foldline.sim1.replay.drive import Drive
 
 if TYPE_CHECKING:
-    from foldline.sim1.simulator import Simulator
+    from foldline.sim1.replay.running import Replay
 
 
 class Worker:
@@ -29,19 +31,19 @@ class Worker:
         cv2.setNumThreads(1)
         self._used_taichi = False
 
-    def simulate(self, job: Job, index: int) -> Parcel:
-        """Plan, run and judge one attempt."""
-        recipe, simulator = job.recipe, self._simulator(job)
-        task, plan = load_task(recipe.task), plan_attempt(recipe, index)
-        rng = random_numbers(recipe.seed, index, Stream.MOTION)
-        commands = demonstrate(task, simulator.rig, plan.towel, recipe.motion, job.schema.fps, rng)
-        rollout = simulator.play(plan.towel, commands.start, commands.actions, job.schema.fps)
-        rejected = task.judge(plan.towel, rollout)
-        if rejected and not commands.reachable:
-            rejected = "out_of_reach"
+    def simulate(
+        self, job: Job, indices: Sequence[int], device: Device = "cpu", worlds: int = 1
+    ) -> list[Parcel]:
+        """Plan, run and judge up to `worlds` attempts together."""
+        from foldline.jobs.simulating import run_attempts
+
+        self._used_taichi = True
         with _scratch() as scratch:
-            save_attempt(scratch / "attempt", plan, rejected, rollout)
-            return pack(scratch / "attempt")
+            parcels = []
+            for plan, rejected, rollout in run_attempts(job, indices, device, worlds):
+                save_attempt(scratch / "attempt", plan, rejected, rollout)
+                parcels.append(pack(scratch / "attempt"))
+            return parcels
 
     def render(self, job: Job, attempt: Parcel) -> Parcel:
         """Turn an attempt into an episode."""
@@ -72,19 +74,37 @@ class Worker:
             save_episode(scratch / "episode", restyled, job.schema.fps)
             return pack(scratch / "episode")
 
+    def score(
+        self,
+        stocks: Sequence[Stock],
+        drive: Drive,
+        track: Track,
+        worst: float,
+        method: Method,
+        device: Device,
+    ) -> list[float]:
+        """Each material's error on one track, in m. A replay that stops scores `worst`, as does no one point more."""
+        replays = self._replay(drive, stocks, method, device)
+        return [worst if one.stopped else float(track.error(one.points, worst)) for one in replays]
+
+    def follow(self, stock: Stock, drive: Drive, method: Method, device: Device) -> NDArray[np.float64]:
+        """One track's points, [T, N, 3] m."""
+        return self._replay(drive, [stock], method, device)[0].points
+
+    def _replay(
+        self, drive: Drive, stocks: Sequence[Stock], method: Method, device: Device
+    ) -> "list[Replay]":
+        from foldline.sim1.replay.running import replay
+
+        self._used_taichi = True
+        return replay(drive, stocks, method, device)
+
     def close(self) -> None:
         """Save compiled kernels for the next run. Ray kills its actors, so Taichi's exit hook never does."""
         if self._used_taichi:
             from foldline.sim1.runtime import stop_taichi
 
             stop_taichi()
-
-    def _simulator(self, job: Job) -> "Simulator":
-        from foldline.sim1.mpm.solver import shared_solver
-        from foldline.sim1.simulator import Simulator
-
-        self._used_taichi = True
-        return Simulator(Rig(job.recipe.rig, job.recipe.setup), shared_solver(job.recipe.cloth.vertices**2))
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""Taking hold of cloth. The mesh is too coarse to bunch between fingers, so pins stand in for the pinch."""
+"""Taking hold. The mesh is too coarse to bunch between fingers, so pins stand in for the pinch."""
 
 from dataclasses import dataclass
 
@@ -7,12 +7,13 @@ from numpy.typing import NDArray
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from foldline.sim1.mpm.solver import Pin
-from foldline.sim1.objects.mesh import ClothMesh
+from foldline.sim1.mpm.controls import Pins, spin_between
+from foldline.sim1.objects.body import Body, Rope
 from foldline.sim1.rigs.rig import Floats, Hand
 
 CLOSED_GAP = 0.006  # m. Fingers that close past this take the cloth between them.
-OPEN_GAP = 0.009  # m. They let go of it when they open past this.
+ROPE_GAP = 0.003  # m. The same for a rope, beyond its diameter.
+RELEASE = 0.003  # m. They let go when they open this much wider.
 PAD_LENGTH = 0.025  # m from the fingertip
 GIVE = 0.003  # m around a pad: pile and wrinkles that the mesh's surface does not have
 MOST_LAYERS = 8
@@ -22,7 +23,7 @@ _DRAW_IN_SPEED = 0.05  # m/s at which a held point slides in between the pads
 
 @dataclass(kw_only=True, eq=False)
 class _Hold:
-    face: int
+    corners: NDArray[np.int32]
     weights: Floats
     in_pinch: Floats
     """[3] m, in the hand's pinch frame."""
@@ -31,74 +32,91 @@ class _Hold:
 class Grip:
     """What one hand holds."""
 
-    def __init__(self, mesh: ClothMesh, hand: Hand) -> None:
-        self._mesh = mesh
-        self._closed = hand.gap < OPEN_GAP
+    def __init__(self, body: Body, hand: Hand) -> None:
+        self._body, self._radius = body, body.material.diameter / 2 if isinstance(body, Rope) else 0.0
+        self._closed_gap = 2 * self._radius + ROPE_GAP if self._radius else CLOSED_GAP
+        self._closed = hand.gap < self._closed_gap + RELEASE
         self._holds: list[_Hold] = []
+        self.pinched = np.zeros(body.vertices, bool)
+        """[V] what would really be gathered or squashed between the fingers, which therefore do not push it."""
 
     @property
     def holding(self) -> bool:
-        """Whether it has any cloth."""
+        """Whether it has any of the object."""
         return bool(self._holds)
 
     def update(self, hand: Hand, vertices: NDArray[np.floating]) -> None:
-        """Take or let go of cloth, as the fingers now stand. Fingers that are already closed take nothing."""
-        if hand.gap > OPEN_GAP:
+        """Take hold or let go, as the fingers now stand. Fingers that are already closed take nothing."""
+        if hand.gap > self._closed_gap + RELEASE:
             self._closed, self._holds = False, []
-        elif hand.gap < CLOSED_GAP and not self._closed:
-            self._closed, self._holds = True, _between_pads(self._mesh, vertices, hand)
+        elif hand.gap < self._closed_gap and not self._closed:
+            self._closed, self._holds = True, self._between_pads(vertices, hand)
+            for hold in self._holds:
+                reach = PAD_LENGTH + self._body.spacing / 2
+                self.pinched |= np.linalg.norm(vertices - _to_world(hand, hold.in_pinch), axis=1) < reach
+        if not self._holds and self.pinched.any():
+            clear = hand.radius + self._radius + 0.75 * self._body.spacing
+            self.pinched &= _distance_to_fingers(vertices, hand) < clear
 
-    def carry(self, before: Hand, after: Hand, duration: float) -> list[Pin]:
+    def carry(self, before: Hand, after: Hand, duration: float) -> Pins:
         """Pins that take the held points along with the hand for `duration` s."""
-        pins = []
-        for hold in self._holds:
-            start = _to_world(before, hold.in_pinch)
+        start, end = np.zeros((2, len(self._holds), 3))
+        for k, hold in enumerate(self._holds):
+            start[k] = _to_world(before, hold.in_pinch)
             outside = hold.in_pinch - (np.clip(hold.in_pinch[0], -PAD_LENGTH, 0), 0, 0)
             share = min(1.0, _DRAW_IN_SPEED * duration / (float(np.linalg.norm(outside)) + 1e-12))
             hold.in_pinch = hold.in_pinch - share * outside
-            velocity = (_to_world(after, hold.in_pinch) - start) / duration
-            pins.append(Pin(face=hold.face, weights=hold.weights, position=start, velocity=velocity))
-        return pins
+            end[k] = _to_world(after, hold.in_pinch)
+        spin = spin_between(before.pinch_in_world[:3, :3], after.pinch_in_world[:3, :3]) / duration
+        return Pins(
+            ids=np.array([hold.corners for hold in self._holds]),
+            weights=np.array([hold.weights for hold in self._holds]),
+            x=start,
+            v=(end - start) / duration,
+            grips=np.full(len(start), bool(self._radius)),
+            spin=np.tile(spin, (len(start), 1)),
+        )
 
-    def pinched_faces(self) -> NDArray[np.intp]:
-        """The faces that real cloth would gather between the fingers, which therefore do not push them."""
-        mesh, faces = self._mesh, [np.empty(0, np.intp)]
-        centres = mesh.rest[mesh.faces].mean(axis=1)
-        for hold in self._holds:
-            distance = np.linalg.norm(centres - hold.weights @ mesh.rest[mesh.faces[hold.face]], axis=1)
-            faces.append(np.flatnonzero(distance < PAD_LENGTH + mesh.spacing))
-        return np.unique(np.concatenate(faces))
+    def _between_pads(self, vertices: NDArray[np.floating], hand: Hand) -> list[_Hold]:
+        """One hold on each separate patch between the pads, at its point nearest to their middle."""
+        elements, spacing = self._body.elements, self._body.spacing
+        corners = ((vertices - hand.pinch_in_world[:3, 3]) @ hand.pinch_in_world[:3, :3])[elements]
+        near = np.flatnonzero(np.linalg.norm(corners, axis=2).min(axis=1) < PAD_LENGTH + 2 * spacing)
+        steps = int(np.ceil(1.5 * spacing / _SAMPLE_SPACING))
+        weights = (
+            np.array([(a, b, steps - a - b) for a in range(steps + 1) for b in range(steps + 1 - a)]) / steps
+        )
+        if self._radius:
+            weights = weights[weights[:, 2] == 0]
+        points = weights @ corners[near]
+        along, across, above = np.moveaxis(points, 2, 0)
+        off_pad = np.hypot(along - np.clip(along, -PAD_LENGTH, 0), above)
+        between = (np.abs(across) <= self._closed_gap / 2) & (off_pad <= hand.radius + GIVE + self._radius)
+        distance = np.where(between, np.hypot(off_pad, across), np.inf)
+
+        taken = np.flatnonzero(between.any(axis=1))
+        if not len(taken):
+            return []
+        touching = coo_array(
+            (np.ones(3 * len(taken)), (np.repeat(range(len(taken)), 3), elements[near[taken]].ravel()))
+        )
+        count, patch = connected_components(touching @ touching.T)
+        holds = []
+        for rows in (taken[patch == number] for number in range(min(count, MOST_LAYERS))):
+            row, sample = np.unravel_index(distance[rows].argmin(), distance[rows].shape)
+            at = rows[row]
+            holds.append(
+                _Hold(corners=elements[near[at]], weights=weights[sample], in_pinch=points[at, sample])
+            )
+        return holds
 
 
 def _to_world(hand: Hand, in_pinch: Floats) -> Floats:
     return hand.pinch_in_world[:3, :3] @ in_pinch + hand.pinch_in_world[:3, 3]
 
 
-def _between_pads(mesh: ClothMesh, vertices: NDArray[np.floating], hand: Hand) -> list[_Hold]:
-    """One hold on each separate patch of cloth between the pads, at its point nearest to their middle."""
-    corners = ((vertices - hand.pinch_in_world[:3, 3]) @ hand.pinch_in_world[:3, :3])[mesh.faces]
-    near = np.flatnonzero(np.linalg.norm(corners, axis=2).min(axis=1) < PAD_LENGTH + 2 * mesh.spacing)
-    steps = int(np.ceil(mesh.edge_lengths.max() / _SAMPLE_SPACING))
-    weights = (
-        np.array([(a, b, steps - a - b) for a in range(steps + 1) for b in range(steps + 1 - a)]) / steps
-    )
-    points = weights @ corners[near]
-    along, across, above = np.moveaxis(points, 2, 0)
-    off_pad = np.hypot(along - np.clip(along, -PAD_LENGTH, 0), above)
-    between = (np.abs(across) <= CLOSED_GAP / 2) & (off_pad <= hand.radius + GIVE)
-    distance = np.where(between, np.hypot(off_pad, across), np.inf)
-
-    taken = np.flatnonzero(between.any(axis=1))
-    if not len(taken):
-        return []
-    touching = coo_array(
-        (np.ones(3 * len(taken)), (np.repeat(range(len(taken)), 3), mesh.faces[near[taken]].ravel()))
-    )
-    count, patch = connected_components(touching @ touching.T)
-    holds = []
-    for rows in (taken[patch == number] for number in range(min(count, MOST_LAYERS))):
-        row, sample = np.unravel_index(distance[rows].argmin(), distance[rows].shape)
-        holds.append(
-            _Hold(face=int(near[rows[row]]), weights=weights[sample], in_pinch=points[rows[row], sample])
-        )
-    return holds
+def _distance_to_fingers(vertices: NDArray[np.floating], hand: Hand) -> Floats:
+    """[V] m to the nearer finger's axis."""
+    root, axis = hand.fingers[:, :1], hand.fingers[:, 1:] - hand.fingers[:, :1]
+    along = np.clip(((vertices - root) * axis).sum(axis=2) / (axis * axis).sum(axis=2), 0, 1)
+    return np.linalg.norm(vertices - root - along[..., None] * axis, axis=2).min(axis=0)

@@ -1,6 +1,7 @@
 """The record of one attempt: states only, from which it can be judged and rendered."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,15 +15,17 @@ class Rollout:
     """[T, J]."""
     action: NDArray[np.float32]
     """[T, J]."""
-    cloth: NDArray[np.float32]
+    vertices: NDArray[np.float32]
     """[T, V, 3] m."""
     holding: NDArray[np.bool_]
     """[T, arms]."""
     settled: NDArray[np.float32]
-    """[V, 3] m, once the cloth has come to rest after the last frame."""
+    """[V, 3] m, once the object has come to rest after the last frame."""
     still_holding: bool
-    """Whether either hand has cloth then."""
+    """Whether either hand has hold of it then."""
     crossings: int
-    """The most times that the cloth was found passing through itself."""
+    """The most times that the object was found passing through itself."""
     stopped: str
-    """Why the solver gave up (`unstable`, `fell` or `tangled`), or empty. The frames end there."""
+    """Why the solver gave up (`unstable`, `fell`, `left` or `tangled`), or empty. The frames end there."""
+    dump: dict[str, NDArray[Any]] = field(default_factory=dict)
+    """The solver's state at that moment."""

@@ -1,11 +1,12 @@
 """Starting Taichi, once a process and without its call home. Kernel modules import `ti` from here."""
 
 import contextlib
-import functools
 import hashlib
 import io
 import os
 from pathlib import Path
+
+from foldline.sim1.devices import Device, missing_device
 
 # Taichi reads these when it is imported or started. Only exactly "ON" stops it posting an id home.
 os.environ["TI_SKIP_VERSION_CHECK"] = "ON"
@@ -25,24 +26,35 @@ _COMPILER = {
 }
 
 
-@functools.cache
-def start_taichi() -> None:
-    """Start the CPU back end on one thread: a job scales by running one worker process a core."""
-    with contextlib.redirect_stdout(io.StringIO()):  # Its banner would land among a command's results.
-        ti.init(
-            arch=ti.cpu,
-            enable_fallback=False,
-            cpu_max_num_threads=1,
-            log_level=ti.ERROR,
-            offline_cache_file_path=str(_kernel_cache()),
-            **_COMPILER,
-        )
+_started: list[Device] = []
+
+
+def start_taichi(device: Device = "cpu") -> None:
+    """Start this process's one back end. The CPU's has one thread: a job runs a worker process a core."""
+    if _started:
+        if _started != [device]:
+            raise RuntimeError(f"Taichi is running on {_started[0]}. Call stop_taichi before using {device}.")
+        return
+    try:
+        with contextlib.redirect_stdout(io.StringIO()):  # Its banner would land among a command's results.
+            ti.init(
+                arch=getattr(ti, device),
+                enable_fallback=False,
+                cpu_max_num_threads=1,
+                log_level=ti.ERROR,
+                unrolling_limit=0,
+                offline_cache_file_path=str(_kernel_cache()),
+                **_COMPILER,
+            )
+    except RuntimeError as error:
+        raise missing_device(device) from error
+    _started.append(device)
 
 
 def stop_taichi() -> None:
     """Write compiled kernels to Taichi's cache, and free every field: existing solvers become unusable."""
     ti.reset()
-    start_taichi.cache_clear()
+    _started.clear()
 
 
 def _kernel_cache() -> Path:

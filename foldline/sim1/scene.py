@@ -1,72 +1,63 @@
-"""What is on the table when an episode starts, and the recipe's `[scene]` section that it is drawn from."""
+"""The recipe's `[scene]` section, and drawing a tabletop from it."""
 
-from typing import Annotated
+from typing import Annotated, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from foldline.settings import Range, Settings, draw, within
-from foldline.sim1.objects.material import ClothSettings, Fabric, draw_fabric
-from foldline.sim1.objects.mesh import ClothMesh, towel
+from foldline.sim1.objects.settings import ClothSettings, RopeSettings
+from foldline.sim1.props import Prop
 from foldline.sim1.rigs.description import Workspace
+from foldline.sim1.tabletop import MeshRecord, Shape, Tabletop
 
-RESTING_HEIGHT = 1e-3  # m: about where one layer settles
+_ROPE_SCALE = 1.4  # A rope's usual length, over a towel's side
+_WAVES = 4
 
 
 class SceneSettings(Settings):
-    """The towel's size and place. What is left out suits the rig."""
+    """The object's size and place. What is left out suits the rig."""
 
-    width: Annotated[Range, within(0.08, 1, "m")] | None = None
-    """From left to right."""
+    width: Annotated[Range, within(0.08, 2, "m")] | None = None
+    """From left to right. For a rope, its whole length."""
     length: Annotated[Range, within(0.08, 1, "m")] | None = None
-    """From near to far: the way it is folded."""
+    """A cloth's, from near to far: the way it is folded."""
     x: Annotated[Range, within(-1, 1, "m")] | None = None
     y: Annotated[Range, within(-1, 1, "m")] | None = None
     yaw_deg: Annotated[Range, within(-45, 45, "degrees")] | None = None
+    waviness_deg: Annotated[Range, within(0, 60, "degrees")] = (35, 50)
+    """A rope's: the root mean square of its heading about the line from end to end."""
+    props: tuple[Prop, ...] = ()
+    """Boxes, pegs and bars that are fixed to the table."""
 
-    def ranges(self, workspace: Workspace) -> dict[str, tuple[float, float]]:
-        """Every range by name, with the rig's in place of those left out."""
-        return {
-            "width": self.width or workspace.size,
-            "length": self.length or workspace.size,
-            "x": self.x or workspace.x,
-            "y": self.y or workspace.y,
-            "yaw_deg": self.yaw_deg or workspace.yaw_deg,
+    def filled(self, workspace: Workspace, shape: Shape, own_mesh: MeshRecord | None = None) -> Self:
+        """With the rig's ranges, or the mesh's own size, in place of those left out."""
+        width = length = workspace.size
+        if shape == "rope":
+            width = (round(_ROPE_SCALE * width[0], 3), round(_ROPE_SCALE * width[1], 3))
+        elif own_mesh:
+            width, length = ((side, side) for side in own_mesh.size.round(4).tolist())
+        usual = {
+            "width": width,
+            "length": length,
+            "x": workspace.x,
+            "y": workspace.y,
+            "yaw_deg": workspace.yaw_deg,
         }
+        return self.model_copy(update={name: getattr(self, name) or usual[name] for name in usual})
 
 
-class Towel(Settings):
-    """One towel, lying flat. The fields mean what those of `SceneSettings` and `ClothSettings` do."""
-
-    width: float
-    length: float
-    x: float = 0.0
-    y: float = 0.0
-    yaw_deg: float = 0.0
-    vertices: int = 25
-    fabric: Fabric = Fabric()
-
-    def mesh(self) -> ClothMesh:
-        """Its cells are about square, with `vertices` along the longer side."""
-        columns, rows = (
-            max(3, 1 + round((self.vertices - 1) * side / max(self.width, self.length)))
-            for side in (self.width, self.length)
-        )
-        return towel(self.width, self.length, columns, rows)
-
-    def positions(self) -> NDArray[np.float64]:
-        """[V, 3] m, of the mesh's vertices."""
-        return self.mesh().laid_flat((self.x, self.y), np.radians(self.yaw_deg), RESTING_HEIGHT)
-
-    def point(self, across: float, along: float, height: float) -> NDArray[np.float64]:
-        """[3] m in the table frame, for a place `across` to the right of its middle and `along` beyond it."""
-        cos, sin = np.cos(np.radians(self.yaw_deg)), np.sin(np.radians(self.yaw_deg))
-        return np.array([self.x + cos * across - sin * along, self.y + sin * across + cos * along, height])
-
-
-def draw_towel(
-    scene: SceneSettings, cloth: ClothSettings, workspace: Workspace, rng: np.random.Generator
-) -> Towel:
-    """One towel from the recipe's ranges."""
-    place = {name: draw(rng, bounds) for name, bounds in scene.ranges(workspace).items()}
-    return Towel(**place, vertices=cloth.vertices, fabric=draw_fabric(cloth, rng))
+def draw_tabletop(
+    shape: Shape,
+    scene: SceneSettings,
+    stuff: ClothSettings | RopeSettings,
+    rng: np.random.Generator,
+    own_mesh: MeshRecord | None = None,
+) -> Tabletop:
+    """One tabletop from a scene whose ranges are all filled in."""
+    place = {name: draw(rng, getattr(scene, name)) for name in ("width", "length", "x", "y", "yaw_deg")}
+    material, waves = stuff.draw(rng), np.zeros(0)
+    if shape == "rope":
+        waves = rng.normal(size=_WAVES)
+        waves *= np.sqrt(2) * np.radians(draw(rng, scene.waviness_deg)) / np.linalg.norm(waves)
+    fixed = {"shape": shape, "vertices": stuff.vertices, "own_mesh": own_mesh, "props": scene.props}
+    return Tabletop.model_validate(place | fixed | {"material": material, "waves": waves.tolist()})

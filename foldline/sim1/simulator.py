@@ -1,43 +1,79 @@
-"""Arms and cloth together. Servos follow the actions, and the fingers move the cloth from where they are."""
+"""Arms and an object together. Servos follow the actions, and the arms move the object from where they are."""
 
 import math
+from collections.abc import Generator, Mapping
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from foldline.sim1.devices import Method
 from foldline.sim1.grasp import Grip
-from foldline.sim1.mpm.solver import ClothSolver, Finger
-from foldline.sim1.mpm.state import Status
+from foldline.sim1.mpm.controls import Colliders, Pins, Surroundings
+from foldline.sim1.mpm.solver import Solver
+from foldline.sim1.mpm.state import MAX_COLLIDERS
+from foldline.sim1.mpm.status import Status
 from foldline.sim1.rigs import Hand, Rig, Servos
+from foldline.sim1.rigs.solids import Solids
 from foldline.sim1.rollout import Rollout
-from foldline.sim1.scene import Towel
+from foldline.sim1.tabletop import Tabletop
 
 LONGEST_TICK = 1 / 30  # s for which a finger is taken to move in a straight line
 LONGEST_SETTLING = 1.5  # s
 _AT_REST = 0.004  # m/s
-_REST_TIME = 0.1  # s for which the cloth must be that slow, so that the top of a swing does not count
-_WAKING_DISTANCE = 0.01  # m from a finger's surface to the cloth's bounding box
+_REST_TIME = 0.1  # s for which the object must be that slow, so that the top of a swing does not count
+_NEAR = 0.015  # m from a link to the object's bounding box, beyond what either may move in a tick
 _CROSSING_INTERVAL = 0.1  # s. Contact holds a crossing once it has formed, so none is lost between counts.
+
+Result = TypeVar("Result")
+Course = Generator[float, None, Result]
+"""One world's work. It yields the seconds by which the solver must advance that world before it goes on."""
+
+
+def run_together(solver: Solver, courses: Mapping[int, Course[Result]]) -> dict[int, Result]:
+    """Run each world's course to its end, advancing them all in the same launches."""
+    results: dict[int, Result] = {}
+    while True:
+        durations = np.zeros(solver.worlds)
+        for world in courses.keys() - results.keys():
+            try:
+                durations[world] = next(courses[world])
+            except StopIteration as end:
+                results[world] = end.value
+        if len(results) == len(courses):
+            return results
+        solver.advance(durations)
 
 
 class Simulator:
-    """One rig and one cloth. It takes over the solver's first world."""
+    """One rig and one object, in one of a solver's worlds."""
 
-    def __init__(self, rig: Rig, solver: ClothSolver) -> None:
-        self.rig, self._solver = rig, solver
+    def __init__(self, rig: Rig, solver: Solver, world: int = 0, method: Method = "mpm") -> None:
+        self.rig, self._solver, self._world, self._method = rig, solver, world, method
+        self._solids = Solids(rig)
 
-    def reset(self, towel: Towel, start: ArrayLike) -> None:
-        """Lay out `towel`, with the joints at `start` [J]."""
-        mesh = towel.mesh()
-        self._solver.load(0, mesh, towel.fabric, towel.positions(), table=self.rig.description.table)
+    def reset(self, tabletop: Tabletop, start: ArrayLike) -> None:
+        """Lay out `tabletop`, with the joints at `start` [J], and let the object settle."""
+        self._run(self.resetting(tabletop, start))
+
+    def resetting(self, tabletop: Tabletop, start: ArrayLike) -> Course[None]:
+        """`reset`, for `run_together`."""
+        body, positions = tabletop.body, tabletop.positions()
+        around = Surroundings(table=self.rig.description.table)
+        self._solver.load(self._world, body, positions, around, method=self._method)
         self._servos, self._target = Servos(self.rig, start), np.asarray(start, np.float64)
-        self._hands = self.rig.hands(start)
-        self._grips = [Grip(mesh, hand) for hand in self._hands]
-        self._rested = self._uncounted = 0.0
-        self.cloth, _ = self._solver.vertices(0)
+        self._hands, self._placed = self.rig.hands(start), self.rig.geom_poses(start)
+        self._grips = [Grip(body, hand) for hand in self._hands]
+        self._props = [prop.collider(body.material.table_friction) for prop in tabletop.props]
+        self._friction, self._pinched = body.material.finger_friction, np.zeros(body.vertices, int)
+        self._rested = self._uncounted = self._speed = 0.0
+        self.vertices = positions.astype(np.float32)
         """[V, 3] m."""
         self.crossings = 0
         """The most that have been counted at once."""
+        self.stopped = ""
+        """Why the solver gave up, or empty."""
+        yield from self._settling()
 
     @property
     def state(self) -> NDArray[np.float64]:
@@ -46,98 +82,103 @@ class Simulator:
 
     @property
     def holding(self) -> list[bool]:
-        """Whether each hand has cloth."""
+        """Whether each hand has any of the object."""
         return [grip.holding for grip in self._grips]
-
-    @property
-    def stopped(self) -> str:
-        """Why the solver gave up, or empty."""
-        status = self._solver.status(0)
-        return "" if status is Status.RUNNING else status.name.lower()
 
     def step(self, action: ArrayLike, duration: float) -> None:
         """Send the joint targets `action` [J], and run for `duration` s."""
+        self._run(self._stepping(action, duration))
+
+    def settle(self) -> None:
+        """Hold the last action until the object is at rest."""
+        self._run(self._settling())
+
+    def play(self, tabletop: Tabletop, start: ArrayLike, actions: ArrayLike, fps: float) -> Rollout:
+        """Run `actions` [T, J] from the start, and let the object settle."""
+        self.reset(tabletop, start)
+        return self._run(self.performing(actions, fps))
+
+    def performing(self, actions: ArrayLike, fps: float) -> Course[Rollout]:
+        """What `play` does after `reset`, for `run_together`."""
+        actions = np.asarray(actions, np.float32)  # What is exported is what was sent.
+        frames = []
+        for action in actions:
+            frames.append((self.state, self.vertices, self.holding))
+            if self.stopped:
+                break
+            yield from self._stepping(action, 1 / fps)
+        yield from self._settling()
+        state, vertices, holding = zip(*frames, strict=True)
+        return Rollout(
+            state=np.array(state, np.float32),
+            action=actions[: len(frames)],
+            vertices=np.array(vertices),
+            holding=np.array(holding),
+            settled=self.vertices,
+            still_holding=any(self.holding),
+            crossings=self.crossings,
+            stopped=self.stopped,
+            dump=self._solver.dump(self._world) if self.stopped else {},
+        )
+
+    def _run(self, course: Course[Result]) -> Result:
+        return run_together(self._solver, {self._world: course})[self._world]
+
+    def _stepping(self, action: ArrayLike, duration: float) -> Course[None]:
         target = np.asarray(action, np.float64)
         if target.shape != self._target.shape or not np.isfinite(target).all():
             raise ValueError(f"an action is {len(self._target)} finite joint targets, not {target}")
         ticks = math.ceil(duration / LONGEST_TICK - 1e-9)
-        for set_point in np.linspace(self._target, target, ticks + 1)[1:]:
-            self._servos.follow(set_point, duration / ticks)
-            before, self._hands = self._hands, self.rig.hands(self._servos.state)
-            if not self._asleep():
-                self._move_cloth(before, self._hands, duration / ticks)
+        for tick in range(1, ticks + 1):
+            self._servos.follow(self._target + (target - self._target) * (tick / ticks), duration / ticks)
+            yield from self._ticking(duration / ticks)
         self._target = target
 
-    def settle(self) -> None:
-        """Hold the last action until the cloth is at rest."""
+    def _settling(self) -> Course[None]:
         for _ in range(round(LONGEST_SETTLING / LONGEST_TICK)):
-            self.step(self._target, LONGEST_TICK)
-            if self._rested >= _REST_TIME:
+            yield from self._stepping(self._target, LONGEST_TICK)
+            if self._rested >= _REST_TIME or self.stopped:
                 break
         self._count_crossings()
 
-    def play(self, towel: Towel, start: ArrayLike, actions: ArrayLike, fps: float) -> Rollout:
-        """Run `actions` [T, J] from the start, and let the cloth settle."""
-        actions = np.asarray(actions, np.float32)  # What is exported is what was sent.
-        self.reset(towel, start)
-        frames = []
-        for action in actions:
-            frames.append((self.state, self.cloth, self.holding))
-            if self.stopped:
-                break
-            self.step(action, 1 / fps)
-        self.settle()
-        state, cloth, holding = zip(*frames, strict=True)
-        return Rollout(
-            state=np.array(state, np.float32),
-            action=actions[: len(frames)],
-            cloth=np.array(cloth),
-            holding=np.array(holding),
-            settled=self.cloth,
-            still_holding=any(self.holding),
-            crossings=self.crossings,
-            stopped=self.stopped,
-        )
+    def _ticking(self, duration: float) -> Course[None]:
+        before, placed, state = self._hands, self._placed, self._servos.state
+        self._hands, self._placed = self.rig.hands(state), self.rig.geom_poses(state)
+        links = self._solids.moving(placed, self._placed, duration, self._friction)
+        speeds = np.linalg.norm(links.v, axis=1)
+        room = links.distances(self.vertices.min(axis=0), self.vertices.max(axis=0))
+        room -= duration * (speeds + self._speed)
+        for grip, hand in zip(self._grips, before, strict=True):
+            grip.update(hand, self.vertices)
+        # An object that is at rest and that nothing is about to touch is not simulated.
+        asleep = self._rested >= _REST_TIME and not (room[links.hand + (speeds > _AT_REST) > 0] < _NEAR).any()
+        if asleep or self.stopped:
+            return
+        nearest = np.sort(np.argsort(room)[: min((room < _NEAR).sum(), MAX_COLLIDERS - len(self._props))])
+        self._solver.set_colliders(self._world, Colliders.joined([links[nearest], *self._props]))
+        self._carry(before, duration)
+        yield duration
+        self._observe(duration)
 
-    def _asleep(self) -> bool:
-        """Cloth that is at rest and out of the fingers' reach is not simulated."""
-        if self._rested < _REST_TIME:
-            return False
-        low, high = self.cloth.min(axis=0), self.cloth.max(axis=0)
-        for hand in self._hands:
-            ends = hand.fingers.reshape(-1, 3)
-            if (
-                np.maximum(low - ends.max(axis=0), ends.min(axis=0) - high).max()
-                < hand.radius + _WAKING_DISTANCE
-            ):
-                return False
-        for grip, hand in zip(self._grips, self._hands, strict=True):
-            grip.update(hand, self.cloth)  # It must know of fingers that close on nothing.
-        return True
+    def _carry(self, before: tuple[Hand, ...], duration: float) -> None:
+        hands = zip(self._grips, before, self._hands, strict=True)
+        pins = [grip.carry(start, end, duration) for grip, start, end in hands if grip.holding]
+        self._solver.set_pins(self._world, Pins.joined(pins) if pins else None)
+        pinched = np.sum([grip.pinched << arm for arm, grip in enumerate(self._grips)], axis=0)
+        if (pinched != self._pinched).any():
+            self._solver.let_through(self._world, pinched)
+            self._pinched = pinched
 
-    def _move_cloth(self, before: tuple[Hand, ...], after: tuple[Hand, ...], duration: float) -> None:
-        pins, fingers = [], []
-        for arm, (grip, start, end) in enumerate(zip(self._grips, before, after, strict=True)):
-            was_holding = grip.holding
-            grip.update(start, self.cloth)
-            if grip.holding and not was_holding:
-                self._solver.let_through(0, grip.pinched_faces(), [2 * arm, 2 * arm + 1])
-            pins += grip.carry(start, end, duration)
-            fingers += [
-                Finger(
-                    ends=ends, velocities=(later - ends) / duration, radius=start.radius, holding=grip.holding
-                )
-                for ends, later in zip(start.fingers, end.fingers, strict=True)
-            ]
-        self._solver.set_pins(0, pins)
-        self._solver.set_fingers(0, fingers)
-        self._solver.advance(duration)
-        self.cloth, velocities = self._solver.vertices(0)
-        at_rest = np.linalg.norm(velocities, axis=1).max() < _AT_REST
-        self._rested = self._rested + duration if at_rest else 0.0
+    def _observe(self, duration: float) -> None:
+        self.vertices, velocities = self._solver.vertices(self._world)
+        if (status := self._solver.status(self._world)) is not Status.RUNNING:
+            self.stopped = status.name.lower()
+            return
+        self._speed = float(np.linalg.norm(velocities, axis=1).max())
+        self._rested = self._rested + duration if self._speed < _AT_REST else 0.0
         self._uncounted += duration
         if self._uncounted >= _CROSSING_INTERVAL - 1e-9:
             self._count_crossings()
 
     def _count_crossings(self) -> None:
-        self.crossings, self._uncounted = max(self.crossings, self._solver.crossings(0)), 0.0
+        self.crossings, self._uncounted = max(self.crossings, self._solver.crossings(self._world)), 0.0

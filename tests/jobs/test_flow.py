@@ -67,7 +67,7 @@ def test_a_restyled_copy_has_its_rollouts_motion_and_other_pictures(finished_run
 
 def test_the_masks_show_the_towel_halved_and_the_depth_shows_it_on_the_table(finished_run):
     with np.load(Run(finished_run.folder).dataset / "side/episode_000000.npz") as side:
-        towel, depth, cloth = side[f"mask.{CAMERA}"] == 2, side[f"depth.{CAMERA}"], side["cloth.vertices"]
+        towel, depth, cloth = side[f"mask.{CAMERA}"] == 2, side[f"depth.{CAMERA}"], side["object.vertices"]
 
     assert 0.4 < towel[-1].sum() / towel[0].sum() < 0.65
     assert 0.4 < np.ptp(cloth[-1, :, 1]) / np.ptp(cloth[0, :, 1]) < 0.7

@@ -1,5 +1,6 @@
 import re
 import tomllib
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -60,8 +61,9 @@ def test_set_takes_values_as_a_shell_leaves_them(recipe_file, change, read, expe
         ("epsiodes = 3", [], "Did you mean 'episodes'?"),
         ("duration = 3", [], "Did you mean motion.duration?"),
         ("[motion]\nduration = [9, 6]", [], "motion.duration: a range is [low, high]"),
-        ("[scene]\nwidth = 300", [], "scene.width: must lie between 0.08 and 1 m"),
+        ("[scene]\nwidth = 300", [], "scene.width: must lie between 0.08 and 2 m"),
         ("rig = 'aloah'", [], "Did you mean 'aloha'?"),
+        ("[cloth]\ndensity = 200", [], "cloth.density: must lie between 0.005 and 5, in SI units"),
         ("seed = nan", [], "seed cannot be nan"),
         ("rig = aloha", [], "not valid TOML"),
         ("format_version = 99", [], "Upgrade Foldline"),
@@ -94,13 +96,13 @@ def test_a_written_recipe_reads_back_the_same(words, camera, header):
 
 
 def test_an_attempt_depends_on_its_seed_and_index_and_its_object_not_on_the_look():
-    recipe = resolve(Recipe(task="fold_towel"), None)[0].recipe
-    plan = plan_attempt(recipe, 3)
+    job = resolve(Recipe(task="fold_towel"), None)[0]
+    plan = plan_attempt(job, 3)
 
     def with_change(change):
-        return plan_attempt(changed(recipe, [change], "test"), 3)
+        return plan_attempt(replace(job, recipe=changed(job.recipe, [change], "test")), 3)
 
     assert with_change("episodes=7") == plan
-    assert with_change("look.fabric=print").towel == plan.towel
-    assert with_change("seed=1").towel != plan.towel
-    assert plan_attempt(recipe, 4).towel != plan.towel
+    assert with_change("look.fabric=print").tabletop == plan.tabletop
+    assert with_change("seed=1").tabletop != plan.tabletop
+    assert plan_attempt(job, 4).tabletop != plan.tabletop

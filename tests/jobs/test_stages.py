@@ -5,9 +5,10 @@ from hypothesis import given
 from hypothesis import settings as hypothesis_settings
 from hypothesis import strategies as st
 
-from foldline.errors import FellShort
+from foldline.errors import BadInput, FellShort
 from foldline.jobs.attempt import Attempt, load_attempt
 from foldline.jobs.job import resolve
+from foldline.jobs.placement import place
 from foldline.jobs.plan import plan_attempt
 from foldline.jobs.pool import Crash
 from foldline.jobs.recipe import Recipe
@@ -26,16 +27,23 @@ class ShuffledPool:
     busy = property(lambda self: len(self.running))
     full = property(lambda self: self.busy >= self.workers)
 
-    def submit(self, key, method, job, index):
-        self.running.append(plan_attempt(job.recipe, index))
-        self.submitted.append(index)
+    def count(self, resource):
+        return 0
+
+    def use(self, device):
+        self.device = device
+
+    def submit(self, key, method, job, indices, device, worlds):
+        assert (device, len(indices) <= worlds) == (self.device, True)
+        self.running.append([plan_attempt(job, index) for index in indices])
+        self.submitted += indices
 
     def take(self):
-        plan = self.running.pop(self.random.randrange(self.busy))
-        if self.verdict(plan.index) == "crashed":
-            return plan.index, Crash(error="Killed")
-        attempt = Attempt(plan=plan, rejected=self.verdict(plan.index))
-        return plan.index, {"attempt.json": attempt.model_dump_json().encode()}
+        plans = self.running.pop(self.random.randrange(self.busy))
+        if self.verdict(plans[0].index) == "crashed":
+            return plans[0].index, Crash(error="Killed")
+        attempts = [Attempt(plan=plan, rejected=self.verdict(plan.index)) for plan in plans]
+        return plans[0].index, [{"attempt.json": attempt.model_dump_json().encode()} for attempt in attempts]
 
 
 def stages(folder, episodes, pool):
@@ -43,15 +51,20 @@ def stages(folder, episodes, pool):
     return Stages(job, Run(folder), pool, Reporter())
 
 
-@hypothesis_settings(max_examples=15)
-@given(failing=st.sets(st.integers(0, 15)), workers=st.integers(1, 6), wanted=st.integers(1, 8))
+@hypothesis_settings(max_examples=30)
+@given(
+    failing=st.sets(st.integers(0, 15)),
+    workers=st.integers(1, 6),
+    wanted=st.integers(1, 8),
+    how=st.sampled_from([(), ("vulkan", 3)]),
+)
 def test_the_first_accepted_attempts_are_kept_on_any_number_of_workers(
-    tmp_path_factory, failing, workers, wanted
+    tmp_path_factory, failing, workers, wanted, how
 ):
     pool = ShuffledPool(workers, lambda index: "crumpled" if index in failing else None)
     expected = [index for index in range(30) if index not in failing][:wanted]
 
-    assert stages(tmp_path_factory.mktemp("run"), wanted, pool).simulate() == expected
+    assert stages(tmp_path_factory.mktemp("run"), wanted, pool).simulate(*how) == expected
     assert pool.submitted == list(range(expected[-1] + 1))
 
 
@@ -81,3 +94,21 @@ def test_crashes_in_a_row_stop_the_job_and_are_tried_again_on_resuming(tmp_path)
         stages(tmp_path, 4, ShuffledPool(1, lambda index: "crashed" if index else None)).simulate()
 
     assert stages(tmp_path, 4, ShuffledPool(1, lambda index: None)).simulate() == [0, 1, 2, 3]
+
+
+@pytest.mark.parametrize(
+    ("choice", "attempts", "gpus", "said"),
+    [
+        ("auto", 1000, 0, "the CPU, because there is no CUDA device"),
+        ("auto", 10, 1, "the CPU, because 10 attempts are too few"),
+        ("auto", 1000, 2, "cuda, 128 worlds a launch"),
+        ("vulkan", 10, 0, "vulkan, 10 worlds a launch"),
+    ],
+)
+def test_the_device_is_picked_and_named(choice, attempts, gpus, said):
+    assert said in str(place(choice, None, attempts, gpus))
+
+
+def test_a_missing_device_is_an_error_and_not_a_fallback():
+    with pytest.raises(BadInput, match="--device cuda"):
+        place("cuda", None, 1000, 0)

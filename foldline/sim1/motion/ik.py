@@ -22,12 +22,12 @@ def solve_joints(rig: Rig, start: Floats, hands: Sequence[HandTargets]) -> tuple
     posture = mink.PostureTask(rig.model, _POSTURE_COST)
     posture.set_target_from_configuration(configuration)
     limits = [mink.ConfigurationLimit(rig.model)]
-    axes = [configuration.data.joint(f"{arm}_{rig.description.joints[0]}").xanchor.copy() for arm in ARMS]
+    axes = [hand.base for hand in rig.hands(start)]
 
     targets, worst = [], 0.0
     for frame in range(len(hands[0].gap)):
         for task, hand, axis in zip(pinches, hands, axes, strict=True):
-            task.set_target(_pinch_in_world(hand.position[frame], hand.pitch[frame], axis))
+            task.set_target(_pinch_in_world(hand.position[frame], hand.pitch[frame], hand.roll[frame], axis))
         for _ in range(_MOST_ITERATIONS):
             change = mink.solve_ik(configuration, [*pinches, posture], 1.0, "daqp", 1e-5, limits=limits)
             configuration.integrate_inplace(change, 1.0)
@@ -42,8 +42,8 @@ def solve_joints(rig: Rig, start: Floats, hands: Sequence[HandTargets]) -> tuple
     return joints, worst
 
 
-def _pinch_in_world(position: Floats, pitch: float, first_axis: Floats) -> mink.SE3:
-    """Fingers level with each other and pointing away from the first joint: five joints are enough for it."""
+def _pinch_in_world(position: Floats, pitch: float, roll: float, first_axis: Floats) -> mink.SE3:
+    """Fingers that point away from the first joint: five joints are enough for it."""
     away = position - first_axis
     rotation = mink.SO3.from_z_radians(np.arctan2(away[1], away[0])) @ mink.SO3.from_y_radians(pitch)
-    return mink.SE3.from_rotation_and_translation(rotation, position)
+    return mink.SE3.from_rotation_and_translation(rotation @ mink.SO3.from_x_radians(roll), position)

@@ -20,6 +20,8 @@ class HandTargets:
     """[T, 3] m, of the point where its fingertips meet."""
     pitch: Floats
     """[T] rad below the horizontal that the fingers point. They point away from the arm's base."""
+    roll: Floats
+    """[T] rad about the way that they point. At 0 they are level with each other."""
     gap: Floats
     """[T] m between the fingertips."""
 
@@ -34,7 +36,7 @@ class Path:
     """Moves, each of which starts from where those added before it end. Moves that overlap in time blend."""
 
     def __init__(self, position: ArrayLike, pitch: float, gap: float) -> None:
-        self._start = np.append(position, [pitch, gap])
+        self._start = np.append(position, [pitch, gap, 0.0])
         self._end = self._start
         self._moves: list[tuple[float, float, Floats, Detour | None]] = []
 
@@ -45,14 +47,20 @@ class Path:
         *,
         position: ArrayLike | None = None,
         pitch: float | None = None,
+        roll: float | None = None,
         gap: float | None = None,
         detour: Detour | None = None,
     ) -> Self:
-        """Between two times in s, go to whichever of `position`, `pitch` and `gap` are given."""
+        """Between two times in s, go to whichever of `position`, `pitch`, `roll` and `gap` are given."""
         if end <= begin:
             raise ValueError(f"a move must end after it begins, not run from {begin} s to {end} s")
         goal = self._end.copy()
-        for part, value in ((slice(0, 3), position), (slice(3, 4), pitch), (slice(4, 5), gap)):
+        for part, value in (
+            (slice(0, 3), position),
+            (slice(3, 4), pitch),
+            (slice(4, 5), gap),
+            (slice(5, 6), roll),
+        ):
             if value is not None:
                 goal[part] = value
         self._moves.append((begin, end, goal - self._end, detour))
@@ -67,7 +75,7 @@ class Path:
             values += progress[:, None] * change
             if detour:
                 values[:, :3] += detour(progress)
-        return HandTargets(position=values[:, :3], pitch=values[:, 3], gap=values[:, 4])
+        return HandTargets(position=values[:, :3], pitch=values[:, 3], gap=values[:, 4], roll=values[:, 5])
 
 
 def bow(offset: Floats) -> Detour:

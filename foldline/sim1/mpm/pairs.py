@@ -1,12 +1,15 @@
-"""Finding the parts of a cloth that are near each other, or through each other."""
+"""Finding the parts of an object that are near each other, or through each other."""
 
 from foldline.sim1.mpm import geometry
-from foldline.sim1.mpm.state import BINS_A_SIDE, Pair, Status, ivec3, ivec4, vec3, vec4
+from foldline.sim1.mpm.state import BRANCHES, Box, Contact, Near, ivec4, vec3, vec4
+from foldline.sim1.mpm.status import Status
 from foldline.sim1.runtime import ti
+
+_CROSSED = 0.25  # Of a rope's diameter. Strands whose centre lines are nearer are passing through each other.
 
 
 @ti.func
-def separation(s: ti.template(), w: ti.i32, ids: ivec4, edge_edge: ti.i32) -> tuple[vec3, vec4]:
+def _separation(s: ti.template(), w: ti.i32, ids: ivec4, edge_edge: ti.i32) -> tuple[vec3, vec4]:
     """The shortest vector between a pair's two features, and the weights that give it from their vertices."""
     a, b, c, d = [s.particle[w, ids[k]].x for k in ti.static(range(4))]
     weights = vec4(0.0)
@@ -19,116 +22,138 @@ def separation(s: ti.template(), w: ti.i32, ids: ivec4, edge_edge: ti.i32) -> tu
 
 
 @ti.func
-def _bin_of(s: ti.template(), w: ti.i32, x: vec3) -> ivec3:
-    return ti.floor(x * (0.5 / s.world[w].cell.x), ti.i32)
+def measure(s: ti.template(), w: ti.i32, near: Near) -> tuple[ti.f32, Contact]:
+    """A pair's gap, and the contact that it would be."""
+    between, weights = _separation(s, w, near.ids, near.other)
+    distance = between.norm()
+    normal = between / ti.max(distance, 1e-9)
+    contact = Contact(ids=near.ids, weights=weights, normal=normal, friction=s.world[w].self_friction)
+    return [distance - s.world[w].thickness, contact]
 
 
 @ti.func
-def _slot(place: ivec3) -> ti.i32:
-    """Bins wrap around, so a few of them cover any workspace."""
-    wrapped = place & (BINS_A_SIDE - 1)
-    return (wrapped.x * BINS_A_SIDE + wrapped.y) * BINS_A_SIDE + wrapped.z
+def runs(count: ti.i32, length: ti.template()) -> ti.i32:
+    """How many runs of `length` it takes to cover `count` things."""
+    return ti.raw_div(count + length - 1, length)
 
 
 @ti.func
-def bin_edges(s: ti.template(), w: ti.i32) -> None:
-    """File every edge under the bin of its middle."""
-    for slot in range(BINS_A_SIDE**3):
-        s.bin_head[w, slot] = -1
-    longest = 0.0
-    for e in range(s.world[w].edges):
-        a, b = s.particle[w, s.edge[w, e][0]].x, s.particle[w, s.edge[w, e][1]].x
-        slot = _slot(_bin_of(s, w, (a + b) / 2))
-        s.bin_next[w, e] = s.bin_head[w, slot]
-        s.bin_head[w, slot] = e
-        longest = ti.max(longest, (a - b).norm_sqr())
-    s.world[w].longest_edge = ti.sqrt(longest)
+def fit_leaf(s: ti.template(), w: ti.i32, leaf: ti.i32) -> None:
+    """Bring the boxes of one run of edges up to date."""
+    low, high = vec4(1e9), vec4(-1e9)
+    for e in range(BRANCHES * leaf, ti.min(BRANCHES * (leaf + 1), s.world[w].edges)):
+        a, b = vec4(s.particle[w, s.edge[w, e][0]].x, 0), vec4(s.particle[w, s.edge[w, e][1]].x, 0)
+        s.edge_box[w, e] = Box(ti.min(a, b), ti.max(a, b))
+        low, high = ti.min(low, a, b), ti.max(high, a, b)
+    s.run_box[w, 0, leaf] = Box(low, high)
+
+
+@ti.func
+def fit_branch(s: ti.template(), w: ti.i32, level: ti.template(), k: ti.i32) -> None:
+    """Bring a box of level 1 or 2 up to date, from the leaves."""
+    span, leaves = BRANCHES**level, runs(s.world[w].edges, BRANCHES)
+    low, high = vec4(1e9), vec4(-1e9)
+    for leaf in range(span * k, ti.min(span * (k + 1), leaves)):
+        low, high = ti.min(low, s.run_box[w, 0, leaf].low), ti.max(high, s.run_box[w, 0, leaf].high)
+    s.run_box[w, level, k] = Box(low, high)
+
+
+@ti.func
+def _meet(a: Box, b: Box) -> ti.i32:
+    return ti.max(a.low - b.high, b.low - a.high).xyz.max() <= 0
 
 
 @ti.func
 def _visit_edges(
-    s: ti.template(), w: ti.i32, low: vec3, high: vec3, visit: ti.template(), item: ti.i32
-) -> ti.i32:
-    """Sum `visit(s, w, item, edge)` over the edges whose bounding boxes meet the one given."""
-    first = _bin_of(s, w, low - s.world[w].longest_edge / 2)
-    last = ti.min(_bin_of(s, w, high + s.world[w].longest_edge / 2), first + BINS_A_SIDE - 1)
-    total = 0
-    for i in range(first.x, last.x + 1):
-        for j in range(first.y, last.y + 1):
-            for k in range(first.z, last.z + 1):
-                e = s.bin_head[w, _slot(ivec3(i, j, k))]
-                while e >= 0:
-                    a, b = s.particle[w, s.edge[w, e][0]].x, s.particle[w, s.edge[w, e][1]].x
-                    if ti.max(ti.min(a, b) - high, low - ti.max(a, b)).max() <= 0:
-                        total += visit(s, w, item, e)
-                    e = s.bin_next[w, e]
-    return total
+    s: ti.template(), w: ti.i32, box: Box, first: ti.i32, visit: ti.template(), item: ti.i32
+) -> None:
+    """Call `visit(s, w, item, edge)` for each edge from `first` on whose box meets this one."""
+    count, n = s.world[w].edges, ti.static(BRANCHES)
+    for top in range(ti.raw_div(first, n**3), runs(count, n**3)):
+        if _meet(box, s.run_box[w, 2, top]):
+            for mid in range(
+                ti.max(n * top, ti.raw_div(first, n**2)), ti.min(n * top + n, runs(count, n**2))
+            ):
+                if _meet(box, s.run_box[w, 1, mid]):
+                    for leaf in range(
+                        ti.max(n * mid, ti.raw_div(first, n)), ti.min(n * mid + n, runs(count, n))
+                    ):
+                        if _meet(box, s.run_box[w, 0, leaf]):
+                            for e in range(ti.max(n * leaf, first), ti.min(n * leaf + n, count)):
+                                if _meet(box, s.edge_box[w, e]):
+                                    visit(s, w, item, e)
 
 
 @ti.func
 def _consider(s: ti.template(), w: ti.i32, ids: ivec4, edge_edge: ti.template()) -> None:
-    between, _ = separation(s, w, ids, edge_edge)
-    if between.norm_sqr() < s.world[w].reach ** 2:
-        slot = s.world[w].pairs
+    between, _ = _separation(s, w, ids, edge_edge)
+    if between.norm_sqr() < (s.world[w].thickness + s.world[w].margin) ** 2:
+        slot = ti.atomic_add(s.world[w].pairs, 1)
         if slot < s.max_pairs:
-            s.pair[w, slot] = Pair(ids, edge_edge, between.norm())
-            s.world[w].pairs = slot + 1
+            s.near[w, slot] = Near(ids, edge_edge)
+            s.due[w, slot] = between.norm() - s.world[w].thickness
         else:
             s.world[w].status = Status.TANGLED.value
 
 
 @ti.func
-def _pair_with_face(s: ti.template(), w: ti.i32, f: ti.i32, e: ti.i32) -> ti.i32:
-    corners = s.face[w, f].corners
+def _pair_with_face(s: ti.template(), w: ti.i32, f: ti.i32, e: ti.i32) -> None:
+    corners = s.element[w, f].corners
     for end in range(2):
         vertex = s.edge[w, e][end]
         if s.vertex_edge[w, vertex] == e and (corners != vertex).all():
             _consider(s, w, ivec4(vertex, corners), 0)
-    return 0
 
 
 @ti.func
-def _pair_with_edge(s: ti.template(), w: ti.i32, other: ti.i32, e: ti.i32) -> ti.i32:
+def _pair_with_edge(s: ti.template(), w: ti.i32, other: ti.i32, e: ti.i32) -> None:
     mine, theirs = s.edge[w, other], s.edge[w, e]
-    if e > other and (mine != theirs[0]).all() and (mine != theirs[1]).all():
+    if (mine != theirs[0]).all() and (mine != theirs[1]).all():
         _consider(s, w, ivec4(mine, theirs), 1)
-    return 0
 
 
 @ti.func
-def _crosses_face(s: ti.template(), w: ti.i32, f: ti.i32, e: ti.i32) -> ti.i32:
-    corners, ends = s.face[w, f].corners, s.edge[w, e]
-    result = 0
+def _cross_face(s: ti.template(), w: ti.i32, f: ti.i32, e: ti.i32) -> None:
+    corners, ends = s.element[w, f].corners, s.edge[w, e]
     if (corners != ends[0]).all() and (corners != ends[1]).all():
         a, b, c = [s.particle[w, corners[k]].x for k in ti.static(range(3))]
-        result = geometry.pierces(s.particle[w, ends[0]].x, s.particle[w, ends[1]].x, a, b, c)
-    return result
+        if geometry.pierces(s.particle[w, ends[0]].x, s.particle[w, ends[1]].x, a, b, c):
+            s.world[w].crossings += 1
 
 
 @ti.func
-def _visit_near_face(s: ti.template(), w: ti.i32, f: ti.i32, reach: ti.f32, visit: ti.template()) -> ti.i32:
-    a, b, c = [s.particle[w, s.face[w, f].corners[k]].x for k in ti.static(range(3))]
-    return _visit_edges(s, w, ti.min(a, b, c) - reach, ti.max(a, b, c) + reach, visit, f)
+def _cross_segment(s: ti.template(), w: ti.i32, other: ti.i32, e: ti.i32) -> None:
+    between, _ = _separation(s, w, ivec4(s.edge[w, other], s.edge[w, e]), 1)
+    if between.norm() < _CROSSED * s.world[w].thickness:
+        s.world[w].crossings += 1
 
 
 @ti.func
-def find_pairs(s: ti.template(), w: ti.i32) -> None:
-    """List every vertex and face, and every two edges, within the world's reach of each other."""
-    bin_edges(s, w)
-    s.world[w].pairs = 0
-    reach = s.world[w].reach
-    for f in range(s.world[w].faces):
-        _visit_near_face(s, w, f, reach, _pair_with_face)
-    for e in range(s.world[w].edges):
-        a, b = s.particle[w, s.edge[w, e][0]].x, s.particle[w, s.edge[w, e][1]].x
-        _visit_edges(s, w, ti.min(a, b) - reach, ti.max(a, b) + reach, _pair_with_edge, e)
+def _around_element(s: ti.template(), w: ti.i32, e: ti.i32, reach: ti.f32) -> Box:
+    a, b, c = [vec4(s.particle[w, s.element[w, e].corners[k]].x, 0) for k in ti.static(range(3))]
+    return Box(ti.min(a, b, c) - reach, ti.max(a, b, c) + reach)
 
 
 @ti.func
-def count_crossings(s: ti.template(), w: ti.i32) -> ti.i32:
-    """How many times an edge passes through a face."""
-    bin_edges(s, w)
-    total = 0
-    for f in range(s.world[w].faces):
-        total += _visit_near_face(s, w, f, 0.0, _crosses_face)
-    return total
+def find_vertices_near(s: ti.template(), w: ti.i32, f: ti.i32) -> None:
+    """List the vertices within the margin of face f."""
+    box = _around_element(s, w, f, s.world[w].thickness + s.world[w].margin)
+    _visit_edges(s, w, box, 0, _pair_with_face, f)
+
+
+@ti.func
+def find_edges_near(s: ti.template(), w: ti.i32, e: ti.i32) -> None:
+    """List the later edges within the margin of edge e."""
+    reach = s.world[w].thickness + s.world[w].margin
+    box = Box(s.edge_box[w, e].low - reach, s.edge_box[w, e].high + reach)
+    _visit_edges(s, w, box, e + 1 + s.world[w].neighbours, _pair_with_edge, e)
+
+
+@ti.func
+def count_crossings(s: ti.template(), w: ti.i32, e: ti.i32) -> None:
+    """Add the edges that pass through element e to the world's count."""
+    if s.world[w].rope:
+        box = _around_element(s, w, e, s.world[w].thickness)
+        _visit_edges(s, w, box, e + 1 + s.world[w].neighbours, _cross_segment, e)
+    else:
+        _visit_edges(s, w, _around_element(s, w, e, 0.0), 0, _cross_face, e)

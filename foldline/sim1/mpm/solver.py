@@ -1,203 +1,184 @@
-"""The cloth solver as Python sees it."""
+"""The solver as Python sees it."""
 
 import functools
-from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from foldline.sim1.mpm import contact, cpu, transfer
-from foldline.sim1.mpm.state import MAX_FINGERS, MAX_PINS, State, Status, World
-from foldline.sim1.objects.bending import bending_matrix
-from foldline.sim1.objects.material import Fabric
-from foldline.sim1.objects.mesh import ClothMesh
+from foldline.errors import BadInput
+from foldline.sim1.devices import Device, Method
+from foldline.sim1.mpm import cpu, gpu, transfer
+from foldline.sim1.mpm import state as layout
+from foldline.sim1.mpm.controls import Colliders, Pins, Surroundings
+from foldline.sim1.mpm.loading import loaded, stable_step
+from foldline.sim1.mpm.status import Status
+from foldline.sim1.objects.body import Body
 from foldline.sim1.runtime import start_taichi
 
-CELL_HEIGHT = 4e-3  # m. Cubic cells hold layers 13 mm or more apart; lower ones than this let them cross.
-CENTRE_SHARE = 0.25  # Of a face's mass, carried by its centre particle
-GRAVITY = (0.0, 0.0, -9.81)
+
+def capacity(vertices: int) -> int:
+    """Rounding up lets objects of similar size share compiled kernels."""
+    return 128 if vertices <= 128 else max(1024, 1 << (vertices - 1).bit_length())
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
-class Pin:
-    """A point of the cloth that is carried at a steady velocity. The cloth is free to turn about it."""
-
-    face: int
-    weights: NDArray[np.float64]
-    """[3] barycentric."""
-    position: NDArray[np.float64]
-    """[3] m."""
-    velocity: NDArray[np.float64]
-    """[3] m/s."""
-
-
-@dataclass(frozen=True, kw_only=True, eq=False)
-class Finger:
-    """A capsule that moves at a steady velocity and pushes cloth aside."""
-
-    ends: NDArray[np.float64]
-    """[2, 3] m."""
-    velocities: NDArray[np.float64]
-    """[2, 3] m/s."""
-    radius: float
-    holding: bool = False
-
-
-def stable_step(mesh: ClothMesh, fabric: Fabric) -> float:
-    """The longest substep, in s: a share of the time that the fastest wave takes to cross a face."""
-    narrowest = float((2 * mesh.areas / mesh.edge_lengths[mesh.face_edges].max(axis=1)).min())
-    stiffness = max(fabric.stretch, fabric.stretch / 2 + 2 * fabric.shear) + 8 * fabric.bending / narrowest**2
-    membrane = 0.95 * narrowest * np.sqrt(fabric.density / stiffness)
-    # Directors resist with a stiffness and a damping of their own, whatever the fabric.
-    return float(min(membrane, 8e-4 * np.sqrt(fabric.density / 0.2)))
-
-
-def _floats(values: ArrayLike) -> NDArray[np.float32]:
-    return np.ascontiguousarray(values, dtype=np.float32)
-
-
-def _integers(values: ArrayLike) -> NDArray[np.int32]:
-    return np.ascontiguousarray(values, dtype=np.int32)
-
-
-def _capacity(vertices: int) -> int:
-    """Rounding up lets meshes of similar size share compiled kernels."""
-    return max(1024, 1 << (vertices - 1).bit_length())
-
-
-class ClothSolver:
-    """Independent worlds of one cloth each.
+class Solver:
+    """Independent worlds of one cloth or rope each.
 
     Taichi compiles for each solver and can allocate only a few hundred in a process, so keep one and `load`
-    it again.
+    it again. Controls wait on the host until `advance`, and results come back once after it, for all worlds.
     """
 
-    def __init__(self, max_vertices: int, worlds: int = 1) -> None:
-        start_taichi()
-        self._state = State(worlds, _capacity(max_vertices))
-        self._vertices = [0] * worlds
+    def __init__(self, max_vertices: int, worlds: int = 1, device: Device = "cpu") -> None:
+        start_taichi(device)
+        self.worlds, self._schedule = worlds, cpu if device == "cpu" else gpu
+        self._state = layout.State(worlds, capacity(max_vertices), parallel=device != "cpu")
+        self._vertices, self._steps = np.zeros(worlds, int), np.full(worlds, np.inf)
+        self._plans = np.full((worlds, 4), transfer.KEEP, np.float32)
+        self._pins = np.zeros((worlds, layout.MAX_PINS), transfer.record_type(layout.Pin))
+        self._colliders = np.zeros((worlds, layout.MAX_COLLIDERS), transfer.record_type(layout.Collider))
+        self._results: tuple[NDArray[np.float32], NDArray[np.int32]] | None = None
+        self._crossings: NDArray[np.int32] | None = None
+        if device != "cpu":
+            self._check_that_it_fits(device)
 
     def load(
         self,
         world: int,
-        mesh: ClothMesh,
-        fabric: Fabric,
-        positions: NDArray[np.float64],
+        body: Body,
+        positions: ArrayLike,
+        surroundings: Surroundings,
         *,
-        table: tuple[float, float, float, float],
-        gravity: tuple[float, float, float] = GRAVITY,
+        velocities: ArrayLike = 0.0,
+        method: Method = "mpm",
     ) -> None:
-        """Start a world afresh, with its cloth still at `positions` [V, 3] and nothing holding it."""
-        state, count = self._state, len(mesh.rest)
-        bending = bending_matrix(mesh)
-        if count > state.max_vertices or bending.nnz > state.max_couplings:
-            raise ValueError(f"a mesh of {count} vertices does not fit a solver for {state.max_vertices}")
-        if positions.shape != (count, 3) or not np.isfinite(positions).all():
-            raise ValueError(f"positions must be {count} finite points")
-        self._vertices[self._checked(world)] = count
+        """Start a world afresh, with its vertices at `positions` [V, 3] and nothing holding them."""
+        state, x = self._state, np.asarray(positions, np.float64)
+        if x.shape != (body.vertices, 3) or not np.isfinite(x).all():
+            raise ValueError(f"positions must be {body.vertices} finite points")
+        one = loaded(body, x, np.broadcast_to(np.asarray(velocities, np.float64), x.shape), method)
+        if body.vertices > state.max_vertices or any(
+            len(rows) > getattr(state, name).shape[1] for name, rows in one.rows.items()
+        ):
+            raise ValueError(f"{body.vertices} vertices do not fit a solver for {state.max_vertices}")
+        self._vertices[self._checked(world)], self._steps[world] = body.vertices, stable_step(body, method)
+        self._plans[world], self._results, self._crossings = transfer.KEEP, None, None
 
-        face_mass = fabric.density * mesh.areas
-        vertex_mass = np.bincount(mesh.faces.ravel(), np.repeat(face_mass, 3)) * (1 - CENTRE_SHARE) / 3
-        corners = positions[mesh.faces]
-        x = _floats(np.concatenate([positions, corners.mean(axis=1)]))
-        mass = _floats(np.concatenate([vertex_mass, CENTRE_SHARE * face_mass]))
-        transfer.put_particles(state, world, x, np.zeros_like(x), mass)
+        low, high = surroundings.limits()
+        around = {"gravity": surroundings.gravity, "workspace_low": low, "workspace_high": high}
+        around |= {"table": surroundings.table or 0, "has_table": bool(surroundings.table)}  # type: ignore[dict-item]
+        for field, struct, count, members in (
+            (state.world, layout.World, 1, one.world | around),
+            (state.particle, layout.Particle, one.world["particles"], one.particle),
+            (state.element, layout.Element, one.world["elements"], one.element),
+            (state.segment, layout.Segment, one.world["elements"], one.segment),
+        ):
+            if members:
+                transfer.put_structs(field, struct, world, transfer.packed(struct, count, members))
+        for name, rows in one.rows.items():
+            transfer.put_row(getattr(state, name), world, _column(rows))
+        transfer.begin(state, world)
 
-        normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
-        normals /= np.linalg.norm(normals, axis=1, keepdims=True)
-        inverses = _floats(np.linalg.inv(mesh.spans))
-        transfer.put_faces(
-            state, world, _integers(mesh.faces), inverses, _floats(mesh.areas), _floats(normals)
-        )
+    def set_pins(self, world: int | slice, pins: Pins | None) -> None:
+        """Replace the points that are carried, in one world or several. A pin that stays on its element keeps its force."""
+        count = len(pins) if pins else 0
+        if pins and count and not 0 <= pins.ids.min() <= pins.ids.max() < self._vertices[world].min():
+            raise ValueError("a pin's corners must be among its world's vertices")
+        self._plans[world, 2] = _stage(self._pins[world], count, pins, "pins")
 
-        first_edge = np.unique(mesh.edges.ravel(), return_index=True)[1] // 2
-        transfer.put_row(state.edge, world, _integers(mesh.edges))
-        transfer.put_row(state.vertex_edge, world, _integers(first_edge))
-        transfer.put_row(state.bend_start, world, _integers(bending.indptr))
-        transfer.put_row(state.bend_vertex, world, _integers(bending.indices))
-        transfer.put_row(state.bend_stiffness, world, _floats(fabric.bending * bending.data))
+    def set_colliders(self, world: int, colliders: Colliders | None) -> None:
+        """Replace the rigid shapes."""
+        count = len(colliders) if colliders else 0
+        self._plans[self._checked(world), 3] = _stage(self._colliders[world], count, colliders, "colliders")
 
-        cell = np.array([mesh.spacing, mesh.spacing, min(CELL_HEIGHT, mesh.spacing)])
-        state.world[world] = World(
-            vertices=count,
-            faces=len(mesh.faces),
-            edges=len(mesh.edges),
-            stable_step=stable_step(mesh, fabric),
-            gravity=gravity,
-            table=table,
-            stretch=fabric.stretch,
-            shear=fabric.shear,
-            air_drag=fabric.air_drag,
-            table_friction=fabric.table_friction,
-            cell=cell.tolist(),
-            per_cell=(1 / cell).tolist(),
-            # Short of the distance between neighbours, so that a flat cloth has no pairs.
-            reach=max(0.6 * mesh.spacing, 1.5 * contact.THICKNESS),
-            slack=-1.0,
-        )
-
-    def set_pins(self, world: int, pins: Sequence[Pin]) -> None:
-        """Replace the points that are carried."""
-        if len(pins) > MAX_PINS:
-            raise ValueError(f"a world takes at most {MAX_PINS} pins, not {len(pins)}")
-        rows = _floats([[pin.weights, pin.position, pin.velocity] for pin in pins]).reshape(-1, 3, 3)
-        weights, x, v = (_floats(rows[:, k]) for k in range(3))
-        transfer.put_pins(
-            self._state, self._checked(world), _integers([pin.face for pin in pins]), weights, x, v
-        )
-
-    def set_fingers(self, world: int, fingers: Sequence[Finger]) -> None:
-        """Replace the fingers."""
-        if len(fingers) > MAX_FINGERS:
-            raise ValueError(f"a world takes at most {MAX_FINGERS} fingers, not {len(fingers)}")
-        transfer.put_fingers(
-            self._state,
-            self._checked(world),
-            _floats([finger.ends for finger in fingers]).reshape(-1, 3),
-            _floats([finger.velocities for finger in fingers]).reshape(-1, 3),
-            _floats([finger.radius for finger in fingers]),
-            _integers([finger.holding for finger in fingers]),
-        )
-
-    def let_through(self, world: int, faces: NDArray[np.intp], fingers: Sequence[int]) -> None:
-        """Turn off contact between these faces and fingers, until the fingers have let go and left them.
+    def let_through(self, world: int, hands: NDArray[np.integer]) -> None:
+        """Give each vertex [V] the bits of the hands that do not push it or its elements.
 
         Cloth bunches between real fingers in wrinkles finer than the mesh.
         """
-        transfer.mark_pinched(
-            self._state, self._checked(world), _integers(faces), sum(1 << k for k in fingers)
-        )
+        rows = _column(np.broadcast_to(hands, self._vertices[self._checked(world)]))
+        transfer.put_row(self._state.pinched, world, rows)
 
-    def advance(self, duration: float) -> None:
-        """Move every world on by `duration` seconds."""
-        if duration <= 0:
-            raise ValueError(f"duration must be positive, not {duration}")
-        cpu.advance(self._state, duration)
+    def advance(self, duration: ArrayLike) -> None:
+        """Move on by `duration` s, or by one for each world, in equal substeps that it can take stably."""
+        durations = np.asarray(duration, np.float64)
+        if not (durations >= 0).all():
+            raise ValueError(f"a duration cannot be {duration}")
+        substeps = np.ceil(durations / self._steps)
+        self._plans[:, 0], self._plans[:, 1] = substeps, durations / np.maximum(substeps, 1)
+        transfer.put_controls(self._state, self._plans, *map(transfer.as_rows, (self._pins, self._colliders)))
+        self._schedule.advance(self._state, int(substeps.max()))
+        self._plans[:], self._results, self._crossings = transfer.KEEP, None, None
 
     def vertices(self, world: int) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
         """Positions [V, 3] m, and velocities [V, 3] m/s."""
-        x, v = np.empty((2, self._vertices[self._checked(world)], 3), dtype=np.float32)
-        transfer.get_vertices(self._state, world, x, v)
-        return x, v
+        x, v = self._fetch()[0][self._checked(world), :, : self._vertices[world]]
+        return x.copy(), v.copy()
 
-    def crossings(self, world: int) -> int:
-        """How many times an edge passes through a face. Contact holds a crossing once it has formed."""
-        return int(transfer.get_crossings(self._state, self._checked(world)))
+    def positions(self) -> NDArray[np.float32]:
+        """[worlds, V, 3] m, for the most vertices that any world has."""
+        return self._fetch()[0][:, 0]
 
     def status(self, world: int) -> Status:
         """Whether the world still runs."""
-        return Status(self._state.world.status[self._checked(world)])
+        return Status(self._fetch()[1][self._checked(world)])
+
+    def crossings(self, world: int) -> int:
+        """How many times the object passes through itself. A cloth's crossing stays once it has formed."""
+        if self._crossings is None:
+            self._schedule.count_crossings(self._state)
+            self._crossings = self._state.world.crossings.to_numpy()
+        return int(self._crossings[self._checked(world)])
+
+    def dump(self, world: int) -> dict[str, NDArray[Any]]:
+        """What is needed to see why a world stopped: its state then, and the controls last given to it."""
+        x, v = self.vertices(world)
+        facts = {"status": self.status(world).name.lower(), "step": self._steps[world], "x": x, "v": v}
+        for name, records, count in (
+            ("pins", self._pins, self._state.world.pins[world]),
+            ("colliders", self._colliders, self._state.world.colliders[world]),
+        ):
+            facts |= {f"{name}.{key}": records[key][world, :count] for key in records.dtype.names or ()}
+        return {name: np.array(value) for name, value in facts.items()}
+
+    def _fetch(self) -> tuple[NDArray[np.float32], NDArray[np.int32]]:
+        if self._results is None:
+            shape = self.worlds, 2, max(1, self._vertices.max()), 3
+            self._results = np.empty(shape, np.float32), np.empty(self.worlds, np.int32)
+            transfer.get_vertices(self._state, *self._results)
+        return self._results
 
     def _checked(self, world: int) -> int:
-        if not 0 <= world < self._state.worlds:
-            raise IndexError(f"there is no world {world} among {self._state.worlds}")
+        if not 0 <= world < self.worlds:
+            raise IndexError(f"there is no world {world} among {self.worlds}")
         return world
 
+    def _check_that_it_fits(self, device: Device) -> None:
+        """Past the largest buffer that it can bind, a driver may drop writes without a word."""
+        field, last = self._state.node_velocity, (self.worlds - 1, self._state.max_nodes - 1)
+        field[last] = (1, 2, 3, 4)
+        if field[last].to_list() != [1, 2, 3, 4]:
+            raise BadInput(
+                f"The {device} device cannot hold {self.worlds} worlds. Ask for fewer with --worlds."
+            )
 
-_solver_of_capacity = functools.cache(ClothSolver)
+
+def _column(values: ArrayLike) -> NDArray[np.float32]:
+    rows = np.ascontiguousarray(values, np.float32)
+    return rows.reshape(len(rows), -1)
 
 
-def shared_solver(max_vertices: int) -> ClothSolver:
-    """This process's one-world solver for meshes of about this size."""
-    return _solver_of_capacity(_capacity(max_vertices))
+def _stage(records: NDArray[np.void], count: int, given: Pins | Colliders | None, name: str) -> int:
+    if count > records.shape[-1]:
+        raise ValueError(f"a world takes at most {records.shape[-1]} {name}, not {count}")
+    for member, values in vars(given).items() if given and count else ():
+        records[..., :count][member] = values
+    return count
+
+
+_solver_for = functools.cache(Solver)
+
+
+def shared_solver(max_vertices: int, worlds: int = 1, device: Device = "cpu") -> Solver:
+    """This process's solver for objects of about this size."""
+    return _solver_for(capacity(max_vertices), worlds, device)

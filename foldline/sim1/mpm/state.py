@@ -1,53 +1,73 @@
 """Everything the solver keeps, in SI units. The world index leads every array."""
 
-import enum
-
 from foldline.sim1.runtime import ti
 
 vec2, vec3, vec4, mat2, mat3 = ti.math.vec2, ti.math.vec3, ti.math.vec4, ti.math.mat2, ti.math.mat3
 ivec2, ivec3, ivec4 = ti.math.ivec2, ti.math.ivec3, ti.math.ivec4
 mat34 = ti.types.matrix(3, 4, ti.f32)
 
-MAX_PINS = 16
-MAX_FINGERS = 8
-BINS_A_SIDE = 32
-
-
-class Status(enum.IntEnum):
-    """Why a world stopped. A stopped world keeps its last state, and the others go on."""
-
-    RUNNING = 0
-    UNSTABLE = 1
-    FELL = 2
-    TANGLED = 3
-
+MAX_PINS = 64
+MAX_COLLIDERS = 64
+BRANCHES = 8  # Of each node in the tree of edges' boxes
+LANES = 32  # Threads that share a world's minima and maxima on a GPU
+ROPE_PATCH_SHIFT = 3
 
 World = ti.types.struct(
     status=ti.i32,
+    rope=ti.i32,
+    on_grid=ti.i32,  # 0 for the mesh solver
     vertices=ti.i32,
-    faces=ti.i32,
+    elements=ti.i32,  # Faces, or a rope's segments
+    particles=ti.i32,
     edges=ti.i32,
-    pairs=ti.i32,
     pins=ti.i32,
-    fingers=ti.i32,
+    colliders=ti.i32,
+    pairs=ti.i32,
     touches=ti.i32,
-    stable_step=ti.f32,
+    contacts=ti.i32,
+    crossings=ti.i32,
+    steps_left=ti.i32,
+    dt=ti.f32,
     gravity=vec3,
     table=vec4,  # x_min, x_max, y_min, y_max of its top, which is at z = 0
-    stretch=ti.f32,
+    has_table=ti.i32,
+    workspace_low=vec3,
+    workspace_high=vec3,
+    # The material. A rope's stretch is `warp`.
+    weft=ti.f32,
+    warp=ti.f32,
     shear=ti.f32,
+    bending=ti.f32,
+    twist=ti.f32,
+    stuck_bending=ti.f32,
+    slip_curvature=ti.f32,
+    creep_rate=ti.f32,
     air_drag=ti.f32,
+    damping=ti.f32,
     table_friction=ti.f32,
+    self_friction=ti.f32,
+    thickness=ti.f32,  # Kept between two parts of the object
+    clearance=ti.f32,  # Kept between it and anything rigid
+    parting_speed=ti.f32,  # The fastest that an overlap is undone
+    passes=ti.i32,  # The most that the CPU schedule makes over the contacts
+    neighbours=ti.i32,  # A rope's segments that are no more than this far apart do not collide.
+    # The grid. Particle p is in patch p >> patch_shift.
     cell=vec3,
     per_cell=vec3,
-    grid_origin=ivec3,  # The grid is laid afresh around the cloth at every substep.
-    grid_shape=ivec3,
-    reach=ti.f32,  # Features closer than this are in the pair list.
-    slack=ti.f32,  # How much nearer any two features may come before the list is out of date.
-    longest_edge=ti.f32,
+    patch_shift=ti.i32,
+    columns=ti.i32,
+    column_height=ti.i32,
+    # The lists of near things hold all gaps under `margin`. x is for pairs, and y for touches.
+    margin=ti.f32,
+    approach=vec2,  # The most by which any gap can close in this step
+    closed=vec2,  # The same since the list was made, this step included
+    stale=ivec2,
 )
 
-# The mesh's vertices come first, then one particle at the centre of each face.
+# A box of nodes, laid afresh at every substep around the particles that use it.
+Patch = ti.types.struct(origin=ivec3, size=ivec3, first=ti.i32)
+
+# The vertices come first. On the grid, a cloth then has one particle at the centre of each face.
 # What goes through the grid is four wide: the compiler then moves it in whole vector registers.
 # A fourth entry of 1 in a velocity makes the fourth entry of its momentum the mass.
 Particle = ti.types.struct(
@@ -60,54 +80,97 @@ Particle = ti.types.struct(
     stress=mat34,  # Row a is column a of the Kirchhoff stress times the volume, N·m.
 )
 
-Face = ti.types.struct(
-    corners=ivec3,
-    rest_inverse=mat2,
-    area=ti.f32,
-    director=vec3,
-    pinched=ti.i32,  # A bit for each finger that passes through this face, because it holds it.
+# A segment's last two corners are the same, and its size is a length.
+Element = ti.types.struct(corners=ivec3, size=ti.f32, rest_inverse=mat2, director=vec3)
+
+# What a segment has besides. Its director is a line painted on the rope, which `spin` turns about `tangent`.
+# The last three are of the joint at its far end, with curvatures about the director and then across it.
+Segment = ti.types.struct(
+    tangent=vec3,
+    per_length=ti.f32,
+    spin=ti.f32,
+    torque=ti.f32,
+    per_joint_length=ti.f32,
+    rest_curvature=vec2,
+    unstuck=vec2,  # The curvature at which the fibres would carry no load by friction
 )
 
-# A vertex and a face, or two edges. `clearance` is a lower bound on their distance.
-Pair = ti.types.struct(ids=ivec4, edge_edge=ti.i32, clearance=ti.f32)
+# Two near things. Their gap cannot be shut until the world's `closed` passes their entry in `due`.
+# A pair's `other` is 1 for two edges, and 0 for a vertex and a face. A touch's is its collider.
+Near = ti.types.struct(ids=ivec4, other=ti.i32)
 
-Pin = ti.types.struct(face=ti.i32, weights=vec3, x=vec3, v=vec3, force=vec3)
+# The weighted sum of four vertices' velocities, less `against`, must be at least `least` along `normal`.
+Contact = ti.types.struct(
+    ids=ivec4,
+    weights=vec4,
+    normal=vec3,
+    least=ti.f32,
+    against=vec3,
+    friction=ti.f32,
+    mobility=ti.f32,
+    given=vec3,  # The impulse so far in this step
+)
 
-Finger = ti.types.struct(root=vec3, tip=vec3, root_v=vec3, tip_v=vec3, radius=ti.f32, holding=ti.i32)
+Pin = ti.types.struct(ids=ivec3, weights=vec3, x=vec3, v=vec3, spin=vec3, grips=ti.i32, force=vec3)
+
+# Every point within `radius` of a box. The columns of `axes` are the box's.
+Collider = ti.types.struct(
+    centre=vec3, axes=mat3, half=vec3, radius=ti.f32, v=vec3, spin=vec3, friction=ti.f32, hand=ti.i32
+)
+
+Box = ti.types.struct(low=vec4, high=vec4)
 
 
 @ti.data_oriented
 class State:
-    """Fields for `worlds` cloths of up to `vertices` vertices each."""
+    """Fields for `worlds` objects of up to `vertices` vertices each. `parallel` is for the GPU schedule."""
 
-    def __init__(self, worlds: int, vertices: int) -> None:
-        self.worlds = worlds
+    def __init__(self, worlds: int, vertices: int, parallel: bool) -> None:
+        self.worlds, self.parallel = worlds, parallel
         self.max_vertices = vertices
+        self.max_elements = 2 * vertices
+        self.max_particles = self.max_edges = 3 * vertices
         self.max_pairs = 64 * vertices
-        self.max_nodes = 65536 + 256 * vertices
+        self.max_touches = 8 * vertices
+        self.max_contacts = 16 * vertices
+        self.max_nodes = 32768 + 128 * vertices
         self.max_couplings = 32 * vertices
+        self.max_leaves = -(-self.max_edges // BRANCHES)
+
+        def rows(kind: ti.template(), *shape: int) -> ti.template():
+            return ti.field(kind, (worlds, *shape))
 
         self.world = World.field(shape=worlds)
-        self.particle = Particle.field(shape=(worlds, 3 * vertices))
+        self.particle = Particle.field(shape=(worlds, self.max_particles))
         # The change in a particle's velocity over one cell along each axis. Stored side by side, the three
         # would be vectorised together, at half the speed.
-        self.gradient = vec4.field(shape=(worlds, 3, 3 * vertices))
-        self.face = Face.field(shape=(worlds, 2 * vertices))
-        self.edge = ivec2.field(shape=(worlds, 3 * vertices))
-        self.pair = Pair.field(shape=(worlds, self.max_pairs))
-        self.touch = ivec2.field(shape=(worlds, MAX_FINGERS * 2 * vertices))  # A finger, and a face near it
+        self.gradient = rows(vec4, 3, self.max_particles)
+        self.element = Element.field(shape=(worlds, self.max_elements))
+        self.segment = Segment.field(shape=(worlds, vertices))
+        self.pinched = rows(ti.i32, vertices)  # A bit for each hand that passes through this vertex
         self.pin = Pin.field(shape=(worlds, MAX_PINS))
-        self.finger = Finger.field(shape=(worlds, MAX_FINGERS))
+        self.collider = Collider.field(shape=(worlds, MAX_COLLIDERS))
 
-        # The bending stiffness matrix, by compressed rows.
-        self.bend_start = ti.field(ti.i32, shape=(worlds, vertices + 1))
-        self.bend_vertex = ti.field(ti.i32, shape=(worlds, self.max_couplings))
-        self.bend_stiffness = ti.field(ti.f32, shape=(worlds, self.max_couplings))
+        # A cloth's bending stiffness matrix, by compressed rows.
+        self.bend_start = rows(ti.i32, vertices + 1)
+        self.bend_vertex = rows(ti.i32, self.max_couplings)
+        self.bend_stiffness = rows(ti.f32, self.max_couplings)
 
-        self.node_momentum = vec4.field(shape=(worlds, self.max_nodes))
-        self.node_velocity = vec4.field(shape=(worlds, self.max_nodes))
+        # Each edge, each run of `BRANCHES` edges, and so on up, has a bounding box.
+        self.edge = rows(ivec2, self.max_edges)
+        self.vertex_edge = rows(ti.i32, vertices)  # The one edge that speaks for a vertex
+        self.edge_box = Box.field(shape=(worlds, self.max_edges))
+        self.run_box = Box.field(shape=(worlds, 3, self.max_leaves))
 
-        # Edges by the bin of their middle, as linked lists.
-        self.bin_head = ti.field(ti.i32, shape=(worlds, BINS_A_SIDE**3))
-        self.bin_next = ti.field(ti.i32, shape=(worlds, 3 * vertices))
-        self.vertex_edge = ti.field(ti.i32, shape=(worlds, vertices))  # The one edge that speaks for a vertex
+        # The pairs come first, and the touches from `max_pairs` on.
+        self.near = Near.field(shape=(worlds, self.max_pairs + self.max_touches))
+        self.due = rows(ti.f32, self.max_pairs + self.max_touches)
+        self.contact = Contact.field(shape=(worlds, self.max_contacts))
+        if parallel:
+            self.impulse = rows(vec3, self.max_contacts)
+            self.sharers = rows(ti.i32, 2, vertices)
+            self.lane_box = Box.field(shape=(worlds, LANES))
+
+        self.patch = Patch.field(shape=(worlds, (vertices >> ROPE_PATCH_SHIFT) + 1))
+        self.node_momentum = rows(vec4, self.max_nodes)
+        self.node_velocity = rows(vec4, self.max_nodes)

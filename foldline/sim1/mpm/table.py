@@ -5,7 +5,6 @@ from foldline.sim1.mpm.state import vec3
 from foldline.sim1.runtime import ti
 
 THICKNESS = 0.04  # m
-CLEARANCE = 0.5e-3  # m: the least height of a vertex
 
 
 @ti.func
@@ -36,7 +35,7 @@ def stop_node(s: ti.template(), w: ti.i32, x: vec3, v: vec3) -> vec3:
 def stop_vertex(s: ti.template(), w: ti.i32, i: ti.i32, dt: ti.f32) -> None:
     """Keep vertex i above the table, which the grid alone would let it sink into."""
     x, v = s.particle[w, i].x, s.particle[w, i].v
-    if x.z + dt * v.z < CLEARANCE:
+    if x.z + dt * v.z < s.world[w].clearance and s.world[w].has_table:
         distance, n = surface(s, w, x)
-        least = ti.min((CLEARANCE - distance) / dt, 0.2)
+        least = ti.min((s.world[w].clearance - distance) / dt, 0.2)
         s.particle[w, i].v = v + laws.coulomb(v, n, least, s.world[w].table_friction)

@@ -1,86 +1,120 @@
-"""Copying one world's arrays between NumPy and the solver's fields."""
+"""Copying between NumPy and the solver's fields. A struct travels as a row of floats, member by member."""
 
 # Taichi refuses `-> None` on a kernel.
 # ruff: noqa: ANN201
 
-from foldline.sim1.mpm import pairs
-from foldline.sim1.mpm.state import Face, Finger, Particle, Pin, ivec3, mat2, vec3
+import functools
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from foldline.sim1.mpm import grid, motion
+from foldline.sim1.mpm.state import MAX_COLLIDERS, MAX_PINS, Collider, Pin
 from foldline.sim1.runtime import ti
 
-Floats = ti.types.ndarray(ti.f32, 1)
-Integers = ti.types.ndarray(ti.i32, 1)
-Points = ti.types.ndarray(vec3, 1)
+Rows = ti.types.ndarray(ti.f32, 2)
+KEEP = -1  # In place of a count of pins or colliders: leave them as they are.
 
 
-@ti.kernel
-def put_particles(s: ti.template(), w: ti.i32, x: Points, v: Points, mass: Floats):
-    for p in x:
-        s.particle[w, p] = Particle(x=x[p], v=v[p], v_fourth=1.0, mass=mass[p])
-        for axis in ti.static(range(3)):
-            s.gradient[w, axis, p] = 0.0
+@functools.cache
+def record_type(struct: Any) -> np.dtype[np.void]:
+    """The NumPy record with this struct's members, all as floats."""
+    shapes = {name: kind.get_shape() if hasattr(kind, "n") else () for name, kind in struct.members.items()}
+    return np.dtype([(name, np.float32, shape) for name, shape in shapes.items()])
 
 
-@ti.kernel
-def put_faces(
-    s: ti.template(),
-    w: ti.i32,
-    corners: ti.types.ndarray(ivec3, 1),
-    rest_inverse: ti.types.ndarray(mat2, 1),
-    area: Floats,
-    normal: Points,
-):
-    for f in corners:
-        s.face[w, f] = Face(corners[f], rest_inverse[f], area[f], normal[f], 0)
+def as_rows(records: NDArray[np.void]) -> NDArray[np.float32]:
+    """A view of any number of records, one a row."""
+    return records.view(np.float32).reshape(records.size, -1)
 
 
-@ti.kernel
-def put_row(field: ti.template(), w: ti.i32, values: ti.types.ndarray()):
-    """Fill the start of a world's row of scalars, or of vectors."""
-    for i in range(values.shape[0]):
-        if ti.static(len(values.shape) == 1):
-            field[w, i] = values[i]
+def packed(struct: Any, count: int, members: dict[str, Any]) -> NDArray[np.float32]:
+    """`count` rows, with zero for the members that are not given."""
+    records = np.zeros(count, record_type(struct))
+    for name, values in members.items():
+        records[name] = values
+    return as_rows(records)
+
+
+def _entries(field: Any, struct: Any) -> list[tuple[Any, tuple[int, ...], int]]:
+    """For each number in a struct: its member's field, its index in the member, and its column."""
+    record = record_type(struct)
+    places = [(name, index) for name in record.names or () for index in np.ndindex(record[name].shape)]
+    return [(field.get_member_field(name), index, column) for column, (name, index) in enumerate(places)]
+
+
+@ti.func
+def _fill(
+    field: ti.template(), struct: ti.template(), at: ti.template(), rows: ti.template(), row: ti.i32
+) -> None:
+    for member, index, column in ti.static(_entries(field, struct)):
+        if ti.static(index):
+            member[at][index] = ti.cast(rows[row, column], member.dtype)
         else:
+            member[at] = ti.cast(rows[row, column], member.dtype)
+
+
+@ti.kernel
+def put_structs(field: ti.template(), struct: ti.template(), w: ti.i32, rows: Rows):
+    """Fill the start of world w's row of structs, or its one struct."""
+    for k in range(rows.shape[0]):
+        at = ti.Vector([w, k])[: ti.static(len(field.shape))]
+        _fill(field, struct, at, rows, k)
+
+
+@ti.kernel
+def put_row(field: ti.template(), w: ti.i32, rows: Rows):
+    """Fill the start of world w's row of scalars, or of vectors."""
+    for i in range(rows.shape[0]):
+        if ti.static(hasattr(field, "n")):
             for k in ti.static(range(field.n)):
-                field[w, i][k] = values[i, k]
+                field[w, i][k] = ti.cast(rows[i, k], field.dtype)
+        else:
+            field[w, i] = ti.cast(rows[i, 0], field.dtype)
 
 
 @ti.kernel
-def put_fingers(s: ti.template(), w: ti.i32, x: Points, v: Points, radius: Floats, holding: Integers):
-    """`x` and `v` hold each finger's root, then its tip."""
-    if s.world[w].fingers != radius.shape[0]:
-        s.world[w].slack = -1.0
-    s.world[w].fingers = radius.shape[0]
-    for k in radius:
-        # A finger that jumps uses up the margin of the list of faces near it.
-        jump = ti.max((x[2 * k] - s.finger[w, k].root).norm(), (x[2 * k + 1] - s.finger[w, k].tip).norm())
-        s.world[w].slack -= jump
-        s.finger[w, k] = Finger(x[2 * k], x[2 * k + 1], v[2 * k], v[2 * k + 1], radius[k], holding[k])
-
-
-@ti.kernel
-def put_pins(s: ti.template(), w: ti.i32, face: Integers, weights: Points, x: Points, v: Points):
-    """A pin that is on the same face as the one it replaces keeps that one's force."""
-    for k in face:
-        kept = k < s.world[w].pins and s.pin[w, k].face == face[k]
-        s.pin[w, k] = Pin(face[k], weights[k], x[k], v[k], s.pin[w, k].force * ti.select(kept, 1.0, 0.0))
-    s.world[w].pins = face.shape[0]
-
-
-@ti.kernel
-def mark_pinched(s: ti.template(), w: ti.i32, faces: Integers, finger_bits: ti.i32):
-    for k in faces:
-        s.face[w, faces[k]].pinched |= finger_bits
-
-
-@ti.kernel
-def get_vertices(s: ti.template(), w: ti.i32, x: Points, v: Points):
-    for i in x:
-        x[i], v[i] = s.particle[w, i].x, s.particle[w, i].v
-
-
-@ti.kernel
-def get_crossings(s: ti.template(), w: ti.i32) -> ti.i32:
-    total = 0
+def begin(s: ti.template(), w: ti.i32):
+    """Clear what the world's last object left behind, and lay the first grid."""
+    for axis, p in ti.ndrange(3, s.max_particles):
+        s.gradient[w, axis, p] = 0.0
+    for i in range(s.max_vertices):
+        s.pinched[w, i] = 0
+    for n in range(s.max_nodes):
+        s.node_momentum[w, n] = 0.0
     for _ in range(1):  # The loops within must not be the outermost, which Taichi would run in parallel.
-        total += pairs.count_crossings(s, w)
-    return total
+        if s.world[w].on_grid:
+            extent = motion.bounds(s, w, "x", 0, 1)
+            grid.lay_grid(s, w, extent.low.xyz, extent.high.xyz)
+
+
+@ti.kernel
+def put_controls(s: ti.template(), plans: Rows, pins: Rows, colliders: Rows):
+    """A row of `plans` is a world's substeps, their length, and its counts of pins and of colliders."""
+    for w in range(s.worlds):
+        s.world[w].steps_left, s.world[w].dt = ti.cast(plans[w, 0], ti.i32), plans[w, 1]
+        for k in range(ti.cast(plans[w, 2], ti.i32)):
+            before, at = s.pin[w, k], ti.Vector([w, k])
+            _fill(s.pin, Pin, at, pins, w * MAX_PINS + k)
+            if k < s.world[w].pins and (before.ids == s.pin[w, k].ids).all():
+                s.pin[w, k].force = before.force
+        for k in range(ti.cast(plans[w, 3], ti.i32)):
+            at = ti.Vector([w, k])
+            _fill(s.collider, Collider, at, colliders, w * MAX_COLLIDERS + k)
+        if plans[w, 2] != KEEP:
+            s.world[w].pins = ti.cast(plans[w, 2], ti.i32)
+        if plans[w, 3] != KEEP:
+            s.world[w].colliders = ti.cast(plans[w, 3], ti.i32)
+            s.world[w].closed[1] = 1e9
+
+
+@ti.kernel
+def get_vertices(
+    s: ti.template(), out: ti.types.ndarray(ti.math.vec3, 3), status: ti.types.ndarray(ti.i32, 1)
+):
+    """Every world's positions and velocities, as [worlds, 2, vertices]."""
+    for w, i in ti.ndrange(s.worlds, out.shape[2]):
+        out[w, 0, i], out[w, 1, i] = s.particle[w, i].x, s.particle[w, i].v
+    for w in range(s.worlds):
+        status[w] = s.world[w].status

@@ -1,48 +1,87 @@
-"""What a cloth is made of, in SI units, and the ranges a recipe draws it from."""
+"""What a cloth or a rope is made of, in SI units."""
 
-from typing import Annotated
+from typing import Literal
 
-import numpy as np
 from pydantic import Field
 
-from foldline.settings import Range, Settings, draw, within
+from foldline.settings import Settings
 
 
 class Fabric(Settings):
-    """One cloth's mechanical properties."""
+    """One cloth's mechanical properties. The defaults are a thin towel's, chosen and not measured."""
 
-    density: float = Field(0.2, gt=0)
+    kind: Literal["cloth"] = "cloth"
+    density: float = Field(default=0.2, ge=0.005, le=5)
     """kg/m²."""
-    stretch: float = Field(100.0, gt=0)
-    """Force per width and unit strain along warp and weft, N/m."""
-    shear: float = Field(20.0, gt=0)
+    weft: float = Field(default=100.0, ge=1, le=20000)
+    """Force per width and unit strain along the weft, N/m."""
+    warp: float = Field(default=100.0, ge=1, le=20000)
+    """The same along the warp, N/m."""
+    shear: float = Field(default=20.0, ge=0.1, le=5000)
     """Force per width and unit shear strain, N/m."""
-    bending: float = Field(4e-6, ge=0)
+    bending: float = Field(default=4e-6, ge=0, le=0.01)
     """Flexural rigidity, N·m."""
-    table_friction: float = Field(0.5, ge=0)
-    """Coulomb coefficient against the table."""
-    air_drag: float = Field(1.2, ge=0)
-    """Drag coefficient for motion along the normal; 0 is a vacuum."""
+    table_friction: float = Field(default=0.5, ge=0, le=3)
+    """Coulomb coefficient against the table and props."""
+    finger_friction: float = Field(default=0.5, ge=0, le=3)
+    """The same against fingers and links."""
+    air_drag: float = Field(default=1.2, ge=0, le=20)
+    """Drag coefficient for motion along the normal. 0 is a vacuum."""
+    damping: float = Field(default=0.0, ge=0, le=50)
+    """The rate at which any velocity decays, 1/s."""
 
 
-class ClothSettings(Settings):
-    """The recipe's `[cloth]` section. Each range is that of the `Fabric` field of the same name."""
+class Cord(Settings):
+    """One rope's mechanical properties. The defaults are a limp 8 mm braid's, chosen and not measured."""
 
-    vertices: int = Field(25, ge=9, le=81)
-    """Along each side of the towel."""
-    density: Annotated[Range, within(0.02, 2, "kg/m²")] = (0.16, 0.28)
-    stretch: Annotated[Range, within(10, 5000, "N/m")] = (50, 100)
-    shear: Annotated[Range, within(1, 2000, "N/m")] = (10, 25)
-    bending: Annotated[Range, within(0, 1e-3, "N·m")] = (2e-6, 6e-6)
-    table_friction: Annotated[Range, within(0, 2)] = (0.4, 0.7)
+    kind: Literal["rope"] = "rope"
+    density: float = Field(default=0.035, ge=0.0005, le=2)
+    """kg/m."""
+    diameter: float = Field(default=0.008, ge=0.001, le=0.06)
+    """m."""
+    stretch: float = Field(default=70.0, ge=0.1, le=20000)
+    """Force per unit strain, N."""
+    bending: float = Field(default=1e-5, ge=0, le=1)
+    """Flexural rigidity once the fibres slip, N·m²."""
+    twist: float = Field(default=1e-5, ge=0, le=1)
+    """Torsional rigidity, N·m²."""
+    rest_curvature: float = Field(default=0.0, ge=0, le=50)
+    """Of the coil that it takes with no load, 1/m."""
+    stuck_bending: float = Field(default=0.0, ge=0, le=1)
+    """The rigidity that friction between the fibres adds until they slip, N·m²."""
+    slip_curvature: float = Field(default=1.0, ge=0, le=100)
+    """The change of curvature at which they slip, 1/m."""
+    creep_rate: float = Field(default=0.5, ge=0, le=100)
+    """The rate at which the load that they hold decays, 1/s."""
+    table_friction: float = Field(default=0.5, ge=0, le=3)
+    """Coulomb coefficient against the table and props."""
+    finger_friction: float = Field(default=0.5, ge=0, le=3)
+    """The same against fingers and links."""
+    self_friction: float = Field(default=0.5, ge=0, le=3)
+    """The same against itself."""
+    air_drag: float = Field(default=1.2, ge=0, le=50)
+    """Drag coefficient for motion across it. 0 is a vacuum."""
+    damping: float = Field(default=0.3, ge=0, le=50)
+    """The rate at which any velocity decays, 1/s."""
 
 
-def draw_fabric(settings: ClothSettings, rng: np.random.Generator) -> Fabric:
-    """One fabric from the recipe's ranges."""
-    return Fabric(
-        density=draw(rng, settings.density),
-        stretch=draw(rng, settings.stretch),
-        shear=draw(rng, settings.shear),
-        bending=draw(rng, settings.bending),
-        table_friction=draw(rng, settings.table_friction),
-    )
+Material = Fabric | Cord
+
+
+def _measured(density: float, bending: tuple[float, float], weft: float, warp: float, shear: float) -> Fabric:
+    mean = 1e-6 * (bending[0] * bending[1]) ** 0.5
+    return Fabric(density=density, bending=float(f"{mean:.3g}"), weft=weft, warp=warp, shear=shear)
+
+
+# Wang, O'Brien and Ramamoorthi 2011, at small strain. They give bending in two directions, in µN·m, by a
+# convention that may differ by a constant from flexural rigidity. Friction and drag are not theirs.
+PRESETS: dict[str, Material] = {
+    "towel": Fabric(),
+    "denim": _measured(0.324, (64, 97), 205, 1014, 53),
+    "ponte_roma": _measured(0.284, (36, 37), 31, 44, 32),
+    "interlock": _measured(0.187, (23, 14), 17, 35, 37),
+    "rib_knit": _measured(0.276, (46, 32), 43, 65, 83),
+    "jet_set": _measured(0.113, (14, 20), 43, 171, 14),
+    "white_dots": _measured(0.128, (52, 31), 2002, 2028, 19),
+    "rope": Cord(),
+}

@@ -1,8 +1,9 @@
-"""Measuring a cloth as it lies."""
+"""Measuring an object as it lies."""
 
 import numpy as np
 from numpy.typing import NDArray
 
+from foldline.sim1.objects.body import Body, Rope
 from foldline.sim1.objects.mesh import ClothMesh
 
 PLUMB_SPACING = 0.003  # m between the vertical lines along which layers are found
@@ -29,7 +30,11 @@ def layer_heights(mesh: ClothMesh, vertices: NDArray[np.floating]) -> NDArray[np
     return table
 
 
-def stretch(mesh: ClothMesh, vertices: NDArray[np.floating]) -> float:
-    """The largest strain of any edge."""
-    lengths = np.linalg.norm(vertices[mesh.edges[:, 0]] - vertices[mesh.edges[:, 1]], axis=1)
-    return float((lengths / mesh.edge_lengths).max() - 1)
+def stretch(body: Body, vertices: NDArray[np.floating]) -> float:
+    """The largest strain of any edge, in any of the frames [..., V, 3]."""
+    if isinstance(body, Rope):
+        edges, rest = body.elements, np.diff(body.arc)
+    else:
+        edges, rest = body.mesh.edges, body.mesh.edge_lengths
+    lengths = np.linalg.norm(vertices[..., edges[:, 0], :] - vertices[..., edges[:, 1], :], axis=-1)
+    return float((lengths / rest).max() - 1)

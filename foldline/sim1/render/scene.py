@@ -18,6 +18,7 @@ class Label(IntEnum):
     OBJECT = 2
     LEFT_ARM = 3
     RIGHT_ARM = 4
+    PROP = 5
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -73,6 +73,8 @@ class RigDescription(Settings):
     """From the base outwards, without the gripper's."""
     gripper_joints: tuple[str, ...]
     """Closed at the bottom of their ranges and open at the top."""
+    easy_roll_deg: float = 0.0
+    """The fingers' roll, from level, about which the wrist has room to turn a quarter turn either way."""
     table: tuple[float, float, float, float]
     """x_min, x_max, y_min, y_max in m."""
     setup: Setup

@@ -30,6 +30,10 @@ class Hand:
     """[2, 2, 3] m: the root and the tip of each finger's capsule."""
     radius: float
     """m, of the capsules."""
+    base: Floats
+    """[3] m: a point on the axis of its arm's first joint."""
+    easy_roll: float
+    """rad: see `RigDescription.easy_roll_deg`."""
 
     @property
     def gap(self) -> float:
@@ -103,6 +107,11 @@ class Rig:
         self._place(values)
         return tuple(self._hand(arm) for arm in ARMS)
 
+    def geom_poses(self, values: ArrayLike) -> Floats:
+        """[geoms, 4, 4]."""
+        self._place(values)
+        return _matrix(self._data.geom_xpos, self._data.geom_xmat)
+
     def pose(self, values: ArrayLike) -> Pose:
         """Everything that a picture needs."""
         hands, data = self.hands(values), self._data
@@ -139,7 +148,11 @@ class Rig:
             axis *= np.sign(axis @ (pinch.xpos - finger.xpos))
             ends.append([finger.xpos - axis, finger.xpos + axis])
         return Hand(
-            pinch_in_world=_matrix(pinch.xpos, pinch.xmat), fingers=np.array(ends), radius=float(radius)
+            pinch_in_world=_matrix(pinch.xpos, pinch.xmat),
+            fingers=np.array(ends),
+            radius=float(radius),
+            base=self._data.joint(f"{arm}_{self.description.joints[0]}").xanchor.copy(),
+            easy_roll=np.radians(self.description.easy_roll_deg),
         )
 
     def _checked_start(self, start_deg: tuple[float, ...]) -> Floats:

@@ -6,7 +6,7 @@ from scipy.spatial.transform import Rotation
 from foldline.sim1.render import Label, Part, primitive_mesh
 from foldline.sim1.rigs.rig import Rig
 
-_FINGER_GROUP = 1
+FINGER_GROUP = 1
 
 
 def rig_parts(rig: Rig) -> list[Part]:
@@ -26,7 +26,7 @@ def rig_parts(rig: Rig) -> list[Part]:
                 colour=(red, green, blue),
                 label=Label.LEFT_ARM if model.body(link).name.startswith("left_") else Label.RIGHT_ARM,
                 link=link,
-                finger=geom.group[0] == _FINGER_GROUP,
+                finger=geom.group[0] == FINGER_GROUP,
             )
         )
     return parts

@@ -1,103 +1,131 @@
 import numpy as np
 import pytest
 
-from foldline.sim1.mpm.solver import Finger
-from foldline.sim1.mpm.state import Status
-from foldline.sim1.objects.material import Fabric
+from foldline.sim1.mpm.controls import Colliders, Pins, Surroundings
+from foldline.sim1.mpm.status import Status
+from foldline.sim1.objects.body import Cloth, Rope
+from foldline.sim1.objects.garments import t_shirt
+from foldline.sim1.objects.material import PRESETS, Cord, Fabric
+from foldline.sim1.objects.measures import layer_heights, stretch
 from foldline.sim1.objects.mesh import towel
-from scripts.physics.bench import TABLE, pin_at
-from scripts.physics.folding import fold_and_peel
+from foldline.sim1.props import Prop
+from scripts.physics.bench import MID_AIR, TABLE, square
 
-MESH = towel(0.2, 0.2, 11, 11)
-VACUUM = Fabric(air_drag=0)
-
-
-@pytest.fixture(autouse=True)
-def _second_world_is_left_stopped(solver):
-    yield
-    solver.load(1, MESH, VACUUM, MESH.laid_flat((5, 5), 0, -1), table=TABLE)
+CLOTH, VACUUM = square(0.2, 11), square(0.2, 11, Fabric(air_drag=0))
 
 
-def test_folded_layers_lie_close_and_part_freely(solver):
-    fold = fold_and_peel(solver)
-    assert 0.0015 < fold.gap <= 0.0065
-    assert fold.crossings == 0
-    assert fold.drag <= 0.010
+def level(height, centre=(0, 0)):
+    return CLOTH.mesh.laid_flat(centre, 0.3, height)
 
 
-def test_cloth_falls_at_g_in_a_vacuum(solver):
-    solver.load(0, MESH, VACUUM, MESH.laid_flat((0, 0), 0.3, 1.0), table=TABLE)
-    solver.advance(0.3)
-    x, v = solver.vertices(0)
-    assert v[:, 2] == pytest.approx(-9.81 * 0.3, rel=1e-3)
-    assert x[:, 2] == pytest.approx(1 - 9.81 * 0.3**2 / 2, abs=2e-3)
+def test_cloth_falls_at_g_in_a_vacuum(either):
+    either.load(VACUUM, level(1.0))
+    assert either.wait(0.3)[:, 2] == pytest.approx(1 - 9.81 * 0.3**2 / 2, abs=2e-3)
+    assert either.solver.vertices(0)[1][:, 2] == pytest.approx(-9.81 * 0.3, rel=1e-3)
 
 
-def test_level_cloth_falls_at_a_flat_plates_terminal_speed(solver):
-    fabric = Fabric(density=0.1, air_drag=1.2)
-    solver.load(0, MESH, fabric, MESH.laid_flat((0, 0), 0, 1.0), table=TABLE)
-    solver.advance(0.45)
+def test_level_cloth_falls_at_a_flat_plates_terminal_speed(either):
+    either.load(square(0.2, 11, Fabric(density=0.1, air_drag=1.2)), level(1.0))
+    either.wait(0.45)
     terminal = np.sqrt(2 * 0.1 * 9.81 / (1.2 * 1.2))
-    assert -solver.vertices(0)[1][:, 2].mean() == pytest.approx(terminal, rel=0.03)
+    assert -either.solver.vertices(0)[1][:, 2].mean() == pytest.approx(terminal, rel=0.03)
 
 
-def test_dropped_cloth_comes_to_rest_on_the_table(solver):
-    solver.load(0, MESH, Fabric(), MESH.laid_flat((0, 0), 0, 0.05), table=TABLE)
-    solver.advance(1.0)
-    x, v = solver.vertices(0)
-    assert x[:, 2].min() > 0 and x[:, 2].max() < 0.005
-    assert np.abs(v).max() < 0.005
+def test_a_level_rope_falls_at_a_cylinders_terminal_speed(either):
+    rope = Rope.even(0.3, 10, Cord(density=0.002, diameter=0.01, stretch=4, damping=0))
+    either.load(rope, np.outer(rope.arc, (1, 0, 0)), MID_AIR)
+    either.wait(1.0)
+    terminal = np.sqrt(2 * 0.002 * 9.81 / (1.2 * 1.2 * 0.01))
+    assert -either.solver.vertices(0)[1][:, 2].mean() == pytest.approx(terminal, rel=0.01)
 
 
-def test_a_pin_holds_a_hanging_cloth(solver):
-    start = MESH.laid_flat((0, 0), 0, 0.5)
-    solver.load(0, MESH, Fabric(), start, table=TABLE)
-    solver.set_pins(0, [pin_at(MESH, 0, start[0], np.zeros(3))])
-    solver.advance(1.5)
-    x, _ = solver.vertices(0)
-    assert np.linalg.norm(x[0] - start[0]) < 0.001
-    assert x[:, 2].min() < 0.5 - 0.2
+@pytest.mark.parametrize(("axis", "stiffness"), [(0, 40), (1, 160)])
+def test_hanging_cloth_stretches_by_the_stiffness_of_the_threads_that_carry_it(either, axis, stiffness):
+    cloth = square(0.2, 11, Fabric(weft=40, warp=160, damping=40))
+    either.load(
+        cloth, cloth.mesh.laid_flat((0, 0), 0, 0), Surroundings(gravity=tuple(-9.81 * np.eye(3)[axis]))
+    )
+    either.hold(np.flatnonzero(cloth.rest[:, axis] > 0.199))
+    bottom = either.wait(1.0)[cloth.rest[:, axis] == 0, axis].mean()
+    assert -0.1 - bottom == pytest.approx(0.2 * 9.81 * 0.2**2 / (2 * stiffness), rel=0.08)
 
 
-def test_a_finger_pushes_cloth_aside(solver):
-    hanging = MESH.laid_flat((0, 0), 0, 0)[:, [0, 2, 1]] + (0, 0, 0.3)
-    solver.load(0, MESH, Fabric(), hanging, table=TABLE)
-    solver.set_pins(0, [pin_at(MESH, v, hanging[v], np.zeros(3)) for v in (110, 120)])
-    ends = np.array([[-0.05, -0.03, 0.3], [0.05, -0.03, 0.3]])
-    solver.set_fingers(0, [Finger(ends=ends, velocities=np.array([[0, 0.2, 0]] * 2), radius=0.004)])
-    solver.advance(0.35)
-    assert solver.vertices(0)[0][:, 1].max() > 0.04
+@pytest.mark.parametrize("name", [name for name, material in PRESETS.items() if material.kind == "cloth"])
+def test_every_fabric_is_stable_at_its_own_time_step(either, name):
+    cloth = square(0.2, 11, PRESETS[name])
+    either.load(cloth, level(0.15))
+    either.hold([0])
+    assert stretch(cloth, either.wait(0.6)) < 0.3
+    assert np.abs(either.solver.vertices(0)[1]).max() < 1.5
 
 
-def test_a_blow_up_stops_its_own_world_and_changes_no_other(solver):
-    start = MESH.laid_flat((0, 0), 0.2, 0.05)
-    solver.load(0, MESH, Fabric(), start, table=TABLE)
-    solver.advance(0.2)
-    alone = solver.vertices(0)[0]
+def test_a_shirt_lies_in_two_layers_and_is_lifted_without_crossing_itself(bench):
+    shirt = Cloth(mesh=t_shirt(0.4, 0.35, 0.025), material=Fabric())
+    bench.load(shirt, shirt.mesh.laid_flat((0, 0), 0, 1e-3))
+    layers = layer_heights(shirt.mesh, bench.wait(0.5))
+    assert np.mean(np.isfinite(layers).sum(axis=1) == 2) > 0.95
+    assert 0.0015 < np.nanmedian(np.diff(layers)[:, 0]) < 0.008
+
+    bench.move([shirt.rest[:, 1].argmax()], (0, 0, 0.5), 1.0)
+    assert bench.x[:, 2].min() > 0.01
+    assert bench.crossings == 0
+
+
+@pytest.mark.parametrize("shape", ["box", "peg", "bar"])
+def test_dropped_cloth_drapes_over_a_prop(either, shape):
+    prop = Prop(shape=shape, x=0, y=0, length=0.3 if shape == "bar" else 0.07, width=0.04, height=0.05)
+    either.load(square(0.2, 17), square(0.2, 17).mesh.laid_flat((0, 0), 0.3, 0.06))
+    either.solver.set_colliders(0, prop.collider(0.5))
+    x = either.wait(1.0)
+    assert x[17 * 17 // 2, 2] == pytest.approx(0.052, abs=0.004)
+    assert x[:, 2].min() < 0.005
+    assert prop.distance_to(x) > -1e-4
+
+
+def test_a_turning_paddle_carries_what_lies_on_it(bench):
+    bench.load(CLOTH, level(0.011), MID_AIR)
+    paddle = Colliders.one((0, 0, 0), (0.2, 0.2, 0.008), 0.002, friction=1.0)
+    paddle.spin[0] = (0.5, 0, 0)
+    bench.solver.set_colliders(0, paddle)
+    x = bench.wait(1.0)
+    assert np.polyfit(x[:, 1], x[:, 2], 1)[0] == pytest.approx(np.tan(0.5), rel=0.02)
+
+
+def test_a_blow_up_stops_its_own_world_with_a_dump_and_changes_no_other(solver, bench):
+    bench.load(CLOTH, level(0.05))
+    alone = bench.wait(0.2)
 
     for world in range(2):
-        solver.load(world, MESH, Fabric(), start, table=TABLE)
-    solver.set_pins(1, [pin_at(MESH, 0, start[0], np.array([np.nan, 0, 0]))])
+        solver.load(world, CLOTH, level(0.05), TABLE)
+    solver.set_pins(1, Pins.on_vertices([0], level(0.05)[0], (np.nan, 0, 0)))
     solver.advance(0.2)
     assert [solver.status(world) for world in range(2)] == [Status.RUNNING, Status.UNSTABLE]
     assert np.array_equal(solver.vertices(0)[0], alone)
-    assert np.isfinite(solver.vertices(1)[0]).all()
+    dump = solver.dump(1)
+    assert dump["status"] == "unstable"
+    assert np.isfinite(dump["x"]).all() and np.isnan(dump["pins.v"][0, 0])
+
+    solver.load(1, CLOTH, level(0.05), TABLE)
+    solver.advance([0, 0.2])
+    assert np.array_equal(solver.vertices(1)[0], alone)
 
 
-def test_cloth_beyond_the_edge_falls_off(solver):
-    solver.load(0, MESH, VACUUM, MESH.laid_flat((1.08, 0), 0, 0.002), table=TABLE)
-    solver.advance(1.5)
-    assert solver.status(0) is Status.FELL
+@pytest.mark.parametrize(
+    ("centre", "velocity", "status"), [((1.1, 0), 0, "FELL"), ((0, 0), (0, 0, 10), "LEFT")]
+)
+def test_leaving_the_workspace_stops_the_world(solver, bench, centre, velocity, status):
+    bench.load(VACUUM, level(0.002, centre), v=velocity)
+    solver.advance([1.5, 0])
+    assert solver.status(0) is Status[status]
 
 
-def test_crossings_are_counted(solver):
-    strip = towel(0.02, 0.4, 2, 41)
+def test_crossings_are_counted(solver, bench):
+    strip = Cloth(mesh=towel(0.02, 0.4, 2, 41), material=Fabric())
     turn = (strip.rest[:, 1] / 0.4 - 0.5) * 2 * np.pi
-    sideways = strip.rest[:, 0] + 0.003 * turn
-    for reach, crosses in (
-        (0.02, True),
-        (0.08, False),
-    ):  # A trochoid loops if it advances less than it turns.
-        curve = [sideways, reach * turn - 0.05 * np.sin(turn), 0.2 + 0.05 * np.cos(turn)]
-        solver.load(0, strip, Fabric(), np.column_stack(curve), table=TABLE)
+    # A trochoid loops if it advances less than it turns.
+    for reach, crosses in ((0.02, True), (0.08, False)):
+        curve = np.column_stack([0.003 * turn, reach * turn - 0.05 * np.sin(turn), 0.2 + 0.05 * np.cos(turn)])
+        bench.load(strip, curve + np.outer(strip.rest[:, 0], (1, 0, 0)))
+        assert (solver.crossings(0) > 0) == crosses
+        bench.load(Rope.even(0.4, 40, Cord()), curve[::2] * (0, 1, 1))
         assert (solver.crossings(0) > 0) == crosses

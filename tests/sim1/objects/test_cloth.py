@@ -4,6 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from foldline.sim1.objects.bending import bending_matrix
+from foldline.sim1.objects.body import Cloth
+from foldline.sim1.objects.material import Fabric
 from foldline.sim1.objects.measures import PLUMB_SPACING, layer_heights, stretch
 from foldline.sim1.objects.mesh import towel
 
@@ -46,4 +48,6 @@ def test_layers_of_an_ideal_fold(yaw):
 
 def test_stretch_is_the_largest_strain():
     mesh = towel(0.3, 0.3, 5, 5)
-    assert stretch(mesh, mesh.laid_flat((0, 0), 0, 0) * (1.2, 0.9, 1)) == pytest.approx(0.2)
+    assert stretch(
+        Cloth(mesh=mesh, material=Fabric()), mesh.laid_flat((0, 0), 0, 0) * (1.2, 0.9, 1)
+    ) == pytest.approx(0.2)

@@ -4,7 +4,9 @@ from scipy.sparse.linalg import spsolve
 from scipy.spatial import Delaunay
 
 from foldline.sim1.objects.bending import bending_matrix
+from foldline.sim1.objects.body import Cloth
 from foldline.sim1.objects.garments import t_shirt
+from foldline.sim1.objects.material import Fabric
 from foldline.sim1.objects.measures import stretch
 from foldline.sim1.objects.mesh import ClothMesh, towel
 from foldline.sim1.objects.remeshing.isotropic import remesh
@@ -63,7 +65,7 @@ def test_laying_a_garment_down_moves_it_rigidly(shirt):
     placed = shirt.laid_flat((1, 2), np.pi / 2, 0.01)
     assert placed.min(axis=0) == pytest.approx((1 - 0.21, 2 - 0.25, 0.01))
     assert placed.max(axis=0) == pytest.approx((1 + 0.21, 2 + 0.25, 0.015))
-    assert stretch(shirt, placed) == pytest.approx(0, abs=1e-9)
+    assert stretch(Cloth(mesh=shirt, material=Fabric()), placed) == pytest.approx(0, abs=1e-9)
 
 
 @pytest.mark.parametrize("name", ["remeshed", "jittered"])

@@ -5,30 +5,32 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from foldline.sim1.demonstrator import demonstrate
+from foldline.sim1.demonstrator import demonstrate, draw_start
 from foldline.sim1.motion.path import Path
 from foldline.sim1.motion.settings import MotionSettings
-from foldline.sim1.objects.material import ClothSettings
+from foldline.sim1.objects.settings import ClothSettings
 from foldline.sim1.rigs import Rig, rig_names
-from foldline.sim1.scene import SceneSettings, Towel, draw_towel
+from foldline.sim1.scene import SceneSettings, draw_tabletop
 from foldline.sim1.simulator import Simulator
+from foldline.sim1.tabletop import Tabletop
 from foldline.sim1.tasks import load_task
 
 TASK, FPS = load_task("fold_towel"), 10
-TOWEL = Towel(width=0.3, length=0.3, vertices=15)
+TOWEL = Tabletop(width=0.3, length=0.3, vertices=15)
 MOTION = MotionSettings(duration=6)
 
 
 def perform(solver, task=TASK, towel=TOWEL, edit=lambda actions: actions, rig="aloha", seed=0, motion=MOTION):
-    rig = Rig(rig)
-    commands = demonstrate(task, rig, towel, motion, FPS, np.random.default_rng(seed))
-    return Simulator(rig, solver).play(towel, commands.start, edit(commands.actions), FPS)
+    rig, rng = Rig(rig), np.random.default_rng(seed)
+    start = draw_start(rig, motion, rng)
+    commands = demonstrate(task, rig, start, towel, towel.positions(), motion, FPS, rng)
+    return Simulator(rig, solver).play(towel, start, edit(commands.actions), FPS)
 
 
 def carrying_to(*stops, height=0.005, sideways=0.0):
     """A task that pinches the near corners, takes the right one through `stops`, mirrored, and lets go."""
 
-    def script(towel, hands, duration, motion, rng):
+    def script(towel, vertices, hands, duration, motion, rng):
         paths = []
         for side, hand in zip((-1, 1), hands, strict=True):
             grasp = towel.point(side * (towel.width / 2 + sideways - 0.012), 0.012 - towel.length / 2, height)
@@ -48,7 +50,12 @@ def carrying_to(*stops, height=0.005, sideways=0.0):
 def test_the_script_folds_varied_towels(solver, rig):
     for seed in range(5):
         rng = np.random.default_rng(seed)
-        towel = draw_towel(SceneSettings(), ClothSettings(vertices=15), Rig(rig).description.workspace, rng)
+        towel = draw_tabletop(
+            "towel",
+            SceneSettings().filled(Rig(rig).description.workspace, "towel"),
+            ClothSettings(vertices=15),
+            rng,
+        )
         assert (
             TASK.judge(towel, perform(solver, towel=towel, rig=rig, seed=seed, motion=MotionSettings()))
             is None

@@ -1,0 +1,140 @@
+"""What acts on an object from outside. These are plain arrays, in the table frame."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy.spatial.transform import Rotation
+
+Floats = NDArray[np.float64]
+Point = tuple[float, float, float]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Surroundings:
+    """What never moves."""
+
+    table: tuple[float, float, float, float] | None = None
+    """(x_min, x_max, y_min, y_max) m. Its top is at z = 0."""
+    gravity: Point = (0.0, 0.0, -9.81)
+    workspace: tuple[Point, Point] | None = None
+    """Opposite corners, m. By default 1 m beyond the table, 0.25 m below it and 3 m above, or else 10 m."""
+
+    def limits(self) -> tuple[Point, Point]:
+        """The box that the object must not leave altogether."""
+        if self.workspace or not self.table:
+            return self.workspace or ((-10, -10, -10), (10, 10, 10))
+        x_min, x_max, y_min, y_max = self.table
+        return (x_min - 1, y_min - 1, -0.25), (x_max + 1, y_max + 1, 3)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class _Rows:
+    """Arrays that have a row for each of K things."""
+
+    @classmethod
+    def joined(cls, groups: Sequence[Self]) -> Self:
+        """All of one or more groups."""
+        return cls(**{f.name: np.concatenate([getattr(g, f.name) for g in groups]) for f in fields(cls)})
+
+    def __getitem__(self, chosen: NDArray[np.bool_] | NDArray[np.intp]) -> Self:
+        return type(self)(**{name: rows[chosen] for name, rows in vars(self).items()})
+
+    def __len__(self) -> int:
+        return len(next(iter(vars(self).values())))
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Pins(_Rows):
+    """K points of the object, each carried at a steady velocity. It is free to turn about any one."""
+
+    ids: NDArray[np.integer]
+    """[K, 3] the corners of each point's element."""
+    weights: Floats
+    """[K, 3] barycentric."""
+    x: Floats
+    """[K, 3] m."""
+    v: Floats
+    """[K, 3] m/s."""
+    grips: NDArray[np.bool_]
+    """[K] whether a rope's segment also rolls with the gripper, and not freely."""
+    spin: Floats
+    """[K, 3] rad/s, of the gripper."""
+
+    @classmethod
+    def on_vertices(cls, vertices: ArrayLike, x: ArrayLike, v: ArrayLike = 0.0) -> Self:
+        """A pin on each of these vertices."""
+        ids = np.repeat(np.reshape(vertices, (-1, 1)), 3, axis=1)
+        weights, x, v = (np.broadcast_to(np.asarray(a, float), ids.shape) for a in ((1, 0, 0), x, v))
+        return cls(ids=ids, weights=weights, x=x, v=v, grips=np.zeros(len(ids), bool), spin=0 * v)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Colliders(_Rows):
+    """K rigid shapes that move steadily. Each is every point within a radius of a box, so a capsule too."""
+
+    centre: Floats
+    """[K, 3] m."""
+    axes: Floats
+    """[K, 3, 3] whose columns are the box's."""
+    half: Floats
+    """[K, 3] m, of the box's sides."""
+    radius: Floats
+    """[K] m."""
+    v: Floats
+    """[K, 3] m/s."""
+    spin: Floats
+    """[K, 3] rad/s."""
+    friction: Floats
+    """[K]."""
+    hand: NDArray[np.integer]
+    """[K] the bit of the hand that each belongs to, or 0. See `Solver.let_through`."""
+
+    @classmethod
+    def one(
+        cls,
+        centre: ArrayLike,
+        half: ArrayLike,
+        radius: float,
+        *,
+        friction: float,
+        turn: ArrayLike = (0, 0, 0),
+        v: ArrayLike = (0, 0, 0),
+    ) -> Self:
+        """A single shape, turned by the rotation vector `turn`."""
+        return cls(
+            centre=np.array([centre], float),
+            axes=Rotation.from_rotvec([turn]).as_matrix(),
+            half=np.array([half], float),
+            radius=np.array([radius]),
+            v=np.array([v], float),
+            spin=np.zeros((1, 3)),
+            friction=np.array([friction]),
+            hand=np.zeros(1, int),
+        )
+
+    def distances(self, low: ArrayLike, high: ArrayLike) -> Floats:
+        """[K] m: no more than each one's distance from the box between two corners."""
+        reach = (np.abs(self.axes) @ self.half[..., None])[..., 0] + self.radius[:, None]
+        return np.maximum(low - self.centre - reach, self.centre - reach - high).max(axis=1)
+
+
+def spin_between(before: Floats, after: Floats) -> Floats:
+    """[..., 3] the rotation vector that takes rotation matrices [..., 3, 3] to others nearby."""
+    turn = after @ np.swapaxes(before, -1, -2)
+    return 0.5 * (turn[..., [2, 0, 1], [1, 2, 0]] - turn[..., [1, 2, 0], [2, 0, 1]])
+
+
+def rounded(kind: str, size: ArrayLike) -> tuple[Floats, float]:
+    """The `half` and `radius` of a collider for one of MuJoCo's primitives, whose axis is z.
+
+    Capsules and spheres are exact. A box's edges are rounded by 2 mm, and other shapes as much as they can be.
+    """
+    a, b, c = np.asarray(size, np.float64)
+    outer = np.array(
+        {"sphere": (a, a, a), "capsule": (a, a, a + b), "cylinder": (a, a, b)}.get(kind, (a, b, c))
+    )
+    radius = float(min(outer.min(), 2e-3 if kind == "box" else np.inf))
+    return outer - radius, radius

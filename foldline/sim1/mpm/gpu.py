@@ -1,0 +1,174 @@
+"""The GPU schedule: each stage of a substep runs over all particles of all worlds at once, with atomics.
+
+A loop has a thread for everything that a world could hold, or strides through a longer list. All counts stay
+on the device, so the host queues a call's substeps without waiting for any.
+"""
+
+# Taichi refuses `-> None` on a kernel.
+# ruff: noqa: ANN201, ANN202
+
+from foldline.sim1.mpm import cloth, colliders, contact, grid, motion, pairs, pins, rope
+from foldline.sim1.mpm.state import BRANCHES, LANES, Box, State, vec4
+from foldline.sim1.runtime import ti
+
+# Contacts that share a vertex are solved together and must split its mass, which takes more passes than
+# solving them in turn.
+PASSES = 6
+
+
+@ti.func
+def _load(s: ti.template()) -> None:
+    for w, i in ti.ndrange(s.worlds, s.max_vertices):
+        if motion.running(s, w) and i < s.world[w].vertices:
+            if s.world[w].rope:
+                rope.load_vertex(s, w, i)
+            else:
+                cloth.load_vertex(s, w, i)
+    for w, e in ti.ndrange(s.worlds, s.max_elements):
+        if motion.running(s, w) and e < s.world[w].elements:
+            if s.world[w].rope:
+                rope.load_segment(s, w, e, s.world[w].dt)
+            else:
+                cloth.load_face(s, w, e, s.world[w].dt)
+    for w, k in ti.ndrange(s.worlds, s.max_vertices):
+        if motion.running(s, w):
+            if s.world[w].rope and k < s.world[w].elements - 1:
+                rope.load_joint(s, w, k, s.world[w].dt)
+            if k < s.world[w].pins:
+                pins.load_pin(s, w, k)
+
+
+@ti.func
+def _accelerate(s: ti.template()) -> None:
+    for w, p in ti.ndrange(s.worlds, s.max_particles):
+        if motion.running(s, w) and p < s.world[w].particles:
+            if s.world[w].on_grid:
+                grid.scatter(s, w, p, s.world[w].dt)
+            else:
+                grid.bypass(s, w, p, s.world[w].dt)
+    for w, thread in ti.ndrange(s.worlds, s.max_vertices):
+        if motion.running(s, w):
+            for turn in range(pairs.runs(s.world[w].columns - thread, s.max_vertices)):
+                grid.update_column(s, w, thread + turn * s.max_vertices)
+    for w, p in ti.ndrange(s.worlds, s.max_particles):
+        if motion.running(s, w) and s.world[w].on_grid and p < s.world[w].particles:
+            grid.gather(s, w, p)
+
+
+@ti.func
+def _survey(s: ti.template(), member: ti.template()) -> None:
+    for w, lane in ti.ndrange(s.worlds, LANES):
+        if motion.running(s, w):
+            s.lane_box[w, lane] = motion.bounds(s, w, member, lane, LANES)
+
+
+@ti.func
+def _surveyed(s: ti.template(), w: ti.i32) -> Box:
+    low, high = vec4(1e9), vec4(-1e9)
+    for lane in range(LANES):
+        low, high = ti.min(low, s.lane_box[w, lane].low), ti.max(high, s.lane_box[w, lane].high)
+    return Box(low, high)
+
+
+@ti.func
+def _is_stale(s: ti.template(), w: ti.i32, kind: ti.template()) -> ti.i32:
+    return motion.running(s, w) and s.world[w].stale[kind] != 0
+
+
+@ti.func
+def _fit_boxes(s: ti.template(), always: ti.template()) -> None:
+    for w, leaf in ti.ndrange(s.worlds, s.max_leaves):
+        if always or _is_stale(s, w, 0):
+            pairs.fit_leaf(s, w, leaf)
+    for w, k in ti.ndrange(s.worlds, -(-s.max_leaves // BRANCHES)):
+        if always or _is_stale(s, w, 0):
+            pairs.fit_branch(s, w, 1, k)
+            pairs.fit_branch(s, w, 2, k)
+
+
+@ti.func
+def _find_contacts(s: ti.template()) -> None:
+    _survey(s, "v")
+    for w in range(s.worlds):
+        if motion.running(s, w):
+            contact.prepare(s, w, _surveyed(s, w), s.world[w].dt)
+    _fit_boxes(s, False)
+    for w, item in ti.ndrange(s.worlds, s.max_edges):
+        if _is_stale(s, w, 0):
+            if item < s.world[w].elements and not s.world[w].rope:
+                pairs.find_vertices_near(s, w, item)
+            if item < s.world[w].edges:
+                pairs.find_edges_near(s, w, item)
+        if _is_stale(s, w, 1) and item < s.world[w].elements + s.world[w].vertices:
+            colliders.find_touches(s, w, item)
+    for w, thread in ti.ndrange(s.worlds, s.max_elements):
+        if motion.running(s, w):
+            for turn in range(pairs.runs(s.world[w].touches - thread, s.max_elements)):
+                k = s.max_pairs + thread + turn * s.max_elements
+                if s.due[w, k] < s.world[w].closed[1]:
+                    contact.detect(s, w, k, 1, s.world[w].dt)
+            for turn in range(pairs.runs(s.world[w].pairs - thread, s.max_elements)):
+                k = thread + turn * s.max_elements
+                if s.due[w, k] < s.world[w].closed[0]:
+                    contact.detect(s, w, k, 0, s.world[w].dt)
+
+
+@ti.func
+def _relax_contacts(s: ti.template(), tally: ti.template()) -> None:
+    """One Jacobi pass with mass splitting (Tonge et al. 2012). It counts in one tally and clears the other."""
+    for w, thread in ti.ndrange(s.worlds, s.max_vertices):
+        if motion.running(s, w):
+            s.sharers[w, 1 - tally, thread] = 0
+            for turn in range(pairs.runs(s.world[w].contacts - thread, s.max_vertices)):
+                k = thread + turn * s.max_vertices
+                s.impulse[w, k] = contact.correction(s, w, k)
+                for corner in ti.static(range(4)):
+                    if s.impulse[w, k].norm_sqr() > 0 and s.contact[w, k].weights[corner] != 0:
+                        s.sharers[w, tally, s.contact[w, k].ids[corner]] += 1
+    for w, thread in ti.ndrange(s.worlds, s.max_vertices):
+        if motion.running(s, w):
+            for turn in range(pairs.runs(s.world[w].contacts - thread, s.max_vertices)):
+                k = thread + turn * s.max_vertices
+                if s.impulse[w, k].norm_sqr() > 0:
+                    one, split = s.contact[w, k], 0.0
+                    for corner in ti.static(range(4)):
+                        i = one.ids[corner]
+                        split += one.weights[corner] ** 2 * s.sharers[w, tally, i] / s.particle[w, i].mass
+                    contact.strike(s, w, k, s.impulse[w, k] * (one.mobility / split))
+
+
+@ti.kernel
+def _substep(s: ti.template()):
+    _load(s)
+    _accelerate(s)
+    for w in range(s.worlds):
+        if motion.running(s, w):
+            for k in range(s.world[w].pins):
+                pins.carry_pin(s, w, k, s.world[w].dt)
+    _find_contacts(s)
+    for sweep in ti.static(range(PASSES)):
+        _relax_contacts(s, sweep % 2)
+    for w, i in ti.ndrange(s.worlds, s.max_vertices):
+        if motion.running(s, w) and i < s.world[w].vertices:
+            motion.move_vertex(s, w, i, s.world[w].dt)
+    _survey(s, "x")
+    for w in range(s.worlds):
+        if motion.running(s, w):
+            motion.finish(s, w, _surveyed(s, w), s.world[w].dt)
+
+
+def advance(state: State, substeps: int) -> None:
+    """Take every world's substeps, of which there are at most `substeps`."""
+    for _ in range(substeps):
+        _substep(state)
+
+
+@ti.kernel
+def count_crossings(s: ti.template()):
+    """Bring every world's count up to date."""
+    for w in range(s.worlds):
+        s.world[w].crossings = 0
+    _fit_boxes(s, True)
+    for w, e in ti.ndrange(s.worlds, s.max_elements):
+        if e < s.world[w].elements:
+            pairs.count_crossings(s, w, e)

@@ -1,0 +1,170 @@
+"""From an object to the arrays that the solver starts with."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from foldline.sim1.devices import Method
+from foldline.sim1.mpm.state import BRANCHES, ROPE_PATCH_SHIFT
+from foldline.sim1.objects.bending import bending_matrix
+from foldline.sim1.objects.body import Body, Cloth, Rope, untwisted_frames
+
+CELL_HEIGHT = 4e-3  # m. Cubic cells hold layers 13 mm or more apart; lower ones than this let them cross.
+ROPE_CELL = 0.7  # Segments. With a vertex a cell, the grid is blind to a zigzag, and a taut rope rattles.
+CENTRE_SHARE = 0.25  # Of a face's mass, carried by its centre particle
+LAYER_THICKNESS = 2e-3  # m
+LAYER_FRICTION = 0.3
+LAYER_CLEARANCE = 0.5e-3  # m
+
+Floats = NDArray[np.float64]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Loaded:
+    """One world. The tables are keyed by the members of the structs in `state.py`."""
+
+    world: dict[str, Any]
+    particle: dict[str, Any]
+    element: dict[str, Any]
+    segment: dict[str, Any] = field(default_factory=dict)
+    rows: dict[str, NDArray[Any]]
+    """By the name of a field of `State`."""
+
+
+def stable_step(body: Body, method: Method = "mpm") -> float:
+    """The longest substep, in s: a share of the time that the fastest wave takes to cross an element."""
+    if isinstance(body, Rope):
+        cord, shortest = body.material, float(np.diff(body.arc).min())
+        flexing = 4 * (cord.bending + cord.stuck_bending + cord.twist / 4) / shortest**2
+        stiffness = max(cord.stretch, flexing) + 0.3 * min(cord.stretch, flexing)
+        return float(min(0.72 * shortest * np.sqrt(cord.density / stiffness), 2e-3))
+    fabric, narrowest = body.material, float(body.mesh.altitudes.min())
+    stretch = max(fabric.weft, fabric.warp)
+    stiffness = max(stretch, stretch / 2 + 2 * fabric.shear) + 8 * fabric.bending / narrowest**2
+    crossing = narrowest * np.sqrt(fabric.density / stiffness)
+    if method == "mesh":
+        return float(min(0.6 * crossing, 1e-3))
+    # Directors resist with a stiffness and a damping of their own, whatever the fabric.
+    return float(min(0.95 * crossing, 8e-4 * np.sqrt(fabric.density / 0.2)))
+
+
+def loaded(body: Body, x: Floats, v: Floats, method: Method) -> Loaded:
+    """`body`, with its vertices at `x` [V, 3] and moving at `v` [V, 3]."""
+    one = _rope(body, x, v) if isinstance(body, Rope) else _cloth(body, x, v, method)
+    material = body.material
+    one.world.update(
+        on_grid=method == "mpm",
+        vertices=body.vertices,
+        elements=len(body.elements),
+        particles=len(one.particle["x"]),
+        edges=len(one.rows["edge"]),
+        bending=material.bending,
+        air_drag=material.air_drag,
+        damping=material.damping,
+        table_friction=material.table_friction,
+        per_cell=1 / one.world["cell"],
+        closed=np.inf,
+    )
+    one.particle.update(v_fourth=1)
+    one.element.update(corners=body.elements)
+    return one
+
+
+def _cloth(cloth: Cloth, x: Floats, v: Floats, method: Method) -> Loaded:
+    mesh, fabric = cloth.mesh, cloth.material
+    face_mass = fabric.density * mesh.areas
+    mass, corners = np.bincount(mesh.faces.ravel(), np.repeat(face_mass, 3)) / 3, x[mesh.faces]
+    edges = mesh.edges[_in_clusters(x[mesh.edges].mean(axis=1))]
+    if method == "mpm":
+        mass = np.concatenate([(1 - CENTRE_SHARE) * mass, CENTRE_SHARE * face_mass])
+        x, v = (np.concatenate([each, each[mesh.faces].mean(axis=1)]) for each in (x, v))
+    normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
+    bending = bending_matrix(mesh)
+    return Loaded(
+        world={
+            "weft": fabric.weft,
+            "warp": fabric.warp,
+            "shear": fabric.shear,
+            "self_friction": LAYER_FRICTION,
+            "thickness": LAYER_THICKNESS,
+            "clearance": LAYER_CLEARANCE,
+            "parting_speed": 0.2,
+            "passes": 2,
+            "cell": np.array([mesh.spacing, mesh.spacing, min(CELL_HEIGHT, mesh.spacing)]),
+            "patch_shift": 30,
+            # Short of the distance between neighbours, so that a flat cloth has no pairs.
+            "margin": max(0.6 * mesh.spacing - LAYER_THICKNESS, LAYER_THICKNESS / 2),
+        },
+        particle={"x": x, "v": v, "mass": mass},
+        element={
+            "size": mesh.areas,
+            "rest_inverse": np.linalg.inv(mesh.spans),
+            "director": normals / (np.linalg.norm(normals, axis=1, keepdims=True) + 1e-30),
+        },
+        rows={
+            "edge": edges,
+            "vertex_edge": np.unique(edges.ravel(), return_index=True)[1] // 2,
+            "bend_start": bending.indptr,
+            "bend_vertex": bending.indices,
+            "bend_stiffness": fabric.bending * bending.data,
+        },
+    )
+
+
+def _rope(rope: Rope, x: Floats, v: Floats) -> Loaded:
+    cord, lengths = rope.material, np.diff(rope.arc)
+    joint_lengths = (lengths[:-1] + lengths[1:]) / 2 if rope.joint_lengths is None else rope.joint_lengths
+    frames = untwisted_frames(x)
+    tangents = frames[:, 0]
+    turns = np.cross(tangents[:-1], tangents[1:])
+    turns *= np.sqrt(2 / np.maximum(1 + (tangents[:-1] * tangents[1:]).sum(axis=1), 0.2))[:, None]
+
+    def in_frames(axes: Floats) -> Floats:
+        return np.pad(np.einsum("jnd,jd->jn", frames[1:, 1:], axes), ((0, 1), (0, 0)))
+
+    # A rope that was coiled rolls until its coil lies along the way that it is bent.
+    overall = in_frames(turns).sum(axis=0) + (1e-3, 0)
+    coil = cord.rest_curvature * overall / np.linalg.norm(overall)
+    return Loaded(
+        world={
+            "rope": True,
+            "warp": cord.stretch,
+            "twist": cord.twist,
+            "stuck_bending": cord.stuck_bending,
+            "slip_curvature": cord.slip_curvature,
+            "creep_rate": cord.creep_rate,
+            "self_friction": cord.self_friction,
+            "thickness": cord.diameter,
+            "clearance": cord.diameter / 2,
+            # A tight knot wedges its strands into each other with many times the rope's tension.
+            "parting_speed": 2.0,
+            "passes": 8,
+            "neighbours": 1 + int(1.2 * cord.diameter / lengths.min()),
+            "cell": np.full(3, ROPE_CELL * rope.spacing),
+            "patch_shift": ROPE_PATCH_SHIFT,
+            "margin": max(0.9 * rope.spacing - cord.diameter, cord.diameter / 2),
+        },
+        particle={"x": x, "v": v, "mass": cord.density * np.convolve(lengths, [0.5, 0.5])},
+        element={"size": lengths, "director": frames[:, 1]},
+        segment={
+            "tangent": tangents,
+            "per_joint_length": np.append(1 / joint_lengths, 0),
+            "rest_curvature": coil + (0 if rope.kinks is None else in_frames(rope.kinks)),
+            "unstuck": in_frames(turns / joint_lengths[:, None]),
+        },
+        rows={"edge": rope.elements[:, :2]},
+    )
+
+
+def _in_clusters(points: Floats) -> NDArray[np.intp]:
+    """An order in which each aligned run of a power of two lies close together: the leaves of a k-d tree."""
+    size = max(BRANCHES, 1 << (len(points) - 1).bit_length())
+    order, padded = np.arange(size), np.pad(points, ((0, size - len(points)), (0, 0)), mode="edge")
+    while size > BRANCHES:
+        blocks = order.reshape(-1, size)
+        widest = np.ptp(padded[blocks], axis=1).argmax(axis=1)
+        keys = np.where(blocks < len(points), padded[blocks, widest[:, None]], np.inf)
+        order, size = np.take_along_axis(blocks, keys.argsort(axis=1, kind="stable"), 1).ravel(), size // 2
+    return order[: len(points)]

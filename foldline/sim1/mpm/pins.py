@@ -1,0 +1,43 @@
+"""Pins, which carry the points that a gripper pinches."""
+
+from foldline.sim1.mpm import table
+from foldline.sim1.mpm.state import vec3
+from foldline.sim1.runtime import ti
+
+LEARNING = 0.5
+
+
+@ti.func
+def load_pin(s: ti.template(), w: ti.i32, k: ti.i32) -> None:
+    """Apply the force that pin k has found it needs, so that the grid carries it to the material around."""
+    pin = s.pin[w, k]
+    for corner in ti.static(range(3)):
+        s.particle[w, pin.ids[corner]].force += pin.weights[corner] * pin.force
+
+
+@ti.func
+def carry_pin(s: ti.template(), w: ti.i32, k: ti.i32, dt: ti.f32) -> None:
+    """Move pin k's point with its gripper, and add what that took to the pin's force.
+
+    Corrections alone would drag one face through its neighbours, which follow the grid. Heavy particles
+    would lock the cloth's angle as well as its place.
+    """
+    pin = s.pin[w, k]
+    x, v, mobility = vec3(0.0), vec3(0.0), 0.0
+    for corner in ti.static(range(3)):
+        x += pin.weights[corner] * s.particle[w, pin.ids[corner]].x
+        v += pin.weights[corner] * s.particle[w, pin.ids[corner]].v
+        mobility += pin.weights[corner] ** 2 / s.particle[w, pin.ids[corner]].mass
+    wanted = pin.v + 0.1 * (pin.x - x) / dt
+    if s.world[w].has_table and table.surface(s, w, x)[1].z > 0:
+        # A finger that presses on the table does not take the object into it.
+        wanted.z = ti.max(wanted.z, (s.world[w].clearance + 5e-4 - x.z) * 0.1 / dt)
+    impulse = (wanted - v) / mobility
+    for corner in ti.static(range(3)):
+        i = pin.ids[corner]
+        s.particle[w, i].v += pin.weights[corner] / s.particle[w, i].mass * impulse
+    s.pin[w, k].force = pin.force + LEARNING * impulse / dt
+    s.pin[w, k].x = pin.x + dt * pin.v
+    if pin.grips:
+        e = pin.ids[0]
+        s.segment[w, e].spin, s.segment[w, e].torque = pin.spin.dot(s.segment[w, e].tangent), 0.0

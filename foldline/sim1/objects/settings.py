@@ -1,0 +1,91 @@
+"""The recipe's `[cloth]` and `[rope]` sections."""
+
+from typing import Any, ClassVar, Literal, Self
+
+import numpy as np
+from pydantic import Field, ValidationInfo, field_validator
+
+from foldline.settings import Range, Settings, draw
+from foldline.sim1.objects.material import Cord, Fabric, Material
+from foldline.sim1.objects.stock import open_stock
+
+
+def _like(model: type[Settings], name: str) -> Any:
+    """A field for a range of one of a material's properties."""
+    return Field(default=None, description=model.model_fields[name].description)
+
+
+class _Drawn(Settings):
+    """A material, and ranges that replace its own."""
+
+    model: ClassVar[type[Fabric] | type[Cord]]
+    material: str
+
+    @field_validator("*")
+    @classmethod
+    def _within_the_materials_limits(cls, value: Any, info: ValidationInfo) -> Any:
+        if isinstance(value, tuple):
+            low, high = cls.model.model_fields[info.field_name or ""].metadata
+            if value[0] < low.ge or value[1] > high.le:
+                raise ValueError(f"must lie between {low.ge:g} and {high.le:g}, in SI units")
+        return value
+
+    def filled(self) -> Self:
+        """With a range for every property, after which the material's file is not needed."""
+        missing = [name for name in self.model.model_fields if getattr(self, name, 0) is None]
+        own = open_stock(self.material, self.model().kind).ranges() if missing else {}
+        return self.model_copy(update={name: own[name] for name in missing})
+
+    def draw(self, rng: np.random.Generator) -> Material:
+        """One material from the ranges."""
+        ranges = self.filled()
+        names = [name for name in self.model.model_fields if name != "kind"]
+        return self.model.model_validate({name: draw(rng, getattr(ranges, name)) for name in names})
+
+
+class ClothSettings(_Drawn):
+    """The cloth. A range that is left out is the material's."""
+
+    model = Fabric
+    material: str = "towel"
+    """A preset such as `denim`, or a material file."""
+    vertices: int = Field(default=25, ge=9, le=81)
+    """Along its longer side."""
+    mesh: str = ""
+    """An OBJ, PLY or glTF file to use in place of the task's own shape."""
+    units: Literal["m", "cm", "mm", "in"] | None = None
+    """The mesh file's. Left out, they are guessed."""
+    up: Literal["x", "y", "z"] | None = None
+    """The mesh file's axis that points up. Left out, it is laid on its thinnest side."""
+    density: Range | None = _like(Fabric, "density")
+    weft: Range | None = _like(Fabric, "weft")
+    warp: Range | None = _like(Fabric, "warp")
+    shear: Range | None = _like(Fabric, "shear")
+    bending: Range | None = _like(Fabric, "bending")
+    table_friction: Range | None = _like(Fabric, "table_friction")
+    finger_friction: Range | None = _like(Fabric, "finger_friction")
+    air_drag: Range | None = _like(Fabric, "air_drag")
+    damping: Range | None = _like(Fabric, "damping")
+
+
+class RopeSettings(_Drawn):
+    """The rope. A range that is left out is the material's."""
+
+    model = Cord
+    material: str = "rope"
+    """A material file, or the preset `rope`."""
+    vertices: int = Field(default=41, ge=9, le=500)
+    density: Range | None = _like(Cord, "density")
+    diameter: Range | None = _like(Cord, "diameter")
+    stretch: Range | None = _like(Cord, "stretch")
+    bending: Range | None = _like(Cord, "bending")
+    twist: Range | None = _like(Cord, "twist")
+    rest_curvature: Range | None = _like(Cord, "rest_curvature")
+    stuck_bending: Range | None = _like(Cord, "stuck_bending")
+    slip_curvature: Range | None = _like(Cord, "slip_curvature")
+    creep_rate: Range | None = _like(Cord, "creep_rate")
+    table_friction: Range | None = _like(Cord, "table_friction")
+    finger_friction: Range | None = _like(Cord, "finger_friction")
+    self_friction: Range | None = _like(Cord, "self_friction")
+    air_drag: Range | None = _like(Cord, "air_drag")
+    damping: Range | None = _like(Cord, "damping")

@@ -1,0 +1,118 @@
+"""A material with a range for each uncertain property: a preset, or a material file."""
+
+import tomllib
+from pathlib import Path
+from typing import Literal, Self
+
+import tomli_w
+from pydantic import Field, ValidationError, field_validator, model_validator
+
+from foldline import atomic
+from foldline.datasets import read_text
+from foldline.errors import BadInput, unknown_name
+from foldline.settings import Range, Settings
+from foldline.sim1.objects.material import PRESETS, Cord, Fabric
+
+FORMAT_VERSION = 1
+
+_USUAL_RANGES = {
+    "towel": {
+        "density": (0.16, 0.28),
+        "weft": (50, 100),
+        "warp": (50, 100),
+        "shear": (10, 25),
+        "bending": (2e-6, 6e-6),
+        "table_friction": (0.4, 0.7),
+    },
+    "rope": {"bending": (5e-6, 1.5e-5), "table_friction": (0.4, 0.7)},
+}
+
+
+class Marking(Settings):
+    """How a recording's markers stand to the object. Only a replay uses these."""
+
+    length_scale: float = Field(default=1.0, ge=0.8, le=1.2)
+    """The object's size at rest, over the size that the track gives."""
+    kinks: float = Field(default=0.0, ge=0, le=1)
+    """The share of a rope's short bends in the first frame that are taken as set in it."""
+    clamp: float = Field(default=1.0, ge=0.05, le=2)
+    """How stiffly a rope leaves a grip of two markers. 1 is a rigid clamp at the inner one."""
+    vertices: int = Field(default=0, ge=0, le=81)
+    """The resolution that it was fitted at. 0 goes by the markers."""
+
+    @field_validator("vertices")
+    @classmethod
+    def _enough(cls, vertices: int) -> int:
+        if 0 < vertices < 5:
+            raise ValueError("give 0, or 5 or more")
+        return vertices
+
+
+class Stock(Settings):
+    """The contents of a material file."""
+
+    format_version: Literal[1] = 1
+    material: Fabric | Cord = Field(discriminator="kind")
+    range: dict[str, Range] = Field(default_factory=dict)
+    """A recipe draws these properties from here, and takes the others from `material`."""
+    marking: Marking = Marking()
+    fit: dict[str, float | int | str | tuple[str, ...]] = Field(default_factory=dict)
+    """How it was calibrated. Nothing reads this."""
+
+    @model_validator(mode="after")
+    def _ranges_are_of_properties(self) -> Self:
+        for name, bounds in self.range.items():
+            if name not in self.ranges(exact=True):
+                raise ValueError(f"in [range], {unknown_name('property', name, self.ranges(exact=True))}")
+            for value in bounds:
+                type(self.material)(**{name: value})  # type: ignore[arg-type]
+        return self
+
+    def ranges(self, exact: bool = False) -> dict[str, tuple[float, float]]:
+        """Every property's range. With `exact`, each is the material's one value."""
+        values = self.material.model_dump(exclude={"kind"})
+        return {name: (value, value) for name, value in values.items()} | ({} if exact else self.range)
+
+
+def open_stock(source: str | Path, kind: str | None = None) -> Stock:
+    """A preset by name, or a material file. `kind` is `cloth` or `rope`, if it has to be one of them."""
+    if str(source) in PRESETS:
+        stock = Stock(material=PRESETS[str(source)], range=_USUAL_RANGES.get(str(source), {}))  # type: ignore[arg-type]
+    elif Path(source).suffix or Path(source).exists():
+        stock = _read(Path(source))
+    else:
+        raise BadInput(f"{unknown_name('material', Path(source).name, PRESETS)} Or give a material file.")
+    if kind not in (None, stock.material.kind):
+        raise BadInput(f"{source}: this material is for {stock.material.kind}. Give one for {kind}.")
+    return stock
+
+
+def write_stock(path: Path, stock: Stock) -> None:
+    """Write a material file."""
+    atomic.write_text(path, "# A Foldline material, in SI units.\n" + tomli_w.dumps(stock.model_dump()))
+
+
+def _read(path: Path) -> Stock:
+    try:
+        fields = tomllib.loads(read_text(path))
+    except tomllib.TOMLDecodeError as error:
+        raise BadInput(f"{path}: this is not valid TOML: {error}. Correct it.") from error
+    version, material = fields.get("format_version"), fields.get("material")
+    if isinstance(version, int) and version > FORMAT_VERSION:
+        raise BadInput(
+            f"{path}: this material has format {version}, and this release reads up to {FORMAT_VERSION}. "
+            "Upgrade Foldline."
+        )
+    if not isinstance(material, dict) or material.get("kind") not in ("cloth", "rope"):
+        raise BadInput(f'{path}: a material file needs a [material] section with kind = "cloth" or "rope".')
+    try:
+        return Stock.model_validate(fields)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        key = ".".join(str(part) for part in fault["loc"] if part not in ("cloth", "rope"))
+        cause = fault["msg"].removeprefix("Value error, ").rstrip(".")
+        if fault["type"] == "extra_forbidden":
+            models = {"material": Fabric if material["kind"] == "cloth" else Cord, "marking": Marking}
+            valid = models.get(str(fault["loc"][0]), Stock).model_fields  # type: ignore[attr-defined]
+            cause = unknown_name("key", str(fault["loc"][-1]), valid).rstrip(".")
+        raise BadInput(f"{path}: {key + ': ' if key else ''}{cause}. Values are in SI units.") from error

@@ -1,0 +1,1 @@
+"""Running a recorded track open loop. Only `running` imports Taichi."""

@@ -1,0 +1,110 @@
+"""What is on the table when an episode starts."""
+
+from functools import cached_property
+from typing import Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field
+
+from foldline.settings import Settings
+from foldline.sim1.objects import garments
+from foldline.sim1.objects.body import Body, Cloth, Rope
+from foldline.sim1.objects.material import Cord, Fabric
+from foldline.sim1.objects.mesh import ClothMesh, towel
+from foldline.sim1.props import Prop
+
+RESTING_HEIGHT = 1e-3  # m: about where one layer settles
+
+Shape = Literal["towel", "t_shirt", "shorts", "rope"]
+Rows = tuple[tuple[float, ...], ...]
+
+
+class MeshRecord(Settings):
+    """A user's mesh, as it was remeshed. A plan carries it, so that a run does not depend on the file."""
+
+    rest: Rows
+    faces: tuple[tuple[int, int, int], ...]
+    shape: Rows
+    weft: Rows | None
+
+    @classmethod
+    def of(cls, mesh: ClothMesh) -> Self:
+        """To the micrometre."""
+        arrays = {"rest": mesh.rest, "shape": mesh.laid_flat((0, 0), 0, 0), "weft": mesh.weft}
+        rounded = {name: None if a is None else a.round(6).tolist() for name, a in arrays.items()}
+        return cls.model_validate(rounded | {"faces": mesh.faces.tolist()})
+
+    @property
+    def size(self) -> NDArray[np.float64]:
+        """[2] m along x and y."""
+        return np.ptp(self.shape, axis=0)[:2]
+
+    def mesh(self, width: float, length: float) -> ClothMesh:
+        """Scaled to this size."""
+        scale = np.array([width, length]) / self.size
+        return ClothMesh(
+            rest=(self.rest - np.min(self.rest, axis=0)) * scale,
+            faces=np.array(self.faces, np.int32),
+            shape=np.array(self.shape) * (*scale, 1),
+            weft=None if self.weft is None else np.array(self.weft),
+        )
+
+
+class Tabletop(Settings):
+    """One object at rest, and any props. The fields mean what the recipe's do."""
+
+    shape: Shape = "towel"
+    width: float
+    """A rope's length: it lies from left to right."""
+    length: float = 0.0
+    x: float = 0.0
+    y: float = 0.0
+    yaw_deg: float = 0.0
+    vertices: int = 25
+    material: Fabric | Cord = Field(default=Fabric(), discriminator="kind")
+    waves: tuple[float, ...] = ()
+    """rad. A rope's heading at a share s of its length is the sum of waves[k] cos((k + 1) π s)."""
+    own_mesh: MeshRecord | None = None
+    """In place of the shape's."""
+    props: tuple[Prop, ...] = ()
+
+    @cached_property
+    def body(self) -> Body:
+        """The object, as the solver takes it."""
+        if isinstance(self.material, Cord):
+            return Rope.even(self.width, self.vertices - 1, self.material)
+        return Cloth(mesh=self.mesh, material=self.material)
+
+    @cached_property
+    def mesh(self) -> ClothMesh:
+        """A cloth's mesh, with about `vertices` along its longer side."""
+        if self.own_mesh:
+            return self.own_mesh.mesh(self.width, self.length)
+        spacing = max(self.width, self.length) / (self.vertices - 1)
+        if self.shape in ("t_shirt", "shorts"):
+            return getattr(garments, self.shape)(self.width, self.length, spacing)
+        columns, rows = (max(3, 1 + round(side / spacing)) for side in (self.width, self.length))
+        return towel(self.width, self.length, columns, rows)
+
+    def positions(self) -> NDArray[np.float64]:
+        """[V, 3] m. An object that would lie in a prop starts above it, and drops on to it."""
+        flat = self._flat()
+        for prop in sorted(self.props, key=lambda prop: prop.height):
+            if prop.distance_to(flat) < self.body.spacing * 0.75:
+                flat = self._flat() + np.array([0, 0, prop.height + RESTING_HEIGHT])
+        return flat
+
+    def _flat(self) -> NDArray[np.float64]:
+        if not isinstance(self.material, Cord):
+            return self.mesh.laid_flat((self.x, self.y), np.radians(self.yaw_deg), RESTING_HEIGHT)
+        shares = (np.arange(self.vertices - 1) + 0.5) / (self.vertices - 1)
+        heading = np.cos(np.pi * np.outer(shares, 1 + np.arange(len(self.waves)))) @ np.array(self.waves)
+        plan = np.append(0, np.exp(1j * heading).cumsum()) * self.width / len(shares)
+        plan -= (plan[0] + plan[-1]) / 2
+        return np.array([self.point(at.real, at.imag, self.material.diameter / 2) for at in plan])
+
+    def point(self, across: float, along: float, height: float) -> NDArray[np.float64]:
+        """[3] m in the table frame, for a place `across` to the right of its middle and `along` beyond it."""
+        cos, sin = np.cos(np.radians(self.yaw_deg)), np.sin(np.radians(self.yaw_deg))
+        return np.array([self.x + cos * across - sin * along, self.y + sin * across + cos * along, height])

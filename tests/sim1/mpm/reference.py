@@ -1,0 +1,116 @@
+"""One substep in plain NumPy and double precision, with no contact but the table's.
+
+Elastic forces are numerical gradients of the energies, so nothing here shares the kernels' algebra.
+"""
+
+from itertools import product
+
+import numpy as np
+
+from foldline.sim1.objects.bending import bending_matrix
+
+GRAVITY = np.array([0, 0, -9.81])
+
+
+def force_from(energy, x):
+    steps = 1e-7 * np.eye(x.size).reshape(-1, *x.shape)
+    return np.reshape([energy(x - step) - energy(x + step) for step in steps], x.shape) / 2e-7
+
+
+def unit(vectors):
+    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)
+
+
+def slide(v, least, friction):
+    """Coulomb friction against a floor."""
+    push, speed = max(least - v[2], 0), np.linalg.norm(v[:2]) + 1e-30
+    return np.append(v[:2] * max(0, 1 - friction * push / speed), v[2] + push)
+
+
+def through_grid(x, v, affine, mass, force, stress, cell, dt, friction=None):
+    """APIC with quadratic B-splines. Gives the new velocities and their gradients."""
+
+    def nodes(at):
+        for node in product(*(int(first) + np.arange(3) for first in np.floor(at / cell - 0.5))):
+            r = np.abs(at / cell - node)
+            yield node, np.where(r < 0.5, 0.75 - r**2, 0.5 * (1.5 - r) ** 2).prod(), node * cell - at
+
+    grid = {}
+    for p, at in enumerate(x):
+        for node, weight, offset in nodes(at):
+            impulse = dt * (force[p] - stress[p] @ (4 * offset / cell**2))
+            momentum = mass[p] * (v[p] + affine[p] @ offset) + impulse
+            grid[node] = grid.get(node, 0) + weight * np.append(momentum, mass[p])
+    v, affine = np.zeros_like(v), np.zeros_like(affine)
+    for p, at in enumerate(x):
+        for node, weight, offset in nodes(at):
+            velocity = grid[node][:3] / max(grid[node][3], 1e-300)
+            velocity = slide(velocity, 0, friction) if friction and node[2] <= 0 else velocity
+            v[p] += weight * velocity
+            affine[p] += weight * np.outer(velocity, 4 * offset / cell**2)
+    return v, affine
+
+
+def cloth_steps(cloth, x, v, dt, steps):
+    mesh, fabric, count = cloth.mesh, cloth.material, len(x)
+    bending, inverse, areas = bending_matrix(mesh), np.linalg.inv(mesh.spans), mesh.areas
+    mass = fabric.density * np.append(np.bincount(mesh.faces.ravel(), areas.repeat(3)), areas) / 4
+    cell = np.array([mesh.spacing, mesh.spacing, 0.004])
+
+    def threads(x):
+        return ((x[mesh.faces[:, 1:]] - x[mesh.faces[:, :1]]).transpose(0, 2, 1) @ inverse).transpose(2, 0, 1)
+
+    def energy(x):
+        weft, warp = threads(x)
+        strains = [
+            np.linalg.norm(weft, axis=1) - 1,
+            np.linalg.norm(warp, axis=1) - 1,
+            (weft * warp).sum(axis=1),
+        ]
+        membrane = np.array([fabric.weft, fabric.warp, fabric.shear]) @ np.square(strains) @ areas
+        return (membrane + fabric.bending * (x * (bending @ x)).sum()) / 2
+
+    v, affine = np.vstack([v, v[mesh.faces].mean(axis=1)]), np.zeros((len(mass), 3, 3))
+    directors = unit(np.cross(*threads(x)))
+    for _ in range(steps):
+        force, stress = mass[:, None] * GRAVITY, np.zeros_like(affine)
+        force[:count] += force_from(energy, x)
+        for f, n in enumerate(unit(np.cross(*threads(x)))):
+            p = count + f
+            force[p] -= 0.6 * fabric.air_drag * areas[f] * abs(v[p] @ n) * (v[p] @ n) * n
+            d = directors[f] + dt * affine[p] @ directors[f]
+            r, directors[f] = d @ n, n
+            if r < 1:
+                pressure, shear = 150 * (1 - r) ** 2, d - r * n
+                shear *= min(
+                    1, (fabric.table_friction + 0.1) * pressure / (15 * np.linalg.norm(shear) + 1e-30)
+                )
+                directors[f] = r * n + shear
+                traction = 15 * shear - np.clip(1 - 0.02 * n @ affine[p] @ n, 0, 2) * pressure * n
+                stress[p] = areas[f] * 1.25e-3 * np.outer(traction, directors[f])
+        places = np.vstack([x, x[mesh.faces].mean(axis=1)])
+        v, affine = through_grid(places, v, affine, mass, force, stress, cell, dt, fabric.table_friction)
+        v[:count] = [
+            slide(u, min((5e-4 - z) / dt, 0.2), fabric.table_friction)
+            for u, z in zip(v, x[:, 2], strict=False)
+        ]
+        x = x + dt * v[:count]
+    return x, v[:count]
+
+
+def rope_steps(rope, x, v, dt, steps):
+    """For a rope of one patch with no twist, rest curvature, drag or table."""
+    cord, step = rope.material, rope.spacing
+    mass, affine = cord.density * np.convolve(np.diff(rope.arc), [0.5, 0.5]), np.zeros((len(x), 3, 3))
+
+    def bending(x):
+        return cord.bending / (2 * step) * np.square(np.diff(unit(np.diff(x, axis=0)), axis=0)).sum()
+
+    for _ in range(steps):
+        tangents = unit(np.diff(x, axis=0))
+        strain = (np.diff(x + 0.25 * dt * v, axis=0) * tangents).sum(axis=1) / step - 1
+        pulls = np.pad(cord.stretch * strain[:, None] * tangents, ((1, 1), (0, 0)))
+        force = mass[:, None] * GRAVITY + force_from(bending, x) + np.diff(pulls, axis=0)
+        v, affine = through_grid(x, v, affine, mass, force, 0 * affine, np.full(3, 0.7 * step), dt)
+        x = x + dt * v
+    return x, v
