@@ -1,21 +1,83 @@
-"""The figures in docs/physics.md.
+"""The figures in docs/physics.md that need no recordings.
 
-python -m scripts.check_physics
+python -m scripts.check_physics [--solver mpm|mesh] [--random N]
 """
 
-from foldline.sim1.mpm.solver import ClothSolver
-from scripts.physics.folding import fold_and_peel
+import argparse
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+
+import numpy as np
+
+from foldline.sim1.devices import Method
+from foldline.sim1.mpm.solver import shared_solver
+from scripts.physics import dynamics, folding, grasping, handling, ropes, statics
+from scripts.physics.bench import Bench
+
+
+def mm(length: float) -> str:
+    return f"{1000 * length:.1f} mm"
+
+
+def figures(bench: Bench) -> Iterator[str]:
+    """A line for each check."""
+    yield f"Cantilever, cloth: {statics.cloth_cantilever(bench):+.2%}"
+    yield f"Cantilever, rope: {statics.rope_cantilever(bench):+.2%}"
+    yield f"Catenary: {statics.catenary(bench):.2%}"
+    for kind in ("cloth", "rope"):
+        (held, _), (slid, expected) = (dynamics.incline(bench, kind, share) for share in (0.96, 1.2))
+        yield f"Incline, {kind}: {mm(held)} at 0.96 μ, {slid / expected - 1:+.2%} at 1.2 μ"
+        yield f"Pendulum, {kind}: damping ratio {dynamics.pendulum(bench, kind):.4f}"
+        grasp, miss = grasping.lift_and_drop(bench, kind), grasping.lift_and_drop(bench, kind, miss=0.02)
+        yield (
+            f"Grasp, {kind}: up {mm(grasp.lifted)}, slip {mm(grasp.slip)}, falls to {mm(grasp.left)}; "
+            f"2 cm away, {mm(miss.lifted)}; {mm(grasping.sweep(bench, kind))} ahead of a finger at 1 m/s"
+        )
+    for vertices in (17, 25):
+        fold = folding.fold_and_peel(bench, vertices)
+        yield (
+            f"Fold, {vertices}x{vertices}: widest gap {mm(fold.gap)} ({mm(fold.loop)} in the crease's "
+            f"loop), {fold.crossings} crossings, peeling drags {mm(fold.drag)}"
+        )
+    for name, crosswise in (("crosswise", True), ("parallel", False)):
+        twice = folding.double_fold(bench, crosswise)
+        yield (
+            f"Double fold, {name}: {mm(twice.height)} high ({mm(twice.stack)} off the creases), least gap "
+            f"{mm(twice.least_gap)}, creep {mm(twice.creep)}, {twice.crossings} crossings"
+        )
+    yield str(ropes.overhand_knot(bench))
+    yield f"Coil: {ropes.coil(bench):+.2%}"
+    yield "Ring: " + ", ".join(f"{ropes.twisted_ring(bench, x):.3f} at {x}" for x in (0.9, 1.1))
+    yield "Capstan: " + ", ".join(f"{mm(ropes.capstan(bench, x))} at {x}" for x in (0.8, 0.9, 1.1))
+    yield "Across itself: " + ", ".join(f"{mm(ropes.pull_across(bench, x))} at μ = {x}" for x in (0, 1))
+
+
+def crossings(method: Method, motion: str, seed: int) -> int:
+    """-1 if the world stopped."""
+    try:
+        return handling.crossings(Bench(shared_solver(1024), method), motion, seed)
+    except RuntimeError:
+        return -1
 
 
 def main() -> None:
-    solver = ClothSolver(1024)
-    for vertices in (17, 25):
-        fold = fold_and_peel(solver, vertices)
-        print(
-            f"Fold, {vertices}x{vertices}: layers at most {1000 * fold.gap:.1f} mm apart "
-            f"({1000 * fold.loop:.1f} mm in the crease's loop), {fold.crossings} crossings, "
-            f"peeling drags {1000 * fold.drag:.1f} mm"
-        )
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--solver", choices=["mpm", "mesh"], default="mpm")
+    parser.add_argument("--random", type=int, metavar="N", help="Run N of each rough motion instead.")
+    arguments = parser.parse_args()
+    if not arguments.random:
+        for line in figures(Bench(shared_solver(1024), arguments.solver)):
+            print(line, flush=True)
+        return
+    with ProcessPoolExecutor() as workers:
+        for motion in handling.MOTIONS:
+            seeds = range(100, 100 + arguments.random)
+            counts = np.array(list(workers.map(partial(crossings, arguments.solver, motion), seeds)))
+            print(
+                f"{motion}: {np.sum(counts > 0)} of {len(counts)} crossed, {np.sum(counts < 0)} stopped",
+                flush=True,
+            )
 
 
 if __name__ == "__main__":

@@ -77,7 +77,7 @@ def fit(
     progress(0, total)
     bounds = np.array([(p.to_steps(p.low), p.to_steps(p.high)) for p in parameters])
     scan = np.tile([p.to_steps(p.start) for p in parameters], (POPULATION, 1))
-    scan[:, 0] = np.linspace(*bounds[0], POPULATION + 2)[1:-1]
+    scan[:, 0] = np.linspace(bounds[0, 0], bounds[0, 1], POPULATION + 2)[1:-1]
     start = scan[errors(list(scan), order[:batch]).argmin()]
 
     search, means = CMA(start, 0.8, bounds=bounds, seed=seed, population_size=POPULATION), []
@@ -130,6 +130,6 @@ def _profile(
 
 
 def _reach(rises: Floats) -> float:
-    """How many steps it takes for the error to rise by `TOLERANCE`, if it rises as their square between probes."""
+    """The steps in which the error rises by `TOLERANCE`, if between probes it rises as their square."""
     roots = np.sqrt(np.maximum.accumulate(np.append(0, rises.clip(0)))) + 1e-9 * np.arange(len(rises) + 1)
     return float(np.interp(np.sqrt(TOLERANCE), roots, np.append(0, _PROBES)))

@@ -21,10 +21,10 @@ def replay(
     device: DeviceOption = "auto",
 ) -> None:
     """Simulate tracks from their first two frames and held points, and print the error."""
-    from foldline.jobs.replaying import replay_files
+    from foldline.jobs.replaying import Replayed, replay_files
 
     chosen = "cpu" if device == "auto" else device
-    results = []
+    results: list[Replayed] = []
     for one in replay_files(tracks, out, material=material, method=solver, vertices=vertices, device=chosen):
         if not results:
             say(f"Note: Replaying on {'the CPU' if chosen == 'cpu' else chosen}.", err=True)
@@ -32,9 +32,8 @@ def replay(
         say(f"{one.out}  {error}{f'  (stopped: {one.stopped})' if one.stopped else ''}")
         results.append(one)
     if errors := [one.error for one in results if one.error is not None]:
-        say(
-            f"Mean absolute error per coordinate: {1000 * sum(errors) / len(errors):.2f} mm over {len(errors)} of {len(results)} tracks"
-        )
+        mean, count = 1000 * sum(errors) / len(errors), f"{len(errors)} of {len(results)} tracks"
+        say(f"Mean absolute error per coordinate: {mean:.2f} mm over {count}")
     if stopped := [one for one in results if one.stopped]:
         raise FellShort(
             f"{len(stopped)} of {len(results)} replays stopped early, and stand still from then on. "

@@ -47,7 +47,7 @@ class Track:
         return bool(np.isfinite(self.points[2:][~self.held[2:]]).any())
 
     def error(self, points: NDArray[np.floating], most: float = np.inf) -> NDArray[np.float64]:
-        """m: the mean absolute error per coordinate of `points` [..., T, N, 3], over every point that was seen.
+        """m: the mean absolute error per coordinate of `points` [..., T, N, 3], over all that were seen.
 
         No one error counts for more than `most`.
         """
@@ -123,15 +123,15 @@ def _checked(
     height = np.nan if table_height is None else table_height.item()
     if (depth := height - np.nanmedian(points[:2, :, 2])) > 0.03:
         raise BadInput(f"the object starts {depth:.2f} m under table_height. Check it, and that z is up.")
-    held = np.broadcast_to(held.astype(bool), shape)
+    holds = np.broadcast_to(held.astype(bool), shape)
     if (
-        never_seen := np.flatnonzero(held.any(axis=0) & ~(held & np.isfinite(points[..., 0])).any(axis=0))
+        never_seen := np.flatnonzero(holds.any(axis=0) & ~(holds & np.isfinite(points[..., 0])).any(axis=0))
     ).size:
         raise BadInput(
             f"point {never_seen[0]} is never seen while it is held. Give its path, or do not hold it."
         )
     table = float(height) if np.isfinite(height) else None
-    return Track(name=name, time=time, points=points, held=held, rest=rest, table_height=table)
+    return Track(name=name, time=time, points=points, held=holds, rest=rest, table_height=table)
 
 
 def _check_start(points: NDArray[np.float64], rest: NDArray[np.float64]) -> None:

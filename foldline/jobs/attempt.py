@@ -72,6 +72,7 @@ def load_rollout(folder: Path) -> Rollout:
         still_holding=attempt.still_holding,
         crossings=attempt.crossings,
         stopped=attempt.stopped,
+        dump=dict(ArrayFile(folder / _DUMP)) if attempt.stopped else {},
     )
 
 

@@ -93,7 +93,7 @@ def calibrate(
     device: Choice = "auto",
     reporter: Reporter | None = None,
 ) -> Calibration:
-    """Write a material file to `out` and an overlay picture beside it. `material` is the one to start from."""
+    """Write a material file to `out` and an overlay picture beside it, starting from `material`."""
     reporter, tracks, picture = (
         reporter or Reporter(),
         [*clips.fitting, *clips.scoring],

@@ -129,14 +129,14 @@ def resolve(recipe: Recipe, reference: Reference | None) -> tuple[Job, list[str]
 
 
 def _far_from_the_reference(joint_map: JointMap, rig: Rig, reference: Reference) -> list[str]:
-    """A zero position cannot be read from the values, but a wrong one can put the rig where they never are."""
+    """A zero position cannot be read from the values, but a wrong one can put the rig far from them."""
     states = np.concatenate([joint_map.to_rig(episode).state for episode in reference.fitting.episodes])
     apart = np.degrees(
         np.maximum(np.nanmin(states, axis=0) - rig.start, rig.start - np.nanmax(states, axis=0))
     )
     return [
-        f"The rig's {joint} starts {apart[k]:.0f} degrees from anywhere that the reference's goes, so its actions "
-        "will be far from the real ones. Check that joint's offset in reference.joints, or set setup.start_deg."
+        f"The rig's {joint} starts {apart[k]:.0f} degrees from wherever the reference's goes, so its "
+        "actions will be far from the real ones. Check its offset in reference.joints, or setup.start_deg."
         for k, joint in enumerate(rig.joints)
         if k not in rig.grippers and apart[k] > _FAR
     ]

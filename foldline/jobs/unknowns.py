@@ -11,7 +11,7 @@ _OVER_BENDING = ("twist", "stuck_bending")  # These are searched as ratios to it
 
 
 def unknowns(start: Stock, drives: Sequence[Drive]) -> list[Parameter]:
-    """Bending comes first. Motion shows only forces over mass, so bounds go with the density, which is kept."""
+    """Bending comes first. Motion shows only force over mass, so bounds go with the density."""
     material, density = start.material, start.material.density
 
     def factor(name: str, low: float, high: float, step: float, guess: float | None = None) -> Parameter:

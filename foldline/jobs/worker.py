@@ -83,7 +83,7 @@ class Worker:
         method: Method,
         device: Device,
     ) -> list[float]:
-        """Each material's error on one track, in m. A replay that stops scores `worst`, as does no one point more."""
+        """Each material's error on one track, in m. No point, and no replay that stops, is over `worst`."""
         replays = self._replay(drive, stocks, method, device)
         return [worst if one.stopped else float(track.error(one.points, worst)) for one in replays]
 

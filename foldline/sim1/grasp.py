@@ -38,7 +38,7 @@ class Grip:
         self._closed = hand.gap < self._closed_gap + RELEASE
         self._holds: list[_Hold] = []
         self.pinched = np.zeros(body.vertices, bool)
-        """[V] what would really be gathered or squashed between the fingers, which therefore do not push it."""
+        """[V] what would really be squashed between the fingers, which therefore do not push it."""
 
     @property
     def holding(self) -> bool:

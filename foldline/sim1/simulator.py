@@ -1,4 +1,4 @@
-"""Arms and an object together. Servos follow the actions, and the arms move the object from where they are."""
+"""Arms and an object together. Servos follow the actions, and the arms move it from where they are."""
 
 import math
 from collections.abc import Generator, Mapping

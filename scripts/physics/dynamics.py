@@ -15,7 +15,7 @@ def _undamped(kind: str) -> tuple[Body, np.ndarray]:
     """A 0.3 m object that lies along y."""
     if kind == "rope":
         rope = Rope.even(0.3, 12, Cord(air_drag=0, damping=0, table_friction=FRICTION))
-        return rope, np.outer(rope.arc - 0.15, (0, 1, 0)) + (0, 0, rope.material.diameter / 2)
+        return rope, np.outer(rope.arc - 0.15, (0, 1, 0)) + np.array([0, 0, rope.material.diameter / 2])
     cloth = square(fabric=Fabric(air_drag=0, table_friction=FRICTION))
     return cloth, cloth.mesh.laid_flat((0, 0), 0, 1e-3)
 

@@ -31,9 +31,11 @@ class DoubleFold:
     """Lengths in m."""
 
     height: float
-    """Of the highest vertex, loops included."""
+    """Of the highest vertex, which is on a crease."""
+    stack: float
+    """The highest that the four layers stand, away from the creases."""
     least_gap: float
-    """Between any two of four layers."""
+    """Between any two of them there."""
     creep: float
     """The mean distance that vertices move in the next 5 s."""
     crossings: int
@@ -70,16 +72,26 @@ def fold_and_peel(bench: Bench, vertices: int = 25) -> Fold:
     )
 
 
-def double_fold(bench: Bench, vertices: int = 25) -> DoubleFold:
-    """Fold it, then carry both layers of its left edge over to the right."""
-    towel = square(SIDE, vertices)
-    fold(bench, towel)
-    bench.carry(vertices * np.array([0, vertices // 2, vertices - 1]), lambda s: arc(s, 0, 0.015), 2.0)
+def double_fold(bench: Bench, crosswise: bool = True) -> DoubleFold:
+    """Fold it, and then fold both layers from the left to the right, or else from the far side to the near."""
+    towel = square(SIDE)
+    once = fold(bench, towel)
+    if crosswise:
+        bench.carry(25 * np.array([0, 12, 24]), lambda share: arc(share, 0, 0.015), 2.0)
+    else:
+        reach = np.array([1, -np.ptp(once[:, 1]) / SIDE, 0.5])
+        bench.carry([0, 24, 600, 624], lambda share: reach * arc(share, 1, 0.03), 2.0)
     folded = bench.let_go(1.0)
-    layers = layer_heights(towel.mesh, folded)
+
+    # The second crease is in both layers.
+    places = towel.mesh.rest[towel.mesh.faces]
+    creases = [(1, SIDE / 2), *([(0, SIDE / 2)] if crosswise else [(1, SIDE / 4), (1, 3 * SIDE / 4)])]
+    flat = np.all([np.abs(places[..., axis] - at).max(axis=1) > CREASE for axis, at in creases], axis=0)
+    layers = layer_heights(ClothMesh(rest=towel.mesh.rest, faces=towel.mesh.faces[flat]), folded)
     fourfold = layers[np.isfinite(layers).sum(axis=1) == 4, :4]
     return DoubleFold(
         height=float(folded[:, 2].max()),
+        stack=float(fourfold.max()),
         least_gap=float(np.diff(fourfold).min()),
         creep=float(np.linalg.norm(bench.wait(5.0) - folded, axis=1).mean()),
         crossings=bench.crossings,

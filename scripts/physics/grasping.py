@@ -27,13 +27,13 @@ class Grasp:
     lifted: float
     """The height of the object's highest point, after the lift."""
     slip: float
-    """The most that the pinched vertex moves in the hand, from a tenth of the way up to the end of the hold."""
+    """The most that the pinched vertex moves in the hand, from a tenth of the way up until the release."""
     left: float
     """The height of its highest point 1.5 s after the fingers open."""
 
 
 def lift_and_drop(bench: Bench, kind: str, miss: float = 0.0) -> Grasp:
-    """ALOHA's left hand closes 12 mm in from an edge, or `miss` m outside it, lifts 30 cm, holds 3 s and opens."""
+    """ALOHA's hand closes 12 mm in from an edge, or `miss` m outside, lifts 30 cm, holds 3 s and opens."""
     rig, tabletop = Rig("aloha"), TABLETOPS[kind]
     left, right = (Path(hand.pinch_in_world[:3, 3], 0.0, 0.0) for hand in rig.hands(rig.start))
     grasp = np.array([-0.15 - miss if miss else -0.138, 0, 0.005])
@@ -55,7 +55,7 @@ def lift_and_drop(bench: Bench, kind: str, miss: float = 0.0) -> Grasp:
 
 
 def sweep(bench: Bench, kind: str, speed: float = 1.0) -> float:
-    """m by which a hanging object stays ahead of a finger that is driven 8 cm into it. Less than 0 is through."""
+    """m by which a hanging object stays ahead of a finger driven 8 cm into it. Below 0 is through."""
     tabletop = TABLETOPS[kind]
     flat = tabletop.positions() * (1, 1, 0)
     hanging = flat[:, [1, 2, 0]]

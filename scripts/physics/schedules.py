@@ -11,7 +11,7 @@ import numpy as np
 
 from foldline.sim1.devices import Method
 from foldline.sim1.mpm.controls import Colliders, Pins, Surroundings
-from foldline.sim1.mpm.loading import stable_step
+from foldline.sim1.mpm.pacing import pace
 from foldline.sim1.mpm.solver import Solver
 from foldline.sim1.objects.body import Body, Cloth, Rope
 from foldline.sim1.objects.material import Cord, Fabric
@@ -41,7 +41,7 @@ class Scene:
 
 
 def _jostled(body: Body, x: np.ndarray, around: Surroundings) -> Scene:
-    rng, duration = np.random.default_rng(0), 0.99 * STEPS * stable_step(body)
+    rng, duration = np.random.default_rng(0), 0.99 * STEPS * pace(body).step
     x, v = x + rng.normal(0, 3e-4, x.shape), rng.normal((0.2, 0, -0.3), 0.1, x.shape)
     return Scene(body=body, x=x, v=v, around=around, duration=duration, tolerance=1e-6)
 
@@ -50,7 +50,7 @@ def _jostled(body: Body, x: np.ndarray, around: Surroundings) -> Scene:
 def scenes() -> dict[str, Scene]:
     """By name."""
     patch = square(0.05, 5, Fabric(weft=60, bending=2e-5))
-    stub = Rope.even(0.14, 7, Cord(bending=2e-3, twist=0, air_drag=0, damping=0))
+    stub = Rope.even(0.14, 7, Cord(bending=1e-4, twist=0, air_drag=0, damping=0))
     bent = 0.1 * np.column_stack([np.sin(10 * stub.arc), np.cos(10 * stub.arc), 0.3 * stub.arc])
     cloth, cable = (
         square(0.15, 11),

@@ -37,7 +37,7 @@ def pick_and_place(
     pitch: float,
     across: tuple[float, float] | None = None,
 ) -> Path:
-    """From where the hand is and back. `across` are the headings of a line to pinch, at `grasp` and `release`."""
+    """From where the hand is and back. `across` are the headings of a rope at `grasp` and `release`."""
     up, opening = np.array([0, 0, draw(rng, motion.hover)]), draw(rng, motion.opening)
     rest, rest_pitch = hand.pinch_in_world[:3, 3], float(-np.arcsin(hand.pinch_in_world[2, 0]))
     rolls = [0.0, 0.0]

@@ -18,28 +18,18 @@ def load_vertex(s: ti.template(), w: ti.i32, i: ti.i32) -> None:
 
 @ti.func
 def load_face(s: ti.template(), w: ti.i32, f: ti.i32, dt: ti.f32) -> None:
-    """Add face f's membrane force to its corners, and its drag to them or to its centre particle."""
+    """Bring face f's centre particle up to date or, if it has none, add its drag to its corners."""
     a, b, c = s.element[w, f].corners
-    area, inverse = s.element[w, f].size, s.element[w, f].rest_inverse
     origin = s.particle[w, a].x
     ab, ac = s.particle[w, b].x - origin, s.particle[w, c].x - origin
-    n, on_each = ab.cross(ac).normalized(1e-20), vec3(0.0)
+    n = ab.cross(ac).normalized(1e-20)
     if s.world[w].on_grid:
         _load_centre(s, w, f, origin + (ab + ac) * (1 / 3), n, dt)
     else:
-        va, vb, vc = s.particle[w, a].v, s.particle[w, b].v, s.particle[w, c].v
-        on_each = area / 3 * laws.air_pressure((va + vb + vc) / 3, n, s.world[w].air_drag)
-        ab += laws.LOOK_AHEAD * dt * (vb - va)
-        ac += laws.LOOK_AHEAD * dt * (vc - va)
-
-    weft, warp = ab * inverse[0, 0] + ac * inverse[1, 0], ab * inverse[0, 1] + ac * inverse[1, 1]
-    stiffness = vec3(s.world[w].weft, s.world[w].warp, s.world[w].shear)
-    along_weft, along_warp = laws.membrane_stress(weft, warp, stiffness)
-    on_b = -area * (along_weft * inverse[0, 0] + along_warp * inverse[0, 1])
-    on_c = -area * (along_weft * inverse[1, 0] + along_warp * inverse[1, 1])
-    s.particle[w, a].force += on_each - on_b - on_c
-    s.particle[w, b].force += on_each + on_b
-    s.particle[w, c].force += on_each + on_c
+        v = (s.particle[w, a].v + s.particle[w, b].v + s.particle[w, c].v) / 3
+        drag = s.element[w, f].size / 3 * laws.air_pressure(v, n, s.world[w].air_drag)
+        for corner in ti.static((a, b, c)):
+            s.particle[w, corner].force += drag
 
 
 @ti.func

@@ -68,7 +68,7 @@ def _list_touches(s: ti.template(), w: ti.i32, corners: ivec3) -> None:
         if out.norm_sqr() < (reach + s.world[w].margin) ** 2 and (
             corners[0] != corners[1] or (collider.half > 0).sum() > 1
         ):
-            slot = ti.atomic_add(s.world[w].touches, 1)
+            slot = int(ti.atomic_add(s.world[w].touches, 1.0))
             if slot < s.max_touches:
                 s.near[w, s.max_pairs + slot] = Near(ivec4(corners, corners[0]), k)
                 s.due[w, s.max_pairs + slot] = out.norm() - reach

@@ -3,10 +3,13 @@
 The grid alone would let layers cross wherever they are not level, and knows nothing of colliders.
 """
 
-from foldline.sim1.mpm import colliders, laws, pairs
+from foldline.sim1.mpm import colliders, laws, pairs, table
 from foldline.sim1.mpm.state import Box, vec2, vec3
 from foldline.sim1.mpm.status import Status
 from foldline.sim1.runtime import ti
+
+MOST_PASSES = 10
+TOLERANCE = 1e-5  # m in a step
 
 
 @ti.func
@@ -44,7 +47,7 @@ def detect(s: ti.template(), w: ti.i32, k: ti.i32, kind: ti.template(), dt: ti.f
         contact.least = least_parting_speed(gap, s.world[w].parting_speed, dt)
         for corner in ti.static(range(4)):
             contact.mobility += contact.weights[corner] ** 2 / s.particle[w, contact.ids[corner]].mass
-        slot = ti.atomic_add(s.world[w].contacts, 1)
+        slot = int(ti.atomic_add(s.world[w].contacts, 1.0))
         if slot < s.max_contacts:
             s.contact[w, slot] = contact
         else:
@@ -55,7 +58,7 @@ def detect(s: ti.template(), w: ti.i32, k: ti.i32, kind: ti.template(), dt: ti.f
 def correction(s: ti.template(), w: ti.i32, k: ti.i32) -> vec3:
     """The change to contact k's impulse that would satisfy it, if the others stayed as they are.
 
-    An impulse can be taken back. Friction that only ever added up would do work, and walk a knot along a rope.
+    An impulse can be taken back. Friction that only added up would do work, and walk a knot along a rope.
     """
     contact = s.contact[w, k]
     relative = -contact.against - contact.mobility * contact.given
@@ -72,3 +75,19 @@ def strike(s: ti.template(), w: ti.i32, k: ti.i32, impulse: vec3) -> None:
     for corner in ti.static(range(4)):
         i = s.contact[w, k].ids[corner]
         s.particle[w, i].v += s.contact[w, k].weights[corner] / s.particle[w, i].mass * impulse
+
+
+@ti.func
+def solve_in_turn(s: ti.template(), w: ti.i32, dt: ti.f32) -> None:
+    """Gauss-Seidel passes over the contacts, until they are nearly satisfied."""
+    for _ in range(MOST_PASSES):
+        worst = 0.0
+        for k in range(ti.min(int(s.world[w].contacts), s.max_contacts)):
+            impulse = correction(s, w, k)
+            if impulse.norm_sqr() > 0:
+                strike(s, w, k, impulse)
+                worst = ti.max(worst, impulse.norm_sqr() * s.contact[w, k].mobility ** 2)
+        if worst * dt**2 < TOLERANCE**2:
+            break
+        for i in range(s.world[w].vertices):
+            table.stop_vertex(s, w, i, dt)

@@ -115,7 +115,7 @@ class Colliders(_Rows):
             hand=np.zeros(1, int),
         )
 
-    def distances(self, low: ArrayLike, high: ArrayLike) -> Floats:
+    def distances(self, low: NDArray[np.floating], high: NDArray[np.floating]) -> Floats:
         """[K] m: no more than each one's distance from the box between two corners."""
         reach = (np.abs(self.axes) @ self.half[..., None])[..., 0] + self.radius[:, None]
         return np.maximum(low - self.centre - reach, self.centre - reach - high).max(axis=1)
@@ -130,7 +130,7 @@ def spin_between(before: Floats, after: Floats) -> Floats:
 def rounded(kind: str, size: ArrayLike) -> tuple[Floats, float]:
     """The `half` and `radius` of a collider for one of MuJoCo's primitives, whose axis is z.
 
-    Capsules and spheres are exact. A box's edges are rounded by 2 mm, and other shapes as much as they can be.
+    Capsules and spheres are exact. A box's edges are rounded by 2 mm, and other shapes all the way.
     """
     a, b, c = np.asarray(size, np.float64)
     outer = np.array(

@@ -3,8 +3,12 @@
 # Taichi refuses `-> None` on a kernel.
 # ruff: noqa: ANN201, ANN202
 
-from foldline.sim1.mpm import cloth, colliders, contact, grid, motion, pairs, pins, rope
+import numpy as np
+from numpy.typing import NDArray
+
+from foldline.sim1.mpm import cloth, colliders, contact, grid, motion, pairs, pins, rope, stretch, transfer
 from foldline.sim1.mpm.state import BRANCHES, State
+from foldline.sim1.mpm.transfer import Controls, Results, Rows
 from foldline.sim1.runtime import ti
 
 
@@ -22,6 +26,26 @@ def _load(s: ti.template(), w: ti.i32, dt: ti.f32) -> None:
             cloth.load_vertex(s, w, i)
         for f in range(s.world[w].elements):
             cloth.load_face(s, w, f, dt)
+
+
+@ti.func
+def _stretch(s: ti.template(), w: ti.i32, dt: ti.f32) -> None:
+    stiffness = s.world[w].stiffness
+    for i in range(s.world[w].vertices):
+        stretch.begin(s, w, i, dt)
+    for stage in range(s.world[w].stages):
+        if s.world[w].rope:
+            for e in range(s.world[w].elements):
+                stretch.pull_segment(s, w, e)
+        else:
+            for f in range(s.world[w].elements):
+                stretch.pull_face(s, w, f, stiffness)
+        for i in range(s.world[w].vertices):
+            stretch.shift(s, w, i, stage, dt)
+        for k in range(s.world[w].pins):
+            stretch.hold(s, w, k)
+    for i in range(s.world[w].vertices):
+        stretch.end(s, w, i, dt)
     for k in range(s.world[w].pins):
         pins.load_pin(s, w, k)
 
@@ -62,10 +86,10 @@ def _find_contacts(s: ti.template(), w: ti.i32, dt: ti.f32) -> None:
         for item in range(s.world[w].elements + s.world[w].vertices):
             colliders.find_touches(s, w, item)
     closed = s.world[w].closed
-    for k in range(s.max_pairs, s.max_pairs + ti.min(s.world[w].touches, s.max_touches)):
+    for k in range(s.max_pairs, s.max_pairs + ti.min(int(s.world[w].touches), s.max_touches)):
         if s.due[w, k] < closed[1]:
             contact.detect(s, w, k, 1, dt)
-    for k in range(ti.min(s.world[w].pairs, s.max_pairs)):
+    for k in range(ti.min(int(s.world[w].pairs), s.max_pairs)):
         if s.due[w, k] < closed[0]:
             contact.detect(s, w, k, 0, dt)
 
@@ -75,29 +99,29 @@ def _constrain(s: ti.template(), w: ti.i32, dt: ti.f32) -> None:
     for k in range(s.world[w].pins):
         pins.carry_pin(s, w, k, dt)
     _find_contacts(s, w, dt)
-    for _ in range(s.world[w].passes):
-        for k in range(ti.min(s.world[w].contacts, s.max_contacts)):
-            impulse = contact.correction(s, w, k)
-            if impulse.norm_sqr() > 0:
-                contact.strike(s, w, k, impulse)
+    contact.solve_in_turn(s, w, dt)
 
 
 @ti.kernel
-def _advance(s: ti.template()):
+def _advance(s: ti.template(), plans: Rows, held: Rows, rigid: Rows, out: Results):
     for w in range(s.worlds):
+        transfer.take_controls(s, w, plans, held, rigid)
         dt = s.world[w].dt
         while motion.running(s, w):
             _load(s, w, dt)
+            _stretch(s, w, dt)
             _accelerate(s, w, dt)
             _constrain(s, w, dt)
             for i in range(s.world[w].vertices):
                 motion.move_vertex(s, w, i, dt)
             motion.finish(s, w, motion.bounds(s, w, "x", 0, 1), dt)
+        for i in range(out.shape[2]):
+            transfer.give_vertex(s, w, i, out)
 
 
-def advance(state: State, substeps: int) -> None:
-    """Take every world's substeps, of which there are at most `substeps`."""
-    _advance(state)
+def advance(state: State, controls: Controls, out: NDArray[np.float32], substeps: int, stages: int) -> None:
+    """Take every world's substeps, and fill `out`. The last two are the most that any world has."""
+    _advance(state, *controls, out)
 
 
 @ti.kernel

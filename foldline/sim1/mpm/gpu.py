@@ -7,19 +7,36 @@ on the device, so the host queues a call's substeps without waiting for any.
 # Taichi refuses `-> None` on a kernel.
 # ruff: noqa: ANN201, ANN202
 
-from foldline.sim1.mpm import cloth, colliders, contact, grid, motion, pairs, pins, rope
-from foldline.sim1.mpm.state import BRANCHES, LANES, Box, State, vec4
+import numpy as np
+from numpy.typing import NDArray
+
+from foldline.sim1.mpm import (
+    cloth,
+    colliders,
+    contact,
+    grid,
+    motion,
+    pairs,
+    pins,
+    rope,
+    stretch,
+    table,
+    transfer,
+)
+from foldline.sim1.mpm.state import BRANCHES, LANES, MAX_PINS, Box, State, vec4
+from foldline.sim1.mpm.transfer import Controls, Rows
 from foldline.sim1.runtime import ti
 
 # Contacts that share a vertex are solved together and must split its mass, which takes more passes than
 # solving them in turn.
-PASSES = 6
+PASSES = 8
 
 
-@ti.func
-def _load(s: ti.template()) -> None:
+@ti.kernel
+def _load(s: ti.template()):
     for w, i in ti.ndrange(s.worlds, s.max_vertices):
         if motion.running(s, w) and i < s.world[w].vertices:
+            stretch.begin(s, w, i, s.world[w].dt)
             if s.world[w].rope:
                 rope.load_vertex(s, w, i)
             else:
@@ -30,16 +47,36 @@ def _load(s: ti.template()) -> None:
                 rope.load_segment(s, w, e, s.world[w].dt)
             else:
                 cloth.load_face(s, w, e, s.world[w].dt)
-    for w, k in ti.ndrange(s.worlds, s.max_vertices):
-        if motion.running(s, w):
-            if s.world[w].rope and k < s.world[w].elements - 1:
-                rope.load_joint(s, w, k, s.world[w].dt)
-            if k < s.world[w].pins:
-                pins.load_pin(s, w, k)
+    for w, e in ti.ndrange(s.worlds, s.max_vertices):
+        if motion.running(s, w) and s.world[w].rope and e < s.world[w].elements - 1:
+            rope.load_joint(s, w, e, s.world[w].dt)
+
+
+@ti.kernel
+def _stretch(s: ti.template(), stage: ti.i32):
+    for w, e in ti.ndrange(s.worlds, s.max_elements):
+        if motion.running(s, w) and stage < s.world[w].stages and e < s.world[w].elements:
+            if s.world[w].rope:
+                stretch.pull_segment(s, w, e)
+            else:
+                stretch.pull_face(s, w, e, s.world[w].stiffness)
+    for w, i in ti.ndrange(s.worlds, s.max_vertices):
+        if motion.running(s, w) and stage < s.world[w].stages and i < s.world[w].vertices:
+            stretch.shift(s, w, i, stage, s.world[w].dt)
+    for w in range(s.worlds):
+        if motion.running(s, w) and stage < s.world[w].stages:
+            for k in range(s.world[w].pins):
+                stretch.hold(s, w, k)
 
 
 @ti.func
 def _accelerate(s: ti.template()) -> None:
+    for w, i in ti.ndrange(s.worlds, s.max_vertices):
+        if motion.running(s, w) and i < s.world[w].vertices:
+            stretch.end(s, w, i, s.world[w].dt)
+    for w, k in ti.ndrange(s.worlds, MAX_PINS):
+        if motion.running(s, w) and k < s.world[w].pins:
+            pins.load_pin(s, w, k)
     for w, p in ti.ndrange(s.worlds, s.max_particles):
         if motion.running(s, w) and p < s.world[w].particles:
             if s.world[w].on_grid:
@@ -103,11 +140,11 @@ def _find_contacts(s: ti.template()) -> None:
             colliders.find_touches(s, w, item)
     for w, thread in ti.ndrange(s.worlds, s.max_elements):
         if motion.running(s, w):
-            for turn in range(pairs.runs(s.world[w].touches - thread, s.max_elements)):
+            for turn in range(pairs.runs(int(s.world[w].touches) - thread, s.max_elements)):
                 k = s.max_pairs + thread + turn * s.max_elements
                 if s.due[w, k] < s.world[w].closed[1]:
                     contact.detect(s, w, k, 1, s.world[w].dt)
-            for turn in range(pairs.runs(s.world[w].pairs - thread, s.max_elements)):
+            for turn in range(pairs.runs(int(s.world[w].pairs) - thread, s.max_elements)):
                 k = thread + turn * s.max_elements
                 if s.due[w, k] < s.world[w].closed[0]:
                     contact.detect(s, w, k, 0, s.world[w].dt)
@@ -115,19 +152,19 @@ def _find_contacts(s: ti.template()) -> None:
 
 @ti.func
 def _relax_contacts(s: ti.template(), tally: ti.template()) -> None:
-    """One Jacobi pass with mass splitting (Tonge et al. 2012). It counts in one tally and clears the other."""
+    """One Jacobi pass with mass splitting (Tonge et al. 2012). It uses one tally, and clears the other."""
     for w, thread in ti.ndrange(s.worlds, s.max_vertices):
-        if motion.running(s, w):
+        if motion.running(s, w) and not s.world[w].rope:
             s.sharers[w, 1 - tally, thread] = 0
-            for turn in range(pairs.runs(s.world[w].contacts - thread, s.max_vertices)):
+            for turn in range(pairs.runs(int(s.world[w].contacts) - thread, s.max_vertices)):
                 k = thread + turn * s.max_vertices
                 s.impulse[w, k] = contact.correction(s, w, k)
                 for corner in ti.static(range(4)):
                     if s.impulse[w, k].norm_sqr() > 0 and s.contact[w, k].weights[corner] != 0:
                         s.sharers[w, tally, s.contact[w, k].ids[corner]] += 1
     for w, thread in ti.ndrange(s.worlds, s.max_vertices):
-        if motion.running(s, w):
-            for turn in range(pairs.runs(s.world[w].contacts - thread, s.max_vertices)):
+        if motion.running(s, w) and not s.world[w].rope:
+            for turn in range(pairs.runs(int(s.world[w].contacts) - thread, s.max_vertices)):
                 k = thread + turn * s.max_vertices
                 if s.impulse[w, k].norm_sqr() > 0:
                     one, split = s.contact[w, k], 0.0
@@ -137,17 +174,29 @@ def _relax_contacts(s: ti.template(), tally: ti.template()) -> None:
                     contact.strike(s, w, k, s.impulse[w, k] * (one.mobility / split))
 
 
+@ti.func
+def _solve_contacts(s: ti.template()) -> None:
+    for w in range(s.worlds):
+        # A rope has few contacts, and Jacobi passes are too weak to hold those of a tight knot.
+        if motion.running(s, w) and s.world[w].rope:
+            contact.solve_in_turn(s, w, s.world[w].dt)
+    for _ in ti.static(range(PASSES // 2)):
+        _relax_contacts(s, 0)
+        _relax_contacts(s, 1)
+        for w, i in ti.ndrange(s.worlds, s.max_vertices):
+            if motion.running(s, w) and i < s.world[w].vertices:
+                table.stop_vertex(s, w, i, s.world[w].dt)
+
+
 @ti.kernel
-def _substep(s: ti.template()):
-    _load(s)
+def _finish(s: ti.template()):
     _accelerate(s)
     for w in range(s.worlds):
         if motion.running(s, w):
             for k in range(s.world[w].pins):
                 pins.carry_pin(s, w, k, s.world[w].dt)
     _find_contacts(s)
-    for sweep in ti.static(range(PASSES)):
-        _relax_contacts(s, sweep % 2)
+    _solve_contacts(s)
     for w, i in ti.ndrange(s.worlds, s.max_vertices):
         if motion.running(s, w) and i < s.world[w].vertices:
             motion.move_vertex(s, w, i, s.world[w].dt)
@@ -157,10 +206,21 @@ def _substep(s: ti.template()):
             motion.finish(s, w, _surveyed(s, w), s.world[w].dt)
 
 
-def advance(state: State, substeps: int) -> None:
-    """Take every world's substeps, of which there are at most `substeps`."""
+@ti.kernel
+def _take_controls(s: ti.template(), plans: Rows, held: Rows, rigid: Rows):
+    for w in range(s.worlds):
+        transfer.take_controls(s, w, plans, held, rigid)
+
+
+def advance(state: State, controls: Controls, out: NDArray[np.float32], substeps: int, stages: int) -> None:
+    """Take every world's substeps, and fill `out`. The last two are the most that any world has."""
+    _take_controls(state, *controls)
     for _ in range(substeps):
-        _substep(state)
+        _load(state)
+        for stage in range(stages):
+            _stretch(state, stage)
+        _finish(state)
+    transfer.get_vertices(state, out)
 
 
 @ti.kernel

@@ -1,12 +1,9 @@
 """The forces within a cloth, on it, and at a contact. A rope's own are in `rope.py`."""
 
-from foldline.sim1.mpm.state import vec3
+from foldline.sim1.mpm.state import vec3, vec4
 from foldline.sim1.runtime import ti
 
 AIR_DENSITY = 1.2  # kg/m³
-# Without the grid, nothing takes the energy out of waves as short as the mesh. Stretch is then measured this
-# many steps ahead, which damps those waves and leaves slow motion alone.
-LOOK_AHEAD = 0.25
 
 # Contact between layers, as the grid carries it. A softer director lets layers weld; a stiffer one leaves a
 # cushion between them.
@@ -19,14 +16,14 @@ DIRECTOR_EXTRA_FRICTION = 0.1
 
 
 @ti.func
-def membrane_stress(weft: vec3, warp: vec3, stiffness: vec3) -> tuple[vec3, vec3]:
+def membrane_stress(weft: vec4, warp: vec4, stiffness: vec3) -> tuple[vec4, vec4]:
     """dψ/dF by columns, for ψ = K₁/2 (|weft| - 1)² + K₂/2 (|warp| - 1)² + K₃/2 (weft·warp)².
 
     Baraff and Witkin 1998, section 4.
     """
-    skew = stiffness[2] * weft.dot(warp)
-    along_weft = stiffness[0] * (1 - ti.rsqrt(weft.norm_sqr() + 1e-12)) * weft + skew * warp
-    along_warp = stiffness[1] * (1 - ti.rsqrt(warp.norm_sqr() + 1e-12)) * warp + skew * weft
+    skew = stiffness[2] * (weft * warp).xyz.sum()
+    along_weft = stiffness[0] * (1 - ti.rsqrt((weft * weft).xyz.sum() + 1e-12)) * weft + skew * warp
+    along_warp = stiffness[1] * (1 - ti.rsqrt((warp * warp).xyz.sum() + 1e-12)) * warp + skew * weft
     return along_weft, along_warp
 
 

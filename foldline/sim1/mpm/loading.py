@@ -7,13 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foldline.sim1.devices import Method
+from foldline.sim1.mpm.pacing import CENTRE_SHARE, Pace
 from foldline.sim1.mpm.state import BRANCHES, ROPE_PATCH_SHIFT
 from foldline.sim1.objects.bending import bending_matrix
 from foldline.sim1.objects.body import Body, Cloth, Rope, untwisted_frames
 
-CELL_HEIGHT = 4e-3  # m. Cubic cells hold layers 13 mm or more apart; lower ones than this let them cross.
+CELL_HEIGHT = 3.5e-3  # m. Folded layers lie about one and a half cells apart.
 ROPE_CELL = 0.7  # Segments. With a vertex a cell, the grid is blind to a zigzag, and a taut rope rattles.
-CENTRE_SHARE = 0.25  # Of a face's mass, carried by its centre particle
 LAYER_THICKNESS = 2e-3  # m
 LAYER_FRICTION = 0.3
 LAYER_CLEARANCE = 0.5e-3  # m
@@ -33,24 +33,7 @@ class Loaded:
     """By the name of a field of `State`."""
 
 
-def stable_step(body: Body, method: Method = "mpm") -> float:
-    """The longest substep, in s: a share of the time that the fastest wave takes to cross an element."""
-    if isinstance(body, Rope):
-        cord, shortest = body.material, float(np.diff(body.arc).min())
-        flexing = 4 * (cord.bending + cord.stuck_bending + cord.twist / 4) / shortest**2
-        stiffness = max(cord.stretch, flexing) + 0.3 * min(cord.stretch, flexing)
-        return float(min(0.72 * shortest * np.sqrt(cord.density / stiffness), 2e-3))
-    fabric, narrowest = body.material, float(body.mesh.altitudes.min())
-    stretch = max(fabric.weft, fabric.warp)
-    stiffness = max(stretch, stretch / 2 + 2 * fabric.shear) + 8 * fabric.bending / narrowest**2
-    crossing = narrowest * np.sqrt(fabric.density / stiffness)
-    if method == "mesh":
-        return float(min(0.6 * crossing, 1e-3))
-    # Directors resist with a stiffness and a damping of their own, whatever the fabric.
-    return float(min(0.95 * crossing, 8e-4 * np.sqrt(fabric.density / 0.2)))
-
-
-def loaded(body: Body, x: Floats, v: Floats, method: Method) -> Loaded:
+def loaded(body: Body, x: Floats, v: Floats, method: Method, pace: Pace) -> Loaded:
     """`body`, with its vertices at `x` [V, 3] and moving at `v` [V, 3]."""
     one = _rope(body, x, v) if isinstance(body, Rope) else _cloth(body, x, v, method)
     material = body.material
@@ -66,7 +49,10 @@ def loaded(body: Body, x: Floats, v: Floats, method: Method) -> Loaded:
         table_friction=material.table_friction,
         per_cell=1 / one.world["cell"],
         closed=np.inf,
+        stages=len(pace.stages),
+        look_ahead=pace.look_ahead,
     )
+    one.rows.update(stage=pace.stages)
     one.particle.update(v_fourth=1)
     one.element.update(corners=body.elements)
     return one
@@ -84,14 +70,11 @@ def _cloth(cloth: Cloth, x: Floats, v: Floats, method: Method) -> Loaded:
     bending = bending_matrix(mesh)
     return Loaded(
         world={
-            "weft": fabric.weft,
-            "warp": fabric.warp,
-            "shear": fabric.shear,
+            "stiffness": (fabric.weft, fabric.warp, fabric.shear),
             "self_friction": LAYER_FRICTION,
             "thickness": LAYER_THICKNESS,
             "clearance": LAYER_CLEARANCE,
             "parting_speed": 0.2,
-            "passes": 2,
             "cell": np.array([mesh.spacing, mesh.spacing, min(CELL_HEIGHT, mesh.spacing)]),
             "patch_shift": 30,
             # Short of the distance between neighbours, so that a flat cloth has no pairs.
@@ -125,12 +108,12 @@ def _rope(rope: Rope, x: Floats, v: Floats) -> Loaded:
         return np.pad(np.einsum("jnd,jd->jn", frames[1:, 1:], axes), ((0, 1), (0, 0)))
 
     # A rope that was coiled rolls until its coil lies along the way that it is bent.
-    overall = in_frames(turns).sum(axis=0) + (1e-3, 0)
+    overall = in_frames(turns).sum(axis=0) + np.array([1e-3, 0])
     coil = cord.rest_curvature * overall / np.linalg.norm(overall)
     return Loaded(
         world={
             "rope": True,
-            "warp": cord.stretch,
+            "stiffness": cord.stretch,
             "twist": cord.twist,
             "stuck_bending": cord.stuck_bending,
             "slip_curvature": cord.slip_curvature,
@@ -140,7 +123,6 @@ def _rope(rope: Rope, x: Floats, v: Floats) -> Loaded:
             "clearance": cord.diameter / 2,
             # A tight knot wedges its strands into each other with many times the rope's tension.
             "parting_speed": 2.0,
-            "passes": 8,
             "neighbours": 1 + int(1.2 * cord.diameter / lengths.min()),
             "cell": np.full(3, ROPE_CELL * rope.spacing),
             "patch_shift": ROPE_PATCH_SHIFT,

@@ -1,7 +1,7 @@
 """Finding the parts of an object that are near each other, or through each other."""
 
 from foldline.sim1.mpm import geometry
-from foldline.sim1.mpm.state import BRANCHES, Box, Contact, Near, ivec4, vec3, vec4
+from foldline.sim1.mpm.state import BRANCH_SHIFT, BRANCHES, Box, Contact, Near, ivec4, vec3, vec4
 from foldline.sim1.mpm.status import Status
 from foldline.sim1.runtime import ti
 
@@ -68,27 +68,32 @@ def _visit_edges(
     s: ti.template(), w: ti.i32, box: Box, first: ti.i32, visit: ti.template(), item: ti.i32
 ) -> None:
     """Call `visit(s, w, item, edge)` for each edge from `first` on whose box meets this one."""
-    count, n = s.world[w].edges, ti.static(BRANCHES)
-    for top in range(ti.raw_div(first, n**3), runs(count, n**3)):
-        if _meet(box, s.run_box[w, 2, top]):
-            for mid in range(
-                ti.max(n * top, ti.raw_div(first, n**2)), ti.min(n * top + n, runs(count, n**2))
-            ):
-                if _meet(box, s.run_box[w, 1, mid]):
-                    for leaf in range(
-                        ti.max(n * mid, ti.raw_div(first, n)), ti.min(n * mid + n, runs(count, n))
-                    ):
-                        if _meet(box, s.run_box[w, 0, leaf]):
-                            for e in range(ti.max(n * leaf, first), ti.min(n * leaf + n, count)):
-                                if _meet(box, s.edge_box[w, e]):
-                                    visit(s, w, item, e)
+    e, count, fresh = first, s.world[w].edges, 1
+    while e < count:
+        missed, end = 0, e + 1
+        if fresh:
+            for level in ti.static((2, 1, 0)):
+                shift = ti.static(BRANCH_SHIFT * (level + 1))
+                if not missed:
+                    if not _meet(box, s.run_box[w, level, e >> shift]):
+                        missed, end = 1, ((e >> shift) + 1) << shift
+        if not missed:
+            if _meet(box, s.edge_box[w, e]):
+                visit(s, w, item, e)
+        e, fresh = end, ti.select(end & (BRANCHES - 1), 0, 1)
+
+
+@ti.func
+def _plainly_apart(s: ti.template(), w: ti.i32, axis: vec3, gap: ti.f32) -> ti.i32:
+    """Whether two things with `gap` between them along `axis`, times its length, are beyond the margin."""
+    return gap > 0 and gap * gap > (s.world[w].thickness + s.world[w].margin) ** 2 * axis.norm_sqr()
 
 
 @ti.func
 def _consider(s: ti.template(), w: ti.i32, ids: ivec4, edge_edge: ti.template()) -> None:
     between, _ = _separation(s, w, ids, edge_edge)
     if between.norm_sqr() < (s.world[w].thickness + s.world[w].margin) ** 2:
-        slot = ti.atomic_add(s.world[w].pairs, 1)
+        slot = int(ti.atomic_add(s.world[w].pairs, 1.0))
         if slot < s.max_pairs:
             s.near[w, slot] = Near(ids, edge_edge)
             s.due[w, slot] = between.norm() - s.world[w].thickness
@@ -102,14 +107,21 @@ def _pair_with_face(s: ti.template(), w: ti.i32, f: ti.i32, e: ti.i32) -> None:
     for end in range(2):
         vertex = s.edge[w, e][end]
         if s.vertex_edge[w, vertex] == e and (corners != vertex).all():
-            _consider(s, w, ivec4(vertex, corners), 0)
+            a, b, c = [s.particle[w, corners[k]].x - s.particle[w, vertex].x for k in ti.static(range(3))]
+            across = a + b + c
+            if not _plainly_apart(s, w, across, ti.min(across.dot(a), across.dot(b), across.dot(c))):
+                _consider(s, w, ivec4(vertex, corners), 0)
 
 
 @ti.func
 def _pair_with_edge(s: ti.template(), w: ti.i32, other: ti.i32, e: ti.i32) -> None:
     mine, theirs = s.edge[w, other], s.edge[w, e]
     if (mine != theirs[0]).all() and (mine != theirs[1]).all():
-        _consider(s, w, ivec4(mine, theirs), 1)
+        a, b, c, d = [s.particle[w, i].x for i in ti.static((mine[0], mine[1], theirs[0], theirs[1]))]
+        across = (a + b - c - d) / 2
+        shortened = across.norm_sqr() - (ti.abs(across.dot(b - a)) + ti.abs(across.dot(d - c))) / 2
+        if not _plainly_apart(s, w, across, shortened):
+            _consider(s, w, ivec4(mine, theirs), 1)
 
 
 @ti.func

@@ -9,7 +9,7 @@ LEARNING = 0.5
 
 @ti.func
 def load_pin(s: ti.template(), w: ti.i32, k: ti.i32) -> None:
-    """Apply the force that pin k has found it needs, so that the grid carries it to the material around."""
+    """Apply the force that pin k has found it needs against what the grid brings it from around."""
     pin = s.pin[w, k]
     for corner in ti.static(range(3)):
         s.particle[w, pin.ids[corner]].force += pin.weights[corner] * pin.force

@@ -25,7 +25,7 @@ def load_vertex(s: ti.template(), w: ti.i32, i: ti.i32) -> None:
 
 @ti.func
 def load_segment(s: ti.template(), w: ti.i32, e: ti.i32, dt: ti.f32) -> None:
-    """Turn segment e's director with it, and add its tension and its drag as a cylinder to its ends."""
+    """Turn segment e's director with it, and add its drag as a cylinder to its ends."""
     rest, was, m = s.element[w, e].size, s.segment[w, e], s.element[w, e].director
     along = s.particle[w, e + 1].x - s.particle[w, e].x
     per_length = ti.rsqrt(along.norm_sqr() + 1e-20)
@@ -38,13 +38,12 @@ def load_segment(s: ti.template(), w: ti.i32, e: ti.i32, dt: ti.f32) -> None:
     s.segment[w, e].spin, s.segment[w, e].torque = (1 - SPIN_LOSS) * spin, 0.0
 
     v, u = s.particle[w, e].v, s.particle[w, e + 1].v
-    tension = s.world[w].warp * ((along + laws.LOOK_AHEAD * dt * (u - v)).dot(t) / rest - 1)
     across = (v + u - (v + u).dot(t) * t) / 2
     drag = (
         -0.25 * laws.AIR_DENSITY * s.world[w].air_drag * s.world[w].thickness * rest * across.norm() * across
     )
-    s.particle[w, e].force += drag + tension * t
-    s.particle[w, e + 1].force += drag - tension * t
+    s.particle[w, e].force += drag
+    s.particle[w, e + 1].force += drag
 
 
 @ti.func

@@ -11,7 +11,8 @@ from foldline.sim1.devices import Device, Method
 from foldline.sim1.mpm import cpu, gpu, transfer
 from foldline.sim1.mpm import state as layout
 from foldline.sim1.mpm.controls import Colliders, Pins, Surroundings
-from foldline.sim1.mpm.loading import loaded, stable_step
+from foldline.sim1.mpm.loading import loaded
+from foldline.sim1.mpm.pacing import pace
 from foldline.sim1.mpm.status import Status
 from foldline.sim1.objects.body import Body
 from foldline.sim1.runtime import start_taichi
@@ -34,11 +35,13 @@ class Solver:
         self.worlds, self._schedule = worlds, cpu if device == "cpu" else gpu
         self._state = layout.State(worlds, capacity(max_vertices), parallel=device != "cpu")
         self._vertices, self._steps = np.zeros(worlds, int), np.full(worlds, np.inf)
+        self._stages = np.zeros(worlds, int)
         self._plans = np.full((worlds, 4), transfer.KEEP, np.float32)
         self._pins = np.zeros((worlds, layout.MAX_PINS), transfer.record_type(layout.Pin))
         self._colliders = np.zeros((worlds, layout.MAX_COLLIDERS), transfer.record_type(layout.Collider))
-        self._results: tuple[NDArray[np.float32], NDArray[np.int32]] | None = None
-        self._crossings: NDArray[np.int32] | None = None
+        self._results: NDArray[np.float32] | None = None
+        self._controls = self._plans, transfer.as_rows(self._pins), transfer.as_rows(self._colliders)
+        self._crossings: NDArray[np.float32] | None = None
         if device != "cpu":
             self._check_that_it_fits(device)
 
@@ -56,17 +59,28 @@ class Solver:
         state, x = self._state, np.asarray(positions, np.float64)
         if x.shape != (body.vertices, 3) or not np.isfinite(x).all():
             raise ValueError(f"positions must be {body.vertices} finite points")
-        one = loaded(body, x, np.broadcast_to(np.asarray(velocities, np.float64), x.shape), method)
+        one = loaded(
+            body,
+            x,
+            np.broadcast_to(np.asarray(velocities, np.float64), x.shape),
+            method,
+            paced := pace(body, method),
+        )
         if body.vertices > state.max_vertices or any(
             len(rows) > getattr(state, name).shape[1] for name, rows in one.rows.items()
         ):
             raise ValueError(f"{body.vertices} vertices do not fit a solver for {state.max_vertices}")
-        self._vertices[self._checked(world)], self._steps[world] = body.vertices, stable_step(body, method)
+        self._vertices[self._checked(world)], self._steps[world] = body.vertices, paced.step
+        self._stages[world] = len(paced.stages)
         self._plans[world], self._results, self._crossings = transfer.KEEP, None, None
 
         low, high = surroundings.limits()
-        around = {"gravity": surroundings.gravity, "workspace_low": low, "workspace_high": high}
-        around |= {"table": surroundings.table or 0, "has_table": bool(surroundings.table)}  # type: ignore[dict-item]
+        around: dict[str, Any] = {
+            "gravity": surroundings.gravity,
+            "workspace_low": low,
+            "workspace_high": high,
+        }
+        around |= {"table": surroundings.table or 0, "has_table": bool(surroundings.table)}
         for field, struct, count, members in (
             (state.world, layout.World, 1, one.world | around),
             (state.particle, layout.Particle, one.world["particles"], one.particle),
@@ -80,7 +94,7 @@ class Solver:
         transfer.begin(state, world)
 
     def set_pins(self, world: int | slice, pins: Pins | None) -> None:
-        """Replace the points that are carried, in one world or several. A pin that stays on its element keeps its force."""
+        """Replace the points that are carried. A pin that stays on its element keeps its force."""
         count = len(pins) if pins else 0
         if pins and count and not 0 <= pins.ids.min() <= pins.ids.max() < self._vertices[world].min():
             raise ValueError("a pin's corners must be among its world's vertices")
@@ -103,25 +117,26 @@ class Solver:
         """Move on by `duration` s, or by one for each world, in equal substeps that it can take stably."""
         durations = np.asarray(duration, np.float64)
         if not (durations >= 0).all():
-            raise ValueError(f"a duration cannot be {duration}")
+            raise ValueError(f"a duration cannot be {durations}")
         substeps = np.ceil(durations / self._steps)
         self._plans[:, 0], self._plans[:, 1] = substeps, durations / np.maximum(substeps, 1)
-        transfer.put_controls(self._state, self._plans, *map(transfer.as_rows, (self._pins, self._colliders)))
-        self._schedule.advance(self._state, int(substeps.max()))
-        self._plans[:], self._results, self._crossings = transfer.KEEP, None, None
+        self._results, self._crossings = self._blank_results(), None
+        most = int(substeps.max()), int(self._stages.max())
+        self._schedule.advance(self._state, self._controls, self._results, *most)
+        self._plans[:] = transfer.KEEP
 
     def vertices(self, world: int) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
         """Positions [V, 3] m, and velocities [V, 3] m/s."""
-        x, v = self._fetch()[0][self._checked(world), :, : self._vertices[world]]
+        x, v = self._fetch()[self._checked(world), :2, : self._vertices[world]]
         return x.copy(), v.copy()
 
     def positions(self) -> NDArray[np.float32]:
         """[worlds, V, 3] m, for the most vertices that any world has."""
-        return self._fetch()[0][:, 0]
+        return self._fetch()[:, 0]
 
     def status(self, world: int) -> Status:
         """Whether the world still runs."""
-        return Status(self._fetch()[1][self._checked(world)])
+        return Status(int(self._fetch()[self._checked(world), 2, 0, 0]))
 
     def crossings(self, world: int) -> int:
         """How many times the object passes through itself. A cloth's crossing stays once it has formed."""
@@ -141,11 +156,13 @@ class Solver:
             facts |= {f"{name}.{key}": records[key][world, :count] for key in records.dtype.names or ()}
         return {name: np.array(value) for name, value in facts.items()}
 
-    def _fetch(self) -> tuple[NDArray[np.float32], NDArray[np.int32]]:
+    def _blank_results(self) -> NDArray[np.float32]:
+        return np.empty((self.worlds, 3, max(1, self._vertices.max()), 3), np.float32)
+
+    def _fetch(self) -> NDArray[np.float32]:
         if self._results is None:
-            shape = self.worlds, 2, max(1, self._vertices.max()), 3
-            self._results = np.empty(shape, np.float32), np.empty(self.worlds, np.int32)
-            transfer.get_vertices(self._state, *self._results)
+            self._results = self._blank_results()
+            transfer.get_vertices(self._state, self._results)
         return self._results
 
     def _checked(self, world: int) -> int:

@@ -1,5 +1,6 @@
 """Everything the solver keeps, in SI units. The world index leads every array."""
 
+from foldline.sim1.mpm.pacing import MAX_STAGES
 from foldline.sim1.runtime import ti
 
 vec2, vec3, vec4, mat2, mat3 = ti.math.vec2, ti.math.vec3, ti.math.vec4, ti.math.mat2, ti.math.mat3
@@ -8,7 +9,8 @@ mat34 = ti.types.matrix(3, 4, ti.f32)
 
 MAX_PINS = 64
 MAX_COLLIDERS = 64
-BRANCHES = 8  # Of each node in the tree of edges' boxes
+BRANCH_SHIFT = 3
+BRANCHES = 1 << BRANCH_SHIFT  # Of each node in the tree of edges' boxes
 LANES = 32  # Threads that share a world's minima and maxima on a GPU
 ROPE_PATCH_SHIFT = 3
 
@@ -22,21 +24,21 @@ World = ti.types.struct(
     edges=ti.i32,
     pins=ti.i32,
     colliders=ti.i32,
-    pairs=ti.i32,
-    touches=ti.i32,
-    contacts=ti.i32,
-    crossings=ti.i32,
+    # What threads count together is a float: an integer atomic ends its loop early on Mesa 22's Vulkan.
+    pairs=ti.f32,
+    touches=ti.f32,
+    contacts=ti.f32,
+    crossings=ti.f32,
     steps_left=ti.i32,
     dt=ti.f32,
+    stages=ti.i32,
+    look_ahead=ti.f32,
     gravity=vec3,
     table=vec4,  # x_min, x_max, y_min, y_max of its top, which is at z = 0
     has_table=ti.i32,
     workspace_low=vec3,
     workspace_high=vec3,
-    # The material. A rope's stretch is `warp`.
-    weft=ti.f32,
-    warp=ti.f32,
-    shear=ti.f32,
+    stiffness=vec3,  # Weft, warp and shear, or a rope's stretch
     bending=ti.f32,
     twist=ti.f32,
     stuck_bending=ti.f32,
@@ -49,7 +51,6 @@ World = ti.types.struct(
     thickness=ti.f32,  # Kept between two parts of the object
     clearance=ti.f32,  # Kept between it and anything rigid
     parting_speed=ti.f32,  # The fastest that an overlap is undone
-    passes=ti.i32,  # The most that the CPU schedule makes over the contacts
     neighbours=ti.i32,  # A rope's segments that are no more than this far apart do not collide.
     # The grid. Particle p is in patch p >> patch_shift.
     cell=vec3,
@@ -79,6 +80,9 @@ Particle = ti.types.struct(
     force_fourth=ti.f32,
     stress=mat34,  # Row a is column a of the Kirchhoff stress times the volume, N·m.
 )
+
+# A vertex as the stages of a substep move it about, and the stretch force on it there.
+Trial = ti.types.struct(start=vec4, x=vec4, shift=vec4, last_shift=vec4, force=vec4)
 
 # A segment's last two corners are the same, and its size is a length.
 Element = ti.types.struct(corners=ivec3, size=ti.f32, rest_inverse=mat2, director=vec3)
@@ -145,6 +149,8 @@ class State:
         # The change in a particle's velocity over one cell along each axis. Stored side by side, the three
         # would be vectorised together, at half the speed.
         self.gradient = rows(vec4, 3, self.max_particles)
+        self.trial = Trial.field(shape=(worlds, vertices))
+        self.stage = rows(vec3, MAX_STAGES)
         self.element = Element.field(shape=(worlds, self.max_elements))
         self.segment = Segment.field(shape=(worlds, vertices))
         self.pinched = rows(ti.i32, vertices)  # A bit for each hand that passes through this vertex
@@ -168,7 +174,7 @@ class State:
         self.contact = Contact.field(shape=(worlds, self.max_contacts))
         if parallel:
             self.impulse = rows(vec3, self.max_contacts)
-            self.sharers = rows(ti.i32, 2, vertices)
+            self.sharers = rows(ti.f32, 2, vertices)
             self.lane_box = Box.field(shape=(worlds, LANES))
 
         self.patch = Patch.field(shape=(worlds, (vertices >> ROPE_PATCH_SHIFT) + 1))

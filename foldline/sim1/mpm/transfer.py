@@ -14,6 +14,8 @@ from foldline.sim1.mpm.state import MAX_COLLIDERS, MAX_PINS, Collider, Pin
 from foldline.sim1.runtime import ti
 
 Rows = ti.types.ndarray(ti.f32, 2)
+Results = ti.types.ndarray(ti.f32, 4)  # [worlds, 3, vertices, 3]: positions, velocities, and then the status
+Controls = tuple[NDArray[np.float32], NDArray[np.float32], NDArray[np.float32]]
 KEEP = -1  # In place of a count of pins or colliders: leave them as they are.
 
 
@@ -89,32 +91,37 @@ def begin(s: ti.template(), w: ti.i32):
             grid.lay_grid(s, w, extent.low.xyz, extent.high.xyz)
 
 
-@ti.kernel
-def put_controls(s: ti.template(), plans: Rows, pins: Rows, colliders: Rows):
+@ti.func
+def take_controls(
+    s: ti.template(), w: ti.i32, plans: ti.template(), pins: ti.template(), colliders: ti.template()
+) -> None:
     """A row of `plans` is a world's substeps, their length, and its counts of pins and of colliders."""
-    for w in range(s.worlds):
-        s.world[w].steps_left, s.world[w].dt = ti.cast(plans[w, 0], ti.i32), plans[w, 1]
-        for k in range(ti.cast(plans[w, 2], ti.i32)):
-            before, at = s.pin[w, k], ti.Vector([w, k])
-            _fill(s.pin, Pin, at, pins, w * MAX_PINS + k)
-            if k < s.world[w].pins and (before.ids == s.pin[w, k].ids).all():
-                s.pin[w, k].force = before.force
-        for k in range(ti.cast(plans[w, 3], ti.i32)):
-            at = ti.Vector([w, k])
-            _fill(s.collider, Collider, at, colliders, w * MAX_COLLIDERS + k)
-        if plans[w, 2] != KEEP:
-            s.world[w].pins = ti.cast(plans[w, 2], ti.i32)
-        if plans[w, 3] != KEEP:
-            s.world[w].colliders = ti.cast(plans[w, 3], ti.i32)
-            s.world[w].closed[1] = 1e9
+    s.world[w].steps_left, s.world[w].dt = ti.cast(plans[w, 0], ti.i32), plans[w, 1]
+    for k in range(ti.cast(plans[w, 2], ti.i32)):
+        before, at = s.pin[w, k], ti.Vector([w, k])
+        _fill(s.pin, Pin, at, pins, w * MAX_PINS + k)
+        if k < s.world[w].pins and (before.ids == s.pin[w, k].ids).all():
+            s.pin[w, k].force = before.force
+    for k in range(ti.cast(plans[w, 3], ti.i32)):
+        at = ti.Vector([w, k])
+        _fill(s.collider, Collider, at, colliders, w * MAX_COLLIDERS + k)
+    if plans[w, 2] != KEEP:
+        s.world[w].pins = ti.cast(plans[w, 2], ti.i32)
+    if plans[w, 3] != KEEP:
+        s.world[w].colliders = ti.cast(plans[w, 3], ti.i32)
+        s.world[w].closed[1] = 1e9
+
+
+@ti.func
+def give_vertex(s: ti.template(), w: ti.i32, i: ti.i32, out: ti.template()) -> None:
+    """Write a vertex into `Results`."""
+    for axis in ti.static(range(3)):
+        out[w, 0, i, axis], out[w, 1, i, axis] = s.particle[w, i].x[axis], s.particle[w, i].v[axis]
+    if i == 0:
+        out[w, 2, 0, 0] = ti.cast(s.world[w].status, ti.f32)
 
 
 @ti.kernel
-def get_vertices(
-    s: ti.template(), out: ti.types.ndarray(ti.math.vec3, 3), status: ti.types.ndarray(ti.i32, 1)
-):
-    """Every world's positions and velocities, as [worlds, 2, vertices]."""
+def get_vertices(s: ti.template(), out: Results):
     for w, i in ti.ndrange(s.worlds, out.shape[2]):
-        out[w, 0, i], out[w, 1, i] = s.particle[w, i].x, s.particle[w, i].v
-    for w in range(s.worlds):
-        status[w] = s.world[w].status
+        give_vertex(s, w, i, out)

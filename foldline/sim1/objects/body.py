@@ -1,6 +1,7 @@
 """The two kinds of object that the solver moves: a shape at rest, and a material."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -94,7 +95,7 @@ def untwisted_frames(points: NDArray[np.floating]) -> NDArray[np.float64]:
     tangents /= np.linalg.norm(tangents, axis=1, keepdims=True)
     up = np.eye(3)[2 if abs(tangents[0, 2]) < 0.9 else 0]
     normals = [up - (up @ tangents[0]) * tangents[0]]
-    for a, b in zip(tangents[:-1], tangents[1:], strict=True):
+    for a, b in pairwise(tangents):
         normals.append(normals[-1] - normals[-1] @ b / max(1 + a @ b, 1e-6) * (a + b))
     first = np.array(normals) / np.linalg.norm(normals, axis=1, keepdims=True)
     return np.stack([tangents, first, np.cross(tangents, first)], axis=1)

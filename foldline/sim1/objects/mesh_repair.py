@@ -64,7 +64,7 @@ def repaired(points: Floats, faces: Indices) -> Sheet:
     sheet.note(len(points) - len(np.unique(faces)), "Ignored {vertex|vertices} that no face uses.")
     _remove_non_finite(sheet)
     corners = sheet.points[sheet.faces[:, 0]]
-    size = norms(np.subtract(*np.percentile(corners, [99, 1], axis=0)))  # Far strays must not count.
+    size = float(norms(np.subtract(*np.percentile(corners, [99, 1], axis=0))))  # Far strays must not count.
     _weld(sheet, _TOUCHING * size)
     _remove_degenerate(sheet, _TOUCHING * size / 10)
     _remove_fins(sheet)
@@ -99,7 +99,7 @@ def fill_holes(sheet: Sheet, perimeter: float) -> None:
 
 
 def _remove_non_finite(sheet: Sheet) -> None:
-    broken = ~(np.abs(sheet.points) < 1e30).all(axis=1)[sheet.faces].all(axis=1)
+    broken = np.asarray(~(np.abs(sheet.points[sheet.faces]) < 1e30).all(axis=(1, 2)))
     if broken.mean() > _SMALL:
         raise BadInput(
             f"{broken.sum()} of its {len(broken)} faces have NaN or infinite coordinates. "

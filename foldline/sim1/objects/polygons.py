@@ -40,4 +40,4 @@ def _covers(triangle: Floats, points: Floats, normal: Floats, tiny: Floats) -> b
     """Whether any of `points`, other than the triangle's own corners, is in it or on its edge."""
     offsets = points[:, None] - triangle
     inward = np.cross(normal, np.roll(triangle, -1, axis=0) - triangle)
-    return bool(((dots(offsets, inward) >= -tiny).all(axis=1) & offsets.any(axis=2).all(axis=1)).any())
+    return bool((np.all((dots(offsets, inward) >= -tiny) & offsets.any(axis=2), axis=1)).any())

@@ -65,7 +65,7 @@ class Stock(Settings):
             if name not in self.ranges(exact=True):
                 raise ValueError(f"in [range], {unknown_name('property', name, self.ranges(exact=True))}")
             for value in bounds:
-                type(self.material)(**{name: value})  # type: ignore[arg-type]
+                type(self.material)(**{name: value})
         return self
 
     def ranges(self, exact: bool = False) -> dict[str, tuple[float, float]]:
@@ -77,7 +77,7 @@ class Stock(Settings):
 def open_stock(source: str | Path, kind: str | None = None) -> Stock:
     """A preset by name, or a material file. `kind` is `cloth` or `rope`, if it has to be one of them."""
     if str(source) in PRESETS:
-        stock = Stock(material=PRESETS[str(source)], range=_USUAL_RANGES.get(str(source), {}))  # type: ignore[arg-type]
+        stock = Stock(material=PRESETS[str(source)], range=_USUAL_RANGES.get(str(source), {}))
     elif Path(source).suffix or Path(source).exists():
         stock = _read(Path(source))
     else:
@@ -113,6 +113,6 @@ def _read(path: Path) -> Stock:
         cause = fault["msg"].removeprefix("Value error, ").rstrip(".")
         if fault["type"] == "extra_forbidden":
             models = {"material": Fabric if material["kind"] == "cloth" else Cord, "marking": Marking}
-            valid = models.get(str(fault["loc"][0]), Stock).model_fields  # type: ignore[attr-defined]
+            valid = models.get(str(fault["loc"][0]), Stock).model_fields
             cause = unknown_name("key", str(fault["loc"][-1]), valid).rstrip(".")
         raise BadInput(f"{path}: {key + ': ' if key else ''}{cause}. Values are in SI units.") from error

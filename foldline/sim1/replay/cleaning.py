@@ -58,7 +58,7 @@ def _smoothed(path: Floats, noise: float, longest: int) -> Floats:
 
 
 def strays(rest: Floats, points: Floats) -> tuple[NDArray[np.bool_], float]:
-    """Which points [N, 3] are too far from their neighbours to be on the object, and the noise of the rest."""
+    """Which points [N, 3] are too far from their neighbours to be on the object, and the noise in m."""
     apart, neighbours = KDTree(rest).query(rest, range(2, min(2 + 2 * rest.shape[1], len(rest) + 1)))
     extra = np.linalg.norm(points[:, None] - points[neighbours], axis=2) - apart
     noise = spread(extra[:, 0]) / np.sqrt(2)

@@ -1,4 +1,4 @@
-"""What a replay starts from and is driven by. It is made from the first two frames and the held points alone."""
+"""What a replay starts from and is driven by. It reads only the first two frames and held points."""
 
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -232,7 +232,7 @@ def _rope(
 def _one_a_vertex(
     corners: NDArray[np.intp], weights: Floats, holding: NDArray[np.bool_]
 ) -> NDArray[np.bool_]:
-    """`holding`, less pins that the mesh is too coarse to tell from another, and any that there is no room for."""
+    """`holding`, less pins that the mesh cannot tell from another, or that there is no room for."""
     nearest = corners[np.arange(len(corners)), weights.argmax(axis=1)]
     patterns, which = np.unique(holding, axis=0, return_inverse=True)
     for pattern in patterns:

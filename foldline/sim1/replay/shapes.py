@@ -10,7 +10,7 @@ Floats = NDArray[np.float64]
 
 
 def rope_arc(markers: Floats, held: Floats, vertices: int) -> Floats:
-    """[about `vertices`] arc lengths that span the markers', with one at each that is `held` if there is room."""
+    """[about `vertices`] arc lengths that span the markers', with one at each `held` that has room."""
     first, last = markers.min(), markers.max()
     step, knots = (last - first) / (vertices - 1), [first]
     for place in np.sort(held):
@@ -39,12 +39,12 @@ def cloth_mesh(markers: Floats, vertices: int) -> ClothMesh:
         middles = (grid.rest[cells].min(axis=1) + grid.rest[cells].max(axis=1)) / 2
         inside = Delaunay(markers).find_simplex(low + middles) >= 0
         faces = cells[inside].reshape(-1, 3) if inside.any() else faces
-    used, faces = np.unique(faces, return_inverse=True)
-    return ClothMesh(rest=low + grid.rest[used], faces=faces.reshape(-1, 3).astype(np.int32))
+    used, renumbered = np.unique(faces, return_inverse=True)
+    return ClothMesh(rest=low + grid.rest[used], faces=renumbered.reshape(-1, 3).astype(np.int32))
 
 
 def on_cloth(mesh: ClothMesh, markers: Floats) -> tuple[NDArray[np.intp], Floats]:
-    """Each marker's face, as [N, 3] corners, and its [N, 3] weights. One off the mesh takes the nearest face."""
+    """Each marker's nearest face, as [N, 3] corners, and its [N, 3] weights."""
     others = np.einsum(
         "fab,nfb->nfa", np.linalg.inv(mesh.spans), markers[:, None] - mesh.rest[mesh.faces[:, 0]]
     )

@@ -36,7 +36,7 @@ REASONS = {
 Script = Callable[
     [Tabletop, np.ndarray, Sequence[Hand], float, MotionSettings, np.random.Generator], list[Path]
 ]
-"""From the tabletop, the object's vertices [V, 3] and the hands at the start and the duration in s, to a path for each hand."""
+"""From the object's vertices [V, 3] and the hands at the start, and the seconds, to each hand's path."""
 
 
 @dataclass(frozen=True, kw_only=True)

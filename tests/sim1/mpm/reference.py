@@ -6,6 +6,7 @@ Elastic forces are numerical gradients of the energies, so nothing here shares t
 from itertools import product
 
 import numpy as np
+from numpy.polynomial import Chebyshev
 
 from foldline.sim1.objects.bending import bending_matrix
 
@@ -19,6 +20,18 @@ def force_from(energy, x):
 
 def unit(vectors):
     return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)
+
+
+def staged(force_at, mass, dt, stages, damping):
+    """Damped leapfrog-Chebyshev. If linear, 1 - K u / F is T(v - K dt² / (m a)) / T(v) at each stage."""
+    v = np.cosh(np.arccosh(damping) / stages)
+    a = 2 * Chebyshev.basis(stages).deriv()(v) / damping
+    t = [Chebyshev.basis(k)(v) for k in range(stages + 1)]
+    scaled = [0, dt**2 * force_at(0) / (a * mass[:, None])]
+    for k in range(1, stages):
+        push = dt**2 * force_at(scaled[k] / t[k]) / (a * mass[:, None])
+        scaled.append(2 * v * scaled[k] - scaled[k - 1] + 2 * t[k] * push)
+    return 2 * mass[:, None] * scaled[-1] / (t[-1] * dt**2)
 
 
 def slide(v, least, friction):
@@ -51,11 +64,11 @@ def through_grid(x, v, affine, mass, force, stress, cell, dt, friction=None):
     return v, affine
 
 
-def cloth_steps(cloth, x, v, dt, steps):
+def cloth_steps(cloth, x, v, dt, steps, stages):
     mesh, fabric, count = cloth.mesh, cloth.material, len(x)
     bending, inverse, areas = bending_matrix(mesh), np.linalg.inv(mesh.spans), mesh.areas
     mass = fabric.density * np.append(np.bincount(mesh.faces.ravel(), areas.repeat(3)), areas) / 4
-    cell = np.array([mesh.spacing, mesh.spacing, 0.004])
+    cell = np.array([mesh.spacing, mesh.spacing, 0.0035])
 
     def threads(x):
         return ((x[mesh.faces[:, 1:]] - x[mesh.faces[:, :1]]).transpose(0, 2, 1) @ inverse).transpose(2, 0, 1)
@@ -68,13 +81,16 @@ def cloth_steps(cloth, x, v, dt, steps):
             (weft * warp).sum(axis=1),
         ]
         membrane = np.array([fabric.weft, fabric.warp, fabric.shear]) @ np.square(strains) @ areas
-        return (membrane + fabric.bending * (x * (bending @ x)).sum()) / 2
+        return membrane / 2
 
     v, affine = np.vstack([v, v[mesh.faces].mean(axis=1)]), np.zeros((len(mass), 3, 3))
     directors = unit(np.cross(*threads(x)))
     for _ in range(steps):
         force, stress = mass[:, None] * GRAVITY, np.zeros_like(affine)
-        force[:count] += force_from(energy, x)
+        soft = force[:count] - fabric.bending * (bending @ x)
+        force[:count] = staged(
+            lambda u, x=x, soft=soft: soft + force_from(energy, x + u), mass[:count], dt, stages, 1.5
+        )
         for f, n in enumerate(unit(np.cross(*threads(x)))):
             p = count + f
             force[p] -= 0.6 * fabric.air_drag * areas[f] * abs(v[p] @ n) * (v[p] @ n) * n
@@ -98,7 +114,7 @@ def cloth_steps(cloth, x, v, dt, steps):
     return x, v[:count]
 
 
-def rope_steps(rope, x, v, dt, steps):
+def rope_steps(rope, x, v, dt, steps, stages):
     """For a rope of one patch with no twist, rest curvature, drag or table."""
     cord, step = rope.material, rope.spacing
     mass, affine = cord.density * np.convolve(np.diff(rope.arc), [0.5, 0.5]), np.zeros((len(x), 3, 3))
@@ -106,11 +122,12 @@ def rope_steps(rope, x, v, dt, steps):
     def bending(x):
         return cord.bending / (2 * step) * np.square(np.diff(unit(np.diff(x, axis=0)), axis=0)).sum()
 
+    def tension(x):
+        return cord.stretch / (2 * step) * np.square(np.linalg.norm(np.diff(x, axis=0), axis=1) - step).sum()
+
     for _ in range(steps):
-        tangents = unit(np.diff(x, axis=0))
-        strain = (np.diff(x + 0.25 * dt * v, axis=0) * tangents).sum(axis=1) / step - 1
-        pulls = np.pad(cord.stretch * strain[:, None] * tangents, ((1, 1), (0, 0)))
-        force = mass[:, None] * GRAVITY + force_from(bending, x) + np.diff(pulls, axis=0)
+        soft, ahead = mass[:, None] * GRAVITY + force_from(bending, x), x + 0.15 * dt * v
+        force = staged(lambda u, x=ahead, soft=soft: soft + force_from(tension, x + u), mass, dt, stages, 3)
         v, affine = through_grid(x, v, affine, mass, force, 0 * affine, np.full(3, 0.7 * step), dt)
         x = x + dt * v
     return x, v

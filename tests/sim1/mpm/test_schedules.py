@@ -1,4 +1,4 @@
-"""The GPU schedule against the CPU's, and both against NumPy. Vulkan needs no GPU: Mesa has a software driver."""
+"""The GPU schedule against the CPU's, and both against NumPy. Mesa's software Vulkan needs no GPU."""
 
 import os
 import subprocess
@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from foldline.sim1.mpm.pacing import pace
 from foldline.sim1.mpm.status import Status
 from scripts.physics import schedules
 from tests.commands import foldline
@@ -38,7 +39,9 @@ def on_gpu(tmp_path_factory):
 )
 def test_a_few_substeps_agree_with_numpy(solver, request, results, name, steps):
     scene = schedules.scenes()[name]
-    x, v = steps(scene.body, scene.x, scene.v, scene.duration / schedules.STEPS, schedules.STEPS)
+    stages = len(pace(scene.body).stages)
+    assert stages > 1
+    x, v = steps(scene.body, scene.x, scene.v, scene.duration / schedules.STEPS, schedules.STEPS, stages)
     found = request.getfixturevalue(results)
 
     assert np.abs(v - scene.v).max() > 0.05

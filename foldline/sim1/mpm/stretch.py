@@ -1,0 +1,80 @@
+"""The stiff force, in the stages that `pacing.py` lays down. Every other force is already on the vertices."""
+
+from foldline.sim1.mpm import laws
+from foldline.sim1.mpm.state import Trial, vec3, vec4
+from foldline.sim1.runtime import ti
+
+
+@ti.func
+def _ahead(s: ti.template(), w: ti.i32, i: ti.i32, dt: ti.f32) -> vec4:
+    return vec4(s.particle[w, i].x + s.world[w].look_ahead * dt * s.particle[w, i].v, 0)
+
+
+@ti.func
+def begin(s: ti.template(), w: ti.i32, i: ti.i32, dt: ti.f32) -> None:
+    """Put vertex i where the first stage measures it."""
+    x = _ahead(s, w, i, dt)
+    s.trial[w, i] = Trial(start=x, x=x)
+
+
+@ti.func
+def _add(s: ti.template(), w: ti.i32, i: ti.i32, force: vec4) -> None:
+    if ti.static(s.parallel):
+        ti.atomic_add(s.trial[w, i].force, force)
+    else:  # Written so, it is one vector instruction.
+        s.trial[w, i].force = s.trial[w, i].force + force
+
+
+@ti.func
+def pull_face(s: ti.template(), w: ti.i32, f: ti.i32, stiffness: vec3) -> None:
+    """Add face f's membrane force to its corners."""
+    a, b, c = s.element[w, f].corners
+    inverse, origin = s.element[w, f].rest_inverse, s.trial[w, a].x
+    ab, ac = s.trial[w, b].x - origin, s.trial[w, c].x - origin
+    weft, warp = ab * inverse[0, 0] + ac * inverse[1, 0], ab * inverse[0, 1] + ac * inverse[1, 1]
+    along_weft, along_warp = laws.membrane_stress(weft, warp, -s.element[w, f].size * stiffness)
+    on_b = along_weft * inverse[0, 0] + along_warp * inverse[0, 1]
+    on_c = along_weft * inverse[1, 0] + along_warp * inverse[1, 1]
+    _add(s, w, a, -on_b - on_c)
+    _add(s, w, b, on_b)
+    _add(s, w, c, on_c)
+
+
+@ti.func
+def pull_segment(s: ti.template(), w: ti.i32, e: ti.i32) -> None:
+    """Add segment e's tension to its ends."""
+    along = s.trial[w, e + 1].x - s.trial[w, e].x
+    pull = (
+        s.world[w].stiffness[0] * (1 / s.element[w, e].size - ti.rsqrt(along.xyz.norm_sqr() + 1e-20)) * along
+    )
+    _add(s, w, e, pull)
+    _add(s, w, e + 1, -pull)
+
+
+@ti.func
+def shift(s: ti.template(), w: ti.i32, i: ti.i32, stage: ti.i32, dt: ti.f32) -> None:
+    """End a stage at vertex i."""
+    trial, mass, weights = s.trial[w, i], s.particle[w, i].mass, s.stage[w, stage]
+    force = trial.force + vec4(s.particle[w, i].force, s.particle[w, i].force_fourth)
+    moved = weights[0] * trial.shift + weights[1] * trial.last_shift + (weights[2] * dt * dt / mass) * force
+    s.trial[w, i] = Trial(trial.start, trial.start + moved, moved, trial.shift, vec4(0.0))
+
+
+@ti.func
+def hold(s: ti.template(), w: ti.i32, k: ti.i32) -> None:
+    """Take back the shift of pin k's point. A reaction a substep late would feed the fastest waves."""
+    pin = s.pin[w, k]
+    moved, mobility = vec4(0.0), 0.0
+    for corner in ti.static(range(3)):
+        moved += pin.weights[corner] * s.trial[w, pin.ids[corner]].shift
+        mobility += pin.weights[corner] ** 2 / s.particle[w, pin.ids[corner]].mass
+    for corner in ti.static(range(3)):
+        i = pin.ids[corner]
+        back = pin.weights[corner] / (s.particle[w, i].mass * mobility) * moved
+        s.trial[w, i].shift, s.trial[w, i].x = s.trial[w, i].shift - back, s.trial[w, i].x - back
+
+
+@ti.func
+def end(s: ti.template(), w: ti.i32, i: ti.i32, dt: ti.f32) -> None:
+    """Give vertex i the force that would shift it as the stages have."""
+    s.particle[w, i].force = (2 * s.particle[w, i].mass / (dt * dt)) * s.trial[w, i].shift.xyz
