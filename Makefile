@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
 
-.PHONY: install demo test lint lerobot
+.PHONY: install demo test lint lerobot bench
 
 install: $(READY)
 
@@ -24,6 +24,14 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+bench: $(READY) .venv-newton/.installed
+	$(BIN)/python -m scripts.bench
+
+.venv-newton/.installed:
+	$(PYTHON) -m venv .venv-newton
+	.venv-newton/bin/python -m pip install --quiet --disable-pip-version-check newton==1.9.0 warp-lang==1.20.1
+	@touch $@
 
 # LeRobot's pins conflict with ours, so the tests that train with it need an environment of its own.
 LEROBOT_PYTHON ?= python3.12

@@ -35,6 +35,14 @@ def lerobot_python():
     return python
 
 
+@pytest.fixture(scope="session")
+def solver():
+    """One for all the tests, because each solver compiles its own kernels. Most tests use only world 0."""
+    from foldline.sim1.mpm.solver import shared_solver
+
+    return shared_solver(1024, 2)
+
+
 # This exports 400 frames. lerobot_accepts.py estimates colour statistics from 200 runs of frames, which it
 # weighs alike, so the estimate is biased unless they are all of one length.
 TINY_RECIPE = """

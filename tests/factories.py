@@ -116,3 +116,12 @@ def make_descriptors(values, headers=None, *, episodes=None, groups=None):
         columns=tuple(map(Descriptor.from_header, headers or [f"d{n}" for n in range(values.shape[1])])),
         values=values,
     )
+
+
+def swing_arrays(frames=30, markers=9, **changes):
+    """A track's arrays: a 0.4 m rope hangs straight down from its first marker, which moves along x."""
+    time, rest = np.arange(frames) / 50, np.linspace(0, 0.4, markers)
+    points = np.zeros((frames, markers, 3))
+    points[..., 0], points[..., 2] = 0.3 * time[:, None] ** 3, 1 - rest
+    held = np.tile(rest == 0, (frames, 1))
+    return {"time": time, "points": points, "held": held, "rest": rest[:, None]} | changes

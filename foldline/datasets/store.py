@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sized
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from foldline.atomic import new_folder
@@ -18,6 +19,7 @@ from foldline.datasets.video import VideoFile, save_video
 from foldline.errors import BadInput
 
 FORMAT_VERSION = 1
+_COLOURS = "colours.npz"  # It saves an export from decoding the video, and need not be there.
 _MOTION = ("time", "state", "action")
 
 
@@ -62,8 +64,11 @@ def save_episode(folder: Path, episode: Episode, fps: float, codecs: Mapping[str
     with new_folder(folder) as scratch:
         write_arrays(scratch / "motion.npz", {name: getattr(episode, name) for name in _MOTION})
         write_arrays(scratch / "side.npz", episode.side)
+        colours: dict[str, NDArray[np.int64]] = {}
         for number, (key, video) in enumerate(episode.videos.items()):
-            save_video(scratch / f"camera-{number}.mp4", video, fps, (codecs or {}).get(key))
+            saved = save_video(scratch / f"camera-{number}.mp4", video, fps, (codecs or {}).get(key))
+            colours |= {} if saved.colours is None else {str(number): saved.colours}
+        write_arrays(scratch / _COLOURS, colours)
         (scratch / "episode.json").write_text(manifest.model_dump_json(indent=2) + "\n", encoding="utf-8")
 
 
@@ -74,6 +79,7 @@ def load_episode(folder: Path) -> Episode:
     motion = ArrayFile(folder / "motion.npz")
     if missing := [name for name in _MOTION if name not in motion]:
         raise BadInput(f"{motion.path}: there is no '{missing[0]}' array. Generate the episode again.")
+    colours = dict(ArrayFile(folder / _COLOURS)) if (folder / _COLOURS).exists() else {}
     time = motion["time"].astype(np.float64)
     return Episode(
         name=manifest.name,
@@ -82,7 +88,7 @@ def load_episode(folder: Path) -> Episode:
         state=motion["state"].astype(np.float32),
         action=motion["action"].astype(np.float32),
         videos={
-            key: VideoFile(folder / f"camera-{number}.mp4", len(time))
+            key: VideoFile(folder / f"camera-{number}.mp4", len(time), colours=colours.get(str(number)))
             for number, key in enumerate(manifest.cameras)
         },
         side=ArrayFile(folder / "side.npz"),

@@ -6,12 +6,13 @@ import os
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
 from pathlib import Path
 from typing import cast
 
 import av
+import cv2
 import numpy as np
 from av.container import InputContainer
 from av.video.reformatter import VideoReformatter
@@ -20,6 +21,7 @@ from numpy.typing import NDArray
 from foldline.atomic import new_file
 from foldline.datasets.episode import Video
 from foldline.errors import BadInput, unknown_name
+from foldline.stopwatch import timed
 
 # A key frame every second frame keeps a trainer's random access cheap, and B-frames break LeRobot's merge.
 _ENCODERS = {
@@ -67,6 +69,8 @@ class VideoFile:
     path: Path
     length: int
     start: int = 0
+    colours: NDArray[np.int64] | None = field(default=None, compare=False)
+    """Its frames' `colour_counts` as they were before encoding, if that is known."""
 
     def __len__(self) -> int:
         return self.length
@@ -177,6 +181,7 @@ def video_writer(
         stream = cast(av.VideoStream, container.add_stream(encoder, rate=rate, options=dict(options)))
         stream.codec_context.thread_count = 1
 
+        @timed("encode")
         def write(picture: NDArray[np.uint8]) -> None:
             nonlocal count
             if count == 0:
@@ -211,12 +216,23 @@ def write_video(
     path: Path, frames: Iterable[NDArray[np.uint8]], fps: float, codec: str = "h264"
 ) -> VideoFile:
     """Encode frames as they come, as `video_writer` does."""
-    count = 0
+    count, colours = 0, colour_counts([])
     with video_writer(path, fps, codec) as write:
         for picture in frames:
             write(picture)
-            count += 1
-    return VideoFile(path, count)
+            count, colours = count + 1, colours + colour_counts([picture])
+    return VideoFile(path, count, colours=colours)
+
+
+def colour_counts(frames: Iterable[NDArray[np.uint8]]) -> NDArray[np.int64]:
+    """[3, 256]: how many pixels have each level of red, green and blue."""
+    counts = np.zeros((3, 256), np.int64)
+    for frame in frames:
+        for channel in range(3):
+            counts[channel] += (
+                cv2.calcHist([frame], [channel], None, [256], [0, 256]).ravel().astype(np.int64)
+            )
+    return counts
 
 
 def save_video(path: Path, video: Video, fps: float, codec: str | None = None) -> VideoFile:
@@ -227,7 +243,7 @@ def save_video(path: Path, video: Video, fps: float, codec: str | None = None) -
     if isinstance(video, VideoFile) and _can_copy(video, fps, [codec] if codec else CODECS):
         with new_file(path) as scratch:
             shutil.copyfile(video.path, scratch)
-        return VideoFile(path, len(video))
+        return VideoFile(path, len(video), colours=video.colours)
     return write_video(path, video.frames(), fps, codec or "h264")
 
 

@@ -69,6 +69,8 @@ def generate(
             write_preview(job, run, accepted)
             list_attempts(job, run, stages.ledger.summary.attempted)
             report = report_on(job, run, source, reporter) if reference else None
+        pool.retire()
+        stages.ledger.add_cpu(pool.cpu_seconds)
     return Outcome(run=run, summary=stages.ledger.summary, report=report)
 
 

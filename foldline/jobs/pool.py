@@ -1,7 +1,8 @@
 """Long-lived Ray actors with one call in flight on each, and retries when one dies."""
 
 import time
-from contextlib import ExitStack
+from collections import Counter
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from types import TracebackType
 from typing import Any, Self
@@ -47,6 +48,8 @@ class Pool:
         self._ray: Any = None
         self._device: Device = "cpu"
         self._limit = 1
+        self.cpu_seconds: Counter[str] = Counter()
+        """What the workers that have been closed spent, by kind of work."""
         self._idle: list[_Actor] = []
         self._running: dict[Any, tuple[_Actor, _Call]] = {}
 
@@ -56,7 +59,7 @@ class Pool:
     def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
         with self._stack:
             if kind is not KeyboardInterrupt:
-                self._retire()
+                self.retire()
 
     @property
     def busy(self) -> int:
@@ -84,7 +87,7 @@ class Pool:
         Taichi has one back end a process, so a change of device replaces the workers. None may be busy.
         """
         if device != self._device:
-            self._retire()
+            self.retire()
         self._connect()
         self._device = device
         self._limit = {"cpu": self._workers or self.count("CPU"), "cuda": self.count("GPU")}.get(device, 1)
@@ -95,10 +98,13 @@ class Pool:
             self._ray = self._stack.enter_context(ray_session(self._address, self._workers))
             self.use("cpu")
 
-    def _retire(self) -> None:
+    def retire(self) -> None:
+        """Close the idle workers. Later calls start new ones."""
         if self._idle:
             closing = [actor.handle.close.remote() for actor in self._idle]
-            self._ray.wait(closing, num_returns=len(closing), timeout=_CLOSING_TIME)
+            for closed in self._ray.wait(closing, num_returns=len(closing), timeout=_CLOSING_TIME)[0]:
+                with suppress(self._ray.exceptions.RayError):
+                    self.cpu_seconds.update(self._ray.get(closed))
         while self._idle:
             self._ray.kill(self._idle.pop().handle)
 

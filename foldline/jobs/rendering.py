@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foldline.datasets import Episode, VideoFile
-from foldline.datasets.video import video_writer
+from foldline.datasets.video import colour_counts, video_writer
 from foldline.jobs.attempt import motion_episode
 from foldline.jobs.cameras import feature_key
 from foldline.jobs.job import Job
@@ -36,6 +36,7 @@ def render_episode(job: Job, plan: Plan, rollout: Rollout, scratch: Path) -> Epi
     rig, schema, length = Rig(job.recipe.rig, job.recipe.setup), job.schema, len(rollout.state)
     paths = {key: scratch / f"{number}.mp4" for number, key in enumerate(schema.cameras)}
     side = _side_arrays(job, plan, rollout, scratch)
+    colours = {key: colour_counts([]) for key in paths}
     with ExitStack() as files:
         writers = {
             key: files.enter_context(video_writer(path, schema.fps, schema.cameras[key].codec))
@@ -46,11 +47,12 @@ def render_episode(job: Job, plan: Plan, rollout: Rollout, scratch: Path) -> Epi
         ):
             for key, frame in frames.items():
                 writers[key](frame.rgb)
+                colours[key] += colour_counts([frame.rgb])
                 if job.recipe.export.depth:
                     side[f"depth.{key}"][row] = np.minimum(np.round(1000 * frame.depth), 65535)
                 if job.recipe.export.masks:
                     side[f"mask.{key}"][row] = frame.mask
-    videos = {key: VideoFile(path, length) for key, path in paths.items()}
+    videos = {key: VideoFile(path, length, colours=colours[key]) for key, path in paths.items()}
     return job.joint_map(rig).to_dataset(
         replace(motion_episode(plan, rollout, schema.fps), videos=videos, side=side)
     )

@@ -23,6 +23,8 @@ class Summary(Settings):
     """Episodes in the dataset, restyled copies included."""
     seconds: dict[str, float] = Field(default_factory=dict)
     """Wall-clock time by stage, added up over every time that the run was started."""
+    cpu_seconds: dict[str, float] = Field(default_factory=dict)
+    """What workers spent in the `solver`, on `render` and on `encode`, likewise, in the runs that ended."""
 
 
 class Ledger:
@@ -42,6 +44,13 @@ class Ledger:
         finally:
             seconds = self.summary.seconds
             self.update(seconds=seconds | {stage: round(seconds.get(stage, 0) + time.monotonic() - began, 2)})
+
+    def add_cpu(self, spent: Mapping[str, float]) -> None:
+        """Add to `cpu_seconds`."""
+        before = self.summary.cpu_seconds
+        self.update(
+            cpu_seconds=before | {kind: round(before.get(kind, 0) + spent[kind], 2) for kind in spent}
+        )
 
     def count(self, verdicts: Mapping[int, str | None]) -> None:
         """Record each attempt's reason for rejection, or None."""

@@ -11,6 +11,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from foldline import stopwatch
 from foldline.datasets import Track, VideoArray, load_episode, save_episode, write_video
 from foldline.jobs.attempt import load_attempt, load_rollout, save_attempt
 from foldline.jobs.job import Job
@@ -99,12 +100,13 @@ class Worker:
         self._used_taichi = True
         return replay(drive, stocks, method, device)
 
-    def close(self) -> None:
-        """Save compiled kernels for the next run. Ray kills its actors, so Taichi's exit hook never does."""
+    def close(self) -> dict[str, float]:
+        """Save compiled kernels, and give CPU seconds by kind. Ray never lets Taichi's exit hook run."""
         if self._used_taichi:
             from foldline.sim1.runtime import stop_taichi
 
             stop_taichi()
+        return stopwatch.spent()
 
 
 @contextmanager

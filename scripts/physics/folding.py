@@ -73,7 +73,7 @@ def fold_and_peel(bench: Bench, vertices: int = 25) -> Fold:
 
 
 def double_fold(bench: Bench, crosswise: bool = True) -> DoubleFold:
-    """Fold it, and then fold both layers from the left to the right, or else from the far side to the near."""
+    """Fold it, and then fold both layers from left to right, or else from the far side to the near."""
     towel = square(SIDE)
     once = fold(bench, towel)
     if crosswise:

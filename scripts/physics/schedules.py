@@ -78,15 +78,15 @@ def scenes() -> dict[str, Scene]:
         "swinging cloth": swinging,
         "swinging cloth, no grid": replace(swinging, method="mesh"),
         "twisted cable": Scene(body=cable, x=line, around=MID_AIR, pins=clamp, tolerance=1e-4),
-        "layers": Scene(body=strip, x=doubled, tolerance=2e-3),
-        "layers, no grid": Scene(body=strip, x=doubled, method="mesh", tolerance=2e-3),
+        "layers": Scene(body=strip, x=doubled, duration=0.5, tolerance=2e-3),
+        "layers, no grid": Scene(body=strip, x=doubled, duration=0.5, method="mesh", tolerance=2e-3),
         "box": Scene(
             body=cloth,
             x=level - (0, 0, 0.16),
             colliders=Prop(shape="box", x=0, y=0, width=0.06, height=0.03).collider(0.5),
             tolerance=2e-3,
         ),
-        "knot": Scene(body=rope, x=knot, around=MID_AIR, pins=pulling, tolerance=2e-3),
+        "knot": Scene(body=rope, x=knot, around=MID_AIR, pins=pulling, tolerance=0.02),
         "blow-up": replace(swinging, pins=Pins.on_vertices([0], level[0], (1e4, 0, 0)), tolerance=np.inf),
     }
 

@@ -49,8 +49,8 @@ def serve(prepare: Callable[..., Run]) -> None:
         work = Work(**{name: arrays[name] for name in arrays} | {"free_ticks": int(arrays["free_ticks"])})
     began = time.process_time()
     run = prepare(work, **json.loads(sys.argv[2]))
-    ready = time.process_time()
+    ready, clock = time.process_time(), time.monotonic()
     frames = run()
-    spent = time.process_time() - ready
+    spent, wall = time.process_time() - ready, time.monotonic() - clock
     memory = 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    np.savez(Path(sys.argv[3]), frames=frames, setup=ready - began, spent=spent, memory=memory)
+    np.savez(Path(sys.argv[3]), frames=frames, setup=ready - began, spent=spent, wall=wall, memory=memory)

@@ -1,6 +1,5 @@
 """The statistics that LeRobot's policies normalise by, computed exactly from every frame."""
 
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -31,15 +30,6 @@ def with_spread(stats: Stats) -> Stats:
             for below, above in (("min", "max"), ("q01", "q99"), ("q10", "q90")):
                 widened[below][column], widened[above][column] = value - spread, value + spread
     return widened
-
-
-def colour_counts(frames: Iterable[NDArray[np.uint8]]) -> NDArray[np.int64]:
-    """[3, 256]: how many pixels have each level of red, green and blue."""
-    counts = np.zeros((3, 256), np.int64)
-    for frame in frames:
-        for channel in range(3):
-            counts[channel] += np.bincount(frame[..., channel].ravel(), minlength=256)
-    return counts
 
 
 def image_stats(counts: NDArray[np.int64], frames: int) -> Stats:

@@ -20,9 +20,9 @@ from foldline.datasets.files import open_parquet
 from foldline.datasets.lerobot import layout
 from foldline.datasets.lerobot.features import features, writable
 from foldline.datasets.lerobot.layout import ACTION, ENVIRONMENT, FILES_IN_A_CHUNK, STATE, V3_PATHS
-from foldline.datasets.lerobot.stats import Stats, colour_counts, image_stats, vector_stats, with_spread
+from foldline.datasets.lerobot.stats import Stats, image_stats, vector_stats, with_spread
 from foldline.datasets.store import plain_provenance
-from foldline.datasets.video import read_header, save_video
+from foldline.datasets.video import colour_counts, read_header, save_video
 from foldline.errors import BadInput
 from foldline.settings import Progress
 
@@ -191,8 +191,7 @@ class _Export:
                 f"Episode {episode.name} cannot be exported: {key} is {header.width}x{header.height}, "
                 f"and the dataset's size for it is {camera.width}x{camera.height}."
             )
-        # Counting what was written gives the statistics that a trainer sees, and proves the file decodes.
-        counts = colour_counts(video.frames())
+        counts = colour_counts(video.frames()) if video.colours is None else video.colours
         self._colours[key] += counts
         fields = place | {"from_timestamp": 0.0, "to_timestamp": len(episode) / fps}
         columns = {f"videos/{key}/{name}": value for name, value in fields.items()}

@@ -16,6 +16,7 @@ from foldline.sim1.mpm.pacing import pace
 from foldline.sim1.mpm.status import Status
 from foldline.sim1.objects.body import Body
 from foldline.sim1.runtime import start_taichi
+from foldline.stopwatch import timed
 
 
 def capacity(vertices: int) -> int:
@@ -45,6 +46,7 @@ class Solver:
         if device != "cpu":
             self._check_that_it_fits(device)
 
+    @timed("solver")
     def load(
         self,
         world: int,
@@ -113,6 +115,7 @@ class Solver:
         rows = _column(np.broadcast_to(hands, self._vertices[self._checked(world)]))
         transfer.put_row(self._state.pinched, world, rows)
 
+    @timed("solver")
     def advance(self, duration: ArrayLike) -> None:
         """Move on by `duration` s, or by one for each world, in equal substeps that it can take stably."""
         durations = np.asarray(duration, np.float64)
@@ -138,6 +141,7 @@ class Solver:
         """Whether the world still runs."""
         return Status(int(self._fetch()[self._checked(world), 2, 0, 0]))
 
+    @timed("solver")
     def crossings(self, world: int) -> int:
         """How many times the object passes through itself. A cloth's crossing stays once it has formed."""
         if self._crossings is None:

@@ -64,8 +64,9 @@ class Stock(Settings):
         for name, bounds in self.range.items():
             if name not in self.ranges(exact=True):
                 raise ValueError(f"in [range], {unknown_name('property', name, self.ranges(exact=True))}")
-            for value in bounds:
-                type(self.material)(**{name: value})
+            low, high = type(self.material).model_fields[name].metadata
+            if bounds[0] < low.ge or bounds[1] > high.le:
+                raise ValueError(f"range.{name} must lie between {low.ge:g} and {high.le:g}")
         return self
 
     def ranges(self, exact: bool = False) -> dict[str, tuple[float, float]]:

@@ -15,6 +15,7 @@ from foldline.sim1.render.shading import shade
 from foldline.sim1.render.textures import fabric_texture, mip_map, table_texture
 from foldline.sim1.render.triangles import Material, cloth_faces, triangulate
 from foldline.sim1.runtime import start_taichi
+from foldline.stopwatch import timed
 
 _SHADOW_TEXEL = 0.0035  # m. A shadow's edge is about three texels wide.
 _SHADOW_MARGIN = 0.15  # m beyond the table, for parts whose shadows fall on each other but miss it.
@@ -32,6 +33,7 @@ class _Coverage:
 class Renderer:
     """A software rasteriser on one CPU thread. All renderers in a process share compiled kernels."""
 
+    @timed("render")
     def __init__(self, scene: Scene) -> None:
         start_taichi()
         self.scene = scene
@@ -50,6 +52,7 @@ class Renderer:
         self._light_view, self._shadow_shape = _light_view(scene)
         self._shadow: NDArray[np.float32] | None = None
 
+    @timed("render")
     def pose(self, link_in_world: NDArray[np.floating], cloth_vertices: NDArray[np.floating]) -> None:
         """Place the links ([L, 4, 4]) and the cloth ([V, 3] m) in the world, and cast their shadows."""
         links = _checked("link_in_world", link_in_world[: self._links], (self._links, 4, 4))
@@ -64,6 +67,7 @@ class Renderer:
         ceiling = cv2.dilate(heights, np.ones((4, 4), np.uint8), anchor=(1, 1))
         self._shadow = np.stack([heights, np.asarray(ceiling, np.float32)])
 
+    @timed("render")
     def draw(self, camera: Camera, camera_in_world: NDArray[np.floating]) -> Frame:
         """What `camera` sees of the last pose, from the [4, 4] pose `camera_in_world`."""
         if self._shadow is None:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from foldline.sim1.rigs.rig import Floats, Rig
+from foldline.stopwatch import timed
 
 LONGEST_STEP = 0.002  # s
 
@@ -27,6 +28,7 @@ class Servos:
         """[J] where the joints are."""
         return self._rig.from_qpos(self._data.qpos)
 
+    @timed("solver")
     def follow(self, target: ArrayLike, duration: float) -> None:
         """Run for `duration` s, moving the set point evenly from the last target to this one, [J]."""
         steps = math.ceil(duration / LONGEST_STEP)

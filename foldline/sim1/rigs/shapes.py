@@ -4,29 +4,36 @@ import mujoco
 from scipy.spatial.transform import Rotation
 
 from foldline.sim1.render import Label, Part, primitive_mesh
+from foldline.sim1.render.simplifying import simplified
 from foldline.sim1.rigs.rig import Rig
 
 FINGER_GROUP = 1
 
 
 def rig_parts(rig: Rig) -> list[Part]:
-    """A part for each geom of each arm. Its link is its row in `Pose.link_in_world`."""
-    model, parts = rig.model, []
-    for geom in map(model.geom, range(model.ngeom)):
-        link = int(geom.bodyid[0])
-        if link == 0:
-            continue
-        kind = mujoco.mjtGeom(geom.type[0]).name.removeprefix("mjGEOM_").lower()
-        vertices, faces = primitive_mesh(kind, geom.size)
-        red, green, blue = geom.rgba[:3].tolist()
-        parts.append(
-            Part(
-                vertices=Rotation.from_quat(geom.quat, scalar_first=True).apply(vertices) + geom.pos,
-                faces=faces,
-                colour=(red, green, blue),
-                label=Label.LEFT_ARM if model.body(link).name.startswith("left_") else Label.RIGHT_ARM,
-                link=link,
-                finger=geom.group[0] == FINGER_GROUP,
-            )
+    """A part for each geom of each arm."""
+    return [geom_part(rig.model, geom) for geom in range(rig.model.ngeom) if rig.model.geom_bodyid[geom]]
+
+
+def geom_part(model: mujoco.MjModel, number: int) -> Part:
+    """A primitive, or a mesh simplified. Its link is its body's number."""
+    geom = model.geom(number)
+    kind, link = mujoco.mjtGeom(geom.type[0]).name.removeprefix("mjGEOM_").lower(), int(geom.bodyid[0])
+    if kind == "mesh":
+        mesh = geom.dataid[0]
+        vertices, faces = simplified(
+            model.mesh_vert[model.mesh_vertadr[mesh] :][: model.mesh_vertnum[mesh]],
+            model.mesh_face[model.mesh_faceadr[mesh] :][: model.mesh_facenum[mesh]],
         )
-    return parts
+    else:
+        vertices, faces = primitive_mesh(kind, geom.size)
+    red, green, blue, _ = (model.mat_rgba[geom.matid[0]] if geom.matid[0] >= 0 else geom.rgba).tolist()
+    arm = Label.LEFT_ARM if model.body(link).name.startswith("left") else Label.RIGHT_ARM
+    return Part(
+        vertices=Rotation.from_quat(geom.quat, scalar_first=True).apply(vertices) + geom.pos,
+        faces=faces,
+        colour=(red, green, blue),
+        label=arm if link else Label.PROP,
+        link=link,
+        finger=geom.group[0] == FINGER_GROUP,
+    )

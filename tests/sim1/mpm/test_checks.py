@@ -14,6 +14,14 @@ def test_folded_layers_lie_close_and_part_freely(bench):
     assert fold.drag <= 0.010
 
 
+def test_a_towel_folded_twice_is_thin_keeps_its_layers_apart_and_stays_put(bench):
+    twice = folding.double_fold(bench, crosswise=False)
+    assert twice.height <= 0.016
+    assert twice.least_gap >= 0.0015
+    assert twice.creep <= 0.004
+    assert twice.crossings == 0
+
+
 def test_cantilevers_follow_the_elastica(either):
     assert abs(statics.cloth_cantilever(either)) < 0.06
     assert abs(statics.rope_cantilever(either)) < 0.06

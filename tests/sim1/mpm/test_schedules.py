@@ -10,7 +10,7 @@ import pytest
 
 from foldline.sim1.mpm.pacing import pace
 from foldline.sim1.mpm.status import Status
-from scripts.physics import schedules
+from scripts.physics import ropes, schedules
 from tests.commands import foldline
 from tests.sim1.mpm import reference
 
@@ -56,6 +56,10 @@ def test_the_gpu_schedule_agrees_with_the_cpus(on_cpu, on_gpu, name):
     )
     assert on_gpu[f"{name}.crossings"] == on_cpu[f"{name}.crossings"]
     assert np.abs(on_gpu[f"{name}.x"] - on_cpu[f"{name}.x"]).max() <= schedules.scenes()[name].tolerance
+
+
+def test_a_knot_holds_on_the_gpu(on_gpu):
+    assert ropes.knot_determinant(on_gpu["knot.x"].astype(float)) == 3
 
 
 @pytest.mark.skipif(sys.platform == "darwin", reason="Metal exists here")

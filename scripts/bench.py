@@ -1,0 +1,174 @@
+"""The figures in docs/speed.md. Run it on an idle machine.
+
+python -m scripts.bench [cloth] [newton] [rope] [render] [job] [scaling] [start] [gpu] [--device DEVICE]
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from functools import partial
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from foldline.sim1.mpm.pacing import pace
+from foldline.sim1.tabletop import Tabletop
+from scripts.speed.racing import lap, race, simulate, tune
+from scripts.speed.scenes import SIDE, rope_drag, towel_fold
+from scripts.speed.work import Work
+
+FOLDLINE = [sys.executable, "-m", "foldline"]
+JOB = """
+task = "fold_towel"
+fps = 30
+craft.backend = "none"
+reference.stand_in.episodes = 0
+cameras.cam_high = { height = 240, width = 320 }
+cameras.cam_left_wrist = { height = 240, width = 320 }
+cameras.cam_right_wrist = { height = 240, width = 320 }
+"""
+FLEX = [
+    {"step": 0.02 / substeps, "iterations": iterations}
+    for substeps, iterations in ((4, 50), (5, 20), (6, 10), (6, 15), (6, 20), (7, 10), (8, 10), (10, 10))
+] + [{"step": 0.005, "integrator": "discrete", "iterations": 20}]
+ROD = [
+    {"step": step, "integrator": "discrete", "solver": solver, "firmness": firmness}
+    for step in (0.01, 0.005, 0.004, 0.002)
+    for solver, firmness in (("Newton", 0.999), ("Newton", 0.95), ("CG", 0.95))
+]
+
+
+def against_mujoco(work: Work, candidates: list[dict], rounds: int) -> None:
+    if tune("own", work, [{}], cold=True) is None or (best := tune("mujoco_peer", work, candidates)) is None:
+        sys.exit("One side's result does not hold, so there is nothing to compare.")
+    print(f"  Against {json.dumps(best)}: ", end="", flush=True)
+    print(race(partial(simulate, "own", work, {}), partial(simulate, "mujoco_peer", work, best), rounds))
+
+
+def cloth(options: argparse.Namespace) -> None:
+    """A 25x25 towel fold, against MuJoCo's flex"""
+    against_mujoco(towel_fold(), FLEX, options.rounds)
+
+
+def newton(options: argparse.Namespace) -> None:
+    """The same fold in Newton's VBD"""
+    python = str(Path(options.newton).absolute())
+    tune("own", towel_fold(), [{}])
+    tune(
+        "newton_peer",
+        towel_fold(),
+        [{"substeps": n, "iterations": k} for n, k in ((2, 4), (5, 5))],
+        python=python,
+    )
+
+
+def rope(options: argparse.Namespace) -> None:
+    """A 1 m rope of 40 segments on a table, against MuJoCo's rod"""
+    against_mujoco(rope_drag(), ROD, options.rounds)
+
+
+def render(options: argparse.Namespace) -> None:
+    """A frame of the published ALOHA scene, against MuJoCo on software OpenGL"""
+    if not options.data:
+        print("  Skipped: give --data, the folder of third-party files in docs/development.md.")
+        return
+    scene = options.data.resolve() / "robots/aloha/scene.xml"
+    laps = {name: partial(lap, "pictures", name, scene, n) for name, n in (("foldline", 60), ("mujoco", 2))}
+    firsts = {name: run(cold=True) for name, run in laps.items()}
+    for name, one in firsts.items():
+        print(f"  {name}: set up in {one.setup:.1f} s, {one.memory / 1e9:.2f} GB")
+    Path("runs").mkdir(exist_ok=True)
+    cv2.imwrite("runs/bench.png", np.hstack([one.frames for one in firsts.values()])[..., ::-1])
+    print(f"  {race(*laps.values(), options.rounds)}. Both pictures are in runs/bench.png")
+
+
+def _generate(scratch: str, episodes: int) -> list[str]:
+    Path(scratch, "job.toml").write_text(JOB)
+    return [
+        *FOLDLINE,
+        "generate",
+        f"{scratch}/job.toml",
+        "--out",
+        f"{scratch}/run",
+        "--episodes",
+        str(episodes),
+    ]
+
+
+def job(options: argparse.Namespace) -> None:
+    """A whole job, against its own solver, renderer and encoder"""
+    with tempfile.TemporaryDirectory() as scratch:
+        began, cores = time.monotonic(), len(os.sched_getaffinity(0))
+        subprocess.run(_generate(scratch, options.episodes), check=True, capture_output=True)
+        took, summary = time.monotonic() - began, json.loads(Path(scratch, "run/summary.json").read_text())
+    parts = summary["cpu_seconds"]
+    print(f"  {summary['accepted']} of {summary['attempted']} in {took:.0f} s on {cores} cores")
+    print(f"  Stages: {summary['seconds']}")
+    print(f"  {3600 * summary['accepted'] / took:.0f} accepted episodes an hour")
+    print(f"  {cores * took / sum(parts.values()) - 1:.0%} over the sum of {parts}")
+
+
+def scaling(options: argparse.Namespace) -> None:
+    """Cost for each unit of work, at ten times the size, over that at the usual size"""
+    costs = {}
+    for vertices in (17, 54):
+        work, body = towel_fold(vertices), Tabletop(width=SIDE, length=SIDE, vertices=vertices).body
+        costs[vertices] = simulate("own", work, {}).spent * pace(body).step / body.vertices
+    print(f"  Vertices, a substep: {costs[54] / costs[17]:.2f}")
+    short, long = towel_fold(17), towel_fold(17, seconds=20)
+    usual = simulate("own", short, {}).spent
+    print(f"  Episode length: {simulate('own', long, {}).spent / usual / 10:.2f}")
+    print(f"  Worlds: {simulate('own', short, {'worlds': 10}).spent / usual / 10:.2f}")
+
+
+def start(options: argparse.Namespace) -> None:
+    """Waiting, with a warm cache"""
+    times = []
+    for _ in range(5):
+        began = time.monotonic()
+        subprocess.run([*FOLDLINE, "--help"], check=True, capture_output=True)
+        times.append(time.monotonic() - began)
+    print(f"  --help: {np.median(times):.2f} s")
+    for _ in range(2):  # The first time warms the cache.
+        with tempfile.TemporaryDirectory() as scratch:
+            began = time.monotonic()
+            with subprocess.Popen(
+                _generate(scratch, 1), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+            ) as run:
+                while run.poll() is None and not Path(scratch, "run/attempts/000000").exists():
+                    time.sleep(0.05)
+                first = time.monotonic() - began
+    print(f"  The first attempt has ended after {first:.1f} s")
+
+
+def gpu(options: argparse.Namespace) -> None:
+    """The fold on the GPU schedule, in simulated seconds a second of wall-clock time"""
+    work = towel_fold()
+    for worlds in options.worlds:
+        one = simulate("own", work, {"worlds": worlds, "device": options.device})
+        print(f"  {worlds} worlds on {options.device}: {worlds * work.seconds / one.wall:.2f}", flush=True)
+
+
+def main() -> None:
+    usual = {part.__name__: part for part in (cloth, newton, rope, render, job, scaling, start)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", help="By default, all but gpu.")
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--episodes", type=int, default=100)
+    parser.add_argument("--data", type=Path, default=os.environ.get("FOLDLINE_TEST_DATA"))
+    parser.add_argument("--newton", default=".venv-newton/bin/python", help="A Python that has Newton.")
+    parser.add_argument("--device", default="cuda")
+    parser.add_argument("--worlds", type=int, nargs="+", default=[1, 4, 16, 64, 256, 1024])
+    options = parser.parse_args()
+    for part in [(usual | {"gpu": gpu})[name] for name in options.parts or usual]:
+        print(part.__doc__, flush=True)
+        part(options)
+
+
+if __name__ == "__main__":
+    main()
