@@ -15,8 +15,9 @@ Score = Callable[[Sequence[Values], Sequence[int]], Floats]
 """From candidates and clips' indices, to errors [candidates, clips]."""
 
 POPULATION = 12
-TOLERANCE = 0.03  # A parameter's range is where the error is within this share of the least.
+TOLERANCE = 0.03  # A range is where the error is not plainly this share over the least.
 _PROBES = np.array([0.15, 0.6, 2.0])  # Steps either side of the fit
+_FEWEST_PROFILED = 5  # Clips
 _AVERAGED = 5  # The last generations' means. Each saw other clips, so one alone leans towards its own.
 
 
@@ -89,8 +90,8 @@ def fit(
         means.append(search.mean.copy())
     best = np.clip(np.mean(means[-min(_AVERAGED, 1 + generations // 4) :], axis=0), *bounds.T)
 
-    chosen = order[: min(clips, batch + batch // 2)]
-    result = _profile(parameters, best, lambda candidates: score(candidates, chosen).mean(axis=1))
+    chosen = order[: min(clips, max(batch + batch // 2, _FEWEST_PROFILED))]
+    result = _profile(parameters, best, lambda candidates: score(candidates, chosen))
     progress(total, total)
     return result
 
@@ -108,8 +109,13 @@ def _profile(
         for p, steps in zip(parameters, best, strict=True)
         for value in (*(p.from_steps(steps + offset) for offset in offsets), p.usual)
     ]
-    least, *found = errors([values, *probes])
-    rises = np.reshape(found, (len(parameters), -1)) / max(least, 1e-12) - 1
+    found = errors([values, *probes])
+    least, clips = max(float(found[0].mean()), 1e-12), found.shape[1]
+    changes = (found[1:] - found[0]).reshape(len(parameters), -1, clips) / least
+    # A rise that only some clips show may be their accident, so two standard errors of it do not count.
+    doubts = 2 * changes.std(axis=2) / np.sqrt(max(clips - 1, 1))
+    rises = changes.mean(axis=2)
+    rises[:, :-1] -= doubts[:, :-1]
 
     ranges, loose = {}, []
     for p, steps, rise in zip(parameters, best, rises, strict=True):
@@ -123,7 +129,7 @@ def _profile(
     tries = [values]
     for _, p in sorted(loose, key=lambda entry: entry[0]):
         tries.append(tries[-1] | {p.name: p.usual})
-    harmless = np.flatnonzero(errors(tries) <= (1 + TOLERANCE / 3) * least)
+    harmless = np.flatnonzero(errors(tries).mean(axis=1) <= (1 + TOLERANCE / 3) * least)
     return Fit(
         values=tries[harmless.max(initial=0)], ranges=ranges, unconstrained=tuple(p.name for _, p in loose)
     )

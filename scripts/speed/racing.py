@@ -53,11 +53,7 @@ def simulate(module: str, work: Work, settings: dict, **how: object) -> Lap:
 
 
 def describe(found: Quality) -> str:
-    gap = (
-        f", layer gap {1000 * found.gap:.1f} mm, {found.crossings} crossings"
-        if np.isfinite(found.gap)
-        else ""
-    )
+    gap = f", gap {1000 * found.gap:.1f} mm, {found.crossings} crossings" if np.isfinite(found.gap) else ""
     return f"{found.fault or 'holds'}; stretch {found.stretch:.1%}{gap}"
 
 

@@ -13,7 +13,7 @@ PARAMETERS = [
 def bowl(candidates, clips):
     """Least at a stiffness of 0.01 and an offset of 1.5. The idle parameter does nothing."""
     errors = [1 + np.log(c["stiffness"] / 0.01) ** 2 + (c["offset"] - 1.5) ** 2 for c in candidates]
-    return np.outer(errors, 1 + np.array(clips))
+    return np.outer(errors, np.ones(len(clips)))
 
 
 @pytest.fixture(scope="module")
@@ -30,6 +30,14 @@ def test_a_range_ends_where_the_error_has_risen_by_the_tolerance(found):
     reach = np.sqrt(TOLERANCE) * np.array([-1, 1])
     assert found.ranges["offset"] == pytest.approx(1.5 + reach, abs=0.02)
     assert found.ranges["stiffness"] == pytest.approx(0.01 * np.exp(reach), rel=0.02)
+
+
+def test_a_parameter_that_only_one_clip_objects_to_is_not_called_constrained():
+    def fussy(candidates, clips):
+        objection = np.outer([np.log(c["idle"] / 3) ** 2 for c in candidates], np.equal(clips, 0))
+        return bowl(candidates, clips) + objection
+
+    assert fit(PARAMETERS, fussy, clips=5, generations=30, batch=5).unconstrained == ("idle",)
 
 
 def test_what_the_clips_do_not_constrain_is_named_and_put_back(found):

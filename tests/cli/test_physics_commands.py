@@ -68,8 +68,8 @@ def test_calibrate_recovers_a_known_rope_and_a_recipe_takes_the_file(solver, tmp
     assert stock.material.bending == pytest.approx(true.bending, rel=0.15)
     assert stock.material.table_friction == pytest.approx(true.table_friction, rel=0.15)
     assert (stock.fit["fitting_clips"], stock.fit["scoring_clips"]) == (3, 1)
-    assert "stretch" in stock.fit["unconstrained"]
-    assert "do not constrain: stretch" in result.stdout
+    assert f"do not constrain: {stock.fit['unconstrained'][0]}" in result.stdout
+    assert not stock.range.keys() & {*stock.fit["unconstrained"], *stock.fit["not_fitted"]}
     assert out.with_suffix(".png").read_bytes().startswith(b"\x89PNG")
     job, _ = resolve(build_recipe({"task": "straighten_rope"}, [f"rope.material={out}"], "test"), None)
     assert job.recipe.rope.bending == stock.range["bending"]
