@@ -11,7 +11,6 @@ from foldline.jobs.cameras import feature_key, resolve_cameras
 from foldline.jobs.recipe import Recipe
 from foldline.jobs.recipe_reading import changed
 from foldline.jobs.reference import Reference
-from foldline.sim1.objects.mesh_files import read_cloth
 from foldline.sim1.rigs import Rig
 from foldline.sim1.tabletop import MeshRecord
 from foldline.sim1.tasks import load_task
@@ -146,6 +145,8 @@ def _own_mesh(recipe: Recipe) -> tuple[MeshRecord | None, list[str]]:
     cloth = recipe.cloth
     if not cloth.mesh:
         return None, []
+    from foldline.sim1.objects.mesh_files import read_cloth  # It takes a second to import.
+
     mesh, notes = read_cloth(cloth.mesh, vertices=cloth.vertices, units=cloth.units, up=cloth.up)
     return MeshRecord.of(mesh), [f"{cloth.mesh}: {note}" for note in notes]
 

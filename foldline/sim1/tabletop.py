@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from foldline.settings import Settings
-from foldline.sim1.objects import garments
 from foldline.sim1.objects.body import Body, Cloth, Rope
 from foldline.sim1.objects.material import Cord, Fabric
 from foldline.sim1.objects.mesh import ClothMesh, towel
@@ -83,6 +82,8 @@ class Tabletop(Settings):
             return self.own_mesh.mesh(self.width, self.length)
         spacing = max(self.width, self.length) / (self.vertices - 1)
         if self.shape in ("t_shirt", "shorts"):
+            from foldline.sim1.objects import garments  # It takes a second to import.
+
             return getattr(garments, self.shape)(self.width, self.length, spacing)
         columns, rows = (max(3, 1 + round(side / spacing)) for side in (self.width, self.length))
         return towel(self.width, self.length, columns, rows)

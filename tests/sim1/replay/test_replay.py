@@ -54,7 +54,7 @@ def test_a_rope_that_is_let_go_falls_freely_on_to_the_table():
     points = run(Track(name="drop", **arrays, table_height=0.2), Stock(material=Cord(damping=0))).points
 
     assert points[20, :, 2].mean() == pytest.approx(0.8 - 9.81 * 0.2**2 / 2, abs=0.005)
-    assert 0.2 < points[-1, :, 2].min() < 0.21
+    assert 0.2 < points[..., 2].min() < 0.21
 
 
 def test_a_replay_that_blows_up_says_so_and_is_still_filled_in():
