@@ -19,7 +19,8 @@ from foldline.jobs.unknowns import fitted_stock, never_fitted, stock_with, unkno
 from foldline.sim1.devices import Method
 from foldline.sim1.objects.stock import Stock, open_stock, write_stock
 from foldline.sim1.replay.baseline import without_physics
-from foldline.sim1.replay.drive import Drive, make_drive
+from foldline.sim1.replay.drive import Drive
+from foldline.sim1.replay.preparing import make_drive
 
 _GENERATIONS = 32
 _BATCH = {"rope": 8, "cloth": 2}  # Clips a generation

@@ -47,11 +47,11 @@ def generate(
     _refuse_to_write_in(source, out)
     reference = Reference.open(source, recipe.reference) if source else None
     job, notes = resolve(recipe, reference)
+    _refuse_other_mesh(job, run)
     for note in notes:
         reporter.note(note)
 
     with run.claim(job.recipe, reference.split if reference else None), Pool(workers, address) as pool:
-        _refuse_other_mesh(job, run)
         if device == "cuda":  # Its absence is found before any work is done.
             place(device, worlds, recipe.episodes, pool.count("GPU"))
         stages = Stages(job, run, pool, reporter)
@@ -88,7 +88,8 @@ def _simulate_stand_in(main: Stages, pool: Pool, reporter: Reporter) -> str:
 
 
 def _refuse_other_mesh(job: Job, run: Run) -> None:
-    if run.attempt(0).exists() and load_attempt(run.attempt(0)).plan.tabletop.own_mesh != job.own_mesh:
+    begun = run.attempt(0).exists() and run.record_file.is_file() and run.record()
+    if begun and load_attempt(run.attempt(0)).plan.tabletop.own_mesh != job.own_mesh:
         raise BadInput(f"{run.folder}: this run was started with another cloth.mesh. Choose a new folder.")
 
 

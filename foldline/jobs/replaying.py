@@ -10,7 +10,7 @@ from foldline.errors import BadInput
 from foldline.jobs.clips import track_files
 from foldline.sim1.devices import Device, Method
 from foldline.sim1.objects.stock import open_stock
-from foldline.sim1.replay.drive import make_drive
+from foldline.sim1.replay.preparing import make_drive
 
 _MARK = "simulated"
 

@@ -47,7 +47,7 @@ def test_a_users_mesh_in_millimetres_is_folded_and_travels_with_the_plan(tmp_pat
     save_attempt(tmp_path / "attempt", plan, verdict, rollout)
 
     assert verdict is None
-    assert any("napkin.obj" in note and "millimetres" in note for note in notes)
+    assert any("napkin.obj" in note and "units to be mm" in note for note in notes)
     assert load_attempt(tmp_path / "attempt").plan.tabletop.mesh.areas.sum() == pytest.approx(
         0.0832, rel=0.01
     )

@@ -5,6 +5,7 @@ from foldline.sim1.mpm.state import vec3
 from foldline.sim1.runtime import ti
 
 LEARNING = 0.5
+_CATCHING_UP = 2.0  # m/s at the most, for a point that is taken hold of some way from its pin
 
 
 @ti.func
@@ -28,7 +29,8 @@ def carry_pin(s: ti.template(), w: ti.i32, k: ti.i32, dt: ti.f32) -> None:
         x += pin.weights[corner] * s.particle[w, pin.ids[corner]].x
         v += pin.weights[corner] * s.particle[w, pin.ids[corner]].v
         mobility += pin.weights[corner] ** 2 / s.particle[w, pin.ids[corner]].mass
-    wanted = pin.v + 0.1 * (pin.x - x) / dt
+    off = pin.x - x
+    wanted = pin.v + off * ti.min(0.1 / dt, _CATCHING_UP * ti.rsqrt(off.norm_sqr() + 1e-20))
     if s.world[w].has_table and table.surface(s, w, x)[1].z > 0:
         # A finger that presses on the table does not take the object into it.
         wanted.z = ti.max(wanted.z, (s.world[w].clearance + 5e-4 - x.z) * 0.1 / dt)

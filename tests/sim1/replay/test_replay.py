@@ -10,7 +10,7 @@ from foldline.sim1.objects.material import Cord
 from foldline.sim1.objects.stock import Marking, Stock
 from foldline.sim1.replay import cleaning, shapes
 from foldline.sim1.replay.baseline import without_physics
-from foldline.sim1.replay.drive import make_drive
+from foldline.sim1.replay.preparing import make_drive
 from foldline.sim1.replay.running import replay
 from scripts.physics import recordings
 from tests.factories import swing_arrays
@@ -55,6 +55,19 @@ def test_a_rope_that_is_let_go_falls_freely_on_to_the_table():
 
     assert points[20, :, 2].mean() == pytest.approx(0.8 - 9.81 * 0.2**2 / 2, abs=0.005)
     assert 0.2 < points[..., 2].min() < 0.21
+
+
+def test_a_rope_that_nothing_holds_at_first_is_drawn_to_a_late_grasp():
+    arrays = swing_arrays(frames=40)
+    arrays["points"] = arrays["points"][..., [2, 1, 0]] * (1, 1, 0) + np.array([0, 0, 0.004])
+    arrays["held"][:10] = False
+    arrays["points"][10:, 0] += (0, 0.1, 0.1)
+    result = run(Track(name="late", **arrays, table_height=0.0))
+    untouched = run(Track(name="still", **arrays | {"held": arrays["held"] & False}, table_height=0.0))
+
+    assert not result.stopped
+    assert result.points[-1, 1, 2] > 0.04
+    assert np.ptp(untouched.points, axis=0).max() < 1e-3
 
 
 def test_a_replay_that_blows_up_says_so_and_is_still_filled_in():
