@@ -22,7 +22,7 @@ from foldline.sim1.replay.baseline import without_physics
 from foldline.sim1.replay.drive import Drive
 from foldline.sim1.replay.preparing import make_drive
 
-_GENERATIONS = 32
+_GENERATIONS = {"rope": 32, "cloth": 14}
 _BATCH = {"rope": 8, "cloth": 2}  # Clips a generation
 _WORST = 0.25  # Of the object's size: no glitch counts for more than this in the fit.
 
@@ -116,7 +116,10 @@ def calibrate(
             return replayer.errors([stock_with(start, values) for values in candidates], chosen)
 
         with reporter.stage("fit") as progress:
-            size = {"generations": max(1, round(effort * _GENERATIONS)), "batch": _BATCH[clips.kind]}
+            size = {
+                "generations": max(1, round(effort * _GENERATIONS[clips.kind])),
+                "batch": _BATCH[clips.kind],
+            }
             found = fit(unknowns(start, drives[:count]), score, count, **size, seed=seed, progress=progress)
         stock = fitted_stock(start, found)
         replays, before = replayer.points(stock, range(len(tracks))), replayer.points(start, scored)

@@ -64,8 +64,8 @@ def tune(module: str, work: Work, candidates: Sequence[dict], **how: object) -> 
         one = simulate(module, work, settings, **how)
         found = quality(work, one.frames)
         print(
-            f"  {module} {json.dumps(settings)}: {one.spent / work.seconds:.3f} CPU-s a second, "
-            f"set up in {one.setup:.1f} s, {one.memory / 1e9:.2f} GB; {describe(found)}",
+            f"  {module} {json.dumps(settings)}: {one.spent / work.seconds:.3f} CPU-s/s, "
+            f"set-up {one.setup:.1f} s, {one.memory / 1e9:.2f} GB; {describe(found)}",
             flush=True,
         )
         times[number] = np.inf if found.fault else one.spent
