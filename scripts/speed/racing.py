@@ -78,6 +78,6 @@ def race(ours: Callable[[], Lap], theirs: Callable[[], Lap], rounds: int) -> str
     laps = np.array([(ours().spent, theirs().spent) for _ in range(rounds)])
     ratios, (our_time, their_time) = laps[:, 1] / laps[:, 0], np.median(laps, axis=0)
     return (
-        f"{np.median(ratios):.1f} times as fast ({ratios.min():.1f} to {ratios.max():.1f} in {rounds} rounds): "
+        f"{np.median(ratios):.1f} times as fast ({ratios.min():.1f} to {ratios.max():.1f}, {rounds} rounds): "
         f"{our_time:.4g} CPU-s against {their_time:.4g}"
     )
