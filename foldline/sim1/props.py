@@ -55,9 +55,14 @@ class Prop(Settings):
         return float(np.linalg.norm(outside, axis=1).min() - radius)
 
     def part(self) -> Part:
-        """As the renderer takes it. Link 0 is the table's frame."""
+        """As the renderer takes it."""
         kind, size, centre, turn = self._solid()
         vertices, faces = primitive_mesh(kind, size)
         return Part(
-            vertices=turn.apply(vertices) + centre, faces=faces, colour=_COLOUR, label=Label.PROP, link=0
+            vertices=turn.apply(vertices) + centre,
+            faces=faces,
+            colour=_COLOUR,
+            label=Label.PROP,
+            link=0,
+            fixed=True,
         )

@@ -64,13 +64,14 @@ def with_foldline(model: mujoco.MjModel) -> Draw:
 
 def main(name: str, scene: str, frames: str, out: str) -> None:
     model = mujoco.MjModel.from_xml_path(scene)
+    model.cam_sensorsize[:] = 0  # For square pixels
     data, began = mujoco.MjData(model), time.process_time()
     mujoco.mj_resetDataKeyframe(model, data, 0)
     mujoco.mj_forward(model, data)
     draw = {"foldline": with_foldline, "mujoco": with_mujoco}[name](model)
     picture = draw(data)
     setup, spent = time.process_time() - began, 0.0
-    for turn in np.linspace(0, 0.4, int(frames)):
+    for turn in np.linspace(0.4, 0, int(frames)):
         data.qpos[[0, 8]] = turn
         mujoco.mj_forward(model, data)
         began = time.process_time()

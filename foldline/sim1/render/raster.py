@@ -34,19 +34,21 @@ def _bounds(points, near):
 def rasterise(
     corners: Array(mat3, 1),
     two_sided: Array(ti.u8, 1),
+    begin: ti.i32,
+    end: ti.i32,
     view: Array(mat4, 0),
     near: ti.f32,
     nearness: Array(ti.f32, 2),
     nearest: Array(ti.i32, 2),
     edges: Array(mat3, 1),
 ):
-    """Draw triangles into `nearness` and `nearest`, which start at `FAR` and -1.
+    """Draw the triangles from `begin` to `end` into `nearness` and `nearest`, which start at `FAR` and -1.
 
     `view` takes a world point to (column * w, row * w, w, nearness * w), and what has w < `near` is cut away.
     For each triangle drawn, `edges` @ (column, row, 1) becomes its barycentric coordinates over w.
     """
     ti.loop_config(serialize=True)
-    for face in range(corners.shape[0]):
+    for face in range(begin, end):
         matrix = view[None]
         projected = corners[face] @ matrix[:, :3].transpose() + vec3(1).outer_product(matrix[:, 3])
         low, high = _bounds(projected[:, :3], near)

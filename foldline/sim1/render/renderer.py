@@ -20,6 +20,7 @@ from foldline.stopwatch import timed
 _SHADOW_TEXEL = 0.0035  # m. A shadow's edge is about three texels wide.
 _SHADOW_MARGIN = 0.15  # m beyond the table, for parts whose shadows fall on each other but miss it.
 _MOST_SHADOW_TEXELS = 1024
+_MOST_BACKDROPS = 12  # Enough that moving cameras do not push out the fixed ones' within a frame
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -43,6 +44,8 @@ class Renderer:
         self._cloth_faces = cloth_faces(scene)
         first = int(np.argmax(self._triangles.material == Material.CLOTH))
         self._cloth = slice(first, first + len(self._cloth_faces))
+        self._table = int(np.argmax(self._triangles.material == Material.TABLE))
+        self._backdrops: dict[bytes, tuple[_Coverage, NDArray[np.float32]]] = {}
         self._links = int(self._triangles.link.max()) + 1
         # The last entry is the one that "no triangle", -1, picks.
         self._labels = np.append(self._triangles.label, np.uint8(Label.BACKGROUND))
@@ -63,7 +66,7 @@ class Renderer:
             vertices, self._cloth_faces, np.zeros_like(vertices), corners[self._cloth], normals[self._cloth]
         )
         # The table comes last, and casts no shadow.
-        heights = self._rasterise(self._light_view, self._shadow_shape, self._cloth.stop).nearness
+        heights = self._rasterise(self._light_view, self._shadow_shape, self._table).nearness
         ceiling = cv2.dilate(heights, np.ones((4, 4), np.uint8), anchor=(1, 1))
         self._shadow = np.stack([heights, np.asarray(ceiling, np.float32)])
 
@@ -102,11 +105,21 @@ class Renderer:
         return self._rasterise(view, (camera.height, camera.width), len(self._corners))
 
     def _rasterise(self, view: NDArray[np.float32], shape: tuple[int, int], count: int) -> _Coverage:
-        nearness, nearest = np.full(shape, FAR, np.float32), np.full(shape, -1, np.int32)
-        rasterise(
-            self._corners[:count], self._triangles.two_sided, view, NEAR, nearness, nearest, self._edges
-        )
-        return _Coverage(nearness=nearness, nearest=nearest)
+        """What never moves is drawn once for a view, and the rest over a copy of that."""
+        key, moving = view.tobytes() + repr(shape).encode(), self._cloth.stop
+        if key not in self._backdrops:
+            blank = _Coverage(nearness=np.full(shape, FAR, np.float32), nearest=np.full(shape, -1, np.int32))
+            self._backdrops[key] = self._draw_on(blank, view, moving, count), self._edges[moving:count].copy()
+        backdrop, self._edges[moving:count] = self._backdrops[key] = self._backdrops.pop(key)
+        if len(self._backdrops) > _MOST_BACKDROPS:
+            del self._backdrops[next(iter(self._backdrops))]
+        copy = _Coverage(nearness=backdrop.nearness.copy(), nearest=backdrop.nearest.copy())
+        return self._draw_on(copy, view, 0, moving)
+
+    def _draw_on(self, onto: _Coverage, view: NDArray[np.float32], begin: int, end: int) -> _Coverage:
+        sides = self._triangles.two_sided
+        rasterise(self._corners, sides, begin, end, view, NEAR, onto.nearness, onto.nearest, self._edges)
+        return onto
 
 
 def _checked(name: str, array: NDArray[np.floating], shape: tuple[int, ...]) -> NDArray[np.float32]:

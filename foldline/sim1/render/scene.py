@@ -35,6 +35,8 @@ class Part:
     """Its row in the `link_in_world` that `Renderer.pose` is given."""
     finger: bool = False
     """Whether it takes the look's finger colour rather than its arm colour."""
+    fixed: bool = False
+    """Whether it stands still in the table frame, whatever its link does. It is then drawn only once."""
 
     def __post_init__(self) -> None:
         _check_faces("a part", self.faces, len(self.vertices))

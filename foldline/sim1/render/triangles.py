@@ -25,7 +25,7 @@ class Material(IntEnum):
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Triangles:
-    """F triangles. A scene lists its parts', then the cloth's, then the table's."""
+    """F triangles. A scene lists its moving parts', the cloth's, its fixed parts' and the table's."""
 
     corners: NDArray[np.float32]
     """[F, 3, 3] m, anticlockwise seen from the front. A part's are in its link's frame."""
@@ -45,7 +45,10 @@ class Triangles:
 
 def triangulate(scene: Scene) -> Triangles:
     """Everything in `scene`. The cloth's corners and normals are zero until it is posed."""
-    groups = [*(_part(part, scene.look) for part in scene.parts), _cloth(scene), _table(scene.table)]
+    moving, fixed = (
+        [_part(p, scene.look) for p in scene.parts if p.fixed == still] for still in (False, True)
+    )
+    groups = [*moving, _cloth(scene), *fixed, _table(scene.table)]
     return Triangles(**{name: np.concatenate([vars(g)[name] for g in groups]) for name in vars(groups[0])})
 
 
@@ -96,7 +99,7 @@ def _part(part: Part, look: Look) -> Triangles:
         material=Material.PLASTIC,
         label=part.label,
         two_sided=not _is_closed(faces),
-        link=part.link,
+        link=-1 if part.fixed else part.link,
     )
 
 

@@ -35,5 +35,6 @@ def geom_part(model: mujoco.MjModel, number: int) -> Part:
         colour=(red, green, blue),
         label=arm if link else Label.PROP,
         link=link,
+        fixed=not link,
         finger=geom.group[0] == FINGER_GROUP,
     )

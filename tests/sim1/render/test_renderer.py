@@ -5,6 +5,7 @@ import pytest
 from scipy.spatial import ConvexHull
 from scipy.spatial.transform import Rotation
 
+from foldline.sim1.objects.mesh import towel
 from foldline.sim1.render import Camera, Label, LookSettings, Part, Scene, draw_look, look_at, primitive_mesh
 from foldline.sim1.render.raster import rasterise
 from foldline.sim1.render.renderer import Renderer
@@ -242,3 +243,23 @@ def test_arrays_that_a_kernel_would_overrun_are_refused():
         renderer.pose(np.stack([ABOVE] * 2), FLAT * np.nan)
     with pytest.raises(ValueError, match="indices below 289"):
         build(faces=FACES + 1)
+
+
+def test_a_fixed_part_is_drawn_as_a_still_moving_one_is_from_any_sequence_of_views():
+    vertices, faces = primitive_mesh("box", (0.05, 0.05, 0.1))
+    cloth, look = towel(0.2, 0.2, 3, 3), draw_look(LookSettings(), np.random.default_rng(0))
+    pictures = []
+    for fixed in (False, True):
+        part = Part(vertices=vertices, faces=faces, colour=(1, 0, 0), label=Label.PROP, link=0, fixed=fixed)
+        scene = Scene(
+            parts=[part], cloth_faces=cloth.faces, cloth_uv=cloth.rest, table=(-1, 1, -1, 1), look=look
+        )
+        renderer = Renderer(scene)
+        for side, height in ((1, 0.01), (-1, 0.2), (1, 0.2), (1, 0.01)):
+            renderer.pose(np.eye(4)[None], cloth.laid_flat((0.1, 0), 0, height))
+            camera = Camera(height=48, width=64, fovy_deg=40)
+            pictures.append(renderer.draw(camera, look_at((0.5 * side, -0.5, 0.6), (0, 0, 0))).rgb)
+
+    np.testing.assert_array_equal(pictures[:4], pictures[4:])
+    np.testing.assert_array_equal(pictures[0], pictures[3])
+    assert (pictures[0] != pictures[2]).any()
