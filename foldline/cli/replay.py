@@ -9,6 +9,14 @@ from foldline.cli.physics import DeviceOption, SolverOption, VerticesOption
 from foldline.cli.terminal import say
 from foldline.errors import FellShort
 
+_ADVICE = {
+    "unstable": "Check the held points for jumps.",
+    "fell": "If the object should land, give the track a table_height.",
+    "left": "Check that the points are in metres.",
+    "tangled": "It starts or ends too crumpled for its mesh: try more --vertices.",
+    "outgrew": "Try fewer --vertices, or --solver mesh.",
+}
+
 
 def replay(
     tracks: Annotated[list[Path], typer.Argument(help="Track files (.npz), or folders of them.")],
@@ -37,5 +45,5 @@ def replay(
     if stopped := [one for one in results if one.stopped]:
         raise FellShort(
             f"{len(stopped)} of {len(results)} replays stopped early, and stand still from then on. "
-            f"See {stopped[0].out.with_suffix('.dump.npz')}, and check the held points for jumps."
+            f"{_ADVICE[stopped[0].stopped]} The last state is in {stopped[0].out.with_suffix('.dump.npz')}."
         )

@@ -1,5 +1,6 @@
 """A track: one recorded motion of a rope or a cloth, as `.npz`, in seconds and metres with z up."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
@@ -66,7 +67,11 @@ def read_track(path: Path) -> Track:
             f"held [T, N] and rest [N, 1] or [N, 2], and has {', '.join(arrays) or 'nothing'}."
         )
     keys = [key for key in ("time", "points", "held", "rest", "table_height") if key in arrays]
-    values = {key: arrays[key] for key in keys}
+    if "table_height" not in keys and (near := [key for key in arrays if key.lower().startswith("table")]):
+        raise BadInput(f"{path}: it has '{near[0]}', but the table's key is table_height. Rename it.")
+    values = {key: arrays[key] for key in keys if key != "table_height"}
+    with suppress(BadInput):  # Saving None for no table leaves a pickled object, which is never opened.
+        values |= {key: arrays[key] for key in keys[4:]}
     try:
         return _checked(str(path), **{key: _numbers(key, array) for key, array in values.items()})
     except BadInput as error:

@@ -12,10 +12,8 @@ from scripts.physics.folding import arc
 CORNERS = (0, 24)
 
 
-def _lay(bench: Bench, rng: np.random.Generator, stretch: float = 100) -> Cloth:
-    fabric = Fabric(
-        density=rng.uniform(0.16, 0.28), bending=rng.uniform(2e-6, 6e-6), weft=stretch, warp=stretch
-    )
+def _lay(bench: Bench, rng: np.random.Generator) -> Cloth:
+    fabric = Fabric(density=rng.uniform(0.16, 0.28), bending=rng.uniform(2e-6, 6e-6))
     towel = square(fabric=fabric)
     bench.load(towel, towel.mesh.laid_flat(rng.uniform(-0.01, 0.01, 2), rng.uniform(-0.2, 0.2), 1e-3))
     return towel
@@ -47,7 +45,7 @@ def swing(bench: Bench, rng: np.random.Generator) -> None:
 
 def fling(bench: Bench, rng: np.random.Generator) -> None:
     """Lift it by two corners, throw it forward at up to 2.3 m/s, and draw it back on to the table."""
-    _lay(bench, rng, stretch=400)  # A softer towel would stretch by a third.
+    _lay(bench, rng)
     bench.move(CORNERS, (0, 0, 0.4), 0.8)
     bench.move(CORNERS, (0, rng.uniform(0.35, 0.5), 0), 0.4)
     bench.move(CORNERS, (0, -0.45, -0.38), rng.uniform(0.45, 0.6))

@@ -25,7 +25,7 @@ def elastica_droop(length: float, weight_over_rigidity: float) -> float:
 
 
 def cloth_cantilever(bench: Bench, rows: int = 14) -> float:
-    """A denim-stiff strip, 12.5 mm a row, with two rows pinned. The clamp acts midway between them."""
+    """A strip as stiff as felt, 12.5 mm a row, with two rows pinned. The clamp acts midway between them."""
     fabric, step = Fabric(bending=4e-4, damping=8), 0.0125
     mesh = towel(4 * step, (rows - 1) * step, 5, rows)
     bench.load(Cloth(mesh=mesh, material=fabric), mesh.laid_flat((0, 0), 0, 0), MID_AIR)

@@ -50,6 +50,7 @@ def test_the_forms_that_people_save_are_understood(tmp_path):
         ({"points": GOOD["points"].transpose(1, 0, 2)}, "call for \\[30, 9, 3\\]"),
         ({"points": np.nan * GOOD["points"]}, "only 0 of 9 points"),
         ({"rest": GOOD["rest"] * (1, 0)}, "along one line"),
+        ({"table": 0.0}, "key is table_height"),
         ({"table_height": 2.0}, "under table_height"),
         ({"time": np.array(["a"] * 30)}, "Save it as numbers"),
         ({"rest": np.array([{}] * 9)}, "cannot be read"),

@@ -66,6 +66,11 @@ def test_a_rope_is_straightened_and_drawn_beside_a_prop(rig):
     assert (mask == Label.PROP).sum() > 30
 
 
+def test_a_cable_that_springs_straight_is_no_demonstration():
+    ((_, verdict, _),), _ = attempts("straighten_rope", "rope.bending=1e-3", "rope.vertices=15")
+    assert verdict == "already_done"
+
+
 def test_an_arms_link_pushes_the_cloth_as_its_fingers_do(solver):
     rig = Rig("aloha")
     # The towel is dropped from a tall peg's height on to the left forearm, far from the hand.

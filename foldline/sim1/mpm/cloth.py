@@ -1,6 +1,7 @@
 """Applying the laws to a cloth: forces on vertices, and stress on the particles at face centres."""
 
 from foldline.sim1.mpm import laws
+from foldline.sim1.mpm.pacing import CENTRE_SHARE
 from foldline.sim1.mpm.state import vec3, vec4
 from foldline.sim1.runtime import ti
 
@@ -18,22 +19,22 @@ def load_vertex(s: ti.template(), w: ti.i32, i: ti.i32) -> None:
 
 @ti.func
 def load_face(s: ti.template(), w: ti.i32, f: ti.i32, dt: ti.f32) -> None:
-    """Bring face f's centre particle up to date or, if it has none, add its drag to its corners."""
+    """Share face f's drag out as its mass is, and bring its centre particle up to date if it has one."""
     a, b, c = s.element[w, f].corners
     origin = s.particle[w, a].x
     ab, ac = s.particle[w, b].x - origin, s.particle[w, c].x - origin
     n = ab.cross(ac).normalized(1e-20)
+    v = (s.particle[w, a].v + s.particle[w, b].v + s.particle[w, c].v) * (1 / 3)
+    drag = s.element[w, f].size * laws.air_pressure(v, n, s.world[w].air_drag)
     if s.world[w].on_grid:
-        _load_centre(s, w, f, origin + (ab + ac) * (1 / 3), n, dt)
-    else:
-        v = (s.particle[w, a].v + s.particle[w, b].v + s.particle[w, c].v) / 3
-        drag = s.element[w, f].size / 3 * laws.air_pressure(v, n, s.world[w].air_drag)
-        for corner in ti.static((a, b, c)):
-            s.particle[w, corner].force += drag
+        _load_centre(s, w, f, origin + (ab + ac) * (1 / 3), n, CENTRE_SHARE * drag, dt)
+        drag *= 1 - CENTRE_SHARE
+    for corner in ti.static((a, b, c)):
+        s.particle[w, corner].force += drag * (1 / 3)
 
 
 @ti.func
-def _load_centre(s: ti.template(), w: ti.i32, f: ti.i32, x: vec3, n: vec3, dt: ti.f32) -> None:
+def _load_centre(s: ti.template(), w: ti.i32, f: ti.i32, x: vec3, n: vec3, drag: vec3, dt: ti.f32) -> None:
     centre, area, per_cell = s.world[w].vertices + f, s.element[w, f].size, s.world[w].per_cell
     gradient = ti.Matrix.rows([s.gradient[w, axis, centre].xyz for axis in ti.static(range(3))])
     d = s.element[w, f].director
@@ -47,4 +48,4 @@ def _load_centre(s: ti.template(), w: ti.i32, f: ti.i32, x: vec3, n: vec3, dt: t
     v = s.particle[w, centre].v
     weight = s.particle[w, centre].mass * (s.world[w].gravity - s.world[w].damping * v)
     s.particle[w, centre].x = x
-    s.particle[w, centre].force = weight + area * laws.air_pressure(v, n, s.world[w].air_drag)
+    s.particle[w, centre].force = weight + drag

@@ -23,7 +23,7 @@ def _lay_patch(s: ti.template(), w: ti.i32, k: ti.i32, first: ti.i32, low: vec3,
         s.patch[w, k] = Patch(ti.cast(origin, ti.i32), ti.cast(shape, ti.i32), first)
         end += ti.cast(shape.x * shape.y * shape.z, ti.i32)
     else:
-        s.world[w].status = Status.UNSTABLE.value
+        s.world[w].status = Status.OUTGREW.value
     return end
 
 

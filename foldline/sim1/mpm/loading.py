@@ -13,6 +13,7 @@ from foldline.sim1.objects.bending import bending_matrix
 from foldline.sim1.objects.body import Body, Cloth, Rope, untwisted_frames
 
 CELL_HEIGHT = 3.5e-3  # m. Folded layers lie about one and a half cells apart.
+_FLATTEST = 12  # A cell's width over its height. With more, a large cloth would need too many.
 ROPE_CELL = 0.7  # Segments. With a vertex a cell, the grid is blind to a zigzag, and a taut rope rattles.
 LAYER_THICKNESS = 2e-3  # m
 LAYER_FRICTION = 0.3
@@ -75,7 +76,9 @@ def _cloth(cloth: Cloth, x: Floats, v: Floats, method: Method) -> Loaded:
             "thickness": LAYER_THICKNESS,
             "clearance": LAYER_CLEARANCE,
             "parting_speed": 0.2,
-            "cell": np.array([mesh.spacing, mesh.spacing, min(CELL_HEIGHT, mesh.spacing)]),
+            "cell": np.array(
+                [mesh.spacing, mesh.spacing, np.clip(CELL_HEIGHT, mesh.spacing / _FLATTEST, mesh.spacing)]
+            ),
             "patch_shift": 30,
             # Short of the distance between neighbours, so that a flat cloth has no pairs.
             "margin": max(0.6 * mesh.spacing - LAYER_THICKNESS, LAYER_THICKNESS / 2),

@@ -136,7 +136,7 @@ class State:
         self.max_particles = self.max_edges = 3 * vertices
         self.max_pairs = 64 * vertices
         self.max_touches = 8 * vertices
-        self.max_contacts = 16 * vertices
+        self.max_contacts = 48 * vertices
         self.max_nodes = 32768 + 128 * vertices
         self.max_couplings = 32 * vertices
         self.max_leaves = -(-self.max_edges // BRANCHES)

@@ -15,3 +15,5 @@ class Status(enum.IntEnum):
     """More parts of it are in contact than there is room to list."""
     LEFT = 4
     """The whole object is beside or above the workspace."""
+    OUTGREW = 5
+    """It spans more of the grid than there is room for."""

@@ -26,6 +26,8 @@ def cleaned_path(time: Floats, path: Floats, wanted: Floats) -> tuple[Floats, fl
     time, path, noise = time[seen], path[seen], 0.0
     if len(time) < 2:
         return np.tile(path[0], (len(wanted), 1)), noise
+    kept = ~_spikes(path)
+    time, path = time[kept], path[kept]
     if len(time) >= 7 and 5 * step <= _LONGEST_WINDOW:
         noise = spread(np.diff(path, 3, axis=0)) / np.sqrt(20)
         kept = ~_glitches(time, path, noise)
@@ -33,6 +35,13 @@ def cleaned_path(time: Floats, path: Floats, wanted: Floats) -> tuple[Floats, fl
         filled = PchipInterpolator(time[kept], path[kept])(np.clip(even, *time[kept][[0, -1]]))
         time, path = even, _smoothed(filled, noise, int(_LONGEST_WINDOW / step))
     return CubicSpline(time, path)(np.clip(wanted, time[0], time[-1])), noise
+
+
+def _spikes(path: Floats) -> NDArray[np.bool_]:
+    """Single points far from both their neighbours. This is all that can be told at a low frame rate."""
+    steps = np.linalg.norm(np.diff(path, axis=0), axis=1)
+    out_and_back = np.minimum(steps[:-1], steps[1:]) - np.linalg.norm(path[2:] - path[:-2], axis=1)
+    return np.pad(out_and_back > 0.02 + 2 * np.quantile(steps, 0.75), 1)
 
 
 def _glitches(time: Floats, path: Floats, noise: float) -> NDArray[np.bool_]:

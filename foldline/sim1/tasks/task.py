@@ -19,6 +19,7 @@ _UNMOVED = 0.01  # m
 REASONS = {
     "unstable": "the solver blew up, or the object tangled beyond what it can track",
     "off_table": "the object fell from the table or hangs over its edge",
+    "already_done": "the object sprang into the goal's shape by itself, as a stiff cable does",
     "still_held": "a hand never let go",
     "untouched": "the object was never moved",
     "missed_grasp": "a hand never took hold of the object",
@@ -55,6 +56,8 @@ class Task:
             return "unstable"
         if rollout.stopped or rollout.settled[:, 2].min() < _BELOW_TABLE:
             return "off_table"
+        if self.judge_shape(tabletop, rollout.vertices[0]) is None:
+            return "already_done"
         if rollout.still_holding:
             return "still_held"
         if not rollout.holding.any() and np.abs(rollout.settled - rollout.vertices[0]).max() < _UNMOVED:

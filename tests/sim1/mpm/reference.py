@@ -87,13 +87,10 @@ def cloth_steps(cloth, x, v, dt, steps, stages):
     directors = unit(np.cross(*threads(x)))
     for _ in range(steps):
         force, stress = mass[:, None] * GRAVITY, np.zeros_like(affine)
-        soft = force[:count] - fabric.bending * (bending @ x)
-        force[:count] = staged(
-            lambda u, x=x, soft=soft: soft + force_from(energy, x + u), mass[:count], dt, stages, 1.5
-        )
         for f, n in enumerate(unit(np.cross(*threads(x)))):
             p = count + f
-            force[p] -= 0.6 * fabric.air_drag * areas[f] * abs(v[p] @ n) * (v[p] @ n) * n
+            speed = v[mesh.faces[f]].mean(axis=0) @ n
+            force[[*mesh.faces[f], p]] -= 0.6 * fabric.air_drag * areas[f] * abs(speed) * speed * n / 4
             d = directors[f] + dt * affine[p] @ directors[f]
             r, directors[f] = d @ n, n
             if r < 1:
@@ -104,6 +101,10 @@ def cloth_steps(cloth, x, v, dt, steps, stages):
                 directors[f] = r * n + shear
                 traction = 15 * shear - np.clip(1 - 0.02 * n @ affine[p] @ n, 0, 2) * pressure * n
                 stress[p] = areas[f] * 1.25e-3 * np.outer(traction, directors[f])
+        soft = force[:count] - fabric.bending * (bending @ x)
+        force[:count] = staged(
+            lambda u, x=x, soft=soft: soft + force_from(energy, x + u), mass[:count], dt, stages, 1.5
+        )
         places = np.vstack([x, x[mesh.faces].mean(axis=1)])
         v, affine = through_grid(places, v, affine, mass, force, stress, cell, dt, fabric.table_friction)
         v[:count] = [

@@ -26,9 +26,16 @@ def test_cloth_falls_at_g_in_a_vacuum(either):
 
 def test_level_cloth_falls_at_a_flat_plates_terminal_speed(either):
     either.load(square(0.2, 11, Fabric(density=0.1, air_drag=1.2)), level(1.0))
-    either.wait(0.45)
+    assert np.ptp(either.wait(0.8)[:, 2]) < 0.005
     terminal = np.sqrt(2 * 0.1 * 9.81 / (1.2 * 1.2))
     assert -either.solver.vertices(0)[1][:, 2].mean() == pytest.approx(terminal, rel=0.03)
+
+
+def test_a_bedsheet_fits_the_grid(bench):
+    sheet = square(2.0, 11)
+    bench.load(sheet, sheet.mesh.laid_flat((0, 0), 0.7, 0), MID_AIR)
+    bench.hold([0])
+    assert min(bench.wait(0.25)[:, 2].min() for _ in range(12)) < -2
 
 
 def test_a_level_rope_falls_at_a_cylinders_terminal_speed(either):

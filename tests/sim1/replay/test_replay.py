@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from foldline.datasets import Track, read_track
-from foldline.sim1.objects.material import Cord
+from foldline.sim1.objects.material import Cord, Fabric
 from foldline.sim1.objects.stock import Marking, Stock
 from foldline.sim1.replay import cleaning, shapes
 from foldline.sim1.replay.baseline import without_physics
@@ -112,6 +112,33 @@ def test_cleaning_a_path_finds_its_noise_and_takes_out_most_of_it_and_a_glitch(s
     assert found == pytest.approx(noise, rel=0.25)
     assert np.std(path - true) < 0.75 * noise
     assert np.abs(path - true).max() < 5 * noise
+
+
+def test_one_bad_frame_is_dropped_even_at_10_hz():
+    time = np.arange(30) / 10
+    true = 0.2 * np.sin(np.outer(time, (1, 2, 3)))
+    path, _ = cleaning.cleaned_path(time, true + 0.5 * (np.arange(30) == 12)[:, None], time)
+    assert np.abs(path - true).max() < 0.002
+
+
+def test_a_cloth_that_starts_folded_stays_folded():
+    rest = np.stack(np.meshgrid(*[np.linspace(0, 0.3, 7)] * 2), axis=-1).reshape(-1, 2)
+    over = rest[:, 1] - 0.15
+    points = np.tile(
+        np.column_stack([rest[:, 0], np.abs(over), 0.004 + 0.003 * np.sign(over.round(6))]), (20, 1, 1)
+    )
+    track = Track(
+        name="folded",
+        time=np.arange(20) / 30,
+        points=points,
+        held=np.zeros((20, 49), bool),
+        rest=rest,
+        table_height=0.0,
+    )
+    result = run(track, Stock(material=Fabric()))
+
+    assert not result.stopped
+    assert track.error(result.points) < 0.01
 
 
 @given(seed=st.integers(0, 1000), count=st.integers(4, 40))
