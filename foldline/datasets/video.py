@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import cast
 
 import av
-import cv2
 import numpy as np
 from av.container import InputContainer
 from av.video.reformatter import VideoReformatter
@@ -216,16 +215,18 @@ def write_video(
     path: Path, frames: Iterable[NDArray[np.uint8]], fps: float, codec: str = "h264"
 ) -> VideoFile:
     """Encode frames as they come, as `video_writer` does."""
-    count, colours = 0, colour_counts([])
+    count = 0
     with video_writer(path, fps, codec) as write:
         for picture in frames:
             write(picture)
-            count, colours = count + 1, colours + colour_counts([picture])
-    return VideoFile(path, count, colours=colours)
+            count += 1
+    return VideoFile(path, count)
 
 
 def colour_counts(frames: Iterable[NDArray[np.uint8]]) -> NDArray[np.int64]:
     """[3, 256]: how many pixels have each level of red, green and blue."""
+    import cv2  # Reading a dataset does not need it.
+
     counts = np.zeros((3, 256), np.int64)
     for frame in frames:
         for channel in range(3):

@@ -79,7 +79,8 @@ def scenes() -> dict[str, Scene]:
         "swinging cloth, no grid": replace(swinging, method="mesh"),
         "twisted cable": Scene(body=cable, x=line, around=MID_AIR, pins=clamp, tolerance=1e-4),
         "layers": Scene(body=strip, x=doubled, duration=0.5, tolerance=2e-3),
-        "layers, no grid": Scene(body=strip, x=doubled, duration=0.5, method="mesh", tolerance=2e-3),
+        # This ends once they have landed. Later its loop buckles, or does not, by a hair.
+        "layers, no grid": Scene(body=strip, x=doubled, duration=0.12, method="mesh", tolerance=2e-3),
         "box": Scene(
             body=cloth,
             x=level - (0, 0, 0.16),

@@ -4,6 +4,7 @@ import shutil
 import signal
 import subprocess
 import time
+from functools import partial
 
 import numpy as np
 
@@ -96,7 +97,8 @@ def test_an_interrupted_run_resumes_on_one_worker_to_the_same_episodes_and_exten
     kept = (run.attempt(0) / "states.npz").stat().st_mtime_ns
     arguments = ["generate", str(finished_run.recipe), "--out", str(run.folder), "--workers", "1"]
 
-    with subprocess.Popen([*FOLDLINE, *arguments], stderr=subprocess.PIPE, text=True) as job:
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # A shell's background jobs ignore it.
+    with subprocess.Popen([*FOLDLINE, *arguments], stderr=subprocess.PIPE, text=True, preexec_fn=heed) as job:
         while job.poll() is None and not run.attempt(1).exists():
             time.sleep(0.02)
         job.send_signal(signal.SIGINT)
