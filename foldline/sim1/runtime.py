@@ -5,6 +5,7 @@ import hashlib
 import io
 import os
 from pathlib import Path
+from typing import Any
 
 from foldline.sim1.devices import Device, missing_device
 
@@ -26,6 +27,10 @@ _COMPILER = {
 }
 
 
+def _place_in_source(context: Any, node: Any) -> str:
+    return f'File "{context.file}", line {node.lineno + context.lineno_offset}:\n'
+
+
 _started: list[Device] = []
 
 
@@ -35,6 +40,8 @@ def start_taichi(device: Device = "cpu") -> None:
         if _started != [device]:
             raise RuntimeError(f"Taichi is running on {_started[0]}. Call stop_taichi before using {device}.")
         return
+    # Taichi's own lays out an error message for every expression: 40% of a start with a warm cache.
+    ti.lang.ast.ast_transformer_utils.ASTTransformerContext.get_pos_info = _place_in_source
     try:
         with contextlib.redirect_stdout(io.StringIO()):  # Its banner would land among a command's results.
             ti.init(

@@ -70,7 +70,7 @@ def _list_touches(s: ti.template(), w: ti.i32, corners: ivec3) -> None:
         ):
             slot = int(ti.atomic_add(s.world[w].touches, 1.0))
             if slot < s.max_touches:
-                s.near[w, s.max_pairs + slot] = Near(ivec4(corners, corners[0]), k)
+                s.near[w, s.max_pairs + slot] = Near(ids=ivec4(corners, corners[0]), other=k)
                 s.due[w, s.max_pairs + slot] = out.norm() - reach
             else:
                 s.world[w].status = Status.TANGLED.value

@@ -4,12 +4,13 @@ The grid alone would let layers cross wherever they are not level, and knows not
 """
 
 from foldline.sim1.mpm import colliders, laws, pairs, table
-from foldline.sim1.mpm.state import Box, vec2, vec3
+from foldline.sim1.mpm.state import Box, Contact, vec2, vec3
 from foldline.sim1.mpm.status import Status
 from foldline.sim1.runtime import ti
 
 MOST_PASSES = 10
 TOLERANCE = 1e-5  # m in a step
+SLACK = 0.25  # Of the most by which any gap can close in a step
 
 
 @ti.func
@@ -20,7 +21,7 @@ def least_parting_speed(gap: ti.f32, fastest: ti.f32, dt: ti.f32) -> ti.f32:
 
 @ti.func
 def prepare(s: ti.template(), w: ti.i32, velocities: Box, dt: ti.f32) -> None:
-    """Bound how far any gap can close in this step, and empty a list of near things that could miss one."""
+    """Bound how far any gap can close in this step, and mark a list of near things that could miss one."""
     low, high = velocities.low.xyz, velocities.high.xyz
     rigid = 0.0
     for k in range(s.world[w].colliders):
@@ -28,30 +29,66 @@ def prepare(s: ti.template(), w: ti.i32, velocities: Box, dt: ti.f32) -> None:
         passing = ti.max(collider.v - low, high - collider.v).norm()
         rigid = ti.max(rigid, passing + collider.spin.norm() * collider.half.norm())
     approach = dt * vec2((high - low).norm(), rigid)
-    stale = s.world[w].closed + approach > s.world[w].margin
-    s.world[w].closed = ti.select(stale, 0.0, s.world[w].closed) + approach
-    s.world[w].approach, s.world[w].stale = approach, ti.select(stale, 1, 0)
-    s.world[w].contacts = 0
-    if stale[0]:
-        s.world[w].pairs = 0
-    if stale[1]:
-        s.world[w].touches = 0
+    s.world[w].closed = s.world[w].closed + approach
+    s.world[w].approach, s.world[w].contacts = approach, 0
+    s.world[w].liveliness = ti.max(s.world[w].liveliness, (high - low).norm())
+    s.world[w].stale = ti.select(s.world[w].closed > s.world[w].good_until, 1, 0)
+    if s.world[w].stale[1]:
+        s.world[w].touches, s.world[w].closed[1], s.world[w].good_until[1] = 0, approach[1], s.world[w].margin
 
 
 @ti.func
-def detect(s: ti.template(), w: ti.i32, k: ti.i32, kind: ti.template(), dt: ti.f32) -> None:
-    """Measure near thing k, a pair (kind 0) or a touch (kind 1), and list it if its gap could shut."""
-    gap, contact = ti.static((pairs.measure, colliders.measure)[kind])(s, w, s.near[w, k])
-    s.due[w, k] = gap + s.world[w].closed[kind] - s.world[w].approach[kind]
-    if gap < s.world[w].approach[kind]:
-        contact.least = least_parting_speed(gap, s.world[w].parting_speed, dt)
-        for corner in ti.static(range(4)):
-            contact.mobility += contact.weights[corner] ** 2 / s.particle[w, contact.ids[corner]].mass
-        slot = int(ti.atomic_add(s.world[w].contacts, 1.0))
-        if slot < s.max_contacts:
-            s.contact[w, slot] = contact
-        else:
-            s.world[w].status = Status.TANGLED.value
+def review_pairs(s: ti.template(), w: ti.i32, drift: ti.f32) -> None:
+    """Keep the pairs if near parts have moved by only `drift` against each other, or else empty the list.
+
+    Layers that are carried together then keep their pairs, however fast they go.
+    """
+    approach, margin = s.world[w].approach[0], s.world[w].margin
+    if drift + 2 * approach < margin:
+        s.world[w].stale[0] = 0
+        s.world[w].good_until[0] = s.world[w].closed[0] - approach + margin - drift
+    else:
+        s.world[w].pairs, s.world[w].closed[0], s.world[w].good_until[0] = 0, approach, margin
+
+
+@ti.func
+def account(s: ti.template(), w: ti.i32, velocities: Box, dt: ti.f32) -> None:
+    """Replace the step's bound by how far gaps did close. Contact has taken out the fastest motion."""
+    s.world[w].closed[0] += dt * (velocities.high - velocities.low).xyz.norm() - s.world[w].approach[0]
+
+
+@ti.func
+def detect_pair(s: ti.template(), w: ti.i32, k: ti.i32, dt: ti.f32) -> None:
+    """List pair k if it will end the step nearly shut. Other contacts' impulses may shut it the rest."""
+    near, approach = s.near[w, k], s.world[w].approach[0]
+    gap = pairs.gap_ahead(s, w, near, dt)
+    if gap < SLACK * approach:
+        gap, contact = pairs.measure(s, w, near)
+        s.near[w, k].axis, near.axis = contact.normal, contact.normal
+        if pairs.gap_ahead(s, w, near, dt) < SLACK * approach:
+            _list(s, w, contact, gap, dt)
+    s.due[w, k] = gap + s.world[w].closed[0] - approach
+
+
+@ti.func
+def detect_touch(s: ti.template(), w: ti.i32, k: ti.i32, dt: ti.f32) -> None:
+    """List touch k if its gap could shut."""
+    gap, contact = colliders.measure(s, w, s.near[w, k])
+    s.due[w, k] = gap + s.world[w].closed[1] - s.world[w].approach[1]
+    if gap < s.world[w].approach[1]:
+        _list(s, w, contact, gap, dt)
+
+
+@ti.func
+def _list(s: ti.template(), w: ti.i32, contact: Contact, gap: ti.f32, dt: ti.f32) -> None:
+    contact.least = least_parting_speed(gap, s.world[w].parting_speed, dt)
+    for corner in ti.static(range(4)):
+        contact.mobility += contact.weights[corner] ** 2 / s.particle[w, contact.ids[corner]].mass
+    slot = int(ti.atomic_add(s.world[w].contacts, 1.0))
+    if slot < s.max_contacts:
+        s.contact[w, slot] = contact
+    else:
+        s.world[w].status = Status.TANGLED.value
 
 
 @ti.func

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.spatial.transform import Rotation
 
 Floats = NDArray[np.float64]
+_NEXT, _LATER = np.array([1, 2, 0]), np.array([2, 0, 1])
 Point = tuple[float, float, float]
 
 
@@ -66,9 +67,12 @@ class Pins(_Rows):
     @classmethod
     def on_vertices(cls, vertices: ArrayLike, x: ArrayLike, v: ArrayLike = 0.0) -> Self:
         """A pin on each of these vertices."""
-        ids = np.repeat(np.reshape(vertices, (-1, 1)), 3, axis=1)
-        weights, x, v = (np.broadcast_to(np.asarray(a, float), ids.shape) for a in ((1, 0, 0), x, v))
-        return cls(ids=ids, weights=weights, x=x, v=v, grips=np.zeros(len(ids), bool), spin=0 * v)
+        ids = np.asarray(vertices).reshape(-1, 1).repeat(3, axis=1)
+        weights, places, velocities, spin = np.zeros((4, *ids.shape))
+        weights[:, 0], places[:], velocities[:] = 1, x, v
+        return cls(
+            ids=ids, weights=weights, x=places, v=velocities, grips=np.zeros(len(ids), bool), spin=spin
+        )
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -124,7 +128,7 @@ class Colliders(_Rows):
 def spin_between(before: Floats, after: Floats) -> Floats:
     """[..., 3] the rotation vector that takes rotation matrices [..., 3, 3] to others nearby."""
     turn = after @ np.swapaxes(before, -1, -2)
-    return 0.5 * (turn[..., [2, 0, 1], [1, 2, 0]] - turn[..., [1, 2, 0], [2, 0, 1]])
+    return 0.5 * (turn - np.swapaxes(turn, -1, -2))[..., _LATER, _NEXT]
 
 
 def rounded(kind: str, size: ArrayLike) -> tuple[Floats, float]:

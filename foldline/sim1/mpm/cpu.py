@@ -3,10 +3,25 @@
 # Taichi refuses `-> None` on a kernel.
 # ruff: noqa: ANN201, ANN202
 
+from collections.abc import Callable
+
 import numpy as np
 from numpy.typing import NDArray
 
-from foldline.sim1.mpm import cloth, colliders, contact, grid, motion, pairs, pins, rope, stretch, transfer
+from foldline.sim1.launching import bound
+from foldline.sim1.mpm import (
+    cloth,
+    colliders,
+    contact,
+    crowding,
+    grid,
+    motion,
+    pairs,
+    pins,
+    rope,
+    stretch,
+    transfer,
+)
 from foldline.sim1.mpm.state import BRANCHES, State
 from foldline.sim1.mpm.transfer import Controls, Results, Rows
 from foldline.sim1.runtime import ti
@@ -24,8 +39,13 @@ def _load(s: ti.template(), w: ti.i32, dt: ti.f32) -> None:
     else:
         for i in range(s.world[w].vertices):
             cloth.load_vertex(s, w, i)
-        for f in range(s.world[w].elements):
-            cloth.load_face(s, w, f, dt)
+        world = s.world[w]
+        for f in range(world.elements):
+            cloth.read_face(s, w, world.vertices + f, f)
+        for f in range(world.elements):
+            cloth.load_face(s, w, world, f)
+        for f in range(world.elements):
+            cloth.share_face(s, w, world, f)
 
 
 @ti.func
@@ -39,7 +59,11 @@ def _stretch(s: ti.template(), w: ti.i32, dt: ti.f32) -> None:
                 stretch.pull_segment(s, w, e)
         else:
             for f in range(s.world[w].elements):
-                stretch.pull_face(s, w, f, stiffness)
+                stretch.read_face(s, w, f)
+            for f in range(s.world[w].elements):
+                stretch.strain_face(s, w, f, stiffness)
+            for f in range(s.world[w].elements):
+                stretch.pull_face(s, w, f)
         for i in range(s.world[w].vertices):
             stretch.shift(s, w, i, stage, dt)
         for k in range(s.world[w].pins):
@@ -53,6 +77,8 @@ def _stretch(s: ti.template(), w: ti.i32, dt: ti.f32) -> None:
 @ti.func
 def _accelerate(s: ti.template(), w: ti.i32, dt: ti.f32) -> None:
     if s.world[w].on_grid:
+        for p in range(s.world[w].particles):
+            grid.find_stencil(s, w, p)
         for p in range(s.world[w].particles):
             grid.scatter(s, w, p, dt)
         for column in range(s.world[w].columns):
@@ -74,10 +100,23 @@ def _fit_boxes(s: ti.template(), w: ti.i32) -> None:
 
 
 @ti.func
+def _review_pairs(s: ti.template(), w: ti.i32) -> None:
+    for block in range(crowding.blocks(s, w)):
+        crowding.fit_block(s, w, block)
+    for block in range(crowding.blocks(s, w)):
+        crowding.count_around(s, w, block)
+    contact.review_pairs(s, w, crowding.drift(s, w))
+
+
+@ti.func
 def _find_contacts(s: ti.template(), w: ti.i32, dt: ti.f32) -> None:
     contact.prepare(s, w, motion.bounds(s, w, "v", 0, 1), dt)
     if s.world[w].stale[0]:
+        _review_pairs(s, w)
+    if s.world[w].stale[0]:
         _fit_boxes(s, w)
+        for e in range(s.world[w].edges):
+            crowding.discount_edge(s, w, e)
         for f in range(ti.select(s.world[w].rope, 0, s.world[w].elements)):
             pairs.find_vertices_near(s, w, f)
         for e in range(s.world[w].edges):
@@ -88,10 +127,10 @@ def _find_contacts(s: ti.template(), w: ti.i32, dt: ti.f32) -> None:
     closed = s.world[w].closed
     for k in range(s.max_pairs, s.max_pairs + ti.min(int(s.world[w].touches), s.max_touches)):
         if s.due[w, k] < closed[1]:
-            contact.detect(s, w, k, 1, dt)
+            contact.detect_touch(s, w, k, dt)
     for k in range(ti.min(int(s.world[w].pairs), s.max_pairs)):
         if s.due[w, k] < closed[0]:
-            contact.detect(s, w, k, 0, dt)
+            contact.detect_pair(s, w, k, dt)
 
 
 @ti.func
@@ -104,7 +143,8 @@ def _constrain(s: ti.template(), w: ti.i32, dt: ti.f32) -> None:
 
 @ti.kernel
 def _advance(s: ti.template(), plans: Rows, held: Rows, rigid: Rows, out: Results):
-    for w in range(s.worlds):
+    for number in range(s.worlds):
+        w = number & ti.static((1 << (s.worlds - 1).bit_length()) - 1)  # A known range makes addresses cheap.
         transfer.take_controls(s, w, plans, held, rigid)
         dt = s.world[w].dt
         while motion.running(s, w):
@@ -114,14 +154,16 @@ def _advance(s: ti.template(), plans: Rows, held: Rows, rigid: Rows, out: Result
             _constrain(s, w, dt)
             for i in range(s.world[w].vertices):
                 motion.move_vertex(s, w, i, dt)
+            contact.account(s, w, motion.bounds(s, w, "v", 0, 1), dt)
             motion.finish(s, w, motion.bounds(s, w, "x", 0, 1), dt)
-        for i in range(out.shape[2]):
+        for i in range(ti.max(s.world[w].vertices, 1)):
             transfer.give_vertex(s, w, i, out)
 
 
-def advance(state: State, controls: Controls, out: NDArray[np.float32], substeps: int, stages: int) -> None:
-    """Take every world's substeps, and fill `out`. The last two are the most that any world has."""
-    _advance(state, *controls, out)
+def advancer(state: State, controls: Controls, out: NDArray[np.float32]) -> Callable[[int, int], None]:
+    """A function that takes every world's substeps and fills `out`, given the most substeps and stages."""
+    launch = bound(_advance, state, *controls, out)
+    return lambda substeps, stages: launch()
 
 
 @ti.kernel

@@ -7,6 +7,8 @@ on the device, so the host queues a call's substeps without waiting for any.
 # Taichi refuses `-> None` on a kernel.
 # ruff: noqa: ANN201, ANN202
 
+from collections.abc import Callable
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -14,6 +16,7 @@ from foldline.sim1.mpm import (
     cloth,
     colliders,
     contact,
+    crowding,
     grid,
     motion,
     pairs,
@@ -23,13 +26,13 @@ from foldline.sim1.mpm import (
     table,
     transfer,
 )
-from foldline.sim1.mpm.state import BRANCHES, LANES, MAX_PINS, Box, State, vec4
+from foldline.sim1.mpm.state import BLOCK, BRANCHES, LANES, MAX_PINS, Box, State, vec4
 from foldline.sim1.mpm.transfer import Controls, Rows
 from foldline.sim1.runtime import ti
 
 # Contacts that share a vertex are solved together and must split its mass, which takes more passes than
 # solving them in turn.
-PASSES = 8
+PASSES = 20
 
 
 @ti.kernel
@@ -46,7 +49,10 @@ def _load(s: ti.template()):
             if s.world[w].rope:
                 rope.load_segment(s, w, e, s.world[w].dt)
             else:
-                cloth.load_face(s, w, e, s.world[w].dt)
+                world = s.world[w]
+                cloth.read_face(s, w, world.vertices + e, e)
+                cloth.load_face(s, w, world, e)
+                cloth.share_face(s, w, world, e)
     for w, e in ti.ndrange(s.worlds, s.max_vertices):
         if motion.running(s, w) and s.world[w].rope and e < s.world[w].elements - 1:
             rope.load_joint(s, w, e, s.world[w].dt)
@@ -59,7 +65,9 @@ def _stretch(s: ti.template(), stage: ti.i32):
             if s.world[w].rope:
                 stretch.pull_segment(s, w, e)
             else:
-                stretch.pull_face(s, w, e, s.world[w].stiffness)
+                stretch.read_face(s, w, e)
+                stretch.strain_face(s, w, e, s.world[w].stiffness)
+                stretch.pull_face(s, w, e)
     for w, i in ti.ndrange(s.worlds, s.max_vertices):
         if motion.running(s, w) and stage < s.world[w].stages and i < s.world[w].vertices:
             stretch.shift(s, w, i, stage, s.world[w].dt)
@@ -80,6 +88,7 @@ def _accelerate(s: ti.template()) -> None:
     for w, p in ti.ndrange(s.worlds, s.max_particles):
         if motion.running(s, w) and p < s.world[w].particles:
             if s.world[w].on_grid:
+                grid.find_stencil(s, w, p)
                 grid.scatter(s, w, p, s.world[w].dt)
             else:
                 grid.bypass(s, w, p, s.world[w].dt)
@@ -124,11 +133,28 @@ def _fit_boxes(s: ti.template(), always: ti.template()) -> None:
 
 
 @ti.func
+def _review_pairs(s: ti.template()) -> None:
+    for w, block in ti.ndrange(s.worlds, s.max_vertices // BLOCK):
+        if _is_stale(s, w, 0) and block < crowding.blocks(s, w):
+            crowding.fit_block(s, w, block)
+    for w, block in ti.ndrange(s.worlds, s.max_vertices // BLOCK):
+        if _is_stale(s, w, 0) and block < crowding.blocks(s, w):
+            crowding.count_around(s, w, block)
+    for w in range(s.worlds):
+        if _is_stale(s, w, 0):
+            contact.review_pairs(s, w, crowding.drift(s, w))
+    for w, e in ti.ndrange(s.worlds, s.max_edges):
+        if _is_stale(s, w, 0) and e < s.world[w].edges:
+            crowding.discount_edge(s, w, e)
+
+
+@ti.func
 def _find_contacts(s: ti.template()) -> None:
     _survey(s, "v")
     for w in range(s.worlds):
         if motion.running(s, w):
             contact.prepare(s, w, _surveyed(s, w), s.world[w].dt)
+    _review_pairs(s)
     _fit_boxes(s, False)
     for w, item in ti.ndrange(s.worlds, s.max_edges):
         if _is_stale(s, w, 0):
@@ -143,11 +169,11 @@ def _find_contacts(s: ti.template()) -> None:
             for turn in range(pairs.runs(int(s.world[w].touches) - thread, s.max_elements)):
                 k = s.max_pairs + thread + turn * s.max_elements
                 if s.due[w, k] < s.world[w].closed[1]:
-                    contact.detect(s, w, k, 1, s.world[w].dt)
+                    contact.detect_touch(s, w, k, s.world[w].dt)
             for turn in range(pairs.runs(int(s.world[w].pairs) - thread, s.max_elements)):
                 k = thread + turn * s.max_elements
                 if s.due[w, k] < s.world[w].closed[0]:
-                    contact.detect(s, w, k, 0, s.world[w].dt)
+                    contact.detect_pair(s, w, k, s.world[w].dt)
 
 
 @ti.func
@@ -174,32 +200,38 @@ def _relax_contacts(s: ti.template(), tally: ti.template()) -> None:
                     contact.strike(s, w, k, s.impulse[w, k] * (one.mobility / split))
 
 
-@ti.func
-def _solve_contacts(s: ti.template()) -> None:
-    for w in range(s.worlds):
-        # A rope has few contacts, and Jacobi passes are too weak to hold those of a tight knot.
-        if motion.running(s, w) and s.world[w].rope:
-            contact.solve_in_turn(s, w, s.world[w].dt)
-    for _ in ti.static(range(PASSES // 2)):
-        _relax_contacts(s, 0)
-        _relax_contacts(s, 1)
-        for w, i in ti.ndrange(s.worlds, s.max_vertices):
-            if motion.running(s, w) and i < s.world[w].vertices:
-                table.stop_vertex(s, w, i, s.world[w].dt)
-
-
 @ti.kernel
-def _finish(s: ti.template()):
+def _collide(s: ti.template()):
     _accelerate(s)
     for w in range(s.worlds):
         if motion.running(s, w):
             for k in range(s.world[w].pins):
                 pins.carry_pin(s, w, k, s.world[w].dt)
     _find_contacts(s)
-    _solve_contacts(s)
+    for w in range(s.worlds):
+        # A rope has few contacts, and Jacobi passes are too weak to hold those of a tight knot.
+        if motion.running(s, w) and s.world[w].rope:
+            contact.solve_in_turn(s, w, s.world[w].dt)
+
+
+@ti.kernel
+def _relax_twice(s: ti.template()):
+    _relax_contacts(s, 0)
+    _relax_contacts(s, 1)
+    for w, i in ti.ndrange(s.worlds, s.max_vertices):
+        if motion.running(s, w) and i < s.world[w].vertices:
+            table.stop_vertex(s, w, i, s.world[w].dt)
+
+
+@ti.kernel
+def _finish(s: ti.template()):
     for w, i in ti.ndrange(s.worlds, s.max_vertices):
         if motion.running(s, w) and i < s.world[w].vertices:
             motion.move_vertex(s, w, i, s.world[w].dt)
+    _survey(s, "v")
+    for w in range(s.worlds):
+        if motion.running(s, w):
+            contact.account(s, w, _surveyed(s, w), s.world[w].dt)
     _survey(s, "x")
     for w in range(s.worlds):
         if motion.running(s, w):
@@ -212,15 +244,22 @@ def _take_controls(s: ti.template(), plans: Rows, held: Rows, rigid: Rows):
         transfer.take_controls(s, w, plans, held, rigid)
 
 
-def advance(state: State, controls: Controls, out: NDArray[np.float32], substeps: int, stages: int) -> None:
-    """Take every world's substeps, and fill `out`. The last two are the most that any world has."""
-    _take_controls(state, *controls)
-    for _ in range(substeps):
-        _load(state)
-        for stage in range(stages):
-            _stretch(state, stage)
-        _finish(state)
-    transfer.get_vertices(state, out)
+def advancer(state: State, controls: Controls, out: NDArray[np.float32]) -> Callable[[int, int], None]:
+    """A function that takes every world's substeps and fills `out`, given the most substeps and stages."""
+
+    def advance(substeps: int, stages: int) -> None:
+        _take_controls(state, *controls)
+        for _ in range(substeps):
+            _load(state)
+            for stage in range(stages):
+                _stretch(state, stage)
+            _collide(state)
+            for _pass in range(PASSES // 2):
+                _relax_twice(state)
+            _finish(state)
+        transfer.get_vertices(state, out)
+
+    return advance
 
 
 @ti.kernel

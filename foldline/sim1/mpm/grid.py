@@ -6,7 +6,7 @@ would weld wherever they touched.
 """
 
 from foldline.sim1.mpm import table
-from foldline.sim1.mpm.state import Patch, ivec3, mat3, vec3, vec4
+from foldline.sim1.mpm.state import Patch, Stencil, add, ivec3, vec3, vec4
 from foldline.sim1.mpm.status import Status
 from foldline.sim1.runtime import ti
 
@@ -45,45 +45,49 @@ def lay_grid(s: ti.template(), w: ti.i32, low: vec3, high: vec3) -> None:
 
 
 @ti.func
-def stencil(s: ti.template(), w: ti.i32, p: ti.i32) -> tuple[ti.i32, ivec3, vec3, mat3]:
-    """The first of p's 27 nodes, their patch's shape, p's place in cells, and weights by [axis, node]."""
+def find_stencil(s: ti.template(), w: ti.i32, p: ti.i32) -> None:
+    """Find particle p's nodes, its offset in cells from the middle one, and their weights."""
     patch = s.patch[w, p >> s.world[w].patch_shift]
     in_cells = s.particle[w, p].x * s.world[w].per_cell
-    base = ti.floor(in_cells - 0.5)
-    fx = in_cells - base
-    weights = ti.Matrix.cols([0.5 * (1.5 - fx) ** 2, 0.75 - (fx - 1) ** 2, 0.5 * (fx - 0.5) ** 2])
-    node, shape = ti.cast(base, ti.i32) - patch.origin, patch.size
-    return [patch.first + (node.x * shape.y + node.y) * shape.z + node.z, shape, fx, weights]
+    middle = ti.floor(in_cells + 0.5)
+    offset, node = in_cells - middle, ti.cast(middle, ti.i32) - 1 - patch.origin
+    weights = ti.Matrix.cols([0.5 * (0.5 - offset) ** 2, 0.75 - offset**2, 0.5 * (0.5 + offset) ** 2])
+    first = patch.first + (node.x * patch.size.y + node.y) * patch.size.z + node.z
+    s.stencil[w, p] = Stencil(first, offset, weights)
+
+
+@ti.func
+def _column(first: ti.i32, shape: ivec3, i: ti.template(), j: ti.template()) -> ti.i32:
+    """The mask changes nothing, but tells the compiler that the nodes after this one follow it in memory."""
+    return (first + (i * shape.y + j) * shape.z) & 0xFFFFFF
 
 
 @ti.func
 def scatter(s: ti.template(), w: ti.i32, p: ti.i32, dt: ti.f32) -> None:
     """Add particle p's mass, momentum and impulse to its nodes (Hu et al. 2018, moving least squares)."""
-    particle = s.particle[w, p]
-    first, shape, fx, weights = stencil(s, w, p)
+    particle, near, shape = s.particle[w, p], s.stencil[w, p], s.patch[w, p >> s.world[w].patch_shift].size
     # Momentum gained with each step of one node along each axis.
-    by_i, by_j, by_k = [
-        particle.mass * s.gradient[w, a, p] - (4 * dt * s.world[w].per_cell[a]) * particle.stress[a, :]
-        for a in ti.static(range(3))
-    ]
-    momentum = particle.mass * vec4(particle.v, particle.v_fourth) + dt * vec4(
-        particle.force, particle.force_fourth
+    by_i, by_j, by_k = [particle.mass * s.gradient[w, a, p] for a in ti.static(range(3))]
+    momentum = particle.mass * vec4(particle.v, particle.v_fourth) + dt * particle.force
+    middle = momentum - near.offset.x * by_i - near.offset.y * by_j - near.offset.z * by_k
+    # The same for a column of three nodes, with their weights along it.
+    slab = near.weights[2, :].outer_product(vec4(1.0)) * ti.Matrix.rows(
+        [middle - by_k, middle, middle + by_k]
     )
-    corner = momentum - fx.x * by_i - fx.y * by_j - fx.z * by_k
-    for i in ti.static(range(3)):
-        bottom = corner
-        for j in ti.static(range(3)):
-            column = first + (i * shape.y + j) * shape.z
-            value = bottom
-            for k in ti.static(range(3)):
-                weight = weights[0, i] * weights[1, j] * weights[2, k]
-                if ti.static(s.parallel):
-                    ti.atomic_add(s.node_momentum[w, column + k], weight * value)
-                else:  # Written so, it is one vector instruction.
-                    s.node_momentum[w, column + k] = s.node_momentum[w, column + k] + weight * value
-                value += by_k
-            bottom += by_j
-        corner += by_i
+    across, along = near.weights[2, :].outer_product(by_i), near.weights[2, :].outer_product(by_j)
+    for i, j in ti.static(ti.ndrange(3, 3)):
+        column = _column(near.first, shape, i, j)
+        share = (near.weights[0, i] * near.weights[1, j]) * _stepped(_stepped(slab, across, i), along, j)
+        for k in ti.static(range(3)):
+            add(s, s.node_momentum[w, column + k], share[k, :])
+
+
+@ti.func
+def _stepped(middle: ti.template(), step: ti.template(), node: ti.template()) -> ti.template():
+    value = middle
+    if ti.static(node != 1):
+        value = middle + (node - 1) * step
+    return value
 
 
 @ti.func
@@ -105,30 +109,41 @@ def update_column(s: ti.template(), w: ti.i32, column: ti.i32) -> None:
 
 
 @ti.func
+def _moments(weights: vec3, a: vec4, b: vec4, c: vec4) -> tuple[vec4, vec4]:
+    """The weighted sum of three values in a row, and their moment about the middle one."""
+    moment = weights[2] * c - weights[0] * a
+    # In a plain sum of three products the compiler pairs the wrong terms, and takes twice as long.
+    return moment + 2 * weights[0] * a + weights[1] * b, moment
+
+
+@ti.func
+def _read_column(s: ti.template(), w: ti.i32, first: ti.i32, weights: vec3) -> tuple[vec4, vec4]:
+    a, b, c = [s.node_velocity[w, first + k] for k in ti.static(range(3))]
+    return _moments(weights, a, b, c)
+
+
+@ti.func
 def gather(s: ti.template(), w: ti.i32, p: ti.i32) -> None:
     """Read particle p's velocity and its gradient from its nodes."""
-    first, shape, fx, weights = stencil(s, w, p)
-    slopes = 4 * weights * (ti.Matrix([[0.0, 1.0, 2.0]] * 3) - fx.outer_product(vec3(1.0)))
+    near, shape = s.stencil[w, p], s.patch[w, p >> s.world[w].patch_shift].size
     # The weights are a product of one factor an axis, so the sums can be taken an axis at a time.
     mean, by_i, by_j, by_k = vec4(0.0), vec4(0.0), vec4(0.0), vec4(0.0)
     for i in ti.static(range(3)):
-        slab, slab_by_j, slab_by_k = vec4(0.0), vec4(0.0), vec4(0.0)
-        for j in ti.static(range(3)):
-            column = first + (i * shape.y + j) * shape.z
-            a, b, c = [s.node_velocity[w, column + k] for k in ti.static(range(3))]
-            total = weights[2, 0] * a + weights[2, 1] * b + weights[2, 2] * c
-            slab += weights[1, j] * total
-            slab_by_j += slopes[1, j] * total
-            slab_by_k += weights[1, j] * (slopes[2, 0] * a + slopes[2, 1] * b + slopes[2, 2] * c)
-        mean += weights[0, i] * slab
-        by_i += slopes[0, i] * slab
-        by_j += weights[0, i] * slab_by_j
-        by_k += weights[0, i] * slab_by_k
+        a, a_by_k = _read_column(s, w, _column(near.first, shape, i, 0), near.weights[2, :])
+        b, b_by_k = _read_column(s, w, _column(near.first, shape, i, 1), near.weights[2, :])
+        c, c_by_k = _read_column(s, w, _column(near.first, shape, i, 2), near.weights[2, :])
+        slab, slab_by_j = _moments(near.weights[1, :], a, b, c)
+        slab_by_k, _ = _moments(near.weights[1, :], a_by_k, b_by_k, c_by_k)
+        weight = near.weights[0, i]
+        mean, by_i = mean + weight * slab, by_i + (weight * (i - 1)) * slab
+        by_j, by_k = by_j + weight * slab_by_j, by_k + weight * slab_by_k
     s.particle[w, p].v, s.particle[w, p].v_fourth = mean.xyz, mean.w
-    s.gradient[w, 0, p], s.gradient[w, 1, p], s.gradient[w, 2, p] = by_i, by_j, by_k
+    s.gradient[w, 0, p] = 4 * (by_i - near.offset.x * mean)
+    s.gradient[w, 1, p] = 4 * (by_j - near.offset.y * mean)
+    s.gradient[w, 2, p] = 4 * (by_k - near.offset.z * mean)
 
 
 @ti.func
 def bypass(s: ti.template(), w: ti.i32, i: ti.i32, dt: ti.f32) -> None:
     """What the mesh solver does in place of the grid: Newton's second law at vertex i."""
-    s.particle[w, i].v += dt / s.particle[w, i].mass * s.particle[w, i].force
+    s.particle[w, i].v += dt / s.particle[w, i].mass * s.particle[w, i].force.xyz

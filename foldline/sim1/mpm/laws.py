@@ -1,6 +1,6 @@
 """The forces within a cloth, on it, and at a contact. A rope's own are in `rope.py`."""
 
-from foldline.sim1.mpm.state import vec3, vec4
+from foldline.sim1.mpm.state import vec3
 from foldline.sim1.runtime import ti
 
 AIR_DENSITY = 1.2  # kg/m³
@@ -16,34 +16,31 @@ DIRECTOR_EXTRA_FRICTION = 0.1
 
 
 @ti.func
-def membrane_stress(weft: vec4, warp: vec4, stiffness: vec3) -> tuple[vec4, vec4]:
+def membrane_stress(weft: vec3, warp: vec3, stiffness: vec3) -> tuple[vec3, vec3]:
     """dψ/dF by columns, for ψ = K₁/2 (|weft| - 1)² + K₂/2 (|warp| - 1)² + K₃/2 (weft·warp)².
 
     Baraff and Witkin 1998, section 4.
     """
-    skew = stiffness[2] * (weft * warp).xyz.sum()
-    along_weft = stiffness[0] * (1 - ti.rsqrt((weft * weft).xyz.sum() + 1e-12)) * weft + skew * warp
-    along_warp = stiffness[1] * (1 - ti.rsqrt((warp * warp).xyz.sum() + 1e-12)) * warp + skew * weft
+    skew = stiffness[2] * weft.dot(warp)
+    along_weft = stiffness[0] * (1 - ti.rsqrt(weft.norm_sqr() + 1e-12)) * weft + skew * warp
+    along_warp = stiffness[1] * (1 - ti.rsqrt(warp.norm_sqr() + 1e-12)) * warp + skew * weft
     return along_weft, along_warp
 
 
 @ti.func
-def director_traction(d: vec3, n: vec3, opening_rate: ti.f32, friction: ti.f32) -> tuple[vec3, vec3]:
+def director_traction(
+    d: vec3, n: vec3, opening_rate: ti.f32, friction: ti.f32, most_viscosity: ti.f32
+) -> tuple[vec3, vec3]:
     """The director returned to its friction cone, and dψ/dd there (Jiang, Gast and Teran 2017).
 
     With r = d·n, layers part freely for r > 1, and otherwise press on each other with k (1 - r)².
     """
     r = d.dot(n)
-    returned, traction = n, vec3(0.0)
-    if r < 1:
-        slide = d - r * n
-        r = ti.max(r, 0.0)
-        pressure = DIRECTOR_STIFFNESS * (1 - r) ** 2
-        slide *= ti.min(1.0, friction * pressure / DIRECTOR_SHEAR * ti.rsqrt(slide.norm_sqr() + 1e-20))
-        damping = ti.math.clamp(1 - DIRECTOR_DAMPING * opening_rate, 0.0, 2.0)
-        returned = r * n + slide
-        traction = DIRECTOR_SHEAR * slide - damping * pressure * n
-    return returned, traction
+    slide, r = d - r * n, ti.min(ti.max(r, 0.0), 1.0)
+    pressure = DIRECTOR_STIFFNESS * (1 - r) ** 2
+    slide *= ti.min(1.0, friction / DIRECTOR_SHEAR * pressure * ti.rsqrt(slide.norm_sqr() + 1e-20))
+    viscous = ti.min(DIRECTOR_DAMPING * pressure, most_viscosity) * opening_rate
+    return r * n + slide, DIRECTOR_SHEAR * slide - ti.min(ti.max(pressure - viscous, 0.0), 2 * pressure) * n
 
 
 @ti.func

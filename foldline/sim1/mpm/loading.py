@@ -1,5 +1,6 @@
 """From an object to the arrays that the solver starts with."""
 
+import functools
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -7,10 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foldline.sim1.devices import Method
+from foldline.sim1.mpm.laws import DIRECTOR_THICKNESS
 from foldline.sim1.mpm.pacing import CENTRE_SHARE, Pace
 from foldline.sim1.mpm.state import BRANCHES, ROPE_PATCH_SHIFT
 from foldline.sim1.objects.bending import bending_matrix
-from foldline.sim1.objects.body import Body, Cloth, Rope, untwisted_frames
+from foldline.sim1.objects.body import Body, Cloth, Rope, curvatures, untwisted_frames
 
 CELL_HEIGHT = 3.5e-3  # m. Folded layers lie about one and a half cells apart.
 _FLATTEST = 12  # A cell's width over its height. With more, a large cloth would need too many.
@@ -20,6 +22,8 @@ LAYER_FRICTION = 0.3
 LAYER_CLEARANCE = 0.5e-3  # m
 
 Floats = NDArray[np.float64]
+
+_bending_of = functools.lru_cache(maxsize=1)(bending_matrix)  # A calibration loads one mesh again and again.
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -45,11 +49,13 @@ def loaded(body: Body, x: Floats, v: Floats, method: Method, pace: Pace) -> Load
         particles=len(one.particle["x"]),
         edges=len(one.rows["edge"]),
         bending=material.bending,
+        density=material.density,
         air_drag=material.air_drag,
         damping=material.damping,
         table_friction=material.table_friction,
         per_cell=1 / one.world["cell"],
-        closed=np.inf,
+        good_until=-1,
+        liveliness=np.linalg.norm(np.ptp(v, axis=0)),
         stages=len(pace.stages),
         look_ahead=pace.look_ahead,
     )
@@ -68,7 +74,9 @@ def _cloth(cloth: Cloth, x: Floats, v: Floats, method: Method) -> Loaded:
         mass = np.concatenate([(1 - CENTRE_SHARE) * mass, CENTRE_SHARE * face_mass])
         x, v = (np.concatenate([each, each[mesh.faces].mean(axis=1)]) for each in (x, v))
     normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
-    bending = bending_matrix(mesh)
+    bending, height = _bending_of(mesh), np.clip(CELL_HEIGHT, mesh.spacing / _FLATTEST, mesh.spacing)
+    # Short of the distance between neighbours, so that a flat cloth has no pairs.
+    margin = max(0.6 * mesh.spacing - LAYER_THICKNESS, LAYER_THICKNESS / 2)
     return Loaded(
         world={
             "stiffness": (fabric.weft, fabric.warp, fabric.shear),
@@ -76,12 +84,12 @@ def _cloth(cloth: Cloth, x: Floats, v: Floats, method: Method) -> Loaded:
             "thickness": LAYER_THICKNESS,
             "clearance": LAYER_CLEARANCE,
             "parting_speed": 0.2,
-            "cell": np.array(
-                [mesh.spacing, mesh.spacing, np.clip(CELL_HEIGHT, mesh.spacing / _FLATTEST, mesh.spacing)]
-            ),
+            "cell": np.array([mesh.spacing, mesh.spacing, height]),
+            "layer_inertia": 0.5 * fabric.density * height**2 / DIRECTOR_THICKNESS,
             "patch_shift": 30,
-            # Short of the distance between neighbours, so that a flat cloth has no pairs.
-            "margin": max(0.6 * mesh.spacing - LAYER_THICKNESS, LAYER_THICKNESS / 2),
+            "margin": margin,
+            # Two features within the margin have corners this near, even if they are stretched by a tenth.
+            "crowd_reach": np.hypot(LAYER_THICKNESS + margin, 1.1 * mesh.edge_lengths.max() / np.sqrt(2)),
         },
         particle={"x": x, "v": v, "mass": mass},
         element={
@@ -91,6 +99,7 @@ def _cloth(cloth: Cloth, x: Floats, v: Floats, method: Method) -> Loaded:
         },
         rows={
             "edge": edges,
+            "clustered": _in_clusters(x[: cloth.vertices]),
             "vertex_edge": np.unique(edges.ravel(), return_index=True)[1] // 2,
             "bend_start": bending.indptr,
             "bend_vertex": bending.indices,
@@ -104,8 +113,7 @@ def _rope(rope: Rope, x: Floats, v: Floats) -> Loaded:
     joint_lengths = (lengths[:-1] + lengths[1:]) / 2 if rope.joint_lengths is None else rope.joint_lengths
     frames = untwisted_frames(x)
     tangents = frames[:, 0]
-    turns = np.cross(tangents[:-1], tangents[1:])
-    turns *= np.sqrt(2 / np.maximum(1 + (tangents[:-1] * tangents[1:]).sum(axis=1), 0.2))[:, None]
+    turns = curvatures(np.cumsum(np.vstack([(0, 0, 0), tangents]), axis=0))  # Over segments of unit length
 
     def in_frames(axes: Floats) -> Floats:
         return np.pad(np.einsum("jnd,jd->jn", frames[1:, 1:], axes), ((0, 1), (0, 0)))

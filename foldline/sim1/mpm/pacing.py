@@ -18,10 +18,15 @@ from foldline.sim1.devices import Method
 from foldline.sim1.objects.body import Body, Cloth, Rope
 
 MAX_STAGES = 12
-CENTRE_SHARE = 0.25  # Of a face's mass, carried by its centre particle
+# Of a face's mass, carried by its centre particle. Only the grid drags it along, so a quarter damps a swing.
+CENTRE_SHARE = 0.125
 # Only a cloth's grid takes the energy out of waves as short as the mesh. Elsewhere stretch is measured this
 # many steps ahead, which damps those waves and leaves slow motion alone.
 LOOK_AHEAD = 0.15
+# A cloth's step shortens as its parts move faster against each other, or a fling would cross its layers.
+LONGEST_STRIDE = 1.6e-3  # m in a step
+PACING_INTERVAL = 0.04  # s: the longest for which one choice of step stands
+_SHORTEST_SHARE = 0.4
 _ROPE_STAGES = 3  # With more, tension would carry sideways waves past a segment in one step.
 _STAGE_COST = 0.07  # Of the rest of a substep
 _MARGIN = 1.15  # On the fastest wave's squared frequency, which rises with strain
@@ -33,6 +38,8 @@ class Pace:
 
     step: float
     """s: the longest substep."""
+    shortest: float
+    """s: the substep in the fastest motion."""
     look_ahead: float
     stages: NDArray[np.float64]
     """[p, 3]. A stage's shift is these times the last shift, the one before, and dt² the acceleration."""
@@ -54,14 +61,15 @@ def pace(body: Body, method: Method = "mpm") -> Pace:
         density = body.material.density * (1 - CENTRE_SHARE * on_grid)
         fastest, most = _fastest_wave(body) / density, MAX_STAGES
         flexing = 8 * body.material.bending / (density * float(body.mesh.altitudes.min()) ** 4)
-        # Directors resist with a stiffness and a damping of their own, whatever the fabric.
-        directors = 8e-4 * np.sqrt(body.material.density / 0.2) if on_grid else 1e-3
+        # Directors resist with a stiffness of their own, whatever the fabric.
+        directors = 2e-3 * np.sqrt(body.material.density / 0.2) if on_grid else 1e-3
         longest = min(0.8 / np.sqrt(flexing + 1e-9), directors)
     paces = []
     for count in range(1, most + 1):
         reach, stages = _chebyshev(count, 1.5 if on_grid else 3.0)
         step = float(min(np.sqrt(reach / (_MARGIN * fastest)), longest))
-        paces.append(Pace(step=step, look_ahead=0.0 if on_grid else LOOK_AHEAD, stages=stages))
+        least, ahead = (min(step, _SHORTEST_SHARE * directors), 0.0) if on_grid else (step, LOOK_AHEAD)
+        paces.append(Pace(step=step, shortest=least, look_ahead=ahead, stages=stages))
     return min(paces, key=lambda one: (1 + _STAGE_COST * len(one.stages)) / one.step)
 
 

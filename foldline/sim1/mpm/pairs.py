@@ -1,6 +1,6 @@
 """Finding the parts of an object that are near each other, or through each other."""
 
-from foldline.sim1.mpm import geometry
+from foldline.sim1.mpm import crowding, geometry
 from foldline.sim1.mpm.state import BRANCH_SHIFT, BRANCHES, Box, Contact, Near, ivec4, vec3, vec4
 from foldline.sim1.mpm.status import Status
 from foldline.sim1.runtime import ti
@@ -29,6 +29,17 @@ def measure(s: ti.template(), w: ti.i32, near: Near) -> tuple[ti.f32, Contact]:
     normal = between / ti.max(distance, 1e-9)
     contact = Contact(ids=near.ids, weights=weights, normal=normal, friction=s.world[w].self_friction)
     return [distance - s.world[w].thickness, contact]
+
+
+@ti.func
+def gap_ahead(s: ti.template(), w: ti.i32, near: Near, dt: ti.f32) -> ti.f32:
+    """No more than a pair's gap after a step at its present velocities, from its extents along its axis."""
+    a, b, c, d = [
+        near.axis.dot(s.particle[w, near.ids[k]].x + dt * s.particle[w, near.ids[k]].v)
+        for k in ti.static(range(4))
+    ]
+    first, second = ti.select(near.other, ti.min(a, b), a), ti.max(ti.select(near.other, c, b), c, d)
+    return first - second - s.world[w].thickness
 
 
 @ti.func
@@ -95,7 +106,7 @@ def _consider(s: ti.template(), w: ti.i32, ids: ivec4, edge_edge: ti.template())
     if between.norm_sqr() < (s.world[w].thickness + s.world[w].margin) ** 2:
         slot = int(ti.atomic_add(s.world[w].pairs, 1.0))
         if slot < s.max_pairs:
-            s.near[w, slot] = Near(ids, edge_edge)
+            s.near[w, slot] = Near(ids, between.normalized(1e-20), edge_edge)
             s.due[w, slot] = between.norm() - s.world[w].thickness
         else:
             s.world[w].status = Status.TANGLED.value
@@ -106,7 +117,7 @@ def _pair_with_face(s: ti.template(), w: ti.i32, f: ti.i32, e: ti.i32) -> None:
     corners = s.element[w, f].corners
     for end in range(2):
         vertex = s.edge[w, e][end]
-        if s.vertex_edge[w, vertex] == e and (corners != vertex).all():
+        if s.vertex_edge[w, vertex] == e and s.crowd[w, vertex] > 0 and (corners != vertex).all():
             a, b, c = [s.particle[w, corners[k]].x - s.particle[w, vertex].x for k in ti.static(range(3))]
             across = a + b + c
             if not _plainly_apart(s, w, across, ti.min(across.dot(a), across.dot(b), across.dot(c))):
@@ -116,7 +127,7 @@ def _pair_with_face(s: ti.template(), w: ti.i32, f: ti.i32, e: ti.i32) -> None:
 @ti.func
 def _pair_with_edge(s: ti.template(), w: ti.i32, other: ti.i32, e: ti.i32) -> None:
     mine, theirs = s.edge[w, other], s.edge[w, e]
-    if (mine != theirs[0]).all() and (mine != theirs[1]).all():
+    if crowding.any_crowded(s, w, theirs) and (mine != theirs[0]).all() and (mine != theirs[1]).all():
         a, b, c, d = [s.particle[w, i].x for i in ti.static((mine[0], mine[1], theirs[0], theirs[1]))]
         across = (a + b - c - d) / 2
         shortened = across.norm_sqr() - (ti.abs(across.dot(b - a)) + ti.abs(across.dot(d - c))) / 2
@@ -149,16 +160,18 @@ def _around_element(s: ti.template(), w: ti.i32, e: ti.i32, reach: ti.f32) -> Bo
 @ti.func
 def find_vertices_near(s: ti.template(), w: ti.i32, f: ti.i32) -> None:
     """List the vertices within the margin of face f."""
-    box = _around_element(s, w, f, s.world[w].thickness + s.world[w].margin)
-    _visit_edges(s, w, box, 0, _pair_with_face, f)
+    if crowding.any_crowded(s, w, s.element[w, f].corners):
+        box = _around_element(s, w, f, s.world[w].thickness + s.world[w].margin)
+        _visit_edges(s, w, box, 0, _pair_with_face, f)
 
 
 @ti.func
 def find_edges_near(s: ti.template(), w: ti.i32, e: ti.i32) -> None:
     """List the later edges within the margin of edge e."""
-    reach = s.world[w].thickness + s.world[w].margin
-    box = Box(s.edge_box[w, e].low - reach, s.edge_box[w, e].high + reach)
-    _visit_edges(s, w, box, e + 1 + s.world[w].neighbours, _pair_with_edge, e)
+    if crowding.any_crowded(s, w, s.edge[w, e]):
+        reach = s.world[w].thickness + s.world[w].margin
+        box = Box(s.edge_box[w, e].low - reach, s.edge_box[w, e].high + reach)
+        _visit_edges(s, w, box, e + 1 + s.world[w].neighbours, _pair_with_edge, e)
 
 
 @ti.func

@@ -1,7 +1,7 @@
 """Pins, which carry the points that a gripper pinches."""
 
 from foldline.sim1.mpm import table
-from foldline.sim1.mpm.state import vec3
+from foldline.sim1.mpm.state import vec3, vec4
 from foldline.sim1.runtime import ti
 
 LEARNING = 0.5
@@ -13,7 +13,7 @@ def load_pin(s: ti.template(), w: ti.i32, k: ti.i32) -> None:
     """Apply the force that pin k has found it needs against what the grid brings it from around."""
     pin = s.pin[w, k]
     for corner in ti.static(range(3)):
-        s.particle[w, pin.ids[corner]].force += pin.weights[corner] * pin.force
+        s.particle[w, pin.ids[corner]].force += vec4(pin.weights[corner] * pin.force, 0)
 
 
 @ti.func

@@ -1,7 +1,7 @@
 """A rope's forces: a discrete elastic rod (Bergou et al. 2008), with friction between its fibres."""
 
 from foldline.sim1.mpm import laws
-from foldline.sim1.mpm.state import vec2, vec3
+from foldline.sim1.mpm.state import add, vec2, vec3, vec4
 from foldline.sim1.runtime import ti
 
 # A rope's true inertia about its own axis would need far shorter steps. Each segment is given the least that
@@ -20,7 +20,7 @@ def transported(m: vec3, t: vec3, u: vec3) -> vec3:
 def load_vertex(s: ti.template(), w: ti.i32, i: ti.i32) -> None:
     """Start vertex i's force with its weight and its damping."""
     slowing = s.world[w].damping * s.particle[w, i].v
-    s.particle[w, i].force = s.particle[w, i].mass * (s.world[w].gravity - slowing)
+    s.particle[w, i].force = s.particle[w, i].mass * vec4(s.world[w].gravity - slowing, 0)
 
 
 @ti.func
@@ -42,8 +42,8 @@ def load_segment(s: ti.template(), w: ti.i32, e: ti.i32, dt: ti.f32) -> None:
     drag = (
         -0.25 * laws.AIR_DENSITY * s.world[w].air_drag * s.world[w].thickness * rest * across.norm() * across
     )
-    s.particle[w, e].force += drag
-    s.particle[w, e + 1].force += drag
+    add(s, s.particle[w, e].force, vec4(drag, 0))
+    add(s, s.particle[w, e + 1].force, vec4(drag, 0))
 
 
 @ti.func
@@ -86,6 +86,6 @@ def load_joint(s: ti.template(), w: ti.i32, e: ti.i32, dt: ti.f32) -> None:
     by_a, by_b = scale * b.cross(moment) - shrink * b, scale * moment.cross(a) - shrink * a
     by_a = s.segment[w, e].per_length * (by_a - by_a.dot(a) * a + writhe)
     by_b = s.segment[w, e + 1].per_length * (by_b - by_b.dot(b) * b + writhe)
-    s.particle[w, e].force += by_a
-    s.particle[w, e + 1].force += by_b - by_a
-    s.particle[w, e + 2].force -= by_b
+    add(s, s.particle[w, e].force, vec4(by_a, 0))
+    add(s, s.particle[w, e + 1].force, vec4(by_b - by_a, 0))
+    add(s, s.particle[w, e + 2].force, vec4(-by_b, 0))

@@ -1,6 +1,7 @@
 """The solver as Python sees it."""
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from foldline.sim1.mpm import cpu, gpu, transfer
 from foldline.sim1.mpm import state as layout
 from foldline.sim1.mpm.controls import Colliders, Pins, Surroundings
 from foldline.sim1.mpm.loading import loaded
-from foldline.sim1.mpm.pacing import pace
+from foldline.sim1.mpm.pacing import LONGEST_STRIDE, PACING_INTERVAL, pace
 from foldline.sim1.mpm.status import Status
 from foldline.sim1.objects.body import Body
 from foldline.sim1.runtime import start_taichi
@@ -36,11 +37,11 @@ class Solver:
         self.worlds, self._schedule = worlds, cpu if device == "cpu" else gpu
         self._state = layout.State(worlds, capacity(max_vertices), parallel=device != "cpu")
         self._vertices, self._steps = np.zeros(worlds, int), np.full(worlds, np.inf)
-        self._stages = np.zeros(worlds, int)
+        self._stages, self._shortest = np.zeros(worlds, int), self._steps.copy()
         self._plans = np.full((worlds, 4), transfer.KEEP, np.float32)
         self._pins = np.zeros((worlds, layout.MAX_PINS), transfer.record_type(layout.Pin))
         self._colliders = np.zeros((worlds, layout.MAX_COLLIDERS), transfer.record_type(layout.Collider))
-        self._results: NDArray[np.float32] | None = None
+        self._results, self._fetched = np.zeros((worlds, 3, self._state.max_vertices, 3), np.float32), False
         self._controls = self._plans, transfer.as_rows(self._pins), transfer.as_rows(self._colliders)
         self._crossings: NDArray[np.float32] | None = None
         if device != "cpu":
@@ -73,8 +74,8 @@ class Solver:
         ):
             raise ValueError(f"{body.vertices} vertices do not fit a solver for {state.max_vertices}")
         self._vertices[self._checked(world)], self._steps[world] = body.vertices, paced.step
-        self._stages[world] = len(paced.stages)
-        self._plans[world], self._results, self._crossings = transfer.KEEP, None, None
+        self._stages[world], self._shortest[world] = len(paced.stages), paced.shortest
+        self._plans[world], self._fetched, self._crossings = transfer.KEEP, False, None
 
         low, high = surroundings.limits()
         around: dict[str, Any] = {
@@ -117,16 +118,18 @@ class Solver:
 
     @timed("solver")
     def advance(self, duration: ArrayLike) -> None:
-        """Move on by `duration` s, or by one for each world, in equal substeps that it can take stably."""
+        """Move on by `duration` s, or by one for each world, in substeps that it can take stably."""
         durations = np.asarray(duration, np.float64)
         if not (durations >= 0).all():
             raise ValueError(f"a duration cannot be {durations}")
-        substeps = np.ceil(durations / self._steps)
-        self._plans[:, 0], self._plans[:, 1] = substeps, durations / np.maximum(substeps, 1)
-        self._results, self._crossings = self._blank_results(), None
-        most = int(substeps.max()), int(self._stages.max())
-        self._schedule.advance(self._state, self._controls, self._results, *most)
-        self._plans[:] = transfer.KEEP
+        pieces = np.maximum(np.ceil(durations / PACING_INTERVAL), 1)
+        for piece in range(int(pieces.max())):
+            seconds, speeds = (piece < pieces) * durations / pieces, self._fetch()[:, 2, 0, 1]
+            steps = np.fmax(np.minimum(LONGEST_STRIDE / (speeds + 1e-9), self._steps), self._shortest)
+            substeps = np.ceil(seconds / steps - 1e-6)
+            self._plans[:, 0], self._plans[:, 1] = substeps, seconds / np.maximum(substeps, 1)
+            self._advance(int(substeps.max()), int(self._stages.max()))
+            self._plans[:], self._crossings = transfer.KEEP, None
 
     def vertices(self, world: int) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
         """Positions [V, 3] m, and velocities [V, 3] m/s."""
@@ -135,7 +138,7 @@ class Solver:
 
     def positions(self) -> NDArray[np.float32]:
         """[worlds, V, 3] m, for the most vertices that any world has."""
-        return self._fetch()[:, 0]
+        return self._fetch()[:, 0, : self._vertices.max()].copy()
 
     def status(self, world: int) -> Status:
         """Whether the world still runs."""
@@ -160,13 +163,14 @@ class Solver:
             facts |= {f"{name}.{key}": records[key][world, :count] for key in records.dtype.names or ()}
         return {name: np.array(value) for name, value in facts.items()}
 
-    def _blank_results(self) -> NDArray[np.float32]:
-        return np.empty((self.worlds, 3, max(1, self._vertices.max()), 3), np.float32)
+    @functools.cached_property
+    def _advance(self) -> Callable[[int, int], None]:
+        return self._schedule.advancer(self._state, self._controls, self._results)
 
     def _fetch(self) -> NDArray[np.float32]:
-        if self._results is None:
-            self._results = self._blank_results()
+        if not self._fetched:
             transfer.get_vertices(self._state, self._results)
+            self._fetched = True
         return self._results
 
     def _checked(self, world: int) -> int:

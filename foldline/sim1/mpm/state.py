@@ -1,16 +1,17 @@
 """Everything the solver keeps, in SI units. The world index leads every array."""
 
+from foldline.sim1.columns import in_columns
 from foldline.sim1.mpm.pacing import MAX_STAGES
 from foldline.sim1.runtime import ti
 
 vec2, vec3, vec4, mat2, mat3 = ti.math.vec2, ti.math.vec3, ti.math.vec4, ti.math.mat2, ti.math.mat3
 ivec2, ivec3, ivec4 = ti.math.ivec2, ti.math.ivec3, ti.math.ivec4
-mat34 = ti.types.matrix(3, 4, ti.f32)
 
 MAX_PINS = 64
 MAX_COLLIDERS = 64
 BRANCH_SHIFT = 3
 BRANCHES = 1 << BRANCH_SHIFT  # Of each node in the tree of edges' boxes
+BLOCK = 32  # Vertices whose crowding is counted together
 LANES = 32  # Threads that share a world's minima and maxima on a GPU
 ROPE_PATCH_SHIFT = 3
 
@@ -45,6 +46,8 @@ World = ti.types.struct(
     slip_curvature=ti.f32,
     creep_rate=ti.f32,
     air_drag=ti.f32,
+    density=ti.f32,
+    layer_inertia=ti.f32,  # The greatest stable viscosity of a director, times the step
     damping=ti.f32,
     table_friction=ti.f32,
     self_friction=ti.f32,
@@ -60,8 +63,11 @@ World = ti.types.struct(
     column_height=ti.i32,
     # The lists of near things hold all gaps under `margin`. x is for pairs, and y for touches.
     margin=ti.f32,
+    crowd_reach=ti.f32,
     approach=vec2,  # The most by which any gap can close in this step
     closed=vec2,  # The same since the list was made, this step included
+    liveliness=ti.f32,  # The fastest that two of its parts have approached since the host last gave controls
+    good_until=vec2,  # The value of `closed` up to which the list is known to miss nothing
     stale=ivec2,
 )
 
@@ -76,16 +82,21 @@ Particle = ti.types.struct(
     mass=ti.f32,
     v=vec3,
     v_fourth=ti.f32,
-    force=vec3,
-    force_fourth=ti.f32,
-    stress=mat34,  # Row a is column a of the Kirchhoff stress times the volume, N·m.
+    force=vec4,
 )
+
+# A particle's 27 nodes start at `first`. Their weights are products, by [axis, node].
+Stencil = ti.types.struct(first=ti.i32, offset=vec3, weights=mat3)
 
 # A vertex as the stages of a substep move it about, and the stretch force on it there.
 Trial = ti.types.struct(start=vec4, x=vec4, shift=vec4, last_shift=vec4, force=vec4)
 
 # A segment's last two corners are the same, and its size is a length.
 Element = ti.types.struct(corners=ivec3, size=ti.f32, rest_inverse=mat2, director=vec3)
+
+# A face's sides and velocity, copied from its corners so that a CPU can apply the laws to eight faces at
+# once. The laws leave forces in their place.
+Face = ti.types.struct(ab=vec3, ac=vec3, v=vec3, gradient=mat3)
 
 # What a segment has besides. Its director is a line painted on the rope, which `spin` turns about `tangent`.
 # The last three are of the joint at its far end, with curvatures about the director and then across it.
@@ -101,7 +112,8 @@ Segment = ti.types.struct(
 
 # Two near things. Their gap cannot be shut until the world's `closed` passes their entry in `due`.
 # A pair's `other` is 1 for two edges, and 0 for a vertex and a face. A touch's is its collider.
-Near = ti.types.struct(ids=ivec4, other=ti.i32)
+# A pair's `axis` is the direction in which it was last found apart.
+Near = ti.types.struct(ids=ivec4, axis=vec3, other=ti.i32)
 
 # The weighted sum of four vertices' velocities, less `against`, must be at least `least` along `normal`.
 Contact = ti.types.struct(
@@ -123,6 +135,15 @@ Collider = ti.types.struct(
 )
 
 Box = ti.types.struct(low=vec4, high=vec4)
+
+
+@ti.func
+def add(s: ti.template(), total: ti.template(), value: vec4) -> None:
+    """Add to a field's entry, which on a GPU other threads may be adding to."""
+    if ti.static(s.parallel):
+        ti.atomic_add(total, value)
+    else:  # Written so, it is one vector instruction.
+        total = total + value
 
 
 @ti.data_oriented
@@ -151,7 +172,9 @@ class State:
         self.gradient = rows(vec4, 3, self.max_particles)
         self.trial = Trial.field(shape=(worlds, vertices))
         self.stage = rows(vec3, MAX_STAGES)
-        self.element = Element.field(shape=(worlds, self.max_elements))
+        self.stencil = Stencil.field(shape=(worlds, self.max_particles))
+        self.element = in_columns(Element, worlds, self.max_elements)
+        self.face = in_columns(Face, worlds, self.max_elements)
         self.segment = Segment.field(shape=(worlds, vertices))
         self.pinched = rows(ti.i32, vertices)  # A bit for each hand that passes through this vertex
         self.pin = Pin.field(shape=(worlds, MAX_PINS))
@@ -167,6 +190,14 @@ class State:
         self.vertex_edge = rows(ti.i32, vertices)  # The one edge that speaks for a vertex
         self.edge_box = Box.field(shape=(worlds, self.max_edges))
         self.run_box = Box.field(shape=(worlds, 3, self.max_leaves))
+
+        # The vertices again, in blocks that lie close together.
+        self.clustered = rows(ti.i32, vertices)
+        self.block_x = rows(ti.f32, 6, vertices + 16)  # Positions, and then shifts from `listed_at`
+        self.block_drift = rows(ti.f32, vertices // BLOCK)
+        self.listed_at = rows(vec3, vertices)
+        self.block_box = Box.field(shape=(worlds, vertices // BLOCK))
+        self.crowd = rows(ti.f32, vertices)
 
         # The pairs come first, and the touches from `max_pairs` on.
         self.near = Near.field(shape=(worlds, self.max_pairs + self.max_touches))

@@ -1,7 +1,7 @@
 """The stiff force, in the stages that `pacing.py` lays down. Every other force is already on the vertices."""
 
 from foldline.sim1.mpm import laws
-from foldline.sim1.mpm.state import Trial, vec3, vec4
+from foldline.sim1.mpm.state import Trial, add, vec3, vec4
 from foldline.sim1.runtime import ti
 
 
@@ -18,26 +18,30 @@ def begin(s: ti.template(), w: ti.i32, i: ti.i32, dt: ti.f32) -> None:
 
 
 @ti.func
-def _add(s: ti.template(), w: ti.i32, i: ti.i32, force: vec4) -> None:
-    if ti.static(s.parallel):
-        ti.atomic_add(s.trial[w, i].force, force)
-    else:  # Written so, it is one vector instruction.
-        s.trial[w, i].force = s.trial[w, i].force + force
+def read_face(s: ti.template(), w: ti.i32, f: ti.i32) -> None:
+    """Copy face f's sides as they stand at this stage."""
+    a, b, c = [s.trial[w, s.element[w, f].corners[k]].x for k in ti.static(range(3))]
+    s.face[w, f].ab, s.face[w, f].ac = (b - a).xyz, (c - a).xyz
 
 
 @ti.func
-def pull_face(s: ti.template(), w: ti.i32, f: ti.i32, stiffness: vec3) -> None:
-    """Add face f's membrane force to its corners."""
-    a, b, c = s.element[w, f].corners
-    inverse, origin = s.element[w, f].rest_inverse, s.trial[w, a].x
-    ab, ac = s.trial[w, b].x - origin, s.trial[w, c].x - origin
+def strain_face(s: ti.template(), w: ti.i32, f: ti.i32, stiffness: vec3) -> None:
+    """Replace each of face f's sides by the membrane's force on its far end."""
+    inverse, ab, ac = s.element[w, f].rest_inverse, s.face[w, f].ab, s.face[w, f].ac
     weft, warp = ab * inverse[0, 0] + ac * inverse[1, 0], ab * inverse[0, 1] + ac * inverse[1, 1]
     along_weft, along_warp = laws.membrane_stress(weft, warp, -s.element[w, f].size * stiffness)
-    on_b = along_weft * inverse[0, 0] + along_warp * inverse[0, 1]
-    on_c = along_weft * inverse[1, 0] + along_warp * inverse[1, 1]
-    _add(s, w, a, -on_b - on_c)
-    _add(s, w, b, on_b)
-    _add(s, w, c, on_c)
+    s.face[w, f].ab = along_weft * inverse[0, 0] + along_warp * inverse[0, 1]
+    s.face[w, f].ac = along_weft * inverse[1, 0] + along_warp * inverse[1, 1]
+
+
+@ti.func
+def pull_face(s: ti.template(), w: ti.i32, f: ti.i32) -> None:
+    """Add face f's membrane force to its corners."""
+    a, b, c = s.element[w, f].corners
+    on_b, on_c = vec4(s.face[w, f].ab, 0), vec4(s.face[w, f].ac, 0)
+    add(s, s.trial[w, a].force, -on_b - on_c)
+    add(s, s.trial[w, b].force, on_b)
+    add(s, s.trial[w, c].force, on_c)
 
 
 @ti.func
@@ -47,15 +51,15 @@ def pull_segment(s: ti.template(), w: ti.i32, e: ti.i32) -> None:
     pull = (
         s.world[w].stiffness[0] * (1 / s.element[w, e].size - ti.rsqrt(along.xyz.norm_sqr() + 1e-20)) * along
     )
-    _add(s, w, e, pull)
-    _add(s, w, e + 1, -pull)
+    add(s, s.trial[w, e].force, pull)
+    add(s, s.trial[w, e + 1].force, -pull)
 
 
 @ti.func
 def shift(s: ti.template(), w: ti.i32, i: ti.i32, stage: ti.i32, dt: ti.f32) -> None:
     """End a stage at vertex i."""
     trial, mass, weights = s.trial[w, i], s.particle[w, i].mass, s.stage[w, stage]
-    force = trial.force + vec4(s.particle[w, i].force, s.particle[w, i].force_fourth)
+    force = trial.force + s.particle[w, i].force
     moved = weights[0] * trial.shift + weights[1] * trial.last_shift + (weights[2] * dt * dt / mass) * force
     s.trial[w, i] = Trial(trial.start, trial.start + moved, moved, trial.shift, vec4(0.0))
 
@@ -77,4 +81,4 @@ def hold(s: ti.template(), w: ti.i32, k: ti.i32) -> None:
 @ti.func
 def end(s: ti.template(), w: ti.i32, i: ti.i32, dt: ti.f32) -> None:
     """Give vertex i the force that would shift it as the stages have."""
-    s.particle[w, i].force = (2 * s.particle[w, i].mass / (dt * dt)) * s.trial[w, i].shift.xyz
+    s.particle[w, i].force = (2 * s.particle[w, i].mass / (dt * dt)) * s.trial[w, i].shift

@@ -14,7 +14,9 @@ from foldline.sim1.mpm.state import MAX_COLLIDERS, MAX_PINS, Collider, Pin
 from foldline.sim1.runtime import ti
 
 Rows = ti.types.ndarray(ti.f32, 2)
-Results = ti.types.ndarray(ti.f32, 4)  # [worlds, 3, vertices, 3]: positions, velocities, and then the status
+Results = ti.types.ndarray(
+    ti.f32, 4
+)  # [worlds, 3, vertices, 3]: positions, velocities, status and liveliness
 Controls = tuple[NDArray[np.float32], NDArray[np.float32], NDArray[np.float32]]
 KEEP = -1  # In place of a count of pins or colliders: leave them as they are.
 
@@ -82,7 +84,7 @@ def begin(s: ti.template(), w: ti.i32):
     for axis, p in ti.ndrange(3, s.max_particles):
         s.gradient[w, axis, p] = 0.0
     for i in range(s.max_vertices):
-        s.pinched[w, i] = 0
+        s.pinched[w, i], s.crowd[w, i], s.listed_at[w, i] = 0, 1, 1e3 * i
     for n in range(s.max_nodes):
         s.node_momentum[w, n] = 0.0
     for _ in range(1):  # The loops within must not be the outermost, which Taichi would run in parallel.
@@ -97,6 +99,8 @@ def take_controls(
 ) -> None:
     """A row of `plans` is a world's substeps, their length, and its counts of pins and of colliders."""
     s.world[w].steps_left, s.world[w].dt = ti.cast(plans[w, 0], ti.i32), plans[w, 1]
+    if plans[w, 0] > 0:
+        s.world[w].liveliness = 0
     for k in range(ti.cast(plans[w, 2], ti.i32)):
         before, at = s.pin[w, k], ti.Vector([w, k])
         _fill(s.pin, Pin, at, pins, w * MAX_PINS + k)
@@ -109,7 +113,7 @@ def take_controls(
         s.world[w].pins = ti.cast(plans[w, 2], ti.i32)
     if plans[w, 3] != KEEP:
         s.world[w].colliders = ti.cast(plans[w, 3], ti.i32)
-        s.world[w].closed[1] = 1e9
+        s.world[w].good_until[1] = -1
 
 
 @ti.func
@@ -118,7 +122,7 @@ def give_vertex(s: ti.template(), w: ti.i32, i: ti.i32, out: ti.template()) -> N
     for axis in ti.static(range(3)):
         out[w, 0, i, axis], out[w, 1, i, axis] = s.particle[w, i].x[axis], s.particle[w, i].v[axis]
     if i == 0:
-        out[w, 2, 0, 0] = ti.cast(s.world[w].status, ti.f32)
+        out[w, 2, 0, 0], out[w, 2, 0, 1] = ti.cast(s.world[w].status, ti.f32), s.world[w].liveliness
 
 
 @ti.kernel

@@ -67,7 +67,7 @@ def through_grid(x, v, affine, mass, force, stress, cell, dt, friction=None):
 def cloth_steps(cloth, x, v, dt, steps, stages):
     mesh, fabric, count = cloth.mesh, cloth.material, len(x)
     bending, inverse, areas = bending_matrix(mesh), np.linalg.inv(mesh.spans), mesh.areas
-    mass = fabric.density * np.append(np.bincount(mesh.faces.ravel(), areas.repeat(3)), areas) / 4
+    mass = fabric.density * np.append(7 / 3 * np.bincount(mesh.faces.ravel(), areas.repeat(3)), areas) / 8
     cell = np.array([mesh.spacing, mesh.spacing, 0.0035])
 
     def threads(x):
@@ -90,7 +90,8 @@ def cloth_steps(cloth, x, v, dt, steps, stages):
         for f, n in enumerate(unit(np.cross(*threads(x)))):
             p = count + f
             speed = v[mesh.faces[f]].mean(axis=0) @ n
-            force[[*mesh.faces[f], p]] -= 0.6 * fabric.air_drag * areas[f] * abs(speed) * speed * n / 4
+            drag = 0.6 * fabric.air_drag * areas[f] * abs(speed) * speed * n
+            force[[*mesh.faces[f], p]] -= np.outer([7, 7, 7, 3], drag) / 24
             d = directors[f] + dt * affine[p] @ directors[f]
             r, directors[f] = d @ n, n
             if r < 1:
@@ -99,7 +100,8 @@ def cloth_steps(cloth, x, v, dt, steps, stages):
                     1, (fabric.table_friction + 0.1) * pressure / (15 * np.linalg.norm(shear) + 1e-30)
                 )
                 directors[f] = r * n + shear
-                traction = 15 * shear - np.clip(1 - 0.02 * n @ affine[p] @ n, 0, 2) * pressure * n
+                viscosity = min(0.02 * pressure, 0.5 * fabric.density * 0.0035**2 / (1.25e-3 * dt))
+                traction = 15 * shear - np.clip(pressure - viscosity * n @ affine[p] @ n, 0, 2 * pressure) * n
                 stress[p] = areas[f] * 1.25e-3 * np.outer(traction, directors[f])
         soft = force[:count] - fabric.bending * (bending @ x)
         force[:count] = staged(

@@ -14,6 +14,8 @@ from scripts.physics import ropes, schedules
 from tests.commands import foldline
 from tests.sim1.mpm import reference
 
+pytestmark = pytest.mark.xdist_group("schedules")
+
 DEVICE = os.environ.get("FOLDLINE_TEST_DEVICE")
 
 

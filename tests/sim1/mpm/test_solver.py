@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from foldline.sim1.mpm.controls import Colliders, Pins, Surroundings
+from foldline.sim1.mpm.pacing import pace
 from foldline.sim1.mpm.status import Status
 from foldline.sim1.objects.body import Cloth, Rope
 from foldline.sim1.objects.garments import t_shirt
@@ -20,7 +21,8 @@ def level(height, centre=(0, 0)):
 
 def test_cloth_falls_at_g_in_a_vacuum(either):
     either.load(VACUUM, level(1.0))
-    assert either.wait(0.3)[:, 2] == pytest.approx(1 - 9.81 * 0.3**2 / 2, abs=2e-3)
+    ahead = pace(VACUUM, either.method).step  # Symplectic Euler moves at each step's final velocity.
+    assert either.wait(0.3)[:, 2] == pytest.approx(1 - 9.81 * 0.3 * (0.3 + ahead) / 2, abs=3e-4)
     assert either.solver.vertices(0)[1][:, 2] == pytest.approx(-9.81 * 0.3, rel=1e-3)
 
 
