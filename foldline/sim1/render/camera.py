@@ -5,6 +5,7 @@ A camera's pose is a 4x4 camera-to-world matrix in MuJoCo's convention: it looks
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -44,10 +45,21 @@ class Frame:
 
     rgb: NDArray[np.uint8]
     """[H, W, 3]."""
-    depth: NDArray[np.float32]
-    """[H, W] m along the optical axis, and 0 for the background, floor included."""
-    mask: NDArray[np.uint8]
-    """[H, W] of `Label`."""
+    nearness: NDArray[np.float32]
+    """[H, W] 1 / depth, and negative for the background."""
+    nearest: NDArray[np.int32]
+    """[H, W] the triangle seen, as an index into `labels`."""
+    labels: NDArray[np.uint8]
+
+    @cached_property
+    def depth(self) -> NDArray[np.float32]:
+        """[H, W] m along the optical axis, and 0 for the background, floor included."""
+        return np.maximum(1 / self.nearness, 0)
+
+    @cached_property
+    def mask(self) -> NDArray[np.uint8]:
+        """[H, W] of `Label`."""
+        return self.labels.take(self.nearest)
 
 
 def look_at(eye: ArrayLike, target: ArrayLike, up: ArrayLike = (0, 0, 1)) -> NDArray[np.float64]:

@@ -2,86 +2,117 @@
 # ruff: noqa: ANN001, ANN201, ANN202
 """Finding the nearest triangle at every pixel, for a camera or for the light.
 
-Edge functions are set up in homogeneous coordinates, so a triangle that reaches behind the camera is never
-cut up: the near plane is a fourth edge. Each row of a triangle is then one span.
+Two triangles that share an edge find its crossing of each row by the same arithmetic, so no crack opens.
 """
 
+from foldline.sim1.render.camera import NEAR
 from foldline.sim1.runtime import ti
 
 Array = ti.types.ndarray
-mat3, mat4, vec2, vec3 = ti.math.mat3, ti.math.mat4, ti.math.vec2, ti.math.vec3
+mat3, mat4, vec2, vec3, vec4 = ti.math.mat3, ti.math.mat4, ti.math.vec2, ti.math.vec3, ti.math.vec4
+ivec4 = ti.math.ivec4
 
 FAR = -1e9
 """The nearness of a pixel that no triangle covers."""
-_SLACK = 1e-6  # Pixels by which spans overlap, so that rounding opens no crack along a shared edge.
+
+
+@ti.kernel
+def project(points: Array(vec4, 1), view: Array(mat4, 0), seen: Array(vec4, 1), screen: Array(vec4, 1)):
+    """`view` takes a point to `seen`: (column * w, row * w, nearness * w, w). `screen` is over w."""
+    for _ in range(1):
+        matrix = view[None]
+        for i in range(points.shape[0]):
+            point = matrix @ points[i]
+            seen[i], screen[i] = point, vec4(point.xyz * (1 / ti.max(point.w, NEAR)), point.w)
 
 
 @ti.func
-def _bounds(points, near):
-    """The lowest and highest (column, row) of the part of a triangle that lies beyond `near`."""
-    low, high = vec2(1e9), vec2(-1e9)
-    for k in ti.static(range(3)):
-        a, b = points[k, :], points[(k + 1) % 3, :]
-        if a.z >= near:
-            low, high = ti.min(low, a.xy / a.z), ti.max(high, a.xy / a.z)
-        if (a.z >= near) != (b.z >= near):
-            cut = ti.math.mix(a.xy, b.xy, (near - a.z) / (b.z - a.z)) / near
-            low, high = ti.min(low, cut - 1), ti.max(high, cut + 1)
-    return low, high
+def _fill(a, b, c, face, two_sided, nearness: ti.template(), nearest: ti.template()):
+    """Draw a triangle whose corners are (column, row, nearness)."""
+    size = vec2(nearness.shape[1], nearness.shape[0])
+    first = ti.ceil(_most(_least(_least(a.xy, b.xy), c.xy), vec2(0.0)))
+    last = ti.floor(_least(_most(_most(a.xy, b.xy), c.xy), size - 1))
+    origin = ti.cast(a, ti.f64)  # A corner on the near plane may be far off the screen.
+    plane = (b - origin).cross(c - origin)  # Its z is negative from the front, because rows run downwards.
+    if (first.x <= last.x) & (first.y <= last.y) & ((plane.z < 0) | ((plane.z > 0) & (two_sided != 0))):
+        gain = plane.xy * (-1 / plane.z)
+        top, middle, bottom = a.xy, b.xy, c.xy
+        top, middle = _in_order(top, middle)
+        middle, bottom = _in_order(middle, bottom)
+        top, middle = _in_order(top, middle)
+        long, upper, lower = _slope(top, bottom), _slope(top, middle), _slope(middle, bottom)
+        for row in range(ti.i32(first.y), ti.i32(last.y) + 1):
+            one = top.x + (row - top.y) * long
+            other = ti.select(
+                row < middle.y, top.x + (row - top.y) * upper, middle.x + (row - middle.y) * lower
+            )
+            left = ti.ceil(_least(_most(_least(one, other), first.x), size.x))
+            right = ti.floor(_most(_least(_most(one, other), last.x), -1.0))
+            start = ti.f32(origin.z + (left - origin.x) * gain.x + (row - origin.y) * gain.y)
+            for k in range(ti.i32(right - left) + 1):
+                column, here = ti.i32(left) + k, start + ti.f32(gain.x) * k
+                before, seen = nearness[row, column], nearest[row, column]
+                nearness[row, column] = _most(here, before)
+                nearest[row, column] = ti.select(here > before, face, seen)
+
+
+@ti.func
+def _least(a, b):
+    """One instruction, where `ti.min` takes three to deal with NaN."""
+    return ti.select(a < b, a, b)
+
+
+@ti.func
+def _most(a, b):
+    return ti.select(a > b, a, b)
+
+
+@ti.func
+def _in_order(a, b):
+    return ti.select(a.y <= b.y, a, b), ti.select(a.y <= b.y, b, a)
+
+
+@ti.func
+def _slope(a, b):
+    return (b.x - a.x) / _most(b.y - a.y, 1e-12)
+
+
+@ti.func
+def _cut(inside, outside):
+    """Where an edge meets the near plane, on the screen."""
+    return (inside.xyz + (NEAR - inside.w) / (outside.w - inside.w) * (outside - inside).xyz) * (1 / NEAR)
 
 
 @ti.kernel
 def rasterise(
-    corners: Array(mat3, 1),
-    two_sided: Array(ti.u8, 1),
-    begin: ti.i32,
-    end: ti.i32,
-    view: Array(mat4, 0),
-    near: ti.f32,
+    faces: Array(ivec4, 1),
+    span: Array(ti.i32, 1),
+    seen: Array(vec4, 1),
+    screen: Array(vec4, 1),
     nearness: Array(ti.f32, 2),
     nearest: Array(ti.i32, 2),
-    edges: Array(mat3, 1),
 ):
-    """Draw the triangles from `begin` to `end` into `nearness` and `nearest`, which start at `FAR` and -1.
+    """Draw the faces from `span[0]` to `span[1]` over `nearness` and `nearest`, which start at `FAR` and -1.
 
-    `view` takes a world point to (column * w, row * w, w, nearness * w), and what has w < `near` is cut away.
-    For each triangle drawn, `edges` @ (column, row, 1) becomes its barycentric coordinates over w.
+    A face is its three corners, and then whether it has two sides.
     """
-    ti.loop_config(serialize=True)
-    for face in range(begin, end):
-        matrix = view[None]
-        projected = corners[face] @ matrix[:, :3].transpose() + vec3(1).outer_product(matrix[:, 3])
-        low, high = _bounds(projected[:, :3], near)
-        size = vec2(nearness.shape[1], nearness.shape[0])
-        first = ti.ceil(ti.math.clamp(low - 1e-3, 0, size), ti.i32)
-        last = ti.floor(ti.math.clamp(high + 1e-3, -1, size - 1), ti.i32)
-        if first.x > last.x or first.y > last.y:
-            continue
-
-        points = ti.cast(projected, ti.f64)
-        a, b, c = points[0, :3], points[1, :3], points[2, :3]
-        adjugate = ti.Matrix.rows([b.cross(c), c.cross(a), a.cross(b)])
-        determinant = a.dot(adjugate[0, :])  # Negative from the front, because rows run downwards.
-        if ti.abs(determinant) < 1e-14 or (determinant > 0 and two_sided[face] == 0):
-            continue
-        edge = adjugate * (1 / determinant)
-        edges[face] = ti.cast(edge, ti.f32)
-        plane = edge.transpose() @ points[:, 3]
-        beyond_near = vec3(0, 0, 1) - near * (edge[0, :] + edge[1, :] + edge[2, :])
-
-        # A pixel is inside where all four limits, each linear in (column, row, 1), are positive.
-        limits = ti.Matrix.rows([edge[0, :], edge[1, :], edge[2, :], beyond_near])
-        across = ti.select(ti.abs(limits[:, 0]) < 1e-18, 1e-18, limits[:, 0])
-        slope, intercept = -limits[:, 1] / across, -(limits[:, 2] + _SLACK * ti.abs(limits[:, 1])) / across
-        for row in range(first.y, last.y + 1):
-            crossing = intercept + slope * row
-            left = ti.max(ti.select(across > 0, crossing - _SLACK, -1).max(), first.x)
-            right = ti.min(ti.select(across > 0, 1e9, crossing + _SLACK).min(), last.x)
-            if left <= right:
-                start = ti.ceil(left, ti.i32)
-                value, step = ti.f32(plane.x * start + plane.y * row + plane.z), ti.f32(plane.x)
-                for column in range(start, ti.i32(right) + 1):
-                    here = value + step * (column - start)
-                    if here > nearness[row, column]:
-                        nearness[row, column] = here
-                        nearest[row, column] = face
+    for _ in range(1):
+        for face in range(span[0], span[1]):
+            i, j, k, two_sided = faces[face]
+            a, b, c, d, pieces = screen[i].xyz, screen[j].xyz, screen[k].xyz, vec3(0.0), 1
+            inside = ti.select(vec3(screen[i].w, screen[j].w, screen[k].w) >= NEAR, 1, 0)
+            if inside.sum() < 3:
+                pieces = inside.sum()
+                # Turn the corners until the odd one out comes first.
+                if inside[1] != inside[2]:
+                    if inside[0] == inside[2]:
+                        i, j, k = j, k, i
+                    else:
+                        i, j, k = k, i, j
+                if pieces == 1:
+                    a, b, c = screen[i].xyz, _cut(seen[i], seen[j]), _cut(seen[i], seen[k])
+                elif pieces == 2:
+                    a, b, c, d = _cut(seen[j], seen[i]), screen[j].xyz, screen[k].xyz, _cut(seen[k], seen[i])
+            for _piece in range(pieces):
+                _fill(a, b, c, face, two_sided, nearness, nearest)
+                b, c = c, d

@@ -5,83 +5,72 @@
 from foldline.sim1.render.textures import LEVELS, SIZE
 from foldline.sim1.runtime import ti
 
-vec3, vec4 = ti.math.vec3, ti.math.vec4
+vec3, vec4, ivec4 = ti.math.vec3, ti.math.vec4, ti.math.ivec4
 
-_SHADOW_BIAS = 0.0012  # m by which something must lie above a surface to begin to shade it,
+SHADOW_BIAS = 0.0012  # m by which something must lie above a surface to begin to shade it,
 _SHADOW_RAMP = 0.002  # and m more to shade it fully.
 
 
 @ti.func
 def mip_level(footprint_squared):
     """In 256ths, the level at which a texel is as large as a pixel's footprint, given in finest texels."""
-    # A float's bits are its logarithm, nearly. Blending only midway between levels saves most second reads.
+    # A float's bits are its logarithm, nearly. Blending only midway between levels keeps textures sharp.
     octaves = (ti.bit_cast(footprint_squared, ti.i32) - (127 << 23)) >> 16
     level = (octaves & -256) + ti.min(ti.max(3 * (octaves & 255) - 256, 0), 256)
-    return ti.min(ti.max(level, 0), (LEVELS - 1) * 256)
+    return ti.min(ti.max(level, 0), (LEVELS - 1) * 256 - 1)
 
 
 @ti.func
-def _blend(a, b, share):
-    """Mix two packed colours, `share` 256ths of the way to `b`. Red and blue share one multiplication."""
-    pair, green, rest = ti.u32(0xFF00FF), ti.u32(0xFF00), ti.u32(256) - share
-    outer = ((a & pair) * rest + (b & pair) * share + ti.u32(0x800080)) >> 8
-    inner = ((a & green) * rest + (b & green) * share + ti.u32(0x8000)) >> 8
-    return (outer & pair) | (inner & green)
-
-
-@ti.func
-def _bilinear(textures: ti.template(), number, repeats: ti.template(), at, level):
-    width = SIZE >> level
-    fixed = (at >> level) - 128
-    if ti.static(not repeats):
-        fixed = ti.min(ti.max(fixed, 0), (width - 1) << 8)
+def texels_around(number, repeats, at, level):
+    """The four texels of texture `number` around `at`, in 256ths of the finest, and its place among them."""
+    width, fixed = SIZE >> level, (at >> level) - 128
+    fixed = ti.select(repeats, fixed, ti.min(ti.max(fixed, 0), (width - 1) << 8))
     low, high = (fixed >> 8) & (width - 1), ((fixed >> 8) + 1) & (width - 1)
-    share = ti.cast(fixed & 255, ti.u32)
-    start = number * (2 * SIZE * SIZE) + width * width
-    top, bottom = start + low.y * width, start + high.y * width
-    upper = _blend(textures[top + low.x], textures[top + high.x], share.x)
-    lower = _blend(textures[bottom + low.x], textures[bottom + high.x], share.x)
-    return _blend(upper, lower, share.y)
+    start = number * (2 * SIZE * SIZE) + (width << (LEVELS - 1 - level))
+    top, bottom = start + (low.y << (LEVELS - 1 - level)), start + (high.y << (LEVELS - 1 - level))
+    return ivec4(top + low.x, top + high.x, bottom + low.x, bottom + high.x), fixed & 255
 
 
 @ti.func
-def trilinear(textures: ti.template(), number, repeats: ti.template(), at, level):
-    """sRGB from 0 to 255 at (column, row) `at` of texture `number`."""
-    fixed = ti.cast(at * 256, ti.i32)
-    texel = _bilinear(textures, number, repeats, fixed, level >> 8)
-    if level & 255:
-        coarser = _bilinear(textures, number, repeats, fixed, (level >> 8) + 1)
-        texel = _blend(texel, coarser, ti.u32(level & 255))
-    return vec3(ti.i32(texel & 255), ti.i32((texel >> 8) & 255), ti.i32((texel >> 16) & 255))
+def blend(a, b, share):
+    """Mix two packed colours, `share` 256ths of the way to `b`. Red and blue share one multiplication."""
+    outer = ((a & 0xFF00FF) * (256 - share) + (b & 0xFF00FF) * share + 0x800080) >> 8
+    inner = ((a & 0xFF00) * (256 - share) + (b & 0xFF00) * share + 0x8000) >> 8
+    return (outer & 0xFF00FF) | (inner & 0xFF00)
+
+
+@ti.func
+def bilinear(texels, shares):
+    """A packed colour from what `texels_around` points to."""
+    return blend(blend(texels[0], texels[1], shares.x), blend(texels[2], texels[3], shares.x), shares.y)
 
 
 @ti.func
 def _spline(t):
     """The cubic B-spline's weights on four texels, `t` of the way from the second to the third."""
-    s = 1 - t
-    return vec4(s * s * s, 4 + t * t * (3 * t - 6), 4 + s * s * (3 * s - 6), t * t * t) * (1 / 6)
+    return (
+        (vec4(-1, 3, -3, 1) * t + vec4(3, -6, 3, 0)) * t * t + vec4(-3, 0, 3, 0) * t + vec4(1, 4, 1, 0)
+    ) * (1 / 6)
 
 
 @ti.func
-def unshadowed(shadow: ti.template(), at, slope):
-    """The share of the light that reaches a point, by percentage-closer filtering.
+def unshadowed(shadow: ti.template(), stride, strip: ti.template(), k):
+    """The share of the light that reaches pixel k, by percentage-closer filtering.
 
-    `at` is its (column, row, height) in the shadow map. `shadow[0]` holds the casters' heights, and
-    `shadow[1]` their maximum over the texels that one point reads. Each texel is compared with the surface's
-    own plane, which rises by `slope` m a texel, so the bias can stay below the gap between layers of cloth.
+    The rows of `shadow` are the casters' heights, and then their most and their least over the 4x4 texels
+    that start at each. A texel is compared with the surface's own plane, so the bias can stay below the gap
+    between layers of cloth.
     """
-    cell = ti.cast(at.xy, ti.i32)
-    lit = 1.0
-    if (cell.x >= 1) & (cell.x < shadow.shape[2] - 2) & (cell.y >= 1) & (cell.y < shadow.shape[1] - 2):  # noqa: SIM102
-        if shadow[1, cell.y, cell.x] > at.z + _SHADOW_BIAS:
-            within = at.xy - cell
-            across, down = _spline(within.x), _spline(within.y)
-            plane = at.z + _SHADOW_BIAS + (vec4(-1, 0, 1, 2) - within.x) * slope.x
-            for j in ti.static(range(4)):
-                rise, hidden = (j - 1 - within.y) * slope.y, 0.0
-                for i in ti.static(range(4)):
-                    above = shadow[0, cell.y + j - 1, cell.x + i - 1] - plane[i] - rise
-                    if above > 0:
-                        hidden = hidden + across[i] * ti.min(above, _SHADOW_RAMP)
-                lit = lit - hidden * down[j] * (1 / _SHADOW_RAMP)
+    cell, height, lit = strip[k].cell, strip[k].height, 1.0
+    if shadow[1, cell] > height:
+        within, slope, lit = strip[k].within, strip[k].slope, 0.0
+        if shadow[2, cell] < height + _SHADOW_RAMP + 2 * ti.abs(slope).sum():
+            down, hidden = _spline(within.y), vec4(0.0)
+            plane = height + (vec4(-1, 0, 1, 2) - within.x) * slope.x - (1 + within.y) * slope.y
+            for j in range(4):
+                above = vec4([shadow[0, cell + j * stride + i] for i in ti.static(range(4))]) - plane
+                above = ti.select(above > 0, above, 0.0)
+                hidden += down[j] * ti.select(above < _SHADOW_RAMP, above, _SHADOW_RAMP)
+                plane += slope.y
+            lit = 1 - hidden.dot(_spline(within.x)) * (1 / _SHADOW_RAMP)
     return lit

@@ -1,129 +1,117 @@
 # mypy: disable-error-code="valid-type, index, attr-defined, no-untyped-def"
 # ruff: noqa: ANN001, ANN201, ANN202
-"""Colouring each pixel once, after the rasteriser has found its triangle.
+"""Colouring each pixel once, after the rasteriser has found its triangle. `strip.py` says why in passes."""
 
-A row is taken in runs of pixels that see one triangle. Textures and shadows are read at every pixel; light,
-which changes slowly, is worked out at the ends of a run.
-"""
-
-from foldline.sim1.render.sampling import mip_level, trilinear, unshadowed
-from foldline.sim1.render.triangles import Material
+from foldline.sim1.render import lighting, sampling
+from foldline.sim1.render.lighting import MAP_SIZE, SETTING_ROWS, TO_RAY
+from foldline.sim1.render.strip import CLOTH, NOTHING, PLASTIC, REVERSE, STRIP, TABLE
 from foldline.sim1.runtime import ti
 
 Array = ti.types.ndarray
-mat3, vec2, vec3 = ti.math.mat3, ti.math.vec2, ti.math.vec3
+mat3, mat4, vec2, vec3, vec4 = ti.math.mat3, ti.math.mat4, ti.math.vec2, ti.math.vec3, ti.math.vec4
+ivec4, ivec8 = ti.math.ivec4, ti.types.vector(8, ti.i32)
 
-_LONGEST_RUN = 16
-_CLOTH, _TABLE, _PLASTIC = int(Material.CLOTH), int(Material.TABLE), int(Material.PLASTIC)
+_LONGEST_RUN = 32  # Pixels that share a mip level
 
 
 @ti.func
-def _illumination(lighting, kind, normal, ray):
-    """Rows: the gain on a surface's colour in shadow, what full light adds to it, and the highlight.
+def _weights(seen: ti.template(), face, column, row):
+    """A face's barycentric coordinates over depth at a pixel, and their change with column and with row.
 
-    Light adds up linearly, and a square root stands in for sRGB's curve.
+    Also whether it is seen from behind. Working from the pixel keeps the digits of a small triangle.
     """
-    light, direct, ambient = lighting[0, :], lighting[1, :], lighting[2, :]
-    cosine, head_on = normal.dot(light), -normal.dot(ray)
-    # More ambient light comes from above and from the camera's side, which gives shape in shadow.
-    fill = ambient * (0.62 + 0.22 * normal.z + 0.2 * ti.abs(head_on))
-    gloss = ti.select(kind == _PLASTIC, 45.0, 10.0)
-    if kind == _CLOTH:
-        gloss = 0.0
-        fill = fill + direct * (0.25 * ti.max(-cosine, 0))  # Thin cloth lets some light through.
-    mirror = ti.max(ray.dot(light) + 2 * cosine * head_on, 0)
-    dark, bright = ti.sqrt(fill), ti.sqrt(fill + direct * ti.max(cosine, 0))
-    highlight = direct * (gloss * ti.math.clamp(4 * cosine, 0, 1) * mirror**8)
-    return ti.Matrix.rows([dark, bright - dark, highlight])
+    a, b, c = [
+        vec3(seen[face[k]].xy - seen[face[k]].w * vec2(column, row), seen[face[k]].w)
+        for k in ti.static(range(3))
+    ]
+    adjugate = ti.Matrix.cols([b.cross(c), c.cross(a), a.cross(b)])
+    determinant = a.dot(adjugate[:, 0])
+    adjugate *= 1 / ti.select(determinant == 0, 1.0, determinant)
+    return adjugate[2, :], adjugate[0, :], adjugate[1, :], determinant > 0
 
 
 @ti.func
-def _in_shadow_map(corner, facing, light, view):
-    """A triangle's corners as (column, row, height), and its rise in m a texel."""
-    texel = 1 / view[0, 0]
-    tilt = vec2(-facing.x, facing.y) * (light.z / ti.max(facing.dot(light), 0.25))
-    # A surface that the light grazes is lifted clear of its own shadow. Level cloth needs no lift.
-    lift = facing * (1.2 * texel * ti.min(tilt.norm(), 1))
-    return corner @ view[:, :3].transpose() + vec3(1).outer_product(
-        view[:, :3] @ lift + view[:, 3]
-    ), tilt * texel
+def _level(corners, weights, across, down):
+    depth = 1 / ti.max(weights.sum(), 1e-9)
+    offsets = corners - vec3(1.0).outer_product(weights @ corners * depth)
+    return sampling.mip_level(
+        0.45 * depth * depth * ((across @ offsets).norm_sqr() + (down @ offsets).norm_sqr())
+    )
+
+
+@ti.func
+def _texture(strip: ti.template(), count, textures: ti.template(), coarser):
+    """Paint the textured pixels from their mip level, or blend in the one that is `coarser`."""
+    for k in range(count):
+        kind, at = strip[k].kind & 3, ti.cast(strip[k].uv * (256 / strip[k].nearness), ti.i32)
+        level = (strip[k].kind >> 16) + coarser
+        strip[k].texels, strip[k].shares = sampling.texels_around(kind & 1, kind == TABLE, at, level)
+    for k in range(count):
+        strip[k].texels = ivec4([textures[strip[k].texels[n]] for n in ti.static(range(4))])
+    for k in range(count):
+        kind, woven = strip[k].kind, sampling.bilinear(strip[k].texels, strip[k].shares)
+        share = ti.select(kind & 3 < PLASTIC, ti.select(coarser, (kind >> 8) & 255, 256), 0)
+        strip[k].paint = sampling.blend(strip[k].paint, woven, share)
 
 
 @ti.kernel
 def shade(
     nearest: Array(ti.i32, 2),
-    edges: Array(mat3, 1),
-    corners: Array(mat3, 1),
+    faces: Array(ivec4, 1),
+    seen: Array(vec4, 1),
+    points: Array(vec4, 1),
+    link: Array(ti.i32, 1),
+    link_in_world: Array(mat4, 1),
     normals: Array(mat3, 1),
-    paint: Array(mat3, 1),
-    material: Array(ti.u8, 1),
-    textures: Array(ti.u32, 1),
-    shadow: Array(ti.f32, 3),
-    setting: Array(ti.types.matrix(11, 3, ti.f32), 0),
-    rgb: Array(ti.types.vector(3, ti.u8), 2),
+    uv: Array(vec2, 1),
+    finish: Array(ti.i32, 1),
+    textures: Array(ti.i32, 1),
+    shadow: Array(ti.f32, 2),
+    settings: Array(ti.types.matrix(SETTING_ROWS, 3, ti.f32), 0),
+    strip: ti.template(),
+    rgba: Array(ivec8, 2),
 ):
-    """Fill `rgb`.
+    """Fill `rgba`, whose rows are padded to eight pixels. See `sampling.unshadowed` for `shadow`."""
+    for _ in range(1):
+        strip[0].lit = 0.0  # Taichi finds a field where it is first used. In a loop, that stops vectorising.
+        setting, width = settings[None], nearest.shape[1]
+        for row, part in ti.ndrange(nearest.shape[0], (width + STRIP - 1) // STRIP):
+            left, count, end, levels = part * STRIP, ti.min(width - part * STRIP, STRIP) & 255, 0, 0
+            while end < count:  # A run of pixels that see one triangle
+                begin, number = end, nearest[row, left + end]
+                while end < ti.min(begin + _LONGEST_RUN, count) and nearest[row, left + end] == number:
+                    end += 1
+                kind, paint, facing = NOTHING, 0xFFFFFF, vec3(0, 0, 1)
+                at, at_step, normal, normal_step = facing, vec3(0.0), facing, vec3(0.0)
+                if number >= 0:
+                    face, kind, paint = faces[number], finish[number] >> 24, finish[number]
+                    here, across, down, reverse = _weights(seen, face, left + begin, row)
+                    a, b, c = [points[face[n]].xyz for n in ti.static(range(3))]
+                    side = ti.select(reverse, -1.0, 1.0)
+                    turn, facing = link_in_world[link[face[0]]][:3, :3], side * (b - a).cross(c - a)
+                    normal = turn @ ((side * here) @ normals[number])
+                    normal_step = turn @ ((side * across) @ normals[number])
+                    at.z, at_step.z = here.sum(), across.sum()
+                    if kind < PLASTIC:
+                        corners = ti.Matrix.rows([uv[face[n]] for n in ti.static(range(3))])
+                        at.xy, at_step.xy = here @ corners, across @ corners
+                        level = _level(corners, here + across * ((end - begin - 1) / 2), across, down)
+                        kind, levels = kind | level << 8, ti.max(levels, ti.select(level & 255, 2, 1))
+                    kind |= ti.select(reverse, REVERSE, 0)
+                for k in range(begin & 255, end & 255):
+                    value = at + (k - begin) * at_step
+                    strip[k].uv, strip[k].nearness = value.xy, value.z
+                    strip[k].normal, strip[k].facing = normal + (k - begin) * normal_step, facing
+                    strip[k].kind, strip[k].paint = kind, paint
 
-    The rows of `setting` are: the direction to the light; direct, ambient and backdrop colours; four rows
-    that take (x, y, z, 1) into the shadow map; and three that take (column, row, 1) to a ray.
-    """
-    ti.loop_config(serialize=True)
-    for row in range(nearest.shape[0]):
-        packed = setting[None]
-        lighting, backdrop = packed[:3, :], packed[3, :] * 255
-        light_view, to_ray = packed[4:8, :].transpose(), packed[8:, :]
-        last = -1
-        while last + 1 < nearest.shape[1]:
-            first = last + 1
-            face, last = nearest[row, first], first
-            while (
-                last + 1 < ti.min(first + _LONGEST_RUN, nearest.shape[1]) and nearest[row, last + 1] == face
-            ):
-                last = last + 1
-
-            if face < 0:
-                for column in range(first, last + 1):
-                    # A darker floor fades into the backdrop towards the horizon.
-                    down = -(vec3(column, row, 1) @ to_ray).normalized().z
-                    colour = backdrop * (1 - 0.3 * ti.math.smoothstep(0.05, 0.3, down))
-                    rgb[row, column] = ti.cast(ti.min(colour + 0.5, 255), ti.u8)
-                continue
-
-            edge, corner, kind, painted = edges[face], corners[face], ti.i32(material[face]), paint[face]
-            facing = (corner[1, :] - corner[0, :]).cross(corner[2, :] - corner[0, :]).normalized(1e-20)
-            side = ti.select(facing.dot(vec3(first, row, 1) @ to_ray) > 0, -1.0, 1.0)
-            paleness = ti.select((side < 0) & (kind == _CLOTH), 0.28, 0.0)
-            in_map, slope = _in_shadow_map(corner, side * facing, lighting[0, :], light_view)
-
-            light, change = mat3(0), mat3(0)
-            is_short = last - first < 3
-            for end in range(ti.select(is_short, 1, 2)):
-                x = ti.select(is_short, (first + last) / 2, ti.select(end == 0, last, first))
-                normal = side * (ti.max(edge @ vec3(x, row, 1), 1e-9) @ normals[face]).normalized(1e-20)
-                here = _illumination(lighting, kind, normal, (vec3(x, row, 1) @ to_ray).normalized())
-                light, change = here, (light - here) * (end / ti.max(last - first, 1))
-
-            # What is wanted at a pixel, divided by depth, is linear along the row.
-            values = ti.Matrix.cols(
-                [painted[:, 0], painted[:, 1], in_map[:, 0], in_map[:, 1], in_map[:, 2], vec3(1)]
-            )
-            over_depth, step = (edge @ vec3(first, row, 1)) @ values, edge[:, 0] @ values
-            level = 0
-            if kind != _PLASTIC:
-                middle = over_depth + step * ((last - first) / 2)
-                depth = 1 / ti.max(middle[5], 1e-9)
-                offsets = painted[:, :2] - vec3(1).outer_product(middle[:2] * depth)
-                level = mip_level(0.45 * (edge[:, :2].transpose() @ offsets * depth).norm_sqr())
-
-            for column in range(first, last + 1):
-                at = over_depth[:5] * (1 / over_depth[5])
-                albedo = painted[0, :] * 255
-                if kind == _TABLE:
-                    albedo = trilinear(textures, _TABLE, True, at[:2], level)
-                elif kind == _CLOTH:
-                    albedo = trilinear(textures, _CLOTH, False, at[:2], level)
-                    albedo = albedo + paleness * (220 - albedo)
-                lit = unshadowed(shadow, at[2:], slope)
-                colour = albedo * (light[0, :] + lit * light[1, :]) + lit * light[2, :]
-                rgb[row, column] = ti.cast(ti.min(ti.cast(colour + 0.5, ti.i32), 255), ti.u8)
-                light, over_depth = light + change, over_depth + step
+            for coarser in range(levels):
+                _texture(strip, count, textures, coarser)
+            start = vec3(left, row, 1) @ setting[TO_RAY:, :]
+            for k in range(count):
+                lighting.place_in_shadow_map(strip, k, setting, start + k * setting[TO_RAY, :])
+            for k in range(count):
+                strip[k].lit = sampling.unshadowed(shadow, ti.i32(setting[MAP_SIZE, 0]), strip, k)
+            for k in range(count):
+                lighting.illuminate(strip, k, setting, (start + k * setting[TO_RAY, :]).normalized())
+            for k in range((count + 7) >> 3):
+                rgba[row, (left >> 3) + k] = ivec8([strip[8 * k + n].paint for n in ti.static(range(8))])

@@ -25,31 +25,33 @@ class Material(IntEnum):
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Triangles:
-    """F triangles. A scene lists its moving parts', the cloth's, its fixed parts' and the table's."""
+    """N points and F faces. A scene lists the cloth's, moving parts', fixed parts' and the table's."""
 
-    corners: NDArray[np.float32]
-    """[F, 3, 3] m, anticlockwise seen from the front. A part's are in its link's frame."""
+    points: NDArray[np.float32]
+    """[N, 3] m, in their link's frame."""
+    uv: NDArray[np.float32]
+    """[N, 2] (column, row) in texels."""
+    link: NDArray[np.int32]
+    """[N] the link that each moves with."""
+    faces: NDArray[np.int32]
+    """[F, 4] corners, anticlockwise seen from the front, and then 1 if it can be seen from behind."""
     normals: NDArray[np.float32]
-    """[F, 3, 3] at each corner, in the same frame."""
-    paint: NDArray[np.float32]
-    """[F, 3, 3] at each corner: the sRGB colour of plastic, or else (column, row, 0) in texels."""
-    material: NDArray[np.uint8]
-    """[F] of `Material`."""
+    """[F, 3, 3] at each corner, in the link's frame."""
+    finish: NDArray[np.int32]
+    """[F] bytes from the lowest: the sRGB colour of plastic, and the `Material`."""
     label: NDArray[np.uint8]
     """[F] of `Label`."""
-    two_sided: NDArray[np.uint8]
-    """[F] 1 if it can be seen from behind."""
-    link: NDArray[np.int32]
-    """[F] the link it moves with, or -1."""
 
 
-def triangulate(scene: Scene) -> Triangles:
-    """Everything in `scene`. The cloth's corners and normals are zero until it is posed."""
-    moving, fixed = (
-        [_part(p, scene.look) for p in scene.parts if p.fixed == still] for still in (False, True)
-    )
-    groups = [*moving, _cloth(scene), *fixed, _table(scene.table)]
-    return Triangles(**{name: np.concatenate([vars(g)[name] for g in groups]) for name in vars(groups[0])})
+def triangulate(scene: Scene, world: int) -> Triangles:
+    """Everything in `scene`, with `world` as the link that stands still. The cloth is yet to be posed."""
+    parts = sorted(scene.parts, key=lambda part: part.fixed)
+    groups = [_cloth(scene), *(_part(part, scene.look) for part in parts), _table(scene.table)]
+    joined = {name: np.concatenate([vars(group)[name] for group in groups]) for name in vars(groups[0])}
+    firsts = np.cumsum([0, *(len(group.points) for group in groups[:-1])], dtype=np.int32)
+    joined["faces"][:, :3] += np.repeat(firsts, [len(group.faces) for group in groups])[:, None]
+    joined["link"][joined["link"] < 0] = world
+    return Triangles(**joined)
 
 
 def cloth_faces(scene: Scene) -> NDArray[np.int32]:
@@ -93,12 +95,13 @@ def _part(part: Part, look: Look) -> Triangles:
     elif np.linalg.det(vertices[faces]).sum() < 0:
         faces = faces[:, ::-1]
     return _group(
-        corners=vertices[faces],
-        normals=corner_normals(vertices, faces),
-        paint=np.broadcast_to(_colour(part, look), (len(faces), 3, 3)),
-        material=Material.PLASTIC,
-        label=part.label,
+        vertices,
+        faces,
+        corner_normals(vertices, faces),
+        Material.PLASTIC,
+        part.label,
         two_sided=not _is_closed(faces),
+        colour=_colour(part, look),
         link=-1 if part.fixed else part.link,
     )
 
@@ -117,39 +120,44 @@ def _is_closed(faces: NDArray[np.intp]) -> bool:
 
 def _cloth(scene: Scene) -> Triangles:
     share = (scene.cloth_uv - scene.cloth_uv.min(axis=0)) / np.ptp(scene.cloth_uv, axis=0)
-    paint = np.pad(share * SIZE, ((0, 0), (0, 1)))[cloth_faces(scene)]
-    unposed = np.zeros_like(paint)
-    return _group(unposed, unposed, paint, Material.CLOTH, Label.OBJECT, two_sided=True)
+    faces, unposed = cloth_faces(scene), np.zeros((len(share), 3))
+    return _group(
+        unposed, faces, unposed[faces], Material.CLOTH, Label.OBJECT, two_sided=True, uv=share * SIZE
+    )
 
 
 def _table(bounds: tuple[float, float, float, float]) -> Triangles:
     low, high = np.array([bounds[0], bounds[2], -_TABLE_THICKNESS]), np.array([bounds[1], bounds[3], 0])
     cube, faces = primitive_mesh("box", (1, 1, 1))
     vertices = np.where(cube > 0, high, low)
-    paint = ((vertices - low - vertices[:, 2:]) * (1, 1, 0) * SIZE / TABLE_TILE)[faces]
+    uv = (vertices - low - vertices[:, 2:])[:, :2] * SIZE / TABLE_TILE
     normals = corner_normals(vertices, faces.astype(np.intp))
-    return _group(vertices[faces], normals, paint, Material.TABLE, Label.TABLE, two_sided=False)
+    return _group(vertices, faces, normals, Material.TABLE, Label.TABLE, two_sided=False, uv=uv)
 
 
 def _group(
-    corners: NDArray[np.floating],
+    points: NDArray[np.floating],
+    faces: NDArray[np.integer],
     normals: NDArray[np.floating],
-    paint: NDArray[np.floating],
     material: Material,
     label: int,
     *,
     two_sided: bool,
+    uv: NDArray[np.floating] | None = None,
+    colour: Colour = (0, 0, 0),
     link: int = -1,
 ) -> Triangles:
-    count = len(corners)
+    finish = int.from_bytes(
+        bytes([*np.round(255 * np.clip(colour, 0, 1)).astype(np.uint8), material]), "little"
+    )
     return Triangles(
-        corners=corners.astype(np.float32, order="C"),
+        points=points.astype(np.float32, order="C"),
+        uv=np.array(np.zeros((len(points), 2)) if uv is None else uv, np.float32, order="C"),
+        link=np.full(len(points), link, np.int32),
+        faces=np.column_stack([faces, np.full(len(faces), two_sided)]).astype(np.int32, order="C"),
         normals=normals.astype(np.float32, order="C"),
-        paint=paint.astype(np.float32, order="C"),
-        material=np.full(count, material, np.uint8),
-        label=np.full(count, label, np.uint8),
-        two_sided=np.full(count, two_sided, np.uint8),
-        link=np.full(count, link, np.int32),
+        finish=np.full(len(faces), finish, np.int32),
+        label=np.full(len(faces), label, np.uint8),
     )
 
 
