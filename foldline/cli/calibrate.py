@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from foldline.cli.physics import DeviceOption, SolverOption, VerticesOption
+from foldline.cli.options import DeviceOption, RayOption, SolverOption, VerticesOption, WorkersOption
 from foldline.cli.terminal import say
 
 if TYPE_CHECKING:
@@ -23,10 +23,8 @@ def calibrate(
     vertices: VerticesOption = None,
     effort: Annotated[float, typer.Option(min=0.01, max=100, help="Times the usual length of search.")] = 1.0,
     seed: Annotated[int, typer.Option(min=0, max=2**31, help="For the search and the split.")] = 0,
-    workers: Annotated[
-        int | None, typer.Option(min=1, help="Processes to use. By default, one a core.")
-    ] = None,
-    ray: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Use this running Ray cluster.")] = None,
+    workers: WorkersOption = None,
+    ray: RayOption = None,
     device: DeviceOption = "auto",
 ) -> None:
     """Fit a rope's or a cloth's material to tracks, and score it on some that it was not fitted to."""

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from foldline.cli.options import ChangesOption, RayOption, WorkersOption
 from foldline.cli.terminal import say
 from foldline.jobs.placement import Choice
 
@@ -14,15 +15,11 @@ def generate(
     out: Annotated[Path, typer.Option(help="The run folder. Give it again to resume or extend the run.")],
     episodes: Annotated[int | None, typer.Option(min=1, help="How many accepted rollouts to make.")] = None,
     seed: Annotated[int | None, typer.Option(min=0, help="In place of the recipe's seed.")] = None,
-    workers: Annotated[
-        int | None, typer.Option(min=1, help="Processes to use. By default, one a core.")
-    ] = None,
-    ray: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Use this running Ray cluster.")] = None,
+    workers: WorkersOption = None,
+    ray: RayOption = None,
     device: Annotated[Choice, typer.Option(help="What simulates. auto takes CUDA for a large job.")] = "auto",
     worlds: Annotated[int | None, typer.Option(min=1, help="Attempts in each launch on a GPU.")] = None,
-    changes: Annotated[
-        list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change one of the recipe's keys.")
-    ] = None,
+    changes: ChangesOption = None,
 ) -> None:
     """Simulate, render and restyle episodes, export them for LeRobot, and report on them."""
     from foldline.cli.progress import TerminalReporter

@@ -5,9 +5,10 @@ from typing import Annotated
 
 import typer
 
-from foldline.cli.physics import DeviceOption, SolverOption, VerticesOption
+from foldline.cli.options import DeviceOption, SolverOption, VerticesOption
 from foldline.cli.terminal import say
 from foldline.errors import FellShort
+from foldline.jobs.placement import place
 
 _ADVICE = {
     "unstable": "Check the held points for jumps.",
@@ -31,7 +32,7 @@ def replay(
     """Simulate tracks from their first two frames and held points, and print the error."""
     from foldline.jobs.replaying import Replayed, replay_files
 
-    chosen = "cpu" if device == "auto" else device
+    chosen = place(device, None, 0, cuda_devices=1).device  # Taichi itself says if a named device is missing.
     results: list[Replayed] = []
     for one in replay_files(tracks, out, material=material, method=solver, vertices=vertices, device=chosen):
         if not results:

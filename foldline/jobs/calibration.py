@@ -66,17 +66,11 @@ class _Replayer:
     def _each(
         self, method: str, first: object, calls: Sequence[tuple[object, ...]]
     ) -> list[NDArray[np.float64]]:
-        waiting, results = list(enumerate(calls)), {}
-        while waiting or self._pool.busy:
-            if waiting and not self._pool.full:
-                key, arguments = waiting.pop()
-                self._pool.submit(key, method, first, *arguments, *self._how)
-                continue
-            key, results[key] = self._pool.take()
-            if isinstance(results[key], Crash):
-                raise FellShort(
-                    f"A replay crashed on every try ({results[key].error}). Mend that, and run again."
-                )
+        results = {}
+        for key, result in self._pool.each(method, enumerate((first, *call, *self._how) for call in calls)):
+            if isinstance(result, Crash):
+                raise FellShort(f"A replay crashed on every try ({result.error}). Mend that, and run again.")
+            results[key] = result
         return [results[key] for key in range(len(calls))]
 
 
@@ -100,7 +94,7 @@ def calibrate(
         [*clips.fitting, *clips.scoring],
         out.with_suffix(".png"),
     )
-    start = open_stock(material or {"rope": "rope", "cloth": "towel"}[clips.kind], clips.kind)
+    start = open_stock(material, clips.kind)
     start = start.model_copy(update={"marking": start.marking.model_copy(update={"vertices": vertices or 0})})
     _refuse_to_overwrite(out, picture, material)
     drives, count = [make_drive(track, vertices) for track in tracks], len(clips.fitting)

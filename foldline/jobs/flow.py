@@ -1,5 +1,6 @@
 """From a recipe to a dataset and its report."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -64,10 +65,13 @@ def generate(
         accepted = stages.simulate(device, worlds)
         stages.render(accepted)
         stages.restyle(accepted)
-        stages.export(accepted)
+        with ThreadPoolExecutor(1) as aside:  # The export leaves every other core idle.
+            previewing = aside.submit(write_preview, job, run, accepted)
+            stages.export(accepted)
+            with stages.ledger.timing("align"):
+                list_attempts(job, run, stages.ledger.summary.attempted)
+                previewing.result()
         with stages.ledger.timing("align"):
-            write_preview(job, run, accepted)
-            list_attempts(job, run, stages.ledger.summary.attempted)
             report = report_on(job, run, source, reporter) if reference else None
         pool.retire()
         stages.ledger.add_cpu(pool.cpu_seconds)

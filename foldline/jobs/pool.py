@@ -2,6 +2,7 @@
 
 import time
 from collections import Counter
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from types import TracebackType
@@ -75,6 +76,15 @@ class Pool:
         """Call one of the worker's methods. `take` gives its result back with `key`."""
         self._connect()
         self._start(_Call(key=key, method=method, arguments=arguments))
+
+    def each(self, method: str, calls: Iterable[tuple[int, tuple[Any, ...]]]) -> Iterator[tuple[int, Any]]:
+        """Submit each key's arguments as workers come free, and give what `take` does as they end."""
+        for key, arguments in calls:
+            ended = [self.take()] if self.full else []
+            self.submit(key, method, *arguments)
+            yield from ended
+        while self.busy:
+            yield self.take()
 
     def count(self, resource: str) -> int:
         """How many of a resource, `CPU` or `GPU`, the cluster has. Ray counts only CUDA devices as GPUs."""

@@ -1,6 +1,8 @@
 """A short video of a run's first rollouts: a column for each camera, plain above and restyled below."""
 
+import math
 from collections.abc import Iterator, Sequence
+from itertools import islice
 
 import cv2
 import numpy as np
@@ -11,7 +13,8 @@ from foldline.jobs.job import Job
 from foldline.jobs.run import Run, Style
 
 ROLLOUTS = 4
-_TILE_HEIGHT = 288
+_TILE_HEIGHT = 240
+_MOST_FPS = 15
 
 Picture = NDArray[np.uint8]
 
@@ -21,18 +24,20 @@ def write_preview(job: Job, run: Run, accepted: Sequence[int]) -> None:
     if job.schema.cameras:
         restyled = [index for index in accepted[:ROLLOUTS] if run.episode(index, "restyled").exists()]
         styles: tuple[Style, ...] = ("plain", "restyled") if restyled else ("plain",)
-        write_video(run.preview, _frames(run, restyled or accepted[:ROLLOUTS], styles), job.schema.fps)
+        stride = math.ceil(job.schema.fps / _MOST_FPS)
+        frames = _frames(run, restyled or accepted[:ROLLOUTS], styles, stride)
+        write_video(run.preview, frames, job.schema.fps / stride)
 
 
-def _frames(run: Run, indices: Sequence[int], styles: Sequence[Style]) -> Iterator[Picture]:
+def _frames(run: Run, indices: Sequence[int], styles: Sequence[Style], stride: int) -> Iterator[Picture]:
     for index in indices:
-        rows = [_row(run, index, style) for style in styles]
+        rows = [_row(run, index, style, stride) for style in styles]
         yield from map(np.vstack, zip(*rows, strict=True))
 
 
-def _row(run: Run, index: int, style: Style) -> Iterator[Picture]:
+def _row(run: Run, index: int, style: Style, stride: int) -> Iterator[Picture]:
     videos = load_episode(run.episode(index, style)).videos.values()
-    for pictures in zip(*(video.frames() for video in videos), strict=True):
+    for pictures in zip(*(islice(video.frames(), 0, None, stride) for video in videos), strict=True):
         row = np.hstack([_tile(picture) for picture in pictures])
         label = f"simulated attempt {index}, {style}"
         (width, _), _ = cv2.getTextSize(label, cv2.FONT_HERSHEY_SIMPLEX, 0.45, 1)

@@ -39,7 +39,7 @@ def replay_files(
     """Write `folder/<same name>` for each track. All are checked before any is run."""
     paths = list(dict.fromkeys(p for s in sources for p in (s.is_dir() and track_files(s)) or [s]))
     tracks = [read_track(path) for path in paths]
-    stocks = [open_stock(material or {"rope": "rope", "cloth": "towel"}[t.kind], t.kind) for t in tracks]
+    stocks = [open_stock(material, t.kind) for t in tracks]
     _refuse_to_overwrite(paths, folder)
     drives = [make_drive(t, vertices or s.marking.vertices) for t, s in zip(tracks, stocks, strict=True)]
 

@@ -159,20 +159,19 @@ class Stages:
     def _make_episodes(
         self, method: str, style: Style, indices: Sequence[int], arguments: Callable[[int], tuple[Any, ...]]
     ) -> None:
-        waiting = [index for index in reversed(indices) if not self.run.episode(index, style).exists()]
+        waiting = [index for index in indices if not self.run.episode(index, style).exists()]
+        calls, done = (
+            ((index, (self.job, *arguments(index))) for index in waiting),
+            len(indices) - len(waiting),
+        )
         with self.stage(method) as progress:
-            while waiting or self._pool.busy:
-                progress(len(indices) - len(waiting) - self._pool.busy, len(indices))
-                if waiting and not self._pool.full:
-                    index = waiting.pop()
-                    self._pool.submit(index, method, self.job, *arguments(index))
-                    continue
-                index, result = self._pool.take()
+            progress(done, len(indices))
+            for count, (index, result) in enumerate(self._pool.each(method, calls), done + 1):
                 if isinstance(result, Crash):
                     cause = f"every try to {method} it failed ({result.error})"
                     raise FellShort(f"{self.run.attempt(index)}: {cause}. {_GO_ON}")
                 unpack(result, self.run.episode(index, style))
-            progress(len(indices), len(indices))
+                progress(count, len(indices))
 
     def _why_so_few(self, verdicts: dict[int, str | None]) -> str:
         summary, folder = self.ledger.summary, self.run.attempts

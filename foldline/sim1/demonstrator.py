@@ -47,5 +47,5 @@ def demonstrate(
     paths = task.script(tabletop, np.asarray(vertices, np.float64), rig.hands(start), duration, motion, rng)
     # An action is the target for the end of its frame.
     time = np.arange(1, round(duration * fps) + 1) / fps
-    actions, miss = solve_joints(rig, start, [path.sample(time) for path in paths])
+    actions, miss = solve_joints(rig, start, [path.sample(time) for path in paths], fps)
     return Demonstration(actions=actions, reachable=miss <= REACH_TOLERANCE)

@@ -40,7 +40,7 @@ def lift_and_drop(bench: Bench, kind: str, miss: float = 0.0) -> Grasp:
     left.move(0, 1, position=grasp + np.array([0, 0, 0.05]), pitch=1.2, gap=0.04).move(1, 1.5, position=grasp)
     left.move(1.7, 2, gap=0.0).move(2.2, 3.7, position=grasp + np.array([0, 0, 0.3])).move(6.7, 7, gap=0.05)
     time = np.arange(1, round(8.5 * FPS)) / FPS
-    actions, _ = solve_joints(rig, rig.start, [left.sample(time), right.sample(time)])
+    actions, _ = solve_joints(rig, rig.start, [left.sample(time), right.sample(time)], FPS)
     rollout = Simulator(rig, bench.solver, method=bench.method).play(tabletop, rig.start, actions, FPS)
 
     held = slice(round(2.6 * FPS), round(6.7 * FPS))

@@ -68,6 +68,12 @@ class Cord(Settings):
 Material = Fabric | Cord
 
 
+def beyond_limits(kind: type[Material], name: str, bounds: tuple[float, float]) -> str:
+    """What is wrong with this range of a property, or empty."""
+    low, high = kind.model_fields[name].metadata
+    return f"must lie between {low.ge:g} and {high.le:g}" if bounds[0] < low.ge or bounds[1] > high.le else ""
+
+
 def _measured(density: float, bending: tuple[float, float], weft: float, warp: float, shear: float) -> Fabric:
     mean = 1e-6 * (bending[0] * bending[1]) ** 0.5
     return Fabric(density=density, bending=float(f"{mean:.3g}"), weft=weft, warp=warp, shear=shear)

@@ -23,7 +23,7 @@ def layer_heights(mesh: ClothMesh, vertices: NDArray[np.floating]) -> NDArray[np
     face, line = np.nonzero((weights > 0).all(axis=2) | (weights < 0).all(axis=2))
     height = np.average(corners[face, :, 2], axis=1, weights=weights[face, line])
 
-    _, row, counts = np.unique(lines[face, line], axis=0, return_inverse=True, return_counts=True)
+    _, row, counts = np.unique(lines[face, line] @ (1e6, 1), return_inverse=True, return_counts=True)
     order = np.lexsort((height, row))
     table = np.full((len(counts), counts.max(initial=1)), np.nan)
     table[row[order], np.arange(len(order)) - np.repeat(np.cumsum(counts) - counts, counts)] = height[order]
@@ -36,5 +36,5 @@ def stretch(body: Body, vertices: NDArray[np.floating]) -> float:
         edges, rest = body.elements, np.diff(body.arc)
     else:
         edges, rest = body.mesh.edges, body.mesh.edge_lengths
-    lengths = np.linalg.norm(vertices[..., edges[:, 0], :] - vertices[..., edges[:, 1], :], axis=-1)
-    return float((lengths / rest).max() - 1)
+    sides = vertices.take(edges[:, 0], axis=-2) - vertices.take(edges[:, 1], axis=-2)
+    return float(np.sqrt((np.einsum("...d,...d->...", sides, sides) / rest**2).max()) - 1)

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field, ValidationInfo, field_validator
 
 from foldline.settings import Range, Settings, draw
-from foldline.sim1.objects.material import Cord, Fabric, Material
+from foldline.sim1.objects.material import Cord, Fabric, Material, beyond_limits
 from foldline.sim1.objects.stock import open_stock
 
 
@@ -24,10 +24,8 @@ class _Drawn(Settings):
     @field_validator("*")
     @classmethod
     def _within_the_materials_limits(cls, value: Any, info: ValidationInfo) -> Any:
-        if isinstance(value, tuple):
-            low, high = cls.model.model_fields[info.field_name or ""].metadata
-            if value[0] < low.ge or value[1] > high.le:
-                raise ValueError(f"must lie between {low.ge:g} and {high.le:g}, in SI units")
+        if isinstance(value, tuple) and (fault := beyond_limits(cls.model, info.field_name or "", value)):
+            raise ValueError(f"{fault}, in SI units")
         return value
 
     def filled(self) -> Self:

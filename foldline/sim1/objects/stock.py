@@ -11,7 +11,7 @@ from foldline import atomic
 from foldline.datasets import read_text
 from foldline.errors import BadInput, unknown_name
 from foldline.settings import Range, Settings
-from foldline.sim1.objects.material import PRESETS, Cord, Fabric
+from foldline.sim1.objects.material import PRESETS, Cord, Fabric, beyond_limits
 
 FORMAT_VERSION = 1
 
@@ -57,16 +57,15 @@ class Stock(Settings):
     """A recipe draws these properties from here, and takes the others from `material`."""
     marking: Marking = Marking()
     fit: dict[str, float | int | str | tuple[str, ...]] = Field(default_factory=dict)
-    """How it was calibrated. Nothing reads this."""
+    """How it was calibrated. `calibrate` replaces only a file that has this."""
 
     @model_validator(mode="after")
     def _ranges_are_of_properties(self) -> Self:
         for name, bounds in self.range.items():
             if name not in self.ranges(exact=True):
                 raise ValueError(f"in [range], {unknown_name('property', name, self.ranges(exact=True))}")
-            low, high = type(self.material).model_fields[name].metadata
-            if bounds[0] < low.ge or bounds[1] > high.le:
-                raise ValueError(f"range.{name} must lie between {low.ge:g} and {high.le:g}")
+            if fault := beyond_limits(type(self.material), name, bounds):
+                raise ValueError(f"range.{name} {fault}")
         return self
 
     def ranges(self, exact: bool = False) -> dict[str, tuple[float, float]]:
@@ -75,8 +74,12 @@ class Stock(Settings):
         return {name: (value, value) for name, value in values.items()} | ({} if exact else self.range)
 
 
-def open_stock(source: str | Path, kind: str | None = None) -> Stock:
-    """A preset by name, or a material file. `kind` is `cloth` or `rope`, if it has to be one of them."""
+def open_stock(source: str | Path | None, kind: str | None = None) -> Stock:
+    """A preset by name, or a material file. `kind` is `cloth` or `rope`, if it has to be one of them.
+
+    With no `source`, it is the usual one of its kind.
+    """
+    source = source or ("rope" if kind == "rope" else "towel")
     if str(source) in PRESETS:
         stock = Stock(material=PRESETS[str(source)], range=_USUAL_RANGES.get(str(source), {}))
     elif Path(source).suffix or Path(source).exists():

@@ -4,6 +4,7 @@ Joint values are [J]: the left arm's angles in radians and its gripper from 0 (c
 right arm's. Poses are 4x4 matrices into the table frame.
 """
 
+import math
 from dataclasses import dataclass
 
 import mujoco
@@ -38,7 +39,7 @@ class Hand:
     @property
     def gap(self) -> float:
         """m between the fingertips."""
-        return float(np.linalg.norm(self.fingers[0, 1] - self.fingers[1, 1])) - 2 * self.radius
+        return math.dist(self.fingers[0, 1], self.fingers[1, 1]) - 2 * self.radius
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -47,7 +48,6 @@ class Pose:
 
     link_in_world: Floats
     """[bodies, 4, 4]."""
-    hands: tuple[Hand, ...]
     camera_in_world: dict[str, Floats]
     """[4, 4] by mount."""
 
@@ -80,6 +80,8 @@ class Rig:
                 )
                 self._offset[found.id], self._scale[found.id] = low, high - low
         self.start = self._checked_start(start)
+        self._place(self.start)
+        self._hand_parts = {arm: self._find_hand(arm) for arm in ARMS}
         self._views = {mount: look_at(v.eye, v.target) for mount, v in self.description.views.items()}
 
     @property
@@ -114,12 +116,13 @@ class Rig:
 
     def pose(self, values: ArrayLike) -> Pose:
         """Everything that a picture needs."""
-        hands, data = self.hands(values), self._data
+        self._place(values)
+        data = self._data
         mujoco.mj_comPos(self.model, data)
         mujoco.mj_camlight(self.model, data)
         wrists = {name: data.camera(name) for name in self.mounts if name not in self._views}
         cameras = self._views | {name: _matrix(camera.xpos, camera.xmat) for name, camera in wrists.items()}
-        return Pose(link_in_world=_matrix(data.xpos, data.xmat), hands=hands, camera_in_world=cameras)
+        return Pose(link_in_world=_matrix(data.xpos, data.xmat), camera_in_world=cameras)
 
     def tip_positions(self, values: ArrayLike) -> Floats:
         """[T, arms, 3] m for joint values [T, J]: the point that the published model calls the tool's."""
@@ -141,19 +144,25 @@ class Rig:
         mujoco.mj_kinematics(self.model, self._data)
 
     def _hand(self, arm: str) -> Hand:
-        pinch, ends = self._data.site(f"{arm}_pinch"), []
-        for name in (f"{arm}_finger_a", f"{arm}_finger_b"):
-            finger, (radius, half_length, _) = self._data.geom(name), self.model.geom(name).size
-            axis = half_length * finger.xmat[2::3]
-            axis *= np.sign(axis @ (pinch.xpos - finger.xpos))
-            ends.append([finger.xpos - axis, finger.xpos + axis])
+        data, (site, geoms, joint, along) = self._data, self._hand_parts[arm]
         return Hand(
-            pinch_in_world=_matrix(pinch.xpos, pinch.xmat),
-            fingers=np.array(ends),
-            radius=float(radius),
-            base=self._data.joint(f"{arm}_{self.description.joints[0]}").xanchor.copy(),
-            easy_roll=np.radians(self.description.easy_roll_deg),
+            pinch_in_world=_matrix(data.site_xpos[site], data.site_xmat[site]),
+            fingers=data.geom_xpos[geoms, None] + along * data.geom_xmat[geoms, None, 2::3],
+            radius=float(self.model.geom_size[geoms[0], 0]),
+            base=data.xanchor[joint].copy(),
+            easy_roll=math.radians(self.description.easy_roll_deg),
         )
+
+    def _find_hand(self, arm: str) -> tuple[int, NDArray[np.intp], int, Floats]:
+        """Its pinch site, its fingers' geoms, its first joint, and how far along each finger its ends are."""
+        model, data = self.model, self._data
+        site = model.site(f"{arm}_pinch").id
+        geoms = np.array([model.geom(f"{arm}_finger_{side}").id for side in "ab"])
+        forward = np.sign(
+            np.vecdot(data.geom_xmat[geoms, 2::3], data.site_xpos[site] - data.geom_xpos[geoms])
+        )
+        along = np.outer(forward * model.geom_size[geoms, 1], (-1, 1))[..., None]
+        return site, geoms, model.joint(f"{arm}_{self.description.joints[0]}").id, along
 
     def _checked_start(self, start_deg: tuple[float, ...]) -> Floats:
         angles = self.description.joints

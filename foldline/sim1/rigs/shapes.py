@@ -15,10 +15,15 @@ def rig_parts(rig: Rig) -> list[Part]:
     return [geom_part(rig.model, geom) for geom in range(rig.model.ngeom) if rig.model.geom_bodyid[geom]]
 
 
+def geom_kind(model: mujoco.MjModel, number: int) -> str:
+    """As MJCF spells it, such as `capsule`."""
+    return str(mujoco.mjtGeom(model.geom_type[number]).name).removeprefix("mjGEOM_").lower()
+
+
 def geom_part(model: mujoco.MjModel, number: int) -> Part:
     """A primitive, or a mesh simplified. Its link is its body's number."""
     geom = model.geom(number)
-    kind, link = mujoco.mjtGeom(geom.type[0]).name.removeprefix("mjGEOM_").lower(), int(geom.bodyid[0])
+    kind, link = geom_kind(model, number), int(geom.bodyid[0])
     if kind == "mesh":
         mesh = geom.dataid[0]
         vertices, faces = simplified(

@@ -1,11 +1,10 @@
 """A rig's shapes, as the solver takes them."""
 
-import mujoco
 import numpy as np
 
 from foldline.sim1.mpm.controls import Colliders, rounded, spin_between
 from foldline.sim1.rigs.rig import ARMS, Floats, Rig
-from foldline.sim1.rigs.shapes import FINGER_GROUP
+from foldline.sim1.rigs.shapes import FINGER_GROUP, geom_kind
 
 
 class Solids:
@@ -14,8 +13,9 @@ class Solids:
     def __init__(self, rig: Rig) -> None:
         model = rig.model
         self._geoms = np.flatnonzero(model.geom_bodyid > 0)
-        kinds = [mujoco.mjtGeom(kind).name.removeprefix("mjGEOM_").lower() for kind in model.geom_type]
-        half, radius = zip(*(rounded(kinds[k], model.geom_size[k]) for k in self._geoms), strict=True)
+        half, radius = zip(
+            *(rounded(geom_kind(model, int(k)), model.geom_size[k]) for k in self._geoms), strict=True
+        )
         self._half, self._radius = np.array(half), np.array(radius)
         arms = [
             ARMS.index(model.body(body).name.partition("_")[0]) for body in model.geom_bodyid[self._geoms]

@@ -29,7 +29,7 @@ def _reach(rig, goals):
         )
         for hand, goal in zip(hands, goals, strict=True)
     ]
-    return solve_joints(rig, rig.start, [path.sample(np.linspace(0, 1, 30)) for path in paths])
+    return solve_joints(rig, rig.start, [path.sample(np.linspace(0, 1, 30)) for path in paths], 30)
 
 
 @pytest.mark.parametrize("name", rig_names())

@@ -32,7 +32,7 @@ def test_closed_fingertips_meet_at_the_pinch(rig):
 
 def test_each_wrist_camera_sees_its_fingertips_below_the_middle(rig):
     pose = rig.pose(rig.start)
-    for mount, hand in zip(("left_wrist", "right_wrist"), pose.hands, strict=True):
+    for mount, hand in zip(("left_wrist", "right_wrist"), rig.hands(rig.start), strict=True):
         x, y, z, _ = np.linalg.inv(pose.camera_in_world[mount]) @ hand.pinch_in_world[:, 3]
         assert abs(x) < 0.005
         assert -rig.fovy_deg(mount) / 2 < np.degrees(np.arctan2(y, -z)) < 0
