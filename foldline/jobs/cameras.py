@@ -3,12 +3,27 @@
 import re
 from collections.abc import Mapping
 
+from pydantic import Field
+
 from foldline.datasets import CameraFormat
 from foldline.errors import BadInput, unknown_name
-from foldline.jobs.recipe import CameraSettings
+from foldline.settings import Settings
 from foldline.sim1.rigs import ARMS, Rig
 
 _PREFIX = "observation.images."
+
+
+class CameraSettings(Settings):
+    """One camera. What is left out comes from the reference, or else from the rig."""
+
+    mount: str | None = None
+    """`overhead`, `front`, `left_wrist` or `right_wrist`."""
+    height: int | None = Field(None, ge=16, le=2160)
+    width: int | None = Field(None, ge=16, le=3840)
+    fovy_deg: float | None = Field(None, ge=5, le=150)
+    """The field of view from the top edge to the bottom edge."""
+    supersample: int = Field(1, ge=1, le=4)
+    """Colour samples a pixel along each axis. 2 smooths edges, at about four times the cost."""
 
 
 def feature_key(name: str) -> str:

@@ -7,6 +7,7 @@ from pydantic import Field, field_validator
 from foldline.alignment.settings import AlignmentSettings
 from foldline.craft import CraftSettings
 from foldline.datasets import JointColumn
+from foldline.jobs.cameras import CameraSettings
 from foldline.settings import Settings
 from foldline.sim1.devices import Method
 from foldline.sim1.motion.settings import MotionSettings
@@ -56,19 +57,6 @@ class ReferenceSettings(Settings):
     joints: tuple[JointColumn, ...] = ()
     """How its columns map to the rig's joints. Left out, the map is guessed."""
     stand_in: StandInSettings = StandInSettings()
-
-
-class CameraSettings(Settings):
-    """One camera. What is left out comes from the reference, or else from the rig."""
-
-    mount: str | None = None
-    """`overhead`, `front`, `left_wrist` or `right_wrist`."""
-    height: int | None = Field(None, ge=16, le=2160)
-    width: int | None = Field(None, ge=16, le=3840)
-    fovy_deg: float | None = Field(None, ge=5, le=150)
-    """The field of view from the top edge to the bottom edge."""
-    supersample: int = Field(1, ge=1, le=4)
-    """Colour samples a pixel along each axis. 2 smooths edges, at about four times the cost."""
 
 
 class ExportSettings(Settings):

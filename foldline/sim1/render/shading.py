@@ -4,7 +4,7 @@
 
 from foldline.sim1.render import lighting, sampling
 from foldline.sim1.render.lighting import MAP_SIZE, SETTING_ROWS, TO_RAY
-from foldline.sim1.render.strip import CLOTH, NOTHING, PLASTIC, REVERSE, STRIP, TABLE
+from foldline.sim1.render.strip import NOTHING, PLASTIC, REVERSE, STRIP, TABLE
 from foldline.sim1.runtime import ti
 
 Array = ti.types.ndarray
