@@ -51,6 +51,10 @@ class _Conversion:
     def to_rig(self, values: NDArray[np.float32]) -> NDArray[np.float32]:
         return ((values[:, self.position] - self.offset) / self.scale).astype(np.float32)
 
+    def as_stored(self, values: NDArray[np.floating]) -> NDArray[np.float64]:
+        """A rig's values as they are read back once a dataset has held them."""
+        return self.to_rig(self.to_dataset(values.astype(np.float32))).astype(np.float64)
+
     def to_dataset(self, values: NDArray[np.float32]) -> NDArray[np.float32]:
         scaled = values * self.scale + self.offset
         stepped = self.step > 0

@@ -1,19 +1,30 @@
 """A job: a recipe with nothing left out, and the form of the dataset that it makes."""
 
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 
 from foldline.alignment.pairing import FEWEST
-from foldline.datasets import CameraFormat, JointColumn, JointMap, Schema, propose_joint_map, writable
+from foldline.datasets import (
+    CameraFormat,
+    JointMap,
+    Schema,
+    propose_joint_map,
+    read_text,
+    writable,
+)
 from foldline.errors import BadInput
 from foldline.jobs.cameras import feature_key, resolve_cameras
+from foldline.jobs.columns import own_columns
+from foldline.jobs.demonstrations import read_sources
 from foldline.jobs.recipe import Recipe
 from foldline.jobs.recipe_reading import changed
 from foldline.jobs.reference import Reference
+from foldline.sim1.demos.library import Library
 from foldline.sim1.rigs import Rig
 from foldline.sim1.tabletop import MeshRecord
-from foldline.sim1.tasks import load_task
+from foldline.sim1.tasks import Task, load_task, task_names
 
 _FAR = 45  # Degrees
 _STAND_IN_SEED = 2**61  # Far from any seed that someone would type
@@ -21,11 +32,20 @@ _STAND_IN_SEED = 2**61  # Far from any seed that someone would type
 
 @dataclass(frozen=True, kw_only=True)
 class Job:
-    """All that a worker needs to know. It holds none of the reference's data."""
+    """All that a worker needs to know. Of the reference's data, it holds only the fitting part's motion."""
 
     recipe: Recipe
     schema: Schema
     own_mesh: MeshRecord | None = None
+    task_source: str = ""
+    """The text of a user's task file."""
+    library: Library | None = None
+    """The demonstrations that motion is taken from, if it is."""
+
+    @property
+    def task(self) -> Task:
+        """What the arms are asked to do."""
+        return load_task(self.recipe.task, self.task_source)
 
     def joint_map(self, rig: Rig) -> JointMap:
         """Between the rig's joints and the dataset's columns."""
@@ -51,19 +71,6 @@ class Job:
         return replace(
             self, recipe=changed(self.recipe, [*fresh, *settings.set, *own], "reference.stand_in.set")
         )
-
-
-def own_columns(rig: Rig) -> tuple[JointColumn, ...]:
-    """The columns and units in which this rig usually records."""
-    usual = rig.description.recording
-    return tuple(
-        JointColumn(
-            column=joint + usual.column_suffix,
-            joint=joint,
-            scale=usual.gripper_scale if index in rig.grippers else usual.angle_scale,
-        )
-        for index, joint in enumerate(rig.joints)
-    )
 
 
 def resolve(recipe: Recipe, reference: Reference | None) -> tuple[Job, list[str]]:
@@ -100,7 +107,8 @@ def resolve(recipe: Recipe, reference: Reference | None) -> tuple[Job, list[str]
         )
     exported, repairs = writable(wanted)
 
-    task = load_task(recipe.task)
+    task_source = "" if recipe.task in task_names() else read_text(Path(recipe.task))
+    task = load_task(recipe.task, task_source)
     own_mesh, mendings = _own_mesh(recipe) if task.shape != "rope" else (None, [])
     filled = {
         "fps": int(exported.fps),
@@ -108,7 +116,7 @@ def resolve(recipe: Recipe, reference: Reference | None) -> tuple[Job, list[str]
         "reference": recipe.reference.model_copy(update={"joints": joints}),
         "setup": rig.setup,
         "cameras": cameras,
-        "scene": recipe.scene.filled(rig.description.workspace, task.shape, own_mesh),
+        "scene": recipe.scene.filled(rig.description.workspace, task.size, own_mesh),
         "cloth": recipe.cloth.filled(),
         "rope": recipe.rope.filled(),
     }
@@ -117,6 +125,7 @@ def resolve(recipe: Recipe, reference: Reference | None) -> tuple[Job, list[str]
         recipe=changed(recipe.model_copy(update=filled), [], "The reference or the mesh"),
         schema=exported,
         own_mesh=own_mesh,
+        task_source=task_source,
     )
     joint_map = job.joint_map(rig)
     if reference:
@@ -124,6 +133,10 @@ def resolve(recipe: Recipe, reference: Reference | None) -> tuple[Job, list[str]
     if recipe.episodes < FEWEST and (reference or recipe.reference.stand_in.episodes):
         notes.append(f"There will be no report, which needs {FEWEST} episodes or more.")
     _check_reference_is_usable(job, reference)
+    if recipe.motion.source == "demos":
+        sources, unused = read_sources(job.recipe, task, reference)
+        own_rig = recipe.motion.demos.rig in ("", recipe.rig)
+        job, notes = replace(job, library=Library.learn(sources, own_rig, recipe.seed)), notes + unused
     return job, [*notes, *guesses, *repairs, *mendings]
 
 

@@ -9,7 +9,7 @@ from foldline.settings import Settings
 from foldline.sim1.render import Look, draw_look
 from foldline.sim1.scene import draw_tabletop
 from foldline.sim1.tabletop import Tabletop
-from foldline.sim1.tasks import load_task
+from foldline.sim1.tasks import blaming
 
 
 class Stream(enum.IntEnum):
@@ -30,6 +30,8 @@ class Plan(Settings):
     tabletop: Tabletop
     look: Look
     instruction: str
+    source: str = ""
+    """The name of the demonstration that its motion is taken from, if it is."""
 
 
 def random_numbers(seed: int, index: int, stream: Stream) -> np.random.Generator:
@@ -39,17 +41,19 @@ def random_numbers(seed: int, index: int, stream: Stream) -> np.random.Generator
 
 def plan_attempt(job: Job, index: int) -> Plan:
     """Draw attempt `index`."""
-    recipe, shape = job.recipe, load_task(job.recipe.task).shape
+    recipe, shape, sources = job.recipe, job.task.shape, job.library.sources if job.library else ()
     things, look, words = (
         random_numbers(recipe.seed, index, stream)
         for stream in (Stream.TABLETOP, Stream.LOOK, Stream.INSTRUCTION)
     )
+    stuff = recipe.rope if shape == "rope" else recipe.cloth
+    with blaming(recipe.task):
+        tabletop = job.task.arrange(draw_tabletop(shape, recipe.scene, stuff, things, job.own_mesh), things)
     return Plan(
         index=index,
         seed=recipe.seed,
-        tabletop=draw_tabletop(
-            shape, recipe.scene, recipe.rope if shape == "rope" else recipe.cloth, things, job.own_mesh
-        ),
+        tabletop=tabletop,
+        source=sources[index % len(sources)].name if sources else "",
         look=draw_look(recipe.look, look),
         instruction=recipe.instructions[words.integers(len(recipe.instructions))],
     )

@@ -15,7 +15,7 @@ from foldline.sim1.objects.settings import ClothSettings, RopeSettings
 from foldline.sim1.render import LookSettings
 from foldline.sim1.rigs import Setup, describe_rig
 from foldline.sim1.scene import SceneSettings
-from foldline.sim1.tasks import load_task
+from foldline.sim1.tasks import check_name
 
 FORMAT_VERSION = 1
 
@@ -75,6 +75,7 @@ class Recipe(Settings):
 
     format_version: Literal[1] = 1
     task: str
+    """A built-in task, or a Python file that defines one. That file is run."""
     rig: str = "aloha"
     episodes: int = Field(100, ge=1, le=10_000_000)
     """Accepted rollouts. A restyled copy is exported as one more episode."""
@@ -101,7 +102,7 @@ class Recipe(Settings):
     @field_validator("task")
     @classmethod
     def _known_task(cls, name: str) -> str:
-        load_task(name)
+        check_name(name)
         return name
 
     @field_validator("rig")

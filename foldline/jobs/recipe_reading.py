@@ -12,7 +12,15 @@ from foldline.datasets import is_hub_id, read_text
 from foldline.errors import BadInput, unknown_name
 from foldline.jobs.recipe import FORMAT_VERSION, Recipe
 
-_PATH_KEYS = ("reference.path", "cloth.material", "cloth.mesh", "rope.material")
+_PATH_KEYS: tuple[str, ...] = (
+    "task",
+    "rig",
+    "reference.path",
+    "setup.meshes",
+    "motion.demos.path",
+    "motion.demos.rig",
+)
+_PATH_KEYS += ("cloth.material", "cloth.mesh", "rope.material")
 
 
 def read_recipe(path: Path, changes: Iterable[str] = ()) -> Recipe:
@@ -30,9 +38,12 @@ def read_recipe(path: Path, changes: Iterable[str] = ()) -> Recipe:
             "Upgrade Foldline."
         )
     for key in _PATH_KEYS:
-        section, last = key.split(".")
-        if isinstance(fields.get(section), dict) and isinstance(fields[section].get(last), str):
-            fields[section][last] = _located(key, fields[section][last], path.parent)
+        *sections, last = key.split(".")
+        table: Any = fields
+        for section in sections:
+            table = table.get(section) if isinstance(table, dict) else None
+        if isinstance(table, dict) and isinstance(table.get(last), str):
+            table[last] = located(key, table[last], path.parent)
     return build_recipe(fields, changes, str(path))
 
 
@@ -67,11 +78,14 @@ def locate(source: str, folder: Path) -> str:
     return source if not path.exists() and is_hub_id(source) else str(path.resolve())
 
 
-def _located(key: str, source: str, folder: Path) -> str:
-    if key == "reference.path":
+def located(key: str, source: str, folder: Path) -> str:
+    """The value of a key that may be a path, with any path made absolute."""
+    if key.endswith(".path"):
         return locate(source, folder)
-    is_preset = key.endswith("material") and not Path(source).suffix
-    return source if is_preset or not source else str(folder.resolve() / locate(source, folder))
+    is_name = (
+        source == "menagerie" if key == "setup.meshes" else key != "cloth.mesh" and not Path(source).suffix
+    )
+    return source if is_name or not source else str(folder.resolve() / locate(source, folder))
 
 
 def _apply(fields: dict[str, Any], change: str, setter: str) -> str:
@@ -83,7 +97,7 @@ def _apply(fields: dict[str, Any], change: str, setter: str) -> str:
     try:
         for section in sections:
             table = table[int(section)] if isinstance(table, list) else table.setdefault(section, {})
-        value = _located(key, text.strip("\"'"), Path.cwd()) if key in _PATH_KEYS else _value(text)
+        value = located(key, text.strip("\"'"), Path.cwd()) if key in _PATH_KEYS else _value(text)
         table[int(last) if isinstance(table, list) else last] = value
     except (AttributeError, IndexError, TypeError, ValueError) as error:
         raise BadInput(f"{setter}: the recipe has no place for '{key}'. Check the key.") from error

@@ -8,16 +8,13 @@ import numpy as np
 
 from foldline.alignment import AlignmentSettings, Descriptors, Layout, Report, assess, describe
 from foldline.datasets import (
-    Dataset,
     Episode,
-    JointMap,
     is_table,
     open_dataset,
-    propose_joint_map,
     read_table,
 )
 from foldline.errors import BadInput
-from foldline.jobs.job import own_columns
+from foldline.jobs.columns import joint_map_for
 from foldline.jobs.recipe import Recipe
 from foldline.jobs.reference import Split, fingerprint, subset
 from foldline.jobs.reporter import Reporter
@@ -103,7 +100,7 @@ def _describe(source: str, recipe: Recipe | None, split: Split | None, progress:
         dataset = subset(dataset, split.scoring)
     if recipe:
         rig = Rig(recipe.rig, recipe.setup)
-        joint_map, guesses = _joint_map(dataset, recipe, rig)
+        joint_map, guesses = joint_map_for(dataset, recipe.reference.joints, rig)
         episodes, total = map(joint_map.to_rig, dataset.episodes), len(dataset.episodes)
         descriptors = describe_on_rig(episodes, rig, lambda done, _: progress(done, total))
         notes += guesses
@@ -111,13 +108,3 @@ def _describe(source: str, recipe: Recipe | None, split: Split | None, progress:
         descriptors = describe(dataset.episodes, Layout.from_schema(dataset.schema), progress)
     simulated = any(episode.provenance.get("simulated") is True for episode in dataset.episodes)
     return _Side(descriptors=descriptors, simulated=simulated, notes=tuple(notes))
-
-
-def _joint_map(dataset: Dataset, recipe: Recipe, rig: Rig) -> tuple[JointMap, list[str]]:
-    """The recipe's map if it is for these columns, or the rig's own for a dataset that Foldline made."""
-    made_here = dataset.episodes[0].provenance.get("simulated") is True
-    for columns in (recipe.reference.joints, own_columns(rig) if made_here else ()):
-        if {entry.column for entry in columns} == set(dataset.schema.state_names):
-            return JointMap.build(columns, dataset.schema, rig.joints), []
-    proposed, notes = propose_joint_map(dataset, rig.joints)
-    return JointMap.build(proposed, dataset.schema, rig.joints), ["The joint map is a guess.", *notes]

@@ -1,51 +1,69 @@
-"""The scripted demonstrator: a task's paths for the hands, turned into joint targets."""
+"""Running a demonstrator in closed loop: its poses become joint targets, and it sees what they did."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from foldline.settings import draw
+from foldline.sim1.filters import Commands
 from foldline.sim1.motion.ik import solve_joints
-from foldline.sim1.motion.path import Floats
+from foldline.sim1.motion.poses import Floats, poses_of
 from foldline.sim1.motion.settings import MotionSettings
+from foldline.sim1.motion.situation import Demonstrator, Situation
 from foldline.sim1.rigs import Rig
+from foldline.sim1.rollout import Rollout
+from foldline.sim1.simulator import Course, Simulator
 from foldline.sim1.tabletop import Tabletop
-from foldline.sim1.tasks import Task
 
-REACH_TOLERANCE = 0.01  # m
-
-
-@dataclass(frozen=True, kw_only=True, eq=False)
-class Demonstration:
-    """Open-loop commands for one attempt."""
-
-    actions: Floats
-    """[T, J]."""
-    reachable: bool
-    """Whether the hands can stay within `REACH_TOLERANCE` of their paths."""
+LONGEST = 600.0  # s. A script that has not ended by then never will.
 
 
-def draw_start(rig: Rig, motion: MotionSettings, rng: np.random.Generator) -> Floats:
-    """[J] joint values near the rig's start pose."""
+def draw_start(rig: Rig, around: Floats, motion: MotionSettings, rng: np.random.Generator) -> Floats:
+    """[J] joint values near `around`."""
     spread = np.radians(draw(rng, motion.start_spread_deg)) * rng.uniform(-1, 1, len(rig.joints))
     spread[list(rig.grippers)] = 0
-    return rig.from_qpos(np.clip(rig.to_qpos(rig.start + spread), *rig.model.jnt_range.T))
+    return rig.from_qpos(np.clip(rig.to_qpos(around + spread), *rig.model.jnt_range.T))
 
 
-def demonstrate(
-    task: Task,
-    rig: Rig,
-    start: Floats,
+def demonstrating(
+    demonstrator: Demonstrator,
+    simulator: Simulator,
     tabletop: Tabletop,
-    vertices: np.ndarray,
+    start: Floats,
     motion: MotionSettings,
     fps: float,
     rng: np.random.Generator,
-) -> Demonstration:
-    """Draw one way of doing `task`, from the joints at `start` [J] and the object at `vertices` [V, 3]."""
-    duration = draw(rng, motion.duration)
-    paths = task.script(tabletop, np.asarray(vertices, np.float64), rig.hands(start), duration, motion, rng)
-    # An action is the target for the end of its frame.
-    time = np.arange(1, round(duration * fps) + 1) / fps
-    actions, miss = solve_joints(rig, start, [path.sample(time) for path in paths], fps)
-    return Demonstration(actions=actions, reachable=miss <= REACH_TOLERANCE)
+    as_exported: Callable[[Floats], Floats] = lambda actions: actions,
+) -> Course[tuple[Rollout, Commands]]:
+    """One attempt. `as_exported` rounds actions [T, J] as the dataset will, so that they replay alike."""
+    rig, home = simulator.rig, poses_of(simulator.rig, [start])[0]
+    yield from simulator.resetting(tabletop, start)
+    now = Situation(
+        tabletop=tabletop,
+        motion=motion,
+        fps=fps,
+        rng=rng,
+        hands=rig.hands(start),
+        home=home,
+        duration=draw(rng, motion.duration),
+        poses=home,
+        vertices=simulator.vertices.astype(np.float64),
+        held=simulator.held,
+    )
+    parts = [(home[None], start[None], np.zeros((1, len(home))))]
+
+    def actions() -> Iterator[Floats]:
+        for poses in demonstrator(now):
+            parts.append((poses, *solve_joints(rig, parts[-1][1][-1], poses, fps)))
+            yield from as_exported(parts[-1][1])
+            now.poses, now.vertices, now.held = (
+                poses[-1],
+                simulator.vertices.astype(np.float64),
+                simulator.held,
+            )
+            if simulator.crossings or sum(len(part[0]) for part in parts) > LONGEST * fps:
+                return
+
+    rollout = yield from simulator.performing(actions(), fps)
+    poses, joints, misses = (np.concatenate(each) for each in zip(*parts, strict=True))
+    return rollout, Commands(poses=poses, joints=joints, misses=misses, fps=fps)

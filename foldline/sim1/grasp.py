@@ -45,6 +45,12 @@ class Grip:
         """Whether it has any of the object."""
         return bool(self._holds)
 
+    @property
+    def held(self) -> Floats:
+        """The rest coordinates of the points that it holds."""
+        rest = self._body.rest
+        return np.reshape([hold.weights @ rest[hold.corners] for hold in self._holds], (-1, rest.shape[1]))
+
     def update(self, hand: Hand, vertices: NDArray[np.floating]) -> None:
         """Take hold or let go, as the fingers now stand. Fingers that are already closed take nothing."""
         if hand.gap > self._closed_gap + RELEASE:

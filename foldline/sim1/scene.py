@@ -10,8 +10,8 @@ from foldline.sim1.props import Prop
 from foldline.sim1.rigs.description import Workspace
 from foldline.sim1.tabletop import MeshRecord, Shape, Tabletop
 
-_ROPE_SCALE = 1.4  # A rope's usual length, over a towel's side
 _WAVES = 4
+_PLACE = ("width", "length", "x", "y", "yaw_deg")
 
 
 class SceneSettings(Settings):
@@ -29,12 +29,12 @@ class SceneSettings(Settings):
     props: tuple[Prop, ...] = ()
     """Boxes, pegs and bars that are fixed to the table."""
 
-    def filled(self, workspace: Workspace, shape: Shape, own_mesh: MeshRecord | None = None) -> Self:
-        """With the rig's ranges, or the mesh's own size, in place of those left out."""
-        width = length = workspace.size
-        if shape == "rope":
-            width = (round(_ROPE_SCALE * width[0], 3), round(_ROPE_SCALE * width[1], 3))
-        elif own_mesh:
+    def filled(
+        self, workspace: Workspace, size: tuple[float, float], own_mesh: MeshRecord | None = None
+    ) -> Self:
+        """With the rig's ranges, or the mesh's own size, in place of those left out. See `Task.size`."""
+        width, length = (tuple(round(scale * side, 3) for side in workspace.size) for scale in size)
+        if own_mesh:
             width, length = ((side, side) for side in own_mesh.size.round(4).tolist())
         usual = {
             "width": width,
@@ -46,6 +46,14 @@ class SceneSettings(Settings):
         return self.model_copy(update={name: getattr(self, name) or usual[name] for name in usual})
 
 
+def usual_tabletop(shape: Shape, scene: SceneSettings, stuff: ClothSettings | RopeSettings) -> Tabletop:
+    """The one in the middle of a scene whose ranges are all filled in."""
+    middle = {name: np.mean(getattr(scene, name)) for name in _PLACE}
+    return Tabletop.model_validate(
+        middle | {"shape": shape, "vertices": stuff.vertices, "material": stuff.middle()}
+    )
+
+
 def draw_tabletop(
     shape: Shape,
     scene: SceneSettings,
@@ -54,7 +62,7 @@ def draw_tabletop(
     own_mesh: MeshRecord | None = None,
 ) -> Tabletop:
     """One tabletop from a scene whose ranges are all filled in."""
-    place = {name: draw(rng, getattr(scene, name)) for name in ("width", "length", "x", "y", "yaw_deg")}
+    place = {name: draw(rng, getattr(scene, name)) for name in _PLACE}
     material, waves = stuff.draw(rng), np.zeros(0)
     if shape == "rope":
         waves = rng.normal(size=_WAVES)

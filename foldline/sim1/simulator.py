@@ -1,7 +1,8 @@
 """Arms and an object together. Servos follow the actions, and the arms move it from where they are."""
 
 import math
-from collections.abc import Generator, Mapping
+from collections.abc import Generator, Iterable, Mapping
+from itertools import pairwise
 from typing import TypeVar
 
 import numpy as np
@@ -9,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from foldline.sim1.devices import Method
 from foldline.sim1.grasp import Grip
+from foldline.sim1.motion.path import ease
 from foldline.sim1.mpm.controls import Colliders, Pins, Surroundings
 from foldline.sim1.mpm.solver import Solver
 from foldline.sim1.mpm.state import MAX_COLLIDERS
@@ -16,13 +18,14 @@ from foldline.sim1.mpm.status import Status
 from foldline.sim1.rigs import Hand, Rig, Servos
 from foldline.sim1.rigs.solids import Solids
 from foldline.sim1.rollout import Rollout
-from foldline.sim1.tabletop import Tabletop
+from foldline.sim1.tabletop import Crumple, Tabletop
 
 LONGEST_TICK = 1 / 30  # s for which a finger is taken to move in a straight line
 LONGEST_SETTLING = 1.5  # s
 _AT_REST = 0.004  # m/s
 _REST_TIME = 0.1  # s for which the object must be that slow, so that the top of a swing does not count
 _NEAR = 0.015  # m from a link to the object's bounding box, beyond what either may move in a tick
+_CRUMPLING_TICKS = 30  # Up, and as many down
 _CROSSING_INTERVAL = 0.1  # s. Contact holds a crossing once it has formed, so none is lost between counts.
 
 Result = TypeVar("Result")
@@ -49,7 +52,7 @@ class Simulator:
     """One rig and one object, in one of a solver's worlds."""
 
     def __init__(self, rig: Rig, solver: Solver, world: int = 0, method: Method = "mpm") -> None:
-        self.rig, self._solver, self._world, self._method = rig, solver, world, method
+        self.rig, self._solver, self._world, self.method = rig, solver, world, method
         self._solids = Solids(rig)
 
     def reset(self, tabletop: Tabletop, start: ArrayLike) -> None:
@@ -60,7 +63,7 @@ class Simulator:
         """`reset`, for `run_together`."""
         body, positions = tabletop.body, tabletop.positions()
         around = Surroundings(table=self.rig.description.table)
-        self._solver.load(self._world, body, positions, around, method=self._method)
+        self._solver.load(self._world, body, positions, around, method=self.method)
         self._servos, self._target = Servos(self.rig, start), np.asarray(start, np.float64)
         self._hands, self._placed = self.rig.hands(start), self.rig.geom_poses(start)
         self._grips = [Grip(body, hand) for hand in self._hands]
@@ -73,6 +76,8 @@ class Simulator:
         """The most that have been counted at once."""
         self.stopped = ""
         """Why the solver gave up, or empty."""
+        if tabletop.crumple:
+            yield from self._crumpling(tabletop, tabletop.crumple)
         yield from self._settling()
 
     @property
@@ -85,6 +90,11 @@ class Simulator:
         """Whether each hand has any of the object."""
         return [grip.holding for grip in self._grips]
 
+    @property
+    def held(self) -> tuple[NDArray[np.float64], ...]:
+        """For each hand, the rest coordinates of the points that it holds."""
+        return tuple(grip.held for grip in self._grips)
+
     def step(self, action: ArrayLike, duration: float) -> None:
         """Send the joint targets `action` [J], and run for `duration` s."""
         self._run(self._stepping(action, duration))
@@ -93,25 +103,25 @@ class Simulator:
         """Hold the last action until the object is at rest."""
         self._run(self._settling())
 
-    def play(self, tabletop: Tabletop, start: ArrayLike, actions: ArrayLike, fps: float) -> Rollout:
+    def play(self, tabletop: Tabletop, start: ArrayLike, actions: Iterable[ArrayLike], fps: float) -> Rollout:
         """Run `actions` [T, J] from the start, and let the object settle."""
         self.reset(tabletop, start)
         return self._run(self.performing(actions, fps))
 
-    def performing(self, actions: ArrayLike, fps: float) -> Course[Rollout]:
-        """What `play` does after `reset`, for `run_together`."""
-        actions = np.asarray(actions, np.float32)  # What is exported is what was sent.
+    def performing(self, actions: Iterable[ArrayLike], fps: float) -> Course[Rollout]:
+        """What `play` does after `reset`, for `run_together`. Each action is asked for when it is due."""
         frames = []
-        for action in actions:
-            frames.append((self.state, self.vertices, self.holding))
+        for given in actions:
+            action = np.asarray(given, np.float32)  # What is exported is what was sent.
+            frames.append((self.state, action, self.vertices, self.holding))
             if self.stopped:
                 break
             yield from self._stepping(action, 1 / fps)
         yield from self._settling()
-        state, vertices, holding = zip(*frames, strict=True)
+        state, sent, vertices, holding = zip(*frames, strict=True)
         return Rollout(
             state=np.array(state, np.float32),
-            action=actions[: len(frames)],
+            action=np.array(sent),
             vertices=np.array(vertices),
             holding=np.array(holding),
             settled=self.vertices,
@@ -133,6 +143,18 @@ class Simulator:
             self._servos.follow(self._target + (target - self._target) * (tick / ticks), duration / ticks)
             yield from self._ticking(duration / ticks)
         self._target = target
+
+    def _crumpling(self, tabletop: Tabletop, crumple: Crumple) -> Course[None]:
+        vertex = int(np.linalg.norm(tabletop.body.rest - crumple.place * tabletop.size, axis=1).argmin())
+        stops = [self.vertices[vertex], tabletop.point(0, 0, crumple.lift), tabletop.point(*crumple.drop)]
+        shares = ease(np.linspace(0, 1, _CRUMPLING_TICKS + 1))[:, None]
+        for begin, end in pairwise(stops):
+            for now, later in pairwise(begin + shares * (end - begin)):
+                self._solver.set_pins(
+                    self._world, Pins.on_vertices([vertex], now, (later - now) / LONGEST_TICK)
+                )
+                yield LONGEST_TICK
+                self._observe(LONGEST_TICK)
 
     def _settling(self) -> Course[None]:
         for _ in range(round(LONGEST_SETTLING / LONGEST_TICK)):

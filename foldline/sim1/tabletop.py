@@ -14,6 +14,7 @@ from foldline.sim1.objects.mesh import ClothMesh, towel
 from foldline.sim1.props import Prop
 
 RESTING_HEIGHT = 1e-3  # m: about where one layer settles
+INSET, ROPE_INSET = 0.0125, 0.02  # m from a cloth's edges, and a rope's end, at which it is usually taken
 
 Shape = Literal["towel", "t_shirt", "shorts", "rope"]
 Rows = tuple[tuple[float, ...], ...]
@@ -50,6 +51,16 @@ class MeshRecord(Settings):
         )
 
 
+class Crumple(Settings):
+    """How a cloth is thrown into a heap before the episode: lifted by one point, lowered and dropped."""
+
+    place: tuple[float, float]
+    """In shares of its width and length."""
+    lift: float
+    drop: tuple[float, float, float]
+    """m from its middle: where it is let go."""
+
+
 class Tabletop(Settings):
     """One object at rest, and any props. The fields mean what the recipe's do."""
 
@@ -67,6 +78,12 @@ class Tabletop(Settings):
     own_mesh: MeshRecord | None = None
     """In place of the shape's."""
     props: tuple[Prop, ...] = ()
+    crumple: Crumple | None = None
+
+    @property
+    def size(self) -> NDArray[np.float64]:
+        """[2] m: its width and length."""
+        return np.array([self.width, self.length])
 
     @cached_property
     def body(self) -> Body:
@@ -104,6 +121,25 @@ class Tabletop(Settings):
         plan = np.append(0, np.exp(1j * heading).cumsum()) * self.width / len(shares)
         plan -= (plan[0] + plan[-1]) / 2
         return np.array([self.point(at.real, at.imag, self.material.diameter / 2) for at in plan])
+
+    def follow(self, vertices: NDArray[np.floating], place: NDArray[np.float64]) -> NDArray[np.float64]:
+        """[3] m: where `vertices` put the point with the rest coordinates `place`."""
+        rest = self.body.rest
+        if isinstance(self.body, Rope):
+            return np.array([np.interp(place[0], rest[:, 0], axis) for axis in vertices.T])
+        # A plane through the nearest vertices is exact where the cloth is flat, up to its edge.
+        weights = np.exp(-(((rest - place) / (0.7 * self.body.spacing)) ** 2).sum(axis=1) / 2)[:, None]
+        return np.linalg.lstsq(weights * np.insert(rest - place, 0, 1, axis=1), weights * vertices)[0][0]
+
+    def heading(self, vertices: NDArray[np.floating], place: float) -> float:
+        """rad: the way that a rope runs, `place` m from its left end."""
+        behind, ahead = (self.follow(vertices, np.array([place + step])) for step in (-0.005, 0.005))
+        return float(np.arctan2(*(ahead - behind)[1::-1]))
+
+    def local(self, points: NDArray[np.floating]) -> NDArray[np.float64]:
+        """[..., 3] the arguments of `point` that give `points`."""
+        origin = self.point(0, 0, 0)
+        return np.asarray((points - origin) @ np.array([self.point(*axis) - origin for axis in np.eye(3)]).T)
 
     def point(self, across: float, along: float, height: float) -> NDArray[np.float64]:
         """[3] m in the table frame, for a place `across` to the right of its middle and `along` beyond it."""

@@ -1,19 +1,32 @@
 """The recipe's `[motion]` section."""
 
-from typing import Annotated, Any, Literal
-
-from pydantic import field_validator
+from typing import Annotated, Literal
 
 from foldline.settings import Range, Settings, within
 
 
-class MotionSettings(Settings):
-    """How the scripted demonstrator varies between attempts."""
+class DemoSettings(Settings):
+    """Where demonstrations come from, and how they are varied."""
 
-    source: Literal["script"] = "script"
+    path: str = ""
+    """A LeRobot folder, a run or a Hub id. Empty takes the fitting part of the reference."""
+    rig: str = ""
+    """The rig that recorded them, if it is not the recipe's. They are then retargeted."""
+    warp: Literal["nonrigid", "rigid"] = "nonrigid"
+    """`rigid` only turns and shifts a demonstration. It is there for comparison."""
+    slowness: Annotated[Range, within(0.5, 3, "times")] = (0.85, 1.15)
+    """How long each part takes, over what it took in the demonstration."""
+
+
+class MotionSettings(Settings):
+    """How the arms move. From `duration` to `arm_delay`, the keys are the scripts'."""
+
+    source: Literal["script", "demos"] = "script"
+    """The task's scripted demonstrator, or motion taken from demonstrations."""
+    demos: DemoSettings = DemoSettings()
     duration: Annotated[Range, within(3, 120, "s")] = (6, 9)
-    """Of the whole episode. Each phase's share of it varies too."""
-    lift: Annotated[Range, within(0.1, 1.5, "times the towel's length")] = (0.3, 0.45)
+    """About how long one pick-and-place takes, with the moves from and to the start pose."""
+    lift: Annotated[Range, within(0.1, 1.5, "times the distance carried")] = (0.3, 0.45)
     """The height of the carrying arc."""
     hover: Annotated[Range, within(0.01, 0.3, "m")] = (0.04, 0.08)
     """How far above a grasp the hand turns to come down, and how far it rises after letting go."""
@@ -27,10 +40,3 @@ class MotionSettings(Settings):
     """How far one arm, either one, runs behind the other."""
     start_spread_deg: Annotated[Range, within(0, 20, "degrees")] = (0, 4)
     """The most by which a joint starts away from the rig's start pose."""
-
-    @field_validator("source", mode="before")
-    @classmethod
-    def _refuse_demos(cls, source: Any) -> Any:
-        if source == "demos":
-            raise ValueError("this release cannot take motion from demonstrations: use 'script'")
-        return source

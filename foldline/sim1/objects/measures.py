@@ -1,5 +1,7 @@
 """Measuring an object as it lies."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -28,6 +30,29 @@ def layer_heights(mesh: ClothMesh, vertices: NDArray[np.floating]) -> NDArray[np
     table = np.full((len(counts), counts.max(initial=1)), np.nan)
     table[row[order], np.arange(len(order)) - np.repeat(np.cumsum(counts) - counts, counts)] = height[order]
     return table
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Lie:
+    """A cloth as seen from above."""
+
+    footprint: float
+    """The area that it covers, over that of all its faces."""
+    layers: NDArray[np.intp]
+    """How many there are at each point that it covers."""
+    height: float
+    """m, of its highest point."""
+
+    def layered(self, least: int) -> float:
+        """The share of its footprint with this many layers or more."""
+        return float(np.mean(self.layers >= least))
+
+
+def lie(mesh: ClothMesh, vertices: NDArray[np.floating]) -> Lie:
+    """Measure a cloth with its vertices at [V, 3] m."""
+    layers = np.isfinite(layer_heights(mesh, vertices)).sum(axis=1)
+    footprint = len(layers) * PLUMB_SPACING**2 / mesh.areas.sum()
+    return Lie(footprint=float(footprint), layers=layers, height=float(vertices[:, 2].max()))
 
 
 def stretch(body: Body, vertices: NDArray[np.floating]) -> float:

@@ -1,5 +1,6 @@
 """The recipe's `[cloth]` and `[rope]` sections."""
 
+from collections.abc import Callable
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -36,9 +37,16 @@ class _Drawn(Settings):
 
     def draw(self, rng: np.random.Generator) -> Material:
         """One material from the ranges."""
+        return self._chosen(lambda bounds: draw(rng, bounds))
+
+    def middle(self) -> Material:
+        """The material in the middle of them."""
+        return self._chosen(lambda bounds: sum(bounds) / 2)
+
+    def _chosen(self, choose: Callable[[tuple[float, float]], float]) -> Material:
         ranges = self.filled()
         names = [name for name in self.model.model_fields if name != "kind"]
-        return self.model.model_validate({name: draw(rng, getattr(ranges, name)) for name in names})
+        return self.model.model_validate({name: choose(getattr(ranges, name)) for name in names})
 
 
 class ClothSettings(_Drawn):

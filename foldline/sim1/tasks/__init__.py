@@ -1,12 +1,21 @@
-"""What the arms are asked to do. Each module here with a `TASK` in it is one task, named after the module."""
+"""What the arms are asked to do. A task is a module with a `TASK` in it: one of those here, or a user's file."""
 
+import functools
 import pkgutil
+import sys
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
+from types import ModuleType
 
 from foldline.errors import BadInput, unknown_name
+from foldline.sim1.motion.bout import Bout
+from foldline.sim1.motion.path import bow, through
+from foldline.sim1.motion.situation import Situation
 from foldline.sim1.tasks.task import REASONS, Task
 
-__all__ = ["REASONS", "Task", "load_task", "task_names"]
+__all__ = ["REASONS", "Bout", "Situation", "Task", "blaming", "bow", "load_task", "task_names", "through"]
 
 
 def task_names() -> list[str]:
@@ -14,8 +23,39 @@ def task_names() -> list[str]:
     return sorted(module.name for module in pkgutil.iter_modules(__path__) if module.name != "task")
 
 
-def load_task(name: str) -> Task:
-    """The task of this name."""
-    if name not in task_names():
-        raise BadInput(unknown_name("task", name, task_names()))
-    return import_module(f"{__name__}.{name}").TASK
+def check_name(name: str) -> None:
+    """Refuse what is neither a built-in task nor the name of a Python file. Nothing is run."""
+    if name not in task_names() and not name.endswith(".py"):
+        raise BadInput(f"{unknown_name('task', name, task_names())} Or give a Python file.")
+
+
+@functools.lru_cache(maxsize=8)
+def load_task(name: str, source: str = "") -> Task:
+    """The built-in task of this name, or the one that `source`, the text of the file `name`, defines."""
+    check_name(name)
+    if name in task_names():
+        return import_module(f"{__name__}.{name}").TASK
+    module = sys.modules["foldline_users_task"] = ModuleType("foldline_users_task")
+    with blaming(name):
+        exec(compile(source, name, "exec"), vars(module))
+    if not isinstance(task := getattr(module, "TASK", None), Task):
+        raise BadInput(f"{name}: a task file must set TASK = Task(...), from foldline.sim1.tasks.")
+    if task.shape not in ("towel", "t_shirt", "shorts", "rope") or isinstance(task.instructions, str):
+        raise BadInput(
+            f"{name}: shape is towel, t_shirt, shorts or rope, and instructions is a tuple of texts."
+        )
+    return task
+
+
+@contextmanager
+def blaming(name: str) -> Iterator[None]:
+    """Turn an error that passed through the task file `name` into one message with its line."""
+    try:
+        yield
+    except Exception as error:
+        lines = [at.lineno for at in traceback.extract_tb(error.__traceback__) if at.filename == name]
+        if isinstance(error, SyntaxError) and error.filename == name:
+            lines.append(error.lineno)
+        if not lines:
+            raise
+        raise BadInput(f"{name}, line {lines[-1]}: {type(error).__name__}: {error}. Correct it.") from error

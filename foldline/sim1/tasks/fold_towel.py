@@ -1,16 +1,16 @@
 """Fold a towel in half: each hand takes a near corner, and lays it on the far one."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
 
 import numpy as np
 
 from foldline.settings import draw
-from foldline.sim1.motion.path import Path, bow
-from foldline.sim1.motion.picking import pick_and_place, timetables
-from foldline.sim1.motion.settings import MotionSettings
-from foldline.sim1.objects.measures import PLUMB_SPACING, layer_heights
-from foldline.sim1.rigs import Hand
-from foldline.sim1.tabletop import Tabletop
+from foldline.sim1.motion.bout import Bout
+from foldline.sim1.motion.path import bow
+from foldline.sim1.motion.poses import Floats
+from foldline.sim1.motion.situation import Situation
+from foldline.sim1.objects.measures import lie
+from foldline.sim1.tabletop import INSET, Tabletop
 from foldline.sim1.tasks.task import Task
 
 FOOTPRINT = (0.45, 0.60)  # Of the flat towel's area
@@ -20,46 +20,56 @@ MOST_HEIGHT = 0.05  # m
 MOST_CORNER_MISS = 0.15  # Of the side that was folded
 
 
-def script(
-    towel: Tabletop,
-    vertices: np.ndarray,
-    hands: Sequence[Hand],
-    duration: float,
-    motion: MotionSettings,
-    rng: np.random.Generator,
-) -> list[Path]:
-    """Reach, pinch, carry over in an arc, let go and withdraw."""
-    whens = timetables(duration, motion, rng)
+def fold_over(
+    now: Situation,
+    grasps: list[Floats],
+    releases: list[Floats],
+    share: float = 1.0,
+    pitch_deg: float | None = None,
+) -> Bout:
+    """Pinch, carry over in an arc that suits the distance, and let go."""
     # Both hands drift together, or they would stretch the edge between them.
-    drift = draw(rng, motion.sway) * rng.choice([-1, 1])
-    arc = bow(towel.point(drift, 0, draw(rng, motion.lift) * towel.length) - towel.point(0, 0, 0))
-    overshoot = rng.uniform(-0.02, 0.01) * towel.length
-    near_corners = towel.mesh.rest[_corners(towel)[0]] - (towel.width / 2, towel.length / 2)
+    drift = draw(now.rng, now.motion.sway) * now.rng.choice([-1, 1]) * share
+    height = draw(now.rng, now.motion.lift) * np.linalg.norm(np.subtract(releases, grasps), axis=1).mean()
+    arc = bow(now.tabletop.point(drift, 0, 1.08 * height) - now.tabletop.point(0, 0, 0))
+    return Bout(now).pinch(grasps).carry(releases, [arc, arc], share=share, pitch_deg=pitch_deg).let_go()
 
-    paths = []
-    for corner, hand, when in zip(near_corners, hands, whens, strict=True):
+
+def fold_in_half(now: Situation) -> Bout:
+    """Lay the near corners on the far ones."""
+    towel, rng, grasps, releases = now.tabletop, now.rng, [], []
+    overshoot = rng.uniform(-0.02, 0.01) * towel.length
+    for corner, hand in zip(towel.mesh.rest[_corners(towel)[0]] - towel.size / 2, now.hands, strict=True):
         across, along = corner - np.sign(corner) * rng.uniform(0.009, 0.016, 2)
-        grasp = towel.point(across, along, hand.radius + 0.001)
-        release = towel.point(across, overshoot - along, hand.radius + rng.uniform(0.009, 0.014))
-        pitch = np.radians(draw(rng, motion.pitch_deg))
-        paths.append(pick_and_place(hand, when, grasp, release, arc, motion, rng, pitch=pitch))
-    return paths
+        grasps.append(towel.point(across, along, 0))
+        releases.append(towel.point(across, overshoot - along, hand.radius + rng.uniform(0.009, 0.014)))
+    return fold_over(now, grasps, releases)
+
+
+def script(now: Situation) -> Iterator[Floats]:
+    """Fold it, and withdraw."""
+    yield fold_in_half(now).go_home().poses()
+
+
+def size_shown(carried: Floats) -> tuple[float | None, float | None]:
+    """Corners that are carried over travel the towel's length. If they come back, it hung from them."""
+    travel = float(np.linalg.norm((carried[-1] - carried[0]).mean(axis=0)))
+    lift = float(np.ptp(carried[..., 2].mean(axis=1)))
+    return None, travel + 2 * INSET if travel > lift else lift + INSET
 
 
 def _corners(towel: Tabletop) -> np.ndarray:
     """[near or far, left or right] the vertices nearest to the corners of its bounding rectangle."""
-    places = np.array([[(0, 0), (1, 0)], [(0, 1), (1, 1)]]) * (towel.width, towel.length)
+    places = np.array([[(0, 0), (1, 0)], [(0, 1), (1, 1)]]) * towel.size
     return np.linalg.norm(towel.mesh.rest - places[:, :, None], axis=3).argmin(axis=2)
 
 
-def judge_shape(towel: Tabletop, vertices: np.ndarray) -> str | None:
+def judge_shape(towel: Tabletop, vertices: Floats) -> str | None:
     """Whether the towel lies folded in half, in either direction."""
-    mesh = towel.mesh
-    layers = np.isfinite(layer_heights(mesh, vertices)).sum(axis=1)
-    footprint = len(layers) * PLUMB_SPACING**2 / mesh.areas.sum()
-    if footprint < FOOTPRINT[0] or np.mean(layers >= 3) > MOST_HEAPED or vertices[:, 2].max() > MOST_HEIGHT:
+    found = lie(towel.mesh, vertices)
+    if found.footprint < FOOTPRINT[0] or found.layered(3) > MOST_HEAPED or found.height > MOST_HEIGHT:
         return "crumpled"
-    if footprint > FOOTPRINT[1] or np.mean(layers >= 2) < LEAST_DOUBLED:
+    if found.footprint > FOOTPRINT[1] or found.layered(2) < LEAST_DOUBLED:
         return "not_folded"
     corners = vertices[_corners(towel), :2]
     misses = [
@@ -79,4 +89,6 @@ TASK = Task(
     ),
     script=script,
     judge_shape=judge_shape,
+    first_grasps=((0, 0), (1, 0)),
+    size_shown=size_shown,
 )

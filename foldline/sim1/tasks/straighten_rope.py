@@ -1,15 +1,14 @@
 """Straighten a rope: each hand takes an end, and they draw apart."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
 
 import numpy as np
 
-from foldline.settings import draw
-from foldline.sim1.motion.path import Path, bow
-from foldline.sim1.motion.picking import pick_and_place, timetables
-from foldline.sim1.motion.settings import MotionSettings
-from foldline.sim1.rigs import Hand
-from foldline.sim1.tabletop import Tabletop
+from foldline.sim1.motion.bout import Bout
+from foldline.sim1.motion.path import bow
+from foldline.sim1.motion.poses import Floats
+from foldline.sim1.motion.situation import Situation
+from foldline.sim1.tabletop import ROPE_INSET, Tabletop
 from foldline.sim1.tasks.task import Task
 
 LEAST_SPAN = 0.95  # From end to end, of its length
@@ -17,42 +16,30 @@ MOST_BOW = 0.04  # From the line between its ends, of its length
 _STEEPEST = 20  # Degrees more than the recipe's pitch. Only steep fingers can turn to lie across any rope.
 
 
-def script(
-    rope: Tabletop,
-    vertices: np.ndarray,
-    hands: Sequence[Hand],
-    duration: float,
-    motion: MotionSettings,
-    rng: np.random.Generator,
-) -> list[Path]:
+def pinch_ends(now: Situation) -> tuple[Bout, Floats]:
+    """Take the rope near each end. Also gives m along it from its middle to each hand, the left's negative."""
+    rope = now.tabletop
+    reach = np.array([-1, 1]) * (rope.width / 2 - ROPE_INSET + now.rng.uniform(-0.005, 0.005, 2))
+    places = rope.width / 2 + reach
+    headings = [rope.heading(now.vertices, place) for place in places]
+    return Bout(now).pinch([now.at(place) for place in places], across=headings, steeper_deg=_STEEPEST), reach
+
+
+def script(now: Situation) -> Iterator[Floats]:
     """Pinch near each end, lift a little, pull it taut and set it down."""
-    arc = rope.body.rest[:, 0]
-    radius, lift, taut = vertices[:, 2].min(), rng.uniform(0.02, 0.05), rng.uniform(0.995, 1.005)
-    paths = []
-    for side, hand, when in zip((-1, 1), hands, timetables(duration, motion, rng), strict=True):
-        from_middle = side * (rope.width / 2 - rng.uniform(0.015, 0.025))
-        behind, grasp, ahead = (
-            np.array([np.interp(rope.width / 2 + from_middle + step, arc, axis) for axis in vertices.T])
-            for step in (-0.005, 0, 0.005)
-        )
-        grasp[2] = max(radius, hand.radius + 0.001)
-        paths.append(
-            pick_and_place(
-                hand,
-                when,
-                grasp,
-                rope.point(taut * from_middle, 0, grasp[2] + 0.002),
-                bow(np.array([0, 0, lift])),
-                motion,
-                rng,
-                pitch=np.radians(min(draw(rng, motion.pitch_deg) + _STEEPEST, 90)),
-                across=(float(np.arctan2(*(ahead - behind)[1::-1])), np.radians(rope.yaw_deg)),
-            )
-        )
-    return paths
+    rope, (bout, reach) = now.tabletop, pinch_ends(now)
+    height = max(now.vertices[:, 2].min(), now.hands[0].radius + 0.001) + 0.002
+    ends = [rope.point(across, 0, height) for across in reach * now.rng.uniform(0.995, 1.005)]
+    arc, along = bow((0, 0, now.rng.uniform(0.02, 0.05))), np.radians(rope.yaw_deg)
+    yield bout.carry(ends, [arc, arc], across=[along, along]).let_go().go_home().poses()
 
 
-def judge_shape(rope: Tabletop, vertices: np.ndarray) -> str | None:
+def size_shown(carried: Floats) -> tuple[float | None, float | None]:
+    """The hands are farthest apart when it is taut."""
+    return float(np.linalg.norm(carried[:, 0] - carried[:, 1], axis=1).max()) + 2 * ROPE_INSET, None
+
+
+def judge_shape(rope: Tabletop, vertices: Floats) -> str | None:
     """Whether the rope lies along the line between its ends."""
     chord = vertices[-1] - vertices[0]
     span = np.linalg.norm(chord)
@@ -69,4 +56,7 @@ TASK = Task(
     ),
     script=script,
     judge_shape=judge_shape,
+    size=(1.4, 1.0),
+    first_grasps=((0, 0), (1, 0)),
+    size_shown=size_shown,
 )

@@ -1,14 +1,13 @@
 """What a task consists of, and the failures that all tasks share."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from foldline.sim1.motion.path import Path
-from foldline.sim1.motion.settings import MotionSettings
+from foldline.sim1.motion.poses import Floats
+from foldline.sim1.motion.situation import Demonstrator
 from foldline.sim1.objects.measures import stretch
-from foldline.sim1.rigs import Hand
 from foldline.sim1.rollout import Rollout
 from foldline.sim1.tabletop import Shape, Tabletop
 
@@ -17,27 +16,31 @@ _BELOW_TABLE = -0.01  # m
 _UNMOVED = 0.01  # m
 
 REASONS = {
+    "out_of_reach": "a hand could not get to its path",
+    "joint_limit": "a joint's limit kept a hand from its path",
+    "seam_jump": "a hand's path jumped",
+    "too_fast": "a joint was sent faster than it can go",
+    "hit_arm": "the arms ran into each other",
+    "hit_table": "an arm ran into the table",
+    "hit_prop": "a finger ran into a prop",
     "unstable": "the solver blew up, or the object tangled beyond what it can track",
     "off_table": "the object fell from the table or hangs over its edge",
-    "already_done": "the object sprang into the goal's shape by itself, as a stiff cable does",
+    "already_done": "the object had the goal's shape before it was touched, as a stiff cable may",
     "still_held": "a hand never let go",
     "untouched": "the object was never moved",
     "missed_grasp": "a hand never took hold of the object",
     "crossed": "the object passed through itself",
     "overstretched": f"the object was stretched by more than {MOST_STRETCH:.0%}",
     "crumpled": "the cloth lies in a heap",
-    "not_folded": "too little of the cloth lies in two layers",
+    "not_folded": "too little of the cloth lies in layers",
     "misaligned": "the corners do not meet",
+    "sleeves_out": "a sleeve sticks out",
+    "not_flat": "the cloth covers too little of the table",
     "not_straight": "the rope is still bent",
-    "out_of_reach": "an arm could not follow its path",
+    "wrong_side": "the rope does not lie on the right side of each peg",
     "crashed": "the worker died or raised an error on every try",
 }
-"""Why an attempt is rejected."""
-
-Script = Callable[
-    [Tabletop, np.ndarray, Sequence[Hand], float, MotionSettings, np.random.Generator], list[Path]
-]
-"""From the object's vertices [V, 3] and the hands at the start, and the seconds, to each hand's path."""
+"""Why an attempt is rejected. A user's task may give reasons of its own."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,26 +49,34 @@ class Task:
 
     shape: Shape
     instructions: tuple[str, ...]
-    script: Script
-    judge_shape: Callable[[Tabletop, np.ndarray], str | None]
+    script: Demonstrator
+    judge_shape: Callable[[Tabletop, Floats], str | None]
     """Why settled vertices [V, 3] are not the goal, or None if they are."""
+    size: tuple[float, float] = (1.0, 1.0)
+    """The object's usual width and length, over the side of the rig's usual towel."""
+    arrange: Callable[[Tabletop, np.random.Generator], Tabletop] = lambda tabletop, rng: tabletop
+    """Adds to a drawn tabletop what the task needs, such as props."""
+    first_grasps: tuple[tuple[float, float], ...] = ()
+    """Where each hand first takes the object, in shares of its width and length. Demonstrations need it."""
+    size_shown: Callable[[Floats], tuple[float | None, float | None]] = lambda carried: (None, None)
+    """The width and length, if they show in the hands' places [T, arms, 3] from first grasp to release."""
 
     def judge(self, tabletop: Tabletop, rollout: Rollout) -> str | None:
-        """The first of `REASONS` that applies, or None for a success."""
+        """The first reason that applies to what became of the object, or None for a success."""
         if rollout.stopped not in ("", "fell", "left"):
             return "unstable"
         if rollout.stopped or rollout.settled[:, 2].min() < _BELOW_TABLE:
             return "off_table"
-        if self.judge_shape(tabletop, rollout.vertices[0]) is None:
+        if self.judge_shape(tabletop, rollout.vertices[0].astype(np.float64)) is None:
             return "already_done"
+        if rollout.crossings:
+            return "crossed"
         if rollout.still_holding:
             return "still_held"
         if not rollout.holding.any() and np.abs(rollout.settled - rollout.vertices[0]).max() < _UNMOVED:
             return "untouched"
         if not rollout.holding.any(axis=0).all():
             return "missed_grasp"
-        if rollout.crossings:
-            return "crossed"
         if stretch(tabletop.body, rollout.vertices) > MOST_STRETCH:
             return "overstretched"
-        return self.judge_shape(tabletop, rollout.settled)
+        return self.judge_shape(tabletop, rollout.settled.astype(np.float64))

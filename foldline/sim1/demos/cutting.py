@@ -1,0 +1,89 @@
+"""Finding where a demonstration handles the object. The moves between are through free air."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d, label
+
+from foldline.sim1.motion.poses import GAP, POSITION, Floats
+
+RATE = 30  # Hz at which a demonstration is kept
+_SMOOTHING = 0.05  # s
+_LEAST_OPENING = 0.008  # m between open and closed
+_LEAST_HOLD = 0.4  # s
+_CLEARANCE = 0.035  # m from a grasp or a release, within which a hand is still at the object
+
+
+@dataclass(frozen=True, kw_only=True)
+class Hold:
+    """The frames at which one hand has closed, and at which it begins to open."""
+
+    arm: int
+    grasp: int
+    release: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Piece:
+    """The frames from the first hand's approach to the last one's retreat, both included."""
+
+    begin: int
+    end: int
+    holds: tuple[Hold, ...]
+
+
+def resampled(time: Floats, values: Floats) -> Floats:
+    """`values` [T, K] at `RATE`, lightly smoothed, without rows that are missing or out of order."""
+    rows = np.flatnonzero(np.isfinite(time) & np.isfinite(values).all(axis=1))
+    rows = rows[np.diff(np.maximum.accumulate(time[rows]), prepend=-np.inf) > 0]
+    if len(rows) < 2:
+        return values[rows]
+    clock = np.arange(time[rows[0]], time[rows[-1]], 1 / RATE)
+    even = np.column_stack([np.interp(clock, time[rows], column) for column in values[rows].T])
+    return np.asarray(gaussian_filter1d(even, _SMOOTHING * RATE, axis=0, mode="nearest"))
+
+
+def find_holds(poses: Floats) -> list[Hold]:
+    """Every closing between two openings. A gripper that is parked closed at either end holds nothing."""
+    holds = []
+    for arm, gap in enumerate(poses[..., GAP].T):
+        if np.ptp(gap) < _LEAST_OPENING:
+            continue
+        runs, count = label(gap < gap.min() + max(0.3 * np.ptp(gap), _LEAST_OPENING / 2))
+        for frames in (np.flatnonzero(runs == number + 1) for number in range(count)):
+            shut = frames[gap[frames] < np.median(gap[frames]) + 0.002]
+            if frames[0] > 0 and frames[-1] < len(gap) - 1 and shut[-1] - shut[0] >= _LEAST_HOLD * RATE:
+                holds.append(Hold(arm=arm, grasp=int(shut[0]), release=int(shut[-1])))
+    return sorted(holds, key=lambda hold: hold.grasp)
+
+
+def cut(poses: Floats) -> tuple[Piece, ...]:
+    """Holds that overlap in time share a piece, which keeps the two arms' timing."""
+    pieces: list[Piece] = []
+    for hold in find_holds(poses):
+        path = poses[:, hold.arm, POSITION]
+        before = np.flatnonzero(np.linalg.norm(path[: hold.grasp] - path[hold.grasp], axis=1) > _CLEARANCE)
+        after = np.flatnonzero(np.linalg.norm(path[hold.release :] - path[hold.release], axis=1) > _CLEARANCE)
+        begin, end = (
+            int(before.max(initial=0)),
+            int(hold.release + after.min(initial=len(path) - hold.release - 1)),
+        )
+        if pieces and hold.grasp <= max(other.release for other in pieces[-1].holds):
+            last = pieces.pop()
+            pieces.append(
+                Piece(begin=min(begin, last.begin), end=max(end, last.end), holds=(*last.holds, hold))
+            )
+        else:
+            pieces.append(Piece(begin=begin, end=end, holds=(hold,)))
+    return tuple(_parted(pieces))
+
+
+def _parted(pieces: list[Piece]) -> list[Piece]:
+    """A hand that takes hold again close by leaves no move between two pieces, so they meet halfway."""
+    for k in range(1, len(pieces)):
+        first, second = pieces[k - 1 : k + 1]
+        if first.end >= second.begin:
+            middle = (max(hold.release for hold in first.holds) + second.holds[0].grasp) // 2
+            pieces[k - 1] = Piece(begin=first.begin, end=middle, holds=first.holds)
+            pieces[k] = Piece(begin=middle + 1, end=second.end, holds=second.holds)
+    return pieces

@@ -1,0 +1,99 @@
+"""One demonstration, ready to be warped. Recordings hold no object, so where it lay is read from the grasps."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from foldline.datasets import Episode
+from foldline.sim1.demos.cutting import RATE, Piece, cut, resampled
+from foldline.sim1.motion.poses import GAP, HEIGHT, POSITION, ROLL, Floats, poses_of
+from foldline.sim1.rigs import ARMS, Rig
+from foldline.sim1.tabletop import INSET, ROPE_INSET, Tabletop
+from foldline.sim1.tasks import Task
+
+_LONGEST = 600.0  # s
+_HIGHEST_GRASP = 0.08  # m
+
+
+class Unusable(Exception):
+    """Completes 'Episode N is not used: ...'."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Source:
+    """Frames are `cutting.RATE` apart."""
+
+    name: str
+    poses: Floats
+    """[T, arms, 7]."""
+    start: Floats
+    """[J] the joints in the first frame."""
+    pieces: tuple[Piece, ...]
+    tabletop: Tabletop
+    """The object, as it is thought to have lain."""
+    places: Floats
+    """[arms, 2] m: the rest coordinates at which it was first taken."""
+
+
+def read_source(episode: Episode, rig: Rig, task: Task, usual: Tabletop) -> Source:
+    """From an episode in the rig's joints. What it cannot show of the object is taken from the `usual` one."""
+    if len(episode) < 2 or not 0 < np.nanmax(episode.time) - np.nanmin(episode.time) < _LONGEST:
+        raise Unusable(f"its timestamps do not span between 0 and {_LONGEST:g} s")
+    joints = resampled(episode.time, episode.action.astype(np.float64))
+    poses = poses_of(rig, joints) if len(joints) > RATE else np.zeros((1, len(ARMS), 7))
+    if not (pieces := cut(poses)):
+        raise Unusable("no gripper opens, closes and opens again")
+    first = [next((hold for hold in pieces[0].holds if hold.arm == arm), None) for arm in range(len(ARMS))]
+    if not (first[0] and first[1]):
+        raise Unusable("its first grasp is not made with both hands")
+    grasps = np.array([poses[hold.grasp, hold.arm, POSITION] for hold in (first[0], first[1])])
+    if np.abs(grasps[:, HEIGHT]).max() > _HIGHEST_GRASP:
+        raise Unusable(
+            f"its hands close {grasps[0, HEIGHT]:.2f} and {grasps[1, HEIGHT]:.2f} m above the table"
+        )
+    both = slice(max(first[0].grasp, first[1].grasp), min(first[0].release, first[1].release) + 1)
+    tabletop, places = _locate(task, usual, grasps, poses[both, :, POSITION])
+    for piece in pieces:
+        for hold in piece.holds:  # Real fingers stop on the object, and these are sent fully shut.
+            gaps = poses[piece.begin : piece.end + 1, hold.arm, GAP]
+            shut = min(poses[[hold.grasp, hold.release], hold.arm, GAP].max(), 0.02)
+            gaps[:] = np.interp(gaps, (shut, 2 * abs(shut) + 0.01, 1), (0, 2 * abs(shut) + 0.01, 1))
+    return Source(
+        name=episode.name, poses=poses, start=joints[0], pieces=pieces, tabletop=tabletop, places=places
+    )
+
+
+def _locate(task: Task, usual: Tabletop, grasps: Floats, carried: Floats) -> tuple[Tabletop, Floats]:
+    shares, inset = np.array(task.first_grasps, float), ROPE_INSET if task.shape == "rope" else INSET
+    inward, between = inset * ((shares == 0) * 1.0 - (shares == 1)), (grasps[1] - grasps[0])[:2]
+    width, length = task.size_shown(carried)
+    if width is None and task.shape != "rope" and shares[0, 1] == shares[1, 1]:
+        width = (np.linalg.norm(between) - (inward[1] - inward[0])[0]) / (shares[1] - shares[0])[0]
+    width = width or usual.width
+    size = np.array([width, length or usual.length * width / usual.width])
+    if size.min() < 0.05:
+        raise Unusable(f"its hands would put the object's size at {size[0]:.2f} by {size[1]:.2f} m")
+    places = shares * size + inward
+    offsets = (places - size / 2) * (1, task.shape != "rope")
+    yaw = np.angle(complex(*between) / complex(*(offsets[1] - offsets[0])))
+    centre = complex(*grasps[:, :2].mean(axis=0)) - complex(*offsets.mean(axis=0)) * np.exp(1j * yaw)
+    found = {
+        "width": size[0],
+        "length": size[1],
+        "x": centre.real,
+        "y": centre.imag,
+        "yaw_deg": np.degrees(yaw),
+    }
+    fields = (
+        usual.model_dump()
+        | {name: float(value) for name, value in found.items()}
+        | {"waves": (), "props": ()}
+    )
+    return Tabletop.model_validate(fields), places
+
+
+def for_rig(poses: Floats, rig: Rig) -> Floats:
+    """The same poses, with the fingers swapped over wherever that suits this rig's wrist better."""
+    turned, easy = poses.copy(), np.radians(rig.description.easy_roll_deg)
+    turned[..., ROLL] -= np.pi * np.round((np.median(poses[..., ROLL], axis=0) - easy) / np.pi)
+    return turned

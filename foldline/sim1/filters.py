@@ -1,0 +1,89 @@
+"""Whether a real robot could be sent an attempt's motion, whatever became of the object."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import mujoco
+import numpy as np
+from numpy.typing import NDArray
+
+from foldline.sim1.motion.poses import HEIGHT, POSITION, Floats
+from foldline.sim1.props import Prop
+from foldline.sim1.rigs import ARMS, Rig
+
+REACH = (0.01, 0.03)  # m by which a hand may miss its path: within `NEAR_TABLE` of the table, and higher
+NEAR_TABLE = 0.05  # m
+MOST_JOLT = 0.6  # m/s by which a hand's velocity may change within `_JOLT_TIME`
+_JOLT_TIME = 0.05  # s
+_AT_LIMIT = 0.005  # rad
+_OVERLAP = 0.003  # m by which shapes may overlap. They are only about the real ones.
+_PRESSING = -0.015  # m: the lowest that a fingertip may be sent
+_CHECK_RATE = 10  # Hz
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Commands:
+    """What was asked of the arms. The first row is where they started."""
+
+    poses: Floats
+    """[T, arms, 7]."""
+    joints: Floats
+    """[T, J]."""
+    misses: Floats
+    """[T, arms] m between a hand's pose and where its joints put it."""
+    fps: float
+
+
+def judge_motion(
+    rig: Rig, commands: Commands, states: NDArray[np.floating], props: Sequence[Prop]
+) -> str | None:
+    """The first reason for rejection that applies, or None. `states` [T, J] are where the joints went."""
+    missed = commands.misses > np.where(commands.poses[..., HEIGHT] < NEAR_TABLE, *REACH)
+    if missed.any():
+        return "joint_limit" if (missed & _at_a_limit(rig, commands.joints)).any() else "out_of_reach"
+    velocity = np.diff(commands.poses[..., POSITION], axis=0) * commands.fps
+    span = max(1, round(_JOLT_TIME * commands.fps))
+    jolts = np.linalg.norm(velocity[span:] - velocity[:-span], axis=2)
+    if (jolts > MOST_JOLT * max(1, span / commands.fps / _JOLT_TIME)).any():
+        return "seam_jump"
+    if (np.abs(np.diff(commands.joints, axis=0)) * commands.fps > rig.most_speed).any():
+        return "too_fast"
+    if commands.poses[..., HEIGHT].min() < _PRESSING:
+        return "hit_table"
+    return _collision(rig, states[:: max(1, round(commands.fps / _CHECK_RATE))], props)
+
+
+def _at_a_limit(rig: Rig, joints: Floats) -> NDArray[np.bool_]:
+    """[T, arms]."""
+    low, high = np.sort([rig.from_qpos(side) for side in rig.model.jnt_range.T], axis=0)
+    limited = np.minimum(joints - low, high - joints) < _AT_LIMIT
+    limited[:, rig.grippers] = False
+    return np.asarray(limited.reshape(len(joints), len(ARMS), -1).any(axis=2))
+
+
+def _collision(rig: Rig, states: NDArray[np.floating], props: Sequence[Prop]) -> str | None:
+    model, data = rig.model, mujoco.MjData(rig.model)
+    names = [model.body(body).name for body in model.geom_bodyid]
+    left, right = (np.flatnonzero([name.startswith(arm) for name in names]) for arm in ARMS)
+    moving, table = np.flatnonzero(model.body_weldid[model.geom_bodyid]), int(np.argmin(model.geom_bodyid))
+    radius = model.geom_rbound
+
+    def overlap(a: int, b: int) -> bool:
+        return bool(mujoco.mj_geomDistance(model, data, a, b, 0.0, None) < -_OVERLAP)
+
+    for state in states:
+        data.qpos[:] = rig.to_qpos(state)
+        mujoco.mj_kinematics(model, data)
+        centres = data.geom_xpos
+        near = (
+            np.linalg.norm(centres[left, None] - centres[right], axis=2) < radius[left, None] + radius[right]
+        )
+        if any(overlap(left[a], right[b]) for a, b in zip(*near.nonzero(), strict=True)):
+            return "hit_arm"
+        if any(overlap(geom, table) for geom in moving[centres[moving, 2] < radius[moving]]):
+            return "hit_table"
+        for hand in rig.hands(state) if props else ():
+            along = np.linspace(hand.fingers[:, 0], hand.fingers[:, 1], 6).reshape(-1, 3)
+            if any(prop.distance_to(along) < hand.radius - _OVERLAP for prop in props):
+                return "hit_prop"
+    return None

@@ -1,0 +1,47 @@
+"""What a demonstrator knows as it decides on its next moves."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from foldline.sim1.motion.poses import Floats
+from foldline.sim1.motion.settings import MotionSettings
+from foldline.sim1.rigs import Hand
+from foldline.sim1.tabletop import Tabletop
+
+
+@dataclass(kw_only=True, eq=False)
+class Situation:
+    """The last three fields are brought up to date whenever the demonstrator has yielded."""
+
+    tabletop: Tabletop
+    motion: MotionSettings
+    fps: float
+    rng: np.random.Generator
+    """The only source of chance, so that an attempt can be repeated."""
+    hands: tuple[Hand, ...]
+    """Left and right, at the start."""
+    home: Floats
+    """[arms, 7] their poses then."""
+    duration: float
+    """s that one pick-and-place takes in this attempt."""
+    poses: Floats
+    """[arms, 7] where the hands were last sent."""
+    vertices: Floats
+    """[V, 3] m: the object now."""
+    held: tuple[Floats, ...]
+    """For each hand, the rest coordinates of the points that it holds."""
+
+    def at(self, *place: float) -> Floats:
+        """[3] m: where the point with these rest coordinates is now. On a garment, the mean of its layers."""
+        return self.tabletop.follow(self.vertices, np.array(place))
+
+    def on_top(self, point: Floats) -> Floats:
+        """[3] m: `point`, at the height of the uppermost cloth there."""
+        near = np.linalg.norm((self.vertices - point)[:, :2], axis=1) < 0.75 * self.tabletop.body.spacing
+        return np.append(point[:2], self.vertices[near, 2].max(initial=0))
+
+
+Demonstrator = Callable[[Situation], Iterator[Floats]]
+"""Yields the hands' poses, [T, arms, 7] at the situation's rate. Each is performed before it goes on."""

@@ -1,0 +1,83 @@
+"""Fold a T-shirt that lies with its hem nearest: both sleeves in, and then the hem up to the shoulders."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from foldline.sim1.motion.bout import LEANING_DEG
+from foldline.sim1.motion.poses import Floats
+from foldline.sim1.motion.situation import Situation
+from foldline.sim1.objects.measures import lie
+from foldline.sim1.tabletop import INSET, Tabletop
+from foldline.sim1.tasks.fold_towel import fold_over
+from foldline.sim1.tasks.task import Task
+
+MOST_WIDTH = 1.2  # Of the hem's
+MOST_LENGTH = 0.62  # Of its own
+LEAST_FOOTPRINT = 0.8  # Of half the body's
+MOST_HEM_MISS = 0.2  # Of its length, from each corner of the hem to its shoulder
+MOST_HEIGHT = 0.07  # m
+
+# In shares of the width from the middle, and of the length from the hem. They suit the built-in shirt.
+_BODY, _CUFF, _SHOULDER = 0.29, (0.425, 0.7), 0.94
+_SIDES = (-1, 1)
+
+
+def _place(shirt: Tabletop, across: float, along: float) -> Floats:
+    return np.array([0.5 + across, along]) * shirt.size
+
+
+def script(now: Situation) -> Iterator[Floats]:
+    """Each fold takes the front and the back together."""
+    shirt, rng, height = now.tabletop, now.rng, now.hands[0].radius + 0.018
+    cuffs = [
+        now.at(*_place(shirt, side * _CUFF[0], _CUFF[1] + rng.uniform(-0.015, 0.015))) for side in _SIDES
+    ]
+    inward = rng.uniform(0.075, 0.09) * shirt.width
+    folded = [
+        shirt.point(side * inward, shirt.local(cuff)[1], height)
+        for side, cuff in zip(_SIDES, cuffs, strict=True)
+    ]
+    yield fold_over(
+        now, [now.on_top(cuff) for cuff in cuffs], folded, share=0.7, pitch_deg=LEANING_DEG
+    ).poses()
+
+    hem = [now.at(*_place(shirt, side * _BODY, 0) + INSET * np.array([-side, 1])) for side in _SIDES]
+    top = (_SHOULDER - 0.5 + rng.uniform(-0.02, 0.01)) * shirt.length - INSET
+    shoulders = [shirt.point(shirt.local(corner)[0], top, height + 0.008) for corner in hem]
+    yield fold_over(now, [now.on_top(corner) for corner in hem], shoulders).go_home().poses()
+
+
+def judge_shape(shirt: Tabletop, vertices: Floats) -> str | None:
+    """Whether it lies in a rectangle of the body's width and half its length, with the hem at the shoulders."""
+    hem, shoulders = (
+        np.array([shirt.follow(vertices, _place(shirt, side * _BODY, along))[:2] for side in _SIDES])
+        for along in (0, _SHOULDER)
+    )
+    across = (shoulders[1] - shoulders[0]) / np.linalg.norm(shoulders[1] - shoulders[0])
+    width, length = np.ptp(vertices[:, :2] @ np.array([across, across[::-1] * (-1, 1)]).T, axis=0)
+    found, body = lie(shirt.mesh, vertices), 2 * _BODY * shirt.width
+    if length > MOST_LENGTH * shirt.length:
+        return "not_folded"
+    if width > MOST_WIDTH * body:
+        return "sleeves_out"
+    covered = found.footprint * shirt.mesh.areas.sum()
+    if covered < LEAST_FOOTPRINT * body * shirt.length / 2 or found.height > MOST_HEIGHT:
+        return "crumpled"
+    return (
+        "misaligned" if np.linalg.norm(hem - shoulders, axis=1).max() > MOST_HEM_MISS * shirt.length else None
+    )
+
+
+TASK = Task(
+    shape="t_shirt",
+    instructions=(
+        "Fold the shirt.",
+        "Fold the sleeves in, and then fold the shirt in half.",
+        "Tuck in both sleeves, and bring the hem up to the shoulders.",
+    ),
+    script=script,
+    judge_shape=judge_shape,
+    size=(1.45, 1.1),
+    first_grasps=((0.5 - _CUFF[0], _CUFF[1]), (0.5 + _CUFF[0], _CUFF[1])),
+)

@@ -1,0 +1,51 @@
+"""Fold a towel in half, and then take the crease by its ends and fold it the same way again."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from foldline.sim1.motion.poses import Floats
+from foldline.sim1.motion.situation import Situation
+from foldline.sim1.objects.measures import lie
+from foldline.sim1.tabletop import INSET, Tabletop
+from foldline.sim1.tasks import fold_towel
+from foldline.sim1.tasks.task import Task
+
+FOOTPRINT = (0.21, 0.33)  # Of the flat towel's area
+LEAST_FOURFOLD = 0.6  # Of the footprint, with four layers or more
+MOST_HEAPED = 0.15  # Of the footprint, with five or more
+MOST_HEIGHT = 0.06  # m
+
+
+def script(now: Situation) -> Iterator[Floats]:
+    """The second fold goes by where the first has left the towel."""
+    yield fold_towel.fold_in_half(now).poses()
+    towel, grasps, releases = now.tabletop, [], []
+    for u, hand in zip((INSET, towel.width - INSET), now.hands, strict=True):
+        line = towel.local(np.array([now.at(u, v) for v in np.linspace(0, towel.length, 41)]))
+        crease, far = line[line[:, 1].argmin()], line[[0, -1]].mean(axis=0)
+        grasps.append(now.on_top(towel.point(crease[0], crease[1] + now.rng.uniform(0.005, 0.009), 0)))
+        releases.append(towel.point(far[0], far[1] - now.rng.uniform(0, 0.006), hand.radius + 0.018))
+    yield fold_towel.fold_over(now, grasps, releases, share=0.8).go_home().poses()
+
+
+def judge_shape(towel: Tabletop, vertices: Floats) -> str | None:
+    """Whether the towel lies in four layers, however the creases run."""
+    found = lie(towel.mesh, vertices)
+    if found.footprint < FOOTPRINT[0] or found.layered(5) > MOST_HEAPED or found.height > MOST_HEIGHT:
+        return "crumpled"
+    return "not_folded" if found.footprint > FOOTPRINT[1] or found.layered(4) < LEAST_FOURFOLD else None
+
+
+TASK = Task(
+    shape="towel",
+    instructions=(
+        "Fold the towel in half, and then in half again.",
+        "Fold the towel twice, away from you.",
+        "Fold the cloth into a strip of four layers.",
+    ),
+    script=script,
+    judge_shape=judge_shape,
+    first_grasps=fold_towel.TASK.first_grasps,
+    size_shown=fold_towel.size_shown,
+)
