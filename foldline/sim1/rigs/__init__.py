@@ -1,6 +1,7 @@
 """Pairs of arms at a table: their kinematics, servos and inverse kinematics. Nothing here needs Taichi."""
 
-from foldline.sim1.rigs.description import RigDescription, Setup, describe_rig, rig_names
+from foldline.sim1.rigs.catalog import describe_rig, rig_names
+from foldline.sim1.rigs.description import RigDescription, Setup
 from foldline.sim1.rigs.rig import ARMS, Hand, Pose, Rig
 from foldline.sim1.rigs.servos import Servos
 

@@ -1,16 +1,22 @@
-"""A rig's TOML file: which arm it has two of, where they stand, and how it usually records."""
+"""What a rig is: which arm it has two of, where they stand, and how it usually records."""
 
-import tomllib
-from pathlib import Path
+from typing import Annotated, Self
 
-from pydantic import Field
+from pydantic import AfterValidator, Field, PositiveFloat, model_validator
 
-from foldline.errors import BadInput, unknown_name
-from foldline.settings import Range, Settings
-
-MODELS = Path(__file__).with_name("models")
+from foldline.settings import Range, Settings, within
 
 Point = tuple[float, float, float]
+
+
+def _has_area(table: tuple[float, float, float, float]) -> tuple[float, float, float, float]:
+    if table[0] >= table[1] or table[2] >= table[3]:
+        raise ValueError("write it as [x_min, x_max, y_min, y_max], with each min below its max")
+    return table
+
+
+Table = Annotated[tuple[float, float, float, float], AfterValidator(_has_area)]
+"""x_min, x_max, y_min, y_max in m."""
 
 
 class Base(Settings):
@@ -29,67 +35,83 @@ class Setup(Settings):
     right_base: Base | None = None
     start_deg: tuple[float, ...] | None = None
     """Each arm's joint angles at the start and end of an episode, without the gripper."""
+    meshes: str | None = None
+    """Draws a built-in rig with its published meshes: `menagerie`, or the path of the published model."""
 
 
 class Workspace(Settings):
     """Objects that both arms can work on: their side and their centre in m, and their turn."""
 
-    size: Range
-    x: Range
-    y: Range
-    yaw_deg: Range
+    size: Annotated[Range, within(0.08, 1, "m")]
+    x: Annotated[Range, within(-1, 1, "m")]
+    y: Annotated[Range, within(-1, 1, "m")]
+    yaw_deg: Annotated[Range, within(-45, 45, "degrees")]
 
 
 class View(Settings):
-    """A camera that does not move."""
+    """Where a camera is and what it looks at, in m."""
 
     eye: Point
     target: Point
-    fovy_deg: float
+    fovy_deg: float = Field(ge=5, le=150)
+
+    @model_validator(mode="after")
+    def _looks_somewhere(self) -> Self:
+        if self.eye == self.target:
+            raise ValueError("its eye and its target are the same point: move one")
+        return self
 
 
 class Recording(Settings):
     """How datasets from this rig usually look. A reference's own conventions replace these."""
 
-    robot_type: str
-    fps: int
-    height: int
-    width: int
-    cameras: dict[str, str]
+    robot_type: str = ""
+    fps: int = Field(30, ge=5, le=200)
+    height: int = Field(480, ge=16, le=2160)
+    width: int = Field(640, ge=16, le=3840)
+    cameras: dict[str, str] = Field(
+        {"top": "overhead", "left_wrist": "left_wrist", "right_wrist": "right_wrist"}
+    )
     """Each camera's mount, by its name."""
     column_suffix: str = ""
-    angle_scale: float = 1.0
+    angle_scale: PositiveFloat = 1.0
     """Units in a radian."""
-    gripper_scale: float = 1.0
+    gripper_scale: PositiveFloat = 1.0
     """The value when fully open."""
 
 
+class Published(Settings):
+    """The maker's model of a built-in arm. Its arm joints have the built-in's names, after `prefix`."""
+
+    menagerie: str
+    """Its folder in MuJoCo Menagerie."""
+    files: tuple[str, ...]
+    """What its file may be called."""
+    prefix: str = ""
+    gripper_joints: tuple[str, ...]
+    """Its names for the built-in's."""
+    closed: float
+    """Their position when the fingertips touch."""
+    leave_out: tuple[str, ...] = ()
+    """Bodies that would block the built-in's wrist camera."""
+
+
 class RigDescription(Settings):
-    """Two copies of one arm."""
+    """Two copies of one arm, with nothing left out."""
 
     arm: str
-    """An MJCF file beside this one."""
+    """The arm's file."""
     joints: tuple[str, ...]
     """From the base outwards, without the gripper's."""
     gripper_joints: tuple[str, ...]
-    """Closed at the bottom of their ranges and open at the top."""
+    """In `Rig.model` they are closed at the bottom of their ranges and open at the top."""
+    most_speed: tuple[PositiveFloat, ...]
+    """rad/s for each of `joints`, and then openings/s for the gripper."""
     easy_roll_deg: float = 0.0
     """The fingers' roll, from level, about which the wrist has room to turn a quarter turn either way."""
-    table: tuple[float, float, float, float]
-    """x_min, x_max, y_min, y_max in m."""
+    table: Table
     setup: Setup
     workspace: Workspace
     views: dict[str, View]
     recording: Recording
-
-
-def rig_names() -> list[str]:
-    """The built-in rigs."""
-    return sorted(path.stem for path in MODELS.glob("*.toml"))
-
-
-def describe_rig(name: str) -> RigDescription:
-    """Read a built-in rig's file."""
-    if name not in rig_names():
-        raise BadInput(unknown_name("rig", name, rig_names()))
-    return RigDescription.model_validate(tomllib.loads((MODELS / f"{name}.toml").read_text(encoding="utf-8")))
+    published: Published | None = None

@@ -6,6 +6,7 @@ right arm's. Poses are 4x4 matrices into the table frame.
 
 import math
 from dataclasses import dataclass
+from pathlib import Path
 
 import mujoco
 import numpy as np
@@ -13,12 +14,13 @@ from numpy.typing import ArrayLike, NDArray
 
 from foldline.errors import BadInput, unknown_name
 from foldline.sim1.render import look_at
-from foldline.sim1.rigs.description import Setup, describe_rig
+from foldline.sim1.rigs.catalog import load_arm
+from foldline.sim1.rigs.description import Setup
+from foldline.sim1.rigs.frames import Floats as Floats
+from foldline.sim1.rigs.frames import matrix
 from foldline.sim1.rigs.model import build_model
 
 ARMS = ("left", "right")
-
-Floats = NDArray[np.float64]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -53,22 +55,26 @@ class Pose:
 
 
 class Rig:
-    """Two arms at a table."""
+    """Two arms at a table, from a built-in rig's name or a rig file's path."""
 
-    def __init__(self, name: str, setup: Setup | None = None) -> None:
-        self.name, self.description = name, describe_rig(name)
-        own, setup = self.description.setup, setup or Setup()
+    def __init__(self, name: str | Path, setup: Setup | None = None) -> None:
+        setup = setup or Setup()
+        self.name, self.arm = str(name), load_arm(name, setup.meshes)
+        self.description = self.arm.description
+        own = self.description.setup
         left, right = setup.left_base or own.left_base, setup.right_base or own.right_base
         start = own.start_deg if setup.start_deg is None else setup.start_deg
         if left is None or right is None or start is None:
             raise BadInput(f"the {name} rig needs setup.left_base, setup.right_base and setup.start_deg.")
-        self.setup = Setup(left_base=left, right_base=right, start_deg=start)
-        self.model = build_model(self.description, {"left": left, "right": right})
+        self.setup = Setup(left_base=left, right_base=right, start_deg=start, meshes=setup.meshes)
+        self.model = build_model(self.arm, {"left": left, "right": right})
         self._data = mujoco.MjData(self.model)
 
         angles, grippers = self.description.joints, self.description.gripper_joints
         self.joints = tuple(f"{arm}_{joint}" for arm in ARMS for joint in (*angles, "gripper"))
         self.grippers = tuple(self.joints.index(f"{arm}_gripper") for arm in ARMS)
+        self.most_speed = np.tile(self.description.most_speed, len(ARMS))
+        """[J] rad/s, or openings/s for a gripper."""
         # MuJoCo's joint k is at offset[k] + scale[k] * values[column[k]].
         self._column, self._offset, self._scale = np.zeros(self.model.nq, int), *np.zeros((2, self.model.nq))
         for arm in ARMS:
@@ -112,7 +118,7 @@ class Rig:
     def geom_poses(self, values: ArrayLike) -> Floats:
         """[geoms, 4, 4]."""
         self._place(values)
-        return _matrix(self._data.geom_xpos, self._data.geom_xmat)
+        return matrix(self._data.geom_xpos, self._data.geom_xmat)
 
     def pose(self, values: ArrayLike) -> Pose:
         """Everything that a picture needs."""
@@ -121,8 +127,8 @@ class Rig:
         mujoco.mj_comPos(self.model, data)
         mujoco.mj_camlight(self.model, data)
         wrists = {name: data.camera(name) for name in self.mounts if name not in self._views}
-        cameras = self._views | {name: _matrix(camera.xpos, camera.xmat) for name, camera in wrists.items()}
-        return Pose(link_in_world=_matrix(data.xpos, data.xmat), camera_in_world=cameras)
+        cameras = self._views | {name: matrix(camera.xpos, camera.xmat) for name, camera in wrists.items()}
+        return Pose(link_in_world=matrix(data.xpos, data.xmat), camera_in_world=cameras)
 
     def tip_positions(self, values: ArrayLike) -> Floats:
         """[T, arms, 3] m for joint values [T, J]: the point that the published model calls the tool's."""
@@ -146,7 +152,7 @@ class Rig:
     def _hand(self, arm: str) -> Hand:
         data, (site, geoms, joint, along) = self._data, self._hand_parts[arm]
         return Hand(
-            pinch_in_world=_matrix(data.site_xpos[site], data.site_xmat[site]),
+            pinch_in_world=matrix(data.site_xpos[site], data.site_xmat[site]),
             fingers=data.geom_xpos[geoms, None] + along * data.geom_xmat[geoms, None, 2::3],
             radius=float(self.model.geom_size[geoms[0], 0]),
             base=data.xanchor[joint].copy(),
@@ -175,10 +181,3 @@ class Rig:
                     f"setup.start_deg: {joint} turns from {low:.0f} to {high:.0f}, not to {angle:g}."
                 )
         return np.tile(np.append(np.radians(start_deg), 0.0), len(ARMS))
-
-
-def _matrix(position: Floats, rotation: Floats) -> Floats:
-    matrix = np.zeros((*position.shape[:-1], 4, 4))
-    matrix[..., :3, :3] = rotation.reshape((*position.shape, 3))
-    matrix[..., :3, 3], matrix[..., 3, 3] = position, 1
-    return matrix

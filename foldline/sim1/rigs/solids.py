@@ -3,12 +3,13 @@
 import numpy as np
 
 from foldline.sim1.mpm.controls import Colliders, rounded, spin_between
+from foldline.sim1.rigs.arm import FINGER_GROUP
 from foldline.sim1.rigs.rig import ARMS, Floats, Rig
-from foldline.sim1.rigs.shapes import FINGER_GROUP, geom_kind
+from foldline.sim1.rigs.sources.mjcf import geom_kind
 
 
 class Solids:
-    """Every geom of both arms."""
+    """Every geom of both arms. All are primitives: `adapting.boxes` has stood in for any meshes."""
 
     def __init__(self, rig: Rig) -> None:
         model = rig.model

@@ -1,5 +1,5 @@
 <!-- One ALOHA 2 arm (a Trossen ViperX 300). Joint positions, limits, masses and servo gains are the published
-     ones, from MuJoCo Menagerie; the shapes are simple stand-ins. docs/rigs.md lists the names a rig needs. -->
+     ones, from MuJoCo Menagerie; the shapes are simple stand-ins. arm.py lists the names an arm needs. -->
 <mujoco model="aloha_arm">
   <compiler angle="radian"/>
   <default>

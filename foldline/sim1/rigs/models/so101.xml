@@ -1,6 +1,6 @@
 <!-- One SO-101 arm. Joint positions, limits, masses and servo gains are the published ones, from The Robot
-     Studio; the shapes are simple stand-ins, and the wrist camera's place is an estimate. docs/rigs.md lists
-     the names a rig needs. -->
+     Studio; the shapes are simple stand-ins, and the wrist camera's place is an estimate. arm.py lists
+     the names an arm needs. -->
 <mujoco model="so101_arm">
   <compiler angle="radian"/>
   <default>

@@ -1,0 +1,77 @@
+"""Finding a rig by name or path. Each arm is prepared once in a process, and again if its file changes."""
+
+import tomllib
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+
+from foldline.datasets import read_text
+from foldline.errors import BadInput, unknown_name
+from foldline.sim1.rigs.adapting import adapt
+from foldline.sim1.rigs.arm import Arm
+from foldline.sim1.rigs.description import RigDescription
+from foldline.sim1.rigs.published import find_published, published_shells
+from foldline.sim1.rigs.rig_file import find_arm, parse_rig_file
+from foldline.sim1.rigs.sources import read_source
+
+MODELS = Path(__file__).with_name("models")
+
+Stamp = tuple[int, int]
+
+
+def rig_names() -> list[str]:
+    """The built-in rigs."""
+    return sorted(path.stem for path in MODELS.glob("*.toml"))
+
+
+def describe_rig(name: str | Path) -> RigDescription:
+    """A built-in rig, or a rig file with all that it leaves out filled in."""
+    return load_arm(name).description
+
+
+def load_arm(name: str | Path, meshes: str | None = None) -> Arm:
+    """The arm of a built-in rig or a rig file. `meshes` is `Setup.meshes`."""
+    path = Path(name).expanduser()
+    if str(name) in rig_names():
+        arm = _built_in(str(name))
+        if not meshes or not arm.description.published:
+            return arm
+        file = find_published(arm.description.published, meshes)
+        return _with_meshes(str(name), file, _stamp(file))
+    if not path.suffix and len(path.parts) < 2 and not path.is_file():
+        raise BadInput(f"{unknown_name('rig', str(name), rig_names())} Or give the path of a rig file.")
+    if path.suffix.lower() in (".xml", ".urdf", ".mjcf", ".xacro"):
+        raise BadInput(f"{path}: this is a model, not a rig file. Give a TOML file that names it as `arm`.")
+    if meshes:
+        raise BadInput(f"{path}: this rig is drawn with its own model's meshes. Remove setup.meshes.")
+    text = read_text(path)
+    file = find_arm(parse_rig_file(text, path), path)
+    return _adapted(path.absolute(), text, file, _stamp(file))
+
+
+def _stamp(file: Path) -> Stamp:
+    status = file.stat()
+    return status.st_mtime_ns, status.st_size
+
+
+@lru_cache
+def _built_in(name: str) -> Arm:
+    description = RigDescription.model_validate(tomllib.loads(read_text(MODELS / f"{name}.toml")))
+    return Arm(description=description, mjcf=read_text(MODELS / description.arm))
+
+
+@lru_cache(maxsize=4)
+def _with_meshes(name: str, file: Path, stamp: Stamp) -> Arm:
+    arm = _built_in(name)
+    return replace(arm, shells=published_shells(arm, read_source(file, {})))
+
+
+@lru_cache(maxsize=4)
+def _adapted(path: Path, text: str, file: Path, stamp: Stamp) -> Arm:
+    given = parse_rig_file(text, path)
+    packages = {name: path.parent / Path(folder).expanduser() for name, folder in given.packages.items()}
+    source = read_source(file, packages)
+    try:
+        return adapt(given, source, path.stem)
+    except BadInput as error:
+        raise BadInput(f"{path}: {error}") from error

@@ -1,0 +1,84 @@
+"""Reading an MJCF file, and the geoms of any MuJoCo model."""
+
+from pathlib import Path
+
+import mujoco
+import numpy as np
+
+from foldline.errors import BadInput
+from foldline.sim1.render.primitives import Mesh, primitive_mesh
+from foldline.sim1.rigs.frames import from_wxyz
+from foldline.sim1.rigs.sources.source import Shape, Source, Surface
+
+_KINDS = ("mesh", "box", "cylinder", "capsule", "sphere", "ellipsoid")
+_HIDDEN_GROUP = 3  # MuJoCo's viewer shows the groups below this.
+_UNSET_RGBA = (0.5, 0.5, 0.5, 1)
+
+
+def read_mjcf(file: Path) -> Source:
+    """With its includes and meshes."""
+    try:
+        spec = mujoco.MjSpec.from_file(str(file))
+        colliding = [geom for geom in spec.geoms if geom.contype or geom.conaffinity]
+        for geom in colliding:
+            geom.contype = geom.conaffinity = 0  # Or each mesh's convex hull would be found, slowly.
+        model = spec.compile()
+    except ValueError as error:
+        raise refusal(file, error) from error
+    collides = np.isin(np.arange(model.ngeom), [geom.id for geom in colliding])
+    shown = model.geom_group < _HIDDEN_GROUP
+    # Models converted from URDF have collision geoms in group 0, beneath visual ones in another.
+    covered = np.isin(model.geom_bodyid, model.geom_bodyid[shown & ~collides & (model.geom_group > 0)])
+    shown &= ~(covered & collides & (model.geom_group == 0))
+
+    surfaces: dict[int, Surface] = {}
+    shapes = []
+    for number in range(model.ngeom):
+        geom, kind, rgba = model.geom(number), geom_kind(model, number), geom_colour(model, number)
+        if kind not in _KINDS:
+            continue
+        key = int(geom.dataid[0]) if kind == "mesh" else -1 - number
+        if key not in surfaces:
+            surfaces[key] = Surface(geom_mesh(model, number))
+        shapes.append(
+            Shape(
+                body=int(geom.bodyid[0]),
+                in_body=from_wxyz(geom.pos, geom.quat),
+                kind=kind,
+                size=geom.size.copy(),
+                surface=surfaces[key],
+                colour=rgba[:3],
+                visual=bool(shown[number] and rgba[3] > 0),
+            )
+        )
+    return Source(file=file, model=model, shapes=tuple(shapes))
+
+
+def refusal(file: Path, error: ValueError) -> BadInput:
+    """MuJoCo's reason for not reading `file`, on one line."""
+    cause = " ".join(str(error).split()).removeprefix("Error: ").rstrip(".")
+    return BadInput(f"{file}: MuJoCo cannot read it: {cause}. Correct it, or copy its whole folder again.")
+
+
+def geom_kind(model: mujoco.MjModel, number: int) -> str:
+    """As MJCF spells it, such as `capsule`."""
+    return str(mujoco.mjtGeom(model.geom_type[number]).name).removeprefix("mjGEOM_").lower()
+
+
+def geom_colour(model: mujoco.MjModel, number: int) -> tuple[float, float, float, float]:
+    """RGBA: its own if it has one, and otherwise its material's."""
+    own, material = model.geom_rgba[number], model.geom_matid[number]
+    rgba = model.mat_rgba[material] if material >= 0 and tuple(own) == _UNSET_RGBA else own
+    red, green, blue, alpha = rgba.tolist()
+    return red, green, blue, alpha
+
+
+def geom_mesh(model: mujoco.MjModel, number: int) -> Mesh:
+    """All its triangles, in its own frame."""
+    kind, mesh = geom_kind(model, number), model.geom_dataid[number]
+    if kind != "mesh":
+        return primitive_mesh(kind, model.geom_size[number])
+    return (
+        model.mesh_vert[model.mesh_vertadr[mesh] :][: model.mesh_vertnum[mesh]].astype(np.float64),
+        model.mesh_face[model.mesh_faceadr[mesh] :][: model.mesh_facenum[mesh]].astype(np.int32),
+    )
