@@ -20,9 +20,9 @@ def from_wxyz(position: Floats, wxyz: Floats) -> Floats:
     return matrix(position, Rotation.from_quat(wxyz, scalar_first=True).as_matrix())
 
 
-def moved(pose: Floats, points: ArrayLike) -> Floats:
+def moved(pose: NDArray[np.floating], points: ArrayLike) -> Floats:
     """[..., 3] `points` of a frame, in the frame that `pose` is given in."""
-    return np.asarray(points) @ pose[:3, :3].T + pose[:3, 3]
+    return np.asarray(points, np.float64) @ pose[:3, :3].T + pose[:3, 3]
 
 
 def seen_from(frame: Floats, pose: Floats) -> Floats:

@@ -101,7 +101,7 @@ def find_posture(given: RigFile, anatomy: Anatomy, fingers: Fingers, camera: Wri
         reach=reach,
         start=start,
         pinch=pinch,
-        easy_roll_deg=_easy_roll_deg(anatomy.wrist()[1] @ pinch[:3, 0], limits[-1] - start[-1]),
+        easy_roll_deg=_easy_roll_deg(float(anatomy.wrist()[1] @ pinch[:3, 0]), limits[-1] - start[-1]),
     )
 
 
