@@ -2,15 +2,23 @@
 
 import re
 from collections.abc import Mapping
+from typing import Self
 
-from pydantic import Field
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field, field_validator
 
 from foldline.datasets import CameraFormat
 from foldline.errors import BadInput, unknown_name
 from foldline.settings import Settings
+from foldline.sim1.render import look_at
 from foldline.sim1.rigs import ARMS, Rig
+from foldline.sim1.rigs.description import Point
 
 _PREFIX = "observation.images."
+_FARTHEST = 20.0  # m from the origin, along any axis
+_FARTHEST_FROM_A_WRIST = 0.5  # m
+_LEAST_SINE = 1e-3  # Between `up` and the line of sight
 
 
 class CameraSettings(Settings):
@@ -22,13 +30,64 @@ class CameraSettings(Settings):
     width: int | None = Field(None, ge=16, le=3840)
     fovy_deg: float | None = Field(None, ge=5, le=150)
     """The field of view from the top edge to the bottom edge."""
+    eye: Point | None = None
+    """Where it is, in m. A fixed camera's points are in the table frame. A wrist camera's are from its mount:
+    x to the right of the mount's picture, y up it, and -z ahead."""
+    target: Point | None = None
+    """Any point in the middle of its picture."""
+    up: Point | None = None
+    """A direction that points up in its picture."""
     supersample: int = Field(1, ge=1, le=4)
     """Colour samples a pixel along each axis. 2 smooths edges, at about four times the cost."""
+
+    @field_validator("eye", "target")
+    @classmethod
+    def _in_metres(cls, point: Point | None) -> Point | None:
+        if point and max(map(abs, point)) > _FARTHEST:
+            raise ValueError(f"{list(point)} is over {_FARTHEST:g} m away. Give it in metres")
+        return point
+
+    def placed(self, pose: NDArray[np.float64]) -> Self:
+        """With the [4, 4] `pose`, in the frame that `own_pose` gives it in, to a tenth of a millimetre."""
+        points = {"eye": pose[:3, 3], "target": pose[:3, 3] - pose[:3, 2], "up": pose[:3, 1]}
+        return self.model_copy(update={key: tuple((p.round(4) + 0.0).tolist()) for key, p in points.items()})
 
 
 def feature_key(name: str) -> str:
     """A camera's key in a LeRobot dataset."""
     return name if name.startswith("observation.") else _PREFIX + name
+
+
+def camera_name(key: str) -> str:
+    """A camera's name in a recipe."""
+    return key.removeprefix(_PREFIX)
+
+
+def is_fixed(mount: str, rig: Rig) -> bool:
+    """Whether a camera there stands still in the table frame."""
+    return mount in rig.description.views
+
+
+def own_pose(name: str, camera: CameraSettings, rig: Rig) -> NDArray[np.float64]:
+    """[4, 4] a resolved camera's pose: in the table frame if it is fixed, and else in its mount's."""
+    view = rig.description.views.get(camera.mount or "")
+    eye = np.array(camera.eye or (view.eye if view else (0, 0, 0)), np.float64)
+    if not view and np.linalg.norm(eye) > _FARTHEST_FROM_A_WRIST:
+        raise BadInput(
+            f"cameras.{name}.eye is {np.linalg.norm(eye):.2f} m from the wrist. Give it in metres from the "
+            f"{camera.mount} mount, and not in the table frame."
+        )
+    sight = np.subtract(camera.target or (view.target if view else eye - (0, 0, 1)), eye)
+    if np.linalg.norm(sight) < 1e-6:
+        raise BadInput(f"cameras.{name}: eye and target are the same point. Set a target that it looks at.")
+    # A camera that is aimed along the usual `up`, such as straight down, keeps its mount's sense of up.
+    usual = [(0, 0, 1), look_at(view.eye, view.target)[:3, 1]] if view else [(0, 1, 0), (0, 0, 1)]
+    for up in np.array([camera.up] if camera.up else usual, np.float64):
+        if np.linalg.norm(np.cross(up, sight)) > _LEAST_SINE * np.linalg.norm(up) * np.linalg.norm(sight):
+            return look_at(eye, eye + sight, up / np.linalg.norm(up))
+    raise BadInput(
+        f"cameras.{name}.up lies along the line from eye to target. Give a direction across that line."
+    )
 
 
 def resolve_cameras(
@@ -39,8 +98,7 @@ def resolve_cameras(
     asked = {feature_key(name): camera for name, camera in (given or {}).items()}
     if recorded:
         for key in asked.keys() - recorded.keys():
-            names = [other.removeprefix(_PREFIX) for other in recorded]
-            unknown = unknown_name("camera", key.removeprefix(_PREFIX), names)
+            unknown = unknown_name("camera", camera_name(key), map(camera_name, recorded))
             raise BadInput(f"[cameras] must be the reference's: {unknown}")
         keys = list(recorded)
     elif given is None:
@@ -50,7 +108,7 @@ def resolve_cameras(
 
     cameras, notes = {}, []
     for key in keys:
-        name, camera = key.removeprefix(_PREFIX), asked.get(key, CameraSettings())
+        name, camera = camera_name(key), asked.get(key, CameraSettings())
         size = (recorded or {}).get(key, CameraFormat(height=usual.height, width=usual.width))
         mount = camera.mount or usual.cameras.get(name) or _mount_by_name(name)
         if mount is None:
@@ -60,13 +118,14 @@ def resolve_cameras(
                 f"Set cameras.{name}.mount to one of {', '.join(rig.mounts)}."
             )
         usual_fovy = rig.fovy_deg(mount)
-        cameras[name] = CameraSettings(
-            mount=mount,
-            height=camera.height or size.height,
-            width=camera.width or size.width,
-            fovy_deg=camera.fovy_deg or usual_fovy,
-            supersample=camera.supersample,
-        )
+        filled = {
+            "mount": mount,
+            "height": camera.height or size.height,
+            "width": camera.width or size.width,
+            "fovy_deg": camera.fovy_deg or usual_fovy,
+        }
+        cameras[name] = CameraSettings.model_validate(camera.model_dump() | filled)
+        own_pose(name, cameras[name], rig)  # A pose that cannot be is refused before any work is done.
     return cameras, notes
 
 

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from foldline.datasets import Episode, VideoFile
+from foldline.datasets import CameraFormat, Episode, VideoFile
 from foldline.datasets.video import colour_counts, video_writer
 from foldline.jobs.attempt import motion_episode
-from foldline.jobs.cameras import feature_key
+from foldline.jobs.cameras import CameraSettings, feature_key, is_fixed, own_pose
 from foldline.jobs.job import Job
 from foldline.jobs.plan import Plan
 from foldline.sim1.filming import Shot, film
@@ -22,13 +22,20 @@ from foldline.sim1.rollout import Rollout
 
 def shots(job: Job, rig: Rig) -> dict[str, Shot]:
     """The job's cameras, by feature key."""
-    found = {}
-    for name, settings in (job.recipe.cameras or {}).items():
-        size, mount = job.schema.cameras[feature_key(name)], settings.mount or rig.mounts[0]
-        fovy = settings.fovy_deg or rig.fovy_deg(mount)
-        camera = Camera(height=size.height, width=size.width, fovy_deg=fovy, supersample=settings.supersample)
-        found[feature_key(name)] = Shot(mount=mount, camera=camera)
-    return found
+    return {
+        feature_key(name): shot(name, settings, job.schema.cameras[feature_key(name)], rig)
+        for name, settings in (job.recipe.cameras or {}).items()
+    }
+
+
+def shot(name: str, settings: CameraSettings, size: CameraFormat, rig: Rig) -> Shot:
+    """One resolved camera, taking pictures of `size`."""
+    mount = settings.mount or rig.mounts[0]
+    fovy = settings.fovy_deg or rig.fovy_deg(mount)
+    camera = Camera(height=size.height, width=size.width, fovy_deg=fovy, supersample=settings.supersample)
+    return Shot(
+        mount=None if is_fixed(mount, rig) else mount, camera=camera, pose=own_pose(name, settings, rig)
+    )
 
 
 def render_episode(job: Job, plan: Plan, rollout: Rollout, scratch: Path) -> Episode:

@@ -1,23 +1,33 @@
 """Rendering a rollout from a rig's cameras."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from numpy.typing import NDArray
 
 from foldline.sim1.objects.skin import Skin
-from foldline.sim1.render import Camera, Frame, Look, Scene
+from foldline.sim1.render import Camera, Frame, Look, Part, Scene
 from foldline.sim1.render.renderer import Renderer
-from foldline.sim1.rigs import Rig
+from foldline.sim1.rigs import Pose, Rig
 from foldline.sim1.rigs.shapes import rig_parts
 from foldline.sim1.rollout import Rollout
 from foldline.sim1.tabletop import Tabletop
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Shot:
-    """A camera, and which of the rig's mounts it is on."""
+    """A camera, and where it is."""
 
-    mount: str
+    mount: str | None
+    """One of the rig's mounts, or None for the table frame."""
     camera: Camera
+    pose: NDArray[np.float64] = field(default_factory=lambda: np.eye(4))
+    """[4, 4] in the mount's frame."""
+
+    def camera_in_world(self, rig_pose: Pose) -> NDArray[np.float64]:
+        """[4, 4] at one instant."""
+        return self.pose if self.mount is None else rig_pose.camera_in_world[self.mount] @ self.pose
 
 
 def film(
@@ -29,19 +39,51 @@ def film(
     rows: slice = slice(None),
 ) -> Iterator[dict[str, Frame]]:
     """Each frame's pictures, under the keys of `shots`."""
+    return stills(rig, tabletop, look, zip(rollout.state[rows], rollout.vertices[rows], strict=True), shots)
+
+
+def stills(
+    rig: Rig,
+    tabletop: Tabletop,
+    look: Look,
+    instants: Iterable[tuple[NDArray[np.floating], NDArray[np.floating]]],
+    shots: Mapping[str, Shot],
+) -> Iterator[dict[str, Frame]]:
+    """The pictures of each instant: joint values [J], and the object's vertices [V, 3] m."""
     skin = Skin(tabletop.body)
     renderer = Renderer(
         Scene(
-            parts=[*rig_parts(rig), *(prop.part() for prop in tabletop.props)],
+            parts=[*_with_cameras_moved(rig, shots.values()), *(prop.part() for prop in tabletop.props)],
             cloth_faces=skin.faces,
             cloth_uv=skin.uv,
             table=rig.description.table,
             look=look,
         )
     )
-    for state, vertices in zip(rollout.state[rows], rollout.vertices[rows], strict=True):
+    for state, vertices in instants:
         pose = rig.pose(state)
         renderer.pose(pose.link_in_world, skin.around(vertices))
-        yield {
-            key: renderer.draw(shot.camera, pose.camera_in_world[shot.mount]) for key, shot in shots.items()
-        }
+        yield {key: renderer.draw(shot.camera, shot.camera_in_world(pose)) for key, shot in shots.items()}
+
+
+def _with_cameras_moved(rig: Rig, shots: Collection[Shot]) -> list[Part]:
+    """The rig's parts, with each wrist camera's body where its shot is. Left behind, it could fill the view.
+
+    That body is whatever on the camera's link is nearer to the camera than to the link's joint.
+    """
+    parts, start = rig_parts(rig), rig.pose(rig.start)
+    for mount in {shot.mount for shot in shots if shot.mount and shot.mount not in rig.description.views}:
+        link, poses = int(rig.model.camera(mount).bodyid[0]), [s.pose for s in shots if s.mount == mount]
+        if np.allclose(poses, np.eye(4)):
+            continue
+        mount_in_link = np.linalg.solve(start.link_in_world[link], start.camera_in_world[mount])
+        move, kept = mount_in_link @ poses[0] @ np.linalg.inv(mount_in_link), []
+        for part in parts:
+            middle = part.vertices.mean(axis=0)
+            nearer = np.linalg.norm(middle - mount_in_link[:3, 3]) < np.linalg.norm(middle)
+            if part.link != link or part.finger or not nearer:
+                kept.append(part)
+            elif np.allclose(poses, poses[0]):  # Between two cameras on one wrist, it has no place.
+                kept.append(replace(part, vertices=part.vertices @ move[:3, :3].T + move[:3, 3]))
+        parts = kept
+    return parts

@@ -31,9 +31,14 @@ class Camera:
         if not 0 < self.fovy_deg < 180:
             raise ValueError(f"a camera's fovy_deg must lie between 0 and 180: {self}")
 
+    @property
+    def focal(self) -> float:
+        """The focal length, in pixels."""
+        return self.height / 2 / math.tan(math.radians(self.fovy_deg) / 2)
+
     def projection(self, camera_in_world: NDArray[np.floating]) -> NDArray[np.float64]:
         """[3, 4] from a world point to (column * depth, row * depth, depth). Pixel centres are integers."""
-        focal = self.height / 2 / math.tan(math.radians(self.fovy_deg) / 2)
+        focal = self.focal
         lens = np.array([[focal, 0, -(self.width - 1) / 2], [0, -focal, -(self.height - 1) / 2], [0, 0, -1]])
         axes, eye = camera_in_world[:3, :3], camera_in_world[:3, 3]
         return lens @ np.column_stack([axes.T, -axes.T @ eye])
