@@ -9,9 +9,8 @@ from foldline.alignment.arrays import Floats
 from foldline.alignment.descriptors import Descriptor
 from foldline.alignment.layout import DATASET_UNITS, Layout
 from foldline.alignment.trace import STEP, Trace, speed
+from foldline.datasets.lag import best_lag
 
-_LAGS = np.arange(-8, 25)
-"""Samples by which the state is tried behind the command: -0.2 to 0.6 s."""
 _NOWHERE = (np.nan, np.nan, np.nan)
 
 
@@ -109,18 +108,10 @@ def _jerkiness(trace: Trace) -> float:
 
 def _command_lag(trace: Trace) -> float:
     """The delay at which the state best repeats the command, if it does at all."""
-    if trace.commands is None or len(trace.joints) < 2 * len(_LAGS):
+    if trace.commands is None:
         return np.nan
-    rows = np.arange(_LAGS[-1], len(trace.joints) + _LAGS[0])
-    state = trace.joints[rows]
-    errors = (state - trace.commands[rows - _LAGS[:, None]]).var(axis=1).sum(axis=1)
-    best = int(np.argmin(errors))
-    # Actions in another space, such as increments or tip poses, never come close to the state.
-    if not (0 < best < len(_LAGS) - 1 and errors[best] < 0.2 * state.var(axis=0).sum()):
-        return np.nan
-    before, at, after = errors[best - 1 : best + 2]
     # Finer than this, it would differ between frame rates that are nearly the same.
-    return round(float(STEP * (_LAGS[best] + (before - after) / (2 * (before - 2 * at + after)))), 2)
+    return round(STEP * best_lag(trace.joints, trace.commands, STEP), 2)
 
 
 def _grasp_times(trace: Trace) -> Floats:
