@@ -4,8 +4,10 @@ from foldline.datasets.episode import CameraFormat, Dataset, Episode, Schema, Vi
 from foldline.datasets.files import read_text
 from foldline.datasets.joint_guess import propose_joint_map
 from foldline.datasets.joint_map import JointColumn, JointMap
+from foldline.datasets.lag import Lag, estimate_lag
 from foldline.datasets.lerobot.features import writable
 from foldline.datasets.lerobot.writer import write_lerobot
+from foldline.datasets.marks import Mark, read_marks
 from foldline.datasets.sources import is_hub_id, open_dataset
 from foldline.datasets.spreadsheet import write_csv
 from foldline.datasets.store import load_episode, save_episode
@@ -19,17 +21,21 @@ __all__ = [
     "Episode",
     "JointColumn",
     "JointMap",
+    "Lag",
+    "Mark",
     "Schema",
     "Table",
     "Track",
     "Video",
     "VideoArray",
     "VideoFile",
+    "estimate_lag",
     "is_hub_id",
     "is_table",
     "load_episode",
     "open_dataset",
     "propose_joint_map",
+    "read_marks",
     "read_table",
     "read_text",
     "read_track",
