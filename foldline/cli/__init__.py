@@ -12,6 +12,7 @@ from foldline.cli.coverage import coverage
 from foldline.cli.generate import generate
 from foldline.cli.init import init
 from foldline.cli.inspect import inspect
+from foldline.cli.preview import preview
 from foldline.cli.replay import replay
 from foldline.cli.terminal import say
 from foldline.errors import BadInput, FellShort
@@ -23,7 +24,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (init, generate, inspect, coverage, align, calibrate, replay):
+for command in (init, preview, generate, inspect, coverage, align, calibrate, replay):
     app.command(short_help=command.__doc__)(command)  # Otherwise the list of commands cuts it short.
 
 
