@@ -62,7 +62,7 @@ def newton(options: argparse.Namespace) -> None:
     tune(
         "newton_peer",
         towel_fold(),
-        [{"substeps": n, "iterations": k} for n, k in ((2, 4), (5, 5))],
+        [{"substeps": n, "iterations": k} for n, k in ((2, 4), (5, 5), (10, 10))],
         python=python,
     )
 

@@ -6,7 +6,7 @@ from functools import partial
 from foldline.jobs.job import Job
 from foldline.jobs.plan import Plan, Stream, plan_attempt, random_numbers
 from foldline.sim1.demonstrator import demonstrating, draw_start
-from foldline.sim1.demos.rehearsal import rehearsing
+from foldline.sim1.demos.shapes import finding_shapes
 from foldline.sim1.devices import Device
 from foldline.sim1.filters import judge_motion
 from foldline.sim1.mpm.solver import shared_solver
@@ -38,7 +38,7 @@ def _attempt(job: Job, plan: Plan, simulator: Simulator) -> Course[Result]:
     rng, demonstrator, home = random_numbers(plan.seed, plan.index, Stream.MOTION), job.task.script, rig.start
     if job.library:
         source = job.library.named(plan.source)
-        demonstrator = partial(job.library.follow, source, (yield from rehearsing(source, simulator)))
+        demonstrator = partial(job.library.follow, source, (yield from finding_shapes(source, simulator)))
         home = source.start if job.library.own_rig else home
     start = joint_map.state.as_stored(draw_start(rig, home, motion, rng)[None])[0]
     with blaming(job.recipe.task):

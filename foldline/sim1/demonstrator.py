@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterator
 
 import numpy as np
+from scipy.interpolate import make_interp_spline
+from scipy.ndimage import maximum_filter1d, uniform_filter1d
 
 from foldline.settings import draw
 from foldline.sim1.filters import Commands
@@ -16,6 +18,11 @@ from foldline.sim1.simulator import Course, Simulator
 from foldline.sim1.tabletop import Tabletop
 
 LONGEST = 600.0  # s. A script that has not ended by then never will.
+_BRISK = 0.9  # Of a joint's top speed
+_MOST_SLOWING = 2.0  # Motion that needs more is a flip of the wrist or the elbow, and is rejected.
+_EASING = 0.2  # s
+
+_Part = tuple[Floats, Floats, Floats]  # Poses, joint targets and misses
 
 
 def draw_start(rig: Rig, around: Floats, motion: MotionSettings, rng: np.random.Generator) -> Floats:
@@ -23,6 +30,21 @@ def draw_start(rig: Rig, around: Floats, motion: MotionSettings, rng: np.random.
     spread = np.radians(draw(rng, motion.start_spread_deg)) * rng.uniform(-1, 1, len(rig.joints))
     spread[list(rig.grippers)] = 0
     return rig.from_qpos(np.clip(rig.to_qpos(around + spread), *rig.model.jnt_range.T))
+
+
+def _slowed(rig: Rig, before: _Part, part: _Part, fps: float) -> _Part:
+    """Slow both arms down together around any moment when a joint is near its top speed."""
+    poses, joints, misses = (np.concatenate([a[-1:], b]) for a, b in zip(before, part, strict=True))
+    hurry = (np.abs(np.diff(joints, axis=0)) * fps / rig.most_speed).max(axis=1) / _BRISK
+    if hurry.max() <= 1:
+        return part
+    width = 2 * round(_EASING * fps) + 1
+    clock = np.append(
+        0, uniform_filter1d(maximum_filter1d(hurry.clip(1, _MOST_SLOWING), width), width).cumsum()
+    )
+    frames = np.linspace(0, clock[-1], int(np.ceil(clock[-1])) + 1)[1:]
+    poses, joints, misses = (make_interp_spline(clock, each, 1)(frames) for each in (poses, joints, misses))
+    return poses, joints, misses
 
 
 def demonstrating(
@@ -55,6 +77,7 @@ def demonstrating(
     def actions() -> Iterator[Floats]:
         for poses in demonstrator(now):
             parts.append((poses, *solve_joints(rig, parts[-1][1][-1], poses, fps)))
+            parts[-1] = _slowed(rig, parts[-2], parts[-1], fps)
             yield from as_exported(parts[-1][1])
             now.poses, now.vertices, now.held = (
                 poses[-1],

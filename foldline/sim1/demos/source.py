@@ -43,16 +43,16 @@ def read_source(episode: Episode, rig: Rig, task: Task, usual: Tabletop) -> Sour
     poses = poses_of(rig, joints) if len(joints) > RATE else np.zeros((1, len(ARMS), 7))
     if not (pieces := cut(poses)):
         raise Unusable("no gripper opens, closes and opens again")
-    first = [next((hold for hold in pieces[0].holds if hold.arm == arm), None) for arm in range(len(ARMS))]
-    if not (first[0] and first[1]):
-        raise Unusable("its first grasp is not made with both hands")
-    grasps = np.array([poses[hold.grasp, hold.arm, POSITION] for hold in (first[0], first[1])])
+    holds = [hold for piece in pieces for hold in piece.holds]
+    left, right = (next((hold for hold in holds if hold.arm == arm), None) for arm in range(len(ARMS)))
+    if not (left and right):
+        raise Unusable("one of its hands never takes hold")
+    grasps = np.array([poses[hold.grasp, hold.arm, POSITION] for hold in (left, right)])
     if np.abs(grasps[:, HEIGHT]).max() > _HIGHEST_GRASP:
-        raise Unusable(
-            f"its hands close {grasps[0, HEIGHT]:.2f} and {grasps[1, HEIGHT]:.2f} m above the table"
-        )
-    both = slice(max(first[0].grasp, first[1].grasp), min(first[0].release, first[1].release) + 1)
-    tabletop, places = _locate(task, usual, grasps, poses[both, :, POSITION])
+        heights = " and ".join(f"{height:.2f}" for height in grasps[:, HEIGHT])
+        raise Unusable(f"its hands close {heights} m above the table")
+    carried = poses[min(left.grasp, right.grasp) : max(left.release, right.release) + 1, :, POSITION]
+    tabletop, places = _locate(task, usual, grasps, carried)
     for piece in pieces:
         for hold in piece.holds:  # Real fingers stop on the object, and these are sent fully shut.
             gaps = poses[piece.begin : piece.end + 1, hold.arm, GAP]

@@ -14,6 +14,7 @@ from foldline.sim1.motion.situation import Situation
 # Per cent of `motion.duration`.
 _PHASES = {"reach": 19, "descend": 9, "close": 6.5, "carry": 33, "open": 6.5, "rise": 7.5, "return": 11.5}
 _PAUSE = 0.15  # s for the servos to catch up before the fingers move, and after
+_LEAST_OPENING = 0.015  # m
 _OVERLAP = 0.3  # Of a move, by which it starts early so that the hand does not stop
 
 LEANING_DEG = 42
@@ -26,11 +27,13 @@ Places = Sequence[ArrayLike | None]
 class Bout:
     """Both hands' moves, in step but for one running a little late. Each method adds to the end."""
 
-    def __init__(self, now: Situation) -> None:
+    def __init__(self, now: Situation, *, narrow: bool = False) -> None:
+        """`narrow` fingers open half as far. Closing on several layers then drags them less."""
         self._now, self._clock = now, 0.0
         self._paths = [Path(pose) for pose in now.poses]
         self._delays = now.rng.permutation([0.0, draw(now.rng, now.motion.arm_delay)])
-        self._hover, self._opening = (draw(now.rng, each) for each in (now.motion.hover, now.motion.opening))
+        self._hover = draw(now.rng, now.motion.hover)
+        self._opening = max(draw(now.rng, now.motion.opening) / (1 + narrow), _LEAST_OPENING)
 
     def pinch(self, places: Places, *, across: Sequence[float] | None = None, steeper_deg: float = 0) -> Self:
         """Reach, come down with open fingers, and close. `across` are a rope's headings there, in rad."""

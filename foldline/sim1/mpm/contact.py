@@ -4,6 +4,7 @@ The grid alone would let layers cross wherever they are not level, and knows not
 """
 
 from foldline.sim1.mpm import colliders, laws, pairs, table
+from foldline.sim1.mpm.pacing import CONTACT_WEIGHT
 from foldline.sim1.mpm.state import Box, Contact, vec2, vec3
 from foldline.sim1.mpm.status import Status
 from foldline.sim1.runtime import ti
@@ -108,7 +109,11 @@ def correction(s: ti.template(), w: ti.i32, k: ti.i32) -> vec3:
 @ti.func
 def strike(s: ti.template(), w: ti.i32, k: ti.i32, impulse: vec3) -> None:
     """Share an impulse among contact k's vertices."""
-    s.contact[w, k].given = s.contact[w, k].given + impulse
+    given = s.contact[w, k].given + impulse
+    s.contact[w, k].given = given
+    hurry = CONTACT_WEIGHT * s.contact[w, k].mobility * given.dot(s.contact[w, k].normal)
+    if hurry > s.world[w].liveliness:  # On a GPU, losing this race only understates it a little.
+        s.world[w].liveliness = hurry
     for corner in ti.static(range(4)):
         i = s.contact[w, k].ids[corner]
         s.particle[w, i].v += s.contact[w, k].weights[corner] / s.particle[w, i].mass * impulse

@@ -56,10 +56,9 @@ def loaded(body: Body, x: Floats, v: Floats, method: Method, pace: Pace) -> Load
         per_cell=1 / one.world["cell"],
         good_until=-1,
         liveliness=np.linalg.norm(np.ptp(v, axis=0)),
-        stages=len(pace.stages),
         look_ahead=pace.look_ahead,
     )
-    one.rows.update(stage=pace.stages)
+    one.rows.update(stage=pace.table())
     one.particle.update(v_fourth=1)
     one.element.update(corners=body.elements)
     return one

@@ -25,8 +25,11 @@ CENTRE_SHARE = 0.125
 LOOK_AHEAD = 0.15
 # A cloth's step shortens as its parts move faster against each other, or a fling would cross its layers.
 LONGEST_STRIDE = 1.6e-3  # m in a step
+# Stages do not feel contacts, so the shortest waves give way to one as if the cloth were far softer. The step
+# shortens as this many times a contact's change of velocity would, which keeps that strain small.
+CONTACT_WEIGHT = 4.0
 PACING_INTERVAL = 0.04  # s: the longest for which one choice of step stands
-_SHORTEST_SHARE = 0.4
+_SHORTEST_SHARE = 0.25
 _ROPE_STAGES = 3  # With more, tension would carry sideways waves past a segment in one step.
 _STAGE_COST = 0.07  # Of the rest of a substep
 _MARGIN = 1.15  # On the fastest wave's squared frequency, which rises with strain
@@ -41,8 +44,19 @@ class Pace:
     shortest: float
     """s: the substep in the fastest motion."""
     look_ahead: float
-    stages: NDArray[np.float64]
-    """[p, 3]. A stage's shift is these times the last shift, the one before, and dt² the acceleration."""
+    stages: int
+    """That the longest substep needs."""
+    damping: float
+
+    def table(self) -> NDArray[np.float64]:
+        """The stages for every count up to that, `MAX_STAGES` rows for each.
+
+        A stage's shift is its row times the last shift, the one before, and dt² the acceleration.
+        """
+        rows = np.zeros((self.stages, MAX_STAGES, 3))
+        for count in range(1, self.stages + 1):
+            rows[count - 1, :count] = _chebyshev(count, self.damping)[1]
+        return rows.reshape(-1, 3)
 
 
 def pace(body: Body, method: Method = "mpm") -> Pace:
@@ -64,13 +78,13 @@ def pace(body: Body, method: Method = "mpm") -> Pace:
         # Directors resist with a stiffness of their own, whatever the fabric.
         directors = 2e-3 * np.sqrt(body.material.density / 0.2) if on_grid else 1e-3
         longest = min(0.8 / np.sqrt(flexing + 1e-9), directors)
-    paces = []
+    paces, damping = [], 1.5 if on_grid else 3.0
     for count in range(1, most + 1):
-        reach, stages = _chebyshev(count, 1.5 if on_grid else 3.0)
+        reach, _ = _chebyshev(count, damping)
         step = float(min(np.sqrt(reach / (_MARGIN * fastest)), longest))
         least, ahead = (min(step, _SHORTEST_SHARE * directors), 0.0) if on_grid else (step, LOOK_AHEAD)
-        paces.append(Pace(step=step, shortest=least, look_ahead=ahead, stages=stages))
-    return min(paces, key=lambda one: (1 + _STAGE_COST * len(one.stages)) / one.step)
+        paces.append(Pace(step=step, shortest=least, look_ahead=ahead, stages=count, damping=damping))
+    return min(paces, key=lambda one: (1 + _STAGE_COST * one.stages) / one.step)
 
 
 @cache

@@ -36,9 +36,9 @@ class Solver:
         start_taichi(device)
         self.worlds, self._schedule = worlds, cpu if device == "cpu" else gpu
         self._state = layout.State(worlds, capacity(max_vertices), parallel=device != "cpu")
-        self._vertices, self._steps = np.zeros(worlds, int), np.full(worlds, np.inf)
+        self._vertices, self._steps = np.zeros(worlds, int), np.ones(worlds)
         self._stages, self._shortest = np.zeros(worlds, int), self._steps.copy()
-        self._plans = np.full((worlds, 4), transfer.KEEP, np.float32)
+        self._plans = np.full((worlds, 5), transfer.KEEP, np.float32)
         self._pins = np.zeros((worlds, layout.MAX_PINS), transfer.record_type(layout.Pin))
         self._colliders = np.zeros((worlds, layout.MAX_COLLIDERS), transfer.record_type(layout.Collider))
         self._results, self._fetched = np.zeros((worlds, 3, self._state.max_vertices, 3), np.float32), False
@@ -74,7 +74,7 @@ class Solver:
         ):
             raise ValueError(f"{body.vertices} vertices do not fit a solver for {state.max_vertices}")
         self._vertices[self._checked(world)], self._steps[world] = body.vertices, paced.step
-        self._stages[world], self._shortest[world] = len(paced.stages), paced.shortest
+        self._stages[world], self._shortest[world] = paced.stages, paced.shortest
         self._plans[world], self._fetched, self._crossings = transfer.KEEP, False, None
 
         low, high = surroundings.limits()
@@ -126,9 +126,13 @@ class Solver:
         for piece in range(int(pieces.max())):
             seconds, speeds = (piece < pieces) * durations / pieces, self._fetch()[:, 2, 0, 1]
             steps = np.fmax(np.minimum(LONGEST_STRIDE / (speeds + 1e-9), self._steps), self._shortest)
-            substeps = np.ceil(seconds / steps - 1e-6)
+            substeps = np.ceil(seconds / steps - 1e-6) * (self._vertices > 0)
             self._plans[:, 0], self._plans[:, 1] = substeps, seconds / np.maximum(substeps, 1)
-            self._advance(int(substeps.max()), int(self._stages.max()))
+            # One to spare: fast motion stretches the cloth, and its waves then outrun a step.
+            self._plans[:, 4] = stages = np.fmin(
+                np.ceil(self._stages * steps / self._steps) + 1, self._stages
+            )
+            self._advance(int(substeps.max()), int(stages.max()))
             self._plans[:], self._crossings = transfer.KEEP, None
 
     def vertices(self, world: int) -> tuple[NDArray[np.float32], NDArray[np.float32]]:

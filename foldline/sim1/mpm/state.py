@@ -66,7 +66,7 @@ World = ti.types.struct(
     crowd_reach=ti.f32,
     approach=vec2,  # The most by which any gap can close in this step
     closed=vec2,  # The same since the list was made, this step included
-    liveliness=ti.f32,  # The fastest that two of its parts have approached since the host last gave controls
+    liveliness=ti.f32,  # m/s that the step has had to suit since the host last gave controls
     good_until=vec2,  # The value of `closed` up to which the list is known to miss nothing
     stale=ivec2,
 )
@@ -171,7 +171,7 @@ class State:
         # would be vectorised together, at half the speed.
         self.gradient = rows(vec4, 3, self.max_particles)
         self.trial = Trial.field(shape=(worlds, vertices))
-        self.stage = rows(vec3, MAX_STAGES)
+        self.stage = rows(vec3, MAX_STAGES**2)
         self.stencil = Stencil.field(shape=(worlds, self.max_particles))
         self.element = in_columns(Element, worlds, self.max_elements)
         self.face = in_columns(Face, worlds, self.max_elements)

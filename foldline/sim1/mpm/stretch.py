@@ -1,6 +1,7 @@
 """The stiff force, in the stages that `pacing.py` lays down. Every other force is already on the vertices."""
 
 from foldline.sim1.mpm import laws
+from foldline.sim1.mpm.pacing import MAX_STAGES
 from foldline.sim1.mpm.state import Trial, add, vec3, vec4
 from foldline.sim1.runtime import ti
 
@@ -58,7 +59,11 @@ def pull_segment(s: ti.template(), w: ti.i32, e: ti.i32) -> None:
 @ti.func
 def shift(s: ti.template(), w: ti.i32, i: ti.i32, stage: ti.i32, dt: ti.f32) -> None:
     """End a stage at vertex i."""
-    trial, mass, weights = s.trial[w, i], s.particle[w, i].mass, s.stage[w, stage]
+    trial, mass, weights = (
+        s.trial[w, i],
+        s.particle[w, i].mass,
+        s.stage[w, (s.world[w].stages - 1) * MAX_STAGES + stage],
+    )
     force = trial.force + s.particle[w, i].force
     moved = weights[0] * trial.shift + weights[1] * trial.last_shift + (weights[2] * dt * dt / mass) * force
     s.trial[w, i] = Trial(trial.start, trial.start + moved, moved, trial.shift, vec4(0.0))

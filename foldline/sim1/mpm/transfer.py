@@ -97,10 +97,10 @@ def begin(s: ti.template(), w: ti.i32):
 def take_controls(
     s: ti.template(), w: ti.i32, plans: ti.template(), pins: ti.template(), colliders: ti.template()
 ) -> None:
-    """A row of `plans` is a world's substeps, their length, and its counts of pins and of colliders."""
+    """A row of `plans` is a world's substeps, their length, its counts of pins and colliders, and stages."""
     s.world[w].steps_left, s.world[w].dt = ti.cast(plans[w, 0], ti.i32), plans[w, 1]
     if plans[w, 0] > 0:
-        s.world[w].liveliness = 0
+        s.world[w].liveliness, s.world[w].stages = 0, ti.cast(plans[w, 4], ti.i32)
     for k in range(ti.cast(plans[w, 2], ti.i32)):
         before, at = s.pin[w, k], ti.Vector([w, k])
         _fill(s.pin, Pin, at, pins, w * MAX_PINS + k)

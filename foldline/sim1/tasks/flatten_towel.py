@@ -52,7 +52,7 @@ def script(now: Situation) -> Iterator[Floats]:
     for _ in range(TRIES):
         grasps = _best_corners(now)
         yield (
-            Bout(now)
+            Bout(now, narrow=True)
             .pinch(grasps, steeper_deg=-15)
             .carry([at + np.array([0, 0, 0.03]) for at in grasps], share=0.15)
             .poses()

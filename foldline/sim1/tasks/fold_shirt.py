@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from foldline.sim1.motion.bout import LEANING_DEG
+from foldline.sim1.motion.bout import Bout
 from foldline.sim1.motion.poses import Floats
 from foldline.sim1.motion.situation import Situation
 from foldline.sim1.objects.measures import lie
@@ -27,25 +27,34 @@ def _place(shirt: Tabletop, across: float, along: float) -> Floats:
     return np.array([0.5 + across, along]) * shirt.size
 
 
-def script(now: Situation) -> Iterator[Floats]:
-    """Each fold takes the front and the back together."""
-    shirt, rng, height = now.tabletop, now.rng, now.hands[0].radius + 0.018
-    cuffs = [
-        now.at(*_place(shirt, side * _CUFF[0], _CUFF[1] + rng.uniform(-0.015, 0.015))) for side in _SIDES
-    ]
-    inward = rng.uniform(0.075, 0.09) * shirt.width
-    folded = [
-        shirt.point(side * inward, shirt.local(cuff)[1], height)
-        for side, cuff in zip(_SIDES, cuffs, strict=True)
-    ]
-    yield fold_over(
-        now, [now.on_top(cuff) for cuff in cuffs], folded, share=0.7, pitch_deg=LEANING_DEG
-    ).poses()
+def _both_layers(point: Floats) -> Floats:
+    """Low enough to catch the back as well as the front."""
+    return np.append(point[:2], 0.003)
 
-    hem = [now.at(*_place(shirt, side * _BODY, 0) + INSET * np.array([-side, 1])) for side in _SIDES]
+
+def script(now: Situation) -> Iterator[Floats]:
+    """A sleeve at a time, right to the middle: a shorter flap of two layers would spring back."""
+    shirt, rng, height = now.tabletop, now.rng, now.hands[0].radius + 0.014
+    hem = [_place(shirt, side * _BODY, 0) + INSET * np.array([-side, 1]) for side in _SIDES]
+    for arm in rng.permutation(2):
+        cuff = now.at(*_place(shirt, _SIDES[arm] * _CUFF[0], _CUFF[1] + rng.uniform(-0.015, 0.015)))
+        middle = shirt.point(
+            _SIDES[arm] * rng.uniform(-0.02, 0.01) * shirt.width, shirt.local(cuff)[1], height
+        )
+        clear = now.at(*hem[arm]) + np.array([0, 0, 0.1])
+        grasps, releases, aside = (
+            [at if hand == arm else None for hand in range(2)] for at in (_both_layers(cuff), middle, clear)
+        )
+        yield (
+            fold_over(now, Bout(now, narrow=True), grasps, releases, share=0.6)
+            .carry(aside, share=0.35)
+            .poses()
+        )
+
+    corners = [_both_layers(now.at(*place)) for place in hem]
     top = (_SHOULDER - 0.5 + rng.uniform(-0.02, 0.01)) * shirt.length - INSET
-    shoulders = [shirt.point(shirt.local(corner)[0], top, height + 0.008) for corner in hem]
-    yield fold_over(now, [now.on_top(corner) for corner in hem], shoulders).go_home().poses()
+    shoulders = [shirt.point(shirt.local(corner)[0], top, height + 0.016) for corner in corners]
+    yield fold_over(now, Bout(now, narrow=True), corners, shoulders).go_home().poses()
 
 
 def judge_shape(shirt: Tabletop, vertices: Floats) -> str | None:
@@ -78,6 +87,6 @@ TASK = Task(
     ),
     script=script,
     judge_shape=judge_shape,
-    size=(1.45, 1.1),
+    size=(1.75, 1.3),
     first_grasps=((0.5 - _CUFF[0], _CUFF[1]), (0.5 + _CUFF[0], _CUFF[1])),
 )

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from foldline.settings import draw
-from foldline.sim1.motion.bout import Bout
+from foldline.sim1.motion.bout import Bout, Places
 from foldline.sim1.motion.path import bow
 from foldline.sim1.motion.poses import Floats
 from foldline.sim1.motion.situation import Situation
@@ -20,19 +20,16 @@ MOST_HEIGHT = 0.05  # m
 MOST_CORNER_MISS = 0.15  # Of the side that was folded
 
 
-def fold_over(
-    now: Situation,
-    grasps: list[Floats],
-    releases: list[Floats],
-    share: float = 1.0,
-    pitch_deg: float | None = None,
-) -> Bout:
+def fold_over(now: Situation, bout: Bout, grasps: Places, releases: Places, share: float = 1.0) -> Bout:
     """Pinch, carry over in an arc that suits the distance, and let go."""
     # Both hands drift together, or they would stretch the edge between them.
     drift = draw(now.rng, now.motion.sway) * now.rng.choice([-1, 1]) * share
-    height = draw(now.rng, now.motion.lift) * np.linalg.norm(np.subtract(releases, grasps), axis=1).mean()
-    arc = bow(now.tabletop.point(drift, 0, 1.08 * height) - now.tabletop.point(0, 0, 0))
-    return Bout(now).pinch(grasps).carry(releases, [arc, arc], share=share, pitch_deg=pitch_deg).let_go()
+    ways = [
+        np.subtract(b, a) for a, b in zip(grasps, releases, strict=True) if a is not None and b is not None
+    ]
+    height = 1.08 * draw(now.rng, now.motion.lift) * np.linalg.norm(ways, axis=1).mean()
+    arc = bow(now.tabletop.point(drift, 0, height) - now.tabletop.point(0, 0, 0))
+    return bout.pinch(grasps).carry(releases, [arc, arc], share=share).let_go()
 
 
 def fold_in_half(now: Situation) -> Bout:
@@ -43,7 +40,7 @@ def fold_in_half(now: Situation) -> Bout:
         across, along = corner - np.sign(corner) * rng.uniform(0.009, 0.016, 2)
         grasps.append(towel.point(across, along, 0))
         releases.append(towel.point(across, overshoot - along, hand.radius + rng.uniform(0.009, 0.014)))
-    return fold_over(now, grasps, releases)
+    return fold_over(now, Bout(now), grasps, releases)
 
 
 def script(now: Situation) -> Iterator[Floats]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from foldline.sim1.motion.bout import Bout
 from foldline.sim1.motion.poses import Floats
 from foldline.sim1.motion.situation import Situation
 from foldline.sim1.objects.measures import lie
@@ -24,9 +25,9 @@ def script(now: Situation) -> Iterator[Floats]:
     for u, hand in zip((INSET, towel.width - INSET), now.hands, strict=True):
         line = towel.local(np.array([now.at(u, v) for v in np.linspace(0, towel.length, 41)]))
         crease, far = line[line[:, 1].argmin()], line[[0, -1]].mean(axis=0)
-        grasps.append(now.on_top(towel.point(crease[0], crease[1] + now.rng.uniform(0.005, 0.009), 0)))
-        releases.append(towel.point(far[0], far[1] - now.rng.uniform(0, 0.006), hand.radius + 0.018))
-    yield fold_towel.fold_over(now, grasps, releases, share=0.8).go_home().poses()
+        grasps.append(now.on_top(towel.point(crease[0], crease[1] + now.rng.uniform(0.002, 0.005), 0)))
+        releases.append(towel.point(far[0], far[1] + now.rng.uniform(0, 0.006), hand.radius + 0.018))
+    yield fold_towel.fold_over(now, Bout(now, narrow=True), grasps, releases, share=0.8).go_home().poses()
 
 
 def judge_shape(towel: Tabletop, vertices: Floats) -> str | None:

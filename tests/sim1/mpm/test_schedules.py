@@ -41,7 +41,7 @@ def on_gpu(tmp_path_factory):
 )
 def test_a_few_substeps_agree_with_numpy(solver, request, results, name, steps):
     scene = schedules.scenes()[name]
-    stages = len(pace(scene.body).stages)
+    stages = pace(scene.body).stages
     assert stages > 1
     x, v = steps(scene.body, scene.x, scene.v, scene.duration / schedules.STEPS, schedules.STEPS, stages)
     found = request.getfixturevalue(results)

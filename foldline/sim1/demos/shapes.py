@@ -19,7 +19,7 @@ _APPROACH = 1.5  # s
 _known: dict[bytes, list[Floats | None]] = {}
 
 
-def rehearsing(source: Source, simulator: Simulator) -> Course[list[Floats | None]]:
+def finding_shapes(source: Source, simulator: Simulator) -> Course[list[Floats | None]]:
     """For each piece, the vertices [V, 3] as it began, and None for the first. A process finds them once."""
     shapes: list[Floats | None] = [None]
 
