@@ -1,6 +1,6 @@
-"""How often the scripted demonstrator succeeds on each rig, with every recipe key at its default.
+"""The yields in docs/tasks.md and docs/demonstrations.md. Every recipe key is at its default.
 
-python scripts/check_tasks.py [--attempts N] [--task TASK] [--rig RIG] [--set KEY=VALUE]...
+python -m scripts.check_tasks [TASK]... [--attempts N] [--rig RIG] [--demos N] [--replay] [--set KEY=VALUE]...
 """
 
 import argparse
@@ -8,38 +8,76 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-from foldline.jobs.attempt import load_attempt
-from foldline.jobs.job import resolve
-from foldline.jobs.parcel import unpack
+from foldline.datasets import Episode, open_dataset, write_lerobot
+from foldline.jobs.attempt import motion_episode
+from foldline.jobs.job import Job, resolve
 from foldline.jobs.recipe_reading import build_recipe
-from foldline.jobs.worker import Worker
-from foldline.sim1.rigs import rig_names
+from foldline.jobs.simulating import Result, run_attempts
+from foldline.sim1.mpm.solver import shared_solver
+from foldline.sim1.rigs import Rig
+from foldline.sim1.simulator import Simulator
 from foldline.sim1.tasks import task_names
 
+DEMONSTRATORS_SEED = 1000
 
-def verdicts(task: str, rig: str, attempts: int, changes: list[str]) -> Counter[str]:
-    """Attempts by outcome, run as a job's worker runs them."""
-    job, _ = resolve(build_recipe({"task": task, "rig": rig}, changes, "check_tasks"), None)
-    worker, counts = Worker(), Counter[str]()
-    with tempfile.TemporaryDirectory() as scratch:
-        for index in range(attempts):
-            folder = unpack(worker.simulate(job, [index])[0], Path(scratch, "attempt"))
-            counts[load_attempt(folder).rejected or "accepted"] += 1
-    return counts
+
+def job_for(task: str, *changes: str) -> Job:
+    fields = {"task": task, "cameras": {}, "craft": {"backend": "none"}}
+    return resolve(build_recipe(fields, changes, "check_tasks"), None)[0]
+
+
+def exported(job: Job, results: list[Result], folder: Path) -> list[Episode]:
+    """Write attempts as a LeRobot dataset, which holds no object, and read them back in the rig's joints."""
+    joint_map = job.joint_map(Rig(job.recipe.rig, job.recipe.setup))
+    episodes = (motion_episode(plan, rollout, job.schema.fps) for plan, _, rollout in results)
+    write_lerobot(folder, job.schema, map(joint_map.to_dataset, episodes))
+    return [joint_map.to_rig(episode) for episode in open_dataset(str(folder)).episodes]
+
+
+def demonstrations(task: str, count: int, folder: Path, *changes: str) -> list[str]:
+    """Export the script's first `count` successes on other scenes. Gives the changes that follow them."""
+    job = job_for(task, *changes, f"seed={DEMONSTRATORS_SEED}")
+    attempts = (run_attempts(job, [index])[0] for index in range(20 * count))
+    successes = (result for result in attempts if result[1] is None)
+    exported(job, [next(successes) for _ in range(count)], folder)
+    return ["motion.source=demos", f"motion.demos.path={folder}"]
+
+
+def replays_alike(job: Job, result: Result, folder: Path) -> bool:
+    """Whether an attempt's exported actions, sent open loop, bring the object to the same verdict."""
+    (plan, _, rollout), (episode,) = result, exported(job, [result], folder)
+    solver = shared_solver(plan.tabletop.body.vertices)
+    simulator = Simulator(Rig(job.recipe.rig, job.recipe.setup), solver, method=job.recipe.solver)
+    again = simulator.play(plan.tabletop, episode.state[0], episode.action, job.schema.fps)
+    return job.task.judge(plan.tabletop, again) == job.task.judge(plan.tabletop, rollout)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tasks", nargs="*", default=task_names())
     parser.add_argument("--attempts", type=int, default=100)
-    parser.add_argument("--task", choices=task_names())
-    parser.add_argument("--rig", choices=rig_names())
+    parser.add_argument("--rig", default="aloha")
+    parser.add_argument("--demos", type=int, help="Take the motion from this many scripted episodes.")
+    parser.add_argument("--demos-rig", help="The rig that records them, if it is another.")
+    parser.add_argument("--replay", action="store_true", help="Also replay each attempt's exported actions.")
     parser.add_argument("--set", action="append", default=[], dest="changes")
-    arguments = parser.parse_args()
-    for task in [arguments.task] if arguments.task else task_names():
-        for rig in [arguments.rig] if arguments.rig else rig_names():
-            counts = verdicts(task, rig, arguments.attempts, arguments.changes)
-            outcomes = ", ".join(f"{count} {name}" for name, count in counts.most_common())
-            print(f"{task} on {rig}: {outcomes}", flush=True)
+    options = parser.parse_args()
+    for task in options.tasks:
+        with tempfile.TemporaryDirectory() as scratch:
+            changes, recorder = [f"rig={options.rig}", *options.changes], options.demos_rig or options.rig
+            if options.demos:
+                changes += demonstrations(task, options.demos, Path(scratch, "demos"), f"rig={recorder}")
+                changes.append(f"motion.demos.rig={recorder}")
+            job, counts, alike = job_for(task, *changes), Counter[str](), 0
+            for index in range(options.attempts):
+                (result,) = run_attempts(job, [index])
+                counts[result[1] or "accepted"] += 1
+                alike += options.replay and replays_alike(job, result, Path(scratch, f"replay-{index}"))
+        outcomes = ", ".join(f"{count} {name}" for name, count in counts.most_common())
+        print(
+            f"{task} on {options.rig}: {outcomes}{f'; {alike} replay alike' if options.replay else ''}",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":

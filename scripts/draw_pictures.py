@@ -4,6 +4,7 @@ python scripts/draw_pictures.py runs/demo
 """
 
 import argparse
+from collections.abc import Iterable
 from pathlib import Path
 
 import cv2
@@ -19,7 +20,11 @@ def strip(folder: Path, camera: int, label: str) -> np.ndarray:
     """Some moments of one episode, side by side."""
     episode = load_episode(folder)
     rows = [round(moment * (len(episode) - 1)) for moment in MOMENTS]
-    frames = list(episode.videos.values())[camera].read(rows)
+    return labelled(list(episode.videos.values())[camera].read(rows), label)
+
+
+def labelled(frames: Iterable[np.ndarray], label: str) -> np.ndarray:
+    """Frames side by side, with a label on the first."""
     picture = np.hstack([np.pad(frame, ((1, 1), (1, 1), (0, 0)), constant_values=255) for frame in frames])
     (width, _), _ = cv2.getTextSize(label, cv2.FONT_HERSHEY_SIMPLEX, 0.4, 1)
     picture[1:18, 1 : width + 10] //= 3

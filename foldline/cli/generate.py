@@ -45,6 +45,9 @@ def generate(
     run, summary = outcome.run, outcome.summary
     rejected = ", ".join(f"{count} {reason}" for reason, count in summary.rejected.items())
     say(f"Accepted {summary.accepted} of {summary.attempted} attempts. Rejected: {rejected or 'none'}.")
+    if summary.sources:
+        shares = (f"{name}: {each.accepted} of {each.attempted}" for name, each in summary.sources.items())
+        say(f"By demonstration, {'; '.join(shares)}.")
     if outcome.report:
         say(outcome.report.summary())
     say(f"\nDataset  {run.dataset}  ({summary.exported} simulated episodes, LeRobot v3.0)")

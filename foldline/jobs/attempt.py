@@ -23,7 +23,7 @@ class Attempt(Settings):
 
     plan: Plan
     rejected: str | None
-    """One of the tasks' `REASONS`, or None if it was accepted."""
+    """One of the tasks' `REASONS` or a user's own, or None if it was accepted."""
     still_holding: bool = False
     crossings: int = 0
     stopped: str = ""
@@ -85,5 +85,6 @@ def motion_episode(plan: Plan, rollout: Rollout, fps: float) -> Episode:
         state=rollout.state,
         action=rollout.action,
         group=f"rollout {plan.seed}-{plan.index}",
-        provenance={"simulated": True, "attempt": plan.index, "seed": plan.seed, "style": "plain"},
+        provenance={"simulated": True, "attempt": plan.index, "seed": plan.seed, "style": "plain"}
+        | ({"source": plan.source} if plan.source else {}),
     )

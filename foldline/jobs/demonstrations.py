@@ -17,7 +17,7 @@ MOST_SOURCES = 100  # They travel to a worker with every call.
 
 def read_sources(recipe: Recipe, task: Task, reference: Reference | None) -> tuple[list[Source], list[str]]:
     """The usable demonstrations of a resolved recipe, and a sentence for each one that is not."""
-    if len(task.first_grasps) != 2:
+    if not task.locate:
         raise BadInput(
             f"The task {recipe.task} does not say where the object is first taken, so its place cannot be "
             "read from a demonstration. Set motion.source to 'script'."

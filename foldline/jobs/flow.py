@@ -45,14 +45,18 @@ def generate(
     `device` simulates, with `worlds` attempts a launch if it is a GPU.
     """
     reporter, run, source = reporter or Reporter(), Run(out), recipe.reference.path
-    _refuse_to_write_in(source, out)
+    for data in (source, recipe.motion.demos.path):
+        _refuse_to_write_in(data, out)
     reference = Reference.open(source, recipe.reference) if source else None
     job, notes = resolve(recipe, reference)
     _refuse_other_mesh(job, run)
     for note in notes:
         reporter.note(note)
 
-    with run.claim(job.recipe, reference.split if reference else None), Pool(workers, address) as pool:
+    with (
+        run.claim(job.recipe, reference.split if reference else None, job.inputs),
+        Pool(workers, address) as pool,
+    ):
         if device == "cuda":  # Its absence is found before any work is done.
             place(device, worlds, recipe.episodes, pool.count("GPU"))
         stages = Stages(job, run, pool, reporter)

@@ -1,6 +1,8 @@
 """A job: a recipe with nothing left out, and the form of the dataset that it makes."""
 
-from dataclasses import dataclass, replace
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +12,7 @@ from foldline.datasets import (
     CameraFormat,
     JointMap,
     Schema,
+    open_dataset,
     propose_joint_map,
     read_text,
     writable,
@@ -20,7 +23,7 @@ from foldline.jobs.columns import own_columns
 from foldline.jobs.demonstrations import read_sources
 from foldline.jobs.recipe import Recipe
 from foldline.jobs.recipe_reading import changed
-from foldline.jobs.reference import Reference
+from foldline.jobs.reference import Reference, fingerprint
 from foldline.sim1.demos.library import Library
 from foldline.sim1.rigs import Rig
 from foldline.sim1.tabletop import MeshRecord
@@ -41,6 +44,8 @@ class Job:
     """The text of a user's task file."""
     library: Library | None = None
     """The demonstrations that motion is taken from, if it is."""
+    inputs: Mapping[str, str] = field(default_factory=dict)
+    """By recipe key, a fingerprint of a user's task, rig or demonstrations. A run is tied to these, not to paths."""
 
     @property
     def task(self) -> Task:
@@ -73,8 +78,11 @@ class Job:
         )
 
 
-def resolve(recipe: Recipe, reference: Reference | None) -> tuple[Job, list[str]]:
-    """Fill in what `recipe` leaves out, and check it. Also gives a sentence for each guess and repair."""
+def resolve(recipe: Recipe, reference: Reference | None, *, learn: bool = True) -> tuple[Job, list[str]]:
+    """Fill in what `recipe` leaves out, and check it. Also gives a sentence for each guess and repair.
+
+    Without `learn`, demonstrations are not read, and the job cannot simulate from them.
+    """
     rig = Rig(recipe.rig, recipe.setup)
     usual, joints = rig.description.recording, recipe.reference.joints
     notes: list[str] = []
@@ -126,6 +134,7 @@ def resolve(recipe: Recipe, reference: Reference | None) -> tuple[Job, list[str]
         schema=exported,
         own_mesh=own_mesh,
         task_source=task_source,
+        inputs=_fingerprints(recipe),
     )
     joint_map = job.joint_map(rig)
     if reference:
@@ -133,11 +142,20 @@ def resolve(recipe: Recipe, reference: Reference | None) -> tuple[Job, list[str]
     if recipe.episodes < FEWEST and (reference or recipe.reference.stand_in.episodes):
         notes.append(f"There will be no report, which needs {FEWEST} episodes or more.")
     _check_reference_is_usable(job, reference)
-    if recipe.motion.source == "demos":
+    if recipe.motion.source == "demos" and learn:
         sources, unused = read_sources(job.recipe, task, reference)
         own_rig = recipe.motion.demos.rig in ("", recipe.rig)
         job, notes = replace(job, library=Library.learn(sources, own_rig, recipe.seed)), notes + unused
     return job, [*notes, *guesses, *repairs, *mendings]
+
+
+def _fingerprints(recipe: Recipe) -> dict[str, str]:
+    files = {key: Path(getattr(recipe, key)) for key in ("task", "rig")}
+    texts = {key: read_text(path).splitlines() for key, path in files.items() if path.suffix}
+    found = {key: hashlib.sha256(repr(lines).encode()).hexdigest() for key, lines in texts.items()}
+    if recipe.motion.source == "demos" and recipe.motion.demos.path:
+        found["motion.demos.path"] = fingerprint(open_dataset(recipe.motion.demos.path).episodes)
+    return found
 
 
 def _far_from_the_reference(joint_map: JointMap, rig: Rig, reference: Reference) -> list[str]:

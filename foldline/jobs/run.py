@@ -1,7 +1,7 @@
 """The run folder. Whatever has its proper name there is complete, so resuming is finding what is missing."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Literal
@@ -34,6 +34,8 @@ class RunRecord(Settings):
     format_version: int = FORMAT_VERSION
     written_by: str = f"foldline {__version__}"
     split: Split | None = None
+    inputs: dict[str, str] = Field(default_factory=dict)
+    """By recipe key, a fingerprint of the file or the data that it named."""
     recipe: dict[str, Any] = Field(default_factory=dict)
     """What the work here was made with. `recipe.toml` says the same, unless someone has edited it."""
 
@@ -104,10 +106,13 @@ class Run:
         )
 
     @contextmanager
-    def claim(self, recipe: Recipe, split: Split | None = None) -> Iterator[None]:
+    def claim(
+        self, recipe: Recipe, split: Split | None = None, inputs: Mapping[str, str] | None = None
+    ) -> Iterator[None]:
         """Hold the folder for one job, making it if need be. A refusal changes nothing there.
 
-        `recipe` is resolved. `split` is its reference's, unless that is yet to be simulated.
+        `recipe` is resolved. `split` is its reference's, unless that is yet to be simulated. `inputs`
+        are `Job.inputs`.
         """
         self._refuse_other_contents()
         self.folder.mkdir(parents=True, exist_ok=True)
@@ -121,11 +126,11 @@ class Run:
             if earlier and split and earlier.fingerprint != split.fingerprint:
                 raise self._other_reference()
             if self._has_work():
-                self._refuse_other_recipe(recipe)
+                self._refuse_other_recipe(recipe, inputs or {})
             for folder in (self.folder, self.attempts, self.episodes, self.report):
                 atomic.sweep(folder)
             fields = recipe.model_dump(mode="json", exclude_none=True)
-            self._write_record(RunRecord(split=earlier or split, recipe=fields))
+            self._write_record(RunRecord(split=earlier or split, inputs=dict(inputs or {}), recipe=fields))
             header = (
                 "The recipe of this run, with nothing left out. To change it, copy it and start a new run."
             )
@@ -147,9 +152,16 @@ class Run:
                 f"{self.folder}: this holds something other than a run. Choose a new or empty folder."
             )
 
-    def _refuse_other_recipe(self, recipe: Recipe) -> None:
+    def _refuse_other_recipe(self, recipe: Recipe, inputs: Mapping[str, str]) -> None:
+        known = self.record().inputs
+        if other := [key for key in known if inputs.get(key, known[key]) != known[key]]:
+            raise BadInput(
+                f"{self.folder}: what {other[0]} names has changed since this run was started. "
+                "Change it back, or choose a new folder."
+            )
+        free = _FREE_TO_CHANGE | (known.keys() & inputs.keys())
         before, now = (_by_key(one.model_dump(mode="json")) for one in (self.recipe(), recipe))
-        keys = [key for key in before | now if key not in _FREE_TO_CHANGE and before.get(key) != now.get(key)]
+        keys = [key for key in before | now if key not in free and before.get(key) != now.get(key)]
         if bool(before["reference.path"]) != bool(now["reference.path"]):
             keys.insert(0, "reference.path")
         if keys:

@@ -99,7 +99,7 @@ def _describe(source: str, recipe: Recipe | None, split: Split | None, progress:
         )
         dataset = subset(dataset, split.scoring)
     if recipe:
-        rig = Rig(recipe.rig, recipe.setup)
+        rig = Rig(recipe.rig, recipe.setup.model_copy(update={"meshes": None}))
         joint_map, guesses = joint_map_for(dataset, recipe.reference.joints, rig)
         episodes, total = map(joint_map.to_rig, dataset.episodes), len(dataset.episodes)
         descriptors = describe_on_rig(episodes, rig, lambda done, _: progress(done, total))

@@ -26,6 +26,7 @@ from foldline.sim1.tasks import REASONS
 PATIENCE = 20
 # So many crashes in a row are taken as the machine's fault, and not the attempts'.
 CRASHES = 3
+_OWN_REASON = "the task's own reason"
 _GO_ON = "The work so far is kept: mend the cause and run the same command again."
 
 
@@ -69,6 +70,7 @@ class Stages:
         """
         wanted, pool, upcoming = self.job.recipe.episodes, self._pool, itertools.count()
         verdicts: dict[int, str | None] = {}
+        sources: dict[int, str] = {}
         batches: dict[int, list[int]] = {}
         batch: list[int] = []
         accepted, placement = 0, None
@@ -93,12 +95,13 @@ class Stages:
                 else:
                     break
                 for index in ended:
-                    verdicts[index] = load_attempt(self.run.attempt(index)).rejected
+                    attempt = load_attempt(self.run.attempt(index))
+                    verdicts[index], sources[index] = attempt.rejected, attempt.plan.source
                     accepted += verdicts[index] is None
             progress(accepted, wanted)
         if placement:
             pool.use("cpu")
-        self.ledger.count(verdicts)
+        self.ledger.count(verdicts, sources)
         if accepted < wanted:
             raise FellShort(self._why_so_few(verdicts))
         return sorted(index for index, reason in verdicts.items() if reason is None)
@@ -176,10 +179,16 @@ class Stages:
     def _why_so_few(self, verdicts: dict[int, str | None]) -> str:
         summary, folder = self.ledger.summary, self.run.attempts
         reasons = "; ".join(
-            f"{count} {reason} ({REASONS[reason]})" for reason, count in summary.rejected.items()
+            f"{count} {reason} ({REASONS.get(reason, _OWN_REASON)})"
+            for reason, count in summary.rejected.items()
         )
         return (
             f"Stopped, because only {summary.accepted} of {len(verdicts)} attempts succeeded: {reasons}. "
             f"Their states are in {folder}. Change the recipe's [scene], [setup] or [motion], "
             "and start a new run."
+            + (
+                " The demonstrations also rely on reference.joints and on the object's size."
+                if summary.sources
+                else ""
+            )
         )

@@ -4,21 +4,30 @@ import os
 from pathlib import Path
 
 from foldline import atomic
+from foldline.datasets import estimate_lag
 from foldline.errors import BadInput
-from foldline.jobs.job import has_video, resolve
-from foldline.jobs.recipe_reading import build_recipe, changed, locate
+from foldline.jobs.camera_fitting import fit_cameras
+from foldline.jobs.job import Job, has_video, resolve
+from foldline.jobs.recipe import Recipe
+from foldline.jobs.recipe_reading import build_recipe, changed, locate, located
 from foldline.jobs.recipe_writing import recipe_text
 from foldline.jobs.reference import Reference
+from foldline.jobs.setting_up import fit_joints, place_object
+from foldline.sim1.objects.settings import ClothSettings, RopeSettings
 from foldline.sim1.rigs import Rig, rig_names
 
 
-def write_starter(path: Path, task: str, rig: str | None, source: str | None) -> list[str]:
+def write_starter(
+    path: Path, task: str, rig: str | None, source: str | None, marks: Path | None = None
+) -> list[str]:
     """Write a new recipe file, and give a sentence for each guess in it."""
     if path.exists():
         raise BadInput(f"{path}: this already exists. Choose another name, or delete it first.")
-    fields = {"task": task, "reference": {"path": locate(source or "", Path.cwd())}} | (
-        {"rig": rig} if rig else {}
-    )
+    if marks and not source:
+        raise BadInput("--marks are points in a reference's video. Give --reference too.")
+    here = Path.cwd()
+    fields = {"task": located("task", task, here), "reference": {"path": locate(source or "", here)}}
+    fields |= {"rig": located("rig", rig, here)} if rig else {}
     recipe, reference, notes = build_recipe(fields, [], "init"), None, []
     if recipe.reference.path:
         reference = Reference.open(recipe.reference.path, recipe.reference)
@@ -33,6 +42,11 @@ def write_starter(path: Path, task: str, rig: str | None, source: str | None) ->
             recipe = changed(recipe, ["craft.backend=none"], "init")
             notes.append("The reference has no video, so nothing is restyled.")
     job, guesses = resolve(recipe, reference)
+    if reference:
+        recipe, found = _set_up(job, reference, marks)
+        job, remaining = resolve(recipe, reference, learn=False)
+        # What was said of the first guess at the joints' zeros may no longer hold.
+        guesses = [*(note for note in guesses if note in remaining or "offset in" not in note), *found]
     notes += guesses
 
     portable = job.recipe.reference.model_copy(update={"path": _near(recipe.reference.path, path.parent)})
@@ -42,9 +56,21 @@ def write_starter(path: Path, task: str, rig: str | None, source: str | None) ->
         *(f"CHECK: {note}" for note in notes),
     ]
     # A material's ranges are left out, or they would override whichever material is named later.
-    kept = {"reference": portable, "cloth": recipe.cloth, "rope": recipe.rope}
+    kept: dict[str, object] = {"reference": portable, "cloth": ClothSettings(), "rope": RopeSettings()}
+    kept |= {key: _near(getattr(recipe, key), path.parent) for key in ("task", "rig")}
     atomic.write_text(path, recipe_text(job.recipe.model_copy(update=kept), header))
     return notes
+
+
+def _set_up(job: Job, reference: Reference, marks: Path | None) -> tuple[Recipe, list[str]]:
+    """Each fit builds on those before it."""
+    recipe, notes = fit_joints(job, reference)
+    recipe, placed = place_object(resolve(recipe, reference, learn=False)[0], reference)
+    notes += [estimate_lag(reference.fitting)[1], *placed]
+    if marks:
+        cameras, fitted = fit_cameras(marks, resolve(recipe, reference, learn=False)[0], reference)
+        recipe, notes = recipe.model_copy(update={"cameras": cameras}), notes + fitted
+    return recipe, notes
 
 
 def _near(source: str, folder: Path) -> str:

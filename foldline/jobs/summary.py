@@ -2,14 +2,29 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Self
 
 from pydantic import Field
 
 from foldline import atomic
 from foldline.settings import Settings
+
+
+class Yield(Settings):
+    """What came of the attempts that followed one demonstration."""
+
+    attempted: int
+    accepted: int
+    rejected: dict[str, int]
+
+    @classmethod
+    def of(cls, reasons: Sequence[str | None]) -> Self:
+        """From each attempt's reason for rejection, or None."""
+        rejected = dict(Counter(reason for reason in reasons if reason).most_common())
+        return cls(attempted=len(reasons), accepted=reasons.count(None), rejected=rejected)
 
 
 class Summary(Settings):
@@ -19,6 +34,8 @@ class Summary(Settings):
     accepted: int = 0
     rejected: dict[str, int] = Field(default_factory=dict)
     """Attempts by reason."""
+    sources: dict[str, Yield] = Field(default_factory=dict)
+    """By the demonstration that the motion was taken from, if it was."""
     exported: int = 0
     """Episodes in the dataset, restyled copies included."""
     seconds: dict[str, float] = Field(default_factory=dict)
@@ -52,11 +69,13 @@ class Ledger:
             cpu_seconds=before | {kind: round(before.get(kind, 0) + spent[kind], 2) for kind in spent}
         )
 
-    def count(self, verdicts: Mapping[int, str | None]) -> None:
-        """Record each attempt's reason for rejection, or None."""
-        rejected = Counter(reason for reason in verdicts.values() if reason)
-        accepted = len(verdicts) - rejected.total()
-        self.update(attempted=len(verdicts), accepted=accepted, rejected=dict(rejected.most_common()))
+    def count(self, verdicts: Mapping[int, str | None], sources: Mapping[int, str]) -> None:
+        """Record each attempt's reason for rejection or None, and its demonstration's name or nothing."""
+        by_source: dict[str, list[str | None]] = {}
+        for index in sorted(verdicts):
+            by_source.setdefault(sources[index], []).append(verdicts[index])
+        each = {name: Yield.of(reasons) for name, reasons in by_source.items() if name}
+        self.update(**dict(Yield.of([verdicts[index] for index in sorted(verdicts)])), sources=each)
 
     def update(self, **fields: object) -> None:
         """Change some of the summary's fields, and write it."""

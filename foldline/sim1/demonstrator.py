@@ -6,6 +6,7 @@ import numpy as np
 from scipy.interpolate import make_interp_spline
 from scipy.ndimage import maximum_filter1d, uniform_filter1d
 
+from foldline.errors import BadInput
 from foldline.settings import draw
 from foldline.sim1.filters import Commands
 from foldline.sim1.motion.ik import solve_joints
@@ -76,6 +77,8 @@ def demonstrating(
 
     def actions() -> Iterator[Floats]:
         for poses in demonstrator(now):
+            if np.shape(poses)[1:] != home.shape or not len(poses) or not np.isfinite(poses).all():
+                raise BadInput("A task's script must yield finite poses, as Bout(now)...poses() gives them.")
             parts.append((poses, *solve_joints(rig, parts[-1][1][-1], poses, fps)))
             parts[-1] = _slowed(rig, parts[-2], parts[-1], fps)
             yield from as_exported(parts[-1][1])

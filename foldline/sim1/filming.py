@@ -36,7 +36,7 @@ def film(
     look: Look,
     rollout: Rollout,
     shots: Mapping[str, Shot],
-    rows: slice = slice(None),
+    rows: slice | list[int] = slice(None),
 ) -> Iterator[dict[str, Frame]]:
     """Each frame's pictures, under the keys of `shots`."""
     return stills(rig, tabletop, look, zip(rollout.state[rows], rollout.vertices[rows], strict=True), shots)

@@ -55,7 +55,7 @@ def judge_motion(
 
 def _at_a_limit(rig: Rig, joints: Floats) -> NDArray[np.bool_]:
     """[T, arms]."""
-    low, high = np.sort([rig.from_qpos(side) for side in rig.model.jnt_range.T], axis=0)
+    low, high = rig.limits
     limited = np.minimum(joints - low, high - joints) < _AT_LIMIT
     limited[:, rig.grippers] = False
     return np.asarray(limited.reshape(len(joints), len(ARMS), -1).any(axis=2))

@@ -117,6 +117,8 @@ class Simulator:
             if self.stopped:
                 break
             yield from self._stepping(action, 1 / fps)
+        if not frames:
+            raise ValueError("there are no actions to perform")
         yield from self._settling()
         state, sent, vertices, holding = zip(*frames, strict=True)
         return Rollout(

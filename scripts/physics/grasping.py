@@ -6,6 +6,7 @@ import numpy as np
 
 from foldline.sim1.motion.ik import solve_joints
 from foldline.sim1.motion.path import Path
+from foldline.sim1.motion.poses import poses_of
 from foldline.sim1.mpm.controls import Colliders
 from foldline.sim1.objects.material import Cord
 from foldline.sim1.rigs import Rig
@@ -35,12 +36,12 @@ class Grasp:
 def lift_and_drop(bench: Bench, kind: str, miss: float = 0.0) -> Grasp:
     """ALOHA's hand closes 12 mm in from an edge, or `miss` m outside, lifts 30 cm, holds 3 s and opens."""
     rig, tabletop = Rig("aloha"), TABLETOPS[kind]
-    left, right = (Path(hand.pinch_in_world[:3, 3], 0.0, 0.0) for hand in rig.hands(rig.start))
+    left, right = (Path(pose) for pose in poses_of(rig, [rig.start])[0])
     grasp = np.array([-0.15 - miss if miss else -0.138, 0, 0.005])
     left.move(0, 1, position=grasp + np.array([0, 0, 0.05]), pitch=1.2, gap=0.04).move(1, 1.5, position=grasp)
     left.move(1.7, 2, gap=0.0).move(2.2, 3.7, position=grasp + np.array([0, 0, 0.3])).move(6.7, 7, gap=0.05)
     time = np.arange(1, round(8.5 * FPS)) / FPS
-    actions, _ = solve_joints(rig, rig.start, [left.sample(time), right.sample(time)], FPS)
+    actions, _ = solve_joints(rig, rig.start, np.stack([left.sample(time), right.sample(time)], 1), FPS)
     rollout = Simulator(rig, bench.solver, method=bench.method).play(tabletop, rig.start, actions, FPS)
 
     held = slice(round(2.6 * FPS), round(6.7 * FPS))

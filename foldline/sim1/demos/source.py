@@ -9,7 +9,7 @@ from foldline.sim1.demos.cutting import RATE, Piece, cut, resampled
 from foldline.sim1.motion.poses import GAP, HEIGHT, POSITION, ROLL, Floats, poses_of
 from foldline.sim1.rigs import ARMS, Rig
 from foldline.sim1.tabletop import INSET, ROPE_INSET, Tabletop
-from foldline.sim1.tasks import Task
+from foldline.sim1.tasks import Shown, Task
 
 _LONGEST = 600.0  # s
 _HIGHEST_GRASP = 0.08  # m
@@ -40,6 +40,9 @@ def read_source(episode: Episode, rig: Rig, task: Task, usual: Tabletop) -> Sour
     if len(episode) < 2 or not 0 < np.nanmax(episode.time) - np.nanmin(episode.time) < _LONGEST:
         raise Unusable(f"its timestamps do not span between 0 and {_LONGEST:g} s")
     joints = resampled(episode.time, episode.action.astype(np.float64))
+    # A real arm may go a little past its model's limits. A gripper's value is left, to find the holds by.
+    angles = np.delete(np.arange(len(rig.joints)), rig.grippers)
+    joints[:, angles] = np.clip(joints, *rig.limits)[:, angles]
     poses = poses_of(rig, joints) if len(joints) > RATE else np.zeros((1, len(ARMS), 7))
     if not (pieces := cut(poses)):
         raise Unusable("no gripper opens, closes and opens again")
@@ -64,9 +67,10 @@ def read_source(episode: Episode, rig: Rig, task: Task, usual: Tabletop) -> Sour
 
 
 def _locate(task: Task, usual: Tabletop, grasps: Floats, carried: Floats) -> tuple[Tabletop, Floats]:
-    shares, inset = np.array(task.first_grasps, float), ROPE_INSET if task.shape == "rope" else INSET
+    shown = task.locate(carried) if task.locate else Shown()
+    shares, inset = np.array(shown.grasps, float), ROPE_INSET if task.shape == "rope" else INSET
     inward, between = inset * ((shares == 0) * 1.0 - (shares == 1)), (grasps[1] - grasps[0])[:2]
-    width, length = task.size_shown(carried)
+    width, length = shown.width, shown.length
     if width is None and task.shape != "rope" and shares[0, 1] == shares[1, 1]:
         width = (np.linalg.norm(between) - (inward[1] - inward[0])[0]) / (shares[1] - shares[0])[0]
     width = width or usual.width

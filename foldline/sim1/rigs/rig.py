@@ -102,6 +102,11 @@ class Rig:
         views = self.description.views
         return views[mount].fovy_deg if mount in views else float(self.model.camera(mount).fovy[0])
 
+    @property
+    def limits(self) -> Floats:
+        """[2, J] the least and the greatest joint values."""
+        return np.sort([self.from_qpos(side) for side in self.model.jnt_range.T], axis=0)
+
     def to_qpos(self, values: ArrayLike) -> Floats:
         """MuJoCo's joint positions for the joint values [J]."""
         return self._offset + self._scale * np.asarray(values, np.float64)[self._column]

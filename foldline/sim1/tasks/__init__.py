@@ -13,9 +13,20 @@ from foldline.errors import BadInput, unknown_name
 from foldline.sim1.motion.bout import Bout
 from foldline.sim1.motion.path import bow, through
 from foldline.sim1.motion.situation import Situation
-from foldline.sim1.tasks.task import REASONS, Task
+from foldline.sim1.tasks.task import REASONS, Shown, Task
 
-__all__ = ["REASONS", "Bout", "Situation", "Task", "blaming", "bow", "load_task", "task_names", "through"]
+__all__ = [
+    "REASONS",
+    "Bout",
+    "Shown",
+    "Situation",
+    "Task",
+    "blaming",
+    "bow",
+    "load_task",
+    "task_names",
+    "through",
+]
 
 
 def task_names() -> list[str]:

@@ -10,7 +10,7 @@ from foldline.sim1.motion.situation import Situation
 from foldline.sim1.objects.measures import lie
 from foldline.sim1.tabletop import INSET, Tabletop
 from foldline.sim1.tasks.fold_towel import fold_over
-from foldline.sim1.tasks.task import Task
+from foldline.sim1.tasks.task import Shown, Task
 
 MOST_WIDTH = 1.2  # Of the hem's
 MOST_LENGTH = 0.62  # Of its own
@@ -88,5 +88,5 @@ TASK = Task(
     script=script,
     judge_shape=judge_shape,
     size=(1.75, 1.3),
-    first_grasps=((0.5 - _CUFF[0], _CUFF[1]), (0.5 + _CUFF[0], _CUFF[1])),
+    locate=lambda carried: Shown(grasps=((0.5 - _CUFF[0], _CUFF[1]), (0.5 + _CUFF[0], _CUFF[1]))),
 )

@@ -11,7 +11,7 @@ from foldline.sim1.motion.poses import Floats
 from foldline.sim1.motion.situation import Situation
 from foldline.sim1.objects.measures import lie
 from foldline.sim1.tabletop import INSET, Tabletop
-from foldline.sim1.tasks.task import Task
+from foldline.sim1.tasks.task import Shown, Task
 
 FOOTPRINT = (0.45, 0.60)  # Of the flat towel's area
 LEAST_DOUBLED = 0.8  # Of the footprint, with two layers or more
@@ -48,11 +48,15 @@ def script(now: Situation) -> Iterator[Floats]:
     yield fold_in_half(now).go_home().poses()
 
 
-def size_shown(carried: Floats) -> tuple[float | None, float | None]:
-    """Corners that are carried over travel the towel's length. If they come back, it hung from them."""
+def locate(carried: Floats) -> Shown:
+    """Corners that are carried over travel the towel's length.
+
+    Hands that go up and come back can lay it edge to edge only if it hangs from its middle.
+    """
     travel = float(np.linalg.norm((carried[-1] - carried[0]).mean(axis=0)))
-    lift = float(np.ptp(carried[..., 2].mean(axis=1)))
-    return None, travel + 2 * INSET if travel > lift else lift + INSET
+    if travel > np.ptp(carried[..., 2].mean(axis=1)) / 2:
+        return Shown(length=travel + 2 * INSET)
+    return Shown(grasps=((0, 0.5), (1, 0.5)))
 
 
 def _corners(towel: Tabletop) -> np.ndarray:
@@ -86,6 +90,5 @@ TASK = Task(
     ),
     script=script,
     judge_shape=judge_shape,
-    first_grasps=((0, 0), (1, 0)),
-    size_shown=size_shown,
+    locate=locate,
 )

@@ -47,6 +47,5 @@ TASK = Task(
     ),
     script=script,
     judge_shape=judge_shape,
-    first_grasps=fold_towel.TASK.first_grasps,
-    size_shown=fold_towel.size_shown,
+    locate=fold_towel.locate,
 )

@@ -11,7 +11,7 @@ from foldline.sim1.motion.situation import Situation
 from foldline.sim1.props import Prop
 from foldline.sim1.tabletop import Tabletop
 from foldline.sim1.tasks.straighten_rope import pinch_ends
-from foldline.sim1.tasks.task import Task
+from foldline.sim1.tasks.task import Shown, Task
 
 BEHIND = (True, False, True)
 MOST_HEIGHT = 0.02  # m. Any higher, and it lies on a peg.
@@ -71,5 +71,5 @@ TASK = Task(
     judge_shape=judge_shape,
     size=(1.8, 1.0),
     arrange=arrange,
-    first_grasps=((0, 0), (1, 0)),
+    locate=lambda carried: Shown(),
 )

@@ -9,7 +9,7 @@ from foldline.sim1.motion.path import bow
 from foldline.sim1.motion.poses import Floats
 from foldline.sim1.motion.situation import Situation
 from foldline.sim1.tabletop import ROPE_INSET, Tabletop
-from foldline.sim1.tasks.task import Task
+from foldline.sim1.tasks.task import Shown, Task
 
 LEAST_SPAN = 0.95  # From end to end, of its length
 MOST_BOW = 0.04  # From the line between its ends, of its length
@@ -34,9 +34,9 @@ def script(now: Situation) -> Iterator[Floats]:
     yield bout.carry(ends, [arc, arc], across=[along, along]).let_go().go_home().poses()
 
 
-def size_shown(carried: Floats) -> tuple[float | None, float | None]:
+def locate(carried: Floats) -> Shown:
     """The hands are farthest apart when it is taut."""
-    return float(np.linalg.norm(carried[:, 0] - carried[:, 1], axis=1).max()) + 2 * ROPE_INSET, None
+    return Shown(width=float(np.linalg.norm(carried[:, 0] - carried[:, 1], axis=1).max()) + 2 * ROPE_INSET)
 
 
 def judge_shape(rope: Tabletop, vertices: Floats) -> str | None:
@@ -57,6 +57,5 @@ TASK = Task(
     script=script,
     judge_shape=judge_shape,
     size=(1.4, 1.0),
-    first_grasps=((0, 0), (1, 0)),
-    size_shown=size_shown,
+    locate=locate,
 )

@@ -44,6 +44,16 @@ REASONS = {
 
 
 @dataclass(frozen=True, kw_only=True)
+class Shown:
+    """What a demonstration's hands say of its object. A size that they do not give follows from the rest."""
+
+    grasps: tuple[tuple[float, float], tuple[float, float]] = ((0, 0), (1, 0))
+    """Where each hand first takes it, in shares of its width and length."""
+    width: float | None = None
+    length: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
 class Task:
     """A goal, a way to reach it, and a test of having reached it."""
 
@@ -56,10 +66,8 @@ class Task:
     """The object's usual width and length, over the side of the rig's usual towel."""
     arrange: Callable[[Tabletop, np.random.Generator], Tabletop] = lambda tabletop, rng: tabletop
     """Adds to a drawn tabletop what the task needs, such as props."""
-    first_grasps: tuple[tuple[float, float], ...] = ()
-    """Where each hand first takes the object, in shares of its width and length. Demonstrations need it."""
-    size_shown: Callable[[Floats], tuple[float | None, float | None]] = lambda carried: (None, None)
-    """The width and length, if they show in the hands' places [T, arms, 3] from first grasp to release."""
+    locate: Callable[[Floats], Shown] | None = None
+    """What the hands' places [T, arms, 3], from first grasp to release, show. Demonstrations need it."""
 
     def judge(self, tabletop: Tabletop, rollout: Rollout) -> str | None:
         """The first reason that applies to what became of the object, or None for a success."""

@@ -4,14 +4,15 @@ import numpy as np
 import pytest
 
 from foldline.errors import BadInput
-from foldline.sim1.demonstrator import demonstrate, draw_start
+from foldline.sim1.demonstrator import demonstrating, draw_start
+from foldline.sim1.filters import judge_motion
 from foldline.sim1.motion.settings import MotionSettings
 from foldline.sim1.objects.settings import ClothSettings
 from foldline.sim1.rigs import Rig, Servos, describe_rig
 from foldline.sim1.rigs.adapting.boxes import boxes_around
 from foldline.sim1.rigs.shapes import rig_parts
 from foldline.sim1.scene import SceneSettings, draw_tabletop
-from foldline.sim1.simulator import Simulator
+from foldline.sim1.simulator import Simulator, run_together
 from foldline.sim1.tasks import load_task
 
 # Two arms on a torso. A tendon drives the fingers, each of which is a parallelogram closed by `connect`.
@@ -213,11 +214,12 @@ def test_a_published_model_gives_the_built_in_rig_again(published_rig, example, 
 def test_the_script_folds_a_towel(solver, request, stick_file, example):
     rig = Rig(stick_file if example == "stick" else request.getfixturevalue("published_rig")(example))
     task, motion, rng = load_task("fold_towel"), MotionSettings(duration=6), np.random.default_rng(0)
-    scene = SceneSettings().filled(rig.description.workspace, "towel")
+    scene = SceneSettings().filled(rig.description.workspace, task.size)
     towel, start = (
         draw_tabletop("towel", scene, ClothSettings(vertices=15), rng),
-        draw_start(rig, motion, rng),
+        draw_start(rig, rig.start, motion, rng),
     )
-    commands = demonstrate(task, rig, start, towel, towel.positions(), motion, 10, rng)
-    assert commands.reachable
-    assert task.judge(towel, Simulator(rig, solver).play(towel, start, commands.actions, 10)) is None
+    course = demonstrating(task.script, Simulator(rig, solver), towel, start, motion, 10, rng)
+    rollout, commands = run_together(solver, {0: course})[0]
+    assert judge_motion(rig, commands, rollout.state, ()) is None
+    assert task.judge(towel, rollout) is None

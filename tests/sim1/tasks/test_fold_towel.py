@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from foldline.sim1.demonstrator import demonstrate, draw_start
+from foldline.sim1.demonstrator import demonstrating, draw_start
 from foldline.sim1.motion.path import Path
 from foldline.sim1.motion.settings import MotionSettings
 from foldline.sim1.objects.settings import ClothSettings
 from foldline.sim1.rigs import Rig, rig_names
 from foldline.sim1.scene import SceneSettings, draw_tabletop
-from foldline.sim1.simulator import Simulator
+from foldline.sim1.simulator import Simulator, run_together
 from foldline.sim1.tabletop import Tabletop
 from foldline.sim1.tasks import load_task
 
@@ -20,35 +20,36 @@ TOWEL = Tabletop(width=0.3, length=0.3, vertices=15)
 MOTION = MotionSettings(duration=6)
 
 
-def perform(solver, task=TASK, towel=TOWEL, edit=lambda actions: actions, rig="aloha", seed=0, motion=MOTION):
+def perform(solver, task=TASK, towel=TOWEL, edit=None, rig="aloha", seed=0, motion=MOTION):
     rig, rng = Rig(rig), np.random.default_rng(seed)
-    start = draw_start(rig, motion, rng)
-    commands = demonstrate(task, rig, start, towel, towel.positions(), motion, FPS, rng)
-    return Simulator(rig, solver).play(towel, start, edit(commands.actions), FPS)
+    simulator, start = Simulator(rig, solver), draw_start(rig, rig.start, motion, rng)
+    course = demonstrating(task.script, simulator, towel, start, motion, FPS, rng)
+    rollout, _ = run_together(solver, {0: course})[0]
+    return simulator.play(towel, start, edit(rollout.action.copy()), FPS) if edit else rollout
 
 
 def carrying_to(*stops, height=0.005, sideways=0.0):
     """A task that pinches the near corners, takes the right one through `stops`, mirrored, and lets go."""
 
-    def script(towel, vertices, hands, duration, motion, rng):
-        paths = []
-        for side, hand in zip((-1, 1), hands, strict=True):
+    def script(now):
+        towel, duration, paths = now.tabletop, now.duration, []
+        for side, pose in zip((-1, 1), now.poses, strict=True):
             grasp = towel.point(side * (towel.width / 2 + sideways - 0.012), 0.012 - towel.length / 2, height)
-            path = Path(hand.pinch_in_world[:3, 3], 0.0, 0.0)
+            path = Path(pose)
             path.move(0, 1, position=grasp + np.array([0, 0, 0.05]), pitch=1.1, gap=0.04)
             path.move(1, 1.5, position=grasp).move(1.9, 2.2, gap=0.0)
             times = np.linspace(2.4, duration - 0.8, len(stops) + 1)
             for (x, y, z), begin, end in zip(stops, times, times[1:], strict=False):
                 path.move(begin, end, position=(side * x, y, z))
             paths.append(path.move(duration - 0.7, duration - 0.4, gap=0.04))
-        return paths
+        yield np.stack([path.sample(np.arange(1, duration * FPS + 1) / FPS) for path in paths], axis=1)
 
     return replace(TASK, script=script)
 
 
 @pytest.mark.parametrize("rig", rig_names())
 def test_the_script_folds_varied_towels(solver, rig):
-    scene, verdicts = SceneSettings().filled(Rig(rig).description.workspace, "towel"), []
+    scene, verdicts = SceneSettings().filled(Rig(rig).description.workspace, TASK.size), []
     for seed in range(5):
         towel = draw_tabletop("towel", scene, ClothSettings(vertices=15), np.random.default_rng(seed))
         rollout = perform(solver, towel=towel, rig=rig, seed=seed, motion=MotionSettings())

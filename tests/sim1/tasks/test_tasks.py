@@ -1,0 +1,102 @@
+"""Each task's script in physics, and its judge on shapes that are drawn."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from foldline.errors import BadInput
+from foldline.jobs.plan import plan_attempt
+from foldline.jobs.simulating import run_attempts
+from foldline.sim1.tasks import task_names
+from scripts.check_tasks import job_for
+
+pytestmark = pytest.mark.usefixtures("solver")
+EXAMPLE = Path(__file__).parents[3] / "examples" / "pull_towel.py"
+
+
+def drawn(task):
+    job = job_for(task)
+    tabletop = plan_attempt(job, 0).tabletop
+    return tabletop, lambda local: job.task.judge_shape(
+        tabletop, np.array([tabletop.point(*at) for at in local])
+    )
+
+
+def folded(points, axis, at, side, height):
+    """What lies on one side of a line, turned over on to the other."""
+    over, points = side * (points[:, axis] - at) > 0, points.copy()
+    points[over, axis], points[over, 2] = 2 * at - points[over, axis], height - points[over, 2]
+    return points
+
+
+@pytest.mark.parametrize("task", ["route_rope", "fold_towel_twice"])
+def test_the_script_succeeds(task):
+    job = job_for(task, "fps=10")
+    assert any(run_attempts(job, [index], worlds=2)[0][1] is None for index in range(2))
+
+
+def test_a_crumpled_towel_starts_in_a_heap_and_is_spread_out():
+    job = job_for("flatten_towel", "fps=10", "cloth.vertices=13")
+    for index in range(3):
+        ((plan, verdict, rollout),) = run_attempts(job, [index], worlds=2)
+        assert job.task.judge_shape(plan.tabletop, rollout.vertices[0]) == "not_flat"
+        if verdict is None:
+            return
+    pytest.fail("no attempt succeeded")
+
+
+def test_only_two_folds_pass_as_two():
+    towel, judge = drawn("fold_towel_twice")
+    once = folded(towel.local(towel.positions()), 1, 0, -1, 0.006)
+    assert judge(once) == "not_folded"
+    assert judge(folded(once, 1, towel.length / 4, -1, 0.014)) is None
+    assert judge(folded(once, 0, 0, -1, 0.014)) is None
+
+
+def test_a_shirt_needs_both_sleeves_in_and_its_hem_up():
+    shirt, judge = drawn("fold_shirt")
+    one = folded(shirt.local(shirt.positions()), 0, 0.295 * shirt.width, 1, 0.016)
+    both = folded(one, 0, -0.295 * shirt.width, -1, 0.016)
+    assert judge(both) == "not_folded"
+    assert judge(folded(one, 1, -0.02 * shirt.length, -1, 0.034)) == "sleeves_out"
+    assert judge(folded(both, 1, -0.02 * shirt.length, -1, 0.034)) is None
+
+
+@pytest.mark.parametrize(
+    ("sides", "verdict"), [((1, -1, 1), None), ((1, 1, 1), "wrong_side"), ((-1, 1, -1), "wrong_side")]
+)
+def test_a_rope_must_pass_each_peg_on_its_own_side(sides, verdict):
+    rope, judge = drawn("route_rope")
+    pegs = rope.local(np.array([(peg.x, peg.y, 0) for peg in rope.props]))
+    x = np.linspace(pegs[0, 0] - 0.05, pegs[-1, 0] + 0.05, 41)
+    y = np.interp(x, pegs[:, 0], pegs[:, 1] + 0.02 * np.array(sides))
+    assert judge(np.column_stack([x, y, 0 * x + 0.004])) == verdict
+
+
+def test_every_task_has_an_example_recipe_and_several_instructions():
+    for task in task_names():
+        assert f'task = "{task}"' in EXAMPLE.with_name(f"{task}.toml").read_text()
+        assert len(job_for(task).recipe.instructions) >= 3
+
+
+def test_a_users_task_runs_from_the_text_that_the_job_carries(tmp_path):
+    (path := tmp_path / "pull.py").write_text(EXAMPLE.read_text())
+    job = job_for(str(path), "fps=10", "cloth.vertices=13")
+    path.unlink()
+    assert run_attempts(job, [0], worlds=2)[0][1] is None
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "said"),
+    [
+        ("PULL = 0.08", "PULL = = 0.08", r"line \d+: SyntaxError"),
+        ("TASK =", "task =", "must set TASK"),
+        ("pinch(corners)", "pinch(corners[:1])", r"line \d+: ValueError: give a place or None"),
+        (".go_home().poses()", ".go_home()", "must yield"),
+    ],
+)
+def test_a_mistake_in_a_task_file_gets_one_message(tmp_path, old, new, said):
+    (path := tmp_path / "pull.py").write_text(EXAMPLE.read_text().replace(old, new))
+    with pytest.raises(BadInput, match=said):
+        run_attempts(job_for(str(path), "cloth.vertices=9"), [0], worlds=2)
