@@ -1,4 +1,4 @@
-"""A task of one's own: pull the towel 8 cm nearer by its near corners. Name this file as a recipe's `task`."""
+"""Your own task: pull the towel 8 cm nearer by its near corners. Name this file as a recipe's `task`."""
 
 from collections.abc import Iterator
 

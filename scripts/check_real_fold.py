@@ -80,9 +80,7 @@ def main() -> None:
         print(f"  {name}: {2 * cdist(a, b).mean() - pdist(a).mean() - pdist(b).mean():.2f}")
     for name, episodes in (("demos", sets["demos"]), ("scoring", scoring)):
         nearest = cdist(courses(episodes, rig), courses(fitting, rig)).min(axis=1)
-        print(
-            f"From {name} to the nearest source: median {np.median(nearest):.1f} degrees, least {nearest.min():.1f}"
-        )
+        print(f"Nearest source, {name}: median {np.median(nearest):.1f}°, least {nearest.min():.1f}")
 
 
 if __name__ == "__main__":

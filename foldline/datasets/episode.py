@@ -45,7 +45,7 @@ class Episode:
     group: str | None = None
     """Shared by episodes that are not independent, such as the restyled copies of one rollout."""
     provenance: Mapping[str, Scalar] = field(default_factory=dict)
-    """Where it came from. Foldline writes `simulated`, `attempt`, `seed` and `style`."""
+    """Where it came from. Foldline writes `simulated`, `attempt`, `seed`, `style` and maybe `source`."""
 
     def __len__(self) -> int:
         return len(self.time)

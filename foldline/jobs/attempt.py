@@ -8,6 +8,7 @@ from pydantic import ValidationError
 from foldline.atomic import new_folder
 from foldline.datasets import Episode
 from foldline.datasets.arrays import ArrayFile, write_arrays
+from foldline.datasets.episode import Scalar
 from foldline.datasets.files import first_fault, read_json
 from foldline.errors import BadInput
 from foldline.jobs.plan import Plan
@@ -78,6 +79,7 @@ def load_rollout(folder: Path) -> Rollout:
 
 def motion_episode(plan: Plan, rollout: Rollout, fps: float) -> Episode:
     """The attempt as an episode with no pictures, in the rig's joints and units."""
+    made: dict[str, Scalar] = {"simulated": True, "attempt": plan.index, "seed": plan.seed, "style": "plain"}
     return Episode(
         name=f"{plan.index:06d}-plain",
         task=plan.instruction,
@@ -85,6 +87,5 @@ def motion_episode(plan: Plan, rollout: Rollout, fps: float) -> Episode:
         state=rollout.state,
         action=rollout.action,
         group=f"rollout {plan.seed}-{plan.index}",
-        provenance={"simulated": True, "attempt": plan.index, "seed": plan.seed, "style": "plain"}
-        | ({"source": plan.source} if plan.source else {}),
+        provenance=made | ({"source": plan.source} if plan.source else {}),
     )

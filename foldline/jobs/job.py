@@ -45,7 +45,7 @@ class Job:
     library: Library | None = None
     """The demonstrations that motion is taken from, if it is."""
     inputs: Mapping[str, str] = field(default_factory=dict)
-    """By recipe key, a fingerprint of a user's task, rig or demonstrations. A run is tied to these, not to paths."""
+    """By recipe key, a fingerprint of a user's task, rig or demonstrations. A run is tied to these."""
 
     @property
     def task(self) -> Task:

@@ -41,9 +41,10 @@ def fit_joints(job: Job, reference: Reference) -> tuple[Recipe, list[str]]:
     notes = [f"The grasps are within {1000 * found.after:.0f} mm of the table, so no offset is changed."]
     if found.joints.any():
         notes = [
-            f"The grasps were {1000 * found.before:.0f} mm from the table, and are now {1000 * found.after:.0f} mm "
-            f"from it. The bases are raised by {1000 * found.base_height:.0f} mm, and joints are offset, in "
-            f"degrees: {moved or 'each by under 1'}. Other offsets would fit as well, and these are the smallest."
+            f"The grasps were {1000 * found.before:.0f} mm from the table, and are now "
+            f"{1000 * found.after:.0f} mm from it. The bases rise by {1000 * found.base_height:.0f} mm, "
+            f"and joints are offset, in degrees: {moved or 'each by under 1'}. Other offsets would fit as "
+            "well, and these are the smallest."
         ]
     notes.append(
         "The distance between the bases cannot be read from the joints. Measure it, and set [setup]."
@@ -71,8 +72,10 @@ def place_object(job: Job, reference: Reference) -> tuple[Recipe, list[str]]:
         recipe = changed(job.recipe, changes, "The object's place, as read from the grasps")
     except BadInput as error:
         return job.recipe, [f"The motion is scripted, and the scene is the rig's usual one. {error}"]
+    across, along = 100 * sources[0].places[0]
     return recipe, [
         *notes,
-        f"Motion is taken from {len(sources)} demonstrations. [scene] is where their grasps say that the object "
-        "lay. Measure its size, and widen the ranges for more variety.",
+        f"Motion is taken from {len(sources)} demonstrations. [scene] is where their grasps say that the "
+        f"object lay, if the left hand first took it {across:.0f} cm from its left and {along:.0f} cm from "
+        "its near side. Measure its size, and widen the ranges for more variety.",
     ]

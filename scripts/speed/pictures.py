@@ -4,12 +4,13 @@ python -m scripts.speed.pictures foldline|mujoco SCENE.xml FRAMES OUT.npz
 """
 
 import os
-import resource
 import sys
 import time
 from collections.abc import Callable
 
 import numpy as np
+
+from scripts.speed.work import peak_memory
 
 os.environ.update(MUJOCO_GL="osmesa", LP_NUM_THREADS="0")
 
@@ -77,8 +78,7 @@ def main(name: str, scene: str, frames: str, out: str) -> None:
         began = time.process_time()
         picture = draw(data)
         spent += time.process_time() - began
-    memory = 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    np.savez(out, frames=picture, setup=setup, spent=spent / int(frames), memory=memory)
+    np.savez(out, frames=picture, setup=setup, spent=spent / int(frames), memory=peak_memory())
 
 
 if __name__ == "__main__":

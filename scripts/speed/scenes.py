@@ -62,7 +62,7 @@ def quality(work: Work, frames: np.ndarray) -> Quality:
         "sank into the table": frames[:, :, 2].min() < -0.002,
         "did not settle": np.linalg.norm(end - frames[-2], axis=1).mean() > 0.01 * TICK,
     }
-    if mesh:
+    if mesh and found["stretch"] < 1:  # A cloth that has exploded would take gigabytes to measure.
         beyond = (end[mesh.faces, 1] > end[:, 1].min() + CREASE).any(axis=1)
         gaps = np.diff(layer_heights(ClothMesh(rest=mesh.rest, faces=mesh.faces[beyond]), end))
         found["gap"] = float(np.nanmedian(gaps)) if np.isfinite(gaps).any() else np.nan

@@ -1,7 +1,7 @@
 """The work that every simulator is given, and what it hands back. This needs only NumPy, for peers' sake."""
 
 import json
-import resource
+import re
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -40,6 +40,11 @@ Run = Callable[[], np.ndarray]
 """Does the work from its start, and gives the vertices after each tick, [ticks, V, 3]."""
 
 
+def peak_memory() -> int:
+    """Bytes, on Linux. `getrusage` would count the peak of the process that started this one."""
+    return 1024 * int(re.search(r"VmHWM:\s+(\d+)", Path("/proc/self/status").read_text())[1])
+
+
 def serve(prepare: Callable[..., Run]) -> None:
     """Be one contender's process: `python -m MODULE WORK.npz SETTINGS_JSON OUT.npz`.
 
@@ -52,5 +57,6 @@ def serve(prepare: Callable[..., Run]) -> None:
     ready, clock = time.process_time(), time.monotonic()
     frames = run()
     spent, wall = time.process_time() - ready, time.monotonic() - clock
-    memory = 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    np.savez(Path(sys.argv[3]), frames=frames, setup=ready - began, spent=spent, wall=wall, memory=memory)
+    np.savez(
+        Path(sys.argv[3]), frames=frames, setup=ready - began, spent=spent, wall=wall, memory=peak_memory()
+    )

@@ -28,7 +28,7 @@ class Library:
     sources: tuple[Source, ...]
     model: MoveModel
     own_rig: bool
-    """Whether they were recorded on the rig that performs them, so that their first and last poses suit it."""
+    """Whether they were recorded on the rig that performs them, so that their end poses suit it."""
 
     @classmethod
     def learn(cls, sources: Sequence[Source], own_rig: bool, seed: int) -> Self:

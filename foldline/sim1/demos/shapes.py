@@ -1,4 +1,4 @@
-"""The shape that a demonstration's object had before each later grasp, found by simulating the earlier ones."""
+"""The shape of a demonstration's object before each later grasp, found by simulating the earlier ones."""
 
 from collections.abc import Iterator
 

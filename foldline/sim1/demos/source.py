@@ -1,4 +1,4 @@
-"""One demonstration, ready to be warped. Recordings hold no object, so where it lay is read from the grasps."""
+"""One demonstration, ready to be warped. Where its object lay is read from the grasps."""
 
 from dataclasses import dataclass
 
@@ -36,7 +36,7 @@ class Source:
 
 
 def read_source(episode: Episode, rig: Rig, task: Task, usual: Tabletop) -> Source:
-    """From an episode in the rig's joints. What it cannot show of the object is taken from the `usual` one."""
+    """From an episode in the rig's joints. What it cannot show of the object is from the `usual` one."""
     if len(episode) < 2 or not 0 < np.nanmax(episode.time) - np.nanmin(episode.time) < _LONGEST:
         raise Unusable(f"its timestamps do not span between 0 and {_LONGEST:g} s")
     joints = resampled(episode.time, episode.action.astype(np.float64))

@@ -105,7 +105,7 @@ def _at_grasp(pose: Floats, source: Source, hold: Hold, then: Floats | None, now
 def _at_release(
     pose: Floats, source: Source, hold: Hold, then: Floats | None, now: Situation, grasp: _Tie
 ) -> _Tie:
-    """Cloth is laid on a place on itself. A rope's goal is on the table, and so is that of cloth drawn away."""
+    """Cloth is laid on a place on itself. The goal of a rope, or of cloth drawn away, is on the table."""
     was = source.poses[hold.release, hold.arm, POSITION]
     if isinstance(now.tabletop.body, Rope):
         ends = now.tabletop.width - source.tabletop.width
@@ -118,7 +118,7 @@ def _at_release(
             / source.tabletop.width
         )
         shift = now.tabletop.point(outward, 0, 0) - now.tabletop.point(0, 0, 0)
-        return _Tie(shift=shift + (0, 0, grasp.shift[HEIGHT]), roll=np.pi * round(grasp.roll / np.pi))
+        return _Tie(shift=np.append(shift[:2], grasp.shift[HEIGHT]), roll=np.pi * round(grasp.roll / np.pi))
     place, offset = _nearest(source.tabletop, source.tabletop.positions() if then is None else then, was)
     shift = _now_at(place, offset, source, now) - pose[POSITION]
     return _Tie(shift=np.append(shift[:2] * (np.linalg.norm(offset) < _LANDING), grasp.shift[HEIGHT]))

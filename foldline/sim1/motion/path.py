@@ -65,13 +65,13 @@ class Path:
 
 def bow(offset: ArrayLike) -> Detour:
     """A detour that is `offset` m from the straight line at its middle."""
-    return lambda progress: np.outer(np.sin(np.pi * progress), offset)
+    return lambda progress: np.outer(np.sin(np.pi * progress), np.asarray(offset))
 
 
 def through(points: ArrayLike) -> Detour:
     """A detour from the first of `points` [N, 3] to the last, which passes the others at even intervals."""
     places = np.asarray(points, np.float64)
-    return CubicSpline(  # type: ignore[no-any-return]
+    return CubicSpline(
         np.linspace(0, 1, len(places)),
         places - np.linspace(places[0], places[-1], len(places)),
         bc_type="natural",

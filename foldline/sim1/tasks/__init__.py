@@ -1,4 +1,4 @@
-"""What the arms are asked to do. A task is a module with a `TASK` in it: one of those here, or a user's file."""
+"""What the arms are asked to do. A task is a module with a `TASK` in it: one here, or a user's file."""
 
 import functools
 import pkgutil

@@ -58,7 +58,7 @@ def script(now: Situation) -> Iterator[Floats]:
 
 
 def judge_shape(shirt: Tabletop, vertices: Floats) -> str | None:
-    """Whether it lies in a rectangle of the body's width and half its length, with the hem at the shoulders."""
+    """Whether it lies in a rectangle of the body's width and half its length, hem to shoulders."""
     hem, shoulders = (
         np.array([shirt.follow(vertices, _place(shirt, side * _BODY, along))[:2] for side in _SIDES])
         for along in (0, _SHOULDER)

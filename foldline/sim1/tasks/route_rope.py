@@ -50,7 +50,7 @@ def script(now: Situation) -> Iterator[Floats]:
 
 
 def judge_shape(rope: Tabletop, vertices: Floats) -> str | None:
-    """A rope is behind a peg if it crosses a line from there, away from the viewer, an odd number of times."""
+    """A rope is behind a peg if it crosses the line back from that peg an odd number of times."""
     points, pegs = rope.local(vertices), _pegs(rope)
     for (x, y, _), wanted in zip(pegs, BEHIND, strict=True):
         crossing = np.flatnonzero(np.diff(points[:, 0] > x))

@@ -17,7 +17,7 @@ _STEEPEST = 20  # Degrees more than the recipe's pitch. Only steep fingers can t
 
 
 def pinch_ends(now: Situation) -> tuple[Bout, Floats]:
-    """Take the rope near each end. Also gives m along it from its middle to each hand, the left's negative."""
+    """Take the rope near each end. Also gives m along it from its middle to each hand, signed."""
     rope = now.tabletop
     reach = np.array([-1, 1]) * (rope.width / 2 - ROPE_INSET + now.rng.uniform(-0.005, 0.005, 2))
     places = rope.width / 2 + reach
