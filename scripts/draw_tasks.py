@@ -1,9 +1,7 @@
-"""Draw docs/images/tasks.jpg: a strip of each task's first accepted attempt.
+"""Draw docs/images/tasks.jpg: a strip of each task's first accepted attempt, or else of its last.
 
 python -m scripts.draw_tasks
 """
-
-from itertools import count
 
 import cv2
 import numpy as np
@@ -16,21 +14,21 @@ from foldline.sim1.tasks import task_names
 from scripts.check_tasks import job_for
 from scripts.draw_pictures import IMAGES, labelled
 
+MOST_ATTEMPTS = 10
 SHOT = {"top": Shot(mount="overhead", camera=Camera(height=160, width=200, fovy_deg=28, supersample=2))}
 
 
 def strip(task: str) -> np.ndarray:
     """The start, four moments while it is held, and the end."""
-    job = job_for(
-        task, "fps=20", "look.table=laminate", "look.table_colours=#d8d4cc", "look.fabric_colours=#c03828"
-    )
-    plan, _, rollout = next(
-        found for index in count() for found in run_attempts(job, [index]) if not found[1]
-    )
+    job = job_for(task, "look.table=laminate", "look.table_colours=#d8d4cc", "look.fabric_colours=#c03828")
+    for index in range(MOST_ATTEMPTS):
+        ((plan, rejected, rollout),) = run_attempts(job, [index])
+        if not rejected:
+            break
     held = np.flatnonzero(rollout.holding.any(axis=1))
     rows = [0, *held[(np.array([0.12, 0.38, 0.65, 0.88]) * len(held)).astype(int)], -1]
     frames = film(Rig("aloha"), plan.tabletop, plan.look, rollout, SHOT, rows)
-    return labelled([frame["top"].rgb for frame in frames], f"{task}, simulated")
+    return labelled([frame["top"].rgb for frame in frames], f"{task}, {rejected or 'simulated'}")
 
 
 if __name__ == "__main__":

@@ -29,7 +29,7 @@ def recipe_file(tmp_path):
 
 @pytest.mark.parametrize("path", EXAMPLES, ids=lambda path: path.stem)
 def test_every_example_resolves(path):
-    job, _ = resolve(read_recipe(path, ["reference.path="]), None)
+    job, _ = resolve(read_recipe(path, ["reference.path="]), None, learn=False)
     assert job.schema.cameras
     assert job.recipe.episodes >= 40
 

@@ -27,7 +27,7 @@ def verdict(left, right=(0.2, 0, 0.1), seconds=2.0, rig="aloha", props=(), jump=
     ("reason", "motion"),
     [
         (None, {"left": (-0.1, 0, 0.005)}),
-        ("out_of_reach", {"left": (0.1, 0.7, 0.2)}),
+        ("out_of_reach", {"left": (0.2, 0.4, 0.6)}),
         ("joint_limit", {"left": (-0.25, -0.45, 0.1), "right": (0.15, -0.05, 0.1), "rig": "so101"}),
         ("seam_jump", {"left": (-0.1, 0, 0.1), "jump": 0.03}),
         ("too_fast", {"left": (-0.15, 0, 0.3), "right": (0.15, 0, 0.3), "seconds": 0.8, "roll": 2.5}),

@@ -73,7 +73,7 @@ def _spread(now: Situation) -> Bout:
     apart = max(0.98 * np.linalg.norm(left[:, None] - right, axis=2).min(), _HAND_ROOM)
     along = (right.mean(axis=0) - left.mean(axis=0))[::-1] * (-1, 1)
     hanging = np.abs((towel.mesh.rest - left.mean(axis=0)) @ along).max() / max(np.linalg.norm(along), 1e-6)
-    way = [(0.35, 1.08), (0.2, 0.7), (-0.15, 0.32), (-0.6, 0.012 / hanging)]
+    way = [(0.5, 1.08), (0.15, 0.8), (-0.35, 0.35), (-0.8, 0.012 / hanging)]
     paths = [[np.array([side * apart / 2, *hanging * np.array(stop)]) for stop in way] for side in (-1, 1)]
     up = [
         through([pose[:3], (pose[:3] + path[0]) / 2 * (1, 1, 1.3), path[0]])

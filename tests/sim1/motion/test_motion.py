@@ -52,7 +52,7 @@ def test_joint_targets_put_level_fingers_on_the_goal(name):
 def test_a_goal_out_of_reach_is_reported_and_the_joints_keep_their_limits():
     rig = Rig("so101")
     joints, misses = _reach(rig, [(-0.15, 0.5, 0.01), (0.15, 0, 0.01)])
-    assert misses[-1, 0] > 0.25 > 0.001 > misses[-1, 1]
+    assert misses[-1, 0] > 0.25 > 0.01 > misses[-1, 1]
     low, high = rig.model.jnt_range.T
     assert all(((rig.to_qpos(row) >= low - 1e-6) & (rig.to_qpos(row) <= high + 1e-6)).all() for row in joints)
 

@@ -8,7 +8,13 @@ import pytest
 from foldline.errors import BadInput
 from foldline.jobs.plan import plan_attempt
 from foldline.jobs.simulating import run_attempts
-from foldline.sim1.tasks import task_names
+from foldline.sim1.demonstrator import demonstrating
+from foldline.sim1.motion.settings import MotionSettings
+from foldline.sim1.objects.measures import lie
+from foldline.sim1.rigs import Rig
+from foldline.sim1.simulator import Simulator, run_together
+from foldline.sim1.tabletop import Tabletop
+from foldline.sim1.tasks import load_task, task_names
 from scripts.check_tasks import job_for
 
 pytestmark = pytest.mark.usefixtures("solver")
@@ -36,14 +42,27 @@ def test_the_script_succeeds(task):
     assert any(run_attempts(job, [index], worlds=2)[0][1] is None for index in range(2))
 
 
-def test_a_crumpled_towel_starts_in_a_heap_and_is_spread_out():
-    job = job_for("flatten_towel", "fps=10", "cloth.vertices=13")
-    for index in range(3):
-        ((plan, verdict, rollout),) = run_attempts(job, [index], worlds=2)
-        assert job.task.judge_shape(plan.tabletop, rollout.vertices[0]) == "not_flat"
-        if verdict is None:
-            return
-    pytest.fail("no attempt succeeded")
+def test_a_crumpled_towel_starts_in_a_heap_and_only_a_flat_one_passes(solver):
+    job = job_for("flatten_towel", "cloth.vertices=15")
+    towel, simulator = plan_attempt(job, 0).tabletop, Simulator(Rig("aloha"), solver)
+    simulator.reset(towel, simulator.rig.start)
+    assert lie(towel.mesh, simulator.vertices).footprint < 0.6
+    assert job.task.judge_shape(towel, simulator.vertices) == "not_flat"
+    assert job.task.judge_shape(towel, towel.positions()) is None
+
+
+def test_a_towel_with_its_corners_clear_is_held_up_and_laid_flat(solver):
+    task, rig, motion = load_task("flatten_towel"), Rig("aloha"), MotionSettings()
+    towel = Tabletop(width=0.3, length=0.3, vertices=15)
+    pleated = towel.positions() * (1, 0.6, 1)
+    pleated[:, 2] += 0.017 * (np.arange(towel.body.vertices) // 15 % 2)
+    object.__setattr__(towel, "positions", lambda: pleated)
+    course = demonstrating(
+        task.script, Simulator(rig, solver), towel, rig.start, motion, 15, np.random.default_rng(0)
+    )
+    rollout, _ = run_together(solver, {0: course})[0]
+    assert rollout.vertices[..., 2].max() > 0.25
+    assert task.judge_shape(towel, rollout.settled) is None
 
 
 def test_only_two_folds_pass_as_two():
