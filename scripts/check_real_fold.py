@@ -60,7 +60,7 @@ def main() -> None:
         [job.joint_map(rig).to_rig(episode) for episode in subset(reference.dataset, names).episodes]
         for names in (split.fitting, split.scoring)
     )
-    # Where the demonstrations have the cloth, the script's corners are out of reach.
+    # The demonstrations put the cloth's near corners almost at the bases.
     usual = ["motion.source=script", "scene={}", "cloth={vertices = 21}"]
     scripted = resolve(read_recipe(RECIPE, [f"reference.path={options.dataset}", *usual]), reference)[0]
     sets = {
