@@ -16,10 +16,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from foldline.sim1.mpm.pacing import pace
-from foldline.sim1.tabletop import Tabletop
 from scripts.speed.racing import lap, race, simulate, tune
-from scripts.speed.scenes import SIDE, rope_drag, towel_fold
+from scripts.speed.scenes import rope_drag, to_and_fro, towel_fold
 from scripts.speed.work import Work
 
 FOLDLINE = [sys.executable, "-m", "foldline"]
@@ -33,9 +31,10 @@ cameras.cam_left_wrist = { height = 240, width = 320 }
 cameras.cam_right_wrist = { height = 240, width = 320 }
 """
 FLEX = [
-    {"step": 0.02 / substeps, "iterations": iterations}
-    for substeps, iterations in ((4, 50), (5, 20), (6, 10), (6, 15), (6, 20), (7, 10), (8, 10), (10, 10))
-] + [{"step": 0.005, "integrator": "discrete", "iterations": 20}]
+    *({"step": 0.02 / n, "iterations": k} for n, k in ((4, 50), (5, 20), (6, 15), (6, 20), (8, 10))),
+    *({"step": 0.02 / n, "iterations": k, "firmness": 0.999} for n, k in ((4, 50), (5, 20))),
+    {"step": 0.005, "integrator": "discrete", "iterations": 20},
+]
 ROD = [
     {"step": step, "integrator": "discrete", "solver": solver, "firmness": firmness}
     for step in (0.01, 0.005, 0.004, 0.002)
@@ -77,7 +76,8 @@ def render(options: argparse.Namespace) -> None:
     if not options.data:
         print("  Skipped: give --data, the folder of third-party files in docs/development.md.")
         return
-    scene = options.data.resolve() / "robots/aloha/scene.xml"
+    if not (scene := options.data.resolve() / "robots/aloha/scene.xml").is_file():
+        sys.exit(f"{scene} is missing. Check --data.")
     laps = {name: partial(lap, "pictures", name, scene, n) for name, n in (("foldline", 60), ("mujoco", 2))}
     firsts = {name: run(cold=True) for name, run in laps.items()}
     for name, one in firsts.items():
@@ -104,7 +104,8 @@ def job(options: argparse.Namespace) -> None:
     """A whole job, against its own solver, renderer and encoder"""
     with tempfile.TemporaryDirectory() as scratch:
         began, cores = time.monotonic(), len(os.sched_getaffinity(0))
-        subprocess.run(_generate(scratch, options.episodes), check=True, capture_output=True)
+        if (done := subprocess.run(_generate(scratch, options.episodes), capture_output=True)).returncode:
+            sys.exit(done.stderr.decode()[-2000:])
         took, summary = time.monotonic() - began, json.loads(Path(scratch, "run/summary.json").read_text())
     parts = summary["cpu_seconds"]
     print(f"  {summary['accepted']} of {summary['attempted']} in {took:.0f} s on {cores} cores")
@@ -115,15 +116,19 @@ def job(options: argparse.Namespace) -> None:
 
 def scaling(options: argparse.Namespace) -> None:
     """Cost for each unit of work, at ten times the size, over that at the usual size"""
-    costs = {}
-    for vertices in (17, 54):
-        work, body = towel_fold(vertices), Tabletop(width=SIDE, length=SIDE, vertices=vertices).body
-        costs[vertices] = simulate("own", work, {}).spent * pace(body).step / body.vertices
-    print(f"  Vertices, a substep: {costs[54] / costs[17]:.2f}")
-    short, long = towel_fold(17), towel_fold(17, seconds=20)
-    usual = simulate("own", short, {}).spent
-    print(f"  Episode length: {simulate('own', long, {}).spent / usual / 10:.2f}")
-    print(f"  Worlds: {simulate('own', short, {'worlds': 10}).spent / usual / 10:.2f}")
+
+    def per_substep(vertices: int) -> float:
+        one = simulate("own", towel_fold(vertices), {})
+        return one.spent / one.substeps / vertices**2
+
+    costs = {
+        "Vertices, a substep": lambda scale: per_substep(round(17 * scale**0.5)),
+        "Episode length": lambda scale: simulate("own", to_and_fro(scale), {}).spent / scale,
+        "Worlds": lambda scale: simulate("own", towel_fold(17), {"worlds": scale}).spent / scale,
+    }
+    for name, cost in costs.items():
+        ratios = [cost(10) / cost(1) for _ in range(options.rounds)]
+        print(f"  {name}: {np.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})", flush=True)
 
 
 def start(options: argparse.Namespace) -> None:
@@ -143,6 +148,8 @@ def start(options: argparse.Namespace) -> None:
                 while run.poll() is None and not Path(scratch, "run/attempts/000000").exists():
                     time.sleep(0.05)
                 first = time.monotonic() - began
+            if run.returncode:
+                sys.exit(f"generate ended with status {run.returncode}. `bench job` shows why.")
     print(f"  The first attempt has ended after {first:.1f} s")
 
 
@@ -162,9 +169,13 @@ def main() -> None:
     parser.add_argument("--episodes", type=int, default=100)
     parser.add_argument("--data", type=Path, default=os.environ.get("FOLDLINE_TEST_DATA"))
     parser.add_argument("--newton", default=".venv-newton/bin/python", help="A Python that has Newton.")
-    parser.add_argument("--device", default="cuda")
+    parser.add_argument("--device", default="cuda", choices=["cuda", "vulkan", "metal"])
     parser.add_argument("--worlds", type=int, nargs="+", default=[1, 4, 16, 64, 256, 1024])
     options = parser.parse_args()
+    if unknown := set(options.parts) - {*usual, "gpu"}:
+        parser.error(f"there is no part {min(unknown)}. Choose from {', '.join(usual)} and gpu.")
+    if min(options.rounds, options.episodes, *options.worlds) < 1:
+        parser.error("--rounds, --episodes and --worlds must be 1 or more.")
     for part in [(usual | {"gpu": gpu})[name] for name in options.parts or usual]:
         print(part.__doc__, flush=True)
         part(options)

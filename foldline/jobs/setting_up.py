@@ -15,6 +15,7 @@ from foldline.sim1.demos.cutting import RATE, resampled
 from foldline.sim1.demos.offsets import fit_offsets
 from foldline.sim1.rigs import Rig
 
+_IMPLAUSIBLE = 0.1  # m
 _MARGINS = {"width": 0.01, "length": 0.01, "x": 0.01, "y": 0.01, "yaw_deg": 2.0}
 
 
@@ -27,6 +28,11 @@ def fit_joints(job: Job, reference: Reference) -> tuple[Recipe, list[str]]:
     if found is None:
         return recipe, [
             "No gripper closes between two openings, so offsets and the table's height are not fitted."
+        ]
+    if found.before > _IMPLAUSIBLE:
+        return recipe, [
+            f"The hands close {found.before:.2f} m from the table, which is too far for an error of "
+            "calibration, so no offset is changed. Check the joints' directions and units, and [setup]."
         ]
     fields: dict[str, Any] = recipe.model_dump()
     by_joint = dict(zip(rig.joints, found.joints, strict=True))

@@ -89,6 +89,8 @@ def demonstrating(
             )
             if simulator.crossings or sum(len(part[0]) for part in parts) > LONGEST * fps:
                 return
+        if len(parts) == 1:
+            raise BadInput("A task's script must yield at least once.")
 
     rollout = yield from simulator.performing(actions(), fps)
     poses, joints, misses = (np.concatenate(each) for each in zip(*parts, strict=True))

@@ -11,7 +11,7 @@ _SCENE = """
   <option timestep="{step}" solver="{solver}" iterations="{iterations}" tolerance="{tolerance}"
           integrator="{integrator}" jacobian="{jacobian}"/>
   <default><geom friction="0.5"/></default>
-  <worldbody><geom type="plane" size="2 2 0.1"/>{body}{hands}</worldbody>
+  <worldbody><geom type="plane" size="2 2 0.1" solref="{time_constant} 1"/>{body}{hands}</worldbody>
   <equality>{holds}</equality>
 </mujoco>"""
 

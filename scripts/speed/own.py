@@ -28,17 +28,20 @@ def prepare(
             solver.load(world, body, work.x, Surroundings(table=(-2, 2, -2, 2)), method=method)
 
     def run() -> np.ndarray:
-        load()
-        frames = []
+        frames, before = [], solver.substeps[-1]
         for targets in work.ticks():
             pins = targets and Pins.on_vertices(work.held, targets[0], (targets[1] - targets[0]) / TICK)
             solver.set_pins(slice(None), pins)
             solver.advance(TICK)
             frames.append(solver.positions()[-1])
+        if any(solver.status(world) for world in range(worlds)):
+            raise RuntimeError("a world stopped, so its time means nothing")
+        run.substeps = solver.substeps[-1] - before
         return np.array(frames)
 
     load()
     solver.advance(1e-4)
+    load()
     solver.positions()
     return run
 

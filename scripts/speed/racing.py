@@ -26,6 +26,7 @@ class Lap:
     memory: float
     frames: np.ndarray
     wall: float = np.nan
+    substeps: float = np.nan
 
 
 def lap(module: str, *arguments: object, python: str = sys.executable, cold: bool = False) -> Lap:

@@ -1,6 +1,6 @@
 """The towel fold and the rope drag, and whether a simulator's result holds."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -35,6 +35,13 @@ def towel_fold(vertices: int = 25, seconds: float = 2.0) -> Work:
     x, shares = towel.positions(), ease(np.linspace(0, 1, round(seconds / TICK) + 1))
     path = np.array([x[held] + arc(share) for share in shares])
     return Work(x=x, faces=towel.mesh.faces, held=held, path=path, free_ticks=len(shares) // 2)
+
+
+def to_and_fro(times: int) -> Work:
+    """A 17x17 towel is folded and unfolded, again and again."""
+    once = towel_fold(17)
+    there_and_back = np.concatenate([once.path[1:], once.path[-2::-1]])
+    return replace(once, path=np.concatenate([once.path[:1], *[there_and_back] * times]), free_ticks=0)
 
 
 def rope_drag() -> Work:

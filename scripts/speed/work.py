@@ -57,6 +57,13 @@ def serve(prepare: Callable[..., Run]) -> None:
     ready, clock = time.process_time(), time.monotonic()
     frames = run()
     spent, wall = time.process_time() - ready, time.monotonic() - clock
+    substeps = getattr(run, "substeps", np.nan)
     np.savez(
-        Path(sys.argv[3]), frames=frames, setup=ready - began, spent=spent, wall=wall, memory=peak_memory()
+        Path(sys.argv[3]),
+        frames=frames,
+        setup=ready - began,
+        spent=spent,
+        wall=wall,
+        memory=peak_memory(),
+        substeps=substeps,
     )

@@ -257,6 +257,7 @@ def advancer(state: State, controls: Controls, out: NDArray[np.float32]) -> Call
             for _pass in range(PASSES // 2):
                 _relax_twice(state)
             _finish(state)
+        count_crossings(state)  # Now, so that asking for them costs no second wait.
         transfer.get_vertices(state, out)
 
     return advance

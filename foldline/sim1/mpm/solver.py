@@ -43,7 +43,9 @@ class Solver:
         self._colliders = np.zeros((worlds, layout.MAX_COLLIDERS), transfer.record_type(layout.Collider))
         self._results, self._fetched = np.zeros((worlds, 3, self._state.max_vertices, 3), np.float32), False
         self._controls = self._plans, transfer.as_rows(self._pins), transfer.as_rows(self._colliders)
-        self._crossings: NDArray[np.float32] | None = None
+        self._crossings, self._counted = np.zeros(worlds, np.float32), False
+        self.substeps = np.zeros(worlds)
+        """How many each world has been given, ever."""
         if device != "cpu":
             self._check_that_it_fits(device)
 
@@ -75,7 +77,7 @@ class Solver:
             raise ValueError(f"{body.vertices} vertices do not fit a solver for {state.max_vertices}")
         self._vertices[self._checked(world)], self._steps[world] = body.vertices, paced.step
         self._stages[world], self._shortest[world] = paced.stages, paced.shortest
-        self._plans[world], self._fetched, self._crossings = transfer.KEEP, False, None
+        self._plans[world], self._fetched, self._counted = transfer.KEEP, False, False
 
         low, high = surroundings.limits()
         around: dict[str, Any] = {
@@ -133,7 +135,9 @@ class Solver:
                 np.ceil(self._stages * steps / self._steps) + 1, self._stages
             )
             self._advance(int(substeps.max()), int(stages.max()))
-            self._plans[:], self._crossings = transfer.KEEP, None
+            self.substeps += substeps
+            self._plans[:], self._crossings = transfer.KEEP, self._results[:, 2, 0, 2]
+            self._counted = self._schedule is gpu
 
     def vertices(self, world: int) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
         """Positions [V, 3] m, and velocities [V, 3] m/s."""
@@ -151,9 +155,9 @@ class Solver:
     @timed("solver")
     def crossings(self, world: int) -> int:
         """How many times the object passes through itself. A cloth's crossing stays once it has formed."""
-        if self._crossings is None:
+        if not self._counted:
             self._schedule.count_crossings(self._state)
-            self._crossings = self._state.world.crossings.to_numpy()
+            self._crossings, self._counted = self._state.world.crossings.to_numpy(), True
         return int(self._crossings[self._checked(world)])
 
     def dump(self, world: int) -> dict[str, NDArray[Any]]:

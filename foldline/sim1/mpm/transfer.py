@@ -14,9 +14,7 @@ from foldline.sim1.mpm.state import MAX_COLLIDERS, MAX_PINS, Collider, Pin
 from foldline.sim1.runtime import ti
 
 Rows = ti.types.ndarray(ti.f32, 2)
-Results = ti.types.ndarray(
-    ti.f32, 4
-)  # [worlds, 3, vertices, 3]: positions, velocities, status and liveliness
+Results = ti.types.ndarray(ti.f32, 4)  # [worlds, 3, vertices, 3]: positions, velocities, and three facts
 Controls = tuple[NDArray[np.float32], NDArray[np.float32], NDArray[np.float32]]
 KEEP = -1  # In place of a count of pins or colliders: leave them as they are.
 
@@ -118,10 +116,11 @@ def take_controls(
 
 @ti.func
 def give_vertex(s: ti.template(), w: ti.i32, i: ti.i32, out: ti.template()) -> None:
-    """Write a vertex into `Results`."""
+    """Write a vertex into `Results`. The first also writes the status, the liveliness and the crossings."""
     for axis in ti.static(range(3)):
         out[w, 0, i, axis], out[w, 1, i, axis] = s.particle[w, i].x[axis], s.particle[w, i].v[axis]
     if i == 0:
+        out[w, 2, 0, 2] = s.world[w].crossings
         out[w, 2, 0, 0], out[w, 2, 0, 1] = ti.cast(s.world[w].status, ti.f32), s.world[w].liveliness
 
 
