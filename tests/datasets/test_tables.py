@@ -101,7 +101,8 @@ def test_text_cannot_become_a_formula_but_numbers_keep_their_sign(path):
 
 
 NAMES = st.text("ab1é=+-@',;\t\" .", min_size=1, max_size=6).filter(lambda name: name == name.strip())
-NUMBERS = st.floats(allow_nan=False, allow_infinity=False)
+# Once Taichi has started in a process, subnormal numbers count as zero there.
+NUMBERS = st.floats(allow_nan=False, allow_infinity=False, allow_subnormal=False)
 
 
 @given(rows=st.dictionaries(NAMES, st.tuples(NUMBERS, NUMBERS | st.just(np.nan)), min_size=1, max_size=5))

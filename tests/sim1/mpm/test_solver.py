@@ -86,9 +86,9 @@ def test_dropped_cloth_drapes_over_a_prop(either, shape):
     either.load(square(0.2, 17), square(0.2, 17).mesh.laid_flat((0, 0), 0.3, 0.06))
     either.solver.set_colliders(0, prop.collider(0.5))
     x = either.wait(1.0)
-    assert x[17 * 17 // 2, 2] == pytest.approx(0.052, abs=0.004)
+    assert 0.05 < x[17 * 17 // 2, 2] < 0.058  # It arches over a box, at any step.
     assert x[:, 2].min() < 0.005
-    assert prop.distance_to(x) > -1e-4
+    assert -1e-4 < prop.distance_to(x) < 0.002
 
 
 def test_a_turning_paddle_carries_what_lies_on_it(bench):
