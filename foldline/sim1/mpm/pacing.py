@@ -30,6 +30,9 @@ LONGEST_STRIDE = 1.6e-3  # m in a step
 CONTACT_WEIGHT = 4.0
 PACING_INTERVAL = 0.04  # s: the longest for which one choice of step stands
 _SHORTEST_SHARE = 0.25
+# Where a coarser cloth hangs, its centre particles lie cells away from any vertex. Their directors then act on
+# their own small mass alone, and need a shorter step.
+_COARSEST, _COARSE_SHARE = 0.0173, 0.4  # m between vertices, and the least share of the usual step
 _ROPE_STAGES = 3  # With more, tension would carry sideways waves past a segment in one step.
 _STAGE_COST = 0.07  # Of the rest of a substep
 _MARGIN = 1.15  # On the fastest wave's squared frequency, which rises with strain
@@ -77,7 +80,8 @@ def pace(body: Body, method: Method = "mpm") -> Pace:
         flexing = 8 * body.material.bending / (density * float(body.mesh.altitudes.min()) ** 4)
         # Directors resist with a stiffness of their own, whatever the fabric.
         directors = 2e-3 * np.sqrt(body.material.density / 0.2) if on_grid else 1e-3
-        longest = min(0.8 / np.sqrt(flexing + 1e-9), directors)
+        steep = np.clip((_COARSEST / body.spacing) ** 2, _COARSE_SHARE, 1) if on_grid else 1.0
+        longest = min(0.8 / np.sqrt(flexing + 1e-9), directors * steep)
     paces, damping = [], 1.5 if on_grid else 3.0
     for count in range(1, most + 1):
         reach, _ = _chebyshev(count, damping)

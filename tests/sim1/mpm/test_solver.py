@@ -40,6 +40,13 @@ def test_a_bedsheet_fits_the_grid(bench):
     assert min(bench.wait(0.25)[:, 2].min() for _ in range(12)) < -2
 
 
+def test_a_coarse_cloth_that_hangs_undamped_is_stable_when_shaken(bench):
+    cloth = square(0.3, 11)
+    bench.load(cloth, cloth.mesh.laid_flat((0, 0), 0, 0)[:, [0, 2, 1]], MID_AIR)
+    bench.carry([110, 120], lambda share: 0.04 * np.sin(16 * np.pi * share) * np.array([0.5, 1, 0.3]), 10.0)
+    assert stretch(cloth, bench.x) < 0.2
+
+
 def test_a_level_rope_falls_at_a_cylinders_terminal_speed(either):
     rope = Rope.even(0.3, 10, Cord(density=0.002, diameter=0.01, stretch=4, damping=0))
     either.load(rope, np.outer(rope.arc, (1, 0, 0)), MID_AIR)
