@@ -30,8 +30,8 @@ LONGEST_STRIDE = 1.6e-3  # m in a step
 CONTACT_WEIGHT = 4.0
 PACING_INTERVAL = 0.04  # s: the longest for which one choice of step stands
 _SHORTEST_SHARE = 0.25
-# Where a coarser cloth hangs, its centre particles lie cells away from any vertex. Their directors then act on
-# their own small mass alone, and need a shorter step.
+# Where a coarser cloth hangs, its centre particles lie cells away from any vertex. Their directors then act
+# on their own small mass alone, and need a shorter step.
 _COARSEST, _COARSE_SHARE = 0.0173, 0.4  # m between vertices, and the least share of the usual step
 _ROPE_STAGES = 3  # With more, tension would carry sideways waves past a segment in one step.
 _STAGE_COST = 0.07  # Of the rest of a substep
