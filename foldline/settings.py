@@ -1,10 +1,14 @@
 """What the sections of a recipe are made of. Each section's model lives beside the code that reads it."""
 
+import tomllib
 from collections.abc import Callable
+from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict
+
+from foldline.errors import BadInput
 
 
 class Settings(BaseModel):
@@ -13,6 +17,22 @@ class Settings(BaseModel):
     model_config = ConfigDict(
         frozen=True, extra="forbid", allow_inf_nan=False, validate_default=True, use_attribute_docstrings=True
     )
+
+
+def parse_toml(text: str, path: Path, kind: str, newest: int) -> dict[str, Any]:
+    """The fields of a file of this `kind`, unless its `format_version` is after `newest`."""
+    try:
+        fields = tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        remedy = "Put text in straight quotes, and a path with backslashes in single ones."
+        raise BadInput(f"{path}: this is not valid TOML: {error}. {remedy}") from error
+    version = fields.get("format_version")
+    if isinstance(version, int) and version > newest:
+        raise BadInput(
+            f"{path}: this {kind} has format {version}, and this release reads up to {newest}. "
+            "Upgrade Foldline."
+        )
+    return fields
 
 
 def _widen(value: Any) -> Any:

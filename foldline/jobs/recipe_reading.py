@@ -11,32 +11,24 @@ from pydantic import BaseModel, ValidationError
 from foldline.datasets import is_hub_id, read_text
 from foldline.errors import BadInput, unknown_name
 from foldline.jobs.recipe import FORMAT_VERSION, Recipe
+from foldline.settings import parse_toml
 
-_PATH_KEYS: tuple[str, ...] = (
+_PATH_KEYS = (
     "task",
     "rig",
     "reference.path",
     "setup.meshes",
     "motion.demos.path",
     "motion.demos.rig",
+    "cloth.material",
+    "cloth.mesh",
+    "rope.material",
 )
-_PATH_KEYS += ("cloth.material", "cloth.mesh", "rope.material")
 
 
 def read_recipe(path: Path, changes: Iterable[str] = ()) -> Recipe:
     """Read a recipe file, with each `KEY=VALUE` of `changes` applied over it."""
-    text = read_text(path)
-    try:
-        fields = tomllib.loads(text)
-    except tomllib.TOMLDecodeError as error:
-        remedy = "Put text in straight quotes, and a path with backslashes in single ones."
-        raise BadInput(f"{path}: this is not valid TOML: {error}. {remedy}") from error
-    version = fields.get("format_version")
-    if isinstance(version, int) and version > FORMAT_VERSION:
-        raise BadInput(
-            f"{path}: this recipe has format {version}, and this release reads up to {FORMAT_VERSION}. "
-            "Upgrade Foldline."
-        )
+    fields = parse_toml(read_text(path), path, "recipe", FORMAT_VERSION)
     for key in _PATH_KEYS:
         *sections, last = key.split(".")
         table: Any = fields

@@ -24,6 +24,7 @@ from foldline.jobs.recorded import Moment, Recorded
 from foldline.jobs.reference import Reference
 from foldline.jobs.rendering import shot
 from foldline.jobs.reporter import Reporter
+from foldline.jobs.run import CLUTTER
 from foldline.jobs.stills import draw_rows, middle_plan, usual_moments
 from foldline.sim1.rigs import Rig
 
@@ -31,7 +32,6 @@ FORMAT_VERSION = 1
 
 _RECORD = "preview.json"
 _SHEET = re.compile(r"sheet-[\w.-]+\.png")
-_CLUTTER = {".DS_Store", "Thumbs.db", "desktop.ini"}
 _TINY = CameraFormat(height=16, width=16)
 
 
@@ -126,7 +126,7 @@ def _earlier_sheets(out: Path, source: str) -> set[str]:
         if record.get("kind") == "foldline preview" and isinstance(record.get("sheets"), list):
             return {name for name in record["sheets"] if isinstance(name, str) and _SHEET.fullmatch(name)}
     if out.exists() and (
-        not out.is_dir() or any(p.name not in _CLUTTER and not atomic.is_partial(p) for p in out.iterdir())
+        not out.is_dir() or any(p.name not in CLUTTER and not atomic.is_partial(p) for p in out.iterdir())
     ):
         raise BadInput(f"{out}: this holds something other than a preview. Choose a new or empty folder.")
     return set()

@@ -23,7 +23,7 @@ FORMAT_VERSION = 1
 Style = Literal["plain", "restyled"]
 
 _LOCK = ".lock"
-_CLUTTER = {_LOCK, ".DS_Store", "Thumbs.db", "desktop.ini"}
+CLUTTER = {".DS_Store", "Thumbs.db", "desktop.ini"}
 # Files may move. The reference is known by its fingerprint, a material by its ranges, and a mesh from plans.
 _FREE_TO_CHANGE = {"episodes", "reference.path", "cloth.material", "cloth.mesh", "rope.material"}
 
@@ -145,7 +145,8 @@ class Run:
         elif self.folder.exists() and (
             not self.folder.is_dir()
             or any(
-                path.name not in _CLUTTER and not atomic.is_partial(path) for path in self.folder.iterdir()
+                path.name not in {*CLUTTER, _LOCK} and not atomic.is_partial(path)
+                for path in self.folder.iterdir()
             )
         ):
             raise BadInput(

@@ -1,13 +1,12 @@
 """A user's rig file: an arm's model, and what Foldline needs to know that the model does not say."""
 
-import tomllib
 from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field, NonNegativeFloat, PositiveFloat, ValidationError
 
 from foldline.errors import BadInput, unknown_name
-from foldline.settings import Settings
+from foldline.settings import Settings, parse_toml
 from foldline.sim1.rigs.description import Base, Point, Recording, Setup, Table, View, Workspace
 from foldline.sim1.rigs.sources import menagerie
 
@@ -84,17 +83,7 @@ _FORMS = {
 
 def parse_rig_file(text: str, path: Path) -> RigFile:
     """Check the `text` of the rig file at `path`, as far as can be done without its model."""
-    try:
-        fields = tomllib.loads(text)
-    except tomllib.TOMLDecodeError as error:
-        remedy = "Put text in straight quotes, and a path with backslashes in single ones."
-        raise BadInput(f"{path}: this is not valid TOML: {error}. {remedy}") from error
-    version = fields.get("format_version")
-    if isinstance(version, int) and version > FORMAT_VERSION:
-        raise BadInput(
-            f"{path}: this rig file has format {version}, and this release reads up to {FORMAT_VERSION}. "
-            "Upgrade Foldline."
-        )
+    fields = parse_toml(text, path, "rig file", FORMAT_VERSION)
     try:
         given = RigFile.model_validate(fields)
     except ValidationError as error:
