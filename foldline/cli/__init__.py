@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from foldline import __version__
+from foldline.cli import actions, craft, discriminator
 from foldline.cli.align import align
 from foldline.cli.calibrate import calibrate
 from foldline.cli.coverage import coverage
@@ -26,6 +27,8 @@ app = typer.Typer(
 )
 for command in (init, preview, generate, inspect, coverage, align, calibrate, replay):
     app.command(short_help=command.__doc__)(command)  # Otherwise the list of commands cuts it short.
+for group in (craft, discriminator, actions):
+    app.add_typer(group.app)
 
 
 def _show_version(asked: bool) -> None:

@@ -1,9 +1,10 @@
 """What a picture is made from. Importing this loads no kernels: they come with `render.renderer`."""
 
+from foldline.datasets.labels import Label
 from foldline.sim1.render.camera import Camera, Frame, look_at
 from foldline.sim1.render.look import Look, LookSettings, draw_look
 from foldline.sim1.render.primitives import primitive_mesh
-from foldline.sim1.render.scene import Label, Part, Scene
+from foldline.sim1.render.scene import Part, Scene
 
 __all__ = [
     "Camera",

@@ -7,13 +7,14 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from foldline.datasets.labels import Label
 from foldline.sim1.launching import bound
 from foldline.sim1.render import lighting, shading
 from foldline.sim1.render.camera import Camera, Frame
 from foldline.sim1.render.canvas import Canvas
 from foldline.sim1.render.look import Look
 from foldline.sim1.render.posing import pose_points, smooth_cloth
-from foldline.sim1.render.scene import Label, Scene
+from foldline.sim1.render.scene import Scene
 from foldline.sim1.render.strip import shared_strip
 from foldline.sim1.render.textures import fabric_texture, mip_map, table_texture
 from foldline.sim1.render.triangles import triangulate

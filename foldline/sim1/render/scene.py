@@ -2,23 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from enum import IntEnum
 
 import numpy as np
 from numpy.typing import NDArray
 
 from foldline.sim1.render.look import Colour, Look
-
-
-class Label(IntEnum):
-    """The values of a mask."""
-
-    BACKGROUND = 0
-    TABLE = 1
-    OBJECT = 2
-    LEFT_ARM = 3
-    RIGHT_ARM = 4
-    PROP = 5
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
