@@ -1,5 +1,6 @@
 """From a rollout to an episode in the dataset's form. Frames go to the encoder as they are drawn."""
 
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -15,7 +16,7 @@ from foldline.jobs.cameras import CameraSettings, feature_key, is_fixed, own_pos
 from foldline.jobs.job import Job
 from foldline.jobs.plan import Plan
 from foldline.sim1.filming import Shot, film
-from foldline.sim1.render import Camera
+from foldline.sim1.render import Camera, Frame
 from foldline.sim1.rigs import Rig
 from foldline.sim1.rollout import Rollout
 
@@ -38,8 +39,21 @@ def shot(name: str, settings: CameraSettings, size: CameraFormat, rig: Rig) -> S
     )
 
 
-def render_episode(job: Job, plan: Plan, rollout: Rollout, scratch: Path) -> Episode:
-    """The plain episode. Its video, depth and masks are files in `scratch`."""
+def clean_frames(job: Job, plan: Plan, rollout: Rollout) -> Iterator[dict[str, Frame]]:
+    """Each row's pictures by feature key, as perfect cameras would take them."""
+    if not job.schema.cameras:
+        return iter([{} for _ in rollout.state])
+    rig = Rig(job.recipe.rig, job.recipe.setup)
+    return film(rig, plan.tabletop, plan.look, rollout, shots(job, rig))
+
+
+def render_episode(
+    job: Job, plan: Plan, rollout: Rollout, scratch: Path, frames: Iterable[dict[str, Frame]] | None = None
+) -> Episode:
+    """The episode, named as the plain one. Its video, depth and masks are files in `scratch`.
+
+    `frames` stands in for `clean_frames`: the same rows and keys, such as each `replace(frame, rgb=...)`.
+    """
     rig, schema, length = Rig(job.recipe.rig, job.recipe.setup), job.schema, len(rollout.state)
     paths = {key: scratch / f"{number}.mp4" for number, key in enumerate(schema.cameras)}
     side = _side_arrays(job, plan, rollout, scratch)
@@ -49,10 +63,9 @@ def render_episode(job: Job, plan: Plan, rollout: Rollout, scratch: Path) -> Epi
             key: files.enter_context(video_writer(path, schema.fps, schema.cameras[key].codec))
             for key, path in paths.items()
         }
-        for row, frames in enumerate(
-            film(rig, plan.tabletop, plan.look, rollout, shots(job, rig)) if paths else ()
-        ):
-            for key, frame in frames.items():
+        given = clean_frames(job, plan, rollout) if frames is None else frames
+        for row, pictures in zip(range(length), given, strict=True):
+            for key, frame in pictures.items():
                 writers[key](frame.rgb)
                 colours[key] += colour_counts([frame.rgb])
                 if job.recipe.export.depth:
