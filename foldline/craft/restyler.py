@@ -1,6 +1,6 @@
 """Giving rendered video the look of the reference, frame for frame."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from foldline.craft.checkpoint import ModelCard, load_model
+from foldline.craft.clip import Clip
 from foldline.craft.compute import best_device, limited_threads
 from foldline.craft.control import colour_sample, control_frame, guide_tone
 from foldline.craft.network import (
@@ -59,6 +60,12 @@ class Restyler:
     def cameras(self) -> tuple[str, ...]:
         """The keys that `restyle` takes."""
         return tuple(self._card.tones)
+
+    def restyle_views(
+        self, clips: Mapping[str, Clip], *, seed: int, threads: int = 1
+    ) -> dict[str, NDArray[np.uint8]]:
+        """Several cameras' views of one rollout, by camera, each [T, H, W, 3] RGB."""
+        return {key: self.restyle(clip.rgb, key, seed=seed, threads=threads) for key, clip in clips.items()}
 
     def restyle(
         self,
