@@ -1,0 +1,82 @@
+"""Finding the render's outlines in the restyled frames."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from foldline.craft.gate.frames import Array, Frames
+from foldline.craft.gate.outlines import Kind, Outline
+
+_REACH = 0.055  # Of the width, each way
+_VISIBLE = 0.3  # The least clarity of an outline that can be seen
+_IN_PLACE = 0.6  # A stripe or shadow beside an outline can be clearer than it, but seldom by this much.
+_WORST_SHARE = 0.3
+
+
+@dataclass(frozen=True, kw_only=True)
+class Match:
+    """One outline in one frame."""
+
+    kind: Kind
+    part: str
+    error_px: float | None
+    """None if nothing like it is within reach."""
+    found: float | None
+    """None if the render does not show it either."""
+
+
+def match_outlines(
+    outlines: Sequence[Outline], render: Frames, restyled: Frames, row: int
+) -> Iterator[Match]:
+    """Slide each outline over the restyled frame's edges."""
+    reach = max(3, round(_REACH * render.size[0]))
+    side = 2 * reach + 1
+    padded = np.pad(restyled.edges(row), ((reach, reach), (reach, reach), (0, 0)))
+    windows = sliding_window_view(padded.reshape(len(padded), -1), (side, 2 * side))[:, ::2]
+    down, across = np.mgrid[-reach : reach + 1, -reach : reach + 1]
+    shifts = np.stack([across.ravel(), down.ravel()], axis=1)
+    close = np.square(shifts).sum(axis=1) <= 1
+    for outline in outlines:
+        both = outline.doubled.T @ windows[outline.y, outline.x].reshape(len(outline.y), -1)
+        clarity = (both[0, ::2] + both[1, 1::2]) / len(outline.y)
+        best = int(np.where(close, clarity, -np.inf).argmax())
+        if clarity[best] < _IN_PLACE * clarity.max():
+            best = int(clarity.argmax())
+        own = float(outline.clarity(render.edges(row)).mean())
+        seen = clarity[best] > _VISIBLE
+        yield Match(
+            kind=outline.kind,
+            part=outline.part,
+            error_px=render.scale * _distance(outline, shifts[best]) if seen else None,
+            found=float(np.clip(clarity[close].max() / own, 0, 1)) if own > _VISIBLE else None,
+        )
+
+
+def _distance(outline: Outline, shift: Array) -> float:
+    """A straight outline that slides along itself has not moved."""
+    return float(np.quantile(np.abs(outline.normal @ shift), 0.9))
+
+
+def outline_error(matches: Sequence[Match], kind: Kind) -> float | None:
+    """Pixels, for the worst part of a kind in its worse frames."""
+    return _worst([(m.part, m.error_px) for m in matches if m.kind == kind and m.error_px is not None])
+
+
+def outline_found(matches: Sequence[Match], kind: Kind) -> float | None:
+    """From 0 to 1, for the worst part of a kind in its worse frames."""
+    lost = _worst([(m.part, 1 - m.found) for m in matches if m.kind == kind and m.found is not None])
+    return None if lost is None else 1 - lost
+
+
+def _worst(faults: Sequence[tuple[str, float]]) -> float | None:
+    parts = defaultdict(list)
+    for part, fault in faults:
+        parts[part].append(fault)
+    enough = min(3, max(map(len, parts.values()), default=0))
+    return max(
+        (float(np.quantile(v, 1 - _WORST_SHARE, method="lower")) for v in parts.values() if len(v) >= enough),
+        default=None,
+    )

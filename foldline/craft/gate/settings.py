@@ -1,0 +1,22 @@
+"""The recipe's `[craft.gate]` section."""
+
+from pydantic import Field
+
+from foldline.settings import Settings
+
+
+class GateSettings(Settings):
+    """How far a restyled clip may stray from its render."""
+
+    max_outline_error: float = Field(default=0.015, gt=0, le=1)
+    """For the grippers, the object and the scene, as a share of the picture's width."""
+    min_outline_found: float = Field(default=0.3, ge=0, le=1)
+    """How clear an outline must be, where 1 is as clear as in the render."""
+    max_time_offset: float = Field(default=1.5, gt=0)
+    """Frames early or late."""
+    min_movement: float = Field(default=0.3, ge=0, le=1)
+    """How much of the render's movement must show at all."""
+    min_motion_agreement: float = Field(default=0.25, ge=0, le=1)
+    """The share of points on the object, and on the background, that must move as in the render."""
+    max_flicker: float = Field(default=4.0, gt=0)
+    """Levels out of 255."""
