@@ -1,8 +1,9 @@
 """Deciding a job's cameras, from its recipe, its reference and its rig."""
 
+import itertools
 import re
 from collections.abc import Mapping
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +12,10 @@ from pydantic import Field, field_validator
 from foldline.datasets import CameraFormat
 from foldline.errors import BadInput, unknown_name
 from foldline.settings import Settings
-from foldline.sim1.render import look_at
+from foldline.sim1.render import Camera, LookSettings, look_at
+from foldline.sim1.render.lens import MOST_COEFFICIENTS
+from foldline.sim1.render.viewpoint import Mounted, Viewpoint, with_more_k1
+from foldline.sim1.render.warp import covering
 from foldline.sim1.rigs import ARMS, Rig
 from foldline.sim1.rigs.description import Point
 
@@ -39,6 +43,17 @@ class CameraSettings(Settings):
     """A direction that points up in its picture."""
     supersample: int = Field(1, ge=1, le=4)
     """Colour samples a pixel along each axis. 2 smooths edges, at about four times the cost."""
+    distortion: tuple[float, ...] = ()
+    """OpenCV's coefficients, in its order: k1, k2, p1, p2, k3, k4, k5, k6. Any at the end may be left out."""
+
+    @field_validator("distortion", mode="before")
+    @classmethod
+    def _as_opencv_prints_them(cls, given: Any) -> Any:
+        if isinstance(given, list | tuple) and len(given) == 1 and isinstance(given[0], list | tuple):
+            given = given[0]
+        if isinstance(given, list | tuple) and any(given[MOST_COEFFICIENTS:]):
+            raise ValueError("thin-prism and tilt coefficients are not supported. Calibrate without them")
+        return given[:MOST_COEFFICIENTS] if isinstance(given, list | tuple) else (given,)
 
     @field_validator("eye", "target")
     @classmethod
@@ -66,6 +81,36 @@ def camera_name(key: str) -> str:
 def is_fixed(mount: str, rig: Rig) -> bool:
     """Whether a camera there stands still in the table frame."""
     return mount in rig.description.views
+
+
+def mounted(cameras: Mapping[str, CameraSettings] | None) -> dict[str, Mounted]:
+    """Resolved cameras by feature key, as `draw_look` takes them."""
+    wrists = {f"{arm}_wrist" for arm in ARMS}
+    return {
+        feature_key(name): Mounted(on_wrist=camera.mount in wrists, distortion=camera.distortion)
+        for name, camera in (cameras or {}).items()
+    }
+
+
+def check_lenses(cameras: Mapping[str, CameraSettings], look: LookSettings, rig: Rig) -> None:
+    """Refuse a resolved camera whose distortion cannot be drawn, at either end of what `look` adds to it."""
+    for name, camera in cameras.items():
+        section = "fixed_cameras" if is_fixed(camera.mount or "", rig) else "wrist_cameras"
+        jitter = getattr(look, section)
+        usual = Camera(height=camera.height or 1, width=camera.width or 1, fovy_deg=camera.fovy_deg or 1)
+        for k1, wider in itertools.product(jitter.k1, jitter.fovy_deg):
+            end = Viewpoint(fovy_deg=wider, distortion=with_more_k1(camera.distortion, k1)).camera(usual)
+            try:
+                if any(end.distortion):
+                    covering(end)
+            except ValueError as error:
+                keys = [f"cameras.{name}.distortion"] * any(camera.distortion) + [
+                    f"look.{section}.k1"
+                ] * bool(k1)
+                raise BadInput(
+                    f"{' with '.join(keys)} is too strong for {name}'s {end.fovy_deg:g} degree field of view: "
+                    f"{error}. Use smaller values, in OpenCV's order: k1, k2, p1, p2, k3."
+                ) from error
 
 
 def own_pose(name: str, camera: CameraSettings, rig: Rig) -> NDArray[np.float64]:

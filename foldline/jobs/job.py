@@ -18,13 +18,15 @@ from foldline.datasets import (
     writable,
 )
 from foldline.errors import BadInput
-from foldline.jobs.cameras import feature_key, resolve_cameras
+from foldline.jobs.cameras import check_lenses, feature_key, resolve_cameras
 from foldline.jobs.columns import own_columns
 from foldline.jobs.demonstrations import read_sources
 from foldline.jobs.recipe import Recipe
 from foldline.jobs.recipe_reading import changed
 from foldline.jobs.reference import Reference, fingerprint
 from foldline.sim1.demos.library import Library
+from foldline.sim1.render.photo_files import read_album
+from foldline.sim1.render.photos import Album
 from foldline.sim1.rigs import Rig
 from foldline.sim1.tabletop import MeshRecord
 from foldline.sim1.tasks import Task, load_task, task_names
@@ -44,8 +46,10 @@ class Job:
     """The text of a user's task file."""
     library: Library | None = None
     """The demonstrations that motion is taken from, if it is."""
+    album: Album = field(default_factory=Album)
+    """The photos that the recipe names, reduced."""
     inputs: Mapping[str, str] = field(default_factory=dict)
-    """By recipe key, a fingerprint of a user's task, rig or demonstrations. A run is tied to these."""
+    """By recipe key, a fingerprint of a user's task, rig, photos or demonstrations. A run is tied to it."""
 
     @property
     def task(self) -> Task:
@@ -73,9 +77,9 @@ class Job:
             for name in ("cloth", "rope")
             if f"{name}.material" in named
         ]
-        return replace(
-            self, recipe=changed(self.recipe, [*fresh, *settings.set, *own], "reference.stand_in.set")
-        )
+        recipe = changed(self.recipe, [*fresh, *settings.set, *own], "reference.stand_in.set")
+        album = read_album(recipe.look)[0] if any(key.endswith("_photos") for key in named) else self.album
+        return replace(self, recipe=recipe, album=album, inputs={**self.inputs, **album.fingerprints()})
 
 
 def resolve(recipe: Recipe, reference: Reference | None, *, learn: bool = True) -> tuple[Job, list[str]]:
@@ -102,6 +106,8 @@ def resolve(recipe: Recipe, reference: Reference | None, *, learn: bool = True) 
         )
 
     cameras, guesses = resolve_cameras(recipe.cameras, schema.cameras if reference else None, rig)
+    check_lenses(cameras, recipe.look, rig)
+    album, passed_over = read_album(recipe.look)
     formats = {}
     for name, camera in cameras.items():
         recorded = schema.cameras.get(feature_key(name), CameraFormat(height=usual.height, width=usual.width))
@@ -134,7 +140,8 @@ def resolve(recipe: Recipe, reference: Reference | None, *, learn: bool = True) 
         schema=exported,
         own_mesh=own_mesh,
         task_source=task_source,
-        inputs=_fingerprints(recipe),
+        album=album,
+        inputs=_fingerprints(recipe) | album.fingerprints(),
     )
     joint_map = job.joint_map(rig)
     if reference:
@@ -146,7 +153,7 @@ def resolve(recipe: Recipe, reference: Reference | None, *, learn: bool = True) 
         sources, unused = read_sources(job.recipe, task, reference)
         own_rig = recipe.motion.demos.rig in ("", recipe.rig)
         job, notes = replace(job, library=Library.learn(sources, own_rig, recipe.seed)), notes + unused
-    return job, [*notes, *guesses, *repairs, *mendings]
+    return job, [*notes, *guesses, *repairs, *mendings, *passed_over]
 
 
 def _fingerprints(recipe: Recipe) -> dict[str, str]:

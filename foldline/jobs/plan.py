@@ -4,6 +4,7 @@ import enum
 
 import numpy as np
 
+from foldline.jobs.cameras import mounted
 from foldline.jobs.job import Job
 from foldline.settings import Settings
 from foldline.sim1.render import Look, draw_look
@@ -54,6 +55,6 @@ def plan_attempt(job: Job, index: int) -> Plan:
         seed=recipe.seed,
         tabletop=tabletop,
         source=sources[index % len(sources)].name if sources else "",
-        look=draw_look(recipe.look, look),
+        look=draw_look(recipe.look, look, job.album, mounted(recipe.cameras)),
         instruction=recipe.instructions[words.integers(len(recipe.instructions))],
     )

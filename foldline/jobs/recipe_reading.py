@@ -23,19 +23,24 @@ _PATH_KEYS = (
     "cloth.material",
     "cloth.mesh",
     "rope.material",
+    "craft.vace.weights",
+    "craft.vace.reference",
+    "craft.model",
+    "craft.actions",
 )
+_PHOTO_KEYS = ("look.fabric_photos", "look.table_photos", "look.background_photos")  # A path, or a list
 
 
 def read_recipe(path: Path, changes: Iterable[str] = ()) -> Recipe:
     """Read a recipe file, with each `KEY=VALUE` of `changes` applied over it."""
     fields = parse_toml(read_text(path), path, "recipe", FORMAT_VERSION)
-    for key in _PATH_KEYS:
+    for key in (*_PATH_KEYS, *_PHOTO_KEYS):
         *sections, last = key.split(".")
         table: Any = fields
         for section in sections:
             table = table.get(section) if isinstance(table, dict) else None
-        if isinstance(table, dict) and isinstance(table.get(last), str):
-            table[last] = located(key, table[last], path.parent)
+        if isinstance(table, dict) and last in table:
+            table[last] = _each_located(key, table[last], path.parent)
     return build_recipe(fields, changes, str(path))
 
 
@@ -74,10 +79,31 @@ def located(key: str, source: str, folder: Path) -> str:
     """The value of a key that may be a path, with any path made absolute."""
     if key.endswith(".path"):
         return locate(source, folder)
-    is_name = (
-        source == "menagerie" if key == "setup.meshes" else key != "cloth.mesh" and not Path(source).suffix
+    if not source.strip() or _is_name(key, source, folder):
+        return source
+    return str(folder.resolve() / locate(source, folder))
+
+
+def _is_name(key: str, source: str, folder: Path) -> bool:
+    """Whether it stands for something built in, or on the Hub."""
+    if key == "craft.vace.weights":
+        return not (source.startswith((".", "~")) or (folder / source).is_dir())
+    if key == "setup.meshes":
+        return source == "menagerie"
+    always_a_path = key in (
+        "cloth.mesh",
+        "craft.vace.reference",
+        "craft.model",
+        "craft.actions",
+        *_PHOTO_KEYS,
     )
-    return source if is_name or not source else str(folder.resolve() / locate(source, folder))
+    return not always_a_path and not Path(source).suffix
+
+
+def _each_located(key: str, value: Any, folder: Path) -> Any:
+    if isinstance(value, list) and key in _PHOTO_KEYS:
+        return [_each_located(key, entry, folder) for entry in value]
+    return located(key, value, folder) if isinstance(value, str) else value
 
 
 def _apply(fields: dict[str, Any], change: str, setter: str) -> str:
@@ -89,7 +115,9 @@ def _apply(fields: dict[str, Any], change: str, setter: str) -> str:
     try:
         for section in sections:
             table = table[int(section)] if isinstance(table, list) else table.setdefault(section, {})
-        value = located(key, text.strip("\"'"), Path.cwd()) if key in _PATH_KEYS else _value(text)
+        is_path = key in _PATH_KEYS or (key in _PHOTO_KEYS and not text.startswith("["))
+        value = text.strip("\"'") if is_path else _value(text)
+        value = _each_located(key, value, Path.cwd()) if is_path or key in _PHOTO_KEYS else value
         table[int(last) if isinstance(table, list) else last] = value
     except (AttributeError, IndexError, TypeError, ValueError) as error:
         raise BadInput(f"{setter}: the recipe has no place for '{key}'. Check the key.") from error

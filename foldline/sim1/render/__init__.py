@@ -2,7 +2,8 @@
 
 from foldline.datasets.labels import Label
 from foldline.sim1.render.camera import Camera, Frame, look_at
-from foldline.sim1.render.look import Look, LookSettings, draw_look
+from foldline.sim1.render.look import Look, draw_look
+from foldline.sim1.render.look_settings import LookSettings
 from foldline.sim1.render.primitives import primitive_mesh
 from foldline.sim1.render.scene import Part, Scene
 

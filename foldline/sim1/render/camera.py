@@ -1,4 +1,4 @@
-"""A pinhole camera, and what it sees.
+"""A camera, and what it sees.
 
 A camera's pose is a 4x4 camera-to-world matrix in MuJoCo's convention: it looks along -z, with +y up.
 """
@@ -9,6 +9,8 @@ from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+
+from foldline.sim1.render.lens import MOST_COEFFICIENTS, Lens
 
 NEAR = 0.005
 """m along the optical axis. Anything closer is cut away."""
@@ -24,20 +26,50 @@ class Camera:
     """The field of view from the top edge to the bottom edge."""
     supersample: int = 1
     """Colour samples a pixel, along each axis. Depth and masks always take one, at the pixel's centre."""
+    distortion: tuple[float, ...] = ()
+    """OpenCV's k1, k2, p1, p2, k3, k4, k5 and k6, or the first few. `fovy_deg` is then the pinhole's."""
 
     def __post_init__(self) -> None:
         if min(self.height, self.width, self.supersample) < 1:
             raise ValueError(f"a camera's height, width and supersample must be at least 1: {self}")
         if not 0 < self.fovy_deg < 180:
             raise ValueError(f"a camera's fovy_deg must lie between 0 and 180: {self}")
+        if len(self.distortion) > MOST_COEFFICIENTS:
+            raise ValueError(f"a camera's distortion has at most {MOST_COEFFICIENTS} coefficients: {self}")
 
     @property
     def focal(self) -> float:
         """The focal length, in pixels."""
         return self.height / 2 / math.tan(math.radians(self.fovy_deg) / 2)
 
+    @property
+    def middle(self) -> NDArray[np.float64]:
+        """[2] the column and the row of the optical axis."""
+        return np.array([self.width - 1, self.height - 1]) / 2
+
+    @cached_property
+    def lens(self) -> Lens:
+        """What bends its rays."""
+        return Lens(self.distortion)
+
+    def project(self, camera_in_world: NDArray[np.floating], points: ArrayLike) -> NDArray[np.float64]:
+        """[..., 3] the column, row and depth at which world points [..., 3] are seen, through the lens."""
+        matrix = self.projection(camera_in_world)
+        seen = np.asarray(points, np.float64) @ matrix[:, :3].T + matrix[:, 3]
+        pixels = seen[..., :2] / np.maximum(seen[..., 2:], NEAR)
+        if any(self.distortion):
+            pixels = self.lens.distort((pixels - self.middle) / self.focal) * self.focal + self.middle
+        return np.concatenate([pixels, seen[..., 2:]], axis=-1)
+
+    def straightened(self, pixels: ArrayLike) -> NDArray[np.float64]:
+        """[..., 2] where a pinhole would show what this camera shows at (column, row) `pixels`."""
+        return self.lens.undistort((np.asarray(pixels) - self.middle) / self.focal) * self.focal + self.middle
+
     def projection(self, camera_in_world: NDArray[np.floating]) -> NDArray[np.float64]:
-        """[3, 4] from a world point to (column * depth, row * depth, depth). Pixel centres are integers."""
+        """[3, 4] from a world point to (column * depth, row * depth, depth). Pixel centres are integers.
+
+        This is the pinhole's, and leaves out any distortion.
+        """
         focal = self.focal
         lens = np.array([[focal, 0, -(self.width - 1) / 2], [0, -focal, -(self.height - 1) / 2], [0, 0, -1]])
         axes, eye = camera_in_world[:3, :3], camera_in_world[:3, 3]

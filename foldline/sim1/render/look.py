@@ -1,78 +1,41 @@
-"""The recipe's `[look]` section, and the one look that an attempt draws from it."""
+"""The one look that an attempt draws from the recipe's `[look]`."""
 
-import colorsys
-import re
-from collections.abc import Sequence
-from typing import Annotated, Any, Literal, TypeVar
+import enum
+import zlib
+from collections.abc import Mapping, Sequence
 
 import numpy as np
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import Field
 
-from foldline.settings import Range, Settings, draw, within
-
-Fabric = Literal["plain", "stripes", "checks", "dots", "print"]
-Surface = Literal["wood", "laminate", "stone"]
-Colour = tuple[float, float, float]
-"""sRGB, each from 0 to 1."""
-
-T = TypeVar("T")
+from foldline.settings import Settings, draw
+from foldline.sim1.render.clutter import Thing, draw_things
+from foldline.sim1.render.look_settings import Back, Background, Edge, Fabric, LookSettings, Surface, Weave
+from foldline.sim1.render.palettes import Colour, choose, draw_colour, from_palette, rgb
+from foldline.sim1.render.photos import Album, Pasted, Photo
+from foldline.sim1.render.viewpoint import Mounted, Viewpoint, draw_viewpoint
 
 
-def _hex_colour(text: str) -> str:
-    if not re.fullmatch(r"#[0-9a-fA-F]{6}", text):
-        raise ValueError(f"'{text}' is not a colour: write six hex digits, such as '#c03020'")
-    return text
+class Stream(enum.IntEnum):
+    """What follows from a look's `texture_seed`. Each has its own numbers, so that one changes no other."""
+
+    FABRIC = 0
+    TABLE = 1
+    ROOM = 2
+    KINDS = 3
+    PHOTOS = 4
+    FILL = 5
+    CLUTTER = 6
+    FLOOR_CLUTTER = 7
+    VIEWPOINT = 8
 
 
-def _listed(value: Any) -> Any:
-    return (value,) if isinstance(value, str) else value
+class Fill(Settings):
+    """A light that casts no shadows."""
 
-
-Palette = Annotated[tuple[Annotated[str, AfterValidator(_hex_colour)], ...], BeforeValidator(_listed)]
-"""Hex colours to choose from. A single one fixes the colour."""
-
-
-class LookSettings(Settings):
-    """How the scene's appearance varies between attempts."""
-
-    fabric: Annotated[tuple[Fabric, ...], BeforeValidator(_listed), Field(min_length=1)] = (
-        "plain",
-        "stripes",
-        "checks",
-        "dots",
-        "print",
-    )
-    """Patterns to choose from."""
-    fabric_colours: Palette = ()
-    """The cloth's ground colour. Empty means any."""
-    pattern_colours: Palette = ()
-    """Each cloth takes two of these for its pattern. Empty means two that stand out from the ground."""
-    pattern_size: Annotated[Range, within(0.005, 0.5, "m")] = (0.035, 0.07)
-    """m from one stripe, check or dot to the next. A print's motifs are twice as far apart."""
-    table: Annotated[tuple[Surface, ...], BeforeValidator(_listed), Field(min_length=1)] = (
-        "wood",
-        "laminate",
-        "stone",
-    )
-    """Surfaces to choose from."""
-    table_colours: Palette = ()
-    """Empty means one that suits the surface."""
-    background_colours: Palette = ()
-    """The backdrop; the floor is a darker shade of it. Empty means a muted one."""
-    arm_colours: Palette = ()
-    """Empty keeps the rig's own."""
-    finger_colours: Palette = ()
-    """Empty keeps the rig's own."""
-    light_azimuth_deg: Annotated[Range, within(-360, 360, "degrees")] = (-180, 180)
-    """Where the light comes from, anticlockwise from the world's +x."""
-    light_elevation_deg: Annotated[Range, within(20, 90, "degrees")] = (50, 75)
-    """The light's height above the horizon."""
-    light_strength: Annotated[Range, within(0, 2)] = (0.45, 0.7)
-    """The light that casts shadows. Where it and `ambient` add up to 1, a surface shows its own colour."""
-    ambient: Annotated[Range, within(0, 2)] = (0.35, 0.5)
-    """The light that reaches into shadows."""
-    light_warmth: Annotated[Range, within(-1, 1)] = (-0.3, 0.4)
-    """From -1 (blue daylight) through 0 (white) to 1 (a filament lamp)."""
+    strength: float
+    azimuth_deg: float
+    elevation_deg: float
+    colour: Colour
 
 
 class Look(Settings):
@@ -93,39 +56,107 @@ class Look(Settings):
     ambient: float
     light_warmth: float
     texture_seed: int
+    weave: Weave = "fine"
+    fabric_edge: Edge = "hem"
+    fabric_back: Back = "faded"
+    back_colour: Colour | None = None
+    background: Background = "plain"
+    fabric_photo: Pasted | None = None
+    table_photo: Pasted | None = None
+    background_photo: Pasted | None = None
+    fill: Fill | None = None
+    clutter: tuple[Thing, ...] = ()
+    viewpoints: dict[str, Viewpoint] = Field(default_factory=dict)
+    """By feature key, the cameras that are not a pinhole in its usual place."""
 
     @property
     def towards_light(self) -> tuple[float, float, float]:
         """The unit vector from the scene to the light, in the world frame."""
-        azimuth, elevation = np.radians([self.light_azimuth_deg, self.light_elevation_deg])
-        return np.cos(azimuth) * np.cos(elevation), np.sin(azimuth) * np.cos(elevation), np.sin(elevation)
+        return direction(self.light_azimuth_deg, self.light_elevation_deg)
+
+    def random_numbers(self, stream: Stream, *more: int) -> np.random.Generator:
+        """The generator for one part of this look."""
+        return np.random.default_rng([self.texture_seed, int(stream), *more])
 
 
+def direction(azimuth_deg: float, elevation_deg: float) -> tuple[float, float, float]:
+    """A unit vector in the world frame."""
+    azimuth, elevation = np.radians([azimuth_deg, elevation_deg])
+    return np.cos(azimuth) * np.cos(elevation), np.sin(azimuth) * np.cos(elevation), np.sin(elevation)
+
+
+_GROUND = (0, 1), (0.1, 0.8), (0.45, 0.95)
 _TABLE_HSV = {
     "wood": ((0.06, 0.1), (0.3, 0.55), (0.5, 0.85)),
     "laminate": ((0, 1), (0, 0.08), (0.55, 0.88)),
     "stone": ((0.05, 0.65), (0, 0.12), (0.3, 0.6)),
+    "planks": ((0.05, 0.1), (0.3, 0.6), (0.4, 0.8)),
+    "marble": ((0.05, 0.65), (0, 0.06), (0.75, 0.92)),
+    "tiles": ((0, 1), (0, 0.3), (0.55, 0.9)),
+    "mat": ((0.35, 0.62), (0.4, 0.8), (0.25, 0.5)),
+    "steel": ((0.55, 0.62), (0, 0.06), (0.5, 0.72)),
 }
 
 
-def draw_look(settings: LookSettings, rng: np.random.Generator) -> Look:
-    """Draw one look. It always takes as many numbers from `rng`, so fixing one setting moves no other."""
-    table = _choose(rng, settings.table)
-    ground = _colour(rng, settings.fabric_colours, (0, 1), (0.1, 0.8), (0.45, 0.95))
+def draw_look(
+    settings: LookSettings,
+    rng: np.random.Generator,
+    album: Album | None = None,
+    cameras: Mapping[str, Mounted] | None = None,
+) -> Look:
+    """Draw one look. It always takes as many numbers from `rng`, so fixing one setting moves no other.
+
+    `album` has the photos that `settings` names. `cameras`, by feature key, each get a viewpoint.
+    """
+    look = _draw_colours_and_light(settings, rng)
+    kinds, photos, album = (
+        look.random_numbers(Stream.KINDS),
+        look.random_numbers(Stream.PHOTOS),
+        album or Album(),
+    )
+    back, back_colour = (
+        choose(kinds, settings.fabric_back),
+        draw_colour(kinds, settings.back_colours, *_GROUND),
+    )
+    palette = settings.clutter_colours
+    more = {
+        "weave": choose(kinds, settings.weave),
+        "fabric_edge": choose(kinds, settings.fabric_edge),
+        "fabric_back": back,
+        "back_colour": back_colour if back == "plain" else None,
+        "background": choose(kinds, settings.background),
+        "fabric_photo": _paste(settings, "fabric", album.fabric_photos, photos),
+        "table_photo": _paste(settings, "table", album.table_photos, photos),
+        "background_photo": _paste(settings, "background", album.background_photos, photos),
+        "fill": _draw_fill(settings, look.random_numbers(Stream.FILL)),
+        "clutter": (
+            *draw_things(
+                look.random_numbers(Stream.CLUTTER), settings.clutter, settings.clutter_size, palette
+            ),
+            *draw_things(look.random_numbers(Stream.FLOOR_CLUTTER), settings.floor_clutter, None, palette),
+        ),
+        "viewpoints": _draw_viewpoints(settings, look, cameras or {}),
+    }
+    return look.model_copy(update=more)
+
+
+def _draw_colours_and_light(settings: LookSettings, rng: np.random.Generator) -> Look:
+    table = choose(rng, settings.table)
+    ground = draw_colour(rng, settings.fabric_colours, *_GROUND)
     is_pale = np.dot(ground, (0.3, 0.59, 0.11)) > 0.55
     ink = ((0, 1), (0.5, 0.9), (0.25, 0.55)) if is_pale else ((0, 1), (0, 0.3), (0.85, 0.97))
-    first = _colour(rng, settings.pattern_colours, *ink)
-    others = [text for text in settings.pattern_colours if _rgb(text) != first] or settings.pattern_colours
+    first = draw_colour(rng, settings.pattern_colours, *ink)
+    others = [text for text in settings.pattern_colours if rgb(text) != first] or settings.pattern_colours
     return Look(
-        fabric=_choose(rng, settings.fabric),
+        fabric=choose(rng, settings.fabric),
         fabric_colour=ground,
-        pattern_colours=(first, _colour(rng, others, *ink)),
+        pattern_colours=(first, draw_colour(rng, others, *ink)),
         pattern_size=draw(rng, settings.pattern_size),
         table=table,
-        table_colour=_colour(rng, settings.table_colours, *_TABLE_HSV[table]),
-        background_colour=_colour(rng, settings.background_colours, (0, 1), (0, 0.15), (0.45, 0.85)),
-        arm_colour=_from_palette(rng, settings.arm_colours),
-        finger_colour=_from_palette(rng, settings.finger_colours),
+        table_colour=draw_colour(rng, settings.table_colours, *_TABLE_HSV[table]),
+        background_colour=draw_colour(rng, settings.background_colours, (0, 1), (0, 0.15), (0.45, 0.85)),
+        arm_colour=from_palette(rng, settings.arm_colours),
+        finger_colour=from_palette(rng, settings.finger_colours),
         light_azimuth_deg=draw(rng, settings.light_azimuth_deg),
         light_elevation_deg=draw(rng, settings.light_elevation_deg),
         light_strength=draw(rng, settings.light_strength),
@@ -135,21 +166,38 @@ def draw_look(settings: LookSettings, rng: np.random.Generator) -> Look:
     )
 
 
-def _choose(rng: np.random.Generator, choices: Sequence[T]) -> T:
-    return choices[int(rng.random() * len(choices))]
+def _paste(
+    settings: LookSettings, surface: str, photos: Sequence[Photo], rng: np.random.Generator
+) -> Pasted | None:
+    named, sizes = getattr(settings, f"{surface}_photos"), getattr(settings, f"{surface}_photo_size")
+    if named and not photos:
+        raise ValueError(f"look.{surface}_photos have not been read: give the album from read_album")
+    choices: Sequence[Photo | None] = photos if named else [None]
+    photo, chance, size = choose(rng, choices), rng.random(), draw(rng, sizes or (0, 0))
+    shown = chance < settings.photo_share
+    return Pasted(name=photo.name, digest=photo.digest, size=size or None) if photo and shown else None
 
 
-def _rgb(text: str) -> Colour:
-    red, green, blue = bytes.fromhex(text[1:])
-    return red / 255, green / 255, blue / 255
+def _draw_fill(settings: LookSettings, rng: np.random.Generator) -> Fill | None:
+    hue = choose(rng, [(0.06, 0.12), (0.55, 0.65)])
+    fill = Fill(
+        strength=draw(rng, settings.fill_strength),
+        azimuth_deg=draw(rng, settings.fill_azimuth_deg),
+        elevation_deg=draw(rng, settings.fill_elevation_deg),
+        colour=draw_colour(rng, settings.fill_colours, hue, (0, 0.25), (1, 1)),
+    )
+    return fill if fill.strength else None
 
 
-def _from_palette(rng: np.random.Generator, palette: Sequence[str]) -> Colour | None:
-    colours: list[Colour | None] = [_rgb(text) for text in palette]
-    return _choose(rng, colours or [None])
-
-
-def _colour(rng: np.random.Generator, palette: Sequence[str], *hsv: tuple[float, float]) -> Colour:
-    """One of `palette` or, if that is empty, a colour within ranges of hue, saturation and value."""
-    free = colorsys.hsv_to_rgb(*(draw(rng, bounds) for bounds in hsv))
-    return _from_palette(rng, palette) or free
+def _draw_viewpoints(
+    settings: LookSettings, look: Look, cameras: Mapping[str, Mounted]
+) -> dict[str, Viewpoint]:
+    drawn = {
+        key: draw_viewpoint(
+            settings.wrist_cameras if camera.on_wrist else settings.fixed_cameras,
+            camera.distortion,
+            look.random_numbers(Stream.VIEWPOINT, zlib.crc32(key.encode())),
+        )
+        for key, camera in cameras.items()
+    }
+    return {key: viewpoint for key, viewpoint in drawn.items() if viewpoint != Viewpoint()}

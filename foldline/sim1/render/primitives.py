@@ -36,6 +36,11 @@ def primitive_mesh(kind: str, size: ArrayLike) -> Mesh:
     raise ValueError(unknown_name("shape", kind, ["box", "cylinder", "capsule", "sphere", "ellipsoid"]))
 
 
+def revolved(profile: ArrayLike) -> Mesh:
+    """Turned about z from rows of (radius, z), up its outside and down any hollow. Its ends are flat."""
+    return _revolve(profile, 0, sides=16, flat_ends=True)
+
+
 def _revolve(profile: ArrayLike, pole: float, *, sides: int = _SIDES, flat_ends: bool = False) -> Mesh:
     """Sweep rows of (radius, z), lowest first, about z. The ends close flat, or on points at z = ±`pole`."""
     radius, z = np.asarray(profile, np.float64).T[:, :, None]

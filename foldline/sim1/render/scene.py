@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from foldline.sim1.render.look import Colour, Look
+from foldline.sim1.render.look import Look
+from foldline.sim1.render.palettes import Colour
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

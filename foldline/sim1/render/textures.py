@@ -4,7 +4,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from foldline.sim1.render.look import Colour, Look
+from foldline.sim1.render.look import Look
+from foldline.sim1.render.palettes import Colour
 
 LEVELS = 10
 SIZE = 2 ** (LEVELS - 1)

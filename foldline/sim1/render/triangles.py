@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foldline.datasets.labels import Label
-from foldline.sim1.render.look import Colour, Look
+from foldline.sim1.render.look import Look
+from foldline.sim1.render.palettes import Colour
 from foldline.sim1.render.primitives import primitive_mesh
 from foldline.sim1.render.scene import Part, Scene
 from foldline.sim1.render.textures import SIZE, TABLE_TILE

@@ -1,0 +1,101 @@
+"""The recipe's `[look]` section."""
+
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, Field
+
+from foldline.settings import Range, Settings, within
+from foldline.sim1.render.palettes import Choices, Palette, Several
+from foldline.sim1.render.viewpoint import FixedJitter, WristJitter
+
+Fabric = Literal["plain", "stripes", "checks", "dots", "print"]
+Weave = Literal["fine", "canvas", "twill", "terry", "waffle"]
+Edge = Literal["hem", "none", "border", "bands"]
+Back = Literal["faded", "same", "plain"]
+Surface = Literal["wood", "laminate", "stone", "planks", "marble", "tiles", "mat", "steel"]
+Background = Literal["plain", "room", "curtain", "bricks"]
+
+
+def _not_blank(path: str) -> str:
+    if not path.strip():
+        raise ValueError("a photo's path cannot be empty. For no photos, write []")
+    return path
+
+
+def _whole(bounds: tuple[float, float]) -> tuple[float, float]:
+    if any(end % 1 for end in bounds):
+        raise ValueError("it is a count, so give whole numbers")
+    return bounds
+
+
+Photos = Several[Annotated[str, AfterValidator(_not_blank)]]
+Count = Annotated[Range, within(0, 40), AfterValidator(_whole)]
+
+
+class LookSettings(Settings):
+    """How the scene's appearance varies between attempts."""
+
+    fabric: Choices[Fabric] = ("plain", "stripes", "checks", "dots", "print")
+    """Patterns to choose from."""
+    fabric_colours: Palette = ()
+    """The cloth's ground colour. Empty means any."""
+    pattern_colours: Palette = ()
+    """Each cloth takes two of these for its pattern. Empty means two that stand out from the ground."""
+    pattern_size: Annotated[Range, within(0.005, 0.5, "m")] = (0.035, 0.07)
+    """m from one stripe, check or dot to the next. A print's motifs are twice as far apart."""
+    weave: Choices[Weave] = ("fine",)
+    """Any of fine, canvas, twill, terry and waffle."""
+    fabric_edge: Choices[Edge] = ("hem",)
+    """Any of hem, none, border (coloured, all round) and bands (across both ends)."""
+    fabric_back: Choices[Back] = ("faded",)
+    """The cloth's other side: any of faded, same and plain."""
+    back_colours: Palette = ()
+    """Of a plain back. Empty means any."""
+    table: Choices[Surface] = ("wood", "laminate", "stone")
+    """Surfaces to choose from. There are also planks, marble, tiles, mat and steel."""
+    table_colours: Palette = ()
+    """Empty means one that suits the surface."""
+    background: Choices[Background] = ("plain",)
+    """Any of plain, room, curtain and bricks."""
+    background_colours: Palette = ()
+    """The backdrop or the walls; the floor is a darker shade of it. Empty means a muted one."""
+    fabric_photos: Photos = ()
+    """Your photos of cloth: JPEG, PNG or WebP files, or folders of them, relative to this file."""
+    fabric_photo_size: Annotated[Range, within(0.01, 5, "m")] | None = None
+    """m across one photo, which is then tiled. Left out, one photo is stretched over the cloth."""
+    table_photos: Photos = ()
+    table_photo_size: Annotated[Range, within(0.05, 10, "m")] | None = None
+    background_photos: Photos = ()
+    background_photo_size: Annotated[Range, within(0.1, 20, "m")] | None = None
+    photo_share: float = Field(default=1.0, ge=0, le=1)
+    """The chance that a surface which has photos shows one, and not a drawn texture."""
+    clutter: Count = (0, 0)
+    """How many things stand on the table, clear of the object and the arms. They are only drawn."""
+    clutter_size: Annotated[Range, within(0.02, 0.3, "m")] = (0.05, 0.14)
+    """m, the longest side of each."""
+    floor_clutter: Count = (0, 0)
+    """How many larger things stand on the floor round the table."""
+    clutter_colours: Palette = ()
+    """Empty means any."""
+    arm_colours: Palette = ()
+    """Empty keeps the rig's own."""
+    finger_colours: Palette = ()
+    """Empty keeps the rig's own."""
+    light_azimuth_deg: Annotated[Range, within(-360, 360, "degrees")] = (-180, 180)
+    """Where the light comes from, anticlockwise from the world's +x."""
+    light_elevation_deg: Annotated[Range, within(20, 90, "degrees")] = (50, 75)
+    """The light's height above the horizon."""
+    light_strength: Annotated[Range, within(0, 2)] = (0.45, 0.7)
+    """The light that casts shadows. Where it and `ambient` add up to 1, a surface shows its own colour."""
+    ambient: Annotated[Range, within(0, 2)] = (0.35, 0.5)
+    """The light that reaches into shadows."""
+    light_warmth: Annotated[Range, within(-1, 1)] = (-0.3, 0.4)
+    """From -1 (blue daylight) through 0 (white) to 1 (a filament lamp)."""
+    fill_strength: Annotated[Range, within(0, 2)] = (0, 0)
+    """A second light, which casts no shadows."""
+    fill_azimuth_deg: Annotated[Range, within(-360, 360, "degrees")] = (-180, 180)
+    fill_elevation_deg: Annotated[Range, within(0, 90, "degrees")] = (15, 50)
+    fill_colours: Palette = ()
+    """Empty means a pale one, warm or cool."""
+    fixed_cameras: FixedJitter = FixedJitter()
+    wrist_cameras: WristJitter = WristJitter()
