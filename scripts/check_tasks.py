@@ -47,7 +47,8 @@ def replays_alike(job: Job, result: Result, folder: Path) -> bool:
     """Whether an attempt's exported actions, sent open loop, bring the object to the same verdict."""
     (plan, _, rollout), (episode,) = result, exported(job, [result], folder)
     solver = shared_solver(plan.tabletop.body.vertices)
-    simulator = Simulator(Rig(job.recipe.rig, job.recipe.setup), solver, method=job.recipe.solver)
+    rig = Rig(job.recipe.rig, job.recipe.setup)
+    simulator = Simulator(rig, solver, method=job.recipe.solver, sensors=plan.sensors)
     again = simulator.play(plan.tabletop, episode.state[0], episode.action, job.schema.fps)
     return job.task.judge(plan.tabletop, again) == job.task.judge(plan.tabletop, rollout)
 

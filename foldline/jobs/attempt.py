@@ -14,6 +14,7 @@ from foldline.errors import BadInput
 from foldline.jobs.plan import Plan
 from foldline.settings import Settings
 from foldline.sim1.rollout import Rollout
+from foldline.sim1.sensors import Encoders
 
 _RECORD, _STATES, _DUMP = "attempt.json", "states.npz", "dump.npz"
 _ARRAYS = ("state", "action", "vertices", "holding", "settled")
@@ -78,13 +79,13 @@ def load_rollout(folder: Path) -> Rollout:
 
 
 def motion_episode(plan: Plan, rollout: Rollout, fps: float) -> Episode:
-    """The attempt as an episode with no pictures, in the rig's joints and units."""
+    """The attempt as an episode with no pictures, in the rig's joints and units, as the encoders read."""
     made: dict[str, Scalar] = {"simulated": True, "attempt": plan.index, "seed": plan.seed, "style": "plain"}
     return Episode(
         name=f"{plan.index:06d}-plain",
         task=plan.instruction,
         time=np.arange(len(rollout.state)) / fps,
-        state=rollout.state,
+        state=Encoders(plan.sensors).read(rollout.state),
         action=rollout.action,
         group=f"rollout {plan.seed}-{plan.index}",
         provenance=made | ({"source": plan.source} if plan.source else {}),

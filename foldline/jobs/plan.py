@@ -1,6 +1,7 @@
 """The plan for one attempt. It depends on the seed and its index, and on nothing that ran before."""
 
 import enum
+from functools import partial
 
 import numpy as np
 
@@ -8,7 +9,9 @@ from foldline.jobs.cameras import mounted
 from foldline.jobs.job import Job
 from foldline.settings import Settings
 from foldline.sim1.render import Look, draw_look
+from foldline.sim1.rigs import Rig
 from foldline.sim1.scene import draw_tabletop
+from foldline.sim1.sensors import Sensors, draw_sensors
 from foldline.sim1.tabletop import Tabletop
 from foldline.sim1.tasks import blaming
 
@@ -21,6 +24,7 @@ class Stream(enum.IntEnum):
     LOOK = 2
     INSTRUCTION = 3
     STYLE = 4
+    SENSORS = 5
 
 
 class Plan(Settings):
@@ -33,6 +37,7 @@ class Plan(Settings):
     instruction: str
     source: str = ""
     """The name of the demonstration that its motion is taken from, if it is."""
+    sensors: Sensors = Sensors()
 
 
 def random_numbers(seed: int, index: int, stream: Stream) -> np.random.Generator:
@@ -43,9 +48,9 @@ def random_numbers(seed: int, index: int, stream: Stream) -> np.random.Generator
 def plan_attempt(job: Job, index: int) -> Plan:
     """Draw attempt `index`."""
     recipe, shape, sources = job.recipe, job.task.shape, job.library.sources if job.library else ()
-    things, look, words = (
+    things, look, words, faults = (
         random_numbers(recipe.seed, index, stream)
-        for stream in (Stream.TABLETOP, Stream.LOOK, Stream.INSTRUCTION)
+        for stream in (Stream.TABLETOP, Stream.LOOK, Stream.INSTRUCTION, Stream.SENSORS)
     )
     stuff = recipe.rope if shape == "rope" else recipe.cloth
     with blaming(recipe.task):
@@ -57,4 +62,7 @@ def plan_attempt(job: Job, index: int) -> Plan:
         source=sources[index % len(sources)].name if sources else "",
         look=draw_look(recipe.look, look, job.album, mounted(recipe.cameras)),
         instruction=recipe.instructions[words.integers(len(recipe.instructions))],
+        sensors=draw_sensors(
+            recipe.sensors, partial(Rig, recipe.rig, recipe.setup), recipe.cameras or {}, faults
+        ),
     )

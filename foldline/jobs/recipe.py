@@ -15,11 +15,12 @@ from foldline.sim1.objects.settings import ClothSettings, RopeSettings
 from foldline.sim1.render import LookSettings
 from foldline.sim1.rigs import Setup, describe_rig
 from foldline.sim1.scene import SceneSettings
+from foldline.sim1.sensors import SensorSettings
 from foldline.sim1.tasks import check_name
 
 FORMAT_VERSION = 1
 
-_STAND_IN_SECTIONS = ("scene", "cloth", "rope", "motion", "look")
+_STAND_IN_SECTIONS = ("scene", "cloth", "rope", "motion", "look", "sensors")
 
 
 class StandInSettings(Settings):
@@ -95,6 +96,7 @@ class Recipe(Settings):
     rope: RopeSettings = RopeSettings()
     motion: MotionSettings = MotionSettings()
     look: LookSettings = LookSettings()
+    sensors: SensorSettings = SensorSettings()
     craft: CraftSettings = CraftSettings()
     alignment: AlignmentSettings = AlignmentSettings()
     export: ExportSettings = ExportSettings()

@@ -19,6 +19,7 @@ from foldline.sim1.filming import Shot, film
 from foldline.sim1.render import Camera, Frame
 from foldline.sim1.rigs import Rig
 from foldline.sim1.rollout import Rollout
+from foldline.sim1.sensors import CameraSensor
 
 
 def shots(job: Job, rig: Rig) -> dict[str, Shot]:
@@ -53,11 +54,15 @@ def render_episode(
     """The episode, named as the plain one. Its video, depth and masks are files in `scratch`.
 
     `frames` stands in for `clean_frames`: the same rows and keys, such as each `replace(frame, rgb=...)`.
+    Either kind passes through the plan's sensors here.
     """
     rig, schema, length = Rig(job.recipe.rig, job.recipe.setup), job.schema, len(rollout.state)
     paths = {key: scratch / f"{number}.mp4" for number, key in enumerate(schema.cameras)}
     side = _side_arrays(job, plan, rollout, scratch)
     colours = {key: colour_counts([]) for key in paths}
+    sensors = {
+        feature_key(name): CameraSensor(faults, schema.fps) for name, faults in plan.sensors.cameras.items()
+    }
     with ExitStack() as files:
         writers = {
             key: files.enter_context(video_writer(path, schema.fps, schema.cameras[key].codec))
@@ -65,13 +70,16 @@ def render_episode(
         }
         given = clean_frames(job, plan, rollout) if frames is None else frames
         for row, pictures in zip(range(length), given, strict=True):
-            for key, frame in pictures.items():
+            for key, scene in pictures.items():
+                frame = sensors[key](scene) if key in sensors else scene
                 writers[key](frame.rgb)
                 colours[key] += colour_counts([frame.rgb])
                 if job.recipe.export.depth:
                     side[f"depth.{key}"][row] = np.minimum(np.round(1000 * frame.depth), 65535)
                 if job.recipe.export.masks:
                     side[f"mask.{key}"][row] = frame.mask
+                if job.recipe.export.vertices and key in sensors:  # They are not late, as the picture is.
+                    side.setdefault(f"shown.{key}", np.zeros(length, np.int32))[row] = sensors[key].shown
     videos = {key: VideoFile(path, length, colours=colours[key]) for key, path in paths.items()}
     return job.joint_map(rig).to_dataset(
         replace(motion_episode(plan, rollout, schema.fps), videos=videos, side=side)

@@ -40,6 +40,7 @@ def _attempt(job: Job, plan: Plan, simulator: Simulator) -> Course[Result]:
         source = job.library.named(plan.source)
         demonstrator = partial(job.library.follow, source, (yield from finding_shapes(source, simulator)))
         home = source.start if job.library.own_rig else home
+    simulator.sensors = plan.sensors  # Only now, because attempts share the shapes that were just found.
     start = joint_map.state.as_stored(draw_start(rig, home, motion, rng)[None])[0]
     with blaming(job.recipe.task):
         rollout, commands = yield from demonstrating(

@@ -10,7 +10,7 @@ from foldline.errors import BadInput
 from foldline.settings import draw
 from foldline.sim1.filters import Commands
 from foldline.sim1.motion.ik import solve_joints
-from foldline.sim1.motion.poses import Floats, poses_of
+from foldline.sim1.motion.poses import POSITION, Floats, poses_of
 from foldline.sim1.motion.settings import MotionSettings
 from foldline.sim1.motion.situation import Demonstrator, Situation
 from foldline.sim1.rigs import Rig
@@ -22,6 +22,7 @@ LONGEST = 600.0  # s. A script that has not ended by then never will.
 _BRISK = 0.9  # Of a joint's top speed
 _MOST_SLOWING = 2.0  # Motion that needs more is a flip of the wrist or the elbow, and is rejected.
 _EASING = 0.2  # s
+_STOPPING = 0.1  # m/s from which a hand can pause without a jolt
 
 _Part = tuple[Floats, Floats, Floats]  # Poses, joint targets and misses
 
@@ -45,6 +46,14 @@ def _slowed(rig: Rig, before: _Part, part: _Part, fps: float) -> _Part:
     )
     frames = np.linspace(0, clock[-1], int(np.ceil(clock[-1])) + 1)[1:]
     poses, joints, misses = (make_interp_spline(clock, each, 1)(frames) for each in (poses, joints, misses))
+    return poses, joints, misses
+
+
+def _waiting(part: _Part, delay: float, fps: float) -> _Part:
+    """If the hands stop, wait until a delayed arm has too, so that the demonstrator sees what it did."""
+    speeds = np.linalg.norm(np.diff(part[0][-2:, :, POSITION], axis=0), axis=2) * fps
+    frames = int(np.ceil(delay * fps)) if (speeds < _STOPPING).all() else 0
+    poses, joints, misses = (np.concatenate([each, np.repeat(each[-1:], frames, axis=0)]) for each in part)
     return poses, joints, misses
 
 
@@ -80,7 +89,7 @@ def demonstrating(
             if np.shape(poses)[1:] != home.shape or not len(poses) or not np.isfinite(poses).all():
                 raise BadInput("A task's script must yield finite poses, as Bout(now)...poses() gives them.")
             parts.append((poses, *solve_joints(rig, parts[-1][1][-1], poses, fps)))
-            parts[-1] = _slowed(rig, parts[-2], parts[-1], fps)
+            parts[-1] = _waiting(_slowed(rig, parts[-2], parts[-1], fps), simulator.sensors.command_delay, fps)
             yield from as_exported(parts[-1][1])
             now.poses, now.vertices, now.held = (
                 poses[-1],

@@ -12,9 +12,9 @@ class Rollout:
     """T frames. Row t is what was seen before `action[t]` was sent. Joints are in the rig's units."""
 
     state: NDArray[np.float32]
-    """[T, J]."""
+    """[T, J] where the joints were, which is not quite what imperfect encoders read."""
     action: NDArray[np.float32]
-    """[T, J]."""
+    """[T, J] as sent, before any delay or backlash."""
     vertices: NDArray[np.float32]
     """[T, V, 3] m."""
     holding: NDArray[np.bool_]

@@ -18,6 +18,7 @@ from foldline.sim1.mpm.status import Status
 from foldline.sim1.rigs import Hand, Rig, Servos
 from foldline.sim1.rigs.solids import Solids
 from foldline.sim1.rollout import Rollout
+from foldline.sim1.sensors import Sensors, Transmission
 from foldline.sim1.tabletop import Crumple, Tabletop
 
 LONGEST_TICK = 1 / 30  # s for which a finger is taken to move in a straight line
@@ -49,11 +50,15 @@ def run_together(solver: Solver, courses: Mapping[int, Course[Result]]) -> dict[
 
 
 class Simulator:
-    """One rig and one object, in one of a solver's worlds."""
+    """One rig and one object, in one of a solver's worlds. All that it gives is true, and not as sensed."""
 
-    def __init__(self, rig: Rig, solver: Solver, world: int = 0, method: Method = "mpm") -> None:
+    def __init__(
+        self, rig: Rig, solver: Solver, world: int = 0, method: Method = "mpm", sensors: Sensors | None = None
+    ) -> None:
         self.rig, self._solver, self._world, self.method = rig, solver, world, method
         self._solids = Solids(rig)
+        self.sensors = sensors or Sensors()
+        """Its command delay and backlash act from the next reset."""
 
     def reset(self, tabletop: Tabletop, start: ArrayLike) -> None:
         """Lay out `tabletop`, with the joints at `start` [J], and let the object settle."""
@@ -64,7 +69,9 @@ class Simulator:
         body, positions = tabletop.body, tabletop.positions()
         around = Surroundings(table=self.rig.description.table)
         self._solver.load(self._world, body, positions, around, method=self.method)
-        self._servos, self._target = Servos(self.rig, start), np.asarray(start, np.float64)
+        self._delay, self._target = self.sensors.command_delay, np.asarray(start, np.float64)
+        imperfect = self._delay or self.sensors.backlash
+        self._servos = Servos(self.rig, start, Transmission(self.sensors, start) if imperfect else None)
         self._hands, self._placed = self.rig.hands(start), self.rig.geom_poses(start)
         self._grips = [Grip(body, hand) for hand in self._hands]
         self._props = [prop.collider(body.material.table_friction) for prop in tabletop.props]
@@ -159,9 +166,10 @@ class Simulator:
                 self._observe(LONGEST_TICK)
 
     def _settling(self) -> Course[None]:
-        for _ in range(round(LONGEST_SETTLING / LONGEST_TICK)):
+        on_the_way = math.ceil(self._delay / LONGEST_TICK)  # Ticks until the last action has arrived
+        for tick in range(on_the_way + round(LONGEST_SETTLING / LONGEST_TICK)):
             yield from self._stepping(self._target, LONGEST_TICK)
-            if self._rested >= _REST_TIME or self.stopped:
+            if (tick >= on_the_way and self._rested >= _REST_TIME) or self.stopped:
                 break
         self._count_crossings()
 

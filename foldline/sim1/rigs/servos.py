@@ -2,6 +2,7 @@
 
 import copy
 import math
+from collections.abc import Callable
 
 import mujoco
 import numpy as np
@@ -12,12 +13,15 @@ from foldline.stopwatch import timed
 
 LONGEST_STEP = 0.002  # s
 
+SetPoints = Callable[[ArrayLike, float, int], Floats]
+"""From a target [J], the seconds taken to move to it and a number of steps, what each step's servos get."""
+
 
 class Servos:
     """A rig in motion. The table stops its fingers; cloth is too light to affect it."""
 
-    def __init__(self, rig: Rig, start: ArrayLike) -> None:
-        self._rig, self._model = rig, copy.copy(rig.model)
+    def __init__(self, rig: Rig, start: ArrayLike, transmission: SetPoints | None = None) -> None:
+        self._rig, self._model, self._transmission = rig, copy.copy(rig.model), transmission
         self._data = mujoco.MjData(self._model)
         self._driven = self._model.actuator_trnid[:, 0]
         self._data.qpos[:] = rig.to_qpos(start)
@@ -33,6 +37,11 @@ class Servos:
         """Run for `duration` s, moving the set point evenly from the last target to this one, [J]."""
         steps = math.ceil(duration / LONGEST_STEP)
         self._model.opt.timestep = duration / steps
-        for set_point in np.linspace(self._data.ctrl, self._rig.to_qpos(target)[self._driven], steps + 1)[1:]:
+        if self._transmission:
+            path = self._transmission(target, duration, steps)
+            set_points = np.array([self._rig.to_qpos(values) for values in path])[:, self._driven]
+        else:
+            set_points = np.linspace(self._data.ctrl, self._rig.to_qpos(target)[self._driven], steps + 1)[1:]
+        for set_point in set_points:
             self._data.ctrl[:] = set_point
             mujoco.mj_step(self._model, self._data)

@@ -1,0 +1,55 @@
+"""What comes between an action and the servos, and between the joints and the recorded state."""
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from foldline.sim1.sensors.faults import Sensors
+
+Floats = NDArray[np.float64]
+
+
+def through_backlash(path: Floats, start: Floats, width: ArrayLike) -> Floats:
+    """[N, ...] what follows `path` from `start`, and is moved only when it is over half of `width` away."""
+    half, followed = np.divide(width, 2), []
+    for point in path:
+        start = np.minimum(np.maximum(start, point - half), point + half)
+        followed.append(start)
+    return np.array(followed)
+
+
+class Transmission:
+    """Command delay, then backlash. It starts at rest, in the middle of its play."""
+
+    def __init__(self, sensors: Sensors, start: ArrayLike) -> None:
+        self._delay, self._backlash = sensors.command_delay, np.array(sensors.backlash)
+        self._output = np.asarray(start, np.float64)
+        self._times, self._sent = np.zeros(1), self._output[None]
+
+    def __call__(self, target: ArrayLike, duration: float, steps: int) -> Floats:
+        """[steps, J] the servos' set points while the command moves evenly to `target` in `duration` s."""
+        now = self._times[-1]
+        needed = max(int(np.searchsorted(self._times, now - self._delay)) - 1, 0)
+        self._times = np.append(self._times[needed:], now + duration)
+        self._sent = np.vstack([self._sent[needed:], np.asarray(target, np.float64)])
+        sent_at = np.linspace(now, now + duration, steps + 1)[1:] - self._delay
+        path = np.column_stack([np.interp(sent_at, self._times, column) for column in self._sent.T])
+        if self._backlash.size:
+            path = through_backlash(path, self._output, self._backlash)
+        self._output = path[-1]
+        return path
+
+
+class Encoders:
+    """One episode's readings. Rows read one at a time come out as they do all together."""
+
+    def __init__(self, sensors: Sensors) -> None:
+        self._step, self._noise = np.array(sensors.encoder_step), np.array(sensors.encoder_noise)
+        self._rng = np.random.default_rng(sensors.seed)
+
+    def read(self, joints: NDArray[np.floating]) -> NDArray[np.float32]:
+        """The next reading of true joint values [J], or the next T of [T, J]."""
+        if self._noise.size:
+            joints = joints + self._noise * self._rng.standard_normal(joints.shape)
+        if self._step.size:
+            joints = np.round(joints / self._step) * self._step
+        return joints.astype(np.float32, copy=False)
