@@ -116,8 +116,9 @@ def _resect(
             [np.eye(4) if fixed else rig.pose(one.joints).camera_in_world[mount] for one in located]
         ),
     )
+    fovy = camera.fovy_deg or rig.fovy_deg(mount)
     prior = Prior(
-        camera=Camera(height=size.height, width=size.width, fovy_deg=camera.fovy_deg or rig.fovy_deg(mount)),
+        camera=Camera(height=size.height, width=size.width, fovy_deg=fovy, distortion=camera.distortion),
         pose=own_pose(name, camera, rig),
         shift=_PRIOR_SHIFT[fixed],
         turn=math.radians(_PRIOR_TURN[fixed]),

@@ -16,7 +16,7 @@ from foldline.sim1.render import Camera, LookSettings, look_at
 from foldline.sim1.render.lens import MOST_COEFFICIENTS
 from foldline.sim1.render.viewpoint import Mounted, Viewpoint, with_more_k1
 from foldline.sim1.render.warp import covering
-from foldline.sim1.rigs import ARMS, Rig
+from foldline.sim1.rigs import ARMS, Rig, describe_rig
 from foldline.sim1.rigs.description import Point
 
 _PREFIX = "observation.images."
@@ -83,13 +83,14 @@ def is_fixed(mount: str, rig: Rig) -> bool:
     return mount in rig.description.views
 
 
-def mounted(cameras: Mapping[str, CameraSettings] | None) -> dict[str, Mounted]:
-    """Resolved cameras by feature key, as `draw_look` takes them."""
-    wrists = {f"{arm}_wrist" for arm in ARMS}
-    return {
-        feature_key(name): Mounted(on_wrist=camera.mount in wrists, distortion=camera.distortion)
-        for name, camera in (cameras or {}).items()
-    }
+def mounted(cameras: Mapping[str, CameraSettings] | None, rig: str) -> dict[str, Mounted]:
+    """Resolved cameras on the rig of that name, by feature key, as `draw_look` takes them."""
+    views, found = describe_rig(rig).views, {}
+    for name, camera in (cameras or {}).items():
+        view = views.get(camera.mount or "")
+        eye = (camera.eye or view.eye) if view else None
+        found[feature_key(name)] = Mounted(eye=eye, distortion=camera.distortion)
+    return found
 
 
 def check_lenses(cameras: Mapping[str, CameraSettings], look: LookSettings, rig: Rig) -> None:
@@ -108,7 +109,7 @@ def check_lenses(cameras: Mapping[str, CameraSettings], look: LookSettings, rig:
                     f"look.{section}.k1"
                 ] * bool(k1)
                 raise BadInput(
-                    f"{' with '.join(keys)} is too strong for {name}'s {end.fovy_deg:g} degree field of view: "
+                    f"{' with '.join(keys)} is too strong for {name}'s {end.fovy_deg:g} degree view: "
                     f"{error}. Use smaller values, in OpenCV's order: k1, k2, p1, p2, k3."
                 ) from error
 

@@ -60,7 +60,7 @@ def plan_attempt(job: Job, index: int) -> Plan:
         seed=recipe.seed,
         tabletop=tabletop,
         source=sources[index % len(sources)].name if sources else "",
-        look=draw_look(recipe.look, look, job.album, mounted(recipe.cameras)),
+        look=draw_look(recipe.look, look, job.album, mounted(recipe.cameras, recipe.rig)),
         instruction=recipe.instructions[words.integers(len(recipe.instructions))],
         sensors=draw_sensors(
             recipe.sensors, partial(Rig, recipe.rig, recipe.setup), recipe.cameras or {}, faults

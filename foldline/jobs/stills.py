@@ -13,6 +13,7 @@ from foldline.jobs.plan import Plan, plan_attempt
 from foldline.jobs.recorded import Moment, Recorded
 from foldline.sim1.filming import Shot, stills
 from foldline.sim1.render.camera import NEAR
+from foldline.sim1.render.viewpoint import FixedJitter, WristJitter
 from foldline.sim1.rigs import Rig
 from foldline.sim1.rigs.landmarks import landmarks
 
@@ -42,13 +43,16 @@ def usual_moments(recorded: Recorded, key: str) -> list[Moment]:
 
 
 def middle_plan(job: Job) -> Plan:
-    """The first attempt's plan, with the object in the middle of each of the scene's ranges."""
+    """The first attempt's plan, with the object in the middle of the scene's ranges and no camera jitter."""
     middles = {
         name: (sum(value) / 2,) * 2
         for name, value in job.recipe.scene
         if isinstance(value, tuple) and len(value) == 2 and all(isinstance(end, int | float) for end in value)
     }
-    recipe = job.recipe.model_copy(update={"scene": job.recipe.scene.model_copy(update=middles)})
+    look = job.recipe.look.model_copy(update={"fixed_cameras": FixedJitter(), "wrist_cameras": WristJitter()})
+    recipe = job.recipe.model_copy(
+        update={"scene": job.recipe.scene.model_copy(update=middles), "look": look}
+    )
     return plan_attempt(replace(job, recipe=recipe), 0)
 
 
@@ -60,18 +64,19 @@ def draw_rows(plan: Plan, rig: Rig, key: str, shot: Shot, moments: Sequence[Mome
     reals = [m.episode.videos[key].read([m.frame])[0] for m in moments] if filmed else [None] * len(joints)
     vertices = plan.tabletop.positions()
     drawn = stills(rig, plan.tabletop, plan.look, ((values, vertices) for values in joints), {key: shot})
+    taken = shot.varied(plan.look, key)
     return [
-        Row(caption=caption, simulated=frames[key], real=real, landmarks=_fingers(rig, shot, values))
+        Row(caption=caption, simulated=frames[key], real=real, landmarks=_fingers(rig, taken, values))
         for caption, frames, real, values in zip(captions, drawn, reals, joints, strict=True)
     ]
 
 
 def _fingers(rig: Rig, shot: Shot, joints: NDArray[np.floating]) -> dict[str, tuple[float, float]]:
     """The pixel of each finger's end that is within the picture, so that its name can be learnt."""
-    projection, found = shot.camera.projection(shot.camera_in_world(rig.pose(joints))), {}
+    pose, found = shot.camera_in_world(rig.pose(joints)), {}
     for name, point in landmarks(rig, joints).items():
-        u, v, depth = (projection @ np.append(point, 1)).tolist()
-        within = depth > NEAR and 0 <= u < depth * shot.camera.width and 0 <= v < depth * shot.camera.height
+        u, v, depth = shot.camera.project(pose, point).tolist()
+        within = depth > NEAR and 0 <= u < shot.camera.width and 0 <= v < shot.camera.height
         if within and not name.endswith("fingertips"):
-            found[name] = u / depth, v / depth
+            found[name] = u, v
     return found

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from foldline.sim1.clearing import Instant, place_clutter
 from foldline.sim1.objects.skin import Skin
 from foldline.sim1.render import Camera, Frame, Look, Part, Scene
 from foldline.sim1.render.renderer import Renderer
@@ -29,6 +30,13 @@ class Shot:
         """[4, 4] at one instant."""
         return self.pose if self.mount is None else rig_pose.camera_in_world[self.mount] @ self.pose
 
+    def varied(self, look: Look, key: str) -> "Shot":
+        """As `film` takes it in an episode with this look: moved a little, and with its lens."""
+        viewpoint = look.viewpoints.get(key)
+        if viewpoint is None:
+            return self
+        return replace(self, camera=viewpoint.camera(self.camera), pose=viewpoint.pose(self.pose))
+
 
 def film(
     rig: Rig,
@@ -39,21 +47,32 @@ def film(
     rows: slice | list[int] = slice(None),
 ) -> Iterator[dict[str, Frame]]:
     """Each frame's pictures, under the keys of `shots`."""
-    return stills(rig, tabletop, look, zip(rollout.state[rows], rollout.vertices[rows], strict=True), shots)
+    instants = zip(rollout.state[rows], rollout.vertices[rows], strict=True)
+    return stills(rig, tabletop, look, instants, shots, zip(rollout.state, rollout.vertices, strict=True))
 
 
 def stills(
     rig: Rig,
     tabletop: Tabletop,
     look: Look,
-    instants: Iterable[tuple[NDArray[np.floating], NDArray[np.floating]]],
+    instants: Iterable[Instant],
     shots: Mapping[str, Shot],
+    whole: Iterable[Instant] | None = None,
 ) -> Iterator[dict[str, Frame]]:
-    """The pictures of each instant: joint values [J], and the object's vertices [V, 3] m."""
-    skin = Skin(tabletop.body)
+    """The pictures of each instant: joint values [J], and the object's vertices [V, 3] m.
+
+    Clutter keeps clear of `whole`, the episode that the instants are taken from, or else of the instants.
+    """
+    skin, props = Skin(tabletop.body), [prop.part() for prop in tabletop.props]
+    shots, clutter = {key: shot.varied(look, key) for key, shot in shots.items()}, []
+    if look.clutter:
+        if whole is None:
+            whole = instants = list(instants)
+        surfaces = ((state, skin.around(vertices)) for state, vertices in whole)
+        clutter = place_clutter(look, rig, [*rig_parts(rig), *props], skin.faces, surfaces)
     renderer = Renderer(
         Scene(
-            parts=[*_with_cameras_moved(rig, shots.values()), *(prop.part() for prop in tabletop.props)],
+            parts=[*_with_cameras_moved(rig, shots.values()), *props, *clutter],
             cloth_faces=skin.faces,
             cloth_uv=skin.uv,
             table=rig.description.table,

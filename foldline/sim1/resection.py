@@ -50,6 +50,7 @@ class Prior:
     """What is believed before the marks are seen."""
 
     camera: Camera
+    """Its distortion is taken as known."""
     pose: Floats
     """[4, 4] in the frame that the camera is fixed in."""
     shift: float
@@ -145,12 +146,15 @@ def _camera(unknowns: Floats, prior: Prior) -> tuple[Floats, float]:
 
 
 def _rays(unknowns: Floats, seen: Sightings, prior: Prior) -> tuple[Floats, Floats]:
-    """[N, 3] in the camera's frame: to each point in m, and to each marked pixel in pixels."""
+    """[N, 3] in the camera's frame: to each point in m, as the lens bends it, and to each mark in pixels."""
     pose, focal = _camera(unknowns, prior)
     points, sought = seen.points.copy(), seen.unknown >= 0
     points[sought, :2] = _POINT_DEVIATION * unknowns[_CAMERA:].reshape(-1, 2)[seen.unknown[sought]]
     in_world = seen.frame_in_world @ pose
     to_points = np.einsum("nij,ni->nj", in_world[:, :3, :3], points - in_world[:, :3, 3])
+    if any(prior.camera.distortion):
+        to_plane = np.array([1, -1]) / np.maximum(-to_points[:, 2:], NEAR)
+        to_points[:, :2] = prior.camera.lens.distort(to_points[:, :2] * to_plane) / to_plane
     middle = (prior.camera.width - 1) / 2, (prior.camera.height - 1) / 2
     return to_points, np.column_stack([(seen.pixels - middle) * (1, -1), np.full(len(points), -focal)])
 

@@ -66,6 +66,8 @@ class Look(Settings):
     background_photo: Pasted | None = None
     fill: Fill | None = None
     clutter: tuple[Thing, ...] = ()
+    watched_from: tuple[tuple[float, float, float], ...] = ()
+    """m in the table frame: about where the fixed cameras are, from which no clutter may hide the object."""
     viewpoints: dict[str, Viewpoint] = Field(default_factory=dict)
     """By feature key, the cameras that are not a pinhole in its usual place."""
 
@@ -137,7 +139,8 @@ def draw_look(
         ),
         "viewpoints": _draw_viewpoints(settings, look, cameras or {}),
     }
-    return look.model_copy(update=more)
+    look = look.model_copy(update=more)
+    return look.model_copy(update={"watched_from": _eyes(look, cameras or {})}) if look.clutter else look
 
 
 def _draw_colours_and_light(settings: LookSettings, rng: np.random.Generator) -> Look:
@@ -189,12 +192,18 @@ def _draw_fill(settings: LookSettings, rng: np.random.Generator) -> Fill | None:
     return fill if fill.strength else None
 
 
+def _eyes(look: Look, cameras: Mapping[str, Mounted]) -> tuple[tuple[float, ...], ...]:
+    orbits = {key: viewpoint.orbit for key, viewpoint in look.viewpoints.items()}
+    eyes = (orbits.get(key, np.eye(3)) @ camera.eye for key, camera in cameras.items() if camera.eye)
+    return tuple(tuple(eye.round(3).tolist()) for eye in eyes)
+
+
 def _draw_viewpoints(
     settings: LookSettings, look: Look, cameras: Mapping[str, Mounted]
 ) -> dict[str, Viewpoint]:
     drawn = {
         key: draw_viewpoint(
-            settings.wrist_cameras if camera.on_wrist else settings.fixed_cameras,
+            settings.fixed_cameras if camera.eye else settings.wrist_cameras,
             camera.distortion,
             look.random_numbers(Stream.VIEWPOINT, zlib.crc32(key.encode())),
         )

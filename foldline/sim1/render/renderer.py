@@ -1,5 +1,6 @@
 """Drawing one scene: pose it once a frame, then draw it from each camera."""
 
+import functools
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -12,18 +13,24 @@ from foldline.sim1.launching import bound
 from foldline.sim1.render import lighting, shading
 from foldline.sim1.render.camera import Camera, Frame
 from foldline.sim1.render.canvas import Canvas
-from foldline.sim1.render.look import Look
+from foldline.sim1.render.fabrics import back_texture, fabric_texture
+from foldline.sim1.render.look import Look, direction
 from foldline.sim1.render.posing import pose_points, smooth_cloth
+from foldline.sim1.render.raster import FAR
+from foldline.sim1.render.room import room_textures
 from foldline.sim1.render.scene import Scene
 from foldline.sim1.render.strip import shared_strip
-from foldline.sim1.render.textures import fabric_texture, mip_map, table_texture
+from foldline.sim1.render.surfaces import table_texture
+from foldline.sim1.render.textures import mip_map
 from foldline.sim1.render.triangles import triangulate
+from foldline.sim1.render.warp import warp_for
 from foldline.sim1.runtime import start_taichi
 from foldline.stopwatch import timed
 
 _SHADOW_TEXEL = 0.0035  # m. A shadow's edge is about three texels wide.
 _SHADOW_MARGIN = 0.15  # m beyond the table, for parts whose shadows fall on each other but miss it.
 _MOST_SHADOW_TEXELS = 1024
+_FADED = 0.28  # Of the way from the front's colours to off-white
 _FILTERED = np.ones((4, 4), np.uint8)  # The texels that one point reads
 
 
@@ -45,11 +52,13 @@ class Renderer:
         )
         # The last entry is the one that "no triangle", -1, picks.
         self._labels = np.append(shapes.label, np.uint8(Label.BACKGROUND))
-        fabric = fabric_texture(scene.look, tuple(np.ptp(scene.cloth_uv, axis=0)))
-        self._textures = np.concatenate([mip_map(fabric), mip_map(table_texture(scene.look))]).view(np.int32)
+        self._textures, back = _textures(scene)
+        # The table's faces come last but for the room's.
+        on_table = np.flatnonzero(shapes.label == Label.TABLE)
+        self._room = int(on_table[-1]) + 1
 
         self._light_view, size = _light_view(scene)
-        casters = shapes.faces[shapes.label != Label.TABLE]  # The table comes last.
+        casters = shapes.faces[: self._room][shapes.label[: self._room] != Label.TABLE]
         self._shadow = Canvas(size, casters, self._points, self._moving)
         self._shadow_map, self._posed = np.empty((3, *size), np.float32), False
         self._setting = np.zeros((lighting.SETTING_ROWS, 3), np.float32)
@@ -57,6 +66,7 @@ class Renderer:
             _lighting(scene.look),
             size[::-1],
         )
+        self._setting[lighting.BACK, :2] = _FADED * (scene.look.fabric_back == "faded"), back
         self._setting[lighting.TO_MAP : lighting.TO_RAY] = self._light_view[:3].T
         self._easels: dict[tuple[int, int], tuple[Canvas, Callable[[], None], NDArray[np.uint8]]] = {}
 
@@ -83,16 +93,19 @@ class Renderer:
         _checked("camera_in_world", camera_in_world, (4, 4))
         scale = camera.supersample
         fine = replace(camera, height=camera.height * scale, width=camera.width * scale, supersample=1)
-        canvas, shade, rgba = self._see(fine, camera_in_world)
+        warp = warp_for(fine) if any(camera.distortion) else None
+        canvas, shade, rgba = self._see(warp.pinhole if warp else fine, camera_in_world)
         shade()
-        rgb = np.asarray(cv2.cvtColor(rgba, cv2.COLOR_RGBA2RGB), np.uint8)
+        rgb = np.asarray(cv2.cvtColor(warp.blended(rgba) if warp else rgba, cv2.COLOR_RGBA2RGB), np.uint8)
         if scale > 1:
             size = camera.width, camera.height
             rgb = np.asarray(cv2.resize(rgb, size, interpolation=cv2.INTER_AREA), np.uint8)
-            canvas = self._see(camera, camera_in_world)[0]
-        return Frame(
-            rgb=rgb, nearness=canvas.nearness.copy(), nearest=canvas.nearest.copy(), labels=self._labels
-        )
+            warp = warp and warp_for(replace(camera, supersample=1))
+            canvas = self._see(warp.pinhole if warp else camera, camera_in_world)[0]
+        nearness, nearest = (warp.picked(a) if warp else a.copy() for a in (canvas.nearness, canvas.nearest))
+        if self._room < len(self._triangles.faces):
+            np.putmask(nearness, nearest >= self._room, FAR)  # A background changes nothing but colour.
+        return Frame(rgb=rgb, nearness=nearness, nearest=nearest, labels=self._labels)
 
     def _see(
         self, camera: Camera, camera_in_world: NDArray[np.floating]
@@ -113,11 +126,18 @@ class Renderer:
                 shade,
                 packed.view(np.uint8).reshape(camera.height, -1, 4)[:, : camera.width],
             )
-        projection = camera.projection(camera_in_world)
-        self._easels[size][0].draw(np.vstack([projection[:2], (0, 0, 0, 1), projection[2]]))
+        view, to_ray = _camera_view(camera, np.asarray(camera_in_world, np.float64).tobytes())
+        self._easels[size][0].draw(view)
         self._setting[lighting.EYE] = camera_in_world[:3, 3]
-        self._setting[lighting.TO_RAY :] = np.linalg.inv(projection[:, :3]).T
+        self._setting[lighting.TO_RAY :] = to_ray
         return self._easels[size]
+
+
+@functools.lru_cache(maxsize=16)
+def _camera_view(camera: Camera, pose: bytes) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Its view matrix, and the one from pixels to rays. A fixed camera's are the same in every frame."""
+    projection = camera.projection(np.frombuffer(pose).reshape(4, 4))
+    return np.vstack([projection[:2], (0, 0, 0, 1), projection[2]]), np.linalg.inv(projection[:, :3]).T
 
 
 def _checked(name: str, array: NDArray[np.floating], shape: tuple[int, ...]) -> NDArray[np.float32]:
@@ -130,12 +150,27 @@ def _checked(name: str, array: NDArray[np.floating], shape: tuple[int, ...]) -> 
     return copy
 
 
+def _textures(scene: Scene) -> tuple[NDArray[np.int32], int]:
+    """All the mip maps, in the order of their numbers, and the number of the one on the cloth's back."""
+    extent = tuple(np.ptp(scene.cloth_uv, axis=0))
+    images = [
+        fabric_texture(scene.look, extent),
+        table_texture(scene.look, scene.table),
+        *room_textures(scene),
+    ]
+    plain = scene.look.fabric_back == "plain"
+    images += [back_texture(scene.look, extent)] if plain else []
+    return np.concatenate([mip_map(image) for image in images]).view(np.int32), plain * (len(images) - 1)
+
+
 def _lighting(look: Look) -> NDArray[np.float64]:
-    """[4, 3] the direction to the light, then the direct, ambient and backdrop colours."""
+    """[6, 3] the way to the light; the direct, ambient and backdrop colours; the fill's way and colour."""
     tint = 1 + look.light_warmth * np.array([0.2, 0, -0.35])
     direct, ambient = look.light_strength * tint, look.ambient * np.sqrt(tint)
-    backdrop = look.background_colour * np.sqrt(ambient + 0.8 * direct)
-    return np.array([look.towards_light, direct, ambient, backdrop])
+    towards_fill = direction(look.fill.azimuth_deg, look.fill.elevation_deg) if look.fill else (0, 0, 1)
+    fill = look.fill.strength * np.square(look.fill.colour) if look.fill else np.zeros(3)
+    backdrop = look.background_colour * np.sqrt(ambient + 0.8 * direct + 0.3 * fill)
+    return np.array([look.towards_light, direct, ambient, backdrop, towards_fill, fill])
 
 
 def _light_view(scene: Scene) -> tuple[NDArray[np.float32], tuple[int, int]]:

@@ -35,7 +35,7 @@ class Part:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Scene:
-    """Arms and one cloth above a table. A floor and a plain backdrop lie beyond."""
+    """Arms and one cloth above a table. Beyond it is a room, or a floor and a plain backdrop."""
 
     parts: Sequence[Part]
     cloth_faces: NDArray[np.integer]

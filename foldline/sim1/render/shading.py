@@ -3,8 +3,9 @@
 """Colouring each pixel once, after the rasteriser has found its triangle. `strip.py` says why in passes."""
 
 from foldline.sim1.render import lighting, sampling
-from foldline.sim1.render.lighting import MAP_SIZE, SETTING_ROWS, TO_RAY
-from foldline.sim1.render.strip import NOTHING, PLASTIC, REVERSE, STRIP, TABLE
+from foldline.sim1.render.lighting import BACK, MAP_SIZE, SETTING_ROWS, TO_RAY
+from foldline.sim1.render.strip import CLOTH, NOTHING, PLASTIC, REVERSE, STRIP, TABLE
+from foldline.sim1.render.triangles import TEXTURE_BIT
 from foldline.sim1.runtime import ti
 
 Array = ti.types.ndarray
@@ -44,8 +45,8 @@ def _texture(strip: ti.template(), count, textures: ti.template(), coarser):
     """Paint the textured pixels from their mip level, or blend in the one that is `coarser`."""
     for k in range(count):
         kind, at = strip[k].kind & 3, ti.cast(strip[k].uv * (256 / strip[k].nearness), ti.i32)
-        level = (strip[k].kind >> 16) + coarser
-        strip[k].texels, strip[k].shares = sampling.texels_around(kind & 1, kind == TABLE, at, level)
+        level, number = (strip[k].kind >> 16) + coarser, (strip[k].kind >> TEXTURE_BIT) & 7
+        strip[k].texels, strip[k].shares = sampling.texels_around(number, kind == TABLE, at, level)
     for k in range(count):
         strip[k].texels = ivec4([textures[strip[k].texels[n]] for n in ti.static(range(4))])
     for k in range(count):
@@ -75,6 +76,7 @@ def shade(
     for _ in range(1):
         strip[0].lit = 0.0  # Taichi finds a field where it is first used. In a loop, that stops vectorising.
         setting, width = settings[None], nearest.shape[1]
+        back = ti.i32(setting[BACK, 1]) << TEXTURE_BIT
         for row, part in ti.ndrange(nearest.shape[0], (width + STRIP - 1) // STRIP):
             left, count, end, levels = part * STRIP, ti.min(width - part * STRIP, STRIP) & 255, 0, 0
             while end < count:  # A run of pixels that see one triangle
@@ -92,12 +94,12 @@ def shade(
                     normal = turn @ ((side * here) @ normals[number])
                     normal_step = turn @ ((side * across) @ normals[number])
                     at.z, at_step.z = here.sum(), across.sum()
-                    if kind < PLASTIC:
+                    if kind & 3 < PLASTIC:
                         corners = ti.Matrix.rows([uv[face[n]] for n in ti.static(range(3))])
                         at.xy, at_step.xy = here @ corners, across @ corners
                         level = _level(corners, here + across * ((end - begin - 1) / 2), across, down)
                         kind, levels = kind | level << 8, ti.max(levels, ti.select(level & 255, 2, 1))
-                    kind |= ti.select(reverse, REVERSE, 0)
+                    kind |= ti.select(reverse, REVERSE | ti.select(kind & 3 == CLOTH, back, 0), 0)
                 for k in range(begin & 255, end & 255):
                     value = at + (k - begin) * at_step
                     strip[k].uv, strip[k].nearness = value.xy, value.z

@@ -15,6 +15,7 @@ STRIP = 160  # Pixels. All of it then stays in the first-level cache.
 
 CLOTH, TABLE, PLASTIC = int(Material.CLOTH), int(Material.TABLE), int(Material.PLASTIC)
 NOTHING, REVERSE = 3, 4  # A pixel's kind is a material or nothing, with a bit for a surface's back.
+# Three more bits are the number of its texture, and the next says that it is beyond the shadow map's reach.
 
 vec2, vec3 = ti.math.vec2, ti.math.vec3
 

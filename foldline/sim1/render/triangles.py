@@ -10,15 +10,20 @@ from foldline.datasets.labels import Label
 from foldline.sim1.render.look import Look
 from foldline.sim1.render.palettes import Colour
 from foldline.sim1.render.primitives import primitive_mesh
+from foldline.sim1.render.room import room_panels, table_legs
 from foldline.sim1.render.scene import Part, Scene
-from foldline.sim1.render.textures import SIZE, TABLE_TILE
+from foldline.sim1.render.surfaces import TABLE_TEXTURE, table_tile
+from foldline.sim1.render.textures import SIZE
+
+TEXTURE_BIT, UNSHADOWED = 3, 64
+"""Above a material's bits are three for the number of its texture, and a flag for what takes no shadows."""
 
 _CREASE_COSINE = np.cos(np.radians(40))
 _TABLE_THICKNESS = 0.03  # m
 
 
 class Material(IntEnum):
-    """How a triangle is coloured. A textured material's value is the number of its texture."""
+    """How a triangle is coloured. The room's walls and floor are of the table's material."""
 
     CLOTH = 0
     TABLE = 1
@@ -27,7 +32,7 @@ class Material(IntEnum):
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Triangles:
-    """N points and F faces. A scene lists the cloth's, moving parts', fixed parts' and the table's."""
+    """N points and F faces. A scene lists the cloth's, moving parts', fixed parts', table's and room's."""
 
     points: NDArray[np.float32]
     """[N, 3] m, in their link's frame."""
@@ -40,7 +45,7 @@ class Triangles:
     normals: NDArray[np.float32]
     """[F, 3, 3] at each corner, in the link's frame."""
     finish: NDArray[np.int32]
-    """[F] bytes from the lowest: the sRGB colour of plastic, and the `Material`."""
+    """[F] bytes from the lowest: the sRGB colour of plastic, and the `Material` with the bits above it."""
     label: NDArray[np.uint8]
     """[F] of `Label`."""
 
@@ -48,7 +53,7 @@ class Triangles:
 def triangulate(scene: Scene, world: int) -> Triangles:
     """Everything in `scene`, with `world` as the link that stands still. The cloth is yet to be posed."""
     parts = sorted(scene.parts, key=lambda part: part.fixed)
-    groups = [_cloth(scene), *(_part(part, scene.look) for part in parts), _table(scene.table)]
+    groups = [_cloth(scene), *(_part(part, scene.look) for part in parts), _table(scene), *_room(scene)]
     joined = {name: np.concatenate([vars(group)[name] for group in groups]) for name in vars(groups[0])}
     firsts = np.cumsum([0, *(len(group.points) for group in groups[:-1])], dtype=np.int32)
     joined["faces"][:, :3] += np.repeat(firsts, [len(group.faces) for group in groups])[:, None]
@@ -100,7 +105,7 @@ def _part(part: Part, look: Look) -> Triangles:
         vertices,
         faces,
         corner_normals(vertices, faces),
-        Material.PLASTIC,
+        Material.PLASTIC | (UNSHADOWED if part.fixed and vertices[:, 2].max() < 0 else 0),
         part.label,
         two_sided=not _is_closed(faces),
         colour=_colour(part, look),
@@ -128,20 +133,35 @@ def _cloth(scene: Scene) -> Triangles:
     )
 
 
-def _table(bounds: tuple[float, float, float, float]) -> Triangles:
+def _table(scene: Scene) -> Triangles:
+    bounds = scene.table
     low, high = np.array([bounds[0], bounds[2], -_TABLE_THICKNESS]), np.array([bounds[1], bounds[3], 0])
     cube, faces = primitive_mesh("box", (1, 1, 1))
     vertices = np.where(cube > 0, high, low)
-    uv = (vertices - low - vertices[:, 2:])[:, :2] * SIZE / TABLE_TILE
+    uv = (vertices - low - vertices[:, 2:])[:, :2] * SIZE / table_tile(scene.look, bounds)
     normals = corner_normals(vertices, faces.astype(np.intp))
-    return _group(vertices, faces, normals, Material.TABLE, Label.TABLE, two_sided=False, uv=uv)
+    material = Material.TABLE | TABLE_TEXTURE << TEXTURE_BIT
+    return _group(vertices, faces, normals, material, Label.TABLE, two_sided=False, uv=uv)
+
+
+def _room(scene: Scene) -> list[Triangles]:
+    """The table casts no shadow, so the arms' would fall through it if the room took any."""
+    groups, faces = [], np.array([[0, 1, 2], [0, 2, 3]])
+    for panel in room_panels(scene):
+        material = Material.TABLE | panel.texture << TEXTURE_BIT | UNSHADOWED
+        # Lit as if they faced more upwards, the walls seem to have the light that a real room bounces about.
+        normals, uv = _unit(0.4 * corner_normals(panel.corners, faces) + (0, 0, 1)), panel.tiles * SIZE
+        groups.append(
+            _group(panel.corners, faces, normals, material, Label.BACKGROUND, two_sided=False, uv=uv)
+        )
+    return [*groups, *(_part(leg, scene.look) for leg in table_legs(scene))]
 
 
 def _group(
     points: NDArray[np.floating],
     faces: NDArray[np.integer],
     normals: NDArray[np.floating],
-    material: Material,
+    material: int,
     label: int,
     *,
     two_sided: bool,

@@ -44,8 +44,9 @@ class FixedJitter(Jitter):
 class Mounted:
     """What drawing a viewpoint needs to know of a camera."""
 
-    on_wrist: bool
     distortion: tuple[float, ...] = ()
+    eye: tuple[float, float, float] | None = None
+    """m in the table frame, or None for one on a wrist."""
 
 
 class Viewpoint(Settings):
@@ -61,10 +62,15 @@ class Viewpoint(Settings):
     distortion: tuple[float, ...] = ()
     """All its coefficients, in OpenCV's order. Empty keeps the camera's."""
 
+    @property
+    def orbit(self) -> NDArray[np.float64]:
+        """[3, 3] the turn about the table's upright."""
+        return np.asarray(Rotation.from_euler("z", self.orbit_deg, degrees=True).as_matrix())
+
     def pose(self, usual: NDArray[np.float64]) -> NDArray[np.float64]:
         """[4, 4] in the same frame as its `usual` pose."""
         orbit, nudge = np.eye(4), np.eye(4)
-        orbit[:3, :3] = Rotation.from_euler("z", self.orbit_deg, degrees=True).as_matrix()
+        orbit[:3, :3] = self.orbit
         nudge[:3, :3] = Rotation.from_rotvec(self.turn_deg, degrees=True).as_matrix()
         nudge[:3, 3] = self.shift
         return orbit @ usual @ nudge

@@ -33,12 +33,12 @@ class Warp:
         pixels = np.stack(np.meshgrid(np.arange(camera.width), np.arange(camera.height)), axis=-1)
         places = camera.straightened(pixels) - camera.middle + self.pinhole.middle
         places = np.clip(places, 0, 2 * self.pinhole.middle)
-        self._places = places.astype(np.float32)
+        self._columns, self._rows = (places[..., axis].astype(np.float32) for axis in (0, 1))
         self._nearest = np.round(places).astype(np.intp) @ (1, self.pinhole.width)
 
     def blended(self, picture: NDArray[np.uint8]) -> NDArray[np.uint8]:
         """For colour."""
-        read = cv2.remap(picture, self._places, np.empty(0), cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
+        read = cv2.remap(picture, self._columns, self._rows, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
         return np.asarray(read, np.uint8)
 
     def picked(self, picture: NDArray[Any]) -> NDArray[Any]:

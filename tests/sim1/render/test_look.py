@@ -6,7 +6,8 @@ import pytest
 from pydantic import ValidationError
 
 from foldline.sim1.render import Look, LookSettings, draw_look
-from foldline.sim1.render.textures import fabric_texture, table_texture
+from foldline.sim1.render.fabrics import fabric_texture
+from foldline.sim1.render.surfaces import table_texture
 
 
 def drawn(seed=0, **settings):
