@@ -37,20 +37,21 @@ def motion_blurred(picture: Picture, before: Picture, share: float) -> Picture:
         cv2.cvtColor(cv2.resize(each, _FLOW_SIZE, interpolation=cv2.INTER_AREA), cv2.COLOR_RGB2GRAY)
         for each in (picture, before)
     )
-    finder = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_FAST)
+    finder = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
     finder.setFinestScale(1)
-    flow = finder.calc(now, then, np.zeros(0, np.float32))
+    flow = finder.calc(now, then, np.zeros((*now.shape, 2), np.float32))
     flow *= (share * np.divide((width, height), _FLOW_SIZE)).astype(np.float32)
     longest = float(np.abs(flow).max())
     if longest < 0.25:
         return picture
     taps = min(max(math.ceil(longest / _TAP_SPACING), 3), _MOST_TAPS)
-    flow = cv2.resize(flow, (width, height))
-    pixels = np.dstack(np.meshgrid(np.arange(width, dtype=np.float32), np.arange(height, dtype=np.float32)))
+    across, down = (cv2.resize(each, (width, height)) for each in cv2.split(flow))
+    rows, columns = np.indices((height, width), np.float32)
     total = np.zeros(picture.shape, np.uint16)
     for tap in range(taps):
-        places = cv2.scaleAdd(flow, (tap + 0.5) / taps - 0.5, pixels)
-        total += cv2.remap(picture, places, np.zeros(0), cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+        along = (tap + 0.5) / taps - 0.5
+        x, y = cv2.scaleAdd(across, along, columns), cv2.scaleAdd(down, along, rows)
+        total += cv2.remap(picture, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
     return ((total + taps // 2) // taps).astype(np.uint8)
 
 
