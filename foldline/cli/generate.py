@@ -48,6 +48,10 @@ def generate(
     if summary.sources:
         shares = (f"{name}: {each.accepted} of {each.attempted}" for name, each in summary.sources.items())
         say(f"By demonstration, {'; '.join(shares)}.")
+    if summary.restyled.asked:
+        say(str(summary.restyled))
+    if summary.restyled.dropped:
+        say(f"Each dropped copy's scores and a picture are in {run.episodes / '*-dropped*'}.")
     if outcome.report:
         say(outcome.report.summary())
     say(f"\nDataset  {run.dataset}  ({summary.exported} simulated episodes, LeRobot v3.0)")

@@ -26,7 +26,7 @@ def match_cameras(cameras: Sequence[str], known: Sequence[str]) -> dict[str, str
             len(ours & theirs),
         )
 
-    return {key: max(known, key=lambda other: likeness(key, other)) for key in cameras}  # noqa: B023
+    return {key: max(known, key=lambda other: likeness(key, other)) for key in cameras}
 
 
 def matching_notes(cameras: Sequence[str], known: Sequence[str]) -> list[str]:

@@ -1,31 +1,47 @@
 """The recipe's `[craft]` section."""
 
-from typing import Any, Literal
-
 from pydantic import Field, field_validator
 
+from foldline.craft.backends import backend_names
+from foldline.craft.gate.settings import GateSettings
+from foldline.craft.vace.settings import VaceSettings
+from foldline.errors import unknown_name
 from foldline.settings import Settings
 
 
 class CraftSettings(Settings):
     """Whether and how rendered episodes are restyled after the reference's video."""
 
-    backend: Literal["none", "small"] = "small"
-    """`small` trains a video diffusion model on the reference. `none` keeps the renders as they are."""
+    backend: str = "small"
+    """`small` trains a video diffusion model on the reference. `vace` is pretrained, and needs a GPU. `none`
+    keeps the renders as they are."""
+    model: str = ""
+    """A folder from `foldline craft train`, to use in place of training."""
     keep_plain: bool = True
     """Whether a restyled rollout's plain render is exported beside it."""
     episodes: int | None = Field(default=None, ge=0)
     """How many accepted rollouts are restyled. Left out, all are."""
+    copies: int = Field(default=1, ge=1, le=1000)
+    """Restyled looks of each of those rollouts."""
+    retries: int = Field(default=2, ge=0, le=100)
+    """Further seeds that a copy is given when it fails the gate, before it is dropped."""
     train_steps: int = Field(default=2500, ge=1)
     """Each step takes three clips of three frames."""
     sampling_steps: int = Field(default=3, ge=1, le=50)
     """Passes of the network over each frame when restyling."""
     resolution: int = Field(default=64, ge=32, le=512, multiple_of=16)
     """The side of the square at which the network sees every frame. Output keeps its own size and detail."""
+    gate: GateSettings = GateSettings()
+    vace: VaceSettings = VaceSettings()
 
-    @field_validator("backend", mode="before")
+    @field_validator("backend")
     @classmethod
-    def _refuse_vace(cls, backend: Any) -> Any:
-        if backend == "vace":
-            raise ValueError("this release does not have the 'vace' back end: use 'small' or 'none'")
-        return backend
+    def _known_backend(cls, name: str) -> str:
+        if name not in (names := ["none", *backend_names()]):
+            raise ValueError(unknown_name("back end", name, names))
+        return name
+
+    @property
+    def restyles(self) -> bool:
+        """Whether anything is to be restyled."""
+        return self.backend != "none" and self.episodes != 0

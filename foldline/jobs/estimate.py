@@ -72,8 +72,9 @@ def _totals(
             spread(exported, pilot.export, over=1),
         ]
 
-    copies = restyled_count(job)
-    simulate, render, export = plain(recipe.episodes, recipe.episodes + copies * recipe.craft.keep_plain)
+    restyled = restyled_count(job)
+    copies, replaced = restyled * recipe.craft.copies, 0 if recipe.craft.keep_plain else restyled
+    simulate, render, export = plain(recipe.episodes, recipe.episodes + copies - replaced)
     stands_in = 0 if recipe.reference.path else recipe.reference.stand_in.episodes
     stand_in, restyle = plain(stands_in, stands_in), spread(copies, pilot.restyle)
     train = pilot.train or nothing
@@ -108,7 +109,9 @@ def estimate_text(job: Job, pilot: Pilot, found: Estimate | None, workers: int) 
         )
     uncounted = ["starting Ray", "preview.mp4", "the report"]
     if restyled_count(job):
-        uncounted.append("reading the reference's video" if pilot.restyle else "restyling")
+        uncounted += (
+            ["reading the reference's video", "the gate's retries"] if pilot.restyle else ["restyling"]
+        )
     (quick, slow), (small, large) = found.seconds_range, found.disk_range
     lines += [
         f"{job.recipe.episodes} rollouts, from about {found.attempts} attempts, on {workers} idle "

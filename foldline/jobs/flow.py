@@ -1,6 +1,7 @@
 """From a recipe to a dataset and its report."""
 
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from foldline.jobs.preview import write_preview
 from foldline.jobs.recipe import Recipe
 from foldline.jobs.reference import Reference
 from foldline.jobs.reporter import Reporter
+from foldline.jobs.restyling_model import check_restyling
 from foldline.jobs.review import list_attempts, report_on
 from foldline.jobs.run import Run
 from foldline.jobs.stages import Stages
@@ -47,16 +49,18 @@ def generate(
     reporter, run, source = reporter or Reporter(), Run(out), recipe.reference.path
     for data in (source, recipe.motion.demos.path):
         _refuse_to_write_in(data, out)
-    reference = Reference.open(source, recipe.reference) if source else None
-    job, notes = resolve(recipe, reference)
-    _refuse_other_mesh(job, run)
-    for note in notes:
-        reporter.note(note)
 
-    with (
-        run.claim(job.recipe, reference.split if reference else None, job.inputs),
-        Pool(workers, address) as pool,
-    ):
+    with ExitStack() as stack:
+        pool = stack.enter_context(Pool(workers, address))
+        inputs = check_restyling(recipe.craft, pool)  # Before a reference is downloaded
+        reference = Reference.open(source, recipe.reference) if source else None
+        job, notes = resolve(recipe, reference)
+        _refuse_other_mesh(job, run)
+        for note in notes:
+            reporter.note(note)
+        split = reference.split if reference else None
+        stack.enter_context(run.claim(job.recipe, split, {**job.inputs, **inputs}))
+
         if device == "cuda":  # Its absence is found before any work is done.
             place(device, worlds, recipe.episodes, pool.count("GPU"))
         stages = Stages(job, run, pool, reporter)
@@ -65,7 +69,7 @@ def generate(
             reference = Reference.open(source, recipe.reference)
         if reference:
             run.keep_split(reference.split)
-            stages.train(reference, workers)  # First, so that unusable video is found before hours are spent.
+        stages.train(reference)  # First, so that unusable video or weights are found before hours are spent.
         accepted = stages.simulate(device, worlds)
         stages.render(accepted)
         stages.restyle(accepted)

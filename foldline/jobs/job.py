@@ -8,6 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from foldline.alignment.pairing import FEWEST
+from foldline.craft import CraftSettings
+from foldline.craft.backends import backend_for
 from foldline.datasets import (
     CameraFormat,
     JointMap,
@@ -149,6 +151,7 @@ def resolve(recipe: Recipe, reference: Reference | None, *, learn: bool = True) 
     if recipe.episodes < FEWEST and (reference or recipe.reference.stand_in.episodes):
         notes.append(f"There will be no report, which needs {FEWEST} episodes or more.")
     _check_reference_is_usable(job, reference)
+    notes += _restyling_cautions(recipe.craft, reference)
     if recipe.motion.source == "demos" and learn:
         sources, unused = read_sources(job.recipe, task, reference)
         own_rig = recipe.motion.demos.rig in ("", recipe.rig)
@@ -194,13 +197,31 @@ def has_video(reference: Reference) -> bool:
     return any(episode.videos for episode in reference.fitting.episodes)
 
 
+def learns_from_video(craft: CraftSettings) -> bool:
+    """Whether restyling with these settings needs a reference with video."""
+    return craft.backend != "none" and not craft.model and backend_for(craft).needs_video
+
+
 def _check_reference_is_usable(job: Job, reference: Reference | None) -> None:
     stands_in = not reference and job.recipe.reference.stand_in.episodes > 0
     if stands_in:
         job.stand_in()
     filmed = has_video(reference) if reference else stands_in and bool(job.schema.cameras)
-    if job.recipe.craft.backend != "none" and not filmed:
+    if learns_from_video(job.recipe.craft) and not filmed:
         raise BadInput(
             "Restyling learns from the reference's video, and there is none. "
             "Give a reference with video, or set craft.backend to 'none'."
         )
+    if job.recipe.craft.restyles and not job.schema.cameras:
+        raise BadInput("The job has no cameras to restyle. Add some, or set craft.backend to 'none'.")
+
+
+def _restyling_cautions(craft: CraftSettings, reference: Reference | None) -> list[str]:
+    if craft.restyles and craft.model and reference:
+        return [
+            "craft.model was made outside this run. If it saw the episodes that score the run, the report "
+            "will flatter its appearance."
+        ]
+    if craft.restyles and not reference and learns_from_video(craft) and backend_for(craft).large:
+        return ["With no real reference, restyling takes after simulated frames. Give it a photo instead."]
+    return []

@@ -9,12 +9,16 @@ from typing import TypeVar
 
 import numpy as np
 
+from foldline.craft.backend import Lesson
+from foldline.craft.backends import backend_for
 from foldline.datasets import Episode, load_episode, write_lerobot
 from foldline.errors import BadInput
 from foldline.jobs.attempt import load_attempt, load_rollout
+from foldline.jobs.easel import Kit, Order
 from foldline.jobs.job import Job
 from foldline.jobs.parcel import Parcel, pack, unpack
 from foldline.jobs.reporter import Reporter
+from foldline.jobs.restyling_model import check_model
 from foldline.jobs.worker import Worker
 
 T = TypeVar("T")
@@ -58,7 +62,7 @@ def timed(work: Callable[..., T], *arguments: object) -> tuple[T, float]:
 
 
 def restyled_count(job: Job) -> int:
-    """How many of the job's rollouts get a restyled copy."""
+    """How many of the job's rollouts get restyled copies."""
     craft, wanted = job.recipe.craft, job.recipe.episodes
     return 0 if craft.backend == "none" else wanted if craft.episodes is None else min(craft.episodes, wanted)
 
@@ -93,14 +97,24 @@ def run_pilot(job: Job, attempts: int, warming: float, reporter: Reporter) -> Pi
             export = _export(job, episode, scratch / "dataset", scale)
             progress(1, 1)
         train = restyle = None
-        if restyled_count(job):
-            train, loading = _train(job, episode, scratch / "model", reporter)
-            start_up += 2 * loading  # A job loads torch to train, and again in each worker to restyle.
+        craft, model = job.recipe.craft, Path(job.recipe.craft.model or scratch / "model")
+        # A large model's time on this core says nothing of a GPU's, and its weights are not to be fetched.
+        if restyled_count(job) and not backend_for(craft).large:
+            if craft.model:
+                check_model(craft, model)
+                train = Cost(seconds=0, size=_size(pack(model)))
+            else:
+                train, loading = _train(job, episode, model, reporter)
+                start_up += 2 * loading  # A job loads torch to train, and again in each worker to restyle.
         if train:
             with reporter.stage("pilot: restyle") as progress:
                 progress(0, 1)
-                _, seconds = timed(worker.restyle, job, chosen, plain, pack(scratch / "model"))
-                # A model that is barely trained says nothing about how its video would compress.
+                # A model that is barely trained says nothing of how often the gate would want another try,
+                # or of how its video would compress.
+                kit = Kit.pack(craft.model_copy(update={"retries": 0}), model, 1)
+                worker.try_kit(kit)
+                order = Order(kit=kit, index=chosen, copy=0, seed=job.recipe.seed)
+                _, seconds = timed(worker.restyle, job, parcels[chosen], order)
                 restyle = Cost(seconds=scale * seconds, size=render.size)
                 progress(1, 1)
     return Pilot(
@@ -133,18 +147,19 @@ def _train(job: Job, episode: Episode, out: Path, reporter: Reporter) -> tuple[C
     began = time.process_time()
     clock: list[float] = []
     with reporter.stage("pilot: train") as progress:
-        from foldline.craft import train
 
         def step(done: int, total: int) -> None:
             clock.append(time.process_time())
             progress(done, total)
 
-        videos = {key: [video] for key, video in episode.videos.items()}
-        brief = craft.model_copy(update={"train_steps": _TRAINING_STEPS})
+        lesson = Lesson(episodes=[episode], cameras=list(episode.videos), seed=job.recipe.seed)
         try:
-            train(videos, brief, out, seed=job.recipe.seed, threads=1, progress=step)
+            backend_for(craft.model_copy(update={"train_steps": _TRAINING_STEPS})).prepare(lesson, out, step)
         except BadInput:
             reporter.note("The pilot's video is black or still, so restyling cannot be timed on it.")
             return None, 0.0
+    size = _size(pack(out))
+    if len(clock) < _TRAINING_STEPS:  # This back end does not learn step by step.
+        return Cost(seconds=time.process_time() - began, size=size), 0.0
     each = float(np.median(np.diff(clock[_WARMING_STEPS:])))
-    return Cost(seconds=craft.train_steps * each, size=_size(pack(out))), clock[0] - began
+    return Cost(seconds=craft.train_steps * each, size=size), clock[0] - began

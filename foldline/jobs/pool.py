@@ -9,11 +9,12 @@ from types import TracebackType
 from typing import Any, Self
 
 from foldline.errors import BadInput
-from foldline.jobs.cluster import ray_session
+from foldline.jobs.cluster import local_cores, ray_session
 from foldline.jobs.worker import Worker
 from foldline.sim1.devices import Device
 
 TRIES = 3
+GO_ON = "The work so far is kept: mend the cause and run the same command again."
 _BACK_OFF = 1.0  # s, times the tries so far
 _CLOSING_TIME = 30.0  # s
 
@@ -63,6 +64,16 @@ class Pool:
                 self.retire()
 
     @property
+    def is_local(self) -> bool:
+        """Whether its workers are on this machine."""
+        return not self._address
+
+    @property
+    def cores(self) -> int:
+        """How many of this machine's cores the job may use."""
+        return min(self._workers or local_cores(), local_cores())
+
+    @property
     def busy(self) -> int:
         """Calls in flight."""
         return len(self._running)
@@ -91,8 +102,8 @@ class Pool:
         self._connect()
         return int(self._ray.cluster_resources().get(resource, 0))
 
-    def use(self, device: Device) -> None:
-        """Run later calls on a worker for each core, or else for each device of this kind.
+    def use(self, device: Device, most: int | None = None) -> None:
+        """Run later calls on a worker for each core, or else for each device of this kind, up to `most`.
 
         Taichi has one back end a process, so a change of device replaces the workers. None may be busy.
         """
@@ -101,6 +112,7 @@ class Pool:
         self._connect()
         self._device = device
         self._limit = {"cpu": self._workers or self.count("CPU"), "cuda": self.count("GPU")}.get(device, 1)
+        self._limit = min(self._limit, most or self._limit)
         self._actor_class = self._ray.remote(num_cpus=1, num_gpus=int(device == "cuda"))(self._worker)
 
     def _connect(self) -> None:

@@ -16,7 +16,7 @@ from foldline.jobs.cameras import CameraSettings, feature_key
 from foldline.jobs.cluster import local_cores
 from foldline.jobs.contact_sheet import Picture, contact_sheet
 from foldline.jobs.estimate import estimate, estimate_text
-from foldline.jobs.job import Job, has_video, resolve
+from foldline.jobs.job import Job, has_video, learns_from_video, resolve
 from foldline.jobs.pilot import run_pilot, timed
 from foldline.jobs.recipe import Recipe
 from foldline.jobs.recipe_reading import changed
@@ -106,7 +106,7 @@ def rehearse(
 def _resolved(recipe: Recipe, reference: Reference | None, reporter: Reporter) -> Job:
     if not reference:
         reporter.note("The recipe has no reference.path, so the simulated scene is drawn alone.")
-    elif recipe.craft.backend != "none" and not has_video(reference):
+    elif learns_from_video(recipe.craft) and not has_video(reference):
         recipe = changed(recipe, ["craft.backend=none"], "preview")
         reporter.note("The reference has no video to restyle after: generate will need craft.backend 'none'.")
     job, notes = resolve(recipe, reference)

@@ -10,6 +10,7 @@ from filelock import FileLock, Timeout
 from pydantic import Field, ValidationError
 
 from foldline import __version__, atomic
+from foldline.craft.vace.settings import PLACEMENT_KEYS
 from foldline.datasets.files import first_fault, read_json
 from foldline.errors import BadInput
 from foldline.jobs.recipe import Recipe
@@ -20,12 +21,19 @@ from foldline.settings import Settings
 
 FORMAT_VERSION = 1
 
-Style = Literal["plain", "restyled"]
+Style = Literal["plain", "restyled", "dropped"]
 
 _LOCK = ".lock"
 CLUTTER = {".DS_Store", "Thumbs.db", "desktop.ini"}
 # Files may move. The reference is known by its fingerprint, a material by its ranges, and a mesh from plans.
 _FREE_TO_CHANGE = {"episodes", "reference.path", "cloth.material", "cloth.mesh", "rope.material"}
+# These change no copy that is already made.
+_FREE_TO_CHANGE |= {"craft.copies", *(f"craft.vace.{key}" for key in PLACEMENT_KEYS)}
+
+
+def episode_name(index: int, style: Style, copy: int = 0) -> str:
+    """`000007-restyled` for the first copy, and `000007-restyled-1` for the next."""
+    return f"{index:06d}-{style}{f'-{copy}' if copy else ''}"
 
 
 class RunRecord(Settings):
@@ -59,9 +67,9 @@ class Run:
         """The folder of an attempt's plan, verdict and states."""
         return self.attempts / f"{index:06d}"
 
-    def episode(self, index: int, style: Style) -> Path:
-        """The folder of an accepted attempt's video."""
-        return self.episodes / f"{index:06d}-{style}"
+    def episode(self, index: int, style: Style, copy: int = 0) -> Path:
+        """The folder of an accepted attempt's video, or of the record that a copy of it was dropped."""
+        return self.episodes / episode_name(index, style, copy)
 
     def record(self) -> RunRecord:
         """Read `run.json`."""
@@ -161,7 +169,7 @@ class Run:
                 "Change it back, or choose a new folder."
             )
         free = _FREE_TO_CHANGE | (known.keys() & inputs.keys())
-        before, now = (_by_key(one.model_dump(mode="json")) for one in (self.recipe(), recipe))
+        before, now = (by_key(one.model_dump(mode="json")) for one in (self.recipe(), recipe))
         keys = [key for key in before | now if key not in free and before.get(key) != now.get(key)]
         if bool(before["reference.path"]) != bool(now["reference.path"]):
             keys.insert(0, "reference.path")
@@ -178,8 +186,8 @@ def _briefly(value: Any) -> str:
     return text if len(text) <= 60 else f"{text[:57]}..."
 
 
-def _by_key(table: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+def by_key(table: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     flat: dict[str, Any] = {}
     for key, value in table.items():
-        flat |= _by_key(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
+        flat |= by_key(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
     return flat

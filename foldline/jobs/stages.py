@@ -2,22 +2,26 @@
 
 import itertools
 import shutil
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from pathlib import Path
 
+from foldline.craft.backends import backend_for, maker_of
 from foldline.datasets import load_episode, write_lerobot
 from foldline.errors import FellShort
 from foldline.jobs.attempt import load_attempt, save_crash
-from foldline.jobs.cluster import local_cores
+from foldline.jobs.copies import Copies, Work
+from foldline.jobs.easel import Kit
 from foldline.jobs.job import Job
 from foldline.jobs.parcel import Parcel, pack, unpack
 from foldline.jobs.placement import Choice, Placement, place
 from foldline.jobs.plan import plan_attempt
-from foldline.jobs.pool import Crash, Pool
+from foldline.jobs.pool import GO_ON, Crash, Pool
 from foldline.jobs.reference import Reference
 from foldline.jobs.reporter import Reporter
-from foldline.jobs.run import Run, Style
+from foldline.jobs.restyling import thing_of
+from foldline.jobs.restyling_model import job_lesson, try_model
+from foldline.jobs.run import Run
 from foldline.jobs.summary import Ledger
 from foldline.settings import Progress
 from foldline.sim1.tasks import REASONS
@@ -27,7 +31,6 @@ PATIENCE = 20
 # So many crashes in a row are taken as the machine's fault, and not the attempts'.
 CRASHES = 3
 _OWN_REASON = "the task's own reason"
-_GO_ON = "The work so far is kept: mend the cause and run the same command again."
 
 
 class Stages:
@@ -44,24 +47,22 @@ class Stages:
         with self.ledger.timing(name), self._reporter.stage(self._prefix + name) as progress:
             yield progress
 
-    def train(self, reference: Reference, threads: int | None) -> None:
-        """Train the restyling model on the fitting episodes."""
-        recipe = self.job.recipe
-        if recipe.craft.backend == "none" or recipe.craft.episodes == 0 or self.run.model.exists():
+    def train(self, reference: Reference | None) -> None:
+        """Make the restyling model from the fitting episodes, or take the one that the recipe names."""
+        craft, model = self.job.recipe.craft, self.run.model
+        if not craft.restyles:
             return
-        with self.stage("train") as progress:
-            from foldline.craft import train
-
-            episodes = reference.fitting.episodes
-            videos = {
-                key: [e.videos[key] for e in episodes if key in e.videos] for key in self.job.schema.cameras
-            }
-            threads = min(threads or 8, local_cores())  # The network is too small to use more.
-            training = train(
-                videos, recipe.craft, self.run.model, seed=recipe.seed, threads=threads, progress=progress
-            )
-        for skipped in training.skipped:
-            self._reporter.note(f"Restyling does not learn from one of the fitting episodes: {skipped}.")
+        if craft.model and not maker_of(model):
+            unpack(pack(Path(craft.model)), model)
+        elif not maker_of(model):
+            with self.stage("train") as progress:
+                lesson = job_lesson(self.job, reference, self._pool.cores)
+                notes = backend_for(craft).prepare(lesson, model, progress)
+            for note in notes:
+                self._reporter.note(note)
+        if not any(self.run.episodes.glob("*-restyled*")):
+            with self.ledger.timing("train"):
+                try_model(craft, model, list(self.job.schema.cameras), self._pool, self._reporter)
 
     def simulate(self, choice: Choice = "auto", worlds: int | None = None) -> list[int]:
         """Run attempts in order, and give the indices of the first `episodes` that are accepted.
@@ -108,24 +109,44 @@ class Stages:
 
     def render(self, accepted: Sequence[int]) -> None:
         """Film each accepted attempt."""
-        self._make_episodes("render", "plain", accepted, lambda index: (pack(self.run.attempt(index)),))
+        run = self.run
+        waiting = [index for index in accepted if not run.episode(index, "plain").exists()]
+        calls = ((index, (self.job, pack(run.attempt(index)))) for index in waiting)
+        done = len(accepted) - len(waiting)
+        with self.stage("render") as progress:
+            progress(done, len(accepted))
+            for count, (index, result) in enumerate(self._pool.each("render", calls), done + 1):
+                if isinstance(result, Crash):
+                    cause = f"every try to render it failed ({result.error})"
+                    raise FellShort(f"{run.attempt(index)}: {cause}. {GO_ON}")
+                unpack(result, run.episode(index, "plain"))
+                progress(count, len(accepted))
 
     def restyle(self, accepted: Sequence[int]) -> None:
-        """Make a restyled copy of as many as the recipe asks for."""
+        """Make the restyled copies that the recipe asks for, and count those that the gate drops."""
         if chosen := self._to_restyle(accepted):
-            run, model = self.run, pack(self.run.model)
-            self._make_episodes(
-                "restyle", "restyled", chosen, lambda i: (i, pack(run.episode(i, "plain")), model)
+            job, run, copies = self.job, self.run, self._copies()
+            kit = Kit.pack(job.recipe.craft, run.model, self._pool.cores)
+            work = Work(
+                method="restyle",
+                arguments=lambda index: (job, pack(run.attempt(index))),
+                seed=job.recipe.seed,
+                thing=thing_of(job),
             )
+            with self.stage("restyle") as progress:
+                copies.make(chosen, work, kit, self._pool, self._reporter, progress)
+            self.ledger.update(restyled=copies.tally(chosen))
 
     def export(self, accepted: Sequence[int]) -> None:
-        """Write the LeRobot dataset, with each restyled copy after its plain render."""
-        restyled, folders = set(self._to_restyle(accepted)), []
+        """Write the LeRobot dataset, with each rollout's restyled copies after its plain render."""
+        restyled, copies, folders = set(self._to_restyle(accepted)), self._copies(), []
         for index in accepted:
             if index not in restyled or self.job.recipe.craft.keep_plain:
                 folders.append(self.run.episode(index, "plain"))
             if index in restyled:
-                folders.append(self.run.episode(index, "restyled"))
+                folders += copies.kept(index)
+        if not folders:
+            raise copies.none_kept(accepted)
         with self.stage("export") as progress:
             episodes = map(load_episode, folders)
             write_lerobot(
@@ -135,7 +156,10 @@ class Stages:
 
     def _to_restyle(self, accepted: Sequence[int]) -> Sequence[int]:
         craft = self.job.recipe.craft
-        return () if craft.backend == "none" else accepted[: craft.episodes]
+        return accepted[: craft.episodes] if craft.restyles else ()
+
+    def _copies(self) -> Copies:
+        return Copies(self.run.episodes, self.job.recipe.craft.copies)
 
     def _place(self, choice: Choice, worlds: int | None, attempts: int) -> Placement:
         placement = place(choice, worlds, attempts, self._pool.count("GPU"))
@@ -153,28 +177,11 @@ class Stages:
         if (count := len(self._crashed_in_a_row) + len(indices)) >= CRASHES:
             for earlier in self._crashed_in_a_row:  # They get another chance once the cause is mended.
                 shutil.rmtree(self.run.attempt(earlier))
-            raise FellShort(f"{count} attempts in a row crashed on every try ({result.error}). {_GO_ON}")
+            raise FellShort(f"{count} attempts in a row crashed on every try ({result.error}). {GO_ON}")
         for index in indices:
             self._crashed_in_a_row.append(index)
             save_crash(self.run.attempt(index), plan_attempt(self.job, index), result.error)
             self._reporter.note(f"Attempt {index} crashed on every try, and is set aside: {result.error}")
-
-    def _make_episodes(
-        self, method: str, style: Style, indices: Sequence[int], arguments: Callable[[int], tuple[Any, ...]]
-    ) -> None:
-        waiting = [index for index in indices if not self.run.episode(index, style).exists()]
-        calls, done = (
-            ((index, (self.job, *arguments(index))) for index in waiting),
-            len(indices) - len(waiting),
-        )
-        with self.stage(method) as progress:
-            progress(done, len(indices))
-            for count, (index, result) in enumerate(self._pool.each(method, calls), done + 1):
-                if isinstance(result, Crash):
-                    cause = f"every try to {method} it failed ({result.error})"
-                    raise FellShort(f"{self.run.attempt(index)}: {cause}. {_GO_ON}")
-                unpack(result, self.run.episode(index, style))
-                progress(count, len(indices))
 
     def _why_so_few(self, verdicts: dict[int, str | None]) -> str:
         summary, folder = self.ledger.summary, self.run.attempts

@@ -27,6 +27,24 @@ class Yield(Settings):
         return cls(attempted=len(reasons), accepted=reasons.count(None), rejected=rejected)
 
 
+class Restyling(Settings):
+    """What came of the restyled copies."""
+
+    asked: int = 0
+    kept: int = 0
+    dropped: dict[str, int] = Field(default_factory=dict)
+    """Copies, by the reason that their last try failed."""
+    retried: dict[str, int] = Field(default_factory=dict)
+    """Tries that failed and were followed by another, by reason."""
+
+    def __str__(self) -> str:
+        dropped, retried = (
+            ", ".join(f"{count} {reason}" for reason, count in counts.items()) or "none"
+            for counts in (self.dropped, self.retried)
+        )
+        return f"Kept {self.kept} of {self.asked} restyled copies. Dropped: {dropped}. Retried: {retried}."
+
+
 class Summary(Settings):
     """The file's contents."""
 
@@ -36,6 +54,7 @@ class Summary(Settings):
     """Attempts by reason."""
     sources: dict[str, Yield] = Field(default_factory=dict)
     """By the demonstration that the motion was taken from, if it was."""
+    restyled: Restyling = Restyling()
     exported: int = 0
     """Episodes in the dataset, restyled copies included."""
     seconds: dict[str, float] = Field(default_factory=dict)

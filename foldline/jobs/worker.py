@@ -3,7 +3,6 @@
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,11 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foldline import stopwatch
-from foldline.datasets import Track, VideoArray, load_episode, save_episode, write_video
+from foldline.datasets import Schema, Track, load_episode, save_episode
 from foldline.jobs.attempt import load_attempt, load_rollout, save_attempt
+from foldline.jobs.easel import Easel, Kit, Order
 from foldline.jobs.job import Job
 from foldline.jobs.parcel import Parcel, pack, unpack
-from foldline.jobs.plan import Stream, random_numbers
+from foldline.jobs.restyling import restyle_episode, restyle_rollout
 from foldline.sim1.devices import Device, Method
 from foldline.sim1.objects.stock import Stock
 from foldline.sim1.replay.drive import Drive
@@ -31,6 +31,7 @@ class Worker:
     def __init__(self) -> None:
         cv2.setNumThreads(1)
         self._used_taichi = False
+        self._loaded: Easel | None = None
 
     def simulate(
         self, job: Job, indices: Sequence[int], device: Device = "cpu", worlds: int = 1
@@ -57,23 +58,30 @@ class Worker:
             save_episode(scratch / "episode", episode, job.schema.fps)
             return pack(scratch / "episode")
 
-    def restyle(self, job: Job, index: int, plain: Parcel, model: Parcel) -> Parcel:
-        """The same episode with the reference's look."""
-        from foldline.craft import Restyler
-
-        seed = int(random_numbers(job.recipe.seed, index, Stream.STYLE).integers(2**62))
+    def restyle(self, job: Job, attempt: Parcel, order: Order) -> Parcel:
+        """A restyled episode of an attempt, or the record that the gate dropped it."""
+        self._used_taichi = True
         with _scratch() as scratch:
-            restyler = Restyler.load(unpack(model, scratch / "model"))
-            episode, videos = load_episode(unpack(plain, scratch / "plain")), {}
-            for number, (key, video) in enumerate(episode.videos.items()):
-                frames = VideoArray(restyler.restyle(video.read(), key, seed=seed)).frames()
-                videos[key] = write_video(
-                    scratch / f"{number}.mp4", frames, job.schema.fps, job.schema.cameras[key].codec
-                )
-            provenance = {**episode.provenance, "style": "restyled"}
-            restyled = replace(episode, name=f"{index:06d}-restyled", videos=videos, provenance=provenance)
-            save_episode(scratch / "episode", restyled, job.schema.fps)
-            return pack(scratch / "episode")
+            folder = unpack(attempt, scratch / "attempt")
+            return pack(restyle_rollout(self._easel(order.kit), order, job, folder, scratch))
+
+    def restyle_recording(self, schema: Schema, episode: Parcel, order: Order) -> Parcel:
+        """The same, of an episode from a dataset."""
+        with _scratch() as scratch:
+            source = load_episode(unpack(episode, scratch / "source"))
+            return pack(restyle_episode(self._easel(order.kit), order, schema, source, scratch))
+
+    def try_kit(self, kit: Kit) -> None:
+        """Fetch and load what restyling needs, to find out early if that cannot be done."""
+        self._easel(kit)
+
+    def _easel(self, kit: Kit) -> Easel:
+        """Loading can take minutes, so a worker keeps the last one."""
+        if self._loaded is None or self._loaded.kit != kit:
+            self._loaded = None  # There may be no room for two.
+            with _scratch() as scratch:
+                self._loaded = Easel.load(kit, scratch)
+        return self._loaded
 
     def score(
         self,

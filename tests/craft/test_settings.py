@@ -17,7 +17,7 @@ def test_reading_the_settings_loads_no_network_library():
 
 @pytest.mark.parametrize(
     ("fields", "message"),
-    [({"backend": "vace"}, "use 'small' or 'none'"), ({"resolution": 72}, "multiple of 16")],
+    [({"backend": "vase"}, "Did you mean 'vace'"), ({"resolution": 72}, "multiple of 16")],
 )
 def test_settings_that_cannot_work_say_what_would(fields, message):
     with pytest.raises(ValidationError, match=message):

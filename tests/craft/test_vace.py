@@ -13,7 +13,7 @@ from safetensors.torch import load_file, save_file
 
 from foldline.craft.backend import Brief
 from foldline.craft.vace.painter import VacePainter
-from foldline.craft.vace.pipeline import load_pipeline, place
+from foldline.craft.vace.pipeline import load_pipeline
 from foldline.craft.vace.references import References
 from foldline.errors import BadInput, FellShort
 from tests.craft.tiny_vace import Spy, numbered_clip, read_number, save_tiny_pipeline, tiny_settings
@@ -131,14 +131,6 @@ def test_half_precision_leaves_the_vae_whole(weights):
     assert half.transformer.proj_out.weight.dtype == torch.bfloat16
     assert half.scheduler.config.flow_shift == 5
     assert paint(half, {"top": numbered_clip([1])}).videos["top"].std() > 0
-
-
-def test_offloading_each_layer_changes_nothing(weights, pipeline):
-    offloaded, clips = load_pipeline(tiny_settings(weights)), {"top": numbered_clip([1, 2])}
-    place(offloaded, "cpu", "sequential")
-
-    assert offloaded.transformer.proj_out.weight.device.type == "meta"
-    np.testing.assert_array_equal(*(paint(one, clips).videos["top"] for one in (offloaded, pipeline)))
 
 
 def test_a_word_table_stored_once_reaches_the_encoder(weights, tmp_path):

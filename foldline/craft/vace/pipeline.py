@@ -59,13 +59,13 @@ def load_pipeline(settings: VaceSettings) -> Any:
     if settings.tile_vae:
         pipeline.vae.enable_tiling()
     try:
-        place(pipeline, settings.device, settings.offload if settings.device == "cuda" else "none")
+        _place(pipeline, settings.device, settings.offload if settings.device == "cuda" else "none")
     except torch.cuda.OutOfMemoryError as error:
         raise BadInput(f"{settings.weights}: these weights do not fit on the GPU. {_SMALLER}") from error
     return pipeline
 
 
-def place(pipeline: Any, device: str, offload: Offload) -> None:
+def _place(pipeline: Any, device: str, offload: Offload) -> None:
     """Put the networks on `device`, or arrange for them to go there as they are needed."""
     if offload == "model":
         pipeline.enable_model_cpu_offload(device=device)
@@ -101,8 +101,6 @@ def _network(folder: Path, dtype: torch.dtype) -> Any:
         network.encoder.embed_tokens.weight = network.shared.weight
     if missing := missing - {_TIED}:  # The libraries would fill them with noise, and only warn.
         raise BadInput(f"{folder}: the weights lack {min(missing)}. Download them again.")
-    if folder.name == "text_encoder":
-        del network.shared  # Offloading layer by layer fails on a table that has two names.
     return network
 
 

@@ -12,6 +12,8 @@ SLOT = re.compile(r"\{(\w*)\}")
 """A place in a prompt template."""
 VARIED = {"colour": "colours", "lighting": "lighting", "background": "backgrounds"}
 """By slot, the key of the list that it is drawn from."""
+PLACEMENT_KEYS = ("device", "offload", "tile_vae")
+"""They say how to fit the work on a machine, so a job may be resumed with others."""
 _SLOTS = ("task", "object", "views", *VARIED)
 
 

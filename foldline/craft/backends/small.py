@@ -1,0 +1,46 @@
+"""A small diffusion model, trained on the reference's own video."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from foldline import craft
+from foldline.craft.backend import Backend, Brief, Lesson, Painter, Painting
+from foldline.craft.clip import Clip
+from foldline.craft.matching import match_cameras
+from foldline.settings import Progress
+
+_NOT_THE_MODELS = {"model", "keep_plain", "episodes", "copies", "retries", "actions", "gate", "vace"}
+_MOST_THREADS = 8  # The network is too small to use more.
+
+
+class Small(Backend):
+    card = "model.json"
+
+    def prepare(self, lesson: Lesson, out: Path, progress: Progress) -> list[str]:
+        videos = {key: [e.videos[key] for e in lesson.episodes if key in e.videos] for key in lesson.cameras}
+        # A model's card keeps its settings, and has no use for the rest of the job's, or for its paths.
+        own = craft.CraftSettings(**self.settings.model_dump(exclude=_NOT_THE_MODELS))
+        threads = min(lesson.threads, _MOST_THREADS)
+        training = craft.train(videos, own, out, seed=lesson.seed, threads=threads, progress=progress)
+        return [f"Restyling does not learn from one of the fitting episodes: {s}." for s in training.skipped]
+
+    def cameras(self, model: Path) -> Sequence[str]:
+        return craft.Restyler.load(model).cameras
+
+    def load(self, model: Path) -> Painter:
+        restyler = craft.Restyler.load(model)
+
+        def paint(clips: Mapping[str, Clip], brief: Brief) -> Painting:
+            waiting, videos = match_cameras(list(clips), restyler.cameras), {}
+            while waiting:  # Two views that take after one of the model's cameras go in turn.
+                turn = {like: key for key, like in waiting.items()}
+                views = {like: clips[key] for like, key in turn.items()}
+                made = restyler.restyle_views(views, seed=brief.seed, threads=brief.threads)
+                videos |= {key: made[like] for like, key in turn.items()}
+                waiting = {key: like for key, like in waiting.items() if key not in videos}
+            return Painting(videos={key: videos[key] for key in clips})
+
+        return paint
+
+
+BACKEND = Small

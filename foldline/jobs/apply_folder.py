@@ -1,0 +1,144 @@
+"""Where `craft apply` works. The dataset appears whole at the end, and until then the work lies beside it."""
+
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Self
+
+from filelock import FileLock, Timeout
+from pydantic import ValidationError
+
+from foldline import atomic
+from foldline.craft import CraftSettings
+from foldline.craft.vace.settings import PLACEMENT_KEYS
+from foldline.datasets.files import first_fault, read_json
+from foldline.errors import BadInput
+from foldline.jobs.run import CLUTTER, by_key
+from foldline.jobs.summary import Restyling
+from foldline.settings import Settings
+
+FORMAT_VERSION = 1
+RECORD = "summary.json"
+
+_LOCK = ".lock"
+_FREE_WHEN_UNFINISHED = {"craft.episodes", "craft.copies", "craft.keep_plain"}
+
+
+class Application(Settings):
+    """`summary.json`: what was asked, and in a finished dataset, what came of it."""
+
+    format_version: int = FORMAT_VERSION
+    seed: int
+    inputs: dict[str, str]
+    """Fingerprints of the source, and by key of the files that `craft` names."""
+    craft: dict[str, Any]
+    restyled: Restyling = Restyling()
+    exported: int = 0
+
+    @classmethod
+    def of(cls, craft: CraftSettings, seed: int, inputs: Mapping[str, str]) -> Self:
+        """Before any work."""
+        return cls(seed=seed, inputs=dict(inputs), craft=craft.model_dump(mode="json"))
+
+    def differences(self, other: "Application") -> list[str]:
+        """The keys in which they ask for different things. A file is known by its contents, and may move."""
+        ours, theirs = (
+            {"seed": one.seed, **by_key(one.craft, "craft."), **one.inputs} for one in (self, other)
+        )
+        free = {f"craft.vace.{key}" for key in PLACEMENT_KEYS}
+        return [key for key in ours if key not in free and theirs.get(key, ours[key]) != ours[key]]
+
+
+class ApplyFolder:
+    """`out`, and `out.restyling` beside it."""
+
+    def __init__(self, out: Path) -> None:
+        self.out, whole = out, out.resolve()
+        self.work = whole.parent / f"{whole.name}.restyling"
+        self.model, self.episodes, self.dataset = (
+            self.work / name for name in ("model", "episodes", "dataset")
+        )
+
+    def refuse_to_touch(self, *inputs: str) -> None:
+        """Keep the output apart from these paths."""
+        for path in (Path(name).expanduser().resolve() for name in inputs if name.strip()):
+            if any(
+                own.is_relative_to(path) or path.is_relative_to(own)
+                for own in (self.out.resolve(), self.work)
+            ):
+                raise BadInput(
+                    f"{self.out}: this and {path} cannot lie in one another. Choose another folder."
+                )
+
+    def finished(self, asked: Application) -> Application | None:
+        """The record in `out` if this very job has been done, or None if `out` is free."""
+        if _is_empty(self.out):
+            return None
+        if not (self.out / RECORD).is_file() or not (self.out / "meta").is_dir():
+            raise BadInput(f"{self.out}: this holds something already. Choose a new or empty folder.")
+        done = _read(self.out / RECORD)
+        if keys := asked.differences(done):
+            raise BadInput(f"{self.out}: this was restyled with another {keys[0]}. Choose a new folder.")
+        return done
+
+    @contextmanager
+    def claim(self, asked: Application) -> Iterator[None]:
+        """Hold the work folder for one job. It is deleted once `publish` has been called."""
+        if not (self.work / RECORD).is_file() and not _is_empty(self.work):
+            raise BadInput(
+                f"{self.work}: this is needed for unfinished work. Move it, or choose another --out."
+            )
+        self.work.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(self.work / _LOCK, blocking=False)
+        try:
+            lock.acquire()
+        except Timeout as error:
+            raise BadInput(f"{self.out}: another job is at work here. Wait for it, or stop it.") from error
+        try:
+            for folder in (self.work, self.episodes):
+                atomic.sweep(folder)
+            if any(self.episodes.glob("*")):
+                differences = asked.differences(_read(self.work / RECORD))
+                if keys := [key for key in differences if key not in _FREE_WHEN_UNFINISHED]:
+                    raise BadInput(
+                        f"{self.work}: this was started with another {keys[0]}. Change it back, delete this "
+                        "folder, or choose another --out."
+                    )
+            else:
+                shutil.rmtree(self.model, ignore_errors=True)  # It may be for other settings.
+            atomic.write_text(self.work / RECORD, asked.model_dump_json(indent=2) + "\n")
+            yield
+        finally:
+            lock.release()
+        shutil.rmtree(self.work)
+
+    def publish(self, done: Application) -> None:
+        """Move the finished dataset to `out`."""
+        atomic.write_text(self.dataset / RECORD, done.model_dump_json(indent=2) + "\n")
+        out = self.out.resolve()
+        if out.exists():
+            if not _is_empty(out):
+                raise BadInput(f"{self.out}: something has been put here meanwhile. Move it, and run again.")
+            shutil.rmtree(out)
+        self.dataset.rename(out)
+
+
+def _is_empty(folder: Path) -> bool:
+    ignored = {*CLUTTER, _LOCK}
+    return not folder.is_file() and all(p.name in ignored or atomic.is_partial(p) for p in folder.glob("*"))
+
+
+def _read(path: Path) -> Application:
+    fields = read_json(path)
+    if isinstance(version := fields.get("format_version"), int) and version > FORMAT_VERSION:
+        raise BadInput(
+            f"{path}: this has format {version}, and this release reads up to {FORMAT_VERSION}. "
+            "Upgrade Foldline."
+        )
+    try:
+        return Application.model_validate(fields)
+    except ValidationError as error:
+        raise BadInput(
+            f"{path}: `craft apply` did not write this ({first_fault(error)}). Choose a new or empty folder."
+        ) from error

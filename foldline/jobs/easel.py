@@ -1,0 +1,57 @@
+"""What a worker is sent in order to restyle, and what it keeps loaded between calls."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from foldline.craft import CraftSettings
+from foldline.craft.backend import Brief, Painter
+from foldline.craft.backends import backend_for
+from foldline.jobs.parcel import Parcel, pack, unpack
+from foldline.jobs.plan import Stream, random_numbers
+
+
+@dataclass(frozen=True, kw_only=True)
+class Kit:
+    """The same for every copy in a job."""
+
+    settings: CraftSettings
+    model: Parcel
+    threads: int
+
+    @classmethod
+    def pack(cls, settings: CraftSettings, model: Path, cores: int) -> Self:
+        """A large back end on the CPU has the only worker, and so all the `cores`."""
+        backend = backend_for(settings)
+        alone = backend.large and backend.device == "cpu"
+        return cls(settings=settings, model=pack(model), threads=cores if alone else 1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Order:
+    """One restyled copy of one rollout or episode."""
+
+    kit: Kit
+    index: int
+    copy: int
+    seed: int
+    """The job's."""
+    thing: str = ""
+
+    def brief(self, task: str) -> Brief:
+        """For its first try. The seed does not depend on how many copies or episodes there are."""
+        seeds = random_numbers(self.seed, self.index, Stream.STYLE).integers(2**62, size=self.copy + 1)
+        return Brief(seed=int(seeds[-1]), task=task, thing=self.thing, threads=self.kit.threads)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Easel:
+    """A kit, loaded."""
+
+    kit: Kit
+    paint: Painter
+
+    @classmethod
+    def load(cls, kit: Kit, scratch: Path) -> Self:
+        """`scratch` is not needed afterwards."""
+        return cls(kit=kit, paint=backend_for(kit.settings).load(unpack(kit.model, scratch / "model")))
