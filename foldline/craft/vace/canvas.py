@@ -16,10 +16,10 @@ _WIDE = 832 / 480
 Picture = NDArray[np.uint8]
 
 
-def resized(picture: Picture, height: int, width: int) -> Picture:
+def resized(picture: Picture, height: int, width: int, enlarging: int = cv2.INTER_CUBIC) -> Picture:
     """Stretched corner to corner, which resizing back undoes without a shift."""
     shrinks = height * width < picture.shape[0] * picture.shape[1]
-    method = cv2.INTER_AREA if shrinks else cv2.INTER_CUBIC
+    method = cv2.INTER_AREA if shrinks else enlarging
     return np.asarray(cv2.resize(picture, (width, height), interpolation=method), np.uint8)
 
 

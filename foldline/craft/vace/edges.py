@@ -18,7 +18,9 @@ def control_edges(clip: Clip, row: int, height: int, width: int, settings: VaceS
     """[height, width] 255 on the edges of one frame, and else 0. Lines are found at that size, to be thin."""
     enlarged = np.sqrt(height * width / (clip.rgb.shape[1] * clip.rgb.shape[2]))
     low, high = (threshold * min(_SHARP_UP_TO / enlarged, 1) for threshold in settings.canny)
-    edges = np.asarray(cv2.Canny(resized(np.ascontiguousarray(clip.rgb[row]), height, width), low, high)) > 0
+    edges = (
+        np.asarray(cv2.Canny(_smoothly(np.ascontiguousarray(clip.rgb[row]), height, width), low, high)) > 0
+    )
     if settings.geometry_edges:
         # Where two sources find the same edge a pixel apart, the steadier one is kept.
         reach = int(np.ceil(enlarged))
@@ -37,7 +39,7 @@ def _over(better: Marks, rest: Marks, reach: int) -> Marks:
 def _outlines(mask: NDArray[np.uint8], height: int, width: int) -> Marks:
     """Where the label changes. Each label's share is resized, since resizing labels leaves staircases."""
     shares = [
-        resized((mask == label).astype(np.uint8) * np.uint8(255), height, width)
+        _smoothly((mask == label).astype(np.uint8) * np.uint8(255), height, width)
         for label in np.flatnonzero(np.bincount(mask.ravel()))
     ]
     labels, marks = np.argmax(shares, axis=0), np.zeros((height, width), bool)
@@ -61,4 +63,9 @@ def _steps(depth: NDArray[np.float32]) -> Marks:
 def _scaled(marks: Marks, height: int, width: int) -> Marks:
     # Shrunk, a line covers only part of each pixel that it crosses.
     least = 127 * min(height / marks.shape[0], width / marks.shape[1], 1)
-    return resized(marks.astype(np.uint8) * np.uint8(255), height, width) > least
+    return _smoothly(marks.astype(np.uint8) * np.uint8(255), height, width) > least
+
+
+def _smoothly(picture: Picture, height: int, width: int) -> Picture:
+    """Enlarging cubically rings, and the rings would be found as edges."""
+    return resized(picture, height, width, cv2.INTER_LINEAR)
