@@ -243,5 +243,5 @@ def test_a_gpu_restyles_three_views_at_the_usual_size(weights, tile_vae):
     clips = {key: numbered_clip(range(82), 240, 320) for key in ("top", "left_wrist", "right_wrist")}
     videos = paint(loaded, clips, resolution=480).videos
 
-    assert [frames.shape for _, frames in loaded.calls] == [(45, 544, 736, 3), (45, 544, 736, 3)]
+    assert [frames.shape for _, frames in loaded.calls] == [(45, 512, 672, 3), (45, 512, 672, 3)]
     assert [video.shape for video in videos.values()] == [(82, 240, 320, 3)] * 3

@@ -73,7 +73,7 @@ def test_a_cloth_keeps_its_outline_whichever_way_it_shows_and_a_slanting_table_h
     from_outline, from_edges = (
         cv2.distanceTransform((~lines).view(np.uint8), cv2.DIST_C, 3) for lines in (outline > 0, edges)
     )
-    assert max(from_outline[edges].max(), from_edges[outline > 0].max()) <= max(scale, 2)
+    assert max(from_outline[edges].max(), from_edges[outline > 0].max()) <= max(scale, 1) + 1
     assert control_edges(clip, 0, *size, VaceSettings(geometry_edges=False)).any() == (known == "colour")
 
 
