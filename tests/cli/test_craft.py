@@ -1,3 +1,4 @@
+import importlib
 import json
 import os
 import sys
@@ -8,6 +9,7 @@ import pytest
 import torch
 from PIL import Image
 
+from foldline.craft import backends
 from foldline.craft.vace import weights as vace_weights
 from foldline.craft.vace.references import References
 from foldline.datasets import CameraFormat, VideoArray, open_dataset, write_lerobot
@@ -140,6 +142,17 @@ def test_a_small_model_is_trained_on_the_fitting_half_and_applied_to_other_camer
     assert "Learned from 1 episodes, leaving 2" in trained.out, trained.err
     assert "no camera high, which takes after its top" in applied.err
     assert open_dataset(out).episodes[0].provenance["backend"] == "small"
+
+
+def test_the_back_end_in_the_docs_works_as_written(command, scripted, source):
+    page = (Path(__file__).parents[2] / "docs/video.md").read_text()
+    Path(backends.__path__[-1], "tint.py").write_text(page.split("```python\n")[1].split("```")[0])
+    importlib.invalidate_caches()
+    model, out = source.parent / "model", source.parent / "out"
+
+    assert command("craft", "train", source, "--out", model, "--backend", "tint").status == 0
+    assert "Kept 3 of 3" in command("craft", "apply", source, "--out", out, "--model", model).out
+    assert open_dataset(out).episodes[0].provenance["backend"] == "tint"
 
 
 def test_vace_chooses_real_frames_and_its_noise_is_dropped_by_the_gate(command, inline, source, weights):
