@@ -83,7 +83,7 @@ def place_clutter(
     faces: NDArray[np.integer],
     instants: Iterable[Instant],
 ) -> list[Part]:
-    """The look's clutter, clear of the rig's and the props' `parts`, and of a surface of `faces`, at every instant.
+    """The look's clutter, always clear of the rig's and the props' `parts`, and of a surface of `faces`.
 
     Nothing is put under that surface either, or between it and a fixed camera.
     """

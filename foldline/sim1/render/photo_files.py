@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageCms, ImageOps
+from PIL import ExifTags, Image, ImageCms, ImageOps
 
 from foldline.errors import BadInput
 from foldline.sim1.render.look_settings import LookSettings
@@ -81,8 +81,9 @@ def read_photo(path: Path) -> Photo:
     try:
         with warnings.catch_warnings(action="ignore"):  # Of large pictures, and of damaged EXIF
             opened = Image.open(io.BytesIO(contents), formats=_FORMATS)
-            opened.draft(None, (_LONGEST, _LONGEST))
-            image = _plain(ImageOps.exif_transpose(opened))
+            width, height = (max(side * _LONGEST // max(opened.size), 1) for side in opened.size)
+            opened.draft(None, (width, height))  # A JPEG is decoded at a fraction of its size.
+            image = _upright(_plain(opened), opened)
     except Image.DecompressionBombError as error:
         raise BadInput(f"{path}: it has too many pixels. Save a smaller copy.") from error
     except Image.UnidentifiedImageError as error:
@@ -93,6 +94,13 @@ def read_photo(path: Path) -> Photo:
     image.save(jpeg, "JPEG", quality=88, subsampling=0)
     name = path.name.encode(errors="replace").decode()  # A name in another encoding cannot go into JSON.
     return Photo(name, hashlib.sha256(contents).hexdigest()[:20], jpeg.getvalue())
+
+
+def _upright(image: Image.Image, original: Image.Image) -> Image.Image:
+    """Only the one tag is carried over: Pillow rewrites the rest, and fails on some cameras' own."""
+    tag = ExifTags.Base.Orientation
+    image.getexif()[tag] = original.getexif().get(tag, 1)
+    return ImageOps.exif_transpose(image)
 
 
 def _plain(image: Image.Image) -> Image.Image:

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+import typing
 
 import numpy as np
 import pytest
@@ -7,6 +8,7 @@ from pydantic import ValidationError
 
 from foldline.sim1.render import Look, LookSettings, draw_look
 from foldline.sim1.render.fabrics import fabric_texture
+from foldline.sim1.render.look_settings import Surface
 from foldline.sim1.render.surfaces import table_texture
 
 
@@ -33,10 +35,11 @@ def test_a_print_shows_its_ground_and_both_inks():
         assert (np.abs(texels - colour).max(axis=-1) < 0.1).mean() > 0.05
 
 
-@pytest.mark.parametrize("table", LookSettings().table)
+@pytest.mark.parametrize("table", typing.get_args(Surface))
 def test_a_table_has_its_colour_and_tiles_without_a_seam(table):
     tile = table_texture(drawn(table=table, table_colours="#806040"))
-    np.testing.assert_allclose(tile.mean(axis=(0, 1)) * 255, (128, 96, 64), atol=3)
+    middle = np.median if table == "mat" else np.mean  # A mat's ruling is paler than its colour.
+    np.testing.assert_allclose(middle(tile, axis=(0, 1)) * 255, (128, 96, 64), atol=3)
     for image in (tile, tile.swapaxes(0, 1)):
         assert (
             np.abs(image[0] - image[-1]).mean() < 1.2 * np.abs(np.diff(image, axis=0)).mean(axis=(1, 2)).max()
