@@ -1,6 +1,7 @@
 """The settings of `craft train` and `craft apply`, from a recipe, a run, a model and the command line."""
 
 from collections.abc import Sequence
+from copy import deepcopy
 from pathlib import Path
 
 from foldline.craft import CraftSettings
@@ -42,28 +43,21 @@ def applying_settings(
     start = read_recipe(recipe).craft if recipe else run.recipe().craft if run else CraftSettings()
     # How a run shared out its own restyling says nothing about this job.
     fields = start.model_dump(mode="json", exclude={"episodes"}) | {"keep_plain": False}
-    if run and not recipe:
-        fields["model"] = ""  # The run has its own copy.
     if fields["backend"] == "none":
         del fields["backend"]
-    if model:
-        fields["model"] = str(model.expanduser().resolve())
-    asked = build_recipe(_ANY_TASK | {"craft": dict(fields)}, changes, "craft apply").craft
-    if asked.model and (maker := maker_of(Path(asked.model))):
-        fields["backend"] = maker
-    craft = build_recipe(_ANY_TASK | {"craft": fields}, changes, "craft apply").craft
-    if (
-        run
-        and not craft.model
-        and maker_of(run.model) == craft.backend
-        and not _has_own_look(craft, run.recipe())
-    ):
-        return craft.model_copy(update={"model": str(run.model.resolve())})
-    return craft
+    if model or (run and not recipe and maker_of(run.model)):
+        # That folder holds what these named, wherever they have gone since.
+        fields["model"], fields["vace"]["reference"] = str(model.expanduser().resolve()) if model else "", ""
 
+    def settled() -> CraftSettings:
+        return build_recipe(_ANY_TASK | {"craft": deepcopy(fields)}, changes, "craft apply").craft
 
-def _has_own_look(craft: CraftSettings, recipe: Recipe) -> bool:
-    return craft.vace.reference not in ("", recipe.craft.vace.reference)
+    craft = settled()
+    if craft.model:
+        fields["backend"] = maker_of(Path(craft.model)) or craft.backend
+    elif run and maker_of(run.model) == craft.backend and not craft.vace.reference:
+        fields["model"] = str(run.model.resolve())
+    return settled()
 
 
 def _only(changes: Sequence[str], *sections: str) -> None:

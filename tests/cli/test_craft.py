@@ -173,6 +173,7 @@ def test_vace_chooses_real_frames_and_its_noise_is_dropped_by_the_gate(command, 
     assert made.videos[CAMERA].read().shape == (12, 49, 67, 3)
     assert "The task: fold the towel. The towel is teal." in made.provenance["prompt"]
     assert made.provenance["reference_frame"] in References.load(model).moments
+    assert "Remove one" in apply("both", *tiny(weights), "--set", "craft.vace.reference=photo.png").err
     assert set(inline.calls) == {("try_kit", "cpu", 1), ("restyle_recording", "cpu", 1)}
 
 

@@ -3,6 +3,9 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+import numpy as np
+from numpy.typing import NDArray
+
 from foldline import craft
 from foldline.craft.backend import Backend, Brief, Lesson, Painter, Painting
 from foldline.craft.clip import Clip
@@ -31,7 +34,8 @@ class Small(Backend):
         restyler = craft.Restyler.load(model)
 
         def paint(clips: Mapping[str, Clip], brief: Brief) -> Painting:
-            waiting, videos = match_cameras(list(clips), restyler.cameras), {}
+            waiting = match_cameras(list(clips), restyler.cameras)
+            videos: dict[str, NDArray[np.uint8]] = {}
             while waiting:  # Two views that take after one of the model's cameras go in turn.
                 turn = {like: key for key, like in waiting.items()}
                 views = {like: clips[key] for like, key in turn.items()}

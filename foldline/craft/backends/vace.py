@@ -9,6 +9,7 @@ from foldline.craft.backend import Backend, Lesson, Painter
 from foldline.craft.vace.choosing import choose_references
 from foldline.craft.vace.references import CARD, References, picture_files
 from foldline.craft.vace.weights import check_installed, own_folder, weights_fingerprint
+from foldline.errors import BadInput
 from foldline.settings import Progress
 
 
@@ -29,6 +30,10 @@ class Vace(Backend):
         vace, found = self.settings.vace, {}
         if folder := own_folder(vace):
             found["craft.vace.weights"] = weights_fingerprint(folder)
+        if vace.reference and self.settings.model:
+            raise BadInput(
+                "craft.model holds reference frames, and craft.vace.reference is set too. Remove one."
+            )
         if vace.reference:
             References.given(Path(vace.reference), ())
             pictures = b"".join(file.read_bytes() for file in picture_files(Path(vace.reference)))

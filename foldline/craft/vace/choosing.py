@@ -55,7 +55,7 @@ def choose_references(lesson: Lesson, progress: Progress | None = None) -> Refer
     for index in np.argsort(-score, kind="stable"):
         if (ordinary[index] or not ordinary.any()) and len(best) < MOMENTS:
             best.setdefault(*places[index])
-    kept = [key for key, works in zip(cameras, working, strict=True) if works]
+    kept = [cameras[number] for number in np.flatnonzero(working)]
     return References(
         {
             f"episode {episodes[number].name}, frame {row}": {
