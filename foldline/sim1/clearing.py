@@ -30,13 +30,14 @@ class Headroom:
     def __init__(self, table: tuple[float, float, float, float]) -> None:
         self._low, self._high = np.reshape(table, (2, 2)).T
         self._origin = self._low - CLEAR_FLOOR
-        self._heights = np.full(self._cells(self._high + CLEAR_FLOOR) + 1, np.inf)
+        self._heights: Floats = np.full(self._cells(self._high + CLEAR_FLOOR) + 1, np.inf)
 
     def add(self, points: Floats) -> None:
         """Note that something has been at `points` [N, 3] m."""
         points = points[np.isfinite(points).all(axis=1)]
         cells = np.clip(self._cells(points[:, :2]), 0, np.array(self._heights.shape) - 1)
-        np.minimum.at(self._heights.ravel(), cells @ (self._heights.shape[1], 1), points[:, 2].astype(float))
+        flat = np.ravel_multi_index(tuple(cells.T), self._heights.shape)
+        np.minimum.at(self._heights.ravel(), flat, points[:, 2].astype(float))
 
     def stand(self, thing: Thing) -> list[Part]:
         """Put `thing` in the first free place that it tries. If there is none, it is left out."""

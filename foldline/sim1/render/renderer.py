@@ -102,7 +102,8 @@ class Renderer:
             rgb = np.asarray(cv2.resize(rgb, size, interpolation=cv2.INTER_AREA), np.uint8)
             warp = warp and warp_for(replace(camera, supersample=1))
             canvas = self._see(warp.pinhole if warp else camera, camera_in_world)[0]
-        nearness, nearest = (warp.picked(a) if warp else a.copy() for a in (canvas.nearness, canvas.nearest))
+        nearness = warp.picked(canvas.nearness) if warp else canvas.nearness.copy()
+        nearest = warp.picked(canvas.nearest) if warp else canvas.nearest.copy()
         if self._room < len(self._triangles.faces):
             np.putmask(nearness, nearest >= self._room, FAR)  # A background changes nothing but colour.
         return Frame(rgb=rgb, nearness=nearness, nearest=nearest, labels=self._labels)
@@ -134,7 +135,7 @@ class Renderer:
 
 
 @functools.lru_cache(maxsize=16)
-def _camera_view(camera: Camera, pose: bytes) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+def _camera_view(camera: Camera, pose: bytes) -> tuple[NDArray[np.floating], NDArray[np.floating]]:
     """Its view matrix, and the one from pixels to rays. A fixed camera's are the same in every frame."""
     projection = camera.projection(np.frombuffer(pose).reshape(4, 4))
     return np.vstack([projection[:2], (0, 0, 0, 1), projection[2]]), np.linalg.inv(projection[:, :3]).T
