@@ -1,76 +1,143 @@
-"""A trained model as a folder: `model.json` and `weights.safetensors`."""
+"""A trained model as a folder: `model.json`, `weights.safetensors` and `scenery.png`."""
 
 import json
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated
 
+import cv2
+import numpy as np
 import torch
-from pydantic import PositiveFloat, field_validator
+from numpy.typing import NDArray
+from pydantic import Field, NonNegativeInt, PositiveFloat, field_validator
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 
 from foldline import atomic
 from foldline.craft.network import Denoiser
+from foldline.craft.plates import SIDE
 from foldline.craft.settings import CraftSettings
 from foldline.errors import BadInput
 from foldline.settings import Settings
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
-_CARD, _WEIGHTS = "model.json", "weights.safetensors"
+_CARD, _WEIGHTS, _SCENERY = "model.json", "weights.safetensors", "scenery.png"
+_PLATES_A_ROW = 8
 
-_Tones = dict[str, tuple[tuple[float, float, float, PositiveFloat], ...]]
+_Level = Annotated[float, Field(ge=0, le=255)]
+
+
+class Example(Settings):
+    """One video of the reference, which a restyled clip can take after."""
+
+    video: NonNegativeInt
+    """Its place among its camera's videos. Other cameras' with that place are taken to be of one episode."""
+    tone: tuple[float, float, float, PositiveFloat]
+    table: tuple[_Level, _Level, _Level]
+    """The commonest colour of its plates."""
+    plates: tuple[NonNegativeInt, ...]
+    """Places in `scenery.png`, row by row."""
 
 
 class ModelCard(Settings):
-    """Everything about a model but its weights."""
+    """Everything about a model but its weights and plates."""
 
     format_version: int
     settings: CraftSettings
     seed: int
-    tones: _Tones
-    """For each camera, in the network's order, the tone of every video it was trained on."""
+    cameras: dict[str, tuple[Example, ...]]
+    """In the network's order."""
 
-    @field_validator("tones")
+    @field_validator("cameras")
     @classmethod
-    def _has_a_look(cls, tones: _Tones) -> _Tones:
-        if not any(tones.values()):
+    def _has_a_look(cls, cameras: dict[str, tuple[Example, ...]]) -> dict[str, tuple[Example, ...]]:
+        if not any(cameras.values()):
             raise ValueError("no camera has a video to take after")
-        return tones
+        return cameras
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Model:
+    """What a folder holds."""
+
+    card: ModelCard
+    network: Denoiser
+    plates: NDArray[np.uint8]
+    """[N, SIDE, SIDE, 4] RGBA."""
 
 
 def check_replaceable(folder: Path) -> None:
     """Refuse a path where saving a model would delete something else."""
-    if folder.exists() and (folder.is_file() or {path.name for path in folder.iterdir()} - {_CARD, _WEIGHTS}):
+    if folder.exists() and (
+        folder.is_file() or {path.name for path in folder.iterdir()} - {_CARD, _WEIGHTS, _SCENERY}
+    ):
         raise BadInput(f"{folder} holds something other than a restyling model. Choose a new folder.")
 
 
-def save_model(folder: Path, card: ModelCard, network: Denoiser) -> None:
+def save_model(folder: Path, model: Model) -> None:
     """Write or replace `folder` in one step."""
-    weights = {name: tensor.cpu().contiguous() for name, tensor in network.state_dict().items()}
+    weights = {name: tensor.cpu().contiguous() for name, tensor in model.network.state_dict().items()}
+    sheet = np.zeros((_rows(len(model.plates)) * _PLATES_A_ROW, SIDE, SIDE, 4), np.uint8)
+    sheet[: len(model.plates)] = model.plates
+    picture = (
+        sheet.reshape(-1, _PLATES_A_ROW, SIDE, SIDE, 4).swapaxes(1, 2).reshape(-1, _PLATES_A_ROW * SIDE, 4)
+    )
     with atomic.new_folder(folder) as scratch:
-        (scratch / _CARD).write_text(card.model_dump_json(indent=2) + "\n", encoding="utf-8")
+        (scratch / _CARD).write_text(model.card.model_dump_json(indent=2) + "\n", encoding="utf-8")
         (scratch / _WEIGHTS).write_bytes(save(weights))
-
-
-def load_model(folder: Path) -> tuple[ModelCard, Denoiser]:
-    """Read what `save_model` wrote."""
-    try:
-        fields = json.loads((folder / _CARD).read_bytes())
-        version = fields["format_version"]
-        card = ModelCard.model_validate(fields) if version == FORMAT_VERSION else None
-    except (OSError, ValueError, KeyError, TypeError) as error:
-        raise BadInput(f"{folder / _CARD} is missing or damaged. Train the model again.") from error
-    if card is None:
-        raise BadInput(
-            f"{folder / _CARD} has format_version {version}, and this release reads {FORMAT_VERSION}. "
-            "Train the model again, or use the release that wrote it."
+        (scratch / _SCENERY).write_bytes(
+            cv2.imencode(".png", cv2.cvtColor(picture, cv2.COLOR_RGBA2BGRA))[1].tobytes()
         )
+
+
+def load_model(folder: Path) -> Model:
+    """Read what `save_model` wrote."""
+    card = _read_card(folder / _CARD)
     with torch.random.fork_rng(devices=[]):
-        network = Denoiser(len(card.tones))
+        network = Denoiser(len(card.cameras))
     try:
         network.load_state_dict(load_file(folder / _WEIGHTS))
     except (OSError, SafetensorError, RuntimeError) as error:
-        raise BadInput(f"{folder / _WEIGHTS} is missing or damaged. Train the model again.") from error
+        raise _damaged(folder / _WEIGHTS) from error
     if not all(parameter.isfinite().all() for parameter in network.parameters()):
         raise BadInput(f"{folder / _WEIGHTS} is damaged: some weights are not finite. Train the model again.")
-    return card, network
+    places = [place for examples in card.cameras.values() for one in examples for place in one.plates]
+    return Model(
+        card=card, network=network, plates=_read_plates(folder / _SCENERY, max(places, default=-1) + 1)
+    )
+
+
+def _read_card(path: Path) -> ModelCard:
+    try:
+        fields = json.loads(path.read_bytes())
+        if (version := fields["format_version"]) == FORMAT_VERSION:
+            return ModelCard.model_validate(fields)
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise _damaged(path) from error
+    raise BadInput(
+        f"{path} has format_version {version}, and this release reads {FORMAT_VERSION}. "
+        "Train the model again, or use the release that wrote it."
+    )
+
+
+def _read_plates(path: Path, count: int) -> NDArray[np.uint8]:
+    try:
+        picture = cv2.imdecode(np.frombuffer(path.read_bytes(), np.uint8), cv2.IMREAD_UNCHANGED)
+    except (OSError, cv2.error) as error:
+        raise _damaged(path) from error
+    if picture is None or (picture.dtype, picture.shape) != (
+        np.uint8,
+        (_rows(count) * SIDE, _PLATES_A_ROW * SIDE, 4),
+    ):
+        raise _damaged(path)
+    sheet = cv2.cvtColor(picture, cv2.COLOR_BGRA2RGBA).reshape(-1, SIDE, _PLATES_A_ROW, SIDE, 4)
+    return np.asarray(sheet.swapaxes(1, 2).reshape(-1, SIDE, SIDE, 4)[:count], np.uint8)
+
+
+def _rows(plates: int) -> int:
+    return max(-(-plates // _PLATES_A_ROW), 1)
+
+
+def _damaged(path: Path) -> BadInput:
+    return BadInput(f"{path} is missing or damaged. Train the model again.")

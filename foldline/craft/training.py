@@ -6,18 +6,24 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
-from foldline.craft.checkpoint import FORMAT_VERSION, ModelCard, check_replaceable, save_model
+from foldline.craft.checkpoint import FORMAT_VERSION, Example, Model, ModelCard, check_replaceable, save_model
 from foldline.craft.compute import best_device, limited_threads
 from foldline.craft.control import tone
 from foldline.craft.examples import Batch, draw_batch
-from foldline.craft.footage import gather
+from foldline.craft.footage import Take, gather
 from foldline.craft.network import Denoiser, clip_noise, flow_schedule
+from foldline.craft.plates import SIDE, cut_plates
+from foldline.craft.resuming import Trainee, footage_digest, restore_snapshot, save_snapshot, snapshot_path
 from foldline.craft.settings import CraftSettings
 from foldline.datasets import Video
 from foldline.errors import FellShort
 from foldline.settings import Progress
+
+SNAPSHOT_STEPS = 100
+"""The most that an interruption loses."""
 
 _CLIPS_A_STEP = 3
 _LEARNING_RATE = 2e-3
@@ -35,6 +41,8 @@ class Training:
     """A sentence about each video that was black, frozen or empty."""
     losses: tuple[float, ...]
     """At each step."""
+    resumed_from: int = 0
+    """The steps that an earlier, interrupted call had taken."""
 
 
 def train(
@@ -45,40 +53,91 @@ def train(
     seed: int,
     threads: int,
     progress: Progress | None = None,
+    device: str | None = None,
 ) -> Training:
-    """Train one model for all the cameras in `videos`, and write it to the folder `out`."""
+    """Train one model for all the cameras in `videos`, and write it to the folder `out`.
+
+    If it is interrupted, the same call goes on from a snapshot that it keeps beside `out`.
+    """
     check_replaceable(out)
-    rng, device, cameras = np.random.default_rng(seed), best_device(), list(videos)
-    with limited_threads(threads), torch.random.fork_rng(devices=[]):
+    rng, cameras, steps = np.random.default_rng(seed), list(videos), settings.train_steps
+    where, snapshot = torch.device(device) if device else best_device(), snapshot_path(out)
+    with limited_threads(threads):
         takes, skipped = gather(videos, settings.resolution, rng)
-        generator = torch.default_generator.manual_seed(int(rng.integers(2**63)))
-        network = Denoiser(len(cameras)).to(device)
-        # Convolutions train faster in this layout.
-        network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-        optimiser = torch.optim.Adam(network.parameters(), betas=(0.9, 0.98), fused=True)
-        sigmas, losses, steps = flow_schedule().sigmas, [], settings.train_steps
-        for step in range(steps):
+        course = {
+            "seed": str(seed),
+            "train_steps": str(steps),
+            "resolution": str(settings.resolution),
+            "videos": footage_digest(cameras, takes),
+        }
+        examples, plates = _examples(takes, cameras, rng)
+        trainee = _beginner(len(cameras), rng, where)
+        if snapshot.exists():
+            restore_snapshot(snapshot, trainee, course)
+        resumed_from, sigmas = len(trainee.losses), flow_schedule().sigmas
+        for step in range(resumed_from, steps):
             rate = _LEARNING_RATE * min((step + 1) / _WARM_UP_STEPS, 1, 2 * (1 - step / steps))
-            optimiser.param_groups[0]["lr"] = rate
-            batch = draw_batch(takes, cameras, _CLIPS_A_STEP, rng, device)
-            levels = rng.integers(len(sigmas), size=_CLIPS_A_STEP)
-            sigma = sigmas[levels * (rng.random(_CLIPS_A_STEP) > _PURE_NOISE_SHARE)]
-            noise = clip_noise(_CLIPS_A_STEP, settings.resolution, generator)
-            loss = _loss(network, batch, sigma.to(device), noise.to(device))
-            if not loss.isfinite():
-                raise FellShort(f"training the restyling model diverged at step {step}. Try another seed.")
-            optimiser.zero_grad()
-            loss.backward()
-            torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
-            optimiser.step()
-            losses.append(loss.item())
+            _step(trainee, draw_batch(takes, cameras, _CLIPS_A_STEP, rng, where), sigmas, rate)
+            if (step + 1) % SNAPSHOT_STEPS == 0:
+                save_snapshot(snapshot, trainee, course)
             if progress:
                 progress(step + 1, steps)
 
-    tones = {key: [tone(take.colours).tolist() for take in takes if take.camera == key] for key in cameras}
-    card = ModelCard(format_version=FORMAT_VERSION, settings=settings, seed=seed, tones=tones)
-    save_model(out, card, network)
-    return Training(videos=len(takes), skipped=tuple(skipped), losses=tuple(losses))
+    card = ModelCard(format_version=FORMAT_VERSION, settings=settings, seed=seed, cameras=examples)
+    save_model(out, Model(card=card, network=trainee.network, plates=plates))
+    snapshot.unlink(missing_ok=True)
+    return Training(
+        videos=len(takes), skipped=tuple(skipped), losses=tuple(trainee.losses), resumed_from=resumed_from
+    )
+
+
+def _examples(
+    takes: Sequence[Take], cameras: Sequence[str], rng: np.random.Generator
+) -> tuple[dict[str, list[Example]], NDArray[np.uint8]]:
+    """Each camera's videos as the card lists them, and the plates that they refer to."""
+    examples, pictures = {key: list[Example]() for key in cameras}, list[NDArray[np.uint8]]()
+    for camera in cameras:
+        own = [take for take in takes if take.camera == camera]
+        for take, plates in zip(own, cut_plates([take.stills for take in own], rng), strict=True):
+            places = tuple(range(len(pictures), len(pictures) + len(plates.pictures)))
+            table = plates.table.clip(0, 255).tolist()
+            examples[camera].append(
+                Example(video=take.video, tone=tone(take.colours).tolist(), table=table, plates=places)
+            )
+            pictures.extend(plates.pictures)
+    return examples, np.array(pictures, np.uint8).reshape(-1, SIDE, SIDE, 4)
+
+
+def _beginner(cameras: int, rng: np.random.Generator, device: torch.device) -> Trainee:
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(int(rng.integers(2**63)))
+        network = Denoiser(cameras).to(device)
+    # Convolutions train faster in this layout.
+    network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return Trainee(
+        network=network,
+        optimiser=torch.optim.Adam(network.parameters(), betas=(0.9, 0.98), fused=True),
+        rng=rng,
+        generator=torch.Generator().manual_seed(int(rng.integers(2**63))),
+        losses=[],
+    )
+
+
+def _step(trainee: Trainee, batch: Batch, sigmas: Tensor, rate: float) -> None:
+    levels = trainee.rng.integers(len(sigmas), size=_CLIPS_A_STEP)
+    sigma = sigmas[levels * (trainee.rng.random(_CLIPS_A_STEP) > _PURE_NOISE_SHARE)]
+    noise = clip_noise(_CLIPS_A_STEP, batch.target.shape[-1], trainee.generator)
+    loss = _loss(trainee.network, batch, sigma.to(batch.target.device), noise.to(batch.target.device))
+    if not loss.isfinite():
+        raise FellShort(
+            f"training the restyling model diverged at step {len(trainee.losses)}. Try another seed."
+        )
+    trainee.optimiser.param_groups[0]["lr"] = rate
+    trainee.optimiser.zero_grad()
+    loss.backward()
+    torch.nn.utils.clip_grad_norm_(trainee.network.parameters(), 1.0)
+    trainee.optimiser.step()
+    trainee.losses.append(loss.item())
 
 
 def _loss(network: Denoiser, batch: Batch, sigma: Tensor, noise: Tensor) -> Tensor:

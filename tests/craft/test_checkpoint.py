@@ -1,6 +1,8 @@
 import json
 import shutil
 
+import cv2
+import numpy as np
 import pytest
 import torch
 from safetensors.torch import load, save
@@ -8,6 +10,9 @@ from safetensors.torch import load, save
 from foldline.craft import Restyler
 from foldline.craft.checkpoint import FORMAT_VERSION, load_model, save_model
 from foldline.errors import BadInput
+
+FILES = "model.json", "weights.safetensors", "scenery.png"
+EXAMPLE = {"video": 0, "tone": [0.5, 0.5, 0.5, 0.2], "table": [9, 9, 9], "plates": []}
 
 
 @pytest.fixture
@@ -19,15 +24,16 @@ def edited(**changes):
     return lambda text: json.dumps(json.loads(text) | changes).encode()
 
 
-def test_a_loaded_model_saves_to_the_same_two_files(folder, tmp_path):
-    save_model(tmp_path / "copy", *load_model(folder))
+def test_a_loaded_model_saves_to_the_same_files(folder, tmp_path):
+    save_model(tmp_path / "copy", load_model(folder))
     copies = {path.name: path.read_bytes() for path in (tmp_path / "copy").iterdir()}
-    assert copies == {name: (folder / name).read_bytes() for name in ("model.json", "weights.safetensors")}
+    assert copies == {name: (folder / name).read_bytes() for name in FILES}
 
 
-def test_another_format_version_is_named_even_if_its_keys_are_unknown(folder):
-    (folder / "model.json").write_text(json.dumps({"format_version": 99, "layers": 7}))
-    with pytest.raises(BadInput, match=f"format_version 99, and this release reads {FORMAT_VERSION}"):
+@pytest.mark.parametrize("version", [1, 99])
+def test_another_format_version_is_named_even_if_its_keys_are_unknown(folder, version):
+    (folder / "model.json").write_text(json.dumps({"format_version": version, "layers": 7}))
+    with pytest.raises(BadInput, match=f"format_version {version}, and this release reads {FORMAT_VERSION}"):
         Restyler.load(folder)
 
 
@@ -37,8 +43,15 @@ def test_another_format_version_is_named_even_if_its_keys_are_unknown(folder):
         ("model.json", None),
         ("model.json", lambda text: text[:40]),
         ("model.json", lambda text: b"[]"),
-        ("model.json", edited(tones={"top": [], "dark": [], "unplugged": []})),
-        ("model.json", edited(tones={"top": [[0.5, 0.5, 0.5, 0]], "dark": [], "unplugged": []})),
+        ("model.json", edited(cameras={"top": [], "dark": [], "unplugged": []})),
+        (
+            "model.json",
+            edited(cameras={"top": [EXAMPLE | {"tone": [0.5, 0.5, 0.5, 0]}], "dark": [], "unplugged": []}),
+        ),
+        ("scenery.png", None),
+        ("scenery.png", lambda data: b""),
+        ("scenery.png", lambda data: data[:200]),
+        ("scenery.png", lambda data: cv2.imencode(".png", np.zeros((9, 9, 4), np.uint8))[1].tobytes()),
         ("weights.safetensors", None),
         ("weights.safetensors", lambda data: data[:-100]),
         ("weights.safetensors", lambda data: save({"other": torch.zeros(1)})),

@@ -7,7 +7,7 @@ from foldline.craft.network import REACH, Condition
 
 @pytest.mark.parametrize("changed", ["noisy", "guide", "edges"])
 def test_each_input_bears_on_the_frames_within_reach_and_on_no_others(trained, changed):
-    _, network = load_model(trained[0])
+    network = load_model(trained[0]).network
     generator = torch.Generator().manual_seed(0)
     noisy, guide, edges = torch.rand(1, 9, 7, 32, 32, generator=generator).split(3, dim=2)
     condition = Condition(guide=guide, edges=edges, camera=torch.tensor([0]), tone=torch.full((1, 4), 0.3))

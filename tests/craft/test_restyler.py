@@ -3,8 +3,11 @@ import pytest
 
 from foldline.craft import Restyler
 from foldline.craft.checkpoint import load_model
+from foldline.craft.clip import Clip
+from foldline.craft.gate import check_clip
 from foldline.errors import BadInput
 from tests.craft.scenes import DARK_REFERENCE, REFERENCE, RENDER, cloth_masks, paint, surface_colours
+from tests.craft.tabletop import filmed
 from tests.factories import barcodes, read_barcode
 
 MASKS = cloth_masks(100, length=10, height=45, width=61)
@@ -59,14 +62,14 @@ def test_the_table_does_not_flicker_as_the_cloth_moves(restyler):
 @pytest.mark.parametrize("chunk", [1, 4])
 def test_chunking_changes_no_pixel_beyond_rounding(trained, monkeypatch, chunk):
     # The toy model makes so little of its farthest neighbours that their loss would pass for rounding.
-    card, network = load_model(trained[0])
-    for layer in network.temporal:
+    model = load_model(trained[0])
+    for layer in model.network.temporal:
         layer.across.weight.data *= 5
-    restyler = Restyler(card, network)
+    restyler = Restyler(model)
     blocks = np.random.default_rng(0).integers(0, 256, (10, 3, 4, 3), np.uint8)
     frames = blocks.repeat(11, axis=1).repeat(11, axis=2)
     whole = restyler.restyle(frames, "top", seed=0).astype(int)
-    monkeypatch.setattr("foldline.craft.restyler.CHUNK_FRAMES", chunk)
+    monkeypatch.setattr("foldline.craft.sampling.CHUNK_FRAMES", chunk)
     change = np.abs(restyler.restyle(frames, "top", seed=0) - whole)
     assert change.max() <= 1
     assert (change > 0).mean() < 1e-3
@@ -76,6 +79,34 @@ def test_a_seed_repeats_its_look_and_another_gives_another(restyler):
     first, again, other = (restyler.restyle(FRAMES, "top", seed=seed).astype(int) for seed in (1, 1, 2))
     assert np.array_equal(first, again)
     assert np.abs(first - other).mean() > 1
+
+
+def test_views_restyled_together_agree_on_the_cloth(restyler):
+    close_up = ~cloth_masks(
+        101, length=4, height=40, width=40
+    )  # Mostly cloth, where the other is mostly table.
+    clips = {"dark": Clip(rgb=paint(close_up, RENDER)), "top": Clip(rgb=FRAMES)}
+
+    def disagreement(videos):
+        assert [(key, video.shape) for key, video in videos.items()] == [
+            (k, c.rgb.shape) for k, c in clips.items()
+        ]
+        return np.abs(surface_colours(videos["top"], MASKS) - surface_colours(videos["dark"], close_up)).max()
+
+    apart = {key: restyler.restyle(clip.rgb, key, seed=0) for key, clip in clips.items()}
+    assert disagreement(restyler.restyle_views(clips, seed=0)) < 0.25 * disagreement(apart)
+
+
+def test_a_clip_with_geometry_takes_the_references_scenery_and_passes_the_gate(trained):
+    model, (clip, _) = load_model(trained[0]), filmed()
+    model.plates[:] = np.dstack([np.broadcast_to(REFERENCE[0], (224, 224, 3)), np.full((224, 224), 255)])
+    model.plates[:, np.arange(224) % 56 < 14, :, :3] //= 4
+    restyler = Restyler(model)
+    dressed, bare = (restyler.restyle_views({"top": clip}, seed=0, scenery=on)["top"] for on in (True, False))
+    table = clip.mask == 1
+    assert dressed[table].std(axis=0).mean() > 3 * bare[table].std(axis=0).mean()
+    assert np.array_equal(bare, restyler.restyle(clip.rgb, "top", seed=0))
+    assert check_clip(clip, dressed).reason is None
 
 
 def test_later_sampling_steps_revise_the_first(restyler):

@@ -1,10 +1,14 @@
+import os
+
 import numpy as np
 import pytest
 import torch
+from safetensors.torch import save
 
-from foldline.craft import CraftSettings, train
+from foldline.atomic import sweep
+from foldline.craft import CraftSettings, Restyler, train
 from foldline.errors import BadInput
-from tests.craft.scenes import footage
+from tests.craft.scenes import DARK_REFERENCE, footage
 
 BRIEF = CraftSettings(train_steps=2, resolution=32)
 
@@ -18,7 +22,7 @@ def test_training_lowers_the_loss(trained):
 def test_the_seed_alone_decides_the_weights(tmp_path):
     def weights(seed):
         torch.rand(1)
-        train({"top": footage()}, BRIEF, tmp_path / "model", seed=seed, threads=1)
+        train({"top": footage()}, BRIEF, tmp_path / "model", seed=seed, threads=1, device="cpu")
         return (tmp_path / "model/weights.safetensors").read_bytes()
 
     assert weights(0) == weights(0) != weights(1)
@@ -41,3 +45,73 @@ def test_training_never_replaces_other_files(tmp_path):
     with pytest.raises(BadInput, match="something other than a restyling model"):
         train({"top": footage()}, BRIEF, tmp_path, seed=0, threads=1)
     assert (tmp_path / "notes.txt").read_text() == "mine"
+
+
+def interrupt(out, monkeypatch, device="cpu"):
+    """Stop after 3 of 5 steps, with a snapshot at the second. Returns the arguments, and the snapshot."""
+    monkeypatch.setattr("foldline.craft.training.SNAPSHOT_STEPS", 2)
+    settings = CraftSettings(train_steps=5, resolution=32)
+    call = {
+        "videos": {"top": footage(count=1)},
+        "settings": settings,
+        "seed": 0,
+        "threads": 1,
+        "device": device,
+    }
+
+    def stop(done, total):
+        if done == 3:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        train(**call, out=out, progress=stop)
+    sweep(out.parent)
+    (snapshot,) = out.parent.iterdir()
+    assert snapshot != out
+    return call, snapshot
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+def test_resumed_training_equals_undisturbed_training(tmp_path, monkeypatch):
+    call, snapshot = interrupt(tmp_path / "model", monkeypatch)
+    steps = []
+    resumed = train(**call, out=tmp_path / "model", progress=lambda done, total: steps.append(done))
+    whole = train(**call, out=tmp_path / "whole")
+    assert (steps, resumed.resumed_from, whole.resumed_from) == ([3, 4, 5], 2, 0)
+    assert resumed.losses == whole.losses
+    assert contents(tmp_path / "model") == contents(tmp_path / "whole")
+    assert not snapshot.exists()
+
+
+def test_other_training_and_damaged_snapshots_are_refused_and_left_alone(tmp_path, monkeypatch):
+    call, snapshot = interrupt(tmp_path / "model", monkeypatch)
+    kept = snapshot.read_bytes()
+    for change, data, cause in [
+        ({"seed": 1}, kept, "differs in its seed"),
+        ({"settings": BRIEF}, kept, "differs in its train_steps"),
+        ({"videos": {"top": footage(DARK_REFERENCE, 1)}}, kept, "differs in its videos"),
+        ({}, kept[:-50], "damaged"),
+        ({}, save({"other": torch.zeros(1)}), "damaged"),
+        ({}, save({}, {"format_version": "9"}), "format_version 9"),
+    ]:
+        snapshot.write_bytes(data)
+        with pytest.raises(BadInput, match=f"{snapshot.name}.*{cause}.*Delete"):
+            train(**call | change, out=tmp_path / "model")
+        assert contents(tmp_path) == {snapshot.name: data}
+
+
+@pytest.mark.skipif(
+    os.environ.get("FOLDLINE_TEST_DEVICE") != "cuda", reason="needs a GPU: set FOLDLINE_TEST_DEVICE=cuda"
+)
+def test_cuda_trains_resumes_and_restyles_as_the_cpu_does(trained, tmp_path, monkeypatch):
+    call, _ = interrupt(tmp_path / "model", monkeypatch, "cuda")
+    resumed = train(**call, out=tmp_path / "model")
+    on_cpu = train(**call | {"device": "cpu"}, out=tmp_path / "cpu")
+    assert resumed.resumed_from == 2
+    assert resumed.losses == pytest.approx(on_cpu.losses, rel=0.02)
+    frames = footage(count=1)[0].read()
+    cpu, cuda = (Restyler.load(trained[0], on).restyle(frames, "top", seed=0) for on in ("cpu", "cuda"))
+    assert np.abs(cpu.astype(int) - cuda).mean() < 1
