@@ -12,6 +12,7 @@ from foldline.jobs.recipe import Recipe
 from foldline.jobs.recipe_reading import build_recipe, changed, locate, located
 from foldline.jobs.recipe_writing import recipe_text
 from foldline.jobs.reference import Reference
+from foldline.jobs.sensor_fitting import find_sensors, sensor_notes, settings_from, with_remarks
 from foldline.jobs.setting_up import fit_joints, place_object
 from foldline.sim1.objects.settings import ClothSettings, RopeSettings
 from foldline.sim1.rigs import Rig, rig_names
@@ -42,11 +43,14 @@ def write_starter(
             recipe = changed(recipe, ["craft.backend=none"], "init")
             notes.append("The reference has no video, so nothing is restyled.")
     job, guesses = resolve(recipe, reference)
+    findings = []
     if reference:
         recipe, found = _set_up(job, reference, marks)
         job, remaining = resolve(recipe, reference, learn=False)
         # What was said of the first guess at the joints' zeros may no longer hold.
         guesses = [*(note for note in guesses if note in remaining or "offset in" not in note), *found]
+        findings = find_sensors(job, reference.fitting)
+        guesses += sensor_notes(findings)
     notes += guesses
 
     portable = job.recipe.reference.model_copy(update={"path": _near(recipe.reference.path, path.parent)})
@@ -58,7 +62,8 @@ def write_starter(
     # A material's ranges are left out, or they would override whichever material is named later.
     kept: dict[str, object] = {"reference": portable, "cloth": ClothSettings(), "rope": RopeSettings()}
     kept |= {key: _near(getattr(recipe, key), path.parent) for key in ("task", "rig")}
-    atomic.write_text(path, recipe_text(job.recipe.model_copy(update=kept), header))
+    kept["sensors"] = settings_from(findings)
+    atomic.write_text(path, with_remarks(recipe_text(job.recipe.model_copy(update=kept), header), findings))
     return notes
 
 

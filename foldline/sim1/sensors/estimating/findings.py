@@ -1,0 +1,157 @@
+"""From what each episode shows to a range for each key of `[sensors]`, or the reason that there is none."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from foldline.datasets import Episode, Lag
+from foldline.datasets.wrist_video import carrying_arm
+from foldline.errors import BadInput
+from foldline.sim1.rigs import ARMS, Rig
+from foldline.sim1.sensors.estimating.colour import FEWEST_EPISODES, find_gains
+from foldline.sim1.sensors.estimating.drive import find_drive
+from foldline.sim1.sensors.estimating.encoders import find_scatter, find_step, noise_beyond
+from foldline.sim1.sensors.estimating.footage import watch
+from foldline.sim1.sensors.estimating.timing import find_dropped, find_latencies, movers
+from foldline.sim1.sensors.faults import per_degree
+from foldline.sim1.sensors.settings import LONGEST_DELAY
+
+NEVER_REVEALED = ("defocus", "shutter", "jpeg_quality", "occlusion")
+"""These cannot be told from the scene, or from the dataset's own compression."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Finding:
+    """What a recording says about one key."""
+
+    key: str
+    camera: str | None = None
+    bounds: tuple[float, float] | None
+    """The 10th and 90th percentiles of what was measured, or None if the recording does not reveal it."""
+    remark: str
+    """A sentence on how it was measured, or a clause on why it was not."""
+
+
+def _finding(
+    key: str,
+    values: ArrayLike,
+    limits: tuple[float, float],
+    how: str,
+    why_not: str,
+    camera: str | None = None,
+) -> Finding:
+    """`values` has a row for each episode. Half of them must show something."""
+    rows = np.asarray(values, np.float64)
+    shown = np.isfinite(rows).reshape(len(rows), -1).any(axis=1).sum() if rows.size else 0
+    if not shown or 2 * shown < len(rows):
+        return Finding(key=key, camera=camera, bounds=None, remark=why_not)
+    low, middle, high = np.quantile(rows[np.isfinite(rows)], (0.1, 0.5, 0.9))
+    middle = round(float(middle), 4) + 0.0
+    remark = f"Estimated from {shown} of {len(rows)} episodes, with a median of {middle:.3g}: {how}."
+    if not limits[0] <= middle <= limits[1]:
+        remark += f" That is outside what can be simulated, {limits[0]:g} to {limits[1]:g}."
+    low, high = (round(float(f"{end:.4g}"), 5) + 0.0 for end in np.clip((low, high), *limits))
+    return Finding(key=key, camera=camera, bounds=(low, high), remark=remark)
+
+
+def drive_findings(rig: Rig, episodes: Sequence[Episode], lag: Lag | None) -> list[Finding]:
+    """Command delay and backlash, from episodes in the rig's joints whose `estimate_lag` gave `lag`."""
+    why_not = "the state does not follow the actions as the rig's servos would"
+    if lag and lag.copied:
+        why_not = "the actions are copies of the states"
+    drives = [find_drive(rig, episode) for episode in episodes] if lag and not lag.copied else []
+    delays = np.array([drive.delay for drive in drives])
+    how = "how much later the arms follow their actions than the rig's servos do"
+    delay = _finding("command_delay", delays, (0, LONGEST_DELAY), how, why_not)
+    how = "how far the joints stop short of their commands, which includes friction"
+    why_not = "no joint moves far both ways" if delay.bounds else why_not
+    return [delay, _finding("backlash_deg", [drive.backlash_deg for drive in drives], (0, 5), how, why_not)]
+
+
+def encoder_findings(rig: Rig, episodes: Sequence[Episode]) -> list[Finding]:
+    """Encoder step and noise, from episodes in the rig's joints. A gripper's units are too uncertain."""
+    angles = np.setdiff1d(np.arange(len(rig.joints)), rig.grippers)
+    degree = per_degree(rig)[angles[0]]
+    steps, noises = [], []
+    for episode in episodes:
+        columns = [column for column in episode.state.T[angles] if np.ptp(column) > 0]
+        step = _median([find_step(column) for column in columns]) / degree
+        scatter = _median([find_scatter(column) for column in columns]) / degree
+        steps.append(step)
+        noises.append(noise_beyond(scatter, np.nan_to_num(step)) if np.isfinite(scatter) else np.nan)
+    grid, tremor = "the spacing of the recorded values", "the scatter while a joint is still, tremor included"
+    return [
+        _finding("encoder_step_deg", steps, (0, 5), grid, "the recorded values lie on no grid"),
+        _finding("encoder_noise_deg", noises, (0, 5), tremor, "the episodes are too short or too still"),
+    ]
+
+
+def _median(values: Sequence[float]) -> float:
+    known = [value for value in values if np.isfinite(value)]
+    return float(np.median(known)) if known else np.nan
+
+
+def camera_findings(rig: Rig, name: str, key: str, mount: str, episodes: Sequence[Episode]) -> list[Finding]:
+    """What the video under feature `key` reveals of camera `name`, from episodes in the rig's joints."""
+    watched, missing = [], "there is no video that shows anything"
+    for episode in episodes:
+        try:
+            if key in episode.videos and not (footage := watch(episode.videos[key])).blank:
+                watched.append((episode, footage))
+        except BadInput as error:  # The other episodes may be enough.
+            missing = f"its video cannot be read ({str(error).rstrip('.')})"
+    footages = [footage for _, footage in watched]
+
+    def finding(key: str, values: ArrayLike, limits: tuple[float, float], how: str, why_not: str) -> Finding:
+        return _finding(key, values, limits, how, why_not if watched else missing, name)
+
+    arm = _carrier(rig, key, mount, [episode for episode, _ in watched])
+    moving = [movers(rig, episode.state, arm) for episode, _ in watched]
+    latencies = find_latencies(footages, moving, [_row_time(episode) for episode, _ in watched])
+    whose = "both arms" if arm is None else f"the {ARMS[arm]} arm"
+    gains = find_gains(footages)
+    spread = "how episodes differ from the usual one, changes in the room's light included"
+    few = f"it takes {FEWEST_EPISODES} episodes of video that is not all black or white"
+    return [
+        finding(
+            "latency",
+            latencies,
+            (0, 1),
+            f"how long the picture's motion trails that of {whose}",
+            "the picture does not move clearly with the joints",
+        ),
+        finding(
+            "dropped",
+            [find_dropped(footage) for footage in footages],
+            (0, 0.9),
+            "the frames that repeat the one before while the picture is moving",
+            "the picture moves too little",
+        ),
+        finding("exposure", gains[:, 0], (-4, 4), spread, few),
+        finding("white_balance", gains[:, 1], (-2, 2), spread, few),
+        finding("tint", gains[:, 2], (-2, 2), spread, few),
+        finding(
+            "noise",
+            [footage.noise for footage in footages],
+            (0, 50),
+            "what is left after the video's compression, which hides faint noise",
+            "the picture is all black or white",
+        ),
+    ]
+
+
+def _carrier(rig: Rig, key: str, mount: str, episodes: Sequence[Episode]) -> int | None:
+    """The arm that a camera is on. A fixed mount may be only a guess, so then the video is asked."""
+    if mount not in rig.description.views:
+        return ARMS.index(mount.removesuffix("_wrist"))
+    angles = np.setdiff1d(np.arange(len(rig.joints)), rig.grippers)
+    try:
+        return carrying_arm(episodes, key, angles.reshape(len(ARMS), -1).tolist())
+    except BadInput:  # It is damaged beyond the part that was watched.
+        return None
+
+
+def _row_time(episode: Episode) -> float:
+    return float(episode.time[-1] - episode.time[0]) / (len(episode) - 1)
