@@ -15,6 +15,7 @@ from foldline.sim1.motion.settings import MotionSettings
 from foldline.sim1.motion.situation import Demonstrator, Situation
 from foldline.sim1.rigs import Rig
 from foldline.sim1.rollout import Rollout
+from foldline.sim1.sensors.joints import through_backlash
 from foldline.sim1.simulator import Course, Simulator
 from foldline.sim1.tabletop import Tabletop
 
@@ -57,6 +58,16 @@ def _waiting(part: _Part, delay: float, fps: float) -> _Part:
     return poses, joints, misses
 
 
+def _leading(rig: Rig, joints: Floats, backlash: tuple[float, ...]) -> Floats:
+    """Joint targets [T, J] that lead by half the backlash, as those of someone who steers by eye do.
+
+    The lead builds up over the backlash's own width, so that a turn is no jump.
+    """
+    if not backlash:
+        return joints
+    return np.asarray(np.clip(2 * joints - through_backlash(joints, joints[0], backlash), *rig.limits))
+
+
 def demonstrating(
     demonstrator: Demonstrator,
     simulator: Simulator,
@@ -84,13 +95,18 @@ def demonstrating(
     )
     parts = [(home[None], start[None], np.zeros((1, len(home))))]
 
+    def sent() -> Floats:
+        return _leading(rig, np.concatenate([part[1] for part in parts]), simulator.sensors.backlash)
+
     def actions() -> Iterator[Floats]:
         for poses in demonstrator(now):
             if np.shape(poses)[1:] != home.shape or not len(poses) or not np.isfinite(poses).all():
                 raise BadInput("A task's script must yield finite poses, as Bout(now)...poses() gives them.")
             parts.append((poses, *solve_joints(rig, parts[-1][1][-1], poses, fps)))
-            parts[-1] = _waiting(_slowed(rig, parts[-2], parts[-1], fps), simulator.sensors.command_delay, fps)
-            yield from as_exported(parts[-1][1])
+            parts[-1] = _waiting(
+                _slowed(rig, parts[-2], parts[-1], fps), simulator.sensors.command_delay, fps
+            )
+            yield from as_exported(sent()[-len(parts[-1][1]) :])
             now.poses, now.vertices, now.held = (
                 poses[-1],
                 simulator.vertices.astype(np.float64),
@@ -102,5 +118,5 @@ def demonstrating(
             raise BadInput("A task's script must yield at least once.")
 
     rollout = yield from simulator.performing(actions(), fps)
-    poses, joints, misses = (np.concatenate(each) for each in zip(*parts, strict=True))
-    return rollout, Commands(poses=poses, joints=joints, misses=misses, fps=fps)
+    poses, _, misses = (np.concatenate(each) for each in zip(*parts, strict=True))
+    return rollout, Commands(poses=poses, joints=sent(), misses=misses, fps=fps)

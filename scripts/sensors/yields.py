@@ -7,17 +7,17 @@ from pathlib import Path
 from foldline.jobs.simulating import run_attempts
 from scripts.check_tasks import job_for, replays_alike
 
-_DELAY = "command_delay = [0.08, 0.15]"
-_ALL = f"{_DELAY}, backlash_deg = [0.2, 0.6], encoder_step_deg = 0.0879, encoder_noise_deg = 0.03"
+_ALL = (
+    "command_delay = [0.08, 0.15], backlash_deg = [0.6, 3], encoder_step_deg = 0.0879, "
+    "encoder_noise_deg = 0.03"
+)
 CASES = [
     ("fold_towel", "so101", ""),
-    ("fold_towel", "so101", _DELAY),
     ("fold_towel", "so101", _ALL),
-    ("fold_towel", "so101", f"{_DELAY}, backlash_deg = [0.6, 3]"),
-    ("fold_towel", "aloha", _DELAY),
+    ("fold_towel", "aloha", ""),
     ("fold_towel", "aloha", _ALL),
     ("straighten_rope", "so101", ""),
-    ("straighten_rope", "so101", _DELAY),
+    ("straighten_rope", "so101", _ALL),
 ]
 
 
@@ -27,7 +27,7 @@ def yields(attempts: int, seed: int) -> None:
         results = [run_attempts(job, [index])[0] for index in range(attempts)]
         counts = Counter(verdict or "accepted" for _, verdict, _ in results)
         line = ", ".join(f"{count} {name}" for name, count in counts.most_common())
-        if faults == _ALL:
+        if faults and (task, rig) == CASES[0][:2]:
             with tempfile.TemporaryDirectory() as scratch:
                 alike = sum(replays_alike(job, each, Path(scratch, str(n))) for n, each in enumerate(results))
             line += f"; {alike} replay alike"
