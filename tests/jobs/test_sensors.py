@@ -29,7 +29,7 @@ SMALL = (
     "rig=so101",
     f"fps={FPS}",
     "cloth.vertices=15",
-    "cameras={top = {height = 48, width = 64}, left_wrist = {height = 48, width = 64}}",
+    "cameras={top = {height = 96, width = 128}, left_wrist = {height = 48, width = 64}}",
 )
 FAULTS = (
     "sensors={command_delay = 0.15, backlash_deg = 0.3, encoder_step_deg = 0.2, encoder_noise_deg = 0.1}",
@@ -99,8 +99,9 @@ def test_an_attempt_keeps_its_sensors_and_one_from_before_them_loads(planted, tm
 def test_a_delay_acts_in_the_physics_and_the_export_replays_alike(planted, solver, tmp_path):
     job, (plan, verdict, rollout) = planted
     prompt = Simulator(Rig("so101"), solver).play(plan.tabletop, rollout.state[0], rollout.action, FPS)
+    unfilmed = replace(job, schema=replace(job.schema, cameras={}))
 
-    assert verdict is None and replays_alike(job, planted[1], tmp_path / "export")
+    assert verdict is None and replays_alike(unfilmed, planted[1], tmp_path / "export")
     assert best_lag(rollout.state, prompt.state, 1 / FPS) == pytest.approx(0.15 * FPS, abs=0.3)
     assert rollout.holding.argmax(axis=0) - prompt.holding.argmax(axis=0) == pytest.approx(
         [2.25, 2.25], abs=1

@@ -49,7 +49,7 @@ def find_drive(rig: Rig, episode: Episode) -> Drive:
         return Drive(delay=math.nan, backlash_deg=backlash)
 
     delays, widths = np.arange(*_DELAYS), MOST_BACKLASH_DEG * np.linspace(0, 1, _WIDTHS) ** 2
-    paths = through_backlash(ideal[:, None, used], ideal[:1, used], np.radians(widths)[:, None])
+    paths = _with_backlash(ideal[:, used], action[:, used], np.radians(widths))
     time = np.arange(rows) * step
     path_at, inside = (
         make_interp_spline(time, paths, 1),
@@ -74,6 +74,21 @@ def _followed(rig: Rig, start: Floats, actions: Floats, step: float) -> Floats:
         states.append(servos.state)
         servos.follow(action, step)
     return np.array(states)
+
+
+def _with_backlash(ideal: Floats, actions: Floats, widths: Floats) -> Floats:
+    """[T, widths, K] where servos that went through `ideal` [T, K] would go with each width of backlash.
+
+    What it takes from the commands is small, so they are taken to follow that with a first-order lag.
+    """
+    behind = actions[:-1] - ideal[:-1]
+    behind -= behind.mean(axis=0)
+    rate = ((behind * np.diff(ideal, axis=0)).sum(axis=0) / ((behind**2).sum(axis=0) + 1e-30)).clip(0.01, 1)
+    lost = through_backlash(actions[:, None], ideal[:1], widths[:, None]) - actions[:, None]
+    short = np.zeros_like(lost)
+    for row in range(1, len(short)):
+        short[row] = short[row - 1] + rate * (lost[row - 1] - short[row - 1])
+    return ideal[:, None] + short
 
 
 def _unexplained(seen: Floats, paths: Floats) -> Floats:
