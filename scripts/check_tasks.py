@@ -1,11 +1,16 @@
 """The yields in docs/tasks.md and docs/demonstrations.md. Every recipe key is at its default.
 
 python -m scripts.check_tasks [TASK]... [--attempts N] [--rig RIG] [--demos N] [--replay] [--set KEY=VALUE]...
+                              [--workers N] [--device DEVICE]
 """
 
 import argparse
+import multiprocessing
 import tempfile
 from collections import Counter
+from collections.abc import Sequence
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 
 from foldline.datasets import Episode, open_dataset, write_lerobot
@@ -13,6 +18,7 @@ from foldline.jobs.attempt import motion_episode
 from foldline.jobs.job import Job, resolve
 from foldline.jobs.recipe_reading import build_recipe
 from foldline.jobs.simulating import Result, run_attempts
+from foldline.sim1.devices import Device
 from foldline.sim1.mpm.solver import shared_solver
 from foldline.sim1.rigs import Rig
 from foldline.sim1.simulator import Simulator
@@ -53,6 +59,15 @@ def replays_alike(job: Job, result: Result, folder: Path) -> bool:
     return job.task.judge(plan.tabletop, again) == job.task.judge(plan.tabletop, rollout)
 
 
+def verdicts(job: Job, indices: Sequence[int], device: Device, replay: bool) -> list[tuple[str, bool]]:
+    """Of attempts that run together: each one's outcome, and whether it was replayed and came out alike."""
+    with tempfile.TemporaryDirectory() as scratch:
+        return [
+            (result[1] or "accepted", replay and replays_alike(job, result, Path(scratch, str(number))))
+            for number, result in enumerate(run_attempts(job, indices, device, len(indices)))
+        ]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tasks", nargs="*", default=task_names())
@@ -62,18 +77,23 @@ def main() -> None:
     parser.add_argument("--demos-rig", help="The rig that records them, if it is another.")
     parser.add_argument("--replay", action="store_true", help="Also replay each attempt's exported actions.")
     parser.add_argument("--set", action="append", default=[], dest="changes")
+    parser.add_argument("--workers", type=int, default=1, help="Processes, on the CPU.")
+    parser.add_argument("--device", default="cpu", choices=["cpu", "cuda", "vulkan", "metal"])
     options = parser.parse_args()
+    if options.replay and options.device != "cpu":
+        parser.error("--replay needs the CPU: a GPU's runs do not repeat.")
+    indices = range(options.attempts)
+    batches = [[index] for index in indices] if options.device == "cpu" else [indices]
+    pool = ProcessPoolExecutor(options.workers, multiprocessing.get_context("spawn"))
     for task in options.tasks:
         with tempfile.TemporaryDirectory() as scratch:
             changes, recorder = [f"rig={options.rig}", *options.changes], options.demos_rig or options.rig
             if options.demos:
                 changes += demonstrations(task, options.demos, Path(scratch, "demos"), f"rig={recorder}")
                 changes.append(f"motion.demos.rig={recorder}")
-            job, counts, alike = job_for(task, *changes), Counter[str](), 0
-            for index in range(options.attempts):
-                (result,) = run_attempts(job, [index])
-                counts[result[1] or "accepted"] += 1
-                alike += options.replay and replays_alike(job, result, Path(scratch, f"replay-{index}"))
+            work = partial(verdicts, job_for(task, *changes), device=options.device, replay=options.replay)
+            results = [result for batch in pool.map(work, batches) for result in batch]
+        counts, alike = Counter(outcome for outcome, _ in results), sum(same for _, same in results)
         outcomes = ", ".join(f"{count} {name}" for name, count in counts.most_common())
         print(
             f"{task} on {options.rig}: {outcomes}{f'; {alike} replay alike' if options.replay else ''}",

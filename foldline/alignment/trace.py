@@ -10,6 +10,7 @@ from scipy.signal import find_peaks, peak_widths
 from foldline.alignment.arrays import Floats
 from foldline.alignment.layout import Layout
 from foldline.datasets import Episode
+from foldline.datasets.episode import advancing_rows
 from foldline.errors import BadInput
 
 STEP = 0.025
@@ -56,7 +57,7 @@ class Trace:
                 f"episode {episode.name} has {episode.state.shape[1]} state columns where "
                 f"{len(layout.joints)} are expected. Check that the rig is the one that recorded it."
             )
-        rows = _advancing(episode.time)
+        rows = advancing_rows(episode.time)
         if len(rows) < 3:
             return None
         time = episode.time[rows] - episode.time[rows[0]]
@@ -88,13 +89,6 @@ class Trace:
 def speed(signal: Floats) -> Floats:
     """[N] the length of the rate of change of [N, K] `signal`, per second."""
     return np.linalg.norm(np.gradient(signal, STEP, axis=0), axis=1)
-
-
-def _advancing(time: Floats) -> np.ndarray:
-    """The rows whose timestamp is later than all before it."""
-    known = np.flatnonzero(np.isfinite(time))
-    latest = np.maximum.accumulate(time[known])
-    return known[np.diff(latest, prepend=-np.inf) > 0]
 
 
 def _interpolate(clock: Floats, time: Floats, values: Floats) -> Floats:

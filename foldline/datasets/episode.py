@@ -84,3 +84,10 @@ class Dataset:
     """Frames in each episode, known without loading it."""
     warnings: tuple[str, ...] = ()
     """Faults that were read through."""
+
+
+def advancing_rows(time: NDArray[np.floating]) -> NDArray[np.intp]:
+    """The rows whose timestamp is known, and later than all before it."""
+    known = np.flatnonzero(np.isfinite(time))
+    latest = np.maximum.accumulate(time[known])
+    return known[np.diff(latest, prepend=-np.inf) > 0]

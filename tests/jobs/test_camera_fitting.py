@@ -1,14 +1,16 @@
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
+from foldline.datasets import CameraFormat, VideoArray, write_lerobot
 from foldline.errors import BadInput
 from foldline.jobs.camera_fitting import fit_cameras
 from foldline.jobs.recipe_reading import read_recipe
 from foldline.jobs.recipe_writing import recipe_text
 from foldline.sim1.render import look_at
-from scripts.check_cameras import Planted, pose_of, write_marks
+from scripts.check_cameras import FRAMES, HEIGHT, WIDTH, Planted, pose_of, write_marks
 
 BESIDE = look_at((0.25, 0.3, 0.6), (0, -0.05, 0.05))
 OPPOSITE = look_at((-0.1, -0.45, 0.55), (0, 0, 0.05))
@@ -135,3 +137,29 @@ def test_a_fitted_camera_survives_the_recipe_file(planted, fit, tmp_path):
 def test_a_mark_that_cannot_be_used_is_refused_by_line(fit, row, said):
     with pytest.raises(BadInput, match=f"marks.csv, line 3: .*{said}"):
         fit([["top,0,0,9,9,corner,0.1,0.1,"], [row]])
+
+
+def test_init_writes_the_camera_that_marks_give(planted, command, tmp_path):
+    dataset, black = planted.reference.dataset, VideoArray(np.zeros((FRAMES, HEIGHT, WIDTH, 3), np.uint8))
+    schema = replace(
+        dataset.schema, cameras={"observation.images.top": CameraFormat(height=HEIGHT, width=WIDTH)}
+    )
+    write_lerobot(
+        tmp_path / "real", schema, [replace(dataset.episodes[0], videos=dict.fromkeys(schema.cameras, black))]
+    )
+    marks = write_marks(tmp_path / "marks.csv", fingertips(planted, BESIDE, 10))
+    result = command(
+        "init",
+        tmp_path / "r.toml",
+        "--task",
+        "fold_towel",
+        "--reference",
+        tmp_path / "real",
+        "--marks",
+        marks,
+    )
+
+    assert result.status == 0 and "Camera top is fitted to 20 marks" in result.err
+    assert np.less(
+        planted.errors(read_recipe(tmp_path / "r.toml").cameras["top"], BESIDE, 55), (60, 3, 5)
+    ).all()

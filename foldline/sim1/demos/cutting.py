@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.ndimage import gaussian_filter1d, label
 
+from foldline.datasets.episode import advancing_rows
 from foldline.sim1.motion.poses import GAP, POSITION, Floats
 
 RATE = 30  # Hz at which a demonstration is kept
@@ -34,8 +35,7 @@ class Piece:
 
 def resampled(time: Floats, values: Floats) -> Floats:
     """`values` [T, K] at `RATE`, lightly smoothed, without rows that are missing or out of order."""
-    rows = np.flatnonzero(np.isfinite(time) & np.isfinite(values).all(axis=1))
-    rows = rows[np.diff(np.maximum.accumulate(time[rows]), prepend=-np.inf) > 0]
+    rows = advancing_rows(np.where(np.isfinite(values).all(axis=1), time, np.nan))
     if len(rows) < 2:
         return values[rows]
     clock = np.arange(time[rows[0]], time[rows[-1]], 1 / RATE)

@@ -10,6 +10,8 @@ from foldline.sim1.motion.settings import MotionSettings
 from foldline.sim1.rigs import Hand
 from foldline.sim1.tabletop import Tabletop
 
+CLEAR = 0.022  # m to either side of a grasp, which narrowly opened fingers need
+
 
 @dataclass(kw_only=True, eq=False)
 class Situation:
@@ -41,6 +43,17 @@ class Situation:
         """[3] m: `point`, at the height of the uppermost cloth there."""
         near = np.linalg.norm((self.vertices - point)[:, :2], axis=1) < 0.75 * self.tabletop.body.spacing
         return np.append(point[:2], self.vertices[near, 2].max(initial=0))
+
+    def buried(self, points: Floats, hand: Hand) -> Floats:
+        """[N] m by which `hand`'s fingers would press cloth down, on their way to each of `points` [N, 3].
+
+        They are taken to come straight down, leaning back towards their arm's base at 45 degrees.
+        """
+        offsets, back = self.vertices - points[:, None], (hand.base - points)[:, :2]
+        back /= np.linalg.norm(back, axis=1, keepdims=True)
+        behind, aside = np.einsum("nvd,knd->knv", offsets[..., :2], [back, back[:, ::-1] * (-1, 1)])
+        swept = (np.abs(aside) < CLEAR) & (behind > -CLEAR / 2)
+        return np.asarray(np.where(swept, offsets[..., 2] - behind.clip(min=0), 0).max(axis=1))
 
 
 Demonstrator = Callable[[Situation], Iterator[Floats]]

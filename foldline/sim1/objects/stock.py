@@ -1,6 +1,5 @@
 """A material with a range for each uncertain property: a preset, or a material file."""
 
-import tomllib
 from pathlib import Path
 from typing import Literal, Self
 
@@ -10,7 +9,7 @@ from pydantic import Field, ValidationError, field_validator, model_validator
 from foldline import atomic
 from foldline.datasets import read_text
 from foldline.errors import BadInput, unknown_name
-from foldline.settings import Range, Settings
+from foldline.settings import Range, Settings, parse_toml
 from foldline.sim1.objects.material import PRESETS, Cord, Fabric, beyond_limits
 
 FORMAT_VERSION = 1
@@ -97,16 +96,8 @@ def write_stock(path: Path, stock: Stock) -> None:
 
 
 def _read(path: Path) -> Stock:
-    try:
-        fields = tomllib.loads(read_text(path))
-    except tomllib.TOMLDecodeError as error:
-        raise BadInput(f"{path}: this is not valid TOML: {error}. Correct it.") from error
-    version, material = fields.get("format_version"), fields.get("material")
-    if isinstance(version, int) and version > FORMAT_VERSION:
-        raise BadInput(
-            f"{path}: this material has format {version}, and this release reads up to {FORMAT_VERSION}. "
-            "Upgrade Foldline."
-        )
+    fields = parse_toml(read_text(path), path, "material", FORMAT_VERSION)
+    material = fields.get("material")
     if not isinstance(material, dict) or material.get("kind") not in ("cloth", "rope"):
         raise BadInput(f'{path}: a material file needs a [material] section with kind = "cloth" or "rope".')
     try:

@@ -1,23 +1,25 @@
 """Flatten a crumpled towel: take two corners, hold it up between them, and draw it out on to the table."""
 
 from collections.abc import Iterator
-from itertools import pairwise
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from foldline.sim1.motion.bout import LEANING_DEG, Bout
 from foldline.sim1.motion.path import through
-from foldline.sim1.motion.poses import POSITION, Floats
-from foldline.sim1.motion.situation import Situation
+from foldline.sim1.motion.poses import Floats
+from foldline.sim1.motion.situation import CLEAR, Situation
 from foldline.sim1.objects.measures import lie
+from foldline.sim1.rigs import Hand
 from foldline.sim1.tabletop import INSET, Crumple, Tabletop
 from foldline.sim1.tasks.task import Task
 
 LEAST_FOOTPRINT = 0.9  # Of the flat towel's area
 MOST_HEIGHT = 0.03  # m
-TRIES = 3
+TRIES = 5
 _HAND_ROOM = 0.08  # m between two grasps, with less of which the hands get in each other's way
-_CLEAR = 0.018  # m around a grasp, within which the fingers may take other cloth too
+_HARMLESS = 0.005  # m by which they may press cloth down
+_CORNERS = np.array([(0, 0), (1, 0), (1, 1), (0, 1)])
 
 
 def arrange(towel: Tabletop, rng: np.random.Generator) -> Tabletop:
@@ -28,42 +30,46 @@ def arrange(towel: Tabletop, rng: np.random.Generator) -> Tabletop:
     return towel.model_copy(update={"crumple": crumple})
 
 
-def _best_corners(now: Situation) -> list[Floats]:
-    """The two ends of a side that have the least other cloth at them, left one first."""
-    towel, corners = now.tabletop, []
-    for corner in np.array([(0, 0), (1, 0), (1, 1), (0, 1)]):
-        place = corner * towel.size + (0.5 - corner) * 2 * 0.8 * INSET
-        at, other = now.at(*place), np.linalg.norm(towel.mesh.rest - place, axis=1) > 3 * _CLEAR
-        near = other & (np.linalg.norm((now.vertices - at)[:, :2], axis=1) < _CLEAR)
-        corners.append((at, np.where(now.vertices[near, 2] > at[2], 1.0, 0.3).sum()))
+def _awkwardness(now: Situation, hand: Hand, places: Floats, points: Floats) -> Floats:
+    """[N] m, for grasps at `points` [N, 3], whose rest coordinates are `places`.
 
-    def cost(ends: tuple[tuple[Floats, float], ...]) -> float:
-        apart = np.abs(ends[0][0] - ends[1][0])
-        return (
-            ends[0][1] + ends[1][1] + 200 * max(0, _HAND_ROOM - np.hypot(apart[0], apart[1] / 2)) - apart[0]
-        )
+    Fingers that come down through other cloth snag it, and those that close on a second layer take it too.
+    """
+    other = cdist(places, now.tabletop.mesh.rest) > 2 * CLEAR
+    doubled = (other & (cdist(points, now.vertices) < 0.6 * CLEAR)).any(axis=1)
+    return np.asarray(20 * (now.buried(points, hand) - _HARMLESS).clip(min=0) + 0.08 * doubled)
 
-    return sorted((at for at, _ in min(pairwise([*corners, corners[0]]), key=cost)), key=lambda at: at[0])
+
+def _best_grasps(now: Situation, missed: list[Floats]) -> list[Floats]:
+    """The points nearest to the two ends of a side that the left hand and the right can get at."""
+    towel = now.tabletop
+    places = towel.mesh.rest.clip(0.8 * INSET, towel.size - 0.8 * INSET)
+    inset = (places != towel.mesh.rest).any(axis=1)
+    points = now.vertices.copy()
+    points[inset] = [now.at(*place) for place in places[inset]]
+    spurned = sum(0.2 * (np.linalg.norm(points - at, axis=1) < CLEAR) for at in missed)
+    left, right = (_awkwardness(now, hand, places, points) + spurned for hand in now.hands)
+    to_corner = cdist(_CORNERS * towel.size, places)
+    to_neighbour = np.minimum(np.roll(to_corner, 1, axis=0), np.roll(to_corner, -1, axis=0))
+    cost = (to_corner[:, :, None] + to_neighbour[:, None]).min(axis=0) + left[:, None] + right
+    across, along, _ = (points - points[:, None]).transpose(2, 0, 1)
+    room = np.where(across > 0, np.hypot(across, along / 2), across + np.abs(along) / 2)
+    cost += 20 * (_HAND_ROOM - room).clip(min=0)
+    return list(points[list(np.unravel_index(cost.argmin(), cost.shape))])
 
 
 def script(now: Situation) -> Iterator[Floats]:
-    """It spreads whatever it has caught, so a bad grasp still leaves the corners easier to get at."""
-    towel = now.tabletop
+    """It spreads whatever it has caught, so a poor grasp still leaves the corners easier to get at."""
+    missed: list[Floats] = []
     for _ in range(TRIES):
-        grasps = _best_corners(now)
-        yield (
-            Bout(now, narrow=True)
-            .pinch(grasps, steeper_deg=-15)
-            .carry([at + np.array([0, 0, 0.03]) for at in grasps], share=0.15)
-            .poses()
-        )
+        grasps = _best_grasps(now, missed)
+        yield Bout(now, narrow=True).pinch(grasps, steeper_deg=-10).poses()
+        missed += [at for at, held in zip(grasps, now.held, strict=True) if not len(held)]
         if all(len(held) for held in now.held):
             yield _spread(now).let_go().poses()
         else:
-            middle = now.vertices.mean(axis=0)
-            outward = [at + 0.3 * (at - middle) * (1, 1, 0) for at in now.poses[:, POSITION]]
-            yield Bout(now).carry(outward, share=0.3).let_go().poses()
-        if judge_shape(towel, now.vertices) is None:
+            yield Bout(now).let_go().poses()
+        if judge_shape(now.tabletop, now.vertices) is None:
             break
     yield Bout(now).go_home().poses()
 

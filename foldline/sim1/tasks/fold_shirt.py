@@ -21,6 +21,9 @@ MOST_HEIGHT = 0.07  # m
 # In shares of the width from the middle, and of the length from the hem. They suit the built-in shirt.
 _BODY, _CUFF, _SHOULDER = 0.29, (0.425, 0.7), 0.94
 _SIDES = (-1, 1)
+_REACHES = (0.01, -0.02, -0.05)  # Where a cuff is laid, on each try
+_GLANCE, _CREEP = 0.3, 0.005  # s between looks at the sleeves, and m/s below which they will stay
+_TWO_LAYERS = 0.006  # m by which the front may stand above a grasp
 
 
 def _place(shirt: Tabletop, across: float, along: float) -> Floats:
@@ -32,28 +35,58 @@ def _both_layers(point: Floats) -> Floats:
     return np.append(point[:2], 0.003)
 
 
-def script(now: Situation) -> Iterator[Floats]:
-    """A sleeve at a time, right to the middle: a shorter flap of two layers would spring back."""
-    shirt, rng, height = now.tabletop, now.rng, now.hands[0].radius + 0.014
-    hem = [_place(shirt, side * _BODY, 0) + INSET * np.array([-side, 1]) for side in _SIDES]
-    for arm in rng.permutation(2):
-        cuff = now.at(*_place(shirt, _SIDES[arm] * _CUFF[0], _CUFF[1] + rng.uniform(-0.015, 0.015)))
-        middle = shirt.point(
-            _SIDES[arm] * rng.uniform(-0.02, 0.01) * shirt.width, shirt.local(cuff)[1], height
-        )
-        clear = now.at(*hem[arm]) + np.array([0, 0, 0.1])
-        grasps, releases, aside = (
-            [at if hand == arm else None for hand in range(2)] for at in (_both_layers(cuff), middle, clear)
-        )
-        yield (
-            fold_over(now, Bout(now, narrow=True), grasps, releases, share=0.6)
-            .carry(aside, share=0.35)
-            .poses()
-        )
+def _cuff(now: Situation, arm: int, along: float = 0.0) -> Floats:
+    return now.at(*_place(now.tabletop, _SIDES[arm] * _CUFF[0], _CUFF[1] + along))
 
-    corners = [_both_layers(now.at(*place)) for place in hem]
-    top = (_SHOULDER - 0.5 + rng.uniform(-0.02, 0.01)) * shirt.length - INSET
-    shoulders = [shirt.point(shirt.local(corner)[0], top, height + 0.016) for corner in corners]
+
+def _fold_sleeve(now: Situation, arm: int, reach: float) -> Bout:
+    """Slanting towards the hem, which keeps the crease off the hem's corner."""
+    shirt, rng, side = now.tabletop, now.rng, _SIDES[arm]
+    cuff = _cuff(now, arm, rng.uniform(-0.015, 0.015))
+    across = side * (reach + rng.uniform(-0.01, 0.01)) * shirt.width
+    inside = shirt.point(across, shirt.local(cuff)[1] - 0.06 * shirt.length, now.hands[arm].radius + 0.014)
+    clear = now.at(*_place(shirt, side * _BODY, 0)) + np.array([0, 0, 0.1])
+    grasps, releases, aside = (
+        [at if hand == arm else None for hand in range(2)] for at in (_both_layers(cuff), inside, clear)
+    )
+    return fold_over(now, Bout(now, narrow=True), grasps, releases, share=0.6).carry(aside, share=0.35)
+
+
+def _hem_grasp(now: Situation, arm: int) -> Floats:
+    """The point nearest to this hand's corner of the hem on which the folded side does not lie."""
+    shirt = now.tabletop
+    shares = _SIDES[arm] * np.linspace(_BODY - INSET / shirt.width, 0.4 * _BODY, 16)
+    points = np.array([_both_layers(now.at(*_place(shirt, s, INSET / shirt.length))) for s in shares])
+    covered = (now.buried(points, now.hands[arm]) - _TWO_LAYERS).clip(min=0)
+    return points[np.argmax(_SIDES[arm] * shirt.local(points)[:, 0] - 10 * covered)]
+
+
+def _sticks_out(now: Situation, arm: int) -> bool:
+    return bool(abs(now.tabletop.local(_cuff(now, arm))[0]) > 0.8 * _BODY * now.tabletop.width)
+
+
+def _watch(now: Situation) -> Iterator[Floats]:
+    """Keep still for as long as a crease is rolling open."""
+    for _ in range(8):
+        before = now.vertices
+        yield np.repeat(now.poses[None], round(_GLANCE * now.fps), axis=0)
+        if np.abs(now.vertices - before).max() < _CREEP * _GLANCE:
+            return
+
+
+def script(now: Situation) -> Iterator[Floats]:
+    """A sleeve at a time. A short flap of stiff cloth springs back, and is then taken further."""
+    shirt, order = now.tabletop, now.rng.permutation(2)
+    for reach in _REACHES:
+        out = [arm for arm in order if _sticks_out(now, arm)]
+        for arm in out:
+            yield _fold_sleeve(now, arm, reach).poses()
+        if out:
+            yield from _watch(now)
+
+    corners = [_hem_grasp(now, arm) for arm in range(2)]
+    top = (_SHOULDER - 0.5 + now.rng.uniform(-0.02, 0.01)) * shirt.length - INSET
+    shoulders = [shirt.point(shirt.local(corner)[0], top, now.hands[0].radius + 0.03) for corner in corners]
     yield fold_over(now, Bout(now, narrow=True), corners, shoulders).go_home().poses()
 
 

@@ -9,7 +9,9 @@ from foldline.errors import BadInput
 from foldline.jobs.plan import plan_attempt
 from foldline.jobs.simulating import run_attempts
 from foldline.sim1.demonstrator import demonstrating
+from foldline.sim1.motion.poses import poses_of
 from foldline.sim1.motion.settings import MotionSettings
+from foldline.sim1.motion.situation import Situation
 from foldline.sim1.objects.measures import lie
 from foldline.sim1.rigs import Rig
 from foldline.sim1.simulator import Simulator, run_together
@@ -63,6 +65,28 @@ def test_a_towel_with_its_corners_clear_is_held_up_and_laid_flat(solver):
     rollout, _ = run_together(solver, {0: course})[0]
     assert rollout.vertices[..., 2].max() > 0.25
     assert task.judge_shape(towel, rollout.settled) is None
+
+
+def test_flattening_leaves_buried_corners_alone():
+    towel, rig = Tabletop(width=0.3, length=0.3, vertices=21), Rig("aloha")
+    tucked = folded(towel.mesh.laid_flat((0, 0), 0, 0.02), 1, -0.06, -1, 0.022)
+    home = poses_of(rig, [rig.start])[0]
+    now = Situation(
+        tabletop=towel,
+        motion=MotionSettings(),
+        fps=10,
+        rng=np.random.default_rng(0),
+        hands=rig.hands(rig.start),
+        home=home,
+        duration=6,
+        poses=home,
+        vertices=tucked,
+        held=(),
+    )
+    corners = np.array([now.at(0.01, 0.01), now.at(0.01, 0.29)])
+    assert now.buried(corners, now.hands[0]) == pytest.approx([0.018, 0], abs=0.002)
+    pinch = next(load_task("flatten_towel").script(now))[-1]
+    np.testing.assert_allclose(pinch[:, :2], [(-0.14, 0.14), (0.14, 0.14)], atol=0.01)
 
 
 def test_only_two_folds_pass_as_two():
