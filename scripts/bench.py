@@ -16,8 +16,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from scripts.speed.racing import lap, race, simulate, tune
-from scripts.speed.scenes import rope_drag, to_and_fro, towel_fold
+from scripts.speed.racing import describe, lap, race, simulate, tune
+from scripts.speed.scenes import quality, rope_drag, to_and_fro, towel_fold
 from scripts.speed.work import Work
 
 FOLDLINE = [sys.executable, "-m", "foldline"]
@@ -156,9 +156,14 @@ def start(options: argparse.Namespace) -> None:
 def gpu(options: argparse.Namespace) -> None:
     """The fold on the GPU schedule, in simulated seconds a second of wall-clock time"""
     work = towel_fold()
+    print(f"  One CPU core: {(core := work.seconds / simulate('own', work, {}).wall):.2f}", flush=True)
     for worlds in options.worlds:
         one = simulate("own", work, {"worlds": worlds, "device": options.device})
-        print(f"  {worlds} worlds on {options.device}: {worlds * work.seconds / one.wall:.2f}", flush=True)
+        rate, found = worlds * work.seconds / one.wall, describe(quality(work, one.frames))
+        print(
+            f"  {worlds} worlds on {options.device}: {rate:.2f}, or {rate / core:.2f} cores; {found}",
+            flush=True,
+        )
 
 
 def main() -> None:

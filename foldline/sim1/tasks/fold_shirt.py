@@ -4,7 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from foldline.sim1.motion.bout import Bout
+from foldline.settings import draw
+from foldline.sim1.motion.bout import LEANING_DEG, Bout
+from foldline.sim1.motion.path import bow
 from foldline.sim1.motion.poses import Floats
 from foldline.sim1.motion.situation import Situation
 from foldline.sim1.objects.measures import lie
@@ -21,71 +23,50 @@ MOST_HEIGHT = 0.07  # m
 # In shares of the width from the middle, and of the length from the hem. They suit the built-in shirt.
 _BODY, _CUFF, _SHOULDER = 0.29, (0.425, 0.7), 0.94
 _SIDES = (-1, 1)
-_REACHES = (0.01, -0.02, -0.05)  # Where a cuff is laid, on each try
-_GLANCE, _CREEP = 0.3, 0.005  # s between looks at the sleeves, and m/s below which they will stay
-_TWO_LAYERS = 0.006  # m by which the front may stand above a grasp
+_FLAP = 7.6  # Bending lengths. A shorter flap of two layers springs back.
+_HAND_ROOM = 0.036  # m between the fingertips as they let the cuffs go
+# m: the heights at which fingers catch the back too, and the front alone. On the hem, the lower drags it taut.
+_BOTH_LAYERS, _FRONT = 0.003, 0.0045
 
 
 def _place(shirt: Tabletop, across: float, along: float) -> Floats:
     return np.array([0.5 + across, along]) * shirt.size
 
 
-def _both_layers(point: Floats) -> Floats:
-    """Low enough to catch the back as well as the front."""
-    return np.append(point[:2], 0.003)
-
-
-def _cuff(now: Situation, arm: int, along: float = 0.0) -> Floats:
-    return now.at(*_place(now.tabletop, _SIDES[arm] * _CUFF[0], _CUFF[1] + along))
-
-
-def _fold_sleeve(now: Situation, arm: int, reach: float) -> Bout:
-    """Slanting towards the hem, which keeps the crease off the hem's corner."""
-    shirt, rng, side = now.tabletop, now.rng, _SIDES[arm]
-    cuff = _cuff(now, arm, rng.uniform(-0.015, 0.015))
-    across = side * (reach + rng.uniform(-0.01, 0.01)) * shirt.width
-    inside = shirt.point(across, shirt.local(cuff)[1] - 0.06 * shirt.length, now.hands[arm].radius + 0.014)
-    clear = now.at(*_place(shirt, side * _BODY, 0)) + np.array([0, 0, 0.1])
-    grasps, releases, aside = (
-        [at if hand == arm else None for hand in range(2)] for at in (_both_layers(cuff), inside, clear)
-    )
-    return fold_over(now, Bout(now, narrow=True), grasps, releases, share=0.6).carry(aside, share=0.35)
+def _fold_sleeves(now: Situation) -> Bout:
+    """As far as the cloth's stiffness needs, and slanting towards the hem, which keeps its corners clear."""
+    shirt, rng, fabric = now.tabletop, now.rng, now.tabletop.body.material
+    travel = 2 * _FLAP * np.cbrt(fabric.bending / (9.81 * fabric.density))
+    cuff = _CUFF[0] * shirt.width
+    inward = np.clip(travel, cuff - 0.07 * shirt.width, cuff - _HAND_ROOM / 2)
+    down = np.clip(np.sqrt(max(travel**2 - inward**2, 0)), 0.1 * shirt.length, 0.15 * shirt.length)
+    cuffs, inside = [], []
+    for side, hand in zip(_SIDES, now.hands, strict=True):
+        cuffs.append(now.at(*_place(shirt, side * _CUFF[0], _CUFF[1] + rng.uniform(-0.015, 0.015))))
+        across = side * (cuff - inward + rng.uniform(-0.002, 0.002))
+        inside.append(shirt.point(across, shirt.local(cuffs[-1])[1] - down, hand.radius + 0.014))
+    arc = bow(np.array([0, 0, draw(rng, now.motion.lift) * np.hypot(inward, down)]))
+    bout = Bout(now, narrow=True).pinch([np.append(at[:2], _BOTH_LAYERS) for at in cuffs])
+    return bout.carry(inside, [arc, arc], share=0.6, pitch_deg=LEANING_DEG).let_go()
 
 
 def _hem_grasp(now: Situation, arm: int) -> Floats:
     """The point nearest to this hand's corner of the hem on which the folded side does not lie."""
     shirt = now.tabletop
     shares = _SIDES[arm] * np.linspace(_BODY - INSET / shirt.width, 0.4 * _BODY, 16)
-    points = np.array([_both_layers(now.at(*_place(shirt, s, INSET / shirt.length))) for s in shares])
-    covered = (now.buried(points, now.hands[arm]) - _TWO_LAYERS).clip(min=0)
+    points = np.array(
+        [np.append(now.at(*_place(shirt, s, INSET / shirt.length))[:2], _FRONT) for s in shares]
+    )
+    covered = (now.buried(points, now.hands[arm]) - _FRONT).clip(min=0)
     return points[np.argmax(_SIDES[arm] * shirt.local(points)[:, 0] - 10 * covered)]
 
 
-def _sticks_out(now: Situation, arm: int) -> bool:
-    return bool(abs(now.tabletop.local(_cuff(now, arm))[0]) > 0.8 * _BODY * now.tabletop.width)
-
-
-def _watch(now: Situation) -> Iterator[Floats]:
-    """Keep still for as long as a crease is rolling open."""
-    for _ in range(8):
-        before = now.vertices
-        yield np.repeat(now.poses[None], round(_GLANCE * now.fps), axis=0)
-        if np.abs(now.vertices - before).max() < _CREEP * _GLANCE:
-            return
-
-
 def script(now: Situation) -> Iterator[Floats]:
-    """A sleeve at a time. A short flap of stiff cloth springs back, and is then taken further."""
-    shirt, order = now.tabletop, now.rng.permutation(2)
-    for reach in _REACHES:
-        out = [arm for arm in order if _sticks_out(now, arm)]
-        for arm in out:
-            yield _fold_sleeve(now, arm, reach).poses()
-        if out:
-            yield from _watch(now)
-
+    """Both sleeves at once, and the hem straight after: a short flap rolls open unless something lies on it."""
+    shirt = now.tabletop
+    yield _fold_sleeves(now).poses()
     corners = [_hem_grasp(now, arm) for arm in range(2)]
-    top = (_SHOULDER - 0.5 + now.rng.uniform(-0.02, 0.01)) * shirt.length - INSET
+    top = (_SHOULDER - 0.5 + now.rng.uniform(-0.005, 0.02)) * shirt.length - INSET
     shoulders = [shirt.point(shirt.local(corner)[0], top, now.hands[0].radius + 0.03) for corner in corners]
     yield fold_over(now, Bout(now, narrow=True), corners, shoulders).go_home().poses()
 
@@ -121,5 +102,6 @@ TASK = Task(
     script=script,
     judge_shape=judge_shape,
     size=(1.75, 1.3),
+    vertices=32,
     locate=lambda carried: Shown(grasps=((0.5 - _CUFF[0], _CUFF[1]), (0.5 + _CUFF[0], _CUFF[1]))),
 )

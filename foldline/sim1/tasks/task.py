@@ -64,6 +64,8 @@ class Task:
     """Why settled vertices [V, 3] are not the goal, or None if they are."""
     size: tuple[float, float] = (1.0, 1.0)
     """The object's usual width and length, over the side of the rig's usual towel."""
+    vertices: int | None = None
+    """What `cloth.vertices` is where a recipe leaves it out, if the usual mesh is too coarse."""
     arrange: Callable[[Tabletop, np.random.Generator], Tabletop] = lambda tabletop, rng: tabletop
     """Adds to a drawn tabletop what the task needs, such as props."""
     locate: Callable[[Floats], Shown] | None = None
