@@ -1,7 +1,89 @@
 """`foldline discriminator`."""
 
+from json import dumps
+from pathlib import Path
+from typing import Annotated
+
 import typer
+
+from foldline.cli import learning
+from foldline.cli.terminal import say
+from foldline.errors import BadInput
 
 app = typer.Typer(
     name="discriminator", help="Tell from video alone whether an attempt succeeded.", no_args_is_help=True
 )
+
+_COLUMNS = ("score", "passes", "familiar")
+
+
+@app.command()
+def train(
+    runs: learning.RunsArgument,
+    out: learning.ModelOption,
+    camera: learning.CamerasOption = None,
+    steps: learning.StepsOption = 1000,
+    seed: learning.SeedOption = 0,
+    threads: learning.ThreadsOption = None,
+) -> None:
+    """Train on runs' accepted and rejected attempts, and print the held-out AUC."""
+    from foldline.cli.progress import TerminalReporter
+    from foldline.craft.discriminator.model import KIND
+    from foldline.craft.learning.folder import check_replaceable
+    from foldline.jobs.discriminating import train_discriminator
+    from foldline.jobs.studio import open_studio
+
+    check_replaceable(out, KIND)
+    studio, count = open_studio(runs, camera or ()), learning.thread_count(threads)
+    model = train_discriminator(studio, steps=steps, seed=seed, threads=count, reporter=TerminalReporter())
+    model.save(out)
+    card = model.card
+    if found := card.held_out:
+        whole = found.auc
+        say(f"Trained on {card.trained_on} simulated attempts.")
+        say(f"Held out: {whole.accepted} accepted and {whole.rejected} rejected. Intervals are 95%.\n")
+        say(f"{'AUC':<26}{whole}")
+        for reason, auc in found.by_reason.items():
+            say(f"  {f'{auc.rejected} {reason}':<23} {auc}")
+        say(f"{'AUC of length alone':<26}{card.length_auc}\n")
+        does = f"keeps {found.kept:.0%} of the accepted, and catches {found.caught:.0%} of the rejected"
+        say(f"A threshold of {card.threshold:.3f} {does}.")
+        if whole.low <= 0.5:
+            say("Note: This is not shown to be better than chance. Give it more attempts.", err=True)
+    say(f"\nModel  {out}")
+
+
+@app.command()
+def score(
+    model: learning.ModelArgument,
+    dataset: Annotated[str, typer.Argument(help="A run, a LeRobot folder or a Hub dataset id.")],
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also write the scores to this CSV.")
+    ] = None,
+    camera: learning.RenamesOption = None,
+    json: learning.JsonOption = False,
+) -> None:
+    """Score each episode's video, from 0 (looks rejected) to 1 (looks accepted)."""
+    from foldline.cli.progress import TerminalReporter
+    from foldline.craft.discriminator import Discriminator
+    from foldline.datasets import write_csv
+    from foldline.jobs.discriminating import score_dataset
+
+    if out and (out.is_dir() or out.suffix.lower() != ".csv"):
+        raise BadInput(f"{out}: the scores are written as CSV. Give a file name that ends in .csv.")
+    loaded, reporter = Discriminator.load(model), TerminalReporter()
+    verdicts, threshold = score_dataset(loaded, dataset, camera or (), reporter), loaded.card.threshold
+    rows = [
+        {"episode": name} | {key: getattr(one, key) for key in _COLUMNS} for name, one in verdicts.items()
+    ]
+    if out:
+        write_csv(out, ["episode", *_COLUMNS], (list(row.values()) for row in rows))
+    if unfamiliar := sum(not one.familiar for one in verdicts.values()):
+        reporter.note(learning.unfamiliar_note(unfamiliar, len(verdicts), "scores"))
+    if json:
+        typer.echo(dumps({"format_version": 1, "threshold": threshold, "episodes": rows}, indent=2))
+        return
+    for name, one in verdicts.items():
+        words = ("passes" if one.passes else "fails") + ("" if one.familiar else "  (unfamiliar)")
+        say(f"{name:>7}  {one.score:.3f}  {words}")
+    say(f"{sum(one.passes for one in verdicts.values())} of {len(verdicts)} episodes reach {threshold:.3f}.")

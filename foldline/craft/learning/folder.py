@@ -1,0 +1,87 @@
+"""A trained model as a folder: `model.json`, its card, and `weights.safetensors`."""
+
+import os
+from pathlib import Path
+from typing import TypeVar
+
+from pydantic import ValidationError
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save
+from torch import nn
+
+from foldline import atomic
+from foldline.datasets.files import first_fault, read_json
+from foldline.errors import BadInput
+from foldline.settings import Settings
+
+_CARD, _WEIGHTS = "model.json", "weights.safetensors"
+_CLUTTER = {".DS_Store", "Thumbs.db", "desktop.ini"}
+
+
+class Card(Settings):
+    """Everything about a model but its weights. A subclass gives these two their defaults."""
+
+    kind: str
+    """The command group that trains it."""
+    format_version: int
+
+
+C = TypeVar("C", bound=Card)
+
+
+def check_replaceable(folder: Path, kind: str) -> None:
+    """Refuse a path where saving a model of this `kind` would delete anything but an earlier one."""
+    if not folder.exists():
+        # Found only when saving, this would cost the whole training.
+        above = next(parent for parent in folder.absolute().parents if parent.exists())
+        if not above.is_dir() or not os.access(above, os.W_OK):
+            raise BadInput(
+                f"{folder}: this cannot be made, as {above} is no writable folder. Choose another."
+            )
+        return
+    names = {path.name for path in folder.iterdir()} - _CLUTTER if folder.is_dir() else {folder.name}
+    if names and (names != {_CARD, _WEIGHTS} or read_json(folder / _CARD).get("kind") != kind):
+        raise BadInput(
+            f"{folder}: this holds something other than a model from `foldline {kind} train`. "
+            "Choose a new or empty folder."
+        )
+
+
+def save_model(folder: Path, card: Card, network: nn.Module) -> None:
+    """Write or replace `folder` in one step."""
+    check_replaceable(folder, card.kind)
+    weights = {name: tensor.cpu().contiguous() for name, tensor in network.state_dict().items()}
+    with atomic.new_folder(folder.resolve()) as scratch:
+        (scratch / _CARD).write_text(card.model_dump_json(indent=2) + "\n", encoding="utf-8")
+        (scratch / _WEIGHTS).write_bytes(save(weights))
+
+
+def read_card(folder: Path, model: type[C]) -> C:
+    """The card of a model of this kind."""
+    kind, newest = (model.model_fields[name].default for name in ("kind", "format_version"))
+    fields = read_json(folder / _CARD) if (folder / _CARD).is_file() else {}
+    if fields.get("kind") != kind:
+        raise BadInput(
+            f"{folder}: this is not a model from `foldline {kind} train`. Give that command's --out."
+        )
+    if isinstance(version := fields.get("format_version"), int) and version > newest:
+        raise BadInput(
+            f"{folder}: this model has format {version}, and this release reads up to {newest}. "
+            "Upgrade Foldline."
+        )
+    try:
+        return model.model_validate({"format_version": None} | fields)
+    except ValidationError as error:
+        raise BadInput(f"{folder / _CARD}: {first_fault(error)}. Train the model again.") from error
+
+
+def load_weights(folder: Path, network: nn.Module) -> None:
+    """Fill `network`, and leave it ready for use."""
+    try:
+        weights = load_file(folder / _WEIGHTS)
+        network.load_state_dict(weights)
+    except (OSError, SafetensorError, RuntimeError) as error:
+        raise BadInput(f"{folder / _WEIGHTS} is missing or damaged. Train the model again.") from error
+    if not all(tensor.isfinite().all() for tensor in weights.values()):
+        raise BadInput(f"{folder / _WEIGHTS} is damaged: some weights are not finite. Train the model again.")
+    network.eval()
