@@ -12,12 +12,12 @@ _ALL = (
     "encoder_noise_deg = 0.03"
 )
 CASES = [
-    ("fold_towel", "so101", ""),
     ("fold_towel", "so101", _ALL),
-    ("fold_towel", "aloha", ""),
-    ("fold_towel", "aloha", _ALL),
-    ("straighten_rope", "so101", ""),
     ("straighten_rope", "so101", _ALL),
+    ("straighten_rope", "so101", ""),
+    ("fold_towel", "aloha", _ALL),
+    ("fold_towel", "so101", ""),
+    ("fold_towel", "aloha", ""),
 ]
 
 

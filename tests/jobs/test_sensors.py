@@ -20,7 +20,7 @@ from foldline.sim1.sensors import Sensors
 from foldline.sim1.sensors.estimating.colour import find_gains
 from foldline.sim1.sensors.estimating.footage import watch
 from foldline.sim1.simulator import Simulator
-from scripts.check_tasks import job_for, replays_alike
+from scripts.check_tasks import job_for
 from scripts.sensors.planted import read_back
 from scripts.sensors.recordings import cloth_fold, one_arm
 
@@ -41,7 +41,7 @@ FAULTS = (
 @pytest.fixture(scope="module")
 def planted(solver):
     job = job_for("fold_towel", *SMALL, *FAULTS)
-    return job, run_attempts(job, [0])[0]
+    return job, run_attempts(job, [0], worlds=2)[0]
 
 
 @pytest.fixture(scope="module")
@@ -96,12 +96,15 @@ def test_an_attempt_keeps_its_sensors_and_one_from_before_them_loads(planted, tm
     assert load_attempt(folder).plan.sensors == Sensors()
 
 
-def test_a_delay_acts_in_the_physics_and_the_export_replays_alike(planted, solver, tmp_path):
-    job, (plan, verdict, rollout) = planted
-    prompt = Simulator(Rig("so101"), solver).play(plan.tabletop, rollout.state[0], rollout.action, FPS)
-    unfilmed = replace(job, schema=replace(job.schema, cameras={}))
+def test_a_delay_acts_in_the_physics_and_the_export_replays_alike(planted, recorded, solver):
+    (job, (plan, verdict, rollout)), rig = planted, Rig("so101")
+    exported = job.joint_map(rig).to_rig(recorded.episodes[0])
+    prompt, again = (
+        Simulator(rig, solver, sensors=sensors).play(plan.tabletop, exported.state[0], exported.action, FPS)
+        for sensors in (None, plan.sensors)
+    )
 
-    assert verdict is None and replays_alike(unfilmed, planted[1], tmp_path / "export")
+    assert verdict is job.task.judge(plan.tabletop, again) is None
     assert best_lag(rollout.state, prompt.state, 1 / FPS) == pytest.approx(0.15 * FPS, abs=0.3)
     assert rollout.holding.argmax(axis=0) - prompt.holding.argmax(axis=0) == pytest.approx(
         [2.25, 2.25], abs=1
@@ -112,7 +115,7 @@ def test_a_delay_acts_in_the_physics_and_the_export_replays_alike(planted, solve
 
 def test_a_script_leads_its_backlash_so_the_arms_go_where_they_would_without(solver):
     plain, slack = (
-        run_attempts(job_for("fold_towel", *SMALL, f"sensors.backlash_deg={width}"), [0])[0]
+        run_attempts(job_for("fold_towel", *SMALL, f"sensors.backlash_deg={width}"), [0], worlds=2)[0]
         for width in (0, 3)
     )
     lead, miss = (

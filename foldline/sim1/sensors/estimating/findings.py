@@ -146,6 +146,8 @@ def _carrier(rig: Rig, key: str, mount: str, episodes: Sequence[Episode]) -> int
     """The arm that a camera is on. A fixed mount may be only a guess, so then the video is asked."""
     if mount not in rig.description.views:
         return ARMS.index(mount.removesuffix("_wrist"))
+    if len(episodes) < FEWEST_EPISODES:  # In one or two, a fixed camera may see more of one arm by chance.
+        return None
     angles = np.setdiff1d(np.arange(len(rig.joints)), rig.grippers)
     try:
         return carrying_arm(episodes, key, angles.reshape(len(ARMS), -1).tolist())
