@@ -31,6 +31,8 @@ class CraftSettings(Settings):
     """Passes of the network over each frame when restyling."""
     resolution: int = Field(default=64, ge=32, le=512, multiple_of=16)
     """The side of the square at which the network sees every frame. Output keeps its own size and detail."""
+    scenery: bool = True
+    """Whether `small` lays pictures of the reference's table and surroundings behind the arms and object."""
     gate: GateSettings = GateSettings()
     vace: VaceSettings = VaceSettings()
 

@@ -139,6 +139,15 @@ def test_a_trained_model_is_reused_and_one_of_another_kind_is_refused(finished_r
         )
 
 
+@pytest.mark.parametrize("change", ["craft.sampling_steps=1", "craft.scenery=false"])
+def test_a_reused_model_is_sampled_as_this_recipe_says(finished_run, restyle, run, change):
+    restyle("craft.backend=small", f"craft.model={Run(finished_run.folder).model}", change)
+    other, first = (
+        load_episode(min(one.episodes.glob("*-restyled"))) for one in (run, Run(finished_run.folder))
+    )
+    assert not np.array_equal(other.videos[CAMERA].read(), first.videos[CAMERA].read())
+
+
 def test_a_run_resumes_with_other_offloading_or_more_copies_but_not_another_gate(run):
     with run.claim(changed(run.recipe(), ["craft.vace.offload=sequential", "craft.copies=3"], "test")):
         assert run.recipe().craft.copies == 3

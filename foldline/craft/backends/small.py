@@ -12,7 +12,17 @@ from foldline.craft.clip import Clip
 from foldline.craft.matching import match_cameras
 from foldline.settings import Progress
 
-_NOT_THE_MODELS = {"model", "keep_plain", "episodes", "copies", "retries", "actions", "gate", "vace"}
+_NOT_THE_MODELS = {
+    "model",
+    "keep_plain",
+    "episodes",
+    "copies",
+    "retries",
+    "actions",
+    "scenery",
+    "gate",
+    "vace",
+}
 _MOST_THREADS = 8  # The network is too small to use more.
 
 
@@ -25,7 +35,8 @@ class Small(Backend):
         own = craft.CraftSettings(**self.settings.model_dump(exclude=_NOT_THE_MODELS))
         threads = min(lesson.threads, _MOST_THREADS)
         training = craft.train(videos, own, out, seed=lesson.seed, threads=threads, progress=progress)
-        return [f"Restyling does not learn from one of the fitting episodes: {s}." for s in training.skipped]
+        notes = [f"Restyling does not learn from one of the fitting episodes: {s}." for s in training.skipped]
+        return notes + [f"Training went on from step {training.resumed_from}."] * bool(training.resumed_from)
 
     def cameras(self, model: Path) -> Sequence[str]:
         return craft.Restyler.load(model).cameras
@@ -39,7 +50,13 @@ class Small(Backend):
             while waiting:  # Two views that take after one of the model's cameras go in turn.
                 turn = {like: key for key, like in waiting.items()}
                 views = {like: clips[key] for like, key in turn.items()}
-                made = restyler.restyle_views(views, seed=brief.seed, threads=brief.threads)
+                made = restyler.restyle_views(
+                    views,
+                    seed=brief.seed,
+                    threads=brief.threads,
+                    sampling_steps=self.settings.sampling_steps,
+                    scenery=self.settings.scenery,
+                )
                 videos |= {key: made[like] for like, key in turn.items()}
                 waiting = {key: like for key, like in waiting.items() if key not in videos}
             return Painting(videos={key: videos[key] for key in clips})
