@@ -25,6 +25,8 @@ class CraftSettings(Settings):
     """Restyled looks of each of those rollouts."""
     retries: int = Field(default=2, ge=0, le=100)
     """Further seeds that a copy is given when it fails the gate, before it is dropped."""
+    actions: str = ""
+    """A folder from `foldline actions train`. A copy then also fails if other actions are read from it."""
     train_steps: int = Field(default=2500, ge=1)
     """Each step takes three clips of three frames."""
     sampling_steps: int = Field(default=3, ge=1, le=50)

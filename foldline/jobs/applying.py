@@ -16,7 +16,7 @@ from foldline.jobs.job import learns_from_video
 from foldline.jobs.originals import Originals, open_originals
 from foldline.jobs.pool import Pool
 from foldline.jobs.reporter import Reporter
-from foldline.jobs.restyling_model import check_restyling, try_model
+from foldline.jobs.restyling_model import check_actions, check_restyling, try_model
 
 
 def apply(
@@ -47,6 +47,7 @@ def apply(
                 f"train REFERENCE --backend {craft.backend} --out MODEL`, and give it with --model."
             )
         originals = open_originals(source, seed)
+        check_actions(craft, originals.schema)
         asked = Application.of(craft, seed, inputs | {"source": originals.fingerprint})
         if done := folder.finished(asked):
             reporter.note(f"{out} is finished already.")

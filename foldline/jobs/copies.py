@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from foldline.craft.gate import REASONS
+from foldline.craft import action_check, gate
 from foldline.craft.retrying import Verdict
 from foldline.errors import FellShort
 from foldline.jobs.easel import Kit, Order
@@ -19,6 +19,7 @@ from foldline.jobs.run import Style, episode_name
 from foldline.jobs.summary import Restyling
 from foldline.settings import Progress
 
+_REASONS = gate.REASONS | action_check.REASONS
 _WORRYING = 5  # Copies dropped in a row
 
 
@@ -104,7 +105,7 @@ class Copies:
     def none_kept(self, indices: Sequence[int]) -> FellShort:
         """The error for a job that is left with nothing to export."""
         reasons = "; ".join(
-            f"{count} {reason} ({REASONS.get(reason, 'the actions read from it are not the ones taken')})"
+            f"{count} {reason} ({_REASONS.get(reason, 'a reason of another release')})"
             for reason, count in self.tally(indices).dropped.items()
         )
         return FellShort(

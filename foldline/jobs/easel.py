@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Self
 
 from foldline.craft import CraftSettings
+from foldline.craft.action_check import ActionCheck
 from foldline.craft.backend import Brief, Painter
 from foldline.craft.backends import backend_for
 from foldline.jobs.parcel import Parcel, pack, unpack
@@ -18,13 +19,15 @@ class Kit:
     settings: CraftSettings
     model: Parcel
     threads: int
+    actions: Parcel | None = None
 
     @classmethod
     def pack(cls, settings: CraftSettings, model: Path, cores: int) -> Self:
         """A large back end on the CPU has the only worker, and so all the `cores`."""
         backend = backend_for(settings)
         alone = backend.large and backend.device == "cpu"
-        return cls(settings=settings, model=pack(model), threads=cores if alone else 1)
+        actions = pack(Path(settings.actions)) if settings.actions else None
+        return cls(settings=settings, model=pack(model), threads=cores if alone else 1, actions=actions)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,8 +53,13 @@ class Easel:
 
     kit: Kit
     paint: Painter
+    action_check: ActionCheck | None
 
     @classmethod
     def load(cls, kit: Kit, scratch: Path) -> Self:
         """`scratch` is not needed afterwards."""
-        return cls(kit=kit, paint=backend_for(kit.settings).load(unpack(kit.model, scratch / "model")))
+        return cls(
+            kit=kit,
+            paint=backend_for(kit.settings).load(unpack(kit.model, scratch / "model")),
+            action_check=ActionCheck(unpack(kit.actions, scratch / "actions")) if kit.actions else None,
+        )

@@ -15,7 +15,7 @@ from foldline.jobs.preview import write_preview
 from foldline.jobs.recipe import Recipe
 from foldline.jobs.reference import Reference
 from foldline.jobs.reporter import Reporter
-from foldline.jobs.restyling_model import check_restyling
+from foldline.jobs.restyling_model import check_actions, check_restyling
 from foldline.jobs.review import list_attempts, report_on
 from foldline.jobs.run import Run
 from foldline.jobs.stages import Stages
@@ -56,6 +56,7 @@ def generate(
         reference = Reference.open(source, recipe.reference) if source else None
         job, notes = resolve(recipe, reference)
         _refuse_other_mesh(job, run)
+        check_actions(recipe.craft, job.schema)
         for note in notes:
             reporter.note(note)
         split = reference.split if reference else None

@@ -18,7 +18,7 @@ from foldline.jobs.easel import Kit, Order
 from foldline.jobs.job import Job
 from foldline.jobs.parcel import Parcel, pack, unpack
 from foldline.jobs.reporter import Reporter
-from foldline.jobs.restyling_model import check_model
+from foldline.jobs.restyling_model import check_actions, check_model
 from foldline.jobs.worker import Worker
 
 T = TypeVar("T")
@@ -100,6 +100,7 @@ def run_pilot(job: Job, attempts: int, warming: float, reporter: Reporter) -> Pi
         craft, model = job.recipe.craft, Path(job.recipe.craft.model or scratch / "model")
         # A large model's time on this core says nothing of a GPU's, and its weights are not to be fetched.
         if restyled_count(job) and not backend_for(craft).large:
+            check_actions(craft, job.schema)
             if craft.model:
                 check_model(craft, model)
                 train = Cost(seconds=0, size=_size(pack(model)))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,10 +18,11 @@ from foldline.datasets import Episode, Schema, save_episode, write_video
 from foldline.datasets.episode import Scalar
 from foldline.datasets.video import colour_counts
 from foldline.errors import BadInput
-from foldline.jobs.attempt import load_attempt, load_rollout
+from foldline.jobs.attempt import load_attempt, load_rollout, motion_episode
 from foldline.jobs.easel import Easel, Order
 from foldline.jobs.job import Job
 from foldline.jobs.run import episode_name
+from foldline.sim1.rigs import Rig
 
 if TYPE_CHECKING:
     from foldline.sim1.render import Frame
@@ -58,7 +60,9 @@ def restyle_rollout(easel: Easel, order: Order, job: Job, attempt: Path, scratch
     def episode(painting: Painting) -> Episode:
         return render_episode(job, plan, rollout, scratch, _frames(parts, painting))
 
-    return _restyle(easel, order, clips, plan.instruction, episode, job.schema.fps, scratch)
+    rig, fps = Rig(job.recipe.rig, job.recipe.setup), job.schema.fps
+    motion = job.joint_map(rig).to_dataset(motion_episode(plan, rollout, fps))
+    return _restyle(easel, order, clips, motion, episode, fps, scratch)
 
 
 def restyle_episode(easel: Easel, order: Order, schema: Schema, source: Episode, scratch: Path) -> Path:
@@ -76,21 +80,23 @@ def restyle_episode(easel: Easel, order: Order, schema: Schema, source: Episode,
         kept = {key: value for key, value in source.provenance.items() if not key.startswith(_OWN_PROVENANCE)}
         return replace(source, videos=videos, provenance=kept | {"restyled_from": source.name})
 
-    return _restyle(easel, order, clips, source.task, episode, schema.fps, scratch)
+    return _restyle(easel, order, clips, source, episode, schema.fps, scratch)
 
 
 def _restyle(
     easel: Easel,
     order: Order,
     clips: Mapping[str, Clip],
-    task: str,
+    motion: Episode,
     episode_of: Callable[[Painting], Episode],
     fps: float,
     scratch: Path,
 ) -> Path:
     """A folder with the verdict, and either the episode or a picture of what was dropped."""
     settings, out = order.kit.settings, scratch / "copy"
-    painting, verdict = paint_until_consistent(easel.paint, clips, order.brief(task), settings)
+    check = easel.action_check
+    second = partial(check, clips=clips, actions=motion.action, fps=fps) if check else None
+    painting, verdict = paint_until_consistent(easel.paint, clips, order.brief(motion.task), settings, second)
     last = verdict.tries[-1]
     if last.reason:
         out.mkdir()

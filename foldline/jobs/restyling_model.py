@@ -9,9 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foldline.craft import CraftSettings
+from foldline.craft.action_check import ActionCheck
 from foldline.craft.backend import Lesson
 from foldline.craft.backends import backend_for, maker_of
 from foldline.craft.matching import matching_notes
+from foldline.datasets import Schema
 from foldline.errors import BadInput, FellShort
 from foldline.jobs.easel import Kit
 from foldline.jobs.job import Job
@@ -38,7 +40,16 @@ def check_restyling(craft: CraftSettings, pool: Pool) -> dict[str, str]:
     found = backend.check()
     if craft.model:
         found["craft.model"] = check_model(craft, Path(craft.model))
+    if craft.actions:
+        ActionCheck(Path(craft.actions))
+        found["craft.actions"] = folder_fingerprint(Path(craft.actions))
     return found
+
+
+def check_actions(craft: CraftSettings, schema: Schema) -> None:
+    """Refuse an inverse-dynamics model that could not read this dataset."""
+    if craft.restyles and craft.actions:
+        ActionCheck(Path(craft.actions)).refuse_other_robot(schema)
 
 
 def _why_no_gpu(pool: Pool) -> str:

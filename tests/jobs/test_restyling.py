@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -13,7 +14,7 @@ from foldline.jobs.job import Job
 from foldline.jobs.recipe_reading import changed
 from foldline.jobs.reference import Reference
 from foldline.jobs.reporter import Reporter
-from foldline.jobs.restyling_model import check_restyling, holding
+from foldline.jobs.restyling_model import check_actions, check_restyling, holding
 from foldline.jobs.run import Run
 from foldline.jobs.stages import Stages
 from tests.jobs.restyling_doubles import InlinePool, inline, scripted  # noqa: F401
@@ -146,6 +147,30 @@ def test_a_reused_model_is_sampled_as_this_recipe_says(finished_run, restyle, ru
         load_episode(min(one.episodes.glob("*-restyled"))) for one in (run, Run(finished_run.folder))
     )
     assert not np.array_equal(other.videos[CAMERA].read(), first.videos[CAMERA].read())
+
+
+def test_an_action_model_is_a_second_check_with_its_own_limit(finished_run, restyle, run, command, tmp_path):
+    folder = tmp_path / "actions"
+    assert command("actions", "train", finished_run.folder, "--out", folder, "--steps", 2).status == 0
+    card, changes = (
+        json.loads((folder / "model.json").read_text()),
+        (f"craft.actions={folder}", "craft.retries=0"),
+    )
+
+    (folder / "model.json").write_text(json.dumps(card | {"most_disagreement": -1e6}))
+    assert restyle(*changes)["restyled"]["dropped"] == {"other_actions": 1}
+    (folder / "model.json").write_text(json.dumps(card | {"most_disagreement": 1e6}))
+    assert restyle(*changes, rollouts=2)["restyled"]["kept"] == 1
+    assert "gate.actions.disagreement" in open_dataset(run.dataset).episodes[-1].provenance
+
+    craft, schema = changed(run.recipe(), changes, "test").craft, open_dataset(run.dataset).schema
+    check_actions(craft, schema)
+    for other, said in (
+        ({"cameras": {}}, "needs video from cam_high"),
+        ({"action_names": ("x",)}, "columns"),
+    ):
+        with pytest.raises(BadInput, match=said):
+            check_actions(craft, replace(schema, **other))
 
 
 def test_a_run_resumes_with_other_offloading_or_more_copies_but_not_another_gate(run):
