@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from copy import deepcopy
 from pathlib import Path
+from typing import Any
 
 from foldline.craft import CraftSettings
 from foldline.craft.backends import maker_of
@@ -42,7 +43,7 @@ def applying_settings(
     run = run_at(source)
     start = read_recipe(recipe).craft if recipe else run.recipe().craft if run else CraftSettings()
     # How a run shared out its own restyling says nothing about this job.
-    fields = start.model_dump(mode="json", exclude={"episodes"}) | {"keep_plain": False}
+    fields: dict[str, Any] = start.model_dump(mode="json", exclude={"episodes"}) | {"keep_plain": False}
     if fields["backend"] == "none":
         del fields["backend"]
     if model or (run and not recipe and maker_of(run.model)):
