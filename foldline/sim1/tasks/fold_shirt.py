@@ -25,7 +25,7 @@ _BODY, _CUFF, _SHOULDER = 0.29, (0.425, 0.7), 0.94
 _SIDES = (-1, 1)
 _FLAP = 7.6  # Bending lengths. A shorter flap of two layers springs back.
 _HAND_ROOM = 0.036  # m between the fingertips as they let the cuffs go
-# m: the heights at which fingers catch the back too, and the front alone. On the hem, the lower drags it taut.
+# m: heights at which fingers catch the back too, and the front alone. On the hem, the first drags it taut.
 _BOTH_LAYERS, _FRONT = 0.003, 0.0045
 
 
@@ -62,7 +62,7 @@ def _hem_grasp(now: Situation, arm: int) -> Floats:
 
 
 def script(now: Situation) -> Iterator[Floats]:
-    """Both sleeves at once, and the hem straight after: a short flap rolls open unless something lies on it."""
+    """Both sleeves at once, and then the hem: a short flap rolls open unless something soon lies on it."""
     shirt = now.tabletop
     yield _fold_sleeves(now).poses()
     corners = [_hem_grasp(now, arm) for arm in range(2)]
