@@ -27,6 +27,7 @@ from foldline.jobs.recipe import Recipe
 from foldline.jobs.recipe_reading import changed
 from foldline.jobs.reference import Reference, fingerprint
 from foldline.sim1.demos.library import Library
+from foldline.sim1.objects.settings import ClothSettings
 from foldline.sim1.render.photo_files import read_album
 from foldline.sim1.render.photos import Album
 from foldline.sim1.rigs import Rig
@@ -125,7 +126,8 @@ def resolve(recipe: Recipe, reference: Reference | None, *, learn: bool = True) 
 
     task_source = "" if recipe.task in task_names() else read_text(Path(recipe.task))
     task = load_task(recipe.task, task_source)
-    own_mesh, mendings = _own_mesh(recipe) if task.shape != "rope" else (None, [])
+    cloth = recipe.cloth.model_copy(update={"vertices": recipe.cloth.vertices or task.vertices})
+    own_mesh, mendings = _own_mesh(cloth) if task.shape != "rope" else (None, [])
     filled = {
         "fps": int(exported.fps),
         "instructions": recipe.instructions or task.instructions,
@@ -133,7 +135,7 @@ def resolve(recipe: Recipe, reference: Reference | None, *, learn: bool = True) 
         "setup": rig.setup,
         "cameras": cameras,
         "scene": recipe.scene.filled(rig.description.workspace, task.size, own_mesh),
-        "cloth": recipe.cloth.filled(),
+        "cloth": cloth.filled(),
         "rope": recipe.rope.filled(),
     }
     # Reading it afresh holds what came from the reference to the limits of any recipe.
@@ -182,8 +184,7 @@ def _far_from_the_reference(joint_map: JointMap, rig: Rig, reference: Reference)
     ]
 
 
-def _own_mesh(recipe: Recipe) -> tuple[MeshRecord | None, list[str]]:
-    cloth = recipe.cloth
+def _own_mesh(cloth: ClothSettings) -> tuple[MeshRecord | None, list[str]]:
     if not cloth.mesh:
         return None, []
     from foldline.sim1.objects.mesh_files import read_cloth  # It takes a second to import.

@@ -5,7 +5,7 @@ from typing import Annotated, Self
 import numpy as np
 
 from foldline.settings import Range, Settings, draw, within
-from foldline.sim1.objects.settings import ClothSettings, RopeSettings
+from foldline.sim1.objects.settings import USUAL_VERTICES, ClothSettings, RopeSettings
 from foldline.sim1.props import Prop
 from foldline.sim1.rigs.description import Workspace
 from foldline.sim1.tabletop import MeshRecord, Shape, Tabletop
@@ -50,7 +50,7 @@ def usual_tabletop(shape: Shape, scene: SceneSettings, stuff: ClothSettings | Ro
     """The one in the middle of a scene whose ranges are all filled in."""
     middle = {name: np.mean(getattr(scene, name)) for name in _PLACE}
     return Tabletop.model_validate(
-        middle | {"shape": shape, "vertices": stuff.vertices, "material": stuff.middle()}
+        middle | {"shape": shape, "vertices": stuff.vertices or USUAL_VERTICES, "material": stuff.middle()}
     )
 
 
@@ -67,5 +67,10 @@ def draw_tabletop(
     if shape == "rope":
         waves = rng.normal(size=_WAVES)
         waves *= np.sqrt(2) * np.radians(draw(rng, scene.waviness_deg)) / np.linalg.norm(waves)
-    fixed = {"shape": shape, "vertices": stuff.vertices, "own_mesh": own_mesh, "props": scene.props}
+    fixed = {
+        "shape": shape,
+        "vertices": stuff.vertices or USUAL_VERTICES,
+        "own_mesh": own_mesh,
+        "props": scene.props,
+    }
     return Tabletop.model_validate(place | fixed | {"material": material, "waves": waves.tolist()})

@@ -10,6 +10,8 @@ from foldline.settings import Range, Settings, draw
 from foldline.sim1.objects.material import Cord, Fabric, Material, beyond_limits
 from foldline.sim1.objects.stock import open_stock
 
+USUAL_VERTICES = 25
+
 
 def _like(model: type[Settings], name: str) -> Any:
     """A field for a range of one of a material's properties."""
@@ -55,8 +57,8 @@ class ClothSettings(_Drawn):
     model = Fabric
     material: str = "towel"
     """A preset such as `denim`, or a material file."""
-    vertices: int = Field(default=25, ge=9, le=81)
-    """Along its longer side."""
+    vertices: int | None = Field(default=None, ge=9, le=81)
+    """Along its longer side. Left out, it is the task's own: 25 for a towel."""
     mesh: str = ""
     """An OBJ, PLY or glTF file to use in place of the task's own shape."""
     units: Literal["m", "cm", "mm", "in"] | None = None

@@ -102,6 +102,6 @@ TASK = Task(
     script=script,
     judge_shape=judge_shape,
     size=(1.75, 1.3),
-    vertices=32,
+    vertices=32,  # With fewer, a sleeve is too few faces long to stay folded.
     locate=lambda carried: Shown(grasps=((0.5 - _CUFF[0], _CUFF[1]), (0.5 + _CUFF[0], _CUFF[1]))),
 )

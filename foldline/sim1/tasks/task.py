@@ -8,6 +8,7 @@ import numpy as np
 from foldline.sim1.motion.poses import Floats
 from foldline.sim1.motion.situation import Demonstrator
 from foldline.sim1.objects.measures import stretch
+from foldline.sim1.objects.settings import USUAL_VERTICES
 from foldline.sim1.rollout import Rollout
 from foldline.sim1.tabletop import Shape, Tabletop
 
@@ -64,8 +65,8 @@ class Task:
     """Why settled vertices [V, 3] are not the goal, or None if they are."""
     size: tuple[float, float] = (1.0, 1.0)
     """The object's usual width and length, over the side of the rig's usual towel."""
-    vertices: int | None = None
-    """What `cloth.vertices` is where a recipe leaves it out, if the usual mesh is too coarse."""
+    vertices: int = USUAL_VERTICES
+    """What `cloth.vertices` is where a recipe leaves it out."""
     arrange: Callable[[Tabletop, np.random.Generator], Tabletop] = lambda tabletop, rng: tabletop
     """Adds to a drawn tabletop what the task needs, such as props."""
     locate: Callable[[Floats], Shown] | None = None
