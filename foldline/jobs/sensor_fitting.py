@@ -76,7 +76,7 @@ def sensor_notes(findings: Sequence[Finding]) -> list[str]:
 
 def with_remarks(recipe_text: str, findings: Sequence[Finding]) -> str:
     """A written recipe, with a comment above each key that was found."""
-    remarks = {
+    remarks: dict[tuple[tuple[str, ...], str], str] = {
         (("sensors",) if f.camera is None else ("sensors", "cameras", f.camera), f.key): f.remark
         for f in findings
         if f.bounds

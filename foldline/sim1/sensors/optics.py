@@ -51,7 +51,8 @@ def motion_blurred(picture: Picture, before: Picture, share: float) -> Picture:
     for tap in range(taps):
         along = (tap + 0.5) / taps - 0.5
         x, y = cv2.scaleAdd(across, along, columns), cv2.scaleAdd(down, along, rows)
-        total += cv2.remap(picture, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+        moved = cv2.remap(picture, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+        total += np.asarray(moved, np.uint8)
     return ((total + taps // 2) // taps).astype(np.uint8)
 
 
