@@ -1,4 +1,4 @@
-"""Colours that jump from frame to frame."""
+"""Colours that jump from frame to frame, and patterns that are drawn afresh in each."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -8,39 +8,72 @@ import numpy as np
 
 from foldline.craft.gate.frames import Array, Frames
 
-_LEAST_PIXELS = 30
-_COARSE = 3
+_LEAST_PIXELS, _MOST_PIXELS = 16, 300
+_LEAST_INSTANTS = 3
+_SMOOTHING = 5  # px. Grain is not flicker.
 
 
 def jumps(render: Frames, restyled: Frames, row: int) -> dict[int, float]:
     """For each surface's label, the levels by which a frame strays from the mean of its two neighbours."""
     if not 0 < row < render.length - 1:
         return {}
-    plain, styled = (_bend(frames, row) for frames in (render, restyled))
-    masks = [m for other in (row - 1, row, row + 1) if (m := render.mask(other)) is not None]
-    labels = np.zeros(plain.shape[:2], np.int16)
-    if masks:
-        around = np.ones((_COARSE, _COARSE), np.uint8)
-        low, high = cv2.erode(np.minimum.reduce(masks), around), cv2.dilate(np.maximum.reduce(masks), around)
-        labels = np.where(low == high, low.astype(np.int16), -1)[::_COARSE, ::_COARSE]
-    found = {}
-    for label in np.flatnonzero(np.bincount(labels.ravel() + 1)[1:] >= _LEAST_PIXELS):
-        surface = labels == label
-        found[int(label)] = _middle(styled[surface]) - _middle(plain[surface])
+    rows = row - 1, row, row + 1
+    found = {
+        label: _bias(restyled, rows, pixels) - _bias(render, rows, pixels)
+        for label, pixels in _surfaces(render, rows).items()
+    }
+    for label, boiling in _boiling(render, restyled, rows).items():
+        found[label] = max(found.get(label, 0.0), boiling)
     return found
 
 
-def _bend(frames: Frames, row: int) -> Array:
-    before, now, after = (
-        cv2.blur(frames.rgb(other), (_COARSE, _COARSE))[::_COARSE, ::_COARSE].astype(np.float32)
-        for other in (row - 1, row, row + 1)
-    )
-    return now - (before + after) / 2
+def _surfaces(render: Frames, rows: Sequence[int]) -> dict[int, tuple[Array, ...]]:
+    """Pixels that keep their label. They are the clip's own: reduced, a rope would mix with the table."""
+    step, mask = max(1, int(render.scale / 2)), render.clip.mask
+    if mask is None:
+        labels = np.zeros(render.clip.rgb[0, ::step, ::step].shape[:2], np.uint8)
+        kept = labels == 0
+    else:
+        before, labels, after = (mask[row, ::step, ::step] for row in rows)
+        kept = (before == labels) & (labels == after)
+    surfaces = {}
+    for label in range(int(labels.max()) + 1):
+        places = np.flatnonzero(kept & (labels == label))
+        if len(places) >= _LEAST_PIXELS:
+            # An odd stride does not fall in with the rows of the picture.
+            y, x = np.divmod(places[:: len(places) // _MOST_PIXELS | 1], labels.shape[1])
+            surfaces[label] = step * y, step * x
+    return surfaces
 
 
-def _middle(bends: Array) -> float:
+def _bend(before: Array, now: Array, after: Array) -> Array:
+    return now - (before.astype(np.float32) + after) / 2
+
+
+def _bias(frames: Frames, rows: Sequence[int], pixels: tuple[Array, ...]) -> float:
     """A pattern that moves brightens as many pixels as it darkens, so the median ignores it."""
-    return float(np.abs(np.partition(bends, len(bends) // 2, axis=0)[len(bends) // 2]).max())
+    bends = np.sort(_bend(*(frames.clip.rgb[row][pixels] for row in rows)), axis=0)
+    low, middle, high = (bends[len(bends) * quarters // 4] for quarters in (1, 2, 3))
+    standard_error = (high - low) / np.sqrt(len(bends))
+    return max(0.0, float((np.abs(middle) - standard_error).max()))
+
+
+def _boiling(render: Frames, restyled: Frames, rows: Sequence[int]) -> dict[int, float]:
+    """How much each pixel jumps, either way, on the parts of a surface that stand still in the render."""
+    changed = cv2.cvtColor(cv2.absdiff(render.rgb(rows[0]), render.rgb(rows[2])), cv2.COLOR_RGB2GRAY) > 1
+    before, after, mask = render.depth(rows[0]), render.depth(rows[2]), render.mask(rows[1])
+    if before is not None:
+        changed |= before != after
+    window, grid = (_SMOOTHING, _SMOOTHING), np.s_[1::3, 1::3]
+    still = cv2.dilate(changed.view(np.uint8), np.ones(window, np.uint8))[grid] == 0
+    if not still.any():
+        return {}
+    bends = np.abs(_bend(*(cv2.blur(restyled.rgb(row), window)[grid][still] for row in rows))).mean(axis=1)
+    labels = np.zeros(len(bends), np.uint8) if mask is None else mask[grid][still]
+    return {
+        int(label): float(np.median(bends[labels == label]))
+        for label in np.flatnonzero(np.bincount(labels) >= _LEAST_PIXELS)
+    }
 
 
 def flicker(instants: Sequence[Mapping[int, float]]) -> float | None:
@@ -49,5 +82,5 @@ def flicker(instants: Sequence[Mapping[int, float]]) -> float | None:
     for instant in instants:
         for label, jump in instant.items():
             surfaces[label].append(jump)
-    often = [values for values in surfaces.values() if 2 * len(values) >= max(map(len, surfaces.values()))]
-    return max((max(0.0, float(np.median(values))) for values in often), default=None)
+    usual = (float(np.median(values)) for values in surfaces.values() if len(values) >= _LEAST_INSTANTS)
+    return max((max(0.0, jump) for jump in usual), default=None)

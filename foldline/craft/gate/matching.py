@@ -22,10 +22,26 @@ class Match:
 
     kind: Kind
     part: str
-    error_px: float | None
-    """None if nothing like it is within reach."""
-    found: float | None
-    """None if the render does not show it either."""
+    in_render: float
+    """Its clarity in the render."""
+    in_place: float
+    """Its clarity in the restyled frame, within a pixel of its place."""
+    in_place_px: float
+    anywhere: float
+    """Its best clarity within reach."""
+    anywhere_px: float
+
+    @property
+    def error_px(self) -> float | None:
+        """None if nothing like it is within reach."""
+        if self.anywhere < max(_VISIBLE, _IN_PLACE * self.in_render):
+            return None
+        return self.in_place_px if self.in_place >= _IN_PLACE * self.anywhere else self.anywhere_px
+
+    @property
+    def found(self) -> float | None:
+        """None if the render does not show it either."""
+        return min(max(self.in_place / self.in_render, 0.0), 1.0) if self.in_render > _VISIBLE else None
 
 
 def match_outlines(
@@ -42,22 +58,21 @@ def match_outlines(
     for outline in outlines:
         both = outline.doubled.T @ windows[outline.y, outline.x].reshape(len(outline.y), -1)
         clarity = (both[0, ::2] + both[1, 1::2]) / len(outline.y)
-        best = int(np.where(close, clarity, -np.inf).argmax())
-        if clarity[best] < _IN_PLACE * clarity.max():
-            best = int(clarity.argmax())
-        own = float(outline.clarity(render.edges(row)).mean())
-        seen = clarity[best] > _VISIBLE
+        nearby, best = np.where(close, clarity, -np.inf).argmax(), clarity.argmax()
         yield Match(
             kind=outline.kind,
             part=outline.part,
-            error_px=render.scale * _distance(outline, shifts[best]) if seen else None,
-            found=float(np.clip(clarity[close].max() / own, 0, 1)) if own > _VISIBLE else None,
+            in_render=float(outline.clarity(render.edges(row)).mean()),
+            in_place=float(clarity[nearby]),
+            in_place_px=render.scale * _distance(outline, shifts[nearby]),
+            anywhere=float(clarity[best]),
+            anywhere_px=render.scale * _distance(outline, shifts[best]),
         )
 
 
 def _distance(outline: Outline, shift: Array) -> float:
     """A straight outline that slides along itself has not moved."""
-    return float(np.quantile(np.abs(outline.normal @ shift), 0.9))
+    return float(np.sort(np.abs(outline.normal @ shift))[len(outline.normal) * 9 // 10])
 
 
 def outline_error(matches: Sequence[Match], kind: Kind) -> float | None:

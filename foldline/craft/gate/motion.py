@@ -11,8 +11,8 @@ from foldline.datasets.labels import Label
 
 _CHANGE = 6  # Levels
 _WINDOW = 11
-_POINTS = 20
-_LEAST_TEXTURE = 1e-3  # OpenCV's smaller eigenvalue, per pixel of the window
+_POINTS = 24
+_LEAST_TEXTURE = 3e-4  # OpenCV's smaller eigenvalue, per pixel of the window
 _LEAST_STEP = 1.0  # px
 _DEPTH_CHANGE = 2e-4  # m
 
@@ -45,11 +45,11 @@ def _changed(frames: Frames, row: int, later: int, levels: int) -> Array:
     return np.maximum(np.maximum(red, green), blue) > levels
 
 
-def agreement(render: Frames, restyled: Frames, row: int, later: int) -> tuple[Tally, Tally]:
+def agreement(render: Frames, restyled: Frames, row: int, latest: int) -> tuple[Tally, Tally]:
     """Of the moving points that can be tracked in both clips, those that agree: object, then background."""
-    if min(render.size) <= 2 * _WINDOW:
+    if min(render.size) <= 2 * _WINDOW or latest == row:
         return Tally(), Tally()
-    mask, depth, next_depth = render.mask(row), render.depth(row), render.depth(later)
+    mask, depth, next_depth = render.mask(row), render.depth(row), render.depth(latest)
     moving = np.ones(render.size[::-1], bool)
     if depth is not None and next_depth is not None:
         # A shadow moves over a surface that does not, and another light would put it elsewhere.
@@ -58,35 +58,39 @@ def agreement(render: Frames, restyled: Frames, row: int, later: int) -> tuple[T
         surfaces = [np.zeros_like(moving), moving]
     else:
         surfaces = [mask == int(Label.OBJECT), (mask == int(Label.TABLE)) | (mask == int(Label.PROP))]
-    plain, styled = (
-        [cv2.cvtColor(f.rgb(r), cv2.COLOR_RGB2GRAY) for r in (row, later)] for f in (render, restyled)
+    window = np.ones((_WINDOW, _WINDOW), np.uint8)
+    on_object, on_background = (
+        _agreeing(render, restyled, row, latest, cv2.erode(surface.view(np.uint8), window) & moving)
+        for surface in surfaces
     )
-    on_object, on_background = (_agreeing(plain, styled, surface, moving) for surface in surfaces)
     return on_object, on_background
 
 
-def _agreeing(plain: list[Array], styled: list[Array], surface: Array, moving: Array) -> Tally:
-    inside = cv2.erode(surface.view(np.uint8), np.ones((_WINDOW, _WINDOW), np.uint8)) & moving
+def _agreeing(render: Frames, restyled: Frames, row: int, latest: int, inside: Array) -> Tally:
     if np.count_nonzero(inside) < _WINDOW**2:
         return Tally()
-    places = np.flatnonzero(inside)
-    y, x = np.divmod(np.random.default_rng(0).choice(places, _POINTS, replace=False), inside.shape[1])
+    y, x = np.divmod(np.random.default_rng(0).choice(np.flatnonzero(inside), _POINTS), inside.shape[1])
     points = np.stack([x, y], axis=1).astype(np.float32)
-    step, sure = _track(plain[0], plain[1], points)
-    sure &= np.linalg.norm(step, axis=1) > _LEAST_STEP
-    points, step = points[sure], step[sure]
-    back, sure = _track(plain[1], plain[0], points + step)
+    for later in (row + 1, latest):  # Slow motion needs the longer gap, and fast motion the shorter.
+        step, sure = _track(render, row, later, points)
+        points, step = points[sure], step[sure]
+        far = np.linalg.norm(step, axis=1) > _LEAST_STEP
+        if 2 * far.sum() >= len(far):
+            break
+    points, step = points[far], step[far]
+    back, sure = _track(render, later, row, points + step)
     sure &= np.linalg.norm(step + back, axis=1) < 0.5
     points, step = points[sure], step[sure]
-    other, sure = _track(styled[0], styled[1], points)
+    other, sure = _track(restyled, row, later, points)
     alike = np.linalg.norm(other - step, axis=1) < 0.5 * np.linalg.norm(step, axis=1)
     return Tally(int((alike & sure).sum()), int(sure.sum()))
 
 
-def _track(before: Array, after: Array, points: Array) -> tuple[Array, Array]:
+def _track(frames: Frames, start: int, end: int, points: Array) -> tuple[Array, Array]:
     """[N, 2] each point's step by Lucas and Kanade's method, and [N] whether it had the texture for that."""
     if not len(points):
         return points, np.zeros(0, bool)
+    before, after = (cv2.cvtColor(frames.rgb(row), cv2.COLOR_RGB2GRAY) for row in (start, end))
     ends, status, _ = cv2.calcOpticalFlowPyrLK(
         before,
         after,

@@ -16,7 +16,7 @@ class GateSettings(Settings):
     """Frames early or late."""
     min_movement: float = Field(default=0.3, ge=0, le=1)
     """How much of the render's movement must show at all."""
-    min_motion_agreement: float = Field(default=0.25, ge=0, le=1)
+    min_motion_agreement: float = Field(default=0.1, ge=0, le=1)
     """The share of points on the object, and on the background, that must move as in the render."""
-    max_flicker: float = Field(default=4.0, gt=0)
+    max_flicker: float = Field(default=6.0, gt=0)
     """Levels out of 255."""

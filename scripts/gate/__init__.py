@@ -1,0 +1,1 @@
+"""What scripts/check_gate.py makes its clips with."""
