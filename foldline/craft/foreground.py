@@ -18,7 +18,7 @@ _KINDS, _SAMPLES, _ROUNDS = 20, 10_000, 12
 _MIDDLE = 0.45  # Of the way to the border
 _CENTRAL, _SUSPECT = 1.2, 1.2  # A kind's share of those pixels, over its share of all
 _LIGHTNESS = 0.25  # Shade changes it far more than it does hue.
-_SPECK, _ISLAND, _GAP = 12, 200, 9  # px
+_SCRAP, _SPECK, _ISLAND, _GAP = 3, 12, 200, 9  # px
 _SAME = 12.0  # CIELAB units
 _STEADY = 0.8  # Of a video's stills
 _FIXED_SAME, _FIXED_SHARE = 5.0, 0.5
@@ -71,7 +71,7 @@ def _suspect(colours: NDArray[np.float32]) -> NDArray[np.bool_]:
 
 def _solid(objects: NDArray[np.bool_], others: NDArray[np.bool_]) -> NDArray[np.bool_]:
     """Both, with a margin. An object is taken to be convex, since its print may have the table's colours."""
-    work = _closed(others)
+    work = _closed(others) | _without_specks(objects, _SCRAP)
     for contour in cv2.findContours(_closed(objects), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
         cv2.fillConvexPoly(work, cv2.convexHull(contour), (1,))
     work = np.asarray(cv2.dilate(work, np.ones((3, 3), np.uint8)), np.uint8)

@@ -13,7 +13,7 @@ SIDE = 224
 
 _PLATES = 32  # For each camera, or one for each video if that is more
 _LEAST_SHARE = 0.15  # Of the picture
-_FEATHER, _EVEN = 3.0, 16.0  # px
+_FEATHER, _EVEN = 3.0, 40.0  # px
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -62,12 +62,12 @@ def _plate(picture: NDArray[np.uint8], work: NDArray[np.bool_]) -> NDArray[np.ui
 
 
 def _commonest(plates: Sequence[NDArray[np.uint8]]) -> NDArray[np.float32]:
-    """[3] the mode of the plates' colours, by mean shift from their median."""
+    """[3] the mode of the plates' colours, by mean shift from the likeliest of a few."""
     pixels = np.array([plate[::8, ::8] for plate in plates], np.float32).reshape(-1, 4)
     colours = pixels[pixels[:, 3] > 0, :3]
     if not len(colours):
         return np.zeros(3, np.float32)
-    mode = colours[np.argsort(colours.sum(axis=1))[len(colours) // 2]]
+    mode = max(colours[:: len(colours) // 32 + 1], key=lambda colour: _likeness(colours, colour).sum())
     for _ in range(8):
         mode = np.average(colours, axis=0, weights=_likeness(colours, mode))
     return np.asarray(mode, np.float32)

@@ -20,7 +20,8 @@ from foldline.craft.sampling import View, sample
 from foldline.craft.scenery import dress
 from foldline.errors import BadInput, unknown_name
 
-_SAME_TABLE = 0.25  # The most that the logarithm of one channel differs from another's, under another light.
+_ARRANGING, _PAINTING = 1, 2  # Streams of a seed
+_SAME_HUE, _SAME_BRIGHTNESS = 0.25, 0.5  # Log ratios within which two tables are one, under another light
 
 
 class Restyler:
@@ -69,43 +70,64 @@ class Restyler:
         colour in every view. `sampling_steps` overrides the number that the model was trained with. A clip
         with depth and masks is given the reference's `scenery` unless that is turned off.
         """
-        for camera in clips.keys() - set(self.cameras):
-            raise BadInput(f"the restyling model has an {unknown_name('camera', camera, self.cameras)}")
         steps = self._card.settings.sampling_steps if sampling_steps is None else sampling_steps
         if steps < 1:
             raise ValueError(f"sampling_steps must be at least 1, but is {steps}")
         if not clips:
             return {}
-        keys = [key for key in self.cameras if key in clips]
-        choosing, arranging, painting = np.random.default_rng(seed).spawn(3)
-        chosen = self._choose(keys, choosing)
+        chosen = self._choose(clips, seed)
+        guides = (
+            self.lay_scenery(clips, seed=seed, threads=threads)
+            if scenery
+            else {key: clips[key].rgb for key in clips}
+        )
         with limited_threads(threads), torch.inference_mode():
-            guides = [clips[key].rgb for key in keys]
-            if scenery and (tables := [example.table for _, example in chosen if example.plates]):
-                table = np.median(tables, axis=0)
-                guides = [
-                    dress(clips[key], self._plates_on(table, *choice), table, arranging)
-                    for key, choice in zip(keys, chosen, strict=True)
-                ]
-            videos = self._paint([clips[key].rgb for key in keys], guides, chosen, steps, painting)
-        return {key: videos[keys.index(key)] for key in clips}
+            videos = self._paint(
+                [clips[key].rgb for key in chosen],
+                [guides[key] for key in chosen],
+                list(chosen.values()),
+                steps,
+                np.random.default_rng([seed, _PAINTING]),
+            )
+        return {key: videos[list(chosen).index(key)] for key in clips}
 
-    def _choose(self, keys: Sequence[str], rng: np.random.Generator) -> list[tuple[str, Example]]:
+    def lay_scenery(
+        self, clips: Mapping[str, Clip], *, seed: int, threads: int = 1
+    ) -> dict[str, NDArray[np.uint8]]:
+        """The renders with the reference's scenery laid, as `restyle_views` gives them to the network."""
+        chosen, rng = self._choose(clips, seed), np.random.default_rng([seed, _ARRANGING])
+        guides = {key: clip.rgb for key, clip in clips.items()}
+        if tables := [example.table for _, example in chosen.values() if example.plates]:
+            table = np.array(tables[0])  # One table for all the views
+            with limited_threads(threads):
+                for key, choice in chosen.items():
+                    if choice[1].plates and clips[key].mask is not None:
+                        guides[key] = dress(clips[key], self._plates_on(table, *choice), table, rng)
+        return guides
+
+    def _choose(self, clips: Mapping[str, Clip], seed: int) -> dict[str, tuple[str, Example]]:
         """For each view, a camera and one of its videos, from one episode where that can be."""
-        known, chosen = self._card.cameras, list[tuple[str, Example]]()
-        for key in keys:
+        known, rng, chosen = self._card.cameras, np.random.default_rng(seed), dict[str, tuple[str, Example]]()
+        if strangers := [key for key in clips if key not in known]:
+            raise BadInput(f"the restyling model has an {unknown_name('camera', strangers[0], known)}")
+        for key in filter(clips.__contains__, known):
             # A camera that had no usable video takes after the others.
             offered = [(source, one) for source in ([key] if known[key] else known) for one in known[source]]
-            offered = [pair for pair in offered if chosen and pair[1].video == chosen[0][1].video] or offered
-            chosen.append(offered[rng.integers(len(offered))])
+            episodes = {example.video for _, example in chosen.values()}
+            offered = [pair for pair in offered if pair[1].video in episodes] or offered
+            chosen[key] = offered[rng.integers(len(offered))]
         return chosen
 
     def _plates_on(self, table: NDArray[np.float64], camera: str, first: Example) -> NDArray[np.uint8]:
         """Those of `first`, then of the camera's other videos of such a table, all under one light."""
-        others = [one for one in self._card.cameras[camera] if one is not first]
-        gains = [(one, (table + 1) / np.add(one.table, 1)) for one in (first, *others)]
-        alike = [(one, gain) for one, gain in gains if one is first or np.ptp(np.log(gain)) < _SAME_TABLE]
-        return np.concatenate([relit(self._plates[list(one.plates)], gain) for one, gain in alike])
+        alike = [first]
+        for other in self._card.cameras[camera]:
+            change = np.log(np.add(other.table, 1) / np.add(first.table, 1))
+            if other is not first and np.ptp(change) < _SAME_HUE and abs(change.mean()) < _SAME_BRIGHTNESS:
+                alike.append(other)
+        return np.concatenate(
+            [relit(self._plates[list(one.plates)], (table + 1) / np.add(one.table, 1)) for one in alike]
+        )
 
     def _paint(
         self,

@@ -14,7 +14,8 @@ from foldline.datasets.labels import Label
 _GRID = 24
 _MOST_LAYERS = 10
 _BARE = 0.15  # Of the picture: a frame with more bare surface than this is given another plate.
-_CANDIDATES = 6
+_CANDIDATES = 8
+_CLEAR = 60  # Levels from the table's colour, at which something is clearly on it
 _BORDER = 0.04  # Of a plate, over which it fades out
 _SHADOW = 0.55, 1.15  # The least and most light, against the surface's usual
 _BACKDROP_SHADE = 0.7  # Against the table, so that its edge still shows
@@ -52,7 +53,7 @@ def dress(
             steady = np.broadcast_to(_stretch(size, plates.shape[1]), (len(frames), 3, 3))
             layers = [_Layer(plate=_premultiplied(plates[0], fade=False), from_pixels=steady)]
         else:
-            layers = list(_arrange(plates, to_scene, grid, coarse, size, rng))
+            layers = list(_arrange(plates, table, to_scene, grid, coarse, size, rng))
         usual = max(float(np.median(clip.rgb[:, rows[:, None], columns][coarse].mean(axis=1))), 1)
         bare = (*np.rint(table * (1 if label == Label.TABLE else _BACKDROP_SHADE)).tolist(), 0)
         for row, frame in enumerate(frames):
@@ -70,28 +71,33 @@ def _stretch(size: tuple[int, ...], side: int) -> Floats:
 
 def _arrange(
     plates: NDArray[np.uint8],
+    table: NDArray[np.float64],
     to_scene: Floats,
     grid: NDArray[np.int64],
     surface: NDArray[np.bool_],
     size: tuple[int, ...],
     rng: np.random.Generator,
 ) -> Iterator[_Layer]:
-    """Each plate is cast from a frame that is still bare, so it is seen there as the real camera saw it."""
+    """Each plate is cast from a frame that is still bare, so it is seen there as the real camera saw it.
+
+    Of a few, the one taken is that whose things fall most on bare surface and least under other plates.
+    """
     side, bare = plates.shape[1], surface.astype(np.float32)
     to_plate, unused = _stretch(size, side), rng.permutation(len(plates)).tolist()
     x, y, _ = np.moveaxis((grid @ to_plate.T).astype(int).clip(0, side - 1), -1, 0)
+    coarse = plates[:, y, x]
+    things = coarse[..., 3] / 255 * np.clip(np.abs(coarse[..., :3] - table).max(axis=-1) / _CLEAR, 0.1, 1)
     for count in range(min(_MOST_LAYERS, len(plates))):
-        need = bare.mean(axis=(1, 2))
+        need = bare.mean(axis=(1, 2), dtype=np.float64)
         if count and need.max() < _BARE:
             return
-        row = rng.choice(np.flatnonzero(need >= 0.8 * need.max()))
-        best = max(unused[:_CANDIDATES], key=lambda n: (plates[n, y, x, 3] * bare[row]).sum())
+        row = rng.choice(len(need), p=need / need.sum())
+        fits = (things * (2 * bare[row] - surface[row])).sum(axis=(1, 2))
+        best = max(unused[:_CANDIDATES], key=fits.__getitem__)
         unused = [*unused[_CANDIDATES:], *(n for n in unused[:_CANDIDATES] if n != best)]
-        layer = _Layer(
-            plate=_premultiplied(plates[best], fade=True),
-            from_pixels=to_plate @ np.linalg.inv(to_scene[row]) @ to_scene,
-        )
-        places, seen = _project(layer.from_pixels[:, None], grid, side)
+        from_pixels = to_plate @ np.linalg.inv(to_scene[row]) @ to_scene
+        layer = _Layer(plate=_premultiplied(plates[best], fade=True), from_pixels=from_pixels)
+        places, seen = _project(from_pixels[:, None], grid, side)
         bare *= 1 - seen * layer.plate[places[..., 1], places[..., 0], 3] / np.float32(255)
         yield layer
 
