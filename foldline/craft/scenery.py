@@ -14,6 +14,7 @@ from foldline.datasets.labels import Label
 _GRID = 24
 _MOST_LAYERS = 10
 _BARE = 0.15  # Of the picture: a frame with more bare surface than this is given another plate.
+_OFTEN = 0.05  # Of the frames
 _CANDIDATES = 8
 _CLEAR = 60  # Levels from the table's colour, at which something is clearly on it
 _BORDER = 0.04  # Of a plate, over which it fades out
@@ -45,6 +46,8 @@ def dress(
     frames, size = clip.rgb.copy(), clip.mask.shape[1:]
     rows, columns = (((np.arange(_GRID) + 0.5) * side / _GRID).astype(int) for side in size)
     grid = np.stack(np.broadcast_arrays(columns, rows[:, None], 1), axis=-1)
+    if not motion.fixed:
+        plates = _without_fingers(plates, clip.mask)
     for label, to_scene in ((Label.TABLE, motion.table), (Label.BACKGROUND, motion.backdrop)):
         coarse = clip.mask[:, rows[:, None], columns] == label
         if not coarse.any():
@@ -61,6 +64,16 @@ def dress(
             if surface.any():
                 _paint(frame, surface, _view(layers, row, grid[coarse[row]], size, bare), usual)
     return frames
+
+
+def _without_fingers(plates: NDArray[np.uint8], mask: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    """Clear wherever the render often has its arm, since a real finger that was missed would be there too."""
+    often = np.isin(mask[:, ::2, ::2], (Label.LEFT_ARM, Label.RIGHT_ARM)).mean(axis=0) > _OFTEN
+    arms = cv2.resize(often.astype(np.uint8), plates.shape[1:3], interpolation=cv2.INTER_NEAREST)
+    away = cv2.distanceTransform(1 - arms, cv2.DIST_L2, 3) / (_BORDER * len(arms))
+    cleared = plates.copy()
+    cleared[..., 3] = plates[..., 3] * np.clip(away - 1, 0, 1)
+    return cleared
 
 
 def _stretch(size: tuple[int, ...], side: int) -> Floats:

@@ -70,7 +70,6 @@ def train(
             "resolution": str(settings.resolution),
             "videos": footage_digest(cameras, takes),
         }
-        examples, plates = _examples(takes, cameras, rng)
         trainee = _beginner(len(cameras), rng, where)
         if snapshot.exists():
             restore_snapshot(snapshot, trainee, course)
@@ -82,6 +81,7 @@ def train(
                 save_snapshot(snapshot, trainee, course)
             if progress:
                 progress(step + 1, steps)
+        examples, plates = _examples(takes, cameras, np.random.default_rng(seed))
 
     card = ModelCard(format_version=FORMAT_VERSION, settings=settings, seed=seed, cameras=examples)
     save_model(out, Model(card=card, network=trainee.network, plates=plates))

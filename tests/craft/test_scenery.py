@@ -105,3 +105,26 @@ def test_plates_keep_the_clutter_and_lose_the_cloth_and_the_finger(moving):
         assert not (red > blue + 40).any()
         assert (blue > red + 100).mean() > 0.01
         assert plates.table == pytest.approx(TABLE, abs=35 if moving else 1)
+
+
+def test_fingers_that_open_and_close_are_cut_and_a_look_seen_once_gives_no_plates():
+    def video(table):
+        stills = np.zeros((12, 64, 64, 3), np.uint8)
+        for n, picture in enumerate(stills):
+            picture[:] = table + 50 * np.sin(np.arange(64) / 10 + 2 * n)[:, None]
+            picture[52:, (left := 20 + 8 * (n % 3)) : left + 8] = 230, 220, 20
+        return np.stack([still(picture) for picture in stills])
+
+    *usual, odd = cut_plates([video(TABLE)] * 3 + [video(np.array([60, 80, 190]))], np.random.default_rng(0))
+    assert len(odd.pictures) == 0
+    for plates in usual:
+        assert len(plates.pictures) > 0
+        assert not (plates.pictures[..., 0].astype(int) > plates.pictures[..., 2].astype(int) + 40).any()
+
+
+def test_a_finger_left_in_a_plate_is_not_laid_on_the_table():
+    clip, _ = filmed()
+    plates = np.full((4, SIDE, SIDE, 4), (*TABLE, 255), np.uint8)
+    plates[:, 160:, 95:130, :3] = 255, 0, 0  # About where the render has its own.
+    table = dress(clip, plates, TABLE, np.random.default_rng(0))[clip.mask == Label.TABLE].astype(int)
+    assert (table[:, 0] - table[:, 1]).max() < 10
