@@ -76,7 +76,7 @@ def slips(job: Job, key: str, rollout: Rollout, clip: Clip) -> np.ndarray:
     return np.array(rows)
 
 
-def cut(clips: Mapping[str, Clip], rows: slice) -> dict[str, Clip]:
+def cut(clips: Mapping[str, Clip], rows: slice | np.ndarray) -> dict[str, Clip]:
     return {key: Clip(rgb=c.rgb[rows], depth=c.depth[rows], mask=c.mask[rows]) for key, c in clips.items()}
 
 
@@ -112,14 +112,17 @@ def measure(
     restyled = restyler.restyle_views(clips, seed=number)
     seconds = (time.process_time() - began) / len(frames) / len(clips)
     dressed = restyler.lay_scenery(clips, seed=number)
-    bare = restyler.restyle_views(clips, seed=number, scenery=False)
+    rows = spread_rows(len(frames), [number])
+    # Frames are scored as exported. The encoder starts afresh at every second frame, so pairs suffice.
+    pairs = (rows[:, None] // 2 * 2 + [0, 1]).ravel()
+    # With no scenery to follow, the frames about those are enough.
+    near = np.unique(np.clip(pairs[:, None] + np.arange(-3, 4), 0, len(frames) - 1))
+    bare = restyler.restyle_views(cut(clips, near), seed=number, scenery=False)
     pictures = {kind: [] for kind in KINDS}
     for view, (key, clip) in enumerate(clips.items()):
-        rows = spread_rows(len(frames), [number, view])
-        # Frames are scored as exported. The encoder starts afresh at every second frame, so pairs suffice.
-        pairs = (rows[:, None] // 2 * 2 + [0, 1]).ravel()
         matched = colour_matched(clip.rgb[pairs], clip.rgb, real.videos[key].read())
-        videos = clip.rgb[pairs], matched, bare[key][pairs], dressed[key][pairs], restyled[key][pairs]
+        alone = bare[key][np.searchsorted(near, pairs)]
+        videos = clip.rgb[pairs], matched, alone, dressed[key][pairs], restyled[key][pairs]
         for kind, video in zip(KINDS, videos, strict=True):
             encoded = write_video(out / "pairs.mp4", video, job.schema.fps, job.schema.cameras[key].codec)
             pictures[kind] += list(encoded.read(2 * np.arange(FRAMES) + rows % 2))

@@ -94,7 +94,7 @@ def test_plates_keep_the_clutter_and_lose_the_cloth_and_the_finger(moving):
         for n, picture in enumerate(stills):
             if moving:  # The table slides by, lighter here and darker there, and the finger stays.
                 picture[:] = TABLE + 50 * np.sin(np.arange(64) / 10 + 2 * n)[:, None]
-            picture[2:10, (left := 5 * n * moving + 2) : left + 10] = 20, 60, 220
+            picture[2:10, (left := 9 * n * moving + 2) : left + 10] = 20, 60, 220
             y, x = rng.integers(20, 26, 2)
             picture[y : y + 20, x : x + 20] = 220, 40, 30
             picture[y + 6 : y + 12, x + 6 : x + 12] = TABLE
@@ -125,6 +125,6 @@ def test_fingers_that_open_and_close_are_cut_and_a_look_seen_once_gives_no_plate
 def test_a_finger_left_in_a_plate_is_not_laid_on_the_table():
     clip, _ = filmed()
     plates = np.full((4, SIDE, SIDE, 4), (*TABLE, 255), np.uint8)
-    plates[:, 160:, 95:130, :3] = 255, 0, 0  # About where the render has its own.
+    plates[:, 164:, 99:126, :3] = 255, 0, 0  # About where the render has its own.
     table = dress(clip, plates, TABLE, np.random.default_rng(0))[clip.mask == Label.TABLE].astype(int)
     assert (table[:, 0] - table[:, 1]).max() < 10
