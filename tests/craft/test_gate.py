@@ -182,6 +182,10 @@ def test_simulated_folds_are_rejected_when_spoiled_and_kept_when_recoloured(solv
     from scripts.gate.spoiling import BEYOND_THE_TARGET
     from scripts.gate.takes import pair_of_episodes
 
-    for take, wrong in pair_of_episodes(seed=3, number=3, frames=40):
-        done = [t for t in trials(take, wrong, np.random.default_rng(0)) if t.kind not in BEYOND_THE_TARGET]
-        assert [trial.rejected for trial in done] == [False] * 6 + [True] * 7
+    pairs = pair_of_episodes(seed=3, number=3, frames=40)
+    done = [trial for take, wrong in pairs for trial in trials(take, wrong, np.random.default_rng(0))]
+    assert [t.rejected for t in done if t.spoiled and t.kind not in BEYOND_THE_TARGET] == [True] * 14
+    # At the documented 1.5%, one of 12 is rejected in a sixth of samples, and two in one of 75.
+    honest = [trial.rejected for trial in done if not trial.spoiled]
+    assert len(honest) == 12
+    assert sum(honest) <= 1

@@ -36,12 +36,12 @@ def _surfaces(render: Frames, rows: Sequence[int]) -> dict[int, tuple[Array, ...
     else:
         before, labels, after = (mask[row, ::step, ::step] for row in rows)
         kept = (before == labels) & (labels == after)
-    surfaces = {}
+    surfaces: dict[int, tuple[Array, ...]] = {}
     for label in range(int(labels.max()) + 1):
         places = np.flatnonzero(kept & (labels == label))
         if len(places) >= _LEAST_PIXELS:
             # An odd stride does not fall in with the rows of the picture.
-            y, x = np.divmod(places[:: len(places) // _MOST_PIXELS | 1], labels.shape[1])
+            y, x = np.divmod(places[:: len(places) // _MOST_PIXELS | 1], len(labels[0]))
             surfaces[label] = step * y, step * x
     return surfaces
 
