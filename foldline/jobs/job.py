@@ -31,6 +31,7 @@ from foldline.sim1.objects.settings import ClothSettings
 from foldline.sim1.render.photo_files import read_album
 from foldline.sim1.render.photos import Album
 from foldline.sim1.rigs import Rig
+from foldline.sim1.sensors.faults import check_cameras
 from foldline.sim1.tabletop import MeshRecord
 from foldline.sim1.tasks import Task, load_task, task_names
 
@@ -110,6 +111,7 @@ def resolve(recipe: Recipe, reference: Reference | None, *, learn: bool = True) 
 
     cameras, guesses = resolve_cameras(recipe.cameras, schema.cameras if reference else None, rig)
     check_lenses(cameras, recipe.look, rig)
+    check_cameras(recipe.sensors, cameras)
     album, passed_over = read_album(recipe.look)
     formats = {}
     for name, camera in cameras.items():

@@ -60,7 +60,7 @@ class Summary(Settings):
     seconds: dict[str, float] = Field(default_factory=dict)
     """Wall-clock time by stage, added up over every time that the run was started."""
     cpu_seconds: dict[str, float] = Field(default_factory=dict)
-    """What workers spent in the `solver`, on `render` and on `encode`, likewise, in the runs that ended."""
+    """What workers spent in the `solver`, `render`, `sense` and `encode`, likewise, in runs that ended."""
 
 
 class Ledger:
