@@ -26,13 +26,18 @@ def parse_toml(text: str, path: Path, kind: str, newest: int) -> dict[str, Any]:
     except tomllib.TOMLDecodeError as error:
         remedy = "Put text in straight quotes, and a path with backslashes in single ones."
         raise BadInput(f"{path}: this is not valid TOML: {error}. {remedy}") from error
+    refuse_newer(fields, path, kind, newest)
+    return fields
+
+
+def refuse_newer(fields: dict[str, Any], path: Path, kind: str, newest: int) -> None:
+    """Refuse a stored thing of this `kind` whose `format_version` is after `newest`."""
     version = fields.get("format_version")
     if isinstance(version, int) and version > newest:
         raise BadInput(
             f"{path}: this {kind} has format {version}, and this release reads up to {newest}. "
             "Upgrade Foldline."
         )
-    return fields
 
 
 def _widen(value: Any) -> Any:

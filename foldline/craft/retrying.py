@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import Self
 
 import numpy as np
-from pydantic import Field, ValidationError
+from pydantic import Field
 
 from foldline.craft.backend import Brief, Painter, Painting
 from foldline.craft.clip import Clip
 from foldline.craft.gate import check_clip
 from foldline.craft.settings import CraftSettings
-from foldline.datasets.files import first_fault, read_json
-from foldline.errors import BadInput, FellShort
+from foldline.datasets.files import read_record
+from foldline.errors import FellShort
 from foldline.settings import Settings
 
 FORMAT_VERSION = 1
@@ -43,16 +43,7 @@ class Verdict(Settings):
     @classmethod
     def read(cls, path: Path) -> Self:
         """From its file."""
-        fields = read_json(path)
-        if isinstance(version := fields.get("format_version"), int) and version > FORMAT_VERSION:
-            raise BadInput(
-                f"{path}: this has format {version}, and this release reads up to {FORMAT_VERSION}. "
-                "Upgrade Foldline."
-            )
-        try:
-            return cls.model_validate(fields)
-        except ValidationError as error:
-            raise BadInput(f"{path}: {first_fault(error)}. Delete its folder, and run again.") from error
+        return read_record(cls, path, "verdict", FORMAT_VERSION, "Delete its folder, and run again.")
 
 
 def paint_until_consistent(

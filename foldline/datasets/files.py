@@ -5,13 +5,16 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import pyarrow as pa
 import pyarrow.parquet as pq
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from foldline.errors import BadInput
+from foldline.settings import refuse_newer
+
+Record = TypeVar("Record", bound=BaseModel)
 
 # UTF-32 comes first because its little-endian mark begins with UTF-16's.
 _MARKS = (
@@ -56,6 +59,16 @@ def _likely_encodings(raw: bytes) -> list[str]:
 def read_json(path: Path) -> dict[str, Any]:
     """A file that holds one JSON object."""
     return _parse_object(read_text(path), path, first_line=1)
+
+
+def read_record(model: type[Record], path: Path, kind: str, newest: int, remedy: str) -> Record:
+    """A JSON file that Foldline wrote, in a format up to `newest`. `remedy` is for one that is damaged."""
+    fields = read_json(path)
+    refuse_newer(fields, path, kind, newest)
+    try:
+        return model.model_validate(fields)
+    except ValidationError as error:
+        raise BadInput(f"{path}: {first_fault(error)}. {remedy}") from error
 
 
 def read_json_lines(path: Path) -> list[dict[str, Any]]:

@@ -9,12 +9,12 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict
 
 from foldline.atomic import new_folder
 from foldline.datasets.arrays import ArrayFile, write_arrays
 from foldline.datasets.episode import Episode, Scalar
-from foldline.datasets.files import first_fault, read_json
+from foldline.datasets.files import read_record
 from foldline.datasets.video import VideoFile, save_video
 from foldline.errors import BadInput
 
@@ -98,14 +98,4 @@ def load_episode(folder: Path) -> Episode:
 
 
 def _read_manifest(path: Path) -> _Manifest:
-    fields = read_json(path)
-    version = fields.get("format_version")
-    if isinstance(version, int) and version > FORMAT_VERSION:
-        raise BadInput(
-            f"{path}: a newer Foldline wrote this episode in format {version}, and this one reads up to "
-            f"format {FORMAT_VERSION}. Upgrade Foldline."
-        )
-    try:
-        return _Manifest.model_validate(fields)
-    except ValidationError as error:
-        raise BadInput(f"{path}: {first_fault(error)}. Generate the episode again.") from error
+    return read_record(_Manifest, path, "episode", FORMAT_VERSION, "Generate the episode again.")

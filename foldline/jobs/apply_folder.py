@@ -7,12 +7,11 @@ from pathlib import Path
 from typing import Any, Self
 
 from filelock import FileLock, Timeout
-from pydantic import ValidationError
 
 from foldline import atomic
 from foldline.craft import CraftSettings
 from foldline.craft.vace.settings import PLACEMENT_KEYS
-from foldline.datasets.files import first_fault, read_json
+from foldline.datasets.files import read_record
 from foldline.errors import BadInput
 from foldline.jobs.run import CLUTTER, by_key
 from foldline.jobs.summary import Restyling
@@ -130,15 +129,5 @@ def _is_empty(folder: Path) -> bool:
 
 
 def _read(path: Path) -> Application:
-    fields = read_json(path)
-    if isinstance(version := fields.get("format_version"), int) and version > FORMAT_VERSION:
-        raise BadInput(
-            f"{path}: this has format {version}, and this release reads up to {FORMAT_VERSION}. "
-            "Upgrade Foldline."
-        )
-    try:
-        return Application.model_validate(fields)
-    except ValidationError as error:
-        raise BadInput(
-            f"{path}: `craft apply` did not write this ({first_fault(error)}). Choose a new or empty folder."
-        ) from error
+    remedy = "`craft apply` did not write this. Choose a new or empty folder."
+    return read_record(Application, path, "summary", FORMAT_VERSION, remedy)

@@ -15,6 +15,7 @@ from foldline.jobs.parcel import Parcel, pack
 from foldline.jobs.reference import fingerprint
 from foldline.jobs.restyling import thing_of
 from foldline.jobs.run import Run
+from foldline.sim1.render.photo_files import read_album
 from foldline.sim1.tasks import task_names
 
 
@@ -49,7 +50,7 @@ def open_originals(source: str, seed: int) -> Originals:
     if not indices or not all(run.attempt(index).exists() for index in indices):
         found = _recordings(source, dataset, seed)
         return replace(found, notes=["The run's states are gone, so its video is restyled.", *found.notes])
-    job = Job(recipe=recipe, schema=dataset.schema)
+    job = Job(recipe=recipe, schema=dataset.schema, album=read_album(recipe.look)[0])
     return Originals(
         schema=job.schema,
         indices=indices,

@@ -17,7 +17,7 @@ from foldline.jobs.recipe import Recipe
 from foldline.jobs.recipe_reading import build_recipe
 from foldline.jobs.recipe_writing import recipe_text
 from foldline.jobs.reference import Split
-from foldline.settings import Settings
+from foldline.settings import Settings, refuse_newer
 
 FORMAT_VERSION = 1
 
@@ -74,12 +74,7 @@ class Run:
     def record(self) -> RunRecord:
         """Read `run.json`."""
         fields = read_json(self.record_file)
-        version = fields.get("format_version")
-        if isinstance(version, int) and version > FORMAT_VERSION:
-            raise BadInput(
-                f"{self.folder}: this run has format {version}, and this release reads up to "
-                f"{FORMAT_VERSION}. Upgrade Foldline."
-            )
+        refuse_newer(fields, self.folder, "run", FORMAT_VERSION)
         try:
             return RunRecord.model_validate({"format_version": None} | fields)
         except ValidationError as error:

@@ -1,6 +1,7 @@
 import importlib
 import json
 import os
+import shutil
 import sys
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from foldline.craft import backends
 from foldline.craft.vace import weights as vace_weights
 from foldline.craft.vace.references import References
 from foldline.datasets import CameraFormat, VideoArray, open_dataset, write_lerobot
+from foldline.jobs.originals import open_originals
 from foldline.jobs.run import Run
 from tests.commands import foldline
 from tests.craft.tiny_vace import save_tiny_pipeline
@@ -110,6 +112,18 @@ def test_geometry_comes_from_a_runs_states_or_a_datasets_side_files(
     filmed, stored = (call.clips[key] for call in scripted.calls)
     np.testing.assert_array_equal(filmed.mask, stored.mask)
     np.testing.assert_allclose(filmed.depth, stored.depth, atol=6e-4)
+
+
+def test_a_runs_photos_go_to_the_workers_that_film_it_again(finished_run, tmp_path):
+    run = Run(shutil.copytree(finished_run.folder, tmp_path / "run"))
+    Image.new("RGB", (32, 32), "red").save(tmp_path / "cloth.png")
+    record = json.loads(run.record_file.read_text())
+    record["recipe"]["look"]["fabric_photos"] = [str(tmp_path / "cloth.png")]
+    run.record_file.write_text(json.dumps(record))
+    originals = open_originals(str(run.folder), seed=0)
+
+    job, _ = originals.work.arguments(originals.indices[0])
+    assert [photo.name for photo in job.album.fabric_photos] == ["cloth.png"]
 
 
 def test_a_runs_own_model_is_the_default(command, inline, finished_run, tmp_path):

@@ -7,12 +7,11 @@ from typing import Self
 
 import numpy as np
 from PIL import Image, ImageOps
-from pydantic import ValidationError
 
 from foldline import atomic
 from foldline.craft.matching import match_cameras, short_name
 from foldline.craft.vace.canvas import Picture
-from foldline.datasets.files import read_json
+from foldline.datasets.files import read_record
 from foldline.errors import BadInput
 from foldline.settings import Settings
 
@@ -60,16 +59,7 @@ class References:
     @classmethod
     def load(cls, folder: Path) -> Self:
         """Read what `save` wrote."""
-        fields = read_json(folder / CARD)
-        if isinstance(version := fields.get("format_version"), int) and version > FORMAT_VERSION:
-            raise BadInput(
-                f"{folder / CARD}: this has format {version}, and this release reads up to {FORMAT_VERSION}. "
-                "Upgrade Foldline."
-            )
-        try:
-            card = _Card.model_validate(fields)
-        except ValidationError as error:
-            raise BadInput(f"{folder / CARD}: this is damaged. Make its folder again.") from error
+        card = read_record(_Card, folder / CARD, "model", FORMAT_VERSION, "Make its folder again.")
         return cls(
             {
                 source: {key: _read(folder / f"reference-{moment}-{n}.png") for n, key in enumerate(keys)}
