@@ -53,7 +53,8 @@ def egomotion(clip: Clip) -> Egomotion | None:
     if fixed:
         planes = np.broadcast_to(np.median(planes, axis=0), planes.shape)
     focal = focal_length(pairs, clip.depth) or float(width)
-    pixel_to_ray = np.linalg.inv([[focal, 0, (width - 1) / 2], [0, focal, (height - 1) / 2], [0, 0, 1]])
+    lens = np.array([[focal, 0, (width - 1) / 2], [0, focal, (height - 1) / 2], [0, 0, 1]])
+    pixel_to_ray = np.linalg.inv(lens)
     normals = planes @ np.linalg.inv(pixel_to_ray)
     heights = 1 / np.linalg.norm(normals, axis=1)
     level = _levelling(normals * heights[:, None]) @ pixel_to_ray
@@ -98,7 +99,7 @@ def _is_fixed(clip: Clip, planes: Floats) -> bool:
     depth = np.ma.masked_where(clip.mask[:, ::8, ::8] != Label.TABLE, clip.depth[:, ::8, ::8])
     if not depth.count() or np.ma.median(depth.ptp(axis=0) / depth.max(axis=0)) > _STILL:
         return False
-    rows = np.unique(np.linspace(0, len(planes) - 2, _GLANCES).astype(int)) if len(planes) > 1 else []
+    rows = np.linspace(0, len(planes) - 2, min(_GLANCES, len(planes) - 1)).astype(int)
     pairs = (_tracks(clip, planes, [row, row + 1])[0] for row in rows)
     slides = [
         np.linalg.norm(np.median(after - before, axis=0))

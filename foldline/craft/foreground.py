@@ -141,4 +141,4 @@ def _closed(mask: NDArray[np.bool_]) -> NDArray[np.uint8]:
 
 def _without_specks(mask: NDArray[np.bool_], least: int) -> NDArray[np.bool_]:
     _, parts, sizes, _ = cv2.connectedComponentsWithStats(mask.astype(np.uint8))
-    return np.asarray((sizes[:, cv2.CC_STAT_AREA] >= least)[parts] & mask)
+    return np.asarray((sizes[:, cv2.CC_STAT_AREA] >= least)[np.asarray(parts, np.int32)] & mask)

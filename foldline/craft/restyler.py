@@ -140,7 +140,7 @@ class Restyler:
         """The views share their tones as well as their palette, or a cloth would differ between them."""
         resolution = self._card.settings.resolution
         controls = [np.stack([control_frame(frame, resolution) for frame in guide]) for guide in guides]
-        wanted = np.mean([example.tone for _, example in chosen], axis=0, dtype=np.float32)
+        wanted = np.array([example.tone for _, example in chosen], np.float32).mean(axis=0)
         own = self._tensor(guide_tone(np.concatenate([colour_sample(each) for each in controls]), wanted))
         new, views = self._tensor(wanted), []
         for control, (camera, _) in zip(controls, chosen, strict=True):

@@ -42,7 +42,7 @@ def footage_digest(cameras: Sequence[str], takes: Sequence[Take]) -> str:
     """Of the pictures and not their paths, so that a reference can be moved."""
     digest = hashlib.sha256(json.dumps([list(cameras), [take.camera for take in takes]]).encode())
     for take in takes:
-        digest.update(np.ascontiguousarray(take.clips))
+        digest.update(take.clips.tobytes())
     return digest.hexdigest()
 
 

@@ -24,7 +24,8 @@ def texture(
     """
     grey, inside = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY).astype(np.float32), surface.astype(np.float32)
     share = cv2.blur(inside, (15, 15)) + 1e-3
-    grain = (cv2.blur(grey, (3, 3)) - cv2.blur(grey * inside, (15, 15)) / share) * cv2.erode(inside, None)
+    core = cv2.erode(inside, np.ones((3, 3), np.uint8))
+    grain = (cv2.blur(grey, (3, 3)) - cv2.blur(grey * inside, (15, 15)) / share) * core
     spread = cv2.blur(np.abs(grain), (11, 11)) + 0.2
     even = np.clip(128 + 40 * grain / spread, 0, 255).astype(np.uint8)
     return even, np.asarray(cv2.erode(surface.view(np.uint8), np.ones((7, 7), np.uint8)), np.uint8)
