@@ -18,13 +18,14 @@ REASONS = {"other_actions": "the actions that are read from it are not those tha
 class ActionCheck:
     """What `foldline actions train` wrote, loaded."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, limit: float | None = None) -> None:
         import torch
 
         from foldline.craft.actions import ActionModel
 
         # A GPU's memory is for the back end.
         self._folder, self._model = folder, ActionModel.load(folder, torch.device("cpu"))
+        self._limit = limit or self._model.card.most_disagreement
 
     def refuse_other_robot(self, schema: Schema) -> None:
         """Its readings mean nothing unless it has its cameras, and the columns that it learned."""
@@ -45,4 +46,4 @@ class ActionCheck:
         plain = {key: VideoArray(clips[key].rgb) for key in card.views}
         with limited_threads(1):
             found = self._model.disagreement(restyled, plain, actions, fps)
-        return None if found <= card.most_disagreement else "other_actions", {"disagreement": found}
+        return None if found <= self._limit else "other_actions", {"disagreement": found}

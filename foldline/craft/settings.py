@@ -27,6 +27,8 @@ class CraftSettings(Settings):
     """Further seeds that a copy is given when it fails the gate, before it is dropped."""
     actions: str = ""
     """A folder from `foldline actions train`. A copy then also fails if other actions are read from it."""
+    max_disagreement: float | None = Field(default=None, gt=0)
+    """In that model's deviations. Left out, it is the model's own limit, which is strict on new looks."""
     train_steps: int = Field(default=2500, ge=1)
     """Each step takes three clips of three frames."""
     sampling_steps: int = Field(default=3, ge=1, le=50)

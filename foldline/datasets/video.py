@@ -153,6 +153,11 @@ def read_header(path: Path) -> VideoHeader:
         )
 
 
+def frame_count(path: Path) -> int:
+    """How many frames a file holds, which its header may not say."""
+    return len(_timeline(path).stamps)
+
+
 def pixel_format(height: int, width: int) -> str:
     """The usual 4:2:0 stores colour once for 2x2 pixels, so a frame with an odd side needs 4:4:4."""
     return "yuv444p" if height % 2 or width % 2 else "yuv420p"

@@ -58,8 +58,8 @@ class Easel:
     @classmethod
     def load(cls, kit: Kit, scratch: Path) -> Self:
         """`scratch` is not needed afterwards."""
-        return cls(
-            kit=kit,
-            paint=backend_for(kit.settings).load(unpack(kit.model, scratch / "model")),
-            action_check=ActionCheck(unpack(kit.actions, scratch / "actions")) if kit.actions else None,
-        )
+        check = None
+        if kit.actions:
+            check = ActionCheck(unpack(kit.actions, scratch / "actions"), kit.settings.max_disagreement)
+        paint = backend_for(kit.settings).load(unpack(kit.model, scratch / "model"))
+        return cls(kit=kit, paint=paint, action_check=check)

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from foldline.datasets import CameraFormat, Dataset, Episode, Schema, VideoFile
-from foldline.datasets.video import _timeline, read_header
+from foldline.datasets.video import frame_count, read_header
 from foldline.errors import BadInput
 from foldline.jobs.cameras import camera_name
 
@@ -88,7 +88,7 @@ def _schema(clips: list[dict[str, Path]]) -> Schema:
 
 
 def _episode(name: str, paths: dict[str, Path], fps: float, notes: list[str]) -> Episode:
-    lengths = {path: len(_timeline(path).stamps) for path in paths.values()}
+    lengths = {path: frame_count(path) for path in paths.values()}
     length, longest = min(lengths.values()), max(lengths.values())
     if longest - length > _MOST_APART * fps or not length:
         found = ", ".join(f"{path} has {count}" for path, count in lengths.items())

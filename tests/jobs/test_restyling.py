@@ -159,8 +159,7 @@ def test_an_action_model_is_a_second_check_with_its_own_limit(finished_run, rest
 
     (folder / "model.json").write_text(json.dumps(card | {"most_disagreement": -1e6}))
     assert restyle(*changes)["restyled"]["dropped"] == {"other_actions": 1}
-    (folder / "model.json").write_text(json.dumps(card | {"most_disagreement": 1e6}))
-    assert restyle(*changes, rollouts=2)["restyled"]["kept"] == 1
+    assert restyle(*changes, "craft.max_disagreement=1e6", rollouts=2)["restyled"]["kept"] == 1
     assert "gate.actions.disagreement" in open_dataset(run.dataset).episodes[-1].provenance
 
     craft, schema = changed(run.recipe(), changes, "test").craft, open_dataset(run.dataset).schema

@@ -19,6 +19,7 @@ _NOT_THE_MODELS = {
     "copies",
     "retries",
     "actions",
+    "max_disagreement",
     "scenery",
     "gate",
     "vace",
