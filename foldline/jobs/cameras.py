@@ -42,7 +42,7 @@ class CameraSettings(Settings):
     up: Point | None = None
     """A direction that points up in its picture."""
     supersample: int = Field(1, ge=1, le=4)
-    """Colour samples a pixel along each axis. 2 smooths edges, at about four times the cost."""
+    """Colour samples a pixel along each axis. 2 smooths edges, at about three times the cost."""
     distortion: tuple[float, ...] = ()
     """OpenCV's coefficients, in its order: k1, k2, p1, p2, k3, k4, k5, k6. Any at the end may be left out."""
 
@@ -156,7 +156,7 @@ def resolve_cameras(
     for key in keys:
         name, camera = camera_name(key), asked.get(key, CameraSettings())
         size = (recorded or {}).get(key, CameraFormat(height=usual.height, width=usual.width))
-        mount = camera.mount or usual.cameras.get(name) or _mount_by_name(name)
+        mount = camera.mount or usual.cameras.get(name) or mount_by_name(name)
         if mount is None:
             mount = "overhead"
             notes.append(
@@ -175,7 +175,8 @@ def resolve_cameras(
     return cameras, notes
 
 
-def _mount_by_name(name: str) -> str | None:
+def mount_by_name(name: str) -> str | None:
+    """Where a camera's name says that it is."""
     words = set(re.findall("[a-z]+", name.lower()))
     if words & {"high", "top", "overhead", "head", "above"}:
         return "overhead"

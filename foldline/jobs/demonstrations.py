@@ -20,7 +20,7 @@ def read_sources(recipe: Recipe, task: Task, reference: Reference | None) -> tup
     if not task.locate:
         raise BadInput(
             f"The task {recipe.task} does not say where the object is first taken, so its place cannot be "
-            "read from a demonstration. Set motion.source to 'script'."
+            "read from a demonstration. Set motion.source to 'script', or give a task of your own a `locate`."
         )
     demos, rig = recipe.motion.demos, Rig(recipe.rig, recipe.setup)
     recorder = rig if demos.rig in ("", recipe.rig) else Rig(demos.rig)
@@ -56,4 +56,9 @@ def _open(recipe: Recipe, reference: Reference | None, rig: Rig) -> tuple[Datase
     if reference and fingerprint(dataset.episodes) == reference.split.fingerprint:
         dataset = reference.fitting
     columns = recipe.reference.joints if rig.name == recipe.rig else ()
+    if path and not columns and len(dataset.schema.state_names) != len(rig.joints):
+        raise BadInput(
+            f"{path}: these demonstrations have {len(dataset.schema.state_names)} state columns, and "
+            f"{rig.name} has {len(rig.joints)} joints. Set motion.demos.rig to the rig that recorded them."
+        )
     return dataset, *joint_map_for(dataset, columns, rig)

@@ -18,7 +18,7 @@ from foldline.jobs.reporter import Reporter
 from foldline.jobs.restyling_model import check_actions, check_restyling
 from foldline.jobs.review import list_attempts, report_on
 from foldline.jobs.run import Run
-from foldline.jobs.stages import Stages
+from foldline.jobs.stages import LowYield, Stages
 from foldline.jobs.summary import Summary
 
 
@@ -71,7 +71,11 @@ def generate(
         if reference:
             run.keep_split(reference.split)
         stages.train(reference)  # First, so that unusable video or weights are found before hours are spent.
-        accepted = stages.simulate(device, worlds)
+        try:
+            accepted = stages.simulate(device, worlds)
+        except LowYield:
+            list_attempts(job, run, stages.ledger.summary.attempted)
+            raise
         stages.render(accepted)
         stages.restyle(accepted)
         with ThreadPoolExecutor(1) as aside:  # The export leaves every other core idle.

@@ -156,6 +156,8 @@ def resolve(recipe: Recipe, reference: Reference | None, *, learn: bool = True) 
         notes.append(f"There will be no report, which needs {FEWEST} episodes or more.")
     _check_reference_is_usable(job, reference)
     notes += _restyling_cautions(recipe.craft, reference)
+    if recipe.motion.source != "demos" and recipe.motion.demos.path:
+        notes.append("motion.demos.path is not used, because motion.source is not 'demos'.")
     if recipe.motion.source == "demos" and learn:
         sources, unused = read_sources(job.recipe, task, reference)
         own_rig = recipe.motion.demos.rig in ("", recipe.rig)

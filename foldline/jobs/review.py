@@ -33,7 +33,9 @@ def list_attempts(job: Job, run: Run, count: int) -> None:
     attempts = [load_attempt(run.attempt(index)) for index in range(count)]
     ran = [attempt for attempt in attempts if not attempt.error]
     episodes = (motion_episode(a.plan, load_rollout(run.attempt(a.plan.index)), job.schema.fps) for a in ran)
-    table = describe_on_rig(episodes, Rig(job.recipe.rig, job.recipe.setup))
+    table = describe_on_rig(
+        episodes, Rig(job.recipe.rig, job.recipe.setup.model_copy(update={"meshes": None}))
+    )
     rows = (
         [
             attempt.plan.index,

@@ -1,11 +1,13 @@
-"""What a reference with no calibration can say about its set-up: joint offsets, the table and the object."""
+"""What a reference with no calibration can say about its set-up: mounts, offsets, table and object."""
 
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from foldline.datasets import JointColumn
 from foldline.errors import BadInput
+from foldline.jobs.cameras import CameraSettings, feature_key, mount_by_name
 from foldline.jobs.demonstrations import read_sources
 from foldline.jobs.job import Job
 from foldline.jobs.recipe import Recipe
@@ -13,10 +15,29 @@ from foldline.jobs.recipe_reading import changed
 from foldline.jobs.reference import Reference
 from foldline.sim1.demos.cutting import RATE, resampled
 from foldline.sim1.demos.offsets import fit_offsets
-from foldline.sim1.rigs import Rig
+from foldline.sim1.rigs import ARMS, Rig
+from foldline.sim1.sensors.estimating.findings import carrier_in_video
 
 _IMPLAUSIBLE = 0.1  # m
+_WATCHED = 8  # Episodes
 _MARGINS = {"width": 0.01, "length": 0.01, "x": 0.01, "y": 0.01, "yaw_deg": 2.0}
+
+
+def find_mounts(job: Job, reference: Reference) -> tuple[dict[str, CameraSettings], list[str]]:
+    """The cameras whose names say nothing and whose pictures move with one arm, and a sentence on each."""
+    rig, cameras = Rig(job.recipe.rig, job.recipe.setup), {}
+    episodes = list(map(job.joint_map(rig).to_rig, islice(reference.fitting.episodes, _WATCHED)))
+    for name in job.recipe.cameras or {}:
+        if (
+            not mount_by_name(name)
+            and (arm := carrier_in_video(rig, feature_key(name), episodes)) is not None
+        ):
+            cameras[name] = CameraSettings(mount=f"{ARMS[arm]}_wrist")
+    return cameras, [
+        f"The picture of camera '{name}' moves with one arm, so its mount is taken as {camera.mount}. "
+        "If you exchange the arms in reference.joints, exchange that too."
+        for name, camera in cameras.items()
+    ]
 
 
 def fit_joints(job: Job, reference: Reference) -> tuple[Recipe, list[str]]:

@@ -33,6 +33,10 @@ CRASHES = 3
 _OWN_REASON = "the task's own reason"
 
 
+class LowYield(FellShort):
+    """So few attempts succeed that the job gave up."""
+
+
 class Stages:
     """One job at work in one run folder."""
 
@@ -104,7 +108,7 @@ class Stages:
             pool.use("cpu")
         self.ledger.count(verdicts, sources)
         if accepted < wanted:
-            raise FellShort(self._why_so_few(verdicts))
+            raise LowYield(self._why_so_few(verdicts))
         return sorted(index for index, reason in verdicts.items() if reason is None)
 
     def render(self, accepted: Sequence[int]) -> None:
@@ -194,7 +198,7 @@ class Stages:
             f"Their states are in {folder}. Change the recipe's [scene], [setup] or [motion], "
             "and start a new run."
             + (
-                " The demonstrations also rely on reference.joints and on the object's size."
+                " The demonstrations must be of this task, and rely on reference.joints and the object's size."
                 if summary.sources
                 else ""
             )

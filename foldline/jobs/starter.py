@@ -9,11 +9,11 @@ from foldline.errors import BadInput
 from foldline.jobs.camera_fitting import fit_cameras
 from foldline.jobs.job import Job, has_video, resolve
 from foldline.jobs.recipe import Recipe
-from foldline.jobs.recipe_reading import build_recipe, changed, locate, located
+from foldline.jobs.recipe_reading import build_recipe, changed, locate, located, read_recipe
 from foldline.jobs.recipe_writing import recipe_text
 from foldline.jobs.reference import Reference
 from foldline.jobs.sensor_fitting import find_sensors, sensor_notes, settings_from, with_remarks
-from foldline.jobs.setting_up import fit_joints, place_object
+from foldline.jobs.setting_up import find_mounts, fit_joints, place_object
 from foldline.sim1.objects.settings import ClothSettings, RopeSettings
 from foldline.sim1.rigs import Rig, rig_names
 
@@ -22,8 +22,7 @@ def write_starter(
     path: Path, task: str, rig: str | None, source: str | None, marks: Path | None = None
 ) -> list[str]:
     """Write a new recipe file, and give a sentence for each guess in it."""
-    if path.exists():
-        raise BadInput(f"{path}: this already exists. Choose another name, or delete it first.")
+    _refuse_to_replace(path)
     if marks and not source:
         raise BadInput("--marks are points in a reference's video. Give --reference too.")
     here = Path.cwd()
@@ -42,6 +41,8 @@ def write_starter(
         if not has_video(reference):
             recipe = changed(recipe, ["craft.backend=none"], "init")
             notes.append("The reference has no video, so nothing is restyled.")
+        mounted, said = find_mounts(resolve(recipe, reference, learn=False)[0], reference)
+        recipe, notes = recipe.model_copy(update={"cameras": mounted}), notes + said
     job, guesses = resolve(recipe, reference)
     findings = []
     if reference:
@@ -65,6 +66,26 @@ def write_starter(
     kept["sensors"] = settings_from(findings)
     atomic.write_text(path, with_remarks(recipe_text(job.recipe.model_copy(update=kept), header), findings))
     return notes
+
+
+def write_refitted(path: Path, earlier: Path, marks: Path) -> list[str]:
+    """Copy a recipe with only its cameras changed: fitted to `marks`, from its own joints and set-up."""
+    _refuse_to_replace(path)
+    recipe = read_recipe(earlier)
+    if not recipe.reference.path:
+        raise BadInput(f"{earlier}: --marks are points in a reference's video. Set reference.path.")
+    reference = Reference.open(recipe.reference.path, recipe.reference)
+    cameras, notes = fit_cameras(marks, resolve(recipe, reference, learn=False)[0], reference)
+    header = [f"{earlier.name}, with its cameras fitted to {marks.name}.", *(f"CHECK: {n}" for n in notes)]
+    portable = recipe.reference.model_copy(update={"path": _near(recipe.reference.path, path.parent)})
+    fitted = recipe.model_copy(update={"cameras": cameras, "reference": portable})
+    atomic.write_text(path, recipe_text(fitted, header))
+    return notes
+
+
+def _refuse_to_replace(path: Path) -> None:
+    if path.exists():
+        raise BadInput(f"{path}: this already exists. Choose another name, or delete it first.")
 
 
 def _set_up(job: Job, reference: Reference, marks: Path | None) -> tuple[Recipe, list[str]]:

@@ -163,3 +163,15 @@ def test_init_writes_the_camera_that_marks_give(planted, command, tmp_path):
     assert np.less(
         planted.errors(read_recipe(tmp_path / "r.toml").cameras["top"], BESIDE, 55), (60, 3, 5)
     ).all()
+
+    # With both bases moved, the same marks put the camera that much further along.
+    moved = ["setup.left_base.x=-0.05", "setup.right_base.x=0.25"]
+    (tmp_path / "moved.toml").write_text(recipe_text(first := read_recipe(tmp_path / "r.toml", moved)))
+    assert (
+        command("init", tmp_path / "s.toml", "--from", tmp_path / "moved.toml", "--marks", marks).status == 0
+    )
+    second = read_recipe(tmp_path / "s.toml")
+    assert second.model_copy(update={"cameras": first.cameras}) == first
+    assert np.subtract(second.cameras["top"].eye, first.cameras["top"].eye) == pytest.approx(
+        (0.1, 0, 0), abs=0.01
+    )

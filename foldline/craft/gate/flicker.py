@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from foldline.craft.gate.frames import Array, Frames
+from foldline.datasets.labels import Label
 
 _LEAST_PIXELS, _MOST_PIXELS = 16, 300
 _LEAST_INSTANTS = 3
@@ -64,6 +65,9 @@ def _boiling(render: Frames, restyled: Frames, rows: Sequence[int]) -> dict[int,
     before, after, mask = render.depth(rows[0]), render.depth(rows[2]), render.mask(rows[1])
     if before is not None:
         changed |= before != after
+        table = np.zeros_like(changed) if mask is None else mask == Label.TABLE
+        if (before != after)[table].sum() > table.sum() / 2:
+            changed |= before == 0  # The camera moves, though a plain backdrop with no depth cannot show it.
     window, grid = (_SMOOTHING, _SMOOTHING), np.s_[1::3, 1::3]
     still = cv2.dilate(changed.view(np.uint8), np.ones(window, np.uint8))[grid] == 0
     if not still.any():

@@ -4,7 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
+from foldline.errors import BadInput
 from foldline.sim1.motion.poses import Floats
 from foldline.sim1.motion.situation import Demonstrator
 from foldline.sim1.objects.measures import stretch
@@ -78,7 +80,7 @@ class Task:
             return "unstable"
         if rollout.stopped or rollout.settled[:, 2].min() < _BELOW_TABLE:
             return "off_table"
-        if self.judge_shape(tabletop, rollout.vertices[0].astype(np.float64)) is None:
+        if self._reason(tabletop, rollout.vertices[0]) is None:
             return "already_done"
         if rollout.crossings:
             return "crossed"
@@ -90,4 +92,12 @@ class Task:
             return "missed_grasp"
         if stretch(tabletop.body, rollout.vertices) > MOST_STRETCH:
             return "overstretched"
-        return self.judge_shape(tabletop, rollout.settled.astype(np.float64))
+        return self._reason(tabletop, rollout.settled)
+
+    def _reason(self, tabletop: Tabletop, vertices: NDArray[np.floating]) -> str | None:
+        reason = self.judge_shape(tabletop, vertices.astype(np.float64))
+        if reason is not None and not (isinstance(reason, str) and reason):
+            raise BadInput(
+                f"A task's judge_shape must give None for a success or else a word, not {reason!r}."
+            )
+        return reason

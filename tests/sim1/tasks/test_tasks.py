@@ -137,6 +137,7 @@ def test_a_users_task_runs_from_the_text_that_the_job_carries(tmp_path):
         ("TASK =", "task =", "must set TASK"),
         ("pinch(corners)", "pinch(corners[:1])", r"line \d+: ValueError: give a place or None"),
         (".go_home().poses()", ".go_home()", "must yield"),
+        ("judge_shape=judge_shape", "judge_shape=lambda *_: True", "None for a success"),
     ],
 )
 def test_a_mistake_in_a_task_file_gets_one_message(tmp_path, old, new, said):

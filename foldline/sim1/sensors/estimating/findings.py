@@ -146,6 +146,11 @@ def _carrier(rig: Rig, key: str, mount: str, episodes: Sequence[Episode]) -> int
     """The arm that a camera is on. A fixed mount may be only a guess, so then the video is asked."""
     if mount not in rig.description.views:
         return ARMS.index(mount.removesuffix("_wrist"))
+    return carrier_in_video(rig, key, episodes)
+
+
+def carrier_in_video(rig: Rig, key: str, episodes: Sequence[Episode]) -> int | None:
+    """The arm with which a camera's picture moves, if there clearly is one."""
     if len(episodes) < FEWEST_EPISODES:  # In one or two, a fixed camera may see more of one arm by chance.
         return None
     angles = np.setdiff1d(np.arange(len(rig.joints)), rig.grippers)
