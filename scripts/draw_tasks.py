@@ -15,7 +15,7 @@ from scripts.check_tasks import job_for
 from scripts.draw_pictures import IMAGES, labelled
 
 MOST_ATTEMPTS = 10
-SHOT = {"top": Shot(mount="overhead", camera=Camera(height=160, width=200, fovy_deg=28, supersample=2))}
+FIELDS_DEG = {"flatten_towel": 40, "fold_shirt": 32}
 
 
 def strip(task: str) -> np.ndarray:
@@ -27,7 +27,10 @@ def strip(task: str) -> np.ndarray:
             break
     held = np.flatnonzero(rollout.holding.any(axis=1))
     rows = [0, *held[(np.array([0.12, 0.38, 0.65, 0.88]) * len(held)).astype(int)], -1]
-    frames = film(Rig("aloha"), plan.tabletop, plan.look, rollout, SHOT, rows)
+    camera = Camera(height=160, width=200, fovy_deg=FIELDS_DEG.get(task, 28), supersample=2)
+    frames = film(
+        Rig("aloha"), plan.tabletop, plan.look, rollout, {"top": Shot(mount="overhead", camera=camera)}, rows
+    )
     return labelled([frame["top"].rgb for frame in frames], f"{task}, {rejected or 'simulated'}")
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import chain, zip_longest
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -16,6 +17,7 @@ from foldline.datasets import open_dataset
 from foldline.errors import BadInput
 from foldline.jobs.camera_matching import filmed_episodes
 from foldline.jobs.reporter import Reporter
+from foldline.jobs.scoring import run_of
 from foldline.jobs.studio import Studio, Take, hold_out
 
 FEWEST = 15
@@ -83,7 +85,12 @@ def train_discriminator(
         )
     shortness = ([-len(t.rollout().state) / t.job.schema.fps for t in takes] for takes in _by_verdict(held))
     card = DiscriminatorCard(
-        views=studio.views, seed=seed, steps=steps, trained_on=len(training), length_auc=auc(*shortness)
+        tasks=tuple(sorted({Path(take.job.recipe.task).stem for take in training})),
+        views=studio.views,
+        seed=seed,
+        steps=steps,
+        trained_on=len(training),
+        length_auc=auc(*shortness),
     )
     rng = np.random.default_rng(seed)
     with seeded(seed, threads):
@@ -107,6 +114,11 @@ def score_dataset(
 ) -> dict[str, Verdict]:
     """By episode, for a run or a LeRobot dataset. `cameras` are `OURS=THEIRS` pairs."""
     dataset, reporter, verdicts = open_dataset(source), reporter or Reporter(), {}
+    run, known = run_of(source), model.card.tasks
+    if run and known and (task := Path(run.recipe().task).stem) not in known:
+        reporter.note(
+            f"This run is of {task}, and the model learned {', '.join(known)}: its scores mean nothing."
+        )
     with reporter.stage("score") as progress:
         for episode, videos in filmed_episodes(source, dataset, model.card.views, cameras, reporter):
             verdicts[episode.name] = model.judge(videos)

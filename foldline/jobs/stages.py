@@ -198,7 +198,7 @@ class Stages:
             f"Their states are in {folder}. Change the recipe's [scene], [setup] or [motion], "
             "and start a new run."
             + (
-                " The demonstrations must be of this task, and rely on reference.joints and the object's size."
+                " The demonstrations must be of this task. Check reference.joints and the object's size."
                 if summary.sources
                 else ""
             )

@@ -103,6 +103,7 @@ def test_a_discriminator_learns_what_can_be_seen_and_scores_a_dataset(command, r
     assert trained.status == 0, trained.err
     assert "left out: 1 crossed" in trained.err and "5 not_folded" in trained.out
     loaded = Discriminator.load(model)
+    assert loaded.card.tasks == ("fold_towel",)
     assert loaded.card.held_out.auc.value >= 0.9 and loaded.card.length_auc.value == 0.5
 
     scored = command("discriminator", "score", model, filmed, "--out", table, "--json")

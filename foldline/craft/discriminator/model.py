@@ -32,6 +32,8 @@ class DiscriminatorCard(Card):
     kind: str = KIND
     format_version: int = 1
     views: Annotated[dict[str, View], Field(min_length=1)]
+    tasks: tuple[str, ...] = ()
+    """Those of the runs that it learned from."""
     threshold: float = Field(0.5, ge=0, le=1)
     seed: int
     steps: int
