@@ -34,7 +34,8 @@ def open_videos(folder: Path, cameras: Collection[str]) -> Dataset:
     notes = [f"{path} is left out: only MP4 and MOV are read. {_CONVERT}" for path in unread]
     places = {path: _place(path.relative_to(folder), cameras) for path in videos}
     if len(cameras) == 1 and not any(places.values()):
-        places = {path: (path.relative_to(folder).with_suffix("").as_posix(), *cameras) for path in videos}
+        (only,) = cameras
+        places = {path: (path.relative_to(folder).with_suffix("").as_posix(), only) for path in videos}
     clips: dict[str, dict[str, Path]] = {}
     for path, place in places.items():
         if place is None:

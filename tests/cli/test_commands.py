@@ -81,7 +81,9 @@ def test_init_takes_the_rig_and_cameras_from_real_data_and_lists_its_guesses(com
 
     assert (recipe.rig, recipe.fps, list(recipe.cameras)) == ("so101", 20, ["cam0", "cam1"])
     assert len(recipe.reference.joints) == 12
-    assert "cameras.cam0.mount" in result.err
+    assert "cameras.cam1.mount" in result.err
+    # Its fingers open and close with the second arm, which is taken as the right one.
+    assert recipe.cameras["cam0"].mount == "right_wrist"
     roll = next(entry for entry in recipe.reference.joints if entry.column == "arm1_j5")
     # The first guess, 2048, is about half a turn out. examples/real_fold.toml has the level one.
     assert roll.offset == pytest.approx(4286, abs=100)

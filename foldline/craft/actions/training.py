@@ -90,7 +90,7 @@ def train_tracker(
     tracker, standard = model.network.tracker, [_standard(model, motion) for motion in motions]
 
     def example() -> NDArray[np.float32]:
-        true, error = standard[rng.integers(len(standard))], errors[rng.integers(len(errors))]
+        true, error = standard[rng.integers(len(standard))], errors[int(rng.integers(len(errors)))]
         error = error[np.linspace(0, len(error) - 1, len(true)).round().astype(int)]
         # Clips start and stop anywhere, so a stretch may run past either end, where the motion stands still.
         first = rng.integers(-_STRETCH_OF_A_CLIP // 4, max(len(true) - 3 * _STRETCH_OF_A_CLIP // 4, 1))
@@ -101,7 +101,8 @@ def train_tracker(
         actions, states, error, log_errors = batch.chunk(4, dim=2)
         error = error * error.new_tensor(rng.uniform(0.7, 1.5, (_CLIPS_A_STEP, 1, 1)))
         error = error * error.new_tensor(rng.choice([-1, 1], (_CLIPS_A_STEP, 1, 1)))
-        return _laplace_loss(*tracker(states + error, log_errors), torch.cat([actions, states], dim=2))
+        values, widths = tracker(states + error, log_errors)
+        return _laplace_loss(values, widths, torch.cat([actions, states], dim=2))
 
     descend(tracker, loss, steps, rate=0.005, decay=0.1, progress=progress)
 

@@ -65,7 +65,7 @@ def coverage(frames: NDArray[np.uint8]) -> NDArray[np.float32]:
     labels = cv2.cvtColor(cv2.extractChannel(frames.reshape(-1, width, 4), 3), cv2.COLOR_GRAY2RGB)
     filled = cv2.LUT(cv2.merge([labels, labels[..., 0]]), table)
     cells = cv2.resize(filled, (width // CELL, count * height // CELL), interpolation=cv2.INTER_AREA)
-    return cells.reshape(count, height // CELL, -1, 4).transpose(0, 3, 1, 2).astype(np.float32) / 255
+    return np.divide(cells.reshape(count, height // CELL, -1, 4).transpose(0, 3, 1, 2), 255, dtype=np.float32)
 
 
 def mask_loss(logits: Tensor, frames: NDArray[np.uint8]) -> Tensor:
