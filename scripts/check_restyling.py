@@ -21,8 +21,8 @@ from foldline.alignment.embeddings import Embedder, kernel_distance
 from foldline.craft import CraftSettings, Restyler, train
 from foldline.craft.clip import Clip
 from foldline.craft.compute import limited_threads
-from foldline.craft.egomotion import egomotion
 from foldline.craft.gate import check_clip
+from foldline.craft.small.egomotion import egomotion
 from foldline.datasets import Episode, write_video
 from foldline.datasets.labels import Label
 from foldline.jobs.job import Job, resolve

@@ -3,12 +3,12 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from foldline.craft.control import canny_edges
 from foldline.craft.settings import CraftSettings
+from foldline.craft.small.control import canny_edges
 
 if TYPE_CHECKING:
-    from foldline.craft.restyler import Restyler
-    from foldline.craft.training import Training, train
+    from foldline.craft.small.restyler import Restyler
+    from foldline.craft.small.training import Training, train
 
 __all__ = ["CraftSettings", "Restyler", "Training", "canny_edges", "train"]
 
@@ -18,4 +18,4 @@ _LAZY = {"Restyler": "restyler", "Training": "training", "train": "training"}
 def __getattr__(name: str) -> Any:
     if name not in _LAZY:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_LAZY[name]}"), name)
+    return getattr(import_module(f"{__name__}.small.{_LAZY[name]}"), name)

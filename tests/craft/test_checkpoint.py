@@ -8,7 +8,7 @@ import torch
 from safetensors.torch import load, save
 
 from foldline.craft import Restyler
-from foldline.craft.checkpoint import FORMAT_VERSION, load_model, save_model
+from foldline.craft.small.checkpoint import FORMAT_VERSION, load_model, save_model
 from foldline.errors import BadInput
 
 FILES = "model.json", "weights.safetensors", "scenery.png"

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from foldline.craft import footage as sampling
+from foldline.craft.small import footage as sampling
 from foldline.datasets import VideoArray
 from foldline.errors import BadInput
 from tests.craft.scenes import footage

@@ -1,8 +1,8 @@
 import pytest
 import torch
 
-from foldline.craft.checkpoint import load_model
-from foldline.craft.network import REACH, Condition
+from foldline.craft.small.checkpoint import load_model
+from foldline.craft.small.network import REACH, Condition
 
 
 @pytest.mark.parametrize("changed", ["noisy", "guide", "edges"])

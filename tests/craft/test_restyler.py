@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from foldline.craft import Restyler
-from foldline.craft.checkpoint import load_model
 from foldline.craft.clip import Clip
 from foldline.craft.gate import check_clip
+from foldline.craft.small.checkpoint import load_model
 from foldline.errors import BadInput
 from tests.craft.scenes import DARK_REFERENCE, REFERENCE, RENDER, cloth_masks, paint, surface_colours
 from tests.craft.tabletop import filmed
@@ -69,7 +69,7 @@ def test_chunking_changes_no_pixel_beyond_rounding(trained, monkeypatch, chunk):
     blocks = np.random.default_rng(0).integers(0, 256, (10, 3, 4, 3), np.uint8)
     frames = blocks.repeat(11, axis=1).repeat(11, axis=2)
     whole = restyler.restyle(frames, "top", seed=0).astype(int)
-    monkeypatch.setattr("foldline.craft.sampling.CHUNK_FRAMES", chunk)
+    monkeypatch.setattr("foldline.craft.small.sampling.CHUNK_FRAMES", chunk)
     change = np.abs(restyler.restyle(frames, "top", seed=0) - whole)
     assert change.max() <= 1
     assert (change > 0).mean() < 1e-3

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 from foldline.craft.clip import Clip
-from foldline.craft.egomotion import egomotion
-from foldline.craft.plates import SIDE, cut_plates, still
-from foldline.craft.scenery import dress
+from foldline.craft.small.egomotion import egomotion
+from foldline.craft.small.plates import SIDE, cut_plates, still
+from foldline.craft.small.scenery import dress
 from foldline.datasets.labels import Label
 from tests.craft.tabletop import HEIGHT, WIDTH, filmed
 

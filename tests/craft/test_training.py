@@ -49,7 +49,7 @@ def test_training_never_replaces_other_files(tmp_path):
 
 def interrupt(out, monkeypatch, device="cpu"):
     """Stop after 3 of 5 steps, with a snapshot at the second. Returns the arguments, and the snapshot."""
-    monkeypatch.setattr("foldline.craft.training.SNAPSHOT_STEPS", 2)
+    monkeypatch.setattr("foldline.craft.small.training.SNAPSHOT_STEPS", 2)
     settings = CraftSettings(train_steps=5, resolution=32)
     call = {
         "videos": {"top": footage(count=1)},

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from scipy.spatial.transform import Rotation
 
 from foldline.craft.clip import Clip
-from foldline.craft.tracking import Pairs, focal_length, follow, texture
+from foldline.craft.small.tracking import Pairs, focal_length, follow, texture
 from foldline.datasets.labels import Label
 
 Floats = NDArray[np.float64]

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from foldline.craft.control import colour_sample, control_frame
-from foldline.craft.plates import SIDE, still
+from foldline.craft.small.control import colour_sample, control_frame
+from foldline.craft.small.plates import SIDE, still
 from foldline.datasets import Video
 from foldline.errors import BadInput
 

@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from foldline.craft.network import REACH, Condition, Correction, Denoiser, flow_schedule
-from foldline.craft.palette import Palette
+from foldline.craft.small.network import REACH, Condition, Correction, Denoiser, flow_schedule
+from foldline.craft.small.palette import Palette
 
 CHUNK_FRAMES = 28
 """Frames that the network takes at once, besides their neighbours. It bounds the network's memory."""

@@ -9,15 +9,28 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from foldline.craft.checkpoint import FORMAT_VERSION, Example, Model, ModelCard, check_replaceable, save_model
 from foldline.craft.compute import best_device, limited_threads
-from foldline.craft.control import tone
-from foldline.craft.examples import Batch, draw_batch
-from foldline.craft.footage import Take, gather
-from foldline.craft.network import Denoiser, clip_noise, flow_schedule
-from foldline.craft.plates import SIDE, cut_plates
-from foldline.craft.resuming import Trainee, footage_digest, restore_snapshot, save_snapshot, snapshot_path
 from foldline.craft.settings import CraftSettings
+from foldline.craft.small.checkpoint import (
+    FORMAT_VERSION,
+    Example,
+    Model,
+    ModelCard,
+    check_replaceable,
+    save_model,
+)
+from foldline.craft.small.control import tone
+from foldline.craft.small.examples import Batch, draw_batch
+from foldline.craft.small.footage import Take, gather
+from foldline.craft.small.network import Denoiser, clip_noise, flow_schedule
+from foldline.craft.small.plates import SIDE, cut_plates
+from foldline.craft.small.resuming import (
+    Trainee,
+    footage_digest,
+    restore_snapshot,
+    save_snapshot,
+    snapshot_path,
+)
 from foldline.datasets import Video
 from foldline.errors import FellShort
 from foldline.settings import Progress

@@ -14,9 +14,9 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 
 from foldline import atomic
-from foldline.craft.network import Denoiser
-from foldline.craft.plates import SIDE
 from foldline.craft.settings import CraftSettings
+from foldline.craft.small.network import Denoiser
+from foldline.craft.small.plates import SIDE
 from foldline.errors import BadInput
 from foldline.settings import Settings
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foldline.craft.clip import Clip
-from foldline.craft.egomotion import Floats, egomotion
+from foldline.craft.small.egomotion import Floats, egomotion
 from foldline.datasets.labels import Label
 
 _GRID = 24

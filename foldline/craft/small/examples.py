@@ -13,9 +13,9 @@ from scipy.spatial.transform import Rotation
 from torch import Tensor
 from torch.nn import functional
 
-from foldline.craft.control import guide_tone, tone
-from foldline.craft.footage import Take
-from foldline.craft.network import Condition, standardise
+from foldline.craft.small.control import guide_tone, tone
+from foldline.craft.small.footage import Take
+from foldline.craft.small.network import Condition, standardise
 
 _FLAT_COLOURS = 8
 

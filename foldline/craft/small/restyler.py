@@ -9,15 +9,15 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from foldline.craft.checkpoint import Example, Model, load_model
 from foldline.craft.clip import Clip
 from foldline.craft.compute import best_device, limited_threads
-from foldline.craft.control import colour_sample, control_frame, guide_tone
-from foldline.craft.network import clip_noise, standardise
-from foldline.craft.outlines import keep_outlines
-from foldline.craft.plates import relit
-from foldline.craft.sampling import View, sample
-from foldline.craft.scenery import dress
+from foldline.craft.small.checkpoint import Example, Model, load_model
+from foldline.craft.small.control import colour_sample, control_frame, guide_tone
+from foldline.craft.small.network import clip_noise, standardise
+from foldline.craft.small.outlines import keep_outlines
+from foldline.craft.small.plates import relit
+from foldline.craft.small.sampling import View, sample
+from foldline.craft.small.scenery import dress
 from foldline.errors import BadInput, unknown_name
 
 _ARRANGING, _PAINTING = 1, 2  # Streams of a seed

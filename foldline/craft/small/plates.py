@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from foldline.craft.foreground import find_work
+from foldline.craft.small.foreground import find_work
 
 SIDE = 224
 

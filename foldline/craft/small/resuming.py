@@ -12,8 +12,8 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 
 from foldline import atomic
-from foldline.craft.footage import Take
-from foldline.craft.network import Denoiser
+from foldline.craft.small.footage import Take
+from foldline.craft.small.network import Denoiser
 from foldline.errors import BadInput
 
 FORMAT_VERSION = 1
