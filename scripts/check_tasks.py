@@ -99,6 +99,7 @@ def main() -> None:
             f"{task} on {options.rig}: {outcomes}{f'; {alike} replay alike' if options.replay else ''}",
             flush=True,
         )
+    pool.shutdown()
 
 
 if __name__ == "__main__":
