@@ -83,7 +83,7 @@ def apply(
     say(str(done.restyled))
     if done.restyled.dropped:
         say(f"Each dropped copy's scores and a picture are in {out / 'dropped'}.")
-    say(f"\nDataset  {out}  ({done.exported} episodes, LeRobot v3.0)")
+    say(f"\nDataset  {out}  ({done.exported} episode{'s' * (done.exported != 1)}, LeRobot v3.0)")
 
 
 def _changes(flags: dict[str, object]) -> list[str]:

@@ -50,6 +50,7 @@ def open_originals(source: str, seed: int) -> Originals:
     if not indices or not all(run.attempt(index).exists() for index in indices):
         found = _recordings(source, dataset, seed)
         return replace(found, notes=["The run's states are gone, so its video is restyled.", *found.notes])
+    repeats = "With the run's own seed and model, copies repeat those in its dataset. --seed gives new looks."
     job = Job(recipe=recipe, schema=dataset.schema, album=read_album(recipe.look)[0])
     return Originals(
         schema=job.schema,
@@ -62,14 +63,19 @@ def open_originals(source: str, seed: int) -> Originals:
             thing=thing_of(job) if recipe.task in task_names() else "",  # A user's task file is not run.
         ),
         fingerprint=_fingerprint(dataset, [0]),
-        notes=(),
+        notes=[repeats] * (seed == recipe.seed and recipe.craft.restyles),
     )
 
 
 def _recordings(source: str, dataset: Dataset, seed: int) -> Originals:
     schema, repairs = writable(dataset.schema)
     notes, indices, lacking, flat = [*dataset.warnings, *repairs], [], [], 0
+    styles = [episode.provenance.get("style") for episode in dataset.episodes]
+    if mixed := {"plain", "restyled"} <= set(styles):
+        notes.append(f"{styles.count('restyled')} episodes are restyled already, and are left out.")
     for index, episode in enumerate(dataset.episodes):
+        if mixed and styles[index] == "restyled":
+            continue
         if all(key in episode.videos for key in schema.cameras):
             indices.append(index)
             flat += not all(f"mask.{key}" in episode.side for key in schema.cameras)

@@ -126,6 +126,13 @@ def test_a_runs_photos_go_to_the_workers_that_film_it_again(finished_run, tmp_pa
     assert [photo.name for photo in job.album.fabric_photos] == ["cloth.png"]
 
 
+def test_apply_passes_over_restyled_episodes_and_warns_of_the_runs_own_seed(finished_run):
+    run = Run(finished_run.folder)
+    assert open_originals(str(run.dataset), seed=0).indices == [0, *range(2, 8)]
+    assert "--seed" in open_originals(str(run.folder), seed=0).notes[0]
+    assert not open_originals(str(run.folder), seed=1).notes
+
+
 def test_a_runs_own_model_is_the_default(command, inline, finished_run, tmp_path):
     assert command("craft", "apply", finished_run.folder, "--out", tmp_path, "--episodes", 1).status == 0
     made, own = open_dataset(tmp_path).episodes[0], open_dataset(finished_run.folder).episodes[1]

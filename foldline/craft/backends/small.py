@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from foldline import craft
 from foldline.craft.backend import Backend, Brief, Lesson, Painter, Painting
 from foldline.craft.clip import Clip
-from foldline.craft.matching import match_cameras
+from foldline.craft.matching import match_cameras, short_name
 from foldline.settings import Progress
 
 _NOT_THE_MODELS = {
@@ -27,6 +27,13 @@ _NOT_THE_MODELS = {
 _MOST_THREADS = 8  # The network is too small to use more.
 
 
+def _without_scenery(model: Path) -> list[str]:
+    from foldline.craft.small.checkpoint import load_model
+
+    cameras = load_model(model).card.cameras
+    return [short_name(key) for key, videos in cameras.items() if not any(one.plates for one in videos)]
+
+
 class Small(Backend):
     card = "model.json"
 
@@ -37,6 +44,11 @@ class Small(Backend):
         threads = min(lesson.threads, _MOST_THREADS)
         training = craft.train(videos, own, out, seed=lesson.seed, threads=threads, progress=progress)
         notes = [f"Restyling does not learn from one of the fitting episodes: {s}." for s in training.skipped]
+        if self.settings.scenery and (bare := _without_scenery(out)):
+            notes.append(
+                f"There is no scenery for {', '.join(bare)}, which takes three videos that look alike. "
+                "Restyling only changes colours there."
+            )
         return notes + [f"Training went on from step {training.resumed_from}."] * bool(training.resumed_from)
 
     def cameras(self, model: Path) -> Sequence[str]:
