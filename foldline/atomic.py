@@ -8,6 +8,9 @@ from pathlib import Path
 
 _MARK = ".partial-"
 
+CLUTTER = {".DS_Store", "Thumbs.db", "desktop.ini"}
+"""What file managers leave in a folder."""
+
 
 def _scratch_name(path: Path) -> Path:
     return path.with_name(f"{_MARK}{uuid.uuid4().hex[:8]}-{path.name}")

@@ -6,21 +6,19 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
 
-from filelock import FileLock, Timeout
-
 from foldline import atomic
 from foldline.craft import CraftSettings
 from foldline.craft.vace.settings import PLACEMENT_KEYS
 from foldline.datasets.files import read_record
 from foldline.errors import BadInput
-from foldline.jobs.run import CLUTTER, by_key
+from foldline.jobs.claiming import is_free, locked
+from foldline.jobs.run import by_key
 from foldline.jobs.summary import Restyling
 from foldline.settings import Settings
 
 FORMAT_VERSION = 1
 RECORD = "summary.json"
 
-_LOCK = ".lock"
 _FREE_WHEN_UNFINISHED = {"craft.episodes", "craft.copies", "craft.keep_plain"}
 
 
@@ -72,7 +70,7 @@ class ApplyFolder:
 
     def finished(self, asked: Application) -> Application | None:
         """The record in `out` if this very job has been done, or None if `out` is free."""
-        if _is_empty(self.out):
+        if is_free(self.out):
             return None
         if not (self.out / RECORD).is_file() or not (self.out / "meta").is_dir():
             raise BadInput(f"{self.out}: this holds something already. Choose a new or empty folder.")
@@ -84,17 +82,11 @@ class ApplyFolder:
     @contextmanager
     def claim(self, asked: Application) -> Iterator[None]:
         """Hold the work folder for one job. It is deleted once `publish` has been called."""
-        if not (self.work / RECORD).is_file() and not _is_empty(self.work):
+        if not (self.work / RECORD).is_file() and not is_free(self.work):
             raise BadInput(
                 f"{self.work}: this is needed for unfinished work. Move it, or choose another --out."
             )
-        self.work.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(self.work / _LOCK, blocking=False)
-        try:
-            lock.acquire()
-        except Timeout as error:
-            raise BadInput(f"{self.out}: another job is at work here. Wait for it, or stop it.") from error
-        try:
+        with locked(self.work, self.out):
             for folder in (self.work, self.episodes):
                 atomic.sweep(folder)
             if any(self.episodes.glob("*")):
@@ -108,8 +100,6 @@ class ApplyFolder:
                 shutil.rmtree(self.model, ignore_errors=True)  # It may be for other settings.
             atomic.write_text(self.work / RECORD, asked.model_dump_json(indent=2) + "\n")
             yield
-        finally:
-            lock.release()
         shutil.rmtree(self.work)
 
     def publish(self, done: Application) -> None:
@@ -117,15 +107,10 @@ class ApplyFolder:
         atomic.write_text(self.dataset / RECORD, done.model_dump_json(indent=2) + "\n")
         out = self.out.resolve()
         if out.exists():
-            if not _is_empty(out):
+            if not is_free(out):
                 raise BadInput(f"{self.out}: something has been put here meanwhile. Move it, and run again.")
             shutil.rmtree(out)
         self.dataset.rename(out)
-
-
-def _is_empty(folder: Path) -> bool:
-    ignored = {*CLUTTER, _LOCK}
-    return not folder.is_file() and all(p.name in ignored or atomic.is_partial(p) for p in folder.glob("*"))
 
 
 def _read(path: Path) -> Application:

@@ -9,6 +9,7 @@ from pathlib import Path
 import cv2
 
 from foldline import atomic
+from foldline.atomic import CLUTTER
 from foldline.datasets import CameraFormat
 from foldline.datasets.files import read_json
 from foldline.errors import BadInput
@@ -24,7 +25,6 @@ from foldline.jobs.recorded import Moment, Recorded
 from foldline.jobs.reference import Reference
 from foldline.jobs.rendering import shot
 from foldline.jobs.reporter import Reporter
-from foldline.jobs.run import CLUTTER
 from foldline.jobs.stills import draw_rows, middle_plan, usual_moments
 from foldline.sim1.rigs import Rig
 

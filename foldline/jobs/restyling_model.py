@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from foldline.atomic import CLUTTER
 from foldline.craft import CraftSettings
 from foldline.craft.action_check import ActionCheck
 from foldline.craft.backend import Lesson
@@ -21,7 +22,6 @@ from foldline.jobs.parcel import pack
 from foldline.jobs.pool import GO_ON, Crash, Pool
 from foldline.jobs.reference import Reference
 from foldline.jobs.reporter import Reporter
-from foldline.jobs.run import CLUTTER
 from foldline.sim1.rigs import Rig
 
 _LEAST_TRAVEL = 0.1  # Of a gripper's range. One that moves less has grasped nothing.

@@ -6,13 +6,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Literal
 
-from filelock import FileLock, Timeout
 from pydantic import Field, ValidationError
 
 from foldline import __version__, atomic
 from foldline.craft.vace.settings import PLACEMENT_KEYS
 from foldline.datasets.files import first_fault, read_json
 from foldline.errors import BadInput
+from foldline.jobs.claiming import is_free, locked
 from foldline.jobs.recipe import Recipe
 from foldline.jobs.recipe_reading import build_recipe
 from foldline.jobs.recipe_writing import recipe_text
@@ -23,8 +23,6 @@ FORMAT_VERSION = 1
 
 Style = Literal["plain", "restyled", "dropped"]
 
-_LOCK = ".lock"
-CLUTTER = {".DS_Store", "Thumbs.db", "desktop.ini"}
 # Files may move. The reference is known by its fingerprint, a material by its ranges, and a mesh from plans.
 _FREE_TO_CHANGE = {"episodes", "reference.path", "cloth.material", "cloth.mesh", "rope.material"}
 # These change no copy that is already made.
@@ -118,13 +116,7 @@ class Run:
         are `Job.inputs`.
         """
         self._refuse_other_contents()
-        self.folder.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(self.folder / _LOCK, blocking=False)
-        try:
-            lock.acquire()
-        except Timeout as error:
-            raise BadInput(f"{self.folder}: another job is at work here. Wait for it, or stop it.") from error
-        try:
+        with locked(self.folder, self.folder):
             earlier = self.record().split if self._has_work() else None
             if earlier and split and earlier.fingerprint != split.fingerprint:
                 raise self._other_reference()
@@ -139,19 +131,11 @@ class Run:
             )
             atomic.write_text(self.recipe_file, recipe_text(recipe, [header]))
             yield
-        finally:
-            lock.release()
 
     def _refuse_other_contents(self) -> None:
         if self.record_file.is_file():
             self.record()
-        elif self.folder.exists() and (
-            not self.folder.is_dir()
-            or any(
-                path.name not in {*CLUTTER, _LOCK} and not atomic.is_partial(path)
-                for path in self.folder.iterdir()
-            )
-        ):
+        elif not is_free(self.folder):
             raise BadInput(
                 f"{self.folder}: this holds something other than a run. Choose a new or empty folder."
             )

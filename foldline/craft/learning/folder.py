@@ -12,10 +12,9 @@ from torch import nn
 from foldline import atomic
 from foldline.datasets.files import first_fault, read_json
 from foldline.errors import BadInput
-from foldline.settings import Settings
+from foldline.settings import Settings, refuse_newer
 
 _CARD, _WEIGHTS = "model.json", "weights.safetensors"
-_CLUTTER = {".DS_Store", "Thumbs.db", "desktop.ini"}
 
 
 class Card(Settings):
@@ -39,7 +38,7 @@ def check_replaceable(folder: Path, kind: str) -> None:
                 f"{folder}: this cannot be made, as {above} is no writable folder. Choose another."
             )
         return
-    names = {path.name for path in folder.iterdir()} - _CLUTTER if folder.is_dir() else {folder.name}
+    names = {path.name for path in folder.iterdir()} - atomic.CLUTTER if folder.is_dir() else {folder.name}
     if names and (names != {_CARD, _WEIGHTS} or read_json(folder / _CARD).get("kind") != kind):
         raise BadInput(
             f"{folder}: this holds something other than a model from `foldline {kind} train`. "
@@ -64,11 +63,7 @@ def read_card(folder: Path, model: type[C]) -> C:
         raise BadInput(
             f"{folder}: this is not a model from `foldline {kind} train`. Give that command's --out."
         )
-    if isinstance(version := fields.get("format_version"), int) and version > newest:
-        raise BadInput(
-            f"{folder}: this model has format {version}, and this release reads up to {newest}. "
-            "Upgrade Foldline."
-        )
+    refuse_newer(fields, folder, "model", newest)
     try:
         return model.model_validate({"format_version": None} | fields)
     except ValidationError as error:

@@ -10,10 +10,10 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from pydantic import Field, NonNegativeInt, PositiveFloat, field_validator
-from safetensors import SafetensorError
-from safetensors.torch import load_file, save
+from safetensors.torch import save
 
 from foldline import atomic
+from foldline.craft.learning.folder import load_weights
 from foldline.craft.settings import CraftSettings
 from foldline.craft.small.network import Denoiser
 from foldline.craft.small.plates import SIDE
@@ -96,12 +96,7 @@ def load_model(folder: Path) -> Model:
     card = _read_card(folder / _CARD)
     with torch.random.fork_rng(devices=[]):
         network = Denoiser(len(card.cameras))
-    try:
-        network.load_state_dict(load_file(folder / _WEIGHTS))
-    except (OSError, SafetensorError, RuntimeError) as error:
-        raise _damaged(folder / _WEIGHTS) from error
-    if not all(parameter.isfinite().all() for parameter in network.parameters()):
-        raise BadInput(f"{folder / _WEIGHTS} is damaged: some weights are not finite. Train the model again.")
+    load_weights(folder, network)
     places = [place for examples in card.cameras.values() for one in examples for place in one.plates]
     return Model(
         card=card, network=network, plates=_read_plates(folder / _SCENERY, max(places, default=-1) + 1)
