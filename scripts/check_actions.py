@@ -23,8 +23,8 @@ from foldline.craft.actions import ActionModel
 from foldline.craft.actions.model import excess_error
 from foldline.craft.learning.frames import spread_rows
 from foldline.datasets import VideoArray
-from foldline.jobs.action_training import STEPS, Parts, accuracy, divide, train_actions
-from foldline.jobs.studio import open_studio
+from foldline.jobs.networks.action_training import STEPS, Parts, accuracy, divide, train_actions
+from foldline.jobs.networks.studio import open_studio
 
 TARGET = 1 / 3
 

@@ -17,9 +17,9 @@ from unseen_looks import REPAINTED, UNSEEN, encoded
 from foldline.craft import Restyler
 from foldline.craft.discriminator import Discriminator
 from foldline.craft.discriminator.roc import assess
-from foldline.jobs.discriminating import divide, labelled_clips
+from foldline.jobs.networks.discriminating import divide, labelled_clips
+from foldline.jobs.networks.studio import open_studio
 from foldline.jobs.reporter import Reporter
-from foldline.jobs.studio import open_studio
 
 
 def restyled(restyler: Restyler, frames: dict, seed: int) -> dict:

@@ -25,8 +25,8 @@ def train(
     from foldline.craft.actions.accuracy import LEVEL
     from foldline.craft.actions.model import KIND
     from foldline.craft.learning.folder import check_replaceable
-    from foldline.jobs.action_training import train_actions
-    from foldline.jobs.studio import open_studio
+    from foldline.jobs.networks.action_training import train_actions
+    from foldline.jobs.networks.studio import open_studio
 
     check_replaceable(out, KIND)
     studio, count = open_studio(runs, camera or ()), learning.thread_count(threads)
@@ -56,7 +56,7 @@ def label(
     """Write a LeRobot dataset whose actions are inferred from its video."""
     from foldline.cli.progress import TerminalReporter
     from foldline.craft.actions import ActionModel
-    from foldline.jobs import labelling
+    from foldline.jobs.networks import labelling
 
     reporter = TerminalReporter()
     done = labelling.label(

@@ -9,8 +9,8 @@ from foldline.cli.options import DeviceOption, RayOption, SolverOption, Vertices
 from foldline.cli.terminal import say
 
 if TYPE_CHECKING:
-    from foldline.jobs.calibration import Calibration
-    from foldline.jobs.clips import Clips
+    from foldline.jobs.materials.calibration import Calibration
+    from foldline.jobs.materials.clips import Clips
 
 
 def calibrate(
@@ -29,8 +29,8 @@ def calibrate(
 ) -> None:
     """Fit a rope's or a cloth's material to tracks, and score it on some that it was not fitted to."""
     from foldline.cli.progress import TerminalReporter
-    from foldline.jobs import calibration
-    from foldline.jobs.clips import open_clips
+    from foldline.jobs.materials import calibration
+    from foldline.jobs.materials.clips import open_clips
 
     clips, reporter = open_clips(tracks_dir, seed), TerminalReporter()
     for note in clips.notes:

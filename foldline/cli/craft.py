@@ -35,8 +35,8 @@ def train(
     """Make a restyling model from a reference's video."""
     from foldline.cli.progress import TerminalReporter
     from foldline.craft.matching import short_name
-    from foldline.jobs.craft_options import is_recipe, training_recipe
-    from foldline.jobs.craft_training import train_model
+    from foldline.jobs.video.craft_options import is_recipe, training_recipe
+    from foldline.jobs.video.craft_training import train_model
 
     flags = _changes({"craft.backend": backend, "craft.train_steps": steps, "seed": seed})
     recipe = training_recipe(source, [*(changes or []), *flags])
@@ -70,8 +70,8 @@ def apply(
 ) -> None:
     """Restyle a run or a dataset into a new dataset, dropping the clips that fail the gate."""
     from foldline.cli.progress import TerminalReporter
-    from foldline.jobs import applying
-    from foldline.jobs.craft_options import applying_settings
+    from foldline.jobs.video import applying
+    from foldline.jobs.video.craft_options import applying_settings
 
     flags = {"backend": backend, "episodes": episodes, "copies": copies, "keep_plain": keep_plain or None}
     flagged = _changes({f"craft.{key}": value for key, value in flags.items()})

@@ -30,8 +30,8 @@ def train(
     from foldline.cli.progress import TerminalReporter
     from foldline.craft.discriminator.model import KIND
     from foldline.craft.learning.folder import check_replaceable
-    from foldline.jobs.discriminating import train_discriminator
-    from foldline.jobs.studio import open_studio
+    from foldline.jobs.networks.discriminating import train_discriminator
+    from foldline.jobs.networks.studio import open_studio
 
     check_replaceable(out, KIND)
     studio, count = open_studio(runs, camera or ()), learning.thread_count(threads)
@@ -67,7 +67,7 @@ def score(
     from foldline.cli.progress import TerminalReporter
     from foldline.craft.discriminator import Discriminator
     from foldline.datasets import write_csv
-    from foldline.jobs.discriminating import score_dataset
+    from foldline.jobs.networks.discriminating import score_dataset
 
     if out and (out.is_dir() or out.suffix.lower() != ".csv"):
         raise BadInput(f"{out}: the scores are written as CSV. Give a file name that ends in .csv.")

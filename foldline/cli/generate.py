@@ -7,7 +7,7 @@ import typer
 
 from foldline.cli.options import ChangesOption, RayOption, WorkersOption
 from foldline.cli.terminal import say
-from foldline.jobs.placement import Choice
+from foldline.jobs.execution.placement import Choice
 
 
 def generate(

@@ -31,7 +31,7 @@ def init(
     """Write a recipe, in a reference's columns, units and cameras if one is given."""
     import shlex
 
-    from foldline.jobs.starter import write_refitted, write_starter
+    from foldline.jobs.preparing.starter import write_refitted, write_starter
 
     if earlier and marks and not (task or rig or reference):
         notes = write_refitted(recipe, earlier, marks)

@@ -29,7 +29,7 @@ JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object.
 
 def thread_count(asked: int | None) -> int:
     """The networks are too small to use many."""
-    from foldline.jobs.cluster import local_cores
+    from foldline.jobs.execution.cluster import local_cores
 
     return asked or min(local_cores(), 4)
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from foldline.jobs.placement import Choice
+from foldline.jobs.execution.placement import Choice
 from foldline.sim1.devices import Method
 
 SolverOption = Annotated[Method, typer.Option(help="mesh has the same forces and contact, without the grid.")]

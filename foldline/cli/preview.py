@@ -33,7 +33,7 @@ def preview(
 
     settings = read_recipe(recipe, changes or [])
 
-    from foldline.jobs.rehearsal import rehearse
+    from foldline.jobs.preparing.rehearsal import rehearse
 
     result = rehearse(
         settings, out, frames=chosen, attempts=attempts, workers=workers, reporter=TerminalReporter()

@@ -8,7 +8,7 @@ import typer
 from foldline.cli.options import DeviceOption, SolverOption, VerticesOption
 from foldline.cli.terminal import say
 from foldline.errors import FellShort
-from foldline.jobs.placement import place
+from foldline.jobs.execution.placement import place
 
 _ADVICE = {
     "unstable": "Check the held points for jumps.",
@@ -30,7 +30,7 @@ def replay(
     device: DeviceOption = "auto",
 ) -> None:
     """Simulate tracks from their first two frames and held points, and print the error."""
-    from foldline.jobs.replaying import Replayed, replay_files
+    from foldline.jobs.materials.replaying import Replayed, replay_files
 
     chosen = place(device, None, 0, cuda_devices=1).device  # Taichi itself says if a named device is missing.
     results: list[Replayed] = []

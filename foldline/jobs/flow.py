@@ -8,18 +8,18 @@ from pathlib import Path
 from foldline.alignment import Report
 from foldline.errors import BadInput
 from foldline.jobs.attempt import load_attempt
+from foldline.jobs.execution.placement import Choice, place
+from foldline.jobs.execution.pool import Pool
 from foldline.jobs.job import Job, resolve
-from foldline.jobs.placement import Choice, place
-from foldline.jobs.pool import Pool
 from foldline.jobs.preview import write_preview
 from foldline.jobs.recipe import Recipe
 from foldline.jobs.reference import Reference
 from foldline.jobs.reporter import Reporter
-from foldline.jobs.restyling_model import check_actions, check_restyling
 from foldline.jobs.review import list_attempts, report_on
 from foldline.jobs.run import Run
 from foldline.jobs.stages import LowYield, Stages
 from foldline.jobs.summary import Summary
+from foldline.jobs.video.restyling_model import check_actions, check_restyling
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -10,19 +10,19 @@ from foldline.craft.backends import backend_for, maker_of
 from foldline.datasets import load_episode, write_lerobot
 from foldline.errors import FellShort
 from foldline.jobs.attempt import load_attempt, save_crash
-from foldline.jobs.copies import Copies, Work
-from foldline.jobs.easel import Kit
+from foldline.jobs.execution.parcel import Parcel, pack, unpack
+from foldline.jobs.execution.placement import Choice, Placement, place
+from foldline.jobs.execution.pool import GO_ON, Crash, Pool
 from foldline.jobs.job import Job
-from foldline.jobs.parcel import Parcel, pack, unpack
-from foldline.jobs.placement import Choice, Placement, place
 from foldline.jobs.plan import plan_attempt
-from foldline.jobs.pool import GO_ON, Crash, Pool
 from foldline.jobs.reference import Reference
 from foldline.jobs.reporter import Reporter
-from foldline.jobs.restyling import thing_of
-from foldline.jobs.restyling_model import job_lesson, try_model
 from foldline.jobs.run import Run
 from foldline.jobs.summary import Ledger
+from foldline.jobs.video.copies import Copies, Work
+from foldline.jobs.video.easel import Kit
+from foldline.jobs.video.restyling import thing_of
+from foldline.jobs.video.restyling_model import job_lesson, try_model
 from foldline.settings import Progress
 from foldline.sim1.tasks import REASONS
 

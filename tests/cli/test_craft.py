@@ -14,8 +14,8 @@ from foldline.craft import backends
 from foldline.craft.vace import weights as vace_weights
 from foldline.craft.vace.references import References
 from foldline.datasets import CameraFormat, VideoArray, open_dataset, write_lerobot
-from foldline.jobs.originals import open_originals
 from foldline.jobs.run import Run
+from foldline.jobs.video.originals import open_originals
 from tests.commands import foldline
 from tests.craft.tiny_vace import save_tiny_pipeline
 from tests.factories import CAMERA, make_dataset, make_episode, make_schema, make_v2_dataset
@@ -206,7 +206,7 @@ def test_what_vace_lacks_is_said_before_anything_is_fetched_or_made(
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     monkeypatch.setattr("huggingface_hub.snapshot_download", lambda *_, **__: sys.exit("fetched"))
-    monkeypatch.setattr("foldline.jobs.pool.ray_session", lambda *_: sys.exit("started Ray"))
+    monkeypatch.setattr("foldline.jobs.execution.pool.ray_session", lambda *_: sys.exit("started Ray"))
     monkeypatch.setattr(vace_weights, "find_spec", lambda package: None if package == "ftfy" else package)
     Path("job.toml").write_text('task = "fold_towel"\nreference.path = "someone/folds"\n')
     start = ["generate", "job.toml"] if name == "generate" else ["craft", "apply", "someone/folds"]

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from foldline.datasets import VideoArray, write_lerobot
-from foldline.jobs.contact_sheet import LEFT, OUTLINES, TOP, Row, contact_sheet
+from foldline.jobs.preparing.contact_sheet import LEFT, OUTLINES, TOP, Row, contact_sheet
 from foldline.jobs.recipe import ReferenceSettings
 from foldline.jobs.reference import Reference
 from foldline.sim1.render import Frame, Label

@@ -8,8 +8,8 @@ import pytest
 
 from foldline.craft import backends
 from foldline.craft.backend import Backend, Painting
-from foldline.jobs.pool import Pool
-from foldline.jobs.worker import Worker
+from foldline.jobs.execution.pool import Pool
+from foldline.jobs.execution.worker import Worker
 
 
 class InlinePool(Pool):

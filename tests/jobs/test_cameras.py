@@ -3,9 +3,9 @@ import pytest
 
 from foldline.errors import BadInput
 from foldline.jobs.job import resolve
+from foldline.jobs.preparing.stills import middle_plan
 from foldline.jobs.recipe_reading import build_recipe
 from foldline.jobs.rendering import shots
-from foldline.jobs.stills import middle_plan
 from foldline.sim1.filming import stills
 from foldline.sim1.render import Label
 from foldline.sim1.rigs import Rig

@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 
 from foldline.errors import BadInput, FellShort
 from foldline.jobs.attempt import Attempt, load_attempt
+from foldline.jobs.execution.placement import place
+from foldline.jobs.execution.pool import Crash
 from foldline.jobs.job import resolve
-from foldline.jobs.placement import place
 from foldline.jobs.plan import plan_attempt
-from foldline.jobs.pool import Crash
 from foldline.jobs.recipe import Recipe
 from foldline.jobs.reporter import Reporter
 from foldline.jobs.run import Run

@@ -35,9 +35,7 @@ def texture(height=96, width=400):
 
 
 def test_the_models_load_no_simulator_or_cluster():
-    code = (
-        "import sys, foldline.jobs.sensor_fitting; assert not {'taichi', 'ray', 'torch'} & set(sys.modules)"
-    )
+    code = "import sys, foldline.jobs.preparing.sensor_fitting; assert not {'taichi', 'ray', 'torch'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
 
 

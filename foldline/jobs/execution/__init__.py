@@ -1,0 +1,1 @@
+"""Running work on Ray: the cluster, its workers, and what travels between them."""

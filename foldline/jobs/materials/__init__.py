@@ -1,0 +1,1 @@
+"""`calibrate` and `replay`: fitting a material to recorded tracks."""

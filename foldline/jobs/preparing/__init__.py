@@ -1,0 +1,1 @@
+"""Before a run: what `init` fits to a reference, and what `preview` shows and estimates."""

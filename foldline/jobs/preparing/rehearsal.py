@@ -1,0 +1,154 @@
+"""Looking at a recipe before running it: its cameras against the real ones, and what it would cost."""
+
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import cv2
+
+from foldline import atomic
+from foldline.atomic import CLUTTER
+from foldline.datasets import CameraFormat
+from foldline.datasets.files import read_json
+from foldline.errors import BadInput
+from foldline.jobs.cameras import CameraSettings, feature_key
+from foldline.jobs.execution.cluster import local_cores
+from foldline.jobs.job import Job, has_video, learns_from_video, resolve
+from foldline.jobs.preparing.contact_sheet import Picture, contact_sheet
+from foldline.jobs.preparing.estimate import estimate, estimate_text
+from foldline.jobs.preparing.pilot import run_pilot, timed
+from foldline.jobs.preparing.recorded import Moment, Recorded
+from foldline.jobs.preparing.stills import draw_rows, middle_plan, usual_moments
+from foldline.jobs.recipe import Recipe
+from foldline.jobs.recipe_reading import changed
+from foldline.jobs.reference import Reference
+from foldline.jobs.rendering import shot
+from foldline.jobs.reporter import Reporter
+from foldline.sim1.rigs import Rig
+
+FORMAT_VERSION = 1
+
+_RECORD = "preview.json"
+_SHEET = re.compile(r"sheet-[\w.-]+\.png")
+_TINY = CameraFormat(height=16, width=16)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rehearsal:
+    """What there is to show."""
+
+    sheets: dict[Path, bool]
+    """Each contact sheet, and whether it has real frames."""
+    estimate: str
+    """Empty without a pilot."""
+
+
+def rehearse(
+    recipe: Recipe,
+    out: Path,
+    *,
+    frames: Sequence[tuple[str, int]] = (),
+    attempts: int = 4,
+    workers: int | None = None,
+    reporter: Reporter | None = None,
+) -> Rehearsal:
+    """Write a contact sheet for each camera to `out`, then run a pilot of `attempts`, unless that is 0.
+
+    `frames` are the episodes and frames to show, in place of the usual ones.
+    """
+    reporter, source = reporter or Reporter(), recipe.reference.path
+    earlier = _earlier_sheets(out, source)
+    if frames and not source:
+        raise BadInput("--frame chooses among real frames, and the recipe has no reference.path. Set one.")
+    reference = Reference.open(source, recipe.reference) if source else None
+    job = _resolved(recipe, reference, reporter)
+    rig = Rig(job.recipe.rig, job.recipe.setup)
+    recorded = Recorded(job, reference, rig) if reference else None
+    chosen = [recorded.moment(*frame, "--frame") for frame in frames] if recorded else []
+    cameras = job.recipe.cameras or {rig.mounts[0]: CameraSettings(mount=rig.mounts[0])}
+    paths = _sheet_paths(out, list(cameras), earlier)
+
+    plan = middle_plan(job)
+    sheets: dict[Path, bool] = {}
+    usual = CameraFormat(height=rig.description.recording.height, width=rig.description.recording.width)
+    with reporter.stage("draw") as progress:
+        progress(0, len(cameras))
+        _, warming = timed(draw_rows, plan, rig, "", shot("", CameraSettings(), _TINY, rig), [])
+        for name, camera in cameras.items():
+            key = feature_key(name)
+            # Marks are in the recorded video's pixels, whatever size the recipe exports.
+            size = (reference.dataset.schema if reference else job.schema).cameras.get(key, usual)
+            moments: Sequence[Moment] = chosen or (usual_moments(recorded, key) if recorded else [])
+            rows = draw_rows(plan, rig, key, shot(name, camera, size, rig), moments)
+            real = rows[0].real is not None
+            if reference and not real:
+                reporter.note(f"There is no video from {name} to show, so its scene is drawn alone.")
+            title = f"{name}: {size.width}x{size.height}, mount {camera.mount}"
+            _write_record(out, sorted({*earlier, *(path.name for path in (*sheets, paths[name]))}))
+            _write_png(paths[name], contact_sheet(title, rows))
+            sheets[paths[name]] = real
+            progress(len(sheets), len(cameras))
+    names = [path.name for path in sheets]
+    for stale in earlier.difference(names):
+        (out / stale).unlink(missing_ok=True)
+    _write_record(out, names)
+    if not attempts:
+        return Rehearsal(sheets=sheets, estimate="")
+
+    pilot, workers = run_pilot(job, attempts, warming, reporter), workers or local_cores()
+    found = estimate(job, pilot, workers)
+    _write_record(out, names, workers=workers, pilot=asdict(pilot), estimate=found and asdict(found))
+    return Rehearsal(sheets=sheets, estimate=estimate_text(job, pilot, found, workers))
+
+
+def _resolved(recipe: Recipe, reference: Reference | None, reporter: Reporter) -> Job:
+    if not reference:
+        reporter.note("The recipe has no reference.path, so the simulated scene is drawn alone.")
+    elif learns_from_video(recipe.craft) and not has_video(reference):
+        recipe = changed(recipe, ["craft.backend=none"], "preview")
+        reporter.note("The reference has no video to restyle after: generate will need craft.backend 'none'.")
+    job, notes = resolve(recipe, reference)
+    if not job.recipe.cameras:
+        notes.append("The job has no cameras, so the scene is drawn from the rig's first mount.")
+    for note in notes:
+        reporter.note(note)
+    return job
+
+
+def _earlier_sheets(out: Path, source: str) -> set[str]:
+    """The only files that may be replaced. A user's own, such as their marks, can lie beside them."""
+    if source and out.resolve().is_relative_to(source):
+        raise BadInput(f"{out}: this lies in the reference, {source}. Choose another folder.")
+    if (out / _RECORD).is_file():
+        record = read_json(out / _RECORD)
+        if record.get("kind") == "foldline preview" and isinstance(record.get("sheets"), list):
+            return {name for name in record["sheets"] if isinstance(name, str) and _SHEET.fullmatch(name)}
+    if out.exists() and (
+        not out.is_dir() or any(p.name not in CLUTTER and not atomic.is_partial(p) for p in out.iterdir())
+    ):
+        raise BadInput(f"{out}: this holds something other than a preview. Choose a new or empty folder.")
+    return set()
+
+
+def _sheet_paths(out: Path, cameras: Sequence[str], earlier: set[str]) -> dict[str, Path]:
+    """A camera's name comes from the dataset, and may be no name for a file."""
+    stems = [re.sub(r"[^\w.-]", "_", name)[:80] or "_" for name in cameras]
+    if len({stem.lower() for stem in stems}) < len(stems):
+        stems = [f"{number}-{stem}" for number, stem in enumerate(stems)]
+    paths = {name: out / f"sheet-{stem}.png" for name, stem in zip(cameras, stems, strict=True)}
+    for path in paths.values():
+        if path.exists() and path.name not in earlier:
+            raise BadInput(f"{path}: no preview wrote this file. Move it, or choose another folder.")
+    return paths
+
+
+def _write_record(out: Path, sheets: list[str], **more: object) -> None:
+    record = {"kind": "foldline preview", "format_version": FORMAT_VERSION, "sheets": sheets, **more}
+    atomic.write_text(out / _RECORD, json.dumps(record, indent=2) + "\n")
+
+
+def _write_png(path: Path, picture: Picture) -> None:
+    with atomic.new_file(path) as scratch:
+        scratch.write_bytes(cv2.imencode(".png", cv2.cvtColor(picture, cv2.COLOR_RGB2BGR))[1].tobytes())

@@ -1,0 +1,1 @@
+"""Restyling, in a run and by `craft train` and `craft apply`."""
