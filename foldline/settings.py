@@ -2,6 +2,7 @@
 
 import tomllib
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -54,15 +55,23 @@ Range = Annotated[tuple[float, float], BeforeValidator(_widen), AfterValidator(_
 """`[low, high]`, drawn from uniformly for each attempt. A single number fixes the value."""
 
 
-def within(low: float, high: float, unit: str = "") -> AfterValidator:
-    """Annotate a `Range` with limits, whose error names the unit because a wrong one is the usual cause."""
+@dataclass(frozen=True)
+class Limits:
+    """What a `Range` must lie within. Its error names the unit, because a wrong one is the usual cause."""
 
-    def check(value: tuple[float, float]) -> tuple[float, float]:
-        if value[0] < low or value[1] > high:
-            raise ValueError(f"must lie between {low:g} and {high:g} {unit}".rstrip())
+    low: float
+    high: float
+    unit: str = ""
+
+    def __call__(self, value: tuple[float, float]) -> tuple[float, float]:
+        if value[0] < self.low or value[1] > self.high:
+            raise ValueError(f"must lie between {self.low:g} and {self.high:g} {self.unit}".rstrip())
         return value
 
-    return AfterValidator(check)
+
+def within(low: float, high: float, unit: str = "") -> AfterValidator:
+    """Annotate a `Range` with its `Limits`."""
+    return AfterValidator(Limits(low, high, unit))
 
 
 def draw(rng: np.random.Generator, bounds: tuple[float, float]) -> float:
