@@ -1,0 +1,139 @@
+"""Writing video as LeRobot wants it: a constant rate, and frame n on row n."""
+
+import os
+import shutil
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from fractions import Fraction
+from pathlib import Path
+from typing import cast
+
+import av
+import numpy as np
+from av.video.reformatter import VideoReformatter
+from numpy.typing import NDArray
+
+from foldline.atomic import new_file
+from foldline.datasets.decoding import VideoFile, frame_times, read_header
+from foldline.datasets.episode import Video
+from foldline.errors import BadInput, unknown_name
+from foldline.stopwatch import timed
+
+# A key frame every second frame keeps a trainer's random access cheap, and B-frames break LeRobot's merge.
+_ENCODERS = {
+    "h264": ("libx264", {"g": "2", "bf": "0", "crf": "20", "preset": "veryfast", "mbtree": "0"}),
+    "av1": ("libsvtav1", {"g": "2", "crf": "26", "preset": "10", "svtav1-params": "lp=1"}),
+}
+CODECS = tuple(_ENCODERS)
+"""The codecs that `write_video` writes."""
+
+AV1_SMALLEST_SIDE = 64
+"""Pixels. Depending on its version, SVT-AV1 refuses smaller frames or hangs on them."""
+
+
+def pixel_format(height: int, width: int) -> str:
+    """The usual 4:2:0 stores colour once for 2x2 pixels, so a frame with an odd side needs 4:4:4."""
+    return "yuv444p" if height % 2 or width % 2 else "yuv420p"
+
+
+def can_write(codec: str, height: int, width: int) -> bool:
+    """Whether `write_video` can store frames of this size with this codec."""
+    if codec == "av1":
+        return pixel_format(height, width) == "yuv420p" and min(height, width) >= AV1_SMALLEST_SIDE
+    return codec in CODECS
+
+
+@contextmanager
+def video_writer(
+    path: Path, fps: float, codec: str = "h264"
+) -> Iterator[Callable[[NDArray[np.uint8]], None]]:
+    """Yield a function that encodes one [height, width, 3] RGB frame, into an MP4 with a constant rate."""
+    if codec not in CODECS:
+        raise BadInput(f"{path}: {unknown_name('codec', codec, CODECS)}")
+    os.environ.setdefault("SVT_LOG", "1")  # Errors only. SVT-AV1 bypasses FFmpeg's log.
+    encoder, options = _ENCODERS[codec]
+    rate = Fraction(fps).limit_denominator(1001)
+    converter, count = VideoReformatter(), 0
+    with new_file(path) as scratch, av.open(str(scratch), "w", format="mp4") as container:
+        stream = cast(av.VideoStream, container.add_stream(encoder, rate=rate, options=dict(options)))
+        stream.codec_context.thread_count = 1
+
+        @timed("encode")
+        def write(picture: NDArray[np.uint8]) -> None:
+            nonlocal count
+            if count == 0:
+                _take_size(stream, path, codec, *picture.shape[:2])
+            if picture.shape != (stream.height, stream.width, 3) or picture.dtype != np.uint8:
+                raise ValueError(
+                    f"{path}: frame {count} is {picture.dtype} {picture.shape}, "
+                    f"not uint8 {(stream.height, stream.width, 3)}"
+                )
+            frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(picture), format="rgb24")
+            frame = converter.reformat(frame, format=stream.pix_fmt, threads=1)
+            frame.pts, frame.time_base = count, 1 / rate
+            container.mux(stream.encode(frame))
+            count += 1
+
+        yield write
+        if count == 0:
+            raise ValueError(f"{path}: a video needs at least one frame")
+        container.mux(stream.encode(None))
+
+
+def _take_size(stream: av.VideoStream, path: Path, codec: str, height: int, width: int) -> None:
+    if not can_write(codec, height, width):
+        raise BadInput(
+            f"{path}: AV1 needs even sides of at least {AV1_SMALLEST_SIDE} pixels, and the frames are "
+            f"{width}x{height}. Use h264."
+        )
+    stream.height, stream.width, stream.pix_fmt = height, width, pixel_format(height, width)
+
+
+def write_video(
+    path: Path, frames: Iterable[NDArray[np.uint8]], fps: float, codec: str = "h264"
+) -> VideoFile:
+    """Encode frames as they come, as `video_writer` does."""
+    count = 0
+    with video_writer(path, fps, codec) as write:
+        for picture in frames:
+            write(picture)
+            count += 1
+    return VideoFile(path, count)
+
+
+def colour_counts(frames: Iterable[NDArray[np.uint8]]) -> NDArray[np.int64]:
+    """[3, 256]: how many pixels have each level of red, green and blue."""
+    import cv2  # Reading a dataset does not need it.
+
+    counts = np.zeros((3, 256), np.int64)
+    for frame in frames:
+        for channel in range(3):
+            counts[channel] += (
+                cv2.calcHist([frame], [channel], None, [256], [0, 256]).ravel().astype(np.int64)
+            )
+    return counts
+
+
+def save_video(path: Path, video: Video, fps: float, codec: str | None = None) -> VideoFile:
+    """Put `video` in a file of its own, copying it if it already is one such as `write_video` makes.
+
+    Without a `codec`, a copy keeps its own and anything else becomes H.264.
+    """
+    if isinstance(video, VideoFile) and _can_copy(video, fps, [codec] if codec else CODECS):
+        with new_file(path) as scratch:
+            shutil.copyfile(video.path, scratch)
+        return VideoFile(path, len(video), colours=video.colours)
+    return write_video(path, video.frames(), fps, codec or "h264")
+
+
+def _can_copy(video: VideoFile, fps: float, codecs: Sequence[str]) -> bool:
+    header, times = read_header(video.path), frame_times(video.path)
+    return (
+        video.start == 0
+        and video.length == len(times)
+        and header.codec in codecs
+        and header.pixel_format == pixel_format(header.height, header.width)
+        and not header.reordered
+        # LeRobot looks frames up by time, within 1e-4 s.
+        and np.allclose(times, np.arange(len(video)) / fps, 0, 5e-5)
+    )
