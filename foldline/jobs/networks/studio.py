@@ -10,16 +10,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foldline.craft.learning.frames import Frames, View, shrink, view_of
-from foldline.datasets import Episode, open_dataset
+from foldline.datasets import Episode
 from foldline.errors import BadInput, unknown_name
 from foldline.jobs.attempt import Attempt, load_attempt, load_rollout, motion_episode
 from foldline.jobs.cameras import camera_name, feature_key, mounted
-from foldline.jobs.job import Job, resolve
+from foldline.jobs.job import Job
 from foldline.jobs.rendering import shots
+from foldline.jobs.reopening import job_of
 from foldline.jobs.run import Run
 from foldline.sim1.filming import Shot, film
 from foldline.sim1.render import LookSettings, draw_look
-from foldline.sim1.render.photo_files import read_album
 from foldline.sim1.rigs import Rig
 from foldline.sim1.rollout import Rollout
 
@@ -97,7 +97,7 @@ def open_studio(folders: Sequence[Path], cameras: Collection[str] = ()) -> Studi
                 f"{folder}: this is not a run. Training needs the states that a run keeps, "
                 "so give the --out of `foldline generate`."
             )
-        job = _job_of(run)
+        job = job_of(run)
         rig = Rig(job.recipe.rig, job.recipe.setup)
         own = shots(job, rig)
         found = _views(folder, own, list(views) or [feature_key(name) for name in cameras] or list(own))
@@ -114,15 +114,6 @@ def open_studio(folders: Sequence[Path], cameras: Collection[str] = ()) -> Studi
             else:
                 takes.append(Take(folder=path, attempt=attempt, job=job, rig=rig, shots=own))
     return Studio(takes=tuple(takes), views=views, cut_short=dict(cut_short))
-
-
-def _job_of(run: Run) -> Job:
-    """A run that stopped short has no dataset. Its attempts will do, if its recipe alone gives their form."""
-    recipe = run.recipe()
-    if run.dataset.exists() or recipe.reference.path:
-        schema = open_dataset(run.folder, videos=False).schema
-        return Job(recipe=recipe, schema=schema, album=read_album(recipe.look)[0])
-    return resolve(recipe, None, learn=False)[0]
 
 
 def _views(folder: Path, own: Mapping[str, Shot], keys: Sequence[str]) -> dict[str, View]:

@@ -10,12 +10,11 @@ from foldline.craft.matching import short_name
 from foldline.datasets import Dataset, Episode, Schema, load_episode, open_dataset, save_episode, writable
 from foldline.errors import BadInput
 from foldline.jobs.execution.parcel import Parcel, pack
-from foldline.jobs.job import Job
 from foldline.jobs.reference import fingerprint
+from foldline.jobs.reopening import job_of
 from foldline.jobs.run import Run
 from foldline.jobs.video.copies import Work
 from foldline.jobs.video.restyling import thing_of
-from foldline.sim1.render.photo_files import read_album
 from foldline.sim1.tasks import task_names
 
 
@@ -51,7 +50,7 @@ def open_originals(source: str, seed: int) -> Originals:
         found = _recordings(source, dataset, seed)
         return replace(found, notes=["The run's states are gone, so its video is restyled.", *found.notes])
     repeats = "With the run's own seed and model, copies repeat those in its dataset. --seed gives new looks."
-    job = Job(recipe=recipe, schema=dataset.schema, album=read_album(recipe.look)[0])
+    job = job_of(run)
     return Originals(
         schema=job.schema,
         indices=indices,
