@@ -12,10 +12,10 @@ from scipy.spatial.distance import cdist, pdist
 
 from foldline.datasets import Episode
 from foldline.jobs.attempt import motion_episode
+from foldline.jobs.describing import describe_on_rig
 from foldline.jobs.job import Job, resolve
 from foldline.jobs.recipe_reading import read_recipe
 from foldline.jobs.reference import Reference, subset
-from foldline.jobs.scoring import describe_on_rig
 from foldline.jobs.simulating import run_attempts
 from foldline.sim1.rigs import Rig
 

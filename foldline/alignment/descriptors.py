@@ -2,19 +2,55 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from foldline.alignment.tip_paths import TipPaths
 from foldline.datasets import Table, write_csv
 from foldline.errors import BadInput, unknown_name
 
 OTHER = "other"
 """The family of a column whose header names none."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Family:
+    """Descriptors that answer one question."""
+
+    title: str
+    meaning: str
+
+
+FAMILIES = {
+    "timing": Family(title="Timing", meaning="How long an episode and each of its phases take."),
+    "joints": Family(title="Joints", meaning="Where each joint works, how far it turns and how fast."),
+    "paths": Family(title="End-effector paths", meaning="How far, how high and how fast the tips travel."),
+    "grasps": Family(title="Grasps and releases", meaning="Where the grippers take hold and let go."),
+    "coordination": Family(title="Two-arm coordination", meaning="How the arms move relative to each other."),
+    "smoothness": Family(title="Smoothness", meaning="Whether the motion flows, or stops and starts."),
+    "sensors": Family(title="Sensors", meaning="The lag, steps, noise and blur of encoders and cameras."),
+    "appearance": Family(
+        title="Appearance", meaning="Each camera's brightness, contrast, colour and detail."
+    ),
+    "embeddings": Family(title="Image embeddings", meaning="The pictures as a pretrained DINOv2 sees them."),
+    "object": Family(
+        title="Object", meaning="The cloth's or rope's place and shape at the start and the end."
+    ),
+    "motion": Family(title="Motion", meaning="The joints and the end effectors, taken together."),
+    OTHER: Family(title="Other", meaning="Your own descriptors that name no family."),
+}
+"""The built-in families and umbrellas, in the order in which to show them. Users may name others."""
+
+UMBRELLAS = {
+    "motion": ("joints", "paths", "grasps", "coordination", "smoothness", "motion"),
+    "appearance": ("appearance", "embeddings"),
+}
+"""Families that are also reported together. Each includes the columns that bear its own name."""
 
 _HEADER = re.compile(r"(?:(?P<family>[a-z][a-z_]*):)?(?P<name>.+?)(?: \[(?P<unit>[^\[\]]*)\])?", re.DOTALL)
 
@@ -58,6 +94,10 @@ class Descriptors:
     values: NDArray[np.float64]
     """[episodes, columns], NaN where an episode cannot speak. Read-only."""
     warnings: tuple[str, ...] = ()
+    reasons: Mapping[str, str] = field(default_factory=dict)
+    """By descriptor name, why this side lacks values of it, where that is known. Each follows "because"."""
+    paths: Mapping[str, TipPaths] = field(default_factory=dict)
+    """By episode name. A table has none, nor has data with no rig."""
 
     def __post_init__(self) -> None:
         values = np.array(self.values, dtype=np.float64)
@@ -108,6 +148,7 @@ class Descriptors:
             episodes=tuple(self.episodes[row] for row in rows),
             groups=tuple(self.groups[row] for row in rows),
             values=self.values[rows],
+            paths={name: path for name, path in self.paths.items() if name in wanted},
         )
 
     def write(self, path: Path) -> None:

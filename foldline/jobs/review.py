@@ -8,10 +8,11 @@ from foldline.alignment import Report, write_report, write_weights
 from foldline.datasets import write_csv
 from foldline.errors import BadInput
 from foldline.jobs.attempt import load_attempt, load_rollout, motion_episode
+from foldline.jobs.describing import describe_on_rig
 from foldline.jobs.job import Job
 from foldline.jobs.reporter import Reporter
 from foldline.jobs.run import Run
-from foldline.jobs.scoring import compare, describe_on_rig
+from foldline.jobs.scoring import compare
 from foldline.sim1.rigs import Rig
 
 
