@@ -16,6 +16,10 @@ class AlignmentSettings(Settings):
     """Relabellings behind each p-value."""
     min_effective_share: float = Field(default=0.5, gt=0, lt=1)
     """The least effective sample size that weights may leave, as a share of the episodes."""
+    keep: tuple[str, ...] = ()
+    """Keys or sections, such as "scene.x" or "look", that `foldline steer` may widen and never narrows."""
+    steering: str = ""
+    """The folder in which `foldline steer` made this recipe. The report shows what it did."""
 
     @model_validator(mode="after")
     def _enough_permutations(self) -> Self:

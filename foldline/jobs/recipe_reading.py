@@ -27,6 +27,7 @@ _PATH_KEYS = (
     "craft.vace.reference",
     "craft.model",
     "craft.actions",
+    "alignment.steering",
 )
 _PHOTO_KEYS = ("look.fabric_photos", "look.table_photos", "look.background_photos")  # A path, or a list
 
@@ -95,6 +96,7 @@ def _is_name(key: str, source: str, folder: Path) -> bool:
         "craft.vace.reference",
         "craft.model",
         "craft.actions",
+        "alignment.steering",
         *_PHOTO_KEYS,
     )
     return not always_a_path and not Path(source).suffix

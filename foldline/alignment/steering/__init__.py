@@ -1,0 +1,1 @@
+"""Moving a generator's own distribution towards real episodes. Start reading at `rounds.steer`."""
