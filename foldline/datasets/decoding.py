@@ -13,6 +13,7 @@ from av.container import InputContainer
 from av.video.reformatter import VideoReformatter
 from numpy.typing import NDArray
 
+from foldline.datasets.episode import Video
 from foldline.errors import BadInput
 
 
@@ -111,6 +112,11 @@ class VideoArray:
 
     def read(self, indices: Sequence[int] | None = None) -> NDArray[np.uint8]:
         return self._frames[frame_numbers(indices, len(self))]
+
+
+def as_file(video: Video) -> VideoFile | None:
+    """The file that holds `video`, fetched if it is remote. None if its frames are not in a video file."""
+    return video if isinstance(video, VideoFile) else None
 
 
 def frame_numbers(indices: Sequence[int] | None, length: int) -> NDArray[np.intp]:

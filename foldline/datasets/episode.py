@@ -46,6 +46,9 @@ class Episode:
     """Shared by episodes that are not independent, such as the restyled copies of one rollout."""
     provenance: Mapping[str, Scalar] = field(default_factory=dict)
     """Where it came from. Foldline writes `simulated`, `attempt`, `seed`, `style` and maybe `source`."""
+    extras: Mapping[str, NDArray[Any]] = field(default_factory=dict)
+    """A recording's other numeric features by key, such as `observation.velocity`: [T] or [T, ...], in
+    the type they are stored in. Each is read when it is asked for."""
 
     def __len__(self) -> int:
         return len(self.time)
@@ -84,6 +87,10 @@ class Dataset:
     """Frames in each episode, known without loading it."""
     warnings: tuple[str, ...] = ()
     """Faults that were read through."""
+    features: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    """The `features` of a LeRobot dataset's `meta/info.json`, exactly as declared. Otherwise empty."""
+    extras: tuple[str, ...] = ()
+    """The keys of `Episode.extras` that every episode has."""
 
 
 def advancing_rows(time: NDArray[np.floating]) -> NDArray[np.intp]:
