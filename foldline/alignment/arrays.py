@@ -30,6 +30,13 @@ def is_constant(values: Floats) -> Mask:
     return ~(high - low > 1e-9 * np.maximum(np.abs(low), np.abs(high)))
 
 
+def even_mixture(*sides: Floats) -> tuple[Floats, Floats]:
+    """[columns] the mean and standard deviation if each side counts alike. A constant's is infinite."""
+    means = np.array([mean_of_known(side) for side in sides])
+    sd = np.sqrt(np.mean([sd_of_known(side) ** 2 for side in sides], axis=0) + means.var(axis=0))
+    return means.mean(axis=0), np.where(is_constant(np.vstack(sides)), np.inf, sd)
+
+
 def distances(a: Floats, b: Floats) -> Floats:
     """[len(a), len(b)] Euclidean distances between standardised rows.
 

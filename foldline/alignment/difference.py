@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from foldline.alignment.arrays import Floats, distances, mean_of_known
+from foldline.alignment.energy import between_halves, from_sums
 from foldline.alignment.relabelling import Pool, combined_p_value, p_values
 
 
@@ -17,6 +18,8 @@ class Difference:
     """The unbiased energy distance between standardised descriptors. It can be negative."""
     energy_by_chance: tuple[float, float]
     """The middle 95% of it between samples of these sizes from one population."""
+    real_against_real: tuple[float, float] | None = None
+    """The same from the real episodes alone: what a perfect generator would score. None for under 6."""
     wider_p_value: float
     """One-sided: that the synthetic episodes lie further from the centre than the real ones."""
 
@@ -31,10 +34,12 @@ def compare(pool: Pool, largest_gap: Floats) -> Difference:
     wider, narrower = p_values(-spread), p_values(spread)
     either = np.minimum(2 * np.minimum(wider, narrower), 1)
     low, high = np.quantile(energy[1:], [0.025, 0.975])
+    real = pool.values[: pool.n_real]
     return Difference(
         p_value=combined_p_value(p_values(energy), either, p_values(largest_gap)),
         energy=float(energy[0]),
         energy_by_chance=(float(low), float(high)),
+        real_against_real=between_halves(distances(real, real), (len(real), len(pool.values) - len(real))),
         wider_p_value=float(wider[0]),
     )
 
@@ -46,6 +51,4 @@ def energies(pool: Pool) -> Floats:
     m, n = pool.n_real, len(apart) - pool.n_real
     rows = pool.labellings
     within_real = 2 * sum(apart[rows[:, k, None], rows[:, :k]].sum(axis=1) for k in range(1, m))
-    between = pool.real_sums(apart.sum(axis=1)) - within_real
-    within_synthetic = apart.sum() - 2 * between - within_real
-    return 2 * between / (m * n) - within_real / (m * (m - 1)) - within_synthetic / (n * (n - 1))
+    return from_sums(within_real, pool.real_sums(apart.sum(axis=1)), float(apart.sum()), m, n)

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from foldline.alignment.arrays import Floats, Ints, is_constant, mean_of_known, sd_of_known
+from foldline.alignment.arrays import Floats, Ints, even_mixture, is_constant, mean_of_known, sd_of_known
 from foldline.alignment.descriptors import OTHER, Descriptor, Descriptors
 from foldline.alignment.wording import counted, listed
 from foldline.errors import BadInput
@@ -70,11 +70,8 @@ class Pair:
 
         On the pooled rows, a descriptor that thousands of rollouts hold constant would swamp the rest.
         """
-        sides = self.synthetic.values, self.real.values
-        means = np.array([mean_of_known(side) for side in sides])
-        sd = np.sqrt(np.mean([sd_of_known(side) ** 2 for side in sides], axis=0) + means.var(axis=0))
-        sd[is_constant(np.vstack(sides))] = np.inf
-        return (sides[0] - means.mean(axis=0)) / sd, (sides[1] - means.mean(axis=0)) / sd
+        centre, sd = even_mixture(self.synthetic.values, self.real.values)
+        return (self.synthetic.values - centre) / sd, (self.real.values - centre) / sd
 
 
 @dataclass(frozen=True, kw_only=True)
