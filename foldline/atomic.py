@@ -1,19 +1,21 @@
 """Writing files and folders so that a reader sees the whole of one or none of it."""
 
+import errno
 import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-_MARK = ".partial-"
+MARK = ".partial-"
+"""How the name of anything unfinished begins."""
 
 CLUTTER = {".DS_Store", "Thumbs.db", "desktop.ini"}
 """What file managers leave in a folder."""
 
 
 def _scratch_name(path: Path) -> Path:
-    return path.with_name(f"{_MARK}{uuid.uuid4().hex[:8]}-{path.name}")
+    return path.with_name(f"{MARK}{uuid.uuid4().hex[:8]}-{path.name}")
 
 
 @contextmanager
@@ -49,14 +51,27 @@ def write_text(path: Path, text: str) -> None:
         scratch.write_text(text, encoding="utf-8")
 
 
+def remove(path: Path) -> None:
+    """Delete a file or a folder, if it is there. A folder is never left with only some of its files."""
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path.rename(_scratch_name(path)))
+    else:
+        path.unlink(missing_ok=True)
+
+
+def is_out_of_room(error: BaseException) -> bool:
+    """Whether a write failed because the disk, or the user's share of it, is full."""
+    return getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
+
+
 def is_partial(path: Path) -> bool:
     """Whether `path` is a writer's scratch file or folder."""
-    return path.name.startswith(_MARK)
+    return path.name.startswith(MARK)
 
 
 def sweep(folder: Path) -> None:
     """Delete what killed writers left in `folder`. No writer may be at work there."""
-    for leftover in folder.glob(f"{_MARK}*"):
+    for leftover in folder.glob(f"{MARK}*"):
         if leftover.is_dir():
             shutil.rmtree(leftover)
         else:

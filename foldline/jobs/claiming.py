@@ -1,6 +1,6 @@
 """Taking a folder for one job's work."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -10,14 +10,25 @@ from foldline import atomic
 from foldline.errors import BadInput
 
 _LOCK = ".lock"
+CLAIM = ".claim-"
+"""How the name of a job's claim on an object store begins."""
 
 
 def is_free(folder: Path) -> bool:
     """Whether it is missing, or holds nothing but clutter, a lock and unfinished writes."""
     if not folder.exists():
         return True
-    ignored = {*atomic.CLUTTER, _LOCK}
-    return folder.is_dir() and all(p.name in ignored or atomic.is_partial(p) for p in folder.iterdir())
+    return folder.is_dir() and are_nothing(path.name for path in folder.iterdir())
+
+
+def are_nothing(names: Iterable[str]) -> bool:
+    """Whether a folder with these entries is as good as empty."""
+    return all(name in (*atomic.CLUTTER, _LOCK) or name.startswith((atomic.MARK, CLAIM)) for name in names)
+
+
+def another_job(place: Path | str) -> BadInput:
+    """The refusal of a second job."""
+    return BadInput(f"{place}: another job is at work here. Wait for it, or stop it.")
 
 
 @contextmanager
@@ -28,7 +39,7 @@ def locked(folder: Path, known_as: Path) -> Iterator[None]:
     try:
         lock.acquire()
     except Timeout as error:
-        raise BadInput(f"{known_as}: another job is at work here. Wait for it, or stop it.") from error
+        raise another_job(known_as) from error
     try:
         yield
     finally:

@@ -12,11 +12,12 @@ from foldline import __version__, atomic
 from foldline.craft.vace.settings import PLACEMENT_KEYS
 from foldline.datasets.files import first_fault, read_json
 from foldline.errors import BadInput
-from foldline.jobs.claiming import is_free, locked
+from foldline.jobs.claiming import are_nothing, locked
 from foldline.jobs.recipe import Recipe
 from foldline.jobs.recipe_reading import build_recipe
 from foldline.jobs.recipe_writing import recipe_text
 from foldline.jobs.reference import Split
+from foldline.jobs.storage.store import Store
 from foldline.settings import Settings, refuse_newer
 
 FORMAT_VERSION = 1
@@ -27,6 +28,8 @@ Style = Literal["plain", "restyled", "dropped"]
 _FREE_TO_CHANGE = {"episodes", "reference.path", "cloth.material", "cloth.mesh", "rope.material"}
 # These change no copy that is already made.
 _FREE_TO_CHANGE |= {"craft.copies", *(f"craft.vace.{key}" for key in PLACEMENT_KEYS)}
+_FREE_TO_CHANGE |= {"alignment.steering", "alignment.keep"}
+_WORK = {"attempts", "episodes", "dataset", "model", "stand_in"}
 
 
 def episode_name(index: int, style: Style, copy: int = 0) -> str:
@@ -47,10 +50,12 @@ class RunRecord(Settings):
 
 
 class Run:
-    """The places in a run folder."""
+    """The places in a run folder. With a `store`, that is a working copy: see `storage/opening.py`."""
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    def __init__(self, folder: Path, store: Store | None = None) -> None:
+        self.folder, self.store = folder, store or Store(folder)
+        self.name = self.store.name_of(folder)
+        """Its path or URI, for messages."""
         self.record_file, self.recipe_file = folder / "run.json", folder / "recipe.toml"
         self.summary_file, self.attempts_table = folder / "summary.json", folder / "attempts.csv"
         self.dataset, self.report, self.preview = (
@@ -60,6 +65,10 @@ class Run:
         )
         self.model, self.stand_in = folder / "model", folder / "stand_in"
         self.attempts, self.episodes = folder / "attempts", folder / "episodes"
+
+    def exists(self) -> bool:
+        """Whether a job has been started here."""
+        return self.record_file.is_file()
 
     def attempt(self, index: int) -> Path:
         """The folder of an attempt's plan, verdict and states."""
@@ -77,8 +86,8 @@ class Run:
             return RunRecord.model_validate({"format_version": None} | fields)
         except ValidationError as error:
             raise BadInput(
-                f"{self.record_file}: this is not a Foldline run's record: {first_fault(error)}. "
-                "Choose a new or empty folder."
+                f"{self.store.name_of(self.record_file)}: this is not a Foldline run's record: "
+                f"{first_fault(error)}. Choose a new or empty folder."
             ) from error
 
     def recipe(self) -> Recipe:
@@ -94,7 +103,7 @@ class Run:
 
     def _other_reference(self) -> BadInput:
         return BadInput(
-            f"{self.folder}: this run was started with other reference data. "
+            f"{self.name}: this run was started with other reference data. "
             "Give it the same reference, or choose a new folder."
         )
 
@@ -102,9 +111,13 @@ class Run:
         atomic.write_text(self.record_file, record.model_dump_json(indent=2) + "\n")
 
     def _has_work(self) -> bool:
-        return any(
-            path.exists() for path in (self.attempts, self.episodes, self.dataset, self.model, self.stand_in)
-        )
+        return bool(_WORK & self.store.names())
+
+    @contextmanager
+    def amending(self) -> Iterator[None]:
+        """Hold a run to add to it, or to write its report again. What the block changes is stored."""
+        with self.store.held(), locked(self.folder, self.folder):
+            yield
 
     @contextmanager
     def claim(
@@ -115,13 +128,15 @@ class Run:
         `recipe` is resolved. `split` is its reference's, unless that is yet to be simulated. `inputs`
         are `Job.inputs`.
         """
+        self.store.fetch(())
         self._refuse_other_contents()
-        with locked(self.folder, self.folder):
+        with self.amending():
             earlier = self.record().split if self._has_work() else None
             if earlier and split and earlier.fingerprint != split.fingerprint:
                 raise self._other_reference()
             if self._has_work():
                 self._refuse_other_recipe(recipe, inputs or {})
+            self.store.fetch(self.store.names() - {self.dataset.name})  # That is written afresh.
             for folder in (self.folder, self.attempts, self.episodes, self.report):
                 atomic.sweep(folder)
             fields = recipe.model_dump(mode="json", exclude_none=True)
@@ -130,21 +145,22 @@ class Run:
                 "The recipe of this run, with nothing left out. To change it, copy it and start a new run."
             )
             atomic.write_text(self.recipe_file, recipe_text(recipe, [header]))
+            self.store.sync()
             yield
 
     def _refuse_other_contents(self) -> None:
-        if self.record_file.is_file():
+        if self.exists():
             self.record()
-        elif not is_free(self.folder):
+        elif self.store.is_file() or not are_nothing(self.store.names()):
             raise BadInput(
-                f"{self.folder}: this holds something other than a run. Choose a new or empty folder."
+                f"{self.name}: this holds something other than a run. Choose a new or empty folder."
             )
 
     def _refuse_other_recipe(self, recipe: Recipe, inputs: Mapping[str, str]) -> None:
         known = self.record().inputs
         if other := [key for key in known if inputs.get(key, known[key]) != known[key]]:
             raise BadInput(
-                f"{self.folder}: what {other[0]} names has changed since this run was started. "
+                f"{self.name}: what {other[0]} names has changed since this run was started. "
                 "Change it back, or choose a new folder."
             )
         free = _FREE_TO_CHANGE | (known.keys() & inputs.keys())
@@ -155,7 +171,7 @@ class Run:
         if keys:
             shown = ", ".join(f"{key} was {_briefly(before.get(key))}" for key in keys[:5])
             raise BadInput(
-                f"{self.folder}: this run was started with another recipe, in which {shown}"
+                f"{self.name}: this run was started with another recipe, in which {shown}"
                 f"{', and more differs' if len(keys) > 5 else ''}. Change it back, or choose a new folder."
             )
 

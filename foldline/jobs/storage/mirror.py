@@ -1,0 +1,123 @@
+"""A run on another filesystem. The store is the truth, and stages read and write a copy on this machine."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from foldline import atomic
+from foldline.errors import BadInput, FellShort
+from foldline.jobs.claiming import another_job
+from foldline.jobs.storage.bucket import Bucket
+from foldline.jobs.storage.fetching import fetch
+from foldline.jobs.storage.lease import Lease
+from foldline.jobs.storage.pieces import NUMBERED, is_hidden, local_files, stamp_of
+from foldline.jobs.storage.sending import Sender
+from foldline.jobs.storage.store import Store
+from foldline.jobs.storage.transfers import Transfers
+
+
+class Mirror(Store):
+    """`folder` is the working copy of `bucket`."""
+
+    def __init__(self, bucket: Bucket, folder: Path, note: Callable[[str], None] = lambda text: None) -> None:
+        super().__init__(folder)
+        self._bucket, self._note = bucket, note
+        self._sender: Sender | None = None
+        self._synced: dict[str, int] = {}
+        self._sent: set[str] = set()
+
+    def name_of(self, path: Path) -> str:
+        return "/".join([self._bucket.name, *path.relative_to(self.folder).parts])
+
+    def names(self) -> set[str]:
+        return set(self._bucket.top())
+
+    def is_file(self) -> bool:
+        return self._bucket.is_file()
+
+    def fetch(self, parts: Iterable[str] | None = None) -> None:
+        if self._sender:
+            for name in fetch(self._bucket, self.folder, parts):
+                self._sender.delete(name)
+            self._synced = self._versions()
+            return
+        # If a job is at work on this very copy, the copy is ahead of the store.
+        with self._lock("fetch"), suppress(Timeout), self._lock("job").acquire(blocking=False):
+            fetch(self._bucket, self.folder, parts)
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        with ExitStack() as stack:
+            try:
+                with self._lock("fetch"):
+                    stack.enter_context(self._lock("job").acquire(blocking=False))
+            except Timeout as error:
+                raise another_job(self._bucket.name) from error
+            # Whichever job last held this copy has ended, or its lock would not be ours.
+            last, lease = self.folder.with_name(f"{self.folder.name}.claim"), Lease(self._bucket, self._note)
+            stack.enter_context(lease.held(dead=last.read_text() if last.exists() else ""))
+            atomic.write_text(last, lease.name)
+            stack.callback(setattr, self, "_sender", None)
+            self._sender = Sender(self._bucket, lease, stack.enter_context(Transfers()))
+            self._sent.clear()
+            self.fetch(())
+            try:
+                yield
+            except BaseException as error:
+                with suppress(BadInput, FellShort, OSError):  # The first error is the one to report.
+                    if isinstance(error, Exception):
+                        self.sync()
+                    self._sender.transfers.finish()  # After Ctrl-C, nobody wants to wait for a whole dataset.
+                raise
+            self.sync()
+            self._adopt_times()
+
+    def keep(self, folder: Path, after: Path | None = None) -> None:
+        assert self._sender, "a run is written only while it is held"
+        self._sent.add(folder.parent.name)
+        self._sender.start_numbered(folder, f"{folder.parent.name}/{folder.name}/", after)
+
+    def discard(self, folder: Path) -> None:
+        assert self._sender, "a run is written only while it is held"
+        self._sender.delete_folder(f"{folder.parent.name}/{folder.name}/")
+
+    def sync(self) -> None:
+        if not (sender := self._sender):
+            return
+        sender.transfers.finish()
+        versions = self._versions()
+        # Without its record, the place would be taken for somebody else's.
+        for name in sorted(versions, key=lambda name: (name != "run.json", name == "summary.json")):
+            if versions[name] == self._synced.get(name):
+                continue
+            if (self.folder / name).is_dir():
+                sender.put_folder(self.folder / name, f"{name}/")
+                self._sent.add(name)
+            else:
+                sender.put_file(self.folder / name, name)
+            self._synced[name] = versions[name]
+        for name in self._synced.keys() - versions.keys():
+            if self._bucket.top().get(name):
+                sender.delete(name)
+            else:
+                sender.delete_folder(f"{name}/")
+            del self._synced[name]
+
+    def _versions(self) -> dict[str, int]:
+        """For all at the top of the copy but attempts and episodes, a number that changes when it does."""
+        paths = [p for p in self.folder.glob("*") if p.name not in NUMBERED and not is_hidden(p.name)]
+        return {p.name: hash(frozenset(local_files(p).items()) if p.is_dir() else stamp_of(p)) for p in paths}
+
+    def _adopt_times(self) -> None:
+        """So that the next command on this machine does not fetch what was sent from here."""
+        for part in self._sent:
+            for name, stamp in self._bucket.files(part).items():
+                with suppress(FileNotFoundError):
+                    os.utime(self.folder / name, ns=(stamp.mtime_ns, stamp.mtime_ns))
+
+    def _lock(self, kind: str) -> FileLock:
+        self.folder.parent.mkdir(parents=True, exist_ok=True)
+        return FileLock(self.folder.with_name(f"{self.folder.name}.{kind}-lock"))
