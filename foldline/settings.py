@@ -3,6 +3,7 @@
 import tomllib
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -74,9 +75,21 @@ def within(low: float, high: float, unit: str = "") -> AfterValidator:
     return AfterValidator(Limits(low, high, unit))
 
 
+class Watched(tuple[float, ...]):
+    """A `Range` that keeps what is drawn from it, so that steering can learn what each draw does."""
+
+    @cached_property
+    def drawn(self) -> list[float]:
+        """In order."""
+        return []
+
+
 def draw(rng: np.random.Generator, bounds: tuple[float, float]) -> float:
     """One value from a `Range`."""
-    return float(rng.uniform(*bounds))
+    value = float(rng.uniform(*bounds))
+    if isinstance(bounds, Watched):
+        bounds.drawn.append(value)
+    return value
 
 
 Progress = Callable[[int, int], None]

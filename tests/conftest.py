@@ -6,6 +6,7 @@ import pytest
 from hypothesis import settings
 
 from tests.commands import foldline, traced
+from tests.s3 import s3, s3_service  # noqa: F401
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -87,5 +88,5 @@ def command(capsys):
 def pytest_collection_modifyitems(items):
     """Keep tests that share a slow fixture in one process."""
     for item in items:
-        if shared_fixtures := {"solver", "finished_run"} & set(item.fixturenames):
+        if shared_fixtures := {"solver", "finished_run", "s3_service"} & set(item.fixturenames):
             item.add_marker(pytest.mark.xdist_group(min(shared_fixtures)))

@@ -18,6 +18,8 @@ class AlignmentSettings(Settings):
     """The least effective sample size that weights may leave, as a share of the episodes."""
     keep: tuple[str, ...] = ()
     """Keys or sections, such as "scene.x" or "look", that `foldline steer` may widen and never narrows."""
+    fixed: tuple[str, ...] = ()
+    """Keys or sections that `foldline steer` leaves alone, such as a size that you have measured."""
     steering: str = ""
     """The folder in which `foldline steer` made this recipe. The report shows what it did."""
 

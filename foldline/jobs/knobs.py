@@ -9,6 +9,7 @@ from foldline.jobs.job import Job
 from foldline.jobs.recipe import Recipe
 from foldline.jobs.recipe_reading import changed
 from foldline.settings import Limits, Settings
+from foldline.sim1.tabletop import Shape
 
 Kind = Literal["scene", "physics", "motion", "look", "sensors"]
 
@@ -33,7 +34,12 @@ class Knob:
 
 def knobs(job: Job) -> list[Knob]:
     """The ranges that this job's attempts draw from, less those that its task or motion never reads."""
-    recipe, rope = job.recipe, job.task.shape == "rope"
+    return knobs_of(job.recipe, job.task.shape)
+
+
+def knobs_of(recipe: Recipe, shape: Shape) -> list[Knob]:
+    """The same of a resolved recipe, without loading its task."""
+    rope = shape == "rope"
     unread = {"scene.length" if rope else "scene.waviness_deg"}
     found = [
         *_ranges(recipe, "scene", "scene"),

@@ -1,6 +1,7 @@
 """Finding a rig by name or path. Each arm is prepared once in a process, and again if its file changes."""
 
 import tomllib
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
@@ -18,6 +19,13 @@ MODELS = Path(__file__).with_name("models")
 
 Stamp = tuple[int, int]
 
+_carried: dict[tuple[str, str | None], Arm] = {}
+
+
+def carry(arms: Mapping[tuple[str, str | None], Arm]) -> None:
+    """Have `load_arm` give these for its arguments, on a machine that lacks their files."""
+    _carried.update(arms)
+
 
 def rig_names() -> list[str]:
     """The built-in rigs."""
@@ -31,6 +39,8 @@ def describe_rig(name: str | Path) -> RigDescription:
 
 def load_arm(name: str | Path, meshes: str | None = None) -> Arm:
     """The arm of a built-in rig or a rig file. `meshes` is `Setup.meshes`."""
+    if carried := _carried.get((str(name), meshes)):
+        return carried
     path = Path(name).expanduser()
     if str(name) in rig_names():
         arm = _built_in(str(name))

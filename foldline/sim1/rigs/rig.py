@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from foldline.errors import BadInput, unknown_name
 from foldline.sim1.render import look_at
+from foldline.sim1.rigs.arm import Arm
 from foldline.sim1.rigs.catalog import load_arm
 from foldline.sim1.rigs.description import Setup
 from foldline.sim1.rigs.frames import Floats as Floats
@@ -55,17 +56,20 @@ class Pose:
 
 
 class Rig:
-    """Two arms at a table, from a built-in rig's name or a rig file's path."""
+    """Two arms at a table, from a built-in rig's name, a rig file's path, or an arm that is loaded."""
 
-    def __init__(self, name: str | Path, setup: Setup | None = None) -> None:
+    def __init__(self, name: str | Path | Arm, setup: Setup | None = None) -> None:
         setup = setup or Setup()
-        self.name, self.arm = str(name), load_arm(name, setup.meshes)
+        self.arm = name if isinstance(name, Arm) else load_arm(name, setup.meshes)
+        self.name = "stored" if isinstance(name, Arm) else str(name)
         self.description = self.arm.description
         own = self.description.setup
         left, right = setup.left_base or own.left_base, setup.right_base or own.right_base
         start = own.start_deg if setup.start_deg is None else setup.start_deg
         if left is None or right is None or start is None:
-            raise BadInput(f"the {name} rig needs setup.left_base, setup.right_base and setup.start_deg.")
+            raise BadInput(
+                f"the {self.name} rig needs setup.left_base, setup.right_base and setup.start_deg."
+            )
         self.setup = Setup(left_base=left, right_base=right, start_deg=start, meshes=setup.meshes)
         self.model = build_model(self.arm, {"left": left, "right": right})
         self._data = mujoco.MjData(self.model)

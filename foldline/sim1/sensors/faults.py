@@ -75,7 +75,7 @@ def draw_sensors(
         for bounds in (settings.command_delay, settings.encoder_step_deg, settings.encoder_noise_deg)
     )
     units = per_degree(rig()) if step or noise or settings.backlash_deg[1] else np.zeros(0)
-    backlash = rng.uniform(*settings.backlash_deg, len(units))
+    backlash = np.array([draw(rng, settings.backlash_deg) for _ in units])
 
     def each_joint(degrees: float | NDArray[np.float64]) -> tuple[float, ...]:
         return tuple((degrees * units).tolist()) if np.any(degrees) else ()

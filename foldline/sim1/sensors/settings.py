@@ -57,4 +57,4 @@ class SensorSettings(Settings):
     def of_camera(self, name: str) -> CameraSensorSettings:
         """That camera's own keys, over those for every camera."""
         own = self.cameras.get(name, CameraSensorSettings())
-        return self.camera.model_copy(update=own.model_dump(exclude_none=True))
+        return self.camera.model_copy(update={key: bounds for key, bounds in own if bounds})
