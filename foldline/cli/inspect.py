@@ -10,25 +10,37 @@ from foldline.cli.terminal import printable
 
 def inspect(
     dataset: Annotated[
-        str, typer.Argument(help="A LeRobot folder, a run folder, a Hub dataset id or a descriptor table.")
+        str,
+        typer.Argument(help="A LeRobot or ALOHA folder, a run, a URI, a Hub id or a descriptor table."),
     ],
     json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    survey: Annotated[
+        bool, typer.Option("--survey", help="Fetch a remote dataset's data files too, and check them.")
+    ] = False,
 ) -> None:
-    """Show a dataset's size, columns and cameras, and any faults in it."""
+    """Show a dataset's size, columns and cameras, its command lag, and any faults in it."""
     from foldline.datasets import is_table
 
-    facts = _table_facts(dataset) if is_table(dataset) else _dataset_facts(dataset)
+    facts = _table_facts(dataset) if is_table(dataset) else _dataset_facts(dataset, survey)
     typer.echo(dumps(facts, indent=2) if json else _as_text(facts))
 
 
-def _dataset_facts(source: str) -> dict[str, Any]:
+def _dataset_facts(source: str, survey: bool) -> dict[str, Any]:
     from dataclasses import asdict
 
-    from foldline.datasets import is_hub_id, open_dataset
+    from foldline.datasets import estimate_lag, open_dataset
+    from foldline.datasets.sources import path_of
+    from foldline.datasets.survey import UNSURVEYED
 
-    remote = is_hub_id(source)
-    dataset = open_dataset(source, videos=not remote)
-    schema = dataset.schema
+    remote = path_of(source) is None
+    dataset = open_dataset(source, survey=survey or not remote)
+    schema, warnings = dataset.schema, list(dataset.warnings)
+    if f"{UNSURVEYED}." in warnings:
+        lag, sentence = None, "Add --survey to fetch the data files, check them and estimate the lag."
+    else:
+        lag, sentence = estimate_lag(dataset)
+    if remote and any(camera.codec != "image" for camera in schema.cameras.values()):
+        warnings.append("Remote videos are looked for, but not fetched or checked.")
     return {
         "version": dataset.version,
         "robot_type": schema.robot_type,
@@ -39,7 +51,10 @@ def _dataset_facts(source: str) -> dict[str, Any]:
         "action": list(schema.action_names),
         "cameras": list(schema.cameras),
         "camera_formats": {key: asdict(camera) for key, camera in schema.cameras.items()},
-        "warnings": [*dataset.warnings, *(["Videos on the Hub are not checked."] if remote else [])],
+        "extras": list(dataset.extras),
+        "lag": asdict(lag) if lag else None,
+        "lag_note": sentence,
+        "warnings": warnings,
     }
 
 
@@ -68,7 +83,9 @@ def _as_text(facts: dict[str, Any]) -> str:
             ]
         elif name == "warnings":
             lines += [("warning", warning) for warning in value]
-        elif name != "cameras" and value is not None:
+        elif name == "lag_note":
+            lines.append(("lag", value))
+        elif name not in ("cameras", "lag") and value not in (None, []):
             lines.append(
                 (name.replace("_", " "), ", ".join(value) if isinstance(value, list) else str(value))
             )

@@ -1,27 +1,33 @@
 """Named arrays in an `.npz` file, read one at a time and never with pickle."""
 
+import math
 import shutil
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from tokenize import TokenError
+from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from foldline import limits
+from foldline.datasets.storage.folder import File, fetched
 from foldline.errors import BadInput
 
 
 class ArrayFile(Mapping[str, NDArray[Any]]):
     """Reads an array each time it is asked for, and keeps neither it nor the file open."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, limit: limits.Limit = limits.ARRAY) -> None:
+        self.path, self._limit = path, limit
 
     def __getitem__(self, name: str) -> NDArray[Any]:
         with self._archive() as archive, archive.open(f"{name}.npy") as member:
+            self._check(name, member, archive.getinfo(f"{name}.npy").file_size)
+            member.seek(0)
             return np.lib.format.read_array(member, allow_pickle=False)
 
     def __contains__(self, name: object) -> bool:
@@ -33,6 +39,18 @@ class ArrayFile(Mapping[str, NDArray[Any]]):
     def __len__(self) -> int:
         return len(self._names())
 
+    def _check(self, name: str, member: IO[bytes], size: int) -> None:
+        """NumPy sets aside all that a header asks for, before it reads any."""
+        npy = np.lib.format
+        read_header = (
+            npy.read_array_header_1_0 if npy.read_magic(member) == (1, 0) else npy.read_array_header_2_0
+        )
+        shape, _, dtype = read_header(member)
+        declared = math.prod(shape) * dtype.itemsize
+        self._limit.check(max(declared, size), f"{self.path}, '{name}'")
+        if declared > size and not dtype.hasobject:
+            raise ValueError(f"'{name}' is cut short")
+
     def _names(self) -> list[str]:
         with self._archive() as archive:
             return [name.removesuffix(".npy") for name in archive.namelist() if name.endswith(".npy")]
@@ -42,10 +60,38 @@ class ArrayFile(Mapping[str, NDArray[Any]]):
         try:
             with zipfile.ZipFile(self.path) as archive:
                 yield archive
-        except (OSError, EOFError, ValueError, zipfile.BadZipFile, zlib.error) as error:
+        except limits.TooLarge:
+            raise
+        except (
+            OSError,
+            EOFError,
+            ValueError,
+            zipfile.BadZipFile,
+            zlib.error,
+            RuntimeError,
+            TokenError,
+        ) as error:
             raise BadInput(
                 f"{self.path}: the arrays cannot be read ({error}). Copy or generate the file again."
             ) from error
+
+
+class RemoteArrays(Mapping[str, NDArray[Any]]):
+    """An `ArrayFile` that is fetched when it is first looked into."""
+
+    def __init__(self, file: File) -> None:
+        self._file = file
+
+    def __getitem__(self, name: str) -> NDArray[Any]:
+        with fetched(self._file) as path:
+            return ArrayFile(path)[name]
+
+    def __iter__(self) -> Iterator[str]:
+        with fetched(self._file) as path:
+            return iter(ArrayFile(path))
+
+    def __len__(self) -> int:
+        return len(list(iter(self)))
 
 
 def write_arrays(path: Path, arrays: Mapping[str, NDArray[Any]]) -> None:

@@ -1,16 +1,20 @@
 """Opening users' text, JSON and Parquet files, so that every failure names the file."""
 
 import codecs
+import functools
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, BinaryIO, TypeVar
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+from numpy.typing import NDArray
 from pydantic import BaseModel, ValidationError
 
+from foldline import limits
 from foldline.errors import BadInput
 from foldline.settings import refuse_newer
 
@@ -27,9 +31,10 @@ _MARKS = (
 _OFFICE_FILES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
-def read_text(path: str | Path) -> str:
+def read_text(path: str | Path, limit: limits.Limit = limits.TEXT) -> str:
     """Decode UTF-8, UTF-16, UTF-32 or Windows-1252, with any byte-order mark dropped and `\\n` line ends."""
     try:
+        limit.check(Path(path).stat().st_size, path)
         raw = Path(path).read_bytes()
     except OSError as error:
         raise BadInput(f"{path}: cannot be read ({error.strerror}). Check the path.") from error
@@ -71,10 +76,10 @@ def read_record(model: type[Record], path: Path, kind: str, newest: int, remedy:
         raise BadInput(f"{path}: {first_fault(error)}. {remedy}") from error
 
 
-def read_json_lines(path: Path) -> list[dict[str, Any]]:
+def read_json_lines(path: Path) -> Iterator[dict[str, Any]]:
     """A file that holds one JSON object on each line."""
     lines = enumerate(read_text(path).split("\n"), start=1)
-    return [_parse_object(line, path, first_line=number) for number, line in lines if line.strip()]
+    return (_parse_object(line, path, first_line=number) for number, line in lines if line.strip())
 
 
 def _parse_object(text: str, path: Path, first_line: int) -> dict[str, Any]:
@@ -84,6 +89,11 @@ def _parse_object(text: str, path: Path, first_line: int) -> dict[str, Any]:
         raise BadInput(
             f"{path}, line {first_line + error.lineno - 1}: not valid JSON ({error.msg}). "
             "Correct it, or copy the file again."
+        ) from error
+    except (RecursionError, ValueError) as error:
+        raise BadInput(
+            f"{path}, line {first_line}: the JSON is nested too deeply, or has too long a number. "
+            "Copy the file again."
         ) from error
     if not isinstance(value, dict):
         raise BadInput(f"{path}, line {first_line}: expected a JSON object in braces. Copy the file again.")
@@ -97,18 +107,60 @@ def first_fault(error: ValidationError) -> str:
     return f"'{key}' is missing" if fault["type"] == "missing" else f"'{key}' is not valid ({fault['msg']})"
 
 
+class ParquetFile(pq.ParquetFile):
+    """An open Parquet file."""
+
+    group_starts: NDArray[np.intp]
+    """The first row of each row group, and then the number of rows."""
+
+
+def refuse_lfs_pointer(handle: BinaryIO, name: object) -> None:
+    """A clone without Git LFS has a few lines of text in place of each large file."""
+    if handle.read(23) == b"version https://git-lfs":
+        raise BadInput(f"{name}: this is a Git LFS pointer, not the data. Run `git lfs pull`.")
+
+
+def revision_of(path: Path) -> tuple[int, ...]:
+    """Something that changes when a file does, to key a cache with."""
+    status = path.stat()
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
 @contextmanager
-def open_parquet(path: Path) -> Iterator[pq.ParquetFile]:
-    """Open a Parquet file. Damage that is met inside the block is reported too."""
+def open_parquet(path: Path, dictionaries: Sequence[str] = ()) -> Iterator[ParquetFile]:
+    """Open a Parquet file. Damage that is met inside the block is reported too.
+
+    The text in the stored columns `dictionaries` is read as indices into its distinct values.
+    """
     if not path.is_file():
         raise BadInput(f"{path}: the file is missing. Check the path, or copy the file again.")
     try:
+        footer, starts = _footer(path, revision_of(path))
         with path.open("rb") as handle:
-            if handle.read(23) == b"version https://git-lfs":
-                raise BadInput(f"{path}: this is a Git LFS pointer, not the data. Run `git lfs pull`.")
-            yield pq.ParquetFile(handle)
+            file = ParquetFile(
+                handle, metadata=footer, read_dictionary=dictionaries, buffer_size=2**20, pre_buffer=False
+            )
+            file.group_starts = starts
+            yield file
+    except PermissionError as error:
+        raise BadInput(f"{path}: cannot be read ({error.strerror}). Check its permissions.") from error
     except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
         cause = str(error).partition("\n")[0].rstrip(". ")
         raise BadInput(
             f"{path}: the Parquet file is truncated or damaged ({cause}). Copy or download it again."
         ) from error
+
+
+@functools.lru_cache(maxsize=4)
+def _footer(path: Path, revision: tuple[int, ...]) -> tuple[pq.FileMetaData, NDArray[np.intp]]:
+    """A footer grows with the file's episodes, so parsing it for each of them would take quadratic time."""
+    with path.open("rb") as handle:
+        refuse_lfs_pointer(handle, path)
+        handle.seek(max(revision[1] - 8, 0))
+        if (end := handle.read(8)).endswith(b"PAR1"):
+            limits.FOOTER.check(int.from_bytes(end[:4], "little"), path)
+        footer = pq.read_metadata(handle)
+    counts = [footer.row_group(group).num_rows for group in range(footer.num_row_groups)]
+    if min(counts, default=0) < 0 or sum(counts) != footer.num_rows:
+        raise OSError("its counts of rows disagree")
+    return footer, np.cumsum([0, *counts])

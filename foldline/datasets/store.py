@@ -88,7 +88,12 @@ def load_episode(folder: Path) -> Episode:
         state=motion["state"].astype(np.float32),
         action=motion["action"].astype(np.float32),
         videos={
-            key: VideoFile(folder / f"camera-{number}.mp4", len(time), colours=colours.get(str(number)))
+            key: VideoFile(
+                folder / f"camera-{number}.mp4",
+                len(time),
+                colours=colours.get(str(number)),
+                episode=manifest.name,
+            )
             for number, key in enumerate(manifest.cameras)
         },
         side=ArrayFile(folder / "side.npz"),

@@ -2,15 +2,19 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from foldline.datasets.files import open_parquet
+from foldline import limits
+from foldline.datasets.parquet import read_whole
+from foldline.datasets.sources import HDF5_SUFFIXES, path_of
 from foldline.datasets.spreadsheet import is_blank, read_sheet, readings, unguarded
+from foldline.datasets.storage.filesystem import UriFolder, split_uri
+from foldline.datasets.storage.folder import fetched
 from foldline.errors import BadInput
 
 _PARQUET = (".parquet", ".pq")
@@ -45,13 +49,27 @@ class _Cells:
 
 def is_table(source: str | Path) -> bool:
     """Whether `source` names a descriptor table, and not a dataset."""
-    path = Path(source).expanduser()
-    return path.is_file() or (not path.exists() and path.suffix.lower() in (".csv", ".tsv", *_PARQUET))
+    path = path_of(source)
+    name = (path.name if path else str(source).partition("?")[0]).lower()
+    if path and path.exists():
+        return path.is_file() and not name.endswith(HDF5_SUFFIXES) and name != "info.json"
+    return name.endswith((".csv", ".tsv", *_PARQUET))
 
 
 def read_table(path: str | Path) -> Table:
     """Read a CSV or Parquet table. Columns of text are set aside, with a warning."""
-    path = Path(path).expanduser()
+    if local := path_of(path):
+        return _read_table(local)
+    folder, name = split_uri(str(path))
+    if not (file := UriFolder(folder).find(name)):
+        raise BadInput(f"{path}: there is no such file. Check the URI.")
+    limits.TEXT.check(file.size, file.name)
+    with fetched(file) as local:
+        table = _read_table(local)
+    return replace(table, warnings=tuple(text.replace(local.name, name) for text in table.warnings))
+
+
+def _read_table(path: Path) -> Table:
     cells = _parquet_cells(path) if path.suffix.lower() in _PARQUET else _csv_cells(path)
     if not cells.places:
         raise BadInput(f"{path}: there are no rows under the header. Add a row for each episode.")
@@ -101,9 +119,7 @@ def _csv_cells(path: Path) -> _Cells:
 
 
 def _parquet_cells(path: Path) -> _Cells:
-    with open_parquet(path) as file:
-        table = file.read()
-    columns = []
+    table, columns = read_whole(path), []
     for name, column in zip(table.column_names, table.columns, strict=True):
         if name.startswith("__index_level_"):  # pandas' unnamed row labels
             continue

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from foldline import atomic
+from foldline import atomic, limits
 from foldline.datasets.arrays import ArrayFile, write_arrays
 from foldline.errors import BadInput
 
@@ -60,7 +60,7 @@ def read_track(path: Path) -> Track:
     """Read and check a track file."""
     if not path.is_file():
         raise BadInput(f"{path}: there is no such file. Give a track, as .npz.")
-    arrays = ArrayFile(path)
+    arrays = ArrayFile(path, limits.BLOCK)
     if missing := [key for key in ("time", "points", "held", "rest") if key not in arrays]:
         raise BadInput(
             f"{path}: this track has no {' or '.join(missing)}. It needs time [T], points [T, N, 3], "

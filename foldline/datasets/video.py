@@ -1,12 +1,9 @@
-"""Video's public names. `decoding` reads it and `encoding` writes it."""
+"""Video's public names. `mp4` and `decoding` read it, and `encoding` writes it."""
 
 from foldline.datasets.decoding import (
     VideoArray,
     VideoFile,
-    VideoHeader,
-    frame_count,
     frame_numbers,
-    read_header,
 )
 from foldline.datasets.encoding import (
     AV1_SMALLEST_SIDE,
@@ -18,6 +15,7 @@ from foldline.datasets.encoding import (
     video_writer,
     write_video,
 )
+from foldline.datasets.mp4 import VideoHeader, frame_count, read_header
 
 __all__ = [
     "AV1_SMALLEST_SIDE",

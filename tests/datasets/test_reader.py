@@ -1,21 +1,16 @@
 import codecs
-import json
 import shutil
 
 import cv2
 import numpy as np
-import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from foldline.datasets import CameraFormat, open_dataset, write_video
 from foldline.errors import BadInput
-from tests.factories import CAMERA, barcodes, make_dataset, make_v2_dataset, read_barcode
-
-DATA = "data/chunk-000/episode_000001.parquet"
-VIDEO = f"videos/chunk-000/{CAMERA}/episode_000001.mp4"
+from tests.datasets.edits import DATA, VIDEO, codes, edit_info, edit_table
+from tests.factories import CAMERA, barcodes, make_dataset, make_v2_dataset
 
 
 @pytest.fixture(scope="module")
@@ -27,22 +22,6 @@ def pristine(tmp_path_factory):
 @pytest.fixture
 def root(tmp_path, pristine):
     return shutil.copytree(pristine[0], tmp_path / "my données [1] {x}")
-
-
-def edit_info(root, change):
-    info = json.loads((root / "meta/info.json").read_text())
-    change(info)
-    (root / "meta/info.json").write_text(json.dumps(info))
-
-
-def edit_table(path, row_group_size=None, **columns):
-    table = pq.read_table(path).to_pydict() | columns
-    kept = {name: values for name, values in table.items() if values is not None}
-    pq.write_table(pa.table(kept), path, row_group_size=row_group_size)
-
-
-def codes(frames):
-    return [read_barcode(frame) for frame in frames]
 
 
 def only_warning(dataset):

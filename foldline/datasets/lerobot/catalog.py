@@ -1,17 +1,20 @@
 """The list of a dataset's episodes, and the files that hold each, whatever the format version."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, Field, Json, ValidationError, field_validator
 
+from foldline import limits
 from foldline.datasets.episode import Scalar
-from foldline.datasets.files import first_fault, open_parquet, read_json_lines
+from foldline.datasets.faults import Faults
+from foldline.datasets.files import first_fault, read_json_lines
 from foldline.datasets.lerobot import layout
-from foldline.datasets.lerobot.faults import Faults
 from foldline.datasets.lerobot.info import Info
+from foldline.datasets.parquet import read_rows
+from foldline.datasets.storage.folder import File, Folder, fetched
 from foldline.errors import BadInput
 
 
@@ -20,11 +23,11 @@ class _Place(BaseModel):
 
     chunk_index: int = Field(default=0, ge=0)
     file_index: int = Field(default=0, ge=0)
-    from_timestamp: float = Field(default=0, ge=0, allow_inf_nan=False)
+    from_timestamp: float = Field(default=0, ge=0, le=1e9, allow_inf_nan=False)
 
 
 class _Row(BaseModel):
-    episode_index: int = Field(ge=0)
+    episode_index: int = Field(ge=0, lt=2**53)
     length: int | None = None
     tasks: list[str] = []
     group: str | None = Field(default=None, alias=layout.GROUP)
@@ -37,24 +40,36 @@ class _Row(BaseModel):
         return [task for task in (tasks if isinstance(tasks, list) else [tasks]) if isinstance(task, str)]
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Located:
+    """Where one of an episode's files should be."""
+
+    relative: str
+    file: File | None
+    """None if it is missing."""
+    begins: float = 0
+    """s into a video, of the episode's first frame."""
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
 class Entry:
-    """What the metadata says about one episode. The files may not exist."""
+    """What the metadata says about one episode."""
 
     index: int
     length: int | None
-    tasks: list[str]
-    data: Path
-    videos: Mapping[str, tuple[Path, float]]
-    """The file, and the time in it of the episode's first frame in s, by feature key."""
+    task: str
+    data: Located
+    videos: Mapping[str, Located]
+    """By feature key."""
     group: str | None
     provenance: Mapping[str, Scalar]
 
 
-def read_catalog(root: Path, info: Info, video_keys: Sequence[str], faults: Faults) -> list[Entry]:
+def read_catalog(folder: Folder, info: Info, video_keys: Sequence[str], faults: Faults) -> list[Entry]:
     """Every episode that the metadata lists, in order."""
     entries: dict[int, Entry] = {}
-    for path, fields in _episode_rows(root, info, faults):
+    finder = _Finder(folder, info, faults)
+    for path, fields in _episode_rows(folder, info, faults):
         places = {
             prefix: {
                 name: value
@@ -69,69 +84,81 @@ def read_catalog(root: Path, info: Info, video_keys: Sequence[str], faults: Faul
             raise BadInput(f"{path}: an episode's {first_fault(error)}. Copy the file again.") from error
         if row.episode_index in entries:
             raise BadInput(f"{path}: episode {row.episode_index} is listed twice. Delete one entry.")
+        limits.EPISODES.check(len(entries) + 1, path)
+        limits.FRAMES.check(row.length or 0, f"{path}, episode {row.episode_index}")
         entries[row.episode_index] = Entry(
             index=row.episode_index,
             length=row.length,
-            tasks=row.tasks,
-            data=_find(root, info, row, None, faults),
-            videos={
-                key: (_find(root, info, row, key, faults), row.places[f"videos/{key}"].from_timestamp)
-                for key in video_keys
-            },
+            task=next(iter(row.tasks), ""),
+            data=finder.locate(row, None),
+            videos={key: finder.locate(row, key) for key in video_keys},
             group=row.group,
             provenance=row.provenance or {},
         )
     return [entries[index] for index in sorted(entries)]
 
 
-def read_tasks(root: Path) -> dict[int, str]:
+def read_tasks(folder: Folder) -> dict[int, str]:
     """Instructions by `task_index`."""
-    rows = []
-    if (path := root / "meta/tasks.parquet").is_file():
-        with open_parquet(path) as file:
-            rows = file.read().to_pylist()
-    elif (path := root / "meta/tasks.jsonl").is_file():
-        rows = read_json_lines(path)
+    file = folder.find("meta/tasks.parquet") or folder.find("meta/tasks.jsonl")
+    rows = _rows(file) if file else ()
     pairs = ((row.get("task_index"), row.get("task", row.get("__index_level_0__"))) for row in rows)
     return {index: task for index, task in pairs if isinstance(index, int) and isinstance(task, str)}
 
 
-def _episode_rows(root: Path, info: Info, faults: Faults) -> list[tuple[Path, dict[str, Any]]]:
-    if info.codebase_version == "v3.0":
-        rows = []
-        for path in sorted(root.glob("meta/episodes/*/[!.]*.parquet")):
-            with open_parquet(path) as file:
-                wanted = [name for name in file.schema_arrow.names if not name.startswith("stats/")]
-                rows += [(path, fields) for fields in file.read(wanted).to_pylist()]
-        if rows:
-            return rows
+def _rows(file: File) -> Iterator[dict[str, Any]]:
+    is_parquet = file.name.lower().endswith(".parquet")
+    # A v3.0 episode's statistics, which are not read, can be many times the rest.
+    (limits.ARRAY if is_parquet else limits.TEXT).check(file.size, file.name)
+    with fetched(file) as path:
+        yield from read_rows(path, leave_out="stats/") if is_parquet else read_json_lines(path)
+
+
+def _episode_rows(folder: Folder, info: Info, faults: Faults) -> Iterator[tuple[str, dict[str, Any]]]:
+    shared = info.codebase_version == "v3.0"
+    paths = folder.glob("meta/episodes/*/*.parquet") if shared else ["meta/episodes.jsonl"]
+    if files := [file for file in map(folder.find, paths) if file]:
+        return ((file.name, fields) for file in files for fields in _rows(file))
+    if shared:
         raise BadInput(
-            f"{root / 'meta/episodes'}: no episodes are listed there, as a v3.0 dataset needs. Copy the "
-            "folder again. If the recording was cut short, LeRobot never wrote it."
+            f"{folder.shown('meta/episodes')}: no episodes are listed there, as a v3.0 dataset needs. Copy "
+            "the folder again. If the recording was cut short, LeRobot never wrote it."
         )
-    if (path := root / "meta/episodes.jsonl").is_file():
-        return [(path, fields) for fields in read_json_lines(path)]
     faults.add("meta/episodes.jsonl is missing, so the episodes are listed from the files in data/")
-    numbers = (file.stem.removeprefix("episode_") for file in root.glob("data/*/episode_*.parquet"))
-    return [(path, {"episode_index": number}) for number in numbers if number.isdecimal()]
+    found = (re.search(r"_([0-9]+)\.\w+$", path) for path in folder.glob("data/*/episode_*.parquet"))
+    return ((folder.shown("data"), {"episode_index": number[1]}) for number in found if number)
 
 
-def _find(root: Path, info: Info, row: _Row, video_key: str | None, faults: Faults) -> Path:
-    """An episode's data file or video, by the declared template or else by the standard one."""
-    kind, declared = ("video_path", info.video_path) if video_key else ("data_path", info.data_path)
-    values: dict[str, int | str] = {"video_key": video_key or "", "episode_index": row.episode_index}
-    if info.codebase_version == "v3.0":
-        standard, place = layout.V3_PATHS[kind], row.places[f"videos/{video_key}" if video_key else "data"]
-        values |= {"chunk_index": place.chunk_index, "file_index": place.file_index}
-    else:
-        standard = layout.V2_PATHS[kind]
-        values["episode_chunk"] = row.episode_index // info.chunks_size
-    usual = layout.locate(root, standard, values)
-    if not declared:
-        return usual
-    path = layout.locate(root, declared, values)
-    unknown = set(layout.placeholders(declared)) - set(values)
-    if unknown or (not path.is_file() and usual.is_file()):
-        faults.add(f"{kind} in {layout.INFO} is wrong ('{declared}'), so the standard layout is used")
-        return usual
-    return path
+class _Finder:
+    """Finds an episode's files, by the declared template or else by the standard one."""
+
+    def __init__(self, folder: Folder, info: Info, faults: Faults) -> None:
+        self._folder, self._info, self._faults = folder, info, faults
+        self._last: dict[str | None, tuple[str, File | None]] = {}
+
+    def locate(self, row: _Row, video_key: str | None) -> Located:
+        info, place = self._info, row.places[f"videos/{video_key}" if video_key else "data"]
+        kind, declared = ("video_path", info.video_path) if video_key else ("data_path", info.data_path)
+        values: dict[str, int | str] = {"video_key": video_key or "", "episode_index": row.episode_index}
+        if info.codebase_version == "v3.0":
+            standard = layout.V3_PATHS[kind]
+            values |= {"chunk_index": place.chunk_index, "file_index": place.file_index}
+        else:
+            standard = layout.V2_PATHS[kind]
+            values["episode_chunk"] = row.episode_index // info.chunks_size
+        usual = layout.fill(standard, values)
+        relative, file = self._find(layout.fill(declared, values) if declared else usual, video_key)
+        if declared and relative != usual:
+            unknown = set(layout.placeholders(declared)) - set(values)
+            if unknown or (not file and self._find(usual, video_key)[1]):
+                self._faults.add(
+                    f"{kind} in {layout.INFO} is wrong ('{declared[:200]}'), so the standard layout is used"
+                )
+                relative, file = self._find(usual, video_key)
+        return Located(relative=relative, file=file, begins=place.from_timestamp)
+
+    def _find(self, relative: str, video_key: str | None) -> tuple[str, File | None]:
+        """In v3.0, many episodes in a row have the same file."""
+        if video_key not in self._last or self._last[video_key][0] != relative:
+            self._last[video_key] = relative, self._folder.find(relative, self._folder.shown(layout.INFO))
+        return self._last[video_key]

@@ -2,9 +2,6 @@
 
 import re
 from collections.abc import Mapping
-from pathlib import Path, PureWindowsPath
-
-from foldline.errors import BadInput
 
 STATE, ACTION = "observation.state", "action"
 ENVIRONMENT = "observation.environment_state"
@@ -31,16 +28,6 @@ def placeholders(template: str) -> list[str]:
     return [match[1] for match in _PLACEHOLDER.finditer(template)]
 
 
-def locate(root: Path, template: str, values: Mapping[str, int | str]) -> Path:
-    """Fill in a path template from a dataset's metadata, which is not trusted with `str.format`.
-
-    Symbolic links are followed wherever they lead: the Hub's cache is made of them.
-    """
-    relative = _PLACEHOLDER.sub(lambda m: str(values.get(m[1], m[0])).zfill(int(m[2] or 0)), template)
-    path = PureWindowsPath(relative)  # Splits at both kinds of slash, and knows drives.
-    if path.anchor or ".." in path.parts or "\0" in relative:
-        raise BadInput(
-            f"{root / INFO}: the path '{relative}' leads outside the dataset's folder. "
-            "Make data_path, video_path and the camera names relative to it, without '..'."
-        )
-    return root.joinpath(*path.parts)
+def fill(template: str, values: Mapping[str, int | str]) -> str:
+    """Fill in a path template from a dataset's metadata, which is not trusted with `str.format`."""
+    return _PLACEHOLDER.sub(lambda m: str(values.get(m[1], m[0])).zfill(int(m[2] or 0)), template)

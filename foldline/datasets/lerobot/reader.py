@@ -1,178 +1,160 @@
 """Opening a LeRobot v2.0, v2.1 or v3.0 folder.
 
-Opening reads the numbers in every data file once, one file at a time, to count frames and find faults.
-An episode's arrays are read again when it is indexed, and pictures only when they are asked for.
+Opening reads the numbers once, a row group at a time, to count frames and find faults. An episode's arrays
+are read again when it is indexed, and pictures only when they are asked for.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import overload
+from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
-from foldline.datasets.arrays import ArrayFile
+from foldline.datasets.arrays import ArrayFile, RemoteArrays
 from foldline.datasets.episode import Dataset, Episode, Schema, Video
+from foldline.datasets.faults import Faults
+from foldline.datasets.lazy import LazyArrays, LazyEpisodes
 from foldline.datasets.lerobot import layout
 from foldline.datasets.lerobot.cameras import CameraFinder
 from foldline.datasets.lerobot.catalog import Entry, read_catalog, read_tasks
-from foldline.datasets.lerobot.faults import Faults, some
-from foldline.datasets.lerobot.info import Info, column_names, declared_cameras, read_info
+from foldline.datasets.lerobot.columns import read_feature
+from foldline.datasets.lerobot.info import (
+    Info,
+    column_names,
+    declared_cameras,
+    declared_width,
+    numeric_extras,
+    read_info,
+)
 from foldline.datasets.lerobot.layout import ACTION, STATE
-from foldline.datasets.lerobot.rows import DataFile, episode_time, fill_gaps, read_data_file
+from foldline.datasets.lerobot.rows import DataFile, Rows, episode_time
+from foldline.datasets.storage.folder import File, Folder
+from foldline.datasets.storage.local import LocalFolder
+from foldline.datasets.survey import UNSURVEYED, Survey, fill_gaps
 from foldline.errors import BadInput
 
+_FILES_KEPT = 4
 
-@dataclass(frozen=True, kw_only=True)
+
+@dataclass(frozen=True, kw_only=True, slots=True)
 class _Found:
-    """An episode whose rows are there."""
+    """An episode whose data file is there."""
 
     entry: Entry
+    file: File
     length: int
-    task: str
     videos: Mapping[str, Video]
 
 
-class _Episodes(Sequence[Episode]):
-    """Loads an episode when it is indexed, keeping the last data file because neighbours share it."""
+class _Reader:
+    """Finds a dataset's episodes, and then loads them."""
 
-    def __init__(self, root: Path, info: Info) -> None:
-        self.found: list[_Found] = []
-        self._root, self._info = root, info
-        self._file: DataFile | None = None
+    def __init__(self, folder: Folder, info: Info, faults: Faults, videos: bool) -> None:
+        self._folder, self._info, self._faults, self._videos = folder, info, faults, videos
+        self._tasks, self._files = read_tasks(folder), dict[File, DataFile]()
+        self.names: dict[str, tuple[str, ...]] = {}
+        self.extras = numeric_extras(info)
+        self.cameras = CameraFinder(folder, info, declared_cameras(folder, info, faults), faults)
 
-    def __len__(self) -> int:
-        return len(self.found)
+    def surveyed(self, present: list[tuple[Entry, File]]) -> list[_Found]:
+        """The episodes that have rows, counted and checked."""
+        found, faults = [], self._faults
+        survey = Survey(self.names, self._info.fps, faults)
+        self._folder.prefetch(file for _, file in present)
+        for entry, file in present:
+            if not (rows := self._rows(entry, file)):
+                faults.add("Episodes with no rows are left out", entry.index)
+                continue
+            length = len(rows.numbers)
+            if entry.length not in (None, length):
+                first = f"Episode {entry.index} declares {entry.length} frames and has {length}."
+                faults.add("The declared length is wrong, so the rows are counted", entry.index, first)
+            if not self.names:
+                self._name({key: values.shape[1] for key, values in rows.vectors.items()})
+            time = episode_time(rows, self._info.fps, entry.index, faults)
+            survey.add(entry.index, file.name, time, rows.vectors)
+            self.extras = [key for key in self.extras if key in rows.columns]
+            if self._videos:
+                self.cameras.check_embedded(entry.index, file, rows)
+            found.append(self._found(entry, file, length))
+        survey.conclude()
+        return found
 
-    @overload
-    def __getitem__(self, index: int) -> Episode: ...
-    @overload
-    def __getitem__(self, index: slice) -> list[Episode]: ...
-    def __getitem__(self, index: int | slice) -> Episode | list[Episode]:
-        if isinstance(index, slice):
-            return [self._load(found) for found in self.found[index]]
-        return self._load(self.found[index])
+    def trusted(self, present: list[tuple[Entry, File]]) -> list[_Found] | None:
+        """The episodes as the metadata has them, or None if it does not say enough."""
+        widths = {key: declared_width(self._info, key) or 0 for key in (STATE, ACTION)}
+        if not all(widths.values()) or any((entry.length or 0) < 1 for entry, _ in present):
+            return None
+        self._name(widths)
+        self._faults.add(UNSURVEYED)
+        return [self._found(entry, file, entry.length or 0) for entry, file in present]
 
-    def rows(self, entry: Entry) -> tuple[DataFile, NDArray[np.intp]]:
-        file = self._file
-        if file is None or file.path != entry.data:
-            try:
-                file = self._file = read_data_file(entry.data)
-            except BadInput as error:
-                raise BadInput(f"{error} It holds episode {entry.index}.") from error
-        # A v2 file is one episode, whatever a renumbering has left in its episode_index column.
-        return file, file.rows_of(entry.index if self._info.codebase_version == "v3.0" else None)
-
-    def _load(self, found: _Found) -> Episode:
-        entry = found.entry
-        file, rows = self.rows(entry)
-        time = episode_time(file, rows, self._info.fps, entry.index, Faults())
-        side = self._root / layout.SIDE_PATH.format(episode_index=entry.index)
+    def load(self, found: _Found) -> Episode:
+        entry, file, fps = found.entry, found.file, self._info.fps
+        rows = self._rows(entry, file)
+        if not rows or len(rows.numbers) != found.length:
+            raise BadInput(
+                f"{file.name}: episode {entry.index} has {len(rows.numbers) if rows else 0} rows, where "
+                f"{found.length} were expected. Open the dataset again, with a survey to count them."
+            )
+        time = episode_time(rows, fps, entry.index, Faults())
+        Survey(self.names, fps, Faults()).check(entry.index, file.name, rows.vectors)
+        task = self._tasks.get(rows.scalars["task_index"][0]) if "task_index" in rows.scalars else None
+        videos = {**found.videos, **(self.cameras.embedded(entry.index, file, rows) if self._videos else {})}
+        extras = [key for key in self.extras if key in rows.columns]
         return Episode(
             name=str(entry.index),
-            task=found.task,
+            task=task or entry.task,
             time=time,
-            state=fill_gaps(file.state[rows], time),
-            action=fill_gaps(file.action[rows], time),
-            videos=dict(found.videos),
-            side=ArrayFile(side) if side.is_file() else {},
+            state=fill_gaps(rows.vectors[STATE], time),
+            action=fill_gaps(rows.vectors[ACTION], time),
+            videos={key: videos[key] for key in self._info.features if key in videos},
+            side=self._side(entry.index),
             group=entry.group,
             provenance=dict(entry.provenance),
+            extras=LazyArrays(extras, partial(read_feature, file, entry.index, rows.numbers)),
         )
 
+    def _side(self, episode: int) -> Mapping[str, NDArray[Any]]:
+        if not (file := self._folder.find(layout.SIDE_PATH.format(episode_index=episode))):
+            return {}
+        return RemoteArrays(file) if self._folder.remote else ArrayFile(file.fetch())
 
-class _Survey:
-    """Checks the numbers of each episode in turn, and then of all together."""
+    def _name(self, widths: Mapping[str, int]) -> None:
+        self.names |= {key: column_names(self._info, key, n, self._faults) for key, n in widths.items()}
 
-    def __init__(self, info: Info, faults: Faults) -> None:
-        self.names: dict[str, tuple[str, ...]] = {}
-        self._info, self._faults = info, faults
-        self._extremes: dict[str, NDArray[np.float32]] = {}
-        self._step_moments = np.zeros(3)
+    def _found(self, entry: Entry, file: File, length: int) -> _Found:
+        return _Found(entry=entry, file=file, length=length, videos=self.cameras.usable(entry, length))
 
-    def add(self, episode: int, file: DataFile, rows: NDArray[np.intp]) -> None:
-        steps = np.diff(episode_time(file, rows, self._info.fps, episode, self._faults))
-        self._step_moments += len(steps), steps.sum(), (steps**2).sum()
-        for key, values in ((STATE, file.state[rows]), (ACTION, file.action[rows])):
-            if key not in self.names:
-                self.names[key] = column_names(self._info, key, values.shape[1], self._faults)
-            values = np.where(np.isfinite(values), values, np.nan)
-            self._check(key, values, episode, file.path)
-            seen = np.concatenate([values, self._extremes.get(key, values[:0])])
-            self._extremes[key] = np.stack([np.nanmin(seen, axis=0), np.nanmax(seen, axis=0)])
-
-    def _check(self, key: str, values: NDArray[np.float32], episode: int, path: Path) -> None:
-        names, gaps = self.names[key], np.isnan(values)
-        if values.shape[1] != len(names):
-            raise BadInput(
-                f"{path}: {key} has {values.shape[1]} values in episode {episode}, and {len(names)} in "
-                "the episodes before. Keep recordings of different robots in separate datasets."
-            )
-        for column in np.flatnonzero(gaps.any(axis=0)):
-            what = f"{key} column '{names[column]}' is NaN or infinite"
-            if gaps[:, column].all():
-                raise BadInput(f"{path}: {what} throughout episode {episode}. Delete or record it again.")
-            first = f"The first is frame {gaps[:, column].argmax()} of episode {episode}."
-            self._faults.add(f"{what} in some frames, which are interpolated", episode, first)
-
-    def conclude(self) -> None:
-        count, total, squares = self._step_moments
-        if not count:
-            return
-        step, fps = total / count, self._info.fps
-        if abs(step * fps - 1) > 0.02:
-            self._faults.add(
-                f"The dataset declares {fps:g} fps, but its timestamps run at {1 / step:.3g} fps. "
-                "Speeds are measured by the timestamps"
-            )
-        if (jitter := np.sqrt(max(squares / count - step**2, 0))) > 0.02 * step:
-            self._faults.add(
-                f"Frames are irregular: {1000 * step:.1f} ms apart, give or take {1000 * jitter:.1f} ms"
-            )
-        for key, (low, high) in self._extremes.items():
-            if constant := [self.names[key][column] for column in np.flatnonzero(low == high)]:
-                self._faults.add(
-                    f"{key} never changes in {some(constant)}. A trainer divides by each column's spread, "
-                    "so any other value there later becomes a huge input"
-                )
+    def _rows(self, entry: Entry, file: File) -> Rows | None:
+        data = self._files.pop(file, None) or DataFile(file, shared=self._info.codebase_version == "v3.0")
+        self._files = dict([*self._files.items(), (file, data)][-_FILES_KEPT:])
+        return data.rows(entry.index)
 
 
-def read_lerobot(root: Path, *, videos: bool = True) -> Dataset:
-    """Open the dataset in `root`. Without `videos`, no picture is looked for and episodes have none."""
-    info, tasks, faults = read_info(root), read_tasks(root), Faults()
-    declared = declared_cameras(root, info, faults)
-    video_keys = [key for key in declared if videos and info.features[key].dtype == "video"]
-    entries = read_catalog(root, info, video_keys, faults)
-    episodes, survey = _Episodes(root, info), _Survey(info, faults)
-    cameras = CameraFinder(root, info, declared, faults)
+def read_lerobot(root: Folder | Path, *, videos: bool = True, survey: bool = True) -> Dataset:
+    """Open the dataset in `root`. The options are those of `open_dataset`."""
+    folder = root if isinstance(root, Folder) else LocalFolder(root)
+    info, faults = read_info(folder), Faults()
+    reader = _Reader(folder, info, faults, videos)
+    keys = [key for key in reader.cameras.formats() if videos and info.features[key].dtype == "video"]
+    entries = read_catalog(folder, info, keys, faults)
     for entry in entries:
-        if not entry.data.is_file():
-            first = f"The first file is {entry.data.relative_to(root).as_posix()}."
+        if not entry.data.file:
+            first = f"The first file is {entry.data.relative}."
             faults.add("Episodes whose data file is missing are left out", entry.index, first)
-            continue
-        file, rows = episodes.rows(entry)
-        if not len(rows):
-            faults.add("Episodes with no rows are left out", entry.index)
-            continue
-        if entry.length not in (None, len(rows)):
-            first = f"Episode {entry.index} declares {entry.length} frames and has {len(rows)}."
-            faults.add("The declared length is wrong, so the rows are counted", entry.index, first)
-        survey.add(entry.index, file, rows)
-        task = tasks.get(file.scalars["task_index"][rows[0]]) if "task_index" in file.scalars else None
-        episodes.found.append(
-            _Found(
-                entry=entry,
-                length=len(rows),
-                task=task or next(iter(entry.tasks), ""),
-                videos=cameras.videos(entry, file, rows) if videos else {},
-            )
+    present = [(entry, entry.data.file) for entry in entries if entry.data.file]
+    found = (None if survey else reader.trusted(present)) or reader.surveyed(present)
+    if not found:
+        first = folder.shown(entries[0].data.relative) if entries else ""
+        cause = f"{first} is missing or empty" if entries else "its metadata lists none"
+        raise BadInput(
+            f"{folder.name}: the dataset has no episodes: {cause}. Check data_path in {layout.INFO}, or "
+            "copy the dataset again."
         )
-    if not episodes.found:
-        cause = f"{entries[0].data} is missing or empty" if entries else "its metadata lists none"
-        raise BadInput(f"{root}: the dataset has no episodes: {cause}. Copy or download it again.")
-    survey.conclude()
-    lengths = tuple(found.length for found in episodes.found)
+    lengths = tuple(episode.length for episode in found)
     totals = (("episodes", info.total_episodes, len(lengths)), ("frames", info.total_frames, sum(lengths)))
     for noun, claimed, counted in totals:
         if claimed not in (None, counted):
@@ -182,11 +164,13 @@ def read_lerobot(root: Path, *, videos: bool = True) -> Dataset:
         schema=Schema(
             fps=info.fps,
             robot_type=info.robot_type,
-            state_names=survey.names[STATE],
-            action_names=survey.names[ACTION],
-            cameras=cameras.formats(),
+            state_names=reader.names[STATE],
+            action_names=reader.names[ACTION],
+            cameras=reader.cameras.formats(),
         ),
-        episodes=episodes,
+        episodes=LazyEpisodes(found, reader.load),
         lengths=lengths,
-        warnings=faults.warnings(len(entries)),
+        warnings=(*folder.notes, *faults.warnings(len(entries))),
+        features=info.declared_features,
+        extras=tuple(reader.extras),
     )

@@ -1,91 +1,145 @@
-"""The rows of a dataset's Parquet files: each episode's times, states and actions."""
+"""The rows of a dataset's Parquet files, read a row group at a time."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from foldline.datasets.files import open_parquet
-from foldline.datasets.lerobot.faults import Faults
+from foldline import limits
+from foldline.datasets.faults import Faults
+from foldline.datasets.files import ParquetFile, open_parquet
+from foldline.datasets.lerobot.columns import plain, read_numbers, row_groups
 from foldline.datasets.lerobot.layout import ACTION, STATE
+from foldline.datasets.storage.folder import File, fetched
 from foldline.errors import BadInput
 
-_SCALARS = ("timestamp", "episode_index", "frame_index", "task_index")
+_EPISODE = "episode_index"
+_SCALARS = ("timestamp", "frame_index", "task_index")
 _FRACTIONS = {"milliseconds": 1e3, "microseconds": 1e6, "nanoseconds": 1e9}
+_AGAIN = "Convert the dataset again."
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class DataFile:
-    """The numeric columns of one data file, which may hold many episodes."""
+class Rows:
+    """One episode's numbers as they are stored, in frame order."""
 
-    path: Path
-    state: NDArray[np.float32]
-    action: NDArray[np.float32]
+    numbers: NDArray[np.intp]
+    """[T] each row's number in the file."""
+    vectors: dict[str, NDArray[np.float32]]
+    """The state and the action, by key."""
     scalars: dict[str, NDArray[np.float64]]
-    """Those of `timestamp`, `episode_index`, `frame_index` and `task_index` that the file has."""
+    """Those of `timestamp`, `frame_index` and `task_index` that the file has."""
     columns: list[str]
-
-    def rows_of(self, episode: int | None) -> NDArray[np.intp]:
-        """The row numbers of an episode in frame order. `None` takes the whole file as one episode."""
-        if episode is None:
-            rows = np.arange(len(self.state))
-        elif "episode_index" in self.scalars:
-            rows = np.flatnonzero(self.scalars["episode_index"] == episode)
-        else:
-            raise BadInput(f"{self.path}: there is no 'episode_index' column. Convert the dataset again.")
-        if "frame_index" in self.scalars:
-            return rows[np.argsort(self.scalars["frame_index"][rows], kind="stable")]
-        return rows
+    """All that the file has."""
 
 
-def read_data_file(path: Path) -> DataFile:
-    """Read everything that Foldline uses from a data file, apart from embedded images."""
-    with open_parquet(path) as file:
-        columns = file.schema_arrow.names
-        for key in (STATE, ACTION):
-            if columns.count(key) != 1:
-                raise BadInput(f"{path}: there is no '{key}' column. Convert the dataset again.")
-        table = file.read([STATE, ACTION, *(key for key in _SCALARS if key in columns)])
-    with np.errstate(over="ignore"):
-        state, action = (_matrix(path, table, key).astype(np.float32) for key in (STATE, ACTION))
-    scalars = {key: _matrix(path, table, key)[:, 0] for key in _SCALARS if key in columns}
-    return DataFile(path=path, state=state, action=action, scalars=scalars, columns=columns)
+class DataFile:
+    """Finds episodes in one data file. It keeps the last row group read, because neighbours may share it."""
 
+    def __init__(self, file: File, *, shared: bool) -> None:
+        """Unless it is `shared`, the file is one episode, whatever a renumbering has left in its columns."""
+        self.file, self._shared = file, shared
+        self._columns: list[str] = []
+        self._starts = np.zeros(0, np.intp)
+        self._runs = np.zeros((0, 3), np.int64)  # (episode, first row, end), by episode
+        self._kept: tuple[int, dict[str, NDArray[Any]]] = (-1, {})
 
-def _matrix(path: Path, table: pa.Table, key: str) -> NDArray[np.float64]:
-    """[rows, values] from a column of numbers or of lists, with NaN for nulls."""
-    column = table[key].combine_chunks()
-    present = column.is_valid().to_numpy(zero_copy_only=False)
-    column, widths = column.drop_null(), {1}
-    if hasattr(column, "value_lengths"):
-        column, widths = column.flatten(), set(column.value_lengths().unique().to_pylist()) or {1}
-    if len(widths) > 1 or 0 in widths:
-        raise BadInput(
-            f"{path}: rows of '{key}' hold {' or '.join(map(str, sorted(widths)))} values. "
-            "Convert the dataset again, with the same joints in every row."
+    def rows(self, episode: int) -> Rows | None:
+        """None if the episode has no rows."""
+        with fetched(self.file, episode) as path, open_parquet(path) as parquet:
+            if not self._columns:
+                self._index(parquet)
+            spans = self._spans(episode)
+            limits.FRAMES.check(sum(end - first for first, end in spans), self.file.name)
+            if not spans:
+                return None
+            numbers = np.concatenate([np.arange(*span) for span in spans])
+            parts = [
+                {key: values[within] for key, values in self._group(parquet, group).items()}
+                for group, within in row_groups(self._starts, numbers)
+            ]
+            for key in parts[0]:
+                self._refuse_ragged(key, {part[key].shape[1] for part in parts})
+        found = {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
+        order = np.argsort(found.get("frame_index", numbers[:, None])[:, 0], kind="stable")
+        return Rows(
+            numbers=numbers[order],
+            vectors={key: found[key][order] for key in (STATE, ACTION)},
+            scalars={key: found[key][order, 0] for key in _SCALARS if key in found},
+            columns=self._columns,
         )
-    try:
-        numbers = column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
-    except pa.ArrowException as error:
-        raise BadInput(
-            f"{path}: '{key}' holds {table[key].type}, not numbers. Convert the dataset again."
-        ) from error
-    matrix = np.full((table.num_rows, widths.pop()), np.nan)
-    matrix[present] = numbers.reshape(-1, matrix.shape[1])
-    return matrix
+
+    def _index(self, parquet: ParquetFile) -> None:
+        columns = parquet.schema_arrow.names
+        for key in (STATE, ACTION, *[_EPISODE] * self._shared):
+            if columns.count(key) != 1:
+                raise BadInput(f"{self.file.name}: there is no '{key}' column. {_AGAIN}")
+        self._starts, runs = parquet.group_starts, [self._runs]
+        for group in range(parquet.num_row_groups if self._shared else 0):
+            episodes = self._read(parquet, group, [_EPISODE])[_EPISODE][:, 0]
+            episodes = np.nan_to_num(episodes, nan=-1).clip(-1, 2**53).astype(np.int64)
+            firsts = np.flatnonzero(np.diff(episodes, prepend=-2))
+            spans = self._starts[group] + np.column_stack([firsts, np.append(firsts, len(episodes))[1:]])
+            runs.append(np.column_stack([episodes[firsts], spans]))
+        found = np.concatenate(runs)
+        self._runs, self._columns = np.asfortranarray(found[found[:, 0].argsort(kind="stable")]), columns
+
+    def _spans(self, episode: int) -> list[tuple[int, int]]:
+        if not self._shared:
+            return [(0, int(self._starts[-1]))] if self._starts[-1] else []
+        low, high = np.searchsorted(self._runs[:, 0], [episode, episode + 1])
+        return [(first, end) for _, first, end in self._runs[low:high].tolist()]
+
+    def _group(self, parquet: ParquetFile, group: int) -> dict[str, NDArray[Any]]:
+        if self._kept[0] != group:
+            keys = [key for key in (STATE, ACTION, *_SCALARS) if self._columns.count(key) == 1]
+            self._kept = group, self._read(parquet, group, keys)
+        return self._kept[1]
+
+    def _read(self, parquet: ParquetFile, group: int, keys: Sequence[str]) -> dict[str, NDArray[Any]]:
+        table = read_numbers(parquet, group, keys, self.file.name)
+        return {key: self._matrix(table, key) for key in keys}
+
+    def _matrix(self, table: pa.Table, key: str) -> NDArray[Any]:
+        """[rows, values] from a column of numbers or of lists, with NaN for nulls."""
+        column = plain(table[key].combine_chunks())
+        present = column.is_valid().to_numpy(zero_copy_only=False)
+        column, widths = column.drop_null(), {1}
+        if hasattr(column, "value_lengths"):
+            column, widths = column.flatten(), set(column.value_lengths().unique().to_pylist()) or {1}
+        self._refuse_ragged(key, widths)
+        width = widths.pop()
+        limits.JOINTS.check(width, f"{self.file.name}, '{key}'")
+        limits.BLOCK.check(8 * width * table.num_rows, self.file.name)  # Null rows take no room until now.
+        try:
+            numbers = column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+        except pa.ArrowException as error:
+            raise BadInput(
+                f"{self.file.name}: '{key}' holds {table[key].type}, not numbers. {_AGAIN}"
+            ) from error
+        matrix = np.full((table.num_rows, width), np.nan, np.float32 if key in (STATE, ACTION) else float)
+        with np.errstate(over="ignore"):
+            matrix[present] = numbers.reshape(-1, width)
+        return matrix
+
+    def _refuse_ragged(self, key: str, widths: set[int]) -> None:
+        if len(widths) > 1 or 0 in widths:
+            raise BadInput(
+                f"{self.file.name}: rows of '{key}' hold {' or '.join(map(str, sorted(widths)))} values. "
+                "Convert the dataset again, with the same joints in every row."
+            )
 
 
-def episode_time(
-    file: DataFile, rows: NDArray[np.intp], fps: float, episode: int, faults: Faults
-) -> NDArray[np.float64]:
+def episode_time(rows: Rows, fps: float, episode: int, faults: Faults) -> NDArray[np.float64]:
     """[T] s from the first frame: as recorded if the timestamps are usable, else evenly spaced."""
-    even = np.arange(len(rows)) / fps
-    if "timestamp" not in file.scalars:
+    even = np.arange(len(rows.numbers)) / fps
+    if "timestamp" not in rows.scalars:
         faults.add(f"There are no timestamps, so frames are taken to be 1/{fps:g} s apart", episode)
         return even
-    stamps = file.scalars["timestamp"][rows]
+    stamps = rows.scalars["timestamp"]
     if not (np.isfinite(stamps).all() and (np.diff(stamps) > 0).all()):
         faults.add(
             f"Timestamps are blank or do not increase, so frames are taken to be 1/{fps:g} s apart", episode
@@ -97,13 +151,3 @@ def episode_time(
             faults.add(f"Timestamps are in {unit}, and are converted to seconds", episode)
             return time / per_second
     return time
-
-
-def fill_gaps(values: NDArray[np.float32], time: NDArray[np.float64]) -> NDArray[np.float32]:
-    """A copy with NaN and infinite values interpolated over time. Each column needs a finite value."""
-    filled = values.copy()
-    for column in filled.T:
-        known = np.isfinite(column)
-        if not known.all():
-            column[~known] = np.interp(time[~known], time[known], column[known])
-    return filled

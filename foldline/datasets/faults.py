@@ -13,10 +13,10 @@ class Faults:
     """Warnings in the order met, each with the episodes it applies to."""
 
     def __init__(self) -> None:
-        self._episodes: dict[str, list[int]] = {}
+        self._episodes: dict[str, list[int | str]] = {}
         self._examples: dict[str, str] = {}
 
-    def add(self, sentence: str, episode: int | None = None, example: str = "") -> None:
+    def add(self, sentence: str, episode: int | str | None = None, example: str = "") -> None:
         """Record a fault. `sentence` has no full stop. Only the first `example` of a fault is kept."""
         self._episodes.setdefault(sentence, []).extend([] if episode is None else [episode])
         self._examples.setdefault(sentence, example)
@@ -29,7 +29,7 @@ class Faults:
         )
 
 
-def _scope(episodes: list[int], total: int) -> str:
+def _scope(episodes: list[int | str], total: int) -> str:
     if len(episodes) <= 1:
         return "".join(f" (episode {episode})" for episode in episodes)
     return f" (all {total} episodes)" if len(episodes) == total else f" (episodes {some(episodes)})"

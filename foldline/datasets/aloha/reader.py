@@ -1,0 +1,182 @@
+"""Opening a folder of HDF5 episodes. Each has `observations/qpos` and `action`, and states little else."""
+
+import functools
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from foldline import limits
+from foldline.datasets.aloha.cameras import CameraFinder
+from foldline.datasets.aloha.hdf5 import Recording, open_recording
+from foldline.datasets.aloha.motion import (
+    EXTRAS,
+    VECTORS,
+    Vectors,
+    column_names,
+    has_rows,
+    read_vectors,
+    stated_rate,
+)
+from foldline.datasets.aloha.settings import FILE, read_settings
+from foldline.datasets.episode import Dataset, Episode, Schema, Video
+from foldline.datasets.faults import Faults, some
+from foldline.datasets.lazy import LazyArrays, LazyEpisodes
+from foldline.datasets.lerobot.layout import ACTION, STATE
+from foldline.datasets.storage.folder import File, Folder
+from foldline.datasets.survey import Survey, fill_gaps
+from foldline.errors import BadInput
+
+VERSION = "aloha"
+
+_BASE_AT_REST = 0.02  # m/s and rad/s
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class _Found:
+    """An episode's file, and what opening found in it."""
+
+    file: File
+    name: str
+    length: int
+    task: str
+    simulated: bool
+    extras: tuple[str, ...]
+    videos: Mapping[str, Video]
+
+
+class _Reader:
+    """Looks over each file in turn. The first episode decides the rate and the columns."""
+
+    def __init__(self, folder: Folder) -> None:
+        self.settings, self.faults = read_settings(folder), Faults()
+        self.cameras = CameraFinder(self.faults, self.settings.colours == "bgr")
+        self.fps = self.settings.fps or 0.0
+        self.names: dict[str, tuple[str, ...]] = {}
+        self.survey: Survey | None = None
+        self.refusal = ""
+        """Why the first file that is not an episode is not one."""
+        self._task = re.sub(r"[_\s]+", " ", re.split(r"[/\\]", folder.name.partition("@")[0])[-1])
+
+    def find(self, recording: Recording, file: File, name: str) -> _Found | None:
+        if not (vectors := self._usable(recording, name)):
+            return None
+        length = len(vectors[STATE])
+        if not self.survey:
+            self.fps = self.fps or stated_rate(recording, self.faults)
+            self.names = column_names(vectors, self.settings, self.faults, file.name)
+            self.survey = Survey(self.names, self.fps, self.faults)
+        self.survey.add(name, file.name, np.arange(length) / self.fps, vectors)
+        extras = tuple(key for key, path in EXTRAS.items() if has_rows(recording, path, length))
+        base = recording.numbers("base_action") if "base_action" in extras else None
+        if base is not None and np.abs(base).mean() > _BASE_AT_REST:
+            self.faults.add("The base is driven, and Foldline simulates arms that are fixed to a table", name)
+        stated = (recording.attribute(key) for key in ("language_instruction", "instruction", "task"))
+        task = self.settings.task or next((text for text in stated if text and isinstance(text, str)), None)
+        return _Found(
+            file=file,
+            name=name,
+            length=length,
+            task=task or self._task,
+            simulated=recording.attribute("sim") in (True, "True", "true"),
+            extras=extras,
+            videos=self.cameras.videos(recording, file, name, length),
+        )
+
+    def _usable(self, recording: Recording, name: str) -> Vectors | None:
+        if missing := [path for path in VECTORS.values() if recording.array(path) is None]:
+            held = recording.names("") + [f"observations/{n}" for n in recording.names("observations")]
+            cause = f"{recording.name} has no {' or '.join(missing)}. It holds {some(held) or 'nothing'}."
+            self.faults.add("Files that are not ALOHA episodes are left out", name, cause)
+            self.refusal = self.refusal or cause
+            return None
+        vectors = read_vectors(recording, self.faults, name)
+        if len(vectors[STATE]):
+            return vectors
+        self.faults.add("Episodes with no rows are left out", name)
+        return None
+
+
+def read_aloha(folder: Folder, paths: Sequence[str], *, videos: bool = True) -> Dataset:
+    """Open these files of a folder. Without `videos`, episodes have no pictures."""
+    limits.EPISODES.check(len(paths), folder.name)
+    reader, found = _Reader(folder), []
+    faults, cameras = reader.faults, reader.cameras
+    for path, name in _episode_names(paths).items():
+        if not (file := folder.find(path)):
+            faults.add("Episodes whose data file is missing are left out", name, f"The first file is {path}.")
+            continue
+        with open_recording(file, name) as recording:
+            found += filter(None, [reader.find(recording, file, name)])
+    if not found or not reader.survey:
+        raise BadInput(
+            f"{folder.name}: there are no ALOHA episodes here. {reader.refusal or 'Its files have no rows.'} "
+            "Give a folder with a file for each episode, holding observations/qpos and action."
+        )
+    reader.survey.conclude()
+    for key, episode in ((key, e) for key in cameras.formats for e in found if key not in e.videos):
+        faults.add(f"Video is missing for {key}", episode.name)
+    if cameras.encoded and not reader.settings.colours:
+        faults.add(
+            "JPEG frames are taken to have red and blue exchanged, as Mobile ALOHA's recorder stores them. "
+            f'If the colours look wrong, put colours = "bgr" in {FILE} beside the episodes'
+        )
+    mirrored = {e.name.removeprefix("mirror_") for e in found if e.name.startswith("mirror_")}
+    return Dataset(
+        version=VERSION,
+        schema=Schema(
+            fps=reader.fps,
+            robot_type=reader.settings.robot_type,
+            state_names=reader.names[STATE],
+            action_names=reader.names[ACTION],
+            cameras=cameras.formats,
+        ),
+        episodes=LazyEpisodes(found, functools.partial(_load, reader.fps, mirrored, folder.remote, videos)),
+        lengths=tuple(episode.length for episode in found),
+        warnings=(*folder.notes, *faults.warnings(len(paths))),
+        extras=tuple(key for key in EXTRAS if all(key in episode.extras for episode in found)),
+    )
+
+
+def _load(fps: float, mirrored: set[str], remote: bool, videos: bool, found: _Found) -> Episode:
+    vectors = (_fetch_vectors if remote else _load_vectors)(found.file, found.name)
+    time, original = np.arange(found.length) / fps, found.name.removeprefix("mirror_")
+    if len(vectors[STATE]) != found.length:
+        raise BadInput(f"{found.file.name}: the file has changed. Open the dataset again.")
+    return Episode(
+        name=found.name,
+        task=found.task,
+        time=time,
+        state=fill_gaps(vectors[STATE], time),
+        action=fill_gaps(vectors[ACTION], time),
+        videos=dict(found.videos) if videos else {},
+        # ACT++ writes a mirror image of each episode beside it.
+        group=original if original in mirrored else None,
+        provenance={"simulated": True} if found.simulated else {},
+        extras=LazyArrays(found.extras, functools.partial(_read_extra, found)),
+    )
+
+
+def _load_vectors(file: File, name: str) -> Vectors:
+    with open_recording(file, name) as recording:
+        return read_vectors(recording, Faults(), name)
+
+
+# A remote file's numbers are read in place, and a job goes over them several times.
+_fetch_vectors = functools.lru_cache(maxsize=256)(_load_vectors)
+
+
+def _read_extra(found: _Found, key: str) -> NDArray[Any]:
+    with open_recording(found.file, found.name) as recording:
+        return np.asarray(recording.numbers(EXTRAS[key]))[: found.length]
+
+
+def _episode_names(paths: Sequence[str]) -> dict[str, str]:
+    """By path, with episode_2 before episode_10. `episode_7.hdf5` is called 7 unless that is ambiguous."""
+    ordered = sorted(paths, key=lambda path: re.sub(r"[0-9]+", lambda n: n[0].zfill(30), path.lower()))
+    stems = (path.rpartition(".")[0] for path in ordered)
+    names = [re.sub(r"(?i)^(mirror_)?episode_?0*([0-9]+)$", r"\1\2", stem) for stem in stems]
+    return dict(zip(ordered, names if len(set(names)) == len(names) else ordered, strict=True))

@@ -1,0 +1,82 @@
+"""Reading Parquet a row group at a time, once the footer has shown that the group fits in memory."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from foldline import limits
+from foldline.datasets.files import open_parquet
+
+
+def leaves(file: pq.ParquetFile, names: Sequence[str]) -> list[int]:
+    """The numbers of the stored columns that make up these named ones, which may be nested."""
+    found, start = [], 0
+    for field in file.schema_arrow:
+        count = _leaf_count(field.type)
+        found += range(start, start + count) if field.name in names else []
+        start += count
+    return found
+
+
+def _leaf_count(kind: pa.DataType) -> int:
+    kind = getattr(kind, "storage_type", kind)
+    return sum(_leaf_count(kind.field(n).type) for n in range(kind.num_fields)) or 1
+
+
+def unpacked_size(file: pq.ParquetFile, group: int, columns: Sequence[int]) -> int:
+    """Bytes, not counting repeats of text. A run of equal numbers is stored as one, so they are counted."""
+    stored = file.metadata.row_group(group)
+    return sum(
+        max(
+            stored.column(column).total_uncompressed_size,
+            stored.column(column).num_values * max(file.schema.column(column).length, 8),
+        )
+        for column in columns
+    )
+
+
+def read_rows(path: Path, leave_out: str | None = None) -> Iterator[dict[str, Any]]:
+    """Each row of a table of metadata, without the columns whose names start with `leave_out`."""
+    for table, _ in _groups(path, leave_out):
+        for batch in table.to_batches(1000):
+            yield from batch.to_pylist()
+
+
+def read_whole(path: Path) -> pa.Table:
+    """A small table."""
+    parts, total = [], 0
+    for table, size in _groups(path, None):
+        limits.TEXT.check(total := total + size, path)
+        parts.append(table)
+    return pa.concat_tables(parts) if parts else pa.table({})
+
+
+def _groups(path: Path, leave_out: str | None) -> Iterator[tuple[pa.Table, int]]:
+    """Each row group and its size. Text stays in a dictionary until its repeats have been counted."""
+    with open_parquet(path) as file:
+        names = [n for n in file.schema_arrow.names if not (leave_out and n.startswith(leave_out))]
+        columns = leaves(file, names)
+        text = [c.path for c in map(file.schema.column, columns) if c.physical_type == "BYTE_ARRAY"]
+    with open_parquet(path, dictionaries=text) as file:
+        for group in range(file.num_row_groups):
+            limits.TEXT.check(size := unpacked_size(file, group, columns), path)
+            table = file.read_row_group(group, names, use_threads=False)
+            size = max(size, sum(_text_size(part) for column in table for part in column.chunks))
+            limits.TEXT.check(size, path)
+            yield table, size
+
+
+def _text_size(array: pa.Array) -> int:
+    if isinstance(array, pa.ExtensionArray):
+        return _text_size(array.storage)
+    if isinstance(array, pa.DictionaryArray):
+        if pa.types.is_primitive(array.dictionary.type):
+            return 0
+        return int(pc.sum(pc.binary_length(array.dictionary).take(array.indices)).as_py() or 0)
+    if isinstance(array, pa.StructArray):
+        return sum(map(_text_size, array.flatten()))
+    return _text_size(array.values) if array.type.num_fields else 0

@@ -1,0 +1,67 @@
+"""A folder on this machine."""
+
+import os
+import stat
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+from foldline.datasets.storage.folder import File, Folder
+from foldline.errors import BadInput
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class LocalFile(File):
+    """Its name is its path."""
+
+    def fetch(self) -> Path:
+        return Path(self.name)
+
+    def open(self) -> BinaryIO:
+        return self.fetch().open("rb")
+
+
+class LocalFolder(Folder):
+    """Symbolic links are followed as long as they stay in the folder, or lead to the Hub cache's blobs."""
+
+    remote = False
+
+    def __init__(self, root: Path) -> None:
+        super().__init__(str(root.absolute()))
+        real = Path(os.path.realpath(root))
+        self._allowed = tuple(str(folder).rstrip(os.sep) + os.sep for folder in (real, *_blob_stores(real)))
+
+    def children(self, relative: str = "") -> list[str]:
+        try:
+            return [child.name for child in self._checked(relative).iterdir()]
+        except PermissionError:
+            raise
+        except (OSError, UnicodeError):
+            return []
+
+    def _file(self, relative: str) -> File | None:
+        try:
+            path = self._checked(relative)
+            status = path.stat()
+        except PermissionError:
+            raise
+        except (OSError, UnicodeError):  # It is missing, or no file could have such a name.
+            return None
+        return LocalFile(name=str(path), size=status.st_size) if stat.S_ISREG(status.st_mode) else None
+
+    def _checked(self, relative: str) -> Path:
+        path = Path(self.name, relative)
+        if not ((real := os.path.realpath(path)) + os.sep).startswith(self._allowed):
+            raise BadInput(
+                f"{path}: a symbolic link leads from here to {real}, outside the dataset's folder. Put the "
+                "files themselves in the folder, as `cp -rL` does, or hard links to them."
+            )
+        return path
+
+
+def _blob_stores(folder: Path) -> list[Path]:
+    """In CACHE/datasets--OWNER--NAME/snapshots/COMMIT, files are links to the dataset's or cache's blobs."""
+    for parent in folder.parents:
+        if parent.name == "snapshots" and parent.parent.name.startswith("datasets--"):
+            return [parent.parent / "blobs", parent.parent.parent / "blobs"]
+    return []
