@@ -95,17 +95,20 @@ def cautions(sweep: Sweep, crashed: int) -> tuple[str, ...]:
     return tuple(found)
 
 
+def headline(sweep: Sweep) -> str:
+    """The whole sweep in one sentence."""
+    edges = [edge for parameter in sweep.parameters for edge in parameter.edges]
+    fallen = sum(edge.ending == "collapse" for edge in edges)
+    disputed = sum(bool(edge.disputed) for edge in edges)
+    return (
+        f"Success collapses in {fallen} of {counted(len(edges), 'direction')}, and the solvers disagree in "
+        f"{disputed} ({counted(sweep.rollouts, 'simulated rollout')})."
+    )
+
+
 def summary(sweep: Sweep) -> str:
     """For the terminal."""
-    edges = [(parameter, edge) for parameter in sweep.parameters for edge in parameter.edges]
-    fallen = sum(edge.ending == "collapse" for _, edge in edges)
-    disputed = sum(bool(edge.disputed) for _, edge in edges)
-    lines = [
-        f"Success collapses in {fallen} of {counted(len(edges), 'direction')}, and the solvers disagree in "
-        f"{disputed} ({counted(sweep.rollouts, 'simulated rollout')}).",
-        baseline_sentence(sweep),
-        "",
-    ]
+    lines = [headline(sweep), baseline_sentence(sweep), ""]
     for parameter in sweep.parameters:
         lines.append(f"{parameter.key}, {range_text(parameter.span, parameter.unit)} in the recipe")
         lines += [f"  {edge.side:<6} {edge.sentence}" for edge in parameter.edges]

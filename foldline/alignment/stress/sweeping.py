@@ -54,9 +54,10 @@ def find_baseline(bench: Bench, trials: int) -> Baseline:
     return Baseline(attempts=tuple(trial.index for trial in good), tally=counted, second=second)
 
 
-def expected_rollouts(edges: int, trials: int) -> tuple[int, int]:
-    """About how many a sweep takes: if no edge collapses, and if each does."""
-    return 2 * trials + edges * (2 * trials + 4), 2 * trials + edges * (11 * trials // 2 + 4)
+def expected_rollouts(edges: int, trials: int) -> tuple[tuple[int, int], tuple[int, int]]:
+    """About how many a sweep takes by each solver: if no edge collapses, and if each does."""
+    fewest = trials + edges * (trials + 4), trials + edges * trials
+    return fewest, (trials + edges * (7 * trials // 2 + 4), trials + edges * 2 * trials)
 
 
 def sweep(bench: Bench, baseline: Baseline, ladders: Sequence[Ladder], subject: Subject) -> Sweep:

@@ -1,0 +1,1 @@
+"""`foldline stress`: the simulator, its cost and the folder behind `alignment.stress`."""

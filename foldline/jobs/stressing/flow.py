@@ -1,0 +1,149 @@
+"""From a recipe or a run to a stress sweep's folder."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from foldline.alignment.stress.counting import FEWEST_TRIALS
+from foldline.alignment.stress.files import write_sweep
+from foldline.alignment.stress.ladder import Ladder, ladders
+from foldline.alignment.stress.record import Sweep
+from foldline.alignment.stress.sentences import quantity
+from foldline.alignment.stress.sweeping import Subject, expected_rollouts, find_baseline, sweep
+from foldline.alignment.stress.trials import Bench
+from foldline.alignment.wording import counted
+from foldline.datasets.uris import is_uri
+from foldline.errors import BadInput
+from foldline.jobs.execution.pool import Pool
+from foldline.jobs.job import Job
+from foldline.jobs.reporter import Reporter
+from foldline.jobs.review import refresh_report
+from foldline.jobs.run import Run
+from foldline.jobs.storage.opening import open_run
+from foldline.jobs.stressing.dials import dials
+from foldline.jobs.stressing.folder import SweepFolder
+from foldline.jobs.stressing.opening import job_to_sweep
+from foldline.jobs.stressing.picture import write_shapes
+from foldline.jobs.stressing.running import Runner, solver_for
+from foldline.sim1.tasks import REASONS
+
+SHAPES = "shapes.png"
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class SweepPlan:
+    """A sweep that has been checked, and not begun."""
+
+    job: Job
+    ladders: tuple[Ladder, ...]
+    trials: int
+    slowest: float
+    folder: Path
+    run: Run | None
+    """The run that the folder belongs to, whose report shows the sweep."""
+
+    def cost(self) -> str:
+        """What can be said before anything has been timed."""
+        least, most = (sum(each) for each in expected_rollouts(len(self.ladders), self.trials))
+        return (
+            f"{counted(len(self.ladders), 'direction')} at {self.trials} attempts a level take about "
+            f"{least:,} to {most:,} rollouts, depending on how many collapse. "
+            f"No level has over {self.slowest:g} times the usual substeps."
+        )
+
+    def reaches(self) -> str:
+        """How far each direction may go."""
+        return "\n".join(
+            f"{one.dial.key} from {one.values[0]:g} to {quantity(one.values[-1], one.dial.unit)}"
+            f" ({'bounded by cost' if one.cut_short else 'its limit'})"
+            for one in self.ladders
+        )
+
+
+def plan_sweep(
+    source: str | Path,
+    out: str | Path | None = None,
+    *,
+    changes: Sequence[str] = (),
+    only: Sequence[str] = (),
+    trials: int = FEWEST_TRIALS,
+    slowest: float = 4.0,
+    reporter: Reporter | None = None,
+) -> SweepPlan:
+    """Check a sweep of the recipe file or the run `source`. Nothing is simulated or written."""
+    if out is not None and (is_uri(str(out)) or not str(out).strip()):
+        raise BadInput(f"--out '{out}': give a folder on this machine.")
+    if not 1 <= slowest < np.inf:
+        raise BadInput(f"--slowest is a factor of 1 or more, and not {slowest:g}.")
+    run = open_run(source, parts=())
+    job, notes = job_to_sweep(str(source), run, changes)
+    usual = run.folder / "stress" if run else Path(f"{Path(source).stem}-stress")
+    folder = usual if out is None else Path(out).expanduser()
+    if run and folder.resolve() != usual.resolve():
+        run = None
+    if run and changes:
+        raise BadInput(f"{run.name}: with --set, the sweep is no longer this run's. Give it another --out.")
+    for data in filter(None, (job.recipe.reference.path, job.recipe.motion.demos.path)):
+        if folder.resolve().is_relative_to(data):
+            raise BadInput(f"{folder}: this lies in the dataset {data}. Choose another folder with --out.")
+    found = tuple(ladder for dial in dials(job, only, slowest) for ladder in ladders(dial))
+    if not found:
+        raise BadInput(f"{source}: these ranges already reach their limits. Choose others with --only.")
+    for note in notes:
+        (reporter or Reporter()).note(note)
+    return SweepPlan(job=job, ladders=found, trials=trials, slowest=slowest, folder=folder, run=run)
+
+
+def run_sweep(
+    plan: SweepPlan,
+    *,
+    workers: int | None = None,
+    address: str | None = None,
+    reporter: Reporter | None = None,
+) -> Sweep:
+    """Start or resume the sweep, on the Ray cluster at `address` or else on this machine."""
+    reporter, job, folder = reporter or Reporter(), plan.job, SweepFolder(plan.folder)
+    with ExitStack() as stack:
+        if plan.run:
+            stack.enter_context(plan.run.amending())
+            plan.run.store.fetch(["stress", "report", "dataset", "stand_in", "attempts"])
+        stack.enter_context(folder.claim(job))
+        reporter.note(plan.cost())
+        with Pool(workers, address) as pool:
+            runner = Runner(job, folder, pool, reporter)
+            found = _search(plan, runner, reporter)
+        write_sweep(found, plan.folder)
+        write_shapes(found, runner.path, plan.folder / SHAPES)
+        if plan.run:
+            refresh_report(plan.run, reporter)
+    return found
+
+
+def _search(plan: SweepPlan, runner: Runner, reporter: Reporter) -> Sweep:
+    bench, job = Bench(runner), plan.job
+    with reporter.stage("recipe") as progress:
+        runner.progress = lambda done: progress(done, max(done + 1, 2 * plan.trials))
+        baseline = find_baseline(bench, plan.trials)
+        progress(len(bench.results), len(bench.results))
+    # The median, because a worker's first attempt includes its start.
+    each = [np.median([s for trial, s in runner.seconds.items() if trial.second == b]) for b in (False, True)]
+    fewest, most = expected_rollouts(len(plan.ladders), plan.trials)
+    subject = Subject(
+        task=Path(job.recipe.task).name,
+        solver=job.recipe.solver,
+        other_solver=solver_for(job, second=True),
+        meanings=REASONS,
+    )
+    reporter.note(
+        f"An attempt takes {each[0]:.1f} s, and {each[1]:.1f} s by the {subject.other_solver} solver. Expect "
+        f"{np.dot(each, fewest) / 60:.0f} to {np.ceil(np.dot(each, most) / 60):.0f} minutes of one worker's "
+        "time, less what is already kept, and more for stiff or light materials."
+    )
+    with reporter.stage("sweep") as progress:
+        runner.progress = lambda done: progress(done, max(done + 1, sum(most)))
+        found = sweep(bench, baseline, plan.ladders, subject)
+        progress(found.rollouts, found.rollouts)
+    return found

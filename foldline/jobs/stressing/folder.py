@@ -1,0 +1,99 @@
+"""A sweep's folder. It keeps every trial, so resuming is searching again and finding them there."""
+
+import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from foldline import atomic
+from foldline.alignment.stress.trials import Trial
+from foldline.datasets.files import read_record
+from foldline.errors import BadInput
+from foldline.jobs.claiming import is_free, locked
+from foldline.jobs.job import Job
+from foldline.jobs.recipe import Recipe
+from foldline.jobs.run import by_key
+from foldline.settings import Settings
+
+FORMAT_VERSION = 1
+
+# These decide no rollout, or name a file that is known by what was read from it.
+_FREE_TO_CHANGE = (
+    *("episodes", "instructions", "look", "craft", "alignment", "export", "setup.meshes"),
+    *("reference.path", "reference.stand_in", "motion.demos.path"),
+    *("cloth.material", "cloth.mesh", "rope.material"),
+)
+
+
+class _Owner(Settings):
+    """The contents of `sweep.json`: what the trials here were made with."""
+
+    format_version: int = FORMAT_VERSION
+    recipe: dict[str, Any]
+    inputs: dict[str, str]
+
+
+class SweepFolder:
+    """The places in a sweep's folder."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.trials, self._owner = folder, folder / "trials", folder / "sweep.json"
+
+    def trial(self, trial: Trial, solver: str) -> Path:
+        """The file of one trial."""
+        level = f"{trial.key}={trial.value!r}" if trial.key else "recipe"
+        return self.trials / level / f"{trial.index:06d}-{solver}.npz"
+
+    @contextmanager
+    def claim(self, job: Job) -> Iterator[None]:
+        """Hold the folder for a sweep of this job, making it if need be. A refusal changes nothing there."""
+        if not self._owner.is_file() and not is_free(self.folder):
+            raise BadInput(
+                f"{self.folder}: this holds something other than a stress sweep. "
+                "Choose a new or empty folder with --out."
+            )
+        with locked(self.folder, self.folder):
+            owner = _Owner(recipe=job.recipe.model_dump(mode="json", exclude_none=True), inputs=_inputs(job))
+            if self._owner.is_file():
+                self._refuse_other(owner)
+            for folder in (self.folder, *self.trials.glob("*=*"), self.trials / "recipe"):
+                atomic.sweep(folder)
+            atomic.write_text(self._owner, owner.model_dump_json(indent=2) + "\n")
+            yield
+
+    def _refuse_other(self, owner: _Owner) -> None:
+        remedy = "Choose another folder with --out, or delete this one."
+        earlier = read_record(_Owner, self._owner, "stress sweep", FORMAT_VERSION, remedy)
+        before, now = (_deciding(one) for one in (earlier, owner))
+        # A key that is new to Foldline changes nothing at its default.
+        keys = [key for key in now if before.get(key, _default(key)) != now[key]]
+        keys += [key for key in before if key not in now]
+        if keys and any(self.trials.glob("*/*.npz")):
+            raise BadInput(
+                f"{self.folder}: this sweep was started with another {', '.join(keys[:5])}"
+                f"{', and more' if len(keys) > 5 else ''}. {remedy}"
+            )
+
+
+def _deciding(owner: _Owner) -> dict[str, Any]:
+    free = tuple(f"{key}." for key in _FREE_TO_CHANGE)
+    return {
+        key: v for key, v in by_key(owner.recipe).items() if not f"{key}.".startswith(free)
+    } | owner.inputs
+
+
+def _default(key: str) -> Any:
+    return by_key(Recipe(task="fold_towel").model_dump(mode="json")).get(key)
+
+
+def _inputs(job: Job) -> dict[str, str]:
+    found = {key: mark for key, mark in job.inputs.items() if key in ("task", "rig")}
+    if job.own_mesh:
+        found["cloth.mesh"] = hashlib.sha256(job.own_mesh.model_dump_json().encode()).hexdigest()
+    if job.library:
+        poses = np.concatenate([source.poses for source in job.library.sources])
+        found["set of demonstrations"] = hashlib.sha256(poses.round(6).tobytes()).hexdigest()
+    return found
