@@ -1,302 +1,169 @@
-"""Measure the error rates of the comparison on simulated descriptors, where the truth is known.
+"""The figures in docs/statistics.md: error rates where the truth is known, each beside its target.
 
-    python scripts/check_statistics.py [--effort SHARE] [CASE]...
+    python -m scripts.check_statistics [--effort SHARE] [--seed N] [CASE]...
 
-Everything is seeded. `halves` needs FOLDLINE_TEST_DATA. The tests run the same cases with fewer runs.
+The methods were chosen on other seeds than 0. `halves` needs FOLDLINE_TEST_DATA. It exits with 1 if a
+target is missed. The tests run the same cases with fewer runs.
 """
 
 import argparse
 import itertools
-import math
 import os
-import resource
 import sys
-import tempfile
-import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-from scipy.spatial.distance import cdist, pdist
 
-from foldline.alignment import (
-    AlignmentSettings,
-    Descriptor,
-    Descriptors,
-    Layout,
-    Report,
-    assess,
-    describe,
-    write_report,
-)
 from foldline.alignment.arrays import Floats
-from foldline.alignment.coverage import Coverage, cover, precision
-from foldline.alignment.difference import compare
-from foldline.alignment.gaps import Gap, find_gaps
-from foldline.alignment.pairing import pair_up
-from foldline.alignment.relabelling import Pool
-from foldline.datasets import open_dataset
 from foldline.errors import unknown_name
+from foldline.jobs.describing import describe_source
+from foldline.jobs.recipe_reading import read_recipe
 
-SETTINGS = AlignmentSettings(permutations=499)
-SIZES = (10, 20, 50)
+if not __package__:  # Run as a file, which leaves the repository's root off the path.
+    sys.path.insert(0, str(Path(__file__).parents[1]))
 
-
-@dataclass(frozen=True, kw_only=True, eq=False)
-class World:
-    """Unit Gaussian descriptors, three factors explaining 60% of each."""
-
-    rng: np.random.Generator
-    loadings: Floats
-
-    def draw(self, count: int) -> Floats:
-        noise = self.rng.normal(size=(count, len(self.loadings)))
-        return self.rng.normal(size=(count, 3)) @ self.loadings.T + math.sqrt(0.4) * noise
+from scripts.comparisons import cases
+from scripts.comparisons.cases import SIZES
+from scripts.comparisons.worlds import Runs
 
 
-def worlds(runs: int, descriptors: int = 20) -> Iterator[World]:
-    """A fresh correlation structure for each run."""
-    for seed in range(runs):
-        rng = np.random.default_rng([descriptors, seed])
-        loadings = rng.normal(size=(descriptors, 3))
-        yield World(rng=rng, loadings=math.sqrt(0.6) * loadings / np.linalg.norm(loadings, axis=1)[:, None])
+@dataclass(frozen=True)
+class Figure:
+    """One of a case's results, and its target if it has one."""
+
+    name: str
+    most: float | None = None
+    least: float | None = None
+
+    def missed(self, value: float) -> bool:
+        return (self.most is not None and value > self.most) or (
+            self.least is not None and value < self.least
+        )
+
+    def show(self, value: float) -> str:
+        target = f"<= {self.most:.1%}" if self.most else f">= {self.least:.1%}" if self.least else ""
+        return f"{self.name} {value:.1%}" + (
+            f" ({target}{', MISSED' * self.missed(value)})" if target else ""
+        )
 
 
-def table(values: Floats, groups: np.ndarray | None = None) -> Descriptors:
-    """Rows named from 0, and columns named d0, d1 and so on."""
-    names = tuple(map(str, range(len(values))))
-    columns = tuple(Descriptor(name=f"d{n}") for n in range(values.shape[1]))
-    labels = names if groups is None else tuple(map(str, groups))
-    return Descriptors(episodes=names, groups=labels, columns=columns, values=values)
+Row = tuple[str, int, Callable[[Runs], float | Floats], list[Figure]]
+_ALARMS = [Figure("differs", most=0.075), Figure("a gap named", most=0.09)]
 
 
-def awkward(values: Floats, rng: np.random.Generator) -> Floats:
-    """Make 9 descriptors skewed, tied, discrete, rarely set, constant or partly missing. d0 is left alone."""
-    values = values.copy()
-    values[:, 1:4] = np.exp(0.7 * values[:, 1:4])
-    values[:, 4] = np.maximum(values[:, 4], 0)
-    values[:, 5] = np.round(values[:, 5])
-    values[:, 6] = values[:, 6] > 0
-    values[:, 7] = values[:, 7] > 1.9
-    values[:, 8] = 3.0
-    values[rng.random(len(values)) < 0.2, 9] = np.nan
-    return values
+def alarms() -> Iterator[Row]:
+    """No difference, 100 rollouts"""
+    for shape, n in itertools.product(("Gaussian", "awkward"), SIZES):
+        yield f"{n} real, {shape}", 1000, partial(cases.false_alarms, n_real=n, shape=shape), _ALARMS
 
 
-# These two run the parts of `assess` that a case needs, which is several times quicker than all of it.
-def _tests(
-    synthetic: Descriptors, real: Descriptors, rng: np.random.Generator
-) -> tuple[bool, tuple[Gap, ...]]:
-    pair, _ = pair_up(synthetic, real, rng)
-    pool = Pool.of(pair, SETTINGS.permutations, rng)
-    gaps, largest = find_gaps(pair, pool, SETTINGS.error_level)
-    return compare(pool, largest).p_value <= SETTINGS.error_level, gaps
+def mixed() -> Iterator[Row]:
+    """No difference, 100 rollouts, 90 mixed descriptors in 9 families"""
+    for n in SIZES:
+        yield f"{n} real", 400, partial(cases.false_alarms, n_real=n, shape="mixed"), _ALARMS
+    figures = [Figure("any differs", most=0.075), Figure("flagged in each", most=0.08)]
+    yield "20 real, by family", 80, partial(cases.family_alarms, n_real=20), figures
 
 
-def _coverage(synthetic: Descriptors, real: Descriptors, rng: np.random.Generator) -> Coverage:
-    coverage = cover(pair_up(synthetic, real, rng)[0], SETTINGS.error_level, rng)
-    if coverage is None:
-        raise ValueError("this case has too few rollouts for coverage")
-    return coverage
+def gaps() -> Iterator[Row]:
+    """A quarter of real episodes, rounded each way, 3 sd off in one descriptor; 1,000 rollouts"""
+    figures = [Figure("named with its side", least=0.95), Figure("another named")]
+    for n, shifted, runs in ((10, 2, 600), (10, 3, 200), (20, 5, 100), (50, 12, 50), (50, 13, 50)):
+        yield f"{shifted} of {n}", runs, partial(cases.gap_naming, n_real=n, shifted=shifted), figures
 
 
-def false_alarms(runs: int, n_real: int, *, messy: bool, rollouts: int = 100) -> Floats:
-    """With no difference: how often `differs`, and how often a gap is named."""
-    outcomes = []
-    for world in worlds(runs):
-        rows = world.draw(rollouts + n_real)
-        rows = awkward(rows, world.rng) if messy else rows
-        differs, gaps = _tests(table(rows[n_real:]), table(rows[:n_real]), world.rng)
-        outcomes.append((differs, bool(gaps)))
-    return np.mean(outcomes, axis=0)
+def holes() -> Iterator[Row]:
+    """Real episodes midway between two modes: the share flagged"""
+    targets, others = ([Figure(f"of {n}", least=least) for n in SIZES] for least in (0.95, None))
+    yield "6 sd apart, 1,000 rollouts", 100, partial(cases.hole, apart=6), targets
+    yield "8 sd apart, 1,000 rollouts", 30, partial(cases.hole, apart=8), targets
+    for apart, rollouts in ((5, 1000), (6, 200), (8, 200), (8, 60)):
+        yield (
+            f"{apart} sd apart, {rollouts:,} rollouts",
+            30,
+            partial(cases.hole, apart=apart, rollouts=rollouts),
+            others,
+        )
+    yield "3 sd apart in all 20, 1,000 rollouts", 30, partial(cases.hole, apart=3, descriptors=20), others
 
 
-def gap_naming(runs: int, n_real: int, shifted: int) -> Floats:
-    """With some real episodes 3 sd off in d0: how often it and its side are named, and how often another."""
-    outcomes = []
-    for world in worlds(runs):
-        real, up = world.draw(n_real), world.rng.random() < 0.5
-        real[:shifted, 0] += 3 if up else -3
-        named = {
-            (g.descriptor.name, g.side) for g in _tests(table(world.draw(1000)), table(real), world.rng)[1]
-        }
-        outcomes.append((("d0", "above" if up else "below") in named, any(name != "d0" for name, _ in named)))
-    return np.mean(outcomes, axis=0)
+def flags() -> Iterator[Row]:
+    """No difference: the share of real episodes flagged"""
+    yield "five copies of 100 rollouts", 100, cases.copies, [Figure(f"of {n}", most=0.08) for n in SIZES]
+    sizes = [(19, "awkward", 100), (60, "awkward", 60), (40, "mixed", 40), (200, "mixed", 20)]
+    for rollouts, shape, runs in sizes:
+        measure = partial(cases.false_flags, rollouts=rollouts, shape=shape)
+        yield f"{rollouts} rollouts, {shape}", runs, measure, [Figure("of 50", most=0.08)]
 
 
-def hole(runs: int, apart: float) -> float:
-    """The share flagged of real episodes midway between two synthetic modes that are `apart` sd apart."""
-    flagged = []
-    for world in worlds(runs):
-        synthetic, real = world.draw(1000), world.draw(20)
-        synthetic[:, 0] += world.rng.choice([-apart / 2, apart / 2], 1000)
-        real[:, 0] *= 0.3
-        flagged.append(1 - _coverage(table(synthetic), table(real), world.rng).value)
-    return float(np.mean(flagged))
+def outlier() -> Iterator[Row]:
+    """One of 9 real episodes 6 sd off in one of 90 descriptors"""
+    figures = [Figure("flagged on it"), Figure("the others flagged")]
+    for rollouts, restyled in ((20, 8), (40, 8), (60, 60)):
+        measure = partial(cases.outlier, rollouts=rollouts, restyled=restyled, descriptors=90)
+        yield f"{rollouts} rollouts, {restyled} restyled", 40, measure, figures
 
 
-def false_flags(runs: int, rollouts: int, *, copies: int = 1, messy: bool = False) -> float:
-    """With no difference: the share of real episodes flagged. Copies share 15 of their 20 descriptors."""
-    flagged = []
-    for world in worlds(runs):
-        groups = np.repeat(np.arange(rollouts), copies)
-        synthetic, real = world.draw(rollouts)[groups], world.draw(20)
-        for side in (synthetic, real):
-            side[:, 15:] = world.rng.normal(size=(len(side), 5))
-        if messy:
-            synthetic, real = awkward(synthetic, world.rng), awkward(real, world.rng)
-        flagged.append(1 - _coverage(table(synthetic, groups), table(real), world.rng).value)
-    return float(np.mean(flagged))
+def precision() -> Iterator[Row]:
+    """Synthetic data twice too wide"""
+    figures = [Figure("precision", most=0.15), Figure("warned", least=1), Figure("at the right width")]
+    yield "200 rollouts, 20 real", 50, cases.too_wide, figures
 
 
-def outlier(runs: int, rollouts: int, restyled: int, descriptors: int, *, messy: bool = False) -> Floats:
-    """One of 9 real episodes lies 6 sd from the mean of d0.
-
-    How often it is reported as uncovered on d0, and the share of the other 8 that are flagged.
-    A restyled copy is 4 sd off in the last 5 descriptors.
-    """
-    outcomes = []
-    for world in worlds(runs, descriptors):
-        groups = np.concatenate([np.arange(rollouts), np.arange(restyled)])
-        synthetic, real = world.draw(rollouts), world.draw(9)
-        if messy:
-            synthetic, real = awkward(synthetic, world.rng), awkward(real, world.rng)
-        synthetic = synthetic[groups]
-        synthetic[rollouts:, -5:] += 4
-        real[0, 0] = world.rng.choice([-6, 6])
-        uncovered = _coverage(table(synthetic, groups), table(real), world.rng).uncovered
-        named = {miss.episode: miss.descriptor.name for miss in uncovered}
-        outcomes.append((named.pop("0", None) == "d0", len(named) / 8))
-    return np.mean(outcomes, axis=0)
+def weights() -> Iterator[Row]:
+    """Weights for 500 rollouts that are 0.5 sd off and 1.3 times too wide, and for 100 that are not"""
+    for n, runs in ((10, 30), (20, 150), (50, 30)):
+        gain = Figure("distance removed", least=0.5 if n == 20 else None)
+        figures = [gain, Figure("least effective share", least=0.5), Figure("gain reported")]
+        yield f"mismatch, {n} real", runs, partial(cases.weights, n_real=n), figures
+    for n in SIZES:
+        yield (
+            f"no mismatch, {n} real",
+            100,
+            partial(cases.uniform_weights, n_real=n),
+            [Figure("uniform", least=0.9)],
+        )
 
 
-def too_wide(runs: int) -> Floats:
-    """Precision at the right width and at twice it, and how often the second is warned of."""
-    outcomes = []
-    for world in worlds(runs):
-        synthetic, real = world.draw(200), table(world.draw(20))
-        right = precision(pair_up(table(synthetic), real, world.rng)[0], world.rng)
-        wide = assess(table(2 * synthetic), real, SETTINGS)
-        outcomes.append((right, wide.precision, any("too wide" in warning for warning in wide.warnings)))
-    return np.mean(outcomes, axis=0)
-
-
-def weights(runs: int, rollouts: int = 500) -> Floats:
-    """Synthetic data 0.5 sd off and 1.3 times too wide, against 20 real episodes.
-
-    The mean gain on 500 fresh episodes, the mean gain reported, and the least effective share.
-    """
-    outcomes = []
-    for world in worlds(runs):
-        synthetic, fresh = 1.3 * world.draw(rollouts) + 0.5, world.draw(500)
-        weighting = assess(table(synthetic), table(world.draw(20)), SETTINGS).weighting
-        before, after = (_energy(synthetic, w, fresh) for w in (np.ones(rollouts), weighting.values))
-        outcomes.append((1 - after / before, weighting.gain or 0, weighting.effective_size / rollouts))
-    gain, reported, share = np.transpose(outcomes)
-    return np.array([gain.mean(), reported.mean(), share.min()])
-
-
-def _energy(synthetic: Floats, weight: Floats, real: Floats) -> float:
-    w = weight / weight.sum()
-    within = w @ cdist(synthetic, synthetic) @ w / (1 - w @ w)
-    return float(2 * w @ cdist(synthetic, real).mean(axis=1) - within - pdist(real).mean())
-
-
-def uniform_weights(runs: int) -> float:
-    """With no difference: how often the weights are all 1."""
-    reports = (assess(table(world.draw(100)), table(world.draw(20)), SETTINGS) for world in worlds(runs))
-    return float(np.mean([set(report.weights.values()) == {1.0} for report in reports]))
-
-
-def random_halves(runs: int, path: Path) -> float:
-    """How often two random halves of a real dataset are said to differ."""
-    dataset = open_dataset(path)
-    real, rng = describe(dataset.episodes, Layout.from_schema(dataset.schema)), np.random.default_rng(0)
-    halves = (np.array_split(rng.permutation(real.episodes), 2) for _ in range(runs))
-    return float(np.mean([_tests(real.select(a), real.select(b), rng)[0] for a, b in halves]))
-
-
-def large_report() -> Report:
-    """10,000 rollouts against 50 real episodes, on 60 descriptors in three families, with weights."""
-    world = next(worlds(1, 60))
-    columns = tuple(
-        Descriptor(name=f"d{n}", family=("timing", "motion", "appearance")[n % 3]) for n in range(60)
-    )
-    sides = [table(awkward(rows, world.rng)) for rows in (1.3 * world.draw(10_000) + 0.5, world.draw(50))]
-    synthetic, real = (Descriptors(**vars(side) | {"columns": columns}) for side in sides)
-    return assess(synthetic, real)
-
-
-def _show(
-    case: str, runs: int, measure: Callable[..., float | Floats], *args: object, **options: object
-) -> None:
-    figures = " / ".join(f"{figure:.1%}" for figure in np.atleast_1d(measure(runs, *args, **options)))
-    print(f"  {case:<58}{runs:>5} runs   {figures}", flush=True)
-
-
-def _run(case: str, runs: Callable[[int], int]) -> None:
-    if case == "alarms":
-        print("No difference, 100 rollouts: differs / a gap named")
-        for messy in (False, True):
-            for n in SIZES:
-                _show(
-                    f"{n} real, {'awkward' if messy else 'Gaussian'}",
-                    runs(1000),
-                    false_alarms,
-                    n,
-                    messy=messy,
-                )
-    elif case == "gaps":
-        print("Real episodes 3 sd off in one descriptor, 1,000 rollouts: named with its side / another named")
-        for n, shifted in ((10, 2), (10, 3), (20, 5), (50, 12)):
-            _show(f"{shifted} of {n} real", runs(100), gap_naming, n, shifted)
-    elif case == "holes":
-        print("Real episodes in a hole, 1,000 rollouts: flagged")
-        for apart in (6, 8, 10):
-            _show(f"modes {apart} sd apart", runs(40), hole, apart)
-    elif case == "flags":
-        print("No difference: real episodes flagged")
-        for rollouts, messy in itertools.product((19, 39, 60), (False, True)):
-            _show(f"{rollouts} rollouts{', awkward' * messy}", runs(300), false_flags, rollouts, messy=messy)
-        _show("100 rollouts, five restyled copies of each", runs(200), false_flags, 100, copies=5)
-    elif case == "outlier":
-        print("One of 9 real episodes 6 sd off: uncovered, on that descriptor / the others flagged")
-        for sizes, width, messy in itertools.product(((20, 8), (40, 8), (60, 60)), (60, 100), (False, True)):
-            name = f"{sizes[0]} rollouts, {sizes[1]} restyled, {width} descriptors{', awkward' * messy}"
-            _show(name, runs(200), outlier, *sizes, width, messy=messy)
-    elif case == "precision":
-        print("Precision at the right width / at twice it / warned of")
-        _show("200 rollouts, 20 real", runs(50), too_wide)
-    elif case == "weights":
-        print("Weights, 20 real")
-        _show("mismatch: true gain / reported / least effective share", runs(40), weights)
-        _show("no difference: uniform", runs(200), uniform_weights)
-    elif case == "halves" and (root := os.environ.get("FOLDLINE_TEST_DATA")):
-        print("Random halves of the real folding set: differs")
-        _show("9 against 8 episodes", runs(400), random_halves, Path(root, "data/so101_cloth_fold"))
-    elif case == "halves":
-        print("Random halves: skipped, because FOLDLINE_TEST_DATA is not set")
-    else:
-        start = time.perf_counter()
-        with tempfile.TemporaryDirectory() as out:
-            write_report(large_report(), Path(out))
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6)
-        print(f"10,000 rollouts, assessed and written: {time.perf_counter() - start:.1f} s, {peak:.2f} GB")
+def halves() -> Iterator[Row]:
+    """Random halves of the real folding set"""
+    if not (root := os.environ.get("FOLDLINE_TEST_DATA")):
+        print("  skipped, because FOLDLINE_TEST_DATA is not set")
+        return
+    recipe = read_recipe(Path(__file__).parents[1] / "examples/real_fold.toml")
+    real = describe_source(str(Path(root, "data/so101_cloth_fold")), recipe).descriptors
+    measure = partial(cases.random_splits, episodes=real, n_real=len(real) // 2)
+    name = f"{len(real)} episodes, {np.isfinite(real.values).any(axis=0).sum()} descriptors"
+    yield name, 400, measure, [Figure("differs", most=0.1), Figure("a gap named")]
 
 
 def main() -> None:
-    cases = ["alarms", "gaps", "holes", "flags", "outlier", "precision", "weights", "halves", "large"]
+    every = {
+        case.__name__: case
+        for case in (alarms, mixed, gaps, holes, flags, outlier, precision, weights, halves)
+    }
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("cases", nargs="*", metavar="CASE", help=f"any of {', '.join(cases)}; all by default")
+    parser.add_argument("cases", nargs="*", metavar="CASE", help=f"any of {', '.join(every)}; all by default")
     parser.add_argument("--effort", type=float, default=1.0, help="share of the usual number of runs")
-    options = parser.parse_args()
-    if unknown := [case for case in options.cases if case not in cases]:
-        parser.error(unknown_name("case", unknown[0], cases))
-    for case in options.cases or cases:
-        _run(case, lambda usual: max(1, round(usual * options.effort)))
+    parser.add_argument("--seed", type=int, default=0)
+    options, missed = parser.parse_args(), False
+    if unknown := [case for case in options.cases if case not in every]:
+        parser.error(unknown_name("case", unknown[0], every))
+    for case in options.cases or every:
+        print(every[case].__doc__)
+        for name, usual, measure, figures in every[case]():
+            runs = Runs(count=max(1, round(usual * options.effort)), seed=options.seed)
+            results = list(zip(figures, np.atleast_1d(measure(runs)), strict=True))
+            print(
+                f"  {name:<38}{runs.count:>5} runs   {'; '.join(f.show(v) for f, v in results)}", flush=True
+            )
+            missed |= any(figure.missed(value) for figure, value in results)
+    sys.exit(int(missed))
 
 
 if __name__ == "__main__":

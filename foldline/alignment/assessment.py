@@ -1,22 +1,25 @@
 """The whole comparison, from two tables of descriptors to a report."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from foldline.alignment import cautions
-from foldline.alignment.coverage import cover, precision
-from foldline.alignment.descriptors import Descriptors
+from foldline.alignment.coverage import cover, precision, real_precision
+from foldline.alignment.descriptors import FAMILIES, UMBRELLAS, Descriptors
 from foldline.alignment.difference import compare
+from foldline.alignment.envelope import Envelope
 from foldline.alignment.findings import Figures, Report
 from foldline.alignment.gaps import find_gaps
-from foldline.alignment.pairing import Pair, pair_up, unit_suspicions
+from foldline.alignment.pairing import Pair, Unchecked, pair_up
 from foldline.alignment.relabelling import Pool
 from foldline.alignment.settings import AlignmentSettings
+from foldline.alignment.units import foreign_units
 from foldline.alignment.weights import uniform, weigh
 
 _DEFAULTS = AlignmentSettings()
+_MOST_PERMUTATIONS = 20_000
 
 
 def assess(
@@ -34,8 +37,9 @@ def assess(
     """
     rng, level = np.random.default_rng(seed), settings.error_level
     pair, unchecked = pair_up(synthetic, real, rng)
-    suspicions = unit_suspicions(pair)
-    whole = _figures(pair, settings, seed)
+    suspicions = foreign_units(pair.columns, pair.synthetic.values, pair.real.values)
+    envelope = Envelope.around(pair.synthetic, pair.columns, level, rng)
+    whole = _figures(pair, envelope, settings.permutations, seed)
     if whole.differs:
         weighting = weigh(pair, settings.min_effective_share, rng)
     else:
@@ -48,14 +52,15 @@ def assess(
         *cautions.about_width(pair, whole.difference, level),
         *cautions.about_drift(pair, level, settings.permutations, rng),
         *_from_tables(synthetic, real),
-        *cautions.about_unchecked(unchecked),
+        *cautions.about_unchecked(_unexpected(unchecked)),
         *cautions.about_blanks(pair),
     ]
     return Report(
         **vars(whole),
         synthetic=synthetic,
         real=real,
-        families=_families(pair, whole, settings, seed),
+        families=_families(pair, envelope, whole, settings.permutations, seed),
+        envelope=envelope,
         unchecked=unchecked,
         weighting=weighting,
         warnings=tuple(dict.fromkeys(warnings)),
@@ -65,37 +70,76 @@ def assess(
     )
 
 
-def _figures(pair: Pair, settings: AlignmentSettings, seed: int) -> Figures:
+def _figures(pair: Pair, envelope: Envelope, permutations: int, seed: int) -> Figures:
     # Starting from the same seed gives every family the same split and relabellings.
     rng = np.random.default_rng([seed, 1])
-    pool = Pool.of(pair, settings.permutations, rng)
-    gaps, largest_gap = find_gaps(pair, pool, settings.error_level)
+    pool = Pool.of(pair, permutations, rng)
+    gaps, largest_gap = find_gaps(pair, pool, envelope.level)
     difference = compare(pool, largest_gap)
     return Figures(
         descriptors=pair.columns,
         n_real=int(np.isfinite(pair.real.values).any(axis=1).sum()),
         n_synthetic=int(np.isfinite(pair.synthetic.values).any(axis=1).sum()),
-        differs=difference.p_value <= settings.error_level,
+        differs=difference.p_value <= envelope.level,
         p_value=difference.p_value,
         difference=difference,
-        coverage=cover(pair, settings.error_level, rng),
+        coverage=cover(envelope, pair.real),
         precision=precision(pair, rng),
+        real_precision=real_precision(pair, rng),
         gaps=gaps,
     )
 
 
-def _families(pair: Pair, whole: Figures, settings: AlignmentSettings, seed: int) -> dict[str, Figures]:
-    names = list(dict.fromkeys(column.family for column in pair.columns))
-    if len(names) == 1:
-        return {names[0]: whole}
-    families = {}
-    for name in names:
-        figures = _figures(pair.family(name), settings, seed)
-        p_value = min(1.0, figures.p_value * len(names))
-        # Gaps are named once, against all descriptors, so that the families do not add false ones.
-        gaps = tuple(gap for gap in whole.gaps if gap.descriptor.family == name)
-        families[name] = replace(figures, p_value=p_value, differs=p_value <= settings.error_level, gaps=gaps)
-    return families
+def _families(
+    pair: Pair, envelope: Envelope, whole: Figures, permutations: int, seed: int
+) -> dict[str, Figures]:
+    """Each family and umbrella, with one error level between them all."""
+    present = list(dict.fromkeys(column.family for column in pair.columns))
+    members = {
+        name: tuple(family for family in UMBRELLAS.get(name, (name,)) if family in present)
+        for name in (*FAMILIES, *present)
+    }
+    members = {name: found for name, found in members.items() if found}
+    # A family's share of the error level must be within the reach of its relabellings.
+    permutations = max(permutations, min(round(5 * len(present) / envelope.level) - 1, _MOST_PERMUTATIONS))
+    measured = {frozenset(present): whole}
+    for name, found in members.items():
+        if frozenset(found) not in measured:
+            measured[frozenset(found)] = _figures(
+                pair.family(name), envelope.family(name), permutations, seed
+            )
+    p_values = shared_p_values(
+        {name: measured[frozenset(found)].p_value for name, found in members.items()}, members
+    )
+    return {
+        name: replace(
+            measured[frozenset(found)],
+            p_value=p_values[name],
+            differs=p_values[name] <= envelope.level,
+            # Gaps are named once, against all descriptors, so that the families do not add false ones.
+            gaps=tuple(gap for gap in whole.gaps if gap.descriptor.family in found),
+            members=() if found == (name,) else found,
+        )
+        for name, found in members.items()
+    }
+
+
+def shared_p_values(own: Mapping[str, float], members: Mapping[str, tuple[str, ...]]) -> dict[str, float]:
+    """Meinshausen's hierarchical test (Biometrika, 2008): umbrellas cost the families none of their level.
+
+    Each gets the level in proportion to the families that it holds, and differs only if its umbrella does.
+    """
+    count = len({family for found in members.values() for family in found})
+    alone = {name: min(1.0, own[name] * count / len(found)) for name, found in members.items()}
+    return {
+        name: max(alone[over] for over in members if set(found) <= set(members[over]))
+        for name, found in members.items()
+    }
+
+
+def _unexpected(unchecked: tuple[Unchecked, ...]) -> tuple[Unchecked, ...]:
+    """Recordings seldom hold the object's state, so its absence is listed but is no cause for a warning."""
+    return tuple(group for group in unchecked if any(d.family != "object" for d in group.descriptors))
 
 
 def _from_tables(synthetic: Descriptors, real: Descriptors) -> list[str]:

@@ -7,6 +7,7 @@ from foldline.alignment.cautions import STAND_IN
 from foldline.alignment.coverage import Coverage
 from foldline.alignment.descriptors import Descriptor, Descriptors
 from foldline.alignment.difference import Difference
+from foldline.alignment.envelope import Envelope
 from foldline.alignment.gaps import Gap
 from foldline.alignment.pairing import Unchecked
 from foldline.alignment.settings import AlignmentSettings
@@ -26,13 +27,17 @@ class Figures:
     """Episodes with a value for any of the descriptors, copies included."""
     differs: bool
     p_value: float
-    """A family's is multiplied by the number of families, so that they share one error level."""
+    """A family's is raised, so that all the families and umbrellas share one error level."""
     difference: Difference
     coverage: Coverage | None
     """None with too few rollouts to reach the error level."""
     precision: float
     gaps: tuple[Gap, ...]
     """Largest first."""
+    real_precision: float | None = None
+    """That of real episodes against each other: about what a perfect generator scores. None for under 6."""
+    members: tuple[str, ...] = ()
+    """The families that an umbrella takes together. Empty for a plain family."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -43,6 +48,8 @@ class Report(Figures):
     real: Descriptors
     families: Mapping[str, Figures]
     """Those with a descriptor that could be compared."""
+    envelope: Envelope
+    """What coverage was measured against, and what `foldline check` reads."""
     unchecked: tuple[Unchecked, ...]
     weighting: Weighting
     warnings: tuple[str, ...]

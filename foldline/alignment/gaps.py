@@ -7,6 +7,7 @@ import numpy as np
 from scipy.stats import rankdata, wasserstein_distance
 
 from foldline.alignment.arrays import Floats, mean_of_known
+from foldline.alignment.crowding import Chance, far_surprise, hole_widths, surprise
 from foldline.alignment.descriptors import Descriptor
 from foldline.alignment.pairing import Pair
 from foldline.alignment.relabelling import Pool
@@ -34,78 +35,66 @@ class Gap:
 
 
 def find_gaps(pair: Pair, pool: Pool, level: float) -> tuple[tuple[Gap, ...], Floats]:
-    """The gaps, largest first, and the [labellings] largest statistic that each is compared with.
-
-    Every score is computed without regard to labels, so the permutation test is exact with all the
-    rollouts in it. With half of them held out, 40 rollouts could name nothing.
-    """
+    """The gaps, largest first, and for each labelling a statistic that grows with its plainest gap."""
     values, m = pool.values, pool.n_real
-    ranks = rankdata(values, axis=0, nan_policy="omit")
+    ranks = np.where(np.isnan(values), np.nan, rankdata(np.nan_to_num(values, nan=np.inf), axis=0))
     outlying = np.abs(ranks - mean_of_known(ranks))
-    surprise = np.stack(
-        [_surprise(s, m) for s in (values, -values, outlying, _hole_widths(values, m))], axis=1
+    alone = np.stack([surprise(s, m) for s in (values, -values, outlying, hole_widths(values, m))], axis=1)
+    marginal = pool.real_sums(alone)  # [labellings, sides, descriptors]
+    left_over, many, few = _given_the_rest(values, m)
+    chance = Chance.of(
+        np.maximum(marginal.max(axis=(1, 2)), pool.real_sums(many).max(axis=1)),
+        pool.real_sums(few).max(axis=(1, 2)),
     )
-    marginal = pool.real_sums(surprise)  # [labellings, sides, descriptors]
-    conditional = pool.real_sums(_surprise(np.abs(residuals(values, values)), m))
-    largest = np.maximum(marginal.max(axis=(1, 2)), conditional.max(axis=1))
-
-    def p_value(statistic: float) -> float:
-        return float((1 + np.sum(largest[1:] >= statistic - 1e-9)) / len(largest))
 
     gaps, rest = [], []
     for n in range(len(pair.columns)):
         found = marginal[0, :, n]
-        if (p := p_value(found.max())) <= level:
+        if (p := chance.p_value(many=found.max())) <= level:
             # The thin tail of a skewed descriptor is also a hole, but a direction is easier to act on.
-            side = _SIDES[np.argmax(found[:3] if p_value(found[:3].max()) <= level else found)]
+            side = _SIDES[np.argmax(found[:3] if chance.p_value(many=found[:3].max()) <= level else found)]
             if side == "both":
-                side = _lean(surprise[:m, 2, n], values[:m, n] - np.nanmedian(values[:, n]))
+                side = _lean(alone[:m, 2, n], values[:m, n] - np.nanmedian(values[:, n]))
             gaps.append(_gap(pair, n, side, p, conditional=False))
         else:
             rest.append(n)
     # A descriptor that is off makes its correlates look off too, so each named one stops being a predictor.
-    while len(rest) > 1:
-        left_over = residuals(values[:, rest], values[:, rest])
-        scores = _surprise(np.abs(left_over), m)[:m]
-        worst = int(np.argmax(scores.sum(axis=0)))
-        if (p := p_value(scores[:, worst].sum())) > level:
+    while rest:
+        if gaps:
+            left_over, many, few = _given_the_rest(values[:, rest], m)
+        sums, far = many[:m].sum(axis=0), few[:m].sum(axis=0)  # [descriptors], [sides, descriptors]
+        p, _, worst = min(
+            (chance.p_value(many=sums[k], few=far[:, k].max()), -sums[k] - far[:, k].max(), k)
+            for k in {int(np.argmax(sums)), int(np.argmax(far.max(axis=0)))}
+        )
+        if p > level:
             break
-        side = _lean(scores[:, worst], left_over[:m, worst])
-        gaps.append(_gap(pair, rest.pop(worst), side, p, conditional=True))
-    return tuple(sorted(gaps, key=lambda gap: -gap.size)), largest
+        n, stronger = rest.pop(worst), int(np.argmax(far[:, worst]))
+        side, conditional = _lean(many[:m, worst], left_over[:m, worst]), True
+        if (
+            chance.p_value(few=far[stronger, worst]) <= level
+            and far[:, worst].min() < 0.7 * far[stronger, worst]
+        ):
+            # Where the episodes behind it are extreme outright too, that is the plainer thing to say.
+            evidence = np.maximum(few[:m, stronger, worst], 0)
+            side, conditional = (
+                _SIDES[stronger],
+                bool(evidence[alone[:m, stronger, n] > 0.5].sum() < evidence.sum() / 2),
+            )
+        gaps.append(_gap(pair, n, side, p, conditional=conditional))
+    return tuple(sorted(gaps, key=lambda gap: -gap.size)), -chance.smallest
 
 
-def _surprise(scores: Floats, n_real: int) -> Floats:
-    """max(0, log(tail / rank share)) for each score, centred in its column. Unknown scores give 0.
-
-    The tail is the top tenth, widened in a small pool until all the real episodes fit in it.
-    """
-    tail = np.clip(2.5 * n_real / len(scores), 0.1, 1.0)
-    ranks = rankdata(-np.round(scores, 9), axis=0, nan_policy="omit")
-    surprise = np.maximum(0, np.log(tail * np.maximum(np.isfinite(scores).sum(axis=0), 1) / ranks))
-    return np.nan_to_num(surprise - mean_of_known(surprise))
+def _given_the_rest(values: Floats, n_real: int) -> tuple[Floats, Floats, Floats]:
+    """Each value's residual, the surprise at its size, and its [N, 2 sides, descriptors] far surprise."""
+    left_over = residuals(values, values)
+    far = np.stack([far_surprise(signed, n_real) for signed in (left_over, -left_over)], axis=1)
+    return left_over, surprise(np.abs(left_over), n_real), far
 
 
-def _hole_widths(values: Floats, n_real: int) -> Floats:
-    """How far each value is from a crowd on its nearer side: large in a hole, and 0 in the tails."""
-    # Reaching past as many rows as are real stops them from filling the hole for each other.
-    reach = max(1, min(n_real, len(values) // 4))
-    order = np.argsort(values, axis=0)
-    ordered = np.take_along_axis(values, order, axis=0)
-    steps = ordered[reach:] - ordered[:-reach]
-    widths, result = np.zeros_like(values), np.zeros_like(values)
-    widths[reach:-reach] = np.nan_to_num(np.minimum(steps[:-reach], steps[reach:]))
-    np.put_along_axis(result, order, widths, axis=0)
-    # Tied values have no order, so they must not be given different widths.
-    for n, column in enumerate(values.T):
-        _, tie, counts = np.unique(column, return_inverse=True, return_counts=True)
-        result[:, n] = (np.bincount(tie, result[:, n]) / counts)[tie]
-    return np.where(np.isnan(values), np.nan, result)
-
-
-def _lean(surprise: Floats, offsets: Floats) -> Side:
+def _lean(surprises: Floats, offsets: Floats) -> Side:
     """The side that holds three quarters of the real episodes' surprise, if one does."""
-    evidence = np.maximum(surprise, 0)
+    evidence = np.maximum(surprises, 0)
     above = evidence[offsets > 0].sum()
     return (
         "above" if above >= 0.75 * evidence.sum() else "below" if above <= 0.25 * evidence.sum() else "both"

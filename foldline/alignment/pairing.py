@@ -1,24 +1,18 @@
 """Lining up two tables: which descriptors can be compared, and which episodes count as independent."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
-from foldline.alignment.arrays import Floats, Ints, even_mixture, is_constant, mean_of_known, sd_of_known
-from foldline.alignment.descriptors import OTHER, Descriptor, Descriptors
+from foldline.alignment.arrays import Floats, Ints, even_mixture
+from foldline.alignment.descriptors import OTHER, UMBRELLAS, Descriptor, Descriptors
 from foldline.alignment.wording import counted, listed
 from foldline.errors import BadInput
 
 FEWEST = 3
 """Independent episodes that a side needs before it has a spread."""
-
-_UNIT_FACTORS = {
-    180 / np.pi: "degrees and radians",
-    100.0: "centimetres and metres, or percentages and fractions",
-    2048 / np.pi: "servo ticks and radians",
-    1000.0: "millimetres and metres, or milliseconds and seconds",
-}
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -35,6 +29,21 @@ class Sample:
 
     These rows are exchangeable with fresh episodes whatever the groups' sizes, which group means are not.
     """
+
+    @classmethod
+    def of(cls, side: str, table: Descriptors, rng: np.random.Generator) -> Self:
+        """Refuses too few independent episodes, calling them `side`."""
+        numbers = {group: number for number, group in enumerate(dict.fromkeys(table.groups))}
+        if len(numbers) < FEWEST:
+            grouped = f" in {counted(len(numbers), 'group')}" if len(numbers) < len(table) else ""
+            raise BadInput(
+                f"too few {side} episodes: {len(table)}{grouped}. A comparison needs at least {FEWEST} "
+                "independent episodes on each side, and 10 or more to show much."
+            )
+        groups = np.array([numbers[group] for group in table.groups])
+        shuffled = rng.permutation(len(groups))
+        drawn = shuffled[np.unique(groups[shuffled], return_index=True)[1]]
+        return cls(episodes=table.episodes, values=table.values, groups=groups, drawn=drawn)
 
     @property
     def independent(self) -> Floats:
@@ -56,8 +65,8 @@ class Pair:
     real: Sample
 
     def family(self, name: str) -> Self:
-        """The same episodes on one family's descriptors."""
-        kept = [n for n, column in enumerate(self.columns) if column.family == name]
+        """The same episodes on the descriptors of one family or umbrella."""
+        kept = [n for n, column in enumerate(self.columns) if column.family in UMBRELLAS.get(name, (name,))]
         return replace(
             self,
             columns=tuple(self.columns[n] for n in kept),
@@ -86,26 +95,29 @@ def pair_up(
     synthetic: Descriptors, real: Descriptors, rng: np.random.Generator
 ) -> tuple[Pair, tuple[Unchecked, ...]]:
     """Match descriptors by name, setting aside those that a side cannot speak to."""
-    ours, theirs = _sample("synthetic", synthetic, rng), _sample("real", real, rng)
+    ours, theirs = Sample.of("synthetic", synthetic, rng), Sample.of("real", real, rng)
     in_synthetic, in_real = _usable(synthetic, ours), _usable(real, theirs)
-    columns, aside = [], dict[str, list[Descriptor]]()
+    columns, clashes, aside = [], [], dict[str, list[Descriptor]]()
     for name, column in {column.name: column for column in synthetic.columns + real.columns}.items():
         a, b = in_synthetic.get(name), in_real.get(name)
         if a is None or b is None:
             lacking = "real episodes" if a else "synthetic episodes" if b else "episodes on either side"
-            aside.setdefault(f"too few {lacking} have them", []).append(column)
-        elif a.unit and b.unit and a.unit != b.unit:
-            aside.setdefault(f"their units differ (synthetic {a.unit}, real {b.unit})", []).append(column)
+            given = (None if b else real.reasons.get(name)) or (None if a else synthetic.reasons.get(name))
+            where = " (in the reference)" if a else " (in the synthetic data)" if b else ""
+            aside.setdefault(given + where if given else f"too few {lacking} have them", []).append(column)
+        elif clash := _clash(a, b):
+            aside.setdefault(clash, []).append(column)
+            clashes.append(column)
         else:
             family = b.family if a.family == OTHER else a.family
             columns.append(Descriptor(name=name, family=family, unit=a.unit or b.unit))
-    unchecked = tuple(Unchecked(reason=reason, descriptors=tuple(found)) for reason, found in aside.items())
+    unchecked = _listed(aside)
     if not columns:
-        causes = "; ".join(f"{listed([d.name for d in u.descriptors])}: {u.reason}" for u in unchecked)
         raise BadInput(
-            f"the synthetic and real episodes have no shared descriptors ({causes}). "
+            f"the synthetic and real episodes have no shared descriptors ({causes(unchecked)}). "
             f"Use the same column names and units on both sides, with values for at least {FEWEST} episodes."
         )
+    _refuse_clashes(clashes, len(columns), unchecked)
 
     def shared(table: Descriptors, sample: Sample) -> Sample:
         return replace(sample, values=table.values[:, [table.names.index(column.name) for column in columns]])
@@ -115,43 +127,55 @@ def pair_up(
     ), unchecked
 
 
-def unit_suspicions(pair: Pair) -> list[str]:
-    """Name descriptors whose size and spread both differ by one large factor. If most do, refuse."""
-    sides = pair.synthetic.values, pair.real.values
-    sizes = [np.sqrt(mean_of_known(side**2)) for side in sides]
-    spreads = [sd_of_known(side) for side in sides]
-    found = []
-    for n in np.flatnonzero(~is_constant(sides[0]) & ~is_constant(sides[1])):
-        factor, widening = sizes[1][n] / sizes[0][n], spreads[1][n] / spreads[0][n]
-        larger = max(factor, 1 / factor)
-        if larger < 30 or abs(np.log(widening / factor)) > np.log(3):
-            continue
-        nearest = min(_UNIT_FACTORS, key=lambda known: abs(np.log(larger / known)))
-        like = f", as between {_UNIT_FACTORS[nearest]}" if abs(np.log(larger / nearest)) < 0.25 else ""
-        found.append(
-            f"real values of {pair.columns[n].name} are about {float(f'{larger:.2g}'):g} times "
-            f"{'larger' if factor > 1 else 'smaller'} than synthetic ones{like}"
-        )
-    if 2 * len(found) > len(pair.columns):
+def line_up(
+    columns: tuple[Descriptor, ...], real: Descriptors, ignored: tuple[Descriptor, ...] = ()
+) -> tuple[Floats, tuple[Unchecked, ...]]:
+    """[episodes, columns] the values of `real`, however few, and what is set aside but for `ignored`."""
+    given = {column.name: column for column in real.columns if np.isfinite(real.column(column.name)).any()}
+    values, clashes, aside = np.full((len(real), len(columns)), np.nan), [], dict[str, list[Descriptor]]()
+    for n, column in enumerate(columns):
+        if (theirs := given.pop(column.name, None)) is None:
+            aside.setdefault(real.reasons.get(column.name, "these episodes lack them"), []).append(column)
+        elif clash := _clash(column, theirs):
+            aside.setdefault(clash, []).append(column)
+            clashes.append(column)
+        else:
+            values[:, n] = real.column(column.name)
+    if extra := [column for name, column in given.items() if name not in {c.name for c in ignored}]:
+        aside["the report did not compare them"] = extra
+    unchecked, shared = _listed(aside), int(np.isfinite(values).any(axis=0).sum())
+    if not shared:
         raise BadInput(
-            f"the units seem to differ in {len(found)} of {counted(len(pair.columns), 'descriptor')}: "
-            f"{found[0]}. Convert one side to the other's units."
+            f"these episodes and the envelope have no shared descriptors ({causes(unchecked)}). "
+            "Use the column names and units of the report's real.csv."
         )
-    return [f"Check the units: {text}. The figures here take them as given." for text in found]
+    _refuse_clashes(clashes, shared, unchecked)
+    return values, unchecked
 
 
-def _sample(side: str, table: Descriptors, rng: np.random.Generator) -> Sample:
-    numbers = {group: number for number, group in enumerate(dict.fromkeys(table.groups))}
-    if len(numbers) < FEWEST:
-        grouped = f" in {counted(len(numbers), 'group')}" if len(numbers) < len(table) else ""
+def causes(unchecked: Iterable[Unchecked]) -> str:
+    """`a, b: one reason; c: another`."""
+    return "; ".join(f"{listed([d.name for d in group.descriptors])}: {group.reason}" for group in unchecked)
+
+
+def _clash(synthetic: Descriptor, real: Descriptor) -> str | None:
+    if synthetic.unit and real.unit and synthetic.unit != real.unit:
+        return f"their units differ (synthetic {synthetic.unit}, real {real.unit})"
+    return None
+
+
+def _refuse_clashes(clashes: list[Descriptor], shared: int, unchecked: tuple[Unchecked, ...]) -> None:
+    """A figure on the few descriptors that remain would pass for one on them all."""
+    if len(clashes) > shared:
+        which = causes(group for group in unchecked if group.descriptors[0] in clashes)
         raise BadInput(
-            f"too few {side} episodes: {len(table)}{grouped}. A comparison needs at least {FEWEST} "
-            "independent episodes on each side, and 10 or more to show much."
+            f"the units differ in {len(clashes)} of {len(clashes) + shared} shared descriptors ({which}). "
+            "Convert one side to the other's units."
         )
-    groups = np.array([numbers[group] for group in table.groups])
-    shuffled = rng.permutation(len(groups))
-    drawn = shuffled[np.unique(groups[shuffled], return_index=True)[1]]
-    return Sample(episodes=table.episodes, values=table.values, groups=groups, drawn=drawn)
+
+
+def _listed(aside: dict[str, list[Descriptor]]) -> tuple[Unchecked, ...]:
+    return tuple(Unchecked(reason=reason, descriptors=tuple(found)) for reason, found in aside.items())
 
 
 def _usable(table: Descriptors, sample: Sample) -> dict[str, Descriptor]:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy.sparse import csr_array
 from scipy.stats import rankdata
 
 from foldline.alignment.arrays import Floats, Ints, standardise
@@ -36,10 +37,10 @@ class Pool:
 
     def real_sums(self, scores: Floats) -> Floats:
         """[labellings, ...] the sum of [N, ...] `scores` over the rows called real."""
-        total = np.zeros((len(self.labellings), *scores.shape[1:]))
-        for rows in self.labellings.T:
-            total += scores[rows]
-        return total
+        count, m = self.labellings.shape
+        starts = np.arange(count + 1) * m
+        called_real = csr_array((np.ones(count * m), self.labellings.ravel(), starts), (count, len(scores)))
+        return np.reshape(called_real @ scores.reshape(len(scores), -1), (count, *scores.shape[1:]))
 
 
 def p_values(statistics: Floats) -> Floats:

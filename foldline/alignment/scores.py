@@ -1,5 +1,7 @@
 """How unusual each value of a row is, given other rows. All results are [rows, descriptors]."""
 
+from collections import defaultdict
+
 import numpy as np
 
 from foldline.alignment.arrays import Floats, is_constant, mean_of_known, sd_of_known
@@ -35,10 +37,13 @@ def residuals(known: Floats, rows: Floats) -> Floats:
     missing = np.isnan(z)
     pulls = np.nan_to_num(z) @ precision
     diagonals = np.tile(np.diag(precision), (len(z), 1))
+    alike = defaultdict(list)
     for row in np.flatnonzero(missing.any(axis=1)):
+        alike[missing[row].tobytes()].append(row)
+    for group in alike.values():
         # The Schur complement of the missing columns is the precision of those that remain.
-        gone = np.flatnonzero(missing[row])
+        gone = np.flatnonzero(missing[group[0]])
         through = np.linalg.solve(precision[np.ix_(gone, gone)], precision[gone])
-        pulls[row] -= pulls[row, gone] @ through
-        diagonals[row] -= (through * precision[gone]).sum(axis=0)
+        pulls[group] -= pulls[np.ix_(group, gone)] @ through
+        diagonals[group] -= (through * precision[gone]).sum(axis=0)
     return pulls / np.sqrt(np.where(missing, np.nan, diagonals))

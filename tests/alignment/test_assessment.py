@@ -146,14 +146,14 @@ def test_the_weights_are_the_optimum_that_a_constrained_solver_finds(rng):
     points, real = rng.normal(size=(12, 2)), rng.normal(1, 1, (5, 2))
     apart, pull = cdist(points, points), cdist(points, real).mean(axis=1)
     expected = minimize(
-        lambda w: 2 * w @ pull - w @ apart @ w + 0.8 * w @ np.log(12 * w),
+        lambda w: 2 * w @ pull - w @ apart @ w + 0.1 * 12 * w @ w,
         np.full(12, 1 / 12),
         method="SLSQP",
-        bounds=[(1e-9, 1)] * 12,
+        bounds=[(0.01 / 12, 1)] * 12,
         constraints={"type": "eq", "fun": lambda w: w.sum() - 1},
         tol=1e-12,
     )
-    np.testing.assert_allclose(minimise(apart, pull, 0.8), expected.x, atol=1e-4)
+    np.testing.assert_allclose(minimise(apart, pull, 0.1), expected.x, atol=1e-4)
 
 
 def test_weights_favour_episodes_near_the_real_ones_beyond_those_they_are_solved_on(rng):

@@ -1,0 +1,47 @@
+"""Noticing that two sides are in different units when their headers do not say so."""
+
+import numpy as np
+
+from foldline.alignment.arrays import Floats, is_constant, mean_of_known, sd_of_known
+from foldline.alignment.descriptors import Descriptor
+from foldline.alignment.wording import counted
+from foldline.errors import BadInput
+
+_FACTORS = {
+    180 / np.pi: "degrees and radians",
+    100.0: "centimetres and metres, or percentages and fractions",
+    2048 / np.pi: "servo ticks and radians",
+    1000.0: "millimetres and metres, or milliseconds and seconds",
+}
+_LEAST_FACTOR = 30
+
+
+def foreign_units(columns: tuple[Descriptor, ...], synthetic: Floats, real: Floats) -> list[str]:
+    """Name descriptors whose size and spread both differ by one large factor. If most do, refuse."""
+    counts = np.isfinite(real).sum(axis=0)
+    sizes = [np.sqrt(mean_of_known(side**2)) for side in (synthetic, real)]
+    spreads = [sd_of_known(side) for side in (synthetic, real)]
+    beyond = ~((real >= np.fmin.reduce(synthetic)) & (real <= np.fmax.reduce(synthetic))).any(axis=0)
+    flat, found = is_constant(real), []
+    for n in np.flatnonzero(~is_constant(synthetic) & (sizes[1] > 0)):
+        factor = sizes[1][n] / sizes[0][n]
+        larger = max(factor, 1 / factor)
+        nearest = min(_FACTORS, key=lambda known: abs(np.log(larger / known)))
+        error = abs(np.log(larger / nearest))
+        if counts[n] < 3:  # There is no spread to go by.
+            suspect = beyond[n] and (error < 0.25 or (counts > 0).sum() > 2)
+        else:
+            suspect = not flat[n] and abs(np.log(spreads[1][n] / spreads[0][n] / factor)) <= np.log(3)
+        if suspect and larger >= _LEAST_FACTOR:
+            found.append(
+                f"real values of {columns[n].name} are about {float(f'{larger:.2g}'):g} times "
+                f"{'larger' if factor > 1 else 'smaller'} than synthetic ones"
+                + (f", as between {_FACTORS[nearest]}" if error < 0.25 else "")
+            )
+    shared = int((counts > 0).sum())
+    if 2 * len(found) > shared:
+        raise BadInput(
+            f"the units seem to differ in {len(found)} of {counted(shared, 'descriptor')}: "
+            f"{found[0]}. Convert one side to the other's units."
+        )
+    return [f"Check the units: {text}. The figures here take them as given." for text in found]

@@ -1,0 +1,1 @@
+"""The simulated descriptors and the cases of scripts/check_statistics.py."""
