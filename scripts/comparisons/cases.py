@@ -40,7 +40,7 @@ def false_alarms(runs: Runs, n_real: int, shape: Shape, rollouts: int = 100) -> 
 
 
 def family_alarms(runs: Runs, n_real: int, rollouts: int = 100) -> Floats:
-    """With no difference: how often any family or umbrella `differs`, and the share flagged in the mean one."""
+    """With no difference: how often any family or umbrella `differs`, and the mean share flagged in one."""
     outcomes = []
     for _, tables in runs.alike("mixed", rollouts, n_real):
         families = assess(*tables, SETTINGS).families.values()
@@ -78,7 +78,7 @@ def hole(runs: Runs, apart: float, rollouts: int = 1000, descriptors: int = 1) -
 
 
 def copies(runs: Runs, rollouts: int = 100) -> Floats:
-    """The share flagged with no difference, and five copies of each rollout that share 15 of 20 descriptors."""
+    """With no difference: the share flagged. Each rollout has five copies, alike in 15 of 20 descriptors."""
     flagged = []
     for world in runs.worlds():
         groups = np.repeat(np.arange(rollouts), 5)
@@ -115,7 +115,7 @@ def outlier(runs: Runs, rollouts: int, restyled: int, descriptors: int) -> Float
 
 
 def too_wide(runs: Runs) -> Floats:
-    """Against 20 real episodes: precision at twice the width, how often that is warned of, and at the right one."""
+    """With 20 real: precision at twice the width, how often that is warned of, and at the right width."""
     outcomes = []
     for world in runs.worlds():
         synthetic, real = world.draw(200), table(world.draw(20))
