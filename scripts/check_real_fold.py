@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 from scipy.spatial.distance import cdist, pdist
 
+from foldline.alignment.descriptors import UMBRELLAS
 from foldline.datasets import Episode
 from foldline.jobs.attempt import motion_episode
 from foldline.jobs.describing import describe_on_rig
@@ -37,7 +38,7 @@ def accepted(job: Job, count: int) -> list[Episode]:
 
 def motion(episodes: list[Episode], rig: Rig) -> np.ndarray:
     table = describe_on_rig(episodes, rig)
-    return table.values[:, [column.family == "motion" for column in table.columns]]
+    return table.values[:, [column.family in UMBRELLAS["motion"] for column in table.columns]]
 
 
 def courses(episodes: list[Episode], rig: Rig) -> np.ndarray:

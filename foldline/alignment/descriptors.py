@@ -96,6 +96,8 @@ class Descriptors:
     warnings: tuple[str, ...] = ()
     reasons: Mapping[str, str] = field(default_factory=dict)
     """By descriptor name, why this side lacks values of it, where that is known. Each follows "because"."""
+    family_reasons: Mapping[str, str] = field(default_factory=dict)
+    """By family, why this side has no column for some or all of it, such as `object` with no object state."""
     paths: Mapping[str, TipPaths] = field(default_factory=dict)
     """By episode name. A table has none, nor has data with no rig."""
 
@@ -125,6 +127,12 @@ class Descriptors:
         if name not in self.names:
             raise BadInput(unknown_name("descriptor", name, self.names))
         return self.values[:, self.names.index(name)]
+
+    def reason_for(self, descriptor: Descriptor) -> str | None:
+        """Why this side lacks values of a descriptor, which may be the other side's. None if not known."""
+        if descriptor.name in self.names:
+            return self.reasons.get(descriptor.name)
+        return self.reasons.get(descriptor.name) or self.family_reasons.get(descriptor.family)
 
     @classmethod
     def from_table(cls, table: Table) -> Self:

@@ -40,3 +40,9 @@ class Layout:
     def arm_joints(self) -> list[int]:
         """The columns that are not grippers."""
         return [column for column in range(len(self.joints)) if column not in self.grippers]
+
+    @property
+    def joint_unit(self) -> str:
+        """The unit of a figure that pools the arm joints."""
+        units = {self.units[column] for column in self.arm_joints}
+        return units.pop() if len(units) == 1 else DATASET_UNITS

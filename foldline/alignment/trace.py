@@ -4,10 +4,11 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter1d
-from scipy.signal import find_peaks, peak_widths
 
 from foldline.alignment.arrays import Floats
+from foldline.alignment.grasping import Grasp, find_grasps
 from foldline.alignment.layout import Layout
 from foldline.datasets import Episode
 from foldline.datasets.episode import advancing_rows
@@ -19,17 +20,6 @@ _SMOOTHING = 0.1
 """s, the Gaussian's standard deviation: one frame at 10 fps, the slowest rate in common use."""
 _LONGEST = 3600.0
 """s. Anything longer has timestamps in another unit."""
-_LEAST_CLOSING = 3.0
-"""% of a gripper's travel. Less is noise or backlash."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class Grasp:
-    """The samples of a trace at which a gripper closes and opens again."""
-
-    start: int
-    end: int | None
-    """None if it never lets go."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -42,12 +32,16 @@ class Trace:
     """[N, arm joints] in the layout's units, without the grippers."""
     commands: Floats | None
     """[N, arm joints], or None where actions do not have the state's columns."""
+    guided: bool
+    """Whether the actions are exact copies of states, as when the arms are guided by hand."""
     openings: Floats
     """[N, arms] % open."""
     tips: Floats
     """[N, arms, 3] m in the table frame. NaN where the episode has none."""
-    grasps: tuple[Grasp | None, ...]
-    """One for each arm."""
+    grasps: tuple[tuple[Grasp, ...], ...]
+    """Each arm's, in order."""
+    readings: Floats
+    """[T, arm joints] as they were recorded: not resampled, and not smoothed."""
 
     @classmethod
     def of(cls, episode: Episode, layout: Layout) -> Self | None:
@@ -64,11 +58,14 @@ class Trace:
         if time[-1] > _LONGEST:
             raise BadInput(f"episode {episode.name} lasts {time[-1]:g} s. Give its timestamps in seconds.")
         clock = STEP * np.arange(max(round(time[-1] / STEP) + 1, 3))
+        # Interpolating between frames is itself a blur, of this variance. The Gaussian adds only the rest.
+        blurred = np.median(np.diff(time)) ** 2 / 6
+        smoothing = np.sqrt(max(_SMOOTHING**2 - blurred, STEP**2))
 
         def resampled(signal: np.ndarray) -> Floats:
             columns = np.asarray(signal, dtype=float).reshape(len(episode), -1)[rows].T
             even = np.column_stack([_interpolate(clock, time, column) for column in columns])
-            return gaussian_filter1d(even, _SMOOTHING / STEP, axis=0, mode="nearest")
+            return gaussian_filter1d(even, smoothing / STEP, axis=0, mode="nearest")
 
         state = resampled(episode.state)
         comparable = episode.action.shape == episode.state.shape
@@ -80,10 +77,26 @@ class Trace:
             duration=float(time[-1]),
             joints=state[:, layout.arm_joints],
             commands=resampled(episode.action)[:, layout.arm_joints] if comparable else None,
+            guided=any(
+                np.array_equal(episode.action[: len(episode) - n], episode.state[n:]) for n in range(3)
+            ),
             openings=openings,
             tips=tips,
-            grasps=tuple(_find_grasp(opening) for opening in openings.T),
+            grasps=tuple(find_grasps(opening, STEP) for opening in openings.T),
+            readings=episode.state[rows][:, layout.arm_joints].astype(float),
         )
+
+    def holds(self, arm: int) -> list[Grasp]:
+        """An arm's grasps without its fumbles: those under a quarter as long as its longest."""
+        lengths = [len(self.tips[grasp.samples]) for grasp in self.grasps[arm]]
+        return [grasp for grasp, n in zip(self.grasps[arm], lengths, strict=True) if 4 * n >= max(lengths)]
+
+    def holding(self, arm: int) -> NDArray[np.bool_]:
+        """[N] whether the arm is in one of its `holds`."""
+        held = np.zeros(len(self.joints), bool)
+        for grasp in self.holds(arm):
+            held[grasp.samples] = True
+        return held
 
 
 def speed(signal: Floats) -> Floats:
@@ -91,25 +104,11 @@ def speed(signal: Floats) -> Floats:
     return np.linalg.norm(np.gradient(signal, STEP, axis=0), axis=1)
 
 
+def peak(speeds: Floats) -> float:
+    """The 95th percentile, which one bad frame does not move."""
+    return float(np.percentile(speeds, 95))
+
+
 def _interpolate(clock: Floats, time: Floats, values: Floats) -> Floats:
     known = np.isfinite(values)
     return np.interp(clock, time[known], values[known]) if known.any() else np.full(len(clock), np.nan)
-
-
-def _find_grasp(opening: Floats) -> Grasp | None:
-    """The longest closing between two openings, or else a last closing that is never undone.
-
-    Looking for a valley, not a level, ignores a gripper that is parked closed at either end of the episode
-    and finds one that thick cloth holds partly open.
-    """
-    if not np.ptp(opening) >= _LEAST_CLOSING:
-        return None
-    depth = max(0.2 * float(np.ptp(opening)), _LEAST_CLOSING)
-    for signal in (opening, np.append(opening, opening.max())):
-        valleys, _ = find_peaks(-signal, prominence=depth)
-        if len(valleys):
-            widths, _, starts, ends = peak_widths(-signal, valleys, rel_height=0.25)
-            longest = np.argmax(widths)
-            end = round(ends[longest]) if signal is opening else None
-            return Grasp(start=round(starts[longest]), end=end)
-    return None

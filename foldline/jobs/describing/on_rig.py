@@ -1,5 +1,6 @@
 """Episodes in a rig's joints, measured in physical units."""
 
+from collections import ChainMap
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -21,7 +22,7 @@ def describe_on_rig(episodes: Iterable[Episode], rig: Rig, progress: Progress | 
             e,
             state=e.state * scale,
             action=e.action * scale,
-            side={"tip_position": rig.tip_positions(e.state)},
+            side=ChainMap({"tip_position": rig.tip_positions(e.state)}, e.side),
         )
         for e in episodes
     )
