@@ -1,0 +1,202 @@
+import random
+
+import numpy as np
+import pytest
+
+from foldline.alignment.stress.record import Sweep
+from foldline.alignment.stress.trials import Trial
+from foldline.jobs.attempt import save_attempt
+from foldline.jobs.execution.parcel import pack
+from foldline.jobs.execution.pool import Crash
+from foldline.jobs.execution.worker import Worker
+from foldline.jobs.plan import plan_attempt
+from foldline.jobs.reporter import Reporter
+from foldline.jobs.run import Run
+from foldline.jobs.stressing import flow
+from foldline.jobs.stressing.dials import dials
+from foldline.jobs.stressing.folder import SweepFolder
+from foldline.jobs.stressing.gauges import gauge
+from foldline.jobs.stressing.running import Runner
+from foldline.sim1.objects.material import Cord, Fabric
+from foldline.sim1.rollout import Rollout
+
+RECIPE = 'task = "fold_towel"\nfps = 10\ncloth.vertices = 13\nmotion.duration = 5\ncameras = {}\n'
+ONLY = ("--only", "cloth.damping")
+
+
+class InlinePool:
+    """Ends its calls in a random order, in this process."""
+
+    def __init__(self, simulate, workers=1):
+        self.simulate, self.workers, self.running, self.calls = simulate, workers, [], 0
+        self.random = random.Random(workers)
+
+    busy = property(lambda self: len(self.running))
+    full = property(lambda self: self.busy >= self.workers)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *error):
+        pass
+
+    def submit(self, key, method, *arguments):
+        self.running.append((key, arguments))
+
+    def take(self):
+        key, arguments = self.running.pop(self.random.randrange(self.busy))
+        self.calls += 1
+        return key, self.simulate(*arguments)
+
+
+@pytest.fixture
+def recipe(tmp_path):
+    (tmp_path / "fold.toml").write_text(RECIPE)
+    return tmp_path / "fold.toml"
+
+
+@pytest.fixture
+def pool(monkeypatch, tmp_path):
+    """In place of Ray and physics. Attempt i fails once the damping is over 10 + i."""
+
+    def simulate(job, indices, device, worlds):
+        plan = plan_attempt(job, indices[0])
+        damping, still = plan.tabletop.material.damping, plan.tabletop.positions().astype(np.float32)
+        if mishap := pool.mishap(damping):
+            return mishap
+        joints = np.zeros((1, 14), np.float32)
+        rollout = Rollout(
+            state=joints,
+            action=joints,
+            vertices=still[None],
+            holding=np.ones((1, 2), bool),
+            settled=still,
+            still_holding=False,
+            crossings=0,
+            stopped="",
+        )
+        save_attempt(tmp_path / "made", plan, "not_folded" if damping > 10 + plan.index else None, rollout)
+        return [pack(tmp_path / "made")]
+
+    def start(workers, address):
+        pool.workers, pool.running, pool.calls = workers or 1, [], 0
+        return pool
+
+    pool = InlinePool(simulate)
+    pool.mishap = lambda damping: None
+    monkeypatch.setattr(flow, "Pool", start)
+    return pool
+
+
+def test_an_interrupted_sweep_resumes_to_the_same_record_on_other_workers(command, recipe, pool, tmp_path):
+    def interrupt(damping):
+        if pool.calls > 20:
+            raise KeyboardInterrupt
+
+    whole = command("stress", recipe, "--out", tmp_path / "a", *ONLY)
+    record, calls, pool.mishap = Sweep.load(tmp_path / "a"), pool.calls, interrupt
+    assert command("stress", recipe, "--out", tmp_path / "b", *ONLY).status == 130
+    pool.mishap = lambda damping: None
+    (tmp_path / "b/trials/recipe/000000-mpm.npz").write_bytes(b"damaged")
+    resumed = command("stress", recipe, "--out", tmp_path / "b", "--workers", 3, *ONLY, "--set", "episodes=3")
+
+    assert (whole.status, resumed.status, pool.calls) == (0, 0, calls - 20 + 1)
+    assert (tmp_path / "b/stress.json").read_bytes() == (tmp_path / "a/stress.json").read_bytes()
+    (edge,) = record.parameters[0].edges
+    assert 7 < edge.held.value <= 10 and 15 < edge.last.value < 19
+    assert edge.sentence in whole.out and "rollouts, depending" in whole.err
+    assert all((tmp_path / "a" / name).stat().st_size for name in ("stress.csv", "stress.png", "shapes.png"))
+
+    other = command("stress", recipe, "--out", tmp_path / "a", *ONLY, "--set", "scene.x=0")
+    assert other.status == 2 and "started with another scene.x" in other.err
+    assert Sweep.load(tmp_path / "a") == record
+
+
+def test_a_value_that_crashes_workers_is_an_edge_but_a_broken_machine_is_not(recipe, pool, command, tmp_path):
+    pool.mishap = lambda damping: Crash(error="Killed")
+    broken = command("stress", recipe, "--out", tmp_path / "out", *ONLY)
+    pool.mishap = lambda damping: damping > 5 and Crash(error="Killed")
+    mended = command("stress", recipe, "--out", tmp_path / "out", *ONLY)
+
+    assert (broken.status, mended.status) == (1, 0)
+    assert "own attempts crash" in broken.err
+    assert "the solver gives up (6 crashed)" in mended.out
+
+
+def test_a_runs_sweep_goes_in_the_run_and_is_of_its_own_recipe(recipe, pool, command, tmp_path, monkeypatch):
+    run, refreshed = Run(tmp_path / "run"), []
+    with run.claim(flow.plan_sweep(recipe, only=ONLY[1:]).job.recipe):
+        recipe.unlink()
+    monkeypatch.setattr(
+        flow, "refresh_report", lambda run, _: refreshed.append(Sweep.load(run.folder / "stress"))
+    )
+
+    assert "no longer this run's" in command("stress", run.folder, "--set", "seed=1").err
+    assert command("stress", run.folder, *ONLY).status == 0
+    assert [found.task for found in refreshed] == ["fold_towel"]
+    denim = flow.plan_sweep(run.folder, tmp_path / "denim", changes=["cloth.material=denim"], only=ONLY[1:])
+    assert (denim.run, denim.job.recipe.cloth.density) == (None, (0.324, 0.324))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--out", "."], "something other than a stress sweep"),
+        (["--out", "fold.toml"], "something other than a stress sweep"),
+        (["--only", "cloth.bendng"], "Did you mean 'cloth.bending'"),
+        (["--only", "rope"], "unknown parameter 'rope'"),
+        (["--slowest", "nan"], "a factor of 1 or more"),
+        (["--set", "cloth.damping=[0,50]"], "already reach their limits"),
+    ],
+)
+def test_bad_input_is_refused_and_nothing_is_written(recipe, pool, command, monkeypatch, arguments, message):
+    monkeypatch.chdir(recipe.parent)
+    result = command("stress", recipe, *ONLY, *arguments)
+
+    assert (result.status, message in result.err) == (2, True), result.err
+    assert (list(recipe.parent.iterdir()), recipe.read_text()) == ([recipe], RECIPE)
+
+
+def test_the_bound_on_cost_follows_the_speed_of_a_ropes_waves(recipe):
+    recipe.write_text('task = "straighten_rope"\ncameras = {}\n')
+    job = flow.plan_sweep(recipe, only=["rope.stretch"]).job
+    stretch, density = dials(job, ["rope.stretch", "rope.density"], 3)[::-1]
+
+    # Substeps grow as sqrt(stretch / density), from 70 N and 0.035 kg/m.
+    assert [stretch.affordable(70 * factor) for factor in (8.9, 9.1)] == [True, False]
+    assert [density.affordable(0.035 / factor) for factor in (8.9, 9.1)] == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "usual", "words"),
+    [
+        ("cloth.density", 0.5, Fabric(), "10 cm square weighs 5 g"),
+        ("cloth.bending", 0.2 * 9.81 * 0.05**3, Fabric(density=0.2), "when 10 cm of it overhangs"),
+        ("cloth.weft", 98.1, Fabric(), "grows by 2 cm under 50 g"),
+        ("cloth.table_friction", 0.75, Fabric(), "raised 30 cm"),  # A triangle of 3, 4 and 5
+        ("rope.stretch", 196.2, Cord(), "50 cm grows by 2.5 cm under 1 kg"),
+        ("rope.rest_curvature", 10, Cord(), "coil 20 cm across"),
+        ("scene.x", -0.25, Cord(), "rope's middle 25 cm to the robot's left"),
+    ],
+)
+def test_gauges_are_in_a_labs_terms(key, value, usual, words):
+    assert words in gauge(key, value, usual)
+
+
+def test_no_lab_is_asked_for_what_does_not_exist():
+    assert not any(gauge(f"cloth.{name}", 0, Fabric()) for name in ("table_friction", "bending", "air_drag"))
+
+
+def test_trials_reach_the_real_solvers(solver, recipe, tmp_path):
+    job = flow.plan_sweep(recipe, only=ONLY[1:]).job
+    # Two worlds, to share the fixture's compiled kernels
+    pool = InlinePool(lambda job, indices, device, worlds: Worker().simulate(job, indices, device, 2))
+    runner = Runner(job, SweepFolder(tmp_path), pool, Reporter())
+    own, other, far = runner(
+        [Trial(index=0), Trial(index=0, second=True), Trial(index=0, key="scene.x", value=0.9)]
+    )
+    length = plan_attempt(job, 0).tabletop.length
+
+    assert own.succeeded and far.cause == "arms"
+    assert own.lengths["extent from near to far"] == pytest.approx(length / 2, rel=0.15)
+    assert 1e-4 < np.linalg.norm(own.settled - other.settled, axis=1).mean() < 0.03
