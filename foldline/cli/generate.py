@@ -5,20 +5,35 @@ from typing import Annotated
 
 import typer
 
+from foldline.cli.interrupts import interruptible
 from foldline.cli.options import ChangesOption, RayOption, WorkersOption
 from foldline.cli.terminal import say
 from foldline.jobs.execution.placement import Choice
 
+_MOST_SHOWN = 5
+
 
 def generate(
     recipe: Annotated[Path, typer.Argument(help="A TOML file, such as `foldline init` writes.")],
-    out: Annotated[Path, typer.Option(help="The run folder. Give it again to resume or extend the run.")],
+    out: Annotated[
+        str,
+        typer.Option(
+            metavar="RUN",
+            help="A folder, or a URI such as s3://BUCKET/RUN. Give it again to resume or extend.",
+        ),
+    ],
     episodes: Annotated[int | None, typer.Option(min=1, help="How many accepted rollouts to make.")] = None,
     seed: Annotated[int | None, typer.Option(min=0, help="In place of the recipe's seed.")] = None,
     workers: WorkersOption = None,
     ray: RayOption = None,
     device: Annotated[Choice, typer.Option(help="What simulates. auto takes CUDA for a large job.")] = "auto",
     worlds: Annotated[int | None, typer.Option(min=1, help="Attempts in each launch on a GPU.")] = None,
+    call_timeout: Annotated[
+        float | None,
+        typer.Option(
+            min=1, metavar="SECONDS", help="Kill a worker whose call takes so long. By default, learnt."
+        ),
+    ] = None,
     changes: ChangesOption = None,
 ) -> None:
     """Simulate, render and restyle episodes, export them for LeRobot, and report on them."""
@@ -28,7 +43,7 @@ def generate(
 
     flags = [f"{key}={value}" for key, value in (("episodes", episodes), ("seed", seed)) if value is not None]
     settings = read_recipe(recipe, [*(changes or []), *flags])
-    try:
+    with interruptible("Finished episodes are kept: run the same command to go on."):
         outcome = flow.generate(
             settings,
             out,
@@ -37,25 +52,29 @@ def generate(
             reporter=TerminalReporter(),
             device=device,
             worlds=worlds,
+            call_timeout=call_timeout,
         )
-    except KeyboardInterrupt:
-        say("Interrupted. Finished episodes are kept: run the same command to go on.", err=True)
-        raise typer.Exit(130) from None
 
-    run, summary = outcome.run, outcome.summary
+    run, summary, shown = outcome.run, outcome.summary, outcome.run.store.name_of
     rejected = ", ".join(f"{count} {reason}" for reason, count in summary.rejected.items())
     say(f"Accepted {summary.accepted} of {summary.attempted} attempts. Rejected: {rejected or 'none'}.")
+    for index, error in list(summary.set_aside.items())[:_MOST_SHOWN]:
+        say(f"Attempt {index} is set aside. {error}")
+    if len(summary.set_aside) > _MOST_SHOWN:
+        say(f"The others that are set aside are in {shown(run.summary_file)}.")
     if summary.sources:
         shares = (f"{name}: {each.accepted} of {each.attempted}" for name, each in summary.sources.items())
         say(f"By demonstration, {'; '.join(shares)}.")
     if summary.restyled.asked:
         say(str(summary.restyled))
     if summary.restyled.dropped:
-        say(f"Each dropped copy's scores and a picture are in {run.episodes / '*-dropped*'}.")
+        say(f"Each dropped copy's scores and a picture are in {shown(run.episodes / '*-dropped*')}.")
     if outcome.report:
         say(outcome.report.summary())
-    say(f"\nDataset  {run.dataset}  ({summary.exported} simulated episodes, LeRobot v3.0)")
+    say(f"\nDataset  {shown(run.dataset)}  ({summary.exported} simulated episodes, LeRobot v3.0)")
     if run.preview.exists():
-        say(f"Preview  {run.preview}")
+        say(f"Preview  {shown(run.preview)}")
     if outcome.report:
-        say(f"Report   {run.report / 'index.html'}")
+        say(f"Report   {shown(run.report / 'index.html')}")
+    if run.name != str(run.folder):
+        say(f"Copy     {run.folder}  (on this machine, and safe to delete)")

@@ -6,18 +6,20 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from foldline.alignment import Report
-from foldline.errors import BadInput
-from foldline.jobs.attempt import load_attempt
 from foldline.jobs.execution.placement import Choice, place
 from foldline.jobs.execution.pool import Pool
-from foldline.jobs.job import Job, resolve
+from foldline.jobs.job import resolve
 from foldline.jobs.preview import write_preview
 from foldline.jobs.recipe import Recipe
 from foldline.jobs.reference import Reference
+from foldline.jobs.refusals import refuse_other_mesh, refuse_to_write_in_inputs
 from foldline.jobs.reporter import Reporter
 from foldline.jobs.review import list_attempts, report_on
 from foldline.jobs.run import Run
 from foldline.jobs.stages import LowYield, Stages
+from foldline.jobs.stand_in import simulate_stand_in
+from foldline.jobs.steering.keeping import keep_steering
+from foldline.jobs.storage.opening import run_at
 from foldline.jobs.summary import Summary
 from foldline.jobs.video.restyling_model import check_actions, check_restyling
 
@@ -34,28 +36,30 @@ class Outcome:
 
 def generate(
     recipe: Recipe,
-    out: Path,
+    out: Path | str,
     *,
     workers: int | None = None,
     address: str | None = None,
     reporter: Reporter | None = None,
     device: Choice = "auto",
     worlds: int | None = None,
+    call_timeout: float | None = None,
 ) -> Outcome:
-    """Start, resume or extend the run in `out`, on the Ray cluster at `address` or else on this machine.
+    """Start, resume or extend the run in the folder or at the URI `out`.
 
-    `device` simulates, with `worlds` attempts a launch if it is a GPU.
+    It works on the Ray cluster at `address`, or else on this machine. `device` simulates, with `worlds`
+    attempts a launch if it is a GPU. A worker's call that runs for `call_timeout` seconds is killed.
     """
-    reporter, run, source = reporter or Reporter(), Run(out), recipe.reference.path
-    for data in (source, recipe.motion.demos.path):
-        _refuse_to_write_in(data, out)
+    reporter, source = reporter or Reporter(), recipe.reference.path
+    run = run_at(out, reporter)
+    refuse_to_write_in_inputs(recipe, run)
 
     with ExitStack() as stack:
-        pool = stack.enter_context(Pool(workers, address))
+        pool = stack.enter_context(Pool(workers, address, timeout=call_timeout, note=reporter.note))
         inputs = check_restyling(recipe.craft, pool)  # Before a reference is downloaded
         reference = Reference.open(source, recipe.reference) if source else None
         job, notes = resolve(recipe, reference)
-        _refuse_other_mesh(job, run)
+        refuse_other_mesh(job, run)
         check_actions(recipe.craft, job.schema)
         for note in notes:
             reporter.note(note)
@@ -66,17 +70,18 @@ def generate(
             place(device, worlds, recipe.episodes, pool.count("GPU"))
         stages = Stages(job, run, pool, reporter)
         if not reference and recipe.reference.stand_in.episodes:
-            source = _simulate_stand_in(stages, pool, reporter)
+            with stages.ledger.timing("stand_in"):
+                source = simulate_stand_in(job, run.stand_in, pool, reporter)
             reference = Reference.open(source, recipe.reference)
         if reference:
             run.keep_split(reference.split)
+        keep_steering(job.recipe, reference.split if reference else None, run.folder / "steering")
         stages.train(reference)  # First, so that unusable video or weights are found before hours are spent.
         try:
-            accepted = stages.simulate(device, worlds)
+            accepted = stages.produce(device, worlds)
         except LowYield:
             list_attempts(job, run, stages.ledger.summary.attempted)
             raise
-        stages.render(accepted)
         stages.restyle(accepted)
         with ThreadPoolExecutor(1) as aside:  # The export leaves every other core idle.
             previewing = aside.submit(write_preview, job, run, accepted)
@@ -89,29 +94,3 @@ def generate(
         pool.retire()
         stages.ledger.add_cpu(pool.cpu_seconds)
     return Outcome(run=run, summary=stages.ledger.summary, report=report)
-
-
-def _simulate_stand_in(main: Stages, pool: Pool, reporter: Reporter) -> str:
-    """Make a reference as a run of its own inside the main one, and give its path."""
-    reporter.note("The recipe has no reference.path, so a simulated stand-in takes the place of real data.")
-    job, run = main.job.stand_in(), Run(main.run.stand_in)
-    if not run.dataset.exists():
-        with main.ledger.timing("stand_in"), run.claim(job.recipe):
-            stages = Stages(job, run, pool, reporter, prefix="stand-in: ")
-            accepted = stages.simulate("cpu")
-            stages.render(accepted)
-            stages.export(accepted)
-    return str(run.folder)
-
-
-def _refuse_other_mesh(job: Job, run: Run) -> None:
-    begun = run.attempt(0).exists() and run.record_file.is_file() and run.record()
-    if begun and load_attempt(run.attempt(0)).plan.tabletop.own_mesh != job.own_mesh:
-        raise BadInput(f"{run.folder}: this run was started with another cloth.mesh. Choose a new folder.")
-
-
-def _refuse_to_write_in(source: str, out: Path) -> None:
-    if source and (out.resolve().is_relative_to(source) or Path(source).is_relative_to(out.resolve())):
-        raise BadInput(
-            f"{out}: a run and its reference, {source}, cannot lie in one another. Choose another folder."
-        )

@@ -139,6 +139,10 @@ class Run:
             self.store.fetch(self.store.names() - {self.dataset.name})  # That is written afresh.
             for folder in (self.folder, self.attempts, self.episodes, self.report):
                 atomic.sweep(folder)
+            for folder in (*self.attempts.glob("[0-9]*/"), *self.episodes.glob("[0-9]*/")):
+                if _is_broken(folder):
+                    self.store.discard(folder)
+                    atomic.remove(folder)
             fields = recipe.model_dump(mode="json", exclude_none=True)
             self._write_record(RunRecord(split=earlier or split, inputs=dict(inputs or {}), recipe=fields))
             header = (
@@ -174,6 +178,13 @@ class Run:
                 f"{self.name}: this run was started with another recipe, in which {shown}"
                 f"{', and more differs' if len(keys) > 5 else ''}. Change it back, or choose a new folder."
             )
+
+
+def _is_broken(folder: Path) -> bool:
+    """A power cut can leave empty files, and a copy of a stored run can hold a piece without its record."""
+    sizes = {path.name: path.stat().st_size for path in folder.iterdir() if not path.name.startswith(".")}
+    sealed = "-dropped" in folder.name or {"attempt.json", "episode.json"} & sizes.keys()
+    return not (sealed and all(sizes.values()))
 
 
 def _briefly(value: Any) -> str:

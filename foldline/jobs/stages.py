@@ -1,20 +1,18 @@
 """The stages that make a run's episodes. Each does only what the run folder still lacks."""
 
-import itertools
-import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 from foldline.craft.backends import backend_for, maker_of
 from foldline.datasets import load_episode, write_lerobot
 from foldline.errors import FellShort
-from foldline.jobs.attempt import load_attempt, save_crash
-from foldline.jobs.execution.parcel import Parcel, pack, unpack
+from foldline.jobs.execution.parcel import pack, unpack
 from foldline.jobs.execution.placement import Choice, Placement, place
-from foldline.jobs.execution.pool import GO_ON, Crash, Pool
+from foldline.jobs.execution.pool import Pool
 from foldline.jobs.job import Job
-from foldline.jobs.plan import plan_attempt
+from foldline.jobs.producing import Production
 from foldline.jobs.reference import Reference
 from foldline.jobs.reporter import Reporter
 from foldline.jobs.run import Run
@@ -26,10 +24,6 @@ from foldline.jobs.video.restyling_model import job_lesson, try_model
 from foldline.settings import Progress
 from foldline.sim1.tasks import REASONS
 
-# A job gives up once it has rejected this many attempts, and as many again for each one that it has accepted.
-PATIENCE = 20
-# So many crashes in a row are taken as the machine's fault, and not the attempts'.
-CRASHES = 3
 _OWN_REASON = "the task's own reason"
 
 
@@ -43,7 +37,8 @@ class Stages:
     def __init__(self, job: Job, run: Run, pool: Pool, reporter: Reporter, prefix: str = "") -> None:
         self.job, self.run, self.ledger = job, run, Ledger(run.summary_file)
         self._pool, self._reporter, self._prefix = pool, reporter, prefix
-        self._crashed_in_a_row: list[int] = []
+        self._production = Production(job, run, pool, reporter, self.ledger.summary.exported_attempts)
+        self._placement: Placement | None = None
 
     @contextmanager
     def stage(self, name: str) -> Iterator[Progress]:
@@ -64,67 +59,36 @@ class Stages:
                 notes = backend_for(craft).prepare(lesson, model, progress)
             for note in notes:
                 self._reporter.note(note)
+        self.run.store.sync()
         if not any(self.run.episodes.glob("*-restyled*")):
             with self.ledger.timing("train"):
                 try_model(craft, model, list(self.job.schema.cameras), self._pool, self._reporter)
 
-    def simulate(self, choice: Choice = "auto", worlds: int | None = None) -> list[int]:
-        """Run attempts in order, and give the indices of the first `episodes` that are accepted.
+    def produce(self, choice: Choice = "auto", worlds: int | None = None) -> list[int]:
+        """Simulate and render, and give the first `episodes` attempts that come through both."""
+        while True:
+            accepted = self.simulate(choice, worlds)
+            self.render(accepted)
+            if self._production.accepted() == accepted:
+                self._production.settle()
+                return accepted
 
-        No attempt starts that might not be needed, so the same ones run on any number of workers.
-        """
-        wanted, pool, upcoming = self.job.recipe.episodes, self._pool, itertools.count()
-        verdicts: dict[int, str | None] = {}
-        sources: dict[int, str] = {}
-        batches: dict[int, list[int]] = {}
-        batch: list[int] = []
-        accepted, placement = 0, None
+    def simulate(self, choice: Choice = "auto", worlds: int | None = None) -> list[int]:
+        """Run attempts in order, and give the indices of the first `episodes` that are accepted."""
+        made = self._production
         with self.stage("simulate") as progress:
-            while accepted < wanted:
-                progress(accepted, wanted)
-                hopeful = len(verdicts) - accepted < PATIENCE * (1 + accepted)
-                short = hopeful and accepted + len(batch) + sum(map(len, batches.values())) < wanted
-                if placement and batch and (len(batch) == placement.worlds or not short):
-                    pool.submit(batch[0], "simulate", self.job, batch, placement.device, placement.worlds)
-                    batches[batch[0]], batch = batch, []
-                    continue
-                if short and not pool.full:
-                    ended = [next(upcoming)]
-                    if not self.run.attempt(ended[0]).exists():
-                        placement = placement or self._place(choice, worlds, wanted - accepted)
-                        batch += ended
-                        continue
-                elif pool.busy:
-                    key, result = pool.take()
-                    self._keep_attempts(ended := batches.pop(key), result)
-                else:
-                    break
-                for index in ended:
-                    attempt = load_attempt(self.run.attempt(index))
-                    verdicts[index], sources[index] = attempt.rejected, attempt.plan.source
-                    accepted += verdicts[index] is None
-            progress(accepted, wanted)
-        if placement:
-            pool.use("cpu")
-        self.ledger.count(verdicts, sources)
-        if accepted < wanted:
-            raise LowYield(self._why_so_few(verdicts))
-        return sorted(index for index, reason in verdicts.items() if reason is None)
+            made.simulate(partial(self._place, choice, worlds), progress)
+        self.ledger.count(made.verdicts, made.sources, made.errors)
+        if len(accepted := made.accepted()) < self.job.recipe.episodes:
+            made.settle()
+            raise LowYield(self._why_so_few())
+        self.run.store.sync()
+        return accepted
 
     def render(self, accepted: Sequence[int]) -> None:
         """Film each accepted attempt."""
-        run = self.run
-        waiting = [index for index in accepted if not run.episode(index, "plain").exists()]
-        calls = ((index, (self.job, pack(run.attempt(index)))) for index in waiting)
-        done = len(accepted) - len(waiting)
         with self.stage("render") as progress:
-            progress(done, len(accepted))
-            for count, (index, result) in enumerate(self._pool.each("render", calls), done + 1):
-                if isinstance(result, Crash):
-                    cause = f"every try to render it failed ({result.error})"
-                    raise FellShort(f"{run.attempt(index)}: {cause}. {GO_ON}")
-                unpack(result, run.episode(index, "plain"))
-                progress(count, len(accepted))
+            self._production.render(accepted, progress)
 
     def restyle(self, accepted: Sequence[int]) -> None:
         """Make the restyled copies that the recipe asks for, and count those that the gate drops."""
@@ -156,7 +120,7 @@ class Stages:
             write_lerobot(
                 self.run.dataset, self.job.schema, episodes, lambda done, _: progress(done, len(folders))
             )
-        self.ledger.update(exported=len(folders))
+        self.ledger.update(exported=len(folders), exported_attempts=self.ledger.summary.attempted)
 
     def _to_restyle(self, accepted: Sequence[int]) -> Sequence[int]:
         craft = self.job.recipe.craft
@@ -166,35 +130,21 @@ class Stages:
         return Copies(self.run.episodes, self.job.recipe.craft.copies)
 
     def _place(self, choice: Choice, worlds: int | None, attempts: int) -> Placement:
-        placement = place(choice, worlds, attempts, self._pool.count("GPU"))
-        self._pool.use(placement.device)
-        if not self._prefix:
-            self._reporter.note(str(placement))
-        return placement
+        if not self._placement:
+            self._placement = place(choice, worlds, attempts, self._pool.count("GPU"))
+            if not self._prefix:
+                self._reporter.note(str(self._placement))
+        self._pool.use(self._placement.device)
+        return self._placement
 
-    def _keep_attempts(self, indices: Sequence[int], result: list[Parcel] | Crash) -> None:
-        if not isinstance(result, Crash):
-            self._crashed_in_a_row.clear()
-            for index, parcel in zip(indices, result, strict=True):
-                unpack(parcel, self.run.attempt(index))
-            return
-        if (count := len(self._crashed_in_a_row) + len(indices)) >= CRASHES:
-            for earlier in self._crashed_in_a_row:  # They get another chance once the cause is mended.
-                shutil.rmtree(self.run.attempt(earlier))
-            raise FellShort(f"{count} attempts in a row crashed on every try ({result.error}). {GO_ON}")
-        for index in indices:
-            self._crashed_in_a_row.append(index)
-            save_crash(self.run.attempt(index), plan_attempt(self.job, index), result.error)
-            self._reporter.note(f"Attempt {index} crashed on every try, and is set aside: {result.error}")
-
-    def _why_so_few(self, verdicts: dict[int, str | None]) -> str:
-        summary, folder = self.ledger.summary, self.run.attempts
+    def _why_so_few(self) -> str:
+        summary, folder = self.ledger.summary, self.run.store.name_of(self.run.attempts)
         reasons = "; ".join(
             f"{count} {reason} ({REASONS.get(reason, _OWN_REASON)})"
             for reason, count in summary.rejected.items()
         )
         return (
-            f"Stopped, because only {summary.accepted} of {len(verdicts)} attempts succeeded: {reasons}. "
+            f"Stopped, because only {summary.accepted} of {summary.attempted} attempts succeeded: {reasons}. "
             f"Their states are in {folder}. Change the recipe's [scene], [setup] or [motion], "
             "and start a new run."
             + (

@@ -54,9 +54,13 @@ class Summary(Settings):
     """Attempts by reason."""
     sources: dict[str, Yield] = Field(default_factory=dict)
     """By the demonstration that the motion was taken from, if it was."""
+    set_aside: dict[int, str] = Field(default_factory=dict)
+    """By attempt, the last error of each that was rejected as `crashed`."""
     restyled: Restyling = Restyling()
     exported: int = 0
     """Episodes in the dataset, restyled copies included."""
+    exported_attempts: int = 0
+    """How many attempts the dataset was chosen from. A later one that crashed is tried again on resuming."""
     seconds: dict[str, float] = Field(default_factory=dict)
     """Wall-clock time by stage, added up over every time that the run was started."""
     cpu_seconds: dict[str, float] = Field(default_factory=dict)
@@ -88,13 +92,19 @@ class Ledger:
             cpu_seconds=before | {kind: round(before.get(kind, 0) + spent[kind], 2) for kind in spent}
         )
 
-    def count(self, verdicts: Mapping[int, str | None], sources: Mapping[int, str]) -> None:
-        """Record each attempt's reason for rejection or None, and its demonstration's name or nothing."""
+    def count(
+        self,
+        verdicts: Mapping[int, str | None],
+        sources: Mapping[int, str],
+        errors: Mapping[int, str] | None = None,
+    ) -> None:
+        """Record each attempt's reason for rejection or None, and its demonstration's name, and its crash."""
         by_source: dict[str, list[str | None]] = {}
         for index in sorted(verdicts):
             by_source.setdefault(sources[index], []).append(verdicts[index])
         each = {name: Yield.of(reasons) for name, reasons in by_source.items() if name}
-        self.update(**dict(Yield.of([verdicts[index] for index in sorted(verdicts)])), sources=each)
+        whole = Yield.of([verdicts[index] for index in sorted(verdicts)])
+        self.update(**dict(whole), sources=each, set_aside=dict(sorted((errors or {}).items())))
 
     def update(self, **fields: object) -> None:
         """Change some of the summary's fields, and write it."""

@@ -72,7 +72,7 @@ def inline(monkeypatch):
     """Run the commands' workers in this process. Gives the pool."""
     pool = InlinePool()
     for module in ("flow", "applying"):
-        monkeypatch.setattr(f"foldline.jobs.{module}.Pool", lambda workers, address: pool)
+        monkeypatch.setattr(f"foldline.jobs.{module}.Pool", lambda *_, **__: pool)
     return pool
 
 

@@ -3,6 +3,7 @@ import json
 import pytest
 
 from foldline.errors import BadInput
+from foldline.jobs.execution.parcel import unpack
 from foldline.jobs.recipe import Recipe
 from foldline.jobs.reference import Split
 from foldline.jobs.run import Run
@@ -14,7 +15,7 @@ RECIPE = Recipe(task="fold_towel")
 def begun(tmp_path):
     run = Run(tmp_path / "run")
     with run.claim(RECIPE, Split(fingerprint="a", fitting=("0",), scoring=("1",))):
-        run.attempt(0).mkdir(parents=True)
+        unpack({"attempt.json": b"{}"}, run.attempt(0))
     return run
 
 
@@ -62,5 +63,7 @@ def test_a_run_from_a_later_release_is_refused_by_name(begun):
 
 def test_what_a_killed_job_half_wrote_is_cleared(begun):
     (begun.attempts / ".partial-1234-000001").mkdir()
+    unpack({"states.npz": b"copied from a store before its record was"}, begun.attempt(2))
+    unpack({"attempt.json": b"{}", "states.npz": b""}, begun.attempt(3))
     with begun.claim(RECIPE):
         assert list(begun.attempts.iterdir()) == [begun.attempt(0)]

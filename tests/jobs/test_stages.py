@@ -7,47 +7,75 @@ from hypothesis import strategies as st
 
 from foldline.errors import BadInput, FellShort
 from foldline.jobs.attempt import Attempt, load_attempt
+from foldline.jobs.crashes import CRASHES, LATER_CRASHES
 from foldline.jobs.execution.placement import place
-from foldline.jobs.execution.pool import Crash
+from foldline.jobs.execution.pool import Crash, Pool, Refused
 from foldline.jobs.job import resolve
 from foldline.jobs.plan import plan_attempt
+from foldline.jobs.producing import PATIENCE
 from foldline.jobs.recipe import Recipe
 from foldline.jobs.reporter import Reporter
 from foldline.jobs.run import Run
-from foldline.jobs.stages import CRASHES, PATIENCE, Stages
+from foldline.jobs.stages import Stages
 
 
 class ShuffledPool:
-    """Ends its calls in a random order, with the verdicts that it is told to give."""
+    """Ends its calls in a random order, with the verdicts that it is told to give.
+
+    The verdict `crashed` fails a whole batch, and `unfilmable` is accepted but fails to render.
+    """
 
     def __init__(self, workers, verdict):
         self.workers, self.verdict, self.running, self.submitted = workers, verdict, [], []
-        self.random = random.Random(workers)
+        self.random, self.spare, self.device = random.Random(workers), [], "cpu"
 
     busy = property(lambda self: len(self.running))
-    full = property(lambda self: self.busy >= self.workers)
+    full = property(lambda self: sum(key >= 0 for key, _ in self.running) >= self.workers)
+    has_spare = property(lambda self: self.device != "cpu" and all(key >= 0 for key, _ in self.running))
+    each = Pool.each
 
     def count(self, resource):
         return 0
 
     def use(self, device):
+        assert not self.busy
         self.device = device
 
-    def submit(self, key, method, job, indices, device, worlds):
+    def submit(self, key, method, *arguments):
+        self.running.append((key, getattr(self, method)(*arguments)))
+
+    def submit_spare(self, key, method, *arguments):
+        self.spare.append(~key)
+        self.submit(key, method, *arguments)
+
+    def simulate(self, job, indices, device, worlds):
         assert (device, len(indices) <= worlds) == (self.device, True)
-        self.running.append([plan_attempt(job, index) for index in indices])
         self.submitted += indices
+        verdicts = {index: self.verdict(index) for index in indices}
+        if refusals := [verdict for verdict in verdicts.values() if isinstance(verdict, Refused)]:
+            return refusals[0]
+        if "crashed" in verdicts.values():
+            return Crash(error="Killed")
+        attempts = [
+            Attempt(plan=plan_attempt(job, index), rejected=None if verdict == "unfilmable" else verdict)
+            for index, verdict in verdicts.items()
+        ]
+        return [{"attempt.json": attempt.model_dump_json().encode()} for attempt in attempts]
+
+    def render(self, job, attempt):
+        index = Attempt.model_validate_json(attempt["attempt.json"]).plan.index
+        return Crash(error="Blinded") if self.verdict(index) == "unfilmable" else {"episode.json": b"{}"}
 
     def take(self):
-        plans = self.running.pop(self.random.randrange(self.busy))
-        if self.verdict(plans[0].index) == "crashed":
-            return plans[0].index, Crash(error="Killed")
-        attempts = [Attempt(plan=plan, rejected=self.verdict(plan.index)) for plan in plans]
-        return plans[0].index, [{"attempt.json": attempt.model_dump_json().encode()} for attempt in attempts]
+        key, result = self.running.pop(self.random.randrange(self.busy))
+        if isinstance(result, Refused):
+            result.key = key
+            raise result
+        return key, result
 
 
-def stages(folder, episodes, pool):
-    job, _ = resolve(Recipe(task="fold_towel", episodes=episodes), None)
+def stages(folder, episodes, pool, task="fold_towel"):
+    job, _ = resolve(Recipe(task=task, episodes=episodes), None)
     return Stages(job, Run(folder), pool, Reporter())
 
 
@@ -81,19 +109,70 @@ def test_a_hopeless_job_stops_and_gives_the_reasons(tmp_path):
         stages(tmp_path, 5, ShuffledPool(1, lambda index: "missed_grasp")).simulate()
 
 
-def test_one_attempt_that_always_crashes_is_set_aside(tmp_path):
-    job = stages(tmp_path, 2, ShuffledPool(1, lambda index: "crashed" if index == 1 else None))
+@hypothesis_settings(max_examples=25)
+@given(
+    faults=st.dictionaries(
+        st.integers(2, 12), st.sampled_from(["crashed", "unfilmable", "crumpled"]), max_size=6
+    ),
+    workers=st.integers(1, 2),
+    how=st.sampled_from([(), ("vulkan", 4)]),
+)
+def test_what_always_crashes_is_set_aside_and_others_take_its_place(tmp_path_factory, faults, workers, how):
+    job = stages(tmp_path_factory.mktemp("run"), 6, ShuffledPool(workers, faults.get))
+    expected = [index for index in range(20) if index not in faults][:6]
+    causes = {"crashed": "Simulating it failed: Killed", "unfilmable": "Rendering it failed: Blinded"}
+    aside = {
+        index: causes[fault] for index, fault in faults.items() if index < expected[-1] and fault in causes
+    }
 
-    assert job.simulate() == [0, 2]
-    assert job.ledger.summary.rejected == {"crashed": 1}
-    assert load_attempt(job.run.attempt(1)).error == "Killed"
+    assert job.produce(*how) == expected
+    assert sorted(job.run.episodes.iterdir()) == [job.run.episode(index, "plain") for index in expected]
+    assert job.ledger.summary.set_aside == aside
+    assert job.ledger.summary.rejected.get("crashed", 0) == len(aside)
+    assert {index: load_attempt(job.run.attempt(index)).error for index in aside} == aside
 
 
-def test_crashes_in_a_row_stop_the_job_and_are_tried_again_on_resuming(tmp_path):
-    with pytest.raises(FellShort, match=f"{CRASHES} attempts in a row crashed"):
-        stages(tmp_path, 4, ShuffledPool(1, lambda index: "crashed" if index else None)).simulate()
+def test_cores_render_while_a_gpu_simulates(tmp_path):
+    pool = ShuffledPool(1, lambda index: None)
+    stages(tmp_path, 12, pool).simulate("vulkan", 2)
 
-    assert stages(tmp_path, 4, ShuffledPool(1, lambda index: None)).simulate() == [0, 1, 2, 3]
+    assert pool.spare
+    assert sorted(path.name for path in Run(tmp_path).episodes.iterdir()) == [
+        f"{index:06d}-plain" for index in sorted(pool.spare)
+    ]
+
+
+@pytest.mark.parametrize(("fault", "what"), [("crashed", "attempts"), ("unfilmable", "renders")])
+@pytest.mark.parametrize(("sound", "streak"), [(0, CRASHES), (1, LATER_CRASHES)])
+def test_crashes_in_a_row_stop_the_job_and_cost_no_attempt(tmp_path, fault, what, sound, streak):
+    with pytest.raises(FellShort, match=f"^({streak}|{streak + 1}) {what} in a row crashed"):
+        stages(tmp_path, 2, ShuffledPool(1, lambda index: fault if index >= sound else None)).produce()
+
+    assert stages(tmp_path, 4, ShuffledPool(1, lambda index: None)).produce() == [0, 1, 2, 3]
+
+
+def test_a_crash_is_tried_again_on_resuming_until_a_dataset_has_left_it_out(tmp_path):
+    def produce(crashing):
+        job = stages(tmp_path, 14, ShuffledPool(1, lambda index: "crashed" if index in crashing else None))
+        return job.produce(), job.ledger
+
+    odd = set(range(1, 26, 2))  # More than would stop a job, if they came one after another
+    assert produce(odd)[0] == produce(odd)[0] == list(range(0, 28, 2))
+    accepted, ledger = produce({1})
+    assert accepted == [0, *range(2, 15)]
+    ledger.update(exported_attempts=15)
+    assert produce(())[0] == accepted
+
+
+def test_a_users_task_that_fails_on_one_layout_loses_that_one_and_on_all_is_bad_input(tmp_path):
+    task = tmp_path / "task.py"
+    task.write_text("from foldline.sim1.tasks.fold_towel import TASK")
+    error = Refused(f"{task}, line 1: KeyError. Correct it.")
+    with pytest.raises(BadInput, match="line 1"):
+        stages(tmp_path / "run", 2, ShuffledPool(1, lambda index: error), str(task)).produce()
+    assert not (tmp_path / "run/attempts").exists(), "it would tie the run to the uncorrected file"
+
+    assert stages(tmp_path / "run", 2, ShuffledPool(1, {0: error}.get), str(task)).produce() == [1, 2]
 
 
 @pytest.mark.parametrize(

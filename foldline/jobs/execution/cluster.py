@@ -4,14 +4,17 @@ import functools
 import logging
 import os
 import secrets
+import signal
 import sys
 import tempfile
+import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 from unittest import mock
 
 from foldline.errors import BadInput
+from foldline.jobs.execution.janitor import tidied
 
 _ALWAYS = {
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -36,8 +39,11 @@ def ray_session(address: str | None, cores: int | None) -> Iterator[Any]:
     """Yield the `ray` module, connected to the cluster at `address`, or else to a private local one."""
     with ExitStack() as stack:
         stack.enter_context(mock.patch.dict(os.environ, _ALWAYS))
+        on_terminate = signal.getsignal(signal.SIGTERM)
         ray = _connect(address) if address else _start_local(cores, stack)
         stack.callback(ray.shutdown)
+        if threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGTERM, on_terminate)  # Ray puts its own in place of the program's.
         yield ray
 
 
@@ -58,11 +64,15 @@ def _start_local(cores: int | None, stack: ExitStack) -> Any:
             "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER=0 before importing it."
         )
     short = None if len(tempfile.gettempdir()) <= _LONGEST_TEMP_PATH else "/tmp"
-    scratch = stack.enter_context(
-        tempfile.TemporaryDirectory(prefix="fl", dir=short, ignore_cleanup_errors=True)
-    )
-    # This server probes cloud metadata addresses even with the dashboard and usage reports off.
-    with mock.patch.object(node.Node, "start_api_server"):
+    scratch, workers_scratch = tempfile.mkdtemp(prefix="fl", dir=short), tempfile.mkdtemp(prefix="foldline-")
+    marked = stack.enter_context(tidied([scratch, workers_scratch]))
+    # The API server probes cloud metadata addresses even with the dashboard and usage reports off. The other
+    # two serve autoscaling and the echo of logs, and would only cost time.
+    unused = dict.fromkeys(("start_api_server", "start_monitor", "start_log_monitor"), mock.DEFAULT)
+    with (
+        mock.patch.multiple(node.Node, **unused),
+        mock.patch.dict(os.environ, marked, TMPDIR=workers_scratch),
+    ):
         ray.init(
             address="local",
             num_cpus=cores,

@@ -1,22 +1,25 @@
-"""Long-lived Ray actors with one call in flight on each, and retries when one dies."""
+"""Calls on long-lived Ray actors, tried again when a worker or a node dies or hangs."""
 
 import time
-from collections import Counter
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, suppress
-from dataclasses import dataclass, replace
+from collections import Counter, deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass
 from types import TracebackType
 from typing import Any, Self
 
-from foldline.errors import BadInput
+from foldline.errors import BadInput, FellShort
 from foldline.jobs.execution.cluster import local_cores, ray_session
+from foldline.jobs.execution.crew import Call, Crew
+from foldline.jobs.execution.host import Failure
+from foldline.jobs.execution.watch import Deadlines, Nodes
 from foldline.jobs.execution.worker import Worker
 from foldline.sim1.devices import Device
 
 TRIES = 3
 GO_ON = "The work so far is kept: mend the cause and run the same command again."
-_BACK_OFF = 1.0  # s, times the tries so far
-_CLOSING_TIME = 30.0  # s
+_MOST_TRIES = 10  # With those on nodes that died, since a call may be what kills them
+_LOOK_EVERY, _LONG_WAIT, _CLOSING_TIME = 2.0, 60.0, 30.0  # s
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,41 +29,44 @@ class Crash:
     error: str
 
 
-@dataclass(frozen=True, kw_only=True)
-class _Call:
+class Refused(BadInput):
+    """What a worker raised, in the call with `key`. The pool can go on."""
+
     key: int
-    method: str
-    arguments: tuple[Any, ...]
-    tries: int = 1
-
-
-@dataclass(frozen=True, kw_only=True)
-class _Actor:
-    handle: Any
-    started: Any
-    """A reference that is ready once the cluster has found room for it."""
 
 
 class Pool:
-    """Workers on a cluster that is started or joined only when there is work for it."""
+    """Workers on a cluster that is started or joined only when there is work for it.
 
-    def __init__(self, workers: int | None, address: str | None, worker: type = Worker) -> None:
-        self._workers, self._address, self._worker = workers, address, worker
-        self._stack = ExitStack()
+    A try that runs for `timeout` seconds is killed. By default that is learnt: see `Deadlines`.
+    """
+
+    def __init__(
+        self,
+        workers: int | None,
+        address: str | None,
+        worker: type = Worker,
+        *,
+        timeout: float | None = None,
+        note: Callable[[str], None] = lambda text: None,
+    ) -> None:
+        self._workers, self._address, self._worker, self._note = workers, address, worker, note
+        self._stack, self._deadlines = ExitStack(), Deadlines(timeout)
         self._ray: Any = None
-        self._device: Device = "cpu"
-        self._limit = 1
+        self._crews: list[Crew] = []
+        """The device's, and then the CPU's if that is another."""
+        self._most: int | None = None
+        self._crashes: deque[tuple[int, Crash]] = deque()
+        self._looked = self._stalled_since = 0.0
         self.cpu_seconds: Counter[str] = Counter()
         """What the workers that have been closed spent, by kind of work."""
-        self._idle: list[_Actor] = []
-        self._running: dict[Any, tuple[_Actor, _Call]] = {}
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
         with self._stack:
-            if kind is not KeyboardInterrupt:
+            if error is None or isinstance(error, Exception):
                 self.retire()
 
     @property
@@ -75,23 +81,36 @@ class Pool:
 
     @property
     def busy(self) -> int:
-        """Calls in flight."""
-        return len(self._running)
+        """Calls that `take` has yet to give back."""
+        return sum(crew.busy for crew in self._crews) + len(self._crashes)
 
     @property
     def full(self) -> bool:
         """Whether `submit` must wait for a `take`."""
-        return self._ray is not None and self.busy >= max(self._limit, 1)
+        return any(crew.busy >= crew.limit for crew in self._crews[:1])
+
+    @property
+    def has_spare(self) -> bool:
+        """Whether a GPU is in use, and a core that it leaves over is free."""
+        return any(crew.busy < crew.limit for crew in self._crews[1:])
 
     def submit(self, key: int, method: str, *arguments: Any) -> None:
         """Call one of the worker's methods. `take` gives its result back with `key`."""
         self._connect()
-        self._start(_Call(key=key, method=method, arguments=arguments))
+        self._crews[0].waiting.append(Call(key=key, method=method, arguments=arguments))
+        self._crews[0].dispatch()
+
+    def submit_spare(self, key: int, method: str, *arguments: Any) -> None:
+        """The same on a CPU worker, if `has_spare`."""
+        self._crews[1].waiting.append(Call(key=key, method=method, arguments=arguments))
+        self._crews[1].dispatch()
 
     def each(self, method: str, calls: Iterable[tuple[int, tuple[Any, ...]]]) -> Iterator[tuple[int, Any]]:
         """Submit each key's arguments as workers come free, and give what `take` does as they end."""
         for key, arguments in calls:
-            ended = [self.take()] if self.full else []
+            ended = []
+            while self.full:
+                ended.append(self.take())
             self.submit(key, method, *arguments)
             yield from ended
         while self.busy:
@@ -100,72 +119,96 @@ class Pool:
     def count(self, resource: str) -> int:
         """How many of a resource, `CPU` or `GPU`, the cluster has. Ray counts only CUDA devices as GPUs."""
         self._connect()
-        return int(self._ray.cluster_resources().get(resource, 0))
+        self._look()
+        return self._nodes.resources[resource]
 
     def use(self, device: Device, most: int | None = None) -> None:
         """Run later calls on a worker for each core, or else for each device of this kind, up to `most`.
 
         Taichi has one back end a process, so a change of device replaces the workers. None may be busy.
         """
-        if device != self._device:
-            self.retire()
         self._connect()
-        self._device = device
-        self._limit = {"cpu": self._workers or self.count("CPU"), "cuda": self.count("GPU")}.get(device, 1)
-        self._limit = min(self._limit, most or self._limit)
-        self._actor_class = self._ray.remote(num_cpus=1, num_gpus=int(device == "cuda"))(self._worker)
+        if self._crews[0].device != device:
+            kept = self._crews[1:] if device == "cpu" else []
+            for crew in self._crews[: 1 if kept else None]:
+                self._close(crew)
+            self._crews = kept or [Crew(self._ray, self._worker, one) for one in (device, "cpu")]
+        self._most = most
+        self._look()
+
+    def retire(self) -> None:
+        """Close the idle workers. Later calls start new ones."""
+        for crew in self._crews:
+            self._close(crew)
+
+    def take(self) -> tuple[int, Any]:
+        """Wait for any call to end, and give its key with its result or a `Crash`."""
+        self._stalled_since = time.monotonic()
+        while not self._crashes:
+            for crew in self._crews:
+                crew.dispatch()
+            owners = {reference: crew for crew in self._crews for reference in crew.references()}
+            ready = self._ray.wait(list(owners), timeout=_LOOK_EVERY)[0] if owners else time.sleep(0.1)
+            if time.monotonic() - self._looked >= _LOOK_EVERY:
+                self._look()
+                self._say_if_stalled()
+                self._kill_hung_calls()
+            if ready and (ended := (crew := owners[ready[0]]).collect(ready[0])):
+                call, result = ended
+                if not isinstance(result, Failure):
+                    self._deadlines.ended(call, crew.device)
+                    return call.key, result
+                self._try_again(crew, call, result)
+        return self._crashes.popleft()
 
     def _connect(self) -> None:
         if self._ray is None:
             self._ray = self._stack.enter_context(ray_session(self._address, self._workers))
-            self.use("cpu")
+            self._nodes, self._crews = Nodes(self._ray, self._note), [Crew(self._ray, self._worker, "cpu")]
+            self._look()
 
-    def retire(self) -> None:
-        """Close the idle workers. Later calls start new ones."""
-        if self._idle:
-            closing = [actor.handle.close.remote() for actor in self._idle]
-            for closed in self._ray.wait(closing, num_returns=len(closing), timeout=_CLOSING_TIME)[0]:
-                with suppress(self._ray.exceptions.RayError):
-                    self.cpu_seconds.update(self._ray.get(closed))
-        while self._idle:
-            self._ray.kill(self._idle.pop().handle)
+    def _close(self, crew: Crew) -> None:
+        for spent in crew.close(_CLOSING_TIME):
+            self.cpu_seconds.update(spent)
 
-    def take(self) -> tuple[int, Any]:
-        """Wait for any call to end, and give its key with its result or a `Crash`."""
-        errors = self._ray.exceptions
-        while True:
-            self._move_stranded_calls()
-            ready, _ = self._ray.wait(list(self._running), num_returns=1)
-            actor, call = self._running.pop(ready[0])
-            try:
-                result = self._ray.get(ready[0])
-            except errors.RayError as error:
-                cause = error.cause if isinstance(error, errors.RayTaskError) else error
-                if isinstance(cause, BadInput):
-                    raise cause from None
-                self._ray.kill(actor.handle)  # It may be unreachable, or in any state.
-                if call.tries == TRIES:
-                    return call.key, Crash(
-                        error=f"{type(cause).__name__}: {' '.join(str(cause).split())[:400]}"
-                    )
-                time.sleep(_BACK_OFF * call.tries)
-                self._start(replace(call, tries=call.tries + 1))
-            else:
-                self._idle.append(actor)
-                return call.key, result
+    def _look(self) -> None:
+        """Size the crews for the nodes that there are now."""
+        self._nodes.look()
+        self._looked, (main, *spare) = time.monotonic(), self._crews
+        cores, gpus = self._workers or self._nodes.resources["CPU"], self._nodes.resources["GPU"]
+        main.limit = max(min({"cpu": cores, "cuda": gpus}.get(main.device, 1), self._most or 2**31), 1)
+        for crew in spare:
+            crew.limit = cores - main.limit
 
-    def _start(self, call: _Call) -> None:
-        if self._idle:
-            actor = self._idle.pop()
+    def _say_if_stalled(self) -> None:
+        if not (main := self._crews[0]).stalled:
+            self._stalled_since = self._looked
+        elif self._looked - self._stalled_since > _LONG_WAIT:
+            self._stalled_since = float("inf")
+            kind = "GPU" if main.device == "cuda" else "CPU"
+            self._note(f"Waiting for a worker to start. The cluster may have no free {kind}.")
+
+    def _kill_hung_calls(self) -> None:
+        for crew in self._crews:
+            for reference, call in crew.running().items():
+                limit = self._deadlines.limit(call, crew.device)
+                if time.monotonic() - call.began > limit and not self._ray.wait([reference], timeout=0)[0]:
+                    node = crew.abandon(reference)
+                    hung = Failure(blame="call", error=f"it had not ended after {limit:.0f} s", node=node)
+                    self._try_again(crew, call, hung)
+
+    def _try_again(self, crew: Crew, call: Call, failure: Failure) -> None:
+        if failure.blame == "input":
+            (refusal := Refused(failure.error)).key = call.key
+            raise refusal
+        call.failures.append(failure)
+        if sum(one.blame == "machine" for one in call.failures) >= TRIES:
+            raise FellShort(f"{failure.error}. {GO_ON}")
+        own = [one for one in call.failures if one.blame == "call"]
+        if TRIES <= len(own) < _MOST_TRIES:
+            dead = {node for node in {one.node for one in own} if node and not self._nodes.answers(node)}
+            own = [one for one in own if one.node not in dead]
+        if len(own) >= TRIES:
+            self._crashes.append((call.key, Crash(error=own[-1].error)))
         else:
-            handle = self._actor_class.remote()
-            actor = _Actor(handle=handle, started=handle.__ray_ready__.remote())
-        self._running[getattr(actor.handle, call.method).remote(*call.arguments)] = actor, call
-
-    def _move_stranded_calls(self) -> None:
-        """On a full cluster, a new actor would wait for ever for the cores that our idle ones hold."""
-        for result, (actor, call) in list(self._running.items()):
-            if self._idle and not self._ray.wait([actor.started], timeout=0)[0]:
-                self._ray.kill(actor.handle)
-                del self._running[result]
-                self._start(call)
+            crew.waiting.appendleft(call)

@@ -1,28 +1,47 @@
+"""The pool on a real cluster: a head with no CPUs, and nodes on loopback."""
+
 import os
+import signal
+import time
+from contextlib import nullcontext
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
-from foldline.errors import BadInput
+from foldline.errors import BadInput, FellShort
+from foldline.jobs.execution import crew
 from foldline.jobs.execution import pool as pools
 from foldline.jobs.execution.cluster import ray_session
 from foldline.jobs.execution.pool import TRIES, Crash, Pool
-from tests.commands import foldline
+from foldline.jobs.job import resolve
+from foldline.jobs.recipe import Recipe
+from scripts.clusters.nodes import Node
 
 pytestmark = pytest.mark.xdist_group("ray")
 
 
 def flaky_worker():
     class Flaky:  # Local, so that Ray sends the class itself.
-        def work(self, tally, deaths):
+        def work(self, tally, *fates):
+            """Each try meets the next fate, and the one after the last ends well."""
+            import ray
+
             with Path(tally).open("a") as file:
                 file.write("x")
-            if Path(tally).stat().st_size <= deaths:
+            fate = dict(enumerate(fates, 1)).get(Path(tally).stat().st_size)
+            if isinstance(fate, Exception):
+                raise fate
+            if fate == "node dies":
+                os.kill(os.getppid(), signal.SIGKILL)
+            if fate == "hangs":
+                time.sleep(3600)
+            if fate:
                 os._exit(1)
-            return {"done": b""}
+            return ray.get_runtime_context().get_node_id(), ray.get_gpu_ids()
 
-        def fail(self, error):
-            raise error
+        def identify(self, job):
+            return id(job), job.recipe.seed
 
         def close(self):
             pass
@@ -31,52 +50,114 @@ def flaky_worker():
 
 
 @pytest.fixture(scope="module")
-def pool():
-    with pytest.MonkeyPatch.context() as patch, Pool(2, None, flaky_worker()) as pool:
-        patch.setattr(pools, "_BACK_OFF", 0.0)
+def cluster():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("RAY_health_check_period_ms", "500")
+        patch.setenv("RAY_health_check_initial_delay_ms", "500")
+        with ray_session(None, 0) as ray:
+            patch.setattr(pools, "ray_session", lambda *_: nullcontext(ray))
+            yield (cluster := SimpleNamespace(node=Node(cpus=2, gpus=1)))
+            cluster.node.kill()
+
+
+@pytest.fixture
+def notes():
+    return []
+
+
+@pytest.fixture
+def pool(cluster, notes):
+    with Pool(None, None, flaky_worker(), note=notes.append) as pool:
         yield pool
 
 
-def test_a_call_whose_worker_dies_is_run_again_and_others_are_not(pool, tmp_path):
-    pool.submit(7, "work", tmp_path / "dies", TRIES - 1)
-    pool.submit(8, "work", tmp_path / "lives", 0)
+def tries(tally):
+    return len(tally.read_text())
+
+
+def test_a_call_whose_worker_dies_is_run_again_and_others_are_not(pool, cluster, tmp_path):
+    pool.submit(7, "work", tmp_path / "dies", "dies")
+    pool.submit(8, "work", tmp_path / "lives")
     assert pool.full
 
-    assert dict([pool.take(), pool.take()]) == {7: {"done": b""}, 8: {"done": b""}}
-    assert [len((tmp_path / name).read_text()) for name in ("dies", "lives")] == [TRIES, 1]
+    assert dict([pool.take(), pool.take()]) == dict.fromkeys((7, 8), (cluster.node.id, []))
+    assert [tries(tmp_path / name) for name in ("dies", "lives")] == [2, 1]
 
 
-def test_a_call_that_always_fails_comes_back_as_a_crash_with_its_cause(pool):
-    pool.submit(1, "fail", ZeroDivisionError("no\nluck"))
-    assert pool.take() == (1, Crash(error="ZeroDivisionError: no luck"))
+def test_a_call_that_fails_dies_and_hangs_comes_back_as_a_crash_with_its_last_cause(cluster, tmp_path):
+    with Pool(None, None, flaky_worker(), timeout=4) as pool:
+        pool.submit(1, "work", tmp_path / "tally", "hangs", "dies", ZeroDivisionError("no\nluck"))
+        assert pool.take() == (1, Crash(error="ZeroDivisionError: no luck"))
+    assert tries(tmp_path / "tally") == TRIES
 
 
-def test_bad_input_in_a_worker_is_raised_as_it_is(pool):
-    pool.submit(1, "fail", BadInput("Mend it."))
+def test_bad_input_is_raised_as_it_is_and_a_full_disk_is_never_the_calls_fault(pool, tmp_path):
+    pool.submit(1, "work", tmp_path / "bad", BadInput("Mend it."))
     with pytest.raises(BadInput, match=r"^Mend it\.$"):
+        pool.take()
+    pool.submit(2, "work", tmp_path / "full", *[OSError(28, "No space left on device")] * TRIES)
+    with pytest.raises(FellShort, match="has no space left"):
         pool.take()
 
 
-def test_a_job_joins_a_running_cluster(pool, tmp_path):
-    pool.submit(0, "work", tmp_path / "tally", 0)  # The pool's cluster is the one that is joined.
-    pool.take()
-    import ray
+def test_a_gpu_has_one_actor_and_the_other_cores_work_beside_it(pool, tmp_path):
+    pool.use("cuda")
+    pool.submit(0, "work", tmp_path / "tally")
+    assert (pool.full, pool.has_spare) == (True, True)
+    pool.submit_spare(1, "work", tmp_path / "tally")
+    assert not pool.has_spare
 
-    for actor in pool._idle:
-        ray.kill(actor.handle)
-    pool._idle.clear()
-    recipe = tmp_path / "recipe.toml"
-    recipe.write_text(
-        'task = "fold_towel"\nepisodes = 1\nfps = 10\ncameras = {}\ncloth.vertices = 13\n'
-        'motion.duration = 4.5\ncraft.backend = "none"\nreference.stand_in.episodes = 0\n'
-    )
-    before = len(ray._private.state.actors())
-    address = ray.get_runtime_context().gcs_address
-    result = foldline("generate", recipe, "--out", tmp_path / "run", "--ray", address)
+    assert {key: len(gpus) for key, (_, gpus) in (pool.take(), pool.take())} == {0: 1, 1: 0}
 
-    assert result.returncode == 0, result.stderr
-    assert (tmp_path / "run/dataset/meta/info.json").exists()
-    assert len(ray._private.state.actors()) > before
+
+def test_work_is_drawn_only_as_it_is_needed_and_a_job_is_sent_once(pool):
+    first, second = (resolve(Recipe(task="fold_towel", seed=seed), None)[0] for seed in (1, 2))
+    drawn, results = [], []
+
+    def calls():
+        for key, job in enumerate([first] * 4 + [second]):
+            drawn.append(key)
+            yield key, (job,)
+
+    pool.use("cpu", most=1)
+    for key, result in pool.each("identify", calls()):
+        assert len(drawn) <= key + 2
+        results.append(result)
+    assert [seed for _, seed in results] == [1, 1, 1, 1, 2]
+    assert len(set(results[:4])) == 1
+
+
+def test_workers_that_cannot_start_stop_the_job_with_the_cause(cluster, monkeypatch):
+    class Broken:
+        def __init__(self):
+            raise ImportError("no such library")
+
+    monkeypatch.setattr(crew, "_STARTS", 1)
+    with Pool(None, None, Broken) as pool, pytest.raises(FellShort, match=r"No worker .*no such library"):
+        list(pool.each("work", [(0, ())]))
+
+
+def test_a_node_that_dies_costs_a_call_none_of_its_tries_and_one_that_joins_is_used(
+    pool, cluster, notes, tmp_path
+):
+    pool.use("cuda")
+    # Had the node's death counted, the two errors after it would have been the call's last tries.
+    pool.submit(0, "work", tmp_path / "tally", "node dies", *[RuntimeError()] * (TRIES - 1))
+    dying = cluster.node
+
+    def replace_it(text):
+        notes.append(text)
+        if "is gone" in text:
+            dying.kill()
+            cluster.node = Node(cpus=2, gpus=1)
+
+    pool._nodes._note = replace_it
+    assert pool.take()[1][0] == cluster.node.id != dying.id
+    assert pool.count("CPU") == 2
+    assert [note.partition(") ")[2] for note in notes if "node" in note] == [
+        "is gone. The cluster has 0 CPUs.",
+        "has joined. The cluster has 2 CPUs.",
+    ]
 
 
 def test_local_is_not_an_address():

@@ -1,0 +1,174 @@
+"""The actors of one kind of device. A call waits in the driver until an actor is up and free for it."""
+
+import time
+from collections import deque
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from foldline import __version__
+from foldline.errors import BadInput, FellShort
+from foldline.jobs.execution.host import Failure, Greeting, Host, one_line
+from foldline.jobs.job import Job
+from foldline.sim1.devices import Device
+from foldline.sim1.rigs.arm import Arm
+from foldline.sim1.rigs.catalog import load_arm, rig_names
+
+_STARTS = 4  # Rounds of actors that fail to start, with none alive, before the job gives up
+_BACK_OFF, _LONGEST_BACK_OFF = 1.0, 60.0  # s
+
+
+@dataclass(kw_only=True, eq=False)
+class Call:
+    """One of a worker's methods, and what has come of it so far."""
+
+    key: int
+    method: str
+    arguments: tuple[Any, ...]
+    failures: list[Failure] = field(default_factory=list)
+    began: float = 0.0
+
+
+@dataclass(kw_only=True, eq=False)
+class _Actor:
+    handle: Any
+    node: str = ""
+    job: Job | None = None
+
+
+class Crew:
+    """Up to `limit` actors, started as calls need them, with one call in flight on each."""
+
+    def __init__(self, ray: Any, worker: type, device: Device) -> None:
+        self._ray, self._worker, self.device, self.limit = ray, worker, device, 1
+        # A GPU actor asks for no core, or CPU actors that came first could keep it off its own node.
+        needs = {"num_gpus": 1, "num_cpus": 0} if device == "cuda" else {"num_cpus": 1}
+        self._class = ray.remote(**needs, enable_task_events=False)(Host)
+        self.waiting: deque[Call] = deque()
+        self._starting: dict[Any, _Actor] = {}
+        self._idle: list[_Actor] = []
+        self._running: dict[Any, tuple[_Actor, Call]] = {}
+        self._failed_starts, self._next_start = 0, 0.0
+
+    @property
+    def busy(self) -> int:
+        """Calls that are waiting or running."""
+        return len(self.waiting) + len(self._running)
+
+    @property
+    def stalled(self) -> bool:
+        """Whether it has calls, and no actor to run them."""
+        return bool(self.waiting) and not self._running and not self._idle
+
+    def references(self) -> list[Any]:
+        """What to wait for, and give to `collect`."""
+        return [*self._starting, *self._running]
+
+    def running(self) -> dict[Any, Call]:
+        """By reference."""
+        return {reference: call for reference, (_, call) in self._running.items()}
+
+    def dispatch(self) -> None:
+        """Give waiting calls to idle actors, and start actors for the rest."""
+        while self.waiting and self._idle:
+            self._send(self._idle.pop(), self.waiting.popleft())
+        wanted = min(len(self.waiting), self.limit - len(self._running)) - len(self._starting)
+        for _ in range(wanted if time.monotonic() >= self._next_start else 0):
+            self._greet(_Actor(handle=self._class.remote(self._worker)))
+
+    def collect(self, reference: Any) -> tuple[Call, Any] | None:
+        """A call with its result or `Failure`, or None if `reference` was an actor's start."""
+        errors = self._ray.exceptions
+        if reference in self._starting:
+            self._welcome(reference)
+            return None
+        actor, call = self._running[reference]
+        try:
+            result = self._ray.get(reference)
+        except errors.OutOfDiskError as error:
+            result = Failure(blame="machine", error=one_line(error))
+        except errors.RayTaskError as error:
+            result = Failure(blame="call", error=one_line(error.cause))
+        except errors.RayError as error:
+            result = Failure(blame="call", error=_death(error), node=actor.node)
+            while self._idle:  # They may have died with it, which must not cost the call its other tries.
+                self._greet(self._idle.pop())
+        if isinstance(result, Failure) and result.blame != "input":
+            self.abandon(reference)  # It may be unreachable, or in any state.
+        else:
+            del self._running[reference]
+            self._idle.append(actor)
+        return call, result
+
+    def abandon(self, reference: Any) -> str:
+        """Kill a running call's actor, and give its node."""
+        actor, _ = self._running.pop(reference)
+        self._ray.kill(actor.handle)
+        return actor.node
+
+    def close(self, seconds: float) -> list[Any]:
+        """Kill the actors that have no call, and give what their workers say on closing."""
+        said, closing = [], [actor.handle.close.remote() for actor in self._idle]
+        for closed in (
+            self._ray.wait(closing, num_returns=len(closing), timeout=seconds)[0] if closing else ()
+        ):
+            with suppress(self._ray.exceptions.RayError):
+                said.append(self._ray.get(closed))
+        for actor in (*self._idle, *self._starting.values()):
+            self._ray.kill(actor.handle)
+        self._idle, self._starting = [], {}
+        return said
+
+    def _greet(self, actor: _Actor) -> None:
+        self._starting[actor.handle.greet.remote()] = actor
+
+    def _welcome(self, reference: Any) -> None:
+        actor = self._starting.pop(reference)
+        try:
+            greeting: Greeting = self._ray.get(reference)
+        except self._ray.exceptions.RayError as error:
+            self._ray.kill(actor.handle)
+            if not actor.node and time.monotonic() >= self._next_start:
+                self._note_failed_start(error)
+            return
+        if greeting.version != __version__:
+            raise BadInput(
+                f"The node {greeting.hostname} has Foldline {greeting.version}, and this machine has "
+                f"{__version__}. Install the same release on every node."
+            )
+        actor.node, self._failed_starts = greeting.node, 0
+        self._idle.append(actor)
+
+    def _note_failed_start(self, error: Exception) -> None:
+        self._failed_starts += 1
+        self._next_start = time.monotonic() + min(_BACK_OFF * 2**self._failed_starts / 2, _LONGEST_BACK_OFF)
+        if self._failed_starts >= _STARTS and self.stalled:
+            cause = str(error).strip().rpartition("\n")[2][:300]
+            raise FellShort(
+                f"No worker can be started ({cause}). Every node needs Foldline {__version__} and room on "
+                "its disk. Mend that, and run the same command again."
+            )
+
+    def _send(self, actor: _Actor, call: Call) -> None:
+        """A job may hold photos, demonstrations and a rig's meshes, so an actor is sent it only once."""
+        at = next((at for at, one in enumerate(call.arguments) if isinstance(one, Job)), None)
+        arguments, arms = list(call.arguments), {}
+        if at is not None and arguments[at] is actor.job:
+            arguments[at] = None
+        elif at is not None:
+            actor.job, arms = arguments[at], _arms_of(arguments[at])
+        call.began = time.monotonic()
+        self._running[actor.handle.call.remote(call.method, tuple(arguments), at, arms)] = actor, call
+
+
+def _arms_of(job: Job) -> dict[tuple[str, str | None], Arm]:
+    """The job's arm as prepared from the driver's files, unless every node has it built in."""
+    rig, meshes = job.recipe.rig, job.recipe.setup.meshes
+    needed = meshes or rig not in rig_names()
+    return {(rig, one): load_arm(rig, one) for one in (meshes, None)} if needed else {}
+
+
+def _death(error: Exception) -> str:
+    """Ray's own text runs to a page of ids and guesses."""
+    memory = "memory" in type(error).__name__.lower()
+    return f"its worker {'ran out of memory' if memory else 'died'} ({type(error).__name__})"
