@@ -92,6 +92,7 @@ class Stages:
 
     def restyle(self, accepted: Sequence[int]) -> None:
         """Make the restyled copies that the recipe asks for, and count those that the gate drops."""
+        self.run.store.sync()  # No copy is stored before its attempt.
         if chosen := self._to_restyle(accepted):
             job, run, copies = self.job, self.run, self._copies()
             kit = Kit.pack(job.recipe.craft, run.model, self._pool.cores)
@@ -127,7 +128,7 @@ class Stages:
         return accepted[: craft.episodes] if craft.restyles else ()
 
     def _copies(self) -> Copies:
-        return Copies(self.run.episodes, self.job.recipe.craft.copies)
+        return Copies(self.run.episodes, self.job.recipe.craft.copies, self.run.store)
 
     def _place(self, choice: Choice, worlds: int | None, attempts: int) -> Placement:
         if not self._placement:

@@ -71,7 +71,7 @@ class Scripted(Backend):
 def inline(monkeypatch):
     """Run the commands' workers in this process. Gives the pool."""
     pool = InlinePool()
-    for module in ("flow", "applying"):
+    for module in ("flow", "video.applying"):
         monkeypatch.setattr(f"foldline.jobs.{module}.Pool", lambda *_, **__: pool)
     return pool
 

@@ -1,25 +1,31 @@
 """The driver's part of restyling. Each copy ends as one folder, kept or dropped, and is never made twice."""
 
+import json
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from foldline import atomic
 from foldline.craft import action_check, gate
 from foldline.craft.retrying import Verdict
 from foldline.errors import FellShort
+from foldline.jobs.crashes import Crashes
 from foldline.jobs.execution.parcel import unpack
-from foldline.jobs.execution.pool import GO_ON, Crash, Pool
+from foldline.jobs.execution.pool import Crash, Pool
 from foldline.jobs.reporter import Reporter
 from foldline.jobs.run import Style, episode_name
+from foldline.jobs.storage.store import Store
 from foldline.jobs.summary import Restyling
 from foldline.jobs.video.easel import Kit, Order
 from foldline.jobs.video.restyling import STILL, VERDICT
 from foldline.jobs.video.restyling_model import restyling_workers
 from foldline.settings import Progress
 
-_REASONS = gate.REASONS | action_check.REASONS
+_CRASH = "crash.json"
+_REASONS = gate.REASONS | action_check.REASONS | {"crashed": "its worker failed on every try"}
 _WORRYING = 5  # Copies dropped in a row
 
 
@@ -37,8 +43,8 @@ class Work:
 class Copies:
     """`count` restyled copies of each of some rollouts or episodes, in `folder`."""
 
-    def __init__(self, folder: Path, count: int) -> None:
-        self._folder, self._count = folder, count
+    def __init__(self, folder: Path, count: int, store: Store | None = None) -> None:
+        self._folder, self._count, self._store = folder, count, store or Store(folder)
 
     def kept(self, index: int) -> list[Path]:
         """The episode folders of its copies that passed."""
@@ -51,12 +57,16 @@ class Copies:
     def make(
         self, indices: Sequence[int], work: Work, kit: Kit, pool: Pool, reporter: Reporter, progress: Progress
     ) -> None:
-        """Those that the folder still lacks."""
+        """Those that the folder still lacks. One that crashed in an earlier job is tried again."""
         asked = [(index, copy) for index in indices for copy in range(self._count)]
+        again = {
+            (index, copy) for index, copy in asked if (self._path(index, "dropped", copy) / _CRASH).exists()
+        }
         waiting = [
             (index, copy)
             for index, copy in asked
-            if not (
+            if (index, copy) in again
+            or not (
                 self._path(index, "restyled", copy).exists() or self._path(index, "dropped", copy).exists()
             )
         ]
@@ -70,13 +80,28 @@ class Copies:
                 order = Order(kit=kit, index=index, copy=copy, seed=work.seed, thing=work.thing)
                 yield key, (*work.arguments(index), order)
 
+        def set_aside(index: int, copy: int, error: str) -> None:
+            record = {_CRASH: json.dumps({"error": error}).encode()}
+            self._store.keep(unpack(record, self._path(index, "dropped", copy)))
+            reporter.note(
+                f"The copy {episode_name(index, 'restyled', copy)} is set aside. It failed: {error}"
+            )
+
+        (crashes := Crashes("restyled copies")).succeeded_earlier(done)
         with restyling_workers(kit.settings, pool):
             for key, result in pool.each(work.method, calls()):
                 index, copy = waiting[key]
                 if isinstance(result, Crash):
-                    cause = f"every try to restyle it failed ({result.error})"
-                    raise FellShort(f"{self._path(index, 'restyled', copy)}: {cause}. {GO_ON}")
+                    if (index, copy) not in again:
+                        crashes.add(partial(set_aside, index, copy, result.error), result.error, pool.busy)
+                    progress(done := done + 1, len(asked))
+                    continue
+                if (index, copy) in again:
+                    self._store.discard(self._path(index, "dropped", copy))
+                    atomic.remove(self._path(index, "dropped", copy))
                 folder = unpack(result, self._path(index, "dropped" if STILL in result else "restyled", copy))
+                self._store.keep(folder)
+                crashes.succeeded()
                 done, in_a_row = done + 1, in_a_row + 1 if STILL in result else 0
                 progress(done, len(asked))
                 if in_a_row == _WORRYING and not warned:
@@ -84,6 +109,7 @@ class Copies:
                     reporter.note(
                         f"The gate has dropped {in_a_row} copies in a row. Look at {folder / STILL}."
                     )
+        crashes.settle()
 
     def tally(self, indices: Sequence[int]) -> Restyling:
         """Counted from the folders, so that it covers every time that the job was started."""
@@ -91,6 +117,7 @@ class Copies:
         for index in indices:
             kept += len(self.kept(index))
             for folder in (*self.kept(index), *self.dropped(index)):
+                dropped.update(["crashed"] if (folder / _CRASH).exists() else [])
                 if (folder / VERDICT).exists():  # An older release kept none.
                     *earlier, last = Verdict.read(folder / VERDICT).tries
                     retried.update(one.reason for one in earlier if one.reason)

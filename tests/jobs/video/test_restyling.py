@@ -10,6 +10,7 @@ import pytest
 from foldline.craft.retrying import Verdict
 from foldline.datasets import load_episode, open_dataset
 from foldline.errors import BadInput, FellShort
+from foldline.jobs.execution.pool import Crash
 from foldline.jobs.job import Job
 from foldline.jobs.recipe_reading import changed
 from foldline.jobs.reference import Reference
@@ -184,3 +185,16 @@ def test_hands_hold_between_closing_and_opening_again_and_not_while_they_rest_cl
     assert np.flatnonzero(holding(np.array([left, right]).T)).tolist() == [3, 4]
     assert np.flatnonzero(holding(np.array([left, [0.0] * 7]).T)).tolist() == [2, 3, 4]
     assert not holding(np.zeros((7, 2))).any()
+
+
+def test_a_copy_that_always_crashes_is_set_aside_and_tried_again_by_the_next_job(restyle, run, inline):
+    sound = inline.worker.restyle
+    inline.worker.restyle = lambda job, attempt, order: (
+        sound(job, attempt, order) if order.copy else Crash(error="Killed")
+    )
+    assert restyle("craft.copies=2")["restyled"]["dropped"] == {"crashed": 1}
+    assert exported(run) == [("plain", None), ("restyled", 1)]
+
+    inline.worker.restyle = sound
+    assert restyle("craft.copies=2")["restyled"]["dropped"] == {}
+    assert exported(run) == [("plain", None), ("restyled", 0), ("restyled", 1)]
