@@ -5,7 +5,7 @@ from foldline.datasets.files import read_text
 from foldline.datasets.joint_guess import propose_joint_map
 from foldline.datasets.joint_map import JointColumn, JointMap
 from foldline.datasets.lag import Lag, estimate_lag
-from foldline.datasets.lerobot.features import writable
+from foldline.datasets.lerobot.features import Form, form_of, writable
 from foldline.datasets.lerobot.writer import write_lerobot
 from foldline.datasets.marks import Mark, read_marks
 from foldline.datasets.sources import is_hub_id, open_dataset
@@ -19,6 +19,7 @@ __all__ = [
     "CameraFormat",
     "Dataset",
     "Episode",
+    "Form",
     "JointColumn",
     "JointMap",
     "Lag",
@@ -30,6 +31,7 @@ __all__ = [
     "VideoArray",
     "VideoFile",
     "estimate_lag",
+    "form_of",
     "is_hub_id",
     "is_table",
     "load_episode",

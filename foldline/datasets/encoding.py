@@ -19,15 +19,21 @@ from foldline.datasets.episode import Video
 from foldline.errors import BadInput, unknown_name
 from foldline.stopwatch import timed
 
+IMAGE = "image"
+"""The codec of pictures that a dataset embeds one by one. Until then they are kept as lossless video."""
+
 # A key frame every second frame keeps a trainer's random access cheap, and B-frames break LeRobot's merge.
+_X265 = "keyint=2:bframes=0:open-gop=0:repeat-headers=1:pools=none:frame-threads=1:info=0:log-level=error"
 _ENCODERS = {
     "h264": ("libx264", {"g": "2", "bf": "0", "crf": "20", "preset": "veryfast", "mbtree": "0"}),
     "av1": ("libsvtav1", {"g": "2", "crf": "26", "preset": "10", "svtav1-params": "lp=1"}),
+    "hevc": ("libx265", {"crf": "22", "preset": "veryfast", "x265-params": _X265}),
+    IMAGE: ("libx264rgb", {"g": "2", "bf": "0", "qp": "0", "preset": "ultrafast"}),
 }
 CODECS = tuple(_ENCODERS)
 """The codecs that `write_video` writes."""
 
-AV1_SMALLEST_SIDE = 64
+AV1_SMALLEST_SIDE = 32 if int(av.__version__.partition(".")[0]) >= 18 else 64
 """Pixels. Depending on its version, SVT-AV1 refuses smaller frames or hangs on them."""
 
 
@@ -36,16 +42,18 @@ def pixel_format(height: int, width: int) -> str:
     return "yuv444p" if height % 2 or width % 2 else "yuv420p"
 
 
-def can_write(codec: str, height: int, width: int) -> bool:
-    """Whether `write_video` can store frames of this size with this codec."""
+def can_write(codec: str, height: int, width: int, pixels: str | None = None) -> bool:
+    """Whether `write_video` can store frames of this size with this codec, and in this pixel format."""
+    usual = pixel_format(height, width)
     if codec == "av1":
-        return pixel_format(height, width) == "yuv420p" and min(height, width) >= AV1_SMALLEST_SIDE
-    return codec in CODECS
+        return usual == "yuv420p" and pixels in (None, usual) and min(height, width) >= AV1_SMALLEST_SIDE
+    fits = codec != "hevc" or min(height, width) >= AV1_SMALLEST_SIDE
+    return codec in CODECS and fits and pixels in (None, usual, "yuv444p")
 
 
 @contextmanager
 def video_writer(
-    path: Path, fps: float, codec: str = "h264"
+    path: Path, fps: float, codec: str = "h264", pixels: str | None = None
 ) -> Iterator[Callable[[NDArray[np.uint8]], None]]:
     """Yield a function that encodes one [height, width, 3] RGB frame, into an MP4 with a constant rate."""
     if codec not in CODECS:
@@ -62,7 +70,7 @@ def video_writer(
         def write(picture: NDArray[np.uint8]) -> None:
             nonlocal count
             if count == 0:
-                _take_size(stream, path, codec, *picture.shape[:2])
+                _take_size(stream, path, codec, pixels, *picture.shape[:2])
             if picture.shape != (stream.height, stream.width, 3) or picture.dtype != np.uint8:
                 raise ValueError(
                     f"{path}: frame {count} is {picture.dtype} {picture.shape}, "
@@ -80,21 +88,34 @@ def video_writer(
         container.mux(stream.encode(None))
 
 
-def _take_size(stream: av.VideoStream, path: Path, codec: str, height: int, width: int) -> None:
+def _take_size(
+    stream: av.VideoStream, path: Path, codec: str, pixels: str | None, height: int, width: int
+) -> None:
     if not can_write(codec, height, width):
-        raise BadInput(
-            f"{path}: AV1 needs even sides of at least {AV1_SMALLEST_SIDE} pixels, and the frames are "
-            f"{width}x{height}. Use h264."
-        )
-    stream.height, stream.width, stream.pix_fmt = height, width, pixel_format(height, width)
+        raise BadInput(f"{path}: {why_not(codec)}, and the frames are {width}x{height}. Use h264.")
+    stream.height, stream.width = height, width
+    stream.pix_fmt = "rgb24" if codec == IMAGE else pixels or pixel_format(height, width)
+
+
+def why_not(codec: str) -> str:
+    """Why `can_write` refuses some or all frames in this codec."""
+    return {
+        "av1": f"AV1 needs even sides of at least {AV1_SMALLEST_SIDE} pixels",
+        "hevc": f"HEVC needs sides of at least {AV1_SMALLEST_SIDE} pixels",
+        "unknown": "its codec is not declared",
+    }.get(codec, f"Foldline does not write {codec}")
 
 
 def write_video(
-    path: Path, frames: Iterable[NDArray[np.uint8]], fps: float, codec: str = "h264"
+    path: Path,
+    frames: Iterable[NDArray[np.uint8]],
+    fps: float,
+    codec: str = "h264",
+    pixels: str | None = None,
 ) -> VideoFile:
     """Encode frames as they come, as `video_writer` does."""
     count = 0
-    with video_writer(path, fps, codec) as write:
+    with video_writer(path, fps, codec, pixels) as write:
         for picture in frames:
             write(picture)
             count += 1
@@ -128,11 +149,12 @@ def save_video(path: Path, video: Video, fps: float, codec: str | None = None) -
 
 def _can_copy(video: VideoFile, fps: float, codecs: Sequence[str]) -> bool:
     header, times = read_header(video.path), frame_times(video.path)
+    lossless = (header.codec, header.pixel_format) == ("h264", "gbrp")
     return (
         video.start == 0
         and video.length == len(times)
-        and header.codec in codecs
-        and header.pixel_format == pixel_format(header.height, header.width)
+        and (IMAGE if lossless else header.codec) in codecs
+        and (lossless or header.pixel_format == pixel_format(header.height, header.width))
         and not header.reordered
         # LeRobot looks frames up by time, within 1e-4 s.
         and np.allclose(times, np.arange(len(video)) / fps, 0, 5e-5)

@@ -1,71 +1,166 @@
-"""Turning a `Schema` into what a LeRobot v3.0 export can hold and declares."""
+"""What an export declares: the reference's own features where those are valid, and repairs elsewhere."""
 
 import re
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, replace
 
-from foldline.datasets.episode import CameraFormat, Schema
+from foldline.datasets.encoding import IMAGE, can_write, why_not
+from foldline.datasets.episode import CameraFormat, Dataset, Schema
 from foldline.datasets.lerobot.layout import ACTION, ENVIRONMENT, STATE
-from foldline.datasets.video import AV1_SMALLEST_SIDE, can_write, pixel_format
+from foldline.datasets.lerobot.writing import standard
+from foldline.datasets.lerobot.writing.columns import (
+    INDICES,
+    NUMBERS,
+    Features,
+    derivation,
+    is_task_annotation,
+)
+from foldline.datasets.lerobot.writing.standard import Feature
 from foldline.errors import BadInput
 
-_INDICES = ("frame_index", "episode_index", "index", "task_index")
+_NO_CAMERAS = f"With no cameras, the state is repeated as {ENVIRONMENT}, which ACT then needs."
 
 
-def writable(schema: Schema) -> tuple[Schema, list[str]]:
-    """The closest schema that `write_lerobot` can export, and a sentence for each change."""
-    repairs = []
-    fps = max(round(schema.fps), 1)
-    if fps != schema.fps:
-        repairs.append(f"LeRobot needs a whole frame rate, so the export is {fps} fps, not {schema.fps:g}.")
-    cameras = {}
+@dataclass(frozen=True, kw_only=True)
+class Form:
+    """How an export stores its episodes."""
+
+    schema: Schema
+    features: Features
+    """The `features` of `meta/info.json`."""
+    repairs: tuple[str, ...] = ()
+    """A sentence for each way in which it departs from what was asked for."""
+    filled: tuple[str, ...] = ()
+    """A sentence for each of the reference's features that is kept, though Foldline does not simulate it."""
+    exact: bool = False
+    """Whether its rate, robot type and features are the reference's, as LeRobot's merge demands."""
+
+    def trainable(self) -> "Form":
+        """With an input that LeRobot's ACT accepts, even if the reference has none."""
+        if self.schema.cameras or ENVIRONMENT in self.features:
+            return self
+        features = {**self.features, ENVIRONMENT: self.features[STATE]}
+        return replace(self, features=features, repairs=(*self.repairs, _NO_CAMERAS), exact=False)
+
+
+def writable(schema: Schema, like: Dataset | None = None) -> tuple[Schema, list[str]]:
+    """The closest schema that can be exported, and a sentence for each change. See `form_of`."""
+    form = form_of(schema, like)
+    return form.schema, [*form.repairs, *form.filled]
+
+
+def plain_form(schema: Schema) -> Form:
+    """`schema` as LeRobot's recorder would declare it. It must need no repair."""
     for key, camera in schema.cameras.items():
-        if not re.fullmatch(r"[^./\\:{}\0][^/\\:{}\0]*", key):
-            raise BadInput(f"The camera name '{key}' cannot name a folder. Use letters, digits, '.' and '_'.")
-        if can_write(camera.codec, camera.height, camera.width):
-            cameras[key] = camera
-            continue
-        cameras[key] = replace(camera, codec="h264")
-        cause = {
-            "av1": f"AV1 needs even sides of at least {AV1_SMALLEST_SIDE} pixels",
-            "image": "Foldline does not write embedded images",
-            "unknown": "its codec is not declared",
-        }.get(camera.codec, f"Foldline does not write {camera.codec}")
-        repairs.append(f"{key} is exported as h264 video, because {cause}.")
-    if not cameras:
-        repairs.append(f"With no cameras, the state is repeated as {ENVIRONMENT}, which ACT then needs.")
-    return replace(schema, fps=fps, cameras=cameras), repairs
+        _check_name(key)
+        if not can_write(camera.codec, camera.height, camera.width):
+            raise ValueError(f"pass the schema through writable() first: {why_not(camera.codec)}")
+    if schema.fps != round(schema.fps):
+        raise ValueError(f"pass the schema through writable() first: {schema.fps:g} fps is not whole")
+    return Form(schema=schema, features=_own_features(schema)).trainable()
 
 
-def features(schema: Schema) -> dict[str, dict[str, Any]]:
-    """The `features` of `meta/info.json`, spelled as LeRobot's recorder spells them."""
-    vectors = {ACTION: schema.action_names, STATE: schema.state_names}
-    if not schema.cameras:  # LeRobot's ACT refuses a dataset with neither an image nor this feature.
-        vectors[ENVIRONMENT] = schema.state_names
+def form_of(wanted: Schema, like: Dataset | None = None) -> Form:
+    """The form for episodes of `wanted`, with every feature of `like` that is valid spelled as it is there.
+
+    Giving it the resulting schema in place of `wanted` changes nothing.
+    """
+    schema, repairs = _storable(wanted, like)
+    features = _own_features(schema)
+    if like is None:
+        return Form(schema=schema, features=features, repairs=tuple(repairs)).trainable()
+    if like.features:
+        repairs += _adopt(features, schema, like)
+    else:
+        repairs.append("The reference is not a LeRobot dataset, so its features are declared afresh.")
+    merges = not repairs and replace(like.schema, fps=schema.fps) == schema
+    left_out, filled = _add_extras(features, like, placeholders=merges)
+    ordered = {key: features[key] for key in like.features if key in features} | features
+    exact = merges and ordered == like.features
+    form = Form(
+        schema=schema, features=ordered, repairs=(*repairs, *left_out), filled=tuple(filled), exact=exact
+    )
+    return form if exact else form.trainable()
+
+
+def _check_name(key: str) -> None:
+    if not re.fullmatch(r"[^./\\:{}\0][^/\\:{}\0]*", key):
+        raise BadInput(f"The camera name '{key}' cannot name a folder. Use letters, digits, '.' and '_'.")
+
+
+def _storable(wanted: Schema, like: Dataset | None) -> tuple[Schema, list[str]]:
+    repairs, fps = [], max(round(wanted.fps), 1)
+    asked = like.schema.fps if like and round(like.schema.fps) == fps else wanted.fps
+    if fps != asked:
+        repairs.append(f"LeRobot needs a whole frame rate, so the export is {fps} fps, not {asked:g}.")
+    cameras: dict[str, CameraFormat] = {}
+    for key, camera in wanted.cameras.items():
+        _check_name(key)
+        codec = like.schema.cameras.get(key, camera).codec if like else camera.codec
+        if codec == IMAGE and not (like and key in like.features):
+            repairs.append(f"{key} is exported as h264 video, and not as separate images.")
+            codec = "h264"
+        elif not can_write(codec, camera.height, camera.width):
+            repairs.append(f"{key} is exported as h264 video, because {why_not(codec)}.")
+            codec = "h264"
+        cameras[key] = replace(camera, codec=codec)
+    return replace(wanted, fps=fps, cameras=cameras), repairs
+
+
+def _own_features(schema: Schema) -> dict[str, Feature]:
     return (
-        {
-            key: {"dtype": "float32", "shape": [len(names)], "names": list(names)}
-            for key, names in vectors.items()
-        }
-        | {key: _camera_feature(camera, int(schema.fps)) for key, camera in schema.cameras.items()}
-        | {"timestamp": {"dtype": "float32", "shape": [1], "names": None}}
-        | {key: {"dtype": "int64", "shape": [1], "names": None} for key in _INDICES}
+        {ACTION: standard.vector(schema.action_names), STATE: standard.vector(schema.state_names)}
+        | {key: standard.camera_feature(camera, int(schema.fps)) for key, camera in schema.cameras.items()}
+        | {key: standard.bookkeeping(key) for key in ("timestamp", *INDICES)}
     )
 
 
-def _camera_feature(camera: CameraFormat, fps: int) -> dict[str, Any]:
-    return {
-        "dtype": "video",
-        "shape": [camera.height, camera.width, 3],
-        "names": ["height", "width", "channels"],
-        "info": {
-            "video.height": camera.height,
-            "video.width": camera.width,
-            "video.codec": camera.codec,
-            "video.pix_fmt": pixel_format(camera.height, camera.width),
-            "video.is_depth_map": False,
-            "video.fps": fps,
-            "video.channels": 3,
-            "has_audio": False,
-        },
-    }
+def _adopt(features: dict[str, Feature], schema: Schema, like: Dataset) -> list[str]:
+    """Put the reference's declarations in `features` where they are true of the export. Gives the repairs."""
+    faults: dict[str, list[str]] = {}
+    for key, own in features.items():
+        declared = like.features.get(key)
+        if key not in schema.cameras:
+            kind = "float" if key == "timestamp" else "int" if key in INDICES else ""
+            fault = standard.number_fault(declared, own["shape"], kind)
+        elif schema.cameras[key] == like.schema.cameras.get(key):
+            fault = standard.camera_fault(declared, schema.cameras[key], int(schema.fps))
+        else:  # Its codec was repaired, or the recipe asked for another size or camera.
+            continue
+        if fault:
+            faults.setdefault(fault, []).append(key)
+        elif declared:
+            features[key] = declared
+    return [
+        f"{', '.join(keys)}: declared as LeRobot's recorder does, because {fault}."
+        for fault, keys in faults.items()
+    ]
+
+
+def _add_extras(
+    features: dict[str, Feature], like: Dataset, placeholders: bool
+) -> tuple[list[str], list[str]]:
+    """Add the reference's other features. A blank one is worth having only if it lets the two merge."""
+    left_out, filled, first = [], [], like.episodes[0] if like.extras else None
+    others = [key for key in {*like.features, *like.extras} - {*features, *like.schema.cameras}]
+    for key in sorted(others):
+        features[key] = like.features.get(key, {})
+        if first and key in like.extras:
+            values = first.extras[key]
+            shape = list(values.shape[1:]) or [1]
+            if standard.number_fault(features[key], shape):
+                features[key] = {"dtype": values.dtype.name, "shape": shape, "names": None}
+                if like.features:
+                    left_out.append(f"{key} is declared as its values are stored, with shape {shape}.")
+        numeric = key in like.extras and features[key]["dtype"] in NUMBERS
+        if numeric and is_task_annotation(key):
+            filled.append(f"{key} repeats task_index.")
+        elif numeric and (rule := derivation(key, features)):
+            filled.append(f"In synthetic episodes, {key} is {rule.meaning}.")
+        elif placeholders and numeric:
+            filled.append(f"In synthetic episodes, {key} is all zeros. Do not train on it.")
+        elif placeholders and features[key].get("dtype") == "string":
+            filled.append(f"{key} is empty text in every episode. Do not train on it.")
+        else:
+            left_out.append(f"{key} is left out, because Foldline does not simulate it.")
+            del features[key]
+    return left_out, filled

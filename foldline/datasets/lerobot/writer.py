@@ -1,67 +1,192 @@
-"""Exporting episodes as a LeRobot v3.0 dataset, holding one episode in memory at a time."""
+"""Exporting episodes as a LeRobot dataset, holding one episode in memory at a time."""
 
 import json
 import operator
 import tempfile
-from collections.abc import Iterable
-from contextlib import ExitStack
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from foldline.atomic import new_folder
+from foldline.atomic import CLUTTER, new_folder
 from foldline.datasets.arrays import write_arrays
+from foldline.datasets.encoding import IMAGE
 from foldline.datasets.episode import Episode, Schema
 from foldline.datasets.files import open_parquet
 from foldline.datasets.lerobot import layout
-from foldline.datasets.lerobot.features import features, writable
-from foldline.datasets.lerobot.layout import ACTION, ENVIRONMENT, FILES_IN_A_CHUNK, STATE, V3_PATHS
-from foldline.datasets.lerobot.stats import Stats, image_stats, vector_stats, with_spread
+from foldline.datasets.lerobot.features import Form, plain_form
+from foldline.datasets.lerobot.layout import ACTION, STATE
+from foldline.datasets.lerobot.stats import for_training, image_stats, vector_stats
+from foldline.datasets.lerobot.writing import v21
+from foldline.datasets.lerobot.writing.columns import numbers, tables
+from foldline.datasets.lerobot.writing.files import Entry, share, write_json
+from foldline.datasets.lerobot.writing.modality import MODALITY, modality
+from foldline.datasets.lerobot.writing.pictures import Camera, Colours, Stills
+from foldline.datasets.lerobot.writing.tally import Tally
+from foldline.datasets.lerobot.writing.v3 import V3Files
 from foldline.datasets.store import plain_provenance
-from foldline.datasets.video import colour_counts, read_header, save_video
 from foldline.errors import BadInput
 from foldline.settings import Progress
 
-DATA_FILE_MB = 100
-EPISODES_IN_A_ROW_GROUP = 500
+Version = Literal["v3.0", "v2.1"]
+_FILES: dict[str, type[V3Files | v21.V21Files]] = {"v3.0": V3Files, "v2.1": v21.V21Files}
 
 
 def write_lerobot(
-    out: Path, schema: Schema, episodes: Iterable[Episode], progress: Progress | None = None
+    out: Path,
+    schema: Schema | Form,
+    episodes: Iterable[Episode],
+    progress: Progress | None = None,
+    *,
+    version: Version = "v3.0",
 ) -> None:
     """Write `episodes` to `out`, numbered from 0, replacing an earlier export there once all is written.
 
-    `schema` must be one that `writable` leaves alone. `progress` has a true total if `episodes` has a size.
+    `schema` is one from `writable`, or a reference's exact form from `form_of`. `progress` has a true total
+    if `episodes` has a size.
     """
-    repaired, repairs = writable(schema)
-    if repaired != schema:
-        raise ValueError(f"pass the schema through writable() first: {' '.join(repairs)}")
-    _refuse_to_replace_other_files(out)
+    form = schema if isinstance(schema, Form) else plain_form(schema)
+    refuse_to_replace_other_files(out)
     total = operator.length_hint(episodes)
-    with new_folder(out) as scratch, ExitStack() as files:
-        export = _Export(scratch, schema, files)
+    with new_folder(out) as scratch, lerobot_writer(scratch, form, version, known_as=out) as writer:
         for episode in episodes:
-            _check(out, schema, episode)
-            export.add(episode)
+            writer.add(episode)
             if progress:
-                progress(export.episodes, max(total, export.episodes))
-        if not export.episodes:
-            raise BadInput(f"{out}: there are no episodes to export. Generate at least one.")
-        export.finish()
+                progress(writer.episodes, max(total, writer.episodes))
 
 
-def _refuse_to_replace_other_files(out: Path) -> None:
-    if not out.exists() or (out.is_dir() and not any(out.iterdir())):
+def refuse_to_replace_other_files(out: Path) -> None:
+    """Pass only a missing or empty folder, or a dataset that this module wrote."""
+    if not out.exists() or (out.is_dir() and all(path.name in CLUTTER for path in out.iterdir())):
         return
     if (out / layout.V3_EPISODES).is_file():
         with open_parquet(out / layout.V3_EPISODES) as file:
-            if layout.PROVENANCE in file.schema_arrow.names:
+            # LeRobot's merge keeps our columns, but writes with pandas.
+            if layout.PROVENANCE in file.schema_arrow.names and not file.schema_arrow.pandas_metadata:
+                return
+    elif (out / v21.EPISODES).is_file():
+        with (out / v21.EPISODES).open("rb") as lines:
+            if {layout.PROVENANCE.encode() in line for line in lines} == {True}:
                 return
     raise BadInput(f"{out}: this holds something other than a Foldline export. Choose a new or empty folder.")
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Written:
+    """What an episode added to the statistics, by feature key."""
+
+    columns: Mapping[str, NDArray[Any]]
+    colours: Mapping[str, Colours]
+
+
+class Writer:
+    """A dataset being written. `lerobot_writer` makes one."""
+
+    def __init__(self, root: Path, form: Form, version: Version, scratch: Path, known_as: Path) -> None:
+        self.episodes = self.frames = 0
+        self._root, self._form, self._version, self._known_as = root, form, version, known_as
+        self._fps, cameras = int(form.schema.fps), form.schema.cameras
+        self._tasks: dict[str, int] = {}
+        self._tally = Tally(scratch)
+        self._cameras = {
+            key: Camera(camera, form.features[key], self._fps, scratch / f"camera-{number}")
+            for number, (key, camera) in enumerate(cameras.items())
+        }
+        self._files = _FILES[version](
+            root, [key for key in cameras if cameras[key].codec != IMAGE], self._fps
+        )
+
+    def add(self, episode: Episode, copies: int = 1) -> Written:
+        """Append `episode`, and then its repeats, which share its video and side files.
+
+        In v3.0, a change in `copies` from one episode to the next starts new video files.
+        """
+        _check(self._known_as, self._form.schema, episode)
+        indices = range(self.episodes, self.episodes + copies)
+        stills, colours = self._add_pictures(episode, indices)
+        seen = {key: image_stats(counts, len(episode)) for key, counts in colours.items()}
+        features, task = self._form.features, self._tasks.setdefault(episode.task, len(self._tasks))
+        for repeat, index in enumerate(indices):
+            columns = numbers(episode, features, self._fps, index=index, first_row=self.frames, task=task)
+            provenance = plain_provenance(episode) | ({"repeat": repeat} if repeat else {})
+            entry = Entry(
+                index=index,
+                task=episode.task,
+                length=len(episode),
+                first_row=self.frames,
+                tables=tables(features, columns, stills),
+                stats={key: vector_stats(values) for key, values in columns.items()} | seen,
+                origin={layout.GROUP: episode.group, layout.PROVENANCE: json.dumps(provenance)},
+            )
+            self._files.add(entry)
+            self._tally.add(columns, colours)
+            self.episodes, self.frames = index + 1, self.frames + len(episode)
+        if episode.side:
+            first, *repeats = (self._root / layout.SIDE_PATH.format(episode_index=n) for n in indices)
+            write_arrays(first, episode.side)
+            for path in repeats:
+                share(first, path)
+        return Written(columns=columns, colours=colours)
+
+    def finish(self, joints: Mapping[str, str]) -> None:
+        if not self.episodes:
+            raise BadInput(f"{self._known_as}: there are no episodes to export. Generate at least one.")
+        stats = self._tally.stats()
+        info = {
+            "codebase_version": self._version,
+            "robot_type": self._form.schema.robot_type,
+            "total_episodes": self.episodes,
+            "total_frames": self.frames,
+            "total_tasks": len(self._tasks),
+            "fps": self._fps,
+            "splits": {"train": f"0:{self.episodes}"},
+            **self._files.finish(list(self._tasks), stats),
+            "features": {key: dict(feature) for key, feature in self._form.features.items()},
+        }
+        write_json(self._root / "meta/stats.json", for_training(stats))
+        write_json(self._root / layout.INFO, info)
+        if self._version == "v2.1":
+            write_json(self._root / MODALITY, modality(self._form.schema, joints))
+
+    def close(self) -> None:
+        for camera in self._cameras.values():
+            camera.close()
+        with suppress(Exception):  # Files are still open only after a failure, which this must not hide.
+            self._files.close()
+
+    def _add_pictures(self, episode: Episode, indices: range) -> tuple[dict[str, Stills], dict[str, Colours]]:
+        stills, colours = {}, {}
+        for key, camera in self._cameras.items():
+            try:
+                if self._form.schema.cameras[key].codec == IMAGE:
+                    stills[key], colours[key] = camera.stills(episode.videos[key])
+                else:
+                    clip, colours[key] = camera.clip(episode.videos[key])
+                    self._files.add_video(key, clip, indices)
+            except BadInput as error:
+                raise BadInput(f"Episode {episode.name} cannot be exported: {key}: {error}") from error
+        return stills, colours
+
+
+@contextmanager
+def lerobot_writer(
+    root: Path, form: Form, version: Version, *, known_as: Path, joints: Mapping[str, str] | None = None
+) -> Iterator[Writer]:
+    """Fill `root`, a scratch folder that the caller publishes. Errors call it `known_as`.
+
+    `joints` names the rig's joint for each column, for GR00T.
+    """
+    root.mkdir(parents=True, exist_ok=True)
+    with ExitStack() as stack:
+        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=root)))
+        writer = Writer(root, form, version, scratch, known_as)
+        stack.callback(writer.close)
+        yield writer
+        writer.finish(joints or {})
 
 
 def _check(out: Path, schema: Schema, episode: Episode) -> None:
@@ -79,163 +204,3 @@ def _check(out: Path, schema: Schema, episode: Episode) -> None:
         frames = len(episode.videos[key]) if key in episode.videos else 0
         if frames != len(episode):
             raise BadInput(f"{where}: {key} has {frames} frames for {len(episode)} rows.")
-
-
-class _Export:
-    """A dataset being written. Each episode is a row group of a data file, and has its own video files."""
-
-    def __init__(self, root: Path, schema: Schema, files: ExitStack) -> None:
-        self.episodes = 0
-        self._root, self._schema, self._files = root, schema, files
-        self._frames = 0
-        self._tasks: dict[str, int] = {}
-        self._colours = {key: np.zeros((3, 256), np.int64) for key in schema.cameras}
-        self._data: pq.ParquetWriter | None = None
-        self._data_files = self._data_bytes = 0
-        self._catalog: pq.ParquetWriter | None = None
-        self._rows: list[dict[str, Any]] = []
-        # Exact quantiles need every value, so the numbers wait on disk and not in memory.
-        self._spool = Path(files.enter_context(tempfile.TemporaryDirectory(dir=root)))
-
-    def add(self, episode: Episode) -> None:
-        columns = self._columns(episode)
-        row = {
-            "episode_index": self.episodes,
-            "tasks": [episode.task],
-            "length": len(episode),
-            "dataset_from_index": self._frames,
-            "dataset_to_index": self._frames + len(episode),
-            **self._write_data(columns),
-        }
-        for key, values in columns.items():
-            row |= _stats_columns(key, vector_stats(values))
-            with (self._spool / key).open("ab") as spool:
-                spool.write(values.astype(np.float64).tobytes())
-        for key in self._schema.cameras:
-            row |= self._write_video(key, episode)
-        if episode.side:
-            write_arrays(self._root / layout.SIDE_PATH.format(episode_index=self.episodes), episode.side)
-        row |= {"meta/episodes/chunk_index": 0, "meta/episodes/file_index": 0}
-        row |= {layout.GROUP: episode.group, layout.PROVENANCE: json.dumps(plain_provenance(episode))}
-        if len(self._rows) == EPISODES_IN_A_ROW_GROUP:
-            self._write_rows()
-        self._rows.append(row)
-        self.episodes += 1
-        self._frames += len(episode)
-
-    def finish(self) -> None:
-        self._write_rows()
-        _write_tasks(self._root / "meta/tasks.parquet", list(self._tasks))
-        declared, stats = features(self._schema), {}
-        for key in declared:
-            if key in self._colours:
-                stats[key] = image_stats(self._colours[key], self._frames)
-            else:
-                values = np.memmap(self._spool / key, np.float64, "r").reshape(self._frames, -1)
-                stats[key] = (
-                    with_spread(vector_stats(values))
-                    if key in (STATE, ACTION, ENVIRONMENT)
-                    else vector_stats(values)
-                )
-                del values
-        info = {
-            "codebase_version": "v3.0",
-            "robot_type": self._schema.robot_type,
-            "total_episodes": self.episodes,
-            "total_frames": self._frames,
-            "total_tasks": len(self._tasks),
-            "chunks_size": FILES_IN_A_CHUNK,
-            "data_files_size_in_mb": DATA_FILE_MB,
-            "video_files_size_in_mb": 200,
-            "fps": int(self._schema.fps),
-            "splits": {"train": f"0:{self.episodes}"},
-            "data_path": V3_PATHS["data_path"],
-            "video_path": V3_PATHS["video_path"] if self._schema.cameras else None,
-            "features": declared,
-        }
-        for name, contents in (("meta/stats.json", stats), (layout.INFO, info)):
-            (self._root / name).write_text(json.dumps(contents, indent=4) + "\n", encoding="utf-8")
-
-    def _columns(self, episode: Episode) -> dict[str, NDArray[Any]]:
-        """Each [frames, values]."""
-        frame = np.arange(len(episode), dtype=np.int64)[:, None]
-        return {
-            ACTION: np.asarray(episode.action, np.float32),
-            STATE: np.asarray(episode.state, np.float32),
-            **({} if self._schema.cameras else {ENVIRONMENT: np.asarray(episode.state, np.float32)}),
-            "timestamp": (frame / self._schema.fps).astype(np.float32),
-            "frame_index": frame,
-            "episode_index": np.full_like(frame, self.episodes),
-            "index": frame + self._frames,
-            "task_index": np.full_like(frame, self._tasks.setdefault(episode.task, len(self._tasks))),
-        }
-
-    def _write_data(self, columns: dict[str, NDArray[Any]]) -> dict[str, int]:
-        table = pa.table({key: _arrow_column(values) for key, values in columns.items()})
-        if self._data is None or self._data_bytes >= DATA_FILE_MB * 2**20:
-            if self._data is not None:
-                self._data.close()
-            self._data = self._open(V3_PATHS["data_path"].format(**_place(self._data_files)), table.schema)
-            self._data_files, self._data_bytes = self._data_files + 1, 0
-        self._data.write_table(table)
-        self._data_bytes += table.nbytes
-        return {f"data/{name}": number for name, number in _place(self._data_files - 1).items()}
-
-    def _write_video(self, key: str, episode: Episode) -> dict[str, Any]:
-        camera, fps, place = self._schema.cameras[key], self._schema.fps, _place(self.episodes)
-        path = self._root / V3_PATHS["video_path"].format(video_key=key, **place)
-        video = save_video(path, episode.videos[key], fps, camera.codec)
-        header = read_header(path)
-        if (header.height, header.width) != (camera.height, camera.width):
-            raise BadInput(
-                f"Episode {episode.name} cannot be exported: {key} is {header.width}x{header.height}, "
-                f"and the dataset's size for it is {camera.width}x{camera.height}."
-            )
-        counts = colour_counts(video.frames()) if video.colours is None else video.colours
-        self._colours[key] += counts
-        fields = place | {"from_timestamp": 0.0, "to_timestamp": len(episode) / fps}
-        columns = {f"videos/{key}/{name}": value for name, value in fields.items()}
-        return columns | _stats_columns(key, image_stats(counts, len(episode)))
-
-    def _write_rows(self) -> None:
-        table = pa.Table.from_pylist(self._rows)
-        group = table.schema.get_field_index(layout.GROUP)
-        table = table.set_column(group, layout.GROUP, table[group].cast(pa.string()))  # It may be all null.
-        self._catalog = self._catalog or self._open(layout.V3_EPISODES, table.schema)
-        self._catalog.write_table(table)
-        self._rows.clear()
-
-    def _open(self, relative: str, schema: pa.Schema) -> pq.ParquetWriter:
-        path = self._root / relative
-        path.parent.mkdir(parents=True, exist_ok=True)
-        return self._files.enter_context(pq.ParquetWriter(path, schema))
-
-
-def _place(file_number: int) -> dict[str, int]:
-    chunk, file = divmod(file_number, FILES_IN_A_CHUNK)
-    return {"chunk_index": chunk, "file_index": file}
-
-
-def _arrow_column(values: NDArray[Any]) -> pa.Array:
-    """LeRobot stores a feature of shape [1] as a scalar."""
-    flat = pa.array(values.ravel())
-    return flat if values.shape[1] == 1 else pa.FixedSizeListArray.from_arrays(flat, values.shape[1])
-
-
-def _stats_columns(key: str, stats: Stats) -> dict[str, Any]:
-    return {f"stats/{key}/{name}": value for name, value in stats.items()}
-
-
-def _write_tasks(path: Path, tasks: list[str]) -> None:
-    """LeRobot reads the text as a pandas index. Without this metadata every prompt becomes a number."""
-    types = {"task_index": ("int64", "int64"), "task": ("unicode", "object")}
-    pandas = {
-        "index_columns": ["task"],
-        "column_indexes": [],
-        "columns": [
-            {"name": name, "field_name": name, "pandas_type": kind, "numpy_type": dtype, "metadata": None}
-            for name, (kind, dtype) in types.items()
-        ],
-    }
-    table = pa.table({"task_index": list(range(len(tasks))), "task": tasks})
-    pq.write_table(table.replace_schema_metadata({"pandas": json.dumps(pandas)}), path)
