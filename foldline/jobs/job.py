@@ -124,7 +124,7 @@ def resolve(recipe: Recipe, reference: Reference | None, *, learn: bool = True) 
         notes.append(
             "The recipe's fps or cameras are not the reference's, so LeRobot will not merge the two."
         )
-    exported, repairs = writable(wanted)
+    exported, repairs = writable(wanted, reference.dataset if reference else None)
 
     task_source = "" if recipe.task in task_names() else read_text(Path(recipe.task))
     task = load_task(recipe.task, task_source)

@@ -89,7 +89,7 @@ def test_a_failed_write_leaves_nothing(tmp_path):
     with pytest.raises(ValueError, match="frame 3"):
         write_video(tmp_path / "a.mp4", [*barcodes(range(3)), *barcodes([3], width=32)], 30)
     with pytest.raises(BadInput, match="Use h264"):
-        write_video(tmp_path / "a.mp4", barcodes([0]), 30, "av1")
+        write_video(tmp_path / "a.mp4", barcodes([0], height=16), 30, "av1")
     assert not list(tmp_path.iterdir())
 
 

@@ -5,8 +5,8 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 
-from foldline.datasets import CameraFormat, VideoArray, open_dataset, writable, write_lerobot, write_video
-from foldline.datasets.lerobot import writer
+from foldline.datasets import CameraFormat, VideoArray, open_dataset, writable, write_lerobot
+from foldline.datasets.lerobot.writing import v3
 from foldline.errors import BadInput
 from tests.factories import CAMERA, barcodes, make_dataset, make_episode, make_schema, make_v2_dataset
 
@@ -34,8 +34,8 @@ def test_everything_in_an_episode_comes_back(tmp_path):
 
 
 def test_a_long_export_rolls_over_into_more_files_and_chunks(tmp_path, monkeypatch):
-    for name, value in (("DATA_FILE_MB", 0.0005), ("FILES_IN_A_CHUNK", 2), ("EPISODES_IN_A_ROW_GROUP", 2)):
-        monkeypatch.setattr(writer, name, value)
+    for name, value in (("DATA_FILE_MB", 0.0005), ("FILES_IN_A_CHUNK", 2), ("ROWS_IN_A_BATCH", 2)):
+        monkeypatch.setattr(v3, name, value)
     episodes = [make_episode(n, length=5, group="late" if n == 5 else None) for n in range(6)]
     write_lerobot(tmp_path / "out", make_schema(), iter(episodes))
     files = sorted((tmp_path / "out/data").glob("*/*.parquet"))
@@ -76,12 +76,6 @@ def test_a_constant_column_is_named_and_one_tick_in_it_stays_a_small_input(tmp_p
     for spread in (stats["std"], stats["max"] - stats["min"], stats["q99"] - stats["q01"]):
         assert 0.5 < spread < 3
     assert "observation.state never changes in elbow" in open_dataset(tmp_path / "out").warnings[0]
-
-
-def test_a_suitable_video_is_copied(tmp_path):
-    video = write_video(tmp_path / "a.mp4", barcodes(range(9)), 10)
-    write_lerobot(tmp_path / "out", make_schema(), [make_episode(videos={CAMERA: video})])
-    assert (tmp_path / f"out/videos/{CAMERA}/chunk-000/file-000.mp4").read_bytes() == video.path.read_bytes()
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 """What an export declares: the reference's own features where those are valid, and repairs elsewhere."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from foldline.datasets.encoding import IMAGE, can_write, why_not
 from foldline.datasets.episode import CameraFormat, Dataset, Schema
@@ -9,7 +9,6 @@ from foldline.datasets.lerobot.layout import ACTION, ENVIRONMENT, STATE
 from foldline.datasets.lerobot.writing import standard
 from foldline.datasets.lerobot.writing.columns import (
     INDICES,
-    NUMBERS,
     Features,
     derivation,
     is_task_annotation,
@@ -72,12 +71,18 @@ def form_of(wanted: Schema, like: Dataset | None = None) -> Form:
         repairs += _adopt(features, schema, like)
     else:
         repairs.append("The reference is not a LeRobot dataset, so its features are declared afresh.")
-    merges = not repairs and replace(like.schema, fps=schema.fps) == schema
-    left_out, filled = _add_extras(features, like, placeholders=merges)
-    ordered = {key: features[key] for key in like.features if key in features} | features
-    exact = merges and ordered == like.features
+    # A blank feature is worth having only if it lets the two merge.
+    extras = _extras(features, like, blanks=True)
+    exact = not repairs and like.schema == schema and features | extras.features == like.features
+    if not exact:
+        extras = _extras(features, like, blanks=False)
+    features |= extras.features
     form = Form(
-        schema=schema, features=ordered, repairs=(*repairs, *left_out), filled=tuple(filled), exact=exact
+        schema=schema,
+        features={key: features[key] for key in like.features if key in features} | features,
+        repairs=(*repairs, *extras.repairs),
+        filled=tuple(extras.filled),
+        exact=exact,
     )
     return form if exact else form.trainable()
 
@@ -136,31 +141,32 @@ def _adopt(features: dict[str, Feature], schema: Schema, like: Dataset) -> list[
     ]
 
 
-def _add_extras(
-    features: dict[str, Feature], like: Dataset, placeholders: bool
-) -> tuple[list[str], list[str]]:
-    """Add the reference's other features. A blank one is worth having only if it lets the two merge."""
-    left_out, filled, first = [], [], like.episodes[0] if like.extras else None
-    others = [key for key in {*like.features, *like.extras} - {*features, *like.schema.cameras}]
-    for key in sorted(others):
-        features[key] = like.features.get(key, {})
-        if first and key in like.extras:
-            values = first.extras[key]
-            shape = list(values.shape[1:]) or [1]
-            if standard.number_fault(features[key], shape):
-                features[key] = {"dtype": values.dtype.name, "shape": shape, "names": None}
-                if like.features:
-                    left_out.append(f"{key} is declared as its values are stored, with shape {shape}.")
-        numeric = key in like.extras and features[key]["dtype"] in NUMBERS
+@dataclass(frozen=True, kw_only=True)
+class _Extras:
+    features: dict[str, Feature] = field(default_factory=dict)
+    repairs: list[str] = field(default_factory=list)
+    filled: list[str] = field(default_factory=list)
+
+
+def _extras(main: Features, like: Dataset, *, blanks: bool) -> _Extras:
+    """The reference's other features, as far as an export can have them."""
+    extras, stored = _Extras(), like.episodes[0].extras if like.extras else {}
+    for key in sorted({*like.features, *like.extras} - {*main, *like.schema.cameras}):
+        feature, numeric, fault = like.features.get(key, {}), key in like.extras, None
+        if numeric and (fault := standard.number_fault(feature, shape := list(stored[key].shape[1:]) or [1])):
+            feature = {"dtype": stored[key].dtype.name, "shape": shape, "names": None}
         if numeric and is_task_annotation(key):
-            filled.append(f"{key} repeats task_index.")
-        elif numeric and (rule := derivation(key, features)):
-            filled.append(f"In synthetic episodes, {key} is {rule.meaning}.")
-        elif placeholders and numeric:
-            filled.append(f"In synthetic episodes, {key} is all zeros. Do not train on it.")
-        elif placeholders and features[key].get("dtype") == "string":
-            filled.append(f"{key} is empty text in every episode. Do not train on it.")
+            extras.filled.append(f"{key} repeats task_index.")
+        elif numeric and (rule := derivation(key, {**main, key: feature})):
+            extras.filled.append(f"In synthetic episodes, {key} is {rule.meaning}.")
+        elif blanks and numeric:
+            extras.filled.append(f"In synthetic episodes, {key} is all zeros. Do not train on it.")
+        elif blanks and feature.get("dtype") == "string":
+            extras.filled.append(f"{key} is empty text in every episode. Do not train on it.")
         else:
-            left_out.append(f"{key} is left out, because Foldline does not simulate it.")
-            del features[key]
-    return left_out, filled
+            extras.repairs.append(f"{key} is left out, because Foldline does not simulate it.")
+            continue
+        extras.features[key] = feature
+        if fault and like.features:
+            extras.repairs.append(f"{key} is declared as its values are stored, because {fault}.")
+    return extras

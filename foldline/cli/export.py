@@ -1,0 +1,50 @@
+"""`foldline export`: a run's episodes as a dataset to train on, alone or mixed with the real ones."""
+
+from typing import Annotated
+
+import typer
+
+from foldline.cli.terminal import say
+
+
+def export(
+    run: Annotated[str, typer.Argument(help="A finished run: its folder or URI.")],
+    out: Annotated[str, typer.Option("--out", metavar="DIR", help="The folder or URI for the dataset.")],
+    version: Annotated[
+        str, typer.Option("--format", metavar="v3.0|v2.1", help="openpi and GR00T need v2.1.")
+    ] = "v3.0",
+    real_share: Annotated[
+        float | None,
+        typer.Option(metavar="SHARE", help="Mix in the reference, as this share of the frames, from 0 to 1."),
+    ] = None,
+    reference: Annotated[
+        str | None,
+        typer.Option(metavar="DATASET", help="Where the reference is now, or one for a run without."),
+    ] = None,
+    validation: Annotated[
+        int | None,
+        typer.Option(metavar="N", help="Real episodes to keep apart. By default, all that scored the run."),
+    ] = None,
+    weights: Annotated[bool, typer.Option(help="Apply the report's weights to a mix.")] = True,
+    copies: Annotated[
+        bool, typer.Option(help="Build the mix by repeating episodes, or else leave it to sampler.py.")
+    ] = True,
+    seed: Annotated[int | None, typer.Option(help="For the resampling. By default, the run's.")] = None,
+) -> None:
+    """Write a run as a LeRobot dataset, alone or mixed with the real episodes."""
+    from foldline.cli.progress import TerminalReporter
+    from foldline.jobs import exporting
+
+    exported = exporting.export(
+        run,
+        out,
+        version=version,
+        real_share=real_share,
+        reference=reference,
+        validation=validation,
+        weights=weights,
+        copies=copies,
+        seed=seed,
+        reporter=TerminalReporter(),
+    )
+    say(exported.summary())

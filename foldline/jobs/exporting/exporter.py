@@ -1,0 +1,196 @@
+"""`export`: from a finished run to a dataset for a trainer."""
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import cast, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+from foldline.datasets import Episode
+from foldline.datasets.lerobot.writer import Version
+from foldline.datasets.sources import path_of
+from foldline.datasets.uris import is_uri
+from foldline.errors import BadInput, unknown_name
+from foldline.jobs.exporting.card import write_card
+from foldline.jobs.exporting.destination import SEAL, destination
+from foldline.jobs.exporting.filling import filling
+from foldline.jobs.exporting.mixing import Copies, plan_mix
+from foldline.jobs.exporting.outcome import VALIDATION, Exported
+from foldline.jobs.exporting.real import RealEpisodes, real_episodes
+from foldline.jobs.exporting.record import Mix
+from foldline.jobs.exporting.source import Source, shown
+from foldline.jobs.exporting.verdict import read_verdict, read_weights
+from foldline.jobs.reference import Reference
+from foldline.jobs.reporter import Reporter
+from foldline.jobs.storage.publishing import publishing
+
+
+def export(
+    run: str | Path,
+    out: str | Path,
+    *,
+    version: str = "v3.0",
+    real_share: float | None = None,
+    reference: str | Path | None = None,
+    validation: int | None = None,
+    weights: bool = True,
+    copies: bool = True,
+    seed: int | None = None,
+    reporter: Reporter | None = None,
+) -> Exported:
+    """Write the finished `run` to `out` as LeRobot `v3.0` or `v2.1`. Either may be a URI, given as text.
+
+    With a `real_share` from 0 to 1, that share of the frames are the reference's, the report's `weights` are
+    applied, and `validation` real episodes (by default, all that scored the run) are kept apart. Without
+    `copies`, each episode is stored once and the dataset's `sampler.py` draws the mix. `reference` is where
+    the run's reference is now, or one for a run that had none. `seed` is the run's by default.
+    """
+    reporter, known = reporter or Reporter(), _known_version(version)
+    _check_options(out, real_share, validation, copies, seed)
+    source, given = Source.open(run), str(reference) if reference else None
+    recipe, place = source.recipe, given or source.own_reference()
+    seed = recipe.seed if seed is None else seed
+    inputs = [source.run.dataset, source.run.report, source.run.attempts, source.run.episodes]
+    inputs += [path] if place and (path := path_of(place)) else []
+    with publishing(out, SEAL, reporter) as folder, destination(folder, recipe, inputs) as root:
+        opened = _reference(source, given, bool(real_share), reporter)
+        form, lineage = source.form(opened)
+        real, weighing = RealEpisodes(), _weights(source, opened, weights, reporter)
+        if opened and real_share:
+            task = recipe.instructions[0] if recipe.instructions else ""
+            real = real_episodes(opened, shown(place), form.schema, task, validation, seed)
+        mix, planned = None, None
+        if real_share is not None:
+            form = form.trainable()
+            planned = plan_mix(
+                source.dataset.lengths, weighing, list(map(len, real.training)), real_share, seed
+            )
+            mix = Mix(
+                real_share=real_share,
+                copies=copies,
+                weighted=bool(np.ptp(weighing) > 0),
+                seed=seed,
+                validation=[episode.name for episode in real.validation],
+            )
+        for note in (*form.repairs, *form.filled, *real.repairs, *_cautions(mix, lineage.kind)):
+            reporter.note(note)
+        verdict = read_verdict(source.run.report)
+
+        with reporter.stage("export") as progress:
+            done, total = itertools.count(1), len(real.training) + len(weighing) + len(real.validation)
+            with filling(root, form, known, recipe, folder) as dataset:
+                for item in _items(source, weighing, real, planned, copies):
+                    if item:
+                        dataset.add(
+                            item.episode,
+                            real=item.real,
+                            copies=item.copies,
+                            weight=item.weight,
+                            draws=item.draws,
+                        )
+                    progress(next(done), total)
+            record = dataset.record(lineage, real.repairs).model_copy(update={"mix": mix})
+            record.save(root)
+            write_card(root, record, recipe, verdict)
+            if real.validation:
+                with filling(root / VALIDATION, form, known, recipe, folder) as dataset:
+                    for episode in real.validation:
+                        dataset.add(episode, real=True)
+                        progress(next(done), total)
+                apart = dataset.record(lineage, real.repairs).model_copy(update={"purpose": "validation"})
+                apart.save(root / VALIDATION)
+                write_card(root / VALIDATION, apart, recipe, None)
+        source.refuse_if_changed()
+    return Exported(out=str(out).partition("?")[0].rstrip("/") if is_uri(out) else folder, record=record)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class _Item:
+    """The arguments of `Filling.add`."""
+
+    episode: Episode
+    real: bool
+    copies: int = 1
+    weight: float = 1
+    draws: int = 0
+
+
+def _items(
+    source: Source, weights: NDArray[np.float64], real: RealEpisodes, planned: Copies | None, copies: bool
+) -> Iterator[_Item | None]:
+    """Each episode in turn, or None for one that the resampling leaves out. Real ones come first."""
+    stored = planned if planned and copies else None
+    for is_real, count in ((True, len(real.training)), (False, len(weights))):
+        times = (planned.real if is_real else planned.synthetic) if planned else np.zeros(count, int)
+        # Neighbours that are repeated equally often share their video files.
+        for index in np.argsort(times, kind="stable").tolist() if stored else range(count):
+            if stored and not times[index]:
+                yield None
+                continue
+            weight = 1.0 if is_real else float(weights[index])
+            episode = real.training[index] if is_real else source.episode(index, weight)
+            if stored:
+                yield _Item(episode=episode, real=is_real, copies=int(times[index]))
+            else:
+                yield _Item(episode=episode, real=is_real, weight=weight, draws=int(times[index]))
+
+
+def _known_version(version: str) -> Version:
+    name = "v" + version.strip().lower().removeprefix("v")
+    name = "v3.0" if name == "v3" else name
+    if name not in get_args(Version):
+        raise BadInput(f"--format: {unknown_name('format', version, get_args(Version))}")
+    return cast(Version, name)
+
+
+def _check_options(
+    out: str | Path, share: float | None, validation: int | None, copies: bool, seed: int | None
+) -> None:
+    if not str(out).strip():
+        raise BadInput("--out is empty. Give a new or empty folder for the dataset.")
+    if share is not None and not 0 <= share <= 1:
+        example = share / 100 if 1 < share <= 100 else 0.5
+        raise BadInput(f"--real-share is a share from 0 to 1, such as {example:g}, and cannot be {share:g}.")
+    if share is None and not copies:
+        raise BadInput("--no-copies is a way to mix. Add --real-share, or leave it out.")
+    if not share and validation is not None:
+        raise BadInput("--validation keeps real episodes out of a mix. Add a --real-share above 0.")
+    for flag, number in (("--validation", validation), ("--seed", seed)):
+        if number is not None and number < 0:
+            raise BadInput(f"{flag} cannot be negative. Give 0 or more.")
+
+
+def _reference(source: Source, given: str | None, needed: bool, reporter: Reporter) -> Reference | None:
+    if given or needed:
+        return source.open_reference(given)
+    if source.record or not source.own_reference():
+        return None
+    try:  # An earlier release wrote this run's dataset, with LeRobot's usual features.
+        return source.open_reference(None)
+    except BadInput as error:
+        reporter.note(f"The export may not merge with the reference, which cannot be read: {error}")
+        return None
+
+
+def _weights(
+    source: Source, reference: Reference | None, wanted: bool, reporter: Reporter
+) -> NDArray[np.float64]:
+    count = len(source.dataset.lengths)
+    if reference and not source.is_own(reference):
+        reporter.note(
+            "The run was made without this reference, so no weights are applied. "
+            "Check that the two have the same units and joint directions."
+        )
+    elif wanted and (weights := read_weights(source.run.report, count)) is not None:
+        return weights
+    return np.ones(count)
+
+
+def _cautions(mix: Mix | None, reference: str) -> Iterator[str]:
+    if mix and mix.real_share and reference == "stand-in":
+        yield "The reference is a simulated stand-in, so nothing in this mix is real."
+    if mix and mix.real_share and not mix.validation:
+        yield "No real episodes are kept apart for validation."

@@ -1,0 +1,118 @@
+"""What an export is made from: a finished run, and its reference."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from foldline.datasets import Dataset, Episode, Form, form_of, open_dataset
+from foldline.datasets.lerobot.layout import INFO
+from foldline.datasets.sources import path_of
+from foldline.errors import BadInput, FellShort
+from foldline.jobs.exporting.filling import Lineage
+from foldline.jobs.exporting.privacy import without_places
+from foldline.jobs.exporting.record import Record, load_record
+from foldline.jobs.exporting.run_dataset import with_colours
+from foldline.jobs.recipe import Recipe
+from foldline.jobs.reference import Reference
+from foldline.jobs.run import Run
+from foldline.jobs.storage.opening import open_run
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Source:
+    """A finished run."""
+
+    run: Run
+    recipe: Recipe
+    dataset: Dataset
+    record: Record | None
+    revision: tuple[int, int]
+
+    @classmethod
+    def open(cls, place: str | Path) -> "Source":
+        run = open_run(place, ["dataset", "report", "stand_in"])
+        if run is None:
+            raise BadInput(
+                f"{str(place).partition('?')[0]}: this is not a run, because there is no run.json. "
+                "Give the folder that `foldline generate --out` made."
+            )
+        recipe, revision = run.recipe(), _revision(run)
+        dataset = open_dataset(run.folder, survey=False)
+        record = load_record(run.dataset)
+        if record and record.episodes != len(dataset.lengths):
+            raise BadInput(
+                f"{run.name}: its dataset has {len(dataset.lengths)} of its {record.episodes} episodes. "
+                "Run the same `foldline generate` command again."
+            )
+        return cls(run=run, recipe=recipe, dataset=dataset, record=record, revision=revision)
+
+    def episode(self, index: int, weight: float) -> Episode:
+        """With its place in the run's dataset, and its weight, added to its provenance."""
+        episode = with_colours(self.run.dataset, self.dataset.schema, index, self.dataset.episodes[index])
+        if missing := [key for key in self.dataset.schema.cameras if key not in episode.videos]:
+            cause = next((warning for warning in self.dataset.warnings if missing[0] in warning), "")
+            raise BadInput(
+                f"{self.run.name}: episode {index} has no readable video for {missing[0]}. {cause} "
+                "Run the same `foldline generate` command again."
+            )
+        more = {"origin": "synthetic", "run_episode": index, "weight": weight}
+        return replace(episode, provenance={**episode.provenance, **more})
+
+    def own_reference(self) -> str:
+        """Where the run's reference was, or its stand-in is. Nothing if it had neither."""
+        stand_in = self.run.stand_in
+        return self.recipe.reference.path or (str(stand_in) if Run(stand_in).dataset.exists() else "")
+
+    def open_reference(self, given: str | None) -> Reference:
+        """The run's own reference, wherever it is now. A run that had no real one takes any that fits."""
+        place = given or self.own_reference()
+        if not place:
+            raise BadInput(
+                f"{self.run.name}: this run had no reference to mix in. Name one with --reference."
+            )
+        if not given and (path := path_of(place)) and not path.exists():
+            raise BadInput(f"{place}: the run's reference is no longer here. Name it with --reference.")
+        reference, split = Reference.open(place, self.recipe.reference), self.run.record().split
+        if split and split.fingerprint == reference.split.fingerprint:
+            return replace(reference, split=split)
+        if self.recipe.reference.path:
+            raise BadInput(
+                f"{shown(place)}: this is not the data that the run was made from, so nothing says which of "
+                "its episodes the run was fitted to. Name that data with --reference."
+            )
+        ours, theirs = self.dataset.schema, reference.dataset.schema
+        if (ours.state_names, ours.action_names) != (theirs.state_names, theirs.action_names):
+            raise BadInput(
+                f"{shown(place)}: its columns are not the run's. Generate with it as reference.path."
+            )
+        return reference
+
+    def is_own(self, reference: Reference) -> bool:
+        """Whether the run's report and weights are about this reference."""
+        return reference.split == self.run.record().split
+
+    def form(self, reference: Reference | None) -> tuple[Form, Lineage]:
+        """The reference's form, or without one that of the run's dataset."""
+        schema, record = self.dataset.schema, self.record
+        if reference:
+            wanted = replace(schema, robot_type=reference.dataset.schema.robot_type)
+            return form_of(wanted, reference.dataset), Lineage.of(reference)
+        form = Form(schema=schema, features=self.dataset.features)
+        if not record:
+            return form, Lineage()
+        form = replace(form, repairs=tuple(record.repairs), filled=tuple(record.filled), exact=record.exact)
+        return form, Lineage(kind=record.reference, faults=record.faults)
+
+    def refuse_if_changed(self) -> None:
+        """A job on the run replaces its dataset, whose episodes may then be numbered differently."""
+        if _revision(self.run) != self.revision:
+            raise FellShort(f"{self.run.name}: the run changed during the export. Export it again.")
+
+
+def shown(place: str) -> str:
+    """A dataset's name for a message, without a URI's credentials."""
+    return place if path_of(place) else without_places(place)
+
+
+def _revision(run: Run) -> tuple[int, int]:
+    path = run.dataset / INFO
+    return (path.stat().st_ino, path.stat().st_mtime_ns) if path.exists() else (0, 0)
