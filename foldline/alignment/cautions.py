@@ -16,7 +16,8 @@ STAND_IN = (
     "The reference is a simulated stand-in, not real recordings. "
     "Here, 'real' means the stand-in, and nothing says how close the data is to reality."
 )
-_FEW_REAL = 10
+TOO_WIDE = "The synthetic data is too wide"
+FEW_REAL = 10
 _MOST_ORDERED = 200
 
 
@@ -24,9 +25,9 @@ def about_sizes(pair: Pair, level: float) -> list[str]:
     """Too few real episodes to show much, or too few rollouts for coverage."""
     m, n = len(pair.real.drawn), len(pair.synthetic.drawn)
     found = []
-    if m < _FEW_REAL:
+    if m < FEW_REAL:
         found.append(
-            f"Only {m} independent reference episodes score the data; {_FEW_REAL} or more are advised. Even "
+            f"Only {m} independent reference episodes score the data; {FEW_REAL} or more are advised. Even "
             f"with all of them covered, true coverage could be as low as {jeffreys_interval(1, m)[0]:.0%}."
         )
     if math.comb(m + n, m) * level < 4:
@@ -72,7 +73,7 @@ def about_width(pair: Pair, difference: Difference, level: float) -> list[str]:
         return []
     widest = [f"{pair.columns[varies[n]].name} ({ratios[n]:.1f} times)" for n in np.argsort(-ratios)[:3]]
     return [
-        "The synthetic data is too wide: it varies more than the real episodes do, which raises coverage "
+        f"{TOO_WIDE}: it varies more than the real episodes do, which raises coverage "
         f"and lowers precision. Widest: {listed(widest)}."
     ]
 

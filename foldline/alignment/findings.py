@@ -1,20 +1,22 @@
 """What a comparison found."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING
 
-from foldline.alignment.cautions import STAND_IN
 from foldline.alignment.coverage import Coverage
 from foldline.alignment.descriptors import Descriptor, Descriptors
 from foldline.alignment.difference import Difference
 from foldline.alignment.envelope import Envelope
+from foldline.alignment.evidence import Evidence
 from foldline.alignment.gaps import Gap
 from foldline.alignment.pairing import Unchecked
 from foldline.alignment.settings import AlignmentSettings
 from foldline.alignment.weights import Weighting
-from foldline.alignment.wording import counted, printable
 
-_LINES_IN_SUMMARY = 5
+if TYPE_CHECKING:
+    from foldline.alignment.report.explanation import Explanation
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -56,6 +58,8 @@ class Report(Figures):
     reference_simulated: bool
     settings: AlignmentSettings
     seed: int
+    evidence: Evidence = field(default_factory=Evidence)
+    """What is known beyond the two tables. The tests use none of it."""
 
     @property
     def weights(self) -> Mapping[str, float]:
@@ -66,59 +70,38 @@ class Report(Figures):
     def unchecked_families(self) -> tuple[str, ...]:
         """Families with nothing to compare. `motion` and `appearance` are always one or the other."""
         named = [descriptor.family for group in self.unchecked for descriptor in group.descriptors]
-        return tuple(
-            name for name in dict.fromkeys([*named, "motion", "appearance"]) if name not in self.families
-        )
+        named += [*self.real.family_reasons, *self.synthetic.family_reasons, "motion", "appearance"]
+        return tuple(name for name in dict.fromkeys(named) if name not in self.families)
+
+    @property
+    def plain_families(self) -> Mapping[str, Figures]:
+        """Without the umbrellas that have no descriptors of their own."""
+        return {name: each for name, each in self.families.items() if name in (each.members or [name])}
+
+    @property
+    def reference_name(self) -> str:
+        """What sentences call the real side."""
+        return "stand-in reference" if self.reference_simulated else "reference"
 
     @property
     def verdict(self) -> str:
-        """The outcome, in one sentence."""
-        reference = "stand-in reference" if self.reference_simulated else "reference"
+        """The outcome of the tests, in one sentence."""
         if self.differs:
-            return f"The synthetic data differs from the {reference}."
+            return f"The synthetic data differs from the {self.reference_name}."
         differing = [name for name, family in self.families.items() if family.differs]
         if signs := differing + [gap.descriptor.label for gap in self.gaps]:
             return f"No difference detected overall, but there are signs of one in {', '.join(signs[:3])}."
-        return f"No difference detected from the {reference}."
+        return f"No difference detected from the {self.reference_name}."
+
+    @cached_property
+    def explanation(self) -> "Explanation":
+        """What to do next, and the rest of what the page shows. It is worked out when first asked for."""
+        from foldline.alignment.report.explanation import explain
+
+        return explain(self)
 
     def summary(self) -> str:
         """Plain text for the terminal."""
-        lines = [STAND_IN] if self.reference_simulated else []
-        lines += [
-            self.verdict,
-            f"  {self.n_synthetic:,} synthetic and {self.n_real:,} reference episodes, "
-            f"{counted(len(self.descriptors), 'descriptor')}, p = {self.p_value:.2g}",
-            f"  {_shares(self)}",
-        ]
-        if len(self.families) > 1:
-            width = max(map(len, self.families))
-            for name, family in self.families.items():
-                outcome = "differs" if family.differs else "no difference detected"
-                lines.append(f"    {name:<{width}}  {outcome}; {_shares(family)}")
-        if self.gaps:
-            lines.append(f"{counted(len(self.gaps), 'gap')}, largest first:")
-            lines += _first_few([gap.sentence for gap in self.gaps])
-        if self.coverage and (misses := self.coverage.uncovered):
-            lines.append(f"{counted(len(misses), 'reference episode')} not covered, furthest first:")
-            lines += _first_few([f"Episode {miss.episode}: {miss.sentence}" for miss in misses])
-        if self.weighting.applied:
-            lines.append(
-                f"Weights remove {self.weighting.gain:.0%} of the distance on held-out episodes, and leave "
-                f"an effective sample of {self.weighting.effective_size:,.0f} of {len(self.synthetic):,}."
-            )
-        else:
-            lines.append(f"Weights are uniform: {self.weighting.reason}.")
-        lines += [f"Warning: {warning}" for warning in self.warnings if warning != STAND_IN]
-        return "\n".join(map(printable, lines))
+        from foldline.alignment.report.terminal import summary
 
-
-def _first_few(sentences: list[str]) -> list[str]:
-    rest = len(sentences) - _LINES_IN_SUMMARY
-    more = [f"...and {rest} more in the report."] if rest > 0 else []
-    return [f"  {line}" for line in sentences[:_LINES_IN_SUMMARY] + more]
-
-
-def _shares(figures: Figures) -> str:
-    coverage = figures.coverage
-    covered = f"{coverage.value:.0%} ({coverage.low:.0%} to {coverage.high:.0%})" if coverage else "not given"
-    return f"coverage {covered}, precision {figures.precision:.0%}"
+        return summary(self)

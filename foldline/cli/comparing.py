@@ -12,7 +12,8 @@ if TYPE_CHECKING:
     from foldline.alignment import Report
 
 _SOURCES = "a run folder, a LeRobot folder, a Hub dataset id or a descriptor table"
-_OUTPUTS = ("index.html", "report.json", "synthetic.csv", "real.csv", "weights.csv")
+_OUTPUTS: tuple[str, ...] = ("index.html", "report.json", "synthetic.csv", "real.csv", "weights.csv")
+_OUTPUTS += ("envelope.json", "envelope.npz", "measuring.json")
 
 Synthetic = Annotated[str, typer.Argument(help=f"The synthetic episodes: {_SOURCES}.")]
 Real = Annotated[str, typer.Option("--reference", help=f"The real episodes: {_SOURCES}.")]
@@ -20,9 +21,14 @@ Out = Annotated[Path, typer.Option("--out", help="The folder for the report.")]
 RecipeFile = Annotated[
     Path | None, typer.Option("--recipe", help="Gives the rig and the joint map. A run supplies its own.")
 ]
+Stress = Annotated[
+    Path | None, typer.Option("--stress", help="A folder from `foldline stress`. A run supplies its own.")
+]
 
 
-def write_comparison(synthetic: str, real: str, out: Path, recipe: Path | None, *, weights: bool) -> "Report":
+def write_comparison(
+    synthetic: str, real: str, out: Path, recipe: Path | None, *, weights: bool, stress: Path | None = None
+) -> "Report":
     """Compare, write the report, and print its summary."""
     from foldline.alignment import write_report, write_weights
     from foldline.cli.progress import TerminalReporter
@@ -30,7 +36,9 @@ def write_comparison(synthetic: str, real: str, out: Path, recipe: Path | None, 
     from foldline.jobs.scoring import compare
 
     _refuse_to_overwrite(out, [Path(source).expanduser().resolve() for source in (synthetic, real)])
-    report = compare(synthetic, real, read_recipe(recipe) if recipe else None, TerminalReporter())
+    report = compare(
+        synthetic, real, read_recipe(recipe) if recipe else None, TerminalReporter(), stress=stress
+    )
     write_report(report, out)
     say(f"{report.summary()}\n\nReport   {out / 'index.html'}")
     if weights or (out / "weights.csv").exists():  # Old weights would not belong to the new report.

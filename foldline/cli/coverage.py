@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from foldline.cli.comparing import Out, Real, RecipeFile, Synthetic, write_comparison
+from foldline.cli.comparing import Out, Real, RecipeFile, Stress, Synthetic, write_comparison
 from foldline.errors import BadInput, FellShort
 
 
@@ -17,11 +17,12 @@ def coverage(
         float | None,
         typer.Option(metavar="SHARE", help="Exit with 1 if coverage is below this, from 0 to 1."),
     ] = None,
+    stress: Stress = None,
 ) -> None:
     """Report how much of the real data the synthetic data covers, and name the gaps."""
     if fail_under is not None and not 0 <= fail_under <= 1:
         raise BadInput(f"--fail-under is a share from 0 to 1, such as 0.8, and cannot be {fail_under:g}.")
-    found = write_comparison(synthetic, reference, out, recipe, weights=False).coverage
+    found = write_comparison(synthetic, reference, out, recipe, weights=False, stress=stress).coverage
     if fail_under is None:
         return
     if found is None:

@@ -23,7 +23,7 @@ class Page(HTMLParser):
         self.feed(path.read_text(encoding="utf-8"))
 
     def handle_starttag(self, tag, attrs):
-        self.tags.add((tag, *(value for name, value in attrs if name == "alt")))
+        self.tags.add((tag, *(value for name, value in attrs if name == "aria-label")))
         self.sources += [value for name, value in attrs if name in ("src", "href")]
 
     def handle_data(self, data):
@@ -74,8 +74,7 @@ def test_the_page_states_every_finding_and_needs_no_network(report, folder):
     sentences = [finding.sentence for finding in (*report.gaps, *report.coverage.uncovered)]
     assert all(text in page.text for text in [report.verdict, *sentences, *report.warnings])
     assert "simulated stand-in" in page.text
-    plots = [source for source in page.sources if source.startswith("data:image/svg")]
-    assert len(plots) == len(HEADERS) + 1  # The last is of the weights.
+    assert len({tag for tag in page.tags if tag[-1].startswith("Synthetic and real values")}) == len(HEADERS)
     assert all(source.startswith(("data:", "#")) or (folder / source).exists() for source in page.sources)
 
 
@@ -83,7 +82,7 @@ def test_users_text_stays_text(report, folder):
     page = Page(folder / "index.html")
     assert f"A note with {MARKUP}" in page.text
     assert ("script",) not in page.tags
-    assert ("img", f"Synthetic and real values of {MARKUP}") in page.tags
+    assert ("svg", f"Synthetic and real values of {MARKUP}") in page.tags
     for name in ("synthetic.csv", "real.csv", "weights.csv"):
         with (folder / name).open(encoding="utf-8-sig", newline="") as file:
             cells = [cell for row in csv.reader(file) for cell in row]
@@ -105,4 +104,4 @@ def test_with_few_rollouts_no_coverage_is_printed(tmp_path):
     rng = np.random.default_rng(0)
     write_report(assess(*(make_descriptors(rng.normal(size=(n, 1))) for n in (6, 4)), QUICK), tmp_path)
     assert set(json.loads((tmp_path / "report.json").read_text())["coverage"].values()) == {None}
-    assert "It needs at least 19 independent rollouts" in Page(tmp_path / "index.html").text
+    assert "needs at least 19 independent rollouts" in Page(tmp_path / "index.html").text

@@ -1,40 +1,94 @@
-"""`report.json`. Its keys are a public contract: add to them, and raise the version to change one."""
+"""`report.json`, which the page is made from. Add to its keys freely, and raise the version to change one."""
 
 import json
+from collections.abc import Iterable
 from typing import Any
 
+from pydantic import BaseModel
+
 from foldline.alignment.findings import Figures, Report
+from foldline.alignment.report.advice.step import flags
+from foldline.alignment.report.sections.distributions import Bins, distributions
+from foldline.alignment.report.tables import family_title
+from foldline.alignment.stress.sentences import headline
 
 FORMAT_VERSION = 1
 
 
 def as_json(report: Report) -> str:
     """Strict JSON, with null for whatever was not measured."""
-    weighting = report.weighting
-    record = {
+    return json.dumps(_record(report), indent=2, allow_nan=False) + "\n"
+
+
+def _record(report: Report) -> dict[str, Any]:
+    told, evidence, sweep = report.explanation, report.evidence, report.evidence.stress
+    settings = [each for step in told.advice.steps for each in step.settings]
+    # The script's ranges mean nothing once motion is taken from demonstrations, so one run tries the ranges.
+    settings = [each for each in settings if each.endswith("]")] or list(dict.fromkeys(settings))
+    return {
         "format_version": FORMAT_VERSION,
-        "verdict": report.verdict,
+        "verdict": told.verdict,
+        "reading": told.reading,
         "reference_simulated": report.reference_simulated,
         **_figures(report),
-        "warnings": report.warnings,
-        "families": {
-            **{name: _figures(family) | {"checked": True} for name, family in report.families.items()},
-            **{name: _no_figures() | {"checked": False} for name in report.unchecked_families},
-        },
+        "warnings": told.warnings,
+        "steps": _each(told.advice.steps),
+        "command": f"foldline generate RECIPE --out NEW_RUN {flags(settings)}" if settings else None,
+        "extrapolation": _each(told.advice.extrapolation),
+        "families": _families(report),
         "unchecked": [
             {"descriptor": descriptor.name, "family": descriptor.family, "reason": group.reason}
             for group in report.unchecked
             for descriptor in group.descriptors
         ],
-        "weights": {
-            "applied": weighting.applied,
-            "reason": weighting.reason,
-            "cross_fitted_gain": weighting.gain,
-            "effective_sample_size": weighting.effective_size,
-        },
-        "settings": report.settings.model_dump() | {"seed": report.seed},
+        "weights": _weights(report),
+        "steering": _one(evidence.steering),
+        "stress": sweep.model_dump(mode="json") | {"headline": headline(sweep)} if sweep else None,
+        "workspace": _one(told.survey.workspace if told.survey else None),
+        "neighbours": _each(told.neighbours),
+        "filter": _one(told.filtering),
+        "duplicates": _one(told.duplicates),
+        "limits": _one(told.limits),
+        "distributions": _each(distributions(report)),
+        # A path would make the same comparison read differently from one machine to the next.
+        "settings": report.settings.model_dump(mode="json", exclude={"steering"}) | {"seed": report.seed},
     }
-    return json.dumps(record, indent=2, allow_nan=False) + "\n"
+
+
+def _one(part: BaseModel | None) -> dict[str, Any] | None:
+    return None if part is None else part.model_dump(mode="json")
+
+
+def _each(parts: Iterable[BaseModel]) -> list[dict[str, Any]]:
+    return [part.model_dump(mode="json") for part in parts]
+
+
+def _families(report: Report) -> dict[str, Any]:
+    found = {
+        name: _figures(family) | {"checked": True, "members": family.members, "reason": None}
+        for name, family in report.families.items()
+    }
+    for name in report.unchecked_families:
+        groups = [each for each in report.unchecked if any(d.family == name for d in each.descriptors)]
+        largest = max(groups, key=lambda each: sum(d.family == name for d in each.descriptors), default=None)
+        stated = report.real.family_reasons.get(name) or report.synthetic.family_reasons.get(name)
+        reason = stated or (largest.reason if largest else "neither side has a descriptor of this family")
+        found[name] = _no_figures() | {"checked": False, "members": (), "reason": reason}
+    return {name: {"title": family_title(name)} | figures for name, figures in found.items()}
+
+
+def _weights(report: Report) -> dict[str, Any]:
+    weighting = report.weighting
+    bins = Bins(low=0, high=1.02 * weighting.values.max(), number=24)
+    return {
+        "applied": weighting.applied,
+        "reason": weighting.reason,
+        "cross_fitted_gain": weighting.gain,
+        "effective_sample_size": weighting.effective_size,
+        "episodes": len(weighting.values),
+        "bins": _one(bins),
+        "shares": bins.shares(weighting.values),
+    }
 
 
 def _figures(figures: Figures) -> dict[str, Any]:
@@ -45,7 +99,12 @@ def _figures(figures: Figures) -> dict[str, Any]:
         "differs": figures.differs,
         "p_value": figures.p_value,
         "precision": figures.precision,
-        "energy_distance": {"value": difference.energy, "by_chance": difference.energy_by_chance},
+        "real_precision": figures.real_precision,
+        "energy_distance": {
+            "value": difference.energy,
+            "by_chance": difference.energy_by_chance,
+            "real_against_real": difference.real_against_real,
+        },
         "gaps": [
             {
                 "descriptor": gap.descriptor.name,
@@ -83,6 +142,7 @@ def _no_figures() -> dict[str, Any]:
         "p_value": None,
         "coverage": {"value": None, "low": None, "high": None},
         "precision": None,
+        "real_precision": None,
         "energy_distance": None,
         "gaps": [],
         "uncovered": [],

@@ -1,0 +1,1 @@
+"""From gaps to what would close them."""

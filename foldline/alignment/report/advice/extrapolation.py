@@ -1,0 +1,52 @@
+"""Variation that steering was told to keep beyond the reference. It is no fault."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from foldline.alignment.descriptors import Descriptor
+from foldline.alignment.findings import Report
+from foldline.alignment.report.advice.response import Response
+from foldline.alignment.steering.record import Value
+from foldline.settings import Settings
+
+
+class Extrapolation(Settings):
+    """One key that reaches beyond the reference on purpose."""
+
+    key: str
+    kept: Value
+    fitted: Value
+    descriptors: tuple[str, ...]
+    """Those that it widens."""
+    gaps: tuple[str, ...]
+    """Those of them that the tests name, though every real value lies among the synthetic ones."""
+
+
+def extrapolations(
+    report: Report, columns: Sequence[Descriptor], response: Response | None
+) -> tuple[Extrapolation, ...]:
+    """One for each key that the steering record says was kept wider."""
+    steering, found = report.evidence.steering, []
+    for move in steering.extrapolated if steering else ():
+        widened = list(move.shown_by)
+        for k, lever in enumerate(response.levers if response else ()):
+            if response and lever.key == move.key:
+                widened += [columns[n].name for n in np.flatnonzero(response.witnesses(k))]
+        named = [gap.descriptor.name for gap in report.gaps if gap.side != "between"]
+        found.append(
+            Extrapolation(
+                key=move.key,
+                kept=move.after,
+                fitted=move.fitted,
+                descriptors=tuple(dict.fromkeys(widened)),
+                gaps=tuple(name for name in named if name in widened and _spanned(report, name)),
+            )
+        )
+    return tuple(found)
+
+
+def _spanned(report: Report, name: str) -> bool:
+    made, real = report.synthetic.column(name), report.real.column(name)
+    slack = 0.05 * (np.nanmax(made) - np.nanmin(made))
+    return bool(np.nanmin(made) - slack <= np.nanmin(real) and np.nanmax(real) <= np.nanmax(made) + slack)

@@ -1,0 +1,194 @@
+"""What to do next: every gap in one step, and the steps in order of how much they would mend."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from foldline.alignment.arrays import is_constant, sd_of_known
+from foldline.alignment.cautions import FEW_REAL, TOO_WIDE
+from foldline.alignment.coverage import rollouts_needed
+from foldline.alignment.findings import Report
+from foldline.alignment.gaps import Gap
+from foldline.alignment.pairing import Pair
+from foldline.alignment.report.advice.extrapolation import Extrapolation, extrapolations
+from foldline.alignment.report.advice.ranges import NewRange, narrower_ranges, new_ranges
+from foldline.alignment.report.advice.response import Response
+from foldline.alignment.report.advice.step import STEER, Step, flags, setting
+from foldline.alignment.report.advice.topics import steps_by_topic
+from foldline.alignment.report.sections.filtering import FilteredGap
+from foldline.alignment.report.tables import columns_named, first_rows
+from foldline.alignment.wording import capitalised, counted
+
+_MOST_ROLLOUTS = 2000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Advice:
+    """The steps, and what needs none."""
+
+    steps: tuple[Step, ...]
+    extrapolation: tuple[Extrapolation, ...]
+    wide_on_purpose: bool
+    """Whether the extrapolation accounts for the data's being wider than the reference."""
+
+
+def advise(report: Report, pair: Pair, filtered: Sequence[FilteredGap]) -> Advice:
+    """Each gap goes to the first that accounts for it: extrapolation, the filter, a range, or its topic."""
+    response = _response(report, pair)
+    kept = extrapolations(report, pair.columns, response)
+    excused = {name for each in kept for name in each.gaps}
+    gaps = {gap.descriptor.name: gap for gap in report.gaps if gap.descriptor.name not in excused}
+    # Sensors' descriptors hardly vary, so a trifling difference in one is many standard deviations.
+    sizes = {
+        name: min(gap.size, 1 if gap.descriptor.family == "sensors" else 3) for name, gap in gaps.items()
+    }
+
+    steps = list(_filter_steps([each for each in filtered if each.descriptor in gaps], gaps))
+    steps += _range_steps(report, pair, response, _left(gaps, steps)) if response else []
+    steps += steps_by_topic(report, _left(gaps, steps))
+    # A change that can be pasted is worth more than a topic with as many gaps.
+    steps.sort(key=lambda step: -sum(sizes[name] for name in step.gaps) * (3 if step.settings else 1))
+
+    on_purpose = bool(kept) and _widest(pair) <= {name for each in kept for name in each.descriptors}
+    if not on_purpose and any(warning.startswith(TOO_WIDE) for warning in report.warnings):
+        steps.append(_narrowing(report, pair, response, steps))
+    if report.differs and not steps and not kept:
+        steps.append(_diffuse(report))
+    steps += _more_data(report, pair)
+    return Advice(steps=tuple(steps), extrapolation=kept, wide_on_purpose=on_purpose)
+
+
+def _left(gaps: dict[str, Gap], steps: Sequence[Step]) -> list[Gap]:
+    taken = {name for step in steps for name in step.gaps}
+    return [gap for name, gap in gaps.items() if name not in taken]
+
+
+def _response(report: Report, pair: Pair) -> Response | None:
+    generator, attempts = report.evidence.generator, report.evidence.attempts
+    if not generator or not generator.levers or (not report.differs and not report.gaps):
+        return None
+    rows, keys = first_rows(report.synthetic)[:_MOST_ROLLOUTS], [lever.key for lever in generator.levers]
+    drawn = np.full((len(rows), len(keys)), np.nan)
+    if attempts:
+        places = {group: n for n, group in enumerate(attempts.drawn.groups)}
+        if traced := [row for row in rows if report.synthetic.groups[row] in places]:
+            rows = np.array(traced)
+            drawn = columns_named(attempts.drawn, keys)[[places[report.synthetic.groups[n]] for n in rows]]
+    values = pair.synthetic.values[rows]
+    # A descriptor that none of these rollouts has is given its usual value, which no lever then moves.
+    values = np.where(np.isnan(values).all(axis=0), np.nanmedian(pair.synthetic.values, axis=0), values)
+    return Response.fit(generator.levers, pair.columns, values, drawn)
+
+
+def _kept_keys(report: Report) -> set[str]:
+    generator, keep = report.evidence.generator, report.settings.keep
+    levers = generator.levers if generator else ()
+    return {each.key for each in levers if any(f"{each.key}.".startswith(f"{key}.") for key in keep)}
+
+
+def _filter_steps(filtered: Sequence[FilteredGap], gaps: dict[str, Gap]) -> Iterator[Step]:
+    for reason in dict.fromkeys(each.reason for each in filtered):
+        alike = [each for each in filtered if each.reason == reason]
+        lead = gaps[alike[0].descriptor]
+        yield Step(
+            kind="filter",
+            title=capitalised(lead.descriptor.label),
+            finding=lead.sentence,
+            advice=f"This is the success filter's doing. {alike[0].sentence} A wider range will not help: "
+            "if real episodes succeed there, check the object's size and material.",
+            gaps=tuple(each.descriptor for each in alike),
+        )
+
+
+def _range_steps(report: Report, pair: Pair, response: Response, gaps: Sequence[Gap]) -> Iterator[Step]:
+    names, fitting = [column.name for column in pair.columns], report.evidence.fitting
+    by_column = {names.index(gap.descriptor.name): gap for gap in gaps}
+    sides = {n: gap.side for n, gap in by_column.items()}
+    basis = columns_named(fitting, names) if fitting else None
+    for change in new_ranges(response, sides, pair.real.values, basis, _kept_keys(report)):
+        lever, lead = change.lever, by_column[change.closes[0]]
+        settings = (setting(lever, change.span),)
+        yield Step(
+            kind="set",
+            title=capitalised(lead.descriptor.label),
+            finding=lead.sentence,
+            advice=f"Change {lever.key}, now [{lever.span[0]:g}, {lever.span[1]:g}].{_risk(report, change)}",
+            gaps=tuple(names[n] for n in change.closes),
+            settings=settings,
+            command=flags(settings),
+            from_scored=change.from_scored,
+        )
+
+
+def _risk(report: Report, change: NewRange) -> str:
+    sweep, (low, high) = report.evidence.stress, change.span
+    for parameter in sweep.parameters if sweep else ():
+        for edge in parameter.edges if parameter.key == change.lever.key else ():
+            passed = high >= edge.last.value if edge.side == "above" else low <= edge.last.value
+            if edge.ending == "collapse" and passed:
+                return f" Expect rejections: in the stress sweep, success collapsed at {edge.last.value:g}."
+    return ""
+
+
+def _widest(pair: Pair) -> set[str]:
+    varies = np.flatnonzero(~is_constant(pair.real.values))
+    ratios = sd_of_known(pair.synthetic.values)[varies] / sd_of_known(pair.real.values)[varies]
+    return {pair.columns[varies[n]].name for n in np.argsort(-ratios)[:3] if ratios[n] > 1.5}
+
+
+def _narrowing(report: Report, pair: Pair, response: Response | None, steps: Sequence[Step]) -> Step:
+    spared = _kept_keys(report) | {each.partition("=")[0] for step in steps for each in step.settings}
+    fitting = report.evidence.fitting
+    basis = columns_named(fitting, [column.name for column in pair.columns]) if fitting else pair.real.values
+    settings = tuple(setting(*each) for each in narrower_ranges(response, basis, spared)) if response else ()
+    return Step(
+        kind="narrow",
+        title="Too wide",
+        finding=f"Only {report.precision:.0%} of synthetic episodes lie among the real ones.",
+        advice="Unless the extra variation is meant, narrow the ranges that the episodes are drawn from.",
+        settings=settings,
+        command=flags(settings) or (STEER if response and not report.evidence.steering else ""),
+        from_scored=bool(settings) and not fitting,
+    )
+
+
+def _diffuse(report: Report) -> Step:
+    steer = bool(report.evidence.generator) and not report.evidence.steering
+    return Step(
+        kind="steer" if steer else "generate",
+        title="Many small differences",
+        finding="The two sides can be told apart, but no single descriptor stands out.",
+        advice="Let steering move the ranges together."
+        if steer
+        else "Train with the weights from `foldline align`, or add episodes like the least covered ones.",
+        command=STEER if steer else "",
+    )
+
+
+def _more_data(report: Report, pair: Pair) -> Iterator[Step]:
+    rollouts, real = len(pair.synthetic.drawn), len(pair.real.drawn)
+    if report.coverage is None:
+        needed = rollouts_needed(report.settings.error_level)
+        yield Step(
+            kind="generate",
+            title="Too few rollouts",
+            finding=f"Coverage needs at least {needed} independent rollouts, and there are {rollouts}.",
+            advice=f"Generate {2 * needed + 2} or more.",
+            command=f"--episodes {2 * needed + 2}" if report.evidence.attempts else "",
+        )
+    if report.reference_simulated:
+        yield Step(
+            kind="record",
+            title="No real data",
+            finding="The reference is simulated, so nothing here says how close the data is to reality.",
+            advice="Record 20 or more demonstrations, and name them in the recipe's reference.path.",
+        )
+    elif real < FEW_REAL:
+        share = real / (real + len(report.evidence.fitting or ()))
+        yield Step(
+            kind="record",
+            title="A small reference",
+            finding=f"Only {counted(real, 'independent real episode')} score the data.",
+            advice=f"Record about {round((2 * FEW_REAL - real) / share)} more, so that {2 * FEW_REAL} do.",
+        )

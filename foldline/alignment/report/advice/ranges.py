@@ -1,0 +1,140 @@
+"""The new ranges that are predicted to close gaps, chosen one at a time."""
+
+import math
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from foldline.alignment.arrays import Floats, mean_of_known, sd_of_known
+from foldline.alignment.evidence import Lever, Span
+from foldline.alignment.gaps import Side
+from foldline.alignment.report.advice.response import Response
+
+_FURTHEST = 3.0
+"""Widths of a range. A slope that was learnt within it is not trusted further away."""
+_MOST_LEFT = 0.5
+"""Of `misfit`: real values about two thirds of a standard deviation outside the synthetic ones."""
+_MOST_HARM = 0.3
+"""The misfit that a change may add to some descriptors, as a share of what it removes from others."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class NewRange:
+    """One key's new range, and the columns whose gaps it should close, the one it was read from first."""
+
+    lever: Lever
+    span: Span
+    closes: tuple[int, ...]
+    from_scored: bool
+    """Whether it was read from the episodes that score the data, which the next report will then flatter."""
+
+
+def new_ranges(
+    response: Response, gaps: Mapping[int, Side], real: Floats, fitting: Floats | None, kept: Collection[str]
+) -> list[NewRange]:
+    """`gaps` are by column. Ranges are read from `fitting` if that works. Keys in `kept` only widen."""
+    scale = np.sqrt((sd_of_known(response.values) ** 2 + sd_of_known(real) ** 2) / 2)
+    scale = np.maximum(scale, 0.02 * np.abs(mean_of_known(response.values) - mean_of_known(real)) + 1e-12)
+    first = now = misfit(response.values, real, scale)
+    found: list[NewRange] = []
+    reliefs = []
+    for basis in (fitting, real):
+        while basis is not None:
+            best, most = None, 0.0
+            still_open = [n for n in gaps if not _closed(first, now, n)]
+            for k, n, span in _candidates(response, still_open, basis, kept, [f.lever for f in found]):
+                after = misfit(response.moved(k, span).values, real, scale)
+                gain, harm = np.maximum(now - after, 0).sum(), np.maximum(after - now, 0).sum()
+                if _closed(now, after, n) and harm < _MOST_HARM * gain and gain - harm > most:
+                    best, most = (k, n, span, after), gain - harm
+            if best is None:
+                break
+            k, n, span, after = best
+            moved = response.moved(k, span)
+            agrees = _pushes_towards(response.values, moved.values, gaps, scale)
+            reliefs.append(np.where(agrees, np.maximum(now - after, 0) + 1e-9, 0))
+            found.append(
+                NewRange(lever=response.levers[k], span=span, closes=(n,), from_scored=basis is real)
+            )
+            response, now = moved, after
+    witnesses = {change.closes[0] for change in found}
+    for n in gaps:
+        if n not in witnesses and _closed(first, now, n) and any(relief[n] for relief in reliefs):
+            cause = int(np.argmax([relief[n] for relief in reliefs]))
+            found[cause] = replace(found[cause], closes=(*found[cause].closes, n))
+    return found
+
+
+def misfit(synthetic: Floats, real: Floats, scale: Floats) -> Floats:
+    """[descriptors] how far real values lie outside the middle 95% of synthetic ones, on a log scale."""
+    low, high = np.nanquantile(synthetic, [0.025, 0.975], axis=0)
+    return mean_of_known(np.log1p(np.maximum(np.maximum(low - real, real - high), 0) / scale))
+
+
+def implied_range(response: Response, k: int, n: int, real: Floats, least_width: float) -> Span | None:
+    """The range of lever `k` that would give descriptor `n` these `real` values, within its limits."""
+    lever, slope, real = response.levers[k], response.slopes[k, n], real[np.isfinite(real)]
+    if len(real) < 3:
+        return None
+    others = response.values[:, n] / slope - response.settings[:, k]
+    implied = real / slope - np.nanmedian(others)
+    lower, upper = np.quantile(implied, [0.25, 0.75])
+    fence = 3 * max(upper - lower, np.ptp(lever.span))
+    implied = implied[(implied >= lower - fence) & (implied <= upper + fence)]  # One stray take sets nothing.
+    # The ends of a uniform sample fall short of its range, and all else that varies spreads it too far.
+    ends = np.array([implied.min(), implied.max()]) + np.array([-1, 1]) * np.ptp(implied) / (len(implied) - 1)
+    own = math.sqrt(max(1 - np.nanvar(others) / implied.var(), 0)) if implied.var() > 0 else 0
+    ends = implied.mean() + (ends - implied.mean()) * (0 if lever.averaged else own)
+    ends += np.array([-1, 1]) * max(least_width - np.ptp(ends), 0) / 2
+    if not response.known[k, n] and np.abs(ends - lever.span).max() > _FURTHEST * np.ptp(lever.span):
+        return None
+    resolution = max(np.ptp(ends), np.abs(ends).max() / 10)
+    step = 10.0 ** math.floor(math.log10(resolution / 5)) if resolution else 1.0
+    rounded = np.array([math.floor(ends[0] / step + 0.25), math.ceil(ends[1] / step - 0.25)]) * step
+    low, high = (float(f"{end:.6g}") + 0.0 for end in np.clip(rounded, *lever.limits))
+    return None if (low, high) == lever.span else (low, high)
+
+
+def _candidates(
+    response: Response, columns: list[int], basis: Floats, kept: Collection[str], used: list[Lever]
+) -> Iterator[tuple[int, int, Span]]:
+    for k, lever in enumerate(response.levers):
+        if lever in used:
+            continue
+        witnesses = response.witnesses(k)
+        closeness = np.abs(response.slopes[k]) / np.maximum(sd_of_known(response.values), 1e-12)
+        for n in sorted((n for n in columns if witnesses[n]), key=lambda n: -closeness[n])[:3]:
+            if span := implied_range(response, k, n, basis[:, n], float(np.ptp(lever.span))):
+                widened = min(span[0], lever.span[0]), max(span[1], lever.span[1])
+                yield k, n, widened if lever.key in kept else span
+
+
+def _closed(before: Floats, after: Floats, n: int) -> bool:
+    """Whether most of a descriptor's misfit has gone, and little is left."""
+    return bool(after[n] <= min(0.4 * before[n], _MOST_LEFT))
+
+
+def _pushes_towards(before: Floats, after: Floats, gaps: Mapping[int, Side], scale: Floats) -> np.ndarray:
+    """[descriptors] whether a change takes the synthetic values further out on the side of their gap."""
+    ends = [np.nanquantile(values, [0.025, 0.975], axis=0) for values in (before, after)]
+    down, up = (ends[1] - ends[0]) * [[-1], [1]] > 0.25 * scale
+    agrees = np.zeros(len(scale), dtype=bool)
+    for n, side in gaps.items():
+        agrees[n] = {"above": up[n], "below": down[n], "both": up[n] or down[n], "between": False}[side]
+    return agrees
+
+
+def narrower_ranges(response: Response, real: Floats, spared: Collection[str]) -> list[tuple[Lever, Span]]:
+    """For data that is too wide: the levers that the real episodes imply a far narrower range of."""
+    found = []
+    closeness = np.abs(response.slopes) / np.maximum(sd_of_known(response.values), 1e-12)
+    for k, lever in enumerate(response.levers):
+        witnesses, width = response.witnesses(k), float(np.ptp(lever.span))
+        if lever.key in spared or lever.averaged or not width or not witnesses.any():
+            continue
+        n = int(np.argmax(closeness[k] * witnesses))
+        span = implied_range(response, k, n, real[:, n], width / 4)
+        if span and np.ptp(span) < 0.6 * width:
+            found.append((lever, span))
+    return found

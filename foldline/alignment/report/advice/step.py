@@ -1,0 +1,38 @@
+"""One thing that is missing, and what to do about it."""
+
+import shlex
+from collections.abc import Iterable
+from typing import Literal
+
+from foldline.alignment.evidence import Lever, Span
+from foldline.settings import Settings
+
+Kind = Literal["set", "filter", "steer", "record", "generate", "narrow"]
+STEER = "foldline steer RECIPE --out STEERED"
+
+
+class Step(Settings):
+    """Related gaps with one remedy, or something else that holds the data back."""
+
+    kind: Kind
+    title: str
+    finding: str
+    advice: str
+    gaps: tuple[str, ...] = ()
+    """By descriptor. `finding` is of the first."""
+    settings: tuple[str, ...] = ()
+    """Each `KEY=VALUE`, for `--set`."""
+    command: str = ""
+    """What to paste."""
+    from_scored: bool = False
+    """Whether its ranges were read from the episodes that score the data."""
+
+
+def setting(lever: Lever, span: Span) -> str:
+    """`motion.lift=[0.5,0.6]`."""
+    return f"{lever.key}=[{span[0]:g},{span[1]:g}]"
+
+
+def flags(settings: Iterable[str]) -> str:
+    """As arguments. They are quoted, because zsh takes brackets for a pattern."""
+    return " ".join(f"--set {shlex.quote(each)}" for each in settings)

@@ -1,0 +1,26 @@
+"""Picking rows, columns and titles from tables of descriptors."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from foldline.alignment.arrays import Floats, Ints
+from foldline.alignment.descriptors import FAMILIES, Descriptors
+from foldline.alignment.wording import capitalised
+
+
+def first_rows(table: Descriptors) -> Ints:
+    """The first row of each group, in order. Of a rollout's copies, that is the plain render."""
+    return np.sort(np.unique(table.groups, return_index=True)[1])
+
+
+def columns_named(table: Descriptors, names: Sequence[str]) -> Floats:
+    """[episodes, names], NaN for a descriptor that the table lacks."""
+    places = {name: n for n, name in enumerate(table.names)}
+    padded = np.column_stack([table.values, np.full(len(table), np.nan)])
+    return padded[:, [places.get(name, -1) for name in names]]
+
+
+def family_title(name: str) -> str:
+    """A built-in family's title, or the name of a user's own as words."""
+    return FAMILIES[name].title if name in FAMILIES else capitalised(name.replace("_", " "))

@@ -1,0 +1,84 @@
+"""The page's first screen, as plain text."""
+
+from collections.abc import Iterator
+
+from foldline.alignment.cautions import STAND_IN
+from foldline.alignment.findings import Figures, Report
+from foldline.alignment.report.tables import family_title
+from foldline.alignment.wording import counted, listed, printable
+
+_STEPS, _EPISODES = 5, 3
+
+
+def summary(report: Report) -> str:
+    """What to trust, what is missing and what to do next."""
+    told = report.explanation
+    lines = [
+        *([STAND_IN] if report.reference_simulated else []),
+        told.verdict,
+        *([f"  {told.reading}"] if told.reading else []),
+        f"  {report.n_synthetic:,} synthetic and {report.n_real:,} reference episodes, "
+        f"{counted(len(report.descriptors), 'descriptor')}, p = {report.p_value:.2g}",
+        "",
+        *_families(report),
+        *_steps(report),
+        "",
+        *_details(report),
+        *(f"Warning: {warning}" for warning in told.warnings if warning != STAND_IN),
+    ]
+    return "\n".join(map(printable, lines))
+
+
+def _families(report: Report) -> Iterator[str]:
+    plain = {family_title(name): each for name, each in report.plain_families.items()}
+    rows: dict[str, Figures] = {"Overall": report, **(plain if len(plain) > 1 else {})}
+    width = max(map(len, rows))
+    yield f"  {'':<{width}}  {'coverage (95%)':<20} precision"
+    for title, figures in rows.items():
+        found = figures.coverage
+        covered = f"{found.value:>4.0%} ({found.low:.0%} to {found.high:.0%})" if found else "not given"
+        outcome = "differs" if figures.differs else "no difference detected"
+        yield f"  {title:<{width}}  {covered:<20} {figures.precision:>4.0%}  {outcome}"
+    if unchecked := [family_title(name).lower() for name in report.unchecked_families]:
+        yield f"  Unchecked: {', '.join(unchecked)}."
+
+
+def _steps(report: Report) -> Iterator[str]:
+    steps = report.explanation.advice.steps
+    if steps:
+        yield from ("", "What is missing, and what to do:")
+    for number, step in enumerate(steps[:_STEPS], 1):
+        related = f" ({counted(len(step.gaps) - 1, 'related gap')})" if step.gaps[1:] else ""
+        yield f"  {number}. {step.finding}{related}"
+        yield f"     {step.advice}"
+        if step.command:
+            yield f"       {step.command}"
+    if steps[_STEPS:]:
+        yield f"  ...and {len(steps) - _STEPS} more in the report."
+
+
+def _details(report: Report) -> Iterator[str]:
+    told, weighting = report.explanation, report.weighting
+    if kept := told.advice.extrapolation:
+        yield f"Kept wider than the reference, as extrapolation: {listed([each.key for each in kept])}."
+    if report.coverage and (misses := report.coverage.uncovered):
+        yield f"{counted(len(misses), 'reference episode')} not covered, furthest first:"
+        yield from (f"  Episode {miss.episode}: {miss.sentence}" for miss in misses[:_EPISODES])
+    if weighting.applied:
+        yield (
+            f"Weights remove {weighting.gain:.0%} of the distance on held-out episodes, and leave "
+            f"an effective sample of {weighting.effective_size:,.0f} of {len(report.synthetic):,}."
+        )
+    else:
+        yield f"Weights are uniform: {weighting.reason}."
+    if (removed := told.filtering) and removed.reasons:
+        yield (
+            f"The success filter removed {removed.attempted - removed.accepted:,} of {removed.attempted:,} "
+            f"attempts, most often as {removed.reasons[0].reason}."
+        )
+    if (repeats := told.duplicates) and repeats.redundant + repeats.copying:
+        yield f"Near-duplicates: {repeats.redundant:,} of a rollout, {repeats.copying:,} of a demonstration."
+    yield (
+        f"With {counted(told.limits.independent_real, 'independent reference episode')}, a shift under "
+        f"{told.limits.detectable_shift:.1f} standard deviations can go unnoticed."
+    )
