@@ -16,6 +16,7 @@ from foldline.cli.init import init
 from foldline.cli.inspect import inspect
 from foldline.cli.preview import preview
 from foldline.cli.replay import replay
+from foldline.cli.steer import steer
 from foldline.cli.stress import stress
 from foldline.cli.terminal import say
 from foldline.errors import BadInput, FellShort
@@ -27,7 +28,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (init, preview, generate, export, inspect, coverage, align, stress, calibrate, replay):
+for command in (init, preview, steer, generate, export, inspect, coverage, align, stress, calibrate, replay):
     app.command(short_help=command.__doc__)(command)  # Otherwise the list of commands cuts it short.
 for group in (craft, discriminator, actions):
     app.add_typer(group.app)

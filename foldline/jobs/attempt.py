@@ -86,7 +86,7 @@ def motion_episode(plan: Plan, rollout: Rollout, fps: float) -> Episode:
         task=plan.instruction,
         time=np.arange(len(rollout.state)) / fps,
         state=Encoders(plan.sensors).read(rollout.state),
-        action=rollout.action,
+        action=Encoders(plan.sensors).from_zero(rollout.action),
         group=f"rollout {plan.seed}-{plan.index}",
         provenance=made | ({"source": plan.source} if plan.source else {}),
     )

@@ -46,24 +46,32 @@ class Library:
         for number, then in enumerate(shapes):
             piece = _retimed(warp(source, number, then, now), now)
             arriving = (piece[1] - piece[0]) * now.fps
-            yield np.concatenate([self._move(moves[number], now, piece[0], [velocity, arriving]), piece[1:]])
+            move = self._move(moves[number], now, piece[0], [velocity, arriving], waits=(not number, False))
+            yield np.concatenate([move, piece[1:]])
             velocity = (piece[-1] - piece[-2]) * now.fps
         rest = now.home
         if self.own_rig:
             rest = source.poses[-1] + now.home - source.poses[0]
-        yield self._move(moves[-1], now, rest, [velocity, 0 * velocity])
+        yield self._move(moves[-1], now, rest, [velocity, 0 * velocity], waits=(False, True))
 
-    def _move(self, like: Floats, now: Situation, goal: Floats, velocities: list[Floats]) -> Floats:
+    def _move(
+        self, like: Floats, now: Situation, goal: Floats, velocities: list[Floats], waits: tuple[bool, bool]
+    ) -> Floats:
+        """`waits` says whether the hands rest before it, and after it."""
         poses = np.array([now.poses, goal])
         distances = [np.linalg.norm((way[-1] - way[0])[:, POSITION], axis=1).max() for way in (poses, like)]
         seconds = (len(like) - 1) / RATE * draw(now.rng, now.motion.demos.slowness)
         seconds = max(seconds + max(0, distances[0] - distances[1]) / _USUAL_SPEED, _SHORTEST_MOVE)
         count = max(2, round(seconds * now.fps))
+        waiting = now.motion.demos.waiting
+        share = draw(now.rng, waiting) if any(waits) and any(waiting) else 0
+        still = max(0, min(round(share * count), count - round(_SHORTEST_MOVE * now.fps)))
+        count -= still
         ends = Ends(poses=poses, velocities=np.array(velocities), duration=count / now.fps)
         move = ends.sample(self.model.draw(ends, now.rng), count)
         move[..., HEIGHT] = np.maximum(move[..., HEIGHT], np.minimum(poses[..., HEIGHT].min(axis=0), _LOWEST))
         move[..., GAP] = np.maximum(move[..., GAP], 0)
-        return move
+        return np.concatenate([poses[[0] * still * waits[0]], move, move[[-1] * still * waits[1]]])
 
 
 def _moves(source: Source) -> list[Floats]:

@@ -16,6 +16,8 @@ class DemoSettings(Settings):
     """`rigid` only turns and shifts a demonstration. It is there for comparison."""
     slowness: Annotated[Range, within(0.5, 3, "times")] = (0.85, 1.15)
     """How long each part takes, over what it took in the demonstration."""
+    waiting: Annotated[Range, within(0, 0.7, "as a share of a move's time")] = (0, 0)
+    """The share of the first and the last move's time for which the hands rest, at the episode's ends."""
 
 
 class MotionSettings(Settings):

@@ -28,6 +28,13 @@ class Base(Settings):
     yaw_deg: float
 
 
+class JointLimit(Settings):
+    """How far one joint turns, where a real arm goes beyond its model or stops short of it."""
+
+    joint: str
+    range_deg: Annotated[Range, within(-720, 720, "degrees")]
+
+
 class Setup(Settings):
     """The recipe's `[setup]` section. What is left out is the rig's own."""
 
@@ -37,6 +44,8 @@ class Setup(Settings):
     """Each arm's joint angles at the start and end of an episode, without the gripper."""
     meshes: str | None = None
     """Draws a built-in rig with its published meshes: `menagerie`, or the path of the published model."""
+    limits: tuple[JointLimit, ...] = ()
+    """In place of the model's own."""
 
 
 class Workspace(Settings):

@@ -16,7 +16,7 @@ from foldline.errors import BadInput, unknown_name
 from foldline.sim1.render import look_at
 from foldline.sim1.rigs.arm import Arm
 from foldline.sim1.rigs.catalog import load_arm
-from foldline.sim1.rigs.description import Setup
+from foldline.sim1.rigs.description import JointLimit, Setup
 from foldline.sim1.rigs.frames import Floats as Floats
 from foldline.sim1.rigs.frames import matrix
 from foldline.sim1.rigs.model import build_model
@@ -67,16 +67,16 @@ class Rig:
         left, right = setup.left_base or own.left_base, setup.right_base or own.right_base
         start = own.start_deg if setup.start_deg is None else setup.start_deg
         if left is None or right is None or start is None:
-            raise BadInput(
-                f"the {self.name} rig needs setup.left_base, setup.right_base and setup.start_deg."
-            )
-        self.setup = Setup(left_base=left, right_base=right, start_deg=start, meshes=setup.meshes)
+            raise BadInput(f"the {self.name} rig needs setup.left_base, right_base and start_deg.")
+        self.setup = setup.model_copy(update={"left_base": left, "right_base": right, "start_deg": start})
         self.model = build_model(self.arm, {"left": left, "right": right})
         self._data = mujoco.MjData(self.model)
 
         angles, grippers = self.description.joints, self.description.gripper_joints
         self.joints = tuple(f"{arm}_{joint}" for arm in ARMS for joint in (*angles, "gripper"))
         self.grippers = tuple(self.joints.index(f"{arm}_gripper") for arm in ARMS)
+        for limit in (*own.limits, *setup.limits):
+            self._set_limit(limit)
         self.most_speed = np.tile(self.description.most_speed, len(ARMS))
         """[J] rad/s, or openings/s for a gripper."""
         # MuJoCo's joint k is at offset[k] + scale[k] * values[column[k]].
@@ -93,6 +93,14 @@ class Rig:
         self._place(self.start)
         self._hand_parts = {arm: self._find_hand(arm) for arm in ARMS}
         self._views = {mount: look_at(v.eye, v.target) for mount, v in self.description.views.items()}
+
+    def _set_limit(self, limit: JointLimit) -> None:
+        angles = [joint for number, joint in enumerate(self.joints) if number not in self.grippers]
+        if limit.joint not in angles:
+            raise BadInput(f"setup.limits: {unknown_name('arm joint', limit.joint, angles)}")
+        number = self.model.joint(limit.joint).id
+        self.model.jnt_range[number] = np.radians(limit.range_deg)
+        self.model.actuator_ctrlrange[self.model.actuator_trnid[:, 0] == number] = np.radians(limit.range_deg)
 
     @property
     def mounts(self) -> tuple[str, ...]:

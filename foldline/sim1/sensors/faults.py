@@ -1,5 +1,6 @@
 """The faults that one attempt draws from `[sensors]`."""
 
+import math
 import zlib
 from collections.abc import Callable, Collection
 
@@ -42,6 +43,7 @@ class Sensors(Settings):
     backlash: tuple[float, ...] = ()
     encoder_step: tuple[float, ...] = ()
     encoder_noise: tuple[float, ...] = ()
+    encoder_offset: tuple[float, ...] = ()
     seed: int = 0
     """Of the encoders' noise."""
     cameras: dict[str, CameraFaults] = Field(default_factory=dict)
@@ -76,6 +78,9 @@ def draw_sensors(
     )
     units = per_degree(rig()) if step or noise or settings.backlash_deg[1] else np.zeros(0)
     backlash = np.array([draw(rng, settings.backlash_deg) for _ in units])
+    offsets = (
+        _draw_offsets(settings.encoder_offset_deg, rig(), rng) if any(settings.encoder_offset_deg) else ()
+    )
 
     def each_joint(degrees: float | NDArray[np.float64]) -> tuple[float, ...]:
         return tuple((degrees * units).tolist()) if np.any(degrees) else ()
@@ -86,8 +91,15 @@ def draw_sensors(
         backlash=each_joint(backlash),
         encoder_step=each_joint(step),
         encoder_noise=each_joint(noise),
+        encoder_offset=offsets,
         seed=joints_seed if noise else 0,
         cameras={name: faults for name, faults in drawn.items() if faults},
+    )
+
+
+def _draw_offsets(bounds: tuple[float, float], rig: Rig, rng: np.random.Generator) -> tuple[float, ...]:
+    return tuple(
+        0.0 if joint in rig.grippers else math.radians(draw(rng, bounds)) for joint in range(len(rig.joints))
     )
 
 

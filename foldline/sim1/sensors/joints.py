@@ -44,10 +44,16 @@ class Encoders:
 
     def __init__(self, sensors: Sensors) -> None:
         self._step, self._noise = np.array(sensors.encoder_step), np.array(sensors.encoder_noise)
-        self._rng = np.random.default_rng(sensors.seed)
+        self._offset, self._rng = np.array(sensors.encoder_offset), np.random.default_rng(sensors.seed)
+
+    def from_zero(self, joints: NDArray[np.floating]) -> NDArray[np.float32]:
+        """True joint values as they are counted from the encoders' own zeros. So are recorded actions."""
+        return (joints + self._offset if self._offset.size else joints).astype(np.float32, copy=False)
 
     def read(self, joints: NDArray[np.floating]) -> NDArray[np.float32]:
         """The next reading of true joint values [J], or the next T of [T, J]."""
+        if self._offset.size:
+            joints = joints + self._offset
         if self._noise.size:
             joints = joints + self._noise * self._rng.standard_normal(joints.shape)
         if self._step.size:

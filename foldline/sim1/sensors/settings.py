@@ -49,6 +49,8 @@ class SensorSettings(Settings):
     """The recorded state is a multiple of this. 4096 steps to a turn are 0.0879."""
     encoder_noise_deg: Annotated[Range, within(0, 5, "degrees")] = (0, 0)
     """The standard deviation of each reading, before it is rounded to a step."""
+    encoder_offset_deg: Annotated[Range, within(-10, 10, "degrees")] = (0, 0)
+    """How far a joint's zero is off, in the state and the action alike. Each arm joint draws its own."""
     camera: CameraSensorSettings = CameraSensorSettings()
     """For every camera."""
     cameras: dict[str, CameraSensorSettings] = Field(default_factory=dict)

@@ -1,0 +1,89 @@
+"""What steering may change: ranges to move, and lists to choose from. A `Setting` gives each a value."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from foldline.alignment.arrays import Floats
+from foldline.alignment.descriptors import Descriptor
+
+_BLUR = 0.3
+"""Of a dial's step. Between sharp ranges that do not nest, the KL divergence would be infinite."""
+
+
+def _anywhere(_: Descriptor) -> bool:
+    return True
+
+
+@dataclass(frozen=True, kw_only=True)
+class Dial:
+    """A range that each rollout draws from uniformly."""
+
+    name: str
+    start: tuple[float, float]
+    limits: tuple[float, float]
+    step: float
+    """A change that is worth trying."""
+    risky: bool = True
+    """Whether it can make an attempt fail. A colour cannot."""
+    shows_in: Callable[[Descriptor], bool] = _anywhere
+    """The descriptors that it could have a part in."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Switch:
+    """A list that each rollout picks from. Steering only takes options away."""
+
+    name: str
+    options: tuple[str, ...]
+    shows_in: Callable[[Descriptor], bool] = _anywhere
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Setting:
+    """One distribution of rollouts."""
+
+    spans: Floats
+    """[dials, 2] low and high."""
+    options: tuple[tuple[str, ...], ...]
+    """What is left of each switch's."""
+
+    def with_span(self, dial: int, span: Floats) -> Self:
+        """With one dial changed."""
+        spans = self.spans.copy()
+        spans[dial] = span
+        return replace(self, spans=spans)
+
+    def with_options(self, switch: int, options: tuple[str, ...]) -> Self:
+        """With one switch changed."""
+        return replace(self, options=(*self.options[:switch], options, *self.options[switch + 1 :]))
+
+
+class Space:
+    """All of a generator's dials and switches. The arrays have a row for each dial."""
+
+    def __init__(self, dials: tuple[Dial, ...], switches: tuple[Switch, ...] = ()) -> None:
+        self.dials, self.switches = dials, switches
+        self.steps = np.array([dial.step for dial in dials]).reshape(-1, 1)
+        self.limits = np.array([dial.limits for dial in dials], float).reshape(-1, 2)
+        self.start = Setting(
+            spans=np.array([dial.start for dial in dials], float).reshape(-1, 2),
+            options=tuple(switch.options for switch in switches),
+        )
+
+    def clipped(self, spans: Floats) -> Floats:
+        """Within each dial's limits."""
+        return np.clip(spans, self.limits[:, :1], self.limits[:, 1:])
+
+    def divergence(self, setting: Setting) -> float:
+        """KL(setting, start) in nats, taking each range as the Gaussian of its mean and variance."""
+        (mean, variance), (usual_mean, usual) = (self._moments(each) for each in (setting, self.start))
+        ranges = np.log(usual / variance) + (variance + (mean - usual_mean) ** 2) / usual - 1
+        lists = [np.log(len(a) / len(b)) for a, b in zip(self.start.options, setting.options, strict=True)]
+        return float(ranges.sum() / 2 + sum(lists))
+
+    def _moments(self, setting: Setting) -> tuple[Floats, Floats]:
+        spans = setting.spans / self.steps
+        return spans.mean(axis=1), (spans[:, 1] - spans[:, 0]) ** 2 / 12 + _BLUR**2

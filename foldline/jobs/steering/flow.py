@@ -1,0 +1,138 @@
+"""From a recipe and a reference to a steered recipe."""
+
+from contextlib import ExitStack
+from pathlib import Path
+
+from foldline import atomic
+from foldline.alignment.steering import rounds as steering
+from foldline.alignment.steering.record import AFTER, BEFORE, SteeringRecord
+from foldline.alignment.steering.scores import score
+from foldline.alignment.steering.trials import accepted, table_of
+from foldline.errors import BadInput
+from foldline.jobs.describing import describe_dataset
+from foldline.jobs.execution.pool import Pool
+from foldline.jobs.job import Job, resolve
+from foldline.jobs.recipe import Recipe
+from foldline.jobs.recipe_writing import recipe_text
+from foldline.jobs.reference import Reference, subset
+from foldline.jobs.refusals import refuse_to_write_in_inputs
+from foldline.jobs.reporter import Reporter
+from foldline.jobs.run import Run, by_key
+from foldline.jobs.stand_in import simulate_stand_in
+from foldline.jobs.steering.controls import Controls
+from foldline.jobs.steering.folder import SteeringFolder
+from foldline.jobs.steering.moves import moves_of, sentences
+from foldline.jobs.steering.pilots import Pilots
+from foldline.jobs.steering.scout import Scout
+
+ROUNDS, ROLLOUTS = 3, 60
+_FEWEST_FITTING, _ADVISED_SCORING = 4, 10
+
+
+def steer(
+    recipe: Recipe,
+    out: Path,
+    *,
+    rounds: int = ROUNDS,
+    rollouts: int = ROLLOUTS,
+    workers: int | None = None,
+    address: str | None = None,
+    reporter: Reporter | None = None,
+) -> SteeringRecord:
+    """Move the recipe's ranges towards the reference's fitting episodes, and write `out/recipe.toml`.
+
+    The same call resumes, and one with more `rounds` goes on from the last.
+    """
+    reporter, folder, source = reporter or Reporter(), SteeringFolder(out), recipe.reference.path
+    if not source and not recipe.reference.stand_in.episodes:
+        raise BadInput("Steering needs episodes to steer towards. Set reference.path.")
+    refuse_to_write_in_inputs(recipe, Run(out))
+    reference = Reference.open(source, recipe.reference) if source else None
+    job, notes = resolve(recipe, reference)
+    controls = Controls(job)
+    for note in notes:
+        reporter.note(note)
+
+    with ExitStack() as stack:
+        stack.enter_context(folder.claim(_origin(job, reference, rollouts)))
+        pool = stack.enter_context(Pool(workers, address, Scout, note=reporter.note))
+        if not reference:
+            reference = Reference.open(
+                simulate_stand_in(job, folder.stand_in, pool, reporter), recipe.reference
+            )
+        split = reference.split
+        if len(split.fitting) < _FEWEST_FITTING:
+            raise BadInput(
+                f"{source or 'The stand-in'}: {len(split.fitting)} episodes are for fitting, and steering "
+                f"needs {_FEWEST_FITTING}. Record more, or lower reference.score_share."
+            )
+        with reporter.stage("describe reference") as progress:
+            fitting = describe_dataset(reference.fitting, job.recipe, progress).descriptors
+        pilots = Pilots(job=job, controls=controls, folder=folder, pool=pool, reporter=reporter)
+        steered = steering.steer(
+            controls.space,
+            fitting,
+            pilots,
+            rounds=rounds,
+            rollouts=rollouts,
+            seed=recipe.seed,
+            settings=recipe.alignment,
+        )
+        moves, notes = moves_of(steered, controls), [steered.note, *_cautions(job, reference, bool(source))]
+        written = {move.key: move.after for move in moves}
+        if any(move.after != move.fitted for move in moves):
+            count = len(accepted(pilots.run("kept ranges", [written] * rollouts)))
+            notes.append(f"With the kept ranges, {count} of {rollouts} attempts are accepted.")
+
+        # Only now, with the recipe settled, are the scoring episodes looked at.
+        scoring = describe_dataset(subset(reference.dataset, split.scoring), job.recipe).descriptors
+        before, after = (table_of(steered.steps[n].trials) for n in (0, steered.chosen))
+        record = SteeringRecord(
+            reference=split.fingerprint,
+            fitting=split.fitting,
+            scoring=split.scoring,
+            moves=moves,
+            rounds=tuple(step.round for step in steered.steps),
+            chosen=steered.chosen,
+            scores=score(before, after, fitting, scoring, recipe.alignment.error_level),
+            notes=tuple(filter(None, notes)),
+        )
+        before.write(out / BEFORE)
+        after.write(out / AFTER)
+        record.save(out)
+        _write_recipe(controls.recipe_with(written), record, folder)
+    return record
+
+
+def _origin(job: Job, reference: Reference | None, rollouts: int) -> object:
+    keys = by_key(job.recipe.model_dump(mode="json"))
+    free = {"episodes", "reference.path", "alignment.keep", "alignment.steering", *job.inputs}
+    fixed = {key: value for key, value in keys.items() if key not in free and not key.startswith("craft.")}
+    return [fixed, dict(job.inputs), reference and reference.split.fingerprint, rollouts]
+
+
+def _cautions(job: Job, reference: Reference, is_given: bool) -> list[str]:
+    cautions, scoring = [], len(reference.split.scoring)
+    if not is_given:
+        cautions.append("The reference is a simulated stand-in, so this says nothing of real data.")
+    if scoring < _ADVISED_SCORING:
+        cautions.append(f"Only {scoring} episodes score this. {_ADVISED_SCORING} or more are advised.")
+    if job.recipe.craft.restyles:
+        cautions.append("Appearance is that of the plain renders, before any restyling.")
+    return cautions
+
+
+def _write_recipe(recipe: Recipe, record: SteeringRecord, folder: SteeringFolder) -> None:
+    """A stand-in is named by its path, because one that was made from the steered ranges would differ."""
+    sections = {
+        "reference": recipe.reference.model_copy(
+            update={"path": recipe.reference.path or folder.stand_in.name}
+        ),
+        "alignment": recipe.alignment.model_copy(update={"steering": "."}),
+    }
+    header = [
+        f"Steered towards {len(record.fitting)} episodes. These values make the rollouts resemble them, and "
+        "are not measurements: several keys can have the same effect.",
+        *sentences(record),
+    ]
+    atomic.write_text(folder.recipe_file, recipe_text(recipe.model_copy(update=sections), header))
