@@ -50,6 +50,7 @@ FRAME_SIDE = Limit("a side of a camera's frames", 8192, "pixels", "Check the siz
 VIDEO_FRAMES = Limit("a video file", 10_000_000, "frames", _SPLIT)
 BLOCK = Limit("a Parquet row group, an HDF5 chunk or a track, unpacked", _GIB, "bytes", _SPLIT)
 ARRAY = Limit("a side array, or frames read at once", 8 * _GIB, "bytes", "Use fewer or smaller frames.")
+IMAGE_FILE = Limit("one photo or frame as it is stored", 256 * _MIB, "bytes", "Save a smaller copy.")
 PHOTO = Limit("a photo", 150_000_000, "pixels", "Save a smaller copy.")
 MESH_FILE = Limit("a mesh file", 256 * _MIB, "bytes", _DECIMATE)
 MESH_FACES = Limit("a mesh", 2_000_000, "faces or vertices", _DECIMATE)

@@ -3,6 +3,7 @@
 import codecs
 import functools
 import json
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -64,6 +65,17 @@ def _likely_encodings(raw: bytes) -> list[str]:
 def read_json(path: Path) -> dict[str, Any]:
     """A file that holds one JSON object."""
     return _parse_object(read_text(path), path, first_line=1)
+
+
+def read_edited_json(path: Path) -> tuple[dict[str, Any], bool]:
+    """The same, past comments and trailing commas, and whether it had any."""
+    text = read_text(path)
+    try:
+        return _parse_object(text, path, first_line=1), False
+    except BadInput:
+        for junk in (r"(?://|#)[^\n]*", r",(?=\s*[}\]])"):
+            text = re.sub(rf'("(?:[^"\\\n]|\\.)*+"?)|{junk}', lambda found: found[1] or "", text)
+        return _parse_object(text, path, first_line=1), True
 
 
 def read_record(model: type[Record], path: Path, kind: str, newest: int, remedy: str) -> Record:

@@ -18,6 +18,9 @@ from foldline.errors import BadInput
 _DELIMITERS = "\t;|,"  # The comma is last so that it loses ties: it may be the decimal mark.
 _BLANKS = {"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "-", "--", "\u2013", "\u2014", "?"}
 _SUMMARIES = {"total", "totals", "grand total", "subtotal", "sum", "mean", "average", "median"}
+_FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}  # As East Asian keyboards type
+_PLAIN = _FULL_WIDTH | str.maketrans("\u2212\xa0\u202f", "-  ")
+_UNIT = r"(?:[mck\xb5\u03bc]?(?:m|s|g|N|Hz)|px|rad|deg|min|%|\xb0)(?:/s)?(?:\^?[23]|[\xb2\xb3])?"
 _FORMULA = re.compile(r"'*(\s*[=+\-@]|[\t\r])")
 _NUMBER = {
     mark: re.compile(
@@ -46,7 +49,7 @@ def is_blank(cell: str) -> bool:
 
 def readings(cell: str) -> dict[str, float]:
     """The number in a cell under each decimal mark that can explain it: two for `1,234`, none for text."""
-    text = cell.removeprefix("'").replace("\u2212", "-").replace("\xa0", " ").replace("\u202f", " ")
+    text = cell.removeprefix("'").translate(_PLAIN)
     if text.lower().lstrip("+-") in ("inf", "infinity"):
         return dict.fromkeys(_NUMBER, math.inf)
     return {
@@ -54,6 +57,16 @@ def readings(cell: str) -> dict[str, float]:
         for mark, pattern in _NUMBER.items()
         if pattern.fullmatch(text)
     }
+
+
+def without_unit(column: list[str]) -> tuple[list[str], str]:
+    """A column's cells without the unit that all of them end in, and that unit, if there is one."""
+    found = {cell: re.fullmatch(rf"(.*[0-9])\s*({_UNIT})", cell) for cell in column if not is_blank(cell)}
+    numbers = {cell: match[1] for cell, match in found.items() if match and readings(match[1])}
+    units = {match[2] for match in found.values() if match}
+    if len(units) != 1 or len(numbers) < len(found):
+        return column, ""
+    return [numbers.get(cell, cell) for cell in column], units.pop()
 
 
 def read_sheet(path: Path) -> Sheet:
@@ -72,8 +85,10 @@ def read_sheet(path: Path) -> Sheet:
     top = _find_header(path, lines)
     header = lines[top]
     rows, aside = {}, []
+    under = next((number for number in lines if number > top), None)
+    units = under if under and len(lines) > 2 and _is_units(lines[under], header) else None
     for number, cells in lines.items():
-        if number < top or (number > top and _is_remark(cells, header)):
+        if number < top or number == units or (number > top and _is_remark(cells, header)):
             aside.append(number)
         elif number > top:
             if _filled_width(cells) > len(header):
@@ -84,7 +99,7 @@ def read_sheet(path: Path) -> Sheet:
             rows[number] = cells
     warnings = []
     if aside:
-        warnings.append(f"{path.name}: titles, notes or totals are left out (line {_some(aside)}).")
+        warnings.append(f"{path.name}: titles, units, notes or totals are left out (line {_some(aside)}).")
     if short := [number for number, cells in rows.items() if len(cells) < _filled_width(header)]:
         warnings.append(f"{path.name}: rows that end early are filled with blanks (line {_some(short)}).")
     rows = {number: (cells + [""] * len(header))[: len(header)] for number, cells in rows.items()}
@@ -155,6 +170,13 @@ def _find_header(path: Path, lines: dict[int, list[str]]) -> int:
         f"{path}: no header names the {usual} columns of line {next(iter(wide))}. Put a row of names "
         "above the numbers. If the commas are decimal marks, separate the cells with semicolons."
     )
+
+
+def _is_units(cells: list[str], header: list[str]) -> bool:
+    """Whether a row holds nothing but units, such as `s` or `[mm]`, and dashes."""
+    units = {name.lower(): cell for cell, name in zip(cells, header, strict=False) if cell.strip("-")}
+    labelled = units.keys() & {"episode", "group"}  # An episode may well be called m.
+    return not labelled and all(re.fullmatch(rf"[(\[]?({_UNIT}|-)[)\]]?", cell) for cell in units.values())
 
 
 def _is_remark(cells: list[str], header: list[str]) -> bool:

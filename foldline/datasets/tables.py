@@ -1,5 +1,6 @@
 """Descriptor tables: a row for each episode and a column for each measurement, as CSV or Parquet."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 from foldline import limits
 from foldline.datasets.parquet import read_whole
 from foldline.datasets.sources import HDF5_SUFFIXES, path_of
-from foldline.datasets.spreadsheet import is_blank, read_sheet, readings, unguarded
+from foldline.datasets.spreadsheet import is_blank, read_sheet, readings, unguarded, without_unit
 from foldline.datasets.storage.filesystem import UriFolder, split_uri
 from foldline.datasets.storage.folder import fetched
 from foldline.errors import BadInput
@@ -78,11 +79,18 @@ def _read_table(path: Path) -> Table:
         raise BadInput(f"{path}: more than one column is named '{repeated}'. Rename or delete one.")
     columns = {name: column for name, (_, column) in zip(names, cells.columns, strict=True) if name}
     episodes = _episodes(path, columns.pop("episode", None), cells.places)
-    groups = None
-    if labels := columns.pop("group", None):
+    groups, warnings = None, list(cells.warnings)
+    if typed := columns.pop("group", None):
+        first: dict[str, str] = {}
+        labels = [first.setdefault(unicodedata.normalize("NFKC", text).casefold(), text) for text in typed]
+        if labels != typed:
+            warnings.append(f"{path.name}: groups whose names differ only in letter case are taken as one.")
         groups = tuple(label or f"episode {name}" for label, name in zip(labels, episodes, strict=True))
 
-    warnings = list(cells.warnings)
+    for name, column in columns.items():
+        columns[name], unit = without_unit(column)
+        if unit:
+            warnings.append(f"{path.name}: the cells of '{name}' end in {unit}, and are not converted.")
     if unnamed := [str(n) for n, (name, column) in enumerate(cells.columns, 1) if not name and any(column)]:
         warnings.append(f"{path.name}: columns with no name are left out (column {', '.join(unnamed)}).")
     if text := [name for name, column in columns.items() if _is_text(column)]:

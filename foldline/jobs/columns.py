@@ -21,7 +21,8 @@ def own_columns(rig: Rig) -> tuple[JointColumn, ...]:
 
 def joint_map_for(dataset: Dataset, given: Sequence[JointColumn], rig: Rig) -> tuple[JointMap, list[str]]:
     """The `given` map if it is for these columns, the rig's own for a dataset made here, or else a guess."""
-    made_here = dataset.episodes[0].provenance.get("simulated") is True
+    # ACT's simulator marks its HDF5 files as simulated too.
+    made_here = dataset.version != "aloha" and dataset.episodes[0].provenance.get("simulated") is True
     for columns in (given, own_columns(rig) if made_here else ()):
         if {entry.column for entry in columns} == set(dataset.schema.state_names):
             return JointMap.build(columns, dataset.schema, rig.joints), []

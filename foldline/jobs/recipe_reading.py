@@ -1,17 +1,18 @@
 """Reading a recipe from TOML and from `--set`, so that each mistake gets one message that names its key."""
 
 import tomllib
-import typing
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 
+from foldline import limits
 from foldline.datasets import is_hub_id, read_text
-from foldline.errors import BadInput, unknown_name
-from foldline.jobs.recipe import FORMAT_VERSION, Recipe
-from foldline.settings import parse_toml
+from foldline.datasets.uris import is_uri, local_path
+from foldline.errors import BadInput
+from foldline.jobs.recipe import Recipe
+from foldline.jobs.recipe_mistakes import explain, parse_recipe, respelled_key, with_keywords_in_lower_case
 
 _PATH_KEYS = (
     "task",
@@ -34,7 +35,7 @@ _PHOTO_KEYS = ("look.fabric_photos", "look.table_photos", "look.background_photo
 
 def read_recipe(path: Path, changes: Iterable[str] = ()) -> Recipe:
     """Read a recipe file, with each `KEY=VALUE` of `changes` applied over it."""
-    fields = parse_toml(read_text(path), path, "recipe", FORMAT_VERSION)
+    fields = parse_recipe(read_text(path, limits.SETTINGS), path)
     for key in (*_PATH_KEYS, *_PHOTO_KEYS):
         *sections, last = key.split(".")
         table: Any = fields
@@ -58,18 +59,24 @@ def build_recipe(
     try:
         return Recipe.model_validate(fields)
     except ValidationError as error:
+        if recipe := with_keywords_in_lower_case(fields, error):
+            return recipe
         # A misspelt key also leaves the right one missing, and is the better thing to be told.
         fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
         key = ".".join(map(str, fault["loc"]))
         was_set = any(f"{key}.".startswith(f"{k}.") or k.startswith(f"{key}.") for k in keys)
-        raise BadInput(f"{setter if was_set else origin}: {_explain(key, fault)}") from error
+        raise BadInput(f"{setter if was_set else origin}: {explain(key, fault)}") from error
 
 
 def locate(source: str, folder: Path) -> str:
-    """A dataset's absolute path, given relative to `folder`. A Hub id, or nothing, stays as it is."""
+    """A dataset's absolute path, given relative to `folder`. A Hub id, a URI or nothing stays as it is."""
     source = source.strip()
     if not source:
         return source
+    if is_uri(source):
+        if not (named := local_path(source)):
+            return source
+        source = str(named)
     path = folder / Path(source).expanduser()
     if not path.exists() and (forward := folder / source.replace("\\", "/")).exists():
         path = forward
@@ -81,7 +88,11 @@ def located(key: str, source: str, folder: Path) -> str:
     if key.endswith(".path"):
         return locate(source, folder)
     if not source.strip() or _is_name(key, source, folder):
-        return source
+        return source if key == "craft.vace.weights" else source.lower()
+    if is_uri(source) and not local_path(source):
+        raise BadInput(
+            f"{key}: {source} is remote, as only a dataset may be. Copy it here, and give its path."
+        )
     return str(folder.resolve() / locate(source, folder))
 
 
@@ -90,7 +101,7 @@ def _is_name(key: str, source: str, folder: Path) -> bool:
     if key == "craft.vace.weights":
         return not (source.startswith((".", "~")) or (folder / source).is_dir())
     if key == "setup.meshes":
-        return source == "menagerie"
+        return source.lower() == "menagerie"
     always_a_path = key in (
         "cloth.mesh",
         "craft.vace.reference",
@@ -112,7 +123,8 @@ def _apply(fields: dict[str, Any], change: str, setter: str) -> str:
     key, equals, text = (part.strip() for part in change.partition("="))
     if not equals or not all(key.split(".")):
         raise BadInput(f"{setter}: '{change}' is not KEY=VALUE. Write it like motion.duration=[6,9].")
-    *sections, last = key.split(".")
+    *sections, last = parts = respelled_key(key.split("."))
+    key = ".".join(parts)
     table: Any = fields
     try:
         for section in sections:
@@ -121,6 +133,8 @@ def _apply(fields: dict[str, Any], change: str, setter: str) -> str:
         value = text.strip("\"'") if is_path else _value(text)
         value = _each_located(key, value, Path.cwd()) if is_path or key in _PHOTO_KEYS else value
         table[int(last) if isinstance(table, list) else last] = value
+    except BadInput:
+        raise
     except (AttributeError, IndexError, TypeError, ValueError) as error:
         raise BadInput(f"{setter}: the recipe has no place for '{key}'. Check the key.") from error
     return key
@@ -136,50 +150,3 @@ def _value(text: str) -> Any:
         if text.startswith("[") and text.endswith("]"):
             return [_value(item.strip()) for item in text[1:-1].split(",")]
         return text
-
-
-def _explain(key: str, fault: Any) -> str:
-    *sections, last = fault["loc"]
-    if fault["type"] == "extra_forbidden":
-        homes = [path for path in _all_keys(Recipe) if path.rpartition(".")[2] == last]
-        where = f"in [{'.'.join(map(str, sections))}]" if sections else "at the top level"
-        if homes:
-            return f"there is no key '{last}' {where}. Did you mean {' or '.join(homes)}?"
-        return f"{where}, {unknown_name('key', last, _model_at(sections).model_fields)}"
-    if fault["type"] == "missing" and isinstance(last, str):
-        return f"{key} is missing. Add it."
-    if fault["type"] == "value_error":
-        return f"{key}: {str(fault['ctx']['error']).rstrip('.')}."
-    cause = {
-        "model_type": "it is a section, such as [" + key + "], with keys of its own",
-        "tuple_type": "write a list in square brackets; a range is a number or [low, high]",
-        "missing": "a value is missing from the list; a range is a number or [low, high]",
-    }.get(fault["type"], fault["msg"][0].lower() + fault["msg"][1:])
-    return f"{key} cannot be {fault['input']!r}: {cause}."
-
-
-def _section(annotation: Any) -> type[BaseModel] | None:
-    """The model that a field holds one of, or a list or table of."""
-    if (
-        isinstance(annotation, type)
-        and typing.get_origin(annotation) is None
-        and issubclass(annotation, BaseModel)
-    ):
-        return annotation
-    return next(filter(None, map(_section, typing.get_args(annotation))), None)
-
-
-def _model_at(sections: Sequence[str | int]) -> type[BaseModel]:
-    model: type[BaseModel] = Recipe
-    for name in sections:
-        if name in model.model_fields:  # Otherwise it is a camera's name or a place in a list.
-            model = _section(model.model_fields[str(name)].annotation) or model
-    return model
-
-
-def _all_keys(model: type[BaseModel]) -> Iterator[str]:
-    for name, field in model.model_fields.items():
-        yield name
-        if section := _section(field.annotation):
-            inner = f"{name}.NAME" if name == "cameras" else name
-            yield from (f"{inner}.{key}" for key in _all_keys(section))

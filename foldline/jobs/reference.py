@@ -9,8 +9,11 @@ from typing import Self
 import numpy as np
 
 from foldline.datasets import Dataset, Episode, open_dataset
+from foldline.datasets.lazy import LazyEpisodes
 from foldline.jobs.recipe import ReferenceSettings
 from foldline.settings import Settings
+
+_MOST_IN_MEMORY = 500  # Episodes. Fitting goes over a usual reference many times.
 
 
 class Split(Settings):
@@ -54,8 +57,13 @@ class Reference:
 def subset(dataset: Dataset, names: Sequence[str]) -> Dataset:
     """The named episodes, in the dataset's order."""
     wanted = set(names)
-    episodes = [episode for episode in dataset.episodes if episode.name in wanted]
-    return replace(dataset, episodes=episodes, lengths=tuple(map(len, episodes)))
+    chosen = (found for found in enumerate(dataset.episodes) if found[1].name in wanted)
+    if len(wanted) <= _MOST_IN_MEMORY:
+        episodes = [episode for _, episode in chosen]
+        return replace(dataset, episodes=episodes, lengths=tuple(map(len, episodes)))
+    lengths = {index: len(episode) for index, episode in chosen}
+    lazy = LazyEpisodes(list(lengths), dataset.episodes.__getitem__)
+    return replace(dataset, episodes=lazy, lengths=tuple(lengths.values()))
 
 
 def fingerprint(episodes: Sequence[Episode]) -> str:

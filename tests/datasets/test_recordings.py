@@ -1,7 +1,10 @@
 """Datasets that other people recorded and published."""
 
+from collections import Counter
+
 import av
 import numpy as np
+import pyarrow.parquet as pq
 import pytest
 
 from foldline.datasets import open_dataset, writable
@@ -68,3 +71,21 @@ def test_the_real_fold_keeps_its_own_clock_and_frames(shared):
     np.testing.assert_array_equal(video.read([150, 3, 77]), in_order[[150, 3, 77]])
     schema, repairs = writable(dataset.schema)
     assert [camera.codec for camera in schema.cameras.values()] == ["h264", "h264"] and len(repairs) == 2
+
+
+@pytest.mark.parametrize("folder", ["so101_cloth_fold", "lerobot_samples"])
+def test_each_episodes_rows_and_frames_agree_with_a_count_of_the_raw_files(shared, folder):
+    roots = [path.parents[1] for path in shared(f"data/{folder}").rglob("meta/info.json")]
+    assert len(roots) == (4 if folder == "lerobot_samples" else 1)
+    for root in (root for root in roots if root.name != "v30_droid_malformed"):
+        files = [
+            pq.read_table(path, columns=["episode_index"]) for path in sorted(root.glob("data/*/*.parquet"))
+        ]
+        rows = Counter(number for table in files for number in table["episode_index"].to_pylist())
+        dataset = open_dataset(root)
+        assert {int(episode.name): len(episode) for episode in dataset.episodes} == rows
+        videos = {video.path: len(video) for episode in dataset.episodes for video in episode.videos.values()}
+        assert set(videos) == set(root.rglob("*.mp4"))
+        for path, length in videos.items():
+            with av.open(str(path)) as container:
+                assert sum(packet.size > 0 for packet in container.demux(video=0)) == length

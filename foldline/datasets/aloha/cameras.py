@@ -102,7 +102,7 @@ class CameraFinder:
             height, width = array.shape[2:] if _channel_first(array) else array.shape[1:3]
             limits.FRAME_SIDE.check(max(height, width), where)
             return height, width
-        limits.TEXT.check(math.prod(array.shape[1:]) * array.dtype.itemsize, where)
+        limits.IMAGE_FILE.check(math.prod(array.shape[1:]) * array.dtype.itemsize, where)
         self.encoded = True
         try:
             return picture_size(_bytes(array, 0), f"{recording.name}: frame 0 of {path}")

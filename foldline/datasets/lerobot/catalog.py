@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from pydantic import BaseModel, Field, Json, ValidationError, field_validator
+from pydantic import BaseModel, Field, Json, ValidationError, ValidatorFunctionWrapHandler, field_validator
 
 from foldline import limits
 from foldline.datasets.episode import Scalar
@@ -33,6 +34,13 @@ class _Row(BaseModel):
     group: str | None = Field(default=None, alias=layout.GROUP)
     provenance: Json[dict[str, Scalar]] | None = Field(default=None, alias=layout.PROVENANCE)
     places: dict[str, _Place]
+
+    @field_validator("length", mode="wrap")
+    @classmethod
+    def _counted_if_unusable(cls, length: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+        with suppress(ValidationError):
+            return validate(length)
+        return None
 
     @field_validator("tasks", mode="before")
     @classmethod

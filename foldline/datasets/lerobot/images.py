@@ -58,6 +58,6 @@ class EmbeddedImages:
         if isinstance(cell, str):
             if not (file := self.folder.find(cell, self.file.name)):
                 raise BadInput(f"{self.folder.shown(cell)}: the image is missing. Copy the dataset again.")
-            limits.TEXT.check(file.size, file.name)
+            limits.IMAGE_FILE.check(file.size, file.name)
             return file.fetch().read_bytes()
         return cell if isinstance(cell, bytes) else b""

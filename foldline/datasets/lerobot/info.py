@@ -8,12 +8,13 @@ from pydantic import BaseModel, Field, StringConstraints, ValidationError
 from foldline import limits
 from foldline.datasets.episode import CameraFormat
 from foldline.datasets.faults import Faults, some
-from foldline.datasets.files import first_fault, read_json
+from foldline.datasets.files import first_fault, read_edited_json
 from foldline.datasets.lerobot.layout import ACTION, FILES_IN_A_CHUNK, INFO, STATE
 from foldline.datasets.storage.folder import Folder, contained, fetched
 from foldline.errors import BadInput
 
 VERSIONS = ("v2.0", "v2.1", "v3.0")
+_NUMERIC = r"bool|double|u?int[0-9]*|float[0-9]*"
 _READ_APART = (STATE, ACTION, "timestamp", "frame_index", "episode_index", "index", "task_index")
 
 
@@ -44,14 +45,19 @@ class Info(BaseModel):
     """`features`, with nothing changed or left out."""
 
 
-def read_info(folder: Folder) -> Info:
+def read_info(folder: Folder, faults: Faults) -> Info:
     """Read and check a dataset's `meta/info.json`."""
     if not (file := folder.find(INFO)):
         raise BadInput(f"{folder.name}: there is no {INFO}. Give the folder that holds meta/ and data/.")
     path = file.name
     limits.SETTINGS.check(file.size, path)
     with fetched(file) as local:
-        fields = {key.strip().lower(): value for key, value in read_json(local).items()}
+        fields, edited = read_edited_json(local)
+    if edited:
+        faults.add(f"{INFO} has comments or trailing commas, which are ignored here but stop LeRobot")
+    fields = {key.strip().lower(): value for key, value in fields.items()}
+    if isinstance(fps := fields.get("fps"), str):
+        fields["fps"] = fps.replace(",", ".")
     declared = fields.get("codebase_version")
     version = re.sub(r"^[vV]?([0-9]+\.[0-9]+)(\.0)?$", r"v\1", str(declared).strip())
     if version not in VERSIONS:
@@ -95,7 +101,7 @@ def numeric_extras(info: Info) -> list[str]:
     return [
         key
         for key, feature in info.features.items()
-        if key not in _READ_APART and re.fullmatch(r"bool|(u?int|float)[0-9]+", feature.dtype)
+        if key not in _READ_APART and re.fullmatch(_NUMERIC, feature.dtype)
     ]
 
 
@@ -118,6 +124,11 @@ def declared_cameras(folder: Folder, info: Info, faults: Faults) -> dict[str, Ca
     cameras, path = {}, folder.shown(INFO)
     for key, feature in info.features.items():
         if feature.dtype not in ("video", "image"):
+            if (
+                not re.fullmatch(rf"{_NUMERIC}|string|language|list", feature.dtype)
+                and key not in _READ_APART
+            ):
+                faults.add(f"{key} has the unknown dtype '{feature.dtype}', so it is left out")
             continue
         contained(key, path)  # It names a folder, here or in an export.
         details, shape = feature.info or feature.video_info or {}, feature.shape

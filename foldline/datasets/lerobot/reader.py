@@ -35,8 +35,6 @@ from foldline.datasets.storage.local import LocalFolder
 from foldline.datasets.survey import UNSURVEYED, Survey, fill_gaps
 from foldline.errors import BadInput
 
-_FILES_KEPT = 4
-
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class _Found:
@@ -54,8 +52,9 @@ class _Reader:
     def __init__(self, folder: Folder, info: Info, faults: Faults, videos: bool) -> None:
         self._folder, self._info, self._faults, self._videos = folder, info, faults, videos
         self._tasks, self._files = read_tasks(folder), dict[File, DataFile]()
+        self._last: DataFile | None = None
         self.names: dict[str, tuple[str, ...]] = {}
-        self.extras = numeric_extras(info)
+        self.extras = self._declared_extras = numeric_extras(info)
         self.cameras = CameraFinder(folder, info, declared_cameras(folder, info, faults), faults)
 
     def surveyed(self, present: list[tuple[Entry, File]]) -> list[_Found]:
@@ -103,7 +102,7 @@ class _Reader:
         Survey(self.names, fps, Faults()).check(entry.index, file.name, rows.vectors)
         task = self._tasks.get(rows.scalars["task_index"][0]) if "task_index" in rows.scalars else None
         videos = {**found.videos, **(self.cameras.embedded(entry.index, file, rows) if self._videos else {})}
-        extras = [key for key in self.extras if key in rows.columns]
+        extras = [key for key in self._declared_extras if key in rows.columns]
         return Episode(
             name=str(entry.index),
             task=task or entry.task,
@@ -129,15 +128,21 @@ class _Reader:
         return _Found(entry=entry, file=file, length=length, videos=self.cameras.usable(entry, length))
 
     def _rows(self, entry: Entry, file: File) -> Rows | None:
-        data = self._files.pop(file, None) or DataFile(file, shared=self._info.codebase_version == "v3.0")
-        self._files = dict([*self._files.items(), (file, data)][-_FILES_KEPT:])
+        shared = self._info.codebase_version == "v3.0"
+        data = self._files.get(file) or DataFile(file, shared=shared)
+        if shared:  # Where its episodes are is small to keep, and slow to find again.
+            self._files[file] = data
+        if self._last and self._last is not data:
+            self._last.forget()
+        self._last = data
         return data.rows(entry.index)
 
 
 def read_lerobot(root: Folder | Path, *, videos: bool = True, survey: bool = True) -> Dataset:
     """Open the dataset in `root`. The options are those of `open_dataset`."""
     folder = root if isinstance(root, Folder) else LocalFolder(root)
-    info, faults = read_info(folder), Faults()
+    faults = Faults()
+    info = read_info(folder, faults)
     reader = _Reader(folder, info, faults, videos)
     keys = [key for key in reader.cameras.formats() if videos and info.features[key].dtype == "video"]
     entries = read_catalog(folder, info, keys, faults)

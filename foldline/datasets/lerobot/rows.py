@@ -72,6 +72,10 @@ class DataFile:
             columns=self._columns,
         )
 
+    def forget(self) -> None:
+        """Free the row group that was kept."""
+        self._kept = -1, {}
+
     def _index(self, parquet: ParquetFile) -> None:
         columns = parquet.schema_arrow.names
         for key in (STATE, ACTION, *[_EPISODE] * self._shared):
@@ -94,10 +98,11 @@ class DataFile:
         return [(first, end) for _, first, end in self._runs[low:high].tolist()]
 
     def _group(self, parquet: ParquetFile, group: int) -> dict[str, NDArray[Any]]:
-        if self._kept[0] != group:
+        kept, values = self._kept
+        if kept != group:
             keys = [key for key in (STATE, ACTION, *_SCALARS) if self._columns.count(key) == 1]
-            self._kept = group, self._read(parquet, group, keys)
-        return self._kept[1]
+            self._kept = group, (values := self._read(parquet, group, keys))
+        return values
 
     def _read(self, parquet: ParquetFile, group: int, keys: Sequence[str]) -> dict[str, NDArray[Any]]:
         table = read_numbers(parquet, group, keys, self.file.name)

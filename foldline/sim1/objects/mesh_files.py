@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 from scipy.spatial import KDTree
 
+from foldline import limits
 from foldline.errors import BadInput, unknown_name
 from foldline.sim1.objects.crossings import count_crossings
 from foldline.sim1.objects.formats.gltf import read_gltf
@@ -50,7 +51,7 @@ def read_cloth(
             spacing = np.ptp(sheet.points, axis=0).max() / (vertices - 1)
         return _remeshed(sheet, weft @ turn.T, float(spacing or 0)), sheet.notes
     except BadInput as error:
-        raise BadInput(f"{path}: {error}") from None
+        raise type(error)(f"{path}: {error}") from None
 
 
 def _check_options(spacing: float | None, vertices: int | None, units: str | None, up: str | None) -> None:
@@ -71,6 +72,7 @@ def _read(path: Path) -> Soup:
         raise BadInput(unknown_name("mesh format", path.suffix, _READERS))
     if not path.is_file():
         raise BadInput("there is no such file. Check the path.")
+    limits.MESH_FILE.check(path.stat().st_size)
     try:
         with np.errstate(all="ignore"):
             return _READERS[path.suffix.lower()](path)

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 from PIL import ExifTags, Image, ImageCms, ImageOps
 
+from foldline import limits
 from foldline.errors import BadInput
 from foldline.sim1.render.look_settings import LookSettings
 from foldline.sim1.render.photos import Album, Photo
@@ -59,7 +60,7 @@ def _files(key: str, source: Path) -> list[Path]:
     if source.is_file():
         return [source]
     if not source.is_dir():
-        raise BadInput(f"{key}: {source} does not exist. Give a photo or a folder, relative to the recipe.")
+        raise BadInput(f"{key}: {source} does not exist. Give a photo, or a folder of them.")
     found = [
         path
         for path in sorted(source.rglob("*"))
@@ -75,17 +76,22 @@ def _files(key: str, source: Path) -> list[Path]:
 def read_photo(path: Path) -> Photo:
     """Upright, opaque, in 8-bit sRGB, and no larger than a texture needs."""
     try:
+        limits.IMAGE_FILE.check(path.stat().st_size, path)
         contents = path.read_bytes()
     except OSError as error:
         raise BadInput(f"{path}: it cannot be opened: {error.strerror}. Check its permissions.") from error
     try:
         with warnings.catch_warnings(action="ignore"):  # Of large pictures, and of damaged EXIF
             opened = Image.open(io.BytesIO(contents), formats=_FORMATS)
+            limits.PHOTO.check(opened.width * opened.height, path)
             width, height = (max(side * _LONGEST // max(opened.size), 1) for side in opened.size)
             opened.draft(None, (width, height))  # A JPEG is decoded at a fraction of its size.
             image = _upright(_plain(opened), opened)
+    except limits.TooLarge:
+        raise
     except Image.DecompressionBombError as error:
-        raise BadInput(f"{path}: it has too many pixels. Save a smaller copy.") from error
+        most = limits.PHOTO.spelled(limits.PHOTO.most)
+        raise limits.TooLarge(f"{path}: it has too many pixels. Save a copy of under {most}.") from error
     except Image.UnidentifiedImageError as error:
         raise BadInput(f"{path}: this is not a picture of a kind that is read. {_REMEDY}") from error
     except (OSError, SyntaxError, ValueError) as error:

@@ -11,8 +11,11 @@ from urllib.parse import unquote, urlsplit
 import numpy as np
 import trimesh
 
+from foldline import limits
 from foldline.errors import BadInput
 from foldline.sim1.objects.formats.soup import Soup, cut_short, from_polygons
+
+_VALUES_A_FACE = 12  # Its indices, and its share of normals, colours and UVs
 
 
 def read_gltf(path: Path) -> Soup:
@@ -21,13 +24,15 @@ def read_gltf(path: Path) -> Soup:
     for extension in tree.get("extensionsRequired", []):
         if "compression" in extension or "quantization" in extension:
             raise BadInput(f"its geometry is packed with {extension}. Export it without compression.")
-    buffers = {}
+    _check_size(tree)
+    buffers: dict[str, bytes] = {}
     for number, buffer in enumerate(tree.get("buffers", [])):
         data = _fetched(buffer["uri"], path.parent) if "uri" in buffer else binary
         if len(data) < buffer["byteLength"]:
             raise cut_short(f"a buffer holds {len(data)} of its {buffer['byteLength']} bytes")
         buffer["uri"] = str(number)
         buffers[buffer["uri"]] = data
+        limits.MESH_FILE.check(sum(map(len, buffers.values())))
     # trimesh keeps texture coordinates only along with a material, but always keeps custom attributes.
     for primitive in (primitive for mesh in tree.get("meshes", []) for primitive in mesh["primitives"]):
         if "TEXCOORD_0" in primitive["attributes"]:
@@ -45,6 +50,20 @@ def read_gltf(path: Path) -> Soup:
         faces=np.vstack([part.faces + start for part, start in zip(parts, starts, strict=True)]),
         uv=np.vstack([part.uv for part in parts]),
     )
+
+
+def _check_size(tree: dict[str, Any]) -> None:
+    """A small file can repeat a mesh at many nodes, or declare arrays of zeros that it does not store."""
+    counts = [max(int(accessor["count"]), 0) for accessor in tree.get("accessors", [])]
+
+    def size(primitive: dict[str, Any]) -> int:
+        vertices = counts[primitive["attributes"]["POSITION"]] if "POSITION" in primitive["attributes"] else 0
+        return max(vertices, counts[primitive["indices"]] // 3 if "indices" in primitive else 0)
+
+    sizes = [sum(map(size, mesh["primitives"])) for mesh in tree.get("meshes", [])]
+    placed = sum(sizes[node["mesh"]] for node in tree.get("nodes", []) if "mesh" in node)
+    limits.MESH_FACES.check(max(placed, sum(sizes), sum(counts) // _VALUES_A_FACE))
+    limits.MESH_FILE.check(sum(max(view["byteLength"], 0) for view in tree.get("bufferViews", [])))
 
 
 def _unpacked(data: bytes) -> tuple[dict[str, Any], bytes]:
@@ -68,6 +87,7 @@ def _fetched(uri: str, folder: Path) -> bytes:
         raise BadInput(f"its geometry is in '{uri}', outside its own folder. Export it as one .glb file.")
     if not file.is_file():
         raise BadInput(f"its geometry is in '{uri}', which is missing. Copy that file too, or export a .glb.")
+    limits.MESH_FILE.check(file.stat().st_size)
     return file.read_bytes()
 
 

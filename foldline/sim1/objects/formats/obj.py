@@ -1,9 +1,11 @@
 """Wavefront OBJ. trimesh's reader fans concave polygons, and takes half a file for a whole one."""
 
+import io
 from pathlib import Path
 
 import numpy as np
 
+from foldline import limits
 from foldline.errors import BadInput
 from foldline.sim1.objects.formats.soup import Soup, cut_short, from_polygons
 
@@ -11,11 +13,13 @@ from foldline.sim1.objects.formats.soup import Soup, cut_short, from_polygons
 def read_obj(path: Path) -> Soup:
     """Every object and group in the file. Material libraries are not opened."""
     text = path.read_text(encoding="utf-8-sig", errors="replace").replace("\\\n", " ")
+    for keyword in ("v", "f"):
+        limits.MESH_FACES.check(text.count(f"\n{keyword} ") + text.count(f"\n{keyword}\t"))
     points: list[tuple[float, float, float]] = []
     uv: list[tuple[float, float]] = []
     corners, uv_corners, sizes = [], [], []
-    lines = text.split("\n")
-    for number, line in enumerate(lines, start=1):
+    line = ""
+    for number, line in enumerate(io.StringIO(text), start=1):
         try:
             match line.partition("#")[0].split():
                 case ["v", x, y, z, *_]:
@@ -31,12 +35,14 @@ def read_obj(path: Path) -> Soup:
                 case ["v" | "f", *_]:
                     raise ValueError(line)
         except ValueError:
-            if number == len(lines):
+            if not line.endswith("\n"):
                 raise cut_short(f"it ends in the middle of line {number}") from None
-            raise BadInput(f"line {number} is not valid OBJ: {line[:60]!r}. Export it again.") from None
+            raise BadInput(
+                f"line {number} is not valid OBJ: {line.rstrip()[:60]!r}. Export it again."
+            ) from None
 
     # OBJ has no counts to check, so this is the only sign of a cut between two numbers.
-    if lines[-1].strip() and len(set(corners)) < len(points):
+    if line.strip() and not line.endswith("\n") and len(set(corners)) < len(points):
         raise cut_short("its last line has no line end, and some vertices have no faces")
     table, rows = np.array([*uv, (np.nan, np.nan)]), np.array(uv_corners, np.int64)
     return from_polygons(

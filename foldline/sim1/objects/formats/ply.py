@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from foldline import limits
 from foldline.errors import BadInput
 from foldline.sim1.objects.formats.soup import Soup, cut_short, from_polygons
 from foldline.sim1.objects.triangles import Floats, Indices
@@ -36,6 +37,9 @@ def read_ply(path: Path) -> Soup:
     if not (end := re.search(rb"end_header *\r?\n", data)):
         raise cut_short("its header has no end")
     form, elements = _header(data[: end.start()].decode("latin-1"))
+    limits.MESH_FACES.check(
+        max((count for name, count, _ in elements if name in ("vertex", "face")), default=0)
+    )
     body = data[end.end() :]
     if form == "ascii":  # From here on, text is a binary file of nothing but doubles.
         body = np.array(body.split(), np.float64).tobytes()

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from foldline import limits
 from foldline.errors import BadInput
 from foldline.sim1.objects.polygons import triangulate
 from foldline.sim1.objects.triangles import Floats, Indices
@@ -28,6 +29,8 @@ def from_polygons(points: Floats, corners: Indices, sizes: Indices, uv: Floats) 
             f"a face uses a vertex beyond the {len(points)} that it has ({len(wrong)} times), so it is "
             "damaged or cut short. Export it again."
         )
+    limits.POLYGON.check(int(sizes.max(initial=0)))
+    limits.MESH_FACES.check(max(len(points), len(sizes)))
     triangles = triangulate(np.nan_to_num(points, posinf=0, neginf=0)[corners], sizes)
     return Soup(points=points, faces=corners[triangles], uv=uv[triangles])
 

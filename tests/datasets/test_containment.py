@@ -1,0 +1,120 @@
+"""Nothing in a dataset reaches a file outside its folder."""
+
+import shutil
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from foldline.datasets import open_dataset
+from foldline.datasets.storage.local import LocalFolder
+from foldline.errors import BadInput
+from tests.datasets.edits import DATA, VIDEO, codes, edit_info, edit_table, make_image_dataset, png
+from tests.factories import CAMERA, barcode, make_v2_dataset
+
+
+@pytest.fixture(scope="module")
+def pristine(tmp_path_factory):
+    make_v2_dataset(folder := tmp_path_factory.mktemp("pristine") / "v2")
+    return folder
+
+
+@pytest.fixture
+def root(tmp_path, pristine):
+    return shutil.copytree(pristine, tmp_path / "v2")
+
+
+def link(path, target):
+    target.parent.mkdir(parents=True, exist_ok=True)
+    path.rename(target)
+    path.symlink_to(target)
+
+
+@pytest.mark.parametrize("name", ["meta/info.json", "meta/tasks.jsonl", DATA, VIDEO, "videos", "meta"])
+def test_a_link_may_stay_in_the_folder_and_may_not_leave_it(root, name):
+    link(root / name, root / "store/moved")
+    assert open_dataset(root).warnings == ()
+    link(root / "store", root.with_name("v2-beside"))  # Its path starts as the folder's does.
+    with pytest.raises(BadInput, match=r"symbolic link.*outside the dataset's folder"):
+        open_dataset(root)
+
+
+def test_the_folder_itself_may_be_a_link(root, tmp_path):
+    (tmp_path / "alias").symlink_to(root)
+    assert open_dataset(tmp_path / "alias").lengths == (9, 6, 7)
+
+
+def test_the_hubs_cache_may_link_to_its_blobs_and_nowhere_else(pristine, tmp_path):
+    cached = tmp_path / "hub/datasets--ann--towels"
+    root = shutil.copytree(pristine, cached / "snapshots/abc")
+    link(root / DATA, cached / "blobs/1")
+    link(cached / "blobs/1", tmp_path / "hub/blobs/aa/aa1")  # Shared between datasets
+    assert open_dataset(root).lengths == (9, 6, 7)
+    link(root / VIDEO, tmp_path / "hub/token")
+    with pytest.raises(BadInput, match="outside"):
+        open_dataset(root)
+
+
+@pytest.mark.parametrize("key", ["../up", "/etc", "a\\..\\..\\b"])
+@pytest.mark.parametrize("dtype", ["video", "image"])
+def test_a_camera_key_is_refused_even_if_no_video_is_read(root, key, dtype):
+    edit_info(root, lambda info: info["features"].update({key: info["features"][CAMERA] | {"dtype": dtype}}))
+    with pytest.raises(BadInput, match=r"info\.json.*outside"):
+        open_dataset(root, videos=False)
+
+
+@pytest.mark.parametrize(
+    "field",
+    ["{episode_index.__class__}", "{episode_index:999999999999d}", "{video_key:.<2}", "{0!r}", "x" * 9000],
+    ids=lambda field: field[:30],
+)
+def test_a_template_is_not_a_format_string(root, field):
+    edit_info(root, lambda info: info.update(data_path=f"{field}/x.parquet"))
+    dataset = open_dataset(root)
+    assert dataset.lengths == (9, 6, 7) and "data_path" in dataset.warnings[0]
+
+
+def test_an_images_path_is_followed_inside_the_folder_only(tmp_path):
+    make_image_dataset(root := tmp_path / "d")
+    for folder in (root, tmp_path):
+        (folder / "f.png").write_bytes(png(barcode(77)))
+    (root / "link.png").symlink_to(tmp_path / "f.png")
+    paths = ["f.png", "../f.png", str(tmp_path / "f.png"), "link.png", "none.png", "f.png"]
+    edit_table(root / DATA, **{CAMERA: [{"bytes": None, "path": path} for path in paths]})
+    video = open_dataset(root).episodes[1].videos[CAMERA]
+    assert codes(video.read([0])) == [77]
+    for row, cause in enumerate(["outside", "outside", "outside", "missing"], start=1):
+        with pytest.raises(BadInput, match=f"{cause}.*episode 1"):
+            video.read([row])
+
+
+PARTS = [
+    "..",
+    ".",
+    "",
+    "meta",
+    "META",
+    "info.json",
+    "out",
+    "secret",
+    "v2",
+    "C:",
+    "\0",
+    ".. ",
+    "%2e%2e",
+    "\udc80",
+    "\ud800",
+]
+
+
+@given(parts=st.lists(st.sampled_from(PARTS), max_size=5), slash=st.sampled_from("/\\"))
+def test_no_path_at_all_finds_a_file_outside(pristine, parts, slash):
+    if not (secret := pristine.with_name("secret")).exists():
+        secret.touch()
+        (pristine / "out").symlink_to(pristine.parent)
+    try:
+        found = LocalFolder(pristine).find(slash.join(parts))
+    except BadInput as error:
+        assert "outside" in str(error)
+    else:
+        assert found is None or found.fetch().resolve().is_relative_to(pristine.resolve())
