@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from foldline.atomic import write_text
 from foldline.datasets.files import read_text
@@ -21,6 +22,8 @@ _SUMMARIES = {"total", "totals", "grand total", "subtotal", "sum", "mean", "aver
 _FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}  # As East Asian keyboards type
 _PLAIN = _FULL_WIDTH | str.maketrans("\u2212\xa0\u202f", "-  ")
 _UNIT = r"(?:[mck\xb5\u03bc]?(?:m|s|g|N|Hz)|px|rad|deg|min|%|\xb0)(?:/s)?(?:\^?[23]|[\xb2\xb3])?"
+_NOT_PLAIN = re.compile(r"[^0-9.eE+-]")
+_MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2}\.[0-9]{3}(?![0-9])")
 _FORMULA = re.compile(r"'*(\s*[=+\-@]|[\t\r])")
 _NUMBER = {
     mark: re.compile(
@@ -57,6 +60,23 @@ def readings(cell: str) -> dict[str, float]:
         for mark, pattern in _NUMBER.items()
         if pattern.fullmatch(text)
     }
+
+
+def plain_numbers(column: list[str]) -> NDArray[np.float64] | None:
+    """A column as programs write it, where any point can only be a decimal one. None for any other.
+
+    This is many times quicker than `readings`, and gives the same numbers.
+    """
+    text = "".join(column)
+    if _NOT_PLAIN.search(text):
+        return None
+    if "." in text and all(_MAYBE_THOUSANDS.match(cell) for cell in column if "." in cell):
+        return None
+    try:
+        values = np.array([float(cell) if cell else math.nan for cell in column])
+    except ValueError:
+        return None
+    return None if np.isinf(values).any() else values
 
 
 def without_unit(column: list[str]) -> tuple[list[str], str]:
@@ -123,10 +143,12 @@ def unguarded(cell: str) -> str:
 
 
 def _cell(value: object) -> str:
-    if value is None or (isinstance(value, float | np.floating) and math.isnan(value)):
+    if isinstance(value, float):  # Nearly every cell is one.
+        return "" if math.isnan(value) else str(value)
+    if value is None or (isinstance(value, np.floating) and math.isnan(value)):
         return ""
     text = str(value)
-    if isinstance(value, int | float | np.number):
+    if isinstance(value, int | np.number):
         return text
     return ("'" + text if _FORMULA.match(text) else text).replace("\r\n", "\n").replace("\r", "\n")
 

@@ -13,7 +13,14 @@ from numpy.typing import NDArray
 from foldline import limits
 from foldline.datasets.parquet import read_whole
 from foldline.datasets.sources import HDF5_SUFFIXES, path_of
-from foldline.datasets.spreadsheet import is_blank, read_sheet, readings, unguarded, without_unit
+from foldline.datasets.spreadsheet import (
+    is_blank,
+    plain_numbers,
+    read_sheet,
+    readings,
+    unguarded,
+    without_unit,
+)
 from foldline.datasets.storage.filesystem import UriFolder, split_uri
 from foldline.datasets.storage.folder import fetched
 from foldline.errors import BadInput
@@ -87,13 +94,14 @@ def _read_table(path: Path) -> Table:
             warnings.append(f"{path.name}: groups whose names differ only in letter case are taken as one.")
         groups = tuple(label or f"episode {name}" for label, name in zip(labels, episodes, strict=True))
 
-    for name, column in columns.items():
-        columns[name], unit = without_unit(column)
+    plain = {name: found for name, column in columns.items() if (found := plain_numbers(column)) is not None}
+    for name in [name for name in columns if name not in plain]:
+        columns[name], unit = without_unit(columns[name])
         if unit:
             warnings.append(f"{path.name}: the cells of '{name}' end in {unit}, and are not converted.")
     if unnamed := [str(n) for n, (name, column) in enumerate(cells.columns, 1) if not name and any(column)]:
         warnings.append(f"{path.name}: columns with no name are left out (column {', '.join(unnamed)}).")
-    if text := [name for name, column in columns.items() if _is_text(column)]:
+    if text := [name for name, column in columns.items() if name not in plain and _is_text(column)]:
         warnings.append(f"{path.name}: columns that are not numbers are left out: {', '.join(text)}.")
     columns = {name: column for name, column in columns.items() if name not in text}
     if not columns:
@@ -101,8 +109,12 @@ def _read_table(path: Path) -> Table:
             f"{path}: no column holds numbers. A descriptor table has a header, then a row of measurements "
             "for each episode. For a LeRobot dataset, give its folder."
         )
-    marks = _marks_shown(cell for column in columns.values() for cell in column)
-    values = [_numbers(path, name, column, cells, marks) for name, column in columns.items()]
+    marks = _marks_shown(cell for name, column in columns.items() if name not in plain for cell in column)
+    marks |= {"." for name in plain if "." in "".join(columns[name])}
+    values = [
+        plain[name] if name in plain else _numbers(path, name, column, cells, marks)
+        for name, column in columns.items()
+    ]
     return Table(
         episodes=episodes,
         groups=groups,

@@ -6,8 +6,11 @@ import shutil
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from foldline.datasets import open_dataset, read_marks, read_table
+from foldline.datasets.spreadsheet import plain_numbers, readings
 from foldline.errors import BadInput
 from foldline.jobs.job import resolve
 from foldline.jobs.recipe_reading import read_recipe
@@ -157,3 +160,10 @@ def test_a_camera_of_a_misspelt_dtype_does_not_vanish_unmentioned(pristine, tmp_
     root = shutil.copytree(pristine, tmp_path / "d")
     edit_info(root, lambda info: info["features"][CAMERA].update(dtype="vidoe"))
     assert open_dataset(root).warnings == (f"{CAMERA} has the unknown dtype 'vidoe', so it is left out.",)
+
+
+@given(st.lists(st.text("0125.e-+", max_size=7) | st.sampled_from(["1.250", "0.250", "1.250e2"]), max_size=3))
+def test_the_quick_way_to_read_a_column_agrees_with_the_careful_one(column):
+    if (values := plain_numbers(column)) is not None:
+        np.testing.assert_array_equal(values, [readings(cell)["."] if cell else np.nan for cell in column])
+        assert "." not in "".join(column) or any(list(readings(cell)) == ["."] for cell in column)
