@@ -16,9 +16,12 @@ from foldline.jobs.stressing import flow
 from foldline.jobs.stressing.dials import dials
 from foldline.jobs.stressing.folder import SweepFolder
 from foldline.jobs.stressing.gauges import gauge
+from foldline.jobs.stressing.layouts import unfair
 from foldline.jobs.stressing.running import Runner
 from foldline.sim1.objects.material import Cord, Fabric
+from foldline.sim1.rigs import Rig
 from foldline.sim1.rollout import Rollout
+from foldline.sim1.tabletop import Tabletop
 
 RECIPE = 'task = "fold_towel"\nfps = 10\ncloth.vertices = 13\nmotion.duration = 5\ncameras = {}\n'
 ONLY = ("--only", "cloth.damping")
@@ -187,16 +190,24 @@ def test_no_lab_is_asked_for_what_does_not_exist():
     assert not any(gauge(f"cloth.{name}", 0, Fabric()) for name in ("table_friction", "bending", "air_drag"))
 
 
+def test_a_towel_under_an_arms_base_or_off_the_table_is_an_unfair_layout():
+    # ALOHA's bases stand at x = ±0.469 m, and its table ends at y = ±0.37 m.
+    rig, places = Rig("aloha"), [(0.1, 0.2), (0.3, 0), (-0.3, 0), (0, 0.23)]
+    towels = [Tabletop(width=0.3, length=0.3, x=x, y=y) for x, y in places]
+
+    assert [unfair(rig, towel) for towel in towels] == [None, "under_arm", "under_arm", "over_edge"]
+
+
 def test_trials_reach_the_real_solvers(solver, recipe, tmp_path):
     job = flow.plan_sweep(recipe, only=ONLY[1:]).job
     # Two worlds, to share the fixture's compiled kernels
     pool = InlinePool(lambda job, indices, device, worlds: Worker().simulate(job, indices, device, 2))
     runner = Runner(job, SweepFolder(tmp_path), pool, Reporter())
     own, other, far = runner(
-        [Trial(index=0), Trial(index=0, second=True), Trial(index=0, key="scene.x", value=0.9)]
+        [Trial(index=0), Trial(index=0, second=True), Trial(index=0, key="scene.y", value=0.9)]
     )
     length = plan_attempt(job, 0).tabletop.length
 
-    assert own.succeeded and far.cause == "arms"
+    assert own.succeeded and (far.reason, far.cause) == ("over_edge", "layout")
     assert own.lengths["extent from near to far"] == pytest.approx(length / 2, rel=0.15)
     assert 1e-4 < np.linalg.norm(own.settled - other.settled, axis=1).mean() < 0.03

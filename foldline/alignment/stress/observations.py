@@ -1,6 +1,6 @@
 """The sweep's predictions that a lab could refute with its robot, a ruler and scales.
 
-A failure of the arms or the solver says nothing about cloth, so no prediction rests on one.
+A failure of the arms, the layout or the solver says nothing about cloth, so no prediction rests on one.
 """
 
 from collections.abc import Iterator, Mapping, Sequence

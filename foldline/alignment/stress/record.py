@@ -18,7 +18,7 @@ CAUSES: dict[Cause, str] = {
     "task": "the task fails",
     "arms": "the arms cannot make the motion",
     "solver": "the solver gives up",
-    "layout": "there is nothing to do",
+    "layout": "the layout is at fault",
 }
 """Only the first is a claim about cloth or rope."""
 
@@ -56,7 +56,7 @@ class Level(Settings):
     value: float
     tally: Tally
     second: Opinion | None = None
-    """None where the arms fail whatever the object does."""
+    """None where every attempt fails for the arms or the layout."""
 
 
 class Probe(Settings):

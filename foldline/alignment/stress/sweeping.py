@@ -105,7 +105,7 @@ def _edge(bench: Bench, baseline: Baseline, ladder: Ladder, subject: Subject) ->
     again = {
         rung: [replace(trial, second=True) for trial in each]
         for rung, each in trials.items()
-        if any(result.succeeded or result.cause != "arms" for result in first[rung])
+        if any(result.succeeded or result.cause in ("task", "solver") for result in first[rung])
     }
     yield [trial for each in again.values() for trial in each]
     second = {rung: second_opinion(first[rung], bench.run(again[rung]), baseline.second) for rung in again}

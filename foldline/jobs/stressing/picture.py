@@ -25,7 +25,7 @@ def write_shapes(sweep: Sweep, path_of: Callable[[Trial], Path], path: Path) -> 
         (parameter.key, edge)
         for parameter in sweep.parameters
         for edge in parameter.edges
-        if edge.disputed or (edge.ending == "collapse" and edge.cause != "arms")
+        if edge.disputed or (edge.ending == "collapse" and edge.cause in ("task", "solver"))
     ]
     if not rows:
         path.unlink(missing_ok=True)

@@ -13,10 +13,13 @@ from foldline.jobs.execution.parcel import unpack
 from foldline.jobs.execution.pool import GO_ON, Crash, Pool
 from foldline.jobs.job import Job
 from foldline.jobs.knobs import turned
+from foldline.jobs.plan import plan_attempt
 from foldline.jobs.reporter import Reporter
 from foldline.jobs.stressing.folder import SweepFolder
 from foldline.jobs.stressing.keeping import CRASHED, load_trial, save_trial
+from foldline.jobs.stressing.layouts import unfair
 from foldline.sim1.devices import Method
+from foldline.sim1.rigs import Rig
 
 
 def solver_for(job: Job, *, second: bool) -> Method:
@@ -29,6 +32,7 @@ class Runner:
 
     def __init__(self, job: Job, folder: SweepFolder, pool: Pool, reporter: Reporter) -> None:
         self._job, self._folder, self._pool, self._reporter = job, folder, pool, reporter
+        self._rig = Rig(job.recipe.rig, job.recipe.setup)
         self.seconds: dict[Trial, float] = {}
         """What each trial took, now or earlier."""
         self.progress: Callable[[int], None] = lambda done: None
@@ -53,9 +57,15 @@ class Runner:
 
     def _recall(self, trial: Trial, results: dict[Trial, Result]) -> bool:
         if kept := load_trial(self.path(trial)):
-            results[trial], self.seconds[trial] = kept
+            result, self.seconds[trial] = kept
+            results[trial] = result if result.succeeded else self._explained(trial, result)
             self.progress(len(self.seconds))
         return kept is not None
+
+    def _explained(self, trial: Trial, failure: Result) -> Result:
+        """A towel that is laid under an arm's base snags on it, and the judge sees only that it stretched."""
+        fault = unfair(self._rig, plan_attempt(self._job_for(trial), trial.index).tabletop)
+        return replace(failure, reason=fault, cause="layout") if fault else failure
 
     def _run(self, trials: Sequence[Trial], results: dict[Trial, Result]) -> dict[Trial, Crash]:
         pool, waiting, began, crashes = self._pool, list(enumerate(trials))[::-1], {}, {}
