@@ -16,6 +16,10 @@ class AlignmentSettings(Settings):
     """Relabellings behind each p-value."""
     min_effective_share: float = Field(default=0.5, gt=0, lt=1)
     """The least effective sample size that weights may leave, as a share of the episodes."""
+    descriptors: str = ""
+    """A Python file whose `describe(episode)` adds descriptors of your own. That file is run."""
+    embeddings: str = ""
+    """A DINOv2 model, by Hub id or folder, such as "facebook/dinov2-small". It adds image embeddings."""
     keep: tuple[str, ...] = ()
     """Keys or sections, such as "scene.x" or "look", that `foldline steer` may widen and never narrows."""
     fixed: tuple[str, ...] = ()

@@ -29,6 +29,8 @@ _PATH_KEYS = (
     "craft.model",
     "craft.actions",
     "alignment.steering",
+    "alignment.descriptors",
+    "alignment.embeddings",
 )
 _PHOTO_KEYS = ("look.fabric_photos", "look.table_photos", "look.background_photos")  # A path, or a list
 
@@ -98,7 +100,7 @@ def located(key: str, source: str, folder: Path) -> str:
 
 def _is_name(key: str, source: str, folder: Path) -> bool:
     """Whether it stands for something built in, or on the Hub."""
-    if key == "craft.vace.weights":
+    if key in ("craft.vace.weights", "alignment.embeddings"):
         return not (source.startswith((".", "~")) or (folder / source).is_dir())
     if key == "setup.meshes":
         return source.lower() == "menagerie"
@@ -107,6 +109,7 @@ def _is_name(key: str, source: str, folder: Path) -> bool:
         "craft.vace.reference",
         "craft.model",
         "craft.actions",
+        "alignment.descriptors",
         "alignment.steering",
         *_PHOTO_KEYS,
     )
