@@ -12,6 +12,14 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _descriptor_cache(tmp_path_factory):
+    """Keep the tests' descriptors out of the user's own cache."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("FOLDLINE_DESCRIPTOR_CACHE", str(tmp_path_factory.mktemp("descriptors")))
+        yield
+
+
 @pytest.fixture(scope="session")
 def shared():
     """Look up third-party recordings and robot models, which are not distributed with the project."""

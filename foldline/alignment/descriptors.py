@@ -24,22 +24,40 @@ class Family:
 
     title: str
     meaning: str
+    needs: str = ""
+    """What both sides must have, beyond joint states, for it to be checked."""
 
+
+_RIG = "A recipe, for its rig."
 
 FAMILIES = {
     "timing": Family(title="Timing", meaning="How long an episode and each of its phases take."),
     "joints": Family(title="Joints", meaning="Where each joint works, how far it turns and how fast."),
-    "paths": Family(title="End-effector paths", meaning="How far, how high and how fast the tips travel."),
-    "grasps": Family(title="Grasps and releases", meaning="Where the grippers take hold and let go."),
-    "coordination": Family(title="Two-arm coordination", meaning="How the arms move relative to each other."),
+    "paths": Family(
+        title="End-effector paths", meaning="How far, how high and how fast the tips travel.", needs=_RIG
+    ),
+    "grasps": Family(
+        title="Grasps and releases", meaning="Where the grippers take hold and let go.", needs=_RIG
+    ),
+    "coordination": Family(
+        title="Two-arm coordination", meaning="How the arms move relative to each other.", needs=_RIG
+    ),
     "smoothness": Family(title="Smoothness", meaning="Whether the motion flows, or stops and starts."),
     "sensors": Family(title="Sensors", meaning="The lag, steps, noise and blur of encoders and cameras."),
     "appearance": Family(
-        title="Appearance", meaning="Each camera's brightness, contrast, colour and detail."
+        title="Appearance",
+        meaning="Each camera's brightness, contrast, colour and detail.",
+        needs="Video from cameras of the same names.",
     ),
-    "embeddings": Family(title="Image embeddings", meaning="The pictures as a pretrained DINOv2 sees them."),
+    "embeddings": Family(
+        title="Image embeddings",
+        meaning="The pictures as a pretrained DINOv2 sees them.",
+        needs="Video, and a model named with --embeddings or alignment.embeddings.",
+    ),
     "object": Family(
-        title="Object", meaning="The cloth's or rope's place and shape at the start and the end."
+        title="Object",
+        meaning="The cloth's or rope's place and shape at the start and the end.",
+        needs="The side array object.vertices or object.points.",
     ),
     "motion": Family(title="Motion", meaning="The joints and the end effectors, taken together."),
     OTHER: Family(title="Other", meaning="Your own descriptors that name no family."),

@@ -27,9 +27,18 @@ class Glimpse:
         """What its descriptors' names start with."""
         return self.key.removeprefix("observation.images.")
 
-    @cached_property
+    @property
     def bursts(self) -> list[NDArray[np.uint8]]:
         """Each [frames, height, width, 3] RGB. There are none if the video is black or unreadable."""
+        return self._read or []
+
+    @property
+    def unreadable(self) -> bool:
+        """Whether reading it failed, which another try may not."""
+        return self._read is None
+
+    @cached_property
+    def _read(self) -> list[NDArray[np.uint8]] | None:
         length = len(self.video)
         if length == 0:
             return []
@@ -39,7 +48,7 @@ class Glimpse:
         try:
             frames = self.video.read(rows)
         except BadInput:
-            return []
+            return None
         bursts = [frames[rows.index(run.start) :][: len(run)] for run in runs]
         return bursts if any(reduced(burst[0], 48).max() > _BLACK for burst in bursts) else []
 

@@ -20,7 +20,7 @@ def test_one_row_is_too_few():
         kernel_distance(np.ones((1, 3)), np.ones((5, 3)))
 
 
-def test_frames_of_any_size_are_embedded_in_order_as_the_model_does_it(tmp_path):
+def tiny_dinov2(folder, seed=0):
     import torch
 
     transformers = pytest.importorskip("transformers")
@@ -28,9 +28,16 @@ def test_frames_of_any_size_are_embedded_in_order_as_the_model_does_it(tmp_path)
         hidden_size=8, num_hidden_layers=1, num_attention_heads=1, patch_size=56, initializer_range=0.2
     )
     with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(0)
+        torch.manual_seed(seed)
         model = transformers.Dinov2Model(config).eval()
-    model.save_pretrained(tmp_path)
+    model.save_pretrained(folder)
+    return model
+
+
+def test_frames_of_any_size_are_embedded_in_order_as_the_model_does_it(tmp_path):
+    import torch
+
+    transformers, model = pytest.importorskip("transformers"), tiny_dinov2(tmp_path)
     colours = np.random.default_rng(0).integers(0, 256, (11, 3), np.uint8)
     frames = (np.full((30 + 40 * n, 300, 3), colour) for n, colour in enumerate(colours))
     pixels = (
@@ -49,3 +56,18 @@ def test_without_the_extra_the_error_gives_the_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "transformers", None)
     with pytest.raises(BadInput, match=r'pip install "\.\[pretrained\]"'):
         Embedder()
+
+
+def test_a_mistyped_folder_a_cut_file_and_other_weights_are_refused(tmp_path):
+    with pytest.raises(BadInput, match="no such folder"):
+        Embedder(tmp_path / "dinov2")
+    tiny_dinov2(tmp_path)
+    from safetensors.numpy import save_file
+
+    weights = tmp_path / "model.safetensors"
+    weights.write_bytes(weights.read_bytes()[:500])
+    with pytest.raises(BadInput, match="DINOv2 cannot be loaded"):
+        Embedder(tmp_path)
+    save_file({"other": np.zeros(3, np.float32)}, weights, {"format": "pt"})
+    with pytest.raises(BadInput, match="not the weights of a DINOv2"):
+        Embedder(tmp_path)

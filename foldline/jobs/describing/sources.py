@@ -1,16 +1,34 @@
 """The descriptors of whatever a user names: a run, a LeRobot folder, a Hub id or a table."""
 
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
-from foldline.alignment import Descriptors, Layout, describe
-from foldline.datasets import Dataset, is_table, open_dataset, read_table
+from foldline.alignment.descriptors import Descriptors
+from foldline.alignment.layout import Layout
+from foldline.datasets import (
+    Dataset,
+    Episode,
+    JointColumn,
+    JointMap,
+    Schema,
+    is_table,
+    open_dataset,
+    read_table,
+)
 from foldline.errors import BadInput
 from foldline.jobs.columns import joint_map_for
-from foldline.jobs.describing.on_rig import describe_on_rig
+from foldline.jobs.describing.cache import Cache, cache_folder
+from foldline.jobs.describing.extras import Additions, Extras
+from foldline.jobs.describing.joining import join_table
+from foldline.jobs.describing.on_rig import Describer, rig_layout
+from foldline.jobs.describing.remembering import Memory
 from foldline.jobs.recipe import Recipe
 from foldline.jobs.reference import Split, fingerprint, subset
 from foldline.settings import Progress
 from foldline.sim1.rigs import Rig
+
+_USUAL = Extras()
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -20,15 +38,32 @@ class Described:
     descriptors: Descriptors
     simulated: bool = False
     notes: tuple[str, ...] = ()
+    dataset: Dataset | None = None
+    """The episodes that were described. None for a table."""
+    whole: Dataset | None = None
+    """With those that a split set aside."""
+    joints: tuple[JointColumn, ...] = ()
+    """The joint map that was used, given or guessed."""
+    extras: Extras = _USUAL
+    """As they were used, with the recipe's choices filled in."""
 
 
 def describe_source(
-    source: str, recipe: Recipe | None = None, split: Split | None = None, progress: Progress | None = None
+    source: str,
+    recipe: Recipe | None = None,
+    split: Split | None = None,
+    progress: Progress | None = None,
+    extras: Extras = _USUAL,
 ) -> Described:
     """Describe a source. If `split` is of this data, only its scoring episodes are described."""
+    extras = extras.over(recipe)
     if is_table(source):
-        return Described(descriptors=Descriptors.from_table(read_table(source)))
-    dataset = open_dataset(source)
+        table = _joined(Descriptors.from_table(read_table(source)), extras)
+        return Described(descriptors=table, extras=extras)
+    if extras.cache and _holds_the_cache(source):
+        extras = extras.model_copy(update={"cache": False})
+    whole = dataset = open_dataset(source)
+    set_aside: tuple[str, ...] = ()
     if split and split.fingerprint == fingerprint(dataset.episodes):
         if not split.scoring:
             raise BadInput(
@@ -39,21 +74,77 @@ def describe_source(
             "The others were set aside for fitting."
         )
         dataset = replace(subset(dataset, split.scoring), warnings=(*dataset.warnings, note))
-    return describe_dataset(dataset, recipe, progress)
+        set_aside = split.fitting
+    if extras.table:
+        read_table(extras.table)  # A fault in it should not wait for thousands of episodes.
+    described = describe_dataset(dataset, recipe, progress, extras.model_copy(update={"table": None}))
+    joined = _joined(described.descriptors, extras, set_aside)
+    return replace(described, descriptors=joined, whole=whole, extras=extras)
 
 
 def describe_dataset(
-    dataset: Dataset, recipe: Recipe | None = None, progress: Progress | None = None
+    dataset: Dataset, recipe: Recipe | None = None, progress: Progress | None = None, extras: Extras = _USUAL
 ) -> Described:
     """Describe every episode, in physical units if a recipe gives the rig."""
-    notes = list(dataset.warnings)
-    if recipe:
-        rig = Rig(recipe.rig, recipe.setup.model_copy(update={"meshes": None}))
-        joint_map, guesses = joint_map_for(dataset, recipe.reference.joints, rig)
-        episodes, total = map(joint_map.to_rig, dataset.episodes), len(dataset.episodes)
-        descriptors = describe_on_rig(episodes, rig, progress and (lambda done, _: progress(done, total)))
-        notes += guesses
-    else:
-        descriptors = describe(dataset.episodes, Layout.from_schema(dataset.schema), progress)
-    simulated = any(episode.provenance.get("simulated") is True for episode in dataset.episodes)
-    return Described(descriptors=descriptors, simulated=simulated, notes=tuple(notes))
+    rig = Rig(recipe.rig, recipe.setup.model_copy(update={"meshes": None})) if recipe else None
+    joints = recipe.reference.joints if recipe else ()
+    return describe_dataset_with(dataset, rig, joints, extras.over(recipe), progress)
+
+
+def describe_dataset_with(
+    dataset: Dataset,
+    rig: Rig | None,
+    joints: Sequence[JointColumn] = (),
+    extras: Extras = _USUAL,
+    progress: Progress | None = None,
+) -> Described:
+    """The same with no recipe. If `joints` is not a map of the dataset's columns, one is guessed."""
+    additions, notes, simulated = Additions.of(extras), list(dataset.warnings), False
+    joint_map, guesses = joint_map_for(dataset, joints, rig) if rig else (None, [])
+
+    def mapped(episodes: Iterable[Episode]) -> Iterator[Episode]:
+        nonlocal simulated
+        for episode in episodes:
+            simulated |= episode.provenance.get("simulated") is True
+            yield joint_map.to_rig(episode) if joint_map else episode
+
+    cache = Cache(folder) if extras.cache and (folder := cache_folder()) else None
+    layout = rig_layout(rig) if rig else Layout.from_schema(dataset.schema)
+    describer = Describer(layout=layout, rig=rig, additions=additions, memory=cache and Memory(cache))
+    descriptors = describer.table(mapped(dataset.episodes), len(dataset.episodes), progress)
+    return Described(
+        descriptors=_joined(descriptors, extras),
+        simulated=simulated,
+        notes=(*notes, *guesses, *(cache.close() if cache else ())),
+        dataset=dataset,
+        whole=dataset,
+        joints=_columns(joint_map, dataset.schema, rig.joints) if joint_map and rig else (),
+        extras=extras,
+    )
+
+
+def _joined(descriptors: Descriptors, extras: Extras, set_aside: Sequence[str] = ()) -> Descriptors:
+    return join_table(descriptors, Path(extras.table), set_aside) if extras.table else descriptors
+
+
+def _holds_the_cache(source: str) -> bool:
+    """Inputs are never written to, even one that is the home folder."""
+    folder = cache_folder()
+    return folder is not None and folder.resolve().is_relative_to(Path(source).expanduser().resolve())
+
+
+def _columns(joint_map: JointMap, schema: Schema, joints: Sequence[str]) -> tuple[JointColumn, ...]:
+    state, action = joint_map.state, joint_map.action
+    return tuple(
+        JointColumn(
+            column=schema.state_names[state.position[n]],
+            joint=joint,
+            scale=state.scale[n],
+            offset=state.offset[n],
+            action_column=schema.action_names[action.position[n]],
+            action_scale=action.scale[n],
+            action_offset=action.offset[n],
+            step=state.step[n] or None,
+        )
+        for n, joint in enumerate(joints)
+    )

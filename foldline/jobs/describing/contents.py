@@ -1,0 +1,93 @@
+"""Hashes of what an episode's descriptors depend on. They cost far less than the descriptors do."""
+
+import base64
+import functools
+import zipfile
+import zlib
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+import foldline
+from foldline.alignment.glimpse import Glimpse
+from foldline.alignment.object_state import SIDE_ARRAYS
+from foldline.datasets import Episode
+from foldline.datasets.arrays import ArrayFile
+from foldline.datasets.decoding import as_file
+from foldline.datasets.mp4 import opened
+from foldline.jobs.describing.cache import Cache, digest
+from foldline.sim1.rigs import Rig
+
+_CODE = ("alignment/*.py", "jobs/describing/*.py", "datasets/lag.py", "datasets/episode.py")
+
+
+@functools.cache
+def code_digest() -> str:
+    """The descriptors' version. It is their source, so that nobody has to remember to raise it."""
+    root = Path(foldline.__file__).parent
+    files = sorted(path for pattern in _CODE for path in root.glob(pattern))
+    return digest(foldline.__version__, *(path.read_bytes() for path in files))
+
+
+def rig_digest(rig: Rig) -> str:
+    """Where the tips are in a few poses: that covers the links and the bases, from whatever files."""
+    poses = np.random.default_rng(0).uniform(0, 1, (4, len(rig.joints)))
+    return _arrays_digest(rig.tip_positions(poses).round(7))
+
+
+def motion_digest(episode: Episode) -> str:
+    """Of its times, joints and object. In the rig's joints, it covers the joint map too."""
+    side, names = episode.side, [name for name in SIDE_ARRAYS if name in episode.side]
+    if names and isinstance(side, ArrayFile):
+        with zipfile.ZipFile(side.path) as archive:  # Its index has checksums, so nothing is unpacked.
+            members = [archive.getinfo(f"{name}.npy") for name in names]
+        points = repr([(member.filename, member.CRC, member.file_size) for member in members])
+    else:
+        points = _arrays_digest(*(side[name] for name in names))
+    return digest(_arrays_digest(episode.time, episode.state, episode.action), points)
+
+
+class VideoDigests:
+    """Hashes an episode's own packets, so that it is still known when its file is joined to new episodes."""
+
+    def __init__(self, cache: Cache) -> None:
+        self._cache = cache
+        self._packets = functools.lru_cache(maxsize=32)(self._recall)
+
+    def of(self, glimpse: Glimpse) -> str:
+        """Pictures that are not in a video file have to be decoded for this."""
+        if (video := as_file(glimpse.video)) is None:
+            return digest(glimpse.key, _arrays_digest(*glimpse.bursts))
+        header, packets = self._packets(video.path)
+        # A frame also depends on those since the last key frame, which may be another episode's.
+        first = np.flatnonzero(packets[: video.start + 1, 1]).max(initial=0)
+        own = packets[first : video.start + video.length]
+        return digest(glimpse.key, header, f"{video.start - first} {video.length}", own.tobytes())
+
+    def _recall(self, path: Path) -> tuple[str, NDArray[np.uint32]]:
+        """A hash of a file's format, and [frames, 2] each one's checksum and whether it is a key frame."""
+        status = path.stat()
+        revision = (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+        key = digest("packets", code_digest(), str(path.resolve()), repr(revision))
+        if (record := self._cache.get(key)) is None:
+            self._cache.put(key, record := _scan(path))
+        return record[0], np.frombuffer(base64.b64decode(record[1]), "<u4").reshape(-1, 2)
+
+
+def _scan(path: Path) -> list[str]:
+    with opened(path) as container:
+        stream = container.streams.video[0]
+        packets = sorted(
+            (packet.pts, zlib.crc32(bytes(packet)), packet.is_keyframe)
+            for packet in container.demux(stream)
+            if packet.pts is not None and not packet.is_discard and not packet.is_corrupt
+        )
+        codec = stream.codec_context
+        form = (codec.name, codec.height, codec.width, codec.color_range, codec.colorspace)
+        header = digest(repr(form), codec.extradata or b"")
+    return [header, base64.b64encode(np.array([each[1:] for each in packets], "<u4").tobytes()).decode()]
+
+
+def _arrays_digest(*arrays: NDArray[np.generic]) -> str:
+    return digest(*(part for a in map(np.asarray, arrays) for part in (f"{a.dtype} {a.shape}", a.tobytes())))
