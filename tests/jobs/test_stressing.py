@@ -1,7 +1,9 @@
 import random
+import re
 
 import numpy as np
 import pytest
+from scipy.integrate import solve_bvp
 
 from foldline.alignment.stress.record import Sweep
 from foldline.alignment.stress.trials import Trial
@@ -174,7 +176,6 @@ def test_the_bound_on_cost_follows_the_speed_of_a_ropes_waves(recipe):
     ("key", "value", "usual", "words"),
     [
         ("cloth.density", 0.5, Fabric(), "10 cm square weighs 5 g"),
-        ("cloth.bending", 0.2 * 9.81 * 0.05**3, Fabric(density=0.2), "when 10 cm of it overhangs"),
         ("cloth.weft", 98.1, Fabric(), "grows by 2 cm under 50 g"),
         ("cloth.table_friction", 0.75, Fabric(), "raised 30 cm"),  # A triangle of 3, 4 and 5
         ("rope.stretch", 196.2, Cord(), "50 cm grows by 2.5 cm under 1 kg"),
@@ -184,6 +185,23 @@ def test_the_bound_on_cost_follows_the_speed_of_a_ropes_waves(recipe):
 )
 def test_gauges_are_in_a_labs_terms(key, value, usual, words):
     assert words in gauge(key, value, usual)
+
+
+def test_the_bending_gauge_is_what_the_elastica_does():
+    said = gauge("rope.bending", 0.002, Cord(density=0.05))
+    sinks, length = (float(cm) / 100 for cm in re.findall(r"([\d.]+) cm", said))
+
+    def slopes(s, y):  # Of the angle below level, its rate, and the depth
+        return [y[1], -0.05 * 9.81 * (length - s) * np.cos(y[0]) / 0.002, np.sin(y[0])]
+
+    rod = solve_bvp(slopes, lambda a, b: [a[0], b[1], a[2]], np.linspace(0, length, 30), np.zeros((3, 30)))
+    assert sinks == pytest.approx(rod.y[2, -1], abs=0.0015)
+
+
+def test_a_whole_number_names_the_same_trial_as_its_float(tmp_path):
+    whole, real = (SweepFolder(tmp_path).trial(Trial(index=0, key="k", value=v), "mpm") for v in (5, 5.0))
+
+    assert whole == real
 
 
 def test_no_lab_is_asked_for_what_does_not_exist():

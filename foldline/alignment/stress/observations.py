@@ -5,7 +5,7 @@ A failure of the arms, the layout or the solver says nothing about cloth, so no 
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import zip_longest
+from itertools import islice
 
 import numpy as np
 from scipy.stats import t as student
@@ -48,7 +48,7 @@ def observe(
     results: Mapping[Trial, Result],
     meanings: Mapping[str, str],
 ) -> tuple[Observation, ...]:
-    """The best of each kind in turn, and no two on the same side of the same parameter."""
+    """The best of each kind in turn, and no parameter twice for one kind or at one value."""
 
     def both(key: str, value: float) -> tuple[list[Result], list[Result]]:
         first, second = (
@@ -73,17 +73,16 @@ def observe(
         _shapes(cases, both("", 0.0)),
         _survivals(cases),
     )
-    chosen: dict[tuple[str, str], Observation] = {}
+    chosen: list[Observation] = []
 
-    def fresh(kind: Iterator[tuple[_Case, Observation]]) -> Iterator[None]:
-        for case, observation in kind:
-            if len(chosen) < MOST and (place := (observation.key, case.ladder.side)) not in chosen:
-                chosen[place] = observation
-                yield None
+    def is_new(one: Observation) -> bool:
+        return not any(
+            one.key == old.key and (one.kind == old.kind or one.value == old.value) for old in chosen
+        )
 
-    for _ in zip_longest(*map(fresh, kinds)):
-        pass
-    return tuple(chosen.values())
+    for kind in kinds * MOST:
+        chosen += islice(filter(is_new, kind), 1)
+    return tuple(chosen[:MOST])
 
 
 def _about_the_object(results: Sequence[Result]) -> bool:
@@ -91,31 +90,32 @@ def _about_the_object(results: Sequence[Result]) -> bool:
     return aside <= exceptions_allowed(len(results))
 
 
-def _collapses(cases: Sequence[_Case], meanings: Mapping[str, str]) -> Iterator[tuple[_Case, Observation]]:
+def _collapses(cases: Sequence[_Case], meanings: Mapping[str, str]) -> Iterator[Observation]:
     for case in cases:
         own = case.level.tally
-        if own.high < 0.5 and (count := too_many(max(own.high, case.other.high), REAL_TRIES)) <= REAL_TRIES:
-            reason = next(iter(own.reasons))
+        if own.high < 0.5 and (count := too_many(max(own.high, case.other.high), REAL_TRIES)) < REAL_TRIES:
+            reason, times = next(iter(own.reasons.items()))
             prediction = (
-                f"The task should fail, mostly because {meanings.get(reason, reason)}: {_counts(case)}. "
+                f"The task should fail: {_counts(case)}. In {times} failures, "
+                f"{meanings.get(reason, reason)}. "
                 f"{_or_more(count, 'successes')} would refute that."
             )
-            yield case, case.says(prediction, "collapse")
+            yield case.says(prediction, "collapse")
 
 
-def _survivals(cases: Sequence[_Case]) -> Iterator[tuple[_Case, Observation]]:
+def _survivals(cases: Sequence[_Case]) -> Iterator[Observation]:
     # The furthest from the recipe is the boldest claim.
     for case in reversed(cases):
         own = case.level.tally
-        if own.low > 0.5 and (count := too_many(1 - min(own.low, case.other.low), REAL_TRIES)) <= REAL_TRIES:
+        if own.low > 0.5 and (count := too_many(1 - min(own.low, case.other.low), REAL_TRIES)) < REAL_TRIES:
             prediction = (
                 f"The task should still succeed: {_counts(case)}. "
                 f"{_or_more(count, 'failures')} would refute that."
             )
-            yield case, case.says(prediction, "survival")
+            yield case.says(prediction, "survival")
 
 
-def _disputes(cases: Sequence[_Case], sweep: Sweep) -> Iterator[tuple[_Case, Observation]]:
+def _disputes(cases: Sequence[_Case], sweep: Sweep) -> Iterator[Observation]:
     for case in cases:
         named = [(case.level.tally, sweep.solver), (case.other, sweep.other_solver)]
         (worse, gloomy), (better, hopeful) = sorted(named, key=lambda each: each[0].succeeded)
@@ -123,16 +123,14 @@ def _disputes(cases: Sequence[_Case], sweep: Sweep) -> Iterator[tuple[_Case, Obs
         refutations = [
             f"{_or_more(count, outcomes)} would refute {solver}."
             for count, outcomes, solver in ((wins, "successes", gloomy), (losses, "failures", hopeful))
-            if count <= REAL_TRIES
+            if count < REAL_TRIES
         ]
         if refutations and 2 * (better.succeeded - worse.succeeded) >= worse.tried:
             prediction = f"The solvers disagree: {better} succeed by {hopeful}, and {worse} by {gloomy}."
-            yield case, case.says(" ".join([prediction, *refutations]), "dispute")
+            yield case.says(" ".join([prediction, *refutations]), "dispute")
 
 
-def _shapes(
-    cases: Sequence[_Case], usual: tuple[list[Result], list[Result]]
-) -> Iterator[tuple[_Case, Observation]]:
+def _shapes(cases: Sequence[_Case], usual: tuple[list[Result], list[Result]]) -> Iterator[Observation]:
     """Changes are predicted, and not lengths: an error that both objects share then cancels."""
     found = []
     # Moving the scene changes lengths for reasons that need no simulator.
@@ -157,9 +155,9 @@ def _shapes(
                     f"outside {np.floor(least):.0f} to {np.ceil(most):.0f} mm in {REAL_TRIES} pairs of real "
                     "tries would refute that."
                 )
-                found.append((least / most, case, case.says(prediction, "shape")))
-    for _, case, observation in sorted(found, key=lambda each: -each[0]):
-        yield case, observation
+                found.append((least / most, case.says(prediction, "shape")))
+    for _, observation in sorted(found, key=lambda each: -each[0]):
+        yield observation
 
 
 def _counts(case: _Case) -> str:
@@ -167,4 +165,4 @@ def _counts(case: _Case) -> str:
 
 
 def _or_more(count: int, outcomes: str) -> str:
-    return f"{count}{' or more' if count < REAL_TRIES else ''} {outcomes} in {REAL_TRIES} real tries"
+    return f"{count} or more {outcomes} in {REAL_TRIES} real tries"

@@ -44,7 +44,7 @@ class SweepFolder:
 
     def trial(self, trial: Trial, solver: str) -> Path:
         """The file of one trial."""
-        level = f"{trial.key}={trial.value!r}" if trial.key else "recipe"
+        level = f"{trial.key}={float(trial.value)!r}" if trial.key else "recipe"
         return self.trials / level / f"{trial.index:06d}-{solver}.npz"
 
     @contextmanager

@@ -5,9 +5,8 @@ import math
 from foldline.sim1.objects.material import Cord, Material
 
 _G = 9.81  # m/s²
-# Peirce's cantilever test: a strip's tip lies 41.5° below level when it overhangs by twice (B / w)^(1/3).
-_DROOP = "its tip droops 41.5° below level when {overhang} of it overhangs an edge"
-_FRICTIONS = (0.04, 1.5)  # PTFE and sticky rubber. No lab can find a surface outside these.
+_DROOP = 0.64  # Of its length: how far the tip of a heavy elastica sinks, if that length is 2 (B / w)^(1/3)
+_FRICTIONS = (0.04, 1.5)  # About PTFE's and sticky rubber's. A surface outside these is hard to find.
 _LEAST_OVERHANG = 0.01  # m
 
 _SHARED_UNITS = {"damping": "1/s", "creep_rate": "1/s", "rest_curvature": "1/m", "slip_curvature": "1/m"}
@@ -36,16 +35,10 @@ def gauge(key: str, value: float, usual: Material) -> str:
             f"of it is raised {_length(0.5 * math.sin(math.atan(value)))} at one end"
         )
     if name == "bending":
-        overhang = _overhang(value, usual.density)
-        droop = _DROOP.format(overhang=_length(overhang))
-        return f"Use a {thing} of the usual weight, such that {droop}" if overhang >= _LEAST_OVERHANG else ""
-    if name == "density":
-        weight = (
-            f"1 m weighs {_mass(value)}" if thing == "rope" else f"a 10 cm square weighs {_mass(value / 100)}"
-        )
-        # With the same rigidity, a heavier one droops sooner. A lab must match that as well.
-        droop = _DROOP.format(overhang=_length(_overhang(usual.bending, value)))
-        return f"Use a {thing} of which {weight}, such that {droop}"
+        return _drooping(f"Use a {thing} of the usual weight", value, usual.density)
+    if name == "density":  # With the same rigidity, a heavier one droops sooner. A lab must match that too.
+        piece, mass = ("1 m", value) if thing == "rope" else ("a 10 cm square", value / 100)
+        return _drooping(f"Use a {thing} of which {piece} weighs {_mass(mass)}", usual.bending, value)
     return _made(name, value)
 
 
@@ -76,12 +69,18 @@ def _made(name: str, value: float) -> str:
     return ""
 
 
-def _overhang(rigidity: float, density: float) -> float:
-    return 2 * math.cbrt(rigidity / (density * _G))
+def _drooping(choice: str, rigidity: float, density: float) -> str:
+    """The cantilever test, read with a ruler in place of a protractor."""
+    overhang = 2 * math.cbrt(rigidity / (density * _G))
+    if overhang < _LEAST_OVERHANG:
+        return ""
+    return (
+        f"{choice}, whose tip sinks {_length(_DROOP * overhang)} when {_length(overhang)} overhangs an edge"
+    )
 
 
 def _length(metres: float) -> str:
-    return f"{1000 * metres:.2g} mm" if metres < 0.01 else f"{float(f'{100 * metres:.3g}'):g} cm"
+    return f"{1000 * metres:.2g} mm" if metres < 0.01 else f"{round(100 * metres, 1):g} cm"
 
 
 def _mass(kilograms: float) -> str:

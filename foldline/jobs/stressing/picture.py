@@ -75,12 +75,13 @@ def _draw(axes: Axes, path: Path, title: str) -> None:
     if is_rope(elements):  # From above
         axes.plot(*settled[:, :2].T, color=colour, linewidth=2.5)
     else:
-        corners = (settled @ np.array([right, np.cross(to_eye, right), to_eye]).T)[elements]
-        corners = corners[np.argsort(corners[..., 2].mean(axis=1))]
-        facing = np.linalg.det(corners[:, 1:, :2] - corners[:, :1, :2]) > 0
+        corners = (settled @ np.array([right, np.cross(to_eye, right)]).T)[elements]
+        # Along a ray from above, higher is nearer. Unlike depth, height also tells thin layers apart.
+        corners = corners[np.argsort(settled[elements, 2].mean(axis=1))]
+        facing = np.linalg.det(corners[:, 1:] - corners[:, :1]) > 0
         faces = np.where(facing, "#dfe7f2", "#a9c4e4").tolist()
         axes.add_collection(
-            PolyCollection(list(corners[..., :2]), facecolors=faces, edgecolors=colour, linewidths=0.2)
+            PolyCollection(list(corners), facecolors=faces, edgecolors=colour, linewidths=0.2)
         )
     axes.autoscale_view()
     axes.set_aspect("equal")
