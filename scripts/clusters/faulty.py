@@ -1,0 +1,55 @@
+"""The `foldline` command, with workers that always fail on certain attempts."""
+
+import os
+import signal
+import time
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+from unittest import mock
+
+from foldline.jobs.attempt import Attempt
+from foldline.jobs.execution.parcel import Parcel
+from foldline.jobs.execution.worker import Worker
+from foldline.jobs.job import Job
+from foldline.jobs.video.easel import Order
+
+FAULTS = {
+    ("simulate", 1): "raises",
+    ("simulate", 3): "dies",
+    ("render", 5): "raises",
+    ("render", 6): "dies",
+    ("restyle", 0): "raises",
+    ("restyle", 2): "dies",
+}
+
+
+def _meet_fate(stage: str, job: Job, index: int) -> None:
+    fault = FAULTS.get((stage, index)) if job.recipe.craft.restyles else None  # The stand-in is spared.
+    if fault == "raises":
+        raise RuntimeError("planted")
+    if fault == "dies":
+        os.kill(os.getpid(), signal.SIGKILL)
+        time.sleep(60)
+
+
+class Faulty(Worker):
+    def simulate(self, job: Job, indices: Sequence[int], *rest: Any) -> list[Parcel]:
+        _meet_fate("simulate", job, indices[0])
+        return super().simulate(job, indices, *rest)
+
+    def render(self, job: Job, attempt: Parcel) -> Parcel:
+        _meet_fate("render", job, Attempt.model_validate_json(attempt["attempt.json"]).plan.index)
+        return super().render(job, attempt)
+
+    def restyle(self, job: Job, attempt: Parcel, order: Order) -> Parcel:
+        _meet_fate("restyle", job, order.index)
+        return super().restyle(job, attempt, order)
+
+
+if __name__ == "__main__":
+    from foldline.cli import main
+    from foldline.jobs import flow
+
+    with mock.patch.object(flow, "Pool", partial(flow.Pool, worker=Faulty)):
+        main()
