@@ -1,12 +1,13 @@
 """How a job's time and memory grow with its episodes, and how its time falls with a second worker.
 
-python -m scripts.bench_scaling [size] [workers] [--episodes 2000] [--shared 500]
+python -m scripts.bench_scaling [size] [workers] [--episodes 2000] [--shared 350]
 
 Each figure is of a whole `foldline generate`, from the command to the finished dataset, with a warm kernel
 cache. It needs two idle cores.
 """
 
 import argparse
+import functools
 import json
 import os
 import tempfile
@@ -42,6 +43,7 @@ def peak_megabytes(process: psutil.Process) -> float:
     return next((int(line.split()[1]) / 1000 for line in lines if line.startswith("VmHWM")), 0)
 
 
+@functools.cache
 def measure(episodes: int, workers: int, show: bool = True) -> Cost:
     megabytes, cpu, roles = defaultdict(float), {}, {}
     with tempfile.TemporaryDirectory() as folder:
@@ -74,7 +76,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("parts", nargs="*", metavar="PART", help="size, workers")
     parser.add_argument("--episodes", type=int, default=2000, help="for size, against a tenth as many")
-    parser.add_argument("--shared", type=int, default=500, help="episodes for one worker and for two")
+    parser.add_argument("--shared", type=int, default=350, help="episodes for one worker and for two")
     options = parser.parse_args()
     parts = options.parts or ("size", "workers")
     if unknown := set(parts) - {"size", "workers"}:
@@ -88,7 +90,11 @@ def main() -> None:
         print(f"Times the memory: {memory}")
     if "workers" in parts:
         one, two = measure(options.shared, 1), measure(options.shared, 2)
+        fixed = measure(2, 2).seconds  # Starting Python, Ray and Taichi, which no worker can share
         print(f"Two workers: {one.seconds / two.seconds:.2f} times as fast as one (1.8 at least).")
+        print(
+            f"Less the {fixed:.1f} s of starting: {(one.seconds - fixed) / (two.seconds - fixed):.2f} times."
+        )
 
 
 if __name__ == "__main__":

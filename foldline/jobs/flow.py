@@ -1,6 +1,5 @@
 """From a recipe to a dataset and its report."""
 
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,8 +7,8 @@ from pathlib import Path
 from foldline.alignment import Report
 from foldline.jobs.execution.placement import Choice, place
 from foldline.jobs.execution.pool import Pool
+from foldline.jobs.exporting.run_dataset import complete_card
 from foldline.jobs.job import resolve
-from foldline.jobs.preview import write_preview
 from foldline.jobs.recipe import Recipe
 from foldline.jobs.reference import Reference
 from foldline.jobs.refusals import refuse_other_mesh, refuse_to_write_in_inputs
@@ -83,14 +82,11 @@ def generate(
             list_attempts(job, run, stages.ledger.summary.attempted)
             raise
         stages.restyle(accepted)
-        with ThreadPoolExecutor(1) as aside:  # The export leaves every other core idle.
-            previewing = aside.submit(write_preview, job, run, accepted)
-            stages.export(accepted)
-            with stages.ledger.timing("align"):
-                list_attempts(job, run, stages.ledger.summary.attempted)
-                previewing.result()
-        with stages.ledger.timing("align"):
-            report = report_on(job, run, source, reporter) if reference else None
+        with stages.reviewing(accepted):
+            stages.export(accepted, reference)
         pool.retire()
         stages.ledger.add_cpu(pool.cpu_seconds)
+        with stages.ledger.timing("align"):
+            report = report_on(job, run, source, reporter) if reference else None
+            complete_card(run.dataset, run.report, job.recipe)
     return Outcome(run=run, summary=stages.ledger.summary, report=report)

@@ -1,20 +1,24 @@
 """The stages that make a run's episodes. Each does only what the run folder still lacks."""
 
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
 from foldline.craft.backends import backend_for, maker_of
-from foldline.datasets import load_episode, write_lerobot
+from foldline.datasets import load_episode
 from foldline.errors import FellShort
 from foldline.jobs.execution.parcel import pack, unpack
 from foldline.jobs.execution.placement import Choice, Placement, place
-from foldline.jobs.execution.pool import Pool
+from foldline.jobs.execution.pool import Crash, Pool
+from foldline.jobs.exporting.run_dataset import write_run_dataset
 from foldline.jobs.job import Job
+from foldline.jobs.preview import write_preview
 from foldline.jobs.producing import Production
 from foldline.jobs.reference import Reference
 from foldline.jobs.reporter import Reporter
+from foldline.jobs.review import list_attempts
 from foldline.jobs.run import Run
 from foldline.jobs.summary import Ledger
 from foldline.jobs.video.copies import Copies, Work
@@ -106,7 +110,7 @@ class Stages:
                 copies.make(chosen, work, kit, self._pool, self._reporter, progress)
             self.ledger.update(restyled=copies.tally(chosen))
 
-    def export(self, accepted: Sequence[int]) -> None:
+    def export(self, accepted: Sequence[int], reference: Reference | None = None) -> None:
         """Write the LeRobot dataset, with each rollout's restyled copies after its plain render."""
         restyled, copies, folders = set(self._to_restyle(accepted)), self._copies(), []
         for index in accepted:
@@ -118,10 +122,24 @@ class Stages:
             raise copies.none_kept(accepted)
         with self.stage("export") as progress:
             episodes = map(load_episode, folders)
-            write_lerobot(
-                self.run.dataset, self.job.schema, episodes, lambda done, _: progress(done, len(folders))
+            write_run_dataset(
+                self.run.dataset, self.job, episodes, reference, lambda done, _: progress(done, len(folders))
             )
         self.ledger.update(exported=len(folders), exported_attempts=self.ledger.summary.attempted)
+
+    @contextmanager
+    def reviewing(self, accepted: Sequence[int]) -> Iterator[None]:
+        """Write the preview and the table of attempts beside the block, on the cores that it leaves idle."""
+        job, run, pool, count = self.job, self.run, self._pool, self.ledger.summary.attempted
+        if delegated := pool.is_local and pool.has_idle:
+            pool.submit(0, "list_attempts", job, run.folder.absolute(), count)
+        with ThreadPoolExecutor(1) as aside:
+            previewing = aside.submit(write_preview, job, run, accepted)
+            yield
+            with self.ledger.timing("align"):
+                if not delegated or isinstance(pool.take()[1], Crash):
+                    list_attempts(job, run, count)
+                previewing.result()
 
     def _to_restyle(self, accepted: Sequence[int]) -> Sequence[int]:
         craft = self.job.recipe.craft

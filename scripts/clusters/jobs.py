@@ -18,12 +18,17 @@ TINY = Path(__file__).with_name("tiny.toml")
 
 
 def start(
-    recipe: Path, out: Path | str, *flags: object, prefix: Sequence[str] = (), module: str = "foldline", **how: Any
+    recipe: Path,
+    out: Path | str,
+    *flags: object,
+    prefix: Sequence[str] = (),
+    module: str = "foldline",
+    **how: Any,
 ) -> psutil.Popen:
     """What it says on stdout and stderr is read with `communicate`."""
     command = [*prefix, sys.executable, "-m", module, "generate", recipe, "--out", out, *flags]
     return psutil.Popen(
-        list(map(str, command)), stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, **how: Any
+        list(map(str, command)), stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, **how
     )
 
 

@@ -56,6 +56,11 @@ class Crew:
         return len(self.waiting) + len(self._running)
 
     @property
+    def has_idle(self) -> bool:
+        """Whether an actor is up and has no call."""
+        return bool(self._idle)
+
+    @property
     def stalled(self) -> bool:
         """Whether it has calls, and no actor to run them."""
         return bool(self.waiting) and not self._running and not self._idle

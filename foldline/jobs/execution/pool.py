@@ -90,6 +90,11 @@ class Pool:
         return any(crew.busy >= crew.limit for crew in self._crews[:1])
 
     @property
+    def has_idle(self) -> bool:
+        """Whether a call would begin at once, with no worker to start."""
+        return any(crew.has_idle for crew in self._crews[:1])
+
+    @property
     def has_spare(self) -> bool:
         """Whether a GPU is in use, and a core that it leaves over is free."""
         return any(crew.busy < crew.limit for crew in self._crews[1:])

@@ -15,6 +15,7 @@ from foldline.datasets import Schema, Track, load_episode, save_episode
 from foldline.jobs.attempt import load_attempt, load_rollout, save_attempt
 from foldline.jobs.execution.parcel import Parcel, pack, unpack
 from foldline.jobs.job import Job
+from foldline.jobs.run import Run
 from foldline.jobs.video.easel import Easel, Kit, Order
 from foldline.jobs.video.restyling import restyle_episode, restyle_rollout
 from foldline.sim1.devices import Device, Method
@@ -70,6 +71,12 @@ class Worker:
         with _scratch() as scratch:
             source = load_episode(unpack(episode, scratch / "source"))
             return pack(restyle_episode(self._easel(order.kit), order, schema, source, scratch))
+
+    def list_attempts(self, job: Job, folder: Path, count: int) -> None:
+        """Write a run's table of attempts. Only a worker on the driver's machine can."""
+        from foldline.jobs.review import list_attempts
+
+        list_attempts(job, Run(folder), count)
 
     def try_kit(self, kit: Kit) -> None:
         """Fetch and load what restyling needs, to find out early if that cannot be done."""
