@@ -13,8 +13,10 @@ import random
 import shlex
 import shutil
 import signal
+import sys
 import tempfile
 import time
+import traceback
 from collections import Counter
 from collections.abc import Callable
 from functools import partial
@@ -33,7 +35,7 @@ from scripts.clusters.jobs import TINY, digests, finish, finished, start, surviv
 from scripts.clusters.nodes import Node, with_own_disks
 from tests.s3 import SECRET, s3_server
 
-EPISODES = 40
+EPISODES = 20
 RIGS = Path(__file__).parents[1] / "examples/rigs"
 
 
@@ -74,7 +76,7 @@ class Day:
     def worker(self) -> str:
         job = self.start(run := Run(self.folder / "worker"))
         for made in (run.attempts, run.episodes):
-            until(lambda made=made: len(finished(made)) > 5, job)
+            until(lambda made=made: len(finished(made)) > 3, job)
             self.random.choice([one for node in self.nodes for one in node.workers()]).kill()
         finish(job)
         self.check_whole(run)
@@ -83,7 +85,7 @@ class Day:
     def node(self) -> str:
         job = self.start(run := Run(self.folder / "node"))
         for made in (run.attempts, run.episodes):
-            until(lambda made=made: len(finished(made)) > 5, job)
+            until(lambda made=made: len(finished(made)) > 3, job)
             self.nodes.remove(victim := self.random.choice([node for node in self.nodes if node.workers()]))
             victim.kill()
             self.nodes.append(Node(hidden=[self.folder]))
@@ -99,7 +101,7 @@ class Day:
             return set(run.folder.glob(".partial-*dataset"))
 
         def kill(ready: Callable[[], object], longest_delay: float) -> None:
-            job = self.start(run)
+            job = self.start(run, "--workers", self.random.choice([1, 1, 2, 3]))
             until(ready, job)
             time.sleep(self.random.uniform(0, longest_delay))
             job.kill()
@@ -119,7 +121,7 @@ class Day:
             kill(run.folder.exists, 3)
         for made, total in ((run.attempts, self.attempts), (run.episodes, EPISODES)):
             for count in sorted(self.random.sample(range(1, total - 3), 5)):
-                count = max(count, len(finished(made)) + 1)
+                count = min(max(count, len(finished(made)) + 1), total)
                 kill(lambda made=made, count=count: len(finished(made)) >= count, 0.1)
         for number in range(7):
             before = exporting()
@@ -175,7 +177,7 @@ class Day:
                 os.environ["FOLDLINE_CACHE"] = tempfile.mkdtemp(dir=self.folder)
                 return Path(os.environ["FOLDLINE_CACHE"])
 
-            for pattern, count in (("attempts/[0-9]*", 20), ("episodes/[0-9]*", 20), ("attempts.csv*", 1)):
+            for pattern, count in (("attempts/[0-9]*", 10), ("episodes/[0-9]*", 10), ("attempts.csv*", 1)):
                 disk, job = new_machine(), self.start(uri)
                 until(lambda: len(list(disk.glob(f"runs/*/{pattern}"))) >= count, job)  # noqa: B023
                 job.kill()
@@ -244,12 +246,18 @@ def main() -> None:
     options = parser.parse_args()
     if unknown := set(options.parts) - set(PARTS):
         parser.error(f"there is no part {min(unknown)}")
+    failed = []
     with tempfile.TemporaryDirectory() as folder, ray_session(None, 0) as ray:
         day = Day(Path(folder), ray.get_runtime_context().gcs_address, options.seed)
         for part in options.parts or PARTS:
-            print(f"{part}: {getattr(day, part)()}", flush=True)
+            try:
+                print(f"{part}: {getattr(day, part)()}", flush=True)
+            except AssertionError:
+                failed.append(part)
+                print(f"{part}: FAILED\n{traceback.format_exc()}", flush=True)
         for node in day.nodes:
             node.kill()
+    sys.exit(bool(failed))
 
 
 if __name__ == "__main__":

@@ -7,10 +7,12 @@ import time
 from functools import partial
 
 import numpy as np
+import psutil
 
 from foldline.datasets import open_dataset
 from foldline.jobs.attempt import load_attempt, load_rollout
 from foldline.jobs.run import Run
+from scripts.clusters.jobs import survivors
 from tests.commands import FOLDLINE, foldline
 
 CAMERA = "observation.images.cam_high"
@@ -101,9 +103,11 @@ def test_an_interrupted_run_resumes_on_one_worker_to_the_same_episodes_and_exten
     with subprocess.Popen([*FOLDLINE, *arguments], stderr=subprocess.PIPE, text=True, preexec_fn=heed) as job:
         while job.poll() is None and not run.attempt(1).exists():
             time.sleep(0.02)
+        family = psutil.Process(job.pid).children(recursive=True)
         job.send_signal(signal.SIGINT)
         said = job.communicate(timeout=120)[1]
     assert job.returncode == 130, said
+    assert len(family) >= 3 and not survivors(family, 0)
     assert "run the same command" in said
     assert "Traceback" not in said
 

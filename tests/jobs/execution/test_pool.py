@@ -1,6 +1,7 @@
 """The pool on a real cluster: a head with no CPUs, and nodes on loopback."""
 
 import os
+import shutil
 import signal
 import time
 from contextlib import nullcontext
@@ -16,7 +17,9 @@ from foldline.jobs.execution.cluster import ray_session
 from foldline.jobs.execution.pool import TRIES, Crash, Pool
 from foldline.jobs.job import resolve
 from foldline.jobs.recipe import Recipe
-from scripts.clusters.nodes import Node
+from foldline.jobs.run import Run
+from scripts.clusters.jobs import TINY, digests, finish, finished, start, until
+from scripts.clusters.nodes import Node, can_mount
 
 pytestmark = pytest.mark.xdist_group("ray")
 
@@ -40,6 +43,9 @@ def flaky_worker():
                 os._exit(1)
             return ray.get_runtime_context().get_node_id(), ray.get_gpu_ids()
 
+        def sees(self, path):
+            return path.exists()
+
         def identify(self, job):
             return id(job), job.recipe.seed
 
@@ -50,13 +56,21 @@ def flaky_worker():
 
 
 @pytest.fixture(scope="module")
-def cluster():
+def cluster(tmp_path_factory):
+    """A head with no CPUs, and a `node` that cannot see the folder `private` where that can be arranged."""
+    private = tmp_path_factory.mktemp("private")
+
+    def new_node():
+        return Node(cpus=2, gpus=1, hidden=[private] if can_mount() else [])
+
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("RAY_health_check_period_ms", "500")
         patch.setenv("RAY_health_check_initial_delay_ms", "500")
         with ray_session(None, 0) as ray:
             patch.setattr(pools, "ray_session", lambda *_: nullcontext(ray))
-            yield (cluster := SimpleNamespace(node=Node(cpus=2, gpus=1)))
+            address = ray.get_runtime_context().gcs_address
+            cluster = SimpleNamespace(address=address, private=private, new_node=new_node, node=new_node())
+            yield cluster
             cluster.node.kill()
 
 
@@ -149,7 +163,7 @@ def test_a_node_that_dies_costs_a_call_none_of_its_tries_and_one_that_joins_is_u
         notes.append(text)
         if "is gone" in text:
             dying.kill()
-            cluster.node = Node(cpus=2, gpus=1)
+            cluster.node = cluster.new_node()
 
     pool._nodes._note = replace_it
     assert pool.take()[1][0] == cluster.node.id != dying.id
@@ -158,6 +172,35 @@ def test_a_node_that_dies_costs_a_call_none_of_its_tries_and_one_that_joins_is_u
         "is gone. The cluster has 0 CPUs.",
         "has joined. The cluster has 2 CPUs.",
     ]
+
+
+def test_a_job_with_its_own_rig_needs_no_shared_disk_and_outlives_its_worker_and_its_driver(pool, cluster):
+    if not can_mount():
+        pytest.skip("needs unshare, to hide the driver's files from a node")
+    recipe = (
+        shutil.copytree(Path(__file__).parents[3] / "examples/rigs", cluster.private / "rigs") / "job.toml"
+    )
+    recipe.write_text(f'rig = "stick.toml"\nepisodes = 4\n{TINY.read_text()}')
+    assert dict(pool.each("sees", [(0, (recipe,))])) == {0: False}
+    pool.retire()
+    calm, harmed = Run(cluster.private / "calm"), Run(cluster.private / "harmed")
+    flags = "--ray", cluster.address, "--workers", 1
+    finish(start(recipe, calm.folder, *flags))
+    expected = digests(calm)
+
+    job = start(recipe, harmed.folder, *flags)
+    until(lambda: finished(harmed.attempts), job)
+    for worker in cluster.node.workers():
+        worker.kill()
+    until(lambda: finished(harmed.episodes), job)
+    job.kill()
+    job.communicate()
+    assert digests(harmed).items() < expected.items()
+    made = harmed.episode(0, "plain").stat().st_mtime_ns
+
+    finish(start(recipe, harmed.folder, *flags))
+    assert digests(harmed) == expected
+    assert harmed.episode(0, "plain").stat().st_mtime_ns == made
 
 
 def test_local_is_not_an_address():
