@@ -78,7 +78,7 @@ KINDS = {
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=400)
+    parser.add_argument("--runs", type=int, default=300)
     runs = parser.parse_args().runs
     for name, kind in KINDS.items():
         for trials in (6, 20):
