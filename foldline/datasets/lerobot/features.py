@@ -1,8 +1,10 @@
 """What an export declares: the reference's own features where those are valid, and repairs elsewhere."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
+from foldline.datasets.decoding import as_file
 from foldline.datasets.encoding import IMAGE, can_write, why_not
 from foldline.datasets.episode import CameraFormat, Dataset, Schema
 from foldline.datasets.lerobot.layout import ACTION, ENVIRONMENT, STATE
@@ -13,6 +15,7 @@ from foldline.datasets.lerobot.writing.columns import (
     derivation,
     is_task_annotation,
 )
+from foldline.datasets.lerobot.writing.reels import decoding_lead
 from foldline.datasets.lerobot.writing.standard import Feature
 from foldline.errors import BadInput
 
@@ -32,6 +35,20 @@ class Form:
     """A sentence for each of the reference's features that is kept, though Foldline does not simulate it."""
     exact: bool = False
     """Whether its rate, robot type and features are the reference's, as LeRobot's merge demands."""
+    leads: Mapping[str, int] = field(default_factory=dict)
+    """By camera, how many frames early its frames are stamped for decoding."""
+
+    def joinable_to(self, like: Dataset) -> "Form":
+        """Stamped as the video of `like` is, one file of which is read for each H.264 camera.
+
+        LeRobot's merge joins video files end to end, and crashes if the stamps go back at the joint.
+        """
+        leads = {}
+        for key in (key for key, camera in self.schema.cameras.items() if camera.codec in ("h264", "hevc")):
+            videos = (episode.videos[key] for episode in like.episodes if key in episode.videos)
+            if self.exact and (file := next(map(as_file, videos), None)):
+                leads[key] = decoding_lead(file.path)
+        return replace(self, leads=leads)
 
     def trainable(self) -> "Form":
         """With an input that LeRobot's ACT accepts, even if the reference has none."""

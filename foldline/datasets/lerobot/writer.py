@@ -96,9 +96,8 @@ class Writer:
             key: Camera(camera, form.features[key], self._fps, scratch / f"camera-{number}")
             for number, (key, camera) in enumerate(cameras.items())
         }
-        self._files = _FILES[version](
-            root, [key for key in cameras if cameras[key].codec != IMAGE], self._fps
-        )
+        leads = {key: form.leads.get(key, 0) for key, camera in cameras.items() if camera.codec != IMAGE}
+        self._files = _FILES[version](root, leads, self._fps)
 
     def add(self, episode: Episode, copies: int = 1) -> Written:
         """Append `episode`, and then its repeats, which share its video and side files.

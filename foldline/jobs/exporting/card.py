@@ -14,7 +14,8 @@ from foldline.jobs.exporting.record import Record
 from foldline.jobs.exporting.verdict import Verdict
 from foldline.jobs.recipe import Recipe
 
-_LEROBOT = {"v3.0": "lerobot[training]==0.6.1", "v2.1": "lerobot==0.3.3"}
+# The torchvision that 0.3.3 needs cannot open video with the newest PyAV.
+_LEROBOT = {"v3.0": ["lerobot[training]==0.6.1"], "v2.1": ["lerobot==0.3.3", "av<16"]}
 
 
 def train_command(record: Record, root: str) -> list[str]:
@@ -44,7 +45,7 @@ def write_card(root: Path, record: Record, recipe: Recipe, verdict: Verdict | No
         recipe=fields,
         toml=toml,
         fence="`" * max([3, *(len(run) + 1 for run in re.findall("`+", toml))]),
-        lerobot=_LEROBOT[record.version],
+        lerobot=shlex.join(_LEROBOT[record.version]),
         command=shlex.join([*train_command(record, "."), "--output_dir=../outputs/act"]).replace(
             " --", " \\\n  --"
         ),

@@ -33,7 +33,8 @@ def write_run_dataset(
     progress: Progress | None = None,
 ) -> None:
     """Replace the run's dataset. Each episode is done with before the next is asked for."""
-    form = form_of(job.schema, reference.dataset) if reference else plain_form(job.schema)
+    like = reference.dataset if reference else None
+    form = form_of(job.schema, like).joinable_to(like) if like else plain_form(job.schema)
     refuse_to_replace_other_files(out)
     total = operator.length_hint(episodes)
     with new_folder(out) as root:

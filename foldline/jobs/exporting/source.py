@@ -95,12 +95,12 @@ class Source:
         schema, record = self.dataset.schema, self.record
         if reference:
             wanted = replace(schema, robot_type=reference.dataset.schema.robot_type)
-            return form_of(wanted, reference.dataset), Lineage.of(reference)
+            return form_of(wanted, reference.dataset).joinable_to(reference.dataset), Lineage.of(reference)
         form = Form(schema=schema, features=self.dataset.features)
         if not record:
             return form, Lineage()
         form = replace(form, repairs=tuple(record.repairs), filled=tuple(record.filled), exact=record.exact)
-        return form, Lineage(kind=record.reference, faults=record.faults)
+        return form.joinable_to(self.dataset), Lineage(kind=record.reference, faults=record.faults)
 
     def refuse_if_changed(self) -> None:
         """A job on the run replaces its dataset, whose episodes may then be numbered differently."""

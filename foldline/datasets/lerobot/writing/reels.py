@@ -85,13 +85,21 @@ class ClipReader:
         return self._container
 
 
+def decoding_lead(path: Path) -> int:
+    """How many frames before it is shown a file's first frame is stamped for decoding."""
+    fps = read_header(path).fps
+    with av.open(str(path.absolute()), "r", format="mp4", metadata_errors="ignore") as container:
+        first = next(container.demux(container.streams.video[0]))
+        return round(((first.pts or 0) - (first.dts or 0)) * float(first.time_base or 0) * fps)
+
+
 class Reel:
     """An MP4 that clips are appended to. Frame n is shown at exactly n / fps, whatever its time was."""
 
-    def __init__(self, path: Path, first: Clip, fps: int) -> None:
+    def __init__(self, path: Path, first: Clip, fps: int, lead: int = 0) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
         self.path, self.setup, self.frames, self.size = path, first.setup, 0, 0
-        self._tick = Fraction(1, fps)
+        self._tick, self._lead = Fraction(1, fps), lead
         self._container = av.open(str(path.absolute()), "w", format="mp4")
         self._stream = self._container.add_stream_from_template(first.stream, opaque=True)
         self._stream.time_base = self._tick
@@ -100,7 +108,7 @@ class Reel:
         self.size += clip.size
         for packet in clip.packets:
             packet.stream, packet.time_base = self._stream, self._tick
-            packet.pts, packet.dts, packet.duration = self.frames, self.frames, 1
+            packet.pts, packet.dts, packet.duration = self.frames, self.frames - self._lead, 1
             self._container.mux(packet)
             self.frames += 1
 

@@ -20,14 +20,17 @@ _KEPT = ("min", "max", "mean", "std", "count")
 class V21Files:
     """Lays episodes out as v2.1."""
 
-    def __init__(self, root: Path, video_keys: Sequence[str], fps: int) -> None:
-        self._root, self._video_keys, self._fps = root, video_keys, fps
+    def __init__(self, root: Path, leads: Mapping[str, int], fps: int) -> None:
+        """`leads` has each video feature's entry of `Form.leads`."""
+        self._root, self._leads, self._fps = root, leads, fps
         self._episodes = 0
         (root / "meta").mkdir(parents=True, exist_ok=True)
 
     def add_video(self, key: str, clip: Clip, episodes: range) -> None:
         """Store the video that all of `episodes` show."""
-        with closing(Reel(self._path("video_path", episodes[0], key), clip, self._fps)) as reel:
+        with closing(
+            Reel(self._path("video_path", episodes[0], key), clip, self._fps, self._leads[key])
+        ) as reel:
             reel.append(clip)
         for index in episodes[1:]:
             share(reel.path, self._path("video_path", index, key))
@@ -50,11 +53,11 @@ class V21Files:
         if constant := {key: columns for key, columns in constant.items() if columns}:
             self._spread(constant)
         return {
-            "total_videos": self._episodes * len(self._video_keys),
+            "total_videos": self._episodes * len(self._leads),
             "total_chunks": -(-self._episodes // FILES_IN_A_CHUNK),
             "chunks_size": FILES_IN_A_CHUNK,
             "data_path": V2_PATHS["data_path"],
-            "video_path": V2_PATHS["video_path"] if self._video_keys else None,
+            "video_path": V2_PATHS["video_path"] if self._leads else None,
         }
 
     def close(self) -> None:

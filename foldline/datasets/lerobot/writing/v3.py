@@ -26,8 +26,8 @@ class _Videos:
     equally often share a file, and each round of repeats has its own name for that file.
     """
 
-    def __init__(self, root: Path, key: str, fps: int) -> None:
-        self._root, self._key, self._fps = root, key, fps
+    def __init__(self, root: Path, key: str, fps: int, lead: int) -> None:
+        self._root, self._key, self._fps, self._lead = root, key, fps, lead
         self._reel: Reel | None = None
         self._numbers = range(0)
 
@@ -36,7 +36,7 @@ class _Videos:
         if not (reel and copies == len(self._numbers) and self._has_room(reel, clip)):
             self.close()
             self._numbers = range(self._numbers.stop, self._numbers.stop + copies)
-            reel = self._reel = Reel(self._path(self._numbers.start), clip, self._fps)
+            reel = self._reel = Reel(self._path(self._numbers.start), clip, self._fps, self._lead)
         span = {"from_timestamp": reel.frames / self._fps}
         reel.append(clip)
         span["to_timestamp"] = reel.frames / self._fps
@@ -66,9 +66,10 @@ class _Videos:
 class V3Files:
     """Lays episodes out as v3.0."""
 
-    def __init__(self, root: Path, video_keys: Sequence[str], fps: int) -> None:
+    def __init__(self, root: Path, leads: Mapping[str, int], fps: int) -> None:
+        """`leads` has each video feature's entry of `Form.leads`."""
         self._root = root
-        self._videos = {key: _Videos(root, key, fps) for key in video_keys}
+        self._videos = {key: _Videos(root, key, fps, lead) for key, lead in leads.items()}
         self._places: dict[int, dict[str, Any]] = {}
         self._data_number = 0
         self._data = self._data_file()

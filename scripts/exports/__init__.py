@@ -1,0 +1,1 @@
+"""Checking exports with LeRobot itself, for `check_export.py` and the tests."""
