@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
 
-.PHONY: install demo test lint lerobot bench
+.PHONY: install demo test lint lerobot lerobot-v21 bench
 
 install: $(READY)
 
@@ -41,4 +41,13 @@ lerobot: .venv-lerobot/.installed
 	$(LEROBOT_PYTHON) -m venv .venv-lerobot
 	.venv-lerobot/bin/python -m pip install --quiet --disable-pip-version-check uv
 	.venv-lerobot/bin/uv pip install --quiet --python .venv-lerobot/bin/python 'lerobot[training]==0.6.1'
+	@touch $@
+
+# The last LeRobot that reads v2.1. Its torchvision cannot open video with the newest PyAV.
+lerobot-v21: .venv-lerobot-v21/.installed
+
+.venv-lerobot-v21/.installed: .ci/lerobot-v21-unused.txt
+	$(LEROBOT_PYTHON) -m venv .venv-lerobot-v21
+	.venv-lerobot-v21/bin/python -m pip install --quiet --disable-pip-version-check uv
+	.venv-lerobot-v21/bin/uv pip install --quiet --python .venv-lerobot-v21/bin/python --excludes $< lerobot==0.3.3 'av<16'
 	@touch $@

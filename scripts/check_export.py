@@ -48,14 +48,11 @@ class Bench:
             flush=True,
         )
 
-    def merge(self, label: str, ours: Path, theirs: Path) -> None:
+    def merge(self, label: str, ours: Path, theirs: Path, join: bool = True) -> None:
         for order, roots in (("export first", [ours, theirs]), ("recorder first", [theirs, ours])):
             out = self.folder / f"{ours.name}, {order}"
-            try:
-                self.ask["v3.0"]("merge", roots=roots, out=out)
-                self.read(f"{label} merged, {order}", out)
-            except RuntimeError as error:
-                print(f"{label} merged, {order}: {str(error).strip().splitlines()[-1][:100]}")
+            self.ask["v3.0"]("merge", roots=roots, out=out, join=join)
+            self.read(f"{label} merged, {order}", out)
 
 
 def small_schema(fps: int) -> Schema:
@@ -95,7 +92,7 @@ def codecs(bench: Bench) -> None:
             export(run.folder, out := bench.folder / f"{name}-{version}", version=version, real_share=0.5)
             bench.read(f"{name} {version} half real", out, version)
         export(run.folder, bench.folder / name)
-        bench.merge(name, bench.folder / name, real)
+        bench.merge(name, bench.folder / name, real, join=codec != "hevc")
 
 
 def training(bench: Bench) -> None:

@@ -43,19 +43,19 @@ def _value(feature: dict, code: int) -> Any:
     )
 
 
-def merge(roots: list[str], out: str) -> None:
+def merge(roots: list[str], out: str, join: bool = True) -> None:
     from lerobot.datasets.dataset_tools import merge_datasets
 
-    merge_datasets([load(root) for root in roots], "local/merged", out)
+    merge_datasets([load(root) for root in roots], "local/merged", out, concatenate_videos=join)
 
 
-def read(root: str, ends_only: bool = False) -> dict[str, Any]:
+def read(root: str, ends_only: bool = False, first_episode: int = 0) -> dict[str, Any]:
     """Each row's code, and the rows whose picture shows another. `ends_only` reads 2 rows an episode."""
-    dataset, rows = load(root), []
+    dataset, rows, span = load(root), [], range(0)
     for index in range(dataset.meta.total_episodes):
-        start = rows[-1] + 1 if rows else 0
-        span = range(start, start + dataset.meta.episodes[index]["length"])
-        rows += sorted({span[0], span[-1]}) if ends_only else span
+        span = range(span.stop, span.stop + dataset.meta.episodes[index]["length"])
+        if index >= first_episode:
+            rows += sorted({span[0], span[-1]}) if ends_only else span
     seen: dict[str, Any] = {"codes": [], "episodes": [], "tasks": [], "wrong": [], "pictures": 0}
     for row in rows:
         item = dataset[row]

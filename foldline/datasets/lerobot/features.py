@@ -44,7 +44,7 @@ class Form:
         LeRobot's merge joins video files end to end, and crashes if the stamps go back at the joint.
         """
         leads = {}
-        for key in (key for key, camera in self.schema.cameras.items() if camera.codec in ("h264", "hevc")):
+        for key in (key for key, camera in self.schema.cameras.items() if camera.codec == "h264"):
             videos = (episode.videos[key] for episode in like.episodes if key in episode.videos)
             if self.exact and (file := next(map(as_file, videos), None)):
                 leads[key] = decoding_lead(file.path)

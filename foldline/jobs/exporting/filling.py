@@ -78,6 +78,7 @@ class Filling:
             version=self._version,
             fps=int(form.schema.fps),
             cameras=list(form.schema.cameras),
+            codecs=[camera.codec for camera in form.schema.cameras.values()],
             trainable=bool(form.schema.cameras) or ENVIRONMENT in form.features,
             synthetic=self._synthetic,
             real=self._real,

@@ -44,6 +44,7 @@ class Record(BaseModel):
     purpose: Literal["training", "validation"] = "training"
     fps: int
     cameras: list[str]
+    codecs: list[str] = []
     trainable: bool
     """Whether it has an input that LeRobot's ACT accepts."""
     synthetic: Part
