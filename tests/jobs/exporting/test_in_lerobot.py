@@ -21,7 +21,6 @@ pytestmark = pytest.mark.xdist_group("lerobot")
 EXTRAS = {
     "observation.effort": {"dtype": "float32", "shape": [4], "names": {"motors": JOINTS}},
     "next.done": {"dtype": "bool", "shape": [1], "names": None},
-    "pose": {"dtype": "float64", "shape": [2, 3], "names": None},
     "operator": {"dtype": "string", "shape": [1], "names": None},
 }
 
@@ -70,6 +69,15 @@ def test_lerobot_merges_an_export_with_its_own_recording_in_both_orders(ask, tmp
     assert ask("read", root=ours, ends_only=True)["shapes"] == seen["shapes"]
     with pytest.raises(BadInput, match="something other"):  # It has Foldline's columns, and real episodes.
         write_lerobot(merged, make_schema(), [])
+
+
+def test_a_feature_with_two_axes_is_read_though_lerobot_can_merge_none(ask, tmp_path):
+    real, pose = tmp_path / "real", {"pose": {"dtype": "float64", "shape": [2, 3], "names": None}}
+    ask("record", root=real, fps=30, lengths=[3, 3], features=recorder_features("image") | pose)
+    export(barcode_run(tmp_path / "run", [3], real).folder, tmp_path / "mix", real_share=0.5)
+    assert ask("read", root=tmp_path / "mix")["shapes"]["pose"] == [2, 3]
+    with pytest.raises(RuntimeError, match="PandasArrayExtensionDtype"):
+        ask("merge", roots=[real, real], out=tmp_path / "merged")
 
 
 @pytest.mark.parametrize(("version", "reader"), [("v3.0", "ask"), ("v2.1", "ask_v21")])

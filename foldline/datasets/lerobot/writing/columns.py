@@ -94,19 +94,7 @@ def tables(
                 arrays[key] = stills[key].column(start, stop)
             elif feature["dtype"] == "string":
                 arrays[key] = pa.array([""] * (stop - start))
-        fields = [_field(key, array.type, features[key]) for key, array in arrays.items()]
-        yield pa.table(arrays, schema=pa.schema(fields, images if stills else None))
-
-
-def _field(key: str, kind: pa.DataType, feature: Mapping[str, Any]) -> pa.Field:
-    """LeRobot's merge needs a number with several axes to be marked as `datasets` marks it."""
-    if not pa.types.is_list(kind):
-        return pa.field(key, kind)
-    extension = {
-        "ARROW:extension:name": f"datasets.features.features.Array{len(feature['shape'])}DExtensionType",
-        "ARROW:extension:metadata": json.dumps([feature["shape"], feature["dtype"]]),
-    }
-    return pa.field(key, kind, metadata=extension)
+        yield pa.table(arrays, metadata=images if stills else None)
 
 
 def _arrow_column(values: NDArray[Any]) -> pa.Array:
