@@ -19,6 +19,7 @@ from foldline.jobs.exporting.privacy import without_places
 from foldline.jobs.reporter import Reporter
 from scripts.exports import barcodes
 from scripts.exports.runs import CAMERA, JOINTS, barcode_episodes, barcode_run
+from tests.aloha_files import write_recording
 from tests.factories import make_schema
 
 SCHEMA = make_schema(joints=JOINTS)
@@ -103,6 +104,20 @@ def test_real_episodes_are_rewritten_at_the_runs_rate_and_size(real, tmp_path):
     assert len(first_codes(tmp_path / "mix")) == 6 and open_dataset(tmp_path / "mix").schema == schema
     assert open_dataset(tmp_path / "mix").episodes[0].state[:, 0].tolist() == [*range(50_000, 50_009, 2)]
     assert re.search("from 10 to 5 fps.*resized to 96x48", " ".join(exported.record.repairs))
+
+
+def test_aloha_recordings_are_mixed_in_as_video_with_their_names_and_velocities(tmp_path):
+    for number, length in enumerate((7, 5)):
+        write_recording(tmp_path / f"aloha/episode_{number}.hdf5", number, length=length)
+    run = barcode_run(tmp_path / "run", [3, 9], tmp_path / "aloha")
+    exported = export(run.folder, tmp_path / "mix", real_share=0.5, validation=0)
+    recorded, mix = open_dataset(tmp_path / "aloha"), open_dataset(tmp_path / "mix")
+    assert (mix.schema.state_names, mix.schema.fps) == (recorded.schema.state_names, 50)
+    assert mix.features[camera := "observation.images.cam_high"]["info"]["video.codec"] == "h264"
+    assert "not a LeRobot dataset" in " ".join(exported.record.repairs)
+    second = mix.episodes[1]
+    assert list(map(barcodes.read, second.videos[camera].frames())) == [*range(1000, 1005)]
+    np.testing.assert_equal(dict(second.extras), dict(recorded.episodes[1].extras))
 
 
 def test_a_moved_reference_is_named_again_and_other_data_is_refused(real, tmp_path):

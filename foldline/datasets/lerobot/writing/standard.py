@@ -41,7 +41,7 @@ def camera_feature(camera: CameraFormat, fps: int) -> Feature:
 def number_fault(declared: Feature | None, shape: Sequence[int], kind: str = "") -> str | None:
     """Why `declared` does not describe numbers of this shape, whose `dtype` has `kind` in its name."""
     if declared is None:
-        return "the reference does not declare it"
+        return "the reference declares no such feature"
     if declared.get("dtype") not in NUMBERS or kind not in declared["dtype"]:
         return f"the reference declares it as {declared.get('dtype')}"
     if declared.get("shape") != list(shape):
@@ -52,7 +52,7 @@ def number_fault(declared: Feature | None, shape: Sequence[int], kind: str = "")
 def camera_fault(declared: Feature | None, camera: CameraFormat, fps: int) -> str | None:
     """Why LeRobot would misread pictures like these, if they were `declared` so."""
     if declared is None:
-        return "the reference does not declare it"
+        return "the reference declares no such feature"
     names, size = declared.get("names"), [camera.height, camera.width]
     if not isinstance(names, list) or len(names) != 3:
         return "the reference does not name its three axes"
