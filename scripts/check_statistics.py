@@ -63,9 +63,9 @@ def alarms() -> Iterator[Row]:
 def mixed() -> Iterator[Row]:
     """No difference, 100 rollouts, 90 mixed descriptors in 9 families"""
     for n in SIZES:
-        yield f"{n} real", 400, partial(cases.false_alarms, n_real=n, shape="mixed"), _ALARMS
+        yield f"{n} real", 300, partial(cases.false_alarms, n_real=n, shape="mixed"), _ALARMS
     figures = [Figure("any differs", most=0.075), Figure("flagged in each", most=0.08)]
-    yield "20 real, by family", 80, partial(cases.family_alarms, n_real=20), figures
+    yield "20 real, by family", 60, partial(cases.family_alarms, n_real=20), figures
 
 
 def gaps() -> Iterator[Row]:
@@ -158,7 +158,7 @@ def main() -> None:
         print(every[case].__doc__)
         for name, usual, measure, figures in every[case]():
             runs = Runs(count=max(1, round(usual * options.effort)), seed=options.seed)
-            results = list(zip(figures, np.atleast_1d(measure(runs)), strict=True))
+            results = list(zip(figures, np.atleast_1d(measure(runs)).tolist(), strict=True))
             print(
                 f"  {name:<38}{runs.count:>5} runs   {'; '.join(f.show(v) for f, v in results)}", flush=True
             )

@@ -12,7 +12,7 @@ from foldline.alignment.difference import compare
 from foldline.alignment.envelope import Envelope
 from foldline.alignment.findings import Figures, Report
 from foldline.alignment.gaps import find_gaps
-from foldline.alignment.pairing import Pair, Unchecked, pair_up
+from foldline.alignment.pairing import Pair, Unchecked, pair_up, spelled_like
 from foldline.alignment.relabelling import Pool
 from foldline.alignment.settings import AlignmentSettings
 from foldline.alignment.units import foreign_units
@@ -36,6 +36,7 @@ def assess(
     `stand_in` says that the reference is itself simulated. `notes` are added to the warnings.
     """
     rng, level = np.random.default_rng(seed), settings.error_level
+    real = spelled_like(synthetic.columns, real)
     pair, unchecked = pair_up(synthetic, real, rng)
     suspicions = foreign_units(pair.columns, pair.synthetic.values, pair.real.values)
     envelope = Envelope.around(pair.synthetic, pair.columns, level, rng)

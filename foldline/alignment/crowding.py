@@ -14,9 +14,9 @@ from scipy.stats import rankdata
 from foldline.alignment.arrays import Floats, mean_of_known
 from foldline.alignment.relabelling import p_values
 
-_FEW_SHARE = 0.65
+_FEW_SHARE = 0.7
 """Of the error level, for a few episodes far out. The rest is for many a little way out."""
-_FAR_TAIL, _MOST_BONUS = 0.03, 2.3
+_FAR_TAIL, _MOST_BONUS = 0.04, 2.5
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -1,10 +1,10 @@
 """The validity envelope: the region where an episode is no stranger than synthetic ones are to each other."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from scipy.stats import betabinom
@@ -43,6 +43,8 @@ class Envelope:
     """[groups] the fold in which each is held out."""
     level: float
     """The share of episodes like the synthetic ones that fall outside by chance."""
+    measuring: Mapping[str, Any] | None = None
+    """How its episodes were described, as JSON. It is only carried here: `jobs.checking` reads it."""
     whole: "Envelope | None" = None
     """The envelope that this is a part of, whose work it reuses."""
 
@@ -131,6 +133,7 @@ class Envelope:
             verdicts=verdicts,
             descriptors=tuple(column for column, has in zip(self.columns, known, strict=True) if has),
             unchecked=unchecked,
+            level=self.level,
             expected_outside=sum(map(len, groups.values())) * (1 - rank / places),
             # They share one threshold, which is itself a draw: hence a beta-binomial.
             p_value=float(betabinom.sf(outside - 1, len(groups), places - rank, rank)),

@@ -2,6 +2,7 @@
 
 import hashlib
 from pathlib import Path
+from typing import Any
 
 from pydantic import Field
 
@@ -35,6 +36,7 @@ class _Record(Settings):
     arrays_sha256: str
     """Ties the two files together, since they cannot be replaced at once."""
     descriptors: tuple[_Column, ...] = Field(min_length=1)
+    measuring: dict[str, Any] | None = None
 
 
 def write_envelope(envelope: Envelope, folder: Path) -> None:
@@ -47,6 +49,7 @@ def write_envelope(envelope: Envelope, folder: Path) -> None:
         format_version=FORMAT_VERSION,
         error_level=envelope.level,
         rollouts=envelope.rollouts,
+        measuring=None if envelope.measuring is None else dict(envelope.measuring),
         arrays_sha256=_digest(folder / ARRAYS),
         descriptors=tuple(
             _Column(name=column.name, family=column.family, unit=column.unit, low=low, high=high)
@@ -70,7 +73,9 @@ def load_envelope(folder: str | Path) -> Envelope:
     if values.shape[1:] != (len({column.name for column in columns}),) or values.shape[1] != len(columns):
         raise BadInput(f"{folder / RECORD}: its descriptors are not those of {ARRAYS}. {REMEDY}")
     sample = Sample(episodes=tuple(map(str, range(len(values)))), values=values, groups=groups, drawn=drawn)
-    return Envelope(columns=columns, sample=sample, folds=folds, level=record.error_level)
+    return Envelope(
+        columns=columns, sample=sample, folds=folds, level=record.error_level, measuring=record.measuring
+    )
 
 
 def _digest(path: Path) -> str:

@@ -72,6 +72,7 @@ class Check:
     descriptors: tuple[Descriptor, ...]
     """Those on which any episode was checked."""
     unchecked: tuple[Unchecked, ...]
+    level: float
     expected_outside: float
     """How many would be outside by chance, were they drawn like the synthetic ones."""
     p_value: float
@@ -90,6 +91,11 @@ class Check:
         return tuple(sorted(found, key=lambda verdict: -verdict.strangeness))
 
     @property
+    def more_than_chance(self) -> bool:
+        """Whether so many are outside that the episodes are unlike the synthetic ones as a whole."""
+        return self.p_value <= self.level + 1e-9
+
+    @property
     def share_inside(self) -> float:
         """Of those checked."""
-        return 1 - len(self.outside) / len(self.checked) if self.checked else math.nan
+        return (len(self.checked) - len(self.outside)) / len(self.checked) if self.checked else math.nan

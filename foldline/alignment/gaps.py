@@ -94,7 +94,7 @@ def _given_the_rest(values: Floats, n_real: int) -> tuple[Floats, Floats, Floats
 
 def _lean(surprises: Floats, offsets: Floats) -> Side:
     """The side that holds three quarters of the real episodes' surprise, if one does."""
-    evidence = np.maximum(surprises, 0)
+    evidence = np.maximum(surprises, 0) ** 2  # Or a few ordinary episodes would outweigh a far one.
     above = evidence[offsets > 0].sum()
     return (
         "above" if above >= 0.75 * evidence.sum() else "below" if above <= 0.25 * evidence.sum() else "both"

@@ -1,5 +1,6 @@
 """Lining up two tables: which descriptors can be compared, and which episodes count as independent."""
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Self
@@ -95,6 +96,7 @@ def pair_up(
     synthetic: Descriptors, real: Descriptors, rng: np.random.Generator
 ) -> tuple[Pair, tuple[Unchecked, ...]]:
     """Match descriptors by name, setting aside those that a side cannot speak to."""
+    real = spelled_like(synthetic.columns, real)
     ours, theirs = Sample.of("synthetic", synthetic, rng), Sample.of("real", real, rng)
     in_synthetic, in_real = _usable(synthetic, ours), _usable(real, theirs)
     columns, clashes, aside = [], [], dict[str, list[Descriptor]]()
@@ -102,7 +104,7 @@ def pair_up(
         a, b = in_synthetic.get(name), in_real.get(name)
         if a is None or b is None:
             lacking = "real episodes" if a else "synthetic episodes" if b else "episodes on either side"
-            given = (None if b else real.reasons.get(name)) or (None if a else synthetic.reasons.get(name))
+            given = (None if b else real.reason_for(column)) or (None if a else synthetic.reason_for(column))
             where = " (in the reference)" if a else " (in the synthetic data)" if b else ""
             aside.setdefault(given + where if given else f"too few {lacking} have them", []).append(column)
         elif clash := _clash(a, b):
@@ -127,15 +129,29 @@ def pair_up(
     ), unchecked
 
 
+def spelled_like(columns: tuple[Descriptor, ...], table: Descriptors) -> Descriptors:
+    """`table`, with a name that differs from just one of `columns` only in letter case changed to that."""
+    wanted, own = {column.name for column in columns}, set(table.names)
+    spare = {name.casefold(): name for name in sorted(wanted - own)}
+    counts = Counter(name.casefold() for name in wanted ^ own)
+    names = {
+        name: spare[key] for name in own - wanted if (key := name.casefold()) in spare and counts[key] == 2
+    }
+    if not names:
+        return table
+    return replace(table, columns=tuple(replace(c, name=names.get(c.name, c.name)) for c in table.columns))
+
+
 def line_up(
     columns: tuple[Descriptor, ...], real: Descriptors, ignored: tuple[Descriptor, ...] = ()
 ) -> tuple[Floats, tuple[Unchecked, ...]]:
     """[episodes, columns] the values of `real`, however few, and what is set aside but for `ignored`."""
+    real = spelled_like(columns, real)
     given = {column.name: column for column in real.columns if np.isfinite(real.column(column.name)).any()}
     values, clashes, aside = np.full((len(real), len(columns)), np.nan), [], dict[str, list[Descriptor]]()
     for n, column in enumerate(columns):
         if (theirs := given.pop(column.name, None)) is None:
-            aside.setdefault(real.reasons.get(column.name, "these episodes lack them"), []).append(column)
+            aside.setdefault(real.reason_for(column) or "these episodes lack them", []).append(column)
         elif clash := _clash(column, theirs):
             aside.setdefault(clash, []).append(column)
             clashes.append(column)

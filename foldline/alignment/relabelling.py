@@ -28,7 +28,7 @@ class Pool:
         real = rng.permutation(pair.real.measured)[:_MOST_REAL]
         synthetic = rng.permutation(pair.synthetic.measured)[:_MOST_SYNTHETIC]
         values = standardise(np.vstack([real, synthetic]))
-        drawn = np.argpartition(rng.random((permutations, len(values))), len(real))[:, : len(real)]
+        drawn = _subsets(permutations, len(real), len(values), rng)
         return cls(values=values, labellings=np.vstack([np.arange(len(real)), drawn]))
 
     @property
@@ -41,6 +41,16 @@ class Pool:
         starts = np.arange(count + 1) * m
         called_real = csr_array((np.ones(count * m), self.labellings.ravel(), starts), (count, len(scores)))
         return np.reshape(called_real @ scores.reshape(len(scores), -1), (count, *scores.shape[1:]))
+
+
+def _subsets(count: int, size: int, rows: int, rng: np.random.Generator) -> Ints:
+    """[count, size] uniformly drawn subsets of the rows, by Floyd's algorithm."""
+    taken, drawn, each = np.zeros((count, rows), bool), np.empty((count, size), np.intp), np.arange(count)
+    for k, last in enumerate(range(rows - size, rows)):
+        pick = rng.integers(0, last + 1, count)
+        drawn[:, k] = np.where(taken[each, pick], last, pick)
+        taken[each, drawn[:, k]] = True
+    return drawn
 
 
 def p_values(statistics: Floats) -> Floats:

@@ -16,8 +16,8 @@ ALONE, IN_HOLE, BETWEEN_CLUSTERS, JOINTLY = range(4)
 
 _REACH = 10.0
 """Among n Gaussian values, the nearest 5 are on average up to about this many sd / n from a fresh one."""
-_PLAIN_DEPTH = 6.0
-"""Shallower holes take next to none of the error level."""
+_SHALLOW = 3.0
+"""A hole scores 0 up to this depth, which noise on a hill reaches, and 1 at twice it."""
 
 Score = Callable[[Floats, Floats], Floats]
 
@@ -116,7 +116,7 @@ class Strangeness:
 
 
 def _deep(depths: Floats) -> Floats:
-    return np.sqrt(depths / _PLAIN_DEPTH)
+    return np.sqrt(np.maximum(depths - _SHALLOW, 0) / _SHALLOW)
 
 
 def _held_out(score: Score, known: Floats, folds: Ints) -> Floats:

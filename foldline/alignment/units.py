@@ -22,7 +22,7 @@ def foreign_units(columns: tuple[Descriptor, ...], synthetic: Floats, real: Floa
     sizes = [np.sqrt(mean_of_known(side**2)) for side in (synthetic, real)]
     spreads = [sd_of_known(side) for side in (synthetic, real)]
     beyond = ~((real >= np.fmin.reduce(synthetic)) & (real <= np.fmax.reduce(synthetic))).any(axis=0)
-    flat, found = is_constant(real), []
+    flat, found = is_constant(real), dict[Descriptor, str]()
     for n in np.flatnonzero(~is_constant(synthetic) & (sizes[1] > 0)):
         factor = sizes[1][n] / sizes[0][n]
         larger = max(factor, 1 / factor)
@@ -33,15 +33,18 @@ def foreign_units(columns: tuple[Descriptor, ...], synthetic: Floats, real: Floa
         else:
             suspect = not flat[n] and abs(np.log(spreads[1][n] / spreads[0][n] / factor)) <= np.log(3)
         if suspect and larger >= _LEAST_FACTOR:
-            found.append(
+            found[columns[n]] = (
                 f"real values of {columns[n].name} are about {float(f'{larger:.2g}'):g} times "
                 f"{'larger' if factor > 1 else 'smaller'} than synthetic ones"
                 + (f", as between {_FACTORS[nearest]}" if error < 0.25 else "")
             )
-    shared = int((counts > 0).sum())
-    if 2 * len(found) > shared:
-        raise BadInput(
-            f"the units seem to differ in {len(found)} of {counted(shared, 'descriptor')}: "
-            f"{found[0]}. Convert one side to the other's units."
-        )
-    return [f"Check the units: {text}. The figures here take them as given." for text in found]
+    shared = [column for column, count in zip(columns, counts, strict=True) if count]
+    joints = [column for column in shared if column.family == "joints"]
+    # Tips and grasps are worked out from the joints, so wrong units there spoil them too.
+    for among, share in ((shared, 1 / 2), (joints if len(joints) >= 6 else [], 1 / 3)):
+        if len(wrong := [found[column] for column in among if column in found]) > share * len(among):
+            raise BadInput(
+                f"the units seem to differ in {len(found)} of {counted(len(shared), 'descriptor')}: {wrong[0]}. "
+                "Convert one side to the other's units, or for a dataset correct `reference.joints` in a recipe."
+            )
+    return [f"Check the units: {text}. The figures here take them as given." for text in found.values()]

@@ -10,7 +10,7 @@ from foldline.alignment.pairing import Pair
 
 _MOST_ANCHORS, _MOST_REAL = 1000, 300
 _FOLDS, _MOST_STEPS = 5, 500
-_LEAST_PENALTY = 1.0
+_LEAST_PENALTY = 0.5
 """Over the number of real episodes. With less, weights follow their noise."""
 _PRIOR_WIDTHS, _PRIOR_ODDS = np.array([[1.0], [10.0], [100.0]]), np.array([[0.9], [0.09], [0.01]])
 LEAST_WEIGHT = 0.01

@@ -9,6 +9,7 @@ from foldline import __version__
 from foldline.cli import actions, craft, discriminator
 from foldline.cli.align import align
 from foldline.cli.calibrate import calibrate
+from foldline.cli.check import check
 from foldline.cli.coverage import coverage
 from foldline.cli.export import export
 from foldline.cli.generate import generate
@@ -28,7 +29,20 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (init, preview, steer, generate, export, inspect, coverage, align, stress, calibrate, replay):
+for command in (
+    init,
+    preview,
+    steer,
+    generate,
+    export,
+    inspect,
+    coverage,
+    align,
+    check,
+    stress,
+    calibrate,
+    replay,
+):
     app.command(short_help=command.__doc__)(command)  # Otherwise the list of commands cuts it short.
 for group in (craft, discriminator, actions):
     app.add_typer(group.app)
