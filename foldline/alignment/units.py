@@ -44,7 +44,8 @@ def foreign_units(columns: tuple[Descriptor, ...], synthetic: Floats, real: Floa
     for among, share in ((shared, 1 / 2), (joints if len(joints) >= 6 else [], 1 / 3)):
         if len(wrong := [found[column] for column in among if column in found]) > share * len(among):
             raise BadInput(
-                f"the units seem to differ in {len(found)} of {counted(len(shared), 'descriptor')}: {wrong[0]}. "
-                "Convert one side to the other's units, or for a dataset correct `reference.joints` in a recipe."
+                f"the units seem to differ in {len(found)} of {counted(len(shared), 'descriptor')}: "
+                f"{wrong[0]}. Convert one side to the other's units. "
+                "For a dataset, correct `reference.joints` in a recipe."
             )
     return [f"Check the units: {text}. The figures here take them as given." for text in found.values()]
