@@ -14,7 +14,8 @@ from foldline.datasets.files import open_parquet
 
 def leaves(file: pq.ParquetFile, names: Sequence[str]) -> list[int]:
     """The numbers of the stored columns that make up these named ones, which may be nested."""
-    found, start = [], 0
+    found: list[int] = []
+    start = 0
     for field in file.schema_arrow:
         count = _leaf_count(field.type)
         found += range(start, start + count) if field.name in names else []

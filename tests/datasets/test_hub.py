@@ -8,9 +8,12 @@ import numpy as np
 import pytest
 from huggingface_hub import constants
 
-from foldline.datasets import open_dataset
+from foldline.datasets import open_dataset, write_lerobot
 from foldline.datasets.decoding import as_file
 from foldline.errors import BadInput
+from foldline.jobs.job import resolve
+from foldline.jobs.recipe_reading import build_recipe
+from foldline.jobs.reference import Reference
 from tests.aloha_files import write_recording
 from tests.datasets.edits import DATA, VIDEO, codes, edit_info, make_image_dataset
 from tests.factories import CAMERA, make_dataset, make_schema, make_v2_dataset
@@ -132,3 +135,18 @@ def test_hdf5_files_are_fetched_whole_only_for_their_pictures(hub, tmp_path):
     np.testing.assert_array_equal(episode.state, qpos)
     assert sum(size for _, size in hub.sent) < path.stat().st_size / 10
     assert codes(episode.videos["observation.images.cam_high"].read([19])) == [19]
+
+
+def test_hdf5_episodes_are_scored_against_their_own_export_on_the_hub(hub, tmp_path, command):
+    for number in range(8):
+        write_recording(tmp_path / f"raw/episode_{number}.hdf5", number, length=12, pictures="padded")
+    recipe = build_recipe({"task": "fold_towel"}, ["reference.path=raw", "craft.backend=none"], "")
+    reference = Reference.open(recipe.reference.path, recipe.reference)
+    job = resolve(recipe, reference)[0]
+    assert (job.schema.fps, job.schema.cameras["observation.images.cam_high"].codec) == (50, "h264")
+    write_lerobot(tmp_path / "made", job.schema, reference.dataset.episodes)
+    hub.publish("ann/made", tmp_path / "made")
+    result = command("coverage", "ann/made", "--reference", "raw", "--out", "report")
+    assert result.status == 0, result.err
+    report = json.loads((tmp_path / "report/report.json").read_text())
+    assert (report["n_real"], report["n_synthetic"], report["families"]["motion"]["differs"]) == (8, 8, False)

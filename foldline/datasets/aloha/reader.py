@@ -103,7 +103,8 @@ class _Reader:
 def read_aloha(folder: Folder, paths: Sequence[str], *, videos: bool = True) -> Dataset:
     """Open these files of a folder. Without `videos`, episodes have no pictures."""
     limits.EPISODES.check(len(paths), folder.name)
-    reader, found = _Reader(folder), []
+    reader = _Reader(folder)
+    found: list[_Found] = []
     faults, cameras = reader.faults, reader.cameras
     for path, name in _episode_names(paths).items():
         if not (file := folder.find(path)):

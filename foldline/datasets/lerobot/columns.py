@@ -69,7 +69,8 @@ def read_cells(parquet: ParquetFile, key: str, rows: NDArray[np.intp], where: st
         (limits.BLOCK if size > _PACKING * packed else limits.ARRAY).check(size, where)
         # A dictionary lets every cell be as large as the whole column.
         count = min(max(limits.BLOCK.most // max(size, 1), 1), _PICTURES_AT_ONCE)
-        first, cells = 0, []
+        first = 0
+        cells: Sequence[pa.Scalar] = []
         for number, row in enumerate(within.tolist()):
             if number == 0 or row < first:
                 batches = parquet.iter_batches(count, [group], [key], use_threads=False)
