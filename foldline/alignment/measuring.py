@@ -87,7 +87,7 @@ def measure_episode(episode: Episode, layout: Layout, seen: Sequence[Glimpse]) -
         else:
             faults.append(f"{glimpse.key} is black or unreadable, so its appearance is left out")
     values |= {descriptor: _rounded(descriptor, value) for descriptor, value in found.items()}
-    return Measured(values=values, faults=tuple(faults), paths=trace and TipPaths.of(trace))
+    return Measured(values=values, faults=tuple(faults), paths=TipPaths.of(trace) if trace else None)
 
 
 def tabulate(rows: Sequence[Row], layout: Layout) -> Descriptors:

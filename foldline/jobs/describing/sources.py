@@ -110,7 +110,8 @@ def describe_dataset_with(
 
     cache = Cache(folder) if extras.cache and (folder := cache_folder()) else None
     layout = rig_layout(rig) if rig else Layout.from_schema(dataset.schema)
-    describer = Describer(layout=layout, rig=rig, additions=additions, memory=cache and Memory(cache))
+    memory = Memory(cache) if cache else None
+    describer = Describer(layout=layout, rig=rig, additions=additions, memory=memory)
     descriptors = describer.table(mapped(dataset.episodes), len(dataset.episodes), progress)
     return Described(
         descriptors=_joined(descriptors, extras),
