@@ -1,7 +1,7 @@
 """How near steering brings whole generated datasets to episodes that it never saw.
 
-python -m scripts.check_steering hidden --out DIR [--world N] [--seeds 3] [--episodes 200]
-python -m scripts.check_steering real DATASET --out DIR [--episodes 100]
+python -m scripts.check_steering hidden --out DIR [--world N] [--seeds 3] [--episodes N]
+python -m scripts.check_steering real DATASET --out DIR [--episodes N]
 
 The work is kept in DIR, so the same command resumes.
 """
@@ -26,7 +26,9 @@ from foldline.jobs.steering.moves import sentences
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 SMALL = [
-    "cameras={cam_high = {height = 96, width = 128}, cam_left_wrist = {height = 96, width = 128}}",
+    "cameras={cam_high = {height = 96, width = 128}}",
+    "cloth.vertices=13",
+    "motion.duration=[5,6.5]",
     "craft.backend=none",
     "reference.stand_in.episodes=0",
 ]
@@ -35,7 +37,7 @@ MOVED = (
     *(f"motion.{name}" for name in ("duration", "lift", "hover", "opening", "pitch_deg")),
     *("look.light_strength", "look.light_warmth", "look.pattern_size"),
 )
-SHOWN = 20
+SHOWN, FRESH = 20, 200
 
 
 def hidden_settings(recipe: Recipe, world: int) -> list[str]:
@@ -99,7 +101,7 @@ def hidden(options: argparse.Namespace) -> None:
     recipe, out = read_recipe(EXAMPLES / "small_folds.toml", SMALL), options.out
     world, count = hidden_settings(recipe, options.world), f"episodes={options.episodes}"
     print("Hidden:", *world, sep="\n  ")
-    fresh = made(recipe, [*world, count, "seed=1000"], out / "fresh")
+    fresh = made(recipe, [*world, f"episodes={FRESH}", "seed=1000"], out / "fresh")
     before, runs = made(recipe, [count, "seed=2000"], out / "before"), []
     for seed in range(options.seeds):
         # One more, because a reference always keeps an episode back to score with.
@@ -138,7 +140,7 @@ def main() -> None:
     parser.add_argument("--out", type=lambda text: Path(text).resolve(), required=True)
     parser.add_argument("--world", type=int, default=1)
     parser.add_argument("--seeds", type=int, default=3)
-    parser.add_argument("--episodes", type=int, default=200)
+    parser.add_argument("--episodes", type=int, default=100)
     parser.add_argument("--rounds", type=int, default=ROUNDS)
     parser.add_argument("--rollouts", type=int, default=ROLLOUTS)
     options = parser.parse_args()

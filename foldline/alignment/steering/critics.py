@@ -9,7 +9,7 @@ import numpy as np
 from foldline.alignment.arrays import Floats, distances, is_constant, mean_of_known, sd_of_known
 from foldline.alignment.descriptors import Descriptor
 
-_REACH = 6.0
+_REACH = 5.0
 """The weight of real values that no rollout reaches. The energy distance alone would give up the tails."""
 _END_ROWS = 4
 

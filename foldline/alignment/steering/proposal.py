@@ -16,9 +16,7 @@ _HOLD = 0.5
 """The KL term's weight, times the number of real episodes."""
 _LEAST_YIELD, _YIELD_COST = 0.75, 10.0
 """A setting pays for succeeding less often than this share of the recipe's own yield."""
-_MARGIN = 0.5
-"""Of a range, over the number of real episodes, added at each end. A few episodes fall short of the ends."""
-_WORTHWHILE = 0.3
+_WORTHWHILE = 0.8
 """Over the number of real episodes, what a change must gain in order to be written down."""
 
 
@@ -42,8 +40,6 @@ def propose(surrogate: Surrogate, present: Setting, real: Floats, rng: np.random
         game.weigh(setting)
     setting, space, seen = game.pruned(setting), surrogate.inputs.space, surrogate.seen
     moved = (setting.spans != space.start.spans).any(axis=1, keepdims=True)
-    wider = setting.spans + moved * _MARGIN / len(real) * np.diff(setting.spans) * (-1, 1)
-    setting = replace(setting, spans=np.clip(wider, seen[:, :1], seen[:, 1:]))
     at_edge = np.isclose(setting.spans / space.steps, seen / space.steps, rtol=0, atol=1e-3)
     game.weigh(setting)
     return Proposal(

@@ -7,6 +7,7 @@ import numpy as np
 from foldline.alignment.coverage import cover, precision
 from foldline.alignment.descriptors import UMBRELLAS, Descriptors
 from foldline.alignment.energy import Scale, energy_distance
+from foldline.alignment.envelope import Envelope
 from foldline.alignment.pairing import pair_up
 from foldline.alignment.steering.record import Closeness, Score
 from foldline.errors import BadInput
@@ -44,7 +45,7 @@ def _only(table: Descriptors, names: set[str]) -> Descriptors:
 def _closeness(table: Descriptors, goal: Descriptors, scale: Scale, level: float) -> Closeness:
     rng = np.random.default_rng(0)
     pair = pair_up(table, goal, rng)[0]
-    coverage = cover(pair, level)
+    coverage = cover(Envelope.around(pair.synthetic, pair.columns, level, rng), pair.real)
     return Closeness(
         distance=energy_distance(table, goal, scale),
         coverage=coverage.value if coverage else None,

@@ -9,8 +9,9 @@ import numpy as np
 from foldline.alignment.arrays import Floats
 from foldline.alignment.descriptors import Descriptor
 
-_BLUR = 0.3
-"""Of a dial's step. Between sharp ranges that do not nest, the KL divergence would be infinite."""
+_LEAST_BLUR, _LEAST_SPREAD = 0.05, 0.3
+"""Of a dial's step. Between sharp ranges that do not nest, the KL divergence would be infinite. So each is
+blurred a little, and a narrow one until its starting range has this standard deviation."""
 
 
 def _anywhere(_: Descriptor) -> bool:
@@ -72,6 +73,8 @@ class Space:
             spans=np.array([dial.start for dial in dials], float).reshape(-1, 2),
             options=tuple(switch.options for switch in switches),
         )
+        own = (np.diff(self.start.spans) / self.steps)[:, 0] ** 2 / 12
+        self._blur = np.maximum(_LEAST_SPREAD**2 - own, _LEAST_BLUR**2)
 
     def clipped(self, spans: Floats) -> Floats:
         """Within each dial's limits."""
@@ -86,4 +89,4 @@ class Space:
 
     def _moments(self, setting: Setting) -> tuple[Floats, Floats]:
         spans = setting.spans / self.steps
-        return spans.mean(axis=1), (spans[:, 1] - spans[:, 0]) ** 2 / 12 + _BLUR**2
+        return spans.mean(axis=1), (spans[:, 1] - spans[:, 0]) ** 2 / 12 + self._blur

@@ -10,6 +10,7 @@ from foldline.alignment.steering.scores import score
 from foldline.alignment.steering.trials import accepted, table_of
 from foldline.errors import BadInput
 from foldline.jobs.describing import describe_dataset
+from foldline.jobs.describing.extras import Additions
 from foldline.jobs.execution.pool import Pool
 from foldline.jobs.job import Job, resolve
 from foldline.jobs.recipe import Recipe
@@ -49,12 +50,12 @@ def steer(
     refuse_to_write_in_inputs(recipe, Run(out))
     reference = Reference.open(source, recipe.reference) if source else None
     job, notes = resolve(recipe, reference)
-    controls = Controls(job)
+    controls, additions = Controls(job), Additions.of(recipe)
     for note in notes:
         reporter.note(note)
 
     with ExitStack() as stack:
-        stack.enter_context(folder.claim(_origin(job, reference, rollouts)))
+        stack.enter_context(folder.claim([*_origin(job, reference), additions.source, rollouts]))
         pool = stack.enter_context(Pool(workers, address, Scout, note=reporter.note))
         if not reference:
             reference = Reference.open(
@@ -68,7 +69,9 @@ def steer(
             )
         with reporter.stage("describe reference") as progress:
             fitting = describe_dataset(reference.fitting, job.recipe, progress).descriptors
-        pilots = Pilots(job=job, controls=controls, folder=folder, pool=pool, reporter=reporter)
+        pilots = Pilots(
+            job=job, controls=controls, additions=additions, folder=folder, pool=pool, reporter=reporter
+        )
         steered = steering.steer(
             controls.space,
             fitting,
@@ -104,11 +107,11 @@ def steer(
     return record
 
 
-def _origin(job: Job, reference: Reference | None, rollouts: int) -> object:
+def _origin(job: Job, reference: Reference | None) -> list[object]:
     keys = by_key(job.recipe.model_dump(mode="json"))
     free = {"episodes", "reference.path", "alignment.keep", "alignment.steering", *job.inputs}
     fixed = {key: value for key, value in keys.items() if key not in free and not key.startswith("craft.")}
-    return [fixed, dict(job.inputs), reference and reference.split.fingerprint, rollouts]
+    return [fixed, dict(job.inputs), reference and reference.split.fingerprint]
 
 
 def _cautions(job: Job, reference: Reference, is_given: bool) -> list[str]:

@@ -8,6 +8,7 @@ from foldline.alignment.steering.record import Value
 from foldline.alignment.steering.space import Setting
 from foldline.alignment.steering.trials import Trial
 from foldline.errors import FellShort
+from foldline.jobs.describing.extras import Additions
 from foldline.jobs.execution.pool import GO_ON, Crash, Pool
 from foldline.jobs.job import Job
 from foldline.jobs.reporter import Reporter
@@ -24,6 +25,7 @@ class Pilots:
 
     job: Job
     controls: Controls
+    additions: Additions
     folder: SteeringFolder
     pool: Pool
     reporter: Reporter
@@ -44,8 +46,9 @@ class Pilots:
         """One attempt for each set of changes to the recipe."""
         if (kept := self.folder.recall(name, changes)) is not None:
             return kept
+        told = self.controls.ranges, self.additions
         calls = (
-            (n, (self.job, self.controls.recipe_with(each), _first_index(name) + n, self.controls.ranges))
+            (n, (self.job, self.controls.recipe_with(each), _first_index(name) + n, *told))
             for n, each in enumerate(changes)
         )
         results: dict[int, Trial | Crash] = {}

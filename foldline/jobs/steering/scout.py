@@ -10,6 +10,7 @@ from pydantic import BaseModel
 from foldline.alignment.steering.trials import Trial
 from foldline.jobs.attempt import motion_episode
 from foldline.jobs.describing import describe_on_rig
+from foldline.jobs.describing.extras import Additions
 from foldline.jobs.execution.worker import Worker
 from foldline.jobs.job import Job
 from foldline.jobs.plan import Plan
@@ -25,13 +26,15 @@ from foldline.sim1.sensors.settings import CameraSensorSettings
 class Scout(Worker):
     """A worker that also runs pilots."""
 
-    def pilot(self, job: Job, recipe: Recipe, index: int, ranges: Mapping[str, Path]) -> Trial:
+    def pilot(
+        self, job: Job, recipe: Recipe, index: int, ranges: Mapping[str, Path], additions: Additions
+    ) -> Trial:
         """`run_pilot` with another recipe. The job, which is large, then travels only once."""
         self._used_taichi = True
-        return run_pilot(replace(job, recipe=recipe), index, ranges)
+        return run_pilot(replace(job, recipe=recipe), index, ranges, additions)
 
 
-def run_pilot(job: Job, index: int, ranges: Mapping[str, Path]) -> Trial:
+def run_pilot(job: Job, index: int, ranges: Mapping[str, Path], additions: Additions) -> Trial:
     """Attempt `index` exactly as a run would make it. `ranges` are the keys whose draws are noted."""
     from foldline.jobs.simulating import run_attempts
 
@@ -47,7 +50,7 @@ def run_pilot(job: Job, index: int, ranges: Mapping[str, Path]) -> Trial:
         draws=draws,
         picks={key: getattr(plan.look, field) for key, field in CHOICES.items()},
         rejected=rejected,
-        measured={} if rejected else _measured(job, plan, rollout),
+        measured={} if rejected else _measured(job, plan, rollout, additions),
     )
 
 
@@ -61,7 +64,7 @@ def _watching(section: Any, path: Sequence[str]) -> tuple[Any, Watched]:
     return section.model_copy(update={name: inner}) if is_model else {**section, name: inner}, watched
 
 
-def _measured(job: Job, plan: Plan, rollout: Rollout) -> dict[str, float]:
+def _measured(job: Job, plan: Plan, rollout: Rollout, additions: Additions) -> dict[str, float]:
     from foldline.jobs.steering.sparse_video import sparse_videos
 
     rig = Rig(job.recipe.rig, job.recipe.setup)
@@ -72,6 +75,6 @@ def _measured(job: Job, plan: Plan, rollout: Rollout) -> dict[str, float]:
         side=side | {"object.elements": plan.tabletop.body.elements},
     )
     # There and back, so that it is rounded as the dataset's episodes are.
-    table = describe_on_rig([joint_map.to_rig(joint_map.to_dataset(episode))], rig)
+    table = describe_on_rig([joint_map.to_rig(joint_map.to_dataset(episode))], rig, additions=additions)
     pairs = zip(table.columns, table.values[0].tolist(), strict=True)
     return {column.header: value for column, value in pairs if np.isfinite(value)}

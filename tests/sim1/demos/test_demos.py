@@ -8,12 +8,15 @@ from hypothesis import strategies as st
 from foldline.datasets import Episode
 from foldline.sim1.demos.cutting import RATE, cut, resampled
 from foldline.sim1.demos.diffusion import train
+from foldline.sim1.demos.library import Library
 from foldline.sim1.demos.moves import INNER, Ends, bends_of, ends_of
 from foldline.sim1.demos.offsets import fit_offsets
 from foldline.sim1.demos.source import Unusable, read_source
 from foldline.sim1.motion.ik import solve_joints
 from foldline.sim1.motion.path import Path, bow
 from foldline.sim1.motion.poses import HEIGHT, POSITION, poses_of
+from foldline.sim1.motion.settings import MotionSettings
+from foldline.sim1.motion.situation import Situation
 from foldline.sim1.rigs import Rig
 from foldline.sim1.tabletop import INSET, Tabletop
 from foldline.sim1.tasks import load_task
@@ -108,3 +111,32 @@ def test_the_model_draws_both_ways_round_and_not_their_mean():
     middles = np.array([ends.sample(model.draw(ends, rng), 2)[0, 0, POSITION] for _ in range(100)])
     assert np.mean(np.abs(np.abs(middles[:, 1]) - 0.1) < 0.03) > 0.85
     assert 0.3 < np.mean(middles[:, 1] > 0) < 0.7
+
+
+def test_waiting_rests_the_hands_at_both_ends_and_takes_no_longer():
+    source = read_source(recorded(fold()), RIG, load_task("fold_towel"), TOWEL)
+    library, home = Library(sources=(source,), model=train([], 0), own_rig=True), source.poses[0]
+
+    def followed(waiting):
+        now = Situation(
+            tabletop=source.tabletop,
+            motion=MotionSettings(demos={"slowness": 1, "waiting": waiting}),
+            fps=RATE,
+            rng=np.random.default_rng(0),
+            hands=RIG.hands(RIG.start),
+            home=home,
+            duration=7,
+            poses=home,
+            vertices=source.tabletop.positions(),
+            held=(),
+        )
+        parts = []
+        for part in library.follow(source, [None], now):
+            parts.append(part)
+            now.poses = part[-1]
+        return np.concatenate(parts)
+
+    plain, patient = followed(0), followed(0.5)
+    still = [(np.diff(each, axis=0) == 0).all(axis=(1, 2)) for each in (plain, patient)]
+    assert len(plain) == len(patient) and not still[0][[0, -1]].any()
+    assert still[1].argmin() == pytest.approx(source.pieces[0].begin / 2, abs=1.5) and still[1][-10:].all()

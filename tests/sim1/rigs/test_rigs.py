@@ -67,3 +67,16 @@ def test_the_table_stops_the_fingers(rig):
 def test_an_impossible_rig_is_refused(name, setup, message):
     with pytest.raises(BadInput, match=message):
         Rig(name, setup)
+
+
+def test_a_set_up_can_let_one_joint_turn_beyond_its_model():
+    wider = Rig("so101", Setup(limits=[{"joint": "left_wrist_flex", "range_deg": (-65, 130)}]))
+    left, right = (wider.joints.index(f"{arm}_wrist_flex") for arm in ("left", "right"))
+    servos, target = Servos(wider, wider.start), wider.start.copy()
+    target[[left, right]] = np.radians(120)
+    target[[left - 2, right - 2]] = np.radians(-90)  # Up, so that the hands keep clear of the table.
+    for _ in range(3):
+        servos.follow(target, 1.0)
+    assert np.degrees(servos.state[[left, right]]) == pytest.approx([120, 95], abs=1)
+    with pytest.raises(BadInput, match="left_wrist_flex"):
+        Rig("so101", Setup(limits=[{"joint": "left_wrist_flx", "range_deg": (0, 1)}]))

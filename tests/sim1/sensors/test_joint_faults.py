@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from foldline.datasets import Episode
 from foldline.sim1.rigs import Rig, Servos
-from foldline.sim1.sensors import Encoders, Sensors, Transmission
+from foldline.sim1.sensors import Encoders, Sensors, SensorSettings, Transmission, draw_sensors
 from foldline.sim1.sensors.estimating.drive import find_drive
 from foldline.sim1.sensors.estimating.encoders import find_scatter, find_step, noise_beyond
 from foldline.sim1.sensors.faults import per_degree
@@ -91,3 +91,16 @@ def test_delay_and_backlash_are_found_beyond_the_servos_own_lag(name, delay, bac
     assert np.nanmedian(found.backlash_deg) == pytest.approx(backlash, abs=0.3)
     backwards = Episode(name="", task="", time=time, state=-np.array(states), action=actions)
     assert np.isnan(find_drive(rig, backwards).delay)
+
+
+def test_a_zero_that_is_off_shifts_an_arm_joints_state_and_action_alike():
+    rig = Rig("so101")
+    sensors = draw_sensors(
+        SensorSettings(encoder_offset_deg=(1, 3)), lambda: rig, (), np.random.default_rng(0)
+    )
+    true = np.tile(rig.start, (4, 1))
+    state, action = Encoders(sensors).read(true), Encoders(sensors).from_zero(true)
+    off = np.degrees(state - true)[0]
+    assert np.array_equal(state, action) and np.allclose(off[list(rig.grippers)], 0, atol=1e-4)
+    arms = np.delete(off, rig.grippers)
+    assert ((arms > 1) & (arms < 3)).all() and len(np.unique(arms.round(3))) == 10
