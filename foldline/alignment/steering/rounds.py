@@ -23,8 +23,8 @@ Simulate = Callable[[str, Sequence[Setting]], list[Trial]]
 
 FEWEST_ACCEPTED = 8
 """In a batch, for its distance to mean anything."""
-_RISKED = 0.35
-"""The share of the risky dials that an exploring attempt widens. With all of them wide, most would fail."""
+_RISKED, _FEW = 0.35, 4
+"""An exploring attempt widens this share of the risky dials, or this many. With all wide, most would fail."""
 _NEAR_ENOUGH = 0.1
 """Of the best round's gain. A later round that is this near to it has seen more, and is taken instead."""
 
@@ -129,7 +129,8 @@ def _table(proposal: Proposal, columns: tuple[Descriptor, ...]) -> Descriptors:
 def _explored(space: Space, present: Setting, far: Mask, rng: np.random.Generator) -> Setting:
     """Wider than the present setting, and most at the `far` ends, so that the surrogate sees more."""
     reach = np.where(far, 1.25, 0.4) * space.steps * (-1, 1)
-    widened = np.array([not dial.risky or rng.random() < _RISKED for dial in space.dials], bool)
+    share = max(_RISKED, _FEW / max(sum(dial.risky for dial in space.dials), 1))
+    widened = np.array([not dial.risky or rng.random() < share for dial in space.dials], bool)
     return replace(space.start, spans=space.clipped(present.spans + widened.reshape(-1, 1) * reach))
 
 

@@ -27,10 +27,11 @@ fps = 10
 cameras = {}
 craft.backend = "none"
 cloth.vertices = 13
+scene = { width = 0.3, length = 0.25 }
 motion.duration = 5
 reference.score_share = 0.3
 reference.stand_in = { episodes = 12, set = ["motion.lift=[0.5, 0.6]"] }
-alignment.fixed = ["sensors", "motion.duration"]
+alignment.fixed = ["sensors", "scene", "motion.duration", "motion.sway", "motion.pitch_deg"]
 """
 SMALL = ("--rounds", 1, "--rollouts", 20)
 

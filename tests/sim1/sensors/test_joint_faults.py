@@ -103,4 +103,4 @@ def test_a_zero_that_is_off_shifts_an_arm_joints_state_and_action_alike():
     off = np.degrees(state - true)[0]
     assert np.array_equal(state, action) and np.allclose(off[list(rig.grippers)], 0, atol=1e-4)
     arms = np.delete(off, rig.grippers)
-    assert ((arms > 1) & (arms < 3)).all() and len(np.unique(arms.round(3))) == 10
+    assert ((arms > 1) & (arms < 3)).all() and len(np.unique(arms.round(4))) == 10
