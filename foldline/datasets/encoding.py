@@ -14,8 +14,9 @@ from av.video.reformatter import VideoReformatter
 from numpy.typing import NDArray
 
 from foldline.atomic import new_file
-from foldline.datasets.decoding import VideoFile, frame_times, read_header
+from foldline.datasets.decoding import VideoFile
 from foldline.datasets.episode import Video
+from foldline.datasets.mp4 import frame_times, read_header
 from foldline.errors import BadInput, unknown_name
 from foldline.stopwatch import timed
 

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
@@ -12,7 +12,8 @@ import numpy as np
 from av.container import InputContainer
 from numpy.typing import NDArray
 
-from foldline.datasets.decoding import VideoFile, frame_times, read_header
+from foldline.datasets.decoding import VideoFile
+from foldline.datasets.mp4 import frame_times, opened, read_header
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -43,7 +44,7 @@ class ClipReader:
         self._container: InputContainer | None = None
         self._packets: Iterator[av.Packet] = iter(())
         self._times: NDArray[np.float64] = np.empty(0)
-        self._next = 0
+        self._next, self._open_file = 0, ExitStack()
 
     def read(self, video: VideoFile) -> Clip | None:
         """None if the frames are not in the wanted form, or cannot be cut out without decoding them."""
@@ -65,8 +66,7 @@ class ClipReader:
         return Clip(packets=packets, stream=stream)
 
     def close(self) -> None:
-        if self._container:
-            self._container.close()
+        self._open_file.close()
         self._container = self._revision = None
 
     def _open(self, path: Path) -> InputContainer | None:
@@ -80,7 +80,7 @@ class ClipReader:
             self._revision, self._next = revision, -1
             found = (header.codec, header.pixel_format, header.height, header.width, header.reordered)
             if found == self._wanted:
-                self._container = av.open(str(path.absolute()), "r", format="mp4", metadata_errors="ignore")
+                self._container = self._open_file.enter_context(opened(path))
                 self._times = frame_times(path)
         return self._container
 
@@ -88,7 +88,7 @@ class ClipReader:
 def decoding_lead(path: Path) -> int:
     """How many frames before it is shown a file's first frame is stamped for decoding."""
     fps = read_header(path).fps
-    with av.open(str(path.absolute()), "r", format="mp4", metadata_errors="ignore") as container:
+    with opened(path) as container:
         first = next(container.demux(container.streams.video[0]))
         return round(((first.pts or 0) - (first.dts or 0)) * float(first.time_base or 0) * fps)
 
