@@ -3,8 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-import numpy as np
-
 from foldline.alignment.stress.record import Side
 
 RUNGS = 20
@@ -59,7 +57,7 @@ def _ladder(dial: Dial, side: Side, start: float, limit: float) -> Ladder:
             value = start * ((limit or start * _NEARLY_NOTHING) / start) ** share
         else:  # Limits are generous, so most edges lie near the start.
             value = start + (limit - start) * share**2
-        return float(np.clip(float(f"{value:.3g}"), *sorted((start, limit))))
+        return sorted((start, float(f"{value:.3g}"), limit))[1]  # Rounding must not leave the ladder.
 
     reach = 1.0
     if cut_short := not dial.affordable(limit):

@@ -69,7 +69,8 @@ class SweepFolder:
         earlier = read_record(_Owner, self._owner, "stress sweep", FORMAT_VERSION, remedy)
         before, now = (_deciding(one) for one in (earlier, owner))
         # A key that is new to Foldline changes nothing at its default.
-        keys = [key for key in now if before.get(key, _default(key)) != now[key]]
+        usual = by_key(Recipe(task="fold_towel").model_dump(mode="json"))
+        keys = [key for key in now if before.get(key, usual.get(key)) != now[key]]
         keys += [key for key in before if key not in now]
         if keys and any(self.trials.glob("*/*.npz")):
             raise BadInput(
@@ -83,10 +84,6 @@ def _deciding(owner: _Owner) -> dict[str, Any]:
     return {
         key: v for key, v in by_key(owner.recipe).items() if not f"{key}.".startswith(free)
     } | owner.inputs
-
-
-def _default(key: str) -> Any:
-    return by_key(Recipe(task="fold_towel").model_dump(mode="json")).get(key)
 
 
 def _inputs(job: Job) -> dict[str, str]:
