@@ -1,6 +1,6 @@
 """A cluster's bad day: jobs are harmed in turn, run again, and compared with one that was left alone.
 
-python -m scripts.check_cluster [PART]... [--seed S]
+python -m scripts.check_cluster [PART]... [--seed S] [--calm RUN]
 
 There are three Ray nodes on loopback, each in a mount namespace that hides the recipe, the rig and the run.
 It needs Linux and `unshare`. The part `s3` needs SeaweedFS, as the tests do.
@@ -40,14 +40,16 @@ RIGS = Path(__file__).parents[1] / "examples/rigs"
 
 
 class Day:
-    def __init__(self, folder: Path, address: str, seed: int) -> None:
+    def __init__(self, folder: Path, address: str, seed: int, calm: Path | None) -> None:
         self.folder, self.address, self.random = folder, address, random.Random(seed)
         self.recipe = shutil.copytree(RIGS, folder / "rigs") / "recipe.toml"
         self.recipe.write_text(f'rig = "stick.toml"\nepisodes = {EPISODES}\n{TINY.read_text()}')
         self.nodes = [Node(hidden=[folder]) for _ in range(3)]
-        finish(self.start(calm := Run(folder / "calm")))
-        self.expected = digests(calm)
-        self.attempts = len(finished(calm.attempts))
+        self.calm = Run(calm or folder / "calm")
+        if not self.calm.attempts_table.exists():
+            finish(self.start(self.calm))
+        self.expected = digests(self.calm)
+        self.attempts = len(finished(self.calm.attempts))
         print(
             f"Undisturbed: {EPISODES} episodes of {self.attempts} attempts, on nodes without the rig's files"
         )
@@ -140,7 +142,7 @@ class Day:
         run, small, calm, stops = (
             Run(self.folder / "disk"),
             self.folder / "small",
-            Run(self.folder / "calm"),
+            self.calm,
             [],
         )
         small.mkdir()
@@ -243,12 +245,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(PARTS))
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--calm", type=Path, help="keep the undisturbed run here, and use it if it is there")
     options = parser.parse_args()
     if unknown := set(options.parts) - set(PARTS):
         parser.error(f"there is no part {min(unknown)}")
     failed = []
     with tempfile.TemporaryDirectory() as folder, ray_session(None, 0) as ray:
-        day = Day(Path(folder), ray.get_runtime_context().gcs_address, options.seed)
+        day = Day(Path(folder), ray.get_runtime_context().gcs_address, options.seed, options.calm)
         for part in options.parts or PARTS:
             try:
                 print(f"{part}: {getattr(day, part)()}", flush=True)

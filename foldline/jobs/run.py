@@ -28,7 +28,7 @@ Style = Literal["plain", "restyled", "dropped"]
 _FREE_TO_CHANGE = {"episodes", "reference.path", "cloth.material", "cloth.mesh", "rope.material"}
 # These change no copy that is already made.
 _FREE_TO_CHANGE |= {"craft.copies", *(f"craft.vace.{key}" for key in PLACEMENT_KEYS)}
-_FREE_TO_CHANGE |= {"alignment.steering", "alignment.keep"}
+_FREE_TO_CHANGE |= {f"alignment.{key}" for key in ("steering", "keep", "fixed", "descriptors", "embeddings")}
 _WORK = {"attempts", "episodes", "dataset", "model", "stand_in"}
 
 

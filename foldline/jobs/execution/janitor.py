@@ -27,8 +27,13 @@ def tidied(folders: Sequence[str]) -> Iterator[dict[str, str]]:
     command = [sys.executable, "-I", "-S", __file__, mark, *folders]
     quiet = subprocess.DEVNULL
     # In a session of its own, a signal to the job's process group passes it by.
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, start_new_session=True):
+    janitor = subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, start_new_session=True
+    )
+    try:
         yield {_VARIABLE: mark, "SPT_NOENV": "1"}  # Or a worker's title is written over its environment.
+    finally:
+        janitor.communicate()
 
 
 def _marked(mark: str) -> list[int]:

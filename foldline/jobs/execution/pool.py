@@ -153,7 +153,9 @@ class Pool:
             for crew in self._crews:
                 crew.dispatch()
             owners = {reference: crew for crew in self._crews for reference in crew.references()}
-            ready = self._ray.wait(list(owners), timeout=_LOOK_EVERY)[0] if owners else time.sleep(0.1)
+            if not owners:  # Starts have failed, and the next is not yet due.
+                time.sleep(0.1)
+            ready = self._ray.wait(list(owners), timeout=_LOOK_EVERY)[0] if owners else []
             if time.monotonic() - self._looked >= _LOOK_EVERY:
                 self._look()
                 self._say_if_stalled()

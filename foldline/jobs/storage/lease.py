@@ -58,12 +58,16 @@ class Lease:
             self._renewed = time.time()
             self._bucket.put(self.name, _TEXT)
             others = self._claims()
-            now = others.pop(self.name, 0.0)
+            if not (now := others.pop(self.name, 0.0)):
+                raise BadInput(
+                    f"{self._bucket.name}: this store does not list a new file with its time, so a second "
+                    "job could not be kept out. Choose another, or a folder."
+                )
             live = {name: at for name, at in others.items() if now - at < LIFETIME and name != dead}
-            if now and not live:
+            if not live:
                 break
             self._bucket.delete(self.name)
-            self._outwait(live, LIFETIME - now + max(live.values(), default=now - LIFETIME))
+            self._outwait(live, LIFETIME - now + max(live.values()))
             self.name = f"{CLAIM}{uuid.uuid4().hex}"  # Or a rival would take the next try for a renewal.
             time.sleep(random.uniform(0, LIFETIME / _RENEWALS / 2))  # Two that met must not meet again.
         for name in others:

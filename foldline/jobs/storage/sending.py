@@ -1,13 +1,18 @@
 """Writing to a store in an order that leaves nothing half-written that counts, wherever it is cut off."""
 
+import time
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+from foldline.errors import BadInput, FellShort
 from foldline.jobs.claiming import CLAIM
 from foldline.jobs.storage.bucket import Bucket
 from foldline.jobs.storage.lease import Lease
 from foldline.jobs.storage.pieces import UNFINISHED, local_files, seal_of
 from foldline.jobs.storage.transfers import Transfers
+
+PAUSES = (1.0, 4.0, 15.0)  # s before each further try of a write
 
 
 class Sender:
@@ -59,12 +64,24 @@ class Sender:
 
     def delete(self, name: str) -> None:
         """Remove a file."""
-        self._lease.check()
-        self._bucket.delete(name)
+        self._write(partial(self._bucket.delete, name))
 
     def _put(self, name: str, source: Path | bytes) -> None:
-        self._lease.check()
-        self._bucket.put(name, source)
+        self._write(partial(self._bucket.put, name, source))
+
+    def _write(self, write: Callable[[], None]) -> None:
+        """The claim was written, so a failure now is the store's bad moment and not the user's mistake."""
+        for pause in (*PAUSES, None):
+            try:
+                self._lease.check()
+                write()
+                return
+            except BadInput as error:
+                if pause is None:
+                    raise FellShort(
+                        f"{error} What was stored is kept: run the same command again."
+                    ) from error
+                time.sleep(pause)
 
     def _names(self, prefix: str) -> set[str]:
         names = {name.removeprefix(prefix) for name in self._bucket.files(prefix)}

@@ -16,7 +16,7 @@ from foldline.errors import BadInput, FellShort
 from foldline.jobs.execution.parcel import unpack
 from foldline.jobs.recipe import Recipe
 from foldline.jobs.run import Run
-from foldline.jobs.storage import lease, transfers
+from foldline.jobs.storage import lease, sending, transfers
 from foldline.jobs.storage.bucket import Bucket
 from foldline.jobs.storage.mirror import Mirror
 from foldline.jobs.storage.opening import open_run, run_at
@@ -185,6 +185,28 @@ def test_a_silent_jobs_claim_lapses_and_that_job_then_writes_nothing(place, monk
 
     assert sorted(place.stored()) == ["recipe.toml", "run.json"]
     assert json.loads(place.stored()["run.json"])["recipe"]["episodes"] == 7
+
+
+def test_a_store_that_fails_for_a_moment_is_outlasted_and_one_that_stays_down_stops_the_job(
+    place, monkeypatch
+):
+    monkeypatch.setattr(sending, "PAUSES", (0, 0))
+    failures = [2]
+
+    class Failing(Bucket):
+        def put(self, name, source):
+            if name.endswith("states.npz") and failures[0]:
+                failures[0] -= 1
+                raise BadInput("Slow down.")
+            super().put(name, source)
+
+    work(run := place.machine(Failing))
+    failures[0] = 3
+    with pytest.raises(FellShort, match="run the same command"), run.claim(RECIPE):
+        run.store.keep(unpack(ATTEMPT, run.attempt(1)))
+    assert [name for name in place.stored() if name.endswith("attempt.json")] == [
+        "attempts/000000/attempt.json"
+    ]
 
 
 def test_a_slow_store_holds_the_job_back():
