@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from foldline.alignment import Report
+from foldline.jobs.describing.extras import Additions
 from foldline.jobs.execution.placement import Choice, place
 from foldline.jobs.execution.pool import Pool
 from foldline.jobs.exporting.run_dataset import complete_card
@@ -52,6 +53,7 @@ def generate(
     reporter, source = reporter or Reporter(), recipe.reference.path
     run = run_at(out, reporter)
     refuse_to_write_in_inputs(recipe, run)
+    Additions.of(recipe)  # A broken descriptors file is found now, and not after the last episode.
 
     with ExitStack() as stack:
         pool = stack.enter_context(Pool(workers, address, timeout=call_timeout, note=reporter.note))
