@@ -86,7 +86,9 @@ def measure_episode(episode: Episode, layout: Layout, seen: Sequence[Glimpse]) -
             found |= appearance(glimpse) | imaging(glimpse)
         else:
             faults.append(f"{glimpse.key} is black or unreadable, so its appearance is left out")
-    values |= {descriptor: _rounded(descriptor, value) for descriptor, value in found.items()}
+    for descriptor, value in found.items():
+        # A camera's noise is a few tenths of a percent. Rounded to those, it would seem never to vary.
+        values[descriptor] = _rounded(descriptor, value, 2 if descriptor.family == "sensors" else None)
     return Measured(values=values, faults=tuple(faults), paths=TipPaths.of(trace) if trace else None)
 
 
