@@ -53,7 +53,7 @@ def explain(report: Report) -> Explanation:
         reading=_reading(report),
         warnings=tuple(warnings),
         advice=advice,
-        survey=survey(report.synthetic, report.real, level),
+        survey=survey(report.synthetic, report.real),
         neighbours=neighbours(report, pair),
         filtering=removed,
         duplicates=repeats,

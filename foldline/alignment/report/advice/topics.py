@@ -12,16 +12,12 @@ from foldline.alignment.report.advice.step import STEER, Kind, Step, flags
 from foldline.alignment.report.tables import columns_named
 from foldline.alignment.wording import capitalised, listed, span
 
-_ROUTE, _PACE, _PICTURES, _SENSORS, _OBJECT = (
-    "Where the arms go",
-    "Pace and rhythm",
-    "How the pictures look",
-    "Sensor behaviour",
-    "The object",
-)
+_MOVING = _ROUTE, _PACE, _TOGETHER = "Where the arms go", "Pace and rhythm", "How the arms work together"
+_PICTURES, _SENSORS, _OBJECT = "How the pictures look", "Sensor behaviour", "The object"
 _TOPICS = {
     **dict.fromkeys(("joints", "paths", "grasps", "motion"), _ROUTE),
-    **dict.fromkeys(("timing", "smoothness", "coordination"), _PACE),
+    **dict.fromkeys(("timing", "smoothness"), _PACE),
+    "coordination": _TOGETHER,
     **dict.fromkeys(("appearance", "embeddings"), _PICTURES),
     "sensors": _SENSORS,
     "object": _OBJECT,
@@ -88,17 +84,17 @@ def _remedy(report: Report, topic: str, gap: Gap) -> tuple[Kind, str, tuple[str,
         return "set", "Steering left this. Restyle the renders after the reference.", ("craft.backend=small",)
     if topic == _PICTURES and generator.plain and evidence.steering:
         return "set", "Leave out the plain render of each restyled rollout.", ("craft.keep_plain=false",)
-    if topic in (_ROUTE, _PACE) and generator.scripted and not report.reference_simulated:
+    if topic in _MOVING and generator.scripted and not report.reference_simulated:
         advice = "No range of the script reaches this. Take the motion from your demonstrations."
         return "set", advice, ("motion.source=demos",)
-    if topic in (_ROUTE, _PACE) and not generator.scripted and names and evidence.fitting:
+    if topic in _MOVING and not generator.scripted and names and evidence.fitting:
         shown = columns_named(evidence.fitting, [name])[:, 0]
         if _beyond(gap, report.synthetic.column(name), shown).mean() < missed.mean() / 3:
             return "record", f"Few source demonstrations do this. Record more {like}.", ()
     if topic == _SENSORS and not evidence.steering:
-        return "steer", "Give the simulated sensors the real ones' faults. Steering fits [sensors].", ()
+        return "steer", "Fit the simulated sensors' faults to the real ones.", ()
     if not evidence.steering:
-        return "steer", "No single range closes this. Let steering move several together.", ()
+        return "steer", "No single range closes this, so try steering.", ()
     return "record", f"Steering did not close this. Record episodes {like}, and train on them too.", ()
 
 

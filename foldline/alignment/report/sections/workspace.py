@@ -15,6 +15,8 @@ from foldline.alignment.tip_paths import PHASES
 from foldline.settings import Settings
 
 _MOST_ROLLOUTS, _MOST_REAL, _LISTED, _FOLDS = 1000, 300, 12, 5
+_BY_CHANCE = 0.02
+"""The share of held-out synthetic motion that the reach is set to leave out."""
 _LEAST_REACH = 0.01
 """m. A joint map is seldom better than this."""
 _FINER = 3
@@ -80,8 +82,10 @@ class Workspace(Settings):
     """Real motion that lies further than `reach` from all synthetic motion in its phase."""
 
     reach: float
-    """m. A fresh synthetic rollout strays further, at any moment, only as often as the error level."""
+    """m."""
     uncovered: float
+    by_chance: float
+    """The same share of synthetic motion, each rollout held out."""
     phases: tuple[PhaseShare, ...]
     timelines: tuple[Timeline, ...]
     """The least covered episodes."""
@@ -98,22 +102,23 @@ class Survey:
     """[real episodes, samples, arms]."""
 
 
-def survey(synthetic: Descriptors, reference: Descriptors, level: float) -> Survey | None:
+def survey(synthetic: Descriptors, reference: Descriptors) -> Survey | None:
     """None unless both sides have tip paths."""
     made, real = Tracks.of(synthetic, _MOST_ROLLOUTS), Tracks.of(reference, _MOST_REAL)
     if made is None or real is None:
         return None
     folds = np.arange(len(made.names)) % _FOLDS
     strays = [
-        _apart(made, folds != fold, made.tips[folds == fold], made.phases[folds == fold]).max(axis=(1, 2))
+        _apart(made, folds != fold, made.tips[folds == fold], made.phases[folds == fold])
         for fold in np.unique(folds)
     ]
-    reach = max(float(np.quantile(np.concatenate(strays), 1 - level)), _LEAST_REACH)
+    reach = max(float(np.quantile(np.concatenate(strays), 1 - _BY_CHANCE)), _LEAST_REACH)
     outside = _apart(made, folds >= 0, real.tips, real.phases) > reach
     shares = outside.mean(axis=(1, 2))
     workspace = Workspace(
         reach=reach,
         uncovered=outside.mean(),
+        by_chance=np.mean(np.concatenate(strays) > reach),
         phases=tuple(
             PhaseShare(phase=PHASES[phase], uncovered=outside[real.phases == phase].mean())
             for phase in np.unique(real.phases)
