@@ -1,0 +1,121 @@
+"""What the report says to do, and whether doing it works."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from foldline.alignment import assess
+from foldline.alignment.evidence import Generator
+from foldline.alignment.steering.record import Move, SteeringRecord
+from tests.alignment.report.world import QUICK, USUAL, advised, recordings, report_on_run
+from tests.factories import make_descriptors
+
+HIDDEN = {"scene.x": (0.04, 0.08), "motion.lift": (0.55, 0.7), "motion.duration": (3.5, 5.5)}
+
+
+def steps_with_gaps(report):
+    return [step for step in report.explanation.advice.steps if step.gaps]
+
+
+def test_the_advice_finds_the_hidden_ranges_and_following_it_closes_the_gaps():
+    before = report_on_run(recordings(1, HIDDEN), fitting=recordings(2, HIDDEN))
+    ranges, steps = advised(before), steps_with_gaps(before)
+
+    assert ranges.keys() == HIDDEN.keys()
+    for key, span in HIDDEN.items():
+        assert ranges[key] == pytest.approx(span, abs=0.2 * np.ptp(span))
+    assert {step.settings[0].split("=")[0]: set(step.gaps) for step in steps} == {
+        "scene.x": {"left_grasp_x", "right_grasp_x", "waist_mean"},
+        "motion.lift": {"left_lift_height", "left_path_length"},
+        "motion.duration": {"duration", "peak_tip_speed"},
+    }
+    assert not any(step.from_scored for step in steps)
+    after = report_on_run(recordings(3, HIDDEN), ranges, seed=4)
+    assert (before.coverage.value, after.gaps) == (0, ())
+    assert after.coverage.value >= 0.8
+
+
+def test_a_wider_towel_is_not_taken_for_a_moved_one():
+    ranges = advised(report_on_run(recordings(1, {"scene.width": (0.35, 0.39)})))
+    assert ranges == {"scene.width": pytest.approx((0.35, 0.39), abs=0.011)}
+
+
+def test_a_fixed_key_gets_a_range_within_its_limits_and_scored_episodes_are_owned_up_to():
+    report = report_on_run(recordings(1, {"motion.duration": (10, 12.6)}), {"motion.duration": (6, 6)})
+    assert advised(report) == {"motion.duration": (pytest.approx(10, abs=0.4), 12)}
+    assert steps_with_gaps(report)[0].from_scored
+
+
+@pytest.mark.parametrize(
+    ("scripted", "fitting_idle", "kind", "command"),
+    [
+        (True, 40, "set", "--set motion.source=demos"),
+        (False, 40, "steer", "foldline steer RECIPE --out STEERED"),
+        (False, 20, "record", ""),
+    ],
+)
+def test_a_gap_that_no_range_moves_needs_demonstrations_steering_or_recordings(
+    scripted, fitting_idle, kind, command
+):
+    report = report_on_run(recordings(1, idle=40), fitting=recordings(2, idle=fitting_idle))
+    generator = Generator(**vars(report.evidence.generator) | {"scripted": scripted})
+    (step,) = steps_with_gaps(replace(report, evidence=replace(report.evidence, generator=generator)))
+    assert (step.gaps, step.kind, step.command) == (("idle_share",), kind, command)
+
+
+def test_with_only_tables_thirty_gaps_with_three_causes_are_three_steps():
+    rng = np.random.default_rng(0)
+
+    def table(rows, shift):
+        return make_descriptors(
+            rng.normal(shift, 1, (rows, 3)).repeat(10, 1) + rng.normal(0, 0.3, (rows, 30))
+        )
+
+    steps = steps_with_gaps(assess(table(100, 0), table(20, 4), QUICK))
+    assert {frozenset(step.gaps) for step in steps} == {
+        frozenset(f"d{n}" for n in range(start, start + 10)) for start in (0, 10, 20)
+    }
+    assert not any(step.command for step in steps)
+
+
+def test_a_gap_is_the_filters_doing_only_where_attempts_reached_it():
+    real, wide = (
+        recordings(1, {"motion.lift": (0.55, 0.7), "scene.x": (0.04, 0.08)}),
+        {"motion.lift": (0.3, 0.7)},
+    )
+    report = report_on_run(real, wide, count=200, fails=lambda table: table.column("left_lift_height") > 0.15)
+    removed, kinds = report.explanation.filtering, {s.kind: set(s.gaps) for s in steps_with_gaps(report)}
+
+    assert kinds["filter"] == {"left_lift_height", "left_path_length"}
+    assert advised(report).keys() == {"scene.x"}
+    assert removed.reasons[0].count == 200 - report.n_synthetic
+    (place,) = removed.places
+    assert (place.side, place.rejected_elsewhere < 0.1, place.rejected_there > 0.9) == ("above", True, True)
+
+
+def test_rejections_at_random_are_placed_nowhere_and_blamed_for_nothing():
+    chance = np.random.default_rng(5).random(200) < 0.5
+    removed = report_on_run(recordings(1, HIDDEN), count=200, fails=lambda _: chance).explanation.filtering
+    assert (removed.accepted, removed.places, removed.gaps) == (200 - chance.sum(), (), ())
+
+
+def test_too_wide_a_range_is_narrowed_unless_steering_was_told_to_keep_it():
+    real, wide = recordings(1, count=30), {"scene.x": (-0.03, 0.15)}
+    fault = report_on_run(real, wide)
+    assert advised(fault) == {"scene.x": pytest.approx(USUAL["scene.x"], abs=0.012)}
+    assert any("too wide" in warning for warning in fault.explanation.warnings)
+
+    move = Move(key="scene.x", before=wide["scene.x"], after=wide["scene.x"], fitted=(-0.02, 0.02), kept=True)
+    record = SteeringRecord(
+        reference="", fitting=(), scoring=(), moves=(move,), rounds=(), chosen=0, scores={}
+    )
+    meant = report_on_run(real, wide, settings=QUICK.model_copy(update={"keep": ("scene",)}), steering=record)
+    assert meant.explanation.advice.steps == ()
+    assert "on purpose" in meant.explanation.verdict
+    assert "as extrapolation: scene.x" in meant.summary()
+    assert "too wide" not in meant.summary()
+
+
+def test_data_like_the_reference_gets_no_advice():
+    assert report_on_run(recordings(1)).explanation.advice.steps == ()

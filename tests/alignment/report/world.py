@@ -1,0 +1,87 @@
+"""A generator whose descriptors follow from its ranges by formula, so that advice can be put to the test."""
+
+import tomllib
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+
+from foldline.alignment import AlignmentSettings, assess
+from foldline.alignment.evidence import ACCEPTED, Attempts, Evidence, Generator, Lever
+from foldline.alignment.tip_paths import SAMPLES, TipPaths
+from tests.factories import make_descriptors
+
+QUICK = AlignmentSettings(permutations=199)
+USUAL = {
+    "scene.x": (-0.02, 0.02),
+    "scene.width": (0.28, 0.32),
+    "motion.lift": (0.3, 0.45),
+    "motion.duration": (6.0, 8.0),
+}
+RECORDED = ["scene.x", "scene.width"]
+POWERS = {"motion.lift": {"*_lift_height": 1}, "motion.duration": {"duration": 1, "peak_*_speed": -1}}
+HEADERS = [
+    "timing:duration [s]",
+    "timing:idle_share [%]",
+    "paths:peak_tip_speed [m/s]",
+    "paths:left_lift_height [m]",
+    "paths:left_path_length [m]",
+    "grasps:left_grasp_x [m]",
+    "grasps:right_grasp_x [m]",
+    "coordination:grasp_separation [m]",
+    "joints:waist_mean [deg]",
+]
+PHASE_OF_SAMPLE = np.repeat(np.arange(5), [12, 4, 16, 4, 12])
+
+
+def attempt(seed, count, ranges=None, *, idle=20):
+    """The descriptors of `count` attempts, and what they drew."""
+    rng = np.random.default_rng(seed)
+    drawn = {key: rng.uniform(*span, count) for key, span in (USUAL | (ranges or {})).items()}
+    x, width, lift, duration = drawn.values()
+    exact = [duration, idle + 0 * x, 3 / duration, 0.3 * lift, 0.5 + 0.6 * lift]
+    exact += [x - width / 2, x + width / 2, width, 100 * x]
+    noise = rng.normal(size=(count, len(HEADERS))) * [0.05, 2, 0.01, 0.002, 0.004, 0.001, 0.001, 0.001, 0.2]
+    table = make_descriptors(np.column_stack(exact) + noise, HEADERS)
+    paths = {name: _paths(*row) for name, *row in zip(table.episodes, *drawn.values(), strict=True)}
+    keys = make_descriptors(np.column_stack([drawn[key] for key in RECORDED]), RECORDED)
+    return replace(table, paths=paths), keys
+
+
+def _paths(x, width, lift, duration):
+    """Both tips go from near to far along the table, and arch over it while they carry."""
+    tips = np.zeros((SAMPLES, 2, 3), np.float32)
+    tips[..., 0], tips[..., 1] = x + width * np.array([-0.5, 0.5]), np.linspace(-0.2, 0.2, SAMPLES)[:, None]
+    tips[PHASE_OF_SAMPLE == 2, :, 2] = 0.3 * lift * np.sin(np.linspace(0, np.pi, 16))[:, None]
+    phases = np.tile(PHASE_OF_SAMPLE[:, None], 2).astype(np.int8)
+    return TipPaths(time=np.linspace(0, duration, SAMPLES, dtype=np.float32), tips=tips, phases=phases)
+
+
+def recordings(seed, ranges=None, count=20, **world):
+    return attempt(seed, count, ranges, **world)[0]
+
+
+def report_on_run(real, ranges=None, *, seed=0, count=120, fails=None, settings=QUICK, **evidence):
+    """The report of a run with these ranges. `fails` picks the attempts that are rejected."""
+    table, drawn = attempt(seed, count, ranges)
+    verdicts = np.where(fails(table) if fails else np.zeros(count, bool), "overstretched", ACCEPTED).tolist()
+    levers = tuple(
+        Lever(
+            key=key, span=span, limits=(-1, 1) if key == "scene.x" else (0.1, 12), powers=POWERS.get(key, {})
+        )
+        for key, span in (USUAL | (ranges or {})).items()
+    )
+    known = {
+        "generator": Generator(levers=levers, scripted=True, restyled=False, plain=True),
+        "attempts": Attempts(
+            counts=Counter(verdicts), meanings={}, verdicts=tuple(verdicts), descriptors=table, drawn=drawn
+        ),
+    }
+    made = table.select(name for name, each in zip(table.episodes, verdicts, strict=True) if each == ACCEPTED)
+    return replace(assess(made, real, settings), evidence=Evidence(**known | evidence))
+
+
+def advised(report):
+    """The ranges that a report's steps would set."""
+    pairs = (each.split("=") for step in report.explanation.advice.steps for each in step.settings)
+    return {key: tuple(tomllib.loads(f"v = {text}")["v"]) for key, text in pairs if text.startswith("[")}
