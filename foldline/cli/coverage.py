@@ -4,7 +4,19 @@ from typing import Annotated
 
 import typer
 
-from foldline.cli.comparing import Out, Real, RecipeFile, Stress, Synthetic, write_comparison
+from foldline.cli.comparing import (
+    Embeddings,
+    NoCache,
+    Out,
+    OwnDescriptors,
+    Real,
+    RealTable,
+    RecipeFile,
+    Stress,
+    Synthetic,
+    SyntheticTable,
+    write_comparison,
+)
 from foldline.errors import BadInput, FellShort
 
 
@@ -18,11 +30,27 @@ def coverage(
         typer.Option(metavar="SHARE", help="Exit with 1 if coverage is below this, from 0 to 1."),
     ] = None,
     stress: Stress = None,
+    descriptors: OwnDescriptors = None,
+    embeddings: Embeddings = None,
+    synthetic_table: SyntheticTable = None,
+    reference_table: RealTable = None,
+    no_cache: NoCache = False,
 ) -> None:
     """Report how much of the real data the synthetic data covers, and name the gaps."""
     if fail_under is not None and not 0 <= fail_under <= 1:
         raise BadInput(f"--fail-under is a share from 0 to 1, such as 0.8, and cannot be {fail_under:g}.")
-    found = write_comparison(synthetic, reference, out, recipe, weights=False, stress=stress).coverage
+    found = write_comparison(
+        synthetic,
+        reference,
+        out,
+        recipe,
+        weights=False,
+        stress=stress,
+        descriptors=descriptors,
+        embeddings=embeddings,
+        tables=(synthetic_table, reference_table),
+        cache=not no_cache,
+    ).coverage
     if fail_under is None:
         return
     if found is None:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -12,10 +11,10 @@ from foldline.alignment.descriptors import Descriptors
 from foldline.alignment.evidence import Evidence, Filmstrips
 from foldline.alignment.steering.record import RECORD, SteeringRecord, load_before
 from foldline.alignment.stress.record import FILE, Sweep
-from foldline.datasets import Dataset, Episode, is_table, open_dataset
+from foldline.datasets import Dataset, Episode
 from foldline.errors import BadInput
 from foldline.jobs.attempts_table import read_attempts, shape_of
-from foldline.jobs.describing import describe_source
+from foldline.jobs.describing import Extras, describe_source
 from foldline.jobs.levers import generator_of
 from foldline.jobs.run import Run
 
@@ -23,13 +22,18 @@ _MOMENTS = np.array([0.25, 0.45, 0.55, 0.7, 0.99])
 """The shares of an episode at which frames are shown."""
 
 
-def from_run(run: Run, evidence: Evidence) -> tuple[Evidence, list[str]]:
+def for_advice(extras: Extras) -> Extras:
+    """Episodes that are not scored need only the built-in descriptors, which ranges are read from."""
+    return Extras(descriptors="", embeddings="", cache=extras.cache)
+
+
+def from_run(run: Run, evidence: Evidence, extras: Extras) -> tuple[Evidence, list[str]]:
     """Add what a run holds. A part that cannot be read is left out, with a note that says why."""
     notes, steering, stress = [], run.folder / "steering", run.folder / "stress"
     readers = {
         "generator": lambda: generator_of(run.recipe(), shape_of(run)),
         "attempts": lambda: read_attempts(run),
-        "sources": lambda: _sources(run),
+        "sources": lambda: _sources(run, extras),
         "steering": lambda: SteeringRecord.load(steering) if (steering / RECORD).exists() else None,
         "unsteered": lambda: load_before(steering) if (steering / RECORD).exists() else None,
         "stress": lambda: evidence.stress or (Sweep.load(stress) if (stress / FILE).exists() else None),
@@ -42,42 +46,28 @@ def from_run(run: Run, evidence: Evidence) -> tuple[Evidence, list[str]]:
     return evidence, notes
 
 
-def _sources(run: Run) -> Descriptors | None:
+def _sources(run: Run, extras: Extras) -> Descriptors | None:
     """Demonstrations of the same rig that lie on this machine. Nothing is downloaded for this."""
     recipe = run.recipe()
     demos = recipe.motion.demos
     usable = recipe.motion.source == "demos" and demos.rig in ("", recipe.rig)
-    return describe_source(demos.path, recipe).descriptors if usable and _is_folder(demos.path) else None
+    if not (usable and demos.path and Path(demos.path).is_dir()):
+        return None
+    return describe_source(demos.path, recipe, extras=for_advice(extras)).descriptors
 
 
-def _is_folder(path: str) -> bool:
-    return bool(path) and Path(path).is_dir()
-
-
-class Projector:
-    """Reads a few frames of the episodes that a report shows. Nothing is opened until it is asked."""
-
-    def __init__(self, real: str, synthetic: str) -> None:
-        self._sources = real, synthetic
-
-    @cached_property
-    def _datasets(self) -> list[Dataset | None]:
-        return [None if is_table(each) else open_dataset(each, survey=False) for each in self._sources]
-
-    def __call__(self, real: str, synthetic: str) -> Filmstrips | None:
-        """From the camera that shows most: one that both have, and that is not on a wrist."""
-        episodes = [
-            _named(dataset.episodes, name) if dataset else None
-            for dataset, name in zip(self._datasets, (real, synthetic), strict=True)
-        ]
-        keys = [key for episode in episodes if episode for key in episode.videos]
-        if not keys:
-            return None
-        key = min(keys, key=lambda key: (-keys.count(key), "wrist" in key))
-        theirs, ours = (_frames(episode, key) for episode in episodes)
-        if theirs is None and ours is None:
-            return None
-        return Filmstrips(camera=key.removeprefix("observation.images."), real=theirs, synthetic=ours)
+def filmstrips(theirs: Dataset | None, ours: Dataset | None, real: str, synthetic: str) -> Filmstrips | None:
+    """Frames of two episodes, from a camera that both have and that is not on a wrist, if there is one."""
+    sides = (theirs, real), (ours, synthetic)
+    episodes = [_named(dataset.episodes, name) if dataset else None for dataset, name in sides]
+    keys = [key for episode in episodes if episode for key in episode.videos]
+    if not keys:
+        return None
+    key = min(keys, key=lambda key: (-keys.count(key), "wrist" in key))
+    recorded, made = (_frames(episode, key) for episode in episodes)
+    if recorded is None and made is None:
+        return None
+    return Filmstrips(camera=key.removeprefix("observation.images."), real=recorded, synthetic=made)
 
 
 def _named(episodes: Sequence[Episode], name: str) -> Episode | None:

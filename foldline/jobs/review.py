@@ -28,8 +28,15 @@ def refresh_report(run: Run, reporter: Reporter) -> Report | None:
     """Write a run's report again, to show a record that has been added. If that fails, the old one stays."""
     if not (run.report / "report.json").is_file():
         return None
+    recipe = run.recipe()
+    if recipe.alignment.descriptors:  # Without that file the report would lose descriptors, and it is code.
+        reporter.note(
+            f"The report is not brought up to date, since that would run {recipe.alignment.descriptors}. "
+            "Run `foldline generate` again, or `foldline coverage` with --descriptors."
+        )
+        return None
     try:
-        report = compare(str(run.folder), run.recipe().reference.path or str(run.stand_in), None, reporter)
+        report = compare(str(run.folder), recipe.reference.path or str(run.stand_in), None, reporter)
     except BadInput as error:
         reporter.note(f"The report is not brought up to date: {error}")
         return None

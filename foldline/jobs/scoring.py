@@ -1,14 +1,17 @@
 """Comparing two sources of episodes. It needs no Taichi or Ray."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from foldline.alignment import AlignmentSettings, Report, assess
 from foldline.alignment.evidence import Evidence
 from foldline.alignment.stress.record import Sweep
-from foldline.jobs.describing import describe_source
-from foldline.jobs.gathering import Projector, from_run
+from foldline.jobs.checking import with_measuring
+from foldline.jobs.describing import Extras, describe_dataset, describe_source, without_code
+from foldline.jobs.gathering import filmstrips, for_advice, from_run
 from foldline.jobs.recipe import Recipe
+from foldline.jobs.reference import subset
 from foldline.jobs.reporter import Reporter
 from foldline.jobs.run import Run
 from foldline.jobs.storage.opening import open_run
@@ -21,6 +24,8 @@ def compare(
     reporter: Reporter | None = None,
     *,
     stress: Path | None = None,
+    synthetic_extras: Extras | None = None,
+    real_extras: Extras | None = None,
 ) -> Report:
     """Compare two sources, each a run, a LeRobot folder, a Hub id or a table.
 
@@ -28,19 +33,23 @@ def compare(
     `stress` is the folder of a sweep, to show in place of the run's own.
     """
     run = open_run(synthetic, ["dataset", "attempts", "steering", "stress"])
-    split, reporter = None, reporter or Reporter()
+    ours, theirs, reporter = synthetic_extras or Extras(), real_extras or Extras(), reporter or Reporter()
+    split, notes = None, list[str]()
     if run:
-        synthetic, split, recipe = str(run.folder), run.record().split, recipe or run.recipe()
-    evidence = Evidence(film=Projector(real, synthetic), stress=Sweep.load(stress) if stress else None)
+        synthetic, split = str(run.folder), run.record().split
+        if recipe is None:  # A run may come from anyone, so the code that it names is not run.
+            recipe, unused = without_code(run.recipe())
+            notes += unused if ours.descriptors is None else []
+    evidence = Evidence(stress=Sweep.load(stress) if stress else None)
     with reporter.stage("describe reference") as progress:
-        reference = describe_source(real, recipe, split, progress)
-        if split and split.fitting and reference.descriptors.episodes == split.scoring:
-            other_half = split.model_copy(update={"scoring": split.fitting})
-            fitting = describe_source(real, recipe, other_half).descriptors
-            evidence = replace(evidence, fitting=fitting if fitting.episodes == split.fitting else None)
+        reference = describe_source(real, recipe, split, progress, extras=theirs)
+        if split and split.fitting and reference.whole and reference.dataset is not reference.whole:
+            fitting = subset(reference.whole, split.fitting)
+            described = describe_dataset(fitting, recipe, extras=for_advice(theirs))
+            evidence = replace(evidence, fitting=described.descriptors)
     with reporter.stage("describe synthetic") as progress:
-        made = describe_source(synthetic, recipe, None, progress)
-        evidence, left_out = from_run(run, evidence) if run else (evidence, [])
+        made = describe_source(synthetic, recipe, None, progress, extras=ours)
+        evidence, left_out = from_run(run, evidence, theirs) if run else (evidence, [])
     report = assess(
         made.descriptors,
         reference.descriptors,
@@ -50,10 +59,12 @@ def compare(
         notes=[
             *(f"Reference: {note}" for note in reference.notes),
             *(f"Synthetic: {note}" for note in made.notes),
+            *notes,
             *left_out,
         ],
     )
-    return replace(report, evidence=evidence)
+    evidence = replace(evidence, film=partial(filmstrips, reference.dataset, made.dataset))
+    return with_measuring(replace(report, evidence=evidence), reference, recipe, split)
 
 
 def run_of(source: str) -> Run | None:

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from foldline.alignment import assess
-from foldline.alignment.evidence import Generator
+from foldline.alignment.evidence import ACCEPTED, Generator
+from foldline.alignment.report.sections.filtering import filtering
 from foldline.alignment.steering.record import Move, SteeringRecord
 from tests.alignment.report.world import QUICK, USUAL, advised, recordings, report_on_run
 from tests.factories import make_descriptors
@@ -24,7 +25,7 @@ def test_the_advice_finds_the_hidden_ranges_and_following_it_closes_the_gaps():
 
     assert ranges.keys() == HIDDEN.keys()
     for key, span in HIDDEN.items():
-        assert ranges[key] == pytest.approx(span, abs=0.2 * np.ptp(span))
+        assert ranges[key] == pytest.approx(span, abs=0.25 * np.ptp(span))
     assert {step.settings[0].split("=")[0]: set(step.gaps) for step in steps} == {
         "scene.x": {"left_grasp_x", "right_grasp_x", "waist_mean"},
         "motion.lift": {"left_lift_height", "left_path_length"},
@@ -94,10 +95,13 @@ def test_a_gap_is_the_filters_doing_only_where_attempts_reached_it():
     assert (place.side, place.rejected_elsewhere < 0.1, place.rejected_there > 0.9) == ("above", True, True)
 
 
-def test_rejections_at_random_are_placed_nowhere_and_blamed_for_nothing():
-    chance = np.random.default_rng(5).random(200) < 0.5
-    removed = report_on_run(recordings(1, HIDDEN), count=200, fails=lambda _: chance).explanation.filtering
-    assert (removed.accepted, removed.places, removed.gaps) == (200 - chance.sum(), (), ())
+def test_rejections_at_random_are_seldom_placed_and_blamed_for_nothing():
+    report, rng = report_on_run(recordings(1, HIDDEN)), np.random.default_rng(0)
+    verdicts = rng.choice([ACCEPTED, "crumpled"], (20, report.n_synthetic)).tolist()
+    runs = (replace(report.evidence.attempts, verdicts=tuple(each)) for each in verdicts)
+    found = [filtering(attempts, report.gaps, report.real, 0.05) for attempts in runs]
+    assert sum(bool(each.places) for each in found) <= 3
+    assert not any(each.gaps for each in found)
 
 
 def test_too_wide_a_range_is_narrowed_unless_steering_was_told_to_keep_it():

@@ -11,8 +11,7 @@ import pytest
 from foldline.alignment import assess, write_report
 from foldline.alignment.evidence import Filmstrips
 from foldline.alignment.steering.record import Closeness, Move, Score, SteeringRecord
-from foldline.alignment.stress.record import Edge, Level, Observation, Opinion, Parameter, Sweep, Tally
-from tests.alignment.report.world import QUICK, recordings, report_on_run
+from tests.alignment.report.world import QUICK, recordings, report_on_run, sweep
 from tests.factories import make_descriptors
 
 MARKUP = '</svg><img src="gone.png" class="planted"><script>document.title = "ran"</script>{{ 7 }}'
@@ -38,22 +37,6 @@ def everything():
         chosen=0,
         scores={"all": Score(before=far, after=near, real=near)},
     )
-    failed = Tally(tried=6, succeeded=0, low=0, high=0.46, reasons={MARKUP: 6})
-    second = Opinion(tally=failed, other_verdicts=0, apart_mm=9, most_apart_mm=20, disagrees=("shapes",))
-    last = Level(value=0.7, tally=failed, second=second)
-    edge = Edge(side="above", ending="collapse", held=None, last=last, cause="task", sentence=MARKUP)
-    sweep = Sweep(
-        task="fold_towel",
-        solver="mpm",
-        other_solver="mesh",
-        attempts=(0,),
-        baseline=failed,
-        baseline_second=second,
-        parameters=(Parameter(key="motion.lift", unit="", span=(0.3, 0.45), scaling=False, edges=(edge,)),),
-        observations=(Observation(kind="collapse", key="motion.lift", value=0.7, sentence=MARKUP),),
-        warnings=(),
-        rollouts=12,
-    )
     return report_on_run(
         recordings(1, hidden, idle=30),
         {"scene.width": (0.2, 0.34)},
@@ -61,7 +44,7 @@ def everything():
         film=lambda *_: Filmstrips(camera=MARKUP, real=frames, synthetic=frames[..., ::-1]),
         steering=steering,
         unsteered=recordings(2, {"scene.x": (-0.1, 0)}),
-        stress=sweep,
+        stress=sweep(MARKUP),
     )
 
 

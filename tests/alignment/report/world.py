@@ -8,6 +8,7 @@ import numpy as np
 
 from foldline.alignment import AlignmentSettings, assess
 from foldline.alignment.evidence import ACCEPTED, Attempts, Evidence, Generator, Lever
+from foldline.alignment.stress.record import Edge, Level, Observation, Opinion, Parameter, Sweep, Tally
 from foldline.alignment.tip_paths import SAMPLES, TipPaths
 from tests.factories import make_descriptors
 
@@ -85,3 +86,23 @@ def advised(report):
     """The ranges that a report's steps would set."""
     pairs = (each.split("=") for step in report.explanation.advice.steps for each in step.settings)
     return {key: tuple(tomllib.loads(f"v = {text}")["v"]) for key, text in pairs if text.startswith("[")}
+
+
+def sweep(text):
+    """A stress sweep in which success collapses at a lift of 0.7, with `text` for its sentences."""
+    failed = Tally(tried=6, succeeded=0, low=0, high=0.46, reasons={text: 6})
+    second = Opinion(tally=failed, other_verdicts=0, apart_mm=9, most_apart_mm=20, disagrees=("shapes",))
+    last = Level(value=0.7, tally=failed, second=second)
+    edge = Edge(side="above", ending="collapse", held=None, last=last, cause="task", sentence=text)
+    return Sweep(
+        task="fold_towel",
+        solver="mpm",
+        other_solver="mesh",
+        attempts=(0,),
+        baseline=failed,
+        baseline_second=second,
+        parameters=(Parameter(key="motion.lift", unit="", span=(0.3, 0.45), scaling=False, edges=(edge,)),),
+        observations=(Observation(kind="collapse", key="motion.lift", value=0.7, sentence=text),),
+        warnings=(),
+        rollouts=12,
+    )

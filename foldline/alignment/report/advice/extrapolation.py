@@ -32,7 +32,7 @@ def extrapolations(
         widened = list(move.shown_by)
         for k, lever in enumerate(response.levers if response else ()):
             if response and lever.key == move.key:
-                widened += [columns[n].name for n in np.flatnonzero(response.witnesses(k))]
+                widened += [columns[n].name for n in np.flatnonzero(response.shares(k) > 0.5)]
         named = [gap.descriptor.name for gap in report.gaps if gap.side != "between"]
         found.append(
             Extrapolation(
@@ -40,13 +40,14 @@ def extrapolations(
                 kept=move.after,
                 fitted=move.fitted,
                 descriptors=tuple(dict.fromkeys(widened)),
-                gaps=tuple(name for name in named if name in widened and _spanned(report, name)),
+                gaps=tuple(name for name in named if name in widened and spanned(report, name)),
             )
         )
     return tuple(found)
 
 
-def _spanned(report: Report, name: str) -> bool:
+def spanned(report: Report, name: str) -> bool:
+    """Whether every real value of a descriptor lies within the range of the synthetic ones."""
     made, real = report.synthetic.column(name), report.real.column(name)
     slack = 0.05 * (np.nanmax(made) - np.nanmin(made))
     return bool(np.nanmin(made) - slack <= np.nanmin(real) and np.nanmax(real) <= np.nanmax(made) + slack)

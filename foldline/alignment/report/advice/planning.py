@@ -11,7 +11,7 @@ from foldline.alignment.coverage import rollouts_needed
 from foldline.alignment.findings import Report
 from foldline.alignment.gaps import Gap
 from foldline.alignment.pairing import Pair
-from foldline.alignment.report.advice.extrapolation import Extrapolation, extrapolations
+from foldline.alignment.report.advice.extrapolation import Extrapolation, extrapolations, spanned
 from foldline.alignment.report.advice.ranges import NewRange, narrower_ranges, new_ranges
 from foldline.alignment.report.advice.response import Response
 from foldline.alignment.report.advice.step import STEER, Step, flags, setting
@@ -34,7 +34,7 @@ class Advice:
 
 
 def advise(report: Report, pair: Pair, filtered: Sequence[FilteredGap]) -> Advice:
-    """Each gap goes to the first that accounts for it: extrapolation, the filter, a range, or its topic."""
+    """A gap goes to the first that accounts for it: extrapolation, the filter, a range, width or topic."""
     response = _response(report, pair)
     kept = extrapolations(report, pair.columns, response)
     excused = {name for each in kept for name in each.gaps}
@@ -46,13 +46,17 @@ def advise(report: Report, pair: Pair, filtered: Sequence[FilteredGap]) -> Advic
 
     steps = list(_filter_steps([each for each in filtered if each.descriptor in gaps], gaps))
     steps += _range_steps(report, pair, response, _left(gaps, steps)) if response else []
-    steps += steps_by_topic(report, _left(gaps, steps))
+    diluted = [gap for gap in _left(gaps, steps) if _diluted(report, gap)]
+    on_purpose = bool(kept) and _widest(pair) <= {name for each in kept for name in each.descriptors}
+    if diluted or (not on_purpose and any(warning.startswith(TOO_WIDE) for warning in report.warnings)):
+        steps.append(_narrowing(report, pair, response, steps, diluted))
+    changed = [each for step in steps if step.kind == "set" for each in step.settings]
+    moving = any(each.startswith(("scene.", "motion.")) for each in changed)
+    steps += steps_by_topic(report, _left(gaps, steps), motion_changes=moving)
     # A change that can be pasted is worth more than a topic with as many gaps.
     steps.sort(key=lambda step: -sum(sizes[name] for name in step.gaps) * (3 if step.settings else 1))
+    steps.sort(key=lambda step: step.kind == "later")
 
-    on_purpose = bool(kept) and _widest(pair) <= {name for each in kept for name in each.descriptors}
-    if not on_purpose and any(warning.startswith(TOO_WIDE) for warning in report.warnings):
-        steps.append(_narrowing(report, pair, response, steps))
     if report.differs and not steps and not kept:
         steps.append(_diffuse(report))
     steps += _more_data(report, pair)
@@ -137,7 +141,16 @@ def _widest(pair: Pair) -> set[str]:
     return {pair.columns[varies[n]].name for n in np.argsort(-ratios)[:3] if ratios[n] > 1.5}
 
 
-def _narrowing(report: Report, pair: Pair, response: Response | None, steps: Sequence[Step]) -> Step:
+def _diluted(report: Report, gap: Gap) -> bool:
+    """Whether the real values are all reached, and scarce only because the synthetic spread so far."""
+    name = gap.descriptor.name
+    wider = np.nanstd(report.synthetic.column(name)) > 2 * np.nanstd(report.real.column(name))
+    return bool(wider) and gap.side in ("above", "below") and spanned(report, name)
+
+
+def _narrowing(
+    report: Report, pair: Pair, response: Response | None, steps: Sequence[Step], gaps: Sequence[Gap]
+) -> Step:
     spared = _kept_keys(report) | {each.partition("=")[0] for step in steps for each in step.settings}
     fitting = report.evidence.fitting
     basis = columns_named(fitting, [column.name for column in pair.columns]) if fitting else pair.real.values
@@ -145,8 +158,11 @@ def _narrowing(report: Report, pair: Pair, response: Response | None, steps: Seq
     return Step(
         kind="narrow",
         title="Too wide",
-        finding=f"Only {report.precision:.0%} of synthetic episodes lie among the real ones.",
-        advice="Unless the extra variation is meant, narrow the ranges that the episodes are drawn from.",
+        finding=gaps[0].sentence
+        if gaps
+        else f"{report.precision:.0%} of synthetic episodes lie among real ones.",
+        gaps=tuple(gap.descriptor.name for gap in gaps),
+        advice="Unless the extra variation is meant, narrow what is generated.",
         settings=settings,
         command=flags(settings) or (STEER if response and not report.evidence.steering else ""),
         from_scored=bool(settings) and not fitting,

@@ -13,15 +13,15 @@ from foldline.alignment.report.advice.response import Response
 
 _FURTHEST = 3.0
 """Widths of a range. A slope that was learnt within it is not trusted further away."""
-_MOST_LEFT = 0.5
-"""Of `misfit`: real values about two thirds of a standard deviation outside the synthetic ones."""
+_NEGLIGIBLE, _MOST_LEFT = 0.05, 0.5
+"""Of `misfit`: real values a twentieth, and two thirds, of a standard deviation outside the synthetic."""
 _MOST_HARM = 0.3
 """The misfit that a change may add to some descriptors, as a share of what it removes from others."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class NewRange:
-    """One key's new range, and the columns whose gaps it should close, the one it was read from first."""
+    """One key's new range, and the columns whose gaps it should close, the plainest first."""
 
     lever: Lever
     span: Span
@@ -42,12 +42,14 @@ def new_ranges(
     for basis in (fitting, real):
         while basis is not None:
             best, most = None, 0.0
-            still_open = [n for n in gaps if not _closed(first, now, n)]
-            for k, n, span in _candidates(response, still_open, basis, kept, [f.lever for f in found]):
+            still_open = [n for n in gaps if now[n] > _NEGLIGIBLE and not _closed(first, now, n)]
+            for k, span in _candidates(response, still_open, basis, kept, [f.lever for f in found]):
                 after = misfit(response.moved(k, span).values, real, scale)
                 gain, harm = np.maximum(now - after, 0).sum(), np.maximum(after - now, 0).sum()
-                if _closed(now, after, n) and harm < _MOST_HARM * gain and gain - harm > most:
-                    best, most = (k, n, span, after), gain - harm
+                closed = [n for n in still_open if _closed(now, after, n)]
+                if closed and harm < _MOST_HARM * gain and gain - harm > most:
+                    plainest = (response.gauges[k] != 0) + response.shares(k)
+                    best, most = (k, closed[np.argmax(plainest[closed])], span, after), gain - harm
             if best is None:
                 break
             k, n, span, after = best
@@ -72,13 +74,13 @@ def misfit(synthetic: Floats, real: Floats, scale: Floats) -> Floats:
     return mean_of_known(np.log1p(np.maximum(np.maximum(low - real, real - high), 0) / scale))
 
 
-def implied_range(response: Response, k: int, n: int, real: Floats, least_width: float) -> Span | None:
-    """The range of lever `k` that would give descriptor `n` these `real` values, within its limits."""
-    lever, slope, real = response.levers[k], response.slopes[k, n], real[np.isfinite(real)]
-    if len(real) < 3:
+def implied_range(response: Response, k: int, real: Floats, least_width: float) -> Span | None:
+    """The range of lever `k` that would give these `real` rows, within its limits."""
+    lever, implied = response.levers[k], response.read(k, real)
+    others = response.read(k, response.values) - response.settings[:, k]
+    if not response.gauges[k].any() or min(np.isfinite(implied).sum(), np.isfinite(others).sum()) < 3:
         return None
-    others = response.values[:, n] / slope - response.settings[:, k]
-    implied = real / slope - np.nanmedian(others)
+    implied = implied[np.isfinite(implied)] - np.nanmedian(others)
     lower, upper = np.quantile(implied, [0.25, 0.75])
     fence = 3 * max(upper - lower, np.ptp(lever.span))
     implied = implied[(implied >= lower - fence) & (implied <= upper + fence)]  # One stray take sets nothing.
@@ -87,27 +89,24 @@ def implied_range(response: Response, k: int, n: int, real: Floats, least_width:
     own = math.sqrt(max(1 - np.nanvar(others) / implied.var(), 0)) if implied.var() > 0 else 0
     ends = implied.mean() + (ends - implied.mean()) * (0 if lever.averaged else own)
     ends += np.array([-1, 1]) * max(least_width - np.ptp(ends), 0) / 2
-    if not response.known[k, n] and np.abs(ends - lever.span).max() > _FURTHEST * np.ptp(lever.span):
+    if not response.known[k].any() and np.abs(ends - lever.span).max() > _FURTHEST * np.ptp(lever.span):
         return None
     resolution = max(np.ptp(ends), np.abs(ends).max() / 10)
     step = 10.0 ** math.floor(math.log10(resolution / 5)) if resolution else 1.0
     rounded = np.array([math.floor(ends[0] / step + 0.25), math.ceil(ends[1] / step - 0.25)]) * step
     low, high = (float(f"{end:.6g}") + 0.0 for end in np.clip(rounded, *lever.limits))
-    return None if (low, high) == lever.span else (low, high)
+    slight = np.abs(np.subtract((low, high), lever.span)).max() <= 0.25 * np.ptp(lever.span)
+    return None if slight else (low, high)
 
 
 def _candidates(
     response: Response, columns: list[int], basis: Floats, kept: Collection[str], used: list[Lever]
-) -> Iterator[tuple[int, int, Span]]:
+) -> Iterator[tuple[int, Span]]:
     for k, lever in enumerate(response.levers):
-        if lever in used:
-            continue
-        witnesses = response.witnesses(k)
-        closeness = np.abs(response.slopes[k]) / np.maximum(sd_of_known(response.values), 1e-12)
-        for n in sorted((n for n in columns if witnesses[n]), key=lambda n: -closeness[n])[:3]:
-            if span := implied_range(response, k, n, basis[:, n], float(np.ptp(lever.span))):
-                widened = min(span[0], lever.span[0]), max(span[1], lever.span[1])
-                yield k, n, widened if lever.key in kept else span
+        useful = lever not in used and response.slopes[k, columns].any()
+        if useful and (span := implied_range(response, k, basis, float(np.ptp(lever.span)))):
+            widened = min(span[0], lever.span[0]), max(span[1], lever.span[1])
+            yield k, widened if lever.key in kept else span
 
 
 def _closed(before: Floats, after: Floats, n: int) -> bool:
@@ -127,14 +126,9 @@ def _pushes_towards(before: Floats, after: Floats, gaps: Mapping[int, Side], sca
 
 def narrower_ranges(response: Response, real: Floats, spared: Collection[str]) -> list[tuple[Lever, Span]]:
     """For data that is too wide: the levers that the real episodes imply a far narrower range of."""
-    found = []
-    closeness = np.abs(response.slopes) / np.maximum(sd_of_known(response.values), 1e-12)
+    found: list[tuple[Lever, Span]] = []
     for k, lever in enumerate(response.levers):
-        witnesses, width = response.witnesses(k), float(np.ptp(lever.span))
-        if lever.key in spared or lever.averaged or not width or not witnesses.any():
-            continue
-        n = int(np.argmax(closeness[k] * witnesses))
-        span = implied_range(response, k, n, real[:, n], width / 4)
-        if span and np.ptp(span) < 0.6 * width:
-            found.append((lever, span))
+        if lever.key not in spared and not lever.averaged and (width := float(np.ptp(lever.span))):
+            span = implied_range(response, k, real, width / 5)
+            found += [(lever, span)] if span and np.ptp(span) < 0.6 * width else []
     return found

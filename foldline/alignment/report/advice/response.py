@@ -7,13 +7,15 @@ from typing import Self
 
 import numpy as np
 
-from foldline.alignment.arrays import Floats, Mask, is_constant, mean_of_known, sd_of_known
+from foldline.alignment.arrays import Floats, Mask, is_constant, mean_of_known, sd_of_known, standardise
 from foldline.alignment.descriptors import UMBRELLAS, Descriptor
 from foldline.alignment.evidence import Lever, Span
 
 _CONVINCING = 4.0
 """The t statistic at which a range is taken to move a descriptor. Thousands of pairs are tried."""
 _FEWEST = 12
+_UNREAD = 0.35
+"""The share of a lever's variance that its gauge may miss."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -31,6 +33,8 @@ class Response:
     """[levers, descriptors], 0 where no power law is known."""
     known: Mask
     """[levers, descriptors] whether the slope comes from a law, and so holds far from what was drawn."""
+    gauges: Floats
+    """[levers, descriptors] the sum of descriptors that reads each lever back. All 0 if none does."""
 
     @classmethod
     def fit(
@@ -43,34 +47,39 @@ class Response:
         recorded = np.isfinite(drawn).all(axis=0)
         settings = np.where(recorded, drawn, [np.mean(lever.span) for lever in levers])
         left_over = values - (settings - settings.mean(axis=0)) @ _regress(settings, values, allowed)
-        laws, powers = np.zeros((2, len(levers), len(columns)))
+        laws, powers, gauges = np.zeros((3, len(levers), len(columns)))
         for k, lever in enumerate(levers):
-            laws[k], powers[k], witness = _laws(lever, columns, mean_of_known(values))
-            if witness is None or recorded[k] or lever.averaged or not np.ptp(lever.span):
+            laws[k], powers[k], gauges[k] = _laws(lever, columns, mean_of_known(values))
+            if not gauges[k].any() or recorded[k] or lever.averaged or not np.ptp(lever.span):
                 continue
-            residual = left_over[:, witness]
-            implied = np.nan_to_num(residual - np.nanmean(residual)) / laws[k, witness]
+            implied = np.nan_to_num(left_over - mean_of_known(left_over)) @ gauges[k]
             share = implied.std() / (np.ptp(lever.span) / np.sqrt(12))
-            if share < 0.4:  # The descriptor does not follow it in this task.
-                laws[k] = powers[k] = 0
+            if share < 0.4:  # The descriptors do not follow it in this task.
+                laws[k] = powers[k] = gauges[k] = 0
             elif share < 1.6:
                 settings[:, k] = np.clip(settings[:, k] + implied, *lever.span)
+        slopes = np.where(laws != 0, laws, _regress(settings, values, allowed))
+        for k in np.flatnonzero(recorded & ~gauges.any(axis=1)):
+            gauges[k] = _gauge(settings[:, k], slopes[k], columns, values)
         return cls(
             levers=tuple(levers),
             values=values,
             settings=settings,
-            slopes=np.where(laws != 0, laws, _regress(settings, values, allowed)),
+            slopes=slopes,
             powers=powers,
             known=laws != 0,
+            gauges=gauges,
         )
 
-    def witnesses(self, k: int) -> Mask:
-        """[descriptors] whether it follows lever `k` so closely that the lever can be read from it."""
-        if self.known[k].any():
-            return np.asarray(self.known[k] & np.isin(self.powers[k], (0, 1)))
-        shares = np.abs(self.slopes[k]) * self.settings[:, k].std() / (sd_of_known(self.values) + 1e-12)
-        # One that follows it loosely may be off for another reason, while the closest show nothing amiss.
-        return np.asarray(shares > max(0.55, 0.8 * shares.max()))
+    def shares(self, k: int) -> Floats:
+        """[descriptors] how much of each one's spread comes from lever `k`. It is 1 under a law."""
+        moved = np.abs(self.slopes[k]) * self.settings[:, k].std() / (sd_of_known(self.values) + 1e-12)
+        return np.where(self.known[k], 1.0, np.minimum(moved, 0.99))
+
+    def read(self, k: int, rows: Floats) -> Floats:
+        """[rows] lever `k`, up to a constant, as these descriptors imply it. NaN if one is missing."""
+        used = self.gauges[k] != 0
+        return rows[:, used] @ self.gauges[k, used]
 
     def moved(self, k: int, span: Span) -> Self:
         """The same rollouts, had lever `k` been given `span`."""
@@ -88,18 +97,39 @@ class Response:
         return replace(self, values=values)
 
 
-def _laws(lever: Lever, columns: Sequence[Descriptor], means: Floats) -> tuple[Floats, Floats, int | None]:
-    """[descriptors] slopes and powers that are known beforehand, and the column that shows the lever best."""
-    powers, slopes, witness = np.zeros(len(columns)), np.zeros(len(columns)), None
-    for pattern, power in lever.powers.items():
-        for n, column in enumerate(columns):
-            if fnmatchcase(column.name, pattern) and means[n] > 0 and lever.span[0] > 0:
-                powers[n], slopes[n] = power, power * means[n] / np.mean(lever.span)
-                witness = n if witness is None and power == 1 else witness
-    for n, column in enumerate(columns):
-        if column.name == lever.adds_to:
-            slopes[n], witness = 1, n
-    return slopes, powers, witness
+def _laws(lever: Lever, columns: Sequence[Descriptor], means: Floats) -> tuple[Floats, Floats, Floats]:
+    """[descriptors] the slopes, powers and gauge that are known beforehand."""
+    slopes = np.array([float(column.name == lever.adds_to) for column in columns])
+    powers, gauge = np.zeros(len(columns)), slopes.copy()
+    for pattern, power in lever.powers.items() if lever.span[0] > 0 else ():
+        matched = np.array([fnmatchcase(column.name, pattern) for column in columns]) & (means > 0)
+        powers[matched], slopes[matched] = power, power * means[matched] / np.mean(lever.span)
+        if power == 1 and not gauge.any():
+            gauge[matched] = 1 / slopes[matched] / max(matched.sum(), 1)
+    return slopes, powers, gauge
+
+
+def _gauge(setting: Floats, slopes: Floats, columns: Sequence[Descriptor], values: Floats) -> Floats:
+    """[descriptors] weights that give back `setting`, with what other levers do to them cancelled.
+
+    A grasp moves with the towel's place, width and turn, and the mean of four of them only with its place.
+    """
+    moved = (slopes != 0) & (np.isfinite(values).mean(axis=0) > 0.9)
+    strength = np.abs(slopes) / (sd_of_known(values) + 1e-12)
+    # Joints and paths follow the motion too, which may also differ.
+    places = np.array([column.family in ("grasps", "object") for column in columns])
+    gauge = np.zeros(len(columns))
+    for allowed in (moved & places, moved):
+        used = sorted(np.flatnonzero(allowed), key=lambda n: -strength[n])[: min(8, len(values) // 5)]
+        if not used:
+            continue
+        z, y = np.nan_to_num(standardise(values[:, used])), setting - setting.mean()
+        solve = np.linalg.solve(z.T @ z + 0.01 * len(z) * np.eye(len(used)), z.T)
+        fitted, leverage = z @ solve @ y, np.einsum("nd,dn->n", z, solve)
+        if np.mean(((y - fitted) / (1 - leverage)) ** 2) < _UNREAD * y.var():  # Each rollout left out
+            gauge[used] = solve @ y / sd_of_known(values[:, used])
+            return np.asarray(gauge / (gauge @ slopes)) if gauge @ slopes > 0.5 else 0 * gauge
+    return gauge
 
 
 def _regress(settings: Floats, values: Floats, allowed: Mask) -> Floats:

@@ -27,8 +27,11 @@ _RELATED = 0.5
 """The correlation at which two descriptors are taken to say one thing."""
 
 
-def steps_by_topic(report: Report, gaps: Sequence[Gap]) -> Iterator[Step]:
-    """A step for each topic. A user's own descriptors have none, and are grouped by their correlations."""
+def steps_by_topic(report: Report, gaps: Sequence[Gap], *, motion_changes: bool) -> Iterator[Step]:
+    """A step for each topic. A user's own descriptors have none, and are grouped by their correlations.
+
+    `motion_changes` says that other steps change the motion, whose effects the advice only partly foresees.
+    """
     topics: dict[str, list[Gap]] = {}
     # A topic leads with what is easy to picture, and then with what leaves most episodes uncovered.
     blamed = Counter(miss.descriptor for miss in (report.coverage.uncovered if report.coverage else ()))
@@ -39,7 +42,11 @@ def steps_by_topic(report: Report, gaps: Sequence[Gap]) -> Iterator[Step]:
         topics.setdefault(_TOPICS.get(gap.descriptor.family, ""), []).append(gap)
     for topic, members in topics.items():
         related = _correlated(members, report)
-        if topic and (report.evidence.generator or len(related) > 2):
+        if topic in _MOVING and motion_changes:
+            advice = "Change the ranges first, which may close this too. Steer if it remains."
+            step = _step(report, topic, topic, members)
+            yield step.model_copy(update={"kind": "later", "advice": advice, "settings": (), "command": ""})
+        elif topic and (report.evidence.generator or len(related) > 2):
             yield _step(report, topic, topic, members)
         else:
             yield from (_step(report, topic, capitalised(each[0].descriptor.label), each) for each in related)
