@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from foldline.datasets import CameraFormat, form_of, open_dataset, write_lerobot
+from foldline.datasets import CameraFormat, form_of, open_dataset, save_episode, write_lerobot, write_video
 from foldline.datasets.lerobot.features import plain_form
 from tests.factories import CAMERA, make_episode, make_schema, read_barcode
 
@@ -88,6 +88,15 @@ def test_embedded_images_stay_embedded_and_lose_nothing(tmp_path):
     assert form.exact and exported.schema == schema and not (tmp_path / "out/videos").exists()
     expected = make_episode(1, schema=schema).videos[CAMERA].read()
     np.testing.assert_array_equal(exported.episodes[0].videos[CAMERA].read(), expected)
+
+
+@pytest.mark.parametrize(("codec", "error"), [("image", 0), ("hevc", 20)])
+def test_a_run_keeps_its_episodes_in_the_references_codec(tmp_path, codec, error):
+    frames = np.random.default_rng(0).integers(100, 120, (3, 64, 64, 3), np.uint8)
+    video = write_video(tmp_path / "rendered.mp4", frames, 10, codec)
+    save_episode(tmp_path / "kept", make_episode(length=3, videos={CAMERA: video}), 10)
+    assert (tmp_path / "kept/camera-0.mp4").read_bytes() == video.path.read_bytes()
+    assert np.abs(video.read().astype(int) - frames).max() <= error
 
 
 @pytest.mark.parametrize(

@@ -41,6 +41,8 @@ def destination(out: Path, recipe: Recipe, inputs: Sequence[Path]) -> Iterator[P
                 f"{out}: writing here would change {source}, which is read. Choose another folder."
             )
     _refuse_other_contents(out, run)
+    if os.path.ismount(target):
+        raise BadInput(f"{out}: a mount point cannot be replaced in one step. Choose a folder inside it.")
     # With a fixed name, a rerun clears what a killed export left, and a second export finds the lock.
     work = target.with_name(f"{atomic.MARK}export-{target.name}")
     new, previous = work / "new", work / "previous"

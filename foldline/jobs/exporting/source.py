@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from foldline.datasets import Dataset, Episode, Form, form_of, open_dataset
+from foldline.datasets.episode import Scalar
 from foldline.datasets.lerobot.layout import INFO
 from foldline.datasets.sources import path_of
 from foldline.errors import BadInput, FellShort
@@ -54,7 +55,7 @@ class Source:
                 f"{self.run.name}: episode {index} has no readable video for {missing[0]}. {cause} "
                 "Run the same `foldline generate` command again."
             )
-        more = {"origin": "synthetic", "run_episode": index, "weight": weight}
+        more: dict[str, Scalar] = {"origin": "synthetic", "run_episode": index, "weight": weight}
         return replace(episode, provenance={**episode.provenance, **more})
 
     def own_reference(self) -> str:
