@@ -49,7 +49,7 @@ class SweepPlan:
         """What can be said before anything has been timed."""
         least, most = (sum(each) for each in expected_rollouts(len(self.ladders), self.trials))
         return (
-            f"{counted(len(self.ladders), 'direction')} at {self.trials} attempts a level take about "
+            f"For {counted(len(self.ladders), 'direction')} at {self.trials} attempts a level, expect about "
             f"{least:,} to {most:,} rollouts, depending on how many collapse. "
             f"No level has over {self.slowest:g} times the usual substeps."
         )
