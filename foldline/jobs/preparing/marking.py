@@ -41,6 +41,8 @@ def locate_marks(
     for mark in marks:
         where, key = f"{path}, line {mark.line}", feature_key(mark.camera)
         if key not in sizes:
+            key = next((other for other in sizes if other.lower() == key.lower()), key)
+        if key not in sizes:
             raise BadInput(f"{where}: {unknown_name('camera', mark.camera, map(camera_name, sizes))}")
         (u, v), size = mark.pixel, sizes[key]
         if not (-0.5 <= u <= size.width and -0.5 <= v <= size.height):
