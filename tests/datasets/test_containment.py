@@ -31,10 +31,16 @@ def link(path, target):
 
 
 @pytest.mark.parametrize("name", ["meta/info.json", "meta/tasks.jsonl", DATA, VIDEO, "videos", "meta"])
-def test_a_link_may_stay_in_the_folder_and_may_not_leave_it(root, name):
-    link(root / name, root / "store/moved")
-    assert open_dataset(root).warnings == ()
-    link(root / "store", root.with_name("v2-beside"))  # Its path starts as the folder's does.
+def test_the_usual_files_and_folders_may_be_links_to_another_disk(root, name):
+    link(root / name, root.with_name("disk") / "moved")
+    dataset = open_dataset(root)
+    assert dataset.warnings == () and len(dataset.episodes[1].videos[CAMERA].read([0])) == 1
+
+
+def test_metadata_cannot_aim_a_path_through_a_link(root):
+    shutil.copytree(root / "data", root.with_name("v2-beside"))  # Its path starts as the folder's does.
+    (root / "out").symlink_to(root.with_name("v2-beside"))
+    edit_info(root, lambda info: info.update(data_path=info["data_path"].replace("data/", "out/")))
     with pytest.raises(BadInput, match=r"symbolic link.*outside the dataset's folder"):
         open_dataset(root)
 
@@ -44,15 +50,18 @@ def test_the_folder_itself_may_be_a_link(root, tmp_path):
     assert open_dataset(tmp_path / "alias").lengths == (9, 6, 7)
 
 
-def test_the_hubs_cache_may_link_to_its_blobs_and_nowhere_else(pristine, tmp_path):
+def test_the_hubs_cache_may_link_any_file_to_its_blobs(pristine, tmp_path):
     cached = tmp_path / "hub/datasets--ann--towels"
     root = shutil.copytree(pristine, cached / "snapshots/abc")
     link(root / DATA, cached / "blobs/1")
     link(cached / "blobs/1", tmp_path / "hub/blobs/aa/aa1")  # Shared between datasets
     assert open_dataset(root).lengths == (9, 6, 7)
-    link(root / VIDEO, tmp_path / "hub/token")
+    (root / "notes").write_text("")
+    link(root / "notes", cached / "blobs/2")
+    assert LocalFolder(root).find("notes")
+    link(cached / "blobs/2", tmp_path / "hub/token")
     with pytest.raises(BadInput, match="outside"):
-        open_dataset(root)
+        LocalFolder(root).find("notes")
 
 
 @pytest.mark.parametrize("key", ["../up", "/etc", "a\\..\\..\\b"])

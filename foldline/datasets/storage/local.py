@@ -1,6 +1,7 @@
 """A folder on this machine."""
 
 import os
+import re
 import stat
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,6 +9,15 @@ from typing import BinaryIO
 
 from foldline.datasets.storage.folder import File, Folder
 from foldline.errors import BadInput
+
+# People link these to a larger disk or to a cache. The formats fix their names, so metadata cannot aim them.
+_USUAL = re.compile(
+    r"""meta(/(info\.json|stats\.json|modality\.json|(tasks|episodes|episodes_stats)\.jsonl|tasks\.parquet))?
+    | (data|meta/episodes)(/chunk-\d+(/(file-|episode_)\d+\.parquet)?)?
+    | videos(/chunk-\d+)?(/observation[\w.-]*)?(/chunk-\d+)?(/(file-|episode_)\d+\.mp4)?
+    | side(/episode_\d+\.npz)? | episode_\d+\.hdf5""",
+    re.VERBOSE,
+)
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -22,7 +32,7 @@ class LocalFile(File):
 
 
 class LocalFolder(Folder):
-    """Symbolic links are followed as long as they stay in the folder, or lead to the Hub cache's blobs."""
+    """A symbolic link may leave the folder only at a usual place, or for the Hub cache's blobs."""
 
     remote = False
 
@@ -51,7 +61,8 @@ class LocalFolder(Folder):
 
     def _checked(self, relative: str) -> Path:
         path = Path(self.name, relative)
-        if not ((real := os.path.realpath(path)) + os.sep).startswith(self._allowed):
+        inside = ((real := os.path.realpath(path)) + os.sep).startswith(self._allowed)
+        if not inside and not _USUAL.fullmatch(relative):
             raise BadInput(
                 f"{path}: a symbolic link leads from here to {real}, outside the dataset's folder. Put the "
                 "files themselves in the folder, as `cp -rL` does, or hard links to them."
