@@ -113,11 +113,12 @@ def _range_steps(report: Report, pair: Pair, response: Response, gaps: Sequence[
     for change in new_ranges(response, sides, pair.real.values, basis, _kept_keys(report)):
         lever, lead = change.lever, by_column[change.closes[0]]
         settings = (setting(lever, change.span),)
+        old, new = (f"[{low:g}, {high:g}]" for low, high in (lever.span, change.span))
         yield Step(
             kind="set",
             title=capitalised(lead.descriptor.label),
             finding=lead.sentence,
-            advice=f"Change {lever.key}, now [{lever.span[0]:g}, {lever.span[1]:g}].{_risk(report, change)}",
+            advice=f"Move {lever.key} from {old} to {new}.{_risk(report, change)}",
             gaps=tuple(names[n] for n in change.closes),
             settings=settings,
             command=flags(settings),
@@ -154,7 +155,13 @@ def _narrowing(
     spared = _kept_keys(report) | {each.partition("=")[0] for step in steps for each in step.settings}
     fitting = report.evidence.fitting
     basis = columns_named(fitting, [column.name for column in pair.columns]) if fitting else pair.real.values
-    settings = tuple(setting(*each) for each in narrower_ranges(response, basis, spared)) if response else ()
+    named = {gap.descriptor.name for gap in gaps} or _widest(pair)
+    wide = [n for n, column in enumerate(pair.columns) if column.name in named]
+    narrower = narrower_ranges(response, wide, basis, spared) if response else []
+    settings = tuple(setting(*each) for each in narrower)
+    if response and narrower:  # The finding is of a gap that these ranges bear on.
+        moved = np.max([response.shares(response.levers.index(lever)) for lever, _ in narrower], axis=0)
+        gaps = sorted(gaps, key=lambda gap: -moved[pair.columns.index(gap.descriptor)])
     return Step(
         kind="narrow",
         title="Too wide",

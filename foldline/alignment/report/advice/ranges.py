@@ -124,11 +124,14 @@ def _pushes_towards(before: Floats, after: Floats, gaps: Mapping[int, Side], sca
     return agrees
 
 
-def narrower_ranges(response: Response, real: Floats, spared: Collection[str]) -> list[tuple[Lever, Span]]:
-    """For data that is too wide: the levers that the real episodes imply a far narrower range of."""
+def narrower_ranges(
+    response: Response, wide: list[int], real: Floats, spared: Collection[str]
+) -> list[tuple[Lever, Span]]:
+    """The levers that spread the `wide` columns, where the real episodes imply a far narrower range."""
     found: list[tuple[Lever, Span]] = []
     for k, lever in enumerate(response.levers):
-        if lever.key not in spared and not lever.averaged and (width := float(np.ptp(lever.span))):
+        width, spreads = float(np.ptp(lever.span)), (response.shares(k)[wide] > 0.5).any()
+        if spreads and width and lever.key not in spared and not lever.averaged:
             span = implied_range(response, k, real, width / 5)
             found += [(lever, span)] if span and np.ptp(span) < 0.6 * width else []
     return found
