@@ -32,7 +32,7 @@ def extrapolations(
         widened = list(move.shown_by)
         for k, lever in enumerate(response.levers if response else ()):
             if response and lever.key == move.key:
-                widened += [columns[n].name for n in np.flatnonzero(response.shares(k) > 0.5)]
+                widened += [columns[n].name for n in np.flatnonzero(response.shares(k) > 0.5).tolist()]
         named = [gap.descriptor.name for gap in report.gaps if gap.side != "between"]
         found.append(
             Extrapolation(

@@ -44,7 +44,7 @@ class Response:
         pictured = [column.family in UMBRELLAS["appearance"] for column in columns]
         allowed = np.equal.outer([lever.visual for lever in levers], pictured)
         allowed |= [column.family == "sensors" for column in columns]
-        recorded = np.isfinite(drawn).all(axis=0)
+        recorded = np.asarray(np.isfinite(drawn).all(axis=0))
         settings = np.where(recorded, drawn, [np.mean(lever.span) for lever in levers])
         left_over = values - (settings - settings.mean(axis=0)) @ _regress(settings, values, allowed)
         laws, powers, gauges = np.zeros((3, len(levers), len(columns)))
@@ -59,7 +59,7 @@ class Response:
             elif share < 1.6:
                 settings[:, k] = np.clip(settings[:, k] + implied, *lever.span)
         slopes = np.where(laws != 0, laws, _regress(settings, values, allowed))
-        for k in np.flatnonzero(recorded & ~gauges.any(axis=1)):
+        for k in np.flatnonzero(recorded & ~gauges.any(axis=1)).tolist():
             gauges[k] = _gauge(settings[:, k], slopes[k], columns, values)
         return cls(
             levers=tuple(levers),
@@ -140,7 +140,7 @@ def _regress(settings: Floats, values: Floats, allowed: Mask) -> Floats:
         if rows.sum() < _FEWEST:
             continue
         x, y = settings[rows] - settings[rows].mean(axis=0), values[rows, n] - values[rows, n].mean()
-        free, chosen, rest_x, rest_y = allowed[:, n] & ~is_constant(settings[rows]), [], x, y
+        free, chosen, rest_x, rest_y = allowed[:, n] & ~is_constant(settings[rows]), list[int](), x, y
         while free.any() and rest_y @ rest_y > 1e-12 * (y @ y) and len(chosen) < len(y) // 4:
             sizes = np.maximum((rest_x**2).sum(axis=0), 1e-300)
             explained = np.where(free, (rest_y @ rest_x) ** 2 / sizes / (rest_y @ rest_y), 0)

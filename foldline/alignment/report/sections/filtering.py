@@ -112,7 +112,7 @@ def _places(
     if len(set(verdicts == ACCEPTED)) < 2:
         return []
     varying, found = np.flatnonzero(~is_constant(table.values)), []
-    for n in varying:
+    for n in varying.tolist():
         known = np.isfinite(table.values[:, n])
         values = table.values[known, n]
         cuts = np.quantile(values, _CUTS)
