@@ -34,7 +34,7 @@ def train(
 ) -> None:
     """Make a restyling model from a reference's video."""
     from foldline.cli.progress import TerminalReporter
-    from foldline.craft.matching import short_name
+    from foldline.datasets.camera_names import camera_name
     from foldline.jobs.video.craft_options import is_recipe, training_recipe
     from foldline.jobs.video.craft_training import train_model
 
@@ -50,7 +50,7 @@ def train(
             reporter=TerminalReporter(),
         )
     say(f"Learned from {trained.episodes} episodes, leaving {trained.held_out} for scoring.")
-    say(f"Model  {out}  ({recipe.craft.backend}, for {', '.join(map(short_name, trained.cameras))})")
+    say(f"Model  {out}  ({recipe.craft.backend}, for {', '.join(map(camera_name, trained.cameras))})")
 
 
 @app.command()

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from foldline.craft.backend import Painting
 from foldline.craft.clip import Clip
-from foldline.craft.matching import short_name
 from foldline.datasets import Schema, VideoArray
+from foldline.datasets.camera_names import camera_name
 from foldline.errors import BadInput
 
 REASONS = {"other_actions": "the actions that are read from it are not those that were taken"}
@@ -30,7 +30,7 @@ class ActionCheck:
     def refuse_other_robot(self, schema: Schema) -> None:
         """Its readings mean nothing unless it has its cameras, and the columns that it learned."""
         card, remedy = self._model.card, "Train it on a run like this one, or leave out craft.actions."
-        if missing := [short_name(key) for key in card.views if key not in schema.cameras]:
+        if missing := [camera_name(key) for key in card.views if key not in schema.cameras]:
             raise BadInput(f"{self._folder}: this model needs video from {', '.join(missing)}. {remedy}")
         if card.action_names != schema.action_names:
             raise BadInput(f"{self._folder}: this model infers other action columns than these. {remedy}")

@@ -1,27 +1,17 @@
 """Pairing a dataset's cameras with those that a model was made for, when their names differ."""
 
-import re
 from collections.abc import Sequence
 
-_KINDS = {
-    "wrist": {"wrist", "hand", "gripper", "arm"},
-    "above": {"high", "top", "overhead", "head", "above"},
-    "front": {"low", "front"},
-}
-
-
-def short_name(key: str) -> str:
-    """`top` for `observation.images.top`."""
-    return key.removeprefix("observation.images.")
+from foldline.datasets.camera_names import camera_name, name_hints
 
 
 def match_cameras(cameras: Sequence[str], known: Sequence[str]) -> dict[str, str]:
     """For each of `cameras`, the one of `known` with its name, or else the one whose name is most like it."""
 
     def likeness(key: str, other: str) -> tuple[bool, bool, int]:
-        ours, theirs = _words(key), _words(other)
+        ours, theirs = name_hints(key), name_hints(other)
         return (
-            short_name(key) == short_name(other),
+            camera_name(key) == camera_name(other),
             ("wrist" in ours) == ("wrist" in theirs),
             len(ours & theirs),
         )
@@ -32,14 +22,7 @@ def match_cameras(cameras: Sequence[str], known: Sequence[str]) -> dict[str, str
 def matching_notes(cameras: Sequence[str], known: Sequence[str]) -> list[str]:
     """A sentence for each camera that takes after another."""
     return [
-        f"The restyling model has no camera {short_name(key)}, which takes after its {short_name(like)}."
+        f"The restyling model has no camera {camera_name(key)}, which takes after its {camera_name(like)}."
         for key, like in match_cameras(cameras, known).items()
-        if short_name(key) != short_name(like)
+        if camera_name(key) != camera_name(like)
     ]
-
-
-def _words(key: str) -> set[str]:
-    words = set(re.findall("[a-z]+", short_name(key).lower())) - {"cam", "camera"}
-    kinds = {kind for kind, names in _KINDS.items() if words & names}
-    # A camera that is called only left or right is on that wrist.
-    return words | (kinds or ({"wrist"} if words & {"left", "right"} else set()))

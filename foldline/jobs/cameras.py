@@ -1,7 +1,6 @@
 """Deciding a job's cameras, from its recipe, its reference and its rig."""
 
 import itertools
-import re
 from collections.abc import Mapping
 from typing import Any, Self
 
@@ -10,16 +9,18 @@ from numpy.typing import NDArray
 from pydantic import Field, field_validator
 
 from foldline.datasets import CameraFormat
+from foldline.datasets.camera_names import camera_name as camera_name
+from foldline.datasets.camera_names import feature_key as feature_key
+from foldline.datasets.camera_names import mount_by_name as mount_by_name
 from foldline.errors import BadInput, unknown_name
 from foldline.settings import Settings
 from foldline.sim1.render import Camera, LookSettings, look_at
 from foldline.sim1.render.lens import MOST_COEFFICIENTS
 from foldline.sim1.render.viewpoint import Mounted, Viewpoint, with_more_k1
 from foldline.sim1.render.warp import covering
-from foldline.sim1.rigs import ARMS, Rig, describe_rig
+from foldline.sim1.rigs import Rig, describe_rig
 from foldline.sim1.rigs.description import Point
 
-_PREFIX = "observation.images."
 _FARTHEST = 20.0  # m from the origin, along any axis
 _FARTHEST_FROM_A_WRIST = 0.5  # m
 _LEAST_SINE = 1e-3  # Between `up` and the line of sight
@@ -66,16 +67,6 @@ class CameraSettings(Settings):
         """With the [4, 4] `pose`, in the frame that `own_pose` gives it in, to a tenth of a millimetre."""
         points = {"eye": pose[:3, 3], "target": pose[:3, 3] - pose[:3, 2], "up": pose[:3, 1]}
         return self.model_copy(update={key: tuple((p.round(4) + 0.0).tolist()) for key, p in points.items()})
-
-
-def feature_key(name: str) -> str:
-    """A camera's key in a LeRobot dataset."""
-    return name if name.startswith("observation.") else _PREFIX + name
-
-
-def camera_name(key: str) -> str:
-    """A camera's name in a recipe."""
-    return key.removeprefix(_PREFIX)
 
 
 def is_fixed(mount: str, rig: Rig) -> bool:
@@ -173,13 +164,3 @@ def resolve_cameras(
         cameras[name] = CameraSettings.model_validate(camera.model_dump() | filled)
         own_pose(name, cameras[name], rig)  # A pose that cannot be is refused before any work is done.
     return cameras, notes
-
-
-def mount_by_name(name: str) -> str | None:
-    """Where a camera's name says that it is."""
-    words = set(re.findall("[a-z]+", name.lower()))
-    if words & {"high", "top", "overhead", "head", "above"}:
-        return "overhead"
-    if words & {"low", "front"}:
-        return "front"
-    return next((f"{arm}_wrist" for arm in ARMS if arm in words), None)

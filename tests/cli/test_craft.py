@@ -15,6 +15,7 @@ from foldline.craft.vace import weights as vace_weights
 from foldline.craft.vace.references import References
 from foldline.datasets import CameraFormat, VideoArray, open_dataset, write_lerobot
 from foldline.jobs.run import Run
+from foldline.jobs.video.craft_options import applying_settings
 from foldline.jobs.video.originals import open_originals
 from tests.commands import foldline
 from tests.craft.tiny_vace import save_tiny_pipeline
@@ -139,6 +140,14 @@ def test_a_runs_own_model_is_the_default(command, inline, finished_run, tmp_path
     assert made.provenance == own.provenance
 
 
+def test_a_runs_dataset_folder_takes_the_runs_model_and_no_other_folder_does(finished_run, monkeypatch):
+    run = Run(finished_run.folder)
+    monkeypatch.chdir(run.dataset)
+    for source in (str(run.dataset), "."):
+        assert applying_settings(source, None, None, []).model == str(run.model.resolve())
+    assert applying_settings(str(run.episodes), None, None, []).model == ""
+
+
 def test_an_older_dataset_is_read_and_an_episode_with_no_video_is_named(command, scripted, tmp_path):
     make_v2_dataset(tmp_path / "old")
     next((tmp_path / "old").rglob("episode_000001.mp4")).unlink()
@@ -217,6 +226,7 @@ def test_what_vace_lacks_is_said_before_anything_is_fetched_or_made(
 
     assert (result.status, result.err.count("\n"), [*Path().iterdir()]) == (2, 1, [Path("job.toml")])
     assert ("needs a CUDA GPU" if lack == "gpu" else 'pip install ".[pretrained]"') in result.err
+    assert ("--backend small" in result.err) == (lack == "gpu" and name != "generate")
 
 
 def test_a_cluster_is_asked_for_gpus_and_its_actors_get_them(command, scripted, inline, source, monkeypatch):

@@ -47,6 +47,12 @@ def test_training_never_replaces_other_files(tmp_path):
     assert (tmp_path / "notes.txt").read_text() == "mine"
 
 
+def test_a_place_that_cannot_be_made_is_refused_before_training(tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.raises(BadInput, match="no writable folder"):
+        train({}, BRIEF, tmp_path / "file/model", seed=0, threads=1)
+
+
 def interrupt(out, monkeypatch, device="cpu"):
     """Stop after 3 of 5 steps, with a snapshot at the second. Returns the arguments, and the snapshot."""
     monkeypatch.setattr("foldline.craft.small.training.SNAPSHOT_STEPS", 2)

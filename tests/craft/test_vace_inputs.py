@@ -152,7 +152,7 @@ def test_given_pictures_are_read_as_people_save_them(tmp_path):
     assert (left == 255).all() and (right == 100).all()
     with pytest.raises(BadInput, match=r"Add front\.png"):
         References.given(tmp_path, ["observation.images.front"])
-    with pytest.raises(BadInput, match="cannot be read as a picture"):
+    with pytest.raises(BadInput, match="not a picture of a kind that is read"):
         References.given(tmp_path / "._right.png", cameras)
 
 

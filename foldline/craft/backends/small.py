@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from foldline import craft
 from foldline.craft.backend import Backend, Brief, Lesson, Painter, Painting
 from foldline.craft.clip import Clip
-from foldline.craft.matching import match_cameras, short_name
+from foldline.craft.matching import match_cameras
+from foldline.datasets.camera_names import camera_name
 from foldline.settings import Progress
 
 _NOT_THE_MODELS = {
@@ -31,7 +32,7 @@ def _without_scenery(model: Path) -> list[str]:
     from foldline.craft.small.checkpoint import load_model
 
     cameras = load_model(model).card.cameras
-    return [short_name(key) for key, videos in cameras.items() if not any(one.plates for one in videos)]
+    return [camera_name(key) for key, videos in cameras.items() if not any(one.plates for one in videos)]
 
 
 class Small(Backend):

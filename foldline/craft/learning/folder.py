@@ -1,6 +1,5 @@
 """A trained model as a folder: `model.json`, its card, and `weights.safetensors`."""
 
-import os
 from pathlib import Path
 from typing import TypeVar
 
@@ -10,6 +9,7 @@ from safetensors.torch import load_file, save
 from torch import nn
 
 from foldline import atomic
+from foldline.craft.model_folder import check_model_place
 from foldline.datasets.files import first_fault, read_json
 from foldline.errors import BadInput
 from foldline.settings import Settings, refuse_newer
@@ -30,20 +30,11 @@ C = TypeVar("C", bound=Card)
 
 def check_replaceable(folder: Path, kind: str) -> None:
     """Refuse a path where saving a model of this `kind` would delete anything but an earlier one."""
-    if not folder.exists():
-        # Found only when saving, this would cost the whole training.
-        above = next(parent for parent in folder.absolute().parents if parent.exists())
-        if not above.is_dir() or not os.access(above, os.W_OK):
-            raise BadInput(
-                f"{folder}: this cannot be made, as {above} is no writable folder. Choose another."
-            )
-        return
-    names = {path.name for path in folder.iterdir()} - atomic.CLUTTER if folder.is_dir() else {folder.name}
-    if names and (names != {_CARD, _WEIGHTS} or read_json(folder / _CARD).get("kind") != kind):
-        raise BadInput(
-            f"{folder}: this holds something other than a model from `foldline {kind} train`. "
-            "Choose a new or empty folder."
-        )
+    check_model_place(
+        folder,
+        f"a model from `foldline {kind} train`",
+        lambda names: names == {_CARD, _WEIGHTS} and read_json(folder / _CARD).get("kind") == kind,
+    )
 
 
 def save_model(folder: Path, card: Card, network: nn.Module) -> None:

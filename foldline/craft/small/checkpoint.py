@@ -14,6 +14,7 @@ from safetensors.torch import save
 
 from foldline import atomic
 from foldline.craft.learning.folder import load_weights
+from foldline.craft.model_folder import check_model_place
 from foldline.craft.settings import CraftSettings
 from foldline.craft.small.network import Denoiser
 from foldline.craft.small.plates import SIDE
@@ -69,10 +70,7 @@ class Model:
 
 def check_replaceable(folder: Path) -> None:
     """Refuse a path where saving a model would delete something else."""
-    if folder.exists() and (
-        folder.is_file() or {path.name for path in folder.iterdir()} - {_CARD, _WEIGHTS, _SCENERY}
-    ):
-        raise BadInput(f"{folder} holds something other than a restyling model. Choose a new folder.")
+    check_model_place(folder, "a restyling model", {_CARD, _WEIGHTS, _SCENERY}.issuperset)
 
 
 def save_model(folder: Path, model: Model) -> None:

@@ -2,23 +2,26 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from fnmatch import fnmatch
 from pathlib import Path
 from typing import Self
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image
 
 from foldline import atomic
-from foldline.craft.matching import match_cameras, short_name
+from foldline.craft.matching import match_cameras
+from foldline.craft.model_folder import check_model_place
 from foldline.craft.vace.canvas import Picture
+from foldline.datasets.camera_names import camera_name
 from foldline.datasets.files import read_record
+from foldline.datasets.picture_files import read_picture
 from foldline.errors import BadInput
 from foldline.settings import Settings
 
 FORMAT_VERSION = 1
 CARD = "references.json"
 
-_FORMATS = ("PNG", "JPEG", "WEBP", "BMP", "TIFF")
 _SUFFIXES = {".png", ".jpg", ".jpeg", ".webp", ".bmp", ".tif", ".tiff"}
 _LONGEST_SIDE = 1920
 
@@ -44,10 +47,11 @@ class References:
 
     def save(self, folder: Path) -> None:
         """Write `folder`, which must be new, empty, or an earlier one of these."""
-        if folder.is_file() or any(
-            p.name != CARD and not p.match("reference-*.png") for p in folder.glob("*")
-        ):
-            raise BadInput(f"{folder} holds something other than reference frames. Choose a new folder.")
+        check_model_place(
+            folder,
+            "reference frames",
+            lambda names: all(fnmatch(n, "reference-*.png") for n in names - {CARD}),
+        )
         cameras = {source: tuple(pictures) for source, pictures in self.moments.items()}
         with atomic.new_folder(folder) as scratch:
             card = _Card(format_version=FORMAT_VERSION, moments=cameras)
@@ -74,14 +78,14 @@ class References:
         if not path.is_dir():
             return cls({path.name: dict.fromkeys(cameras or [path.stem], _read(path))})
         files = {file.stem: file for file in picture_files(path)}
-        by_name = {short_name(stem).lower(): file for stem, file in files.items()}
-        missing = [short_name(key) for key in cameras if short_name(key).lower() not in by_name]
+        by_name = {camera_name(stem).lower(): file for stem, file in files.items()}
+        missing = [camera_name(key) for key in cameras if camera_name(key).lower() not in by_name]
         if missing or not files:
             raise BadInput(
                 f"{path}: craft.vace.reference needs a picture named after each camera. "
                 f"Add {', '.join(f'{name}.png' for name in missing) or 'them'}, or name one picture for all."
             )
-        return cls({path.name: {key: _read(by_name[short_name(key).lower()]) for key in cameras or files}})
+        return cls({path.name: {key: _read(by_name[camera_name(key).lower()]) for key in cameras or files}})
 
 
 def picture_files(path: Path) -> list[Path]:
@@ -92,16 +96,4 @@ def picture_files(path: Path) -> list[Path]:
 
 
 def _read(path: Path) -> Picture:
-    """RGB and upright, whatever a camera or an editor saved. What is transparent becomes white."""
-    try:
-        with Image.open(path, formats=_FORMATS) as stored:
-            picture = ImageOps.exif_transpose(stored)
-            if picture.mode.startswith("I"):  # Pillow would clip 16 bits, and not scale them.
-                picture = Image.fromarray((np.asarray(picture) >> 8).astype(np.uint8))
-            picture = picture.convert("RGBA")
-    except (OSError, ValueError, Image.DecompressionBombError) as error:
-        cause = "this cannot be read as a picture" if path.exists() else "there is no such picture"
-        raise BadInput(f"{path}: {cause}. Give a PNG or JPEG file as the reference frame.") from error
-    picture.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
-    white = Image.new("RGBA", picture.size, "white")
-    return np.array(Image.alpha_composite(white, picture).convert("RGB"))
+    return np.array(read_picture(path, _LONGEST_SIDE, also=("BMP", "TIFF"), behind=255))

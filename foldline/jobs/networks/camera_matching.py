@@ -4,8 +4,8 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from foldline.craft.learning.frames import View
 from foldline.datasets import Dataset, Episode, Video
+from foldline.datasets.camera_names import camera_name, feature_key
 from foldline.errors import BadInput, unknown_name
-from foldline.jobs.cameras import camera_name, feature_key
 from foldline.jobs.reporter import Reporter
 
 _OTHER_SHAPE = 1.2  # A ratio of aspect ratios beyond any that rounding a view's sides gives

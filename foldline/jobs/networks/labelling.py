@@ -6,9 +6,10 @@ from pathlib import Path
 
 from foldline.craft.actions import ActionModel, Inferred
 from foldline.datasets import Dataset, Episode, open_dataset, writable, write_lerobot
+from foldline.datasets.camera_names import camera_name
 from foldline.datasets.lerobot.layout import INFO
+from foldline.datasets.sources import HDF5_SUFFIXES
 from foldline.errors import BadInput
-from foldline.jobs.cameras import camera_name
 from foldline.jobs.networks.camera_matching import filmed_episodes, name_cameras
 from foldline.jobs.networks.loose_videos import open_videos
 from foldline.jobs.reporter import Reporter
@@ -72,6 +73,8 @@ def _open(source: str, cameras: list[str]) -> Dataset:
     folder = Path(source).expanduser()
     # With a dataset just inside it, `open_dataset` says which was probably meant.
     known = (folder / "run.json").exists() or (folder / INFO).exists() or any(folder.glob(f"*/{INFO}"))
+    # ACT leaves previews beside its recordings.
+    known = known or any(path.suffix.lower() in HDF5_SUFFIXES for path in folder.glob("*"))
     return (
         open_videos(folder, cameras)
         if source.strip() and folder.is_dir() and not known

@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from foldline.datasets import CameraFormat, Dataset, Episode, Schema, VideoFile
+from foldline.datasets.camera_names import camera_name
 from foldline.datasets.video import frame_count, read_header
 from foldline.errors import BadInput
-from foldline.jobs.cameras import camera_name
 
 _READ = {".mp4", ".mov", ".m4v"}
 _UNREAD = {".avi", ".mkv", ".webm", ".wmv", ".mpg", ".mpeg", ".mts"}

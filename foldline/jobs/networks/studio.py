@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 
 from foldline.craft.learning.frames import Frames, View, shrink, view_of
 from foldline.datasets import Episode
+from foldline.datasets.camera_names import camera_name, feature_key
 from foldline.errors import BadInput, unknown_name
 from foldline.jobs.attempt import Attempt, load_attempt, load_rollout, motion_episode
-from foldline.jobs.cameras import camera_name, feature_key, mounted
+from foldline.jobs.cameras import mounted
 from foldline.jobs.job import Job
 from foldline.jobs.rendering import shots
 from foldline.jobs.reopening import job_of

@@ -40,7 +40,7 @@ def apply(
         )
     folder.refuse_to_touch(source, craft.model)
     with Pool(workers, address) as pool:
-        inputs = check_restyling(craft, pool)
+        inputs = check_restyling(craft, pool, "use --backend small with a --model made for it")
         if learns_from_video(craft):
             raise BadInput(
                 f"The {craft.backend} back end has no look to take after. Make a model with `foldline craft "

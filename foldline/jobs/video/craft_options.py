@@ -10,6 +10,7 @@ from foldline.craft.backends import maker_of
 from foldline.errors import BadInput
 from foldline.jobs.recipe import Recipe
 from foldline.jobs.recipe_reading import build_recipe, locate, read_recipe
+from foldline.jobs.run import Run
 from foldline.jobs.video.originals import run_at
 
 _ANY_TASK = {"task": "fold_towel"}  # Keys are checked as part of a recipe, and a recipe must name a task.
@@ -37,10 +38,11 @@ def applying_settings(
 ) -> CraftSettings:
     """The `[craft]` section of `recipe`, or else of the run `source`, with `changes` over it.
 
-    The model is `model`, or else the one that the section names, or else the run's own.
+    The model is `model`, or else the one that the section names, or else the run's own. A run's
+    `dataset` folder has its run's settings and model.
     """
     _only(changes, "craft")
-    run = run_at(source)
+    run = run_at(source) or _exporter(source)
     start = read_recipe(recipe).craft if recipe else run.recipe().craft if run else CraftSettings()
     # How a run shared out its own restyling says nothing about this job.
     fields: dict[str, Any] = start.model_dump(mode="json", exclude={"episodes"}) | {"keep_plain": False}
@@ -59,6 +61,13 @@ def applying_settings(
     elif run and maker_of(run.model) == craft.backend and not craft.vace.reference:
         fields["model"] = str(run.model.resolve())
     return settled()
+
+
+def _exporter(source: str) -> Run | None:
+    """The run whose `dataset` folder `source` is."""
+    folder = Path(source).expanduser().resolve()
+    run = run_at(str(folder.parent)) if source.strip() else None
+    return run if run and run.dataset == folder else None
 
 
 def _only(changes: Sequence[str], *sections: str) -> None:

@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from foldline.craft.matching import short_name
 from foldline.datasets import Dataset, Episode, Schema, load_episode, open_dataset, save_episode, writable
+from foldline.datasets.camera_names import camera_name
 from foldline.errors import BadInput
 from foldline.jobs.execution.parcel import Parcel, pack
 from foldline.jobs.reference import fingerprint
@@ -81,7 +81,7 @@ def _recordings(source: str, dataset: Dataset, seed: int) -> Originals:
         else:
             lacking.append(episode.name)
     if not indices:
-        cameras = ", ".join(map(short_name, schema.cameras))
+        cameras = ", ".join(map(camera_name, schema.cameras))
         raise BadInput(f"{source}: no episode has video from all of {cameras}. Copy or download it again.")
     if lacking:
         notes.append(f"Episodes that lack a camera's video are left out: {', '.join(lacking)}.")

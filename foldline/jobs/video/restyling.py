@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 
 from foldline.craft.backend import Painting
 from foldline.craft.clip import Clip
-from foldline.craft.matching import short_name
 from foldline.craft.retrying import paint_until_consistent
 from foldline.datasets import Episode, Schema, save_episode, write_video
+from foldline.datasets.camera_names import camera_name
 from foldline.datasets.episode import Scalar
 from foldline.datasets.video import colour_counts
 from foldline.errors import BadInput
@@ -113,7 +113,7 @@ def _restyle(
             "gate.tries": len(verdict.tries),
         }
         for key, scores in last.scores.items():
-            made |= {f"gate.{short_name(key)}.{name}": score for name, score in scores.items()}
+            made |= {f"gate.{camera_name(key)}.{name}": score for name, score in scores.items()}
         name = episode_name(order.index, "restyled", order.copy)
         save_episode(out, replace(episode, name=name, provenance={**episode.provenance, **made}), fps)
     (out / VERDICT).write_text(verdict.model_dump_json(indent=2) + "\n", encoding="utf-8")

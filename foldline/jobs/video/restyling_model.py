@@ -27,7 +27,9 @@ from foldline.sim1.rigs import Rig
 _LEAST_TRAVEL = 0.1  # Of a gripper's range. One that moves less has grasped nothing.
 
 
-def check_restyling(craft: CraftSettings, pool: Pool) -> dict[str, str]:
+def check_restyling(
+    craft: CraftSettings, pool: Pool, instead: str = "set craft.backend to 'small'"
+) -> dict[str, str]:
     """Refuse what cannot work, downloading nothing. Gives a fingerprint of each file named, by recipe key."""
     if not craft.restyles:
         return {}
@@ -35,7 +37,7 @@ def check_restyling(craft: CraftSettings, pool: Pool) -> dict[str, str]:
     if backend.device == "cuda" and (lack := _why_no_gpu(pool)):
         raise BadInput(
             f"The {craft.backend} back end needs a CUDA GPU, and {lack}. Nothing was downloaded or made. "
-            "Use a machine with one, give a cluster with --ray, or set craft.backend to 'small'."
+            f"Use a machine with one, give a cluster with --ray, or {instead}."
         )
     found = backend.check()
     if craft.model:
