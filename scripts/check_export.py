@@ -48,10 +48,10 @@ class Bench:
             flush=True,
         )
 
-    def merge(self, label: str, ours: Path, theirs: Path, join: bool = True) -> None:
+    def merge(self, label: str, ours: Path, theirs: Path) -> None:
         for order, roots in (("export first", [ours, theirs]), ("recorder first", [theirs, ours])):
             out = self.folder / f"{ours.name}, {order}"
-            self.ask["v3.0"]("merge", roots=roots, out=out, join=join)
+            self.ask["v3.0"]("merge", roots=roots, out=out)
             self.read(f"{label} merged, {order}", out)
 
 
@@ -91,8 +91,9 @@ def codecs(bench: Bench) -> None:
         for version in PYTHONS:
             export(run.folder, out := bench.folder / f"{name}-{version}", version=version, real_share=0.5)
             bench.read(f"{name} {version} half real", out, version)
-        export(run.folder, bench.folder / name)
-        bench.merge(name, bench.folder / name, real, join=codec != "hevc")
+        if codec != "hevc":  # LeRobot cannot read every frame of the recorder's own.
+            export(run.folder, bench.folder / name)
+            bench.merge(name, bench.folder / name, real)
 
 
 def training(bench: Bench) -> None:

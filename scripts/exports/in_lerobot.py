@@ -43,10 +43,10 @@ def _value(feature: dict, code: int) -> Any:
     )
 
 
-def merge(roots: list[str], out: str, join: bool = True) -> None:
+def merge(roots: list[str], out: str) -> None:
     from lerobot.datasets.dataset_tools import merge_datasets
 
-    merge_datasets([load(root) for root in roots], "local/merged", out, concatenate_videos=join)
+    merge_datasets([load(root) for root in roots], "local/merged", out)
 
 
 def read(root: str, ends_only: bool = False, first_episode: int = 0) -> dict[str, Any]:
