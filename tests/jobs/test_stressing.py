@@ -216,6 +216,16 @@ def test_a_towel_under_an_arms_base_or_off_the_table_is_an_unfair_layout():
     assert [unfair(rig, towel) for towel in towels] == [None, "under_arm", "under_arm", "over_edge"]
 
 
+def test_a_layout_that_the_recipe_already_has_is_not_blamed(recipe, pool, tmp_path):
+    def cause(x, trial):
+        job = flow.plan_sweep(recipe, changes=[f"scene.x={x}", "cloth.damping=40"], only=ONLY[1:]).job
+        return Runner(job, SweepFolder(tmp_path / str(x)), pool, Reporter())([trial])[0].cause
+
+    moved = Trial(index=0, key="scene.x", value=0.35)
+
+    assert (cause(0, moved), cause(0.34, moved)) == ("layout", "task")
+
+
 def test_trials_reach_the_real_solvers(solver, recipe, tmp_path):
     job = flow.plan_sweep(recipe, only=ONLY[1:]).job
     # Two worlds, to share the fixture's compiled kernels

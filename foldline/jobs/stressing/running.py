@@ -64,8 +64,12 @@ class Runner:
 
     def _explained(self, trial: Trial, failure: Result) -> Result:
         """A towel that is laid under an arm's base snags on it, and the judge sees only that it stretched."""
-        fault = unfair(self._rig, plan_attempt(self._job_for(trial), trial.index).tabletop)
-        return replace(failure, reason=fault, cause="layout") if fault else failure
+        fault, usual = (
+            unfair(self._rig, plan_attempt(job, trial.index).tabletop)
+            for job in (self._job_for(trial), self._job)
+        )
+        # On a small rig the recipe's own layout may touch an arm, and then that explains nothing.
+        return replace(failure, reason=fault, cause="layout") if fault and fault != usual else failure
 
     def _run(self, trials: Sequence[Trial], results: dict[Trial, Result]) -> dict[Trial, Crash]:
         pool, waiting, began, crashes = self._pool, list(enumerate(trials))[::-1], {}, {}
