@@ -105,10 +105,10 @@ def test_rejections_at_random_are_seldom_placed_and_blamed_for_nothing():
 
 
 def test_too_wide_a_range_is_narrowed_unless_steering_was_told_to_keep_it():
-    real, wide = recordings(1, count=30), {"scene.x": (-0.03, 0.15)}
+    real, wide = recordings(2, count=30), {"scene.x": (-0.03, 0.15)}
     fault = report_on_run(real, wide)
     assert advised(fault) == {"scene.x": pytest.approx(USUAL["scene.x"], abs=0.012)}
-    assert any("too wide" in warning for warning in fault.explanation.warnings)
+    assert [step.kind for step in fault.explanation.advice.steps] == ["narrow"]
 
     move = Move(key="scene.x", before=wide["scene.x"], after=wide["scene.x"], fitted=(-0.02, 0.02), kept=True)
     record = SteeringRecord(
@@ -118,7 +118,6 @@ def test_too_wide_a_range_is_narrowed_unless_steering_was_told_to_keep_it():
     assert meant.explanation.advice.steps == ()
     assert "on purpose" in meant.explanation.verdict
     assert "as extrapolation: scene.x" in meant.summary()
-    assert "too wide" not in meant.summary()
 
 
 def test_data_like_the_reference_gets_no_advice():

@@ -51,3 +51,10 @@ def spanned(report: Report, name: str) -> bool:
     made, real = report.synthetic.column(name), report.real.column(name)
     slack = 0.05 * (np.nanmax(made) - np.nanmin(made))
     return bool(np.nanmin(made) - slack <= np.nanmin(real) and np.nanmax(real) <= np.nanmax(made) + slack)
+
+
+def kept_keys(report: Report) -> set[str]:
+    """The levers that `alignment.keep` names, or whose section it does."""
+    generator, keep = report.evidence.generator, report.settings.keep
+    levers = generator.levers if generator else ()
+    return {each.key for each in levers if any(f"{each.key}.".startswith(f"{key}.") for key in keep)}

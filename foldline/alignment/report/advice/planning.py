@@ -5,17 +5,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from foldline.alignment.arrays import is_constant, sd_of_known
 from foldline.alignment.cautions import FEW_REAL, TOO_WIDE
 from foldline.alignment.coverage import rollouts_needed
 from foldline.alignment.findings import Report
 from foldline.alignment.gaps import Gap
 from foldline.alignment.pairing import Pair
-from foldline.alignment.report.advice.extrapolation import Extrapolation, extrapolations, spanned
-from foldline.alignment.report.advice.ranges import NewRange, narrower_ranges, new_ranges
+from foldline.alignment.report.advice.extrapolation import Extrapolation, extrapolations, kept_keys
+from foldline.alignment.report.advice.ranges import NewRange, new_ranges
 from foldline.alignment.report.advice.response import Response
 from foldline.alignment.report.advice.step import STEER, Step, flags, setting
 from foldline.alignment.report.advice.topics import steps_by_topic
+from foldline.alignment.report.advice.width import is_diluted, narrowing, overspread, widest
 from foldline.alignment.report.sections.filtering import FilteredGap
 from foldline.alignment.report.tables import columns_named, first_rows
 from foldline.alignment.wording import capitalised, counted
@@ -46,10 +46,13 @@ def advise(report: Report, pair: Pair, filtered: Sequence[FilteredGap]) -> Advic
 
     steps = list(_filter_steps([each for each in filtered if each.descriptor in gaps], gaps))
     steps += _range_steps(report, pair, response, _left(gaps, steps)) if response else []
-    diluted = [gap for gap in _left(gaps, steps) if _diluted(report, gap)]
-    on_purpose = bool(kept) and _widest(pair) <= {name for each in kept for name in each.descriptors}
-    if diluted or (not on_purpose and any(warning.startswith(TOO_WIDE) for warning in report.warnings)):
-        steps.append(_narrowing(report, pair, response, steps, diluted))
+    meant = {name for each in kept for name in each.descriptors}
+    on_purpose = bool(kept) and widest(pair) <= meant
+    warned = not on_purpose and any(warning.startswith(TOO_WIDE) for warning in report.warnings)
+    wide = (overspread(report, pair) | (widest(pair) if warned else set())) - meant
+    diluted = [gap for gap in _left(gaps, steps) if is_diluted(report, gap)]
+    if diluted or wide or warned:
+        steps.append(narrowing(report, pair, response, steps, diluted, wide))
     changed = [each for step in steps if step.kind == "set" for each in step.settings]
     moving = any(each.startswith(("scene.", "motion.")) for each in changed)
     steps += steps_by_topic(report, _left(gaps, steps), motion_changes=moving)
@@ -85,12 +88,6 @@ def _response(report: Report, pair: Pair) -> Response | None:
     return Response.fit(generator.levers, pair.columns, values, drawn)
 
 
-def _kept_keys(report: Report) -> set[str]:
-    generator, keep = report.evidence.generator, report.settings.keep
-    levers = generator.levers if generator else ()
-    return {each.key for each in levers if any(f"{each.key}.".startswith(f"{key}.") for key in keep)}
-
-
 def _filter_steps(filtered: Sequence[FilteredGap], gaps: dict[str, Gap]) -> Iterator[Step]:
     for reason in dict.fromkeys(each.reason for each in filtered):
         alike = [each for each in filtered if each.reason == reason]
@@ -110,7 +107,7 @@ def _range_steps(report: Report, pair: Pair, response: Response, gaps: Sequence[
     by_column = {names.index(gap.descriptor.name): gap for gap in gaps}
     sides = {n: gap.side for n, gap in by_column.items()}
     basis = columns_named(fitting, names) if fitting else None
-    for change in new_ranges(response, sides, pair.real.values, basis, _kept_keys(report)):
+    for change in new_ranges(response, sides, pair.real.values, basis, kept_keys(report)):
         lever, lead = change.lever, by_column[change.closes[0]]
         settings = (setting(lever, change.span),)
         old, new = (f"[{low:g}, {high:g}]" for low, high in (lever.span, change.span))
@@ -134,46 +131,6 @@ def _risk(report: Report, change: NewRange) -> str:
             if edge.ending == "collapse" and passed:
                 return f" Expect rejections: in the stress sweep, success collapsed at {edge.last.value:g}."
     return ""
-
-
-def _widest(pair: Pair) -> set[str]:
-    varies = np.flatnonzero(~is_constant(pair.real.values))
-    ratios = sd_of_known(pair.synthetic.values)[varies] / sd_of_known(pair.real.values)[varies]
-    return {pair.columns[varies[n]].name for n in np.argsort(-ratios)[:3] if ratios[n] > 1.5}
-
-
-def _diluted(report: Report, gap: Gap) -> bool:
-    """Whether the real values are all reached, and scarce only because the synthetic spread so far."""
-    name = gap.descriptor.name
-    wider = np.nanstd(report.synthetic.column(name)) > 2 * np.nanstd(report.real.column(name))
-    return bool(wider) and gap.side in ("above", "below") and spanned(report, name)
-
-
-def _narrowing(
-    report: Report, pair: Pair, response: Response | None, steps: Sequence[Step], gaps: Sequence[Gap]
-) -> Step:
-    spared = _kept_keys(report) | {each.partition("=")[0] for step in steps for each in step.settings}
-    fitting = report.evidence.fitting
-    basis = columns_named(fitting, [column.name for column in pair.columns]) if fitting else pair.real.values
-    named = {gap.descriptor.name for gap in gaps} or _widest(pair)
-    wide = [n for n, column in enumerate(pair.columns) if column.name in named]
-    narrower = narrower_ranges(response, wide, basis, spared) if response else []
-    settings = tuple(setting(*each) for each in narrower)
-    if response and narrower:  # The finding is of a gap that these ranges bear on.
-        moved = np.max([response.shares(response.levers.index(lever)) for lever, _ in narrower], axis=0)
-        gaps = sorted(gaps, key=lambda gap: -moved[pair.columns.index(gap.descriptor)])
-    return Step(
-        kind="narrow",
-        title="Too wide",
-        finding=gaps[0].sentence
-        if gaps
-        else f"{report.precision:.0%} of synthetic episodes lie among real ones.",
-        gaps=tuple(gap.descriptor.name for gap in gaps),
-        advice="Unless the extra variation is meant, narrow what is generated.",
-        settings=settings,
-        command=flags(settings) or (STEER if response and not report.evidence.steering else ""),
-        from_scored=bool(settings) and not fitting,
-    )
 
 
 def _diffuse(report: Report) -> Step:
