@@ -97,8 +97,8 @@ def test_a_moved_report_measures_a_dataset_by_itself_and_runs_no_code_unasked(co
         for n, joint in enumerate(rig.joints)
     )
     (project / "recipe.toml").write_text(
-        'task = "fold_towel"\nrig = "stick.toml"\nalignment = { permutations = 199, descriptors = "own.py" }\n'
-        + entries
+        'task = "fold_towel"\nrig = "stick.toml"\n'
+        'alignment = { permutations = 199, descriptors = "own.py" }\n' + entries
     )
 
     def record(folder, numbers):
