@@ -6,7 +6,7 @@ from typing import Literal
 
 from foldline.alignment.descriptors import Descriptor
 from foldline.alignment.pairing import Unchecked
-from foldline.alignment.wording import amount, span
+from foldline.alignment.wording import amount, listed, span
 
 Where = Literal["above", "below", "between", "between_clusters", "at_odds"]
 
@@ -59,8 +59,8 @@ class Verdict:
         """Why it is outside. Empty if it is not."""
         if not self.departures:
             return ""
-        others = len(self.departures) - 1
-        return self.departures[0].sentence + (f" It is also out on {others} more." if others else "")
+        others = listed([departure.descriptor.label for departure in self.departures[1:]], most=2)
+        return self.departures[0].sentence + (f" It is also out on {others}." if others else "")
 
 
 @dataclass(frozen=True, kw_only=True)

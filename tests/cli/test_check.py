@@ -11,8 +11,6 @@ import pytest
 from foldline.alignment import AlignmentSettings, assess
 from foldline.alignment.envelope_file import write_envelope
 from foldline.datasets import write_lerobot
-from foldline.jobs.checking import with_measuring
-from foldline.jobs.describing import describe_source
 from foldline.jobs.recipe_reading import read_recipe
 from foldline.jobs.scoring import compare
 from foldline.sim1.rigs import Rig
@@ -111,7 +109,6 @@ def test_a_moved_report_measures_a_dataset_by_itself_and_runs_no_code_unasked(co
     real = record(tmp_path / "real", [50, 51, 52, 99])
     recipe = read_recipe(project / "recipe.toml")
     made = compare(record(project / "made", range(24)), real, recipe)
-    made = with_measuring(made, describe_source(real, recipe), recipe, None)
     write_envelope(made.envelope, tmp_path / "moved")
     own = shutil.copy(project / "own.py", tmp_path)
     shutil.rmtree(project)
