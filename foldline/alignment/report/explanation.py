@@ -73,8 +73,8 @@ def _reading(report: Report) -> str:
     titles = {name: family_title(name).lower() for name in families}
     if coverage := report.coverage:
         reached = report.n_real - len(coverage.uncovered)
-        share = "all" if not coverage.uncovered else f"{reached:,} of" if reached else "none of"
-        sentence = f"It reaches {share} the {counted(report.n_real, 'reference episode')}"
+        share = "all" if not coverage.uncovered else f"{reached:,} of the" if reached else "none of the"
+        sentence = f"It reaches {share} {counted(report.n_real, 'reference episode')}"
         # Among many descriptors an episode must be far out to be flagged, so the whole can hide a part.
         worse = {
             name: each.coverage.value
