@@ -3,6 +3,7 @@
 from foldline.alignment.assessment import assess
 from foldline.alignment.coverage import Coverage, Uncovered
 from foldline.alignment.descriptors import Descriptor, Descriptors
+from foldline.alignment.envelope import Envelope
 from foldline.alignment.findings import Figures, Report
 from foldline.alignment.gaps import Gap
 from foldline.alignment.layout import Layout
@@ -15,6 +16,7 @@ __all__ = [
     "Coverage",
     "Descriptor",
     "Descriptors",
+    "Envelope",
     "Figures",
     "Gap",
     "Layout",

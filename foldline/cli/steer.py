@@ -1,5 +1,6 @@
 """`foldline steer`: move a recipe towards its reference."""
 
+import shlex
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
 
 def steer(
     recipe: Annotated[Path, typer.Argument(help="A TOML file with a reference.")],
-    out: Annotated[Path, typer.Option(help="The folder for the steered recipe. Give it again to resume.")],
+    out: Annotated[str, typer.Option(help="The folder for the steered recipe. Give it again to resume.")],
     rounds: Annotated[int, typer.Option(min=1, max=50, help="Each explores, proposes and verifies.")] = 3,
     rollouts: Annotated[int, typer.Option(min=10, max=2000, help="In a batch. A round takes two.")] = 60,
     workers: WorkersOption = None,
@@ -38,7 +39,11 @@ def steer(
     lines = [*_rounds(record), "", "Changed:" if record.moves else "Nothing was changed."]
     lines += [f"  {sentence}" for sentence in sentences(record)]
     lines += [*_scores(record), *(f"Note: {note}" for note in record.notes)]
-    say("\n".join([*lines, "", f"Next  foldline generate {out / 'recipe.toml'} --out RUN"]))
+    say(
+        "\n".join(
+            [*lines, "", f"Next  foldline generate {shlex.quote(str(Path(out, 'recipe.toml')))} --out RUN"]
+        )
+    )
 
 
 def _rounds(record: "SteeringRecord") -> Iterator[str]:

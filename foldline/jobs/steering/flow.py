@@ -8,6 +8,7 @@ from foldline.alignment.steering import rounds as steering
 from foldline.alignment.steering.record import AFTER, BEFORE, SteeringRecord
 from foldline.alignment.steering.scores import score
 from foldline.alignment.steering.trials import accepted, table_of
+from foldline.datasets.uris import is_uri
 from foldline.errors import BadInput
 from foldline.jobs.describing import describe_dataset
 from foldline.jobs.describing.extras import Additions
@@ -27,12 +28,12 @@ from foldline.jobs.steering.pilots import Pilots
 from foldline.jobs.steering.scout import Scout
 
 ROUNDS, ROLLOUTS = 3, 60
-_FEWEST_FITTING, _ADVISED_SCORING = 4, 10
+_FEWEST_ROLLOUTS, _FEWEST_FITTING, _ADVISED_SCORING = 10, 4, 10
 
 
 def steer(
     recipe: Recipe,
-    out: Path,
+    out: Path | str,
     *,
     rounds: int = ROUNDS,
     rollouts: int = ROLLOUTS,
@@ -44,6 +45,11 @@ def steer(
 
     The same call resumes, and one with more `rounds` goes on from the last.
     """
+    if is_uri(str(out)):
+        raise BadInput(f"--out {out}: give a folder on this machine.")
+    if rounds < 1 or rollouts < _FEWEST_ROLLOUTS:
+        raise BadInput(f"Steering needs 1 or more rounds, of {_FEWEST_ROLLOUTS} or more rollouts.")
+    out = Path(out).expanduser()
     reporter, folder, source = reporter or Reporter(), SteeringFolder(out), recipe.reference.path
     if not source and not recipe.reference.stand_in.episodes:
         raise BadInput("Steering needs episodes to steer towards. Set reference.path.")

@@ -1,0 +1,172 @@
+"""What the commands do, as functions. Each raises `BadInput` where its command exits with 2, and
+`FellShort` where it exits with 1. None prints anything, unless it is given a `Reporter` that does.
+"""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from foldline.alignment import Report
+from foldline.alignment.steering.record import SteeringRecord
+from foldline.alignment.stress.record import Sweep
+from foldline.datasets import Dataset, open_dataset
+from foldline.errors import BadInput, FellShort
+from foldline.jobs import flow, recipe_reading
+from foldline.jobs.checking import check_source as check
+from foldline.jobs.describing import Extras
+from foldline.jobs.execution.placement import Choice
+from foldline.jobs.exporting import Exported, export
+from foldline.jobs.flow import Outcome
+from foldline.jobs.materials import calibration
+from foldline.jobs.materials.calibration import Calibration
+from foldline.jobs.materials.clips import open_clips
+from foldline.jobs.materials.replaying import Replayed, replay_files
+from foldline.jobs.preparing.starter import write_starter
+from foldline.jobs.recipe import Recipe
+from foldline.jobs.reporter import Reporter
+from foldline.jobs.reporting import report_to
+from foldline.jobs.steering import flow as steering
+from foldline.jobs.stressing.flow import plan_sweep, run_sweep
+
+__all__ = [
+    "BadInput",
+    "Calibration",
+    "Dataset",
+    "Exported",
+    "Extras",
+    "FellShort",
+    "Outcome",
+    "Recipe",
+    "Replayed",
+    "Report",
+    "Reporter",
+    "SteeringRecord",
+    "Sweep",
+    "align",
+    "calibrate",
+    "check",
+    "coverage",
+    "export",
+    "generate",
+    "init",
+    "open_dataset",
+    "read_recipe",
+    "replay",
+    "steer",
+    "stress",
+]
+
+Place = str | Path
+"""A file or a folder. A URI or a Hub id, where a command takes one, is given as text."""
+
+
+def init(recipe: Place, task: str, *, rig: Place | None = None, reference: Place | None = None) -> list[str]:
+    """Write a new recipe file, and give a sentence for each guess in it."""
+    return write_starter(Path(recipe), task, _text(rig), _text(reference))
+
+
+def read_recipe(recipe: Place | Recipe, *changes: str) -> Recipe:
+    """A recipe, with each `KEY=VALUE` applied as `--set` applies it."""
+    if isinstance(recipe, Recipe):
+        return recipe_reading.changed(recipe, changes, "The recipe")
+    return recipe_reading.read_recipe(Path(recipe), changes)
+
+
+def steer(
+    recipe: Place | Recipe,
+    out: Place,
+    *,
+    rounds: int = steering.ROUNDS,
+    rollouts: int = steering.ROLLOUTS,
+    workers: int | None = None,
+    ray: str | None = None,
+    reporter: Reporter | None = None,
+) -> SteeringRecord:
+    """Move a recipe towards its reference, and write `out/recipe.toml`."""
+    settings = read_recipe(recipe)
+    return steering.steer(
+        settings, out, rounds=rounds, rollouts=rollouts, workers=workers, address=ray, reporter=reporter
+    )
+
+
+def generate(
+    recipe: Place | Recipe,
+    out: Place,
+    *,
+    episodes: int | None = None,
+    seed: int | None = None,
+    workers: int | None = None,
+    ray: str | None = None,
+    device: Choice = "auto",
+    reporter: Reporter | None = None,
+) -> Outcome:
+    """Start, resume or extend the run at `out`."""
+    flags = (f"{key}={value}" for key, value in (("episodes", episodes), ("seed", seed)) if value is not None)
+    settings = read_recipe(recipe, *flags)
+    return flow.generate(settings, out, workers=workers, address=ray, device=device, reporter=reporter)
+
+
+def coverage(
+    synthetic: Place,
+    reference: Place,
+    out: Place,
+    *,
+    recipe: Place | Recipe | None = None,
+    extras: Extras | None = None,
+    weights: bool = False,
+    reporter: Reporter | None = None,
+) -> Report:
+    """Compare two sets of episodes, and write the report in `out`. `extras` apply to both sides."""
+    return report_to(
+        Path(out),
+        str(synthetic),
+        str(reference),
+        None if recipe is None else read_recipe(recipe),
+        reporter,
+        weights=weights,
+        synthetic_extras=extras,
+        real_extras=extras,
+    )
+
+
+def align(synthetic: Place, reference: Place, out: Place, *, recipe: Place | Recipe | None = None) -> Report:
+    """`coverage`, with `weights.csv`."""
+    return coverage(synthetic, reference, out, recipe=recipe, weights=True)
+
+
+def stress(
+    source: Place,
+    out: Place | None = None,
+    *,
+    only: Sequence[str] = (),
+    workers: int | None = None,
+    ray: str | None = None,
+    reporter: Reporter | None = None,
+) -> Sweep:
+    """Move the parameters of a recipe file or a run beyond their ranges, until success collapses."""
+    plan = plan_sweep(source, out, only=only, reporter=reporter)
+    return run_sweep(plan, workers=workers, address=ray, reporter=reporter)
+
+
+def calibrate(
+    tracks: Place,
+    out: Place,
+    *,
+    effort: float = 1.0,
+    seed: int = 0,
+    workers: int | None = None,
+    reporter: Reporter | None = None,
+) -> Calibration:
+    """Fit a material to a folder of tracks, and write it to `out`."""
+    clips = open_clips(Path(tracks), seed)
+    return calibration.calibrate(
+        clips, Path(out), effort=effort, seed=seed, workers=workers, reporter=reporter
+    )
+
+
+def replay(tracks: Sequence[Place], out: Place, *, material: Place | None = None) -> list[Replayed]:
+    """Simulate tracks open loop, and write each to `out`. One that stopped early says so in `stopped`."""
+    return list(replay_files([Path(track) for track in tracks], Path(out), material=_text(material)))
+
+
+def _text(place: Place | None) -> str | None:
+    return None if place is None else str(place)
