@@ -72,11 +72,11 @@ def hidden_settings(recipe: Recipe, world: int) -> list[str]:
     ]
 
 
-def made(recipe: Recipe, changes: list[str], out: Path) -> Descriptors:
-    """A whole run's descriptors, from its exported dataset."""
+def made(recipe: Recipe, changes: list[str], out: Path, measure: Recipe | None = None) -> Descriptors:
+    """A whole run's descriptors, from its exported dataset. `measure` gives the joint map to read it by."""
     outcome = generate(changed(recipe, changes, "The check"), out)
     print(f"{out.name}: {outcome.summary.accepted} of {outcome.summary.attempted} accepted", flush=True)
-    return describe_source(str(out), outcome.run.recipe()).descriptors
+    return describe_source(str(out), measure or recipe).descriptors
 
 
 def show(runs: list[dict[str, Score]]) -> None:
@@ -110,7 +110,7 @@ def hidden(options: argparse.Namespace) -> None:
         folder = out / f"steered-{seed}"
         record = steer(changed(recipe, towards, ""), folder, rounds=options.rounds, rollouts=options.rollouts)
         print(*record.rounds, *sentences(record), sep="\n  ")
-        after = made(read_recipe(folder / "recipe.toml"), [count], out / f"after-{seed}")
+        after = made(read_recipe(folder / "recipe.toml"), [count], out / f"after-{seed}", recipe)
         runs.append(score(before, after, shown.select(record.fitting), fresh))
         print(f"Seed {seed}: {runs[-1]['all']}", flush=True)
     print(f"Against {len(fresh)} fresh episodes, mean of {len(runs)} seeds")
@@ -124,7 +124,7 @@ def real(options: argparse.Namespace) -> None:
     record = steer(recipe, out / "steered", rounds=options.rounds, rollouts=options.rollouts)
     print(*record.rounds, *sentences(record), sep="\n  ")
     before = made(recipe, [count], out / "before")
-    after = made(read_recipe(out / "steered/recipe.toml"), [count], out / "after")
+    after = made(read_recipe(out / "steered/recipe.toml"), [count], out / "after", recipe)
     fitting, scoring = (
         describe_dataset(subset(reference.dataset, names), recipe).descriptors
         for names in (record.fitting, record.scoring)

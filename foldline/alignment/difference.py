@@ -51,4 +51,4 @@ def energies(pool: Pool) -> Floats:
     m, n = pool.n_real, len(apart) - pool.n_real
     rows = pool.labellings
     within_real = 2 * sum(apart[rows[:, k, None], rows[:, :k]].sum(axis=1) for k in range(1, m))
-    return from_sums(within_real, pool.real_sums(apart.sum(axis=1)), float(apart.sum()), m, n)
+    return from_sums(np.asarray(within_real), pool.real_sums(apart.sum(axis=1)), float(apart.sum()), m, n)

@@ -119,7 +119,7 @@ class Envelope:
         """Say which episodes lie outside. Descriptors are matched by name, and one episode is enough."""
         self.require_enough()
         values, unchecked = line_up(self.columns, episodes, self.whole.columns if self.whole else ())
-        known = np.isfinite(values).any(axis=0)
+        known = np.asarray(np.isfinite(values).any(axis=0))
         suspicions = foreign_units(self.columns, self.sample.values, values)
         verdicts = self.judge(episodes.episodes, values)
         # Related episodes stand or fall together, so each group counts once towards the p-value.

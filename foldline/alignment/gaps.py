@@ -12,7 +12,7 @@ from foldline.alignment.descriptors import Descriptor
 from foldline.alignment.pairing import Pair
 from foldline.alignment.relabelling import Pool
 from foldline.alignment.scores import residuals
-from foldline.alignment.wording import amount, span
+from foldline.alignment.wording import roughly, span
 
 Side = Literal["above", "below", "both", "between"]
 """Where real episodes lie, relative to the synthetic ones. `between` is in a hole between modes."""
@@ -131,6 +131,6 @@ def _sentence(descriptor: Descriptor, side: Side, conditional: bool, synthetic: 
     shift = float(np.median(real) - np.median(synthetic)) * (1 if side == "above" else -1)
     how = "higher" if side == "above" else "lower"
     if shift > synthetic.std():
-        by = amount(shift, "points" if unit == "%" else unit, [shift])
+        by = roughly(shift, "points" if unit == "%" else unit)
         return f"Real {label} is typically {by} {how}: {ranges}."
     return f"Real {label} reaches {how} than synthetic: {ranges}."

@@ -42,15 +42,15 @@ def generator_of(recipe: Recipe, shape: Shape) -> Generator:
 def drawn_by(plan: Plan, key: str) -> float:
     """What an attempt drew from a range, or NaN if its plan does not say. Cameras give their mean."""
     section, _, name = key.rpartition(".")
-    holders = {
+    sections: dict[str, list[object]] = {
         "scene": [plan.tabletop],
         "cloth": [plan.tabletop.material],
         "rope": [plan.tabletop.material],
         "look": [plan.look],
         "sensors": [plan.sensors],
         "sensors.camera": list(plan.sensors.cameras.values()),
-    }.get(section, [])
-    values = [getattr(holder, name, None) for holder in holders]
+    }
+    values = [getattr(holder, name, None) for holder in sections.get(section, [])]
     numbers = [value for value in values if isinstance(value, float)]
     return sum(numbers) / len(numbers) if numbers else np.nan
 

@@ -42,7 +42,7 @@ def test_a_gap_is_a_sentence_in_physical_units():
     assert report.p_value == 1 / 200
     assert report.coverage.value == report.precision == 0
     assert [gap.sentence for gap in report.gaps] == [
-        "Real lift z is typically 0.150 m higher: real 0.250 to 0.290 m, synthetic 0.101 to 0.139 m."
+        "Real lift z is typically 0.15 m higher: real 0.250 to 0.290 m, synthetic 0.101 to 0.139 m."
     ]
     assert "Episode 8: Its lift z is 0.290 m, above the synthetic 0.100 to 0.140 m." in report.summary()
 

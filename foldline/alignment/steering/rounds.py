@@ -99,7 +99,7 @@ def steer(
             present, stopped = steps[-1], proposal.stopped
 
     x = surrogate.inputs.of(accepted([trial for batch in batches for trial in batch]))
-    shown_by = {each.name: surrogate.shown_by(each.name, x) for each in (*space.dials, *space.switches)}
+    shown_by = {owner.name: surrogate.shown_by(owner.name, x) for owner in surrogate.inputs.owners}
     chosen = _choose(steps)
     note = "" if chosen else "No round came nearer to the fitting episodes at a fair yield."
     return Steered(steps=tuple(steps), chosen=chosen, shown_by=shown_by, note=note)

@@ -87,7 +87,7 @@ class Controls:
         *sections, last = self.paths[key]
         if sections[:2] == ["sensors", "cameras"]:
             return getattr(self.recipe.sensors.of_camera(sections[2]), last) or ()
-        return reduce(getattr, self.paths[key], self.recipe) or ()
+        return getattr(reduce(getattr, sections, self.recipe), last) or ()
 
     def changes(self, setting: Setting, *, one_colour: int | None = None) -> dict[str, Value]:
         """By key, where a setting differs from the recipe. `one_colour` seeds a palette of just one."""

@@ -64,7 +64,7 @@ def numbers(
             continue
         shape = (len(episode), *feature["shape"])
         if key in known or is_task_annotation(key):
-            values = known.get(key, known["task_index"])
+            values = np.asarray(known.get(key, known["task_index"]))
         elif key in episode.extras:
             values = np.nan_to_num(episode.extras[key], posinf=0, neginf=0)
         else:

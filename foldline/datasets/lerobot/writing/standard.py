@@ -65,6 +65,8 @@ def camera_fault(declared: Feature | None, camera: CameraFormat, fps: int) -> st
     details = declared.get("info") or declared.get("video_info") or {}
     for name, true in camera_feature(camera, fps)["info"].items():
         given = details.get(name, true)
-        if given != true and not (name == "video.pix_fmt" and can_write(camera.codec, *size, given)):
+        if given != true and not (
+            name == "video.pix_fmt" and can_write(camera.codec, size[0], size[1], given)
+        ):
             return f"the reference gives {name} as {given}, where the export has {true}"
     return None
