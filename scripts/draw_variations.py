@@ -12,7 +12,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from foldline.jobs.cameras import feature_key
+from foldline.datasets.camera_names import feature_key
 from foldline.jobs.job import Job, resolve
 from foldline.jobs.plan import Plan, plan_attempt
 from foldline.jobs.recipe_reading import read_recipe

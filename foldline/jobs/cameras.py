@@ -9,9 +9,7 @@ from numpy.typing import NDArray
 from pydantic import Field, field_validator
 
 from foldline.datasets import CameraFormat
-from foldline.datasets.camera_names import camera_name as camera_name
-from foldline.datasets.camera_names import feature_key as feature_key
-from foldline.datasets.camera_names import mount_by_name as mount_by_name
+from foldline.datasets.camera_names import camera_name, feature_key, mount_by_name
 from foldline.errors import BadInput, unknown_name
 from foldline.settings import Settings
 from foldline.sim1.render import Camera, LookSettings, look_at

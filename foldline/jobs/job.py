@@ -19,8 +19,9 @@ from foldline.datasets import (
     read_text,
     writable,
 )
+from foldline.datasets.camera_names import feature_key
 from foldline.errors import BadInput
-from foldline.jobs.cameras import check_lenses, feature_key, resolve_cameras
+from foldline.jobs.cameras import check_lenses, resolve_cameras
 from foldline.jobs.columns import own_columns
 from foldline.jobs.demonstrations import read_sources
 from foldline.jobs.recipe import Recipe

@@ -10,9 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foldline.datasets import CameraFormat, Episode, VideoFile
+from foldline.datasets.camera_names import feature_key
 from foldline.datasets.video import colour_counts, video_writer
 from foldline.jobs.attempt import motion_episode
-from foldline.jobs.cameras import CameraSettings, feature_key, is_fixed, own_pose
+from foldline.jobs.cameras import CameraSettings, is_fixed, own_pose
 from foldline.jobs.job import Job
 from foldline.jobs.plan import Plan
 from foldline.sim1.filming import Shot, film

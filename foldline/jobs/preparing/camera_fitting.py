@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from foldline.datasets import CameraFormat
-from foldline.jobs.cameras import CameraSettings, feature_key, is_fixed, own_pose
+from foldline.datasets.camera_names import feature_key
+from foldline.jobs.cameras import CameraSettings, is_fixed, own_pose
 from foldline.jobs.job import Job
 from foldline.jobs.preparing.marking import Located, locate_marks
 from foldline.jobs.reference import Reference

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foldline.datasets import Mark, read_marks
+from foldline.datasets.camera_names import camera_name, feature_key
 from foldline.errors import BadInput, unknown_name
-from foldline.jobs.cameras import camera_name, feature_key
 from foldline.jobs.job import Job
 from foldline.jobs.preparing.recorded import Recorded
 from foldline.jobs.reference import Reference

@@ -11,9 +11,10 @@ import cv2
 from foldline import atomic
 from foldline.atomic import CLUTTER
 from foldline.datasets import CameraFormat
+from foldline.datasets.camera_names import feature_key
 from foldline.datasets.files import read_json
 from foldline.errors import BadInput
-from foldline.jobs.cameras import CameraSettings, feature_key
+from foldline.jobs.cameras import CameraSettings
 from foldline.jobs.execution.cluster import local_cores
 from foldline.jobs.job import Job, has_video, learns_from_video, resolve
 from foldline.jobs.preparing.contact_sheet import Picture, contact_sheet

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from foldline.datasets import Dataset, estimate_lag
-from foldline.jobs.cameras import feature_key
+from foldline.datasets.camera_names import feature_key
 from foldline.jobs.job import Job
 from foldline.sim1.rigs import Rig
 from foldline.sim1.sensors import SensorSettings

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from foldline.datasets import JointColumn
+from foldline.datasets.camera_names import feature_key, mount_by_name
 from foldline.errors import BadInput
-from foldline.jobs.cameras import CameraSettings, feature_key, mount_by_name
+from foldline.jobs.cameras import CameraSettings
 from foldline.jobs.demonstrations import read_sources
 from foldline.jobs.job import Job
 from foldline.jobs.recipe import Recipe

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foldline.datasets import Video, VideoFile
+from foldline.datasets.camera_names import feature_key
 from foldline.datasets.decoding import frame_numbers
 from foldline.datasets.video import video_writer
-from foldline.jobs.cameras import feature_key
 from foldline.jobs.job import Job
 from foldline.jobs.plan import Plan
 from foldline.jobs.rendering import shots
