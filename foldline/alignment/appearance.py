@@ -23,6 +23,7 @@ _STATISTICS: dict[str, Callable[[Floats], np.floating]] = {
     "contrast": lambda rgb: luma(rgb).std(axis=(1, 2)).mean(),
     "colourfulness": lambda rgb: np.ptp(rgb, axis=-1).mean(),
     "warmth": lambda rgb: (rgb[..., 0] - rgb[..., 2]).mean(),
+    "greenness": lambda rgb: (rgb[..., 1] - (rgb[..., 0] + rgb[..., 2]) / 2).mean(),
     "detail": lambda rgb: np.hypot(*np.gradient(luma(rgb), axis=(1, 2))).mean(),
 }
 
