@@ -94,6 +94,7 @@ def test_appearance_is_in_percent_of_full_scale():
     luma = 0.299 * 100 + 0.587 * 40 + 0.114 * 20
     assert found["top_brightness"] == found["top_contrast"] == pytest.approx(luma / 2, abs=0.1)
     assert found["top_warmth"] == found["top_colourfulness"] == pytest.approx(40, abs=0.1)
+    assert found["top_greenness"] == pytest.approx((40 - (100 + 20) / 2) / 2, abs=0.1)
 
 
 def test_a_black_camera_a_short_episode_and_no_rig_each_leave_blanks_and_a_warning():
