@@ -15,7 +15,7 @@ from foldline.alignment.gaps import find_gaps
 from foldline.alignment.pairing import Pair, Unchecked, pair_up, spelled_like
 from foldline.alignment.relabelling import Pool
 from foldline.alignment.settings import AlignmentSettings
-from foldline.alignment.units import foreign_units
+from foldline.alignment.units import foreign_units, surely_foreign
 from foldline.alignment.weights import uniform, weigh
 
 _DEFAULTS = AlignmentSettings()
@@ -38,7 +38,13 @@ def assess(
     rng, level = np.random.default_rng(seed), settings.error_level
     real = spelled_like(synthetic.columns, real)
     pair, unchecked = pair_up(synthetic, real, rng)
-    suspicions = foreign_units(pair.columns, pair.synthetic.values, pair.real.values)
+    foreign = surely_foreign(pair.columns, pair.synthetic.values, pair.real.values)
+    pair = pair.only([column for column in pair.columns if column not in foreign])
+    suspicions = [
+        *(f"Check the units: {text}. It is left out of the figures." for text in foreign.values()),
+        *foreign_units(pair.columns, pair.synthetic.values, pair.real.values),
+    ]
+    apart = (Unchecked(reason="their units seem to differ", descriptors=tuple(foreign)),) if foreign else ()
     envelope = Envelope.around(pair.synthetic, pair.columns, level, rng)
     whole = _figures(pair, envelope, settings.permutations, seed)
     if whole.differs:
@@ -62,7 +68,7 @@ def assess(
         real=real,
         families=_families(pair, envelope, whole, settings.permutations, seed),
         envelope=envelope,
-        unchecked=unchecked,
+        unchecked=(*unchecked, *apart),
         weighting=weighting,
         warnings=tuple(dict.fromkeys(warnings)),
         reference_simulated=stand_in,

@@ -14,7 +14,7 @@ _MOST_LISTED = 20
 def as_text(check: Check) -> str:
     """The count beside chance, then each episode outside, then what could not be checked."""
     checked, outside = check.checked, check.outside
-    on = f"on {counted(len(check.descriptors), 'descriptor')}"
+    on = f"with {counted(len(check.descriptors), 'descriptor')} checked"
     if len(checked) == 1:
         where = "outside" if outside else "inside"
         lines = [

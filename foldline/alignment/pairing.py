@@ -1,7 +1,7 @@
 """Lining up two tables: which descriptors can be compared, and which episodes count as independent."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -67,7 +67,11 @@ class Pair:
 
     def family(self, name: str) -> Self:
         """The same episodes on the descriptors of one family or umbrella."""
-        kept = [n for n, column in enumerate(self.columns) if column.family in UMBRELLAS.get(name, (name,))]
+        return self.only([column for column in self.columns if column.family in UMBRELLAS.get(name, (name,))])
+
+    def only(self, columns: Sequence[Descriptor]) -> Self:
+        """The same episodes on some of the descriptors."""
+        kept = [self.columns.index(column) for column in columns]
         return replace(
             self,
             columns=tuple(self.columns[n] for n in kept),

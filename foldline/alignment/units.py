@@ -18,11 +18,25 @@ _LEAST_FACTOR = 30
 
 def foreign_units(columns: tuple[Descriptor, ...], synthetic: Floats, real: Floats) -> list[str]:
     """Name descriptors whose size and spread both differ by one large factor. If most do, refuse."""
+    found = _suspects(columns, synthetic, real)[0]
+    return [f"Check the units: {text}. The figures here take them as given." for text in found.values()]
+
+
+def surely_foreign(columns: tuple[Descriptor, ...], synthetic: Floats, real: Floats) -> dict[Descriptor, str]:
+    """Those whose factor is that between two common units, each with a clause that says so."""
+    found, familiar = _suspects(columns, synthetic, real)
+    # Noise and lag truly do differ a hundredfold.
+    return {column: found[column] for column in familiar if column.family != "sensors"}
+
+
+def _suspects(
+    columns: tuple[Descriptor, ...], synthetic: Floats, real: Floats
+) -> tuple[dict[Descriptor, str], list[Descriptor]]:
     counts = np.isfinite(real).sum(axis=0)
     sizes = [np.sqrt(mean_of_known(side**2)) for side in (synthetic, real)]
     spreads = [sd_of_known(side) for side in (synthetic, real)]
     beyond = ~((real >= np.fmin.reduce(synthetic)) & (real <= np.fmax.reduce(synthetic))).any(axis=0)
-    flat, found = is_constant(real), dict[Descriptor, str]()
+    flat, found, familiar = is_constant(real), dict[Descriptor, str](), list[Descriptor]()
     for n in np.flatnonzero(~is_constant(synthetic) & (sizes[1] > 0)):
         factor = sizes[1][n] / sizes[0][n]
         larger = max(factor, 1 / factor)
@@ -38,6 +52,7 @@ def foreign_units(columns: tuple[Descriptor, ...], synthetic: Floats, real: Floa
                 f"{'larger' if factor > 1 else 'smaller'} than synthetic ones"
                 + (f", as between {_FACTORS[nearest]}" if error < 0.25 else "")
             )
+            familiar += [columns[n]] if error < 0.25 else []
     shared = [column for column, count in zip(columns, counts, strict=True) if count]
     joints = [column for column in shared if column.family == "joints"]
     # Tips and grasps are worked out from the joints, so wrong units there spoil them too.
@@ -48,4 +63,4 @@ def foreign_units(columns: tuple[Descriptor, ...], synthetic: Floats, real: Floa
                 f"{wrong[0]}. Convert one side to the other's units. "
                 "For a dataset, correct `reference.joints` in a recipe."
             )
-    return [f"Check the units: {text}. The figures here take them as given." for text in found.values()]
+    return found, familiar

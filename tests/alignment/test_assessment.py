@@ -191,3 +191,12 @@ def test_input_that_cannot_be_compared_is_refused_with_its_cause(rng):
     ]:
         with pytest.raises(BadInput, match=cause):
             assess(table, real, QUICK)
+
+
+def test_one_column_in_millimetres_is_named_and_left_out_of_the_figures():
+    rng = np.random.default_rng(0)
+    synthetic, real = rng.normal(0.2, 0.01, (100, 4)), rng.normal(0.2, 0.01, (20, 4)) * (1000, 1, 1, 1)
+    report = assess(make_descriptors(synthetic), make_descriptors(real))
+    assert "as between millimetres and metres" in report.warnings[0] and "left out" in report.warnings[0]
+    assert [group.reason for group in report.unchecked] == ["their units seem to differ"]
+    assert len(report.descriptors) == 3 and report.coverage.value > 0.8 and not report.gaps

@@ -42,7 +42,10 @@ def new(tmp_path):
 def test_episodes_outside_are_named_in_physical_units_beside_chance(command, report, new):
     result = command("check", report, new)
     assert result.status == 0
-    assert "1 of 2 episodes lies outside the envelope, on 2 descriptors.\nBy chance about 0.1" in result.out
+    assert (
+        "1 of 2 episodes lies outside the envelope, with 2 descriptors checked.\nBy chance about 0.1"
+        in result.out
+    )
     assert "Episode high: Its lift is 0.350 m, above the synthetic" in result.out
     assert "1 episode unchecked, for lack of any value: blank." in result.out
     assert "1 descriptor unchecked, because the report did not compare them: grip." in result.out

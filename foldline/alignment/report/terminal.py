@@ -59,6 +59,8 @@ def _steps(report: Report) -> Iterator[str]:
 
 def _details(report: Report) -> Iterator[str]:
     told, weighting = report.explanation, report.weighting
+    if record := report.evidence.steering:
+        yield f"Steering fitted {counted(len(record.moves), 'recipe key')}."
     if kept := told.advice.extrapolation:
         yield f"Kept wider than the reference, as extrapolation: {listed([each.key for each in kept])}."
     if report.coverage and (misses := report.coverage.uncovered):
@@ -66,8 +68,8 @@ def _details(report: Report) -> Iterator[str]:
         yield from (f"  Episode {miss.episode}: {miss.sentence}" for miss in misses[:_EPISODES])
     if weighting.applied:
         yield (
-            f"Weights remove {weighting.gain:.0%} of the distance on held-out episodes, and leave "
-            f"an effective sample of {weighting.effective_size:,.0f} of {len(report.synthetic):,}."
+            f"By a rough estimate on held-out episodes, weights remove {weighting.gain:.0%} of the distance. "
+            f"They leave an effective sample of {weighting.effective_size:,.0f} of {len(report.synthetic):,}."
         )
     else:
         yield f"Weights are uniform: {weighting.reason}."

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from foldline.alignment.descriptors import Descriptors
 from foldline.alignment.layout import Layout
+from foldline.alignment.pairing import FEWEST
 from foldline.datasets import (
     Dataset,
     Episode,
@@ -65,9 +66,11 @@ def describe_source(
     whole = dataset = open_dataset(source)
     set_aside: tuple[str, ...] = ()
     if split and split.fingerprint == fingerprint(dataset.episodes):
-        if not split.scoring:
+        if len(split.scoring) < FEWEST:
             raise BadInput(
-                f"{source}: all of it was used for fitting. Record more episodes to score against."
+                f"{source}: too few real episodes are left to score against. Of its {len(dataset.episodes)}, "
+                f"{len(split.fitting)} were for fitting, and a comparison needs {FEWEST} others. "
+                "Record more, or raise reference.score_share in a new run."
             )
         note = (
             f"{len(split.scoring)} of its {len(dataset.episodes)} episodes are scored here. "

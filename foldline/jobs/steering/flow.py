@@ -8,6 +8,7 @@ from foldline.alignment.steering import rounds as steering
 from foldline.alignment.steering.record import AFTER, BEFORE, SteeringRecord
 from foldline.alignment.steering.scores import score
 from foldline.alignment.steering.trials import accepted, table_of
+from foldline.alignment.wording import counted
 from foldline.datasets.uris import is_uri
 from foldline.errors import BadInput
 from foldline.jobs.describing import describe_dataset
@@ -125,7 +126,9 @@ def _cautions(job: Job, reference: Reference, is_given: bool) -> list[str]:
     if not is_given:
         cautions.append("The reference is a simulated stand-in, so this says nothing of real data.")
     if scoring < _ADVISED_SCORING:
-        cautions.append(f"Only {scoring} episodes score this. {_ADVISED_SCORING} or more are advised.")
+        cautions.append(
+            f"The score is from {counted(scoring, 'episode')}, and needs {_ADVISED_SCORING} to say much."
+        )
     if job.recipe.craft.restyles:
         cautions.append("Appearance is that of the plain renders, before any restyling.")
     return cautions

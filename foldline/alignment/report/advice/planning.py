@@ -48,7 +48,9 @@ def advise(report: Report, pair: Pair, filtered: Sequence[FilteredGap]) -> Advic
     steps += _range_steps(report, pair, response, _left(gaps, steps)) if response else []
     meant = {name for each in kept for name in each.descriptors}
     on_purpose = bool(kept) and widest(pair) <= meant
-    warned = not on_purpose and any(warning.startswith(TOO_WIDE) for warning in report.warnings)
+    # A large reference shows width that costs no precision, and that is not worth a step.
+    imprecise = report.precision < (report.real_precision or 0.9) - 0.1
+    warned = imprecise and not on_purpose and any(warning.startswith(TOO_WIDE) for warning in report.warnings)
     wide = (overspread(report, pair) | (widest(pair) if warned else set())) - meant
     diluted = [gap for gap in _left(gaps, steps) if is_diluted(report, gap)]
     if diluted or wide or warned:
@@ -60,10 +62,20 @@ def advise(report: Report, pair: Pair, filtered: Sequence[FilteredGap]) -> Advic
     steps.sort(key=lambda step: -sum(sizes[name] for name in step.gaps) * (3 if step.settings else 1))
     steps.sort(key=lambda step: step.kind == "later")
 
-    if report.differs and not steps and not kept:
+    differs = report.differs or any(family.differs for family in report.families.values())
+    if differs and not steps and not kept:
         steps.append(_diffuse(report))
-    steps += _more_data(report, pair)
+    steps = [*_steering_once(steps), *_more_data(report, pair)]
     return Advice(steps=tuple(steps), extrapolation=kept, wide_on_purpose=on_purpose)
+
+
+def _steering_once(steps: Sequence[Step]) -> Iterator[Step]:
+    """One `steer` works on every gap, so only the first step that wants it gives the command."""
+    first = next((step for step in steps if step.command == STEER), None)
+    for step in steps:
+        if step.command == STEER and step is not first:
+            step = step.model_copy(update={"advice": "The same steering works on this.", "command": ""})
+        yield step
 
 
 def _left(gaps: dict[str, Gap], steps: Sequence[Step]) -> list[Gap]:

@@ -87,7 +87,8 @@ def _remedy(report: Report, topic: str, gap: Gap) -> tuple[Kind, str, tuple[str,
         return "generate", f"{wanted}.", ()
     if topic == _PICTURES and not generator.restyled:
         if not evidence.steering:
-            return "steer", "Fit the colours and the light to the reference's video.", ()
+            advice = "Steer the colours and the light, and set craft.backend=small for the textures."
+            return "steer", advice, ()
         return "set", "Steering left this. Restyle the renders after the reference.", ("craft.backend=small",)
     if topic == _PICTURES and generator.plain and evidence.steering:
         return "set", "Leave out the plain render of each restyled rollout.", ("craft.keep_plain=false",)
@@ -101,7 +102,11 @@ def _remedy(report: Report, topic: str, gap: Gap) -> tuple[Kind, str, tuple[str,
     if topic == _SENSORS and not evidence.steering:
         return "steer", "Fit the simulated sensors' faults to the real ones.", ()
     if not evidence.steering:
-        return "steer", "No single range closes this, so try steering.", ()
+        return (
+            "steer",
+            "No single range closes this. Steering moves several together.",
+            (),
+        )
     return "record", f"Steering did not close this. Record episodes {like}, and train on them too.", ()
 
 

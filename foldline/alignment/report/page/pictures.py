@@ -45,7 +45,8 @@ def views(survey: Survey) -> list[View]:
 
 
 def _view(survey: Survey, title: str, axes: list[int]) -> View:
-    made, real = survey.synthetic.tips[..., axes], survey.real.tips[:_MOST_REAL][..., axes]
+    drawn = np.argsort(-survey.outside.mean(axis=(1, 2)), kind="stable")[:_MOST_REAL]  # The least covered
+    made, real = survey.synthetic.tips[..., axes], survey.real.tips[drawn][..., axes]
     ends = np.vstack([np.quantile(made.reshape(-1, 2), [0.001, 0.999], axis=0), real.reshape(-1, 2)])
     shape = np.array([1, 0.66])
     size = shape * max((np.ptp(ends, axis=0) / shape).max() * 1.12, 0.05)
@@ -67,7 +68,7 @@ def _view(survey: Survey, title: str, axes: list[int]) -> View:
     picture = np.dstack([np.full((*passes.shape, 3), _BLUE), opacity // 6 * 6]).astype(np.uint8)
 
     covered, uncovered = [], []
-    for path, outside in zip(placed(real) * 1000, survey.outside, strict=False):
+    for path, outside in zip(placed(real) * 1000, survey.outside[drawn], strict=True):
         for points, out in zip(path.swapaxes(0, 1), outside.T, strict=True):
             text = [f"{x:.0f} {y:.0f}" for x, y in points]
             covered.append("M" + "L".join(text))
