@@ -13,7 +13,7 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 from unittest import mock
 
-from foldline.errors import BadInput
+from foldline.errors import BadInput, FellShort
 from foldline.jobs.execution.janitor import tidied
 
 _ALWAYS = {
@@ -70,6 +70,7 @@ def _start_local(cores: int | None, stack: ExitStack) -> Any:
     # two serve autoscaling and the echo of logs, and would only cost time.
     unused = dict.fromkeys(("start_api_server", "start_monitor", "start_log_monitor"), mock.DEFAULT)
     with (
+        _saying_why_not(),
         mock.patch.multiple(node.Node, **unused),
         mock.patch.dict(os.environ, marked, TMPDIR=workers_scratch),
     ):
@@ -84,6 +85,18 @@ def _start_local(cores: int | None, stack: ExitStack) -> Any:
             _temp_dir=scratch,
         )
     return ray
+
+
+@contextmanager
+def _saying_why_not() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # Ray raises the base class when its fixed 30 s for starting run out.
+        cause = str(error).strip().partition(". ")[0]
+        raise FellShort(
+            f"Ray did not start on this machine ({cause}). It may be overloaded, or short of memory or disk. "
+            "Run the same command again."
+        ) from error
 
 
 def _connect(address: str) -> Any:
