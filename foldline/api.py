@@ -97,12 +97,23 @@ def generate(
     workers: int | None = None,
     ray: str | None = None,
     device: Choice = "auto",
+    worlds: int | None = None,
+    call_timeout: float | None = None,
     reporter: Reporter | None = None,
 ) -> Outcome:
     """Start, resume or extend the run at `out`."""
     flags = (f"{key}={value}" for key, value in (("episodes", episodes), ("seed", seed)) if value is not None)
     settings = read_recipe(recipe, *flags)
-    return flow.generate(settings, out, workers=workers, address=ray, device=device, reporter=reporter)
+    return flow.generate(
+        settings,
+        out,
+        workers=workers,
+        address=ray,
+        device=device,
+        worlds=worlds,
+        call_timeout=call_timeout,
+        reporter=reporter,
+    )
 
 
 def coverage(

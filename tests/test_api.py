@@ -62,3 +62,9 @@ def test_tracks_that_are_not_there_are_bad_input(tmp_path):
 def test_importing_it_starts_nothing_heavy():
     code = "import sys, foldline.api; assert not {'taichi', 'ray', 'torch'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_report_is_not_written_to_a_folder_named_after_a_uri(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(api.BadInput, match="not a URI"):
+        api.coverage("made.csv", "real.csv", "s3://bucket/report")

@@ -33,6 +33,7 @@ _PATH_KEYS = (
     "alignment.embeddings",
 )
 _PHOTO_KEYS = ("look.fabric_photos", "look.table_photos", "look.background_photos")  # A path, or a list
+_UNESCAPED = str.maketrans({"\b": "\\b", "\t": "\\t", "\n": "\\n", "\f": "\\f", "\r": "\\r"})
 
 
 def read_recipe(path: Path, changes: Iterable[str] = ()) -> Recipe:
@@ -75,6 +76,8 @@ def locate(source: str, folder: Path) -> str:
     source = source.strip()
     if not source:
         return source
+    if source.translate(_UNESCAPED) != source and not (folder / source).exists():
+        source = source.translate(_UNESCAPED)  # TOML read the backslash of `data\towels` as an escape.
     if is_uri(source):
         if not (named := local_path(source)):
             return source

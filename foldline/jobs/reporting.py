@@ -1,5 +1,6 @@
 """`coverage` and `align`, as one function: compare two sources, and write the report in a folder."""
 
+import re
 from pathlib import Path
 
 from foldline.alignment import Report, write_report, write_weights
@@ -34,6 +35,8 @@ def report_to(
     real_extras: Extras | None = None,
 ) -> Report:
     """`compare`, then write. `out` is refused first if that would change an input or another file."""
+    if re.match(r"\w{2,}:/", str(out)):  # A path keeps only one of a URI's slashes.
+        raise BadInput(f"--out {out}: a report is written on this machine. Give a folder, not a URI.")
     tables = [Path(each.table) for each in (synthetic_extras, real_extras) if each and each.table]
     inputs = (path_of(synthetic), path_of(real), *tables)
     _refuse_to_overwrite(out, [path.expanduser().resolve() for path in inputs if path])

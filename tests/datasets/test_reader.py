@@ -220,3 +220,12 @@ def test_any_value_in_the_metadata_gives_the_true_rows_or_a_message(pristine, ke
     else:
         np.testing.assert_array_equal(dataset.episodes[0].action, episodes[0].action)
         assert len(set(dataset.schema.action_names)) == 3
+
+
+def test_episodes_that_a_cut_short_list_leaves_out_are_found_by_their_files(tmp_path):
+    make_v2_dataset(root := tmp_path / "v2")
+    listing = root / "meta/episodes.jsonl"
+    listing.write_text(listing.read_text().splitlines()[0] + "\n")
+    dataset = open_dataset(root)
+    assert dataset.lengths == (9, 6, 7) and len(dataset.warnings) == 1
+    assert "episodes.jsonl does not list every episode" in dataset.warnings[0]

@@ -106,3 +106,9 @@ def test_an_attempt_depends_on_its_seed_and_index_and_its_object_not_on_the_look
     assert with_change("look.fabric=print").tabletop == plan.tabletop
     assert with_change("seed=1").tabletop != plan.tabletop
     assert plan_attempt(job, 4).tabletop != plan.tabletop
+
+
+def test_a_windows_path_whose_backslashes_toml_took_for_escapes_is_found(tmp_path):
+    (tmp_path / "data/towels/blue").mkdir(parents=True)
+    (tmp_path / "r.toml").write_text('task = "fold_towel"\nreference.path = "data\\towels\\blue"\n')
+    assert read_recipe(tmp_path / "r.toml").reference.path == str(tmp_path / "data/towels/blue")

@@ -125,16 +125,25 @@ def _rows(file: File) -> Iterator[dict[str, Any]]:
 def _episode_rows(folder: Folder, info: Info, faults: Faults) -> Iterator[tuple[str, dict[str, Any]]]:
     shared = info.codebase_version == "v3.0"
     paths = folder.glob("meta/episodes/*/*.parquet") if shared else ["meta/episodes.jsonl"]
+    listed: set[str] = set()
     if files := [file for file in map(folder.find, paths) if file]:
-        return ((file.name, fields) for file in files for fields in _rows(file))
-    if shared:
+        for file in files:
+            for fields in _rows(file):
+                listed.add(str(fields.get("episode_index")))
+                yield file.name, fields
+        if shared or len(listed) >= (info.total_episodes or 0):
+            return
+    elif shared:
         raise BadInput(
             f"{folder.shown('meta/episodes')}: no episodes are listed there, as a v3.0 dataset needs. Copy "
             "the folder again. If the recording was cut short, LeRobot never wrote it."
         )
-    faults.add("meta/episodes.jsonl is missing, so the episodes are listed from the files in data/")
     found = (re.search(r"_([0-9]+)\.\w+$", path) for path in folder.glob("data/*/episode_*.parquet"))
-    return ((folder.shown("data"), {"episode_index": number[1]}) for number in found if number)
+    for number in (str(int(match[1])) for match in found if match):
+        if number not in listed:
+            lack = "does not list every episode" if files else "is missing"
+            faults.add(f"meta/episodes.jsonl {lack}, so the episodes are listed from the files in data/")
+            yield folder.shown("data"), {"episode_index": number}
 
 
 class _Finder:

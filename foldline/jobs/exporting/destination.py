@@ -15,7 +15,7 @@ from foldline.datasets.files import read_record
 from foldline.errors import BadInput
 from foldline.jobs.claiming import locked
 from foldline.jobs.exporting.privacy import without_places
-from foldline.jobs.recipe import Recipe
+from foldline.jobs.run import RunRecord
 
 FORMAT_VERSION = 1
 SEAL = "meta/foldline-export.json"
@@ -26,15 +26,15 @@ _IGNORED = {*atomic.CLUTTER, "__pycache__", Path(SEAL).name}
 class _Seal(BaseModel):
     format_version: int = FORMAT_VERSION
     run: str
-    """A hash of the recipe, less what may change when a run is moved or extended."""
+    """A hash of the recipe and its data, less what may change when a run is moved or extended."""
     files: str
     """A hash of every other file's name and size."""
 
 
 @contextmanager
-def destination(out: Path, recipe: Recipe, inputs: Sequence[Path]) -> Iterator[Path]:
+def destination(out: Path, record: RunRecord, inputs: Sequence[Path]) -> Iterator[Path]:
     """Yield an empty folder, which becomes `out` if the block ends without error. `inputs` are left alone."""
-    target, run = out.resolve(), _identity(recipe)
+    target, run = out.resolve(), _identity(record)
     for source in inputs:
         if target.is_relative_to(source.resolve()) or source.resolve().is_relative_to(target):
             raise BadInput(
@@ -77,9 +77,14 @@ def _refuse_other_contents(out: Path, run: str) -> None:
         raise BadInput(f"{out}: files here were added, changed or removed since it was exported. {_CHOOSE}")
 
 
-def _identity(recipe: Recipe) -> str:
-    fields = recipe.model_dump(mode="json", exclude={"episodes": True, "reference": {"path"}})
-    return hashlib.sha256(json.dumps(without_places(fields), sort_keys=True).encode()).hexdigest()
+def _identity(record: RunRecord) -> str:
+    fields = record.recipe | {"episodes": 0, "reference": record.recipe.get("reference", {}) | {"path": ""}}
+    made_from = [
+        without_places(fields),
+        record.split and record.split.fingerprint,
+        sorted(record.inputs.values()),
+    ]
+    return hashlib.sha256(json.dumps(made_from, sort_keys=True).encode()).hexdigest()
 
 
 def _listing(root: Path) -> str:

@@ -55,7 +55,7 @@ def export(
     seed = recipe.seed if seed is None else seed
     inputs = [source.run.dataset, source.run.report, source.run.attempts, source.run.episodes]
     inputs += [path] if place and (path := path_of(place)) else []
-    with publishing(out, SEAL, reporter) as folder, destination(folder, recipe, inputs) as root:
+    with publishing(out, SEAL, reporter) as folder, destination(folder, source.run.record(), inputs) as root:
         opened = _reference(source, given, bool(real_share), reporter)
         form, lineage = source.form(opened)
         real, weighing = RealEpisodes(), _weights(source, opened, weights, reporter)

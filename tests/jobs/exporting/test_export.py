@@ -268,3 +268,11 @@ def test_an_export_goes_to_an_object_store(run, s3):
     exported = export(run.folder, f"{s3.uri}/mix", real_share=0.5)
     assert len(first_codes(f"{s3.uri}/mix")) == exported.record.episodes
     assert len(first_codes(exported.validation)) == 3
+
+
+def test_the_same_recipe_on_other_reference_data_is_another_run(run, real, tmp_path):
+    export(run.folder, tmp_path / "out")
+    recorded = open_dataset(real)
+    write_lerobot(tmp_path / "fewer", recorded.schema, list(recorded.episodes)[1:])
+    with pytest.raises(BadInput, match="another run"):
+        export(barcode_run(tmp_path / "run", [3], tmp_path / "fewer").folder, tmp_path / "out")
