@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from fractions import Fraction
@@ -80,13 +81,26 @@ def video_writer(
             frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(picture), format="rgb24")
             frame = converter.reformat(frame, format=stream.pix_fmt, threads=1)
             frame.pts, frame.time_base = count, 1 / rate
-            container.mux(stream.encode(frame))
+            with _keeping_priority():
+                container.mux(stream.encode(frame))
             count += 1
 
         yield write
         if count == 0:
             raise ValueError(f"{path}: a video needs at least one frame")
         container.mux(stream.encode(None))
+
+
+@contextmanager
+def _keeping_priority() -> Iterator[None]:
+    """Run as root, SVT-AV1 gives its caller real-time priority for good, and other processes starve."""
+    if sys.platform != "linux":
+        yield
+        return
+    policy, priority = os.sched_getscheduler(0), os.sched_getparam(0)
+    yield
+    if os.sched_getscheduler(0) != policy:
+        os.sched_setscheduler(0, policy, priority)
 
 
 def _take_size(

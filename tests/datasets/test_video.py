@@ -1,3 +1,4 @@
+import os
 import pickle
 
 import av
@@ -104,3 +105,10 @@ def test_only_a_whole_regular_file_at_the_right_rate_is_copied(tmp_path):
         assert (saved.path.read_bytes() == path.read_bytes()) == copied
         assert (header.frames, header.fps, header.reordered) == (length, fps, False)
         assert codes(saved.frames()) == list(range(start, start + length))
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_getscheduler"), reason="needs Linux's scheduler")
+def test_encoding_av1_leaves_this_process_its_usual_priority(tmp_path):
+    os.sched_setscheduler(0, os.SCHED_OTHER, os.sched_param(0))
+    write_video(tmp_path / "a.mp4", np.zeros((2, 64, 64, 3), np.uint8), 10, "av1")
+    assert os.sched_getscheduler(0) == os.SCHED_OTHER
