@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import ValidationError
 
 from foldline.atomic import new_folder
@@ -13,8 +14,10 @@ from foldline.datasets.files import first_fault, read_json
 from foldline.errors import BadInput
 from foldline.jobs.plan import Plan
 from foldline.settings import Settings
+from foldline.sim1.rigs import Rig
 from foldline.sim1.rollout import Rollout
 from foldline.sim1.sensors import Encoders
+from foldline.sim1.sensors.keypoints import POINTS, Tracker
 
 _RECORD, _STATES, _DUMP = "attempt.json", "states.npz", "dump.npz"
 _ARRAYS = ("state", "action", "vertices", "holding", "settled")
@@ -76,6 +79,12 @@ def load_rollout(folder: Path) -> Rollout:
         stopped=attempt.stopped,
         dump=dict(ArrayFile(folder / _DUMP)) if attempt.stopped else {},
     )
+
+
+def tracked(plan: Plan, rollout: Rollout, rig: Rig, fps: float) -> dict[str, NDArray[np.float32]]:
+    """The side array of the attempt's keypoints."""
+    tracker = Tracker(rig, plan.tabletop, plan.sensors.keypoints, fps)
+    return {POINTS: tracker.follow(rollout.state, rollout.vertices)}
 
 
 def motion_episode(plan: Plan, rollout: Rollout, fps: float) -> Episode:

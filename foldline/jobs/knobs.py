@@ -47,7 +47,8 @@ def knobs_of(recipe: Recipe, shape: Shape) -> list[Knob]:
         *(
             knob
             for knob in _ranges(recipe, "motion", "motion")
-            if recipe.motion.source == "script" or knob.key == "motion.start_spread_deg"
+            if recipe.motion.source == "script"
+            or knob.key in ("motion.start_spread_deg", "motion.undershoot")
         ),
         *(_ranges(recipe, "motion.demos", "motion") if recipe.motion.source == "demos" else ()),
         *_ranges(recipe, "sensors", "sensors"),

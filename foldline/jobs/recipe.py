@@ -69,6 +69,8 @@ class ExportSettings(Settings):
     """Each camera's labels: background, table, object, left arm, right arm, prop."""
     vertices: bool = False
     """The object's vertices in every frame."""
+    keypoints: bool = False
+    """Nine points on the object, as a tracker with the faults of [sensors.keypoints] reports them."""
 
 
 class Recipe(Settings):

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from foldline.datasets import CameraFormat, Episode, VideoFile
 from foldline.datasets.camera_names import feature_key
 from foldline.datasets.video import colour_counts, video_writer
-from foldline.jobs.attempt import motion_episode
+from foldline.jobs.attempt import motion_episode, tracked
 from foldline.jobs.cameras import CameraSettings, is_fixed, own_pose
 from foldline.jobs.job import Job
 from foldline.jobs.plan import Plan
@@ -60,6 +60,8 @@ def render_episode(
     rig, schema, length = Rig(job.recipe.rig, job.recipe.setup), job.schema, len(rollout.state)
     paths = {key: scratch / f"{number}.mp4" for number, key in enumerate(schema.cameras)}
     side = _side_arrays(job, plan, rollout, scratch)
+    if job.recipe.export.keypoints:
+        side |= tracked(plan, rollout, rig, schema.fps)
     colours = {key: colour_counts([]) for key in paths}
     sensors = {
         feature_key(name): CameraSensor(faults, schema.fps) for name, faults in plan.sensors.cameras.items()

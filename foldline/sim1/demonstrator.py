@@ -9,6 +9,7 @@ from scipy.ndimage import maximum_filter1d, uniform_filter1d
 from foldline.errors import BadInput
 from foldline.settings import draw
 from foldline.sim1.filters import Commands
+from foldline.sim1.motion.correcting import undershot
 from foldline.sim1.motion.ik import solve_joints
 from foldline.sim1.motion.poses import POSITION, Floats, poses_of
 from foldline.sim1.motion.settings import MotionSettings
@@ -102,6 +103,8 @@ def demonstrating(
         for poses in demonstrator(now):
             if np.shape(poses)[1:] != home.shape or not len(poses) or not np.isfinite(poses).all():
                 raise BadInput("A task's script must yield finite poses, as Bout(now)...poses() gives them.")
+            if any(motion.undershoot):
+                poses = undershot(np.asarray(poses), simulator.holding, draw(rng, motion.undershoot), fps)
             parts.append((poses, *solve_joints(rig, parts[-1][1][-1], poses, fps)))
             parts[-1] = _waiting(
                 _slowed(rig, parts[-2], parts[-1], fps), simulator.sensors.command_delay, fps

@@ -50,7 +50,7 @@ def judge_motion(
         return "too_fast"
     if commands.poses[..., HEIGHT].min() < _PRESSING:
         return "hit_table"
-    return _collision(rig, states[:: max(1, round(commands.fps / _CHECK_RATE))], props)
+    return collision(rig, states, commands.fps, props)
 
 
 def _at_a_limit(rig: Rig, joints: Floats) -> NDArray[np.bool_]:
@@ -61,7 +61,8 @@ def _at_a_limit(rig: Rig, joints: Floats) -> NDArray[np.bool_]:
     return np.asarray(limited.reshape(len(joints), len(ARMS), -1).any(axis=2))
 
 
-def _collision(rig: Rig, states: NDArray[np.floating], props: Sequence[Prop]) -> str | None:
+def collision(rig: Rig, states: NDArray[np.floating], fps: float, props: Sequence[Prop]) -> str | None:
+    """What the arms first ran into as their joints went through `states` [T, J], or None."""
     model, data = rig.model, mujoco.MjData(rig.model)
     names = [model.body(body).name for body in model.geom_bodyid]
     left, right = (np.flatnonzero([name.startswith(arm) for name in names]) for arm in ARMS)
@@ -71,7 +72,7 @@ def _collision(rig: Rig, states: NDArray[np.floating], props: Sequence[Prop]) ->
     def overlap(a: int, b: int) -> bool:
         return bool(mujoco.mj_geomDistance(model, data, a, b, 0.0, None) < -_OVERLAP)
 
-    for state in states:
+    for state in states[:: max(1, round(fps / _CHECK_RATE))]:
         data.qpos[:] = rig.to_qpos(state)
         mujoco.mj_kinematics(model, data)
         centres = data.geom_xpos

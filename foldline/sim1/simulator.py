@@ -98,6 +98,16 @@ class Simulator:
         return [grip.holding for grip in self._grips]
 
     @property
+    def at_rest(self) -> bool:
+        """Whether the object has stopped moving."""
+        return self._rested >= _REST_TIME
+
+    @property
+    def hands(self) -> tuple[Hand, ...]:
+        """Each arm's gripper."""
+        return self._hands
+
+    @property
     def held(self) -> tuple[NDArray[np.float64], ...]:
         """For each hand, the rest coordinates of the points that it holds."""
         return tuple(grip.held for grip in self._grips)
@@ -169,7 +179,7 @@ class Simulator:
         on_the_way = math.ceil(self._delay / LONGEST_TICK)  # Ticks until the last action has arrived
         for tick in range(on_the_way + round(LONGEST_SETTLING / LONGEST_TICK)):
             yield from self._stepping(self._target, LONGEST_TICK)
-            if (tick >= on_the_way and self._rested >= _REST_TIME) or self.stopped:
+            if (tick >= on_the_way and self.at_rest) or self.stopped:
                 break
         self._count_crossings()
 
@@ -183,7 +193,7 @@ class Simulator:
         for grip, hand in zip(self._grips, before, strict=True):
             grip.update(hand, self.vertices)
         # An object that is at rest and that nothing is about to touch is not simulated.
-        asleep = self._rested >= _REST_TIME and not (room[links.hand + (speeds > _AT_REST) > 0] < _NEAR).any()
+        asleep = self.at_rest and not (room[links.hand + (speeds > _AT_REST) > 0] < _NEAR).any()
         if asleep or self.stopped:
             return
         nearest = np.sort(np.argsort(room)[: min((room < _NEAR).sum(), MAX_COLLIDERS - len(self._props))])

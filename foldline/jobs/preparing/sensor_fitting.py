@@ -6,6 +6,7 @@ import tomllib
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,7 @@ from foldline.sim1.sensors.estimating.findings import (
     camera_findings,
     drive_findings,
     encoder_findings,
+    tracker_findings,
 )
 
 _MOST_EPISODES = 12
@@ -45,6 +47,7 @@ def find_sensors(job: Job, dataset: Dataset) -> list[Finding]:
         )
         step = replace(step, bounds=(0, 0), remark=remark)
     findings = [*drive_findings(rig, episodes, estimate_lag(dataset)[0]), step, noise]
+    findings += tracker_findings(rig, episodes)
     for name, camera in (job.recipe.cameras or {}).items():
         findings += camera_findings(rig, name, feature_key(name), camera.mount or rig.mounts[0], episodes)
     return findings
@@ -52,11 +55,11 @@ def find_sensors(job: Job, dataset: Dataset) -> list[Finding]:
 
 def settings_from(findings: Sequence[Finding]) -> SensorSettings:
     """The section with each range that was found."""
-    fields: dict[str, Any] = {"cameras": defaultdict(dict)}
+    fields: dict[str, Any] = {}
     for finding in findings:
         if finding.bounds:
-            table = fields if finding.camera is None else fields["cameras"][finding.camera]
-            table[finding.key] = finding.bounds
+            _, *sections, key = finding.path
+            reduce(lambda table, name: table.setdefault(name, {}), sections, fields)[key] = finding.bounds
     return SensorSettings.model_validate(fields)
 
 
@@ -76,17 +79,13 @@ def sensor_notes(findings: Sequence[Finding]) -> list[str]:
 
 def with_remarks(recipe_text: str, findings: Sequence[Finding]) -> str:
     """A written recipe, with a comment above each key that was found."""
-    remarks: dict[tuple[tuple[str, ...], str], str] = {
-        (("sensors",) if f.camera is None else ("sensors", "cameras", f.camera), f.key): f.remark
-        for f in findings
-        if f.bounds
-    }
+    remarks = {finding.path: finding.remark for finding in findings if finding.bounds}
     lines: list[str] = []
     section: tuple[str, ...] = ()
     for line in recipe_text.split("\n"):
         if line.startswith("["):
             section = _path(tomllib.loads(line))
-        remark = remarks.get((section, line.partition(" = ")[0]), "")
+        remark = remarks.get((*section, line.partition(" = ")[0]), "")
         lines += [*textwrap.wrap(remark, 108, initial_indent="# ", subsequent_indent="# "), line]
     return "\n".join(lines)
 

@@ -41,10 +41,12 @@ def steer(
     workers: int | None = None,
     address: str | None = None,
     reporter: Reporter | None = None,
+    pool: Pool | None = None,
 ) -> SteeringRecord:
     """Move the recipe's ranges towards the reference's fitting episodes, and write `out/recipe.toml`.
 
-    The same call resumes, and one with more `rounds` goes on from the last.
+    The same call resumes, and one with more `rounds` goes on from the last. A `pool` of `Scout`s takes the
+    place of `workers` and `address`.
     """
     if is_uri(str(out)):
         raise BadInput(f"--out {out}: give a folder on this machine.")
@@ -63,7 +65,7 @@ def steer(
 
     with ExitStack() as stack:
         stack.enter_context(folder.claim([*_origin(job, reference), additions.source, rollouts]))
-        pool = stack.enter_context(Pool(workers, address, Scout, note=reporter.note))
+        pool = pool or stack.enter_context(Pool(workers, address, Scout, note=reporter.note))
         if not reference:
             reference = Reference.open(
                 simulate_stand_in(job, folder.stand_in, pool, reporter), recipe.reference

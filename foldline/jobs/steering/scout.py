@@ -5,10 +5,11 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import BaseModel
 
 from foldline.alignment.steering.trials import Trial
-from foldline.jobs.attempt import motion_episode
+from foldline.jobs.attempt import motion_episode, tracked
 from foldline.jobs.describing import describe_on_rig
 from foldline.jobs.describing.extras import Additions
 from foldline.jobs.execution.worker import Worker
@@ -68,11 +69,13 @@ def _measured(job: Job, plan: Plan, rollout: Rollout, additions: Additions) -> d
     from foldline.jobs.steering.sparse_video import sparse_videos
 
     rig = Rig(job.recipe.rig, job.recipe.setup)
-    joint_map, side = job.joint_map(rig), {"object.vertices": rollout.vertices}
+    joint_map = job.joint_map(rig)
+    side: dict[str, NDArray[Any]] = {"object.vertices": rollout.vertices}
+    side["object.elements"] = plan.tabletop.body.elements
     episode = replace(
         motion_episode(plan, rollout, job.schema.fps),
         videos=sparse_videos(job, plan, rollout, rig),
-        side=side | {"object.elements": plan.tabletop.body.elements},
+        side=tracked(plan, rollout, rig, job.schema.fps) if job.recipe.export.keypoints else side,
     )
     # There and back, so that it is rounded as the dataset's episodes are.
     table = describe_on_rig([joint_map.to_rig(joint_map.to_dataset(episode))], rig, additions=additions)

@@ -42,3 +42,5 @@ class MotionSettings(Settings):
     """How far one arm, either one, runs behind the other."""
     start_spread_deg: Annotated[Range, within(0, 20, "degrees")] = (0, 4)
     """The most by which a joint starts away from the rig's start pose."""
+    undershoot: Annotated[Range, within(0, 0.1, "m")] = (0, 0)
+    """How far short of a release the hands stop, to creep the rest. Policies learn to correct from it."""

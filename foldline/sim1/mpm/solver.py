@@ -1,8 +1,10 @@
 """The solver as Python sees it."""
 
 import functools
+import itertools
 from collections.abc import Callable
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -209,9 +211,26 @@ def _stage(records: NDArray[np.void], count: int, given: Pins | Colliders | None
     return count
 
 
-_solver_for = functools.cache(Solver)
+@functools.cache
+def _solver_for(vertices: int, worlds: int, device: Device, number: int) -> Solver:
+    return Solver(vertices, worlds, device)
+
+
+_owners: WeakValueDictionary[tuple[int, int], object] = WeakValueDictionary()
 
 
 def shared_solver(max_vertices: int, worlds: int = 1, device: Device = "cpu") -> Solver:
-    """This process's solver for objects of about this size."""
-    return _solver_for(capacity(max_vertices), worlds, device)
+    """This process's solver for objects of about this size, for work that is done with it in one go."""
+    size = capacity(max_vertices)
+    return _solver_for(size, worlds, device, _first_free(size))
+
+
+def solver_for(owner: object, max_vertices: int) -> Solver:
+    """A CPU solver that nobody else is given for as long as `owner` exists."""
+    size = capacity(max_vertices)
+    _owners[size, (number := _first_free(size))] = owner
+    return _solver_for(size, 1, "cpu", number)
+
+
+def _first_free(size: int) -> int:
+    return next(number for number in itertools.count() if (size, number) not in _owners)

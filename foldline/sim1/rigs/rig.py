@@ -120,8 +120,8 @@ class Rig:
         return np.sort([self.from_qpos(side) for side in self.model.jnt_range.T], axis=0)
 
     def to_qpos(self, values: ArrayLike) -> Floats:
-        """MuJoCo's joint positions for the joint values [J]."""
-        return self._offset + self._scale * np.asarray(values, np.float64)[self._column]
+        """MuJoCo's joint positions for the joint values [..., J]."""
+        return self._offset + self._scale * np.asarray(values, np.float64).take(self._column, axis=-1)
 
     def from_qpos(self, qpos: Floats) -> Floats:
         """[J] joint values. A gripper with several joints reads their mean."""
@@ -155,6 +155,25 @@ class Rig:
             self._place(row)
             tips.append(self._data.site_xpos[sites])
         return np.reshape(tips, (-1, len(ARMS), 3))
+
+    def pinch_poses(self, values: ArrayLike) -> Floats:
+        """[T, arms, 4, 4] each `Hand.pinch_in_world`, for joint values [T, J]."""
+        data, sites = self._data, [self._hand_parts[arm][0] for arm in ARMS]
+        joints, places, turns, found = data.qpos, data.site_xpos, data.site_xmat, []
+        for row in self.to_qpos(values):
+            joints[:] = row
+            mujoco.mj_kinematics(self.model, data)
+            found.append((places.take(sites, axis=0), turns.take(sites, axis=0)))
+        return matrix(*map(np.concatenate, zip(*found, strict=True))).reshape(-1, len(ARMS), 4, 4)
+
+    def hides(self, values: ArrayLike, eye: Floats, points: NDArray[np.floating]) -> NDArray[np.bool_]:
+        """[N] whether an arm is between `eye` and each of `points` [N, 3] m."""
+        self._place(values)
+        struck = np.zeros(1, np.int32)
+        shares = [
+            mujoco.mj_ray(self.model, self._data, eye, to, None, True, 0, struck) for to in points - eye
+        ]
+        return (np.array(shares) >= 0) & (np.array(shares) < 1)
 
     def opening_for(self, gap: ArrayLike) -> Floats:
         """The gripper values that leave `gap` m between the fingertips, or as much as they can."""

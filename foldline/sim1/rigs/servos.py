@@ -39,9 +39,10 @@ class Servos:
         self._model.opt.timestep = duration / steps
         if self._transmission:
             path = self._transmission(target, duration, steps)
-            set_points = np.array([self._rig.to_qpos(values) for values in path])[:, self._driven]
+            set_points = self._rig.to_qpos(path)[:, self._driven]
         else:
             set_points = np.linspace(self._data.ctrl, self._rig.to_qpos(target)[self._driven], steps + 1)[1:]
+        control = self._data.ctrl
         for set_point in set_points:
-            self._data.ctrl[:] = set_point
+            control[:] = set_point
             mujoco.mj_step(self._model, self._data)

@@ -12,7 +12,7 @@ from pydantic import Field
 from foldline.errors import BadInput, unknown_name
 from foldline.settings import Settings, draw
 from foldline.sim1.rigs import ARMS, Rig
-from foldline.sim1.sensors.settings import CameraSensorSettings, SensorSettings
+from foldline.sim1.sensors.settings import CameraSensorSettings, SensorSettings, TrackerSettings
 
 _SLIDE_TURN_DEG = 90.0  # Of the servo that opens a sliding gripper, which the rig's model leaves out
 
@@ -35,6 +35,15 @@ class CameraFaults(Settings):
     """Of what happens from frame to frame."""
 
 
+class TrackerFaults(Settings):
+    """The keypoint tracker in one episode, in the units of `TrackerSettings`."""
+
+    noise: float = 0.0
+    lost: float = 0.0
+    latency: float = 0.0
+    seed: int = 0
+
+
 class Sensors(Settings):
     """One episode's faults. The defaults are none. A joint's are [J] in the rig's units, or empty."""
 
@@ -48,6 +57,7 @@ class Sensors(Settings):
     """Of the encoders' noise."""
     cameras: dict[str, CameraFaults] = Field(default_factory=dict)
     """By name. A perfect camera is left out."""
+    keypoints: TrackerFaults | None = None
 
 
 def per_degree(rig: Rig) -> NDArray[np.float64]:
@@ -94,6 +104,7 @@ def draw_sensors(
         encoder_offset=offsets,
         seed=joints_seed if noise else 0,
         cameras={name: faults for name, faults in drawn.items() if faults},
+        keypoints=_draw_tracker(settings.keypoints, joints_seed),
     )
 
 
@@ -101,6 +112,12 @@ def _draw_offsets(bounds: tuple[float, float], rig: Rig, rng: np.random.Generato
     return tuple(
         0.0 if joint in rig.grippers else math.radians(draw(rng, bounds)) for joint in range(len(rig.joints))
     )
+
+
+def _draw_tracker(settings: TrackerSettings, seed: int) -> TrackerFaults | None:
+    rng = np.random.default_rng([seed, 1])
+    values = {key: draw(rng, bounds) for key, bounds in settings}
+    return TrackerFaults(**values, seed=int(rng.integers(2**62))) if any(values.values()) else None
 
 
 def _draw_camera(settings: CameraSensorSettings, name: str, seed: int) -> CameraFaults | None:

@@ -10,10 +10,10 @@ Floats = NDArray[np.float64]
 
 def through_backlash(path: Floats, start: Floats, width: ArrayLike) -> Floats:
     """[N, ...] what follows `path` from `start`, and is moved only when it is over half of `width` away."""
-    half, followed = np.divide(width, 2), []
-    for point in path:
-        start = np.minimum(np.maximum(start, point - half), point + half)
-        followed.append(start)
+    half = np.divide(width, 2)
+    least, most, followed = path - half, path + half, []
+    for low, high in zip(least, most, strict=True):
+        followed.append(start := np.minimum(np.maximum(start, low), high))
     return np.array(followed)
 
 
@@ -32,7 +32,9 @@ class Transmission:
         self._times = np.append(self._times[needed:], now + duration)
         self._sent = np.vstack([self._sent[needed:], np.asarray(target, np.float64)])
         sent_at = np.linspace(now, now + duration, steps + 1)[1:] - self._delay
-        path = np.column_stack([np.interp(sent_at, self._times, column) for column in self._sent.T])
+        place = np.interp(sent_at, self._times, np.arange(len(self._times)))
+        before = np.minimum(place.astype(int), len(self._times) - 2)
+        path = self._sent[before] + (place - before)[:, None] * (self._sent[before + 1] - self._sent[before])
         if self._backlash.size:
             path = through_backlash(path, self._output, self._backlash)
         self._output = path[-1]

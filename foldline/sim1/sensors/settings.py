@@ -38,6 +38,17 @@ class CameraSensorSettings(Settings):
     """The most of the picture that it hides, as a share. By default 0.15."""
 
 
+class TrackerSettings(Settings):
+    """The faults of the tracker that reports the object's keypoints."""
+
+    noise: Annotated[Range, within(0, 0.05, "m")] = (0, 0)
+    """The standard deviation of each reading, along each axis."""
+    lost: Annotated[Range, within(0, 0.9, "as a share of the readings")] = (0, 0)
+    """The share of the time for which a point is lost, though no arm hides it."""
+    latency: Annotated[Range, within(0, LONGEST_LATENCY, "s")] = (0, 0)
+    """s by which readings are older than the joints in the same row. Rounded to whole frames."""
+
+
 class SensorSettings(Settings):
     """How the arms and the cameras fall short of perfect ones, from attempt to attempt."""
 
@@ -51,6 +62,8 @@ class SensorSettings(Settings):
     """The standard deviation of each reading, before it is rounded to a step."""
     encoder_offset_deg: Annotated[Range, within(-10, 10, "degrees")] = (0, 0)
     """How far a joint's zero is off, in the state and the action alike. Each arm joint draws its own."""
+    keypoints: TrackerSettings = TrackerSettings()
+    """For `export.keypoints`, and the Gymnasium environment."""
     camera: CameraSensorSettings = CameraSensorSettings()
     """For every camera."""
     cameras: dict[str, CameraSensorSettings] = Field(default_factory=dict)

@@ -10,12 +10,14 @@ from foldline.datasets import Episode, Lag
 from foldline.datasets.wrist_video import carrying_arm
 from foldline.errors import BadInput
 from foldline.sim1.rigs import ARMS, Rig
+from foldline.sim1.sensors.estimating import tracking
 from foldline.sim1.sensors.estimating.colour import FEWEST_EPISODES, find_gains
 from foldline.sim1.sensors.estimating.drive import find_drive
 from foldline.sim1.sensors.estimating.encoders import find_scatter, find_step, noise_beyond
 from foldline.sim1.sensors.estimating.footage import watch
 from foldline.sim1.sensors.estimating.timing import find_dropped, find_latencies, movers
 from foldline.sim1.sensors.faults import per_degree
+from foldline.sim1.sensors.keypoints import POINTS
 from foldline.sim1.sensors.settings import LONGEST_DELAY
 
 NEVER_REVEALED = ("defocus", "shutter", "jpeg_quality", "occlusion")
@@ -32,6 +34,11 @@ class Finding:
     """The 10th and 90th percentiles of what was measured, or None if the recording does not reveal it."""
     remark: str
     """A sentence on how it was measured, or a clause on why it was not."""
+
+    @property
+    def path(self) -> tuple[str, ...]:
+        """Its sections and its name in a recipe."""
+        return "sensors", *(() if self.camera is None else ("cameras", self.camera)), *self.key.split(".")
 
 
 def _finding(
@@ -85,6 +92,26 @@ def encoder_findings(rig: Rig, episodes: Sequence[Episode]) -> list[Finding]:
     return [
         _finding("encoder_step_deg", steps, (0, 5), grid, "the recorded values lie on no grid"),
         _finding("encoder_noise_deg", noises, (0, 5), tremor, "the episodes are too short or too still"),
+    ]
+
+
+def tracker_findings(rig: Rig, episodes: Sequence[Episode]) -> list[Finding]:
+    """What keypoints reveal of their tracker, from episodes in the rig's joints. None if there are none."""
+    noises, losses, latencies = [], [], []
+    for episode in episodes:
+        points = np.asarray(episode.side.get(POINTS, ()))
+        if points.ndim == 3 and points.shape[::2] == (len(episode), 3) and points.size:
+            noises.append(tracking.find_noise(points))
+            behind = tracking.behind_the_arms(rig, episode.state, points)
+            losses.append(tracking.find_lost(points, behind))
+            latencies.append(tracking.find_latency(points, behind, _row_time(episode)))
+    if not noises:
+        return []
+    few, trail = "too few points are seen", "how late points vanish behind the arms"
+    return [
+        _finding("keypoints.noise", noises, (0, 0.05), "the scatter from frame to frame", few),
+        _finding("keypoints.lost", losses, (0, 0.9), "the readings that are missing in plain sight", few),
+        _finding("keypoints.latency", latencies, (0, 1), trail, "no arm is seen to hide a point"),
     ]
 
 

@@ -1,0 +1,44 @@
+"""Stopping short of a release, and creeping the rest of the way.
+
+Motion that always arrives exactly never shows a policy what to do when it has not. It then learns to let go
+wherever its own errors have left it.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from foldline.sim1.motion.poses import GAP, Floats
+
+_CLOSED = 1e-3  # m between the fingertips
+_MOST = 0.5  # Of the way that a hand has come
+_CREEPING = 1.4  # s
+_LEVEL = slice(0, 2)
+
+
+def undershot(poses: Floats, holding: Sequence[bool], distance: float, fps: float) -> Floats:
+    """`poses` [T, arms, 7], with the first release that they have approached from `distance` m short of it.
+
+    `holding` is whether each hand has the object as they begin. Hands that carry together wait together.
+    """
+    holds = {arm: hold for arm, has in enumerate(holding) if (hold := _first_hold(poses[:, arm, GAP], has))}
+    if not holds:
+        return poses
+    stop = min(release for _, release in holds.values())
+    short = np.zeros_like(poses[: stop + 1])
+    for arm, (grasp, _) in holds.items():
+        if grasp < stop:
+            way = poses[grasp : stop + 1, arm, _LEVEL] - poses[grasp, arm, _LEVEL]
+            short[grasp:, arm, _LEVEL] = way * min(distance / (np.linalg.norm(way[-1]) + 1e-9), _MOST)
+    # The long tail lets a policy that sees the object late slow down in time.
+    passed = np.linspace(0, 1, round(_CREEPING * fps) + 1)[1:, None, None]
+    left = (1 - passed) ** 4 * (1 + 4 * passed)
+    return np.concatenate([poses[: stop + 1] - short, poses[stop] - left * short[-1], poses[stop + 1 :]])
+
+
+def _first_hold(gaps: Floats, holding: bool) -> tuple[int, int] | None:
+    """The first and the last frame for which the fingers are closed on something, if they open again."""
+    change = np.diff(np.insert(gaps < _CLOSED, 0, not holding).astype(int))
+    closings, openings = np.flatnonzero(change > 0), np.flatnonzero(change < 0)
+    later = openings[openings > closings[0]] if len(closings) else closings
+    return (int(closings[0]), int(later[0]) - 1) if len(later) else None
