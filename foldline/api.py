@@ -10,6 +10,8 @@ from foldline.alignment.steering.record import SteeringRecord
 from foldline.alignment.stress.record import Sweep
 from foldline.datasets import Dataset, open_dataset
 from foldline.errors import BadInput, FellShort
+from foldline.evaluation.comparing import flow as comparing
+from foldline.evaluation.comparing.record import Evaluation, Protocol
 from foldline.jobs import flow, recipe_reading
 from foldline.jobs.checking import check_source as check
 from foldline.jobs.describing import Extras
@@ -31,10 +33,12 @@ __all__ = [
     "BadInput",
     "Calibration",
     "Dataset",
+    "Evaluation",
     "Exported",
     "Extras",
     "FellShort",
     "Outcome",
+    "Protocol",
     "Recipe",
     "Replayed",
     "Report",
@@ -45,6 +49,7 @@ __all__ = [
     "calibrate",
     "check",
     "coverage",
+    "evaluate",
     "export",
     "generate",
     "init",
@@ -156,6 +161,21 @@ def stress(
     """Move the parameters of a recipe file or a run beyond their ranges, until success collapses."""
     plan = plan_sweep(source, out, only=only, reporter=reporter)
     return run_sweep(plan, workers=workers, address=ray, reporter=reporter)
+
+
+def evaluate(
+    recipe: Place | Recipe,
+    out: Place,
+    protocol: Protocol | None = None,
+    *,
+    workers: int | None = None,
+    ray: str | None = None,
+    reporter: Reporter | None = None,
+) -> Evaluation:
+    """Train policies on each kind of data, and try them in a simulated world that the seed draws."""
+    return comparing.evaluate(
+        read_recipe(recipe), out, protocol, workers=workers, address=ray, reporter=reporter
+    )
 
 
 def calibrate(

@@ -6,11 +6,12 @@ from typing import Annotated
 import typer
 
 from foldline import __version__
-from foldline.cli import actions, craft, discriminator
+from foldline.cli import actions, craft, discriminator, policy, state
 from foldline.cli.align import align
 from foldline.cli.calibrate import calibrate
 from foldline.cli.check import check
 from foldline.cli.coverage import coverage
+from foldline.cli.evaluate import evaluate
 from foldline.cli.export import export
 from foldline.cli.generate import generate
 from foldline.cli.init import init
@@ -40,11 +41,12 @@ for command in (
     align,
     check,
     stress,
+    evaluate,
     calibrate,
     replay,
 ):
     app.command(short_help=command.__doc__)(command)  # Otherwise the list of commands cuts it short.
-for group in (craft, discriminator, actions):
+for group in (craft, discriminator, actions, policy, state):
     app.add_typer(group.app)
 
 

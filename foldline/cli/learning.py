@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 RunsArgument = Annotated[list[Path], typer.Argument(metavar="RUN...", help="Folders that `generate` wrote.")]
+KeypointRunArgument = Annotated[Path, typer.Argument(help="A run that was generated with export.keypoints.")]
 ModelArgument = Annotated[Path, typer.Argument(help="The folder that `train` wrote.")]
 ModelOption = Annotated[Path, typer.Option(metavar="MODEL", help="The folder for the model.")]
 CamerasOption = Annotated[
@@ -21,6 +22,7 @@ StepsOption = Annotated[int, typer.Option(min=1, help="Training steps. Time grow
 SeedOption = Annotated[
     int, typer.Option(min=0, max=2**62, help="Decides the held-out attempts and the training.")
 ]
+TrainingSeedOption = Annotated[int, typer.Option(min=0, max=2**62, help="Decides the training.")]
 ThreadsOption = Annotated[
     int | None, typer.Option(min=1, help="CPU threads. By default one a core, up to 4.")
 ]

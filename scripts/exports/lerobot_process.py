@@ -45,13 +45,15 @@ def lerobot(python: str, scratch: Path) -> Iterator[Callable[..., Any]]:
         yield call
 
 
-def train_as_the_card_says(python: str, dataset: Path, scratch: Path) -> tuple[list[float], str]:
-    """Run the card's own command for two steps. Gives the losses, and all that was printed."""
+def train_as_the_card_says(
+    python: str, dataset: Path, scratch: Path, more: str = ""
+) -> tuple[list[float], str]:
+    """Run the card's own command for two steps, with `more` flags. Gives the losses, and all it printed."""
     command = re.search(r"```sh\n(.*?)\n```", (dataset / "README.md").read_text(encoding="utf-8"), re.DOTALL)[
         1
     ]
     run = subprocess.run(
-        ["sh", "-c", f"{command} {_BRIEFLY}"],
+        ["sh", "-c", f"{command} {_BRIEFLY} {more}"],
         cwd=dataset,
         env=_environment(python, scratch),
         stdout=subprocess.PIPE,

@@ -18,9 +18,9 @@ class InlinePool(Pool):
     busy = property(lambda self: len(self.ended))
     full = property(lambda self: self.busy > 0)
 
-    def __init__(self, workers=None, address=None, gpus=0):
+    def __init__(self, workers=None, address=None, gpus=0, worker=Worker):
         super().__init__(workers, address)
-        self.worker, self.ended, self.gpus, self.calls, self.using = Worker(), [], gpus, [], ("cpu", None)
+        self.worker, self.ended, self.gpus, self.calls, self.using = worker(), [], gpus, [], ("cpu", None)
 
     def count(self, resource):
         return self.gpus if resource == "GPU" else 1

@@ -1,0 +1,70 @@
+"""`foldline evaluate`: whether a recipe's data makes a better policy, in a simulated target world."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from foldline.cli.interrupts import interruptible
+from foldline.cli.options import ChangesOption, RayOption, WorkersOption
+from foldline.cli.terminal import say
+
+
+def evaluate(
+    recipe: Annotated[Path, typer.Argument(help="A TOML file. Its layouts should be wider than a lab's.")],
+    out: Annotated[
+        str, typer.Option(metavar="DIR", help="The folder for the work. Give it again to resume.")
+    ],
+    seed: Annotated[
+        int | None, typer.Option(min=0, help="Draws the target world. By default, the recipe's.")
+    ] = None,
+    episodes: Annotated[
+        int | None, typer.Option(min=1, help="In each dataset. By default, the recipe's.")
+    ] = None,
+    demonstrations: Annotated[
+        int | None, typer.Option(min=5, max=100, help="From the target world: 10.")
+    ] = None,
+    seeds: Annotated[int | None, typer.Option(min=1, max=50, help="Policies for each condition: 3.")] = None,
+    rollouts: Annotated[
+        int | None,
+        typer.Option(
+            min=1, max=1000, help="For each policy inside the demonstrations' range, and outside: 30."
+        ),
+    ] = None,
+    steps: Annotated[int | None, typer.Option(min=1, help="Of each policy's training: 1500.")] = None,
+    quick: Annotated[
+        bool, typer.Option("--quick", help="Make all of these tiny, to see that it works.")
+    ] = False,
+    workers: WorkersOption = None,
+    ray: RayOption = None,
+    changes: ChangesOption = None,
+) -> None:
+    """Train policies on each kind of data, and try them in a simulated target world: sim-to-sim."""
+    from foldline.cli.progress import TerminalReporter
+    from foldline.evaluation.comparing import flow
+    from foldline.evaluation.comparing.record import QUICK_EPISODES, Protocol
+    from foldline.evaluation.comparing.table import lines
+    from foldline.jobs.recipe_reading import read_recipe
+
+    keys = {"seed": seed, "episodes": episodes or (QUICK_EPISODES if quick else None)}
+    settings = read_recipe(
+        recipe, [*(changes or ()), *(f"{k}={v}" for k, v in keys.items() if v is not None)]
+    )
+    sizes = {"demonstrations": demonstrations, "seeds": seeds, "rollouts": rollouts, "steps": steps}
+    protocol = (Protocol.quick() if quick else Protocol()).model_copy(
+        update={k: v for k, v in sizes.items() if v}
+    )
+    with interruptible("Finished work is kept: run the same command to go on."):
+        found = flow.evaluate(
+            settings, out, protocol, workers=workers, address=ray, reporter=TerminalReporter()
+        )
+    say(
+        "\n".join(
+            [
+                *lines(found),
+                "",
+                f"Figures  {Path(out, 'evaluation.json')}",
+                f"Plot     {Path(out, 'evaluation.png')}",
+            ]
+        )
+    )

@@ -1,0 +1,69 @@
+"""`foldline policy`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from foldline.cli import learning
+from foldline.cli.options import ChangesOption
+from foldline.cli.terminal import say
+
+app = typer.Typer(
+    name="policy", help="Train a small policy, and try any in simulation.", no_args_is_help=True
+)
+
+
+@app.command()
+def train(
+    run: learning.KeypointRunArgument,
+    out: learning.ModelOption,
+    mix: Annotated[
+        str | None, typer.Option(metavar="DATASET", help="Take half of each batch from this.")
+    ] = None,
+    state: Annotated[
+        Path | None, typer.Option(metavar="MODEL", help="Also read this information state.")
+    ] = None,
+    steps: learning.StepsOption = 1500,
+    seed: learning.TrainingSeedOption = 0,
+) -> None:
+    """Train an action-chunking policy on a run's joints and keypoints."""
+    from foldline.cli.progress import TerminalReporter
+    from foldline.evaluation.learning.from_runs import policy_from
+
+    policy_from(run, out, mix=mix, state=state, steps=steps, seed=seed, reporter=TerminalReporter())
+    say(f"Policy  {out}")
+
+
+@app.command()
+def play(
+    policy: Annotated[Path, typer.Argument(help="What `lerobot-train` or `foldline policy train` wrote.")],
+    source: Annotated[str, typer.Argument(metavar="RECIPE_OR_RUN", help="Its scenes are drawn afresh.")],
+    episodes: Annotated[int, typer.Option(min=1, help="How many to play.")] = 10,
+    seed: Annotated[int, typer.Option(min=0, help="Decides the scenes.")] = 0,
+    seconds: Annotated[float, typer.Option(min=0.1, max=600, help="The time that it has for each.")] = 30.0,
+    python: Annotated[Path | None, typer.Option(help="The interpreter of LeRobot's environment.")] = None,
+    video: Annotated[Path | None, typer.Option(metavar="FILE.mp4", help="Film the episodes.")] = None,
+    changes: ChangesOption = None,
+) -> None:
+    """Run a policy in closed loop in the simulator, and print its success."""
+    from foldline.cli.progress import TerminalReporter
+    from foldline.evaluation.comparing.table import percent
+    from foldline.evaluation.trying import try_policy
+
+    found = try_policy(
+        policy,
+        source,
+        episodes=episodes,
+        seed=seed,
+        seconds=seconds,
+        changes=changes or (),
+        python=python,
+        video=video,
+        reporter=TerminalReporter(),
+    )
+    say(f"{found.succeeded} of {found.tried} simulated episodes succeeded: {percent(found)}.")
+    for reason, count in found.failures.items():
+        say(f"  {count:4} {reason}")
+    if video:
+        say(f"Video  {video}")

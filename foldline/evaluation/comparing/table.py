@@ -1,0 +1,53 @@
+"""An evaluation as text."""
+
+from collections.abc import Iterator
+
+from foldline.alignment.wording import counted
+from foldline.evaluation.comparing.conditions import CONDITIONS, OPERATOR
+from foldline.evaluation.comparing.record import Evaluation, Interval
+
+
+def percent(rate: Interval | None) -> str:
+    """`87% (79 to 93)`."""
+    return f"{rate.value:.0%} ({100 * rate.low:.0f} to {100 * rate.high:.0f})" if rate else "no rollouts"
+
+
+def points(gain: Interval) -> str:
+    """`+12 (-3 to +25)`."""
+    value, low, high = (round(100 * each) for each in (gain.value, gain.low, gain.high))
+    return f"{value:+d} ({low:+d} to {high:+d})"
+
+
+def lines(evaluation: Evaluation) -> Iterator[str]:
+    """Every figure, with its interval."""
+    protocol, titles = evaluation.protocol, {name: each.title for name, each in CONDITIONS.items()}
+
+    def row(*cells: str) -> str:
+        return f"  {cells[0]:32}{cells[1]:22}{cells[2]}"
+
+    yield f"{evaluation.label} Intervals are at 95%."
+    yield (
+        f"Success over {counted(protocol.seeds, 'training seed')}, from "
+        f"{counted(protocol.rollouts, 'start')} each inside and outside the demonstrations' range:\n"
+    )
+    yield row("", "inside", "outside")
+    for name, title in (titles | {OPERATOR: "The operator's script"}).items():
+        yield row(
+            title, percent(evaluation.rates[name]["inside"]), percent(evaluation.rates[name]["outside"])
+        )
+    yield "\nPoints gained by:"
+    for name, gain in evaluation.gains.items():
+        yield row(name, points(gain.inside), points(gain.outside))
+    yield "\nAgainst the number of aligned episodes:"
+    for size in evaluation.sizes:
+        yield row(str(size.episodes), percent(size.inside), percent(size.outside))
+    for region, worth in evaluation.worth.items():
+        yield f"  {region.capitalize()}: {worth.sentence}"
+    if not (test := evaluation.envelope):
+        yield "\nThere are too few episodes for a validity envelope."
+        return
+    yield "\nThe aligned policies, by whether the start lay in their data's validity envelope:"
+    for side, rate in (("inside", test.inside), ("outside", test.outside)):
+        yield row(side, percent(rate), counted(rate.tried, "rollout") if rate else "")
+    if test.difference:
+        yield row("difference", points(test.difference), "")

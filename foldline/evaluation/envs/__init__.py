@@ -1,0 +1,11 @@
+"""The tasks as Gymnasium environments. Importing this registers `foldline/TASK-v0` for each, as is usual."""
+
+import gymnasium
+
+from foldline.evaluation.envs.task_env import TaskEnv
+from foldline.sim1.tasks import task_names
+
+__all__ = ["TaskEnv"]
+
+for _task in task_names():
+    gymnasium.register(f"foldline/{_task}-v0", f"{__name__}:TaskEnv", kwargs={"recipe": _task})

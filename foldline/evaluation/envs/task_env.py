@@ -1,0 +1,161 @@
+"""A recipe's task as a Gymnasium environment."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+from numpy.typing import ArrayLike, NDArray
+
+from foldline.errors import BadInput, unknown_name
+from foldline.evaluation.envs.opening import Source, open_job
+from foldline.evaluation.envs.referee import Referee
+from foldline.evaluation.envs.senses import Senses, observation_space
+from foldline.evaluation.observations import Observation
+from foldline.jobs.job import Job
+from foldline.jobs.plan import Plan, Stream, plan_attempt, random_numbers
+from foldline.sim1.demonstrator import draw_start
+from foldline.sim1.mpm.solver import solver_for
+from foldline.sim1.rigs import Rig
+from foldline.sim1.rollout import Rollout
+from foldline.sim1.simulator import Simulator
+from foldline.sim1.tasks import blaming
+
+_UNSEEN_ATTEMPTS = 2**54, 2**55  # No run reaches these indices, and no pilot.
+_MOST_DRAWS = 50
+
+
+class _Lease:
+    """An episode has its solver for as long as this exists."""
+
+
+@dataclass(kw_only=True, eq=False)
+class _Episode:
+    lease: _Lease
+    plan: Plan
+    simulator: Simulator
+    senses: Senses
+    referee: Referee
+    target: NDArray[np.float64]
+    """[J] what the servos were last sent."""
+    observation: Observation
+    steps: int = 0
+
+
+class TaskEnv(gymnasium.Env[Observation, NDArray[np.float32]]):
+    """The scenes, cameras and faults that a recipe draws. Observations and actions are as it exports them.
+
+    The reward is 1 for the step that ends in a success, and otherwise 0.
+    """
+
+    metadata: dict[str, Any] = {"render_modes": ["rgb_array"], "render_fps": 30}  # noqa: RUF012
+
+    def __init__(
+        self,
+        recipe: Source | Job,
+        *,
+        changes: Sequence[str] = (),
+        seconds: float = 30.0,
+        render_mode: str | None = None,
+    ) -> None:
+        """`changes` are written as for `--set`. An episode is truncated after `seconds`."""
+        self.job = job = recipe if isinstance(recipe, Job) else open_job(recipe, changes)
+        if render_mode not in (None, *self.metadata["render_modes"]):
+            raise BadInput(unknown_name("render mode", str(render_mode), self.metadata["render_modes"]))
+        if render_mode and not job.schema.cameras:
+            raise BadInput("There is nothing to render, because the recipe has no cameras. Give it one.")
+        self.rig, self.render_mode = Rig(job.recipe.rig, job.recipe.setup), render_mode
+        self.metadata = self.metadata | {"render_fps": job.schema.fps}
+        self.joint_map, self._limits = job.joint_map(self.rig), self.rig.limits
+        self.observation_space = observation_space(job, self.rig)
+        ends = self.joint_map.action.to_dataset(self._limits.astype(np.float32))
+        self.action_space = spaces.Box(*np.sort(ends, axis=0))
+        self._most_steps = max(round(seconds * job.schema.fps), 1)
+        self._episode: _Episode | None = None
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Observation, dict[str, Any]]:
+        """Draw a scene that no run has. The option `attempt` asks for the one with that index instead."""
+        super().reset(seed=seed)
+        if unknown := set(options or ()) - {"attempt"}:
+            raise BadInput(unknown_name("option", min(unknown), ["attempt"]))
+        asked = (options or {}).get("attempt")
+        for _ in range(_MOST_DRAWS):
+            self._begin(int(self.np_random.integers(*_UNSEEN_ATTEMPTS) if asked is None else asked))
+            if asked is not None or self.job.task.judge(self.plan.tabletop, self.rollout()) != "already_done":
+                return self._current.observation, self._info()
+        raise BadInput("Every scene that the recipe draws is already done. Change its [scene] or material.")
+
+    def step(self, action: ArrayLike) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
+        """Send joint targets for the end of the frame. They are held to each joint's limits and top speed."""
+        episode, fps, given = self._current, self.job.schema.fps, np.asarray(action, np.float32)
+        if given.shape != self.action_space.shape or not np.isfinite(given).all():
+            raise BadInput(f"An action is {len(self.rig.joints)} finite joint targets, and not {given}.")
+        wanted = self.joint_map.action.to_rig(given[None])[0] - np.array(
+            episode.plan.sensors.encoder_offset or 0
+        )
+        reach = self.rig.most_speed / fps
+        episode.target = wanted.clip(*self._limits).clip(episode.target - reach, episode.target + reach)
+        episode.simulator.step(episode.target, 1 / fps)
+        episode.steps += 1
+        episode.observation, last = episode.senses.observe(), episode.steps >= self._most_steps
+        with blaming(self.job.recipe.task):
+            episode.referee.watch(episode.target, last)
+        over, info = episode.referee.over, self._info()
+        return episode.observation, float(info["is_success"]), over, last and not over, info
+
+    def render(self) -> Any:
+        """The cameras' last pictures, side by side."""
+        if not self.render_mode:
+            return None
+        pictures = [self._current.observation[key] for key in self.job.schema.cameras]
+        height = max(map(len, pictures))
+        return np.hstack([np.pad(each, ((0, height - len(each)), (0, 0), (0, 0))) for each in pictures])
+
+    def close(self) -> None:
+        """Give its solver back."""
+        self._episode = None
+
+    @property
+    def plan(self) -> Plan:
+        """What this episode drew, which a policy is not meant to know."""
+        return self._current.plan
+
+    def rollout(self) -> Rollout:
+        """This episode's true states so far."""
+        return self._current.referee.rollout()
+
+    @property
+    def _current(self) -> _Episode:
+        if self._episode is None:
+            raise gymnasium.error.ResetNeeded("Call reset() first.")
+        return self._episode
+
+    def _begin(self, index: int) -> None:
+        self.close()
+        job, rig, plan = self.job, self.rig, plan_attempt(self.job, index)
+        rng = random_numbers(plan.seed, index, Stream.MOTION)
+        start = self.joint_map.state.as_stored(draw_start(rig, rig.start, job.recipe.motion, rng)[None])[0]
+        solver = solver_for(lease := _Lease(), plan.tabletop.body.vertices)
+        simulator = Simulator(rig, solver, method=job.recipe.solver, sensors=plan.sensors)
+        simulator.reset(plan.tabletop, start)
+        senses, referee = (
+            Senses(job, plan, simulator),
+            Referee(job.task, plan.tabletop, simulator, job.schema.fps),
+        )
+        self._episode = _Episode(
+            lease=lease,
+            plan=plan,
+            simulator=simulator,
+            senses=senses,
+            referee=referee,
+            target=start,
+            observation=senses.observe(),
+        )
+
+    def _info(self) -> dict[str, Any]:
+        reason = self._current.referee.reason
+        return {"is_success": reason is None, "reason": reason or "", "task": self.plan.instruction}

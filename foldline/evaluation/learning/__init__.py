@@ -1,0 +1,1 @@
+"""A small policy, and an information state for it. Both train in seconds on a CPU."""

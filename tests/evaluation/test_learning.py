@@ -1,0 +1,129 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from foldline.datasets import VideoFile, open_dataset
+from foldline.datasets.video import frame_count
+from foldline.evaluation.learning import state
+from foldline.evaluation.learning.experience import experiences
+from foldline.evaluation.learning.policy import Policy
+from foldline.evaluation.learning.training import train_policy
+from foldline.jobs.reopening import job_of
+from foldline.jobs.run import Run
+from foldline.sim1.rigs import Rig
+
+
+@pytest.fixture(scope="module")
+def run(evaluated):
+    return Run(evaluated.folder / "runs/aligned_sensors")
+
+
+@pytest.fixture(scope="module")
+def episodes(run):
+    return experiences(open_dataset(run.dataset), "run", run)
+
+
+def acted(policy, job, episode):
+    """What the policy would send at each of a recorded episode's rows."""
+    actor = policy.actor(rig := Rig("aloha"), job.joint_map(rig))
+    rows = zip(episode.state, episode.points, episode.seen, strict=True)
+    return np.array(
+        [actor({"observation.state": q, "keypoints": p, "keypoints_seen": s}) for q, p, s in rows]
+    )
+
+
+def test_a_policy_follows_an_unseen_episode_better_than_the_mean_one_does(run, episodes, tmp_path):
+    job, (unseen, *others) = job_of(run), episodes
+    train_policy(job, [others], steps=200).save(tmp_path / "policy")
+    actions, shortest = acted(Policy.load(tmp_path / "policy"), job, unseen), min(map(len, episodes))
+    usual = np.mean([each.action[:shortest] for each in others], axis=0)
+    assert np.abs(actions - unseen.action).mean() < 2 / 3 * np.abs(usual - unseen.action[:shortest]).mean()
+
+
+def test_the_state_tracks_progress_and_hidden_points_and_never_looks_ahead(run, episodes):
+    unseen, *others = episodes
+    encoder = state.train_encoder(job_of(run).schema, others, [], steps=100)
+    values = encoder.encode(unseen)
+    with torch.no_grad():
+        progress = encoder.progress(torch.tensor(values))[:, 0].numpy()
+        ahead = encoder.ahead(
+            torch.cat([torch.tensor(values), encoder.actions(torch.tensor(unseen.action))], 1)
+        )
+        points = encoder.truths.undo(ahead[:-1, state.SIZE :]).numpy()[:, 14:].reshape(-1, 9, 3)
+    assert np.abs(progress - np.linspace(0, 1, len(unseen))).mean() < 0.15  # A constant is off by 0.25.
+    true, hidden = unseen.truth[1:, 14:].reshape(-1, 9, 3), ~unseen.seen[:-1]
+    assert np.abs(points - true)[hidden].mean() < np.abs(unseen.points[:-1] - true)[hidden].mean()
+
+    altered = replace(unseen, action=unseen.action.copy(), state=unseen.state.copy())
+    altered.action[30:] += 1
+    altered.state[31:] += 1
+    changed = np.abs(encoder.encode(altered) - values).max(axis=1) > 1e-5
+    assert not changed[:31].any() and changed[31]
+
+
+def test_mmd_draws_a_miscalibrated_trackers_states_towards_the_synthetic_ones(run, episodes):
+    synthetic = episodes[:10]
+    real = [replace(each, points=each.points + np.float32([0, 0, 0.02]), truth=None) for each in synthetic]
+
+    def apart(aligned_to):
+        encoder = state.train_encoder(job_of(run).schema, synthetic, aligned_to, steps=60)
+        return state.squared_mmd(
+            *(torch.tensor(np.vstack(list(map(encoder.encode, side)))) for side in (synthetic, real))
+        )
+
+    assert apart(real) < apart([]) / 2
+
+
+def test_mmd_is_zero_between_equal_samples_and_grows_as_they_part():
+    sample = torch.randn(200, 4, generator=torch.Generator().manual_seed(0))
+    found = [state.squared_mmd(sample, sample + shift).item() for shift in (0, 0.5, 2)]
+    assert found[0] == pytest.approx(0, abs=1e-6) and found[0] < found[1] < found[2]
+
+
+def test_a_state_is_trained_exported_and_used_by_a_policy_from_the_command_line(
+    run, episodes, command, tmp_path
+):
+    model, side, policy, video = (tmp_path / name for name in ("state", "side", "policy", "play.mp4"))
+    assert "mmd" in command("state", "train", run.folder, "--out", model, "--steps", 3).out
+    for _ in range(2):
+        assert command("state", "export", model, run.folder, "--out", side).status == 0
+    assert len(list(side.iterdir())) == len(episodes)
+    stored = np.load(side / "episode_000004.npz")["information_state"]
+    assert np.array_equal(stored, state.StateEncoder.load(model).encode(episodes[4]))
+
+    more = "--state", model, "--mix", run.folder.parents[1] / "demonstrations", "--steps", 3
+    assert command("policy", "train", run.folder, "--out", policy, *more).status == 0
+    scene = (
+        "straighten_rope",
+        "--seconds",
+        0.5,
+        "--episodes",
+        2,
+        "--set",
+        "cameras={top = {height = 32, width = 48}}",
+    )
+    refused = command("policy", "play", policy, *scene)
+    assert refused.status == 2 and "50 fps" in refused.err
+    played = command("policy", "play", policy, *scene, "--set", "fps=10", "--video", video)
+    assert played.out.startswith("0 of 2 simulated episodes") and frame_count(video) == 12
+    assert VideoFile(video, 12).read([0]).shape == (1, 32, 48, 3)
+
+
+def test_bad_input_gets_one_clear_error(run, evaluated, command, tmp_path):
+    (tmp_path / "mine.txt").write_text("mine")
+    model, policy = tmp_path / "state", evaluated.folder / "policies/aligned-0"
+    assert command("state", "train", run.folder, "--out", model, "--steps", 1).status == 0
+    for arguments, words in (
+        (("policy", "train", tmp_path, "--out", tmp_path / "p"), "not a finished run"),
+        (("policy", "train", run.folder, "--out", tmp_path), "something other"),
+        (("policy", "train", run.folder, "--out", tmp_path / "p", "--state", policy), "foldline state train"),
+        (("policy", "play", tmp_path, run.folder), "no policy"),
+        (("policy", "play", policy, run.folder, "--video", tmp_path / "mine.txt"), "new .mp4"),
+        (("state", "export", model, run.folder, "--out", tmp_path), "something other"),
+        (("state", "export", model, run.folder, "--out", run.dataset / "states"), "never changed"),
+    ):
+        result = command(*arguments)
+        assert result.status == 2 and words in result.err, arguments
+    assert (tmp_path / "mine.txt").read_text() == "mine"

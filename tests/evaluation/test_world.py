@@ -1,0 +1,68 @@
+import numpy as np
+import pytest
+
+from foldline.errors import BadInput
+from foldline.evaluation.comparing.generating import job_for, stripped
+from foldline.evaluation.comparing.starts import Starts
+from foldline.evaluation.comparing.world import hidden_ranges, target_of
+from foldline.jobs.plan import plan_attempt
+from foldline.jobs.recipe_reading import build_recipe
+
+LAYOUT = ("width", "length", "x", "y", "yaw_deg")
+
+
+def generator(*changes):
+    return job_for(stripped(build_recipe({"task": "fold_towel"}, changes, "test")))
+
+
+def starts_of(job):
+    target = target_of(job, 10)
+    shown = [plan_attempt(target, index).tabletop for index in range(10)]
+    return Starts.around(shown, target, job), shown
+
+
+@pytest.mark.parametrize(("own", "other"), [("mpm", "mesh"), ("mesh", "mpm")])
+def test_the_target_differs_in_solver_material_layout_and_sensors(own, other):
+    job = generator(f"solver={own}", "sensors.command_delay=0.3")
+    ours, theirs = job.recipe, target_of(job, 10).recipe
+    assert theirs.solver == other and theirs.seed != ours.seed
+    assert theirs.cloth.bending != ours.cloth.bending and np.ptp(theirs.scene.x) <= np.ptp(ours.scene.x) / 2
+    assert ours.sensors.command_delay == (0, 0)
+    assert (
+        min(theirs.sensors.command_delay + theirs.sensors.keypoints.noise + theirs.sensors.keypoints.latency)
+        > 0
+    )
+
+
+def test_the_seed_alone_draws_the_world():
+    first, again, other = (hidden_ranges(generator(*each)) for each in ((), ["episodes=7"], ["seed=1"]))
+    assert first == again and all(first[key] != other[key] for key in first)
+
+
+def test_starts_lie_where_their_region_says():
+    job = generator()
+    starts, shown = starts_of(job)
+
+    def layouts(tabletops):
+        return np.array([[getattr(each, key) for key in LAYOUT] for each in tabletops])
+
+    def beyond(region, low, high):
+        found = layouts(plan_attempt(starts.jobs[region], n).tabletop for n in starts.draw(region, 0, 25))
+        return np.maximum(low - found, found - high).max(axis=1) > 0
+
+    demonstrated = layouts(shown).min(axis=0), layouts(shown).max(axis=0)
+    assert not beyond("inside", *demonstrated).any() and beyond("outside", *demonstrated).all()
+    low, high = np.array([getattr(job.recipe.scene, key) for key in LAYOUT]).T
+    margins = low - 0.11 * (high - low), high + 0.11 * (high - low)
+    assert not beyond("outside", *margins).any() and beyond("beyond", *margins).mean() > 0.5
+
+
+def test_each_seed_has_starts_of_its_own_and_more_rollouts_add_to_them():
+    starts, _ = starts_of(generator())
+    assert starts.draw("inside", 0, 6)[:3] == starts.draw("inside", 0, 3)
+    assert not set(starts.draw("outside", 0, 5)) & set(starts.draw("outside", 1, 5))
+
+
+def test_a_recipe_with_one_layout_is_refused():
+    with pytest.raises(BadInput, match="Every scene is alike"):
+        starts_of(generator("scene={width = 0.3, length = 0.3, x = 0, y = 0, yaw_deg = 0}"))
