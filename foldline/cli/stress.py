@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from foldline.cli.interrupts import interruptible
 from foldline.cli.options import ChangesOption, RayOption, WorkersOption
 from foldline.cli.terminal import say
 
@@ -41,11 +42,8 @@ def stress(
     if dry_run:
         say(f"{plan.reaches()}\n\n{plan.cost()}")
         return
-    try:
+    with interruptible("Finished attempts are kept: run the same command to go on."):
         sweep = run_sweep(plan, workers=workers, address=ray, reporter=reporter)
-    except KeyboardInterrupt:
-        say("Interrupted. Finished attempts are kept: run the same command to go on.", err=True)
-        raise typer.Exit(130) from None
     run = plan.run
     say(f"{summary(sweep)}\n\nSweep   {run.store.name_of(plan.folder) if run else plan.folder}")
     if run and (page := run.report / "index.html").exists():

@@ -39,7 +39,7 @@ def test_each_condition_has_its_own_data(evaluated):
         "",
     )
     assert aligned.sensors == unaligned.sensors and aligned.scene == sensed.scene
-    assert aligned.motion.undershoot == unaligned.motion.undershoot == (0, 0.025)
+    assert aligned.motion.undershoot == unaligned.motion.undershoot == (0, 0.03)
     assert aligned.scene.x[0] <= unaligned.scene.x[0] and aligned.scene.x[1] >= unaligned.scene.x[1]
     world = json.loads((evaluated.folder / "evaluation.json").read_text())["world"]
     assert np.mean(sensed.sensors.command_delay) == pytest.approx(

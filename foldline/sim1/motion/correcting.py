@@ -12,7 +12,7 @@ from foldline.sim1.motion.poses import GAP, Floats
 
 _CLOSED = 1e-3  # m between the fingertips
 _MOST = 0.5  # Of the way that a hand has come
-_CREEPING = 1.4  # s
+_SLOWING = 0.02  # m/s² at which the creep comes to rest
 _LEVEL = slice(0, 2)
 
 
@@ -30,9 +30,10 @@ def undershot(poses: Floats, holding: Sequence[bool], distance: float, fps: floa
         if grasp < stop:
             way = poses[grasp : stop + 1, arm, _LEVEL] - poses[grasp, arm, _LEVEL]
             short[grasp:, arm, _LEVEL] = way * min(distance / (np.linalg.norm(way[-1]) + 1e-9), _MOST)
-    # The long tail lets a policy that sees the object late slow down in time.
-    passed = np.linspace(0, 1, round(_CREEPING * fps) + 1)[1:, None, None]
-    left = (1 - passed) ** 4 * (1 + 4 * passed)
+    # A creep's speed and its end follow from what is left of it, and never from a clock that a policy could
+    # learn instead. Slowing to rest leaves time for one that sees the object late.
+    seconds = np.sqrt(2 * np.linalg.norm(short[-1], axis=1).max() / _SLOWING)
+    left = np.linspace(1, 0, int(np.ceil(seconds * fps)) + 1)[1:, None, None] ** 2
     return np.concatenate([poses[: stop + 1] - short, poses[stop] - left * short[-1], poses[stop + 1 :]])
 
 
