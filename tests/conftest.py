@@ -96,5 +96,5 @@ def command(capsys):
 def pytest_collection_modifyitems(items):
     """Keep tests that share a slow fixture in one process."""
     for item in items:
-        if shared_fixtures := {"solver", "finished_run", "s3_service", "evaluated"} & set(item.fixturenames):
+        if shared_fixtures := {"solver", "finished_run", "s3_service"} & set(item.fixturenames):
             item.add_marker(pytest.mark.xdist_group(min(shared_fixtures)))

@@ -14,7 +14,7 @@ QUICK = ("examples/evidence_rope.toml", "--quick", "--rollouts", 1, "--steps", 6
 def evaluated(tmp_path_factory):
     """A quick evaluation, through the real command and its workers. Copy it before changing it."""
     folder = tmp_path_factory.mktemp("evaluated") / "out"
-    result = foldline("evaluate", *QUICK, "--out", folder, "--workers", 2)
+    result = foldline("evaluate", *QUICK, "--out", folder, "--workers", 1)
     assert result.returncode == 0, result.stderr
     return SimpleNamespace(folder=folder, result=result, arguments=QUICK)
 

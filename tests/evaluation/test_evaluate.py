@@ -13,6 +13,8 @@ from foldline.jobs.recipe_reading import read_recipe
 from foldline.jobs.reporter import Reporter
 from foldline.jobs.run import Run
 
+pytestmark = pytest.mark.xdist_group("demonstrations")  # Its solvers have one world, as those tests' do.
+
 CONDITIONS = ["demos", "unaligned", "aligned", "aligned_sensors", "aligned_state", "mixed"]
 
 

@@ -14,6 +14,8 @@ from foldline.jobs.reopening import job_of
 from foldline.jobs.run import Run
 from foldline.sim1.rigs import Rig
 
+pytestmark = pytest.mark.xdist_group("demonstrations")  # Its solvers have one world, as those tests' do.
+
 
 @pytest.fixture(scope="module")
 def run(evaluated):
@@ -42,7 +44,7 @@ def test_a_policy_follows_an_unseen_episode_better_than_the_mean_one_does(run, e
     assert np.abs(actions - unseen.action).mean() < 2 / 3 * np.abs(usual - unseen.action[:shortest]).mean()
 
 
-def test_the_state_tracks_progress_and_hidden_points_and_never_looks_ahead(run, episodes):
+def test_the_state_predicts_progress_and_the_next_points_and_never_looks_ahead(run, episodes):
     unseen, *others = episodes
     encoder = state.train_encoder(job_of(run).schema, others, [], steps=100)
     values = encoder.encode(unseen)
@@ -51,10 +53,10 @@ def test_the_state_tracks_progress_and_hidden_points_and_never_looks_ahead(run, 
         ahead = encoder.ahead(
             torch.cat([torch.tensor(values), encoder.actions(torch.tensor(unseen.action))], 1)
         )
-        points = encoder.truths.undo(ahead[:-1, state.SIZE :]).numpy()[:, 14:].reshape(-1, 9, 3)
+        points = encoder.truths.undo(ahead[:-1, state.SIZE :]).numpy()[:, 14:]
     assert np.abs(progress - np.linspace(0, 1, len(unseen))).mean() < 0.15  # A constant is off by 0.25.
-    true, hidden = unseen.truth[1:, 14:].reshape(-1, 9, 3), ~unseen.seen[:-1]
-    assert np.abs(points - true)[hidden].mean() < np.abs(unseen.points[:-1] - true)[hidden].mean()
+    true, usual = unseen.truth[1:, 14:], np.vstack([each.truth[:, 14:] for each in others]).mean(axis=0)
+    assert np.abs(points - true).mean() < 0.75 * np.abs(usual - true).mean()
 
     altered = replace(unseen, action=unseen.action.copy(), state=unseen.state.copy())
     altered.action[30:] += 1

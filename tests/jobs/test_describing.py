@@ -280,11 +280,13 @@ def test_a_table_names_sittings_but_cannot_part_copies(tmp_path):
     assert [groups.index(group) for group in groups] == [0, 0, 0, 3, 4]
 
 
-def test_rows_for_the_fitting_episodes_are_no_fault(data, tmp_path):
-    split = Split(fingerprint=fingerprint(open_dataset(data).episodes), fitting=("1",), scoring=("0", "2"))
-    more = written(tmp_path / "more.csv", "a\n5\n6\n7\n")
-    table = describe_source(data, None, split, extras=Extras(table=more)).descriptors
-    assert table.column("a").tolist() == [5, 7]
+def test_rows_for_the_fitting_episodes_are_no_fault(tmp_path):
+    make_dataset(data := tmp_path / "data", lengths=(9, 6, 7, 8))
+    known = fingerprint(open_dataset(data).episodes)
+    split = Split(fingerprint=known, fitting=("1",), scoring=("0", "2", "3"))
+    more = written(tmp_path / "more.csv", "a\n5\n6\n7\n8\n")
+    table = describe_source(str(data), None, split, extras=Extras(table=more)).descriptors
+    assert table.column("a").tolist() == [5, 7, 8]
     assert not [warning for warning in table.warnings if "more.csv" in warning]
 
 

@@ -76,7 +76,7 @@ def test_the_stand_in_may_have_sensors_of_its_own():
     [
         ("sensors.command_delay=80", "sensors.command_delay: must lie between 0 and 0.5 s"),
         ("sensors.camera.dropped=[5,10]", "sensors.camera.dropped: must lie between 0 and 0.9 as a share"),
-        ("sensors.latency=0.1", "Did you mean sensors.camera.latency or sensors.cameras.NAME.latency?"),
+        ("sensors.latency=0.1", "or sensors.camera.latency or sensors.cameras.NAME.latency?"),
         ("sensors.cameras.tpo.noise=1", "unknown camera 'tpo'. Did you mean 'top'?"),
     ],
 )
