@@ -12,8 +12,7 @@ from foldline.datasets import Dataset, open_dataset
 from foldline.errors import BadInput, FellShort
 from foldline.evaluation.comparing import flow as comparing
 from foldline.evaluation.comparing.record import Evaluation, Protocol
-from foldline.jobs import flow, recipe_reading
-from foldline.jobs.checking import check_source as check
+from foldline.jobs import flow
 from foldline.jobs.describing import Extras
 from foldline.jobs.execution.placement import Choice
 from foldline.jobs.exporting import Exported, export
@@ -23,9 +22,11 @@ from foldline.jobs.materials.calibration import Calibration
 from foldline.jobs.materials.clips import open_clips
 from foldline.jobs.materials.replaying import Replayed, replay_files
 from foldline.jobs.preparing.starter import write_starter
-from foldline.jobs.recipe import Recipe
+from foldline.jobs.recipes import reading
+from foldline.jobs.recipes.recipe import Recipe
 from foldline.jobs.reporter import Reporter
-from foldline.jobs.reporting import report_to
+from foldline.jobs.reporting.checking import check_source as check
+from foldline.jobs.reporting.flow import report_to
 from foldline.jobs.steering import flow as steering
 from foldline.jobs.stressing.flow import plan_sweep, run_sweep
 
@@ -72,8 +73,8 @@ def init(recipe: Place, task: str, *, rig: Place | None = None, reference: Place
 def read_recipe(recipe: Place | Recipe, *changes: str) -> Recipe:
     """A recipe, with each `KEY=VALUE` applied as `--set` applies it."""
     if isinstance(recipe, Recipe):
-        return recipe_reading.changed(recipe, changes, "The recipe")
-    return recipe_reading.read_recipe(Path(recipe), changes)
+        return reading.changed(recipe, changes, "The recipe")
+    return reading.read_recipe(Path(recipe), changes)
 
 
 def steer(

@@ -1,6 +1,8 @@
 """The failures that a user is told about in one message, with no traceback."""
 
 import difflib
+import shlex
+import sys
 from collections.abc import Iterable
 
 
@@ -10,6 +12,11 @@ class BadInput(ValueError):
 
 class FellShort(RuntimeError):
     """The input was sound, but the job did not reach what was asked of it."""
+
+
+def how_to_install(extra: str) -> str:
+    """The command that adds an extra to this very environment, however Foldline came into it."""
+    return f'Run: {shlex.quote(sys.executable)} -m pip install "foldline[{extra}]"'
 
 
 def unknown_name(kind: str, name: str, valid: Iterable[str]) -> str:

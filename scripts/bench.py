@@ -74,7 +74,7 @@ def rope(options: argparse.Namespace) -> None:
 def render(options: argparse.Namespace) -> None:
     """A frame of the published ALOHA scene, against MuJoCo on software OpenGL"""
     if not options.data:
-        print("  Skipped: give --data, the folder of third-party files in docs/development.md.")
+        print("  Skipped: give --data, the folder of third-party files in docs/credits.md.")
         return
     if not (scene := options.data.resolve() / "robots/aloha/scene.xml").is_file():
         sys.exit(f"{scene} is missing. Check --data.")

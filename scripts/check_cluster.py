@@ -28,7 +28,7 @@ import psutil
 
 from foldline.datasets import open_dataset
 from foldline.jobs.execution.cluster import ray_session
-from foldline.jobs.run import Run
+from foldline.jobs.runs.run import Run
 from foldline.jobs.storage.opening import open_run
 from scripts.clusters.faulty import FAULTS
 from scripts.clusters.jobs import TINY, digests, finish, finished, start, survivors, until

@@ -13,11 +13,11 @@ from pathlib import Path
 
 import numpy as np
 
-from foldline.alignment.descriptors import Descriptors
+from foldline.alignment.descriptors.table import Descriptors
 from foldline.datasets import Episode, VideoArray, open_dataset, write_video
 from foldline.jobs.describing import Additions, Extras, describe_dataset, describe_source
-from foldline.jobs.recipe import Recipe
-from foldline.jobs.recipe_reading import read_recipe
+from foldline.jobs.recipes.reading import read_recipe
+from foldline.jobs.recipes.recipe import Recipe
 
 _CLIP = 30
 """Frames from the middle of each episode that are encoded again."""

@@ -10,14 +10,14 @@ from pathlib import Path
 import numpy as np
 from scipy.spatial.distance import cdist, pdist
 
-from foldline.alignment.descriptors import UMBRELLAS
+from foldline.alignment.descriptors.table import UMBRELLAS
 from foldline.datasets import Episode
-from foldline.jobs.attempt import motion_episode
 from foldline.jobs.describing import describe_on_rig
+from foldline.jobs.generating.simulating import run_attempts
 from foldline.jobs.job import Job, resolve
-from foldline.jobs.recipe_reading import read_recipe
+from foldline.jobs.recipes.reading import read_recipe
 from foldline.jobs.reference import Reference, subset
-from foldline.jobs.simulating import run_attempts
+from foldline.jobs.runs.attempt import motion_episode
 from foldline.sim1.rigs import Rig
 
 RECIPE = Path(__file__).parents[1] / "examples/real_fold.toml"

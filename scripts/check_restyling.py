@@ -17,7 +17,7 @@ import numpy as np
 from scipy import stats
 
 from foldline import atomic
-from foldline.alignment.embeddings import Embedder, kernel_distance
+from foldline.alignment.descriptors.embeddings import Embedder, kernel_distance
 from foldline.craft import CraftSettings, Restyler, train
 from foldline.craft.clip import Clip
 from foldline.craft.compute import limited_threads
@@ -25,12 +25,12 @@ from foldline.craft.gate import check_clip
 from foldline.craft.small.egomotion import egomotion
 from foldline.datasets import Episode, write_video
 from foldline.datasets.labels import Label
+from foldline.jobs.generating.plan import Plan
+from foldline.jobs.generating.rendering import clean_frames, shots
+from foldline.jobs.generating.simulating import run_attempts
 from foldline.jobs.job import Job, resolve
-from foldline.jobs.plan import Plan
-from foldline.jobs.recipe_reading import read_recipe
+from foldline.jobs.recipes.reading import read_recipe
 from foldline.jobs.reference import Reference
-from foldline.jobs.rendering import clean_frames, shots
-from foldline.jobs.simulating import run_attempts
 from foldline.sim1.rigs import Rig
 from foldline.sim1.rollout import Rollout
 

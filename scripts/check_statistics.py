@@ -20,7 +20,7 @@ import numpy as np
 from foldline.alignment.arrays import Floats
 from foldline.errors import unknown_name
 from foldline.jobs.describing import describe_source
-from foldline.jobs.recipe_reading import read_recipe
+from foldline.jobs.recipes.reading import read_recipe
 
 if not __package__:  # Run as a file, which leaves the repository's root off the path.
     sys.path.insert(0, str(Path(__file__).parents[1]))

@@ -18,8 +18,8 @@ from foldline.jobs.describing import describe_dataset, describe_source
 from foldline.jobs.flow import generate
 from foldline.jobs.job import resolve
 from foldline.jobs.knobs import knobs
-from foldline.jobs.recipe import Recipe
-from foldline.jobs.recipe_reading import changed, read_recipe
+from foldline.jobs.recipes.reading import changed, read_recipe
+from foldline.jobs.recipes.recipe import Recipe
 from foldline.jobs.reference import Reference, subset
 from foldline.jobs.steering.flow import ROLLOUTS, ROUNDS, steer
 from foldline.jobs.steering.moves import sentences

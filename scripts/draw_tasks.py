@@ -6,7 +6,7 @@ python -m scripts.draw_tasks
 import cv2
 import numpy as np
 
-from foldline.jobs.simulating import run_attempts
+from foldline.jobs.generating.simulating import run_attempts
 from foldline.sim1.filming import Shot, film
 from foldline.sim1.render import Camera
 from foldline.sim1.rigs import Rig

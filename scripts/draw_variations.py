@@ -13,11 +13,11 @@ import cv2
 import numpy as np
 
 from foldline.datasets.camera_names import feature_key
+from foldline.jobs.generating.plan import Plan, plan_attempt
+from foldline.jobs.generating.rendering import shots
+from foldline.jobs.generating.simulating import run_attempts
 from foldline.jobs.job import Job, resolve
-from foldline.jobs.plan import Plan, plan_attempt
-from foldline.jobs.recipe_reading import read_recipe
-from foldline.jobs.rendering import shots
-from foldline.jobs.simulating import run_attempts
+from foldline.jobs.recipes.reading import read_recipe
 from foldline.sim1.filming import film
 from foldline.sim1.render import Look
 from foldline.sim1.rigs import Rig

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from foldline.alignment.descriptors import Descriptors
+from foldline.alignment.descriptors.table import Descriptors
 from foldline.alignment.steering.record import SteeringRecord
 from foldline.alignment.stress.record import Sweep
 

@@ -5,15 +5,15 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from foldline.alignment.coverage import Coverage
-from foldline.alignment.descriptors import Descriptor, Descriptors
-from foldline.alignment.difference import Difference
-from foldline.alignment.envelope import Envelope
+from foldline.alignment.descriptors.table import Descriptor, Descriptors
+from foldline.alignment.envelope.region import Envelope
 from foldline.alignment.evidence import Evidence
-from foldline.alignment.gaps import Gap
-from foldline.alignment.pairing import Unchecked
 from foldline.alignment.settings import AlignmentSettings
-from foldline.alignment.weights import Weighting
+from foldline.alignment.statistics.coverage import Coverage
+from foldline.alignment.statistics.difference import Difference
+from foldline.alignment.statistics.gaps import Gap
+from foldline.alignment.statistics.pairing import Unchecked
+from foldline.alignment.statistics.weights import Weighting
 
 if TYPE_CHECKING:
     from foldline.alignment.report.explanation import Explanation

@@ -12,6 +12,7 @@ from foldline.cli.calibrate import calibrate
 from foldline.cli.check import check
 from foldline.cli.coverage import coverage
 from foldline.cli.evaluate import evaluate
+from foldline.cli.examples import examples
 from foldline.cli.export import export
 from foldline.cli.generate import generate
 from foldline.cli.init import init
@@ -31,6 +32,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (
+    examples,
     init,
     preview,
     steer,

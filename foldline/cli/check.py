@@ -37,11 +37,11 @@ def check(
     ] = None,
 ) -> None:
     """Say which new episodes lie outside a report's validity envelope, and on which descriptor."""
-    from foldline.alignment import envelope_wording
+    from foldline.alignment.envelope import wording
     from foldline.cli.progress import TerminalReporter
-    from foldline.jobs.checking import check_source
     from foldline.jobs.describing import Extras
-    from foldline.jobs.recipe_reading import read_recipe
+    from foldline.jobs.recipes.reading import read_recipe
+    from foldline.jobs.reporting.checking import check_source
 
     if fail_under is not None and not 0 <= fail_under <= 1:
         raise BadInput(f"--fail-under is a share from 0 to 1, such as 0.8, and cannot be {fail_under:g}.")
@@ -50,7 +50,7 @@ def check(
     found = check_source(
         report_dir, dataset, family=family, recipe=given, extras=extras, reporter=TerminalReporter()
     )
-    say(envelope_wording.as_json(found) if as_json else envelope_wording.as_text(found))
+    say(wording.as_json(found) if as_json else wording.as_text(found))
     if fail_under is not None and found.share_inside < fail_under:
         raise FellShort(
             f"{found.share_inside:.1%} lie inside, under the {fail_under:.1%} that was asked for."

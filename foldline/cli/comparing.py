@@ -52,8 +52,8 @@ def write_comparison(
     """Compare, write the report, and print its summary. `tables` are the synthetic side's and the real's."""
     from foldline.cli.progress import TerminalReporter
     from foldline.jobs.describing import Extras
-    from foldline.jobs.recipe_reading import read_recipe
-    from foldline.jobs.reporting import report_to
+    from foldline.jobs.recipes.reading import read_recipe
+    from foldline.jobs.reporting.flow import report_to
 
     ours, theirs = (
         Extras(descriptors=descriptors, embeddings=embeddings, table=table, cache=cache) for table in tables

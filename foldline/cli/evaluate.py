@@ -44,7 +44,7 @@ def evaluate(
     from foldline.evaluation.comparing import flow
     from foldline.evaluation.comparing.record import QUICK_EPISODES, Protocol
     from foldline.evaluation.comparing.table import lines
-    from foldline.jobs.recipe_reading import read_recipe
+    from foldline.jobs.recipes.reading import read_recipe
 
     keys = {"seed": seed, "episodes": episodes or (QUICK_EPISODES if quick else None)}
     settings = read_recipe(

@@ -39,7 +39,7 @@ def generate(
     """Simulate, render and restyle episodes, export them for LeRobot, and report on them."""
     from foldline.cli.progress import TerminalReporter
     from foldline.jobs import flow
-    from foldline.jobs.recipe_reading import read_recipe
+    from foldline.jobs.recipes.reading import read_recipe
 
     flags = [f"{key}={value}" for key, value in (("episodes", episodes), ("seed", seed)) if value is not None]
     settings = read_recipe(recipe, [*(changes or []), *flags])

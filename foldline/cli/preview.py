@@ -29,7 +29,7 @@ def preview(
     chosen = [_frame(text) for text in frames or []]
 
     from foldline.cli.progress import TerminalReporter
-    from foldline.jobs.recipe_reading import read_recipe
+    from foldline.jobs.recipes.reading import read_recipe
 
     settings = read_recipe(recipe, changes or [])
 

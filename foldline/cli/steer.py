@@ -26,7 +26,7 @@ def steer(
 ) -> None:
     """Move a recipe's ranges until its rollouts resemble the reference, and write the new recipe."""
     from foldline.cli.progress import TerminalReporter
-    from foldline.jobs.recipe_reading import read_recipe
+    from foldline.jobs.recipes.reading import read_recipe
     from foldline.jobs.steering import flow
     from foldline.jobs.steering.moves import sentences
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from foldline.datasets import Dataset, JointMap, open_dataset
 from foldline.errors import BadInput
 from foldline.jobs.columns import joint_map_for
-from foldline.jobs.recipe import Recipe
+from foldline.jobs.recipes.recipe import Recipe
 from foldline.jobs.reference import Reference, fingerprint
 from foldline.sim1.demos.source import Source, Unusable, for_rig, read_source
 from foldline.sim1.rigs import Rig

@@ -9,18 +9,18 @@ from foldline.jobs.describing.extras import Additions
 from foldline.jobs.execution.placement import Choice, place
 from foldline.jobs.execution.pool import Pool
 from foldline.jobs.exporting.run_dataset import complete_card
+from foldline.jobs.generating.review import list_attempts, report_on
+from foldline.jobs.generating.stages import LowYield, Stages
+from foldline.jobs.generating.stand_in import simulate_stand_in
 from foldline.jobs.job import resolve
-from foldline.jobs.recipe import Recipe
+from foldline.jobs.recipes.recipe import Recipe
 from foldline.jobs.reference import Reference
-from foldline.jobs.refusals import refuse_other_mesh, refuse_to_write_in_inputs
 from foldline.jobs.reporter import Reporter
-from foldline.jobs.review import list_attempts, report_on
-from foldline.jobs.run import Run
-from foldline.jobs.stages import LowYield, Stages
-from foldline.jobs.stand_in import simulate_stand_in
+from foldline.jobs.runs.refusals import refuse_other_mesh, refuse_to_write_in_inputs
+from foldline.jobs.runs.run import Run
+from foldline.jobs.runs.summary import Summary
 from foldline.jobs.steering.keeping import keep_steering
 from foldline.jobs.storage.opening import run_at
-from foldline.jobs.summary import Summary
 from foldline.jobs.video.restyling_model import check_actions, check_restyling
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from foldline.alignment.pairing import FEWEST
+from foldline.alignment.statistics.pairing import FEWEST
 from foldline.craft import CraftSettings
 from foldline.craft.backends import backend_for
 from foldline.datasets import (
@@ -15,17 +15,16 @@ from foldline.datasets import (
     JointMap,
     Schema,
     open_dataset,
-    propose_joint_map,
     read_text,
     writable,
 )
 from foldline.datasets.camera_names import feature_key
 from foldline.errors import BadInput
-from foldline.jobs.cameras import check_lenses, resolve_cameras
-from foldline.jobs.columns import own_columns
+from foldline.jobs.columns import columns_for, own_columns
 from foldline.jobs.demonstrations import read_sources
-from foldline.jobs.recipe import Recipe
-from foldline.jobs.recipe_reading import changed
+from foldline.jobs.recipes.cameras import check_lenses, resolve_cameras
+from foldline.jobs.recipes.reading import changed
+from foldline.jobs.recipes.recipe import Recipe
 from foldline.jobs.reference import Reference, fingerprint
 from foldline.sim1.demos.library import Library
 from foldline.sim1.objects.settings import ClothSettings
@@ -98,8 +97,7 @@ def resolve(recipe: Recipe, reference: Reference | None, *, learn: bool = True) 
     if reference:
         schema = reference.dataset.schema
         if not joints:
-            proposed, notes = propose_joint_map(reference.fitting, rig.joints)
-            joints = tuple(proposed)
+            joints, notes = columns_for(reference.fitting, rig)
     else:
         columns = joints or own_columns(rig)
         schema = Schema(

@@ -6,8 +6,8 @@ from functools import reduce
 from typing import Any, Literal, get_args
 
 from foldline.jobs.job import Job
-from foldline.jobs.recipe import Recipe
-from foldline.jobs.recipe_reading import changed
+from foldline.jobs.recipes.reading import changed
+from foldline.jobs.recipes.recipe import Recipe
 from foldline.settings import Limits, Settings
 from foldline.sim1.tabletop import Shape
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from foldline.datasets import Dataset, Episode, open_dataset
 from foldline.datasets.lazy import LazyEpisodes
-from foldline.jobs.recipe import ReferenceSettings
+from foldline.jobs.recipes.recipe import ReferenceSettings
 from foldline.settings import Settings
 
 _MOST_IN_MEMORY = 500  # Episodes. Fitting goes over a usual reference many times.

@@ -8,10 +8,10 @@ from functools import partial
 from typing import Any
 from unittest import mock
 
-from foldline.jobs.attempt import Attempt
 from foldline.jobs.execution.parcel import Parcel
 from foldline.jobs.execution.worker import Worker
 from foldline.jobs.job import Job
+from foldline.jobs.runs.attempt import Attempt
 from foldline.jobs.video.easel import Order
 
 FAULTS = {

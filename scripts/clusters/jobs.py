@@ -11,8 +11,8 @@ from typing import Any
 import psutil
 
 from foldline.datasets import Episode, load_episode, open_dataset
-from foldline.jobs.attempt import load_attempt, load_rollout
-from foldline.jobs.run import Run
+from foldline.jobs.runs.attempt import load_attempt, load_rollout
+from foldline.jobs.runs.run import Run
 
 TINY = Path(__file__).with_name("tiny.toml")
 

@@ -8,10 +8,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from foldline.craft.clip import Clip
 from foldline.datasets import CameraFormat
-from foldline.jobs.cameras import CameraSettings
+from foldline.jobs.generating.rendering import shot
+from foldline.jobs.generating.simulating import run_attempts
 from foldline.jobs.job import Job
-from foldline.jobs.rendering import shot
-from foldline.jobs.simulating import run_attempts
+from foldline.jobs.recipes.cameras import CameraSettings
 from foldline.sim1.filming import Shot, film
 from foldline.sim1.render import Look, LookSettings, draw_look
 from foldline.sim1.rigs import ARMS, Pose, Rig

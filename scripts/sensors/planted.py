@@ -8,11 +8,11 @@ from pathlib import Path
 import numpy as np
 
 from foldline.datasets import Dataset, open_dataset, write_lerobot
+from foldline.jobs.generating.plan import Plan, plan_attempt
+from foldline.jobs.generating.rendering import render_episode
+from foldline.jobs.generating.simulating import run_attempts
 from foldline.jobs.job import Job
-from foldline.jobs.plan import Plan, plan_attempt
 from foldline.jobs.preparing.sensor_fitting import find_sensors
-from foldline.jobs.rendering import render_episode
-from foldline.jobs.simulating import run_attempts
 from foldline.sim1.rigs import Rig
 from foldline.sim1.rollout import Rollout
 from foldline.sim1.sensors.estimating.colour import find_gains

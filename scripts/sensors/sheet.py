@@ -7,8 +7,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from foldline.jobs.rendering import shots
-from foldline.jobs.simulating import run_attempts
+from foldline.jobs.generating.rendering import shots
+from foldline.jobs.generating.simulating import run_attempts
 from foldline.sim1.filming import film
 from foldline.sim1.rigs import Rig
 from foldline.sim1.sensors import CameraFaults, CameraSensor

@@ -12,7 +12,7 @@ from scipy.spatial.distance import cdist
 
 from foldline.alignment import AlignmentSettings, assess
 from foldline.alignment.report.record import as_json
-from foldline.alignment.weights import minimise
+from foldline.alignment.statistics.weights import minimise
 from foldline.errors import BadInput
 from tests.factories import make_descriptors
 

@@ -10,10 +10,10 @@ from scipy.spatial.distance import cdist, pdist
 from scipy.stats import permutation_test
 
 from foldline.alignment.arrays import distances
-from foldline.alignment.coverage import jeffreys_interval
-from foldline.alignment.difference import energies
-from foldline.alignment.relabelling import Pool, combined_p_value, p_values
-from foldline.alignment.scores import neighbour_distances, residuals
+from foldline.alignment.statistics.coverage import jeffreys_interval
+from foldline.alignment.statistics.difference import energies
+from foldline.alignment.statistics.relabelling import Pool, combined_p_value, p_values
+from foldline.alignment.statistics.scores import neighbour_distances, residuals
 
 generators = st.integers(0, 2**32 - 1).map(np.random.default_rng)
 some = settings(max_examples=25)

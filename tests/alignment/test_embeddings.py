@@ -3,7 +3,7 @@ import sys
 import numpy as np
 import pytest
 
-from foldline.alignment.embeddings import Embedder, kernel_distance
+from foldline.alignment.descriptors.embeddings import Embedder, kernel_distance
 from foldline.errors import BadInput
 
 
@@ -54,7 +54,7 @@ def test_frames_of_any_size_are_embedded_in_order_as_the_model_does_it(tmp_path)
 
 def test_without_the_extra_the_error_gives_the_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "transformers", None)
-    with pytest.raises(BadInput, match=r'pip install "\.\[pretrained\]"'):
+    with pytest.raises(BadInput, match=r'pip install "foldline\[pretrained\]"'):
         Embedder()
 
 

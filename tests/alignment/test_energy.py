@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist, pdist
 
-from foldline.alignment.energy import Scale, energy_distance, real_against_real
+from foldline.alignment.statistics.energy import Scale, energy_distance, real_against_real
 from foldline.errors import BadInput
 from tests.factories import make_descriptors
 

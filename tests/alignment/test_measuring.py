@@ -8,8 +8,8 @@ import pytest
 from scipy.ndimage import gaussian_filter1d
 
 from foldline.alignment import Descriptor, Layout, describe
-from foldline.alignment.descriptors import FAMILIES, UMBRELLAS
-from foldline.alignment.tip_paths import PHASES
+from foldline.alignment.descriptors.table import FAMILIES, UMBRELLAS
+from foldline.alignment.descriptors.tip_paths import PHASES
 from foldline.datasets import Episode, VideoArray
 from foldline.errors import BadInput
 from tests.factories import CAMERA, barcodes, make_episode, make_schema

@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 
 from foldline.alignment import AlignmentSettings, assess
-from foldline.alignment.envelope_file import write_envelope
+from foldline.alignment.envelope.files import write_envelope
 from foldline.datasets import write_lerobot
-from foldline.jobs.recipe_reading import read_recipe
-from foldline.jobs.scoring import compare
+from foldline.jobs.recipes.reading import read_recipe
+from foldline.jobs.reporting.scoring import compare
 from foldline.sim1.rigs import Rig
 from tests.factories import make_descriptors, make_episode, make_schema
 

@@ -6,7 +6,7 @@ import sys
 import numpy as np
 import pytest
 
-from foldline.jobs.recipe_reading import read_recipe
+from foldline.jobs.recipes.reading import read_recipe
 from tests.factories import CAMERA, make_dataset
 
 
@@ -56,6 +56,12 @@ def test_align_weighs_up_the_episodes_that_are_like_the_real_ones(command, table
 
     assert result.status == 0
     assert np.average(np.loadtxt(made, delimiter=",", skiprows=1)[:, 0], weights=weights) > 0.35
+
+
+def test_descriptors_that_a_table_cannot_take_are_said_to_be_unused(command, table, tmp_path):
+    sides = table("made.csv", 50), "--reference", table("real.csv", 30), "--out", tmp_path / "out"
+    assert "--descriptors" not in command("coverage", *sides).out
+    assert "--descriptors" in command("coverage", *sides, "--descriptors", "examples/my_descriptors.py").out
 
 
 def test_a_report_never_overwrites_an_input(command, table, tmp_path):

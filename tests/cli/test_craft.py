@@ -14,7 +14,7 @@ from foldline.craft import backends
 from foldline.craft.vace import weights as vace_weights
 from foldline.craft.vace.references import References
 from foldline.datasets import CameraFormat, VideoArray, open_dataset, write_lerobot
-from foldline.jobs.run import Run
+from foldline.jobs.runs.run import Run
 from foldline.jobs.video.craft_options import applying_settings
 from foldline.jobs.video.originals import open_originals
 from tests.commands import foldline
@@ -225,7 +225,7 @@ def test_what_vace_lacks_is_said_before_anything_is_fetched_or_made(
     )
 
     assert (result.status, result.err.count("\n"), [*Path().iterdir()]) == (2, 1, [Path("job.toml")])
-    assert ("needs a CUDA GPU" if lack == "gpu" else 'pip install ".[pretrained]"') in result.err
+    assert ("needs a CUDA GPU" if lack == "gpu" else 'pip install "foldline[pretrained]"') in result.err
     assert ("--backend small" in result.err) == (lack == "gpu" and name != "generate")
 
 

@@ -6,7 +6,7 @@ import pytest
 from foldline.datasets import read_track, write_track
 from foldline.jobs.job import resolve
 from foldline.jobs.materials.clips import open_clips
-from foldline.jobs.recipe_reading import build_recipe
+from foldline.jobs.recipes.reading import build_recipe
 from foldline.sim1.objects.stock import open_stock
 from scripts.physics import recordings
 from scripts.physics.bench import Bench

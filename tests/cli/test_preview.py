@@ -7,7 +7,7 @@ import pytest
 
 from foldline.datasets import VideoArray, write_lerobot
 from foldline.jobs.preparing.contact_sheet import LEFT, OUTLINES, TOP, Row, contact_sheet
-from foldline.jobs.recipe import ReferenceSettings
+from foldline.jobs.recipes.recipe import ReferenceSettings
 from foldline.jobs.reference import Reference
 from foldline.sim1.render import Frame, Label
 from tests.factories import CAMERA, barcodes, make_episode, make_schema, read_barcode

@@ -10,18 +10,7 @@ from foldline.datasets import open_dataset
 from foldline.datasets.storage.local import LocalFolder
 from foldline.errors import BadInput
 from tests.datasets.edits import DATA, VIDEO, codes, edit_info, edit_table, make_image_dataset, png
-from tests.factories import CAMERA, barcode, make_v2_dataset
-
-
-@pytest.fixture(scope="module")
-def pristine(tmp_path_factory):
-    make_v2_dataset(folder := tmp_path_factory.mktemp("pristine") / "v2")
-    return folder
-
-
-@pytest.fixture
-def root(tmp_path, pristine):
-    return shutil.copytree(pristine, tmp_path / "v2")
+from tests.factories import CAMERA, barcode
 
 
 def link(path, target):

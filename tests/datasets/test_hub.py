@@ -9,10 +9,10 @@ import pytest
 from huggingface_hub import constants
 
 from foldline.datasets import open_dataset, write_lerobot
-from foldline.datasets.decoding import as_file
+from foldline.datasets.video.decoding import as_file
 from foldline.errors import BadInput
 from foldline.jobs.job import resolve
-from foldline.jobs.recipe_reading import build_recipe
+from foldline.jobs.recipes.reading import build_recipe
 from foldline.jobs.reference import Reference
 from tests.aloha_files import write_recording
 from tests.datasets.edits import DATA, VIDEO, codes, edit_info, make_image_dataset

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from foldline.datasets import CameraFormat, Dataset, JointMap, VideoArray, open_dataset, propose_joint_map
-from foldline.datasets.wrist_video import carrying_arm
+from foldline.datasets.joints.wrist_video import carrying_arm
 from tests.factories import make_episode, make_schema
 
 JOINTS = ("left_waist", "left_gripper", "right_waist", "right_gripper")

@@ -2,7 +2,6 @@
 
 import io
 import json
-import shutil
 import struct
 import tracemalloc
 import zipfile
@@ -21,12 +20,12 @@ from foldline import limits
 from foldline.datasets import VideoFile, open_dataset, read_table, read_track
 from foldline.datasets.arrays import ArrayFile
 from foldline.errors import BadInput
-from foldline.jobs.recipe_reading import read_recipe
+from foldline.jobs.recipes.reading import read_recipe
 from foldline.sim1.objects.mesh_files import read_cloth
 from foldline.sim1.render.photo_files import read_photo
 from tests.aloha_files import write_recording
 from tests.datasets.edits import DATA, VIDEO, edit_info, edit_table, make_image_dataset
-from tests.factories import CAMERA, make_dataset, make_v2_dataset
+from tests.factories import CAMERA, make_dataset
 
 
 @contextmanager
@@ -48,17 +47,6 @@ def refused(name, limit):
 
 
 _POOLS = []  # Arrow crashes if a pool goes before its buffers.
-
-
-@pytest.fixture(scope="module")
-def pristine(tmp_path_factory):
-    make_v2_dataset(folder := tmp_path_factory.mktemp("pristine") / "v2")
-    return folder
-
-
-@pytest.fixture
-def root(tmp_path, pristine):
-    return shutil.copytree(pristine, tmp_path / "v2")
 
 
 def sparse(path, size):

@@ -11,11 +11,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from foldline.datasets import VideoFile, open_dataset, write_lerobot, write_video
-from foldline.datasets.decoding import frame_times
 from foldline.datasets.lerobot.features import plain_form
 from foldline.datasets.lerobot.writer import lerobot_writer
 from foldline.datasets.lerobot.writing import tally, v3
 from foldline.datasets.lerobot.writing.modality import modality
+from foldline.datasets.video.decoding import frame_times
 from foldline.errors import BadInput
 from tests.factories import CAMERA, barcodes, make_episode, make_schema, read_barcode
 

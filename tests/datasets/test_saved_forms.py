@@ -10,10 +10,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from foldline.datasets import open_dataset, read_marks, read_table
-from foldline.datasets.spreadsheet import plain_numbers, readings
+from foldline.datasets.tables.spreadsheet import plain_numbers, readings
 from foldline.errors import BadInput
 from foldline.jobs.job import resolve
-from foldline.jobs.recipe_reading import read_recipe
+from foldline.jobs.recipes.reading import read_recipe
 from tests.datasets.edits import DATA, codes, edit_info
 from tests.factories import CAMERA, make_v2_dataset
 

@@ -9,8 +9,8 @@ from gymnasium.utils.env_checker import check_env
 
 from foldline.errors import BadInput
 from foldline.evaluation.envs import TaskEnv
-from foldline.jobs.rendering import render_episode
-from foldline.jobs.simulating import run_attempts
+from foldline.jobs.generating.rendering import render_episode
+from foldline.jobs.generating.simulating import run_attempts
 from foldline.sim1.mpm import solver as solvers
 from foldline.sim1.tasks import task_names
 

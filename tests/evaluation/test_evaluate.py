@@ -9,9 +9,9 @@ from foldline.datasets import open_dataset
 from foldline.evaluation.comparing.generating import aligned_to, stripped
 from foldline.evaluation.comparing.record import Evaluation, Protocol
 from foldline.evaluation.learning.policy import Policy
-from foldline.jobs.recipe_reading import read_recipe
+from foldline.jobs.recipes.reading import read_recipe
 from foldline.jobs.reporter import Reporter
-from foldline.jobs.run import Run
+from foldline.jobs.runs.run import Run
 
 pytestmark = pytest.mark.xdist_group("demonstrations")  # Its solvers have one world, as those tests' do.
 

@@ -10,8 +10,8 @@ from foldline.evaluation.learning import state
 from foldline.evaluation.learning.experience import experiences
 from foldline.evaluation.learning.policy import Policy
 from foldline.evaluation.learning.training import train_policy
-from foldline.jobs.reopening import job_of
-from foldline.jobs.run import Run
+from foldline.jobs.runs.reopening import job_of
+from foldline.jobs.runs.run import Run
 from foldline.sim1.rigs import Rig
 
 pytestmark = pytest.mark.xdist_group("demonstrations")  # Its solvers have one world, as those tests' do.

@@ -5,8 +5,8 @@ from foldline.errors import BadInput
 from foldline.evaluation.comparing.generating import job_for, stripped
 from foldline.evaluation.comparing.starts import Starts
 from foldline.evaluation.comparing.world import hidden_ranges, target_of
-from foldline.jobs.plan import plan_attempt
-from foldline.jobs.recipe_reading import build_recipe
+from foldline.jobs.generating.plan import plan_attempt
+from foldline.jobs.recipes.reading import build_recipe
 
 LAYOUT = ("width", "length", "x", "y", "yaw_deg")
 

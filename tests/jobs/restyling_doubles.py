@@ -67,6 +67,16 @@ class Scripted(Backend):
         return Painting(videos=videos, provenance={"prompt": "tinted"})
 
 
+def work_inline(monkeypatch):
+    """Give each job that would start Ray a worker of its own kind, in this process."""
+
+    def new_pool(workers=None, address=None, worker=Worker, **_):
+        return InlinePool(worker=worker)
+
+    for module in ("flow", "materials.calibration", "steering.flow", "stressing.flow", "video.applying"):
+        monkeypatch.setattr(f"foldline.jobs.{module}.Pool", new_pool)
+
+
 @pytest.fixture
 def inline(monkeypatch):
     """Run the commands' workers in this process. Gives the pool."""

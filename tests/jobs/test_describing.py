@@ -25,7 +25,7 @@ from foldline.jobs.describing import (
     without_code,
 )
 from foldline.jobs.describing.cache import Cache, cache_folder
-from foldline.jobs.recipe_reading import read_recipe
+from foldline.jobs.recipes.reading import read_recipe
 from foldline.jobs.reference import Split, fingerprint
 from foldline.sim1.rigs import Rig, Setup
 from tests.factories import CAMERA, barcodes, make_dataset, make_episode, make_schema

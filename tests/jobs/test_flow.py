@@ -10,8 +10,8 @@ import numpy as np
 import psutil
 
 from foldline.datasets import open_dataset
-from foldline.jobs.attempt import load_attempt, load_rollout
-from foldline.jobs.run import Run
+from foldline.jobs.runs.attempt import load_attempt, load_rollout
+from foldline.jobs.runs.run import Run
 from scripts.clusters.jobs import survivors
 from tests.commands import FOLDLINE, foldline
 

@@ -8,11 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from foldline.errors import BadInput
+from foldline.jobs.generating.plan import plan_attempt
 from foldline.jobs.job import resolve
-from foldline.jobs.plan import plan_attempt
-from foldline.jobs.recipe import Recipe
-from foldline.jobs.recipe_reading import changed, read_recipe
-from foldline.jobs.recipe_writing import recipe_text
+from foldline.jobs.recipes.reading import changed, read_recipe
+from foldline.jobs.recipes.recipe import Recipe
+from foldline.jobs.recipes.writing import recipe_text
 
 EXAMPLES = sorted((Path(__file__).parents[2] / "examples").glob("*.toml"))
 

@@ -5,11 +5,12 @@ import pytest
 
 from foldline.datasets import CameraFormat, write_lerobot
 from foldline.errors import BadInput
-from foldline.jobs.cameras import resolve_cameras
+from foldline.jobs.columns import own_columns
 from foldline.jobs.flow import generate
 from foldline.jobs.job import resolve
-from foldline.jobs.recipe import CameraSettings, Recipe, ReferenceSettings
-from foldline.jobs.recipe_reading import read_recipe
+from foldline.jobs.recipes.cameras import resolve_cameras
+from foldline.jobs.recipes.reading import build_recipe, read_recipe
+from foldline.jobs.recipes.recipe import CameraSettings, Recipe, ReferenceSettings
 from foldline.jobs.reference import Reference
 from foldline.sim1.rigs import Rig
 from tests.factories import make_dataset, make_episode, make_schema
@@ -65,3 +66,9 @@ def test_a_run_cannot_be_put_inside_its_reference(tmp_path):
     make_dataset(tmp_path / "real")
     with pytest.raises(BadInput, match="cannot lie in one another"):
         generate(Recipe(task="fold_towel", reference={"path": str(tmp_path / "real")}), tmp_path / "real/run")
+
+
+def test_a_reference_made_here_keeps_the_rigs_own_columns(finished_run):
+    recipe = build_recipe({"task": "fold_towel"}, [], "test")
+    job, _ = resolve(recipe, Reference.open(str(finished_run.folder / "stand_in"), recipe.reference))
+    assert job.recipe.reference.joints == own_columns(Rig("aloha"))

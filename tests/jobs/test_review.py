@@ -5,13 +5,13 @@ import shutil
 
 import pytest
 
-from foldline.jobs.attempt import load_attempt
-from foldline.jobs.attempts_table import read_attempts
-from foldline.jobs.recipe_reading import changed
+from foldline.jobs.generating.review import refresh_report
+from foldline.jobs.recipes.reading import changed
 from foldline.jobs.reporter import Reporter
-from foldline.jobs.review import refresh_report
-from foldline.jobs.run import Run
-from foldline.jobs.scoring import compare
+from foldline.jobs.reporting.scoring import compare
+from foldline.jobs.runs.attempt import load_attempt
+from foldline.jobs.runs.attempts_table import read_attempts
+from foldline.jobs.runs.run import Run
 from tests.alignment.report.world import sweep
 
 

@@ -4,9 +4,9 @@ import pytest
 
 from foldline.errors import BadInput
 from foldline.jobs.execution.parcel import unpack
-from foldline.jobs.recipe import Recipe
+from foldline.jobs.recipes.recipe import Recipe
 from foldline.jobs.reference import Split
-from foldline.jobs.run import Run
+from foldline.jobs.runs.run import Run
 
 RECIPE = Recipe(task="fold_towel")
 

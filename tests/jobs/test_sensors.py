@@ -6,15 +6,15 @@ import numpy as np
 import pytest
 
 from foldline.datasets import VideoArray, VideoFile
-from foldline.datasets.lag import best_lag
+from foldline.datasets.joints.lag import best_lag
 from foldline.errors import BadInput
-from foldline.jobs.attempt import load_attempt, motion_episode, save_attempt
-from foldline.jobs.plan import plan_attempt
+from foldline.jobs.generating.plan import plan_attempt
+from foldline.jobs.generating.rendering import clean_frames, render_episode
+from foldline.jobs.generating.simulating import run_attempts
 from foldline.jobs.preparing.sensor_fitting import find_sensors, sensor_notes
 from foldline.jobs.preparing.starter import write_starter
-from foldline.jobs.recipe_reading import read_recipe
-from foldline.jobs.rendering import clean_frames, render_episode
-from foldline.jobs.simulating import run_attempts
+from foldline.jobs.recipes.reading import read_recipe
+from foldline.jobs.runs.attempt import load_attempt, motion_episode, save_attempt
 from foldline.sim1.rigs import Rig
 from foldline.sim1.sensors import Sensors
 from foldline.sim1.sensors.estimating.colour import find_gains

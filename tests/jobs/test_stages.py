@@ -6,17 +6,17 @@ from hypothesis import settings as hypothesis_settings
 from hypothesis import strategies as st
 
 from foldline.errors import BadInput, FellShort
-from foldline.jobs.attempt import Attempt, load_attempt
-from foldline.jobs.crashes import CRASHES, LATER_CRASHES
 from foldline.jobs.execution.placement import place
 from foldline.jobs.execution.pool import Crash, Pool, Refused
+from foldline.jobs.generating.crashes import CRASHES, LATER_CRASHES
+from foldline.jobs.generating.plan import plan_attempt
+from foldline.jobs.generating.producing import PATIENCE
+from foldline.jobs.generating.stages import Stages
 from foldline.jobs.job import resolve
-from foldline.jobs.plan import plan_attempt
-from foldline.jobs.producing import PATIENCE
-from foldline.jobs.recipe import Recipe
+from foldline.jobs.recipes.recipe import Recipe
 from foldline.jobs.reporter import Reporter
-from foldline.jobs.run import Run
-from foldline.jobs.stages import Stages
+from foldline.jobs.runs.attempt import Attempt, load_attempt
+from foldline.jobs.runs.run import Run
 
 
 class ShuffledPool:

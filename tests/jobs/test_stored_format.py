@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from foldline.datasets import load_episode, open_dataset
-from foldline.jobs.attempt import load_rollout
+from foldline.jobs.runs.attempt import load_rollout
 from foldline.jobs.storage.opening import open_run
 from tests.jobs.restyling_doubles import inline  # noqa: F401
 

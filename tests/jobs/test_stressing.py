@@ -7,13 +7,13 @@ from scipy.integrate import solve_bvp
 
 from foldline.alignment.stress.record import Sweep
 from foldline.alignment.stress.trials import Trial
-from foldline.jobs.attempt import save_attempt
 from foldline.jobs.execution.parcel import pack
 from foldline.jobs.execution.pool import Crash
 from foldline.jobs.execution.worker import Worker
-from foldline.jobs.plan import plan_attempt
+from foldline.jobs.generating.plan import plan_attempt
 from foldline.jobs.reporter import Reporter
-from foldline.jobs.run import Run
+from foldline.jobs.runs.attempt import save_attempt
+from foldline.jobs.runs.run import Run
 from foldline.jobs.stressing import flow
 from foldline.jobs.stressing.dials import dials
 from foldline.jobs.stressing.folder import SweepFolder

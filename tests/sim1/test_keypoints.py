@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from foldline.jobs.attempt import motion_episode, tracked
+from foldline.jobs.generating.simulating import run_attempts
 from foldline.jobs.preparing.sensor_fitting import settings_from
-from foldline.jobs.simulating import run_attempts
+from foldline.jobs.runs.attempt import motion_episode, tracked
 from foldline.sim1.objects.material import Cord
 from foldline.sim1.rigs import Rig
 from foldline.sim1.sensors.estimating.findings import tracker_findings

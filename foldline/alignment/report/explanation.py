@@ -4,9 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from foldline.alignment.cautions import TOO_WIDE
 from foldline.alignment.findings import Report
-from foldline.alignment.pairing import pair_up
 from foldline.alignment.report.advice.planning import Advice, advise
 from foldline.alignment.report.sections.duplicates import Duplicates, duplicates
 from foldline.alignment.report.sections.filtering import Filtering, filtering
@@ -14,6 +12,8 @@ from foldline.alignment.report.sections.limits import Limits, limits
 from foldline.alignment.report.sections.neighbours import Neighbour, neighbours
 from foldline.alignment.report.sections.workspace import Survey, survey
 from foldline.alignment.report.tables import family_title
+from foldline.alignment.statistics.cautions import TOO_WIDE
+from foldline.alignment.statistics.pairing import pair_up
 from foldline.alignment.wording import counted, joined
 
 

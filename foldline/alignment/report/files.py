@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from foldline.alignment.envelope_file import write_envelope
+from foldline.alignment.envelope.files import write_envelope
 from foldline.alignment.findings import Report
 from foldline.atomic import write_text
 from foldline.datasets import write_csv

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from foldline.alignment.arrays import Floats, Ints
-from foldline.alignment.descriptors import FAMILIES, Descriptors
+from foldline.alignment.descriptors.table import FAMILIES, Descriptors
 from foldline.alignment.wording import capitalised
 
 

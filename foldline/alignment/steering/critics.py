@@ -7,7 +7,7 @@ as it can be at every step, and has nothing to overfit 20 episodes with.
 import numpy as np
 
 from foldline.alignment.arrays import Floats, distances, is_constant, mean_of_known, sd_of_known
-from foldline.alignment.descriptors import Descriptor
+from foldline.alignment.descriptors.table import Descriptor
 
 _REACH = 5.0
 """The weight of real values that no rollout reaches. The energy distance alone would give up the tails."""

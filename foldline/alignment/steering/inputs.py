@@ -6,7 +6,7 @@ import numpy as np
 from scipy.stats import qmc
 
 from foldline.alignment.arrays import Floats, Mask
-from foldline.alignment.descriptors import Descriptor
+from foldline.alignment.descriptors.table import Descriptor
 from foldline.alignment.steering.space import Dial, Setting, Space, Switch
 from foldline.alignment.steering.trials import Trial, accepted
 

@@ -6,7 +6,7 @@ from typing import Self
 from pydantic import ValidationError
 
 from foldline import atomic
-from foldline.alignment.descriptors import Descriptors
+from foldline.alignment.descriptors.table import Descriptors
 from foldline.datasets import read_table
 from foldline.datasets.files import first_fault, read_json
 from foldline.errors import BadInput

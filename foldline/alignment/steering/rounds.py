@@ -7,10 +7,10 @@ import numpy as np
 
 from foldline.alignment.arrays import Mask
 from foldline.alignment.assessment import assess
-from foldline.alignment.descriptors import Descriptor, Descriptors
-from foldline.alignment.energy import Scale, energy_distance
-from foldline.alignment.pairing import pair_up
+from foldline.alignment.descriptors.table import Descriptor, Descriptors
 from foldline.alignment.settings import AlignmentSettings
+from foldline.alignment.statistics.energy import Scale, energy_distance
+from foldline.alignment.statistics.pairing import pair_up
 from foldline.alignment.steering.proposal import Proposal, propose
 from foldline.alignment.steering.record import Round
 from foldline.alignment.steering.space import Setting, Space

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from foldline.alignment.coverage import cover, precision
-from foldline.alignment.descriptors import UMBRELLAS, Descriptors
-from foldline.alignment.energy import Scale, energy_distance
-from foldline.alignment.envelope import Envelope
-from foldline.alignment.pairing import pair_up
+from foldline.alignment.descriptors.table import UMBRELLAS, Descriptors
+from foldline.alignment.envelope.region import Envelope
+from foldline.alignment.statistics.coverage import cover, precision
+from foldline.alignment.statistics.energy import Scale, energy_distance
+from foldline.alignment.statistics.pairing import pair_up
 from foldline.alignment.steering.record import Closeness, Score
 from foldline.errors import BadInput
 

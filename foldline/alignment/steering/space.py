@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from foldline.alignment.arrays import Floats
-from foldline.alignment.descriptors import Descriptor
+from foldline.alignment.descriptors.table import Descriptor
 
 _LEAST_BLUR, _LEAST_SPREAD = 0.05, 0.3
 """Of a dial's step. Between sharp ranges that do not nest, the KL divergence would be infinite. So each is

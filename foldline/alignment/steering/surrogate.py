@@ -9,7 +9,7 @@ from scipy.optimize import minimize
 from scipy.special import expit, log_expit
 
 from foldline.alignment.arrays import Floats, Mask, mean_of_known, sd_of_known
-from foldline.alignment.descriptors import Descriptor
+from foldline.alignment.descriptors.table import Descriptor
 from foldline.alignment.steering.inputs import Inputs
 from foldline.alignment.steering.regression import Polynomials
 from foldline.alignment.steering.space import Dial, Setting, Space

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from foldline.alignment.arrays import Floats
-from foldline.alignment.descriptors import Descriptor, Descriptors
+from foldline.alignment.descriptors.table import Descriptor, Descriptors
 from foldline.settings import Settings
 
 

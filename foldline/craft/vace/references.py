@@ -15,7 +15,7 @@ from foldline.craft.model_folder import check_model_place
 from foldline.craft.vace.canvas import Picture
 from foldline.datasets.camera_names import camera_name
 from foldline.datasets.files import read_record
-from foldline.datasets.picture_files import read_picture
+from foldline.datasets.video.picture_files import read_picture
 from foldline.errors import BadInput
 from foldline.settings import Settings
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from foldline.craft.vace.settings import VaceSettings
 from foldline.datasets import is_hub_id
 from foldline.datasets.files import read_json
-from foldline.errors import BadInput
+from foldline.errors import BadInput, how_to_install
 
 _EXTRA = ("transformers", "accelerate", "ftfy")
 _INDEX = "model_index.json"
@@ -23,7 +23,7 @@ def check_installed() -> None:
     if missing := [name for name in _EXTRA if find_spec(name) is None]:
         raise BadInput(
             f"The vace back end needs packages that are not installed ({', '.join(missing)}). "
-            'In a clone of Foldline, run: pip install ".[pretrained]"'
+            + how_to_install("pretrained")
         )
 
 

@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 
 from foldline import limits
 from foldline.datasets.aloha.hdf5 import Recording, open_recording
-from foldline.datasets.decoding import frame_numbers, gathered
 from foldline.datasets.episode import CameraFormat
 from foldline.datasets.faults import Faults
-from foldline.datasets.pictures import decode_picture, picture_size
 from foldline.datasets.storage.folder import File, contained
+from foldline.datasets.video.decoding import frame_numbers, gathered
+from foldline.datasets.video.pictures import decode_picture, picture_size
 from foldline.errors import BadInput
 
 _IMAGES = "observations/images"

@@ -2,15 +2,15 @@
 
 from dataclasses import replace
 
-from foldline.datasets.decoding import RemoteVideo, VideoFile
 from foldline.datasets.episode import CameraFormat, Video
 from foldline.datasets.faults import Faults
 from foldline.datasets.lerobot.catalog import Entry
 from foldline.datasets.lerobot.images import EmbeddedImages
 from foldline.datasets.lerobot.info import Info
 from foldline.datasets.lerobot.rows import Rows
-from foldline.datasets.mp4 import read_header
 from foldline.datasets.storage.folder import File, Folder
+from foldline.datasets.video.decoding import RemoteVideo, VideoFile
+from foldline.datasets.video.mp4 import read_header
 from foldline.errors import BadInput
 from foldline.limits import TooLarge
 

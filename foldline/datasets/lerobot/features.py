@@ -4,8 +4,6 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
-from foldline.datasets.decoding import as_file
-from foldline.datasets.encoding import IMAGE, can_write, why_not
 from foldline.datasets.episode import CameraFormat, Dataset, Schema
 from foldline.datasets.lerobot.layout import ACTION, ENVIRONMENT, STATE
 from foldline.datasets.lerobot.writing import standard
@@ -17,6 +15,8 @@ from foldline.datasets.lerobot.writing.columns import (
 )
 from foldline.datasets.lerobot.writing.reels import decoding_lead
 from foldline.datasets.lerobot.writing.standard import Feature
+from foldline.datasets.video.decoding import as_file
+from foldline.datasets.video.encoding import IMAGE, can_write, why_not
 from foldline.errors import BadInput
 
 _NO_CAMERAS = f"With no cameras, the state is repeated as {ENVIRONMENT}, which ACT then needs."

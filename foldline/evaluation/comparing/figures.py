@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from foldline.alignment import Descriptors
-from foldline.alignment.envelope import Envelope
-from foldline.alignment.object_state import object_state
+from foldline.alignment.descriptors.object_state import object_state
+from foldline.alignment.envelope.region import Envelope
 from foldline.datasets import Episode
 from foldline.evaluation.comparing.conditions import (
     ALIGNED,
@@ -24,8 +24,8 @@ from foldline.evaluation.comparing.starts import REGIONS, Region
 from foldline.evaluation.comparing.world import hidden_ranges
 from foldline.evaluation.learning.experience import Experience
 from foldline.jobs.job import Job
-from foldline.jobs.run import Run
-from foldline.jobs.summary import Ledger
+from foldline.jobs.runs.run import Run
+from foldline.jobs.runs.summary import Ledger
 from foldline.sim1.sensors.keypoints import POINTS
 
 Results = Mapping[str, Mapping[Region, Sequence[Sequence[Trial]]]]

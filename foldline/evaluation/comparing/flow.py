@@ -27,16 +27,16 @@ from foldline.evaluation.comparing.starts import REGIONS, Starts
 from foldline.evaluation.comparing.worker import Examiner
 from foldline.evaluation.comparing.world import hand_over, target_of
 from foldline.evaluation.learning.experience import Experience, experiences
-from foldline.jobs.attempt import load_attempt
 from foldline.jobs.execution.parcel import pack, unpack
 from foldline.jobs.execution.pool import GO_ON, Crash, Pool
+from foldline.jobs.generating.stages import LowYield
 from foldline.jobs.job import Job
-from foldline.jobs.recipe import Recipe
-from foldline.jobs.recipe_reading import changed
-from foldline.jobs.refusals import refuse_to_write_in_inputs
+from foldline.jobs.recipes.reading import changed
+from foldline.jobs.recipes.recipe import Recipe
 from foldline.jobs.reporter import Reporter
-from foldline.jobs.run import Run, by_key
-from foldline.jobs.stages import LowYield
+from foldline.jobs.runs.attempt import load_attempt
+from foldline.jobs.runs.refusals import refuse_to_write_in_inputs
+from foldline.jobs.runs.run import Run, by_key
 
 _PATIENCE = 1.5  # Times the longest demonstration
 _IN_A_CALL = 10  # Rollouts

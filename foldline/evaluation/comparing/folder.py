@@ -13,7 +13,7 @@ from foldline.datasets.files import read_json
 from foldline.errors import BadInput
 from foldline.evaluation.comparing.record import FORMAT_VERSION
 from foldline.evaluation.comparing.starts import Region
-from foldline.jobs.claiming import is_free, locked
+from foldline.jobs.runs.claiming import is_free, locked
 from foldline.settings import Settings, refuse_newer
 
 

@@ -21,8 +21,8 @@ _SHARES = (-0.03, 1.03)
 def save_plot(evaluation: Evaluation, path: Path) -> None:
     """Success by condition, against the dataset's size, and by the envelope."""
     with plain_style(), atomic.new_file(path) as scratch:
-        figure = Figure(figsize=(11.5, 4.1), layout="constrained")
-        panels = figure.subplots(1, 3, width_ratios=(5, 4, 2.2))
+        figure = Figure(figsize=(12, 4.1), layout="constrained")
+        panels = figure.subplots(1, 3, width_ratios=(5, 4, 2.6))
         for draw, axes in zip((_conditions, _sizes, _envelope), panels, strict=True):
             draw(axes, evaluation)
             axes.spines[["top", "right"]].set_visible(False)
@@ -72,7 +72,7 @@ def _envelope(axes: Axes, evaluation: Evaluation) -> None:
     for place, side in enumerate(("inside", "outside")):
         if rate := getattr(evaluation.envelope, side, None):
             axes.errorbar([place], *_spread([rate]), fmt="o", color="#333333")
-        labels.append(f"{side}\n(n = {rate.tried if rate else 0})")
+        labels.append(f"{side}\nn = {rate.tried if rate else 0}")
     axes.set_xticks(range(2), labels)
-    axes.set(xlim=(-0.6, 1.6), ylim=_SHARES, xlabel="Aligned, by validity envelope")
+    axes.set(xlim=(-0.6, 1.6), ylim=_SHARES, xlabel="Aligned, by envelope")
     axes.yaxis.set_major_formatter(PercentFormatter(1))

@@ -8,9 +8,9 @@ from typing import Literal, Self, get_args
 import numpy as np
 
 from foldline.errors import BadInput
+from foldline.jobs.generating.plan import plan_attempt
 from foldline.jobs.job import Job
 from foldline.jobs.knobs import Knob, knobs, turned
-from foldline.jobs.plan import plan_attempt
 from foldline.sim1.tabletop import Tabletop
 
 Region = Literal["inside", "outside", "beyond"]

@@ -7,8 +7,8 @@ from pathlib import Path
 from foldline.evaluation.comparing.folder import Trial, Trials
 from foldline.evaluation.learning.experience import Experience
 from foldline.jobs.execution.parcel import Parcel, pack, unpack
+from foldline.jobs.generating.plan import Plan
 from foldline.jobs.job import Job
-from foldline.jobs.plan import Plan
 from foldline.jobs.steering.scout import Scout
 from foldline.sim1.rollout import Rollout
 from foldline.sim1.sensors.keypoints import keypoint_weights
@@ -44,7 +44,7 @@ class Examiner(Scout):
         from foldline.evaluation.envs import TaskEnv
         from foldline.evaluation.learning.policy import Policy
         from foldline.evaluation.playing import play
-        from foldline.jobs.simulating import run_attempts
+        from foldline.jobs.generating.simulating import run_attempts
 
         self._used_taichi = True
         if policy is None:

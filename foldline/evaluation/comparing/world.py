@@ -9,8 +9,8 @@ import numpy as np
 from foldline.datasets import open_dataset, write_lerobot
 from foldline.jobs.job import Job
 from foldline.jobs.knobs import Knob, knobs, turned
-from foldline.jobs.recipe_reading import changed
-from foldline.jobs.run import Run
+from foldline.jobs.recipes.reading import changed
+from foldline.jobs.runs.run import Run
 from foldline.sim1.sensors.keypoints import POINTS
 
 _OWN_SEED = 2**60  # So that the world shares no random number with the generator

@@ -9,9 +9,9 @@ from gymnasium import spaces
 from foldline.datasets.camera_names import feature_key
 from foldline.datasets.lerobot.layout import ENVIRONMENT, STATE
 from foldline.evaluation.observations import KEYPOINTS, SEEN, Observation
+from foldline.jobs.generating.plan import Plan
+from foldline.jobs.generating.rendering import shots
 from foldline.jobs.job import Job
-from foldline.jobs.plan import Plan
-from foldline.jobs.rendering import shots
 from foldline.sim1.clearing import Instant
 from foldline.sim1.filming import stills
 from foldline.sim1.rigs import Rig

@@ -14,8 +14,8 @@ from foldline.evaluation.envs.opening import Source, open_job
 from foldline.evaluation.envs.referee import Referee
 from foldline.evaluation.envs.senses import Senses, observation_space
 from foldline.evaluation.observations import Observation
+from foldline.jobs.generating.plan import Plan, Stream, plan_attempt, random_numbers
 from foldline.jobs.job import Job
-from foldline.jobs.plan import Plan, Stream, plan_attempt, random_numbers
 from foldline.sim1.demonstrator import draw_start
 from foldline.sim1.mpm.solver import solver_for
 from foldline.sim1.rigs import Rig

@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from foldline.datasets import Dataset, Episode
 from foldline.errors import BadInput
-from foldline.jobs.attempt import load_attempt, load_rollout
-from foldline.jobs.run import Run
+from foldline.jobs.runs.attempt import load_attempt, load_rollout
+from foldline.jobs.runs.run import Run
 from foldline.sim1.sensors.keypoints import COUNT, POINTS, keypoint_weights, last_seen
 
 Array = NDArray[np.float32]

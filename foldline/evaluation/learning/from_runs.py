@@ -11,11 +11,11 @@ from foldline.evaluation.learning.experience import Experience, experience_of, e
 from foldline.evaluation.learning.policy import Policy
 from foldline.evaluation.learning.state import StateEncoder, train_encoder
 from foldline.evaluation.learning.training import train_policy
-from foldline.jobs.claiming import is_free
 from foldline.jobs.reference import Reference
-from foldline.jobs.reopening import job_of
 from foldline.jobs.reporter import Reporter
-from foldline.jobs.run import Run
+from foldline.jobs.runs.claiming import is_free
+from foldline.jobs.runs.reopening import job_of
+from foldline.jobs.runs.run import Run
 
 SIDE_ARRAY = "information_state"
 

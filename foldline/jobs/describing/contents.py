@@ -10,16 +10,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 import foldline
-from foldline.alignment.glimpse import Glimpse
-from foldline.alignment.object_state import SIDE_ARRAYS
+from foldline.alignment.descriptors.glimpse import Glimpse
+from foldline.alignment.descriptors.object_state import SIDE_ARRAYS
 from foldline.datasets import Episode
 from foldline.datasets.arrays import ArrayFile
-from foldline.datasets.decoding import as_file
-from foldline.datasets.mp4 import opened
+from foldline.datasets.video.decoding import as_file
+from foldline.datasets.video.mp4 import opened
 from foldline.jobs.describing.cache import Cache, digest
 from foldline.sim1.rigs import Rig
 
-_CODE = ("alignment/*.py", "jobs/describing/*.py", "datasets/lag.py", "datasets/episode.py")
+_CODE = (
+    "alignment/arrays.py",
+    "alignment/descriptors/*.py",
+    "jobs/describing/*.py",
+    "datasets/joints/lag.py",
+    "datasets/episode.py",
+)
 
 
 @functools.cache

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from foldline.alignment.descriptors import Descriptors
+from foldline.alignment.descriptors.table import Descriptors
 from foldline.alignment.wording import listed
 from foldline.datasets import read_table
 from foldline.errors import BadInput

@@ -9,10 +9,17 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from foldline.alignment.descriptors import Descriptor, Descriptors
-from foldline.alignment.glimpse import Glimpse
-from foldline.alignment.layout import Layout
-from foldline.alignment.measuring import Measured, Row, glimpses, measure_episode, row_of, tabulate
+from foldline.alignment.descriptors.glimpse import Glimpse
+from foldline.alignment.descriptors.layout import Layout
+from foldline.alignment.descriptors.measuring import (
+    Measured,
+    Row,
+    glimpses,
+    measure_episode,
+    row_of,
+    tabulate,
+)
+from foldline.alignment.descriptors.table import Descriptor, Descriptors
 from foldline.alignment.wording import listed
 from foldline.datasets import Episode
 from foldline.errors import BadInput

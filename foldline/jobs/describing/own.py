@@ -11,7 +11,7 @@ from types import ModuleType
 
 import numpy as np
 
-from foldline.alignment.descriptors import Descriptor
+from foldline.alignment.descriptors.table import Descriptor
 from foldline.datasets import Episode
 from foldline.errors import BadInput
 from foldline.sim1.tasks import blaming

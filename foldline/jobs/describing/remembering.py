@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from foldline.alignment.descriptors import Descriptor
-from foldline.alignment.glimpse import Glimpse
-from foldline.alignment.measuring import Measured
-from foldline.alignment.tip_paths import SAMPLES, TipPaths
+from foldline.alignment.descriptors.glimpse import Glimpse
+from foldline.alignment.descriptors.measuring import Measured
+from foldline.alignment.descriptors.table import Descriptor
+from foldline.alignment.descriptors.tip_paths import SAMPLES, TipPaths
 from foldline.errors import BadInput
 from foldline.jobs.describing.cache import Cache, digest
 from foldline.jobs.describing.contents import VideoDigests, code_digest

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from foldline.alignment.descriptors import Descriptors
-from foldline.alignment.layout import Layout
-from foldline.alignment.pairing import FEWEST
+from foldline.alignment.descriptors.layout import Layout
+from foldline.alignment.descriptors.table import Descriptors
+from foldline.alignment.statistics.pairing import FEWEST
 from foldline.datasets import (
     Dataset,
     Episode,
@@ -24,7 +24,7 @@ from foldline.jobs.describing.extras import Additions, Extras
 from foldline.jobs.describing.joining import join_table
 from foldline.jobs.describing.on_rig import Describer, rig_layout
 from foldline.jobs.describing.remembering import Memory
-from foldline.jobs.recipe import Recipe
+from foldline.jobs.recipes.recipe import Recipe
 from foldline.jobs.reference import Split, fingerprint, subset
 from foldline.settings import Progress
 from foldline.sim1.rigs import Rig
@@ -57,10 +57,12 @@ def describe_source(
     extras: Extras = _USUAL,
 ) -> Described:
     """Describe a source. If `split` is of this data, only its scoring episodes are described."""
+    unused = [key for key in ("descriptors", "embeddings") if getattr(extras, key)]
     extras = extras.over(recipe)
     if is_table(source):
+        notes = tuple(f"It is a table, with no episodes for --{key} to measure." for key in unused)
         table = _joined(Descriptors.from_table(read_table(source)), extras)
-        return Described(descriptors=table, extras=extras)
+        return Described(descriptors=table, notes=notes, extras=extras)
     if extras.cache and _holds_the_cache(source):
         extras = extras.model_copy(update={"cache": False})
     whole = dataset = open_dataset(source)

@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 
 from foldline import stopwatch
 from foldline.datasets import Schema, Track, load_episode, save_episode
-from foldline.jobs.attempt import load_attempt, load_rollout, save_attempt
 from foldline.jobs.execution.parcel import Parcel, pack, unpack
 from foldline.jobs.job import Job
-from foldline.jobs.run import Run
+from foldline.jobs.runs.attempt import load_attempt, load_rollout, save_attempt
+from foldline.jobs.runs.run import Run
 from foldline.jobs.video.easel import Easel, Kit, Order
 from foldline.jobs.video.restyling import restyle_episode, restyle_rollout
 from foldline.sim1.devices import Device, Method
@@ -38,7 +38,7 @@ class Worker:
         self, job: Job, indices: Sequence[int], device: Device = "cpu", worlds: int = 1
     ) -> list[Parcel]:
         """Plan, run and judge up to `worlds` attempts together."""
-        from foldline.jobs.simulating import run_attempts
+        from foldline.jobs.generating.simulating import run_attempts
 
         self._used_taichi = True
         with _scratch() as scratch:
@@ -50,7 +50,7 @@ class Worker:
 
     def render(self, job: Job, attempt: Parcel) -> Parcel:
         """Turn an attempt into an episode."""
-        from foldline.jobs.rendering import render_episode
+        from foldline.jobs.generating.rendering import render_episode
 
         self._used_taichi = True
         with _scratch() as scratch:
@@ -74,7 +74,7 @@ class Worker:
 
     def list_attempts(self, job: Job, folder: Path, count: int) -> None:
         """Write a run's table of attempts. Only a worker on the driver's machine can."""
-        from foldline.jobs.review import list_attempts
+        from foldline.jobs.generating.review import list_attempts
 
         list_attempts(job, Run(folder), count)
 

@@ -13,9 +13,9 @@ from pydantic import BaseModel
 from foldline import atomic
 from foldline.datasets.files import read_record
 from foldline.errors import BadInput
-from foldline.jobs.claiming import locked
 from foldline.jobs.exporting.privacy import without_places
-from foldline.jobs.run import RunRecord
+from foldline.jobs.runs.claiming import locked
+from foldline.jobs.runs.run import RunRecord
 
 FORMAT_VERSION = 1
 SEAL = "meta/foldline-export.json"

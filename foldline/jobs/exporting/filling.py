@@ -18,7 +18,7 @@ from foldline.datasets.lerobot.writing.files import write_json
 from foldline.datasets.lerobot.writing.tally import Tally
 from foldline.jobs.exporting.privacy import without_places
 from foldline.jobs.exporting.record import Part, Record
-from foldline.jobs.recipe import Recipe
+from foldline.jobs.recipes.recipe import Recipe
 from foldline.jobs.reference import Reference
 
 SAMPLER, SAMPLING, SAMPLED_STATS = "sampler.py", "meta/sampling.csv", "meta/sampled_stats.json"

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foldline.datasets import CameraFormat, Episode, Schema, Video
-from foldline.datasets.decoding import frame_numbers
+from foldline.datasets.video.decoding import frame_numbers
 from foldline.errors import BadInput
 from foldline.jobs.reference import Reference
 

@@ -9,15 +9,15 @@ import numpy as np
 
 from foldline.atomic import new_folder
 from foldline.datasets import Episode, Schema, form_of
-from foldline.datasets.decoding import as_file
 from foldline.datasets.lerobot.features import plain_form
 from foldline.datasets.lerobot.writer import refuse_to_replace_other_files
+from foldline.datasets.video.decoding import as_file
 from foldline.jobs.exporting.card import write_card
 from foldline.jobs.exporting.filling import Lineage, filling, reweigh
 from foldline.jobs.exporting.record import load_record
 from foldline.jobs.exporting.verdict import read_verdict, read_weights
 from foldline.jobs.job import Job
-from foldline.jobs.recipe import Recipe
+from foldline.jobs.recipes.recipe import Recipe
 from foldline.jobs.reference import Reference
 from foldline.settings import Progress
 

@@ -12,9 +12,9 @@ from foldline.jobs.exporting.filling import Lineage
 from foldline.jobs.exporting.privacy import without_places
 from foldline.jobs.exporting.record import Record, load_record
 from foldline.jobs.exporting.run_dataset import with_colours
-from foldline.jobs.recipe import Recipe
+from foldline.jobs.recipes.recipe import Recipe
 from foldline.jobs.reference import Reference
-from foldline.jobs.run import Run
+from foldline.jobs.runs.run import Run
 from foldline.jobs.storage.opening import open_run
 
 

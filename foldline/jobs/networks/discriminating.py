@@ -18,7 +18,7 @@ from foldline.errors import BadInput
 from foldline.jobs.networks.camera_matching import filmed_episodes
 from foldline.jobs.networks.studio import Studio, Take, hold_out
 from foldline.jobs.reporter import Reporter
-from foldline.jobs.scoring import run_of
+from foldline.jobs.reporting.scoring import run_of
 
 FEWEST = 15
 """Attempts of each verdict."""

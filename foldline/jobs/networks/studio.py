@@ -13,12 +13,12 @@ from foldline.craft.learning.frames import Frames, View, shrink, view_of
 from foldline.datasets import Episode
 from foldline.datasets.camera_names import camera_name, feature_key
 from foldline.errors import BadInput, unknown_name
-from foldline.jobs.attempt import Attempt, load_attempt, load_rollout, motion_episode
-from foldline.jobs.cameras import mounted
+from foldline.jobs.generating.rendering import shots
 from foldline.jobs.job import Job
-from foldline.jobs.rendering import shots
-from foldline.jobs.reopening import job_of
-from foldline.jobs.run import Run
+from foldline.jobs.recipes.cameras import mounted
+from foldline.jobs.runs.attempt import Attempt, load_attempt, load_rollout, motion_episode
+from foldline.jobs.runs.reopening import job_of
+from foldline.jobs.runs.run import Run
 from foldline.sim1.filming import Shot, film
 from foldline.sim1.render import LookSettings, draw_look
 from foldline.sim1.rigs import Rig

@@ -8,9 +8,9 @@ import numpy as np
 
 from foldline.datasets import CameraFormat
 from foldline.datasets.camera_names import feature_key
-from foldline.jobs.cameras import CameraSettings, is_fixed, own_pose
 from foldline.jobs.job import Job
 from foldline.jobs.preparing.marking import Located, locate_marks
+from foldline.jobs.recipes.cameras import CameraSettings, is_fixed, own_pose
 from foldline.jobs.reference import Reference
 from foldline.sim1.render import Camera
 from foldline.sim1.resection import Prior, Resection, Sightings, resect

@@ -13,11 +13,11 @@ from foldline.craft.backend import Lesson
 from foldline.craft.backends import backend_for
 from foldline.datasets import Episode, load_episode, write_lerobot
 from foldline.errors import BadInput
-from foldline.jobs.attempt import load_attempt, load_rollout
 from foldline.jobs.execution.parcel import Parcel, pack, unpack
 from foldline.jobs.execution.worker import Worker
 from foldline.jobs.job import Job
 from foldline.jobs.reporter import Reporter
+from foldline.jobs.runs.attempt import load_attempt, load_rollout
 from foldline.jobs.video.easel import Kit, Order
 from foldline.jobs.video.restyling_model import check_actions, check_model
 

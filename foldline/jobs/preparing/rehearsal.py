@@ -14,18 +14,18 @@ from foldline.datasets import CameraFormat
 from foldline.datasets.camera_names import feature_key
 from foldline.datasets.files import read_json
 from foldline.errors import BadInput
-from foldline.jobs.cameras import CameraSettings
 from foldline.jobs.execution.cluster import local_cores
+from foldline.jobs.generating.rendering import shot
 from foldline.jobs.job import Job, has_video, learns_from_video, resolve
 from foldline.jobs.preparing.contact_sheet import Picture, contact_sheet
 from foldline.jobs.preparing.estimate import estimate, estimate_text
 from foldline.jobs.preparing.pilot import run_pilot, timed
 from foldline.jobs.preparing.recorded import Moment, Recorded
 from foldline.jobs.preparing.stills import draw_rows, middle_plan, usual_moments
-from foldline.jobs.recipe import Recipe
-from foldline.jobs.recipe_reading import changed
+from foldline.jobs.recipes.cameras import CameraSettings
+from foldline.jobs.recipes.reading import changed
+from foldline.jobs.recipes.recipe import Recipe
 from foldline.jobs.reference import Reference
-from foldline.jobs.rendering import shot
 from foldline.jobs.reporter import Reporter
 from foldline.sim1.rigs import Rig
 

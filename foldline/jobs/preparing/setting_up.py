@@ -8,11 +8,11 @@ import numpy as np
 from foldline.datasets import JointColumn
 from foldline.datasets.camera_names import feature_key, mount_by_name
 from foldline.errors import BadInput
-from foldline.jobs.cameras import CameraSettings
 from foldline.jobs.demonstrations import read_sources
 from foldline.jobs.job import Job
-from foldline.jobs.recipe import Recipe
-from foldline.jobs.recipe_reading import changed
+from foldline.jobs.recipes.cameras import CameraSettings
+from foldline.jobs.recipes.reading import changed
+from foldline.jobs.recipes.recipe import Recipe
 from foldline.jobs.reference import Reference
 from foldline.sim1.demos.cutting import RATE, resampled
 from foldline.sim1.demos.offsets import fit_offsets

@@ -10,9 +10,9 @@ from foldline.jobs.job import Job, has_video, resolve
 from foldline.jobs.preparing.camera_fitting import fit_cameras
 from foldline.jobs.preparing.sensor_fitting import find_sensors, sensor_notes, settings_from, with_remarks
 from foldline.jobs.preparing.setting_up import find_mounts, fit_joints, place_object
-from foldline.jobs.recipe import Recipe
-from foldline.jobs.recipe_reading import build_recipe, changed, locate, located, read_recipe
-from foldline.jobs.recipe_writing import recipe_text
+from foldline.jobs.recipes.reading import build_recipe, changed, locate, located, read_recipe
+from foldline.jobs.recipes.recipe import Recipe
+from foldline.jobs.recipes.writing import recipe_text
 from foldline.jobs.reference import Reference
 from foldline.sim1.objects.settings import ClothSettings, RopeSettings
 from foldline.sim1.rigs import Rig, rig_names

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foldline.datasets import Episode
+from foldline.jobs.generating.plan import Plan, plan_attempt
 from foldline.jobs.job import Job
-from foldline.jobs.plan import Plan, plan_attempt
 from foldline.jobs.preparing.contact_sheet import Row
 from foldline.jobs.preparing.recorded import Moment, Recorded
 from foldline.sim1.filming import Shot, stills

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from foldline.alignment.descriptors import Descriptor
+from foldline.alignment.descriptors.table import Descriptor
 from foldline.alignment.steering.record import Value
 from foldline.alignment.steering.space import Dial, Setting, Space, Switch
 from foldline.errors import BadInput, unknown_name
 from foldline.jobs.job import Job
 from foldline.jobs.knobs import Knob, knobs
-from foldline.jobs.recipe import Recipe
+from foldline.jobs.recipes.recipe import Recipe
 from foldline.jobs.steering.colours import AXES, box_of, palette_in
 from foldline.sim1.render import draw_look
 

@@ -14,14 +14,14 @@ from foldline.errors import BadInput
 from foldline.jobs.describing import describe_dataset
 from foldline.jobs.describing.extras import Additions
 from foldline.jobs.execution.pool import Pool
+from foldline.jobs.generating.stand_in import simulate_stand_in
 from foldline.jobs.job import Job, resolve
-from foldline.jobs.recipe import Recipe
-from foldline.jobs.recipe_writing import recipe_text
+from foldline.jobs.recipes.recipe import Recipe
+from foldline.jobs.recipes.writing import recipe_text
 from foldline.jobs.reference import Reference, subset
-from foldline.jobs.refusals import refuse_to_write_in_inputs
 from foldline.jobs.reporter import Reporter
-from foldline.jobs.run import Run, by_key
-from foldline.jobs.stand_in import simulate_stand_in
+from foldline.jobs.runs.refusals import refuse_to_write_in_inputs
+from foldline.jobs.runs.run import Run, by_key
 from foldline.jobs.steering.controls import Controls
 from foldline.jobs.steering.folder import SteeringFolder
 from foldline.jobs.steering.moves import moves_of, sentences

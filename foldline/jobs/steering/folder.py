@@ -13,7 +13,7 @@ from foldline.alignment.steering.record import FORMAT_VERSION
 from foldline.alignment.steering.trials import Trial
 from foldline.datasets.files import read_json
 from foldline.errors import BadInput
-from foldline.jobs.claiming import is_free, locked
+from foldline.jobs.runs.claiming import is_free, locked
 from foldline.settings import Settings, refuse_newer
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from foldline import atomic
 from foldline.alignment.steering.record import AFTER, BEFORE, RECORD, SteeringRecord
 from foldline.errors import BadInput
-from foldline.jobs.recipe import Recipe
+from foldline.jobs.recipes.recipe import Recipe
 from foldline.jobs.reference import Split
 
 

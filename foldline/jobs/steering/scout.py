@@ -9,13 +9,13 @@ from numpy.typing import NDArray
 from pydantic import BaseModel
 
 from foldline.alignment.steering.trials import Trial
-from foldline.jobs.attempt import motion_episode, tracked
 from foldline.jobs.describing import describe_on_rig
 from foldline.jobs.describing.extras import Additions
 from foldline.jobs.execution.worker import Worker
+from foldline.jobs.generating.plan import Plan
 from foldline.jobs.job import Job
-from foldline.jobs.plan import Plan
-from foldline.jobs.recipe import Recipe
+from foldline.jobs.recipes.recipe import Recipe
+from foldline.jobs.runs.attempt import motion_episode, tracked
 from foldline.jobs.steering.colours import AXES, along_axes
 from foldline.jobs.steering.controls import CHOICES, PALETTES, Path
 from foldline.settings import Watched
@@ -37,7 +37,7 @@ class Scout(Worker):
 
 def run_pilot(job: Job, index: int, ranges: Mapping[str, Path], additions: Additions) -> Trial:
     """Attempt `index` exactly as a run would make it. `ranges` are the keys whose draws are noted."""
-    from foldline.jobs.simulating import run_attempts
+    from foldline.jobs.generating.simulating import run_attempts
 
     recipe, watched = job.recipe, {}
     for key, path in ranges.items():

@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 
 from foldline.datasets import Video, VideoFile
 from foldline.datasets.camera_names import feature_key
-from foldline.datasets.decoding import frame_numbers
 from foldline.datasets.video import video_writer
+from foldline.datasets.video.decoding import frame_numbers
+from foldline.jobs.generating.plan import Plan
+from foldline.jobs.generating.rendering import shots
 from foldline.jobs.job import Job
-from foldline.jobs.plan import Plan
-from foldline.jobs.rendering import shots
 from foldline.sim1.filming import film
 from foldline.sim1.render import Frame
 from foldline.sim1.rigs import Rig

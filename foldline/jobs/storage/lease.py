@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from foldline.errors import BadInput, FellShort
-from foldline.jobs.claiming import CLAIM, another_job
+from foldline.jobs.runs.claiming import CLAIM, another_job
 from foldline.jobs.storage.bucket import Bucket
 
 LIFETIME = 30.0  # s

@@ -9,7 +9,7 @@ from filelock import FileLock, Timeout
 
 from foldline import atomic
 from foldline.errors import BadInput, FellShort
-from foldline.jobs.claiming import another_job
+from foldline.jobs.runs.claiming import another_job
 from foldline.jobs.storage.bucket import Bucket
 from foldline.jobs.storage.fetching import fetch
 from foldline.jobs.storage.lease import Lease

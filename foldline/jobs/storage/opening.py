@@ -9,7 +9,7 @@ from pathlib import Path
 from foldline.datasets.uris import is_uri, local_path, open_uri
 from foldline.errors import BadInput
 from foldline.jobs.reporter import Reporter
-from foldline.jobs.run import Run
+from foldline.jobs.runs.run import Run
 
 
 def run_at(place: str | Path, reporter: Reporter | None = None) -> Run:

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from foldline.datasets.uris import is_uri, local_path, open_uri
 from foldline.errors import BadInput
-from foldline.jobs.claiming import are_nothing
 from foldline.jobs.reporter import Reporter
+from foldline.jobs.runs.claiming import are_nothing
 from foldline.jobs.storage.bucket import Bucket
 from foldline.jobs.storage.lease import Lease
 from foldline.jobs.storage.pieces import UNFINISHED

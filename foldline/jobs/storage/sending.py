@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from foldline.errors import BadInput, FellShort
-from foldline.jobs.claiming import CLAIM
+from foldline.jobs.runs.claiming import CLAIM
 from foldline.jobs.storage.bucket import Bucket
 from foldline.jobs.storage.lease import Lease
 from foldline.jobs.storage.pieces import UNFINISHED, local_files, seal_of

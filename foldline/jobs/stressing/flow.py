@@ -18,10 +18,10 @@ from foldline.alignment.wording import counted
 from foldline.datasets.uris import is_uri
 from foldline.errors import BadInput
 from foldline.jobs.execution.pool import Pool
+from foldline.jobs.generating.review import refresh_report
 from foldline.jobs.job import Job
 from foldline.jobs.reporter import Reporter
-from foldline.jobs.review import refresh_report
-from foldline.jobs.run import Run
+from foldline.jobs.runs.run import Run
 from foldline.jobs.storage.opening import open_run
 from foldline.jobs.stressing.dials import dials
 from foldline.jobs.stressing.folder import SweepFolder

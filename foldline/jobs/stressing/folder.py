@@ -12,10 +12,10 @@ from foldline import atomic
 from foldline.alignment.stress.trials import Trial
 from foldline.datasets.files import read_record
 from foldline.errors import BadInput
-from foldline.jobs.claiming import is_free, locked
 from foldline.jobs.job import Job
-from foldline.jobs.recipe import Recipe
-from foldline.jobs.run import by_key
+from foldline.jobs.recipes.recipe import Recipe
+from foldline.jobs.runs.claiming import is_free, locked
+from foldline.jobs.runs.run import by_key
 from foldline.settings import Settings
 
 FORMAT_VERSION = 1

@@ -10,7 +10,7 @@ from foldline.alignment.stress.trials import Result
 from foldline.atomic import new_file
 from foldline.datasets.arrays import ArrayFile, write_arrays
 from foldline.errors import BadInput
-from foldline.jobs.attempt import load_attempt, load_rollout
+from foldline.jobs.runs.attempt import load_attempt, load_rollout
 
 _ARMS = ("out_of_reach", "joint_limit", "seam_jump", "too_fast", "hit_arm", "hit_table", "hit_prop")
 _CAUSES: dict[str | None, Cause] = {

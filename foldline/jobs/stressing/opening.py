@@ -5,10 +5,10 @@ from pathlib import Path
 
 from foldline.errors import BadInput
 from foldline.jobs.job import Job, resolve
-from foldline.jobs.recipe import Recipe
-from foldline.jobs.recipe_reading import build_recipe, read_recipe
+from foldline.jobs.recipes.reading import build_recipe, read_recipe
+from foldline.jobs.recipes.recipe import Recipe
 from foldline.jobs.reference import Reference
-from foldline.jobs.run import Run
+from foldline.jobs.runs.run import Run
 from foldline.sim1.objects.material import Cord, Fabric
 
 # Nothing is filmed, so a sweep needs no photos, no restyling model and no video.

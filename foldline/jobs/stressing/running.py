@@ -11,9 +11,9 @@ from foldline.alignment.stress.trials import Result, Trial
 from foldline.errors import FellShort
 from foldline.jobs.execution.parcel import unpack
 from foldline.jobs.execution.pool import GO_ON, Crash, Pool
+from foldline.jobs.generating.plan import plan_attempt
 from foldline.jobs.job import Job
 from foldline.jobs.knobs import turned
-from foldline.jobs.plan import plan_attempt
 from foldline.jobs.reporter import Reporter
 from foldline.jobs.stressing.folder import SweepFolder
 from foldline.jobs.stressing.keeping import CRASHED, load_trial, save_trial

@@ -11,9 +11,9 @@ from foldline.craft import CraftSettings
 from foldline.craft.vace.settings import PLACEMENT_KEYS
 from foldline.datasets.files import read_record
 from foldline.errors import BadInput
-from foldline.jobs.claiming import is_free, locked
-from foldline.jobs.run import by_key
-from foldline.jobs.summary import Restyling
+from foldline.jobs.runs.claiming import is_free, locked
+from foldline.jobs.runs.run import by_key
+from foldline.jobs.runs.summary import Restyling
 from foldline.settings import Settings
 
 FORMAT_VERSION = 1

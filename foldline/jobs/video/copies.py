@@ -12,13 +12,13 @@ from foldline import atomic
 from foldline.craft import action_check, gate
 from foldline.craft.retrying import Verdict
 from foldline.errors import FellShort
-from foldline.jobs.crashes import Crashes
 from foldline.jobs.execution.parcel import unpack
 from foldline.jobs.execution.pool import Crash, Pool
+from foldline.jobs.generating.crashes import Crashes
 from foldline.jobs.reporter import Reporter
-from foldline.jobs.run import Style, episode_name
+from foldline.jobs.runs.run import Style, episode_name
+from foldline.jobs.runs.summary import Restyling
 from foldline.jobs.storage.store import Store
-from foldline.jobs.summary import Restyling
 from foldline.jobs.video.easel import Kit, Order
 from foldline.jobs.video.restyling import STILL, VERDICT
 from foldline.jobs.video.restyling_model import restyling_workers

@@ -8,9 +8,9 @@ from typing import Any
 from foldline.craft import CraftSettings
 from foldline.craft.backends import maker_of
 from foldline.errors import BadInput
-from foldline.jobs.recipe import Recipe
-from foldline.jobs.recipe_reading import build_recipe, locate, read_recipe
-from foldline.jobs.run import Run
+from foldline.jobs.recipes.reading import build_recipe, locate, read_recipe
+from foldline.jobs.recipes.recipe import Recipe
+from foldline.jobs.runs.run import Run
 from foldline.jobs.video.originals import run_at
 
 _ANY_TASK = {"task": "fold_towel"}  # Keys are checked as part of a recipe, and a recipe must name a task.

@@ -8,8 +8,8 @@ from foldline.craft.backends import backend_for
 from foldline.errors import BadInput
 from foldline.jobs.execution.cluster import local_cores
 from foldline.jobs.job import resolve
-from foldline.jobs.recipe import Recipe
-from foldline.jobs.recipe_reading import changed
+from foldline.jobs.recipes.reading import changed
+from foldline.jobs.recipes.recipe import Recipe
 from foldline.jobs.reference import Reference
 from foldline.jobs.reporter import Reporter
 from foldline.jobs.video.restyling_model import job_lesson

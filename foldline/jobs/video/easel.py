@@ -9,7 +9,7 @@ from foldline.craft.action_check import ActionCheck
 from foldline.craft.backend import Brief, Painter
 from foldline.craft.backends import backend_for
 from foldline.jobs.execution.parcel import Parcel, pack, unpack
-from foldline.jobs.plan import Stream, random_numbers
+from foldline.jobs.generating.plan import Stream, random_numbers
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -11,8 +11,8 @@ from foldline.datasets.camera_names import camera_name
 from foldline.errors import BadInput
 from foldline.jobs.execution.parcel import Parcel, pack
 from foldline.jobs.reference import fingerprint
-from foldline.jobs.reopening import job_of
-from foldline.jobs.run import Run
+from foldline.jobs.runs.reopening import job_of
+from foldline.jobs.runs.run import Run
 from foldline.jobs.video.copies import Work
 from foldline.jobs.video.restyling import thing_of
 from foldline.sim1.tasks import task_names

@@ -18,9 +18,9 @@ from foldline.datasets.camera_names import camera_name
 from foldline.datasets.episode import Scalar
 from foldline.datasets.video import colour_counts
 from foldline.errors import BadInput
-from foldline.jobs.attempt import load_attempt, load_rollout, motion_episode
 from foldline.jobs.job import Job
-from foldline.jobs.run import episode_name
+from foldline.jobs.runs.attempt import load_attempt, load_rollout, motion_episode
+from foldline.jobs.runs.run import episode_name
 from foldline.jobs.video.easel import Easel, Order
 from foldline.sim1.rigs import Rig
 
@@ -40,7 +40,7 @@ def thing_of(job: Job) -> str:
 
 def restyle_rollout(easel: Easel, order: Order, job: Job, attempt: Path, scratch: Path) -> Path:
     """Film it again with its geometry and restyle that. The sensors' faults are added last."""
-    from foldline.jobs.rendering import clean_frames, render_episode
+    from foldline.jobs.generating.rendering import clean_frames, render_episode
 
     plan, rollout = load_attempt(attempt).plan, load_rollout(attempt)
     parts = {}

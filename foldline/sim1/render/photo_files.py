@@ -5,7 +5,7 @@ import io
 from collections.abc import Sequence
 from pathlib import Path
 
-from foldline.datasets.picture_files import read_picture
+from foldline.datasets.video.picture_files import read_picture
 from foldline.errors import BadInput
 from foldline.sim1.render.look_settings import LookSettings
 from foldline.sim1.render.photos import Album, Photo

@@ -7,9 +7,9 @@ from dataclasses import replace
 import numpy as np
 
 from foldline.alignment import AlignmentSettings, assess
+from foldline.alignment.descriptors.tip_paths import SAMPLES, TipPaths
 from foldline.alignment.evidence import ACCEPTED, Attempts, Evidence, Generator, Lever
 from foldline.alignment.stress.record import Edge, Level, Observation, Opinion, Parameter, Sweep, Tally
-from foldline.alignment.tip_paths import SAMPLES, TipPaths
 from tests.factories import make_descriptors
 
 QUICK = AlignmentSettings(permutations=199)

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy import stats
 from scipy.optimize import approx_fprime
 
-from foldline.alignment.descriptors import Descriptor
+from foldline.alignment.descriptors.table import Descriptor
 from foldline.alignment.steering.critics import Critics, _alone
 from foldline.alignment.steering.regression import Polynomials
 from foldline.alignment.steering.surrogate import Abstention, Surrogate

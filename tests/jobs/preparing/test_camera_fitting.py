@@ -7,8 +7,8 @@ import pytest
 from foldline.datasets import CameraFormat, VideoArray, write_lerobot
 from foldline.errors import BadInput
 from foldline.jobs.preparing.camera_fitting import fit_cameras
-from foldline.jobs.recipe_reading import read_recipe
-from foldline.jobs.recipe_writing import recipe_text
+from foldline.jobs.recipes.reading import read_recipe
+from foldline.jobs.recipes.writing import recipe_text
 from foldline.sim1.render import look_at
 from scripts.check_cameras import FRAMES, HEIGHT, WIDTH, Planted, pose_of, write_marks
 

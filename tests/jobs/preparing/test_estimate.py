@@ -5,7 +5,7 @@ import pytest
 from foldline.jobs.job import resolve
 from foldline.jobs.preparing.estimate import estimate, estimate_text
 from foldline.jobs.preparing.pilot import Cost, Pilot
-from foldline.jobs.recipe_reading import build_recipe
+from foldline.jobs.recipes.reading import build_recipe
 
 PILOT = Pilot(
     verdicts=(None, "misaligned", None, "misaligned"),

@@ -11,10 +11,10 @@ from foldline.alignment.steering.record import SteeringRecord
 from foldline.errors import BadInput
 from foldline.jobs.describing import describe_source
 from foldline.jobs.describing.extras import Additions
-from foldline.jobs.recipe_reading import read_recipe
+from foldline.jobs.recipes.reading import read_recipe
 from foldline.jobs.reference import Reference
-from foldline.jobs.reopening import job_of
-from foldline.jobs.run import Run
+from foldline.jobs.runs.reopening import job_of
+from foldline.jobs.runs.run import Run
 from foldline.jobs.steering import flow
 from foldline.jobs.steering.controls import Controls
 from foldline.jobs.steering.keeping import keep_steering

@@ -14,8 +14,8 @@ from pyarrow import fs
 
 from foldline.errors import BadInput, FellShort
 from foldline.jobs.execution.parcel import unpack
-from foldline.jobs.recipe import Recipe
-from foldline.jobs.run import Run
+from foldline.jobs.recipes.recipe import Recipe
+from foldline.jobs.runs.run import Run
 from foldline.jobs.storage import lease, sending, transfers
 from foldline.jobs.storage.bucket import Bucket
 from foldline.jobs.storage.mirror import Mirror

@@ -11,12 +11,12 @@ from foldline.craft.retrying import Verdict
 from foldline.datasets import load_episode, open_dataset
 from foldline.errors import BadInput, FellShort
 from foldline.jobs.execution.pool import Crash
+from foldline.jobs.generating.stages import Stages
 from foldline.jobs.job import Job
-from foldline.jobs.recipe_reading import changed
+from foldline.jobs.recipes.reading import changed
 from foldline.jobs.reference import Reference
 from foldline.jobs.reporter import Reporter
-from foldline.jobs.run import Run
-from foldline.jobs.stages import Stages
+from foldline.jobs.runs.run import Run
 from foldline.jobs.video.restyling_model import check_actions, check_restyling, holding
 from tests.jobs.restyling_doubles import InlinePool, inline, scripted  # noqa: F401
 

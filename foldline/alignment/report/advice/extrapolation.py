@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from foldline.alignment.descriptors import Descriptor
+from foldline.alignment.descriptors.table import Descriptor
 from foldline.alignment.findings import Report
 from foldline.alignment.report.advice.response import Response
 from foldline.alignment.steering.record import Value

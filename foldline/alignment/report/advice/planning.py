@@ -5,11 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from foldline.alignment.cautions import FEW_REAL, TOO_WIDE
-from foldline.alignment.coverage import rollouts_needed
 from foldline.alignment.findings import Report
-from foldline.alignment.gaps import Gap
-from foldline.alignment.pairing import Pair
 from foldline.alignment.report.advice.extrapolation import Extrapolation, extrapolations, kept_keys
 from foldline.alignment.report.advice.ranges import NewRange, new_ranges
 from foldline.alignment.report.advice.response import Response
@@ -18,6 +14,10 @@ from foldline.alignment.report.advice.topics import steps_by_topic
 from foldline.alignment.report.advice.width import is_diluted, narrowing, overspread, widest
 from foldline.alignment.report.sections.filtering import FilteredGap
 from foldline.alignment.report.tables import columns_named, first_rows
+from foldline.alignment.statistics.cautions import FEW_REAL, TOO_WIDE
+from foldline.alignment.statistics.coverage import rollouts_needed
+from foldline.alignment.statistics.gaps import Gap
+from foldline.alignment.statistics.pairing import Pair
 from foldline.alignment.wording import capitalised, counted
 
 _MOST_ROLLOUTS = 2000

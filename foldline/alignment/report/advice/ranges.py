@@ -8,8 +8,8 @@ import numpy as np
 
 from foldline.alignment.arrays import Floats, mean_of_known, sd_of_known
 from foldline.alignment.evidence import Lever, Span
-from foldline.alignment.gaps import Side
 from foldline.alignment.report.advice.response import Response
+from foldline.alignment.statistics.gaps import Side
 
 _FURTHEST = 3.0
 """Widths of a range. A slope that was learnt within it is not trusted further away."""

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from foldline.alignment.arrays import Floats, Mask, is_constant, mean_of_known, sd_of_known, standardise
-from foldline.alignment.descriptors import UMBRELLAS, Descriptor
+from foldline.alignment.descriptors.table import UMBRELLAS, Descriptor
 from foldline.alignment.evidence import Lever, Span
 
 _CONVINCING = 4.0

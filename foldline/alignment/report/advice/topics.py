@@ -7,9 +7,9 @@ import numpy as np
 
 from foldline.alignment.arrays import Floats, standardise
 from foldline.alignment.findings import Report
-from foldline.alignment.gaps import Gap
 from foldline.alignment.report.advice.step import STEER, Kind, Step, flags
 from foldline.alignment.report.tables import columns_named
+from foldline.alignment.statistics.gaps import Gap
 from foldline.alignment.wording import capitalised, listed, span
 
 _MOVING = _ROUTE, _PACE, _TOGETHER = "Where the arms go", "Pace and rhythm", "How the arms work together"

@@ -7,13 +7,13 @@ from scipy.stats import f as variance_ratio
 
 from foldline.alignment.arrays import is_constant, sd_of_known
 from foldline.alignment.findings import Report
-from foldline.alignment.gaps import Gap
-from foldline.alignment.pairing import Pair
 from foldline.alignment.report.advice.extrapolation import kept_keys, spanned
 from foldline.alignment.report.advice.ranges import narrower_ranges
 from foldline.alignment.report.advice.response import Response
 from foldline.alignment.report.advice.step import STEER, Step, flags, setting
 from foldline.alignment.report.tables import columns_named
+from foldline.alignment.statistics.gaps import Gap
+from foldline.alignment.statistics.pairing import Pair
 
 _VARIED_ON_PURPOSE = ("appearance", "embeddings", "sensors")
 

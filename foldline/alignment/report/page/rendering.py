@@ -5,11 +5,11 @@ from typing import Any
 
 import jinja2
 
-from foldline.alignment.cautions import STAND_IN
 from foldline.alignment.findings import Report
 from foldline.alignment.report.page import axes, pictures
 from foldline.alignment.report.page.ladders import ladder
 from foldline.alignment.report.tables import family_title
+from foldline.alignment.statistics.cautions import STAND_IN
 from foldline.alignment.wording import beside, capitalised, counted, roughly
 
 _URGENT = ("Check the units", "joint map is a guess", "less varied than its size")

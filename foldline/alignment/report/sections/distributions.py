@@ -7,7 +7,7 @@ import numpy as np
 from scipy.stats import wasserstein_distance
 
 from foldline.alignment.arrays import Floats
-from foldline.alignment.descriptors import Descriptor, Descriptors
+from foldline.alignment.descriptors.table import Descriptor, Descriptors
 from foldline.alignment.findings import Report
 from foldline.settings import Settings
 

@@ -8,10 +8,10 @@ from scipy.sparse import coo_matrix
 from scipy.sparse.csgraph import connected_components
 
 from foldline.alignment.arrays import Floats, Ints, distances, is_constant
-from foldline.alignment.descriptors import UMBRELLAS, Descriptors
+from foldline.alignment.descriptors.table import UMBRELLAS, Descriptors
 from foldline.alignment.findings import Report
-from foldline.alignment.pairing import Pair
 from foldline.alignment.report.tables import columns_named, first_rows
+from foldline.alignment.statistics.pairing import Pair
 from foldline.settings import Settings
 
 NEAR = 0.2

@@ -8,10 +8,10 @@ import numpy as np
 from scipy.stats import hypergeom
 
 from foldline.alignment.arrays import Floats, Mask, is_constant, standardise
-from foldline.alignment.descriptors import Descriptor, Descriptors
+from foldline.alignment.descriptors.table import Descriptor, Descriptors
 from foldline.alignment.evidence import ACCEPTED, Attempts
-from foldline.alignment.gaps import Gap
 from foldline.alignment.report.sections.distributions import Bins
+from foldline.alignment.statistics.gaps import Gap
 from foldline.alignment.wording import amount
 from foldline.settings import Settings
 

@@ -4,8 +4,8 @@ import numpy as np
 from scipy.stats import norm
 
 from foldline.alignment.arrays import is_constant, sd_of_known
-from foldline.alignment.coverage import jeffreys_interval
-from foldline.alignment.pairing import Pair
+from foldline.alignment.statistics.coverage import jeffreys_interval
+from foldline.alignment.statistics.pairing import Pair
 from foldline.settings import Settings
 
 POWER = 0.8

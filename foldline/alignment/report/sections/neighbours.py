@@ -4,7 +4,7 @@ import numpy as np
 
 from foldline.alignment.arrays import distances
 from foldline.alignment.findings import Report
-from foldline.alignment.pairing import Pair
+from foldline.alignment.statistics.pairing import Pair
 from foldline.settings import Settings
 
 _EPISODES, _DIFFERENCES = 3, 4

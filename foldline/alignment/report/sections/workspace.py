@@ -9,9 +9,9 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from foldline.alignment.arrays import Floats, Ints, Mask
-from foldline.alignment.descriptors import Descriptors
+from foldline.alignment.descriptors.table import Descriptors
+from foldline.alignment.descriptors.tip_paths import PHASES
 from foldline.alignment.report.tables import first_rows
-from foldline.alignment.tip_paths import PHASES
 from foldline.settings import Settings
 
 _MOST_ROLLOUTS, _MOST_REAL, _LISTED, _FOLDS = 1000, 300, 12, 5

@@ -9,10 +9,10 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from foldline.datasets.decoding import as_file
-from foldline.datasets.encoding import colour_counts, pixel_format, write_video
 from foldline.datasets.episode import CameraFormat, Video
 from foldline.datasets.lerobot.writing.reels import Clip, ClipReader
+from foldline.datasets.video.decoding import as_file
+from foldline.datasets.video.encoding import colour_counts, pixel_format, write_video
 from foldline.errors import BadInput
 
 Colours = NDArray[np.int64]

@@ -12,8 +12,8 @@ import numpy as np
 from av.container import InputContainer
 from numpy.typing import NDArray
 
-from foldline.datasets.decoding import VideoFile
-from foldline.datasets.mp4 import frame_times, opened, read_header
+from foldline.datasets.video.decoding import VideoFile
+from foldline.datasets.video.mp4 import frame_times, opened, read_header
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from foldline.datasets.encoding import IMAGE, can_write, pixel_format
 from foldline.datasets.episode import CameraFormat
 from foldline.datasets.lerobot.writing.columns import NUMBERS
+from foldline.datasets.video.encoding import IMAGE, can_write, pixel_format
 
 Feature = Mapping[str, Any]
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from foldline.datasets import Episode, Lag
-from foldline.datasets.wrist_video import carrying_arm
+from foldline.datasets.joints.wrist_video import carrying_arm
 from foldline.errors import BadInput
 from foldline.sim1.rigs import ARMS, Rig
 from foldline.sim1.sensors.estimating import tracking

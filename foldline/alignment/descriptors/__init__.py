@@ -1,0 +1,1 @@
+"""What is measured of an episode, by family, and the table that holds it."""

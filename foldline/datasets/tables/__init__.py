@@ -1,0 +1,1 @@
+"""Tables that people make: descriptors and marks, as CSV or Parquet."""

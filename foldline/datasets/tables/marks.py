@@ -1,0 +1,96 @@
+"""A table of marks: pixels in a dataset's frames, and what is seen at each."""
+
+import math
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from foldline.datasets.tables.spreadsheet import is_blank, read_sheet, readings, unguarded
+from foldline.errors import BadInput, unknown_name
+
+_NEEDED = ("camera", "episode", "frame", "u", "v", "point")
+_AXES = ("x", "y", "z")
+_FARTHEST = 5.0  # m from the table's origin
+
+
+@dataclass(frozen=True, kw_only=True)
+class Mark:
+    """One row."""
+
+    line: int
+    camera: str
+    episode: str
+    frame: int
+    pixel: tuple[float, float]
+    """(u, v): from the left and from the top. The top left pixel's centre is (0, 0)."""
+    point: str
+    """Its name, in lower case and with underscores for spaces. It may be empty if `place` is given."""
+    place: tuple[float, float] | None
+    """(x, y) m in the table frame, if the row says."""
+    height: float | None
+    """m above the table, if the row says."""
+
+
+def read_marks(path: Path) -> tuple[list[Mark], list[str]]:
+    """The marks in a CSV file, and a sentence for each thing that was read past."""
+    sheet = read_sheet(path)
+    header = [re.sub(r"\s*[(\[](px|pixels?|m)[)\]]$", "", name.lower()) for name in sheet.header]
+    _check_header(path, header)
+    if not sheet.rows:
+        raise BadInput(f"{path}: there are no marks under the header. Add a row for each.")
+    rows = {line: dict(zip(header, map(unguarded, cells), strict=True)) for line, cells in sheet.rows.items()}
+    numbers = [readings(row.get(name, "")) for row in rows.values() for name in ("u", "v", *_AXES)]
+    shown = {mark for found in numbers if len(found) == 1 for mark in found}
+    # Semicolons are what spreadsheets use where the comma is the decimal mark.
+    decimal = shown.pop() if len(shown) == 1 else "," if sheet.delimiter == ";" else "."
+    return [_mark(path, line, row, decimal) for line, row in rows.items()], sheet.warnings
+
+
+def _check_header(path: Path, header: list[str]) -> None:
+    for name in (*_NEEDED, *_AXES):
+        if header.count(name) > 1:
+            raise BadInput(f"{path}: {header.count(name)} columns are called '{name}'. Keep one.")
+        if name in _NEEDED and name not in header:
+            raise BadInput(
+                f"{path}: there is no column '{name}'. Name the columns {', '.join(_NEEDED)}, where u and v "
+                "are the pixel, and add x, y and z for points whose place is known."
+            )
+    for name in header:
+        if re.fullmatch(r"[xyz]\W*_?(mm|cm|in)\W*", name):
+            raise BadInput(f"{path}: {unknown_name('column', name, _AXES)} Give places in metres.")
+
+
+def _mark(path: Path, line: int, row: dict[str, str], decimal: str) -> Mark:
+    where = f"{path}, line {line}"
+
+    def number(name: str) -> float:
+        found = readings(row[name])
+        if not found or not all(map(math.isfinite, found.values())):
+            raise BadInput(f"{where}: {name} is '{row[name]}', which is not a number. Correct it.")
+        return found.get(decimal, next(iter(found.values())))
+
+    for name in _NEEDED[:-1]:
+        if is_blank(row[name]):
+            raise BadInput(f"{where}: {name} is blank. Fill it in, or delete the row.")
+    if number("frame") % 1 or number("frame") < 0:
+        raise BadInput(f"{where}: frame is '{row['frame']}'. Give the frame's number, counting from 0.")
+    given = {axis: number(axis) for axis in _AXES if not is_blank(row.get(axis, ""))}
+    if ("x" in given) != ("y" in given):
+        raise BadInput(f"{where}: only one of x and y is given. Give both, or neither for an unknown point.")
+    for axis, value in given.items():
+        if abs(value) > _FARTHEST:
+            raise BadInput(f"{where}: {axis} is {value:g}, which is far from any table. Give it in metres.")
+    point = "" if is_blank(row["point"]) else re.sub(r"[\s-]+", "_", row["point"].lower())
+    if not point and "x" not in given:
+        raise BadInput(f"{where}: nothing says what is at this pixel. Name the point, or give its x and y.")
+    whole = re.fullmatch(r"([0-9]+)(?:[.,]0{1,2})?", row["episode"])  # As a spreadsheet may format it
+    return Mark(
+        line=line,
+        camera=row["camera"],
+        episode=str(int(whole[1])) if whole else row["episode"],
+        frame=int(number("frame")),
+        pixel=(number("u"), number("v")),
+        point=point,
+        place=(given["x"], given["y"]) if "x" in given else None,
+        height=given.get("z"),
+    )

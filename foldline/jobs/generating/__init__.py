@@ -1,0 +1,1 @@
+"""The stages of `generate`. `stages.py` drives them, and workers call `simulating` and `rendering`."""

@@ -1,0 +1,1 @@
+"""The recipe: its sections, and reading and writing it as TOML."""

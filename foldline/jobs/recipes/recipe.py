@@ -1,0 +1,116 @@
+"""A recipe: everything that decides what a run makes. Each stage's section is defined beside that stage."""
+
+from typing import Literal
+
+from pydantic import Field, field_validator
+
+from foldline.alignment.settings import AlignmentSettings
+from foldline.craft import CraftSettings
+from foldline.datasets import JointColumn
+from foldline.jobs.recipes.cameras import CameraSettings
+from foldline.settings import Settings
+from foldline.sim1.devices import Method
+from foldline.sim1.motion.settings import MotionSettings
+from foldline.sim1.objects.settings import ClothSettings, RopeSettings
+from foldline.sim1.render import LookSettings
+from foldline.sim1.rigs import Setup, describe_rig
+from foldline.sim1.scene import SceneSettings
+from foldline.sim1.sensors import SensorSettings
+from foldline.sim1.tasks import check_name
+
+FORMAT_VERSION = 1
+
+_STAND_IN_SECTIONS = ("scene", "cloth", "rope", "motion", "look", "sensors")
+
+
+class StandInSettings(Settings):
+    """The simulated reference that is made when there is no real one."""
+
+    episodes: int = Field(20, ge=0, le=1000)
+    """0 makes none, which leaves nothing to restyle after or to report against."""
+    set: tuple[str, ...] = (
+        "motion.lift=[0.48, 0.6]",
+        "look.fabric=print",
+        "look.fabric_colours=#e9e2d0",
+        "look.table=wood",
+        "look.table_colours=#8a5a36",
+        "look.light_warmth=[0.6, 0.8]",
+    )
+    """How its world differs from the recipe's, each written as for `--set`."""
+
+    @field_validator("set")
+    @classmethod
+    def _same_robot(cls, changes: tuple[str, ...]) -> tuple[str, ...]:
+        for change in changes:
+            if change.strip().partition(".")[0] not in _STAND_IN_SECTIONS:
+                raise ValueError(f"'{change}' is not in one of the sections {', '.join(_STAND_IN_SECTIONS)}")
+        return changes
+
+
+class ReferenceSettings(Settings):
+    """The real demonstrations."""
+
+    path: str = ""
+    """A LeRobot folder, relative to this file, or a Hub dataset id. Empty uses a simulated stand-in."""
+    score_share: float = Field(0.5, gt=0, lt=1)
+    """The share of its episodes that only score the result. The rest are for fitting."""
+    split_seed: int = Field(0, ge=0)
+    joints: tuple[JointColumn, ...] = ()
+    """How its columns map to the rig's joints. Left out, the map is guessed."""
+    stand_in: StandInSettings = StandInSettings()
+
+
+class ExportSettings(Settings):
+    """What is written to side files, beside the LeRobot dataset."""
+
+    depth: bool = False
+    """Each camera's depth, in mm."""
+    masks: bool = False
+    """Each camera's labels: background, table, object, left arm, right arm, prop."""
+    vertices: bool = False
+    """The object's vertices in every frame."""
+    keypoints: bool = False
+    """Nine points on the object, as a tracker with the faults of [sensors.keypoints] reports them."""
+
+
+class Recipe(Settings):
+    """A recipe file's contents."""
+
+    format_version: Literal[1] = 1
+    task: str
+    """A built-in task, or a Python file that defines one. That file is run."""
+    rig: str = "aloha"
+    episodes: int = Field(100, ge=1, le=10_000_000)
+    """Accepted rollouts. A restyled copy is exported as one more episode."""
+    seed: int = Field(0, ge=0, lt=2**62)
+    solver: Method = "mpm"
+    """`mesh` has the same forces and contact without the grid. It is a second opinion on a result."""
+    fps: int | None = Field(None, ge=5, le=200)
+    """Of both the actions and the cameras."""
+    instructions: tuple[str, ...] = ()
+    """Each episode is given one of these. Empty uses the task's own."""
+    reference: ReferenceSettings = ReferenceSettings()
+    setup: Setup = Setup()
+    cameras: dict[str, CameraSettings] | None = None
+    """By name: `top` is exported as `observation.images.top`."""
+    scene: SceneSettings = SceneSettings()
+    cloth: ClothSettings = ClothSettings()
+    rope: RopeSettings = RopeSettings()
+    motion: MotionSettings = MotionSettings()
+    look: LookSettings = LookSettings()
+    sensors: SensorSettings = SensorSettings()
+    craft: CraftSettings = CraftSettings()
+    alignment: AlignmentSettings = AlignmentSettings()
+    export: ExportSettings = ExportSettings()
+
+    @field_validator("task")
+    @classmethod
+    def _known_task(cls, name: str) -> str:
+        check_name(name)
+        return name
+
+    @field_validator("rig")
+    @classmethod
+    def _known_rig(cls, name: str) -> str:
+        describe_rig(name)
+        return name

@@ -1,0 +1,1 @@
+"""`coverage`, `align` and `check`."""

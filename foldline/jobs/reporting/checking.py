@@ -1,0 +1,164 @@
+"""Checking new episodes against a report's envelope, with nothing but the report's folder."""
+
+from dataclasses import replace
+from pathlib import Path
+from xml.etree import ElementTree
+
+from pydantic import ValidationError, field_validator
+
+from foldline.alignment import Report
+from foldline.alignment.envelope.files import RECORD, REMEDY, load_envelope
+from foldline.alignment.envelope.region import Envelope
+from foldline.alignment.envelope.verdicts import Check
+from foldline.alignment.wording import listed
+from foldline.datasets import JointColumn, is_table, open_dataset
+from foldline.datasets.files import first_fault
+from foldline.errors import BadInput
+from foldline.jobs.describing import Described, Extras, describe_dataset_with, describe_source
+from foldline.jobs.recipes.recipe import Recipe
+from foldline.jobs.reference import Split, fingerprint
+from foldline.jobs.reporter import Reporter
+from foldline.jobs.storage.opening import open_run
+from foldline.settings import Progress, Settings
+from foldline.sim1.rigs import Rig, RigDescription, Setup
+from foldline.sim1.rigs.arm import Arm
+
+
+class StoredRig(Settings):
+    """A whole rig, so that neither a user's rig file nor its model need still exist."""
+
+    description: RigDescription
+    mjcf: str
+    setup: Setup
+
+    @field_validator("mjcf")
+    @classmethod
+    def _self_contained(cls, text: str) -> str:
+        try:
+            elements = list(ElementTree.fromstring(text).iter())
+        except ElementTree.ParseError as error:
+            raise ValueError(f"this is not XML ({error})") from error
+        if any("plugin" in e.tag or any(key.startswith("file") for key in e.attrib) for e in elements):
+            raise ValueError("an arm in a report may name no file and no plugin")
+        return text
+
+
+class Measuring(Settings):
+    """What it takes to describe new episodes as the report's were."""
+
+    rig: StoredRig | None = None
+    joints: tuple[JointColumn, ...] = ()
+    """The reference's. If it was a guess, the same guess serves for new episodes, however few."""
+    split: Split | None = None
+    descriptors: str = ""
+    """With `embeddings`, the file and the model that added descriptors. They are named, and never used."""
+    embeddings: str = ""
+
+
+def with_measuring(
+    report: Report, reference: Described, recipe: Recipe | None, split: Split | None
+) -> Report:
+    """The same report, whose envelope records how to describe new episodes."""
+    stored, joints = None, recipe.reference.joints if recipe else ()
+    if recipe:
+        rig = Rig(recipe.rig, recipe.setup.model_copy(update={"meshes": None}))
+        stored = StoredRig(description=rig.description, mjcf=rig.arm.mjcf, setup=rig.setup)
+    if reference.joints and not reference.simulated:  # A stand-in's columns say nothing of a real robot's.
+        joints = reference.joints
+    file, model = (str(name or "") for name in (reference.extras.descriptors, reference.extras.embeddings))
+    # Reports are shared, and a whole path would give away the writer's folders.
+    model = Path(model).name if Path(model).is_absolute() else model
+    measuring = Measuring(
+        rig=stored, joints=joints, split=split, descriptors=Path(file).name, embeddings=model
+    )
+    return replace(report, envelope=replace(report.envelope, measuring=measuring.model_dump(mode="json")))
+
+
+def check_source(
+    report: str | Path,
+    source: str | Path,
+    *,
+    family: str | None = None,
+    recipe: Recipe | None = None,
+    extras: Extras | None = None,
+    reporter: Reporter | None = None,
+) -> Check:
+    """Check a run, a LeRobot folder, a Hub id or a table against the envelope of a report or a run.
+
+    Nothing that the report names is run or fetched: a descriptor file or a model comes only from `extras`
+    or a `recipe`, which also replaces the report's rig and joint map.
+    """
+    folder = _report_folder(report)
+    envelope = load_envelope(folder)
+    measuring = _measuring(envelope, folder)
+    envelope = envelope.family(family) if family is not None else envelope
+    try:
+        envelope.require_enough()
+    except BadInput as error:
+        raise BadInput(f"{report}: {error}") from error
+    with (reporter or Reporter()).stage("describe") as progress:
+        described = _describe(str(source), measuring, recipe, extras or Extras(), progress, folder)
+    try:
+        check = envelope.check(described.descriptors)
+    except BadInput as error:
+        raise BadInput(f"{source}: {error}") from error
+    simulated = ["These episodes are simulated."] if described.simulated else []
+    return replace(check, warnings=(*check.warnings, *described.notes, *simulated))
+
+
+def _report_folder(report: str | Path) -> Path:
+    given = str(report).rstrip("/")
+    for source in (given, given.removesuffix("/report")) if "://" in given else (given,):
+        if run := open_run(source, ["report"]):
+            if not run.report.is_dir():
+                raise BadInput(f"{report}: this run has no report. Write one with `foldline coverage`.")
+            return run.report
+    path = Path(given).expanduser()
+    if path.is_file() and path.name in ("index.html", "report.json", RECORD):
+        return path.parent
+    if not path.is_dir():
+        cause = "this is a file" if path.exists() else "there is no such folder"
+        raise BadInput(f"{report}: {cause}. Give the report's folder first, then the episodes to check.")
+    if not (path / RECORD).exists() and not (path / "report.json").exists():
+        raise BadInput(
+            f"{report}: this is not a report. Give the report's folder first, then the episodes to check."
+        )
+    return path
+
+
+def _measuring(envelope: Envelope, folder: Path) -> Measuring:
+    try:
+        return Measuring.model_validate(envelope.measuring or {})
+    except ValidationError as error:
+        raise BadInput(f"{folder / RECORD}: in measuring, {first_fault(error)}. {REMEDY}") from error
+
+
+def _describe(
+    source: str, measuring: Measuring, recipe: Recipe | None, extras: Extras, progress: Progress, folder: Path
+) -> Described:
+    if is_table(source):
+        return describe_source(source, None, None, progress, extras)
+    if recipe:
+        described = describe_source(source, recipe, None, progress, extras)
+    else:
+        rig = _rig(measuring.rig, folder) if measuring.rig else None
+        described = describe_dataset_with(open_dataset(source), rig, measuring.joints, extras, progress)
+    notes, split = list(described.notes), measuring.split
+    if (
+        split
+        and split.fitting
+        and described.whole
+        and split.fingerprint == fingerprint(described.whole.episodes)
+    ):
+        notes.append(f"The run was fitted to episodes {listed(split.fitting)}, so they are no test of it.")
+    for option in ("descriptors", "embeddings"):
+        if (name := getattr(measuring, option)) and getattr(described.extras, option) is None:
+            notes.append(f"The report also measured with {name}. If you trust it, give it with --{option}.")
+    return replace(described, notes=tuple(notes))
+
+
+def _rig(stored: StoredRig, folder: Path) -> Rig:
+    try:
+        return Rig(Arm(description=stored.description, mjcf=stored.mjcf), stored.setup)
+    except (ValueError, KeyError) as error:
+        raise BadInput(f"{folder / RECORD}: its rig cannot be built ({error}). {REMEDY}") from error

@@ -1,0 +1,67 @@
+"""A recipe's ranges as the report's advice sees them, and what each attempt drew from them."""
+
+import numpy as np
+
+from foldline.alignment.evidence import Generator, Lever
+from foldline.jobs.generating.plan import Plan
+from foldline.jobs.knobs import Knob, knobs_of
+from foldline.jobs.recipes.recipe import Recipe
+from foldline.sim1.tabletop import Shape
+
+_PACE = {"duration": 1.0, "time_*": 1.0, "hold_time": 1.0, "peak_*_speed": -1.0, "jerkiness": -1.0}
+# A plan does not record what the motion drew, and a range that is fixed shows no slope. These stand in.
+_POWERS = {
+    "motion.duration": _PACE,
+    "motion.demos.slowness": _PACE,
+    "motion.lift": {"*_lift_height": 1.0},
+    "motion.opening": {"*_gripper_opening": 1.0},
+}
+_ADDS_TO = {
+    "motion.arm_delay": "delay_between_grasps",
+    "sensors.command_delay": "command_lag",
+    "sensors.encoder_step_deg": "encoder_step",
+    "sensors.encoder_noise_deg": "encoder_noise",
+}
+
+
+def generator_of(recipe: Recipe, shape: Shape) -> Generator:
+    """Materials are left out: they are measured with `foldline calibrate`, not fitted to the arms' motion."""
+    craft = recipe.craft
+    return Generator(
+        levers=tuple(
+            _lever(knob, knob.span)
+            for knob in knobs_of(recipe, shape)
+            if knob.span and knob.kind != "physics"
+        ),
+        scripted=recipe.motion.source == "script",
+        restyled=craft.restyles,
+        plain=craft.keep_plain,
+    )
+
+
+def drawn_by(plan: Plan, key: str) -> float:
+    """What an attempt drew from a range, or NaN if its plan does not say. Cameras give their mean."""
+    section, _, name = key.rpartition(".")
+    sections: dict[str, list[object]] = {
+        "scene": [plan.tabletop],
+        "cloth": [plan.tabletop.material],
+        "rope": [plan.tabletop.material],
+        "look": [plan.look],
+        "sensors": [plan.sensors],
+        "sensors.camera": list(plan.sensors.cameras.values()),
+    }
+    values = [getattr(holder, name, None) for holder in sections.get(section, [])]
+    numbers = [value for value in values if isinstance(value, float)]
+    return sum(numbers) / len(numbers) if numbers else np.nan
+
+
+def _lever(knob: Knob, span: tuple[float, float]) -> Lever:
+    return Lever(
+        key=knob.key,
+        span=span,
+        limits=(knob.limits.low, knob.limits.high),
+        visual=knob.key.startswith(("look.", "sensors.camera.")),
+        powers=_POWERS.get(knob.key, {}),
+        adds_to=_ADDS_TO.get(knob.key, ""),
+        averaged=knob.key == "motion.demos.slowness",
+    )

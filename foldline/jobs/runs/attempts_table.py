@@ -1,0 +1,93 @@
+"""`attempts.csv`: every attempt's verdict beside its descriptors, and reading it back for the report."""
+
+import csv
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
+
+import numpy as np
+
+from foldline.alignment.descriptors.table import Descriptor, Descriptors
+from foldline.alignment.evidence import ACCEPTED, Attempts
+from foldline.datasets import Episode, write_csv
+from foldline.datasets.tables.spreadsheet import unguarded
+from foldline.errors import BadInput
+from foldline.jobs.describing import describe_on_rig
+from foldline.jobs.job import Job
+from foldline.jobs.knobs import knobs_of
+from foldline.jobs.reporting.levers import drawn_by
+from foldline.jobs.runs.attempt import load_attempt, load_rollout, motion_episode
+from foldline.jobs.runs.run import Run
+from foldline.jobs.runs.summary import Ledger
+from foldline.sim1.rigs import Rig
+from foldline.sim1.tabletop import Shape
+from foldline.sim1.tasks import REASONS
+
+_MOST = 3000
+"""Attempts that the report examines. They are independent draws, so the first are a fair sample."""
+
+
+def list_attempts(job: Job, run: Run, count: int) -> None:
+    """Write the table, holding one attempt's states at a time."""
+    verdicts: dict[int, str] = {}
+
+    def episodes() -> Iterator[Episode]:
+        for index in range(count):
+            attempt = load_attempt(run.attempt(index))
+            if not attempt.error:
+                verdicts[index], rollout = attempt.rejected or ACCEPTED, load_rollout(run.attempt(index))
+                side = {
+                    "object.vertices": rollout.vertices,
+                    "object.elements": attempt.plan.tabletop.body.elements,
+                }
+                yield replace(motion_episode(attempt.plan, rollout, job.schema.fps), side=side)
+
+    rig = Rig(job.recipe.rig, job.recipe.setup.model_copy(update={"meshes": None}))
+    table = describe_on_rig(episodes(), rig)
+    rows = (
+        [index, verdict, *("" if np.isnan(v) else v for v in values.tolist())]
+        for (index, verdict), values in zip(verdicts.items(), table.values, strict=True)
+    )
+    write_csv(run.attempts_table, ["episode", "verdict", *(column.header for column in table.columns)], rows)
+
+
+def read_attempts(run: Run) -> Attempts:
+    """The table, with what each attempt drew. Attempts whose folders were deleted give only descriptors."""
+    try:
+        with run.attempts_table.open(encoding="utf-8-sig", newline="") as file:
+            header, *rows = islice(csv.reader(file), _MOST + 1)
+        indices, verdicts = [int(row[0]) for row in rows], tuple(unguarded(row[1]) for row in rows)
+        values = np.array([[float(cell or "nan") for cell in row[2:]] for row in rows])
+        values = values.reshape(len(rows), len(header) - 2)
+    except (OSError, ValueError, IndexError, csv.Error) as error:
+        raise BadInput(
+            f"{run.attempts_table} is missing or has been changed. Run `foldline generate` again to write it."
+        ) from error
+    recipe, summary = run.recipe(), Ledger(run.summary_file).summary
+    ranges = knobs_of(recipe, shape_of(run))
+    drawn = np.full((len(rows), len(ranges)), np.nan)
+    for row, index in enumerate(indices):
+        if run.attempt(index).is_dir():
+            plan = load_attempt(run.attempt(index)).plan
+            drawn[row] = [drawn_by(plan, knob.key) for knob in ranges]
+    table = Descriptors(
+        episodes=tuple(map(str, indices)),
+        groups=tuple(f"rollout {recipe.seed}-{index}" for index in indices),
+        columns=tuple(Descriptor.from_header(unguarded(name)) for name in header[2:]),
+        values=values,
+    )
+    keys = tuple(Descriptor(name=knob.key, family=knob.kind, unit=knob.limits.unit) for knob in ranges)
+    return Attempts(
+        counts={ACCEPTED: summary.accepted, **summary.rejected} if summary.attempted else Counter(verdicts),
+        meanings=REASONS,
+        verdicts=verdicts,
+        descriptors=table,
+        drawn=replace(table, columns=keys, values=drawn),
+        sources={name: (each.attempted, each.accepted) for name, each in summary.sources.items()},
+    )
+
+
+def shape_of(run: Run) -> Shape:
+    """What its task handles, without running a user's task file. With no attempt to ask, a towel."""
+    return load_attempt(run.attempt(0)).plan.tabletop.shape if run.attempt(0).is_dir() else "towel"

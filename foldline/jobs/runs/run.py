@@ -1,0 +1,199 @@
+"""The run folder. Whatever has its proper name there is complete, so resuming is finding what is missing."""
+
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field, ValidationError
+
+from foldline import __version__, atomic
+from foldline.craft.vace.settings import PLACEMENT_KEYS
+from foldline.datasets.files import first_fault, read_json
+from foldline.errors import BadInput
+from foldline.jobs.recipes.reading import build_recipe
+from foldline.jobs.recipes.recipe import Recipe
+from foldline.jobs.recipes.writing import recipe_text
+from foldline.jobs.reference import Split
+from foldline.jobs.runs.claiming import are_nothing, locked
+from foldline.jobs.storage.store import Store
+from foldline.settings import Settings, refuse_newer
+
+FORMAT_VERSION = 1
+
+Style = Literal["plain", "restyled", "dropped"]
+
+# Files may move. The reference is known by its fingerprint, a material by its ranges, and a mesh from plans.
+_FREE_TO_CHANGE = {"episodes", "reference.path", "cloth.material", "cloth.mesh", "rope.material"}
+# These change no copy that is already made.
+_FREE_TO_CHANGE |= {"craft.copies", *(f"craft.vace.{key}" for key in PLACEMENT_KEYS)}
+_FREE_TO_CHANGE |= {f"alignment.{key}" for key in ("steering", "keep", "fixed", "descriptors", "embeddings")}
+_WORK = {"attempts", "episodes", "dataset", "model", "stand_in"}
+
+
+def episode_name(index: int, style: Style, copy: int = 0) -> str:
+    """`000007-restyled` for the first copy, and `000007-restyled-1` for the next."""
+    return f"{index:06d}-{style}{f'-{copy}' if copy else ''}"
+
+
+class RunRecord(Settings):
+    """The contents of `run.json`."""
+
+    format_version: int = FORMAT_VERSION
+    written_by: str = f"foldline {__version__}"
+    split: Split | None = None
+    inputs: dict[str, str] = Field(default_factory=dict)
+    """By recipe key, a fingerprint of the file or the data that it named."""
+    recipe: dict[str, Any] = Field(default_factory=dict)
+    """What the work here was made with. `recipe.toml` says the same, unless someone has edited it."""
+
+
+class Run:
+    """The places in a run folder. With a `store`, that is a working copy: see `storage/opening.py`."""
+
+    def __init__(self, folder: Path, store: Store | None = None) -> None:
+        self.folder, self.store = folder, store or Store(folder)
+        self.name = self.store.name_of(folder)
+        """Its path or URI, for messages."""
+        self.record_file, self.recipe_file = folder / "run.json", folder / "recipe.toml"
+        self.summary_file, self.attempts_table = folder / "summary.json", folder / "attempts.csv"
+        self.dataset, self.report, self.preview = (
+            folder / "dataset",
+            folder / "report",
+            folder / "preview.mp4",
+        )
+        self.model, self.stand_in = folder / "model", folder / "stand_in"
+        self.attempts, self.episodes = folder / "attempts", folder / "episodes"
+
+    def exists(self) -> bool:
+        """Whether a job has been started here."""
+        return self.record_file.is_file()
+
+    def attempt(self, index: int) -> Path:
+        """The folder of an attempt's plan, verdict and states."""
+        return self.attempts / f"{index:06d}"
+
+    def episode(self, index: int, style: Style, copy: int = 0) -> Path:
+        """The folder of an accepted attempt's video, or of the record that a copy of it was dropped."""
+        return self.episodes / episode_name(index, style, copy)
+
+    def record(self) -> RunRecord:
+        """Read `run.json`."""
+        fields = read_json(self.record_file)
+        refuse_newer(fields, self.folder, "run", FORMAT_VERSION)
+        try:
+            return RunRecord.model_validate({"format_version": None} | fields)
+        except ValidationError as error:
+            raise BadInput(
+                f"{self.store.name_of(self.record_file)}: this is not a Foldline run's record: "
+                f"{first_fault(error)}. Choose a new or empty folder."
+            ) from error
+
+    def recipe(self) -> Recipe:
+        """The resolved recipe that the run was last started with."""
+        return build_recipe(self.record().recipe, [], str(self.record_file))
+
+    def keep_split(self, split: Split) -> None:
+        """Record the reference's split, or check it against the one that earlier work here relied on."""
+        record = self.record()
+        if record.split not in (None, split) and self._has_work():
+            raise self._other_reference()
+        self._write_record(record.model_copy(update={"split": split}))
+
+    def _other_reference(self) -> BadInput:
+        return BadInput(
+            f"{self.name}: this run was started with other reference data. "
+            "Give it the same reference, or choose a new folder."
+        )
+
+    def _write_record(self, record: RunRecord) -> None:
+        atomic.write_text(self.record_file, record.model_dump_json(indent=2) + "\n")
+
+    def _has_work(self) -> bool:
+        return bool(_WORK & self.store.names())
+
+    @contextmanager
+    def amending(self) -> Iterator[None]:
+        """Hold a run to add to it, or to write its report again. What the block changes is stored."""
+        with self.store.held(), locked(self.folder, self.folder):
+            yield
+
+    @contextmanager
+    def claim(
+        self, recipe: Recipe, split: Split | None = None, inputs: Mapping[str, str] | None = None
+    ) -> Iterator[None]:
+        """Hold the folder for one job, making it if need be. A refusal changes nothing there.
+
+        `recipe` is resolved. `split` is its reference's, unless that is yet to be simulated. `inputs`
+        are `Job.inputs`.
+        """
+        self.store.fetch(())
+        self._refuse_other_contents()
+        with self.amending():
+            earlier = self.record().split if self._has_work() else None
+            if earlier and split and earlier.fingerprint != split.fingerprint:
+                raise self._other_reference()
+            if self._has_work():
+                self._refuse_other_recipe(recipe, inputs or {})
+            self.store.fetch(self.store.names() - {self.dataset.name})  # That is written afresh.
+            for folder in (self.folder, self.attempts, self.episodes, self.report):
+                atomic.sweep(folder)
+            for folder in (*self.attempts.glob("[0-9]*/"), *self.episodes.glob("[0-9]*/")):
+                if _is_broken(folder):
+                    self.store.discard(folder)
+                    atomic.remove(folder)
+            fields = recipe.model_dump(mode="json", exclude_none=True)
+            self._write_record(RunRecord(split=earlier or split, inputs=dict(inputs or {}), recipe=fields))
+            header = (
+                "The recipe of this run, with nothing left out. To change it, copy it and start a new run."
+            )
+            atomic.write_text(self.recipe_file, recipe_text(recipe, [header]))
+            self.store.sync()
+            yield
+
+    def _refuse_other_contents(self) -> None:
+        if self.exists():
+            self.record()
+        elif self.store.is_file() or not are_nothing(self.store.names()):
+            raise BadInput(
+                f"{self.name}: this holds something other than a run. Choose a new or empty folder."
+            )
+
+    def _refuse_other_recipe(self, recipe: Recipe, inputs: Mapping[str, str]) -> None:
+        known = self.record().inputs
+        if other := [key for key in known if inputs.get(key, known[key]) != known[key]]:
+            raise BadInput(
+                f"{self.name}: what {other[0]} names has changed since this run was started. "
+                "Change it back, or choose a new folder."
+            )
+        free = _FREE_TO_CHANGE | (known.keys() & inputs.keys())
+        before, now = (by_key(one.model_dump(mode="json")) for one in (self.recipe(), recipe))
+        keys = [key for key in before | now if key not in free and before.get(key) != now.get(key)]
+        if bool(before["reference.path"]) != bool(now["reference.path"]):
+            keys.insert(0, "reference.path")
+        if keys:
+            shown = ", ".join(f"{key} was {_briefly(before.get(key))}" for key in keys[:5])
+            raise BadInput(
+                f"{self.name}: this run was started with another recipe, in which {shown}"
+                f"{', and more differs' if len(keys) > 5 else ''}. Change it back, or choose a new folder."
+            )
+
+
+def _is_broken(folder: Path) -> bool:
+    """A power cut can leave empty files, and a copy of a stored run can hold a piece without its record."""
+    sizes = {path.name: path.stat().st_size for path in folder.iterdir() if not path.name.startswith(".")}
+    sealed = "-dropped" in folder.name or {"attempt.json", "episode.json"} & sizes.keys()
+    return not (sealed and all(sizes.values()))
+
+
+def _briefly(value: Any) -> str:
+    text = "left out" if value is None else json.dumps(value, ensure_ascii=False)
+    return text if len(text) <= 60 else f"{text[:57]}..."
+
+
+def by_key(table: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for key, value in table.items():
+        flat |= by_key(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
+    return flat
