@@ -40,11 +40,10 @@ SMALLER = {
     "preview": f"{_COARSE} --attempts 0",
     "steer": f"{_COARSE} --rounds 1 --rollouts 10",
     "generate": f"{_PLAIN} --episodes 1",
-    "generate steered": f"{_PLAIN} --episodes 6",
+    "generate steered": f"{_PLAIN} --episodes 19",  # The fewest that give `check` an envelope.
     "generate examples/small_folds.toml": f"{_PLAIN} --episodes 6",
     "generate examples/rough_folds.toml": f"{_PLAIN} --episodes 8",
     "stress": "--dry-run",
-    "stress runs/fold": "--only scene.x --trials 6",
     "calibrate": "--effort 0.01",
     "craft train": "--steps 2 --set craft.resolution=32",
     "craft apply": "--episodes 1",
@@ -67,7 +66,9 @@ ELSEWHERE = {
 
 
 def _runnable(page):
-    return [words for words in commands(page) if not ELSEWHERE.keys() & words]
+    """What the README repeats from the page that it shortens is run there, once."""
+    repeated = commands("docs/own-data.md") if page == "README.md" else []
+    return [words for words in commands(page) if not ELSEWHERE.keys() & words and words not in repeated]
 
 
 @pytest.fixture(scope="module")
@@ -103,8 +104,8 @@ def _mark_the_table(recipe, out):
     table_in_camera, rows = np.linalg.inv(look_at(view.eye, view.target)), []
     for x, y in np.random.default_rng(0).uniform(-0.2, 0.2, (10, 2)):
         right, up, behind, _ = table_in_camera @ [x, y, 0, 1]
-        rows.append(["cam_high", episode, 0, 32 - focal * right / behind, 24 + focal * up / behind, x, y])
-    write_csv(out, ["camera", "episode", "frame", "u", "v", "x", "y"], rows)
+        rows.append(["cam_high", episode, 0, 32 - focal * right / behind, 24 + focal * up / behind, "", x, y])
+    write_csv(out, ["camera", "episode", "frame", "u", "v", "point", "x", "y"], rows)
 
 
 def _written_by(words):
@@ -116,6 +117,7 @@ def test_a_pages_commands_work(page, belongings, command, tmp_path, monkeypatch)
     shutil.copytree(belongings, tmp_path, dirs_exist_ok=True)
     monkeypatch.chdir(tmp_path)
     work_inline(monkeypatch)
+    monkeypatch.setattr("foldline.jobs.networks.discriminating.FEWEST", 3)
     for out in filter(None, map(_written_by, _runnable(page))):
         shutil.rmtree(out) if Path(out).is_dir() else Path(out).unlink(missing_ok=True)
 
