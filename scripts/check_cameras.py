@@ -14,11 +14,11 @@ from scipy.spatial.transform import Rotation
 
 from foldline.datasets import CameraFormat, Dataset, Episode, Schema
 from foldline.jobs.columns import own_columns
-from foldline.jobs.job import resolve
 from foldline.jobs.preparing.camera_fitting import fit_cameras
 from foldline.jobs.recipes.cameras import CameraSettings, own_pose
 from foldline.jobs.recipes.recipe import Recipe
 from foldline.jobs.reference import Reference, Split
+from foldline.jobs.resolving import resolve
 from foldline.sim1.render import look_at
 from foldline.sim1.rigs import Rig
 

@@ -14,9 +14,10 @@ from foldline.alignment.descriptors.table import UMBRELLAS
 from foldline.datasets import Episode
 from foldline.jobs.describing import describe_on_rig
 from foldline.jobs.generating.simulating import run_attempts
-from foldline.jobs.job import Job, resolve
+from foldline.jobs.job import Job
 from foldline.jobs.recipes.reading import read_recipe
 from foldline.jobs.reference import Reference, subset
+from foldline.jobs.resolving import resolve
 from foldline.jobs.runs.attempt import motion_episode
 from foldline.sim1.rigs import Rig
 

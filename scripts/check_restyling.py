@@ -28,9 +28,10 @@ from foldline.datasets.labels import Label
 from foldline.jobs.generating.plan import Plan
 from foldline.jobs.generating.rendering import clean_frames, shots
 from foldline.jobs.generating.simulating import run_attempts
-from foldline.jobs.job import Job, resolve
+from foldline.jobs.job import Job
 from foldline.jobs.recipes.reading import read_recipe
 from foldline.jobs.reference import Reference
+from foldline.jobs.resolving import resolve
 from foldline.sim1.rigs import Rig
 from foldline.sim1.rollout import Rollout
 

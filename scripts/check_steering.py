@@ -16,11 +16,11 @@ from foldline.alignment.steering.record import Score
 from foldline.alignment.steering.scores import score
 from foldline.jobs.describing import describe_dataset, describe_source
 from foldline.jobs.flow import generate
-from foldline.jobs.job import resolve
 from foldline.jobs.knobs import knobs
 from foldline.jobs.recipes.reading import changed, read_recipe
 from foldline.jobs.recipes.recipe import Recipe
 from foldline.jobs.reference import Reference, subset
+from foldline.jobs.resolving import resolve
 from foldline.jobs.steering.flow import ROLLOUTS, ROUNDS, steer
 from foldline.jobs.steering.moves import sentences
 

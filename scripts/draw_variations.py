@@ -16,8 +16,9 @@ from foldline.datasets.camera_names import feature_key
 from foldline.jobs.generating.plan import Plan, plan_attempt
 from foldline.jobs.generating.rendering import shots
 from foldline.jobs.generating.simulating import run_attempts
-from foldline.jobs.job import Job, resolve
+from foldline.jobs.job import Job
 from foldline.jobs.recipes.reading import read_recipe
+from foldline.jobs.resolving import resolve
 from foldline.sim1.filming import film
 from foldline.sim1.render import Look
 from foldline.sim1.rigs import Rig

@@ -12,10 +12,10 @@ from foldline.jobs.exporting.run_dataset import complete_card
 from foldline.jobs.generating.review import list_attempts, report_on
 from foldline.jobs.generating.stages import LowYield, Stages
 from foldline.jobs.generating.stand_in import simulate_stand_in
-from foldline.jobs.job import resolve
 from foldline.jobs.recipes.recipe import Recipe
 from foldline.jobs.reference import Reference
 from foldline.jobs.reporter import Reporter
+from foldline.jobs.resolving import resolve
 from foldline.jobs.runs.refusals import refuse_other_mesh, refuse_to_write_in_inputs
 from foldline.jobs.runs.run import Run
 from foldline.jobs.runs.summary import Summary

@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from foldline.datasets import estimate_lag, open_dataset
-from foldline.jobs.job import resolve
 from foldline.jobs.preparing.sensor_fitting import find_sensors
 from foldline.jobs.recipes.reading import read_recipe
 from foldline.jobs.reference import Reference
+from foldline.jobs.resolving import resolve
 from foldline.sim1.rigs import Rig
 from foldline.sim1.sensors.estimating.findings import Finding, drive_findings, encoder_findings
 

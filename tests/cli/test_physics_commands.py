@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from foldline.datasets import read_track, write_track
-from foldline.jobs.job import resolve
 from foldline.jobs.materials.clips import open_clips
 from foldline.jobs.recipes.reading import build_recipe
+from foldline.jobs.resolving import resolve
 from foldline.sim1.objects.stock import open_stock
 from scripts.physics import recordings
 from scripts.physics.bench import Bench

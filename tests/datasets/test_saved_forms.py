@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 from foldline.datasets import open_dataset, read_marks, read_table
 from foldline.datasets.tables.spreadsheet import plain_numbers, readings
 from foldline.errors import BadInput
-from foldline.jobs.job import resolve
 from foldline.jobs.recipes.reading import read_recipe
+from foldline.jobs.resolving import resolve
 from tests.datasets.edits import DATA, codes, edit_info
 from tests.factories import CAMERA, make_v2_dataset
 

@@ -3,9 +3,9 @@ import pytest
 
 from foldline.errors import BadInput
 from foldline.jobs.generating.rendering import shots
-from foldline.jobs.job import resolve
 from foldline.jobs.preparing.stills import middle_plan
 from foldline.jobs.recipes.reading import build_recipe
+from foldline.jobs.resolving import resolve
 from foldline.sim1.filming import stills
 from foldline.sim1.render import Label
 from foldline.sim1.rigs import Rig

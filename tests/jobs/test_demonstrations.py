@@ -5,10 +5,10 @@ import pytest
 
 from foldline.errors import BadInput
 from foldline.jobs.generating.simulating import run_attempts
-from foldline.jobs.job import resolve
 from foldline.jobs.preparing.starter import write_starter
 from foldline.jobs.recipes.reading import read_recipe
 from foldline.jobs.reference import Reference
+from foldline.jobs.resolving import resolve
 from foldline.jobs.runs.run import Run
 from foldline.jobs.runs.summary import Ledger
 from scripts.check_tasks import demonstrations, job_for, replays_alike

@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 
 from foldline.errors import BadInput
 from foldline.jobs.generating.plan import plan_attempt
-from foldline.jobs.job import resolve
 from foldline.jobs.recipes.reading import changed, read_recipe
 from foldline.jobs.recipes.recipe import Recipe
 from foldline.jobs.recipes.writing import recipe_text
+from foldline.jobs.resolving import resolve
 
 EXAMPLES = sorted((Path(__file__).parents[2] / "examples").glob("*.toml"))
 

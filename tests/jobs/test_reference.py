@@ -7,11 +7,11 @@ from foldline.datasets import CameraFormat, write_lerobot
 from foldline.errors import BadInput
 from foldline.jobs.columns import own_columns
 from foldline.jobs.flow import generate
-from foldline.jobs.job import resolve
 from foldline.jobs.recipes.cameras import resolve_cameras
 from foldline.jobs.recipes.reading import build_recipe, read_recipe
 from foldline.jobs.recipes.recipe import CameraSettings, Recipe, ReferenceSettings
 from foldline.jobs.reference import Reference
+from foldline.jobs.resolving import resolve
 from foldline.sim1.rigs import Rig
 from tests.factories import make_dataset, make_episode, make_schema
 

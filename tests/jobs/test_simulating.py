@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from foldline.jobs.generating.simulating import run_attempts
-from foldline.jobs.job import resolve
 from foldline.jobs.recipes.reading import build_recipe
+from foldline.jobs.resolving import resolve
 from foldline.jobs.runs.attempt import load_attempt, load_rollout, save_attempt
 from foldline.sim1.filming import Shot, film
 from foldline.sim1.render import Camera, Label

@@ -12,9 +12,9 @@ from foldline.jobs.generating.crashes import CRASHES, LATER_CRASHES
 from foldline.jobs.generating.plan import plan_attempt
 from foldline.jobs.generating.producing import PATIENCE
 from foldline.jobs.generating.stages import Stages
-from foldline.jobs.job import resolve
 from foldline.jobs.recipes.recipe import Recipe
 from foldline.jobs.reporter import Reporter
+from foldline.jobs.resolving import resolve
 from foldline.jobs.runs.attempt import Attempt, load_attempt
 from foldline.jobs.runs.run import Run
 

@@ -15,11 +15,11 @@ from scipy.spatial.transform import Rotation
 from foldline.errors import BadInput
 from foldline.jobs.generating.plan import Plan, plan_attempt
 from foldline.jobs.generating.rendering import shots
-from foldline.jobs.job import resolve
 from foldline.jobs.preparing.camera_fitting import fit_cameras
 from foldline.jobs.preparing.stills import draw_rows, middle_plan
 from foldline.jobs.recipes.reading import build_recipe, changed, read_recipe
 from foldline.jobs.recipes.writing import recipe_text
+from foldline.jobs.resolving import resolve
 from foldline.jobs.runs.run import Run
 from foldline.sim1.clearing import CLEARANCE, place_clutter
 from foldline.sim1.filming import film

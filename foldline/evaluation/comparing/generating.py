@@ -6,12 +6,13 @@ from foldline.evaluation.comparing.record import Protocol
 from foldline.jobs.columns import own_columns
 from foldline.jobs.execution.pool import Pool
 from foldline.jobs.generating.stages import Stages
-from foldline.jobs.job import Job, resolve
+from foldline.jobs.job import Job
 from foldline.jobs.preparing.sensor_fitting import find_sensors, settings_from
 from foldline.jobs.recipes.reading import changed, read_recipe
 from foldline.jobs.recipes.recipe import Recipe
 from foldline.jobs.reference import Reference
 from foldline.jobs.reporter import Reporter
+from foldline.jobs.resolving import resolve
 from foldline.jobs.runs.run import Run
 from foldline.jobs.steering.flow import steer
 from foldline.sim1.rigs import Rig

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from foldline.jobs.job import Job, resolve
+from foldline.jobs.job import Job
 from foldline.jobs.recipes.reading import build_recipe, changed, read_recipe
 from foldline.jobs.recipes.recipe import Recipe
 from foldline.jobs.reference import Reference
+from foldline.jobs.resolving import resolve
 from foldline.jobs.runs.run import Run
 from foldline.sim1.tasks import task_names
 

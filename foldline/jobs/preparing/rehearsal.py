@@ -16,7 +16,7 @@ from foldline.datasets.files import read_json
 from foldline.errors import BadInput
 from foldline.jobs.execution.cluster import local_cores
 from foldline.jobs.generating.rendering import shot
-from foldline.jobs.job import Job, has_video, learns_from_video, resolve
+from foldline.jobs.job import Job
 from foldline.jobs.preparing.contact_sheet import Picture, contact_sheet
 from foldline.jobs.preparing.estimate import estimate, estimate_text
 from foldline.jobs.preparing.pilot import run_pilot, timed
@@ -27,6 +27,7 @@ from foldline.jobs.recipes.reading import changed
 from foldline.jobs.recipes.recipe import Recipe
 from foldline.jobs.reference import Reference
 from foldline.jobs.reporter import Reporter
+from foldline.jobs.resolving import has_video, learns_from_video, resolve
 from foldline.sim1.rigs import Rig
 
 FORMAT_VERSION = 1

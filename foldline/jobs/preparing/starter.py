@@ -6,7 +6,7 @@ from pathlib import Path
 from foldline import atomic
 from foldline.datasets import estimate_lag
 from foldline.errors import BadInput
-from foldline.jobs.job import Job, has_video, resolve
+from foldline.jobs.job import Job
 from foldline.jobs.preparing.camera_fitting import fit_cameras
 from foldline.jobs.preparing.sensor_fitting import find_sensors, sensor_notes, settings_from, with_remarks
 from foldline.jobs.preparing.setting_up import find_mounts, fit_joints, place_object
@@ -14,6 +14,7 @@ from foldline.jobs.recipes.reading import build_recipe, changed, locate, located
 from foldline.jobs.recipes.recipe import Recipe
 from foldline.jobs.recipes.writing import recipe_text
 from foldline.jobs.reference import Reference
+from foldline.jobs.resolving import has_video, resolve
 from foldline.sim1.objects.settings import ClothSettings, RopeSettings
 from foldline.sim1.rigs import Rig, rig_names
 

@@ -1,7 +1,8 @@
 """The job that an earlier run carried out, for filming its attempts again."""
 
 from foldline.datasets import open_dataset
-from foldline.jobs.job import Job, resolve
+from foldline.jobs.job import Job
+from foldline.jobs.resolving import resolve
 from foldline.jobs.runs.run import Run
 from foldline.sim1.render.photo_files import read_album
 

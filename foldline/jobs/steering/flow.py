@@ -15,11 +15,12 @@ from foldline.jobs.describing import describe_dataset
 from foldline.jobs.describing.extras import Additions
 from foldline.jobs.execution.pool import Pool
 from foldline.jobs.generating.stand_in import simulate_stand_in
-from foldline.jobs.job import Job, resolve
+from foldline.jobs.job import Job
 from foldline.jobs.recipes.recipe import Recipe
 from foldline.jobs.recipes.writing import recipe_text
 from foldline.jobs.reference import Reference, subset
 from foldline.jobs.reporter import Reporter
+from foldline.jobs.resolving import resolve
 from foldline.jobs.runs.refusals import refuse_to_write_in_inputs
 from foldline.jobs.runs.run import Run, by_key
 from foldline.jobs.steering.controls import Controls

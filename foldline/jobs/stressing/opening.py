@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from foldline.errors import BadInput
-from foldline.jobs.job import Job, resolve
+from foldline.jobs.job import Job
 from foldline.jobs.recipes.reading import build_recipe, read_recipe
 from foldline.jobs.recipes.recipe import Recipe
 from foldline.jobs.reference import Reference
+from foldline.jobs.resolving import resolve
 from foldline.jobs.runs.run import Run
 from foldline.sim1.objects.material import Cord, Fabric
 

@@ -10,8 +10,8 @@ from foldline.craft.backends import backend_for, maker_of
 from foldline.datasets import Episode, load_episode, write_lerobot
 from foldline.errors import BadInput
 from foldline.jobs.execution.pool import Pool
-from foldline.jobs.job import learns_from_video
 from foldline.jobs.reporter import Reporter
+from foldline.jobs.resolving import learns_from_video
 from foldline.jobs.video.apply_folder import Application, ApplyFolder
 from foldline.jobs.video.copies import Copies
 from foldline.jobs.video.easel import Kit

@@ -7,11 +7,11 @@ from foldline.craft.backend import Lesson
 from foldline.craft.backends import backend_for
 from foldline.errors import BadInput
 from foldline.jobs.execution.cluster import local_cores
-from foldline.jobs.job import resolve
 from foldline.jobs.recipes.reading import changed
 from foldline.jobs.recipes.recipe import Recipe
 from foldline.jobs.reference import Reference
 from foldline.jobs.reporter import Reporter
+from foldline.jobs.resolving import resolve
 from foldline.jobs.video.restyling_model import job_lesson
 
 

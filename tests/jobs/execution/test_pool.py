@@ -15,8 +15,8 @@ from foldline.jobs.execution import crew
 from foldline.jobs.execution import pool as pools
 from foldline.jobs.execution.cluster import ray_session
 from foldline.jobs.execution.pool import TRIES, Crash, Pool
-from foldline.jobs.job import resolve
 from foldline.jobs.recipes.recipe import Recipe
+from foldline.jobs.resolving import resolve
 from foldline.jobs.runs.run import Run
 from scripts.clusters.jobs import TINY, digests, finish, finished, start, until
 from scripts.clusters.nodes import Node, can_mount

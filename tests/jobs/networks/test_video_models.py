@@ -15,12 +15,12 @@ from foldline.craft.discriminator import Discriminator
 from foldline.datasets import VideoArray, open_dataset, write_lerobot, write_video
 from foldline.errors import BadInput
 from foldline.jobs.generating.plan import plan_attempt
-from foldline.jobs.job import resolve
 from foldline.jobs.networks import discriminating
 from foldline.jobs.networks.action_training import divide, train_actions
 from foldline.jobs.networks.loose_videos import open_videos
 from foldline.jobs.networks.studio import open_studio
 from foldline.jobs.recipes.reading import build_recipe
+from foldline.jobs.resolving import resolve
 from foldline.jobs.runs.attempt import save_attempt
 from foldline.jobs.runs.run import Run
 from foldline.sim1.rigs import Rig

@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 
 from foldline.errors import BadInput
 from foldline.jobs.generating.plan import plan_attempt
-from foldline.jobs.job import resolve
 from foldline.jobs.knobs import knobs, turned
 from foldline.jobs.recipes.reading import build_recipe
+from foldline.jobs.resolving import resolve
 from foldline.jobs.steering.colours import along_axes, box_of, palette_in
 from foldline.jobs.steering.controls import Controls
 from foldline.sim1.render.palettes import rgb

@@ -73,4 +73,4 @@ def _most_aligned(distributions: Sequence[Mapping[str, Any]]) -> list[Mapping[st
 
 def _recipe_value(value: Sequence[float | str]) -> str:
     parts = [each if isinstance(each, str) else f"{each:.4g}" for each in value]
-    return f"[{', '.join(parts)}]" if parts else "left out"
+    return f"[{', '.join(parts)}]" if parts else "not set"

@@ -1,0 +1,182 @@
+"""From a recipe and its reference to a job."""
+
+import hashlib
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from foldline.alignment.statistics.pairing import FEWEST
+from foldline.craft import CraftSettings
+from foldline.craft.backends import backend_for
+from foldline.datasets import (
+    CameraFormat,
+    JointMap,
+    Schema,
+    open_dataset,
+    read_text,
+    writable,
+)
+from foldline.datasets.camera_names import feature_key
+from foldline.errors import BadInput
+from foldline.jobs.columns import columns_for, own_columns
+from foldline.jobs.demonstrations import read_sources
+from foldline.jobs.job import Job
+from foldline.jobs.recipes.cameras import check_lenses, resolve_cameras
+from foldline.jobs.recipes.reading import changed
+from foldline.jobs.recipes.recipe import Recipe
+from foldline.jobs.reference import Reference, fingerprint
+from foldline.sim1.demos.library import Library
+from foldline.sim1.objects.settings import ClothSettings
+from foldline.sim1.render.photo_files import read_album
+from foldline.sim1.rigs import Rig
+from foldline.sim1.sensors.faults import check_cameras
+from foldline.sim1.tabletop import MeshRecord
+from foldline.sim1.tasks import load_task, task_names
+
+_FAR = 45  # Degrees
+
+
+def resolve(recipe: Recipe, reference: Reference | None, *, learn: bool = True) -> tuple[Job, list[str]]:
+    """Fill in what `recipe` leaves out, and check it. Also gives a sentence for each guess and repair.
+
+    Without `learn`, demonstrations are not read, and the job cannot simulate from them.
+    """
+    rig = Rig(recipe.rig, recipe.setup)
+    usual, joints = rig.description.recording, recipe.reference.joints
+    notes: list[str] = []
+    if reference:
+        schema = reference.dataset.schema
+        if not joints:
+            joints, notes = columns_for(reference.fitting, rig)
+    else:
+        columns = joints or own_columns(rig)
+        schema = Schema(
+            fps=usual.fps,
+            robot_type=usual.robot_type,
+            state_names=tuple(entry.column for entry in columns),
+            action_names=tuple(entry.action_column or entry.column for entry in columns),
+            cameras={},
+        )
+
+    cameras, guesses = resolve_cameras(recipe.cameras, schema.cameras if reference else None, rig)
+    check_lenses(cameras, recipe.look, rig)
+    check_cameras(recipe.sensors, cameras)
+    album, passed_over = read_album(recipe.look)
+    formats = {}
+    for name, camera in cameras.items():
+        recorded = schema.cameras.get(feature_key(name), CameraFormat(height=usual.height, width=usual.width))
+        formats[feature_key(name)] = replace(
+            recorded, height=camera.height or recorded.height, width=camera.width or recorded.width
+        )
+    wanted = replace(schema, fps=recipe.fps or schema.fps, cameras=formats)
+    if reference and (round(wanted.fps), wanted.cameras) != (round(schema.fps), schema.cameras):
+        notes.append(
+            "The recipe's fps or cameras are not the reference's, so LeRobot will not merge the two."
+        )
+    exported, repairs = writable(wanted, reference.dataset if reference else None)
+
+    task_source = "" if recipe.task in task_names() else read_text(Path(recipe.task))
+    task = load_task(recipe.task, task_source)
+    cloth = recipe.cloth.model_copy(update={"vertices": recipe.cloth.vertices or task.vertices})
+    own_mesh, mendings = _own_mesh(cloth) if task.shape != "rope" else (None, [])
+    filled = {
+        "fps": int(exported.fps),
+        "instructions": recipe.instructions or task.instructions,
+        "reference": recipe.reference.model_copy(update={"joints": joints}),
+        "setup": rig.setup,
+        "cameras": cameras,
+        "scene": recipe.scene.filled(rig.description.workspace, task.size, own_mesh),
+        "cloth": cloth.filled(),
+        "rope": recipe.rope.filled(),
+    }
+    # Reading it afresh holds what came from the reference to the limits of any recipe.
+    job = Job(
+        recipe=changed(recipe.model_copy(update=filled), [], "The reference or the mesh"),
+        schema=exported,
+        own_mesh=own_mesh,
+        task_source=task_source,
+        album=album,
+        inputs=_fingerprints(recipe) | album.fingerprints(),
+    )
+    joint_map = job.joint_map(rig)
+    if reference:
+        notes += _far_from_the_reference(joint_map, rig, reference)
+    if recipe.episodes < FEWEST and (reference or recipe.reference.stand_in.episodes):
+        notes.append(f"There will be no report, which needs {FEWEST} episodes or more.")
+    _check_reference_is_usable(job, reference)
+    notes += _restyling_cautions(recipe.craft, reference)
+    if recipe.motion.source != "demos" and recipe.motion.demos.path:
+        notes.append("motion.demos.path is not used, because motion.source is not 'demos'.")
+    if recipe.motion.source == "demos" and learn:
+        sources, unused = read_sources(job.recipe, task, reference)
+        own_rig = recipe.motion.demos.rig in ("", recipe.rig)
+        job, notes = replace(job, library=Library.learn(sources, own_rig, recipe.seed)), notes + unused
+    return job, [*notes, *guesses, *repairs, *mendings, *passed_over]
+
+
+def _fingerprints(recipe: Recipe) -> dict[str, str]:
+    files = {key: Path(getattr(recipe, key)) for key in ("task", "rig")}
+    texts = {key: read_text(path).splitlines() for key, path in files.items() if path.suffix}
+    found = {key: hashlib.sha256(repr(lines).encode()).hexdigest() for key, lines in texts.items()}
+    if recipe.motion.source == "demos" and recipe.motion.demos.path:
+        found["motion.demos.path"] = fingerprint(open_dataset(recipe.motion.demos.path).episodes)
+    return found
+
+
+def _far_from_the_reference(joint_map: JointMap, rig: Rig, reference: Reference) -> list[str]:
+    """A zero position cannot be read from the values, but a wrong one can put the rig far from them."""
+    states = np.concatenate([joint_map.to_rig(episode).state for episode in reference.fitting.episodes])
+    apart = np.degrees(
+        np.maximum(np.nanmin(states, axis=0) - rig.start, rig.start - np.nanmax(states, axis=0))
+    )
+    return [
+        f"The rig's {joint} starts {apart[k]:.0f} degrees from wherever the reference's goes, so its "
+        "actions will be far from the real ones. Check its offset in reference.joints, or setup.start_deg."
+        for k, joint in enumerate(rig.joints)
+        if k not in rig.grippers and apart[k] > _FAR
+    ]
+
+
+def _own_mesh(cloth: ClothSettings) -> tuple[MeshRecord | None, list[str]]:
+    if not cloth.mesh:
+        return None, []
+    from foldline.sim1.objects.mesh_files import read_cloth  # It takes a second to import.
+
+    mesh, notes = read_cloth(cloth.mesh, vertices=cloth.vertices, units=cloth.units, up=cloth.up)
+    return MeshRecord.of(mesh), [f"{cloth.mesh}: {note}" for note in notes]
+
+
+def has_video(reference: Reference) -> bool:
+    """Whether there is anything for restyling to learn from."""
+    return any(episode.videos for episode in reference.fitting.episodes)
+
+
+def learns_from_video(craft: CraftSettings) -> bool:
+    """Whether restyling with these settings needs a reference with video."""
+    return craft.backend != "none" and not craft.model and backend_for(craft).needs_video
+
+
+def _check_reference_is_usable(job: Job, reference: Reference | None) -> None:
+    stands_in = not reference and job.recipe.reference.stand_in.episodes > 0
+    if stands_in:
+        job.stand_in()
+    filmed = has_video(reference) if reference else stands_in and bool(job.schema.cameras)
+    if learns_from_video(job.recipe.craft) and not filmed:
+        raise BadInput(
+            "Restyling learns from the reference's video, and there is none. "
+            "Give a reference with video, or set craft.backend to 'none'."
+        )
+    if job.recipe.craft.restyles and not job.schema.cameras:
+        raise BadInput("The job has no cameras to restyle. Add some, or set craft.backend to 'none'.")
+
+
+def _restyling_cautions(craft: CraftSettings, reference: Reference | None) -> list[str]:
+    if craft.restyles and craft.model and reference:
+        return [
+            "craft.model was made outside this run. If it saw the episodes that score the run, the report "
+            "will flatter its appearance."
+        ]
+    if craft.restyles and not reference and learns_from_video(craft) and backend_for(craft).large:
+        return ["With no real reference, restyling takes after simulated frames. Give it a photo instead."]
+    return []
