@@ -59,7 +59,7 @@ def assess(
         *cautions.about_width(pair, whole.difference, level),
         *cautions.about_drift(pair, level, settings.permutations, rng),
         *_from_tables(synthetic, real),
-        *cautions.about_unchecked(_unexpected(unchecked)),
+        *(group.sentence for group in _unexpected(unchecked)),
         *cautions.about_blanks(pair),
     ]
     return Report(

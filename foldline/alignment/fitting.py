@@ -5,11 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 from cmaes import CMA
-from numpy.typing import NDArray
 
+from foldline.alignment.arrays import Floats
 from foldline.settings import Progress
 
-Floats = NDArray[np.float64]
 Values = dict[str, float]
 Score = Callable[[Sequence[Values], Sequence[int]], Floats]
 """From candidates and clips' indices, to errors [candidates, clips]."""

@@ -3,11 +3,12 @@
 import math
 from collections.abc import Sequence
 
+from foldline.datasets.faults import some
+
 
 def listed(names: Sequence[str], most: int = 6) -> str:
     """`a, b, c and 9 more`."""
-    rest = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + rest
+    return some(names, most)
 
 
 def joined(names: Sequence[str]) -> str:
@@ -33,7 +34,7 @@ def amount(value: float, unit: str, among: Sequence[float] = ()) -> str:
     resolution = min(size / 100, extent / 10 or size / 100)
     decimals = max(0, -math.floor(math.log10(resolution))) if resolution > 0 else 0
     text = f"{value:z.{decimals}f}" if decimals <= 8 and size < 1e9 else f"{value:.6g}"
-    return text + (unit if unit in ("", "%") else f" {unit}")
+    return _with_unit(text, unit)
 
 
 def beside(value: float, other: float, unit: str) -> str:
@@ -41,12 +42,12 @@ def beside(value: float, other: float, unit: str) -> str:
     texts = [amount(each, "", [value, other]) for each in (value, other)]
     while all("." in text and "e" not in text and text[-1] in "0." for text in texts):
         texts = [text[:-1] for text in texts]
-    return texts[0] + (unit if unit in ("", "%") else f" {unit}")
+    return _with_unit(texts[0], unit)
 
 
 def roughly(value: float, unit: str) -> str:
     """`value` to two significant figures, with its unit."""
-    return f"{float(f'{value:.2g}'):g}" + (unit if unit in ("", "%") else f" {unit}")
+    return _with_unit(f"{float(f'{value:.2g}'):g}", unit)
 
 
 def span(low: float, high: float, unit: str, among: Sequence[float] = ()) -> str:
@@ -59,3 +60,7 @@ def span(low: float, high: float, unit: str, among: Sequence[float] = ()) -> str
 def printable(text: str) -> str:
     """Control characters spelled out: names come from users' files, and must not steer a terminal."""
     return "".join(character if character.isprintable() else repr(character)[1:-1] for character in text)
+
+
+def _with_unit(number: str, unit: str) -> str:
+    return number + (unit if unit in ("", "%") else f" {unit}")

@@ -1,5 +1,6 @@
 """The values that every stage exchanges: an episode, and a dataset of them."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
@@ -98,3 +99,9 @@ def advancing_rows(time: NDArray[np.floating]) -> NDArray[np.intp]:
     known = np.flatnonzero(np.isfinite(time))
     latest = np.maximum.accumulate(time[known])
     return known[np.diff(latest, prepend=-np.inf) > 0]
+
+
+def spaced_episodes(dataset: Dataset, most: int) -> list[Episode]:
+    """At most `most` episodes, evenly spaced from the first. Only those are loaded."""
+    stride = max(math.ceil(len(dataset.episodes) / most), 1)
+    return [dataset.episodes[index] for index in range(0, len(dataset.episodes), stride)]

@@ -1,18 +1,12 @@
-"""Opening users' text, JSON and Parquet files, so that every failure names the file."""
+"""Opening users' text and JSON files, so that every failure names the file."""
 
 import codecs
-import functools
 import json
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, BinaryIO, TypeVar
 
-import numpy as np
-import pyarrow as pa
-import pyarrow.parquet as pq
-from numpy.typing import NDArray
 from pydantic import BaseModel, ValidationError
 
 from foldline import limits
@@ -119,13 +113,6 @@ def first_fault(error: ValidationError) -> str:
     return f"'{key}' is missing" if fault["type"] == "missing" else f"'{key}' is not valid ({fault['msg']})"
 
 
-class ParquetFile(pq.ParquetFile):
-    """An open Parquet file."""
-
-    group_starts: NDArray[np.intp]
-    """The first row of each row group, and then the number of rows."""
-
-
 def refuse_lfs_pointer(handle: BinaryIO, name: object) -> None:
     """A clone without Git LFS has a few lines of text in place of each large file."""
     if handle.read(23) == b"version https://git-lfs":
@@ -136,43 +123,3 @@ def revision_of(path: Path) -> tuple[int, ...]:
     """Something that changes when a file does, to key a cache with."""
     status = path.stat()
     return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
-
-
-@contextmanager
-def open_parquet(path: Path, dictionaries: Sequence[str] = ()) -> Iterator[ParquetFile]:
-    """Open a Parquet file. Damage that is met inside the block is reported too.
-
-    The text in the stored columns `dictionaries` is read as indices into its distinct values.
-    """
-    if not path.is_file():
-        raise BadInput(f"{path}: the file is missing. Check the path, or copy the file again.")
-    try:
-        footer, starts = _footer(path, revision_of(path))
-        with path.open("rb") as handle:
-            file = ParquetFile(
-                handle, metadata=footer, read_dictionary=dictionaries, buffer_size=2**20, pre_buffer=False
-            )
-            file.group_starts = starts
-            yield file
-    except PermissionError as error:
-        raise BadInput(f"{path}: cannot be read ({error.strerror}). Check its permissions.") from error
-    except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
-        cause = str(error).partition("\n")[0].rstrip(". ")
-        raise BadInput(
-            f"{path}: the Parquet file is truncated or damaged ({cause}). Copy or download it again."
-        ) from error
-
-
-@functools.lru_cache(maxsize=4)
-def _footer(path: Path, revision: tuple[int, ...]) -> tuple[pq.FileMetaData, NDArray[np.intp]]:
-    """A footer grows with the file's episodes, so parsing it for each of them would take quadratic time."""
-    with path.open("rb") as handle:
-        refuse_lfs_pointer(handle, path)
-        handle.seek(max(revision[1] - 8, 0))
-        if (end := handle.read(8)).endswith(b"PAR1"):
-            limits.FOOTER.check(int.from_bytes(end[:4], "little"), path)
-        footer = pq.read_metadata(handle)
-    counts = [footer.row_group(group).num_rows for group in range(footer.num_row_groups)]
-    if min(counts, default=0) < 0 or sum(counts) != footer.num_rows:
-        raise OSError("its counts of rows disagree")
-    return footer, np.cumsum([0, *counts])

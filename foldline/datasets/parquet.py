@@ -1,15 +1,67 @@
 """Reading Parquet a row group at a time, once the footer has shown that the group fits in memory."""
 
+import functools
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
+from numpy.typing import NDArray
 
 from foldline import limits
-from foldline.datasets.files import open_parquet
+from foldline.datasets.files import refuse_lfs_pointer, revision_of
+from foldline.errors import BadInput
+
+
+class ParquetFile(pq.ParquetFile):
+    """An open Parquet file."""
+
+    group_starts: NDArray[np.intp]
+    """The first row of each row group, and then the number of rows."""
+
+
+@contextmanager
+def open_parquet(path: Path, dictionaries: Sequence[str] = ()) -> Iterator[ParquetFile]:
+    """Open a Parquet file. Damage that is met inside the block is reported too.
+
+    The text in the stored columns `dictionaries` is read as indices into its distinct values.
+    """
+    if not path.is_file():
+        raise BadInput(f"{path}: the file is missing. Check the path, or copy the file again.")
+    try:
+        footer, starts = _footer(path, revision_of(path))
+        with path.open("rb") as handle:
+            file = ParquetFile(
+                handle, metadata=footer, read_dictionary=dictionaries, buffer_size=2**20, pre_buffer=False
+            )
+            file.group_starts = starts
+            yield file
+    except PermissionError as error:
+        raise BadInput(f"{path}: cannot be read ({error.strerror}). Check its permissions.") from error
+    except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
+        cause = str(error).partition("\n")[0].rstrip(". ")
+        raise BadInput(
+            f"{path}: the Parquet file is truncated or damaged ({cause}). Copy or download it again."
+        ) from error
+
+
+@functools.lru_cache(maxsize=4)
+def _footer(path: Path, revision: tuple[int, ...]) -> tuple[pq.FileMetaData, NDArray[np.intp]]:
+    """A footer grows with the file's episodes, so parsing it for each of them would take quadratic time."""
+    with path.open("rb") as handle:
+        refuse_lfs_pointer(handle, path)
+        handle.seek(max(revision[1] - 8, 0))
+        if (end := handle.read(8)).endswith(b"PAR1"):
+            limits.FOOTER.check(int.from_bytes(end[:4], "little"), path)
+        footer = pq.read_metadata(handle)
+    counts = [footer.row_group(group).num_rows for group in range(footer.num_row_groups)]
+    if min(counts, default=0) < 0 or sum(counts) != footer.num_rows:
+        raise OSError("its counts of rows disagree")
+    return footer, np.cumsum([0, *counts])
 
 
 def leaves(file: pq.ParquetFile, names: Sequence[str]) -> list[int]:

@@ -15,7 +15,7 @@ from foldline.datasets.lerobot.features import plain_form
 from foldline.datasets.lerobot.writer import lerobot_writer
 from foldline.datasets.lerobot.writing import tally, v3
 from foldline.datasets.lerobot.writing.modality import modality
-from foldline.datasets.video.decoding import frame_times
+from foldline.datasets.video.mp4 import frame_times
 from foldline.errors import BadInput
 from tests.factories import CAMERA, barcodes, make_episode, make_schema, read_barcode
 

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foldline.datasets import Video
+from foldline.datasets.camera_names import camera_name
 from foldline.errors import BadInput
 
 _MOMENTS, _BURST = 5, 3
@@ -25,7 +26,7 @@ class Glimpse:
     @property
     def camera(self) -> str:
         """What its descriptors' names start with."""
-        return self.key.removeprefix("observation.images.")
+        return camera_name(self.key)
 
     @property
     def bursts(self) -> list[NDArray[np.uint8]]:

@@ -112,7 +112,7 @@ def tabulate(rows: Sequence[Row], layout: Layout) -> Descriptors:
             faults[fault].append(row.name)
     warnings = [f"{fault}: episode {listed(where)}." for fault, where in faults.items()]
     if not layout.arms:
-        warnings.append("End-effector and grasp descriptors are unchecked: they need a recipe with a rig.")
+        warnings.append(f"End-effector and grasp descriptors are unchecked: {_NO_RIG}.")
     reasons = {entry.descriptor.name: entry.lacking for entry in planned if entry.lacking}
     if 2 * len(faults[_TOO_SHORT]) > len(rows):
         reasons |= {entry.descriptor.name: "the episodes have too few frames" for entry in _measures(layout)}

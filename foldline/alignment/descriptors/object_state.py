@@ -4,9 +4,6 @@ All but the height come from its outline seen from above, so a fine mesh, a coar
 its edge give the same numbers.
 """
 
-from collections.abc import Mapping
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial import ConvexHull, QhullError
@@ -27,7 +24,7 @@ _UNITS = {"x": "m", "y": "m", "angle": "deg", "length": "m", "width": "m", "area
 
 def object_state(episode: Episode) -> dict[Descriptor, float]:
     """The episode's descriptors, or none if it does not record the object."""
-    points = _points(episode.side, episode)
+    points = _points(episode)
     if points is None:
         return {}
     found = {}
@@ -40,11 +37,11 @@ def object_state(episode: Episode) -> dict[Descriptor, float]:
     return found
 
 
-def _points(side: Mapping[str, NDArray[Any]], episode: Episode) -> NDArray[np.floating] | None:
-    name = next((name for name in SIDE_ARRAYS if name in side), None)
+def _points(episode: Episode) -> NDArray[np.floating] | None:
+    name = next((name for name in SIDE_ARRAYS if name in episode.side), None)
     if name is None or not len(episode):
         return None
-    points = np.asarray(side[name])
+    points = np.asarray(episode.side[name])
     if points.ndim != 3 or points.shape[::2] != (len(episode), 3) or points.dtype.kind not in "fiu":
         raise BadInput(
             f"episode {episode.name}: {name} is {points.dtype} {list(points.shape)}. Store it as "

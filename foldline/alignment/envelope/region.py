@@ -44,7 +44,7 @@ class Envelope:
     level: float
     """The share of episodes like the synthetic ones that fall outside by chance."""
     measuring: Mapping[str, Any] | None = None
-    """How its episodes were described, as JSON. It is only carried here: `jobs.checking` reads it."""
+    """How its episodes were described, as JSON. It is only carried here, for `jobs.reporting.checking`."""
     whole: "Envelope | None" = None
     """The envelope that this is a part of, whose work it reuses."""
 

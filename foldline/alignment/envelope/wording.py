@@ -5,6 +5,7 @@ import math
 from typing import Any
 
 from foldline.alignment.envelope.verdicts import Check, Verdict
+from foldline.alignment.statistics.pairing import unchecked_records
 from foldline.alignment.wording import counted, listed
 
 FORMAT_VERSION = 1
@@ -38,11 +39,7 @@ def as_text(check: Check) -> str:
     if partly := [verdict for verdict in checked if compared.intersection(verdict.blank)]:
         names = [column.name for column in check.descriptors if any(column in v.blank for v in partly)]
         lines.append(f"{counted(len(partly), 'episode')} checked without some of these: {listed(names)}.")
-    lines += [
-        f"{counted(len(group.descriptors), 'descriptor')} unchecked, because {group.reason}: "
-        f"{listed([descriptor.name for descriptor in group.descriptors])}."
-        for group in check.unchecked
-    ]
+    lines += [group.sentence for group in check.unchecked]
     return "\n".join(lines + [f"Warning: {warning}" for warning in check.warnings])
 
 
@@ -60,11 +57,7 @@ def as_json(check: Check) -> str:
         "outside": [_episode(verdict) for verdict in check.outside],
         "episodes": [_episode(verdict) for verdict in check.verdicts],
         "descriptors": [descriptor.name for descriptor in check.descriptors],
-        "unchecked": [
-            {"descriptor": descriptor.name, "family": descriptor.family, "reason": group.reason}
-            for group in check.unchecked
-            for descriptor in group.descriptors
-        ],
+        "unchecked": unchecked_records(check.unchecked),
         "warnings": check.warnings,
     }
     return json.dumps(record, indent=2, allow_nan=False)

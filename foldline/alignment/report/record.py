@@ -10,6 +10,7 @@ from foldline.alignment.findings import Figures, Report
 from foldline.alignment.report.advice.step import flags
 from foldline.alignment.report.sections.distributions import Bins, distributions
 from foldline.alignment.report.tables import family_title
+from foldline.alignment.statistics.pairing import unchecked_records
 from foldline.alignment.stress.sentences import headline
 
 FORMAT_VERSION = 1
@@ -36,11 +37,7 @@ def _record(report: Report) -> dict[str, Any]:
         "command": f"foldline generate RECIPE --out NEW_RUN {flags(settings)}" if settings else None,
         "extrapolation": _each(told.advice.extrapolation),
         "families": _families(report),
-        "unchecked": [
-            {"descriptor": descriptor.name, "family": descriptor.family, "reason": group.reason}
-            for group in report.unchecked
-            for descriptor in group.descriptors
-        ],
+        "unchecked": unchecked_records(report.unchecked),
         "weights": _weights(report),
         "steering": _one(evidence.steering),
         "stress": sweep.model_dump(mode="json") | {"headline": headline(sweep)} if sweep else None,

@@ -14,6 +14,17 @@ def first_rows(table: Descriptors) -> Ints:
     return np.sort(np.unique(table.groups, return_index=True)[1])
 
 
+def names_with_paths(table: Descriptors) -> list[str]:
+    """The first episode of each group, where its tips' paths are wholly known."""
+    named = (table.episodes[row] for row in first_rows(table))
+    return [name for name in named if name in table.paths and np.isfinite(table.paths[name].tips).all()]
+
+
+def varied_order(families: Sequence[str]) -> list[int]:
+    """The places in order, but with each family's third and later members put last."""
+    return sorted(range(len(families)), key=lambda n: families[:n].count(families[n]) >= 2)
+
+
 def columns_named(table: Descriptors, names: Sequence[str]) -> Floats:
     """[episodes, names], NaN for a descriptor that the table lacks."""
     places = {name: n for n, name in enumerate(table.names)}

@@ -5,12 +5,13 @@ import math
 import numpy as np
 from scipy.stats import rankdata
 
-from foldline.alignment.arrays import distances, is_constant, sd_of_known, standardise
-from foldline.alignment.statistics.coverage import jeffreys_interval, rollouts_needed
+from foldline.alignment.arrays import distances, standardise
+from foldline.alignment.envelope.region import rollouts_needed
+from foldline.alignment.statistics.coverage import jeffreys_interval
 from foldline.alignment.statistics.difference import Difference
-from foldline.alignment.statistics.pairing import Pair, Unchecked
+from foldline.alignment.statistics.pairing import Pair
 from foldline.alignment.statistics.relabelling import combined_p_value, p_values
-from foldline.alignment.wording import counted, listed
+from foldline.alignment.wording import listed
 
 STAND_IN = (
     "The reference is a simulated stand-in, not real recordings. "
@@ -40,15 +41,6 @@ def about_sizes(pair: Pair, level: float) -> list[str]:
     return found
 
 
-def about_unchecked(unchecked: tuple[Unchecked, ...]) -> list[str]:
-    """Descriptors that were left out, and why."""
-    return [
-        f"{counted(len(group.descriptors), 'descriptor')} unchecked, because {group.reason}: "
-        f"{listed([descriptor.name for descriptor in group.descriptors])}."
-        for group in unchecked
-    ]
-
-
 def about_blanks(pair: Pair) -> list[str]:
     """Missing values, which are skipped and so cannot show as a gap."""
     found = []
@@ -65,10 +57,9 @@ def about_blanks(pair: Pair) -> list[str]:
 
 def about_width(pair: Pair, difference: Difference, level: float) -> list[str]:
     """Synthetic data so wide that it covers the real episodes without resembling them."""
-    varies = np.flatnonzero(~is_constant(pair.real.values))
+    varies, ratios = pair.spread_ratios()
     if difference.p_value > level or not len(varies):
         return []
-    ratios = sd_of_known(pair.synthetic.values)[varies] / sd_of_known(pair.real.values)[varies]
     if difference.wider_p_value > level / 2 and np.median(ratios) < 1.5:
         return []
     widest = [f"{pair.columns[varies[n]].name} ({ratios[n]:.1f} times)" for n in np.argsort(-ratios)[:3]]

@@ -8,7 +8,6 @@ from scipy.stats import beta
 from foldline.alignment.arrays import Floats, distances
 from foldline.alignment.descriptors.table import Descriptor
 from foldline.alignment.envelope.region import Envelope
-from foldline.alignment.envelope.region import rollouts_needed as rollouts_needed
 from foldline.alignment.envelope.verdicts import Verdict
 from foldline.alignment.statistics.pairing import Pair, Sample
 

@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from foldline.alignment.arrays import Floats, Ints, even_mixture
+from foldline.alignment.arrays import Floats, Ints, even_mixture, is_constant, sd_of_known
 from foldline.alignment.descriptors.table import OTHER, UMBRELLAS, Descriptor, Descriptors
 from foldline.alignment.wording import counted, listed
 from foldline.errors import BadInput
@@ -79,6 +79,11 @@ class Pair:
             real=replace(self.real, values=self.real.values[:, kept]),
         )
 
+    def spread_ratios(self) -> tuple[Ints, Floats]:
+        """The columns whose real values vary, and each one's synthetic standard deviation over its real."""
+        varies = np.flatnonzero(~is_constant(self.real.values))
+        return varies, sd_of_known(self.synthetic.values)[varies] / sd_of_known(self.real.values)[varies]
+
     def balanced(self) -> tuple[Floats, Floats]:
         """Every synthetic and real row, standardised on an even mixture of the two sides.
 
@@ -94,6 +99,23 @@ class Unchecked:
 
     reason: str
     descriptors: tuple[Descriptor, ...]
+
+    @property
+    def sentence(self) -> str:
+        """How many, why and which."""
+        return (
+            f"{counted(len(self.descriptors), 'descriptor')} unchecked, because {self.reason}: "
+            f"{listed([descriptor.name for descriptor in self.descriptors])}."
+        )
+
+
+def unchecked_records(unchecked: Iterable[Unchecked]) -> list[dict[str, str]]:
+    """As JSON, with an entry for each descriptor."""
+    return [
+        {"descriptor": descriptor.name, "family": descriptor.family, "reason": group.reason}
+        for group in unchecked
+        for descriptor in group.descriptors
+    ]
 
 
 def pair_up(

@@ -6,7 +6,7 @@ as it can be at every step, and has nothing to overfit 20 episodes with.
 
 import numpy as np
 
-from foldline.alignment.arrays import Floats, distances, is_constant, mean_of_known, sd_of_known
+from foldline.alignment.arrays import Floats, distances, even_mixture, mean_of_known
 from foldline.alignment.descriptors.table import Descriptor
 
 _REACH = 5.0
@@ -19,10 +19,7 @@ class Critics:
 
     def __init__(self, columns: tuple[Descriptor, ...], real: Floats, synthetic: Floats) -> None:
         """Both are [rows, columns] with no NaN. Between them they set each descriptor's scale."""
-        means = np.array([mean_of_known(side) for side in (real, synthetic)])
-        variance = (sd_of_known(real) ** 2 + sd_of_known(synthetic) ** 2) / 2 + means.var(axis=0)
-        self._centre = means[0]
-        self._scale = np.where(is_constant(np.vstack([real, synthetic])), np.inf, np.sqrt(variance))
+        self._centre, self._scale = mean_of_known(real), even_mixture(real, synthetic)[1]
         self._real = (real - self._centre) / self._scale
         families = np.array([column.family for column in columns])
         self._families = [np.flatnonzero(families == name) for name in dict.fromkeys(families)]

@@ -3,14 +3,12 @@
 from pathlib import Path
 from typing import Self
 
-from pydantic import ValidationError
-
 from foldline import atomic
 from foldline.alignment.descriptors.table import Descriptors
 from foldline.datasets import read_table
-from foldline.datasets.files import first_fault, read_json
+from foldline.datasets.files import read_record
 from foldline.errors import BadInput
-from foldline.settings import Settings, refuse_newer
+from foldline.settings import Settings
 
 FORMAT_VERSION = 1
 RECORD, BEFORE, AFTER = "steering.json", "before.csv", "after.csv"
@@ -96,12 +94,7 @@ class SteeringRecord(Settings):
         remedy = "Name a folder that `foldline steer` has finished."
         if not (folder / RECORD).is_file():
             raise BadInput(f"{folder}: there is no {RECORD} here. {remedy}")
-        fields = read_json(folder / RECORD)
-        refuse_newer(fields, folder / RECORD, "steering record", FORMAT_VERSION)
-        try:
-            return cls.model_validate(fields)
-        except ValidationError as error:
-            raise BadInput(f"{folder / RECORD}: {first_fault(error)}. {remedy}") from error
+        return read_record(cls, folder / RECORD, "steering record", FORMAT_VERSION, remedy)
 
 
 def load_before(folder: Path) -> Descriptors:

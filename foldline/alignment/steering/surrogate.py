@@ -16,7 +16,7 @@ from foldline.alignment.steering.space import Dial, Setting, Space
 from foldline.alignment.steering.trials import Trial, accepted, values_of
 
 _FORGETTING = 0.7
-"""A batch's weight over the next one's. Later batches lie nearer to the answer."""
+"""A batch's weight is this to the square root of its age. Later batches lie nearer to the answer."""
 _WILD = 4.0
 """Standard deviations beyond which a residual is one odd rollout, and is left out of a second fit."""
 _RIDGE = 4.0

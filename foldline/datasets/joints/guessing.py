@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from foldline.datasets.episode import Dataset, Episode, Schema
+from foldline.datasets.episode import Dataset, Episode, Schema, spaced_episodes
 from foldline.datasets.joints.gripper_ends import closed_end
 from foldline.datasets.joints.joint_map import JointColumn, action_column, require_a_column_per_joint
 from foldline.datasets.joints.wrist_video import carrying_arm
@@ -39,8 +39,7 @@ def propose_joint_map(dataset: Dataset, joints: Sequence[str]) -> tuple[list[Joi
         by_joint = {joint: column for column, joint in _match(schema.action_names, joints).items()}
         entries = [entry.model_copy(update={"action_column": by_joint[entry.joint]}) for entry in entries]
 
-    stride = math.ceil(len(dataset.episodes) / _MOST_EPISODES)
-    episodes = [dataset.episodes[index] for index in range(0, len(dataset.episodes), stride)]
+    episodes = spaced_episodes(dataset, _MOST_EPISODES)
     entries, more = _settle_arms(entries, episodes, schema)
     notes = _match_notes(entries, schema) + more
     order = [schema.action_names.index(action_column(entry, schema)) for entry in entries]

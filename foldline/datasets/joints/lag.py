@@ -1,12 +1,11 @@
 """How long a robot's state trails its action."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from foldline.datasets.episode import Dataset, Schema
+from foldline.datasets.episode import Dataset, Schema, spaced_episodes
 
 Floats = NDArray[np.float64]
 
@@ -47,8 +46,7 @@ def estimate_lag(dataset: Dataset) -> tuple[Lag | None, str]:
     measured, commanded = _paired_columns(dataset.schema)
     if not measured:
         return None, cannot + "the action's columns are not the state's."
-    stride = max(math.ceil(len(dataset.episodes) / _MOST_EPISODES), 1)
-    episodes = [dataset.episodes[index] for index in range(0, len(dataset.episodes), stride)]
+    episodes = spaced_episodes(dataset, _MOST_EPISODES)
     episodes = [episode for episode in episodes if len(episode) > 1 and episode.time[-1] > episode.time[0]]
     if not episodes:
         return None, cannot + "no episode has timestamps that advance."

@@ -8,8 +8,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from foldline import limits
-from foldline.datasets.files import ParquetFile, open_parquet
-from foldline.datasets.parquet import leaves, unpacked_size
+from foldline.datasets.parquet import ParquetFile, leaves, open_parquet, unpacked_size
 from foldline.datasets.storage.folder import File, fetched
 from foldline.errors import BadInput
 

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foldline import limits
-from foldline.datasets.files import open_parquet
 from foldline.datasets.lerobot.columns import read_cells
+from foldline.datasets.parquet import open_parquet
 from foldline.datasets.storage.folder import File, Folder, fetched
 from foldline.datasets.video.decoding import frame_numbers, gathered
 from foldline.datasets.video.pictures import decode_picture, picture_size

@@ -7,7 +7,6 @@ are read again when it is indexed, and pictures only when they are asked for.
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from numpy.typing import NDArray
@@ -31,7 +30,6 @@ from foldline.datasets.lerobot.info import (
 from foldline.datasets.lerobot.layout import ACTION, STATE
 from foldline.datasets.lerobot.rows import DataFile, Rows, episode_time
 from foldline.datasets.storage.folder import File, Folder
-from foldline.datasets.storage.local import LocalFolder
 from foldline.datasets.survey import UNSURVEYED, Survey, fill_gaps
 from foldline.errors import BadInput
 
@@ -138,9 +136,8 @@ class _Reader:
         return data.rows(entry.index)
 
 
-def read_lerobot(root: Folder | Path, *, videos: bool = True, survey: bool = True) -> Dataset:
-    """Open the dataset in `root`. The options are those of `open_dataset`."""
-    folder = root if isinstance(root, Folder) else LocalFolder(root)
+def read_lerobot(folder: Folder, *, videos: bool = True, survey: bool = True) -> Dataset:
+    """Open the dataset in `folder`. The options are those of `open_dataset`."""
     faults = Faults()
     info = read_info(folder, faults)
     reader = _Reader(folder, info, faults, videos)

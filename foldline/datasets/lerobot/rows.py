@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from foldline import limits
 from foldline.datasets.faults import Faults
-from foldline.datasets.files import ParquetFile, open_parquet
 from foldline.datasets.lerobot.columns import plain, read_numbers, row_groups
 from foldline.datasets.lerobot.layout import ACTION, STATE
+from foldline.datasets.parquet import ParquetFile, open_parquet
 from foldline.datasets.storage.folder import File, fetched
 from foldline.errors import BadInput
 

@@ -15,7 +15,6 @@ from numpy.typing import NDArray
 from foldline.atomic import CLUTTER, new_folder
 from foldline.datasets.arrays import write_arrays
 from foldline.datasets.episode import Episode, Schema
-from foldline.datasets.files import open_parquet
 from foldline.datasets.lerobot import layout
 from foldline.datasets.lerobot.features import Form, plain_form
 from foldline.datasets.lerobot.layout import ACTION, STATE
@@ -27,6 +26,7 @@ from foldline.datasets.lerobot.writing.modality import MODALITY, modality
 from foldline.datasets.lerobot.writing.pictures import Camera, Colours, Stills
 from foldline.datasets.lerobot.writing.tally import Tally
 from foldline.datasets.lerobot.writing.v3 import V3Files
+from foldline.datasets.parquet import open_parquet
 from foldline.datasets.store import plain_provenance
 from foldline.datasets.video.encoding import IMAGE
 from foldline.errors import BadInput

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from foldline.datasets.tables.spreadsheet import is_blank, read_sheet, readings, unguarded
+from foldline.datasets.tables.spreadsheet import is_blank, marks_shown, read_sheet, readings, unguarded
 from foldline.errors import BadInput, unknown_name
 
 _NEEDED = ("camera", "episode", "frame", "u", "v", "point")
@@ -39,8 +39,7 @@ def read_marks(path: Path) -> tuple[list[Mark], list[str]]:
     if not sheet.rows:
         raise BadInput(f"{path}: there are no marks under the header. Add a row for each.")
     rows = {line: dict(zip(header, map(unguarded, cells), strict=True)) for line, cells in sheet.rows.items()}
-    numbers = [readings(row.get(name, "")) for row in rows.values() for name in ("u", "v", *_AXES)]
-    shown = {mark for found in numbers if len(found) == 1 for mark in found}
+    shown = marks_shown(row.get(name, "") for row in rows.values() for name in ("u", "v", *_AXES))
     # Semicolons are what spreadsheets use where the comma is the decimal mark.
     decimal = shown.pop() if len(shown) == 1 else "," if sheet.delimiter == ";" else "."
     return [_mark(path, line, row, decimal) for line, row in rows.items()], sheet.warnings

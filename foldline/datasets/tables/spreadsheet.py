@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foldline.atomic import write_text
+from foldline.datasets.faults import some
 from foldline.datasets.files import read_text
 from foldline.errors import BadInput
 
@@ -60,6 +61,11 @@ def readings(cell: str) -> dict[str, float]:
         for mark, pattern in _NUMBER.items()
         if pattern.fullmatch(text)
     }
+
+
+def marks_shown(cells: Iterable[str]) -> set[str]:
+    """The decimal marks of the numbers that can be read in only one way."""
+    return {mark for found in map(readings, cells) if len(found) == 1 for mark in found}
 
 
 def plain_numbers(column: list[str]) -> NDArray[np.float64] | None:
@@ -119,9 +125,9 @@ def read_sheet(path: Path) -> Sheet:
             rows[number] = cells
     warnings = []
     if aside:
-        warnings.append(f"{path.name}: titles, units, notes or totals are left out (line {_some(aside)}).")
+        warnings.append(f"{path.name}: titles, units, notes or totals are left out (line {some(aside, 5)}).")
     if short := [number for number, cells in rows.items() if len(cells) < _filled_width(header)]:
-        warnings.append(f"{path.name}: rows that end early are filled with blanks (line {_some(short)}).")
+        warnings.append(f"{path.name}: rows that end early are filled with blanks (line {some(short, 5)}).")
     rows = {number: (cells + [""] * len(header))[: len(header)] for number, cells in rows.items()}
     return Sheet(delimiter=delimiter, header=header, rows=rows, warnings=warnings)
 
@@ -208,7 +214,3 @@ def _is_remark(cells: list[str], header: list[str]) -> bool:
     labels = [cell for cell, name in zip(cells, header, strict=False) if name.lower() == "group"]
     totals = first.lower().rstrip(":") in _SUMMARIES and first not in labels
     return cells == header or totals or (alone and not readings(first) and not is_blank(first))
-
-
-def _some(numbers: list[int]) -> str:
-    return ", ".join(map(str, numbers[:5])) + (f" and {len(numbers) - 5} more" if len(numbers) > 5 else "")

@@ -17,6 +17,7 @@ from foldline.datasets.storage.filesystem import UriFolder, split_uri
 from foldline.datasets.storage.folder import fetched
 from foldline.datasets.tables.spreadsheet import (
     is_blank,
+    marks_shown,
     plain_numbers,
     read_sheet,
     readings,
@@ -109,7 +110,7 @@ def _read_table(path: Path) -> Table:
             f"{path}: no column holds numbers. A descriptor table has a header, then a row of measurements "
             "for each episode. For a LeRobot dataset, give its folder."
         )
-    marks = _marks_shown(cell for name, column in columns.items() if name not in plain for cell in column)
+    marks = marks_shown(cell for name, column in columns.items() if name not in plain for cell in column)
     marks |= {"." for name in plain if "." in "".join(columns[name])}
     values = [
         plain[name] if name in plain else _numbers(path, name, column, cells, marks)
@@ -179,13 +180,8 @@ def _is_text(column: list[str]) -> bool:
     return 2 * sum(bool(readings(cell)) for cell in filled) < len(filled)
 
 
-def _marks_shown(cells: Iterable[str]) -> set[str]:
-    """The decimal marks of the numbers that can be read in only one way."""
-    return {mark for found in map(readings, cells) if len(found) == 1 for mark in found}
-
-
 def _numbers(path: Path, name: str, column: list[str], cells: _Cells, marks: set[str]) -> NDArray[np.float64]:
-    marks = _marks_shown(column) or marks
+    marks = marks_shown(column) or marks
     values = np.full(len(column), np.nan)
     for row, cell in enumerate(column):
         if is_blank(cell):

@@ -14,7 +14,6 @@ from foldline import limits
 from foldline.datasets.episode import Video
 from foldline.datasets.storage.folder import File, fetched
 from foldline.datasets.video.mp4 import DECODING, damaged, opened, read_header, read_timeline
-from foldline.datasets.video.mp4 import frame_times as frame_times
 from foldline.errors import BadInput
 
 

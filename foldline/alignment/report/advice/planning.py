@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from foldline.alignment.envelope.region import rollouts_needed
 from foldline.alignment.findings import Report
 from foldline.alignment.report.advice.extrapolation import Extrapolation, extrapolations, kept_keys
 from foldline.alignment.report.advice.ranges import NewRange, new_ranges
@@ -15,7 +16,6 @@ from foldline.alignment.report.advice.width import is_diluted, narrowing, oversp
 from foldline.alignment.report.sections.filtering import FilteredGap
 from foldline.alignment.report.tables import columns_named, first_rows
 from foldline.alignment.statistics.cautions import FEW_REAL, TOO_WIDE
-from foldline.alignment.statistics.coverage import rollouts_needed
 from foldline.alignment.statistics.gaps import Gap
 from foldline.alignment.statistics.pairing import Pair
 from foldline.alignment.wording import capitalised, counted

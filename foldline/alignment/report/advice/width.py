@@ -32,8 +32,7 @@ def overspread(report: Report, pair: Pair) -> set[str]:
 
 def widest(pair: Pair) -> set[str]:
     """The three descriptors that most outspread the real ones, if they do by half."""
-    varies = np.flatnonzero(~is_constant(pair.real.values))
-    ratios = sd_of_known(pair.synthetic.values)[varies] / sd_of_known(pair.real.values)[varies]
+    varies, ratios = pair.spread_ratios()
     return {pair.columns[varies[n]].name for n in np.argsort(-ratios)[:3] if ratios[n] > 1.5}
 
 

@@ -8,7 +8,7 @@ import jinja2
 from foldline.alignment.findings import Report
 from foldline.alignment.report.page import axes, pictures
 from foldline.alignment.report.page.ladders import ladder
-from foldline.alignment.report.tables import family_title
+from foldline.alignment.report.tables import family_title, varied_order
 from foldline.alignment.statistics.cautions import STAND_IN
 from foldline.alignment.wording import beside, capitalised, counted, roughly
 
@@ -66,8 +66,7 @@ def _most_aligned(distributions: Sequence[Mapping[str, Any]]) -> list[Mapping[st
             / (each["bins"]["high"] - each["bins"]["low"])
         )
     )
-    families = [each["family"] for each in changed]
-    order = sorted(range(len(changed)), key=lambda n: families[:n].count(families[n]) >= 2)
+    order = varied_order([each["family"] for each in changed])
     return [changed[n] for n in order[:6]]
 
 

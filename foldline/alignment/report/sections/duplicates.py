@@ -10,7 +10,7 @@ from scipy.sparse.csgraph import connected_components
 from foldline.alignment.arrays import Floats, Ints, distances, is_constant
 from foldline.alignment.descriptors.table import UMBRELLAS, Descriptors
 from foldline.alignment.findings import Report
-from foldline.alignment.report.tables import columns_named, first_rows
+from foldline.alignment.report.tables import columns_named, first_rows, names_with_paths
 from foldline.alignment.statistics.pairing import Pair
 from foldline.settings import Settings
 
@@ -102,8 +102,7 @@ def duplicates(report: Report, pair: Pair) -> Duplicates | None:
 
 def _paths(table: Descriptors) -> tuple[Sequence[str], Floats]:
     """Rows between which the Euclidean distance is the tips' RMS distance at equal shares of the episode."""
-    named = (table.episodes[row] for row in first_rows(table))
-    names = [name for name in named if name in table.paths and np.isfinite(table.paths[name].tips).all()]
+    names = names_with_paths(table)
     tips = [table.paths[name].tips.astype(float) for name in names[:_MOST_ROLLOUTS]]
     return names, np.array([each.ravel() / np.sqrt(each.size / 3) for each in tips])
 

@@ -4,6 +4,7 @@ import numpy as np
 
 from foldline.alignment.arrays import distances
 from foldline.alignment.findings import Report
+from foldline.alignment.report.tables import varied_order
 from foldline.alignment.statistics.pairing import Pair
 from foldline.settings import Settings
 
@@ -74,6 +75,5 @@ def neighbours(report: Report, pair: Pair) -> tuple[Neighbour, ...]:
 def _varied(columns: list[int], pair: Pair) -> list[int]:
     """The first few, with no more than two of a family while others near the top are left."""
     leading = columns[: 3 * _DIFFERENCES]
-    families = [pair.columns[column].family for column in leading]
-    chosen = sorted(range(len(leading)), key=lambda n: families[:n].count(families[n]) >= 2)[:_DIFFERENCES]
+    chosen = varied_order([pair.columns[column].family for column in leading])[:_DIFFERENCES]
     return [leading[n] for n in sorted(chosen)]

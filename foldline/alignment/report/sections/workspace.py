@@ -11,7 +11,7 @@ from scipy.spatial import KDTree
 from foldline.alignment.arrays import Floats, Ints, Mask
 from foldline.alignment.descriptors.table import Descriptors
 from foldline.alignment.descriptors.tip_paths import PHASES
-from foldline.alignment.report.tables import first_rows
+from foldline.alignment.report.tables import names_with_paths
 from foldline.settings import Settings
 
 _MOST_ROLLOUTS, _MOST_REAL, _LISTED, _FOLDS = 1000, 300, 12, 5
@@ -38,8 +38,7 @@ class Tracks:
     @classmethod
     def of(cls, table: Descriptors, most: int) -> Self | None:
         """None with under three paths."""
-        named = (table.episodes[row] for row in first_rows(table))
-        names = [n for n in named if n in table.paths and np.isfinite(table.paths[n].tips).all()][:most]
+        names = names_with_paths(table)[:most]
         paths = [table.paths[name] for name in names]
         if len(paths) < 3:
             return None
