@@ -1,7 +1,7 @@
 """Inferred actions on held-out episodes and looks, and the second check on spoiled clips.
 
 foldline generate examples/small_folds.toml --out runs/folds
-python scripts/check_actions.py runs/actions runs/folds
+python -m scripts.check_actions runs/actions runs/folds
 
 The model is trained if its folder is not there, as `foldline actions train` does but on three of the five
 fabric patterns. It exits with 1 if the error in unseen looks is over a third of the mean trajectory's.

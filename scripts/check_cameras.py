@@ -1,6 +1,6 @@
 """Plant cameras at random, fit them to noisy marks of what they see, and print how far out they are.
 
-python scripts/check_cameras.py [--trials N] [--camera top|left_wrist]
+python -m scripts.check_cameras [--trials N] [--camera top|left_wrist]
 """
 
 import argparse

@@ -1,6 +1,6 @@
 """The figures in docs/descriptors.md.
 
-python scripts/check_descriptors.py DATASET --recipe RECIPE [--embeddings MODEL]
+python -m scripts.check_descriptors DATASET --recipe RECIPE [--embeddings MODEL]
 """
 
 import argparse

@@ -2,7 +2,7 @@
 
 foldline generate examples/rough_folds.toml --out runs/rough
 foldline discriminator train runs/rough --out runs/judge
-python scripts/check_discriminator.py runs/judge runs/rough [--restyler FOLDER]
+python -m scripts.check_discriminator runs/judge runs/rough [--restyler FOLDER]
 """
 
 import argparse

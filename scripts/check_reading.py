@@ -1,6 +1,6 @@
 """The CPU time and memory of opening a dataset and reading every episode, at two sizes.
 
-Run: python scripts/check_reading.py [--episodes 500 5000]
+Run: python -m scripts.check_reading [--episodes 500 5000]
 """
 
 import argparse

@@ -1,6 +1,6 @@
 """How far each built-in arm's tip is from the published model's, over random poses.
 
-python scripts/check_rigs.py FOLDER, which holds aloha/ from MuJoCo Menagerie and so101/ from SO-ARM100.
+python -m scripts.check_rigs FOLDER, which holds aloha/ from MuJoCo Menagerie and so101/ from SO-ARM100.
 """
 
 import argparse

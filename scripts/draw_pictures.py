@@ -1,6 +1,6 @@
 """Draw docs/images/demo.jpg from a finished demo run.
 
-python scripts/draw_pictures.py runs/demo
+python -m scripts.draw_pictures runs/demo
 """
 
 import argparse

@@ -1,6 +1,6 @@
 """Wall-clock time and peak memory of a command and all its child processes, with a cold kernel cache.
 
-python scripts/measure_job.py make demo
+python -m scripts.measure_job make demo
 """
 
 import argparse
