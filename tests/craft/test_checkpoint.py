@@ -30,6 +30,14 @@ def test_a_loaded_model_saves_to_the_same_files(folder, tmp_path):
     assert copies == {name: (folder / name).read_bytes() for name in FILES}
 
 
+def test_a_model_saved_through_a_link_lands_where_the_link_points(folder, tmp_path):
+    (tmp_path / "disk").mkdir()
+    (tmp_path / "link").symlink_to(tmp_path / "disk")
+    save_model(tmp_path / "link", load_model(folder))
+    assert (tmp_path / "link").is_symlink()
+    assert {path.name for path in (tmp_path / "disk").iterdir()} == set(FILES)
+
+
 @pytest.mark.parametrize("version", [1, 99])
 def test_another_format_version_is_named_even_if_its_keys_are_unknown(folder, version):
     (folder / "model.json").write_text(json.dumps({"format_version": version, "layers": 7}))

@@ -137,6 +137,14 @@ def test_chosen_frames_are_sharp_ordinary_and_from_while_a_hand_holds():
         choose_references(Lesson(episodes=episodes, cameras=["capped"]))
 
 
+def test_reference_frames_saved_through_a_link_land_where_the_link_points(tmp_path):
+    (tmp_path / "disk").mkdir()
+    (tmp_path / "link").symlink_to(tmp_path / "disk")
+    References({"a moment": {"top": np.zeros((8, 8, 3), np.uint8)}}).save(tmp_path / "link")
+    assert (tmp_path / "link").is_symlink()
+    assert list(References.load(tmp_path / "disk").moments) == ["a moment"]
+
+
 def test_given_pictures_are_read_as_people_save_them(tmp_path):
     turned = Image.Exif()
     turned[0x0112] = 6

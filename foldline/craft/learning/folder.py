@@ -14,7 +14,7 @@ from foldline.datasets.files import first_fault, read_json
 from foldline.errors import BadInput
 from foldline.settings import Settings, refuse_newer
 
-_CARD, _WEIGHTS = "model.json", "weights.safetensors"
+CARD, WEIGHTS = "model.json", "weights.safetensors"
 
 
 class Card(Settings):
@@ -33,23 +33,28 @@ def check_replaceable(folder: Path, kind: str) -> None:
     check_model_place(
         folder,
         f"a model from `foldline {kind} train`",
-        lambda names: names == {_CARD, _WEIGHTS} and read_json(folder / _CARD).get("kind") == kind,
+        lambda names: names == {CARD, WEIGHTS} and read_json(folder / CARD).get("kind") == kind,
     )
 
 
 def save_model(folder: Path, card: Card, network: nn.Module) -> None:
     """Write or replace `folder` in one step."""
     check_replaceable(folder, card.kind)
-    weights = {name: tensor.cpu().contiguous() for name, tensor in network.state_dict().items()}
     with atomic.new_folder(folder.resolve()) as scratch:
-        (scratch / _CARD).write_text(card.model_dump_json(indent=2) + "\n", encoding="utf-8")
-        (scratch / _WEIGHTS).write_bytes(save(weights))
+        write_model(scratch, card, network)
+
+
+def write_model(folder: Path, card: Settings, network: nn.Module) -> None:
+    """Put both files into a folder that is being made."""
+    weights = {name: tensor.cpu().contiguous() for name, tensor in network.state_dict().items()}
+    (folder / CARD).write_text(card.model_dump_json(indent=2) + "\n", encoding="utf-8")
+    (folder / WEIGHTS).write_bytes(save(weights))
 
 
 def read_card(folder: Path, model: type[C]) -> C:
     """The card of a model of this kind."""
     kind, newest = (model.model_fields[name].default for name in ("kind", "format_version"))
-    fields = read_json(folder / _CARD) if (folder / _CARD).is_file() else {}
+    fields = read_json(folder / CARD) if (folder / CARD).is_file() else {}
     if fields.get("kind") != kind:
         raise BadInput(
             f"{folder}: this is not a model from `foldline {kind} train`. Give that command's --out."
@@ -58,16 +63,16 @@ def read_card(folder: Path, model: type[C]) -> C:
     try:
         return model.model_validate({"format_version": None} | fields)
     except ValidationError as error:
-        raise BadInput(f"{folder / _CARD}: {first_fault(error)}. Train the model again.") from error
+        raise BadInput(f"{folder / CARD}: {first_fault(error)}. Train the model again.") from error
 
 
 def load_weights(folder: Path, network: nn.Module) -> None:
     """Fill `network`, and leave it ready for use."""
     try:
-        weights = load_file(folder / _WEIGHTS)
+        weights = load_file(folder / WEIGHTS)
         network.load_state_dict(weights)
     except (OSError, SafetensorError, RuntimeError) as error:
-        raise BadInput(f"{folder / _WEIGHTS} is missing or damaged. Train the model again.") from error
+        raise BadInput(f"{folder / WEIGHTS} is missing or damaged. Train the model again.") from error
     if not all(tensor.isfinite().all() for tensor in weights.values()):
-        raise BadInput(f"{folder / _WEIGHTS} is damaged: some weights are not finite. Train the model again.")
+        raise BadInput(f"{folder / WEIGHTS} is damaged: some weights are not finite. Train the model again.")
     network.eval()

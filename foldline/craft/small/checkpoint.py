@@ -10,10 +10,9 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from pydantic import Field, NonNegativeInt, PositiveFloat, field_validator
-from safetensors.torch import save
 
 from foldline import atomic
-from foldline.craft.learning.folder import load_weights
+from foldline.craft.learning.folder import CARD, WEIGHTS, load_weights, write_model
 from foldline.craft.model_folder import check_model_place
 from foldline.craft.settings import CraftSettings
 from foldline.craft.small.network import Denoiser
@@ -23,7 +22,7 @@ from foldline.settings import Settings
 
 FORMAT_VERSION = 2
 
-_CARD, _WEIGHTS, _SCENERY = "model.json", "weights.safetensors", "scenery.png"
+_SCENERY = "scenery.png"
 _PLATES_A_ROW = 8
 
 _Level = Annotated[float, Field(ge=0, le=255)]
@@ -70,20 +69,18 @@ class Model:
 
 def check_replaceable(folder: Path) -> None:
     """Refuse a path where saving a model would delete something else."""
-    check_model_place(folder, "a restyling model", {_CARD, _WEIGHTS, _SCENERY}.issuperset)
+    check_model_place(folder, "a restyling model", {CARD, WEIGHTS, _SCENERY}.issuperset)
 
 
 def save_model(folder: Path, model: Model) -> None:
     """Write or replace `folder` in one step."""
-    weights = {name: tensor.cpu().contiguous() for name, tensor in model.network.state_dict().items()}
     sheet = np.zeros((_rows(len(model.plates)) * _PLATES_A_ROW, SIDE, SIDE, 4), np.uint8)
     sheet[: len(model.plates)] = model.plates
     picture = (
         sheet.reshape(-1, _PLATES_A_ROW, SIDE, SIDE, 4).swapaxes(1, 2).reshape(-1, _PLATES_A_ROW * SIDE, 4)
     )
-    with atomic.new_folder(folder) as scratch:
-        (scratch / _CARD).write_text(model.card.model_dump_json(indent=2) + "\n", encoding="utf-8")
-        (scratch / _WEIGHTS).write_bytes(save(weights))
+    with atomic.new_folder(folder.resolve()) as scratch:
+        write_model(scratch, model.card, model.network)
         (scratch / _SCENERY).write_bytes(
             cv2.imencode(".png", cv2.cvtColor(picture, cv2.COLOR_RGBA2BGRA))[1].tobytes()
         )
@@ -91,7 +88,7 @@ def save_model(folder: Path, model: Model) -> None:
 
 def load_model(folder: Path) -> Model:
     """Read what `save_model` wrote."""
-    card = _read_card(folder / _CARD)
+    card = _read_card(folder / CARD)
     with torch.random.fork_rng(devices=[]):
         network = Denoiser(len(card.cameras))
     load_weights(folder, network)

@@ -1,8 +1,8 @@
 """Telling the work from its surroundings in real video, which has no masks.
 
-Pixels are sorted into kinds by their colour. A kind is the work, meaning the
-object or the robot, if it favours the middle of the picture, rides with a moving camera, or moves before a
-fixed one. Doubt is resolved towards the work: a scrap of cloth taken for scenery would be a false object.
+Pixels are sorted into kinds by their colour. A kind is the work, meaning the object or the robot, if it
+favours the middle of the picture, rides with a moving camera, or moves before a fixed one. Doubt is resolved
+towards the work: a scrap of cloth taken for scenery would be a false object.
 """
 
 from collections.abc import Sequence
