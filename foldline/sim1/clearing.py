@@ -6,10 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial.transform import Rotation
 
+from foldline.sim1.objects.triangles import barycentric_grid
 from foldline.sim1.render import Label, Look, Part
 from foldline.sim1.render.clutter import Thing
 from foldline.sim1.render.room import CLEAR_FLOOR, FLOOR
 from foldline.sim1.rigs import Rig
+from foldline.sim1.rigs.frames import moved
 
 CLEARANCE = 0.02
 """m, at least, from clutter to anything else."""
@@ -99,7 +101,7 @@ def place_clutter(
     visited = []
     for state, vertices in instants:
         poses = rig.pose(state).link_in_world
-        arms = [points @ poses[link, :3, :3].T + poses[link, :3, 3] for link, points in links.items()]
+        arms = [moved(poses[link], points) for link, points in links.items()]
         surface = _covered(vertices, faces)
         room.add(np.vstack([*arms, surface * (1, 1, 0)]))
         visited.append(_thinned(surface))
@@ -136,5 +138,4 @@ def _covered(vertices: Floats, faces: NDArray[np.integer]) -> Floats:
     steps = int(np.ceil(min(np.nan_to_num(longest), 0.5) / (1.5 * _SPACING)))
     if steps <= 1:
         return vertices
-    shares = np.array([(a, b, steps - a - b) for a in range(steps + 1) for b in range(steps + 1 - a)]) / steps
-    return (shares @ corners).reshape(-1, 3)
+    return (barycentric_grid(steps) @ corners).reshape(-1, 3)

@@ -8,10 +8,11 @@ from scipy.ndimage import maximum_filter1d, uniform_filter1d
 
 from foldline.errors import BadInput
 from foldline.settings import draw
+from foldline.sim1.arrays import Floats
 from foldline.sim1.filters import Commands
 from foldline.sim1.motion.correcting import undershot
 from foldline.sim1.motion.ik import solve_joints
-from foldline.sim1.motion.poses import POSITION, Floats, poses_of
+from foldline.sim1.motion.poses import POSITION, poses_of
 from foldline.sim1.motion.settings import MotionSettings
 from foldline.sim1.motion.situation import Demonstrator, Situation
 from foldline.sim1.rigs import Rig

@@ -11,6 +11,7 @@ from foldline.sim1.objects.skin import Skin
 from foldline.sim1.render import Camera, Frame, Look, Part, Scene
 from foldline.sim1.render.renderer import Renderer
 from foldline.sim1.rigs import Pose, Rig
+from foldline.sim1.rigs.frames import moved
 from foldline.sim1.rigs.shapes import rig_parts
 from foldline.sim1.rollout import Rollout
 from foldline.sim1.tabletop import Tabletop
@@ -103,6 +104,6 @@ def _with_cameras_moved(rig: Rig, shots: Collection[Shot]) -> list[Part]:
             if part.link != link or part.finger or not nearer:
                 kept.append(part)
             elif np.allclose(poses, poses[0]):  # Between two cameras on one wrist, it has no place.
-                kept.append(replace(part, vertices=part.vertices @ move[:3, :3].T + move[:3, 3]))
+                kept.append(replace(part, vertices=moved(move, part.vertices)))
         parts = kept
     return parts

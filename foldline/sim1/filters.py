@@ -7,7 +7,8 @@ import mujoco
 import numpy as np
 from numpy.typing import NDArray
 
-from foldline.sim1.motion.poses import HEIGHT, POSITION, Floats
+from foldline.sim1.arrays import Floats
+from foldline.sim1.motion.poses import HEIGHT, POSITION
 from foldline.sim1.props import Prop
 from foldline.sim1.rigs import ARMS, Rig
 

@@ -7,9 +7,11 @@ from numpy.typing import NDArray
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from foldline.sim1.arrays import Floats
 from foldline.sim1.mpm.controls import Pins, spin_between
 from foldline.sim1.objects.body import Body, Rope
-from foldline.sim1.rigs.rig import Floats, Hand
+from foldline.sim1.objects.triangles import barycentric_grid
+from foldline.sim1.rigs.rig import Hand
 
 CLOSED_GAP = 0.006  # m. Fingers that close past this take the cloth between them.
 ROPE_GAP = 0.003  # m. The same for a rope, beyond its diameter.
@@ -88,10 +90,7 @@ class Grip:
         elements, spacing = self._body.elements, self._body.spacing
         corners = ((vertices - hand.pinch_in_world[:3, 3]) @ hand.pinch_in_world[:3, :3])[elements]
         near = np.flatnonzero(np.linalg.norm(corners, axis=2).min(axis=1) < PAD_LENGTH + 2 * spacing)
-        steps = int(np.ceil(1.5 * spacing / _SAMPLE_SPACING))
-        weights = (
-            np.array([(a, b, steps - a - b) for a in range(steps + 1) for b in range(steps + 1 - a)]) / steps
-        )
+        weights = barycentric_grid(int(np.ceil(1.5 * spacing / _SAMPLE_SPACING)))
         if self._radius:
             weights = weights[weights[:, 2] == 0]
         points = weights @ corners[near]

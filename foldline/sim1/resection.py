@@ -14,9 +14,8 @@ from numpy.typing import NDArray
 from scipy.optimize import least_squares
 from scipy.spatial.transform import Rotation
 
+from foldline.sim1.arrays import Floats
 from foldline.sim1.render.camera import NEAR, Camera
-
-Floats = NDArray[np.float64]
 
 _CAMERA = 7  # Unknowns
 _FOCAL_DEVIATION = 0.35  # Of its logarithm
@@ -155,8 +154,8 @@ def _rays(unknowns: Floats, seen: Sightings, prior: Prior) -> tuple[Floats, Floa
     if any(prior.camera.distortion):
         to_plane = np.array([1, -1]) / np.maximum(-to_points[:, 2:], NEAR)
         to_points[:, :2] = prior.camera.lens.distort(to_points[:, :2] * to_plane) / to_plane
-    middle = (prior.camera.width - 1) / 2, (prior.camera.height - 1) / 2
-    return to_points, np.column_stack([(seen.pixels - middle) * (1, -1), np.full(len(points), -focal)])
+    off_axis = (seen.pixels - prior.camera.middle) * (1, -1)
+    return to_points, np.column_stack([off_axis, np.full(len(points), -focal)])
 
 
 def _pixel_errors(unknowns: Floats, seen: Sightings, prior: Prior) -> Floats:

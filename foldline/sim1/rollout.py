@@ -26,6 +26,6 @@ class Rollout:
     crossings: int
     """The most times that the object was found passing through itself."""
     stopped: str
-    """Why the solver gave up (`unstable`, `fell`, `left` or `tangled`), or empty. The frames end there."""
+    """Why the solver gave up, as a `Status` name in lower case, or empty. The frames end there."""
     dump: dict[str, NDArray[Any]] = field(default_factory=dict)
     """The solver's state at that moment."""

@@ -6,7 +6,8 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d, label
 
 from foldline.datasets.episode import advancing_rows
-from foldline.sim1.motion.poses import GAP, POSITION, Floats
+from foldline.sim1.arrays import Floats
+from foldline.sim1.motion.poses import GAP, POSITION
 
 RATE = 30  # Hz at which a demonstration is kept
 _SMOOTHING = 0.05  # s

@@ -10,9 +10,9 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
+from foldline.sim1.arrays import Floats
 from foldline.sim1.demos.cutting import RATE
 from foldline.sim1.demos.moves import INNER, Ends, bends_of, ends_of
-from foldline.sim1.motion.poses import Floats
 
 _WIDTH, _STEPS, _BATCH, _EXAMPLES = 192, 900, 128, 600
 _SAMPLING_STEPS = 12

@@ -8,12 +8,13 @@ import numpy as np
 from scipy.interpolate import CubicSpline
 
 from foldline.settings import draw
+from foldline.sim1.arrays import Floats
 from foldline.sim1.demos.cutting import RATE
 from foldline.sim1.demos.diffusion import MoveModel, train
 from foldline.sim1.demos.moves import Ends
 from foldline.sim1.demos.source import Source
 from foldline.sim1.demos.warping import warp
-from foldline.sim1.motion.poses import GAP, HEIGHT, POSITION, Floats
+from foldline.sim1.motion.poses import GAP, HEIGHT, POSITION
 from foldline.sim1.motion.situation import Situation
 
 _USUAL_SPEED = 0.25  # m/s, at which a move that has become longer than the source's makes up the difference

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.interpolate import BSpline
 
-from foldline.sim1.motion.poses import Floats
+from foldline.sim1.arrays import Floats
 
 INNER = 8
 _KNOTS = np.concatenate([np.zeros(3), np.linspace(0, 1, INNER + 2), np.ones(3)])

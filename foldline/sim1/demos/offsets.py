@@ -10,8 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import least_squares
 
+from foldline.sim1.arrays import Floats
 from foldline.sim1.demos.cutting import cut
-from foldline.sim1.motion.poses import HEIGHT, PITCH, POSITION, ROLL, Floats, poses_of
+from foldline.sim1.motion.poses import HEIGHT, PITCH, POSITION, ROLL, poses_of
 from foldline.sim1.rigs import Rig
 
 # Standard deviations. The first two are what is believed beforehand.
@@ -46,7 +47,7 @@ def fit_offsets(rig: Rig, episodes: Sequence[Floats], rope: bool) -> Offsets | N
                 carries.append(joints[np.linspace(first, last, _SAMPLES).astype(int)])
     if not grasps:
         return None
-    free = np.delete(np.arange(len(rig.joints)), rig.grippers)
+    free = rig.arm_joints
     touching = rig.hands(rig.start)[0].radius + 0.001
     start = _roll_offsets(rig, np.array(grasps), np.array(arms))
 

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.interpolate import CubicSpline
 
+from foldline.sim1.arrays import Floats
 from foldline.sim1.demonstrator import demonstrating
 from foldline.sim1.demos.cutting import RATE
 from foldline.sim1.demos.source import Source
 from foldline.sim1.demos.warping import warp
-from foldline.sim1.motion.poses import Floats
 from foldline.sim1.motion.settings import MotionSettings
 from foldline.sim1.motion.situation import Situation
 from foldline.sim1.simulator import Course, Simulator

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from foldline.datasets import Episode
+from foldline.sim1.arrays import Floats
 from foldline.sim1.demos.cutting import RATE, Piece, cut, resampled
-from foldline.sim1.motion.poses import GAP, HEIGHT, POSITION, ROLL, Floats, poses_of
+from foldline.sim1.motion.poses import GAP, HEIGHT, POSITION, ROLL, poses_of
 from foldline.sim1.rigs import ARMS, Rig
 from foldline.sim1.tabletop import INSET, ROPE_INSET, Tabletop
 from foldline.sim1.tasks import Shown, Task
@@ -41,8 +42,7 @@ def read_source(episode: Episode, rig: Rig, task: Task, usual: Tabletop) -> Sour
         raise Unusable(f"its timestamps do not span between 0 and {_LONGEST:g} s")
     joints = resampled(episode.time, episode.action.astype(np.float64))
     # A real arm may go a little past its model's limits. A gripper's value is left, to find the holds by.
-    angles = np.delete(np.arange(len(rig.joints)), rig.grippers)
-    joints[:, angles] = np.clip(joints, *rig.limits)[:, angles]
+    joints[:, rig.arm_joints] = np.clip(joints, *rig.limits)[:, rig.arm_joints]
     poses = poses_of(rig, joints) if len(joints) > RATE else np.zeros((1, len(ARMS), 7))
     if not (pieces := cut(poses)):
         raise Unusable("no gripper opens, closes and opens again")

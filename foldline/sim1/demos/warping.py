@@ -9,10 +9,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from foldline.sim1.arrays import Floats
 from foldline.sim1.demos.cutting import Hold, Piece
 from foldline.sim1.demos.source import Source
 from foldline.sim1.motion.path import ease
-from foldline.sim1.motion.poses import HEIGHT, POSITION, ROLL, Floats, roll_across
+from foldline.sim1.motion.poses import HEIGHT, POSITION, ROLL, roll_across
 from foldline.sim1.motion.situation import Situation
 from foldline.sim1.objects.body import Rope
 from foldline.sim1.tabletop import Tabletop

@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from foldline.settings import draw
+from foldline.sim1.arrays import Floats
 from foldline.sim1.motion.path import Detour, Path, bow
-from foldline.sim1.motion.poses import GAP, HEIGHT, PITCH, POSITION, ROLL, YAW, Floats, roll_across
+from foldline.sim1.motion.poses import GAP, HEIGHT, PITCH, POSITION, ROLL, YAW, roll_across
 from foldline.sim1.motion.situation import Situation
 
 # Per cent of `motion.duration`.

@@ -8,7 +8,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from foldline.sim1.motion.poses import GAP, Floats
+from foldline.sim1.arrays import Floats
+from foldline.sim1.motion.poses import GAP
 
 _CLOSED = 1e-3  # m between the fingertips
 _MOST = 0.5  # Of the way that a hand has come

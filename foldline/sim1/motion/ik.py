@@ -4,7 +4,8 @@ import mink
 import numpy as np
 from scipy.interpolate import CubicSpline
 
-from foldline.sim1.motion.poses import GAP, POSITION, Floats, turn_in_world
+from foldline.sim1.arrays import Floats
+from foldline.sim1.motion.poses import GAP, POSITION, turn_in_world
 from foldline.sim1.rigs import ARMS, Rig
 
 # Costs are in m for each rad. Position wins where an arm cannot have both, as near the edge of its reach.

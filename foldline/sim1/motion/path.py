@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.interpolate import CubicSpline
 
-from foldline.sim1.motion.poses import GAP, PITCH, POSITION, ROLL, YAW, Floats
+from foldline.sim1.arrays import Floats
+from foldline.sim1.motion.poses import GAP, PITCH, POSITION, ROLL, YAW
 
 Detour = Callable[[Floats], Floats]
 """From progress along a move, [N] from 0 to 1, to an offset [N, 3] in m that is zero at both ends."""

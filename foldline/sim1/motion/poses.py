@@ -5,12 +5,11 @@ base. So a pose can be moved about the table, or to another rig, and five joints
 """
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
 
+from foldline.sim1.arrays import Floats
 from foldline.sim1.rigs import ARMS, Rig
-
-Floats = NDArray[np.float64]
 
 POSITION = slice(0, 3)
 """m, of the point where the fingertips meet."""

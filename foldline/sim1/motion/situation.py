@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from foldline.sim1.motion.poses import Floats
+from foldline.sim1.arrays import Floats
 from foldline.sim1.motion.settings import MotionSettings
 from foldline.sim1.rigs import Hand
 from foldline.sim1.tabletop import Tabletop

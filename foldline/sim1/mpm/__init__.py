@@ -1,1 +1,1 @@
-"""Cloth by the material point method. Importing any module here loads Taichi."""
+"""Cloth and rope by the material point method. Only `controls`, `pacing` and `status` load no Taichi."""

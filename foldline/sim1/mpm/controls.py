@@ -8,7 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.spatial.transform import Rotation
 
-Floats = NDArray[np.float64]
+from foldline.sim1.arrays import Floats
+
+MAX_PINS = MAX_COLLIDERS = 64  # In one world
 _NEXT, _LATER = np.array([1, 2, 0]), np.array([2, 0, 1])
 Point = tuple[float, float, float]
 

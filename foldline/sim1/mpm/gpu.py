@@ -26,7 +26,8 @@ from foldline.sim1.mpm import (
     table,
     transfer,
 )
-from foldline.sim1.mpm.state import BLOCK, BRANCHES, LANES, MAX_PINS, Box, State, vec4
+from foldline.sim1.mpm.controls import MAX_PINS
+from foldline.sim1.mpm.state import BLOCK, BRANCHES, LANES, Box, State, vec4
 from foldline.sim1.mpm.transfer import Controls, Rows
 from foldline.sim1.runtime import ti
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from foldline.sim1.arrays import Floats
 from foldline.sim1.devices import Method
 from foldline.sim1.mpm.laws import DIRECTOR_THICKNESS
 from foldline.sim1.mpm.pacing import CENTRE_SHARE, Pace
@@ -21,7 +22,6 @@ LAYER_THICKNESS = 2e-3  # m
 LAYER_FRICTION = 0.3
 LAYER_CLEARANCE = 0.5e-3  # m
 
-Floats = NDArray[np.float64]
 
 _bending_of = functools.lru_cache(maxsize=1)(bending_matrix)  # A calibration loads one mesh again and again.
 

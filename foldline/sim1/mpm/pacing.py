@@ -68,10 +68,8 @@ def pace(body: Body, method: Method = "mpm") -> Pace:
     if isinstance(body, Rope):
         cord, shortest = body.material, float(np.diff(body.arc).min())
         fastest, most = 4 * cord.stretch / (cord.density * shortest**2), _ROPE_STAGES
-        if (
-            shortest < 2 * cord.diameter
-        ):  # It is fine enough to knot, and stages do not feel a knot's contacts.
-            most = 1
+        if shortest < 2 * cord.diameter:
+            most = 1  # It is fine enough to knot, and stages do not feel a knot's contacts.
         flexing = 16 * (cord.bending + cord.stuck_bending + cord.twist / 4) / (cord.density * shortest**4)
         longest = min(1.4 / np.sqrt(flexing + 1e-9), 2e-3)
     else:

@@ -13,7 +13,7 @@ from foldline.errors import BadInput
 from foldline.sim1.devices import Device, Method
 from foldline.sim1.mpm import cpu, gpu, transfer
 from foldline.sim1.mpm import state as layout
-from foldline.sim1.mpm.controls import Colliders, Pins, Surroundings
+from foldline.sim1.mpm.controls import MAX_COLLIDERS, MAX_PINS, Colliders, Pins, Surroundings
 from foldline.sim1.mpm.loading import loaded
 from foldline.sim1.mpm.pacing import LONGEST_STRIDE, PACING_INTERVAL, pace
 from foldline.sim1.mpm.status import Status
@@ -41,8 +41,8 @@ class Solver:
         self._vertices, self._steps = np.zeros(worlds, int), np.ones(worlds)
         self._stages, self._shortest = np.zeros(worlds, int), self._steps.copy()
         self._plans = np.full((worlds, 5), transfer.KEEP, np.float32)
-        self._pins = np.zeros((worlds, layout.MAX_PINS), transfer.record_type(layout.Pin))
-        self._colliders = np.zeros((worlds, layout.MAX_COLLIDERS), transfer.record_type(layout.Collider))
+        self._pins = np.zeros((worlds, MAX_PINS), transfer.record_type(layout.Pin))
+        self._colliders = np.zeros((worlds, MAX_COLLIDERS), transfer.record_type(layout.Collider))
         self._results, self._fetched = np.zeros((worlds, 3, self._state.max_vertices, 3), np.float32), False
         self._controls = self._plans, transfer.as_rows(self._pins), transfer.as_rows(self._colliders)
         self._crossings, self._counted = np.zeros(worlds, np.float32), False

@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foldline.sim1.mpm import grid, motion
-from foldline.sim1.mpm.state import MAX_COLLIDERS, MAX_PINS, Collider, Pin
+from foldline.sim1.mpm.controls import MAX_COLLIDERS, MAX_PINS
+from foldline.sim1.mpm.state import Collider, Pin
 from foldline.sim1.runtime import ti
 
 Rows = ti.types.ndarray(ti.f32, 2)

@@ -3,7 +3,8 @@
 import numpy as np
 from scipy.spatial import KDTree
 
-from foldline.sim1.objects.triangles import Edges, Floats, Indices, area_vectors, dots, norms, unit
+from foldline.sim1.arrays import Floats
+from foldline.sim1.objects.triangles import Edges, Indices, area_vectors, dots, norms, unit
 
 
 def count_crossings(points: Floats, faces: Indices) -> int:

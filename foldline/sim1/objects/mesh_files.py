@@ -7,6 +7,7 @@ from scipy.spatial import KDTree
 
 from foldline import limits
 from foldline.errors import BadInput, unknown_name
+from foldline.sim1.arrays import Floats
 from foldline.sim1.objects.crossings import count_crossings
 from foldline.sim1.objects.formats.gltf import read_gltf
 from foldline.sim1.objects.formats.obj import read_obj
@@ -16,7 +17,7 @@ from foldline.sim1.objects.mesh import ClothMesh
 from foldline.sim1.objects.mesh_placing import METRES, TURNS, scale_to_metres, turn_upright
 from foldline.sim1.objects.mesh_repair import Sheet, fill_holes, repaired
 from foldline.sim1.objects.remeshing.isotropic import MOST_VERTICES, remesh
-from foldline.sim1.objects.triangles import Floats, altitudes, area_vectors
+from foldline.sim1.objects.triangles import altitudes, area_vectors
 from foldline.sim1.objects.weave import weft_from_uv
 
 _READERS = {".obj": read_obj, ".ply": read_ply, ".gltf": read_gltf, ".glb": read_gltf}

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from foldline.errors import BadInput
-from foldline.sim1.objects.triangles import Floats
+from foldline.sim1.arrays import Floats
 
 METRES = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254}
 TURNS = {

@@ -6,11 +6,11 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from foldline.errors import BadInput
+from foldline.sim1.arrays import Floats
 from foldline.sim1.objects.remeshing.polylines import chains
 from foldline.sim1.objects.triangles import (
     Edges,
     Flags,
-    Floats,
     Indices,
     altitudes,
     area_vectors,

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from foldline.sim1.objects.triangles import Floats, Indices, area_vectors, dots, norms
+from foldline.sim1.arrays import Floats
+from foldline.sim1.objects.triangles import Indices, area_vectors, dots, norms
 
 
 def triangulate(corners: Floats, sizes: Indices) -> Indices:

@@ -5,7 +5,8 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-Floats = NDArray[np.float64]
+from foldline.sim1.arrays import Floats
+
 Indices = NDArray[np.int64]
 Flags = NDArray[np.bool_]
 
@@ -32,6 +33,11 @@ def altitudes(corners: Floats) -> Floats:
     """[...] the least height of each of the triangles `corners` [..., 3, 3]."""
     longest = norms(corners - np.roll(corners, 1, axis=-2)).max(axis=-1)
     return 2 * norms(area_vectors(corners)) / np.maximum(longest, 1e-300)
+
+
+def barycentric_grid(steps: int) -> Floats:
+    """[N, 3] the weights of points spread evenly over a triangle, which cut each side into `steps`."""
+    return np.array([(a, b, steps - a - b) for a in range(steps + 1) for b in range(steps + 1 - a)]) / steps
 
 
 def sums(index: Indices, vectors: Floats, count: int) -> Floats:

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from foldline.sim1.objects.triangles import Floats, Indices, area_vectors, groups, norms, sides, unit
+from foldline.sim1.arrays import Floats
+from foldline.sim1.objects.triangles import Indices, area_vectors, groups, norms, sides, unit
 
 _MOST_PANELS = 24
 

@@ -5,9 +5,8 @@ its slope falls to `_LEAST_SLOPE` it is continued as a straight line, and every 
 """
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from foldline.sim1.arrays import Floats
 
 MOST_COEFFICIENTS = 8
 """k1, k2, p1, p2, k3, k4, k5, k6."""

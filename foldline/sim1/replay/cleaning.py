@@ -7,7 +7,7 @@ from scipy.ndimage import median_filter
 from scipy.signal import savgol_filter
 from scipy.spatial import KDTree
 
-Floats = NDArray[np.float64]
+from foldline.sim1.arrays import Floats
 
 _LONGEST_WINDOW = 0.35  # s. An arm's motion is no longer a cubic over more.
 _LEAST_GLITCH = 0.004  # m

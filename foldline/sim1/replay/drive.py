@@ -6,13 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter1d
 
+from foldline.sim1.arrays import Floats
 from foldline.sim1.mpm.controls import Pins, Surroundings
 from foldline.sim1.objects.body import Body, Cloth, Rope, curvatures, untwisted_frames
 from foldline.sim1.objects.material import Cord
 from foldline.sim1.objects.mesh import ClothMesh
 from foldline.sim1.objects.stock import Stock
-
-Floats = NDArray[np.float64]
 
 _KINK_LENGTH = 0.2  # Of the rope. Shorter bends than this may be set in it, and longer ones are its load's.
 

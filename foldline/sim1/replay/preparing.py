@@ -8,13 +8,13 @@ from numpy.typing import NDArray
 
 from foldline.datasets import Track
 from foldline.errors import BadInput
-from foldline.sim1.mpm.controls import Pins, Surroundings
+from foldline.sim1.arrays import Floats
+from foldline.sim1.mpm.controls import MAX_PINS, Pins, Surroundings
 from foldline.sim1.objects.mesh import ClothMesh
 from foldline.sim1.replay import cleaning, shapes
-from foldline.sim1.replay.drive import Drive, Floats
+from foldline.sim1.replay.drive import Drive
 
 LONGEST_TICK = 0.02  # s for which a held point is taken to move in a straight line
-_MOST_PINS = 64
 
 
 def usual_vertices(track: Track) -> int:
@@ -171,5 +171,5 @@ def _one_a_vertex(
     for pattern in patterns:
         on = np.flatnonzero(pattern)
         kept = on[np.unique(nearest[on], return_index=True)[1]]
-        pattern[:] = np.isin(np.arange(len(pattern)), kept[:: 1 + max(len(kept) - 1, 0) // _MOST_PINS])
+        pattern[:] = np.isin(np.arange(len(pattern)), kept[:: 1 + max(len(kept) - 1, 0) // MAX_PINS])
     return patterns[which.ravel()]

@@ -4,9 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial import ConvexHull, Delaunay
 
+from foldline.sim1.arrays import Floats
 from foldline.sim1.objects.mesh import ClothMesh, towel
-
-Floats = NDArray[np.float64]
 
 
 def rope_arc(markers: Floats, held: Floats, vertices: int) -> Floats:

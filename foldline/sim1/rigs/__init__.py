@@ -1,4 +1,4 @@
-"""Pairs of arms at a table: their kinematics, servos and inverse kinematics. Nothing here needs Taichi."""
+"""Pairs of arms at a table: their kinematics, servos and shapes. Nothing here needs Taichi."""
 
 from foldline.sim1.rigs.catalog import describe_rig, rig_names
 from foldline.sim1.rigs.description import RigDescription, Setup

@@ -12,9 +12,10 @@ from functools import cached_property
 
 import numpy as np
 
+from foldline.sim1.arrays import Floats
 from foldline.sim1.render.primitives import Mesh
 from foldline.sim1.rigs.description import RigDescription
-from foldline.sim1.rigs.frames import Floats, moved
+from foldline.sim1.rigs.frames import moved
 from foldline.sim1.rigs.sources.source import Shape
 
 FINGER_GROUP = 1

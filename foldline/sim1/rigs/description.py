@@ -1,10 +1,15 @@
 """What a rig is: which arm it has two of, where they stand, and how it usually records."""
 
+from collections.abc import Sequence
 from typing import Annotated, Self
 
+import numpy as np
+from numpy.typing import ArrayLike
 from pydantic import AfterValidator, Field, PositiveFloat, model_validator
 
+from foldline.errors import BadInput
 from foldline.settings import Range, Settings, within
+from foldline.sim1.arrays import Floats
 
 Point = tuple[float, float, float]
 
@@ -46,6 +51,16 @@ class Setup(Settings):
     """Draws a built-in rig with its published meshes: `menagerie`, or the path of the published model."""
     limits: tuple[JointLimit, ...] = ()
     """In place of the model's own."""
+
+
+def checked_start(start_deg: Sequence[float], joints: Sequence[str], limits: ArrayLike) -> Floats:
+    """`Setup.start_deg` in rad, if it suits an arm whose `joints` have the `limits` [joints, 2] rad."""
+    if len(start_deg) != len(joints):
+        raise BadInput(f"setup.start_deg needs {len(joints)} angles on this rig: {', '.join(joints)}.")
+    for joint, angle, (low, high) in zip(joints, start_deg, np.degrees(limits), strict=True):
+        if not low <= angle <= high:
+            raise BadInput(f"setup.start_deg: {joint} turns from {low:.0f} to {high:.0f}, not to {angle:g}.")
+    return np.radians(start_deg)
 
 
 class Workspace(Settings):

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.spatial.transform import Rotation
 
-Floats = NDArray[np.float64]
+from foldline.sim1.arrays import Floats
 
 
 def matrix(position: Floats, rotation: Floats) -> Floats:

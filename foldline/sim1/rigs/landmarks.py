@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from foldline.sim1.rigs.rig import ARMS, Floats, Rig
+from foldline.sim1.arrays import Floats
+from foldline.sim1.rigs.rig import ARMS, Rig
 
 LANDMARKS = tuple(f"{arm}_{part}" for arm in ARMS for part in ("fingertips", "finger_a", "finger_b"))
 """Midway between a hand's fingertips, and the very end of each finger."""

@@ -13,11 +13,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from foldline.errors import BadInput, unknown_name
+from foldline.sim1.arrays import Floats
 from foldline.sim1.render import look_at
 from foldline.sim1.rigs.arm import Arm
 from foldline.sim1.rigs.catalog import load_arm
-from foldline.sim1.rigs.description import JointLimit, Setup
-from foldline.sim1.rigs.frames import Floats as Floats
+from foldline.sim1.rigs.description import JointLimit, Setup, checked_start
 from foldline.sim1.rigs.frames import matrix
 from foldline.sim1.rigs.model import build_model
 
@@ -75,6 +75,8 @@ class Rig:
         angles, grippers = self.description.joints, self.description.gripper_joints
         self.joints = tuple(f"{arm}_{joint}" for arm in ARMS for joint in (*angles, "gripper"))
         self.grippers = tuple(self.joints.index(f"{arm}_gripper") for arm in ARMS)
+        self.arm_joints = np.delete(np.arange(len(self.joints)), self.grippers)
+        """The places in `joints` of all but the grippers."""
         for limit in (*own.limits, *setup.limits):
             self._set_limit(limit)
         self.most_speed = np.tile(self.description.most_speed, len(ARMS))
@@ -89,13 +91,14 @@ class Rig:
                     f"{arm}_gripper" if joint in grippers else found.name
                 )
                 self._offset[found.id], self._scale[found.id] = low, high - low
-        self.start = self._checked_start(start)
+        ranges = [self.model.joint(f"{ARMS[0]}_{joint}").range for joint in angles]
+        self.start = np.tile(np.append(checked_start(start, angles, ranges), 0.0), len(ARMS))
         self._place(self.start)
         self._hand_parts = {arm: self._find_hand(arm) for arm in ARMS}
         self._views = {mount: look_at(v.eye, v.target) for mount, v in self.description.views.items()}
 
     def _set_limit(self, limit: JointLimit) -> None:
-        angles = [joint for number, joint in enumerate(self.joints) if number not in self.grippers]
+        angles = [self.joints[number] for number in self.arm_joints]
         if limit.joint not in angles:
             raise BadInput(f"setup.limits: {unknown_name('arm joint', limit.joint, angles)}")
         number = self.model.joint(limit.joint).id
@@ -205,15 +208,3 @@ class Rig:
         )
         along = np.outer(forward * model.geom_size[geoms, 1], (-1, 1))[..., None]
         return site, geoms, model.joint(f"{arm}_{self.description.joints[0]}").id, along
-
-    def _checked_start(self, start_deg: tuple[float, ...]) -> Floats:
-        angles = self.description.joints
-        if len(start_deg) != len(angles):
-            raise BadInput(f"setup.start_deg needs {len(angles)} angles on this rig: {', '.join(angles)}.")
-        for joint, angle in zip(angles, start_deg, strict=True):
-            low, high = np.degrees(self.model.joint(f"{ARMS[0]}_{joint}").range)
-            if not low <= angle <= high:
-                raise BadInput(
-                    f"setup.start_deg: {joint} turns from {low:.0f} to {high:.0f}, not to {angle:g}."
-                )
-        return np.tile(np.append(np.radians(start_deg), 0.0), len(ARMS))

@@ -8,7 +8,8 @@ import mujoco
 import numpy as np
 from numpy.typing import ArrayLike
 
-from foldline.sim1.rigs.rig import Floats, Rig
+from foldline.sim1.arrays import Floats
+from foldline.sim1.rigs.rig import Rig
 from foldline.stopwatch import timed
 
 LONGEST_STEP = 0.002  # s

@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from foldline.sim1.arrays import Floats
 from foldline.sim1.mpm.controls import Colliders, rounded, spin_between
 from foldline.sim1.rigs.arm import FINGER_GROUP
-from foldline.sim1.rigs.rig import ARMS, Floats, Rig
+from foldline.sim1.rigs.rig import ARMS, Rig
 from foldline.sim1.rigs.sources.mjcf import geom_kind
 
 

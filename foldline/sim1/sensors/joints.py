@@ -3,9 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from foldline.sim1.arrays import Floats
 from foldline.sim1.sensors.faults import Sensors
-
-Floats = NDArray[np.float64]
 
 
 def through_backlash(path: Floats, start: Floats, width: ArrayLike) -> Floats:

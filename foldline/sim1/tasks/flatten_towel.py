@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.spatial.distance import cdist
 
+from foldline.sim1.arrays import Floats
 from foldline.sim1.motion.bout import LEANING_DEG, Bout
 from foldline.sim1.motion.path import through
-from foldline.sim1.motion.poses import Floats
 from foldline.sim1.motion.situation import CLEAR, Situation
 from foldline.sim1.objects.measures import lie
 from foldline.sim1.rigs import Hand

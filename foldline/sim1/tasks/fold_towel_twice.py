@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from foldline.sim1.arrays import Floats
 from foldline.sim1.motion.bout import Bout
-from foldline.sim1.motion.poses import Floats
 from foldline.sim1.motion.situation import Situation
 from foldline.sim1.objects.measures import lie
 from foldline.sim1.tabletop import INSET, Tabletop

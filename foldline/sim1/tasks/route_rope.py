@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from foldline.sim1.arrays import Floats
 from foldline.sim1.motion.bout import LEANING_DEG
 from foldline.sim1.motion.path import through
-from foldline.sim1.motion.poses import Floats
 from foldline.sim1.motion.situation import Situation
 from foldline.sim1.props import Prop
 from foldline.sim1.tabletop import Tabletop

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from foldline.sim1.arrays import Floats
 from foldline.sim1.motion.bout import Bout
 from foldline.sim1.motion.path import bow
-from foldline.sim1.motion.poses import Floats
 from foldline.sim1.motion.situation import Situation
 from foldline.sim1.tabletop import ROPE_INSET, Tabletop
 from foldline.sim1.tasks.task import Shown, Task

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foldline.errors import BadInput
-from foldline.sim1.motion.poses import Floats
+from foldline.sim1.arrays import Floats
 from foldline.sim1.motion.situation import Demonstrator
 from foldline.sim1.objects.measures import stretch
 from foldline.sim1.objects.settings import USUAL_VERTICES

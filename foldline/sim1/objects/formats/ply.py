@@ -8,8 +8,9 @@ import numpy as np
 
 from foldline import limits
 from foldline.errors import BadInput
+from foldline.sim1.arrays import Floats
 from foldline.sim1.objects.formats.soup import Soup, cut_short, from_polygons
-from foldline.sim1.objects.triangles import Floats, Indices
+from foldline.sim1.objects.triangles import Indices
 
 _TYPES = {"char": "int8", "uchar": "uint8", "short": "int16", "ushort": "uint16"}
 _TYPES |= {"int": "int32", "uint": "uint32", "float": "float32", "double": "float64"}

@@ -6,8 +6,9 @@ import numpy as np
 
 from foldline import limits
 from foldline.errors import BadInput
+from foldline.sim1.arrays import Floats
 from foldline.sim1.objects.polygons import triangulate
-from foldline.sim1.objects.triangles import Floats, Indices
+from foldline.sim1.objects.triangles import Indices
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -5,11 +5,11 @@ from collections.abc import Callable
 import numpy as np
 from scipy import sparse
 
+from foldline.sim1.arrays import Floats
 from foldline.sim1.objects.remeshing.surface import CORNER, FREE, Surface
 from foldline.sim1.objects.triangles import (
     Edges,
     Flags,
-    Floats,
     Indices,
     altitudes,
     area_vectors,

@@ -4,20 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from foldline.sim1.arrays import Floats
 from foldline.sim1.objects.remeshing.edits import collapse, flip, lengths, split_long
 from foldline.sim1.objects.remeshing.features import mark_features
 from foldline.sim1.objects.remeshing.smoothing import Original, relax, widen
 from foldline.sim1.objects.remeshing.surface import Surface
-from foldline.sim1.objects.triangles import (
-    Edges,
-    Flags,
-    Floats,
-    Indices,
-    altitudes,
-    area_vectors,
-    norms,
-    unit,
-)
+from foldline.sim1.objects.triangles import Edges, Flags, Indices, altitudes, area_vectors, norms, unit
 
 MOST_VERTICES = 100_000
 """What callers should allow. More is nearly always a slip in units."""

@@ -5,7 +5,8 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from foldline.sim1.objects.triangles import Floats, Indices, dots, norms, unit
+from foldline.sim1.arrays import Floats
+from foldline.sim1.objects.triangles import Indices, dots, norms, unit
 
 
 def chains(ends: Indices, breaks: Iterable[int] = ()) -> list[Indices]:

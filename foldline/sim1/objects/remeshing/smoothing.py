@@ -4,8 +4,9 @@ import numpy as np
 from scipy.spatial import KDTree
 from trimesh.triangles import closest_point
 
+from foldline.sim1.arrays import Floats
 from foldline.sim1.objects.remeshing.surface import FREE, ON_CURVE, Surface
-from foldline.sim1.objects.triangles import Floats, Indices, altitudes, area_vectors, dots, norms, sums, unit
+from foldline.sim1.objects.triangles import Indices, altitudes, area_vectors, dots, norms, sums, unit
 
 _CANDIDATES = 6
 

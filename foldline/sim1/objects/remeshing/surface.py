@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from foldline.sim1.objects.triangles import Edges, Flags, Floats, Indices, area_vectors, sums, unit
+from foldline.sim1.arrays import Floats
+from foldline.sim1.objects.triangles import Edges, Flags, Indices, area_vectors, sums, unit
 
 FREE, ON_CURVE, CORNER = range(3)
 

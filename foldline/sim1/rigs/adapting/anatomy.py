@@ -7,7 +7,8 @@ import mujoco
 import numpy as np
 
 from foldline.errors import BadInput, unknown_name
-from foldline.sim1.rigs.frames import Floats, matrix, moved, seen_from
+from foldline.sim1.arrays import Floats
+from foldline.sim1.rigs.frames import matrix, moved, seen_from
 from foldline.sim1.rigs.rig_file import RigFile
 from foldline.sim1.rigs.sources import Source
 

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from foldline.sim1.rigs.frames import Floats, matrix
+from foldline.sim1.arrays import Floats
+from foldline.sim1.rigs.frames import matrix
 
 MOST_BOXES = 4
 _WORTH_A_BOX = 0.08  # Of the first box's volume, that a cut must save

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from foldline.errors import BadInput
+from foldline.sim1.arrays import Floats
 from foldline.sim1.render import look_at
 from foldline.sim1.rigs.adapting.anatomy import Anatomy, look_up
 from foldline.sim1.rigs.adapting.fingers import Fingers
 from foldline.sim1.rigs.description import View
-from foldline.sim1.rigs.frames import Floats, from_wxyz, moved, seen_from
+from foldline.sim1.rigs.frames import from_wxyz, moved, seen_from
 from foldline.sim1.rigs.rig_file import RigFile
 
 _FOVY_DEG = 60

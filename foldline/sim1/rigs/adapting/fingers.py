@@ -6,10 +6,11 @@ import numpy as np
 from scipy.optimize import brentq
 
 from foldline.errors import BadInput
+from foldline.sim1.arrays import Floats
 from foldline.sim1.rigs.adapting.anatomy import Anatomy, look_up
 from foldline.sim1.rigs.adapting.travel import Travel
 from foldline.sim1.rigs.description import Point
-from foldline.sim1.rigs.frames import Floats, matrix, moved, unit
+from foldline.sim1.rigs.frames import matrix, moved, unit
 from foldline.sim1.rigs.rig_file import RigFile
 
 _TIP_LENGTH = 0.008  # m

@@ -8,10 +8,12 @@ from scipy.optimize import least_squares
 from scipy.spatial.transform import Rotation
 
 from foldline.errors import BadInput
+from foldline.sim1.arrays import Floats
 from foldline.sim1.rigs.adapting.anatomy import Anatomy
 from foldline.sim1.rigs.adapting.camera import WristCamera
 from foldline.sim1.rigs.adapting.fingers import Fingers
-from foldline.sim1.rigs.frames import Floats, matrix, moved, seen_from
+from foldline.sim1.rigs.description import checked_start
+from foldline.sim1.rigs.frames import matrix, moved, seen_from
 from foldline.sim1.rigs.rig_file import RigFile
 
 _START = np.array([0.45, 0, 0.3])  # Of the reach, from the foot of the first joint's axis
@@ -88,7 +90,7 @@ def find_posture(given: RigFile, anatomy: Anatomy, fingers: Fingers, camera: Wri
 
     pinches = [fingers.pinch, fingers.pinch @ _FLIP]
     if given.setup.start_deg is not None:
-        start = _checked(given.setup.start_deg, anatomy, limits)
+        start = checked_start(given.setup.start_deg, list(map(anatomy.joint_name, anatomy.joints)), limits)
         pinch = max(pinches, key=lambda pinch: (chain.place(start)[0] @ pinch)[2, 2])
     else:
         if camera and abs(above := seen_from(fingers.pinch, camera.in_hand)[2, 3]) > 0.01:
@@ -103,16 +105,6 @@ def find_posture(given: RigFile, anatomy: Anatomy, fingers: Fingers, camera: Wri
         pinch=pinch,
         easy_roll_deg=_easy_roll_deg(float(anatomy.wrist()[1] @ pinch[:3, 0]), limits[-1] - start[-1]),
     )
-
-
-def _checked(start_deg: tuple[float, ...], anatomy: Anatomy, limits: Floats) -> Floats:
-    names = [anatomy.joint_name(joint) for joint in anatomy.joints]
-    if len(start_deg) != len(names):
-        raise BadInput(f"setup.start_deg needs {len(names)} angles on this rig: {', '.join(names)}.")
-    for name, angle, (low, high) in zip(names, start_deg, np.degrees(limits), strict=True):
-        if not low <= angle <= high:
-            raise BadInput(f"setup.start_deg: {name} turns from {low:.0f} to {high:.0f}, not to {angle:g}.")
-    return np.radians(start_deg)
 
 
 def _ready(

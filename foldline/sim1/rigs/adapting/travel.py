@@ -12,9 +12,9 @@ import mujoco
 import numpy as np
 
 from foldline.errors import BadInput
+from foldline.sim1.arrays import Floats
 from foldline.sim1.rigs.adapting.anatomy import HINGE, SLIDE, Anatomy, leaders, look_up
 from foldline.sim1.rigs.adapting.servo_reading import position_actuator
-from foldline.sim1.rigs.frames import Floats
 from foldline.sim1.rigs.rig_file import RigFile
 
 _STEPS = 250  # To move the driver, and as many again to come to rest
@@ -122,9 +122,8 @@ def _loosened(model: mujoco.MjModel, free: list[int]) -> mujoco.MjModel:
     loose.dof_damping[:] = loose.dof_frictionloss[:] = 0
     loose.dof_armature[:] = 1e3
     loose.dof_armature[model.jnt_dofadr[free]] = 1e-3
-    loose.jnt_limited[list(leaders(model))] = (
-        False  # A mimic's own limits are often wrong, and ROS ignores them.
-    )
+    # A mimic's own limits are often wrong, and ROS ignores them.
+    loose.jnt_limited[list(leaders(model))] = False
     return loose
 
 

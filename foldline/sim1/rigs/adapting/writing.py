@@ -7,6 +7,7 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from foldline.sim1.arrays import Floats
 from foldline.sim1.rigs.adapting.anatomy import HINGE, Anatomy
 from foldline.sim1.rigs.adapting.boxes import boxes_around
 from foldline.sim1.rigs.adapting.camera import WristCamera
@@ -14,11 +15,10 @@ from foldline.sim1.rigs.adapting.fingers import Fingers
 from foldline.sim1.rigs.adapting.motors import Motor
 from foldline.sim1.rigs.adapting.posture import Posture
 from foldline.sim1.rigs.arm import FINGER_GROUP, Shell, reaches_pinch
-from foldline.sim1.rigs.frames import Floats, matrix, moved, seen_from
+from foldline.sim1.rigs.frames import matrix, moved, seen_from
 
-_BARE_TIP = (
-    0.015  # m behind the pinch. From there on a finger is its capsule alone, which can reach under cloth.
-)
+# Beyond this a finger is its capsule alone, which can reach under cloth.
+_BARE_TIP = 0.015  # m behind the pinch
 
 
 def write_mjcf(

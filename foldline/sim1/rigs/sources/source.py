@@ -8,10 +8,10 @@ from pathlib import Path
 import mujoco
 import numpy as np
 
-from foldline.sim1.render.look import Colour
+from foldline.sim1.arrays import Floats
+from foldline.sim1.render.palettes import Colour
 from foldline.sim1.render.primitives import Mesh
 from foldline.sim1.render.simplifying import simplified
-from foldline.sim1.rigs.frames import Floats
 
 _SAMPLES = 3000
 

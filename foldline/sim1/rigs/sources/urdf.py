@@ -10,9 +10,10 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from foldline.errors import BadInput, unknown_name
-from foldline.sim1.render.look import Colour
+from foldline.sim1.arrays import Floats
+from foldline.sim1.render.palettes import Colour
 from foldline.sim1.render.primitives import primitive_mesh
-from foldline.sim1.rigs.frames import Floats, matrix
+from foldline.sim1.rigs.frames import matrix
 from foldline.sim1.rigs.sources.mjcf import refusal
 from foldline.sim1.rigs.sources.source import Shape, Source, Surface
 from foldline.sim1.rigs.sources.urdf_meshes import find_mesh, read_mesh

@@ -4,15 +4,13 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.interpolate import make_interp_spline
 
 from foldline.datasets import Episode
+from foldline.sim1.arrays import Floats
 from foldline.sim1.rigs import Rig, Servos
 from foldline.sim1.sensors.joints import through_backlash
 from foldline.sim1.sensors.settings import LONGEST_DELAY, MOST_BACKLASH_DEG
-
-Floats = NDArray[np.float64]
 
 _DELAYS = (-0.2, LONGEST_DELAY + 0.05, 0.005)  # s. Servos that are quicker than the rig's give one below 0.
 _WIDTHS = 26

@@ -79,11 +79,10 @@ def drive_findings(rig: Rig, episodes: Sequence[Episode], lag: Lag | None) -> li
 
 def encoder_findings(rig: Rig, episodes: Sequence[Episode]) -> list[Finding]:
     """Encoder step and noise, from episodes in the rig's joints. A gripper's units are too uncertain."""
-    angles = np.setdiff1d(np.arange(len(rig.joints)), rig.grippers)
-    degree = per_degree(rig)[angles[0]]
+    degree = per_degree(rig)[rig.arm_joints[0]]
     steps, noises = [], []
     for episode in episodes:
-        columns = [column for column in episode.state.T[angles] if np.ptp(column) > 0]
+        columns = [column for column in episode.state.T[rig.arm_joints] if np.ptp(column) > 0]
         step = _median([find_step(column) for column in columns]) / degree
         scatter = _median([find_scatter(column) for column in columns]) / degree
         steps.append(step)
@@ -96,7 +95,7 @@ def encoder_findings(rig: Rig, episodes: Sequence[Episode]) -> list[Finding]:
 
 
 def tracker_findings(rig: Rig, episodes: Sequence[Episode]) -> list[Finding]:
-    """What keypoints reveal of their tracker, from episodes in the rig's joints. None if there are none."""
+    """What keypoints reveal of their tracker, from episodes in the rig's joints. Empty without any."""
     noises, losses, latencies = [], [], []
     for episode in episodes:
         points = np.asarray(episode.side.get(POINTS, ()))
@@ -180,9 +179,8 @@ def carrier_in_video(rig: Rig, key: str, episodes: Sequence[Episode]) -> int | N
     """The arm with which a camera's picture moves, if there clearly is one."""
     if len(episodes) < FEWEST_EPISODES:  # In one or two, a fixed camera may see more of one arm by chance.
         return None
-    angles = np.setdiff1d(np.arange(len(rig.joints)), rig.grippers)
     try:
-        return carrying_arm(episodes, key, angles.reshape(len(ARMS), -1).tolist())
+        return carrying_arm(episodes, key, rig.arm_joints.reshape(len(ARMS), -1).tolist())
     except BadInput:  # It is damaged beyond the part that was watched.
         return None
 

@@ -8,10 +8,9 @@ from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter1d
 from scipy.optimize import nnls
 
+from foldline.sim1.arrays import Floats
 from foldline.sim1.rigs import ARMS, Rig
 from foldline.sim1.sensors.estimating.footage import Footage
-
-Floats = NDArray[np.float64]
 
 _FLICKER = 1.5  # Levels by which a codec changes a small copy of a repeated frame
 _MOVING = 0.3  # Levels of change
