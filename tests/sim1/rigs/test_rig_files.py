@@ -8,7 +8,7 @@ from foldline.sim1.demonstrator import demonstrating, draw_start
 from foldline.sim1.filters import judge_motion
 from foldline.sim1.motion.settings import MotionSettings
 from foldline.sim1.objects.settings import ClothSettings
-from foldline.sim1.rigs import Rig, Servos, describe_rig
+from foldline.sim1.rigs import Rig, Servos, Setup, describe_rig
 from foldline.sim1.rigs.adapting.boxes import boxes_around
 from foldline.sim1.rigs.shapes import rig_parts
 from foldline.sim1.scene import SceneSettings, draw_tabletop
@@ -112,6 +112,13 @@ def test_what_the_rig_file_gives_replaces_what_is_derived(stick):
     assert rig.most_speed[:5].tolist() == [2.5, 2.5, 1, 4, 2]
     lift = rig.model.actuator("right_lift")
     assert (lift.gainprm[0], lift.forcerange[1], rig.fovy_deg("left_wrist")) == (123, 4, 71)
+
+
+def test_a_rig_files_limits_hold_unless_a_recipe_gives_its_own(stick):
+    path = stick("setup.limits = [{ joint = 'left_pan', range_deg = [-20, 30] }]")
+    assert np.degrees(Rig(path).limits[:, 0]) == pytest.approx([-20, 30])
+    setup = Setup(limits=[{"joint": "left_pan", "range_deg": (-40, 50)}])
+    assert np.degrees(Rig(path, setup).limits[:, 0]) == pytest.approx([-40, 50])
 
 
 def test_an_arm_is_prepared_again_only_when_a_file_changes(stick):

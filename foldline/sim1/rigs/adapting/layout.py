@@ -64,7 +64,7 @@ def lay_out(given: RigFile, posture: Posture) -> Layout:
     _check_cameras(given, views | given.views)
     return Layout(
         table=given.table or (_mm(x_min), _mm(x_max), _mm(y_min), _mm(y_max)),
-        setup=Setup(left_base=left, right_base=right, start_deg=start),
+        setup=Setup(left_base=left, right_base=right, start_deg=start, limits=given.setup.limits),
         workspace=workspace,
         views=views | given.views,
     )
