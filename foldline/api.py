@@ -108,8 +108,7 @@ def generate(
     reporter: Reporter | None = None,
 ) -> Outcome:
     """Start, resume or extend the run at `out`."""
-    flags = (f"{key}={value}" for key, value in (("episodes", episodes), ("seed", seed)) if value is not None)
-    settings = read_recipe(recipe, *flags)
+    settings = read_recipe(recipe, *reading.as_changes({"episodes": episodes, "seed": seed}))
     return flow.generate(
         settings,
         out,

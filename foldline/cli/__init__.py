@@ -1,4 +1,4 @@
-"""The `foldline` command. Each module is one subcommand, and imports its work only when it runs."""
+"""The `foldline` command. Each subcommand has a module, and imports its work only when it runs."""
 
 import sys
 from typing import Annotated

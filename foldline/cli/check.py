@@ -5,15 +5,14 @@ from typing import Annotated
 
 import typer
 
+from foldline.cli.comparing import SOURCES, check_fail_under
 from foldline.cli.terminal import say
-from foldline.errors import BadInput, FellShort
-
-_SOURCES = "a run folder, a LeRobot folder, a Hub dataset id or a descriptor table"
+from foldline.errors import FellShort
 
 
 def check(
     report_dir: Annotated[str, typer.Argument(help="A report's folder, or a run that has one.")],
-    dataset: Annotated[str, typer.Argument(help=f"The new episodes: {_SOURCES}.")],
+    dataset: Annotated[str, typer.Argument(help=f"The new episodes: {SOURCES}.")],
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, with every episode.")] = False,
     family: Annotated[
         str | None, typer.Option(metavar="NAME", help="Check one family of descriptors, such as motion.")
@@ -43,8 +42,7 @@ def check(
     from foldline.jobs.recipes.reading import read_recipe
     from foldline.jobs.reporting.checking import check_source
 
-    if fail_under is not None and not 0 <= fail_under <= 1:
-        raise BadInput(f"--fail-under is a share from 0 to 1, such as 0.8, and cannot be {fail_under:g}.")
+    check_fail_under(fail_under)
     given = read_recipe(recipe) if recipe else None
     extras = Extras(descriptors=descriptors, embeddings=embeddings, table=table)
     found = check_source(

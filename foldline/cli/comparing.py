@@ -1,4 +1,4 @@
-"""What `coverage` and `align` share: their arguments, and the comparison itself."""
+"""What `coverage`, `align` and `check` share: their arguments, and the comparison itself."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -6,14 +6,15 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from foldline.cli.terminal import say
+from foldline.errors import BadInput
 
 if TYPE_CHECKING:
     from foldline.alignment import Report
 
-_SOURCES = "a run folder, a LeRobot folder, a Hub dataset id or a descriptor table"
+SOURCES = "a run folder, a LeRobot folder, a Hub dataset id or a descriptor table"
 
-Synthetic = Annotated[str, typer.Argument(help=f"The synthetic episodes: {_SOURCES}.")]
-Real = Annotated[str, typer.Option("--reference", help=f"The real episodes: {_SOURCES}.")]
+Synthetic = Annotated[str, typer.Argument(help=f"The synthetic episodes: {SOURCES}.")]
+Real = Annotated[str, typer.Option("--reference", help=f"The real episodes: {SOURCES}.")]
 Out = Annotated[Path, typer.Option("--out", help="The folder for the report.")]
 RecipeFile = Annotated[
     Path | None, typer.Option("--recipe", help="Gives the rig and the joint map. A run supplies its own.")
@@ -34,6 +35,12 @@ RealTable = Annotated[
     Path | None, typer.Option("--reference-table", help="More columns for the real episodes.")
 ]
 NoCache = Annotated[bool, typer.Option("--no-cache", help="Measure every episode afresh, and keep nothing.")]
+
+
+def check_fail_under(fail_under: float | None) -> None:
+    """Refuse a `--fail-under` that is no share."""
+    if fail_under is not None and not 0 <= fail_under <= 1:
+        raise BadInput(f"--fail-under is a share from 0 to 1, such as 0.8, and cannot be {fail_under:g}.")
 
 
 def write_comparison(

@@ -15,9 +15,10 @@ from foldline.cli.comparing import (
     Stress,
     Synthetic,
     SyntheticTable,
+    check_fail_under,
     write_comparison,
 )
-from foldline.errors import BadInput, FellShort
+from foldline.errors import FellShort
 
 
 def coverage(
@@ -37,8 +38,7 @@ def coverage(
     no_cache: NoCache = False,
 ) -> None:
     """Report how much of the real data the synthetic data covers, and name the gaps."""
-    if fail_under is not None and not 0 <= fail_under <= 1:
-        raise BadInput(f"--fail-under is a share from 0 to 1, such as 0.8, and cannot be {fail_under:g}.")
+    check_fail_under(fail_under)
     found = write_comparison(
         synthetic,
         reference,

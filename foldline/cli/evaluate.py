@@ -44,12 +44,10 @@ def evaluate(
     from foldline.evaluation.comparing import flow
     from foldline.evaluation.comparing.record import QUICK_EPISODES, Protocol
     from foldline.evaluation.comparing.table import lines
-    from foldline.jobs.recipes.reading import read_recipe
+    from foldline.jobs.recipes.reading import as_changes, read_recipe
 
     keys = {"seed": seed, "episodes": episodes or (QUICK_EPISODES if quick else None)}
-    settings = read_recipe(
-        recipe, [*(changes or ()), *(f"{k}={v}" for k, v in keys.items() if v is not None)]
-    )
+    settings = read_recipe(recipe, [*(changes or ()), *as_changes(keys)])
     sizes = {"demonstrations": demonstrations, "seeds": seeds, "rollouts": rollouts, "steps": steps}
     protocol = (Protocol.quick() if quick else Protocol()).model_copy(
         update={k: v for k, v in sizes.items() if v}
@@ -58,13 +56,5 @@ def evaluate(
         found = flow.evaluate(
             settings, out, protocol, workers=workers, address=ray, reporter=TerminalReporter()
         )
-    say(
-        "\n".join(
-            [
-                *lines(found),
-                "",
-                f"Figures  {Path(out, 'evaluation.json')}",
-                f"Plot     {Path(out, 'evaluation.png')}",
-            ]
-        )
-    )
+    say("\n".join(lines(found)))
+    say(f"\nFigures  {Path(out, 'evaluation.json')}\nPlot     {Path(out, 'evaluation.png')}")

@@ -39,9 +39,9 @@ def generate(
     """Simulate, render and restyle episodes, export them for LeRobot, and report on them."""
     from foldline.cli.progress import TerminalReporter
     from foldline.jobs import flow
-    from foldline.jobs.recipes.reading import read_recipe
+    from foldline.jobs.recipes.reading import as_changes, read_recipe
 
-    flags = [f"{key}={value}" for key, value in (("episodes", episodes), ("seed", seed)) if value is not None]
+    flags = as_changes({"episodes": episodes, "seed": seed})
     settings = read_recipe(recipe, [*(changes or []), *flags])
     with interruptible("Finished episodes are kept: run the same command to go on."):
         outcome = flow.generate(

@@ -9,13 +9,14 @@ from foldline.jobs.describing.extras import Additions
 from foldline.jobs.execution.placement import Choice, place
 from foldline.jobs.execution.pool import Pool
 from foldline.jobs.exporting.run_dataset import complete_card
-from foldline.jobs.generating.review import list_attempts, report_on
+from foldline.jobs.generating.review import report_on
 from foldline.jobs.generating.stages import LowYield, Stages
 from foldline.jobs.generating.stand_in import simulate_stand_in
 from foldline.jobs.recipes.recipe import Recipe
 from foldline.jobs.reference import Reference
 from foldline.jobs.reporter import Reporter
 from foldline.jobs.resolving import resolve
+from foldline.jobs.runs.attempts_table import list_attempts
 from foldline.jobs.runs.refusals import refuse_other_mesh, refuse_to_write_in_inputs
 from foldline.jobs.runs.run import Run
 from foldline.jobs.runs.summary import Summary
@@ -58,7 +59,7 @@ def generate(
     with ExitStack() as stack:
         pool = stack.enter_context(Pool(workers, address, timeout=call_timeout, note=reporter.note))
         inputs = check_restyling(recipe.craft, pool)  # Before a reference is downloaded
-        reference = Reference.open(source, recipe.reference) if source else None
+        reference = Reference.named_by(recipe.reference)
         job, notes = resolve(recipe, reference)
         refuse_other_mesh(job, run)
         check_actions(recipe.craft, job.schema)

@@ -3,10 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
-from foldline.datasets import (
-    JointMap,
-    Schema,
-)
+from foldline.datasets import JointMap, Schema
 from foldline.jobs.columns import own_columns
 from foldline.jobs.recipes.reading import changed
 from foldline.jobs.recipes.recipe import Recipe

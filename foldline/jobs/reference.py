@@ -48,6 +48,11 @@ class Reference:
         )
         return cls(dataset=dataset, split=split)
 
+    @classmethod
+    def named_by(cls, settings: ReferenceSettings) -> Self | None:
+        """The one at `settings.path`, or None if there is no path."""
+        return cls.open(settings.path, settings) if settings.path else None
+
     @cached_property
     def fitting(self) -> Dataset:
         """The part that anything may learn from."""

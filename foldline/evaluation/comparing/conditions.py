@@ -28,6 +28,9 @@ CONDITIONS = {
     "mixed": Condition(title="Aligned, with demonstrations", data=ALIGNED, mixed=True),
 }
 
+TITLES = {name: each.title for name, each in CONDITIONS.items()} | {OPERATOR: "The operator's script"}
+"""The rows of the table and of the plot."""
+
 GAINS = {
     "synthetic data": (ALIGNED, DEMONSTRATIONS),
     "alignment": (ALIGNED, "unaligned"),

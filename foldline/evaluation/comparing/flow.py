@@ -29,7 +29,7 @@ from foldline.evaluation.comparing.world import hand_over, target_of
 from foldline.evaluation.learning.experience import Experience, experiences
 from foldline.jobs.execution.parcel import pack, unpack
 from foldline.jobs.execution.pool import GO_ON, Crash, Pool
-from foldline.jobs.generating.stages import LowYield
+from foldline.jobs.generating.stages import LowYield, make_plain_run
 from foldline.jobs.job import Job
 from foldline.jobs.recipes.reading import changed
 from foldline.jobs.recipes.recipe import Recipe
@@ -57,11 +57,8 @@ def evaluate(
     """
     if is_uri(str(out)):
         raise BadInput(f"--out {out}: give a folder on this machine.")
-    protocol, reporter, folder = (
-        protocol or Protocol(),
-        reporter or Reporter(),
-        EvaluationFolder(Path(out).expanduser()),
-    )
+    protocol, reporter = protocol or Protocol(), reporter or Reporter()
+    folder = EvaluationFolder(Path(out).expanduser())
     refuse_to_write_in_inputs(recipe, Run(folder.folder))
     if recipe.reference.path:
         reporter.note("The recipe's reference is not used: the target world's demonstrations take its place.")
@@ -107,7 +104,7 @@ class _Work:
     def demonstrate(self) -> Starts:
         folder, target = self.folder, target_of(self.job, self.protocol.demonstrations)
         try:
-            run = generating.make_run(target, folder.target, self.pool, self.reporter)
+            run = make_plain_run(target, folder.target, self.pool, self.reporter, folder.target.name)
         except LowYield as error:
             raise FellShort(
                 f"The script cannot do the task in this world, so try another --seed. {error}"
@@ -126,7 +123,7 @@ class _Work:
             "aligned_sensors": steered,
         }
         return {
-            name: generating.make_run(generating.job_for(each), folder.runs / name, *tools)
+            name: make_plain_run(generating.job_for(each), folder.runs / name, *tools, name)
             for name, each in recipes.items()
         }
 

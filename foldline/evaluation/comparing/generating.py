@@ -5,7 +5,6 @@ from pathlib import Path
 from foldline.evaluation.comparing.record import Protocol
 from foldline.jobs.columns import own_columns
 from foldline.jobs.execution.pool import Pool
-from foldline.jobs.generating.stages import Stages
 from foldline.jobs.job import Job
 from foldline.jobs.preparing.sensor_fitting import find_sensors, settings_from
 from foldline.jobs.recipes.reading import changed, read_recipe
@@ -13,7 +12,6 @@ from foldline.jobs.recipes.recipe import Recipe
 from foldline.jobs.reference import Reference
 from foldline.jobs.reporter import Reporter
 from foldline.jobs.resolving import resolve
-from foldline.jobs.runs.run import Run
 from foldline.jobs.steering.flow import steer
 from foldline.sim1.rigs import Rig
 
@@ -57,15 +55,4 @@ def _fitted(recipe: Recipe, source: str) -> Recipe:
 
 def job_for(recipe: Recipe) -> Job:
     """With its reference, if it has one."""
-    path = recipe.reference.path
-    return resolve(recipe, Reference.open(path, recipe.reference) if path else None)[0]
-
-
-def make_run(job: Job, folder: Path, pool: Pool, reporter: Reporter) -> Run:
-    """The job's dataset, with no report."""
-    run = Run(folder)
-    if not run.dataset.exists():
-        with run.claim(job.recipe):
-            stages = Stages(job, run, pool, reporter, prefix=f"{folder.name}: ")
-            stages.export(stages.produce("cpu"))
-    return run
+    return resolve(recipe, Reference.named_by(recipe.reference))[0]

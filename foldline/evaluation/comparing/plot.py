@@ -10,7 +10,7 @@ from matplotlib.ticker import NullLocator, PercentFormatter
 
 from foldline import atomic
 from foldline.alignment.stress.figure import plain_style
-from foldline.evaluation.comparing.conditions import CONDITIONS, DEMONSTRATIONS, OPERATOR
+from foldline.evaluation.comparing.conditions import DEMONSTRATIONS, TITLES
 from foldline.evaluation.comparing.record import Evaluation, Rate
 from foldline.evaluation.comparing.starts import Region
 
@@ -40,16 +40,15 @@ def _spread(rates: Sequence[Rate]) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _conditions(axes: Axes, evaluation: Evaluation) -> None:
-    titles = {name: each.title for name, each in CONDITIONS.items()} | {OPERATOR: "The operator's script"}
     for (region, colour), shift in zip(_COLOURS.items(), (-0.16, 0.16), strict=True):
-        rates, rows = [evaluation.rates[name][region] for name in titles], np.arange(len(titles)) + shift
+        rates, rows = [evaluation.rates[name][region] for name in TITLES], np.arange(len(TITLES)) + shift
         value, bars = _spread(rates)
         axes.errorbar(
             value, rows, xerr=bars, fmt="o", color=colour, label=f"Starts {region} the demonstrations' range"
         )
         axes.plot(np.array([each.by_seed for each in rates], float), rows, "|", color=colour, alpha=0.6)
-    axes.set_yticks(range(len(titles)), list(titles.values()))
-    axes.set(xlim=_SHARES, ylim=(len(titles) - 0.5, -0.5), xlabel="Success. Ticks are training seeds")
+    axes.set_yticks(range(len(TITLES)), list(TITLES.values()))
+    axes.set(xlim=_SHARES, ylim=(len(TITLES) - 0.5, -0.5), xlabel="Success. Ticks are training seeds")
     axes.xaxis.set_major_formatter(PercentFormatter(1))
     axes.grid(axis="x", alpha=0.25)
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from foldline.alignment.wording import counted
-from foldline.evaluation.comparing.conditions import CONDITIONS, OPERATOR
+from foldline.evaluation.comparing.conditions import TITLES
 from foldline.evaluation.comparing.record import Evaluation, Interval
 
 
@@ -20,7 +20,7 @@ def points(gain: Interval) -> str:
 
 def lines(evaluation: Evaluation) -> Iterator[str]:
     """Every figure, with its interval."""
-    protocol, titles = evaluation.protocol, {name: each.title for name, each in CONDITIONS.items()}
+    protocol = evaluation.protocol
 
     def row(*cells: str) -> str:
         return f"  {cells[0]:32}{cells[1]:22}{cells[2]}"
@@ -31,7 +31,7 @@ def lines(evaluation: Evaluation) -> Iterator[str]:
         f"{counted(protocol.rollouts, 'start')} each inside and outside the demonstrations' range:\n"
     )
     yield row("", "inside", "outside")
-    for name, title in (titles | {OPERATOR: "The operator's script"}).items():
+    for name, title in TITLES.items():
         yield row(
             title, percent(evaluation.rates[name]["inside"]), percent(evaluation.rates[name]["outside"])
         )

@@ -28,5 +28,4 @@ def recipe_of(source: Source, changes: Sequence[str] = ()) -> Recipe:
 def open_job(source: Source, changes: Sequence[str] = ()) -> Job:
     """A reference is read for its columns, frame rate and cameras. Nothing is restyled."""
     recipe = recipe_of(source, [*changes, "craft={backend = 'none'}"])
-    reference = Reference.open(recipe.reference.path, recipe.reference) if recipe.reference.path else None
-    return resolve(recipe, reference, learn=False)[0]
+    return resolve(recipe, Reference.named_by(recipe.reference), learn=False)[0]

@@ -91,7 +91,7 @@ def describe_dataset(
     dataset: Dataset, recipe: Recipe | None = None, progress: Progress | None = None, extras: Extras = _USUAL
 ) -> Described:
     """Describe every episode, in physical units if a recipe gives the rig."""
-    rig = Rig(recipe.rig, recipe.setup.model_copy(update={"meshes": None})) if recipe else None
+    rig = recipe.bare_rig() if recipe else None
     joints = recipe.reference.joints if recipe else ()
     return describe_dataset_with(dataset, rig, joints, extras.over(recipe), progress)
 

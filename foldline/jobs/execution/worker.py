@@ -74,7 +74,7 @@ class Worker:
 
     def list_attempts(self, job: Job, folder: Path, count: int) -> None:
         """Write a run's table of attempts. Only a worker on the driver's machine can."""
-        from foldline.jobs.generating.review import list_attempts
+        from foldline.jobs.runs.attempts_table import list_attempts
 
         list_attempts(job, Run(folder), count)
 

@@ -15,7 +15,7 @@ from foldline.datasets.video import colour_counts, video_writer
 from foldline.jobs.generating.plan import Plan
 from foldline.jobs.job import Job
 from foldline.jobs.recipes.cameras import CameraSettings, is_fixed, own_pose
-from foldline.jobs.runs.attempt import motion_episode, tracked
+from foldline.jobs.runs.attempt import motion_episode, object_arrays, tracked
 from foldline.sim1.filming import Shot, film
 from foldline.sim1.render import Camera, Frame
 from foldline.sim1.rigs import Rig
@@ -91,9 +91,8 @@ def render_episode(
 
 def _side_arrays(job: Job, plan: Plan, rollout: Rollout, scratch: Path) -> dict[str, NDArray[Any]]:
     """Pictures are mapped from disk: a long episode's depth is larger than a worker's share of memory."""
-    export, side = job.recipe.export, {}
-    if export.vertices:
-        side = {"object.vertices": rollout.vertices, "object.elements": plan.tabletop.body.elements}
+    export = job.recipe.export
+    side = object_arrays(plan, rollout) if export.vertices else {}
     for kind, wanted, dtype in (("depth", export.depth, np.uint16), ("mask", export.masks, np.uint8)):
         for number, (key, camera) in enumerate(job.schema.cameras.items() if wanted else ()):
             shape = len(rollout.state), camera.height, camera.width

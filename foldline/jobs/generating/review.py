@@ -1,4 +1,4 @@
-"""The last stage of a run: the report on its dataset, and a table of all its attempts."""
+"""The last stage of a run: the report on its dataset."""
 
 import shutil
 
@@ -7,10 +7,7 @@ from foldline.errors import BadInput
 from foldline.jobs.job import Job
 from foldline.jobs.reporter import Reporter
 from foldline.jobs.reporting.scoring import compare
-from foldline.jobs.runs.attempts_table import list_attempts
 from foldline.jobs.runs.run import Run
-
-__all__ = ["list_attempts", "refresh_report", "report_on"]
 
 
 def report_on(job: Job, run: Run, reference: str, reporter: Reporter) -> Report | None:

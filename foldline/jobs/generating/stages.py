@@ -15,10 +15,10 @@ from foldline.jobs.execution.pool import Crash, Pool
 from foldline.jobs.exporting.run_dataset import write_run_dataset
 from foldline.jobs.generating.preview import write_preview
 from foldline.jobs.generating.producing import Production
-from foldline.jobs.generating.review import list_attempts
 from foldline.jobs.job import Job
 from foldline.jobs.reference import Reference
 from foldline.jobs.reporter import Reporter
+from foldline.jobs.runs.attempts_table import list_attempts
 from foldline.jobs.runs.run import Run
 from foldline.jobs.runs.summary import Ledger
 from foldline.jobs.video.copies import Copies, Work
@@ -172,3 +172,13 @@ class Stages:
                 else ""
             )
         )
+
+
+def make_plain_run(job: Job, folder: Path, pool: Pool, reporter: Reporter, label: str) -> Run:
+    """The job's dataset, unless `folder` has it, with no restyling or report. `label` heads its progress."""
+    run = Run(folder)
+    if not run.dataset.exists():
+        with run.claim(job.recipe):
+            stages = Stages(job, run, pool, reporter, prefix=f"{label}: ")
+            stages.export(stages.produce("cpu"))
+    return run

@@ -89,11 +89,8 @@ def calibrate(
     reporter: Reporter | None = None,
 ) -> Calibration:
     """Write a material file to `out` and an overlay picture beside it, starting from `material`."""
-    reporter, tracks, picture = (
-        reporter or Reporter(),
-        [*clips.fitting, *clips.scoring],
-        out.with_suffix(".png"),
-    )
+    reporter, picture = reporter or Reporter(), out.with_suffix(".png")
+    tracks = [*clips.fitting, *clips.scoring]
     start = open_stock(material, clips.kind)
     start = start.model_copy(update={"marking": start.marking.model_copy(update={"vertices": vertices or 0})})
     _refuse_to_overwrite(out, picture, material)

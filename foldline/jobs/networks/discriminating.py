@@ -18,7 +18,7 @@ from foldline.errors import BadInput
 from foldline.jobs.networks.camera_matching import filmed_episodes
 from foldline.jobs.networks.studio import Studio, Take, hold_out
 from foldline.jobs.reporter import Reporter
-from foldline.jobs.reporting.scoring import run_of
+from foldline.jobs.storage.opening import open_run
 
 FEWEST = 15
 """Attempts of each verdict."""
@@ -49,9 +49,8 @@ def divide(studio: Studio, seed: int) -> tuple[list[Take], list[Take]]:
 
 
 def _by_verdict(takes: Sequence[Take]) -> tuple[list[Take], list[Take]]:
-    return [take for take in takes if not take.attempt.rejected], [
-        take for take in takes if take.attempt.rejected
-    ]
+    accepted = [take for take in takes if not take.attempt.rejected]
+    return accepted, [take for take in takes if take.attempt.rejected]
 
 
 def labelled_clips(
@@ -114,7 +113,7 @@ def score_dataset(
 ) -> dict[str, Verdict]:
     """By episode, for a run or a LeRobot dataset. `cameras` are `OURS=THEIRS` pairs."""
     dataset, reporter, verdicts = open_dataset(source), reporter or Reporter(), {}
-    run, known = run_of(source), model.card.tasks
+    run, known = open_run(source, parts=()), model.card.tasks
     if run and known and (task := Path(run.recipe().task).stem) not in known:
         reporter.note(
             f"This run is of {task}, and the model learned {', '.join(known)}: its scores mean nothing."

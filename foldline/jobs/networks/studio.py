@@ -93,7 +93,7 @@ def open_studio(folders: Sequence[Path], cameras: Collection[str] = ()) -> Studi
     views: dict[str, View] = {}
     for folder in {folder.resolve(): folder for folder in folders}.values():
         run = Run(folder)
-        if not run.record_file.is_file():
+        if not run.exists():
             raise BadInput(
                 f"{folder}: this is not a run. Training needs the states that a run keeps, "
                 "so give the --out of `foldline generate`."

@@ -64,7 +64,7 @@ def rehearse(
     earlier = _earlier_sheets(out, source)
     if frames and not source:
         raise BadInput("--frame chooses among real frames, and the recipe has no reference.path. Set one.")
-    reference = Reference.open(source, recipe.reference) if source else None
+    reference = Reference.named_by(recipe.reference)
     job = _resolved(recipe, reference, reporter)
     rig = Rig(job.recipe.rig, job.recipe.setup)
     recorded = Recorded(job, reference, rig) if reference else None

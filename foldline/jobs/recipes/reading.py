@@ -1,7 +1,7 @@
 """Reading a recipe from TOML and from `--set`, so that each mistake gets one message that names its key."""
 
 import tomllib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -52,6 +52,11 @@ def read_recipe(path: Path, changes: Iterable[str] = ()) -> Recipe:
 def changed(recipe: Recipe, changes: Iterable[str], origin: str) -> Recipe:
     """`recipe` with each `KEY=VALUE` applied. `origin` names them in an error."""
     return build_recipe(recipe.model_dump(mode="json", exclude_none=True), changes, origin, origin)
+
+
+def as_changes(flags: Mapping[str, object]) -> list[str]:
+    """`KEY=VALUE` for each of these keys whose value is not None."""
+    return [f"{key}={value}" for key, value in flags.items() if value is not None]
 
 
 def build_recipe(

@@ -13,7 +13,7 @@ from foldline.sim1.devices import Method
 from foldline.sim1.motion.settings import MotionSettings
 from foldline.sim1.objects.settings import ClothSettings, RopeSettings
 from foldline.sim1.render import LookSettings
-from foldline.sim1.rigs import Setup, describe_rig
+from foldline.sim1.rigs import Rig, Setup, describe_rig
 from foldline.sim1.scene import SceneSettings
 from foldline.sim1.sensors import SensorSettings
 from foldline.sim1.tasks import check_name
@@ -114,3 +114,7 @@ class Recipe(Settings):
     def _known_rig(cls, name: str) -> str:
         describe_rig(name)
         return name
+
+    def bare_rig(self) -> Rig:
+        """Its rig without `setup.meshes`, which measuring episodes has no need to find or download."""
+        return Rig(self.rig, self.setup.model_copy(update={"meshes": None}))

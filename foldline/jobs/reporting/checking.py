@@ -61,7 +61,7 @@ def with_measuring(
     """The same report, whose envelope records how to describe new episodes."""
     stored, joints = None, recipe.reference.joints if recipe else ()
     if recipe:
-        rig = Rig(recipe.rig, recipe.setup.model_copy(update={"meshes": None}))
+        rig = recipe.bare_rig()
         stored = StoredRig(description=rig.description, mjcf=rig.arm.mjcf, setup=rig.setup)
     if reference.joints and not reference.simulated:  # A stand-in's columns say nothing of a real robot's.
         joints = reference.joints

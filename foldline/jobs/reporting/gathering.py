@@ -12,6 +12,7 @@ from foldline.alignment.evidence import Evidence, Filmstrips
 from foldline.alignment.steering.record import RECORD, SteeringRecord, load_before
 from foldline.alignment.stress.record import FILE, Sweep
 from foldline.datasets import Dataset, Episode
+from foldline.datasets.camera_names import camera_name
 from foldline.errors import BadInput
 from foldline.jobs.describing import Extras, describe_source
 from foldline.jobs.reporting.levers import generator_of
@@ -67,7 +68,7 @@ def filmstrips(theirs: Dataset | None, ours: Dataset | None, real: str, syntheti
     recorded, made = (_frames(episode, key) for episode in episodes)
     if recorded is None and made is None:
         return None
-    return Filmstrips(camera=key.removeprefix("observation.images."), real=recorded, synthetic=made)
+    return Filmstrips(camera=camera_name(key), real=recorded, synthetic=made)
 
 
 def _named(episodes: Sequence[Episode], name: str) -> Episode | None:

@@ -13,7 +13,6 @@ from foldline.jobs.reference import subset
 from foldline.jobs.reporter import Reporter
 from foldline.jobs.reporting.checking import with_measuring
 from foldline.jobs.reporting.gathering import filmstrips, for_advice, from_run
-from foldline.jobs.runs.run import Run
 from foldline.jobs.storage.opening import open_run
 
 
@@ -65,8 +64,3 @@ def compare(
     )
     evidence = replace(evidence, film=partial(filmstrips, reference.dataset, made.dataset))
     return with_measuring(replace(report, evidence=evidence), reference, recipe, split)
-
-
-def run_of(source: str) -> Run | None:
-    """The run that `source` is, or whose dataset it is."""
-    return open_run(source, ())

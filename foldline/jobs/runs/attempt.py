@@ -1,6 +1,7 @@
 """One attempt in one flat folder: `attempt.json` for its plan and verdict, `states.npz` for its rollout."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -79,6 +80,11 @@ def load_rollout(folder: Path) -> Rollout:
         stopped=attempt.stopped,
         dump=dict(ArrayFile(folder / _DUMP)) if attempt.stopped else {},
     )
+
+
+def object_arrays(plan: Plan, rollout: Rollout) -> dict[str, NDArray[Any]]:
+    """The side arrays of the object's true mesh."""
+    return {"object.vertices": rollout.vertices, "object.elements": plan.tabletop.body.elements}
 
 
 def tracked(plan: Plan, rollout: Rollout, rig: Rig, fps: float) -> dict[str, NDArray[np.float32]]:

@@ -17,10 +17,9 @@ from foldline.jobs.describing import describe_on_rig
 from foldline.jobs.job import Job
 from foldline.jobs.knobs import knobs_of
 from foldline.jobs.reporting.levers import drawn_by
-from foldline.jobs.runs.attempt import load_attempt, load_rollout, motion_episode
+from foldline.jobs.runs.attempt import load_attempt, load_rollout, motion_episode, object_arrays
 from foldline.jobs.runs.run import Run
 from foldline.jobs.runs.summary import Ledger
-from foldline.sim1.rigs import Rig
 from foldline.sim1.tabletop import Shape
 from foldline.sim1.tasks import REASONS
 
@@ -37,14 +36,10 @@ def list_attempts(job: Job, run: Run, count: int) -> None:
             attempt = load_attempt(run.attempt(index))
             if not attempt.error:
                 verdicts[index], rollout = attempt.rejected or ACCEPTED, load_rollout(run.attempt(index))
-                side = {
-                    "object.vertices": rollout.vertices,
-                    "object.elements": attempt.plan.tabletop.body.elements,
-                }
+                side = object_arrays(attempt.plan, rollout)
                 yield replace(motion_episode(attempt.plan, rollout, job.schema.fps), side=side)
 
-    rig = Rig(job.recipe.rig, job.recipe.setup.model_copy(update={"meshes": None}))
-    table = describe_on_rig(episodes(), rig)
+    table = describe_on_rig(episodes(), job.recipe.bare_rig())
     rows = (
         [index, verdict, *("" if np.isnan(v) else v for v in values.tolist())]
         for (index, verdict), values in zip(verdicts.items(), table.values, strict=True)

@@ -58,11 +58,8 @@ class Run:
         """Its path or URI, for messages."""
         self.record_file, self.recipe_file = folder / "run.json", folder / "recipe.toml"
         self.summary_file, self.attempts_table = folder / "summary.json", folder / "attempts.csv"
-        self.dataset, self.report, self.preview = (
-            folder / "dataset",
-            folder / "report",
-            folder / "preview.mp4",
-        )
+        self.dataset, self.report = folder / "dataset", folder / "report"
+        self.preview = folder / "preview.mp4"
         self.model, self.stand_in = folder / "model", folder / "stand_in"
         self.attempts, self.episodes = folder / "attempts", folder / "episodes"
 
@@ -193,6 +190,7 @@ def _briefly(value: Any) -> str:
 
 
 def by_key(table: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Nested tables as one, by dotted key."""
     flat: dict[str, Any] = {}
     for key, value in table.items():
         flat |= by_key(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}

@@ -58,7 +58,7 @@ def steer(
     if not source and not recipe.reference.stand_in.episodes:
         raise BadInput("Steering needs episodes to steer towards. Set reference.path.")
     refuse_to_write_in_inputs(recipe, Run(out))
-    reference = Reference.open(source, recipe.reference) if source else None
+    reference = Reference.named_by(recipe.reference)
     job, notes = resolve(recipe, reference)
     controls, additions = Controls(job), Additions.of(recipe)
     for note in notes:

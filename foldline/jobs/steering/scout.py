@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import BaseModel
 
 from foldline.alignment.steering.trials import Trial
@@ -15,7 +14,7 @@ from foldline.jobs.execution.worker import Worker
 from foldline.jobs.generating.plan import Plan
 from foldline.jobs.job import Job
 from foldline.jobs.recipes.recipe import Recipe
-from foldline.jobs.runs.attempt import motion_episode, tracked
+from foldline.jobs.runs.attempt import motion_episode, object_arrays, tracked
 from foldline.jobs.steering.colours import AXES, along_axes
 from foldline.jobs.steering.controls import CHOICES, PALETTES, Path
 from foldline.settings import Watched
@@ -70,8 +69,7 @@ def _measured(job: Job, plan: Plan, rollout: Rollout, additions: Additions) -> d
 
     rig = Rig(job.recipe.rig, job.recipe.setup)
     joint_map = job.joint_map(rig)
-    side: dict[str, NDArray[Any]] = {"object.vertices": rollout.vertices}
-    side["object.elements"] = plan.tabletop.body.elements
+    side = object_arrays(plan, rollout)
     episode = replace(
         motion_episode(plan, rollout, job.schema.fps),
         videos=sparse_videos(job, plan, rollout, rig),

@@ -17,9 +17,8 @@ def run_at(place: str | Path, reporter: Reporter | None = None) -> Run:
     if not str(place).strip():
         raise BadInput("The run's path is empty. Give a folder, or a URI such as s3://BUCKET/FOLDER.")
     if isinstance(place, Path) and re.match(r"(s3|gs|gcs|abfss?|hdfs|file):/", str(place)):
-        place = str(place).replace(
-            ":/", ":///" if str(place).startswith("file") else "://", 1
-        )  # Path ate it.
+        # A `Path` keeps only one of a URI's slashes.
+        place = str(place).replace(":/", ":///" if str(place).startswith("file") else "://", 1)
     if not isinstance(place, str) or not is_uri(place):
         return Run(Path(place).expanduser())
     if path := local_path(place):

@@ -22,7 +22,7 @@ def job_to_sweep(source: str, run: Run | None, changes: Sequence[str]) -> tuple[
         raise BadInput(f"{source}: this folder is not a run. Give a run's folder, or a recipe file.")
     changes = [*changes, *_NO_PICTURES]
     recipe = _of_run(run, changes) if run else read_recipe(Path(source).expanduser(), changes)
-    reference = Reference.open(recipe.reference.path, recipe.reference) if recipe.reference.path else None
+    reference = Reference.named_by(recipe.reference)
     job, notes = resolve(recipe, reference)
     if run and len(changes) == len(_NO_PICTURES):
         _refuse_other_inputs(job, reference, run)

@@ -11,7 +11,7 @@ from foldline.errors import BadInput
 from foldline.jobs.recipes.reading import build_recipe, locate, read_recipe
 from foldline.jobs.recipes.recipe import Recipe
 from foldline.jobs.runs.run import Run
-from foldline.jobs.video.originals import run_at
+from foldline.jobs.video.originals import local_run
 
 _ANY_TASK = {"task": "fold_towel"}  # Keys are checked as part of a recipe, and a recipe must name a task.
 
@@ -42,7 +42,7 @@ def applying_settings(
     `dataset` folder has its run's settings and model.
     """
     _only(changes, "craft")
-    run = run_at(source) or _exporter(source)
+    run = local_run(source) or _exporter(source)
     start = read_recipe(recipe).craft if recipe else run.recipe().craft if run else CraftSettings()
     # How a run shared out its own restyling says nothing about this job.
     fields: dict[str, Any] = start.model_dump(mode="json", exclude={"episodes"}) | {"keep_plain": False}
@@ -66,7 +66,7 @@ def applying_settings(
 def _exporter(source: str) -> Run | None:
     """The run whose `dataset` folder `source` is."""
     folder = Path(source).expanduser().resolve()
-    run = run_at(str(folder.parent)) if source.strip() else None
+    run = local_run(str(folder.parent)) if source.strip() else None
     return run if run and run.dataset == folder else None
 
 

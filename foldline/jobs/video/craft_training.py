@@ -11,7 +11,7 @@ from foldline.jobs.recipes.reading import changed
 from foldline.jobs.recipes.recipe import Recipe
 from foldline.jobs.reference import Reference
 from foldline.jobs.reporter import Reporter
-from foldline.jobs.resolving import resolve
+from foldline.jobs.resolving import has_video, resolve
 from foldline.jobs.video.restyling_model import job_lesson
 
 
@@ -51,7 +51,7 @@ def train_model(
         split = reference.split
         whole = split.model_copy(update={"fitting": split.fitting + split.scoring, "scoring": ()})
         reference = replace(reference, split=whole)
-    if not any(episode.videos for episode in reference.fitting.episodes):
+    if not has_video(reference):
         raise BadInput(f"{source}: there is no video to learn from. Give a dataset with video.")
 
     threads = min(threads or local_cores(), local_cores())

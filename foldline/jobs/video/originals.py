@@ -30,15 +30,15 @@ class Originals:
     notes: Sequence[str]
 
 
-def run_at(source: str) -> Run | None:
+def local_run(source: str) -> Run | None:
     """The run that `source` is. Its `dataset` folder is only a dataset."""
     run = Run(Path(source).expanduser())
-    return run if source.strip() and run.record_file.is_file() else None
+    return run if source.strip() and run.exists() else None
 
 
 def open_originals(source: str, seed: int) -> Originals:
     """`source` is a run, a LeRobot folder or a Hub id."""
-    dataset, run = open_dataset(source), run_at(source)
+    dataset, run = open_dataset(source), local_run(source)
     if not dataset.schema.cameras:
         raise BadInput(f"{source}: this has no cameras, so there is nothing to restyle. Give one with video.")
     if run is None:
