@@ -1,12 +1,11 @@
 """`foldline craft`: restyling outside `generate`."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from foldline.cli.interrupts import interruptible
 from foldline.cli.options import ChangesOption, RayOption, WorkersOption
 from foldline.cli.terminal import say
 
@@ -14,6 +13,7 @@ app = typer.Typer(
     name="craft", help="Train a restyling model, and restyle a run or a dataset.", no_args_is_help=True
 )
 
+_GO_ON = "Finished work is kept: run the same command to go on."
 BackendOption = Annotated[str | None, typer.Option(metavar="NAME", help="small, or vace, which needs a GPU.")]
 
 
@@ -35,12 +35,13 @@ def train(
     """Make a restyling model from a reference's video."""
     from foldline.cli.progress import TerminalReporter
     from foldline.datasets.camera_names import camera_name
+    from foldline.jobs.recipes.reading import as_changes
     from foldline.jobs.video.craft_options import is_recipe, training_recipe
     from foldline.jobs.video.craft_training import train_model
 
-    flags = _changes({"craft.backend": backend, "craft.train_steps": steps, "seed": seed})
+    flags = as_changes({"craft.backend": backend, "craft.train_steps": steps, "seed": seed})
     recipe = training_recipe(source, [*(changes or []), *flags])
-    with _resumable():
+    with interruptible(_GO_ON):
         trained = train_model(
             recipe,
             out,
@@ -70,13 +71,14 @@ def apply(
 ) -> None:
     """Restyle a run or a dataset into a new dataset, dropping the clips that fail the gate."""
     from foldline.cli.progress import TerminalReporter
+    from foldline.jobs.recipes.reading import as_changes
     from foldline.jobs.video import applying
     from foldline.jobs.video.craft_options import applying_settings
 
     flags = {"backend": backend, "episodes": episodes, "copies": copies, "keep_plain": keep_plain or None}
-    flagged = _changes({f"craft.{key}": value for key, value in flags.items()})
+    flagged = as_changes({f"craft.{key}": value for key, value in flags.items()})
     settings = applying_settings(source, recipe, model, [*(changes or []), *flagged])
-    with _resumable():
+    with interruptible(_GO_ON):
         done = applying.apply(
             source, out, settings, seed=seed, workers=workers, address=ray, reporter=TerminalReporter()
         )
@@ -84,16 +86,3 @@ def apply(
     if done.restyled.dropped:
         say(f"Each dropped copy's scores and a picture are in {out / 'dropped'}.")
     say(f"\nDataset  {out}  ({done.exported} episode{'s' * (done.exported != 1)}, LeRobot v3.0)")
-
-
-def _changes(flags: dict[str, object]) -> list[str]:
-    return [f"{key}={value}" for key, value in flags.items() if value is not None]
-
-
-@contextmanager
-def _resumable() -> Iterator[None]:
-    try:
-        yield
-    except KeyboardInterrupt:
-        say("Interrupted. Finished work is kept: run the same command to go on.", err=True)
-        raise typer.Exit(130) from None

@@ -2,6 +2,7 @@ import importlib
 import json
 import os
 import shutil
+import signal
 import sys
 from pathlib import Path
 
@@ -96,6 +97,18 @@ def test_an_interrupted_apply_resumes_to_the_same_dataset_and_then_does_nothing(
     assert [e.group for e in whole] == [f"episode {n}" for n in range(3) for _ in range(3)]
     for one, other in zip(resumed, (e for e in whole if "style" in e.provenance), strict=True):
         np.testing.assert_array_equal(one.videos[CAMERA].read(), other.videos[CAMERA].read())
+
+
+@pytest.mark.parametrize(
+    ("name", "work"), [("apply", "applying.apply"), ("train", "craft_training.train_model")]
+)
+def test_sigterm_ends_a_craft_command_as_ctrl_c_does(command, source, monkeypatch, name, work):
+    def terminated(*_, **__):  # A real signal that nothing handled would end pytest too.
+        signal.getsignal(signal.SIGTERM)(signal.SIGTERM.value, None)
+
+    monkeypatch.setattr(f"foldline.jobs.video.{work}", terminated)
+    result = command("craft", name, source, "--out", source.parent / "out")
+    assert result.status == 143 and "run the same command" in result.err
 
 
 def test_geometry_comes_from_a_runs_states_or_a_datasets_side_files(
