@@ -106,6 +106,14 @@ def test_an_export_replaces_an_export_but_nothing_else(tmp_path):
         make_dataset(tmp_path / "ours", lengths=())
 
 
+def test_an_export_goes_through_a_link_to_another_disk(tmp_path):
+    (tmp_path / "disk").mkdir()
+    (tmp_path / "link").symlink_to(tmp_path / "disk")
+    make_dataset(tmp_path / "link", lengths=(4,))
+    assert (tmp_path / "link").is_symlink()
+    assert open_dataset(tmp_path / "disk").lengths == (4,)
+
+
 def test_writable_repairs_only_what_cannot_be_written(tmp_path):
     formats = {"a": (64, 64, "mp4v"), "b": (65, 64, "av1"), "c": (64, 64, "av1"), "d": (33, 65, "h264")}
     cameras = {key: CameraFormat(height=h, width=w, codec=codec) for key, (h, w, codec) in formats.items()}

@@ -52,7 +52,7 @@ def write_lerobot(
     form = schema if isinstance(schema, Form) else plain_form(schema)
     refuse_to_replace_other_files(out)
     total = operator.length_hint(episodes)
-    with new_folder(out) as scratch, lerobot_writer(scratch, form, version, known_as=out) as writer:
+    with new_folder(out.resolve()) as scratch, lerobot_writer(scratch, form, version, known_as=out) as writer:
         for episode in episodes:
             writer.add(episode)
             if progress:
