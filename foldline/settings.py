@@ -5,12 +5,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 import numpy as np
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
 from foldline.errors import BadInput
+
+T = TypeVar("T")
 
 
 class Settings(BaseModel):
@@ -40,6 +42,16 @@ def refuse_newer(fields: dict[str, Any], path: Path, kind: str, newest: int) -> 
             f"{path}: this {kind} has format {version}, and this release reads up to {newest}. "
             "Upgrade Foldline."
         )
+
+
+def _listed(value: Any) -> Any:
+    return (value,) if isinstance(value, str) else value
+
+
+Several = Annotated[tuple[T, ...], BeforeValidator(_listed)]
+"""A list, whose brackets may be left out if it has one entry."""
+Choices = Annotated[tuple[T, ...], BeforeValidator(_listed), Field(min_length=1)]
+"""Likewise, but never empty."""
 
 
 def _widen(value: Any) -> Any:

@@ -1,12 +1,12 @@
 """The recipe's `[craft.vace]` section."""
 
 import re
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from foldline.errors import unknown_name
-from foldline.settings import Settings
+from foldline.settings import Settings, Several
 
 SLOT = re.compile(r"\{(\w*)\}")
 """A place in a prompt template."""
@@ -16,12 +16,7 @@ PLACEMENT_KEYS = ("device", "offload", "tile_vae")
 """They say how to fit the work on a machine, so a job may be resumed with others."""
 _SLOTS = ("task", "object", "views", *VARIED)
 
-
-def _listed(value: Any) -> Any:
-    return (value,) if isinstance(value, str) else value
-
-
-Phrases = Annotated[tuple[str, ...], BeforeValidator(_listed)]
+Phrases = Several[str]
 Offload = Literal["none", "model", "sequential"]
 
 

@@ -97,7 +97,7 @@ def calibrate(
     drives, count = [make_drive(track, vertices) for track in tracks], len(clips.fitting)
     scored = range(count, len(tracks)) if clips.scoring else range(count)
 
-    with Pool(workers, address) as pool:
+    with Pool(workers, address, note=reporter.note) as pool:
         placement = place(device, None, 0, pool.count("GPU"))
         pool.use(placement.device)
         reporter.note(f"Replaying on {'the CPU' if placement.device == 'cpu' else placement.device}.")

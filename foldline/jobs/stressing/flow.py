@@ -112,7 +112,7 @@ def run_sweep(
             plan.run.store.fetch(["stress", "report", "dataset", "stand_in", "attempts"])
         stack.enter_context(folder.claim(job))
         reporter.note(plan.cost())
-        with Pool(workers, address) as pool:
+        with Pool(workers, address, note=reporter.note) as pool:
             runner = Runner(job, folder, pool, reporter)
             found = _search(plan, runner, reporter)
         write_sweep(found, plan.folder)

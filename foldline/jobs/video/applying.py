@@ -39,7 +39,7 @@ def apply(
             "craft.backend is 'none' or craft.episodes is 0, so nothing would be restyled. Set it."
         )
     folder.refuse_to_touch(source, craft.model)
-    with Pool(workers, address) as pool:
+    with Pool(workers, address, note=reporter.note) as pool:
         inputs = check_restyling(craft, pool, "use --backend small with a --model made for it")
         if learns_from_video(craft):
             raise BadInput(

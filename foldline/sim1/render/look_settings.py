@@ -4,8 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
-from foldline.settings import Range, Settings, within
-from foldline.sim1.render.palettes import Choices, Palette, Several
+from foldline.settings import Choices, Range, Settings, Several, within
+from foldline.sim1.render.palettes import Palette
 from foldline.sim1.render.viewpoint import FixedJitter, WristJitter
 
 Fabric = Literal["plain", "stripes", "checks", "dots", "print"]

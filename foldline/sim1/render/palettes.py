@@ -3,12 +3,12 @@
 import colorsys
 import re
 from collections.abc import Sequence
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, TypeVar
 
 import numpy as np
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator
 
-from foldline.settings import draw
+from foldline.settings import Several, draw
 
 Colour = tuple[float, float, float]
 """sRGB, each from 0 to 1."""
@@ -22,14 +22,6 @@ def _hex_colour(text: str) -> str:
     return text
 
 
-def _listed(value: Any) -> Any:
-    return (value,) if isinstance(value, str) else value
-
-
-Several = Annotated[tuple[T, ...], BeforeValidator(_listed)]
-"""A list, whose brackets may be left out if it has one entry."""
-Choices = Annotated[tuple[T, ...], BeforeValidator(_listed), Field(min_length=1)]
-"""Likewise, but never empty."""
 Palette = Several[Annotated[str, AfterValidator(_hex_colour)]]
 """Hex colours to choose from. A single one fixes the colour."""
 
