@@ -20,7 +20,7 @@ SHORT_DEMO = (
     "--set reference.stand_in.episodes=10 --set craft.episodes=1 --set craft.train_steps=100"
 )
 EMBEDDINGS = "coverage run --reference run/stand_in --out report --embeddings facebook/dinov2-small"
-VACE = "generate examples/demo.toml --out vace --set craft.backend=vace"
+VACE = "generate examples/demo.toml --out vace --set craft.backend=vace --set craft.vace.device=cpu"
 
 
 def run(*words: object, folder: Path, status: int = 0) -> str:
