@@ -31,10 +31,21 @@ def test_each_task_passes_gymnasiums_checker(task):
     env = gymnasium.make(f"foldline.evaluation.envs:foldline/{task}-v0", changes=[*SMALL, *FAULTS]).unwrapped
     with warnings.catch_warnings(record=True) as said:
         warnings.simplefilter("always")
-        check_env(env, skip_render_check=True, skip_close_check=True)  # They would compile a second solver.
+        check_env(env, skip_render_check=task != "straighten_rope")  # It compiles a second solver.
     env.close()
     # Actions are in the dataset's units, so that a policy trained on an export needs no wrapper.
     assert [w for w in said if "gymnasium" in w.filename and "normalized" not in str(w.message)] == []
+
+
+def test_an_environment_with_no_cameras_passes_the_checker():
+    changes = [*SMALL, "cameras={}"]
+    with gymnasium.make("foldline.evaluation.envs:foldline/straighten_rope-v0", changes=changes) as env:
+        check_env(env.unwrapped)
+        assert env.unwrapped.metadata["render_modes"] == []
+
+
+def test_one_change_needs_no_list():
+    assert TaskEnv("fold_towel", changes="fps=12").metadata["render_fps"] == 12
 
 
 @pytest.mark.parametrize("rig", ["aloha", "so101"])
@@ -111,9 +122,13 @@ def test_misuse_gets_one_clear_error():
             env.step(np.zeros(14))
         with pytest.raises(BadInput, match="attempt"):
             env.reset(options={"atempt": 1})
+        with pytest.raises(BadInput, match="whole number"):
+            env.reset(options={"attempt": -1})
         env.reset(seed=0)
         for action in (np.zeros(7), np.full(14, np.nan)):
             with pytest.raises(BadInput, match="14 finite joint targets"):
                 env.step(action)
+    with pytest.raises(BadInput, match="seconds is -1"):
+        TaskEnv("fold_towel", seconds=-1)
     with pytest.raises(BadInput, match="no cameras"):
         TaskEnv("fold_towel", changes=["cameras={}"], render_mode="rgb_array")

@@ -69,8 +69,7 @@ def evaluate(
         work = _Work(job=job, protocol=protocol, folder=folder, pool=pool, reporter=reporter)
         starts = work.demonstrate()
         runs = work.generate(recipe)
-        data = {name: experiences(open_dataset(run.dataset), run.name, run) for name, run in runs.items()}
-        data[DEMONSTRATIONS] = experiences(open_dataset(folder.demonstrations), str(folder.demonstrations))
+        data = work.read(runs)
         conditions = CONDITIONS | smaller(recipe.episodes)
         work.train(conditions, data)
         seconds = _PATIENCE * max(map(len, data[DEMONSTRATIONS])) / job.schema.fps
@@ -126,6 +125,15 @@ class _Work:
             name: make_plain_run(generating.job_for(each), folder.runs / name, *tools, name)
             for name, each in recipes.items()
         }
+
+    def read(self, runs: Mapping[str, Run]) -> dict[str, list[Experience]]:
+        shown = self.folder.demonstrations
+        data = {DEMONSTRATIONS: experiences(open_dataset(shown), str(shown))}
+        with self.reporter.stage("read") as progress:
+            for done, (name, run) in enumerate(runs.items(), 1):
+                data[name] = experiences(open_dataset(run.dataset), run.name, run)
+                progress(done, len(runs))
+        return data
 
     def train(self, conditions: Mapping[str, Condition], data: Mapping[str, list[Experience]]) -> None:
         calls, real = {}, data[DEMONSTRATIONS]

@@ -87,7 +87,8 @@ class EvaluationFolder:
             )
         # A key that a later release has added is not among the earlier ones, and is passed over.
         if other := [key for key in before if before[key] != settings.get(key)]:
+            hint = " (--quick sets it too)" if other[0].startswith("--") else ""
             raise BadInput(
                 f"{self.folder}: this evaluation was started with other settings, in which {other[0]} was "
-                f"{json.dumps(before[other[0]])}. Change it back, or choose a new folder."
+                f"{json.dumps(before[other[0]])}{hint}. Change it back, or choose a new folder."
             )

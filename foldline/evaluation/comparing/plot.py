@@ -68,10 +68,10 @@ def _sizes(axes: Axes, evaluation: Evaluation) -> None:
 
 def _envelope(axes: Axes, evaluation: Evaluation) -> None:
     labels = []
-    for place, side in enumerate(("inside", "outside")):
+    for place, (side, label) in enumerate((("inside", "In it"), ("outside", "Out of it"))):
         if rate := getattr(evaluation.envelope, side, None):
             axes.errorbar([place], *_spread([rate]), fmt="o", color="#333333")
-        labels.append(f"{side}\nn = {rate.tried if rate else 0}")
+        labels.append(f"{label}\nn = {rate.tried if rate else 0}")
     axes.set_xticks(range(2), labels)
     axes.set(xlim=(-0.6, 1.6), ylim=_SHARES, xlabel="Aligned, by envelope")
     axes.yaxis.set_major_formatter(PercentFormatter(1))

@@ -13,9 +13,8 @@ def percent(rate: Interval | None) -> str:
 
 
 def points(gain: Interval) -> str:
-    """`+12 (-3 to +25)`."""
-    value, low, high = (round(100 * each) for each in (gain.value, gain.low, gain.high))
-    return f"{value:+d} ({low:+d} to {high:+d})"
+    """`+12 (-3 to +25)`. A bound just under 0 keeps its sign, so that the interval is seen to hold 0."""
+    return f"{100 * gain.value:+z.0f} ({100 * gain.low:+.0f} to {100 * gain.high:+.0f})"
 
 
 def lines(evaluation: Evaluation) -> Iterator[str]:
@@ -47,7 +46,7 @@ def lines(evaluation: Evaluation) -> Iterator[str]:
         yield "\nThere are too few episodes for a validity envelope."
         return
     yield "\nThe aligned policies, by whether the start lay in their data's validity envelope:"
-    for side, rate in (("inside", test.inside), ("outside", test.outside)):
+    for side, rate in (("in it", test.inside), ("out of it", test.outside)):
         yield row(side, percent(rate), counted(rate.tried, "rollout") if rate else "")
     if test.difference:
         yield row("difference", points(test.difference), "")

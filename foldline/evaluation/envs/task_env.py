@@ -61,13 +61,17 @@ class TaskEnv(gymnasium.Env[Observation, NDArray[np.float32]]):
         render_mode: str | None = None,
     ) -> None:
         """`changes` are written as for `--set`. An episode is truncated after `seconds`."""
+        if not 0 < seconds < np.inf:
+            raise BadInput(f"seconds is {seconds}. Give an episode's longest time, above 0.")
+        changes = [changes] if isinstance(changes, str) else changes
         self.job = job = recipe if isinstance(recipe, Job) else open_job(recipe, changes)
         if render_mode not in (None, *self.metadata["render_modes"]):
             raise BadInput(unknown_name("render mode", str(render_mode), self.metadata["render_modes"]))
         if render_mode and not job.schema.cameras:
             raise BadInput("There is nothing to render, because the recipe has no cameras. Give it one.")
         self.rig, self.render_mode = Rig(job.recipe.rig, job.recipe.setup), render_mode
-        self.metadata = self.metadata | {"render_fps": job.schema.fps}
+        modes = self.metadata["render_modes"] if job.schema.cameras else []
+        self.metadata = self.metadata | {"render_modes": modes, "render_fps": job.schema.fps}
         self.joint_map, self._limits = job.joint_map(self.rig), self.rig.limits
         self.observation_space = observation_space(job, self.rig)
         ends = self.joint_map.action.to_dataset(self._limits.astype(np.float32))
@@ -83,6 +87,8 @@ class TaskEnv(gymnasium.Env[Observation, NDArray[np.float32]]):
         if unknown := set(options or ()) - {"attempt"}:
             raise BadInput(unknown_name("option", min(unknown), ["attempt"]))
         asked = (options or {}).get("attempt")
+        if asked is not None and not (isinstance(asked, int | np.integer) and asked >= 0):
+            raise BadInput(f"The option attempt is {asked!r}. Give a whole number, from 0.")
         for _ in range(_MOST_DRAWS):
             self._begin(int(self.np_random.integers(*_UNSEEN_ATTEMPTS) if asked is None else asked))
             if asked is not None or self.job.task.judge(self.plan.tabletop, self.rollout()) != "already_done":
