@@ -67,7 +67,8 @@ Place = str | Path
 
 def init(recipe: Place, task: str, *, rig: Place | None = None, reference: Place | None = None) -> list[str]:
     """Write a new recipe file, and give a sentence for each guess in it."""
-    return write_starter(Path(recipe), task, _text(rig), _text(reference))
+    guesses = write_starter(Path(recipe), task, _text(rig), _text(reference))
+    return [*guesses.checks, *guesses.notes]
 
 
 def read_recipe(recipe: Place | Recipe, *changes: str) -> Recipe:

@@ -1,8 +1,7 @@
-"""The figures in docs/report.md: whether the advice works, the detectable shift, and the page's cost."""
+"""The figures in docs/report.md: whether the advice works, and the detectable shift."""
 
 import argparse
 import json
-import resource
 import subprocess
 import sys
 import tempfile
@@ -82,23 +81,9 @@ def power(runs: int) -> None:
         print(f"{real} real, {synthetic} rollouts, {descriptors} descriptors: {shift:.2f} sd, {named}/{runs}")
 
 
-def cost(out: Path) -> None:
-    """The whole `coverage` command on a large table."""
-    rng = np.random.default_rng(0)
-    loadings = factors(rng, 80)
-    gaussian(rng, 10_000, loadings).write(out / "made.csv")
-    gaussian(rng, 50, loadings, shift=3).write(out / "recorded.csv")
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    foldline("coverage", out / "made.csv", "--reference", out / "recorded.csv", "--out", out / "large")
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    seconds = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
-    size = (out / "large" / "index.html").stat().st_size
-    print(f"10,000 x 80: {seconds:.1f} CPU-s, {after.ru_maxrss / 1e6:.2f} GB, a page of {size / 1e6:.2f} MB")
-
-
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("check", choices=["advice", "power", "cost"])
+    parser.add_argument("check", choices=["advice", "power"])
     parser.add_argument("--out", type=Path, help="where to keep the runs and reports")
     parser.add_argument("--workers", type=int, default=1)
     parser.add_argument("--runs", type=int, default=60, help="for each case of `power`")
@@ -108,7 +93,5 @@ if __name__ == "__main__":
         folder.mkdir(parents=True, exist_ok=True)
         if options.check == "advice":
             follow_the_advice(folder, options.workers)
-        elif options.check == "power":
-            power(options.runs)
         else:
-            cost(folder)
+            power(options.runs)

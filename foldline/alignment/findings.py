@@ -41,6 +41,11 @@ class Figures:
     members: tuple[str, ...] = ()
     """The families that an umbrella takes together. Empty for a plain family."""
 
+    @property
+    def stands_apart(self) -> bool:
+        """Whether it differs as a whole or has a gap. A family is shown as differing in either case."""
+        return self.differs or bool(self.gaps)
+
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Report(Figures):

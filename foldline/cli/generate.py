@@ -63,8 +63,10 @@ def generate(
     if len(summary.set_aside) > _MOST_SHOWN:
         say(f"The others that are set aside are in {shown(run.summary_file)}.")
     if summary.sources:
-        shares = (f"{name}: {each.accepted} of {each.attempted}" for name, each in summary.sources.items())
-        say(f"By demonstration, {'; '.join(shares)}.")
+        shares = (
+            f"{each.accepted} of {each.attempted} from {name}" for name, each in summary.sources.items()
+        )
+        say(f"Accepted by demonstration: {', '.join(shares)}.")
     if summary.restyled.asked:
         say(str(summary.restyled))
     if summary.restyled.dropped:

@@ -25,24 +25,31 @@ def init(
         Path | None, typer.Option(help="A table of points in the reference's video, to fit cameras to.")
     ] = None,
     earlier: Annotated[
-        Path | None, typer.Option("--from", help="With --marks: a recipe to keep, but for its cameras.")
+        Path | None,
+        typer.Option(
+            "--from",
+            help="A recipe whose offsets, scene and sensors to fit again; with --marks, its cameras.",
+        ),
     ] = None,
 ) -> None:
     """Write a recipe, in a reference's columns, units and cameras if one is given."""
     import shlex
 
-    from foldline.jobs.preparing.starter import write_refitted, write_starter
+    from foldline.jobs.preparing.starter import write_marked, write_refitted, write_starter
 
-    if earlier and marks and not (task or rig or reference):
-        notes = write_refitted(recipe, earlier, marks)
-    elif earlier:
-        raise BadInput("--from keeps that recipe's task, rig and reference. Give it with --marks alone.")
+    if earlier and (task or rig or reference):
+        raise BadInput("--from keeps that recipe's task, rig and reference. Leave those options out.")
+    if earlier:
+        guesses = write_marked(recipe, earlier, marks) if marks else write_refitted(recipe, earlier)
     elif task:
-        notes = write_starter(recipe, task, rig, reference, marks)
+        guesses = write_starter(recipe, task, rig, reference, marks)
     else:
         raise BadInput("Give --task, such as fold_towel.")
-    for note in notes:
-        say(f"Check: {note}", err=True)
+    for label, sentences in (("Note", guesses.notes), ("Check", guesses.checks)):
+        for sentence in sentences:
+            say(f"{label}: {sentence}", err=True)
     name = shlex.quote(str(recipe))
-    look = f"foldline preview {name} --out look, and then " if reference or earlier else ""
-    say(f"Wrote {recipe}. Next: {look}foldline generate {name} --out RUN")
+    if reference or earlier:
+        say(f"Wrote {recipe}. Next: foldline preview {name} --out look. Then steer, and generate.")
+    else:
+        say(f"Wrote {recipe}. Next: foldline generate {name} --out RUN")

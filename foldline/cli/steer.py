@@ -59,7 +59,7 @@ def _rounds(record: "SteeringRecord") -> Iterator[str]:
 
 
 def _scores(record: "SteeringRecord") -> Iterator[str]:
-    if not record.scores:
+    if not (record.scores and record.moves):
         return
     yield f"\nOn the {len(record.scoring)} scoring episodes, before > after (and the fitting episodes):"
     yield f"  {'':14}{'distance':24}{'coverage':20}precision"

@@ -1,7 +1,7 @@
 """The values that every stage exchanges: an episode, and a dataset of them."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -99,6 +99,17 @@ def advancing_rows(time: NDArray[np.floating]) -> NDArray[np.intp]:
     known = np.flatnonzero(np.isfinite(time))
     latest = np.maximum.accumulate(time[known])
     return known[np.diff(latest, prepend=-np.inf) > 0]
+
+
+SAME_RATE = 0.02
+"""The share by which two frame rates may differ and count as one."""
+
+
+def recorded_rate(episodes: Iterable[Episode]) -> float | None:
+    """Rows a second, by their own times and whatever is declared. None if no time passes."""
+    spans = [(len(episode) - 1, float(episode.time[-1])) for episode in episodes if len(episode)]
+    seconds = sum(span for _, span in spans)
+    return sum(steps for steps, _ in spans) / seconds if seconds else None
 
 
 def spaced_episodes(dataset: Dataset, most: int) -> list[Episode]:

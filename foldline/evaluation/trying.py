@@ -54,6 +54,8 @@ def try_policy(
 
 
 def _actor(folder: Path, python: Path | None, env: TaskEnv, stack: ExitStack) -> Actor:
+    if not folder.is_dir():
+        raise BadInput(f"{folder}: there is no such folder. Give the --output_dir or --out of a training.")
     if checkpoint := find_checkpoint(folder):
         return stack.enter_context(lerobot_actor(checkpoint, python or sys.executable, env))
     if not (folder / "model.json").is_file():

@@ -1,5 +1,6 @@
 import csv
 import json
+import re
 import subprocess
 import sys
 
@@ -7,6 +8,7 @@ import numpy as np
 import pytest
 
 from foldline.jobs.recipes.reading import read_recipe
+from foldline.jobs.recipes.writing import recipe_text
 from tests.factories import CAMERA, make_dataset
 
 
@@ -94,6 +96,23 @@ def test_init_takes_the_rig_and_cameras_from_real_data_and_lists_its_guesses(com
     # The first guess, 2048, is about half a turn out. examples/real_fold.toml has the level one.
     assert roll.offset == pytest.approx(4286, abs=100)
     assert "wrist_roll starts" not in result.err
+    assert re.search(r"Check: The episodes were recorded at 18\.\d fps", result.err)
+    assert "Note: observation.images.cam0 is exported as h264" in result.err
+
+    # The arms are the other way round, and cam1 is on a wrist. The fits must follow the correction.
+    other = {"left": "right", "right": "left"}
+    text = re.sub(
+        r'^((?:joint|mount) = ")(left|right)', lambda m: m[1] + other[m[2]], path.read_text(), flags=re.M
+    )
+    path.write_text(text.replace('mount = "overhead"', 'mount = "right_wrist"'))
+    own = read_recipe(path, ["cloth.vertices=19", "sensors.camera.occlusion=0.1"])
+    path.write_text(recipe_text(own))
+    assert command("init", tmp_path / "again.toml", "--from", path).status == 0
+    again = read_recipe(tmp_path / "again.toml")
+    assert np.mean(recipe.scene.yaw_deg) < -4 and np.mean(again.scene.yaw_deg) > 4
+    assert again.sensors.cameras["cam1"].latency[1] > 0.02
+    assert again.cameras["cam1"].fovy_deg is None
+    assert (again.cloth, again.sensors.camera) == (own.cloth, own.sensors.camera)
 
 
 @pytest.mark.parametrize(

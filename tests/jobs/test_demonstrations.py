@@ -91,13 +91,13 @@ def test_demonstrations_that_cannot_be_had_are_refused(task, said):
 
 
 def test_init_sets_real_recordings_up_from_their_fitting_part(shared, tmp_path):
-    notes = write_starter(tmp_path / "r.toml", "fold_towel", None, str(shared("data/so101_cloth_fold")))
+    guesses = write_starter(tmp_path / "r.toml", "fold_towel", None, str(shared("data/so101_cloth_fold")))
     recipe = read_recipe(tmp_path / "r.toml")
     reference = Reference.open(recipe.reference.path, recipe.reference)
     job, _ = resolve(recipe, reference)
 
     assert recipe.motion.source == "demos"
     assert {source.name for source in job.library.sources} == set(reference.split.fitting)
-    assert any("mm from the table" in note for note in notes)
+    assert any("mm from the table" in note for note in guesses.checks)
     for source in job.library.sources:
         assert all(abs(source.poses[hold.grasp, hold.arm, 2]) < 0.03 for hold in source.pieces[0].holds)

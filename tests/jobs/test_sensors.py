@@ -212,7 +212,7 @@ def test_video_that_shows_nothing_gives_no_latency_and_says_why(planted, recorde
 def test_init_writes_what_it_finds_with_a_comment_on_each(planted, tmp_path):
     job, (plan, _, rollout) = planted
     read_back(job, [(plan, rollout)], tmp_path)
-    notes = write_starter(
+    guesses = write_starter(
         path := tmp_path / "r.toml", "fold_towel", None, str(next(tmp_path.glob("*/dataset")))
     )
     sensors, text = read_recipe(path).sensors, path.read_text()
@@ -220,7 +220,7 @@ def test_init_writes_what_it_finds_with_a_comment_on_each(planted, tmp_path):
     assert sensors.command_delay == pytest.approx((0.15, 0.15), abs=0.5 / FPS)
     assert sensors.cameras["top"].latency == pytest.approx((0.2, 0.2), abs=1 / FPS)
     assert len(re.findall(r"# Estimated from 1 of 1 .*\n(#.*\n)?(latency|command_delay) = ", text)) == 3
-    assert any("defocus" in note for note in notes)
+    assert any("defocus" in note for note in guesses.notes)
 
 
 def test_a_real_servos_lag_and_step_are_found(shared):

@@ -85,7 +85,7 @@ def _reading(report: Report) -> str:
             name = min(worse, key=lambda name: worse[name])
             sentence += f", but only {worse[name]:.0%} when judged on {titles[name]} alone"
         sentences.append(f"{sentence}.")
-    differing = [titles[name] for name, each in families.items() if each.differs]
+    differing = [titles[name] for name, each in families.items() if each.stands_apart]
     if len(differing) > 3:
         sentences.append(f"It differs in {len(differing)} of {len(families)} families of descriptors.")
     elif differing and len(families) > 1:

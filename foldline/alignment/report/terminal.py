@@ -37,7 +37,8 @@ def _families(report: Report) -> Iterator[str]:
     for title, figures in rows.items():
         found = figures.coverage
         covered = f"{found.value:>4.0%} ({found.low:.0%} to {found.high:.0%})" if found else "not given"
-        outcome = "differs" if figures.differs else "no difference detected"
+        differs = report.differs if figures is report else figures.stands_apart
+        outcome = "differs" if differs else "no difference detected"
         yield f"  {title:<{width}}  {covered:<20} {figures.precision:>4.0%}  {outcome}"
     if unchecked := [family_title(name).lower() for name in report.unchecked_families]:
         yield f"  Unchecked: {', '.join(unchecked)}."
@@ -55,6 +56,8 @@ def _steps(report: Report) -> Iterator[str]:
             yield f"       {step.command}"
     if steps[_STEPS:]:
         yield f"  ...and {len(steps) - _STEPS} more in the report."
+    if any(step.settings for step in steps[:_STEPS]):
+        yield "  Give those flags to `foldline generate` with a new --out: a run cannot change its recipe."
 
 
 def _details(report: Report) -> Iterator[str]:

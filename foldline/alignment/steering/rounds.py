@@ -64,7 +64,8 @@ def steer(
     if len(accepted(first)) < FEWEST_ACCEPTED:
         raise FellShort(
             f"Only {len(accepted(first))} of {rollouts} attempts succeeded, and steering needs "
-            f"{FEWEST_ACCEPTED} to learn from. Mend the recipe's [scene] or [setup], or raise --rollouts."
+            f"{FEWEST_ACCEPTED} to learn from. Mend the recipe's [scene] or [setup], or raise --rollouts, "
+            "and give a new --out."
         )
     before = table_of(first)
     columns, scale = _well_known(before, real, rng), Scale.of(real, before)

@@ -168,3 +168,8 @@ def frame_numbers(indices: Sequence[int] | None, length: int) -> NDArray[np.intp
     """Resolve the argument of `Video.read`. Negative indices count from the end."""
     rows = np.arange(length)
     return rows if indices is None else rows[np.asarray(indices, dtype=np.intp)]
+
+
+def is_black(frames: NDArray[np.uint8]) -> bool:
+    """Whether 99% of them is below video's black level, as from a camera that failed to start."""
+    return bool(np.percentile(frames, 99) < 16)

@@ -46,5 +46,5 @@ class Exported:
             lines["Validation"] = f"{self.validation} ({len(mix.validation):,} episodes)"
         lines["Card"] = f"{self.out}/README.md"
         if record.trainable and not is_uri(self.out):
-            lines["Train"] = shlex.join(train_command(record, str(self.out)))
+            lines["Train"] = shlex.join([*train_command(record, str(self.out)), "--output_dir=outputs/act"])
         return "\n".join(f"{name:<11}{text}" for name, text in lines.items())

@@ -7,11 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foldline.datasets import CameraFormat, Episode, Schema, Video
+from foldline.datasets.episode import SAME_RATE, recorded_rate
 from foldline.datasets.video.decoding import frame_numbers
 from foldline.errors import BadInput
 from foldline.jobs.reference import Reference
-
-_SAME_RATE = 0.02
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -122,9 +121,8 @@ def _kept_apart(scoring: Sequence[Episode], name: str, count: int | None, seed: 
 
 def _timing(episodes: Sequence[Episode], declared: float, fps: float) -> tuple[bool, list[str]]:
     """Whether rows must be picked by time. At the rate that the reference declares, every row is kept."""
-    seconds = sum(float(episode.time[-1]) for episode in episodes)
-    rate = sum(len(episode) - 1 for episode in episodes) / seconds if seconds else declared
-    if abs(rate / fps - 1) <= _SAME_RATE:
+    rate = recorded_rate(episodes) or declared
+    if abs(rate / fps - 1) <= SAME_RATE:
         return False, []
     if round(declared) == fps:
         return False, [

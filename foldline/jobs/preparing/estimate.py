@@ -107,6 +107,10 @@ def estimate_text(job: Job, pilot: Pilot, found: Estimate | None, workers: int) 
             f"{lines[0]}\nSo the job's time and disk cannot be estimated, and it may never finish. "
             "Change the recipe's [scene], [setup] or [motion], or try more --attempts."
         )
+    if 2 * accepted < tried:
+        lines.append(
+            "That is few. A wrong set-up, or a wrong size or stiffness of the object, is the usual cause."
+        )
     uncounted = ["starting Ray", "preview.mp4", "the report"]
     if restyled_count(job):
         uncounted += (

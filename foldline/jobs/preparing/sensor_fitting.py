@@ -53,9 +53,9 @@ def find_sensors(job: Job, dataset: Dataset) -> list[Finding]:
     return findings
 
 
-def settings_from(findings: Sequence[Finding]) -> SensorSettings:
-    """The section with each range that was found."""
-    fields: dict[str, Any] = {}
+def settings_from(findings: Sequence[Finding], given: SensorSettings | None = None) -> SensorSettings:
+    """The section with each range that was found, and otherwise those `given`."""
+    fields: dict[str, Any] = given.model_dump(exclude_defaults=True) if given else {}
     for finding in findings:
         if finding.bounds:
             _, *sections, key = finding.path

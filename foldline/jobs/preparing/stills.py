@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foldline.datasets import Episode
+from foldline.datasets.video.decoding import is_black
 from foldline.jobs.generating.plan import Plan, plan_attempt
 from foldline.jobs.job import Job
 from foldline.jobs.preparing.contact_sheet import Row
@@ -19,7 +20,6 @@ from foldline.sim1.rigs.landmarks import landmarks
 
 _EPISODES = 2
 _SHARES = (0.2, 0.45, 0.7)  # Of the way through an episode
-_BLACK = 16  # A picture is black if 99% of it is below this.
 
 
 def usual_moments(recorded: Recorded, key: str) -> list[Moment]:
@@ -31,7 +31,7 @@ def usual_moments(recorded: Recorded, key: str) -> list[Moment]:
     episodes = [episode for episode in recorded.episodes.values() if len(episode)]
     filmed, lit = [episode for episode in episodes if key in episode.videos], []
     for episode in filmed:
-        if np.percentile(episode.videos[key].read(frames(episode)), 99) >= _BLACK:
+        if not is_black(episode.videos[key].read(frames(episode))):
             lit.append(episode)
         if len(lit) == _EPISODES:
             break

@@ -13,6 +13,7 @@ from foldline.alignment.steering.record import RECORD, SteeringRecord, load_befo
 from foldline.alignment.stress.record import FILE, Sweep
 from foldline.datasets import Dataset, Episode
 from foldline.datasets.camera_names import camera_name
+from foldline.datasets.video.decoding import is_black
 from foldline.errors import BadInput
 from foldline.jobs.describing import Extras, describe_source
 from foldline.jobs.reporting.levers import generator_of
@@ -58,17 +59,20 @@ def _sources(run: Run, extras: Extras) -> Descriptors | None:
 
 
 def filmstrips(theirs: Dataset | None, ours: Dataset | None, real: str, synthetic: str) -> Filmstrips | None:
-    """Frames of two episodes, from a camera that both have and that is not on a wrist, if there is one."""
+    """Frames of two episodes. A camera that both have is preferred, then a lit one, then one on no wrist."""
     sides = (theirs, real), (ours, synthetic)
     episodes = [_named(dataset.episodes, name) if dataset else None for dataset, name in sides]
     keys = [key for episode in episodes if episode for key in episode.videos]
-    if not keys:
-        return None
-    key = min(keys, key=lambda key: (-keys.count(key), "wrist" in key))
-    recorded, made = (_frames(episode, key) for episode in episodes)
-    if recorded is None and made is None:
-        return None
-    return Filmstrips(camera=camera_name(key), real=recorded, synthetic=made)
+    shared = [key for key in dict.fromkeys(keys) if keys.count(key) == max(map(keys.count, keys))]
+    dark = None
+    for key in sorted(shared, key=lambda key: "wrist" in key):
+        recorded, made = (_frames(episode, key) for episode in episodes)
+        if strips := [frames for frames in (recorded, made) if frames is not None]:
+            found = Filmstrips(camera=camera_name(key), real=recorded, synthetic=made)
+            if not any(map(is_black, strips)):
+                return found
+            dark = dark or found
+    return dark
 
 
 def _named(episodes: Sequence[Episode], name: str) -> Episode | None:

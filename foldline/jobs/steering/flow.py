@@ -147,7 +147,9 @@ def _write_recipe(recipe: Recipe, record: SteeringRecord, folder: SteeringFolder
     }
     header = [
         f"Steered towards {len(record.fitting)} episodes. These values make the rollouts resemble them, and "
-        "are not measurements: several keys can have the same effect.",
+        "are not measurements: several keys can have the same effect."
+        if record.moves
+        else f"Steering towards {len(record.fitting)} episodes changed nothing.",
         *sentences(record),
     ]
     atomic.write_text(folder.recipe_file, recipe_text(recipe.model_copy(update=sections), header))

@@ -10,7 +10,7 @@ from foldline.alignment.findings import Report
 from foldline.alignment.report.advice.step import STEER, Kind, Step, flags
 from foldline.alignment.report.tables import columns_named
 from foldline.alignment.statistics.gaps import Gap
-from foldline.alignment.wording import capitalised, listed, span
+from foldline.alignment.wording import capitalised, counted, span
 
 _MOVING = _ROUTE, _PACE, _TOGETHER = "Where the arms go", "Pace and rhythm", "How the arms work together"
 _PICTURES, _SENSORS, _OBJECT = "How the pictures look", "Sensor behaviour", "The object"
@@ -78,7 +78,9 @@ def _remedy(report: Report, topic: str, gap: Gap) -> tuple[Kind, str, tuple[str,
     generator, real = evidence.generator, report.real.column(name)
     missed = _beyond(gap, report.synthetic.column(name), real)
     names = [report.real.episodes[row] for row in np.flatnonzero(missed)]
-    like = f"like episode{'s' * (len(names) > 1)} {listed(names, 3)}" if names else "like the real ones"
+    others = f" and {counted(len(names) - 3, 'other')}" if names[3:] else ""
+    shown_names = f"episode{'s' * (len(names) > 1)} {', '.join(names[:3])}{others}"
+    like = f"like {shown_names}" if names else "like the real ones"
     if generator is None:
         wanted = f"Add episodes {like}, by generating or recording them"
         if names and gap.side != "both":
@@ -101,13 +103,19 @@ def _remedy(report: Report, topic: str, gap: Gap) -> tuple[Kind, str, tuple[str,
             return "record", f"Few source demonstrations do this. Record more {like}.", ()
     if topic == _SENSORS and not evidence.steering:
         return "steer", "Fit the simulated sensors' faults to the real ones.", ()
+    if topic == _SENSORS:
+        return (
+            "set",
+            "Steering did not close this, and recording will not. Try its key in [sensors] by hand.",
+            (),
+        )
     if not evidence.steering:
         return (
             "steer",
             "No single range closes this. Steering moves several together.",
             (),
         )
-    return "record", f"Steering did not close this. Record episodes {like}, and train on them too.", ()
+    return "record", f"Steering did not close this. Record more {like}, and train on them too.", ()
 
 
 def _beyond(gap: Gap, synthetic: Floats, values: Floats) -> np.ndarray:
