@@ -16,7 +16,6 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from unseen_looks import REPAINTED, SEEN_FABRICS, UNSEEN, encoded
 
 from foldline.cli.progress import TerminalReporter
 from foldline.craft.actions import ActionModel
@@ -25,6 +24,7 @@ from foldline.craft.learning.frames import spread_rows
 from foldline.datasets import VideoArray
 from foldline.jobs.networks.action_training import STEPS, Parts, accuracy, divide, train_actions
 from foldline.jobs.networks.studio import open_studio
+from scripts.unseen_looks import REPAINTED, SEEN_FABRICS, UNSEEN, encoded
 
 TARGET = 1 / 3
 

@@ -12,7 +12,6 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from unseen_looks import REPAINTED, UNSEEN, encoded
 
 from foldline.craft import Restyler
 from foldline.craft.discriminator import Discriminator
@@ -20,6 +19,7 @@ from foldline.craft.discriminator.roc import assess
 from foldline.jobs.networks.discriminating import divide, labelled_clips
 from foldline.jobs.networks.studio import open_studio
 from foldline.jobs.reporter import Reporter
+from scripts.unseen_looks import REPAINTED, UNSEEN, encoded
 
 
 def restyled(restyler: Restyler, frames: dict, seed: int) -> dict:

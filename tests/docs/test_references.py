@@ -1,6 +1,7 @@
 """What the manual names is there."""
 
 import ast
+import importlib
 import re
 
 import pytest
@@ -59,3 +60,8 @@ def test_the_readme_lists_every_page_and_the_pages_every_command():
     top = typer.main.get_command(app).commands
     names = {f"{name} {sub}".strip() for name in top for sub in getattr(top[name], "commands", [""])}
     assert names <= {_command(line.split())[1] for page in PAGES for line in mentions(page)}
+
+
+@pytest.mark.parametrize("script", sorted(path.stem for path in (ROOT / "scripts").glob("[a-z]*.py")))
+def test_each_script_loads_as_a_module(script):
+    assert importlib.import_module(f"scripts.{script}").__doc__
