@@ -83,7 +83,7 @@ def pool(monkeypatch, tmp_path):
         save_attempt(tmp_path / "made", plan, "not_folded" if damping > 10 + plan.index else None, rollout)
         return [pack(tmp_path / "made")]
 
-    def start(workers, address):
+    def start(workers, address, note=None):
         pool.workers, pool.running, pool.calls = workers or 1, [], 0
         return pool
 
