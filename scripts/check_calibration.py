@@ -64,12 +64,14 @@ def known(kind: str, out: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("check")
+    parser.add_argument("check", choices=["DLO1", "DLO2", "DLO3", "hanging", "known-rope", "known-cloth"])
     parser.add_argument("out", type=Path)
     parser.add_argument("--data", type=Path, default=os.environ.get("FOLDLINE_TEST_DATA"))
     arguments = parser.parse_args()
     if arguments.check.startswith("known-"):
         known(arguments.check.removeprefix("known-"), arguments.out)
+    elif not arguments.data:
+        parser.error(f"{arguments.check} needs --data or FOLDLINE_TEST_DATA")
     elif arguments.check == "hanging":
         hanging(arguments.data / "data/hanging_cloth", arguments.out)
     else:

@@ -21,10 +21,6 @@ from foldline.alignment.arrays import Floats
 from foldline.errors import unknown_name
 from foldline.jobs.describing import describe_source
 from foldline.jobs.recipes.reading import read_recipe
-
-if not __package__:  # Run as a file, which leaves the repository's root off the path.
-    sys.path.insert(0, str(Path(__file__).parents[1]))
-
 from scripts.comparisons import cases
 from scripts.comparisons.cases import SIZES
 from scripts.comparisons.worlds import Runs

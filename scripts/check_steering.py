@@ -144,6 +144,8 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=ROUNDS)
     parser.add_argument("--rollouts", type=int, default=ROLLOUTS)
     options = parser.parse_args()
+    if options.case == "real" and not options.dataset:
+        parser.error("real needs a dataset")
     (hidden if options.case == "hidden" else real)(options)
 
 
