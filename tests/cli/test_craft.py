@@ -1,6 +1,5 @@
 import importlib
 import json
-import os
 import shutil
 import signal
 import sys
@@ -20,7 +19,9 @@ from foldline.jobs.video.craft_options import applying_settings
 from foldline.jobs.video.originals import open_originals
 from tests.commands import foldline
 from tests.craft.tiny_vace import save_tiny_pipeline
+from tests.devices import needs_cuda
 from tests.factories import CAMERA, make_dataset, make_episode, make_schema, make_v2_dataset
+from tests.folders import contents
 from tests.jobs.restyling_doubles import InlinePool, inline, scripted  # noqa: F401
 
 # ruff: noqa: F811
@@ -40,10 +41,6 @@ def sliding(number, length=12):
         frame[10 + number : 30 + number, 4 + 3 * row : 24 + 3 * row] = (200, 30, 30)
     videos = {CAMERA: VideoArray(frames)}
     return make_episode(number, length=length, schema=SCHEMA, videos=videos, provenance={"robot": "lab 2"})
-
-
-def contents(folder):
-    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
 @pytest.fixture
@@ -285,9 +282,7 @@ def test_bad_input_gets_one_error_and_changes_nothing(
     assert said in result.err and contents(source.parent) == before
 
 
-@pytest.mark.skipif(
-    os.environ.get("FOLDLINE_TEST_DEVICE") != "cuda", reason="needs a GPU: set FOLDLINE_TEST_DEVICE=cuda"
-)
+@needs_cuda
 def test_generate_restyles_on_a_ray_gpu_actor(weights, tmp_path):
     Image.new("RGB", (90, 60), "olive").save(tmp_path / "photo.png")
     (tmp_path / "job.toml").write_text(

@@ -1,5 +1,3 @@
-import os
-
 import numpy as np
 import pytest
 import torch
@@ -9,6 +7,8 @@ from foldline.atomic import sweep
 from foldline.craft import CraftSettings, Restyler, train
 from foldline.errors import BadInput
 from tests.craft.scenes import DARK_REFERENCE, footage
+from tests.devices import needs_cuda
+from tests.folders import contents
 
 BRIEF = CraftSettings(train_steps=2, resolution=32)
 
@@ -77,10 +77,6 @@ def interrupt(out, monkeypatch, device="cpu"):
     return call, snapshot
 
 
-def contents(folder):
-    return {path.name: path.read_bytes() for path in folder.iterdir()}
-
-
 def test_resumed_training_equals_undisturbed_training(tmp_path, monkeypatch):
     call, snapshot = interrupt(tmp_path / "model", monkeypatch)
     steps = []
@@ -109,9 +105,7 @@ def test_other_training_and_damaged_snapshots_are_refused_and_left_alone(tmp_pat
         assert contents(tmp_path) == {snapshot.name: data}
 
 
-@pytest.mark.skipif(
-    os.environ.get("FOLDLINE_TEST_DEVICE") != "cuda", reason="needs a GPU: set FOLDLINE_TEST_DEVICE=cuda"
-)
+@needs_cuda
 def test_cuda_trains_resumes_and_restyles_as_the_cpu_does(trained, tmp_path, monkeypatch):
     call, _ = interrupt(tmp_path / "model", monkeypatch, "cuda")
     resumed = train(**call, out=tmp_path / "model")

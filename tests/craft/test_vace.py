@@ -1,7 +1,6 @@
 """The real diffusers pipeline with random weights. Its pictures mean nothing, but their order does."""
 
 import json
-import os
 import shutil
 from types import SimpleNamespace
 
@@ -17,10 +16,8 @@ from foldline.craft.vace.pipeline import load_pipeline
 from foldline.craft.vace.references import References
 from foldline.errors import BadInput, FellShort
 from tests.craft.tiny_vace import Spy, numbered_clip, read_number, save_tiny_pipeline, tiny_settings
+from tests.devices import needs_cuda
 
-needs_cuda = pytest.mark.skipif(
-    os.environ.get("FOLDLINE_TEST_DEVICE") != "cuda", reason="needs a GPU: set FOLDLINE_TEST_DEVICE=cuda"
-)
 RED, BLUE = (np.full((30, 70, 3), colour, np.uint8) for colour in ((200, 0, 0), (0, 0, 200)))
 BRIEF = Brief(seed=3, task="Fold the towel in half.")
 

@@ -8,10 +8,7 @@ from foldline.datasets import CameraFormat, VideoArray, load_episode, save_episo
 from foldline.datasets.video import read_header
 from foldline.errors import BadInput
 from tests.factories import CAMERA, barcodes, make_episode, make_schema, read_barcode
-
-
-def contents(folder):
-    return {path.name: path.read_bytes() for path in folder.iterdir()}
+from tests.folders import contents
 
 
 def test_an_episode_survives_being_sent_as_named_bytes(tmp_path):

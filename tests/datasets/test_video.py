@@ -10,11 +10,8 @@ from hypothesis import strategies as st
 from foldline.datasets import VideoArray, VideoFile, write_video
 from foldline.datasets.video import read_header, save_video
 from foldline.errors import BadInput
-from tests.factories import barcodes, read_barcode
-
-
-def codes(frames):
-    return [read_barcode(frame) for frame in frames]
+from tests.datasets.edits import codes
+from tests.factories import barcodes
 
 
 def write_foreign_video(path, stamps, options=None):

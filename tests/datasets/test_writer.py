@@ -9,10 +9,7 @@ from foldline.datasets import CameraFormat, VideoArray, open_dataset, writable, 
 from foldline.datasets.lerobot.writing import v3
 from foldline.errors import BadInput
 from tests.factories import CAMERA, barcodes, make_dataset, make_episode, make_schema, make_v2_dataset
-
-
-def contents(folder):
-    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+from tests.folders import contents
 
 
 def test_everything_in_an_episode_comes_back(tmp_path):

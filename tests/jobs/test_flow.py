@@ -14,12 +14,9 @@ from foldline.jobs.runs.attempt import load_attempt, load_rollout
 from foldline.jobs.runs.run import Run
 from scripts.clusters.jobs import survivors
 from tests.commands import FOLDLINE, foldline
+from tests.folders import contents
 
 CAMERA = "observation.images.cam_high"
-
-
-def contents(folder):
-    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
 def test_a_run_ends_by_saying_where_its_results_are(finished_run):

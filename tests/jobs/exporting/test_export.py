@@ -21,13 +21,10 @@ from scripts.exports import barcodes
 from scripts.exports.runs import CAMERA, JOINTS, barcode_episodes, barcode_run
 from tests.aloha_files import write_recording
 from tests.factories import make_schema
+from tests.folders import contents
 
 SCHEMA = make_schema(joints=JOINTS)
 WEIGHTS = [0, 2, 1, 1, 0.5, 1.5, 1, 1]
-
-
-def contents(folder):
-    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
 def first_codes(folder):

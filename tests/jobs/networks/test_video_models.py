@@ -2,7 +2,6 @@
 
 import csv
 import json
-import os
 import shutil
 from dataclasses import replace
 
@@ -25,6 +24,7 @@ from foldline.jobs.runs.attempt import save_attempt
 from foldline.jobs.runs.run import Run
 from foldline.sim1.rigs import Rig
 from foldline.sim1.rollout import Rollout
+from tests.devices import needs_cuda
 
 TOP = "observation.images.top"
 LENGTH = 12
@@ -37,9 +37,6 @@ RECIPE = {
     "craft": {"backend": "none"},
     "look": {"fabric": "plain", "fabric_colours": ["#d03020", "#2040c0"], "table": "laminate"},
 }
-cuda = pytest.mark.skipif(
-    os.environ.get("FOLDLINE_TEST_DEVICE") != "cuda", reason="needs FOLDLINE_TEST_DEVICE=cuda"
-)
 
 
 def make_run(folder, verdicts):
@@ -244,7 +241,7 @@ def test_videos_that_make_no_dataset_are_refused(tmp_path, files, message):
         open_videos(tmp_path, [TOP, "observation.images.side"])
 
 
-@cuda
+@needs_cuda
 def test_both_models_learn_on_cuda_and_agree_with_the_cpu(studio, filmed, tmp_path):
     gpu, cpu, videos = torch.device("cuda"), torch.device("cpu"), open_dataset(filmed).episodes[0].videos
     judge = discriminating.train_discriminator(studio, steps=200, device=gpu)

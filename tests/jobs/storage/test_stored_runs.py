@@ -21,6 +21,7 @@ from foldline.jobs.storage.bucket import Bucket
 from foldline.jobs.storage.mirror import Mirror
 from foldline.jobs.storage.opening import open_run, run_at
 from foldline.jobs.storage.publishing import publishing
+from tests.folders import contents
 from tests.s3 import SECRET
 
 RECIPE = Recipe(task="fold_towel")
@@ -46,10 +47,6 @@ def place(request, tmp_path, monkeypatch):
         return {path.removeprefix(f"{root}/"): filesystem.open_input_stream(path).read() for path in paths}
 
     return SimpleNamespace(machine=machine, stored=stored, bucket=Bucket(filesystem, root, "the://run"))
-
-
-def contents(folder):
-    return {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
 def export(run, text, videos):

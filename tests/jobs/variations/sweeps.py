@@ -1,0 +1,63 @@
+"""Films of arms that sweep the table with no physics."""
+
+from functools import cache
+
+import numpy as np
+
+from foldline.jobs.generating.plan import plan_attempt
+from foldline.jobs.generating.rendering import shots
+from foldline.jobs.recipes.reading import build_recipe
+from foldline.jobs.resolving import resolve
+from foldline.sim1.filming import film
+from foldline.sim1.render import Label
+from foldline.sim1.rigs import Rig
+from foldline.sim1.rollout import Rollout
+
+MOUNTS = {"top": "overhead", "front": "front", "wrist": "left_wrist"}
+TOP, FRONT, WRIST = KEYS = [f"observation.images.{name}" for name in MOUNTS]
+ARMS = {Label.LEFT_ARM, Label.RIGHT_ARM}
+rig_named = cache(Rig)
+
+
+def job_with(*changes):
+    cameras = {name: {"mount": mount, "height": 90, "width": 120} for name, mount in MOUNTS.items()}
+    fields = {
+        "task": "fold_towel",
+        "cameras": cameras,
+        "craft": {"backend": "none"},
+        "cloth": {"vertices": 9},
+    }
+    return resolve(build_recipe(fields, changes, "mine.toml"), None)[0]
+
+
+def sweep(rig, tabletop):
+    """The arms dip and swing while the towel is dragged 12 cm and turned over."""
+    shares, flat = np.linspace(0, 1, 9), tabletop.positions()
+    state = np.tile(rig.start, (9, 1))
+    for first in (0, len(rig.start) // 2):
+        state[:, first] += 1.2 * np.sin(2 * np.pi * shares) * shares
+        state[:, first + 1] += np.minimum(2 * shares, 0.65)
+    vertices = flat + shares[:, None, None] * (0, 0.12, 0)
+    vertices[-1, :, 0] *= -1
+    rest = {"holding": np.zeros((9, 2), bool), "still_holding": False, "crossings": 0, "stopped": ""}
+    return Rollout(state=state, action=state, vertices=vertices, settled=vertices[-1], **rest)
+
+
+def filmed(job, plan=None, rows=(0,)):
+    plan, rig = plan or plan_attempt(job, 0), rig_named(job.recipe.rig)
+    return list(film(rig, plan.tabletop, plan.look, sweep(rig, plan.tabletop), shots(job, rig), list(rows)))
+
+
+@cache
+def frames(*changes, row=0):
+    return filmed(job_with(*changes), rows=[row])[0]
+
+
+def recoloured(before, after):
+    """The labels whose pixels differ, in pictures of the same geometry."""
+    found = set()
+    for key in KEYS:
+        np.testing.assert_array_equal(before[key].mask, after[key].mask)
+        np.testing.assert_array_equal(before[key].depth, after[key].depth)
+        found |= set(before[key].mask[(before[key].rgb != after[key].rgb).any(axis=2)].tolist())
+    return found
