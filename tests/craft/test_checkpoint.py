@@ -10,6 +10,7 @@ from safetensors.torch import load, save
 from foldline.craft import Restyler
 from foldline.craft.small.checkpoint import FORMAT_VERSION, load_model, save_model
 from foldline.errors import BadInput
+from tests.folders import flat_contents
 
 FILES = "model.json", "weights.safetensors", "scenery.png"
 EXAMPLE = {"video": 0, "tone": [0.5, 0.5, 0.5, 0.2], "table": [9, 9, 9], "plates": []}
@@ -26,7 +27,7 @@ def edited(**changes):
 
 def test_a_loaded_model_saves_to_the_same_files(folder, tmp_path):
     save_model(tmp_path / "copy", load_model(folder))
-    copies = {path.name: path.read_bytes() for path in (tmp_path / "copy").iterdir()}
+    copies = flat_contents(tmp_path / "copy")
     assert copies == {name: (folder / name).read_bytes() for name in FILES}
 
 

@@ -8,7 +8,7 @@ from foldline.craft import CraftSettings, Restyler, train
 from foldline.errors import BadInput
 from tests.craft.scenes import DARK_REFERENCE, footage
 from tests.devices import needs_cuda
-from tests.folders import contents
+from tests.folders import flat_contents
 
 BRIEF = CraftSettings(train_steps=2, resolution=32)
 
@@ -84,7 +84,7 @@ def test_resumed_training_equals_undisturbed_training(tmp_path, monkeypatch):
     whole = train(**call, out=tmp_path / "whole")
     assert (steps, resumed.resumed_from, whole.resumed_from) == ([3, 4, 5], 2, 0)
     assert resumed.losses == whole.losses
-    assert contents(tmp_path / "model") == contents(tmp_path / "whole")
+    assert flat_contents(tmp_path / "model") == flat_contents(tmp_path / "whole")
     assert not snapshot.exists()
 
 
@@ -102,7 +102,7 @@ def test_other_training_and_damaged_snapshots_are_refused_and_left_alone(tmp_pat
         snapshot.write_bytes(data)
         with pytest.raises(BadInput, match=f"{snapshot.name}.*{cause}.*Delete"):
             train(**call | change, out=tmp_path / "model")
-        assert contents(tmp_path) == {snapshot.name: data}
+        assert flat_contents(tmp_path) == {snapshot.name: data}
 
 
 @needs_cuda

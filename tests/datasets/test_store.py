@@ -8,7 +8,7 @@ from foldline.datasets import CameraFormat, VideoArray, load_episode, save_episo
 from foldline.datasets.video import read_header
 from foldline.errors import BadInput
 from tests.factories import CAMERA, barcodes, make_episode, make_schema, read_barcode
-from tests.folders import contents
+from tests.folders import flat_contents
 
 
 def test_an_episode_survives_being_sent_as_named_bytes(tmp_path):
@@ -17,7 +17,7 @@ def test_an_episode_survives_being_sent_as_named_bytes(tmp_path):
     episode = make_episode(2, time=np.arange(9) ** 1.1, side=side, group="g", provenance=provenance)
     save_episode(tmp_path / "worker", episode, 10)
     (tmp_path / "driver").mkdir()
-    for name, data in contents(tmp_path / "worker").items():
+    for name, data in flat_contents(tmp_path / "worker").items():
         (tmp_path / "driver" / name).write_bytes(data)
     loaded = pickle.loads(pickle.dumps(load_episode(tmp_path / "driver")))
     assert (loaded.name, loaded.task, loaded.group, loaded.provenance) == ("2", episode.task, "g", provenance)
@@ -32,9 +32,9 @@ def test_an_episode_survives_being_sent_as_named_bytes(tmp_path):
 def test_saving_a_loaded_episode_over_itself_changes_no_byte(tmp_path):
     schema = make_schema(cameras={CAMERA: CameraFormat(height=64, width=64)})
     save_episode(tmp_path / "e", make_episode(schema=schema, side={"x": np.ones(3)}), 10, {CAMERA: "av1"})
-    before = contents(tmp_path / "e")
+    before = flat_contents(tmp_path / "e")
     save_episode(tmp_path / "e", load_episode(tmp_path / "e"), 10)
-    assert contents(tmp_path / "e") == before
+    assert flat_contents(tmp_path / "e") == before
     assert read_header(tmp_path / "e/camera-0.mp4").codec == "av1"
 
 
