@@ -13,12 +13,7 @@ from foldline.jobs.recipes.writing import recipe_text
 from foldline.jobs.resolving import resolve
 from foldline.jobs.runs.run import Run
 from foldline.sim1.render import Label, photos
-from tests.jobs.variations.sweeps import (
-    filmed,
-    frames,
-    job_with,
-    recoloured,
-)
+from tests.jobs.variations.sweeps import filmed, frames, job_with, recoloured
 
 
 @pytest.fixture

@@ -15,16 +15,7 @@ from foldline.jobs.recipes.reading import changed
 from foldline.jobs.resolving import resolve
 from foldline.sim1.render import Label, look_at
 from scripts.check_cameras import Planted, write_marks
-from tests.jobs.variations.sweeps import (
-    ARMS,
-    FRONT,
-    TOP,
-    WRIST,
-    filmed,
-    frames,
-    job_with,
-    rig_named,
-)
+from tests.jobs.variations.sweeps import ARMS, FRONT, TOP, WRIST, filmed, frames, job_with, rig_named
 
 JITTER = "{shift=0.02, turn_deg=4, fovy_deg=5, k1=-0.1}"
 
