@@ -16,6 +16,7 @@ from pyarrow import fs
 
 KEY, SECRET = "TESTKEYID", "test-secret-never-shown"
 _PORTS = [f"{part}.port{kind}" for part in ("master", "volume", "filer", "s3") for kind in ("", ".grpc")]
+_WARMING_WRITES = 20
 
 
 def weed():
@@ -70,12 +71,18 @@ def s3_server(folder):
 
 
 def _await_bucket(filesystem, server, log):
+    """Sit out the 15 s in which a new server makes its volumes. Its first write passes, and the next stalls.
+
+    The client gives up on a stalled request and sends another, but the server carries out both, some time
+    apart. In a test, that late write would look like the renewal of a claim.
+    """
     deadline = time.monotonic() + 120
     while True:
         try:
             filesystem.create_dir("bucket")
-            with filesystem.open_output_stream("bucket/ready") as file:
-                file.write(bytes(2**16))  # The first write of any size waits up to 15 s for a volume.
+            for number in range(_WARMING_WRITES):
+                with filesystem.open_output_stream(f"bucket/ready/{number}") as file:
+                    file.write(bytes(2**16))
             return
         except OSError:
             assert server.poll() is None and time.monotonic() < deadline, log.read_text()[-2000:]
