@@ -94,7 +94,13 @@ def command(capsys):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Keep tests that share a slow fixture in one process."""
+    """Keep tests that share slow work in one process, and begin with the longest groups.
+
+    Each process compiles each size of solver for itself, so files that simulate mark themselves `solver`.
+    """
     for item in items:
-        if shared_fixtures := {"solver", "finished_run", "s3_service"} & set(item.fixturenames):
-            item.add_marker(pytest.mark.xdist_group(min(shared_fixtures)))
+        if not item.get_closest_marker("xdist_group"):
+            fixtures = {"solver", "finished_run", "s3_service"} & set(item.fixturenames)
+            item.add_marker(pytest.mark.xdist_group(min(fixtures, default=item.nodeid.partition("::")[0])))
+    groups = {item: item.get_closest_marker("xdist_group").args[0] for item in items}
+    items.sort(key=lambda item: (groups[item] != "solver", groups[item].endswith(".py")))

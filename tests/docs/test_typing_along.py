@@ -18,7 +18,7 @@ from tests.docs.manual import PAGES, ROOT, commands
 from tests.factories import swing_arrays
 from tests.jobs.restyling_doubles import work_inline
 
-pytestmark = pytest.mark.xdist_group("finished_run")  # Its process has compiled this size of solver.
+pytestmark = pytest.mark.xdist_group("solver")
 
 RECIPE = """
 task = "fold_towel"

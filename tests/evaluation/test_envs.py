@@ -14,7 +14,7 @@ from foldline.jobs.generating.simulating import run_attempts
 from foldline.sim1.mpm import solver as solvers
 from foldline.sim1.tasks import task_names
 
-pytestmark = pytest.mark.xdist_group("demonstrations")  # Its solvers have one world, as those tests' do.
+pytestmark = pytest.mark.xdist_group("solver")
 
 SMALL = ["fps=10", "cloth.vertices=13", "rope.vertices=25", "cameras={top = {height = 24, width = 32}}"]
 FAULTS = [

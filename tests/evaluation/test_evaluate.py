@@ -13,7 +13,7 @@ from foldline.jobs.recipes.reading import read_recipe
 from foldline.jobs.reporter import Reporter
 from foldline.jobs.runs.run import Run
 
-pytestmark = pytest.mark.xdist_group("demonstrations")  # Its solvers have one world, as those tests' do.
+pytestmark = pytest.mark.xdist_group("solver")
 
 CONDITIONS = ["demos", "unaligned", "aligned", "aligned_sensors", "aligned_state", "mixed"]
 

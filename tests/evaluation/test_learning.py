@@ -14,7 +14,7 @@ from foldline.jobs.runs.reopening import job_of
 from foldline.jobs.runs.run import Run
 from foldline.sim1.rigs import Rig
 
-pytestmark = pytest.mark.xdist_group("demonstrations")  # Its solvers have one world, as those tests' do.
+pytestmark = pytest.mark.xdist_group("solver")
 
 
 @pytest.fixture(scope="module")

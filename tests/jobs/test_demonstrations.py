@@ -13,7 +13,7 @@ from foldline.jobs.runs.run import Run
 from foldline.jobs.runs.summary import Ledger
 from scripts.check_tasks import demonstrations, job_for, replays_alike
 
-pytestmark = [pytest.mark.usefixtures("solver"), pytest.mark.xdist_group("demonstrations")]
+pytestmark = pytest.mark.usefixtures("solver")
 QUICK = ("fps=15", "cloth.vertices=15")
 
 
