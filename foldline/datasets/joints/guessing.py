@@ -12,6 +12,7 @@ from foldline.datasets.episode import Dataset, Episode, Schema, spaced_episodes
 from foldline.datasets.joints.gripper_ends import closed_end
 from foldline.datasets.joints.joint_map import JointColumn, action_column, require_a_column_per_joint
 from foldline.datasets.joints.wrist_video import carrying_arm
+from foldline.errors import BadInput
 
 _FILLER = {"pos", "position", "joint", "arm", "follower", "main"}
 _SIDES = {"l": "left", "r": "right"}
@@ -33,6 +34,10 @@ def propose_joint_map(dataset: Dataset, joints: Sequence[str]) -> tuple[list[Joi
     """A map in the dataset's column order, and sentences on everything guessed or left undecided."""
     schema = dataset.schema
     require_a_column_per_joint(schema, joints)
+    if max(len(schema.state_names), len(schema.action_names)) > len(joints):
+        raise BadInput(
+            f"The reference has {len(schema.state_names)} columns, and the rig {len(joints)} joints."
+        )
     matched = _match(schema.state_names, joints)
     entries = [JointColumn(column=column, joint=joint) for column, joint in matched.items()]
     if set(schema.action_names) != set(schema.state_names):
@@ -42,7 +47,7 @@ def propose_joint_map(dataset: Dataset, joints: Sequence[str]) -> tuple[list[Joi
     episodes = spaced_episodes(dataset, _MOST_EPISODES)
     entries, more = _settle_arms(entries, episodes, schema)
     notes = _match_notes(entries, schema) + more
-    order = [schema.action_names.index(action_column(entry, schema)) for entry in entries]
+    order = [schema.action_names.index(action_column(entry, schema, len(entries))) for entry in entries]
     state = np.concatenate([episode.state for episode in episodes]).astype(np.float64)
     action = np.concatenate([episode.action[:, order] for episode in episodes]).astype(np.float64)
 
@@ -98,7 +103,7 @@ def _match(columns: Sequence[str], joints: Sequence[str]) -> dict[str, str]:
 def _match_notes(entries: Sequence[JointColumn], schema: Schema) -> list[str]:
     kinds = {"State": {entry.column: entry.joint for entry in entries}}
     if set(schema.action_names) != set(schema.state_names):
-        kinds["Action"] = {action_column(entry, schema): entry.joint for entry in entries}
+        kinds["Action"] = {action_column(entry, schema, len(entries)): entry.joint for entry in entries}
     notes = []
     for kind, matched in kinds.items():
         guessed = [
