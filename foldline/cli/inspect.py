@@ -18,7 +18,7 @@ def inspect(
         bool, typer.Option("--survey", help="Fetch a remote dataset's data files too, and check them.")
     ] = False,
 ) -> None:
-    """Show a dataset's size, columns and cameras, its command lag, and any faults in it."""
+    """Show a dataset's size, tasks, columns and cameras, its command lag, and any faults in it."""
     from foldline.datasets import is_table
 
     facts = _table_facts(dataset) if is_table(dataset) else _dataset_facts(dataset, survey)
@@ -28,7 +28,7 @@ def inspect(
 def _dataset_facts(source: str, survey: bool) -> dict[str, Any]:
     from dataclasses import asdict
 
-    from foldline.datasets import estimate_lag, open_dataset
+    from foldline.datasets import estimate_lag, open_dataset, task_counts
     from foldline.datasets.sources import path_of
     from foldline.datasets.survey import UNSURVEYED
 
@@ -47,6 +47,7 @@ def _dataset_facts(source: str, survey: bool) -> dict[str, Any]:
         "episodes": len(dataset.lengths),
         "frames": sum(dataset.lengths),
         "fps": int(schema.fps) if schema.fps % 1 == 0 else schema.fps,
+        "tasks": [{"task": task, "episodes": count} for task, count in task_counts(dataset).items()],
         "state": list(schema.state_names),
         "action": list(schema.action_names),
         "cameras": list(schema.cameras),
@@ -74,6 +75,10 @@ def _table_facts(source: str) -> dict[str, Any]:
     }
 
 
+def _task_line(task: str, episodes: int) -> str:
+    return f"{task or '(no instruction)'}  ({episodes} episode{'s' * (episodes != 1)})"
+
+
 def _as_text(facts: dict[str, Any]) -> str:
     lines = []
     for name, value in facts.items():
@@ -81,6 +86,8 @@ def _as_text(facts: dict[str, Any]) -> str:
             lines += [
                 ("camera", f"{key}  {c['width']}x{c['height']} {c['codec']}") for key, c in value.items()
             ]
+        elif name == "tasks":
+            lines += [("task", _task_line(**entry)) for entry in value]
         elif name == "warnings":
             lines += [("warning", warning) for warning in value]
         elif name == "lag_note":

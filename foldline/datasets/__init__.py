@@ -1,6 +1,6 @@
 """Episodes and the files that hold them: LeRobot datasets, episode folders, video, tables and tracks."""
 
-from foldline.datasets.episode import CameraFormat, Dataset, Episode, Schema, Video
+from foldline.datasets.episode import CameraFormat, Dataset, Episode, Schema, Video, task_counts
 from foldline.datasets.files import read_text
 from foldline.datasets.joints.guessing import propose_joint_map
 from foldline.datasets.joints.joint_map import JointColumn, JointMap
@@ -42,6 +42,7 @@ __all__ = [
     "read_text",
     "read_track",
     "save_episode",
+    "task_counts",
     "writable",
     "write_csv",
     "write_lerobot",

@@ -1,6 +1,7 @@
 """The values that every stage exchanges: an episode, and a dataset of them."""
 
 import math
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
@@ -32,7 +33,7 @@ class Episode:
     name: str
     """Unique within its dataset. In a LeRobot dataset, the `episode_index` as text."""
     task: str
-    """The instruction."""
+    """The instruction as its author wrote it, or empty if there is none."""
     time: NDArray[np.float64]
     """[T] s from the first frame, as recorded: real recordings do not keep their declared rate."""
     state: NDArray[np.float32]
@@ -92,6 +93,13 @@ class Dataset:
     """The `features` of a LeRobot dataset's `meta/info.json`, exactly as declared. Otherwise empty."""
     extras: tuple[str, ...] = ()
     """The keys of `Episode.extras` that every episode has."""
+    tasks: tuple[str, ...] = ()
+    """Each episode's instruction, where that is known without loading it."""
+
+
+def task_counts(dataset: Dataset) -> dict[str, int]:
+    """How many episodes have each instruction, the commonest first. Empty text counts those with none."""
+    return dict(Counter(dataset.tasks or (episode.task for episode in dataset.episodes)).most_common())
 
 
 def advancing_rows(time: NDArray[np.floating]) -> NDArray[np.intp]:

@@ -37,7 +37,7 @@ def test_episodes_come_in_natural_order_with_alohas_rate_and_names(tmp_path):
     assert dataset.schema.cameras == {HIGH: CameraFormat(height=32, width=64, codec="image")}
     assert len(dataset.warnings) == 1 and "50 fps is assumed" in dataset.warnings[0]
     for episode, number in zip(dataset.episodes, (1, 2, 10), strict=True):
-        assert (episode.name, episode.task, episode.provenance) == (str(number), "fold towel", {})
+        assert (episode.name, episode.task, episode.provenance) == (str(number), "", {})
         np.testing.assert_array_equal(episode.state, qpos[number])
         np.testing.assert_array_equal(episode.action[:-1], qpos[number][1:])
         np.testing.assert_allclose(np.diff(episode.time), 0.02)

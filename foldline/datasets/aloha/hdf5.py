@@ -23,13 +23,31 @@ class Recording:
     def __init__(self, root: h5py.File, name: str) -> None:
         self._root, self.name = root, name
 
-    def attribute(self, key: str) -> Any:
-        """One number, flag or piece of text from the file's attributes, or None."""
-        attributes = self._root.attrs
-        if key not in attributes or attributes.get_id(key).shape not in ((), (1,)):
+    def attribute_names(self, group: str = "") -> list[str]:
+        """Those of the file, or of a group in it."""
+        node = self._node(group)
+        return [] if node is None else [name for name in node.attrs if isinstance(name, str)]
+
+    def attribute(self, key: str, group: str = "") -> Any:
+        """One number, flag or piece of text from the attributes, or None. Of several texts, the first."""
+        if (node := self._node(group)) is None or key not in node.attrs:
             return None
-        value = np.asarray(attributes[key]).item()
+        stored = node.attrs.get_id(key)
+        if stored.shape is None or (count := math.prod(stored.shape)) < 1:
+            return None
+        if count > 1 and stored.dtype.kind not in "SO":
+            return None
+        value = np.asarray(node.attrs[key]).item(0)
         return value.decode(errors="replace") if isinstance(value, bytes) else value
+
+    def text(self, path: str) -> list[object]:
+        """The cells of an array of text, which may be a single one. Any other array gives none."""
+        array = self._node(path)
+        if not isinstance(array, h5py.Dataset) or not array.size or not h5py.check_string_dtype(array.dtype):
+            return []
+        self._check_storage(array, path)
+        limits.SETTINGS.check(array.size * array.dtype.itemsize, f"{self.name}, {path}")
+        return list(np.ravel(array[()]).tolist())
 
     def names(self, path: str) -> list[str]:
         """What a group holds. Nothing, if there is no such group."""
@@ -41,10 +59,14 @@ class Recording:
         array = self._node(path)
         if not isinstance(array, h5py.Dataset) or not array.shape:
             return None
+        limits.FRAMES.check(len(array), f"{self.name}, {path}")
+        self._check_storage(array, path)
+        return array
+
+    def _check_storage(self, array: h5py.Dataset, path: str) -> None:
         if array.is_virtual or array.external:
             raise self._elsewhere(path, "a virtual dataset" if array.is_virtual else "stored externally")
         where = f"{self.name}, {path}"
-        limits.FRAMES.check(len(array), where)
         limits.BLOCK.check(math.prod(array.chunks or (1,)) * array.dtype.itemsize, where)
         properties = array.id.get_create_plist()
         for code, *_ in map(properties.get_filter, range(properties.get_nfilters())):
@@ -53,7 +75,6 @@ class Recording:
                     f"{where} is packed with HDF5 filter {code}, which is not installed. "
                     "Set HDF5_PLUGIN_PATH, or unpack the file with `h5repack -f NONE`."
                 )
-        return array
 
     def numbers(self, path: str) -> NDArray[Any] | None:
         """All of a numeric array."""

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from foldline import limits
 from foldline.datasets.aloha.cameras import CameraFinder
 from foldline.datasets.aloha.hdf5 import Recording, open_recording
+from foldline.datasets.aloha.instructions import InstructionFinder, commonest
 from foldline.datasets.aloha.motion import (
     EXTRAS,
     VECTORS,
@@ -24,6 +25,7 @@ from foldline.datasets.aloha.motion import (
 from foldline.datasets.aloha.settings import FILE, read_settings
 from foldline.datasets.episode import Dataset, Episode, Schema, Video
 from foldline.datasets.faults import Faults, some
+from foldline.datasets.instructions import texts
 from foldline.datasets.lazy import LazyArrays, LazyEpisodes
 from foldline.datasets.lerobot.layout import ACTION, STATE
 from foldline.datasets.storage.folder import File, Folder
@@ -42,7 +44,8 @@ class _Found:
     file: File
     name: str
     length: int
-    task: str
+    wordings: Sequence[str]
+    """Of its instruction."""
     simulated: bool
     extras: tuple[str, ...]
     videos: Mapping[str, Video]
@@ -59,9 +62,9 @@ class _Reader:
         self.survey: Survey | None = None
         self.refusal = ""
         """Why the first file that is not an episode is not one."""
-        self._task = re.sub(r"[_\s]+", " ", re.split(r"[/\\]", folder.name.partition("@")[0])[-1])
+        self._instructions = InstructionFinder(folder)
 
-    def find(self, recording: Recording, file: File, name: str) -> _Found | None:
+    def find(self, recording: Recording, file: File, path: str, name: str) -> _Found | None:
         if not (vectors := self._usable(recording, name)):
             return None
         length = len(vectors[STATE])
@@ -70,17 +73,15 @@ class _Reader:
             self.names = column_names(vectors, self.settings, self.faults, file.name)
             self.survey = Survey(self.names, self.fps, self.faults)
         self.survey.add(name, file.name, np.arange(length) / self.fps, vectors)
-        extras = tuple(key for key, path in EXTRAS.items() if has_rows(recording, path, length))
+        extras = tuple(key for key, stored in EXTRAS.items() if has_rows(recording, stored, length))
         base = recording.numbers("base_action") if "base_action" in extras else None
         if base is not None and np.abs(base).mean() > _BASE_AT_REST:
             self.faults.add("The base is driven, and Foldline simulates arms that are fixed to a table", name)
-        stated = (recording.attribute(key) for key in ("language_instruction", "instruction", "task"))
-        task = self.settings.task or next((text for text in stated if text and isinstance(text, str)), None)
         return _Found(
             file=file,
             name=name,
             length=length,
-            task=task or self._task,
+            wordings=texts(self.settings.task) or self._instructions.wordings(recording, path),
             simulated=recording.attribute("sim") in (True, "True", "true"),
             extras=extras,
             videos=self.cameras.videos(recording, file, name, length),
@@ -111,7 +112,7 @@ def read_aloha(folder: Folder, paths: Sequence[str], *, videos: bool = True) -> 
             faults.add("Episodes whose data file is missing are left out", name, f"The first file is {path}.")
             continue
         with open_recording(file, name) as recording:
-            found += filter(None, [reader.find(recording, file, name)])
+            found += filter(None, [reader.find(recording, file, path, name)])
     if not found or not reader.survey:
         raise BadInput(
             f"{folder.name}: there are no ALOHA episodes here. {reader.refusal or 'Its files have no rows.'} "
@@ -126,6 +127,8 @@ def read_aloha(folder: Folder, paths: Sequence[str], *, videos: bool = True) -> 
             f'If the colours look wrong, put colours = "bgr" in {FILE} beside the episodes'
         )
     mirrored = {e.name.removeprefix("mirror_") for e in found if e.name.startswith("mirror_")}
+    tasks = dict(zip((e.name for e in found), commonest([e.wordings for e in found]), strict=True))
+    load = functools.partial(_load, reader.fps, tasks, mirrored, folder.remote, videos)
     return Dataset(
         version=VERSION,
         schema=Schema(
@@ -135,21 +138,24 @@ def read_aloha(folder: Folder, paths: Sequence[str], *, videos: bool = True) -> 
             action_names=reader.names[ACTION],
             cameras=cameras.formats,
         ),
-        episodes=LazyEpisodes(found, functools.partial(_load, reader.fps, mirrored, folder.remote, videos)),
+        episodes=LazyEpisodes(found, load),
         lengths=tuple(episode.length for episode in found),
         warnings=(*folder.notes, *faults.warnings(len(paths))),
         extras=tuple(key for key in EXTRAS if all(key in episode.extras for episode in found)),
+        tasks=tuple(tasks.values()),
     )
 
 
-def _load(fps: float, mirrored: set[str], remote: bool, videos: bool, found: _Found) -> Episode:
+def _load(
+    fps: float, tasks: Mapping[str, str], mirrored: set[str], remote: bool, videos: bool, found: _Found
+) -> Episode:
     vectors = (_fetch_vectors if remote else _load_vectors)(found.file, found.name)
     time, original = np.arange(found.length) / fps, found.name.removeprefix("mirror_")
     if len(vectors[STATE]) != found.length:
         raise BadInput(f"{found.file.name}: the file has changed. Open the dataset again.")
     return Episode(
         name=found.name,
-        task=found.task,
+        task=tasks[found.name],
         time=time,
         state=fill_gaps(vectors[STATE], time),
         action=fill_gaps(vectors[ACTION], time),

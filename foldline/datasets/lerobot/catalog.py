@@ -12,6 +12,7 @@ from foldline import limits
 from foldline.datasets.episode import Scalar
 from foldline.datasets.faults import Faults
 from foldline.datasets.files import first_fault, read_json_lines
+from foldline.datasets.instructions import instruction_keys, texts
 from foldline.datasets.lerobot import layout
 from foldline.datasets.lerobot.info import Info
 from foldline.datasets.parquet import read_rows
@@ -30,7 +31,6 @@ class _Place(BaseModel):
 class _Row(BaseModel):
     episode_index: int = Field(ge=0, lt=2**53)
     length: int | None = None
-    tasks: list[str] = []
     group: str | None = Field(default=None, alias=layout.GROUP)
     provenance: Json[dict[str, Scalar]] | None = Field(default=None, alias=layout.PROVENANCE)
     places: dict[str, _Place]
@@ -41,11 +41,6 @@ class _Row(BaseModel):
         with suppress(ValidationError):
             return validate(length)
         return None
-
-    @field_validator("tasks", mode="before")
-    @classmethod
-    def _listed(cls, tasks: Any) -> list[str]:
-        return [task for task in (tasks if isinstance(tasks, list) else [tasks]) if isinstance(task, str)]
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -65,7 +60,8 @@ class Entry:
 
     index: int
     length: int | None
-    task: str
+    tasks: tuple[str, ...]
+    """The instructions that the episode list gives it."""
     data: Located
     videos: Mapping[str, Located]
     """By feature key."""
@@ -73,8 +69,10 @@ class Entry:
     provenance: Mapping[str, Scalar]
 
 
-def read_catalog(folder: Folder, info: Info, video_keys: Sequence[str], faults: Faults) -> list[Entry]:
-    """Every episode that the metadata lists, in order."""
+def read_catalog(
+    folder: Folder, info: Info, video_keys: Sequence[str], tasks: Mapping[int, str], faults: Faults
+) -> list[Entry]:
+    """Every episode that the metadata lists, in order. `tasks` is from `read_tasks`."""
     entries: dict[int, Entry] = {}
     finder = _Finder(folder, info, faults)
     for path, fields in _episode_rows(folder, info, faults):
@@ -97,7 +95,7 @@ def read_catalog(folder: Folder, info: Info, video_keys: Sequence[str], faults: 
         entries[row.episode_index] = Entry(
             index=row.episode_index,
             length=row.length,
-            task=next(iter(row.tasks), ""),
+            tasks=_listed_tasks(fields, tasks),
             data=finder.locate(row, None),
             videos={key: finder.locate(row, key) for key in video_keys},
             group=row.group,
@@ -109,9 +107,22 @@ def read_catalog(folder: Folder, info: Info, video_keys: Sequence[str], faults: 
 def read_tasks(folder: Folder) -> dict[int, str]:
     """Instructions by `task_index`."""
     file = folder.find("meta/tasks.parquet") or folder.find("meta/tasks.jsonl")
-    rows = _rows(file) if file else ()
-    pairs = ((row.get("task_index"), row.get("task", row.get("__index_level_0__"))) for row in rows)
-    return {index: task for index, task in pairs if isinstance(index, int) and isinstance(task, str)}
+    tasks = {}
+    for number, row in enumerate(_rows(file) if file else ()):
+        index = str(row.get("task_index", number))
+        keys = (*instruction_keys(row), "__index_level_0__")  # The last is pandas's name for its index.
+        if (found := texts([row.get(key) for key in keys])) and re.fullmatch(r"[0-9]{1,15}(\.0)?", index):
+            tasks[int(float(index))] = found[0]
+    return tasks
+
+
+def _listed_tasks(fields: Mapping[str, Any], tasks: Mapping[int, str]) -> tuple[str, ...]:
+    """An episode's row may give text or task indices, and one or a list."""
+    for key in ("tasks", *instruction_keys(fields), "task_index"):
+        values = fields[key] if isinstance(fields.get(key), list) else [fields.get(key)]
+        if found := texts([tasks.get(value) if isinstance(value, int) else value for value in values]):
+            return tuple(found)
+    return ()
 
 
 def _rows(file: File) -> Iterator[dict[str, Any]]:

@@ -24,6 +24,11 @@ def row_groups(starts: NDArray[np.intp], rows: NDArray[np.intp]) -> list[tuple[i
     return list(zip(groups[firsts].tolist(), parts, strict=False))
 
 
+def holds_numbers(parquet: ParquetFile, key: str) -> bool:
+    """Whether a column holds no text."""
+    return all(parquet.schema.column(n).physical_type != "BYTE_ARRAY" for n in leaves(parquet, [key]))
+
+
 def read_numbers(parquet: ParquetFile, group: int, keys: Sequence[str], where: str) -> pa.Table:
     """Some numeric columns of a row group."""
     columns = leaves(parquet, keys)
@@ -55,6 +60,27 @@ def read_feature(file: File, episode: int, rows: NDArray[np.intp], key: str) -> 
                 raise BadInput(f"{file.name}: rows of '{key}' differ in size. Convert the dataset again.")
             column, shape = column.flatten(), [*shape, *widths]
         return np.asarray(column.to_numpy(zero_copy_only=False)).reshape(shape)[np.argsort(order)]
+
+
+def read_texts(file: File, episode: int, rows: NDArray[np.intp], key: str) -> list[object]:
+    """Some cells of a column of text, with repeats sharing one object. Any other column gives none."""
+    with fetched(file, episode) as path:
+        with open_parquet(path) as parquet:
+            columns = leaves(parquet, [key])
+            stored = [c.path for c in map(parquet.schema.column, columns) if c.physical_type == "BYTE_ARRAY"]
+        if len(stored) != 1 or len(columns) != 1:
+            return []
+        cells: list[object] = []
+        with open_parquet(path, dictionaries=stored) as parquet:
+            for group, within in row_groups(parquet.group_starts, np.sort(rows)):
+                limits.TEXT.check(unpacked_size(parquet, group, columns), file.name)
+                column = parquet.read_row_group(group, [key], use_threads=False)[key].take(within)
+                for part in column.chunks:
+                    part = part.flatten() if hasattr(part, "value_lengths") else part
+                    if isinstance(part, pa.DictionaryArray):
+                        distinct = part.dictionary.to_pylist()
+                        cells += [distinct[index] for index in part.indices.drop_null().to_pylist()]
+        return cells
 
 
 def read_cells(parquet: ParquetFile, key: str, rows: NDArray[np.intp], where: str) -> Iterator[object]:

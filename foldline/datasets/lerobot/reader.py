@@ -29,6 +29,7 @@ from foldline.datasets.lerobot.info import (
 )
 from foldline.datasets.lerobot.layout import ACTION, STATE
 from foldline.datasets.lerobot.rows import DataFile, Rows, episode_time
+from foldline.datasets.lerobot.tasks import episode_task
 from foldline.datasets.storage.folder import File, Folder
 from foldline.datasets.survey import UNSURVEYED, Survey, fill_gaps
 from foldline.errors import BadInput
@@ -41,6 +42,7 @@ class _Found:
     entry: Entry
     file: File
     length: int
+    task: str
     videos: Mapping[str, Video]
 
 
@@ -49,8 +51,9 @@ class _Reader:
 
     def __init__(self, folder: Folder, info: Info, faults: Faults, videos: bool) -> None:
         self._folder, self._info, self._faults, self._videos = folder, info, faults, videos
-        self._tasks, self._files = read_tasks(folder), dict[File, DataFile]()
+        self.tasks, self._files = read_tasks(folder), dict[File, DataFile]()
         self._last: DataFile | None = None
+        self._surveyed = True
         self.names: dict[str, tuple[str, ...]] = {}
         self.extras = self._declared_extras = numeric_extras(info)
         self.cameras = CameraFinder(folder, info, declared_cameras(folder, info, faults), faults)
@@ -75,7 +78,8 @@ class _Reader:
             self.extras = [key for key in self.extras if key in rows.columns]
             if self._videos:
                 self.cameras.check_embedded(entry.index, file, rows)
-            found.append(self._found(entry, file, length))
+            task = episode_task(entry, file, rows, self.tasks, faults)
+            found.append(self._found(entry, file, length, task))
         survey.conclude()
         return found
 
@@ -86,7 +90,8 @@ class _Reader:
             return None
         self._name(widths)
         self._faults.add(UNSURVEYED)
-        return [self._found(entry, file, entry.length or 0) for entry, file in present]
+        self._surveyed = False
+        return [self._found(e, file, e.length or 0, next(iter(e.tasks), "")) for e, file in present]
 
     def load(self, found: _Found) -> Episode:
         entry, file, fps = found.entry, found.file, self._info.fps
@@ -98,12 +103,11 @@ class _Reader:
             )
         time = episode_time(rows, fps, entry.index, Faults())
         Survey(self.names, fps, Faults()).check(entry.index, file.name, rows.vectors)
-        task = self._tasks.get(rows.scalars["task_index"][0]) if "task_index" in rows.scalars else None
         videos = {**found.videos, **(self.cameras.embedded(entry.index, file, rows) if self._videos else {})}
         extras = [key for key in self._declared_extras if key in rows.columns]
         return Episode(
             name=str(entry.index),
-            task=task or entry.task,
+            task=found.task if self._surveyed else episode_task(entry, file, rows, self.tasks, Faults()),
             time=time,
             state=fill_gaps(rows.vectors[STATE], time),
             action=fill_gaps(rows.vectors[ACTION], time),
@@ -122,8 +126,9 @@ class _Reader:
     def _name(self, widths: Mapping[str, int]) -> None:
         self.names |= {key: column_names(self._info, key, n, self._faults) for key, n in widths.items()}
 
-    def _found(self, entry: Entry, file: File, length: int) -> _Found:
-        return _Found(entry=entry, file=file, length=length, videos=self.cameras.usable(entry, length))
+    def _found(self, entry: Entry, file: File, length: int, task: str) -> _Found:
+        videos = self.cameras.usable(entry, length)
+        return _Found(entry=entry, file=file, length=length, task=task, videos=videos)
 
     def _rows(self, entry: Entry, file: File) -> Rows | None:
         shared = self._info.codebase_version == "v3.0"
@@ -142,7 +147,7 @@ def read_lerobot(folder: Folder, *, videos: bool = True, survey: bool = True) ->
     info = read_info(folder, faults)
     reader = _Reader(folder, info, faults, videos)
     keys = [key for key in reader.cameras.formats() if videos and info.features[key].dtype == "video"]
-    entries = read_catalog(folder, info, keys, faults)
+    entries = read_catalog(folder, info, keys, reader.tasks, faults)
     for entry in entries:
         if not entry.data.file:
             first = f"The first file is {entry.data.relative}."
@@ -175,4 +180,5 @@ def read_lerobot(folder: Folder, *, videos: bool = True, survey: bool = True) ->
         warnings=(*folder.notes, *faults.warnings(len(entries))),
         features=info.declared_features,
         extras=tuple(reader.extras),
+        tasks=tuple(episode.task for episode in found),
     )

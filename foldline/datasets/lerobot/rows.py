@@ -1,6 +1,6 @@
 """The rows of a dataset's Parquet files, read a row group at a time."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,14 +10,15 @@ from numpy.typing import NDArray
 
 from foldline import limits
 from foldline.datasets.faults import Faults
-from foldline.datasets.lerobot.columns import plain, read_numbers, row_groups
+from foldline.datasets.instructions import instruction_keys
+from foldline.datasets.lerobot.columns import holds_numbers, plain, read_numbers, row_groups
 from foldline.datasets.lerobot.layout import ACTION, STATE
 from foldline.datasets.parquet import ParquetFile, open_parquet
 from foldline.datasets.storage.folder import File, fetched
 from foldline.errors import BadInput
 
 _EPISODE = "episode_index"
-_SCALARS = ("timestamp", "frame_index", "task_index")
+_SCALARS = ("timestamp", "frame_index")
 _FRACTIONS = {"milliseconds": 1e3, "microseconds": 1e6, "nanoseconds": 1e9}
 _AGAIN = "Convert the dataset again."
 
@@ -31,9 +32,17 @@ class Rows:
     vectors: dict[str, NDArray[np.float32]]
     """The state and the action, by key."""
     scalars: dict[str, NDArray[np.float64]]
-    """Those of `timestamp`, `frame_index` and `task_index` that the file has."""
+    """Those of `timestamp`, `frame_index` and the task indices that the file has."""
     columns: list[str]
     """All that the file has."""
+
+
+def task_index_keys(keys: Iterable[str]) -> list[str]:
+    """Those that may point into the table of tasks: GR00T's annotations of the instruction, and LeRobot's."""
+    keys = list(keys)
+    annotations = instruction_keys(key for key in keys if key.startswith("annotation."))
+    described = [key for key in annotations if not key.endswith("name")]
+    return [*described, *["task_index"] * ("task_index" in keys), *annotations[len(described) :]]
 
 
 class DataFile:
@@ -43,6 +52,7 @@ class DataFile:
         """Unless it is `shared`, the file is one episode, whatever a renumbering has left in its columns."""
         self.file, self._shared = file, shared
         self._columns: list[str] = []
+        self._scalars: list[str] = []
         self._starts = np.zeros(0, np.intp)
         self._runs = np.zeros((0, 3), np.int64)  # (episode, first row, end), by episode
         self._kept: tuple[int, dict[str, NDArray[Any]]] = (-1, {})
@@ -68,7 +78,7 @@ class DataFile:
         return Rows(
             numbers=numbers[order],
             vectors={key: found[key][order] for key in (STATE, ACTION)},
-            scalars={key: found[key][order, 0] for key in _SCALARS if key in found},
+            scalars={key: found[key][order, 0] for key in self._scalars if key in found},
             columns=self._columns,
         )
 
@@ -81,6 +91,8 @@ class DataFile:
         for key in (STATE, ACTION, *[_EPISODE] * self._shared):
             if columns.count(key) != 1:
                 raise BadInput(f"{self.file.name}: there is no '{key}' column. {_AGAIN}")
+        indices = [key for key in task_index_keys(columns) if holds_numbers(parquet, key)]
+        self._scalars = [*_SCALARS, *indices]
         self._starts, runs = parquet.group_starts, [self._runs]
         for group in range(parquet.num_row_groups if self._shared else 0):
             episodes = self._read(parquet, group, [_EPISODE])[_EPISODE][:, 0]
@@ -100,7 +112,7 @@ class DataFile:
     def _group(self, parquet: ParquetFile, group: int) -> dict[str, NDArray[Any]]:
         kept, values = self._kept
         if kept != group:
-            keys = [key for key in (STATE, ACTION, *_SCALARS) if self._columns.count(key) == 1]
+            keys = [key for key in (STATE, ACTION, *self._scalars) if self._columns.count(key) == 1]
             self._kept = group, (values := self._read(parquet, group, keys))
         return values
 

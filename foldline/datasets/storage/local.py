@@ -10,13 +10,16 @@ from typing import BinaryIO
 from foldline.datasets.storage.folder import File, Folder
 from foldline.errors import BadInput
 
-# People link these to a larger disk or to a cache. The formats fix their names, so metadata cannot aim them.
+# People link these to a larger disk or to a cache. Metadata may name a camera's folder or change a path
+# template, but it cannot aim them at a file that is not named as an episode's files are.
 _USUAL = re.compile(
-    r"""meta(/(info\.json|stats\.json|modality\.json|(tasks|episodes|episodes_stats)\.jsonl|tasks\.parquet))?
-    | (data|meta/episodes)(/chunk-\d+(/(file-|episode_)\d+\.parquet)?)?
-    | videos(/chunk-\d+)?(/observation[\w.-]*)?(/chunk-\d+)?(/(file-|episode_)\d+\.mp4)?
-    | side(/episode_\d+\.npz)? | episode_\d+\.hdf5""",
-    re.VERBOSE,
+    r"""(data|videos?|images|meta/episodes)(/[^/]+){0,3}
+        /((episode|ep|file|chunk|frame)[_-]?)?\d+\.(parquet|mp4|png|jpe?g)
+    | (meta|calibration|instructions)(/[^/]+){0,3}\.(jsonl?|parquet)
+    | side/episode_\d+\.npz
+    | (data/)?[^/]+\.(hdf5|h5)
+    | aloha\.toml | run\.json | ((data/)?episode|(expanded_)?instruction)[^/]*\.(json|txt)""",
+    re.VERBOSE | re.IGNORECASE,
 )
 
 
@@ -43,7 +46,7 @@ class LocalFolder(Folder):
 
     def children(self, relative: str = "") -> list[str]:
         try:
-            return [child.name for child in self._checked(relative).iterdir()]
+            return [child.name for child in Path(self.name, relative).iterdir()]
         except PermissionError:
             raise
         except (OSError, UnicodeError):
@@ -51,23 +54,20 @@ class LocalFolder(Folder):
 
     def _file(self, relative: str) -> File | None:
         try:
-            path = self._checked(relative)
-            status = path.stat()
+            status = (path := Path(self.name, relative)).stat()
         except PermissionError:
             raise
         except (OSError, UnicodeError):  # It is missing, or no file could have such a name.
             return None
-        return LocalFile(name=str(path), size=status.st_size) if stat.S_ISREG(status.st_mode) else None
-
-    def _checked(self, relative: str) -> Path:
-        path = Path(self.name, relative)
+        if not stat.S_ISREG(status.st_mode):
+            return None
         inside = ((real := os.path.realpath(path)) + os.sep).startswith(self._allowed)
         if not inside and not _USUAL.fullmatch(relative):
             raise BadInput(
                 f"{path}: a symbolic link leads from here to {real}, outside the dataset's folder. Put the "
                 "files themselves in the folder, as `cp -rL` does, or hard links to them."
             )
-        return path
+        return LocalFile(name=str(path), size=status.st_size)
 
 
 def _blob_stores(folder: Path) -> list[Path]:
