@@ -9,6 +9,8 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from foldline.datasets.storage.folder import Folder
+
 Scalar = str | int | float | bool
 
 
@@ -90,11 +92,14 @@ class Dataset:
     warnings: tuple[str, ...] = ()
     """Faults that were read through."""
     features: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
-    """The `features` of a LeRobot dataset's `meta/info.json`, exactly as declared. Otherwise empty."""
+    """The `features` of a LeRobot dataset's `meta/info.json`, exactly as declared. Otherwise empty.
+    Cameras have the schema's keys, and features that were read in place of the state or action are gone."""
     extras: tuple[str, ...] = ()
     """The keys of `Episode.extras` that every episode has."""
     tasks: tuple[str, ...] = ()
     """Each episode's instruction, where that is known without loading it."""
+    folder: Folder | None = None
+    """Where it was read from, which may hold other files, such as its arms' calibration."""
 
 
 def task_counts(dataset: Dataset) -> dict[str, int]:

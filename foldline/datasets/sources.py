@@ -102,7 +102,10 @@ def _within(source: str | Path, relative: str) -> Folder | None:
 
 
 def _recordings(folder: Folder) -> list[str]:
-    return [path for path in folder.glob("*") if path.lower().endswith(HDF5_SUFFIXES)]
+    """Those in the folder, or in its `data` if it is laid out as RoboTwin's are."""
+    here = folder.glob("*")
+    paths = [*here, *folder.glob("data/*")] if "instructions" in here else here
+    return [path for path in paths if path.lower().endswith(HDF5_SUFFIXES)]
 
 
 def _not_a_dataset(folder: Folder) -> BadInput:

@@ -34,6 +34,16 @@ def test_metadata_cannot_aim_a_path_through_a_link(root):
         open_dataset(root)
 
 
+def test_a_link_in_a_usual_place_leads_only_to_files_that_are_named_as_episodes_are(root):
+    link(root / "videos", disk := root.with_name("disk"))
+    shutil.copyfile(root / VIDEO, disk / "holiday.mp4")
+    edit_info(root, lambda info: info.update(video_path="videos/chunk-{chunk_index:03d}/{video_key}/x.mp4"))
+    assert CAMERA in open_dataset(root).episodes[1].videos
+    edit_info(root, lambda info: info.update(video_path="videos/holiday.mp4"))
+    with pytest.raises(BadInput, match="outside"):
+        open_dataset(root)
+
+
 def test_the_folder_itself_may_be_a_link(root, tmp_path):
     (tmp_path / "alias").symlink_to(root)
     assert open_dataset(tmp_path / "alias").lengths == (9, 6, 7)

@@ -85,6 +85,7 @@ def test_time_is_as_recorded_and_a_wrong_rate_is_reported(root):
     dataset = open_dataset(root)
     np.testing.assert_allclose(dataset.episodes[1].time, np.arange(6) / 8)
     assert "declares 10 fps, but its timestamps run at 8 fps" in only_warning(dataset)
+    assert codes(dataset.episodes[1].videos[CAMERA].frames()) == list(range(1000, 1006))
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,9 @@
-"""The pictures under `observations/images`: raw frames, or a JPEG for each."""
+"""An HDF5 episode's pictures: raw frames, or a JPEG for each."""
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import h5py
 import numpy as np
@@ -13,11 +14,13 @@ from foldline.datasets.aloha.hdf5 import Recording, open_recording
 from foldline.datasets.episode import CameraFormat
 from foldline.datasets.faults import Faults
 from foldline.datasets.storage.folder import File, contained
+from foldline.datasets.streams import ONE_CHANNEL, is_one_channel, left_out, named_kind
 from foldline.datasets.video.decoding import frame_numbers, gathered
-from foldline.datasets.video.pictures import decode_picture, picture_size
+from foldline.datasets.video.pictures import decode_picture, picture_format
 from foldline.errors import BadInput
 
-_IMAGES = "observations/images"
+_OBSERVED = ("observations", "observation", "obs")
+_COLOUR = ("rgb", "color", "colour", "colors", "image", "images")
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -61,25 +64,29 @@ class CameraFinder:
 
     def __init__(self, faults: Faults, bgr: bool) -> None:
         self.formats: dict[str, CameraFormat] = {}
+        self.left_out: set[str] = set()
         self.encoded = False
         """Whether any camera is stored as JPEG."""
         self._faults, self._bgr = faults, bgr
 
     def videos(self, recording: Recording, file: File, episode: str, length: int) -> dict[str, Hdf5Video]:
         """The cameras that can be read, by feature key. The others are reported."""
-        names, videos = recording.names(_IMAGES), {}
-        limits.CAMERAS.check(len(names), file.name)
-        for name in names:
+        paths, videos = _streams(recording), {}
+        limits.CAMERAS.check(len(paths), file.name)
+        for name, path in paths.items():
             contained(name, file.name)  # It names a folder in an export.
-            key, path = f"observation.images.{name}", f"{_IMAGES}/{name}"
-            if not (size := self._size(recording, path, key, episode, length)):
+            key = f"observation.images.{name}"
+            if key in self.left_out or not (size := self._size(recording, path, key, episode, length)):
+                continue
+            video = Hdf5Video(file=file, episode=episode, path=path, length=length, size=size, bgr=self._bgr)
+            if key not in self.formats and (kind := named_kind(name, paths, partial(_first_frame, video))):
+                self._leave_out(key, kind)
                 continue
             first = self.formats.setdefault(key, CameraFormat(height=size[0], width=size[1], codec="image"))
             limits.CAMERAS.check(len(self.formats), file.name)
             if size == (first.height, first.width):
-                videos[key] = Hdf5Video(
-                    file=file, episode=episode, path=path, length=length, size=size, bgr=self._bgr
-                )
+                videos[key] = video
+                self.encoded |= _is_encoded(recording.array(path))
             else:
                 sizes = f"{file.name} is {size[1]}x{size[0]}, not {first.width}x{first.height}."
                 self._faults.add(f"Video of another size is left out for {key}", episode, sizes)
@@ -89,7 +96,7 @@ class CameraFinder:
         self, recording: Recording, path: str, key: str, episode: str, length: int
     ) -> tuple[int, int] | None:
         array, where = recording.array(path), f"{recording.name}, {path}"
-        if array is None or "depth" in key.lower() or not (_is_encoded(array) or _is_raw(array)):
+        if array is None or not (_is_encoded(array) or _is_raw(array)):
             self._faults.add(f"{key} is depth or is not 8-bit colour, so it is left out")
             return None
         counts = f"{recording.name} has {len(array)} frames for {length} rows."
@@ -103,14 +110,42 @@ class CameraFinder:
             limits.FRAME_SIDE.check(max(height, width), where)
             return height, width
         limits.IMAGE_FILE.check(math.prod(array.shape[1:]) * array.dtype.itemsize, where)
-        self.encoded = True
         try:
-            return picture_size(_bytes(array, 0), f"{recording.name}: frame 0 of {path}")
+            size, mode = picture_format(_bytes(array, 0), f"{recording.name}: frame 0 of {path}")
         except limits.TooLarge:
             raise
         except BadInput as error:
             self._faults.add(f"Unreadable video is left out for {key}", episode, str(error))
             return None
+        if is_one_channel(mode) and key not in self.formats:
+            self._leave_out(key, ONE_CHANNEL)
+            return None
+        return size
+
+    def _leave_out(self, key: str, kind: str) -> None:
+        self.left_out.add(key)
+        self._faults.add(left_out(key, kind))
+
+
+def _streams(recording: Recording) -> dict[str, str]:
+    """Each stream's path by its name: all of a group `images`, and whatever else is called a picture."""
+    paths = {}
+    for top in (*(f"{name}/" for name in _OBSERVED), ""):
+        listed = {name: f"{top}images/{name}" for name in recording.names(f"{top}images")}
+        for name in recording.names(top) if top and not listed else ():
+            inner = set(recording.names(top + name)).intersection(_COLOUR)
+            if name != "images" and (inner or name.rpartition("_")[2] in _COLOUR):
+                listed[name] = top + name
+        for name, path in listed.items():
+            streams = recording.names(path)  # As RoboTwin's head_camera/rgb and head_camera/depth
+            colour = next((stream for stream in _COLOUR if stream in streams), None)
+            paths[name] = f"{path}/{colour}" if colour else path
+            paths |= {f"{name}_{s}": f"{path}/{s}" for s in streams if named_kind(s, (), lambda: None)}
+    return paths
+
+
+def _first_frame(video: Hdf5Video) -> NDArray[np.uint8]:
+    return np.asarray(video.read([0])[0])
 
 
 def _is_encoded(array: h5py.Dataset) -> bool:

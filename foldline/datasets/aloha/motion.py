@@ -10,7 +10,12 @@ from foldline.datasets.lerobot.layout import ACTION, STATE
 from foldline.errors import BadInput
 
 _FPS = 50
-VECTORS = {STATE: "observations/qpos", ACTION: "action"}
+_STATES = ("qpos", "state", "states", "joint_positions", "joint_pos", "joint_state", "agent_pos")
+_PLACES = {
+    STATE: [f"{group}{name}" for group in ("observations/", "observation/", "obs/", "") for name in _STATES],
+    ACTION: ["action", "actions", "joint_action"],
+}
+_PARTS = ("left_arm", "left_gripper", "right_arm", "right_gripper")
 EXTRAS = {
     "observation.velocity": "observations/qvel",
     "observation.effort": "observations/effort",
@@ -22,17 +27,42 @@ _BASE = ("base_linear", "base_angular")
 Vectors = dict[str, NDArray[np.float32]]
 
 
+def find_vectors(recording: Recording) -> dict[str, list[str]]:
+    """The arrays that hold the state and the action, side by side. None, if the file lacks that vector."""
+    found = {
+        key: next(filter(None, (_arrays(recording, place) for place in places)), [])
+        for key, places in _PLACES.items()
+    }
+    if not found[STATE] and found[ACTION] and found[ACTION][0].startswith("joint_action"):
+        found[STATE] = found[ACTION]  # RoboTwin records only this, and trains on each next row as the action.
+    return found
+
+
+def _arrays(recording: Recording, place: str) -> list[str]:
+    for paths in ([place], [f"{place}/vector"], [f"{place}/{part}" for part in _PARTS]):
+        if all(recording.array(path) is not None for path in paths):
+            return paths
+    return []
+
+
 def read_vectors(recording: Recording, faults: Faults, name: str) -> Vectors:
     """The state and the action, with as many rows each."""
-    vectors = {}
-    for key, path in VECTORS.items():
-        values = np.asarray(recording.numbers(path))
-        if values.ndim != 2 or not values.shape[1]:
-            raise BadInput(
-                f"{recording.name}: {path} has shape {list(values.shape)}. Store it as [frames, joints]."
-            )
+    vectors, places = {}, find_vectors(recording)
+    for key, paths in places.items():
+        parts = [np.asarray(recording.numbers(path)) for path in paths]
+        parts = [part[:, None] if part.ndim == 1 and len(parts) > 1 else part for part in parts]
+        if not parts:
+            raise BadInput(f"{recording.name}: the file has changed. Open the dataset again.")
+        for path, values in zip(paths, parts, strict=True):
+            if values.ndim != 2 or not values.shape[1] or len(values) != len(parts[0]):
+                raise BadInput(
+                    f"{recording.name}: {path} has shape {list(values.shape)}. Store it as [frames, joints]."
+                )
         with np.errstate(over="ignore"):
-            vectors[key] = values.astype(np.float32)
+            vectors[key] = np.hstack(parts).astype(np.float32)
+    if places[STATE] == places[ACTION]:
+        faults.add("Only joint_action is recorded, so it is the state, and the action is its next row", name)
+        vectors[ACTION] = np.vstack([vectors[STATE][1:], vectors[STATE][-1:]])
     states, actions = len(vectors[STATE]), len(vectors[ACTION])
     if states == actions + 1:
         faults.add("The last state has no action, and is left out", name)

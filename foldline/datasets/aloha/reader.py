@@ -1,4 +1,4 @@
-"""Opening a folder of HDF5 episodes. Each has `observations/qpos` and `action`, and states little else."""
+"""Opening a folder of HDF5 episodes. Each has joints and pictures, and states little else."""
 
 import functools
 import re
@@ -15,9 +15,9 @@ from foldline.datasets.aloha.hdf5 import Recording, open_recording
 from foldline.datasets.aloha.instructions import InstructionFinder, commonest
 from foldline.datasets.aloha.motion import (
     EXTRAS,
-    VECTORS,
     Vectors,
     column_names,
+    find_vectors,
     has_rows,
     read_vectors,
     stated_rate,
@@ -34,6 +34,7 @@ from foldline.errors import BadInput
 
 VERSION = "aloha"
 
+_USUAL = {STATE: "observations/qpos", ACTION: "action"}
 _BASE_AT_REST = 0.02  # m/s and rad/s
 
 
@@ -88,7 +89,7 @@ class _Reader:
         )
 
     def _usable(self, recording: Recording, name: str) -> Vectors | None:
-        if missing := [path for path in VECTORS.values() if recording.array(path) is None]:
+        if missing := [_USUAL[key] for key, paths in find_vectors(recording).items() if not paths]:
             held = recording.names("") + [f"observations/{n}" for n in recording.names("observations")]
             cause = f"{recording.name} has no {' or '.join(missing)}. It holds {some(held) or 'nothing'}."
             self.faults.add("Files that are not ALOHA episodes are left out", name, cause)
@@ -143,6 +144,7 @@ def read_aloha(folder: Folder, paths: Sequence[str], *, videos: bool = True) -> 
         warnings=(*folder.notes, *faults.warnings(len(paths))),
         extras=tuple(key for key in EXTRAS if all(key in episode.extras for episode in found)),
         tasks=tuple(tasks.values()),
+        folder=folder,
     )
 
 
@@ -184,6 +186,6 @@ def _read_extra(found: _Found, key: str) -> NDArray[Any]:
 def _episode_names(paths: Sequence[str]) -> dict[str, str]:
     """By path, with episode_2 before episode_10. `episode_7.hdf5` is called 7 unless that is ambiguous."""
     ordered = sorted(paths, key=lambda path: re.sub(r"[0-9]+", lambda n: n[0].zfill(30), path.lower()))
-    stems = (path.rpartition(".")[0] for path in ordered)
+    stems = (path.rpartition("/")[2].rpartition(".")[0] for path in ordered)
     names = [re.sub(r"(?i)^(mirror_)?episode_?0*([0-9]+)$", r"\1\2", stem) for stem in stems]
     return dict(zip(ordered, names if len(set(names)) == len(names) else ordered, strict=True))

@@ -1,16 +1,25 @@
 """Finding an episode's pictures, in video files or embedded in its Parquet file."""
 
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
 
 from foldline.datasets.episode import CameraFormat, Video
 from foldline.datasets.faults import Faults
 from foldline.datasets.lerobot.catalog import Entry
+from foldline.datasets.lerobot.frames import RowTimes, Span, match_frames
 from foldline.datasets.lerobot.images import EmbeddedImages
 from foldline.datasets.lerobot.info import Info
 from foldline.datasets.lerobot.rows import Rows
 from foldline.datasets.storage.folder import File, Folder
-from foldline.datasets.video.decoding import RemoteVideo, VideoFile
-from foldline.datasets.video.mp4 import read_header
+from foldline.datasets.streams import ONE_CHANNEL, is_one_channel, left_out, named_kind
+from foldline.datasets.video.decoding import RemoteVideo, VideoFile, frames_of
+from foldline.datasets.video.mp4 import damaged, frame_count, read_header
 from foldline.errors import BadInput
 from foldline.limits import TooLarge
 
@@ -24,6 +33,10 @@ class CameraFinder:
         self._folder, self._info, self._declared, self._faults = folder, info, declared, faults
         self._embedded = [key for key, camera in declared.items() if info.features[key].dtype == "image"]
         self._found: dict[str, CameraFormat] = {}
+        self._counted = False
+        """Whether the timestamps of any episode were seen not to keep its video's time."""
+        for key in list(declared):
+            self._is_colour(key, "", lambda: None)
 
     def formats(self) -> dict[str, CameraFormat]:
         """Each camera as its first readable file has it, or as declared if there is none."""
@@ -32,20 +45,21 @@ class CameraFinder:
             for key, camera in self._declared.items()
         }
 
-    def usable(self, entry: Entry, length: int) -> dict[str, Video]:
-        """The episode's video files that can be read, as far as is known. The others are reported."""
-        videos = {key: self._video(key, entry, length) for key in entry.videos}
+    def usable(self, entry: Entry, rows: RowTimes, faults: Faults) -> dict[str, Video]:
+        """The episode's video files that can be read, as far as is known. The others go in `faults`."""
+        videos = {key: self._video(key, entry, rows, faults) for key in entry.videos if key in self._declared}
         return {key: video for key, video in videos.items() if video is not None}
 
     def check_embedded(self, episode: int, file: File, rows: Rows) -> None:
         """Report an episode's missing columns of images, and learn each camera's size from the first."""
         videos = self.embedded(episode, file, rows)
-        for key in self._embedded:
+        for key in [key for key in self._embedded if key in self._declared]:
             if key not in videos:
                 self._faults.add(f"The data has no column of images for {key}", episode)
             elif key not in self._found:
-                height, width = videos[key].stored_size()
-                self._adopt(key, CameraFormat(height=height, width=width, codec="image"))
+                size, mode = videos[key].stored_format()
+                if self._is_colour(key, mode, partial(_first_frame, replace(videos[key], size=size))):
+                    self._adopt(key, CameraFormat(height=size[0], width=size[1], codec="image"))
 
     def embedded(self, episode: int, file: File, rows: Rows) -> dict[str, EmbeddedImages]:
         """The episode's cameras that are columns of its data file."""
@@ -60,41 +74,55 @@ class CameraFinder:
                 size=(formats[key].height, formats[key].width),
             )
             for key in self._embedded
-            if key in rows.columns
+            if key in rows.columns and key in formats
         }
 
-    def _video(self, key: str, entry: Entry, length: int) -> Video | None:
-        located, episode = entry.videos[key], str(entry.index)
+    def _video(self, key: str, entry: Entry, rows: RowTimes, faults: Faults) -> Video | None:
+        located, episode, length = entry.videos[key], str(entry.index), len(rows.stamps)
         if not located.file:
-            self._faults.add(f"Video is missing for {key}", episode, f"The first file is {located.relative}.")
+            faults.add(f"Video is missing for {key}", episode, f"The first file is {located.relative}.")
             return None
         if self._folder.remote:
-            size, fps = (self._declared[key].height, self._declared[key].width), self._info.fps
-            return RemoteVideo(
-                file=located.file, episode=episode, length=length, begins=located.begins, fps=fps, size=size
-            )
+            size = self._declared[key].height, self._declared[key].width
+            locate = partial(_locate, located.span, rows)
+            return RemoteVideo(file=located.file, episode=episode, length=length, locate=locate, size=size)
         try:
             header = read_header(path := located.file.fetch())
+            match = match_frames(path, located.span, rows, counted=self._counted)
         except TooLarge as error:
             raise TooLarge(f"{error} It holds episode {episode}.") from error
         except BadInput as error:
-            self._faults.add(f"Unreadable video is left out for {key}", episode, str(error))
+            faults.add(f"Unreadable video is left out for {key}", episode, str(error))
             return None
-        name, start = located.relative, round(located.begins * (header.fps or self._info.fps))
-        counts = f"{name} has {header.frames} frames, and the episode ends at frame {start + length}."
-        if header.frames < start + length and (header.frames or header.truncated):
+        frame = partial(_first_frame, VideoFile(path, 1))
+        if key not in self._found and not self._is_colour(key, header.pixel_format, frame):
+            return None
+        name = located.relative
+        if not match:
             fault = "truncated" if header.truncated else "too short"
-            self._faults.add(f"Video that is {fault} is left out for {key}", episode, counts)
+            counts = f"{name} has {_shortfall(path, located.span, rows)}."
+            faults.add(f"Video that is {fault} is left out for {key}", episode, counts)
             return None
-        if header.frames > length and self._info.codebase_version != "v3.0":
-            self._faults.add(f"Frames past the last row are ignored for {key}", episode, counts)
+        self._counted |= match.counted
+        if match.spare > 0:
+            how = "counting rows, whose clock is not the video's" if match.counted else "timestamp"
+            shown = f"Its rows show frames {match.numbers[0]} to {match.numbers[-1]} of {name}."
+            faults.add(f"{key} has more frames than rows, so they are found by {how}", episode, shown)
         stored = CameraFormat(height=header.height, width=header.width, codec=header.codec)
         first = self._found.get(key) or self._adopt(key, stored)
         if (header.height, header.width) != (first.height, first.width):
             sizes = f"{name} is {header.width}x{header.height}, not {first.width}x{first.height}."
-            self._faults.add(f"Video of another size is left out for {key}", episode, sizes)
+            faults.add(f"Video of another size is left out for {key}", episode, sizes)
             return None
-        return VideoFile(path, length, start, episode=episode)
+        return frames_of(path, match.numbers, episode)
+
+    def _is_colour(self, key: str, pixels: str, frame: Callable[[], NDArray[np.uint8] | None]) -> bool:
+        """A stream that is not is reported, and forgotten."""
+        kind = named_kind(key, self._info.features, frame) or (is_one_channel(pixels) and ONE_CHANNEL)
+        if kind:
+            self._faults.add(left_out(key, kind))
+            del self._declared[key]
+        return not kind
 
     def _adopt(self, key: str, stored: CameraFormat) -> CameraFormat:
         declared = self.formats()[key]
@@ -106,3 +134,20 @@ class CameraFinder:
             )
         self._found[key] = stored
         return stored
+
+
+def _first_frame(video: Video) -> NDArray[np.uint8] | None:
+    with suppress(BadInput):  # Damage is reported when the frames are used.
+        return np.asarray(video.read([0])[0])
+    return None
+
+
+def _locate(span: Span, rows: RowTimes, path: Path) -> NDArray[np.intp]:
+    if not (match := match_frames(path, span, rows)):
+        raise damaged(path, f"it has {_shortfall(path, span, rows)}")
+    return match.numbers
+
+
+def _shortfall(path: Path, span: Span, rows: RowTimes) -> str:
+    frames, ends = frame_count(path), span.begins + rows.stamps[-1]
+    return f"{frames} frames, and the last of the episode's {len(rows.stamps)} rows is at {ends:.2f} s"

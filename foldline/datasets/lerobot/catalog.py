@@ -1,9 +1,11 @@
 """The list of a dataset's episodes, and the files that hold each, whatever the format version."""
 
+import bisect
+import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from pydantic import BaseModel, Field, Json, ValidationError, ValidatorFunctionWrapHandler, field_validator
@@ -14,6 +16,7 @@ from foldline.datasets.faults import Faults
 from foldline.datasets.files import first_fault, read_json_lines
 from foldline.datasets.instructions import instruction_keys, texts
 from foldline.datasets.lerobot import layout
+from foldline.datasets.lerobot.frames import Span
 from foldline.datasets.lerobot.info import Info
 from foldline.datasets.parquet import read_rows
 from foldline.datasets.storage.folder import File, Folder, fetched
@@ -26,6 +29,7 @@ class _Place(BaseModel):
     chunk_index: int = Field(default=0, ge=0)
     file_index: int = Field(default=0, ge=0)
     from_timestamp: float = Field(default=0, ge=0, le=1e9, allow_inf_nan=False)
+    to_timestamp: float = math.inf
 
 
 class _Row(BaseModel):
@@ -50,8 +54,8 @@ class Located:
     relative: str
     file: File | None
     """None if it is missing."""
-    begins: float = 0
-    """s into a video, of the episode's first frame."""
+    span: Span
+    """The episode's part of a video."""
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -101,7 +105,24 @@ def read_catalog(
             group=row.group,
             provenance=row.provenance or {},
         )
-    return [entries[index] for index in sorted(entries)]
+    ordered = [entries[index] for index in sorted(entries)]
+    return _with_neighbours(ordered) if info.codebase_version == "v3.0" else ordered
+
+
+def _with_neighbours(entries: list[Entry]) -> list[Entry]:
+    """Each told where the next episode in each of its video files begins."""
+    found: dict[str, set[float]] = {}
+    for video in (video for entry in entries for video in entry.videos.values()):
+        found.setdefault(video.relative, {math.inf}).add(video.span.begins)
+    starts = {relative: sorted(times) for relative, times in found.items()}
+
+    def bounded(video: Located) -> Located:
+        times = starts[video.relative]
+        following = times[bisect.bisect_right(times, video.span.begins)]
+        ends = video.span.ends if video.span.begins < video.span.ends < math.inf else following
+        return replace(video, span=replace(video.span, ends=ends, next_begins=following))
+
+    return [replace(e, videos={key: bounded(video) for key, video in e.videos.items()}) for e in entries]
 
 
 def read_tasks(folder: Folder) -> dict[int, str]:
@@ -183,7 +204,8 @@ class _Finder:
                     f"{kind} in {layout.INFO} is wrong ('{declared[:200]}'), so the standard layout is used"
                 )
                 relative, file = self._find(usual, video_key)
-        return Located(relative=relative, file=file, begins=place.from_timestamp)
+        span = Span(begins=place.from_timestamp, ends=place.to_timestamp)
+        return Located(relative=relative, file=file, span=span)
 
     def _find(self, relative: str, video_key: str | None) -> tuple[str, File | None]:
         """In v3.0, many episodes in a row have the same file."""

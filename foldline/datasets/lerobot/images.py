@@ -11,7 +11,7 @@ from foldline.datasets.lerobot.columns import read_cells
 from foldline.datasets.parquet import open_parquet
 from foldline.datasets.storage.folder import File, Folder, fetched
 from foldline.datasets.video.decoding import frame_numbers, gathered
-from foldline.datasets.video.pictures import decode_picture, picture_size
+from foldline.datasets.video.pictures import decode_picture, picture_format
 from foldline.errors import BadInput
 
 
@@ -36,11 +36,11 @@ class EmbeddedImages:
     def read(self, indices: Sequence[int] | None = None) -> NDArray[np.uint8]:
         return gathered(self._decode, self.rows[frame_numbers(indices, len(self))], self.size, self.file.name)
 
-    def stored_size(self) -> tuple[int, int]:
-        """(height, width) of the first image."""
+    def stored_format(self) -> tuple[tuple[int, int], str]:
+        """(height, width) and Pillow's mode, of the first image."""
         with fetched(self.file, self.episode) as path, open_parquet(path) as parquet:
             (cell,) = read_cells(parquet, self.key, self.rows[:1], self.file.name)
-            return picture_size(self._bytes(cell), self._where(self.rows[0]))
+            return picture_format(self._bytes(cell), self._where(self.rows[0]))
 
     def _decode(self, rows: Sequence[int] | NDArray[np.intp]) -> Iterator[NDArray[np.uint8]]:
         with fetched(self.file, self.episode) as path, open_parquet(path) as parquet:

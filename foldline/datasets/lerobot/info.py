@@ -1,6 +1,8 @@
 """`meta/info.json`: the rate, columns and cameras that a dataset declares."""
 
 import re
+from collections import Counter
+from collections.abc import Mapping
 from typing import Annotated, Any
 
 from pydantic import BaseModel, Field, StringConstraints, ValidationError
@@ -10,12 +12,15 @@ from foldline.datasets.episode import CameraFormat
 from foldline.datasets.faults import Faults, some
 from foldline.datasets.files import first_fault, read_edited_json
 from foldline.datasets.lerobot.layout import ACTION, FILES_IN_A_CHUNK, INFO, STATE
+from foldline.datasets.lerobot.vectors import part_name, vector_parts
 from foldline.datasets.storage.folder import Folder, contained, fetched
+from foldline.datasets.streams import ONE_CHANNEL, is_one_channel, left_out
 from foldline.errors import BadInput
 
 VERSIONS = ("v2.0", "v2.1", "v3.0")
 _NUMERIC = r"bool|double|u?int[0-9]*|float[0-9]*"
-_READ_APART = (STATE, ACTION, "timestamp", "frame_index", "episode_index", "index", "task_index")
+_INDICES = ("timestamp", "frame_index", "episode_index", "index", "task_index")
+_FEWEST_JOINTS = 3
 
 
 class Feature(BaseModel):
@@ -43,6 +48,8 @@ class Info(BaseModel):
     video_path: str | None = None
     declared_features: dict[str, dict[str, Any]]
     """`features`, with nothing changed or left out."""
+    parts: dict[str, tuple[str, ...]] = {}
+    """The features that are joined into the state and into the action, by `STATE` and `ACTION`."""
 
 
 def read_info(folder: Folder, faults: Faults) -> Info:
@@ -69,64 +76,103 @@ def read_info(folder: Folder, faults: Faults) -> Info:
         )
     try:
         info = Info.model_validate(
-            fields | {"codebase_version": version, "declared_features": fields.get("features")}
+            fields | {"codebase_version": version, "declared_features": fields.get("features"), "parts": {}}
         )
     except ValidationError as error:
         raise BadInput(f"{path}: {first_fault(error)}. Correct it, or copy the file again.") from error
-    if missing := [key for key in (STATE, ACTION) if key not in info.features]:
-        parts = [
-            f"{key} ({f'{feature.shape[0]} values' if feature.shape else 'a single number'})"
-            for key, feature in info.features.items()
-            if key.startswith((STATE, ACTION))
-        ]
-        instead = f" It has {some(parts)} instead." if parts else ""
-        raise BadInput(
-            f"{path}: the dataset has no {' or '.join(map(repr, missing))} feature.{instead} "
-            f"Convert it so that '{STATE}' and '{ACTION}' each hold every joint as one vector."
-        )
+    info.parts = _find_parts(info, path)
     limits.EPISODES.check(info.total_episodes or 0, path)
-    for key in (STATE, ACTION):
-        limits.JOINTS.check(max(info.features[key].shape, default=0), f"{path}, '{key}'")
+    for vector, keys in info.parts.items():
+        limits.JOINTS.check(sum(max(info.features[k].shape, default=1) for k in keys), f"{path}, '{vector}'")
+        if keys != (vector,):
+            faults.add(f"There is no {vector}, so {some(keys)} {'are' if keys[1:] else 'is'} read as that")
     return info
 
 
+def _find_parts(info: Info, path: str) -> dict[str, tuple[str, ...]]:
+    numeric = {k: f for k, f in info.features.items() if k in (STATE, ACTION) or _is_numeric(f)}
+    parts = {vector: vector_parts(vector, numeric) for vector in (STATE, ACTION)}
+    for vector, keys in parts.items():
+        if keys != (vector,) and sum(max(numeric[key].shape, default=1) for key in keys) < _FEWEST_JOINTS:
+            parts[vector] = ()
+    if missing := [vector for vector, keys in parts.items() if not keys]:
+        held = [
+            f"{key} ({f'{feature.shape[0]} values' if feature.shape else 'a single number'})"
+            for key, feature in numeric.items()
+            if key not in _INDICES
+        ]
+        instead = f" It has {some(held, 12)}." if held else ""
+        raise BadInput(
+            f"{path}: the dataset has no {' or '.join(map(repr, missing))} feature, and no others that hold "
+            f"an arm's joints.{instead} Convert it so that '{STATE}' and '{ACTION}' each hold every joint."
+        )
+    # An action's columns are matched with the state's by position where their names do not say.
+    order = {part_name(key): number for number, key in enumerate(parts[STATE])}
+    if all(part_name(key) in order for key in parts[ACTION]):
+        parts[ACTION] = tuple(sorted(parts[ACTION], key=lambda key: order[part_name(key)]))
+    return parts
+
+
+def _is_numeric(feature: Feature) -> bool:
+    return bool(re.fullmatch(_NUMERIC, feature.dtype))
+
+
 def declared_width(info: Info, key: str) -> int | None:
-    """How many values a vector has, unless the metadata leaves it open or contradicts itself."""
+    """How many values a feature has, unless the metadata leaves it open or contradicts itself."""
     shape, names = info.features[key].shape, _flatten(info.features[key].names)
     return shape[0] if len(shape) == 1 and shape[0] > 0 and len(names) in (0, 1, shape[0]) else None
 
 
 def numeric_extras(info: Info) -> list[str]:
     """The keys of the numeric features other than the state, the action and LeRobot's own indices."""
-    return [
-        key
-        for key, feature in info.features.items()
-        if key not in _READ_APART and re.fullmatch(_NUMERIC, feature.dtype)
-    ]
+    apart = (*_INDICES, *info.parts[STATE], *info.parts[ACTION])
+    return [key for key, feature in info.features.items() if key not in apart and _is_numeric(feature)]
 
 
-def column_names(info: Info, key: str, width: int, faults: Faults) -> tuple[str, ...]:
-    """A distinct name for each of the `width` values that the data holds for a feature."""
-    feature = info.features[key]
-    if feature.shape not in ([width], []):
-        faults.add(f"{key} is declared with shape {feature.shape}, but has {width} values a frame")
-    names = _flatten(feature.names)
-    if len(names) == len(set(names)) == width:
-        return tuple(names)
+def column_names(info: Info, vector: str, widths: Mapping[str, int], faults: Faults) -> tuple[str, ...]:
+    """A distinct name for each value of the state or the action. `widths` are its parts', in the data."""
+    keys, named = info.parts[vector], {}
+    for key in keys:
+        feature, width = info.features[key], widths[key]
+        if feature.shape not in ([width], []):
+            faults.add(f"{key} is declared with shape {feature.shape}, but has {width} values a frame")
+        names = _flatten(feature.names)
+        named[key] = names if len(names) == len(set(names)) == width else []
+    if len(keys) > 1:
+        return _joined_names(named, widths)
+    if named[keys[0]]:
+        return tuple(named[keys[0]])
     faults.add(
-        f"{key} does not give its {width} columns a name each, so they are called motor_0, motor_1 and so on"
+        f"{keys[0]} does not give its {width} columns a name each, so they are called motor_0, motor_1 and "
+        "so on"
     )
     return tuple(f"motor_{index}" for index in range(width))
 
 
+def _joined_names(named: Mapping[str, list[str]], widths: Mapping[str, int]) -> tuple[str, ...]:
+    """A part's own name is added where its columns' names would lose its side or gripper, or would clash."""
+    counts, joined = Counter(name for names in named.values() for name in names), []
+    for key, names in named.items():
+        part = part_name(key)
+        telling = re.findall("left|right|grip", part.lower())
+        if names and all(counts[n] == 1 and all(word in n.lower() for word in telling) for n in names):
+            joined += names
+        elif widths[key] == 1:
+            joined.append(part)
+        else:
+            joined += [f"{part}_{name}" for name in names or range(widths[key])]
+    return tuple(joined)
+
+
 def declared_cameras(folder: Folder, info: Info, faults: Faults) -> dict[str, CameraFormat]:
-    """The colour cameras, by feature key. Embedded images have the codec `image`."""
+    """The streams that are declared as colour, by feature key. Embedded images have the codec `image`."""
     cameras, path = {}, folder.shown(INFO)
     for key, feature in info.features.items():
         if feature.dtype not in ("video", "image"):
-            if (
-                not re.fullmatch(rf"{_NUMERIC}|string|language|list", feature.dtype)
-                and key not in _READ_APART
+            if not re.fullmatch(rf"{_NUMERIC}|string|language|list", feature.dtype) and key not in (
+                STATE,
+                ACTION,
+                *_INDICES,
             ):
                 faults.add(f"{key} has the unknown dtype '{feature.dtype}', so it is left out")
             continue
@@ -138,8 +184,12 @@ def declared_cameras(folder: Folder, info: Info, faults: Faults) -> dict[str, Ca
         channel_first = len(shape) == 3 and shape[0] <= 4 < shape[2]
         height, width, *channels = shape[1:] + shape[:1] if channel_first else shape
         limits.FRAME_SIDE.check(max(height, width), f"{path}, '{key}'")
-        if details.get("video.is_depth_map") or details.get("is_depth_map") or channels in ([], [1]):
-            faults.add(f"{key} is depth or has one channel, so it is left out")
+        stated = {name.removeprefix("video."): value for name, value in details.items()}
+        if any(str(stated.get(flag)).lower() in ("true", "1") for flag in ("is_depth_map", "is_depth")):
+            faults.add(left_out(key, "depth"))
+            continue
+        if channels in ([], [1], [2]) or stated.get("channels") == 1 or is_one_channel(stated.get("pix_fmt")):
+            faults.add(left_out(key, ONE_CHANNEL))
             continue
         codec = "image" if feature.dtype == "image" else str(details.get("video.codec") or "unknown")
         cameras[key] = CameraFormat(height=height, width=width, codec=codec)

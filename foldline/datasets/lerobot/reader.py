@@ -4,14 +4,18 @@ Opening reads the numbers once, a row group at a time, to count frames and find 
 are read again when it is indexed, and pictures only when they are asked for.
 """
 
+import re
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from foldline.datasets.arrays import ArrayFile, RemoteArrays
+from foldline.datasets.camera_names import feature_key
 from foldline.datasets.episode import Dataset, Episode, Schema, Video
 from foldline.datasets.faults import Faults
 from foldline.datasets.lazy import LazyArrays, LazyEpisodes
@@ -19,6 +23,7 @@ from foldline.datasets.lerobot import layout
 from foldline.datasets.lerobot.cameras import CameraFinder
 from foldline.datasets.lerobot.catalog import Entry, read_catalog, read_tasks
 from foldline.datasets.lerobot.columns import read_feature
+from foldline.datasets.lerobot.frames import RowTimes
 from foldline.datasets.lerobot.info import (
     Info,
     column_names,
@@ -28,10 +33,11 @@ from foldline.datasets.lerobot.info import (
     read_info,
 )
 from foldline.datasets.lerobot.layout import ACTION, STATE
-from foldline.datasets.lerobot.rows import DataFile, Rows, episode_time
+from foldline.datasets.lerobot.rows import DataFile, Rows, row_times
 from foldline.datasets.lerobot.tasks import episode_task
 from foldline.datasets.storage.folder import File, Folder
 from foldline.datasets.survey import UNSURVEYED, Survey, fill_gaps
+from foldline.datasets.video.decoding import VideoFile
 from foldline.errors import BadInput
 
 
@@ -43,7 +49,8 @@ class _Found:
     file: File
     length: int
     task: str
-    videos: Mapping[str, Video]
+    videos: Mapping[str, Video] | None
+    """None if they depend on the rows' times, which are too many to keep."""
 
 
 class _Reader:
@@ -72,26 +79,37 @@ class _Reader:
                 first = f"Episode {entry.index} declares {entry.length} frames and has {length}."
                 faults.add("The declared length is wrong, so the rows are counted", entry.index, first)
             if not self.names:
-                self._name({key: values.shape[1] for key, values in rows.vectors.items()})
-            time = episode_time(rows, self._info.fps, entry.index, faults)
-            survey.add(entry.index, file.name, time, rows.vectors)
+                self._name(rows.widths)
+            times = row_times(rows, self._info.fps, entry.index, faults)
+            survey.add(entry.index, file.name, times.stamps, rows.vectors)
             self.extras = [key for key in self.extras if key in rows.columns]
             if self._videos:
                 self.cameras.check_embedded(entry.index, file, rows)
             task = episode_task(entry, file, rows, self.tasks, faults)
-            found.append(self._found(entry, file, length, task))
+            videos = self.cameras.usable(entry, times, faults)
+            plain = all(isinstance(video, VideoFile) for video in videos.values())
+            found.append(
+                _Found(entry=entry, file=file, length=length, task=task, videos=videos if plain else None)
+            )
         survey.conclude()
         return found
 
     def trusted(self, present: list[tuple[Entry, File]]) -> list[_Found] | None:
         """The episodes as the metadata has them, or None if it does not say enough."""
-        widths = {key: declared_width(self._info, key) or 0 for key in (STATE, ACTION)}
+        widths = {
+            key: declared_width(self._info, key) or 0 for keys in self._info.parts.values() for key in keys
+        }
         if not all(widths.values()) or any((entry.length or 0) < 1 for entry, _ in present):
             return None
         self._name(widths)
         self._faults.add(UNSURVEYED)
         self._surveyed = False
-        return [self._found(e, file, e.length or 0, next(iter(e.tasks), "")) for e, file in present]
+        found = []
+        for entry, file in present:
+            length, task = entry.length or 0, next(iter(entry.tasks), "")
+            self.cameras.usable(entry, RowTimes(stamps=np.arange(length) / self._info.fps), self._faults)
+            found.append(_Found(entry=entry, file=file, length=length, task=task, videos=None))
+        return found
 
     def load(self, found: _Found) -> Episode:
         entry, file, fps = found.entry, found.file, self._info.fps
@@ -101,9 +119,11 @@ class _Reader:
                 f"{file.name}: episode {entry.index} has {len(rows.numbers) if rows else 0} rows, where "
                 f"{found.length} were expected. Open the dataset again, with a survey to count them."
             )
-        time = episode_time(rows, fps, entry.index, Faults())
+        times = row_times(rows, fps, entry.index, Faults())
+        time = times.stamps - times.stamps[0]
         Survey(self.names, fps, Faults()).check(entry.index, file.name, rows.vectors)
-        videos = {**found.videos, **(self.cameras.embedded(entry.index, file, rows) if self._videos else {})}
+        files = self.cameras.usable(entry, times, Faults()) if found.videos is None else found.videos
+        videos = {**files, **(self.cameras.embedded(entry.index, file, rows) if self._videos else {})}
         extras = [key for key in self._declared_extras if key in rows.columns]
         return Episode(
             name=str(entry.index),
@@ -111,12 +131,24 @@ class _Reader:
             time=time,
             state=fill_gaps(rows.vectors[STATE], time),
             action=fill_gaps(rows.vectors[ACTION], time),
-            videos={key: videos[key] for key in self._info.features if key in videos},
+            videos={name: videos[key] for key, name in self.camera_keys().items() if key in videos},
             side=self._side(entry.index),
             group=entry.group,
             provenance=dict(entry.provenance),
             extras=LazyArrays(extras, partial(read_feature, file, entry.index, rows.numbers)),
         )
+
+    def camera_keys(self) -> dict[str, str]:
+        """Each colour camera's usual key, by its own: `observation.images.wrist` for `wrist`."""
+        usual = {key: feature_key(re.sub(r"^images?\.", "", key)) for key in self.cameras.formats()}
+        taken = Counter([*usual.values(), *self._info.features])
+        return {key: name if taken[name] == 1 else key for key, name in usual.items()}
+
+    def features(self) -> dict[str, Mapping[str, Any]]:
+        """See `Dataset.features`."""
+        joined = {key for keys in self._info.parts.values() for key in keys} - {STATE, ACTION}
+        names, declared = self.camera_keys(), self._info.declared_features
+        return {names.get(key, key): feature for key, feature in declared.items() if key not in joined}
 
     def _side(self, episode: int) -> Mapping[str, NDArray[Any]]:
         if not (file := self._folder.find(layout.SIDE_PATH.format(episode_index=episode))):
@@ -124,15 +156,11 @@ class _Reader:
         return RemoteArrays(file) if self._folder.remote else ArrayFile(file.fetch())
 
     def _name(self, widths: Mapping[str, int]) -> None:
-        self.names |= {key: column_names(self._info, key, n, self._faults) for key, n in widths.items()}
-
-    def _found(self, entry: Entry, file: File, length: int, task: str) -> _Found:
-        videos = self.cameras.usable(entry, length)
-        return _Found(entry=entry, file=file, length=length, task=task, videos=videos)
+        self.names |= {key: column_names(self._info, key, widths, self._faults) for key in (STATE, ACTION)}
 
     def _rows(self, entry: Entry, file: File) -> Rows | None:
         shared = self._info.codebase_version == "v3.0"
-        data = self._files.get(file) or DataFile(file, shared=shared)
+        data = self._files.get(file) or DataFile(file, self._info.parts, shared=shared)
         if shared:  # Where its episodes are is small to keep, and slow to find again.
             self._files[file] = data
         if self._last and self._last is not data:
@@ -173,12 +201,13 @@ def read_lerobot(folder: Folder, *, videos: bool = True, survey: bool = True) ->
             robot_type=info.robot_type,
             state_names=reader.names[STATE],
             action_names=reader.names[ACTION],
-            cameras=reader.cameras.formats(),
+            cameras={name: reader.cameras.formats()[key] for key, name in reader.camera_keys().items()},
         ),
         episodes=LazyEpisodes(found, reader.load),
         lengths=lengths,
         warnings=(*folder.notes, *faults.warnings(len(entries))),
-        features=info.declared_features,
+        features=reader.features(),
         extras=tuple(reader.extras),
         tasks=tuple(episode.task for episode in found),
+        folder=folder,
     )

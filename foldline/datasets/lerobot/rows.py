@@ -1,6 +1,6 @@
 """The rows of a dataset's Parquet files, read a row group at a time."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +12,7 @@ from foldline import limits
 from foldline.datasets.faults import Faults
 from foldline.datasets.instructions import instruction_keys
 from foldline.datasets.lerobot.columns import holds_numbers, plain, read_numbers, row_groups
-from foldline.datasets.lerobot.layout import ACTION, STATE
+from foldline.datasets.lerobot.frames import RowTimes
 from foldline.datasets.parquet import ParquetFile, open_parquet
 from foldline.datasets.storage.folder import File, fetched
 from foldline.errors import BadInput
@@ -31,6 +31,8 @@ class Rows:
     """[T] each row's number in the file."""
     vectors: dict[str, NDArray[np.float32]]
     """The state and the action, by key."""
+    widths: dict[str, int]
+    """Of the features that they are joined from."""
     scalars: dict[str, NDArray[np.float64]]
     """Those of `timestamp`, `frame_index` and the task indices that the file has."""
     columns: list[str]
@@ -48,9 +50,10 @@ def task_index_keys(keys: Iterable[str]) -> list[str]:
 class DataFile:
     """Finds episodes in one data file. It keeps the last row group read, because neighbours may share it."""
 
-    def __init__(self, file: File, *, shared: bool) -> None:
+    def __init__(self, file: File, parts: Mapping[str, Sequence[str]], *, shared: bool) -> None:
         """Unless it is `shared`, the file is one episode, whatever a renumbering has left in its columns."""
-        self.file, self._shared = file, shared
+        self.file, self._parts, self._shared = file, parts, shared
+        self._joints = [key for keys in parts.values() for key in keys]
         self._columns: list[str] = []
         self._scalars: list[str] = []
         self._starts = np.zeros(0, np.intp)
@@ -77,7 +80,8 @@ class DataFile:
         order = np.argsort(found.get("frame_index", numbers[:, None])[:, 0], kind="stable")
         return Rows(
             numbers=numbers[order],
-            vectors={key: found[key][order] for key in (STATE, ACTION)},
+            vectors={name: np.hstack([found[k] for k in keys])[order] for name, keys in self._parts.items()},
+            widths={key: found[key].shape[1] for key in self._joints},
             scalars={key: found[key][order, 0] for key in self._scalars if key in found},
             columns=self._columns,
         )
@@ -88,7 +92,7 @@ class DataFile:
 
     def _index(self, parquet: ParquetFile) -> None:
         columns = parquet.schema_arrow.names
-        for key in (STATE, ACTION, *[_EPISODE] * self._shared):
+        for key in (*self._joints, *[_EPISODE] * self._shared):
             if columns.count(key) != 1:
                 raise BadInput(f"{self.file.name}: there is no '{key}' column. {_AGAIN}")
         indices = [key for key in task_index_keys(columns) if holds_numbers(parquet, key)]
@@ -112,7 +116,7 @@ class DataFile:
     def _group(self, parquet: ParquetFile, group: int) -> dict[str, NDArray[Any]]:
         kept, values = self._kept
         if kept != group:
-            keys = [key for key in (STATE, ACTION, *self._scalars) if self._columns.count(key) == 1]
+            keys = [key for key in (*self._joints, *self._scalars) if self._columns.count(key) == 1]
             self._kept = group, (values := self._read(parquet, group, keys))
         return values
 
@@ -137,7 +141,7 @@ class DataFile:
             raise BadInput(
                 f"{self.file.name}: '{key}' holds {table[key].type}, not numbers. {_AGAIN}"
             ) from error
-        matrix = np.full((table.num_rows, width), np.nan, np.float32 if key in (STATE, ACTION) else float)
+        matrix = np.full((table.num_rows, width), np.nan, np.float32 if key in self._joints else float)
         with np.errstate(over="ignore"):
             matrix[present] = numbers.reshape(-1, width)
         return matrix
@@ -150,21 +154,28 @@ class DataFile:
             )
 
 
-def episode_time(rows: Rows, fps: float, episode: int, faults: Faults) -> NDArray[np.float64]:
-    """[T] s from the first frame: as recorded if the timestamps are usable, else evenly spaced."""
-    even = np.arange(len(rows.numbers)) / fps
+def row_times(rows: Rows, fps: float, episode: int, faults: Faults) -> RowTimes:
+    """As recorded if the timestamps are usable, and else by the rows' numbers."""
+    indices = _kept_indices(rows)
+    even = (np.arange(len(rows.numbers)) if indices is None else indices) / fps
     if "timestamp" not in rows.scalars:
         faults.add(f"There are no timestamps, so frames are taken to be 1/{fps:g} s apart", episode)
-        return even
+        return RowTimes(stamps=even, indices=indices)
     stamps = rows.scalars["timestamp"]
     if not (np.isfinite(stamps).all() and (np.diff(stamps) > 0).all()):
         faults.add(
             f"Timestamps are blank or do not increase, so frames are taken to be 1/{fps:g} s apart", episode
         )
-        return even
-    time = stamps - stamps[0]
+        return RowTimes(stamps=even, indices=indices)
     for unit, per_second in _FRACTIONS.items():
-        if even[-1] / 2 < time[-1] / per_second < even[-1] * 2:
+        if np.ptp(even) / 10 < np.ptp(stamps) / per_second < np.ptp(even) * 10:
             faults.add(f"Timestamps are in {unit}, and are converted to seconds", episode)
-            return time / per_second
-    return time
+            return RowTimes(stamps=stamps / per_second, indices=indices)
+    return RowTimes(stamps=stamps, indices=indices)
+
+
+def _kept_indices(rows: Rows) -> NDArray[np.intp] | None:
+    """`frame_index`, if it is usable and is not simply each row's number."""
+    indices = rows.scalars.get("frame_index", np.zeros(1))
+    usable = ((indices >= 0) & (indices <= limits.VIDEO_FRAMES.most)).all() and (np.diff(indices) >= 1).all()
+    return indices.astype(np.intp) if usable and indices[-1] >= len(indices) else None

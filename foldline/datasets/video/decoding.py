@@ -3,7 +3,7 @@
 import bisect
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -33,13 +33,13 @@ class VideoFile:
         return self.length
 
     def frames(self) -> Iterator[NDArray[np.uint8]]:
-        return self._decode(range(self.length))
+        return self.decode(range(self.length))
 
     def read(self, indices: Sequence[int] | None = None) -> NDArray[np.uint8]:
         with self._naming_the_episode():
             header = read_header(self.path)
         rows = frame_numbers(indices, self.length)
-        return gathered(self._decode, rows, (header.height, header.width), self.path)
+        return gathered(self.decode, rows, (header.height, header.width), self.path)
 
     @contextmanager
     def _naming_the_episode(self) -> Iterator[None]:
@@ -50,12 +50,13 @@ class VideoFile:
                 raise
             raise type(error)(f"{error} It holds episode {self.episode}.") from error
 
-    def _decode(self, rows: Iterable[int]) -> Iterator[NDArray[np.uint8]]:
+    def decode(self, rows: Iterable[int]) -> Iterator[NDArray[np.uint8]]:
+        """The frames at increasing `rows`, one at a time."""
         with self._naming_the_episode():
             yield from self._seek_and_decode(rows)
 
     def _seek_and_decode(self, rows: Iterable[int]) -> Iterator[NDArray[np.uint8]]:
-        """The frames at increasing `rows`, seeking whenever a key frame lies between one and the next."""
+        """It seeks whenever a key frame lies between one row and the next."""
         timeline = read_timeline(self.path)
         if len(timeline.stamps) < self.start + self.length:
             raise damaged(
@@ -81,6 +82,32 @@ class VideoFile:
                 yield np.ascontiguousarray(picture, dtype=np.uint8)
 
 
+@dataclass(frozen=True, eq=False)
+class SelectedFrames:
+    """Frames of a file that do not follow one another, because rows were dropped or have another rate."""
+
+    file: VideoFile
+    numbers: NDArray[np.intp]
+    """Each row's frame of `file`, never decreasing."""
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def frames(self) -> Iterator[NDArray[np.uint8]]:
+        distinct, counts = np.unique(self.numbers, return_counts=True)
+        for frame, count in zip(self.file.decode(distinct.tolist()), counts, strict=True):
+            yield from (frame.copy() for _ in range(count))
+
+    def read(self, indices: Sequence[int] | None = None) -> NDArray[np.uint8]:
+        return self.file.read(self.numbers[frame_numbers(indices, len(self))].tolist())
+
+
+def frames_of(path: Path, numbers: NDArray[np.intp], episode: str | None) -> VideoFile | SelectedFrames:
+    """A file's frames at `numbers`, which never decrease. Consecutive ones can be copied without decoding."""
+    file = VideoFile(path, int(numbers[-1] - numbers[0]) + 1, int(numbers[0]), episode=episode)
+    return file if (np.diff(numbers) == 1).all() else SelectedFrames(file, numbers - numbers[0])
+
+
 @dataclass(frozen=True, kw_only=True)
 class RemoteVideo:
     """An episode's part of a video file that is fetched when a frame is first read."""
@@ -88,10 +115,8 @@ class RemoteVideo:
     file: File
     episode: str
     length: int
-    begins: float
-    """s into the file."""
-    fps: float
-    """As declared, in case the file does not say."""
+    locate: Callable[[Path], NDArray[np.intp]]
+    """Each row's frame in the file, once that is at hand."""
     size: tuple[int, int]
     """(height, width), as declared."""
 
@@ -106,19 +131,19 @@ class RemoteVideo:
         with fetched(self.file, self.episode) as path:
             return self._at(path).read(indices)
 
-    def local(self) -> VideoFile:
+    def local(self) -> Video:
         """The same frames, in the cache."""
         with fetched(self.file, self.episode) as path:
-            return replace(self._at(path), episode=self.episode)
+            return self._at(path, self.episode)
 
-    def _at(self, path: Path) -> VideoFile:
+    def _at(self, path: Path, episode: str | None = None) -> Video:
         header = read_header(path)
         if (header.height, header.width) != self.size:
             raise BadInput(
                 f"{path}: the video is {header.width}x{header.height}, and is declared as {self.size[1]}x"
                 f"{self.size[0]}. Download the dataset and give its folder, where files are believed."
             )
-        return VideoFile(path, self.length, round(self.begins * (header.fps or self.fps)))
+        return frames_of(path, self.locate(path), episode)
 
 
 class VideoArray:
@@ -141,9 +166,9 @@ class VideoArray:
 
 
 def as_file(video: Video) -> VideoFile | None:
-    """The file that holds `video`, fetched if it is remote. None if its frames are not in a video file."""
+    """The file that holds `video`, fetched if it is remote. None unless it is a run of frames there."""
     if isinstance(video, RemoteVideo):
-        return video.local()
+        video = video.local()
     return video if isinstance(video, VideoFile) else None
 
 

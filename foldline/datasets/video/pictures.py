@@ -16,10 +16,10 @@ _FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF")
 _JPEG_START, _JPEG_END = b"\xff\xd8", b"\xff\xd9"
 
 
-def picture_size(encoded: bytes, where: str) -> tuple[int, int]:
-    """(height, width), without decoding. `where` names the file and the frame."""
+def picture_format(encoded: bytes, where: str) -> tuple[tuple[int, int], str]:
+    """(height, width) and Pillow's mode, without decoding. `where` names the file and the frame."""
     with _opened(encoded, where) as image:
-        return image.height, image.width
+        return (image.height, image.width), image.mode
 
 
 def decode_picture(encoded: bytes, where: str, size: tuple[int, int]) -> NDArray[np.uint8]:

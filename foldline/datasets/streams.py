@@ -1,0 +1,63 @@
+"""Telling colour cameras from depth, masks and other pictures that are stored as if they were colour."""
+
+import re
+from collections.abc import Callable, Collection
+
+import numpy as np
+from numpy.typing import NDArray
+
+ONE_CHANNEL = "depth or has one channel,"
+"""The kind of a stream that is known only by how its pixels are stored."""
+
+_KINDS = {
+    "depth": r"depths?|disparity|pointcloud|pointmap|confidence",
+    "a mask": r"masks?|seg|segm|segmap|segmask|segmentations?|semantics?|instances?",
+    "infrared": r"ir|nir|infra|infrared|thermal",
+    "a field of vectors": r"normals|flow",
+}
+_COLOUR = {"rgb", "bgr", "color", "colour"}
+_DEVICE = {"cam", "camera", "sensor"}
+_GREY = 6  # Levels by which compression parts the channels of a grey pixel
+
+
+def named_kind(key: str, keys: Collection[str], frame: Callable[[], NDArray[np.uint8] | None]) -> str | None:
+    """What the name of a stream among `keys` says that it holds, or None for colour.
+
+    `depth_camera` may be either of a depth camera's streams. Its first `frame` decides, if it is at hand.
+    """
+    words = _words(key)
+    marked = [(at, kind) for at, word in enumerate(words) if (kind := _kind(word))]
+    if not marked:
+        return None
+    at, kind = marked[-1]
+    after = set(words[at + 1 :])
+    whole_part = words[at] in key.lower().split(".")
+    if whole_part or not (after & _COLOUR or after & _DEVICE) or "to" in after:  # aligned_depth_to_color
+        return kind
+    if after & _DEVICE and _COLOUR.intersection(words):
+        return None
+    plain = [word for word in words[:at] + words[at + 1 :] if word not in _COLOUR]
+    others = ([word for word in _words(other) if word not in _COLOUR] for other in keys if other != key)
+    if plain in others:  # It is a second stream of that camera.
+        return kind
+    picture = frame()
+    return kind if picture is not None and np.percentile(np.ptp(picture, axis=2), 99) <= _GREY else None
+
+
+def is_one_channel(pixel_format: object) -> bool:
+    """Whether one of FFmpeg's pixel formats, or of Pillow's modes, holds a single value for a pixel."""
+    return bool(re.fullmatch(r"(gray|mono|ya\d|z16).*|[1LF]|LA|I(;.*)?", str(pixel_format)))
+
+
+def left_out(key: str, kind: str) -> str:
+    """The warning for a stream that is not read."""
+    return f"{key} is {kind} and not a colour camera, so it is left out"
+
+
+def _words(key: str) -> list[str]:
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", key).lower()
+    return re.findall(r"[a-z]+|[0-9]+", re.sub(r"depths?(?!ensor)|depth", r" \g<0> ", spaced))
+
+
+def _kind(word: str) -> str | None:
+    return next((kind for kind, names in _KINDS.items() if re.fullmatch(names, word)), None)
