@@ -37,9 +37,14 @@ class Limit:
 
 
 _SPLIT = "Check that the file is sound, or split it."
+_WRONG_FILE = "Check that it is the right file."
 _DECIMATE = "Decimate the mesh: it is remeshed far more coarsely anyway."
 
-SETTINGS = Limit("a recipe or a dataset's settings", 16 * _MIB, "bytes", "Check that it is the right file.")
+SETTINGS = Limit("a dataset's settings", 16 * _MIB, "bytes", _WRONG_FILE)
+TOML = Limit("a recipe or another TOML file", _MIB, "bytes", _WRONG_FILE)
+TOML_ITEMS = Limit("the keys and values of a TOML file", 50_000, "items", _WRONG_FILE)
+TOML_DEPTH = Limit("a dotted key, or nested brackets", 16, "levels", "No setting lies that deep.")
+TOML_NUMBER = Limit("a number in TOML", 100, "characters", "Write a shorter one.")
 TEXT = Limit("a table or other metadata", 256 * _MIB, "bytes", _SPLIT)
 FOOTER = Limit("a Parquet file's footer", 256 * _MIB, "bytes", _SPLIT)
 EPISODES = Limit("a dataset", 5_000_000, "episodes", _SPLIT)

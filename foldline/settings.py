@@ -1,5 +1,6 @@
 """What the sections of a recipe are made of. Each section's model lives beside the code that reads it."""
 
+import re
 import tomllib
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,9 +11,23 @@ from typing import Annotated, Any, TypeVar
 import numpy as np
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
+from foldline import limits
 from foldline.errors import BadInput
 
 T = TypeVar("T")
+
+# An unclosed string runs to the end, so that no text is scanned twice.
+_STRING = "|".join(
+    (
+        r'"""(?:[^"\\]|\\.|"(?!""))*+"{0,5}',
+        r"'''(?:[^']|'(?!''))*+'{0,5}",
+        r'"(?:[^"\\\n]|\\.)*+"?',
+        r"'[^'\n]*+'?",
+    )
+)
+_TOML_TOKEN = re.compile(
+    rf"#[^\n]*|(?P<dot>\.[ \t]*+)?(?:{_STRING}|(?P<bare>[\w+-]++))|(?P<bracket>[\[\]{{}}])", re.DOTALL
+)
 
 
 class Settings(BaseModel):
@@ -23,10 +38,24 @@ class Settings(BaseModel):
     )
 
 
+def load_toml(text: str, where: object) -> dict[str, Any]:
+    """`tomllib.loads`, within limits: its memory grows with the square of a key's parts, and it recurses."""
+    limits.TOML.check(len(text), where)
+    parts = depth = 0
+    for count, token in enumerate((t for t in _TOML_TOKEN.finditer(text) if t[0][0] != "#"), 1):
+        parts = parts + 1 if token["dot"] else 1
+        depth = max(depth + {"[": 1, "{": 1, "]": -1, "}": -1}.get(token["bracket"], 0), 0)
+        limits.TOML_ITEMS.check(count, where)
+        limits.TOML_DEPTH.check(max(parts, depth), where)
+        if re.match(r"[+-]?[0-9]", bare := token["bare"] or ""):
+            limits.TOML_NUMBER.check(len(bare), where)
+    return tomllib.loads(text)
+
+
 def parse_toml(text: str, path: Path, kind: str, newest: int) -> dict[str, Any]:
     """The fields of a file of this `kind`, unless its `format_version` is after `newest`."""
     try:
-        fields = tomllib.loads(text)
+        fields = load_toml(text, path)
     except tomllib.TOMLDecodeError as error:
         remedy = "Put text in straight quotes, and a path with backslashes in single ones."
         raise BadInput(f"{path}: this is not valid TOML: {error}. {remedy}") from error

@@ -76,7 +76,7 @@ def test_metadata_files(root, name, limit):
 @pytest.mark.parametrize(
     ("name", "read", "limit"),
     [
-        ("recipe.toml", read_recipe, limits.SETTINGS),
+        ("recipe.toml", read_recipe, limits.TOML),
         ("table.csv", read_table, limits.TEXT),
         ("photo.png", read_photo, limits.IMAGE_FILE),
         ("cloth.obj", lambda path: read_cloth(path, 0.01), limits.MESH_FILE),

@@ -33,7 +33,7 @@ def read_settings(folder: Folder) -> AlohaSettings:
     """The folder's settings, which need not exist."""
     if not (file := folder.find(FILE)):
         return AlohaSettings()
-    limits.SETTINGS.check(file.size, file.name)
+    limits.TOML.check(file.size, file.name)
     with fetched(file) as path:
         fields = parse_toml(read_text(path), Path(path), "file", FORMAT_VERSION)
     fields = {key.lower(): value for key, value in fields.items()}

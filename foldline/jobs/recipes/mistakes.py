@@ -12,6 +12,7 @@ from pydantic import BaseModel, ValidationError
 
 from foldline.errors import BadInput, unknown_name
 from foldline.jobs.recipes.recipe import FORMAT_VERSION, Recipe
+from foldline.limits import TooLarge
 from foldline.settings import parse_toml
 
 # What word processors, web pages and chat windows put in place of spaces, quotes and minus signs
@@ -24,6 +25,8 @@ def parse_recipe(text: str, path: Path) -> dict[str, Any]:
     """A recipe file's fields, with its keys spelled as `Recipe` spells them."""
     try:
         fields = parse_toml(text, path, "recipe", FORMAT_VERSION)
+    except TooLarge:
+        raise
     except BadInput as error:
         if number := re.search(rf"(?m)^[ \t]*[\w.]+ *= *{_WITH_A_COMMA}", text):
             line = text.count("\n", 0, number.start()) + 1

@@ -13,6 +13,7 @@ from foldline.datasets.uris import is_uri, local_path
 from foldline.errors import BadInput
 from foldline.jobs.recipes.mistakes import explain, parse_recipe, respelled_key, with_keywords_in_lower_case
 from foldline.jobs.recipes.recipe import Recipe
+from foldline.settings import load_toml
 
 _PATH_KEYS = (
     "task",
@@ -38,7 +39,7 @@ _UNESCAPED = str.maketrans({"\b": "\\b", "\t": "\\t", "\n": "\\n", "\f": "\\f", 
 
 def read_recipe(path: Path, changes: Iterable[str] = ()) -> Recipe:
     """Read a recipe file, with each `KEY=VALUE` of `changes` applied over it."""
-    fields = parse_recipe(read_text(path, limits.SETTINGS), path)
+    fields = parse_recipe(read_text(path, limits.TOML), path)
     for key in (*_PATH_KEYS, *_PHOTO_KEYS):
         *sections, last = key.split(".")
         table: Any = fields
@@ -134,6 +135,7 @@ def _apply(fields: dict[str, Any], change: str, setter: str) -> str:
     key, equals, text = (part.strip() for part in change.partition("="))
     if not equals or not all(key.split(".")):
         raise BadInput(f"{setter}: '{change}' is not KEY=VALUE. Write it like motion.duration=[6,9].")
+    limits.TOML_DEPTH.check(key.count(".") + 1, setter)
     *sections, last = parts = respelled_key(key.split("."))
     key = ".".join(parts)
     table: Any = fields
@@ -141,7 +143,7 @@ def _apply(fields: dict[str, Any], change: str, setter: str) -> str:
         for section in sections:
             table = table[int(section)] if isinstance(table, list) else table.setdefault(section, {})
         is_path = key in _PATH_KEYS or (key in _PHOTO_KEYS and not text.startswith("["))
-        value = text.strip("\"'") if is_path else _value(text)
+        value = text.strip("\"'") if is_path else _value(text, f"{setter} {key}")
         value = _each_located(key, value, Path.cwd()) if is_path or key in _PHOTO_KEYS else value
         table[int(last) if isinstance(table, list) else last] = value
     except BadInput:
@@ -151,13 +153,13 @@ def _apply(fields: dict[str, Any], change: str, setter: str) -> str:
     return key
 
 
-def _value(text: str) -> Any:
+def _value(text: str, where: str) -> Any:
     """TOML if it is that, and otherwise plain text: a shell takes the quotes away."""
     if text.lower() in ("true", "false"):
         return text.lower() == "true"
     try:
-        return tomllib.loads(f"value = {text}")["value"]
+        return load_toml(f"value = {text}", where)["value"]
     except tomllib.TOMLDecodeError:
         if text.startswith("[") and text.endswith("]"):
-            return [_value(item.strip()) for item in text[1:-1].split(",")]
+            return [_value(item.strip(), where) for item in text[1:-1].split(",")]
         return text

@@ -6,7 +6,7 @@ from typing import Literal, Self
 import tomli_w
 from pydantic import Field, ValidationError, field_validator, model_validator
 
-from foldline import atomic
+from foldline import atomic, limits
 from foldline.datasets import read_text
 from foldline.errors import BadInput, unknown_name
 from foldline.settings import Range, Settings, parse_toml
@@ -96,7 +96,7 @@ def write_stock(path: Path, stock: Stock) -> None:
 
 
 def _read(path: Path) -> Stock:
-    fields = parse_toml(read_text(path), path, "material", FORMAT_VERSION)
+    fields = parse_toml(read_text(path, limits.TOML), path, "material", FORMAT_VERSION)
     material = fields.get("material")
     if not isinstance(material, dict) or material.get("kind") not in ("cloth", "rope"):
         raise BadInput(f'{path}: a material file needs a [material] section with kind = "cloth" or "rope".')

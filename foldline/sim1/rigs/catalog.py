@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
+from foldline import limits
 from foldline.datasets import read_text
 from foldline.errors import BadInput, unknown_name
 from foldline.sim1.rigs.adapting import adapt
@@ -54,7 +55,7 @@ def load_arm(name: str | Path, meshes: str | None = None) -> Arm:
         raise BadInput(f"{path}: this is a model, not a rig file. Give a TOML file that names it as `arm`.")
     if meshes:
         raise BadInput(f"{path}: this rig is drawn with its own model's meshes. Remove setup.meshes.")
-    text = read_text(path)
+    text = read_text(path, limits.TOML)
     file = find_arm(parse_rig_file(text, path), path)
     return _adapted(path.absolute(), text, file, _stamp(file))
 
