@@ -23,7 +23,7 @@ from foldline.sim1.devices import Device
 from foldline.sim1.mpm.solver import shared_solver
 from foldline.sim1.rigs import Rig
 from foldline.sim1.simulator import Simulator
-from foldline.sim1.tasks import task_names
+from foldline.sim1.tasks import advice_lines, advise, task_names
 
 DEMONSTRATORS_SEED = 1000
 
@@ -60,11 +60,13 @@ def replays_alike(job: Job, result: Result, folder: Path) -> bool:
     return job.task.judge(plan.tabletop, again) == job.task.judge(plan.tabletop, rollout)
 
 
-def verdicts(job: Job, indices: Sequence[int], device: Device, replay: bool) -> list[tuple[str, bool]]:
-    """Of attempts that run together: each one's outcome, and whether it was replayed and came out alike."""
+def verdicts(
+    job: Job, indices: Sequence[int], device: Device, replay: bool
+) -> list[tuple[str | None, str, bool]]:
+    """Of attempts that run together: each one's verdict, the joint at fault, and whether it replays alike."""
     with tempfile.TemporaryDirectory() as scratch:
         return [
-            (result[1] or "accepted", replay and replays_alike(job, result, Path(scratch, str(number))))
+            (result[1], result[2].at_fault, replay and replays_alike(job, result, Path(scratch, str(number))))
             for number, result in enumerate(run_attempts(job, indices, device, len(indices)))
         ]
 
@@ -94,10 +96,13 @@ def main() -> None:
                 changes.append(f"motion.demos.rig={recorder}")
             work = partial(verdicts, job_for(task, *changes), device=options.device, replay=options.replay)
             results = [result for batch in pool.map(work, batches) for result in batch]
-        counts, alike = Counter(outcome for outcome, _ in results), sum(same for _, same in results)
+        counts = Counter(reason or "accepted" for reason, _, _ in results)
+        alike = sum(same for _, _, same in results)
         outcomes = ", ".join(f"{count} {name}" for name, count in counts.most_common())
         print(
             f"{task} on {options.rig}: {outcomes}{f'; {alike} replay alike' if options.replay else ''}",
+            *advice_lines(advise(result[:2] for result in results)),
+            sep="\n",
             flush=True,
         )
     pool.shutdown()

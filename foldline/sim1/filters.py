@@ -39,27 +39,52 @@ def judge_motion(
     rig: Rig, commands: Commands, states: NDArray[np.floating], props: Sequence[Prop]
 ) -> str | None:
     """The first reason for rejection that applies, or None. `states` [T, J] are where the joints went."""
-    missed = commands.misses > np.where(commands.poses[..., HEIGHT] < NEAR_TABLE, *REACH)
-    if missed.any():
-        return "joint_limit" if (missed & _at_a_limit(rig, commands.joints)).any() else "out_of_reach"
+    if _missed(commands).any():
+        return "joint_limit" if _stopped_joints(rig, commands).any() else "out_of_reach"
     velocity = np.diff(commands.poses[..., POSITION], axis=0) * commands.fps
     span = max(1, round(_JOLT_TIME * commands.fps))
     jolts = np.linalg.norm(velocity[span:] - velocity[:-span], axis=2)
     if (jolts > MOST_JOLT * max(1, span / commands.fps / _JOLT_TIME)).any():
         return "seam_jump"
-    if (np.abs(np.diff(commands.joints, axis=0)) * commands.fps > rig.most_speed).any():
+    if (_speeds(commands) > rig.most_speed).any():
         return "too_fast"
     if commands.poses[..., HEIGHT].min() < _PRESSING:
         return "hit_table"
     return collision(rig, states, commands.fps, props)
 
 
-def _at_a_limit(rig: Rig, joints: Floats) -> NDArray[np.bool_]:
+def joint_at_fault(rig: Rig, commands: Commands, reason: str | None) -> str:
+    """A sentence that names the joint or the arm behind one of `judge_motion`'s reasons, or nothing."""
+    if reason == "too_fast":
+        joint = int((_speeds(commands) / rig.most_speed).max(axis=0).argmax())
+        unit = "openings/s" if joint in rig.grippers else "rad/s"
+        return f"{rig.joints[joint]} was sent faster than its limit of {rig.most_speed[joint]:.3g} {unit}."
+    if reason == "joint_limit":
+        joint = int(_stopped_joints(rig, commands).sum(axis=0).argmax())
+        low, high = np.degrees(rig.limits[:, joint])
+        return f"{rig.joints[joint]} came to an end of its range, {low:.0f} to {high:.0f} degrees."
+    if reason == "out_of_reach":
+        arm = ARMS[int(_missed(commands).sum(axis=0).argmax())]
+        return f"The {arm} hand could not get to its path from setup.{arm}_base."
+    return ""
+
+
+def _speeds(commands: Commands) -> Floats:
+    """[T - 1, J]."""
+    return np.abs(np.diff(commands.joints, axis=0)) * commands.fps
+
+
+def _missed(commands: Commands) -> NDArray[np.bool_]:
     """[T, arms]."""
-    low, high = rig.limits
+    return commands.misses > np.where(commands.poses[..., HEIGHT] < NEAR_TABLE, *REACH)
+
+
+def _stopped_joints(rig: Rig, commands: Commands) -> NDArray[np.bool_]:
+    """[T, J] whether a joint is at a limit while its hand is off its path."""
+    (low, high), joints = rig.limits, commands.joints
     limited = np.minimum(joints - low, high - joints) < _AT_LIMIT
     limited[:, rig.grippers] = False
-    return np.asarray(limited.reshape(len(joints), len(ARMS), -1).any(axis=2))
+    return np.asarray(limited & _missed(commands).repeat(len(rig.joints) // len(ARMS), axis=1))
 
 
 def collision(rig: Rig, states: NDArray[np.floating], fps: float, props: Sequence[Prop]) -> str | None:

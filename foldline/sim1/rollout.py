@@ -29,3 +29,5 @@ class Rollout:
     """Why the solver gave up, as a `Status` name in lower case, or empty. The frames end there."""
     dump: dict[str, NDArray[Any]] = field(default_factory=dict)
     """The solver's state at that moment."""
+    at_fault: str = ""
+    """Once its motion is rejected, a sentence that names the joint or the arm, where one is to blame."""

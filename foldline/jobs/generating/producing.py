@@ -16,7 +16,7 @@ from foldline.jobs.reporter import Reporter
 from foldline.jobs.runs.attempt import load_attempt, save_crash
 from foldline.jobs.runs.run import Run
 from foldline.settings import Progress
-from foldline.sim1.tasks import Task
+from foldline.sim1.tasks import Task, advise
 
 # A job gives up once it has rejected this many attempts, and as many again for each one that it has accepted.
 PATIENCE = 20
@@ -40,6 +40,7 @@ class Production:
         self.sources: dict[int, str] = {}
         self.errors: dict[int, str] = {}
         """Why each attempt that is set aside crashed."""
+        self._at_fault: dict[int, str] = {}
         self._accepted, self._upcoming = 0, itertools.count()
         self._batches: dict[int, list[int]] = {}
         self._halves: list[list[int]] = []
@@ -50,6 +51,12 @@ class Production:
     def accepted(self) -> list[int]:
         """In order."""
         return sorted(index for index, reason in self.verdicts.items() if reason is None)
+
+    def advice(self) -> dict[str, str]:
+        """What to change, for each reason for rejection."""
+        return advise(
+            (reason, self._at_fault.get(index, "")) for index, reason in sorted(self.verdicts.items())
+        )
 
     def simulate(self, place: Callable[[int], Placement], progress: Progress) -> None:
         """Go on until enough are accepted, or too few are. `place` is given how many are still needed.
@@ -113,6 +120,7 @@ class Production:
             self._again.add(index)
             return False
         self._simulations.succeeded_earlier(not attempt.error)
+        self._at_fault[index] = attempt.at_fault
         self._judged(index, attempt.rejected, attempt.plan.source, attempt.error)
         return True
 
@@ -135,6 +143,7 @@ class Production:
                     self._forget(index)
                 self._run.store.keep(folder := unpack(parcel, self._run.attempt(index)))
                 attempt = load_attempt(folder)
+                self._at_fault[index] = attempt.at_fault
                 self._judged(index, attempt.rejected, attempt.plan.source)
 
     def _judged(self, index: int, rejected: str | None, source: str, error: str = "") -> None:

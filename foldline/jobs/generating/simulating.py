@@ -1,6 +1,7 @@
 """From attempts' indices to their rollouts and verdicts."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 from foldline.jobs.generating.plan import Plan, Stream, plan_attempt, random_numbers
@@ -8,7 +9,7 @@ from foldline.jobs.job import Job
 from foldline.sim1.demonstrator import demonstrating, draw_start
 from foldline.sim1.demos.shapes import finding_shapes
 from foldline.sim1.devices import Device
-from foldline.sim1.filters import judge_motion
+from foldline.sim1.filters import joint_at_fault, judge_motion
 from foldline.sim1.mpm.solver import shared_solver
 from foldline.sim1.rigs import Rig
 from foldline.sim1.rollout import Rollout
@@ -54,4 +55,5 @@ def _attempt(job: Job, plan: Plan, simulator: Simulator) -> Course[Result]:
             joint_map.action.as_stored,
         )
         rejected = judge_motion(rig, commands, rollout.state, plan.tabletop.props)
+        rollout = replace(rollout, at_fault=joint_at_fault(rig, commands, rejected))
         return plan, rejected or job.task.judge(plan.tabletop, rollout), rollout

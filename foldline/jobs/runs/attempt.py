@@ -30,6 +30,8 @@ class Attempt(Settings):
     plan: Plan
     rejected: str | None
     """One of the tasks' `REASONS` or a user's own, or None if it was accepted."""
+    at_fault: str = ""
+    """See `Rollout.at_fault`."""
     still_holding: bool = False
     crossings: int = 0
     stopped: str = ""
@@ -42,6 +44,7 @@ def save_attempt(folder: Path, plan: Plan, rejected: str | None, rollout: Rollou
     attempt = Attempt(
         plan=plan,
         rejected=rejected,
+        at_fault=rollout.at_fault,
         still_holding=rollout.still_holding,
         crossings=rollout.crossings,
         stopped=rollout.stopped,
@@ -75,6 +78,7 @@ def load_rollout(folder: Path) -> Rollout:
     attempt, arrays = load_attempt(folder), ArrayFile(folder / _STATES)
     return Rollout(
         **{name: arrays[name] for name in _ARRAYS},
+        at_fault=attempt.at_fault,
         still_holding=attempt.still_holding,
         crossings=attempt.crossings,
         stopped=attempt.stopped,

@@ -52,6 +52,8 @@ class Summary(Settings):
     accepted: int = 0
     rejected: dict[str, int] = Field(default_factory=dict)
     """Attempts by reason."""
+    advice: dict[str, str] = Field(default_factory=dict)
+    """By reason, the joint or the settings at fault."""
     sources: dict[str, Yield] = Field(default_factory=dict)
     """By the demonstration that the motion was taken from, if it was."""
     set_aside: dict[int, str] = Field(default_factory=dict)

@@ -13,6 +13,7 @@ from foldline.errors import BadInput, unknown_name
 from foldline.sim1.motion.bout import Bout
 from foldline.sim1.motion.path import bow, through
 from foldline.sim1.motion.situation import Situation
+from foldline.sim1.tasks.advice import advice_lines, advise
 from foldline.sim1.tasks.task import REASONS, Shown, Task
 
 __all__ = [
@@ -21,6 +22,8 @@ __all__ = [
     "Shown",
     "Situation",
     "Task",
+    "advice_lines",
+    "advise",
     "blaming",
     "bow",
     "load_task",

@@ -1,5 +1,7 @@
 """Rigs from a user's model. Expected figures are read from the model, or from its built-in copy."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -230,3 +232,12 @@ def test_the_script_folds_a_towel(solver, request, stick_file, example):
     rollout, commands = run_together(solver, {0: course})[0]
     assert judge_motion(rig, commands, rollout.state, ()) is None
     assert task.judge(towel, rollout) is None
+
+
+@pytest.mark.parametrize(("stated", "speed", "force"), [(1, np.pi, 0), (1000, np.pi, 1000), (2, 2, 2)])
+def test_limits_that_an_exporter_filled_in_get_the_default(stick, stated, speed, force):
+    urdf = (path := stick("most_speed = { lift = 1 }")).with_name("stick") / "urdf/stick.urdf"
+    urdf.write_text(re.sub(r'(effort|velocity)="[^"]*"', rf'\1="{stated}"', urdf.read_text()))
+    rig = Rig(path)
+    assert rig.most_speed[:5] == pytest.approx([speed, 1, speed, speed, speed])
+    assert rig.model.actuator("left_elbow").forcerange[1] == force  # 0 is no limit.

@@ -1,6 +1,7 @@
 """A position servo and a speed limit for each joint: the rig file's, the model's, or else a default."""
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import mujoco
@@ -17,6 +18,8 @@ _BANDWIDTH = 40.0  # rad/s. Critically damped, such a servo runs 50 ms behind it
 _ROTOR_SHARE = 0.2  # Of a link's inertia, for a geared motor that the model leaves out
 _LEAST_ROTOR = {HINGE: 0.005, SLIDE: 0.2}  # kg m² and kg
 _USUAL_SPEED = {HINGE: np.pi, SLIDE: 1.0}  # rad/s and m/s, as on the ViperX 300
+_REAL_SPEEDS = (1.0, 10.0)  # rad/s. No arm has one limit for all its joints but between these.
+_LEAST_REAL_EFFORT = 1.0  # N m, likewise
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,10 +41,14 @@ def find_motors(given: RigFile, anatomy: Anatomy, travel: Travel, start: Floats)
     data = anatomy.source.posed(qpos)
     mujoco.mj_fwdPosition(model, data)
 
+    efforts = np.where(model.jnt_actfrclimited, np.abs(model.jnt_actfrcrange).max(axis=1), np.inf)
+    if (effort := _repeated(efforts[anatomy.joints].tolist())) and effort <= _LEAST_REAL_EFFORT:
+        efforts[efforts == effort] = np.inf
+
     def motor(joint: int, gains: Gains) -> Motor:
         dof, momentum = model.jnt_dofadr[joint], np.zeros(model.nv)
         mujoco.mj_mulM(model, data, momentum, np.eye(model.nv)[dof])
-        return _motor(model, joint, momentum[dof] - model.dof_armature[dof], gains)
+        return _motor(model, joint, momentum[dof] - model.dof_armature[dof], efforts[joint], gains)
 
     motors = {joint: motor(joint, given.servos.get(name, Gains())) for name, joint in names.items()}
     driver, *followers = travel.joints
@@ -57,12 +64,21 @@ def find_speeds(given: RigFile, anatomy: Anatomy, travel: Travel) -> tuple[float
     source, model, stated = anatomy.source, anatomy.source.model, given.most_speed
     if not isinstance(stated, dict):
         stated = dict.fromkeys(map(anatomy.joint_name, anatomy.joints), stated)
-    speeds = []
+    limits, speeds = dict(source.speeds), []
+    shared = _repeated([limits.get(model.joint(joint).name, np.inf) for joint in anatomy.joints])
+    if shared and not _REAL_SPEEDS[0] < shared < _REAL_SPEEDS[1]:
+        limits = {name: speed for name, speed in limits.items() if speed != shared}
     for name, joint in _names(anatomy, travel, "most_speed", stated).items():
-        own = source.speeds.get(model.joint(joint).name, _USUAL_SPEED[model.jnt_type[joint]])
+        own = limits.get(model.joint(joint).name, _USUAL_SPEED[model.jnt_type[joint]])
         span = abs((travel.opened - travel.closed)[model.jnt_qposadr[joint]]) if name == "gripper" else 1
         speeds.append(stated.get(name, float(own / span)))
     return tuple(speeds)
+
+
+def _repeated(limits: Sequence[float]) -> float | None:
+    """The limit that all of an arm's joints have, or all but one, as when a CAD exporter filled it in."""
+    ((limit, count),) = Counter(limits).most_common(1)
+    return limit if count >= max(len(limits) - 1, 3) else None
 
 
 def _names(anatomy: Anatomy, travel: Travel, key: str, used: Iterable[str]) -> dict[str, int]:
@@ -74,7 +90,7 @@ def _names(anatomy: Anatomy, travel: Travel, key: str, used: Iterable[str]) -> d
     return names
 
 
-def _motor(model: mujoco.MjModel, joint: int, inertia: float, gains: Gains) -> Motor:
+def _motor(model: mujoco.MjModel, joint: int, inertia: float, effort: float, gains: Gains) -> Motor:
     dof, own = model.jnt_dofadr[joint], position_actuator(model, joint)
     damping, armature = float(model.dof_damping[dof]), float(model.dof_armature[dof])
     if not own or not armature + damping:
@@ -82,11 +98,10 @@ def _motor(model: mujoco.MjModel, joint: int, inertia: float, gains: Gains) -> M
     inertia += armature
     kp = gains.kp or (own.kp if own else max(inertia * _BANDWIDTH**2, damping * _BANDWIDTH / 2))
     kv = own.kv if own and own.kv + damping > 0 else max(0.0, 2 * np.sqrt(kp * inertia) - damping)
-    at_joint = np.abs(model.jnt_actfrcrange[joint]).max() if model.jnt_actfrclimited[joint] else np.inf
     return Motor(
         kp=kp,
         kv=kv if gains.kv is None else gains.kv,
-        most_force=gains.most_force or min(at_joint, own.most_force if own else np.inf),
+        most_force=gains.most_force or min(effort, own.most_force if own else np.inf),
         damping=damping,
         armature=armature,
     )
