@@ -28,10 +28,13 @@ class Shell:
     """A third-party model's shape, drawn on one of an arm's bodies. Nothing collides with it."""
 
     shape: Shape
-    body: str
+    body: str | None
+    """None for a torso's, which is fixed where the arm's base is."""
     in_body: Floats
     """[4, 4]."""
     finger: bool
+    arm: str | None = None
+    """`left` or `right`, unless both arms have it."""
 
     @cached_property
     def mesh(self) -> Mesh:
@@ -46,6 +49,7 @@ class Arm:
 
     description: RigDescription
     mjcf: str
+    """Of both arms, unless the description has a `right_arm`."""
     shells: tuple[Shell, ...] = ()
     """Drawn in place of the geoms, if there are any."""
 

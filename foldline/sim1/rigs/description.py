@@ -1,7 +1,8 @@
-"""What a rig is: which arm it has two of, where they stand, and how it usually records."""
+"""What a rig is: which arms it has, where they stand, and how it usually records."""
 
 from collections.abc import Sequence
 from typing import Annotated, Self
+from xml.etree import ElementTree
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -120,8 +121,34 @@ class Published(Settings):
     """Bodies that would block the built-in's wrist camera."""
 
 
+def _self_contained(text: str) -> str:
+    try:
+        elements = list(ElementTree.fromstring(text).iter())
+    except ElementTree.ParseError as error:
+        raise ValueError(f"this is not XML ({error})") from error
+    if any("plugin" in e.tag or any(key.startswith("file") for key in e.attrib) for e in elements):
+        raise ValueError("an arm in a report may name no file and no plugin")
+    return text
+
+
+Mjcf = Annotated[str, AfterValidator(_self_contained)]
+"""An arm's model, which is safe to load even if it came in someone else's report."""
+
+
+class RightArm(Settings):
+    """A two-arm model's own right arm. Its joints have the names of the left's."""
+
+    mjcf: Mjcf
+    most_speed: tuple[PositiveFloat, ...]
+    easy_roll_deg: float
+    start_deg: tuple[float, ...]
+    """While the left arm is at the description's own start."""
+    signs: tuple[float, ...]
+    """How each joint's start follows the left's: 1, -1 if it mirrors it, or 0 if the arms are unlike."""
+
+
 class RigDescription(Settings):
-    """Two copies of one arm, with nothing left out."""
+    """Two arms, with nothing left out. They are copies of one, unless there is a `right_arm`."""
 
     arm: str
     """The arm's file."""
@@ -139,3 +166,4 @@ class RigDescription(Settings):
     views: dict[str, View]
     recording: Recording
     published: Published | None = None
+    right_arm: RightArm | None = None

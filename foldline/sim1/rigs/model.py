@@ -1,4 +1,4 @@
-"""Building one MuJoCo model from a rig's description: a table and two copies of the arm."""
+"""Building one MuJoCo model from a rig's description: a table and two arms."""
 
 import mujoco
 import numpy as np
@@ -25,7 +25,8 @@ def build_model(arm: Arm, bases: dict[str, Base]) -> mujoco.MjModel:
         solref=[0.005, 1],
     )
     for name, base in bases.items():
-        copy = mujoco.MjSpec.from_string(arm.mjcf)
+        own = arm.description.right_arm if name == "right" else None
+        copy = mujoco.MjSpec.from_string((own or arm).mjcf)
         copy.option.integrator = spec.option.integrator
         for body in copy.bodies[1:]:
             body.gravcomp = 1  # A real servo's integral term takes up the arm's weight.

@@ -17,7 +17,7 @@ from foldline.sim1.arrays import Floats
 from foldline.sim1.render import look_at
 from foldline.sim1.rigs.arm import Arm
 from foldline.sim1.rigs.catalog import load_arm
-from foldline.sim1.rigs.description import JointLimit, Setup, checked_start
+from foldline.sim1.rigs.description import JointLimit, RigDescription, RightArm, Setup, checked_start
 from foldline.sim1.rigs.frames import matrix
 from foldline.sim1.rigs.model import build_model
 
@@ -79,7 +79,11 @@ class Rig:
         """The places in `joints` of all but the grippers."""
         for limit in (*own.limits, *setup.limits):
             self._set_limit(limit)
-        self.most_speed = np.tile(self.description.most_speed, len(ARMS))
+        self._own: dict[str, RigDescription | RightArm] = {
+            "left": self.description,
+            "right": self.description.right_arm or self.description,
+        }
+        self.most_speed = np.concatenate([self._own[arm].most_speed for arm in ARMS])
         """[J] rad/s, or openings/s for a gripper."""
         # MuJoCo's joint k is at offset[k] + scale[k] * values[column[k]].
         self._column, self._offset, self._scale = np.zeros(self.model.nq, int), *np.zeros((2, self.model.nq))
@@ -93,6 +97,10 @@ class Rig:
                 self._offset[found.id], self._scale[found.id] = low, high - low
         ranges = [self.model.joint(f"{ARMS[0]}_{joint}").range for joint in angles]
         self.start = np.tile(np.append(checked_start(start, angles, ranges), 0.0), len(ARMS))
+        if other := self.description.right_arm:
+            change = np.multiply(other.signs, np.subtract(start, own.start_deg or start))
+            at = slice(len(angles) + 1, -1)
+            self.start[at] = np.clip(np.radians(other.start_deg + change), *self.limits[:, at])
         self._place(self.start)
         self._hand_parts = {arm: self._find_hand(arm) for arm in ARMS}
         self._views = {mount: look_at(v.eye, v.target) for mount, v in self.description.views.items()}
@@ -195,7 +203,7 @@ class Rig:
             fingers=data.geom_xpos[geoms, None] + along * data.geom_xmat[geoms, None, 2::3],
             radius=float(self.model.geom_size[geoms[0], 0]),
             base=data.xanchor[joint].copy(),
-            easy_roll=math.radians(self.description.easy_roll_deg),
+            easy_roll=math.radians(self._own[arm].easy_roll_deg),
         )
 
     def _find_hand(self, arm: str) -> tuple[int, NDArray[np.intp], int, Floats]:

@@ -1,11 +1,12 @@
 """A rig's shapes, as the renderer takes them."""
 
 import mujoco
+import numpy as np
 from scipy.spatial.transform import Rotation
 
 from foldline.sim1.render import Label, Part
 from foldline.sim1.render.simplifying import simplified
-from foldline.sim1.rigs.arm import FINGER_GROUP
+from foldline.sim1.rigs.arm import FINGER_GROUP, Shell
 from foldline.sim1.rigs.rig import ARMS, Rig
 from foldline.sim1.rigs.sources.mjcf import geom_colour, geom_kind, geom_mesh
 
@@ -14,7 +15,7 @@ def rig_parts(rig: Rig) -> list[Part]:
     """Both arms: the shapes of their third-party model if there is one, and otherwise their geoms."""
     if not rig.arm.shells:
         return [geom_part(rig.model, geom) for geom in range(rig.model.ngeom) if rig.model.geom_bodyid[geom]]
-    return [
+    arms = [
         Part(
             vertices=shell.mesh[0],
             faces=shell.mesh[1],
@@ -25,7 +26,19 @@ def rig_parts(rig: Rig) -> list[Part]:
         )
         for arm, label in zip(ARMS, (Label.LEFT_ARM, Label.RIGHT_ARM), strict=True)
         for shell in rig.arm.shells
+        if shell.body and shell.arm in (None, arm)
     ]
+    return arms + [_torso_part(rig, shell) for shell in rig.arm.shells if not shell.body]
+
+
+def _torso_part(rig: Rig, shell: Shell) -> Part:
+    (vertices, faces), base = shell.mesh, rig.setup.left_base
+    if base:
+        turn = Rotation.from_euler("z", base.yaw_deg, degrees=True)
+        vertices = turn.apply(vertices) + np.array([base.x, base.y, base.z])
+    return Part(
+        vertices=vertices, faces=faces, colour=shell.shape.colour, label=Label.PROP, link=0, fixed=True
+    )
 
 
 def geom_part(model: mujoco.MjModel, number: int) -> Part:

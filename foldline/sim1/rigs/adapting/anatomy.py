@@ -1,7 +1,7 @@
 """Which of a model's bodies and joints are the arm, the hand and the fingers."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import mujoco
 import numpy as np
@@ -28,10 +28,12 @@ class Anatomy:
     fingers: tuple[int, int]
     joints: list[int]
     """Those that move the hand, from the base outwards."""
+    aliases: Mapping[int, str] = field(default_factory=dict)
+    """A second arm's joints take the names of the first's."""
 
     def joint_name(self, joint: int) -> str:
         """Without the prefix."""
-        return self._short("joint", joint)
+        return self.aliases.get(joint) or self._short("joint", joint)
 
     def body_name(self, body: int) -> str:
         """Without the prefix."""

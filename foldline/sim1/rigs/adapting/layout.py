@@ -11,7 +11,7 @@ from foldline.sim1.rigs.rig_file import RigFile
 
 # Shares of the arm's reach
 _SIDE = 0.47  # Of the towel
-_SET_BACK = 0.56  # From the middle of the table to the first joint
+SET_BACK = 0.56  # From the middle of the table to the first joint
 _APART = 0.7
 _MARGIN = 0.3  # Of table around a base
 _SIDES = (0.1, 0.35)  # m
@@ -35,7 +35,7 @@ def lay_out(given: RigFile, posture: Posture) -> Layout:
     side = float(np.clip(_SIDE * reach, *_SIDES))
     height = min(posture.depth, 1.0) * (posture.depth > _FLUSH)
     left, right = (
-        base or Base(x=_mm(x + aside), y=_mm(-_SET_BACK * reach - ahead), z=_mm(height), yaw_deg=90)
+        base or Base(x=_mm(x + aside), y=_mm(-SET_BACK * reach - ahead), z=_mm(height), yaw_deg=90)
         for base, x in (
             (given.setup.left_base, -_APART * reach / 2),
             (given.setup.right_base, _APART * reach / 2),

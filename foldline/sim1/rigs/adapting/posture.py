@@ -1,5 +1,6 @@
 """How an arm stands: which way it faces, how far it reaches, and a pose to start from."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import mujoco
@@ -14,7 +15,6 @@ from foldline.sim1.rigs.adapting.camera import WristCamera
 from foldline.sim1.rigs.adapting.fingers import Fingers
 from foldline.sim1.rigs.description import checked_start
 from foldline.sim1.rigs.frames import matrix, moved, seen_from
-from foldline.sim1.rigs.rig_file import RigFile
 
 _START = np.array([0.45, 0, 0.3])  # Of the reach, from the foot of the first joint's axis
 _START_PITCH = np.radians(55)
@@ -47,19 +47,10 @@ class Posture:
 class _Chain:
     """The arm's kinematics, in its base's frame."""
 
-    def __init__(self, anatomy: Anatomy, pinch: Floats) -> None:
+    def __init__(self, anatomy: Anatomy, base: Floats) -> None:
         self._anatomy, self._model = anatomy, anatomy.source.model
         self._data = data = anatomy.source.posed(self._model.qpos0)
-        root = anatomy.bodies[0]
-        ahead = (
-            moved(matrix(data.xpos, data.xmat)[anatomy.hand], pinch[:3, 3]) - data.xanchor[anatomy.joints[0]]
-        )
-        # It faces along the level axis of its root that the hand is out along at rest, or x if upright.
-        axes = data.xmat[root].reshape(3, 3).T[:, :2]
-        axes = axes[np.linalg.norm(axes, axis=1) > 0.5]
-        axes = np.vstack([axes, -axes])
-        x, y = axes[np.argmax(axes @ ahead[:2]) if np.linalg.norm(ahead[:2]) > 0.02 else 0]
-        self.base = matrix(data.xpos[root], Rotation.from_euler("z", np.arctan2(y, x)).as_matrix())
+        self.base = base
         self.at_rest = seen_from(self.base, matrix(data.xpos, data.xmat))
         self._to_base = np.linalg.inv(self.base)
 
@@ -73,9 +64,27 @@ class _Chain:
         )
 
 
-def find_posture(given: RigFile, anatomy: Anatomy, fingers: Fingers, camera: WristCamera | None) -> Posture:
-    """It starts as the rig file says, or else with level fingers that point down and ahead."""
-    chain, model = _Chain(anatomy, fingers.pinch), anatomy.source.model
+def find_base(anatomy: Anatomy, fingers: Fingers) -> Floats:
+    """[4, 4] in the model. It faces along the root's level axis that the hand is out along, or else its x."""
+    data, root = anatomy.source.posed(anatomy.source.model.qpos0), anatomy.bodies[0]
+    pinch = moved(matrix(data.xpos, data.xmat)[anatomy.hand], fingers.pinch[:3, 3])
+    ahead = pinch - data.xanchor[anatomy.joints[0]]
+    axes = data.xmat[root].reshape(3, 3).T[:, :2]
+    axes = axes[np.linalg.norm(axes, axis=1) > 0.5]
+    axes = np.vstack([axes, -axes])
+    x, y = axes[np.argmax(axes @ ahead[:2]) if np.linalg.norm(ahead[:2]) > 0.02 else 0]
+    return matrix(data.xpos[root], Rotation.from_euler("z", np.arctan2(y, x)).as_matrix())
+
+
+def find_posture(
+    start_deg: Sequence[float] | None,
+    anatomy: Anatomy,
+    base: Floats,
+    fingers: Fingers,
+    camera: WristCamera | None,
+) -> Posture:
+    """It starts at `start_deg`, or else with level fingers that point down and ahead."""
+    chain, model = _Chain(anatomy, base), anatomy.source.model
     limits = np.array([anatomy.limits(joint) for joint in anatomy.joints])
     hand, anchors = chain.place(model.qpos0[model.jnt_qposadr[anatomy.joints]])
     links = np.diff(np.vstack([anchors[1:], moved(hand, fingers.pinch[:3, 3])]), axis=0)
@@ -89,8 +98,8 @@ def find_posture(given: RigFile, anatomy: Anatomy, fingers: Fingers, camera: Wri
     foot = anatomy.points([body for body in anatomy.bodies if body not in moving], chain.at_rest)
 
     pinches = [fingers.pinch, fingers.pinch @ _FLIP]
-    if given.setup.start_deg is not None:
-        start = checked_start(given.setup.start_deg, list(map(anatomy.joint_name, anatomy.joints)), limits)
+    if start_deg is not None:
+        start = checked_start(start_deg, list(map(anatomy.joint_name, anatomy.joints)), limits)
         pinch = max(pinches, key=lambda pinch: (chain.place(start)[0] @ pinch)[2, 2])
     else:
         if camera and abs(above := seen_from(fingers.pinch, camera.in_hand)[2, 3]) > 0.01:
