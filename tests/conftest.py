@@ -6,6 +6,7 @@ import pytest
 from hypothesis import settings
 
 from tests.commands import foldline, traced
+from tests.jobs.released import released  # noqa: F401
 from tests.s3 import s3, s3_service  # noqa: F401
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)

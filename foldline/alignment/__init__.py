@@ -6,7 +6,7 @@ from foldline.alignment.descriptors.measuring import describe
 from foldline.alignment.descriptors.table import Descriptor, Descriptors
 from foldline.alignment.envelope.region import Envelope
 from foldline.alignment.findings import Figures, Report
-from foldline.alignment.report import write_report, write_weights
+from foldline.alignment.report import write_report
 from foldline.alignment.settings import AlignmentSettings
 from foldline.alignment.statistics.coverage import Coverage, Uncovered
 from foldline.alignment.statistics.gaps import Gap
@@ -25,5 +25,4 @@ __all__ = [
     "assess",
     "describe",
     "write_report",
-    "write_weights",
 ]

@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from foldline.alignment.descriptors.table import FAMILIES, UMBRELLAS, Descriptors
+from foldline.alignment.arrays import Floats
+from foldline.alignment.descriptors.table import FAMILIES, UMBRELLAS, Descriptor, Descriptors
 from foldline.alignment.envelope.region import Envelope
 from foldline.alignment.findings import Figures, Report
 from foldline.alignment.settings import AlignmentSettings
@@ -16,7 +17,7 @@ from foldline.alignment.statistics.gaps import find_gaps
 from foldline.alignment.statistics.pairing import Pair, Unchecked, pair_up, spelled_like
 from foldline.alignment.statistics.relabelling import Pool
 from foldline.alignment.statistics.units import foreign_units, surely_foreign
-from foldline.alignment.statistics.weights import uniform, weigh
+from foldline.alignment.statistics.weights import Weighting, uniform, weigh
 
 _DEFAULTS = AlignmentSettings()
 _MOST_PERMUTATIONS = 20_000
@@ -37,20 +38,13 @@ def assess(
     """
     rng, level = np.random.default_rng(seed), settings.error_level
     real = spelled_like(synthetic.columns, real)
-    pair, unchecked = pair_up(synthetic, real, rng)
-    foreign = surely_foreign(pair.columns, pair.synthetic.values, pair.real.values)
-    pair = pair.only([column for column in pair.columns if column not in foreign])
+    pair, unchecked, foreign = _paired(synthetic, real, rng)
     suspicions = [
         *(f"Check the units: {text}. It is left out of the figures." for text in foreign.values()),
         *foreign_units(pair.columns, pair.synthetic.values, pair.real.values),
     ]
     apart = (Unchecked(reason="their units seem to differ", descriptors=tuple(foreign)),) if foreign else ()
-    envelope = Envelope.around(pair.synthetic, pair.columns, level, rng)
-    whole = _figures(pair, envelope, settings.permutations, seed)
-    if whole.differs:
-        weighting = weigh(pair, settings.min_effective_share, rng)
-    else:
-        weighting = uniform(pair, "with no difference detected, weighting would only add noise")
+    envelope, whole, weighting = _weighed(pair, settings, seed, rng)
     warnings = [
         *([cautions.STAND_IN] if stand_in else []),
         *suspicions,
@@ -75,6 +69,33 @@ def assess(
         settings=settings,
         seed=seed,
     )
+
+
+def weights_for(
+    synthetic: Descriptors, real: Descriptors, settings: AlignmentSettings = _DEFAULTS, *, seed: int = 0
+) -> Floats:
+    """The weights that `assess` would give, without the rest of its work."""
+    rng = np.random.default_rng(seed)
+    pair = _paired(synthetic, spelled_like(synthetic.columns, real), rng)[0]
+    return _weighed(pair, settings, seed, rng)[2].values
+
+
+def _paired(
+    synthetic: Descriptors, real: Descriptors, rng: np.random.Generator
+) -> tuple[Pair, tuple[Unchecked, ...], dict[Descriptor, str]]:
+    pair, unchecked = pair_up(synthetic, real, rng)
+    foreign = surely_foreign(pair.columns, pair.synthetic.values, pair.real.values)
+    return pair.only([column for column in pair.columns if column not in foreign]), unchecked, foreign
+
+
+def _weighed(
+    pair: Pair, settings: AlignmentSettings, seed: int, rng: np.random.Generator
+) -> tuple[Envelope, Figures, Weighting]:
+    envelope = Envelope.around(pair.synthetic, pair.columns, settings.error_level, rng)
+    whole = _figures(pair, envelope, settings.permutations, seed)
+    if whole.differs:
+        return envelope, whole, weigh(pair, settings.min_effective_share, rng)
+    return envelope, whole, uniform(pair, "with no difference detected, weighting would only add noise")
 
 
 def _figures(pair: Pair, envelope: Envelope, permutations: int, seed: int) -> Figures:

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from foldline import manifest
 from foldline.cli import learning
 from foldline.cli.terminal import say
 from foldline.errors import BadInput
@@ -71,13 +72,16 @@ def score(
 
     if out and (out.is_dir() or out.suffix.lower() != ".csv"):
         raise BadInput(f"{out}: the scores are written as CSV. Give a file name that ends in .csv.")
+    if out:
+        manifest.refuse(out.parent, manifest.changed(out.parent, [out.name]))
     loaded, reporter = Discriminator.load(model), TerminalReporter()
     verdicts, threshold = score_dataset(loaded, dataset, camera or (), reporter), loaded.card.threshold
     rows = [
         {"episode": name} | {key: getattr(one, key) for key in _COLUMNS} for name, one in verdicts.items()
     ]
     if out:
-        write_csv(out, ["episode", *_COLUMNS], (list(row.values()) for row in rows))
+        with manifest.new_files(out.parent) as scratch:
+            write_csv(scratch / out.name, ["episode", *_COLUMNS], (list(row.values()) for row in rows))
     if unfamiliar := sum(not one.familiar for one in verdicts.values()):
         reporter.note(learning.unfamiliar_note(unfamiliar, len(verdicts), "scores"))
     if json:

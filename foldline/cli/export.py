@@ -21,9 +21,13 @@ def export(
         str | None,
         typer.Option(metavar="DATASET", help="Where the reference is now, or one for a run without."),
     ] = None,
+    instruction: Annotated[
+        list[str] | None,
+        typer.Option(metavar="TEXT", help="Of a reference with several tasks, mix in only this one."),
+    ] = None,
     validation: Annotated[
         int | None,
-        typer.Option(metavar="N", help="Real episodes to keep apart. By default, all that scored the run."),
+        typer.Option(metavar="N", help="Real episodes to keep apart. By default, a tenth."),
     ] = None,
     weights: Annotated[bool, typer.Option(help="Apply the report's weights to a mix.")] = True,
     copies: Annotated[
@@ -41,6 +45,7 @@ def export(
         version=version,
         real_share=real_share,
         reference=reference,
+        instructions=instruction or (),
         validation=validation,
         weights=weights,
         copies=copies,

@@ -3,10 +3,12 @@
 from dataclasses import replace
 
 from foldline.datasets import Dataset, JointMap, open_dataset
+from foldline.datasets.identity import Signatures, signature
 from foldline.errors import BadInput
 from foldline.jobs.columns import joint_map_for
+from foldline.jobs.instructions import of_one_task
 from foldline.jobs.recipes.recipe import Recipe
-from foldline.jobs.reference import Reference, fingerprint
+from foldline.jobs.reference import Reference, subset
 from foldline.sim1.demos.source import Source, Unusable, for_rig, read_source
 from foldline.sim1.rigs import Rig
 from foldline.sim1.scene import usual_tabletop
@@ -47,14 +49,30 @@ def read_sources(recipe: Recipe, task: Task, reference: Reference | None) -> tup
     return sources, notes + faults
 
 
+def demonstrations(recipe: Recipe, reference: Reference | None) -> Dataset:
+    """The episodes that motion is taken from. None of them is one that scores the result."""
+    if not (path := recipe.motion.demos.path):
+        if not reference:
+            raise BadInput(
+                "motion.source is 'demos', and there are none. Set reference.path or motion.demos.path."
+            )
+        return reference.fitting
+    dataset = open_dataset(path, videos=False)
+    texts = {episode.task for episode in dataset.episodes}
+    names = of_one_task(dataset.episodes, recipe.reference.instructions if len(texts) > 1 else (), path)
+    scoring = Signatures(map(signature, reference.scoring.episodes) if reference else ())
+    names = [episode.name for episode in subset(dataset, names).episodes if episode not in scoring]
+    if not names:
+        raise BadInput(
+            f"{path}: all of these demonstrations are among the reference's episodes that score the result. "
+            "Leave motion.demos.path out, to take motion from the others."
+        )
+    return subset(dataset, names)
+
+
 def _open(recipe: Recipe, reference: Reference | None, rig: Rig) -> tuple[Dataset, JointMap, list[str]]:
     path = recipe.motion.demos.path
-    if not (dataset := open_dataset(path) if path else reference and reference.dataset):
-        raise BadInput(
-            "motion.source is 'demos', and there are none. Set reference.path or motion.demos.path."
-        )
-    if reference and fingerprint(dataset.episodes) == reference.split.fingerprint:
-        dataset = reference.fitting
+    dataset = demonstrations(recipe, reference)
     columns = recipe.reference.joints if rig.name == recipe.rig else ()
     if path and not columns and len(dataset.schema.state_names) != len(rig.joints):
         raise BadInput(

@@ -1,21 +1,23 @@
 """From a recipe to a dataset and its report."""
 
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from foldline import manifest
 from foldline.alignment import Report
 from foldline.jobs.describing.extras import Additions
 from foldline.jobs.execution.placement import Choice, place
 from foldline.jobs.execution.pool import Pool
 from foldline.jobs.exporting.run_dataset import complete_card
+from foldline.jobs.fitted import with_all_fitted
 from foldline.jobs.generating.review import report_on
 from foldline.jobs.generating.stages import LowYield, Stages
 from foldline.jobs.generating.stand_in import simulate_stand_in
 from foldline.jobs.recipes.recipe import Recipe
 from foldline.jobs.reference import Reference
 from foldline.jobs.reporter import Reporter
-from foldline.jobs.resolving import resolve
+from foldline.jobs.resolving import recording_checksums, resolve
 from foldline.jobs.runs.attempts_table import list_attempts
 from foldline.jobs.runs.refusals import refuse_other_mesh, refuse_to_write_in_inputs
 from foldline.jobs.runs.run import Run
@@ -59,14 +61,18 @@ def generate(
     with ExitStack() as stack:
         pool = stack.enter_context(Pool(workers, address, timeout=call_timeout, note=reporter.note))
         inputs = check_restyling(recipe.craft, pool)  # Before a reference is downloaded
-        reference = Reference.named_by(recipe.reference)
+        recipe = with_all_fitted(recipe)
+        reference = Reference.named_by(recipe.reference, run.earlier_split())
         job, notes = resolve(recipe, reference)
+        continued, kept = run.continued(job.recipe, recipe.instructions)
+        job, notes = replace(job, recipe=continued), notes + kept
         refuse_other_mesh(job, run)
         check_actions(recipe.craft, job.schema)
         for note in notes:
             reporter.note(note)
         split = reference.split if reference else None
-        stack.enter_context(run.claim(job.recipe, split, {**job.inputs, **inputs}))
+        inputs |= {**job.inputs, **recording_checksums(recipe, reference)}
+        stack.enter_context(run.claim(job.recipe, split, inputs))
 
         if device == "cuda":  # Its absence is found before any work is done.
             place(device, worlds, recipe.episodes, pool.count("GPU"))
@@ -74,7 +80,7 @@ def generate(
         if not reference and recipe.reference.stand_in.episodes:
             with stages.ledger.timing("stand_in"):
                 source = simulate_stand_in(job, run.stand_in, pool, reporter)
-            reference = Reference.open(source, recipe.reference)
+            reference = Reference.open(source, recipe.reference, run.earlier_split())
         if reference:
             run.keep_split(reference.split)
         keep_steering(job.recipe, reference.split if reference else None, run.folder / "steering")
@@ -82,7 +88,8 @@ def generate(
         try:
             accepted = stages.produce(device, worlds)
         except LowYield:
-            list_attempts(job, run, stages.ledger.summary.attempted)
+            with manifest.new_files(run.folder) as scratch:
+                list_attempts(job, run, stages.ledger.summary.attempted, scratch)
             raise
         stages.restyle(accepted)
         with stages.reviewing(accepted):

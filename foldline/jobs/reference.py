@@ -1,15 +1,17 @@
 """The reference, and its one split into episodes for fitting and episodes for scoring."""
 
-import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
+from scipy.cluster.hierarchy import DisjointSet
 
 from foldline.datasets import Dataset, Episode, open_dataset
+from foldline.datasets.identity import Signatures, fingerprint, signature
 from foldline.datasets.lazy import LazyEpisodes
+from foldline.jobs.instructions import of_one_task
 from foldline.jobs.recipes.recipe import ReferenceSettings
 from foldline.settings import Settings
 
@@ -24,39 +26,85 @@ class Split(Settings):
     fitting: tuple[str, ...]
     scoring: tuple[str, ...]
 
+    def part_of(self, dataset: Dataset) -> Dataset | None:
+        """The episodes that were split, if `dataset` still has them all under the same names."""
+        part = subset(dataset, self.fitting + self.scoring)
+        return part if fingerprint(part.episodes) == self.fingerprint else None
+
+    def signatures(self, dataset: Dataset) -> list[str] | None:
+        """Of the fitting episodes. None if `dataset` does not hold the data that was split."""
+        part = self.part_of(dataset)
+        return None if part is None else list(map(signature, subset(part, self.fitting).episodes))
+
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Reference:
-    """Demonstrations, real or standing in for real ones."""
+    """Demonstrations of one task, real or standing in for real ones."""
 
     dataset: Dataset
     split: Split
 
     @classmethod
-    def open(cls, source: str, settings: ReferenceSettings) -> Self:
-        """Open and split a dataset. Episodes that share a group stay on one side."""
-        dataset = open_dataset(source)
-        groups = {episode.name: episode.group or f"episode {episode.name}" for episode in dataset.episodes}
-        distinct = list(dict.fromkeys(groups.values()))
-        count = min(int(np.ceil(settings.score_share * len(distinct))), len(distinct) - 1)
-        order = np.random.default_rng(settings.split_seed).permutation(len(distinct))
-        scored = {distinct[index] for index in order[:count]}
-        split = Split(
-            fingerprint=fingerprint(dataset.episodes),
-            fitting=tuple(name for name, group in groups.items() if group not in scored),
-            scoring=tuple(name for name, group in groups.items() if group in scored),
-        )
-        return cls(dataset=dataset, split=split)
+    def open(cls, source: str, settings: ReferenceSettings, earlier: Split | None = None) -> Self:
+        """Open and split a dataset, unless it is the very data of an `earlier` split."""
+        whole = open_dataset(source)
+        if earlier and fingerprint(whole.episodes) == earlier.fingerprint:
+            return cls(dataset=whole, split=earlier)
+        names = of_one_task(whole.episodes, settings.instructions, source)
+        dataset = whole if len(names) == len(whole.episodes) else subset(whole, names)
+        return cls(dataset=dataset, split=split_of(dataset, settings))
 
     @classmethod
-    def named_by(cls, settings: ReferenceSettings) -> Self | None:
+    def named_by(cls, settings: ReferenceSettings, earlier: Split | None = None) -> Self | None:
         """The one at `settings.path`, or None if there is no path."""
-        return cls.open(settings.path, settings) if settings.path else None
+        return cls.open(settings.path, settings, earlier) if settings.path else None
 
     @cached_property
     def fitting(self) -> Dataset:
         """The part that anything may learn from."""
         return subset(self.dataset, self.split.fitting)
+
+    @cached_property
+    def scoring(self) -> Dataset:
+        """The part that nothing may learn from."""
+        return subset(self.dataset, self.split.scoring)
+
+
+def split_of(dataset: Dataset, settings: ReferenceSettings) -> Split:
+    """A group stays on one side, and one that anything has been fitted to does not score."""
+    groups = groups_of(dataset.episodes)
+    taken = {groups[name] for name in fitted_names(dataset, settings.fitted)}
+    distinct = list(dict.fromkeys(groups.values()))
+    count = min(int(np.ceil(settings.score_share * len(distinct))), len(distinct) - 1)
+    order = np.random.default_rng(settings.split_seed).permutation(len(distinct))
+    scored = set([distinct[index] for index in order if distinct[index] not in taken][:count])
+    return Split(
+        fingerprint=fingerprint(dataset.episodes),
+        fitting=tuple(name for name, group in groups.items() if group not in scored),
+        scoring=tuple(name for name, group in groups.items() if group in scored),
+    )
+
+
+def groups_of(episodes: Sequence[Episode]) -> dict[str, str]:
+    """By episode, a label that it shares with the others of its group and with any copy of it."""
+    joined, seen, labels = DisjointSet(), Signatures(), list[tuple[str, str]]()
+    for episode in episodes:
+        joined.add(label := episode.group or f"episode {episode.name}")
+        for number in seen.matches(episode):
+            joined.merge(labels[number][1], label)
+        seen.add(signature(episode))
+        labels.append((episode.name, label))
+    return {name: joined[label] for name, label in labels}
+
+
+def fitted_names(dataset: Dataset, signatures: Iterable[str]) -> list[str]:
+    """The episodes that have these signatures, with the rest of their groups."""
+    known = Signatures(signatures)
+    if not (found := [episode.name for episode in dataset.episodes if episode in known]):
+        return []
+    groups = groups_of(dataset.episodes)
+    taken = {groups[name] for name in found}
+    return [name for name, group in groups.items() if group in taken]
 
 
 def subset(dataset: Dataset, names: Sequence[str]) -> Dataset:
@@ -69,12 +117,3 @@ def subset(dataset: Dataset, names: Sequence[str]) -> Dataset:
     lengths = {index: len(episode) for index, episode in chosen}
     lazy = LazyEpisodes(list(lengths), dataset.episodes.__getitem__)
     return replace(dataset, episodes=lazy, lengths=tuple(lengths.values()))
-
-
-def fingerprint(episodes: Sequence[Episode]) -> str:
-    """A hash of the episodes' names and motion."""
-    digest = hashlib.sha256()
-    for episode in episodes:
-        for part in (episode.name.encode(), episode.state.tobytes(), episode.action.tobytes()):
-            digest.update(part)
-    return digest.hexdigest()

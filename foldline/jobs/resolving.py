@@ -1,7 +1,9 @@
 """From a recipe and its reference to a job."""
 
 import hashlib
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -9,8 +11,10 @@ import numpy as np
 from foldline.alignment.statistics.pairing import FEWEST
 from foldline.craft import CraftSettings
 from foldline.craft.backends import backend_for
+from foldline.craft.model_folder import read_fitted
 from foldline.datasets import (
     CameraFormat,
+    Episode,
     JointMap,
     Schema,
     open_dataset,
@@ -18,14 +22,16 @@ from foldline.datasets import (
     writable,
 )
 from foldline.datasets.camera_names import feature_key
+from foldline.datasets.identity import Signatures, fingerprint, recording_checksum, signature
 from foldline.errors import BadInput
 from foldline.jobs.columns import columns_for, own_columns
-from foldline.jobs.demonstrations import read_sources
+from foldline.jobs.demonstrations import MOST_SOURCES, demonstrations, read_sources
+from foldline.jobs.instructions import instructions_for
 from foldline.jobs.job import Job
 from foldline.jobs.recipes.cameras import check_lenses, resolve_cameras
 from foldline.jobs.recipes.reading import changed
 from foldline.jobs.recipes.recipe import Recipe
-from foldline.jobs.reference import Reference, fingerprint
+from foldline.jobs.reference import Reference
 from foldline.sim1.demos.library import Library
 from foldline.sim1.objects.settings import ClothSettings
 from foldline.sim1.render.photo_files import read_album
@@ -80,10 +86,15 @@ def resolve(recipe: Recipe, reference: Reference | None, *, learn: bool = True) 
     task = load_task(recipe.task, task_source)
     cloth = recipe.cloth.model_copy(update={"vertices": recipe.cloth.vertices or task.vertices})
     own_mesh, mendings = _own_mesh(cloth) if task.shape != "rope" else (None, [])
+    scripted, fitting = recipe.motion.source == "script", reference.fitting.episodes if reference else ()
+    named = learn and not scripted and recipe.motion.demos.path
+    followed = list(islice(demonstrations(recipe, reference).episodes, MOST_SOURCES)) if named else []
+    texts = [one.task for one in fitting if one.task] or [one.task for one in followed]
+    fitted = with_signatures(recipe.reference.fitted, [*fitting, *followed])
     filled = {
         "fps": int(exported.fps),
-        "instructions": recipe.instructions or task.instructions,
-        "reference": recipe.reference.model_copy(update={"joints": joints}),
+        "instructions": instructions_for(recipe.instructions, task, texts, scripted),
+        "reference": recipe.reference.model_copy(update={"joints": joints, "fitted": fitted}),
         "setup": rig.setup,
         "cameras": cameras,
         "scene": recipe.scene.filled(rig.description.workspace, task.size, own_mesh),
@@ -113,6 +124,20 @@ def resolve(recipe: Recipe, reference: Reference | None, *, learn: bool = True) 
         own_rig = recipe.motion.demos.rig in ("", recipe.rig)
         job, notes = replace(job, library=Library.learn(sources, own_rig, recipe.seed)), notes + unused
     return job, [*notes, *guesses, *repairs, *mendings, *passed_over]
+
+
+def with_signatures(known: Sequence[str], episodes: Iterable[Episode]) -> tuple[str, ...]:
+    """`known`, and the signatures of those episodes that it lacks."""
+    lookup = Signatures(known)
+    return tuple(dict.fromkeys([*known, *(signature(one) for one in episodes if one not in lookup)]))
+
+
+def recording_checksums(recipe: Recipe, reference: Reference | None) -> dict[str, str]:
+    """Of the datasets that a job reads, by their recipe section. Work in a folder is tied to these."""
+    found = {"reference": recording_checksum(reference.dataset.episodes)} if reference else {}
+    if recipe.motion.source == "demos" and recipe.motion.demos.path:
+        found["motion.demos"] = recording_checksum(demonstrations(recipe, reference).episodes)
+    return found
 
 
 def _fingerprints(recipe: Recipe) -> dict[str, str]:
@@ -172,10 +197,10 @@ def _check_reference_is_usable(job: Job, reference: Reference | None) -> None:
 
 
 def _restyling_cautions(craft: CraftSettings, reference: Reference | None) -> list[str]:
-    if craft.restyles and craft.model and reference:
+    if craft.restyles and craft.model and reference and read_fitted(Path(craft.model)) is None:
         return [
-            "craft.model was made outside this run. If it saw the episodes that score the run, the report "
-            "will flatter its appearance."
+            "craft.model does not say which episodes it learned from. If they include those that score the "
+            "run, the report will flatter its appearance. `foldline craft train` makes one that says."
         ]
     if craft.restyles and not reference and learns_from_video(craft) and backend_for(craft).large:
         return ["With no real reference, restyling takes after simulated frames. Give it a photo instead."]

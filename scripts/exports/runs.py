@@ -35,7 +35,7 @@ def barcode_episodes(schema: Schema, lengths: Sequence[int], first: int = 0) -> 
         )
         yield Episode(
             name=str(number),
-            task=f"fold {number % 3}",
+            task=("Fold the towel in half.", "Fold the towel away from you.")[number % 2],
             time=np.arange(length) / schema.fps,
             state=state.astype(np.float32),
             action=action.astype(np.float32),
@@ -57,7 +57,11 @@ def barcode_run(
     changes: Sequence[str] = (),
 ) -> Run:
     """A finished run, in `schema` or else the reference's."""
-    fields = {"task": "fold_towel", "instructions": ["fold"], "reference": {"path": str(reference or "")}}
+    fields = {
+        "task": "fold_towel",
+        "instructions": ["Fold the towel in half."],
+        "reference": {"path": str(reference or "")},
+    }
     recipe, run = build_recipe(fields, changes, "the check"), Run(folder)
     opened = Reference.open(str(reference), recipe.reference) if reference else None
     schema, _ = writable(schema or opened.dataset.schema, opened.dataset if opened else None)

@@ -65,21 +65,35 @@ def test_an_invalid_feature_is_repaired_and_named(tmp_path, key, change, cause):
     assert repair.startswith(key) and cause in repair
 
 
-def test_other_features_are_derived_or_blank_and_real_ones_keep_their_values(tmp_path):
-    vector = {"dtype": "float32", "shape": [3], "names": None}
-    extras = {"observation.velocity": vector, "observation.effort": vector}
-    extras["next.done"] = {"dtype": "bool", "shape": [1], "names": None}
-    like = reference(tmp_path / "real", extras, extras={"observation.effort": np.full((9, 3), 7.0)})
-    form, exported = export(tmp_path / "out", like)
+def test_a_feature_is_kept_only_if_synthetic_episodes_can_have_what_real_ones_do(tmp_path):
+    episode, noise = make_episode(), np.random.default_rng(0).normal(size=(9, 3))
+    speeds = np.gradient(episode.state, episode.time, axis=0)
+    recorded = {
+        "observation.velocity": speeds + 0.01 * noise,
+        "observation.velocity_deg": np.degrees(speeds),
+        "observation.effort": noise,
+        "base_action": np.full((9, 2), 7.0),
+        "next.done": np.arange(9)[:, None] == 8,
+        "next.reward": np.zeros((9, 1)),
+    }
+    declared = {k: {"dtype": "float32", "shape": [v.shape[1]], "names": None} for k, v in recorded.items()}
+    form, exported = export(tmp_path / "out", reference(tmp_path / "real", declared, extras=recorded))
     made, real = exported.episodes
-    assert form.exact and "In synthetic episodes, observation.effort is all zeros" in " ".join(form.filled)
-    assert not made.extras["observation.effort"].any() and (real.extras["observation.effort"] == 7).all()
-    assert made.extras["next.done"].tolist() == [False] * 8 + [True]
-    travelled = made.extras["observation.velocity"].sum(axis=0) / 10
-    np.testing.assert_allclose(travelled, made.state[-1] - made.state[0], atol=1e-6)
 
-    unmergeable = form_of(replace(like.schema, fps=20), like)
-    assert "observation.effort" not in unmergeable.features and "next.done" in unmergeable.features
+    assert (
+        made.extras.keys()
+        == real.extras.keys()
+        == recorded.keys() - {"observation.effort", "observation.velocity_deg"}
+    )
+    assert not form.exact and "observation.effort is left out" in " ".join(form.repairs)
+    assert made.extras["next.done"].tolist() == [0] * 8 + [1] and not made.extras["next.reward"].any()
+    assert (made.extras["base_action"] == 7).all()
+    np.testing.assert_allclose(
+        made.extras["observation.velocity"], np.gradient(made.state, 0.1, axis=0), atol=1e-5
+    )
+    np.testing.assert_allclose(
+        real.extras["observation.velocity"], recorded["observation.velocity"], atol=1e-6
+    )
 
 
 def test_embedded_images_stay_embedded_and_lose_nothing(tmp_path):
@@ -108,7 +122,7 @@ def test_a_run_keeps_its_episodes_in_the_references_codec(tmp_path, codec, error
             "so101_cloth_fold",
             ("does not write mpeg4", "timestamp, frame_index, episode_index, index, task_index"),
         ),
-        ("lerobot_samples/v20_gr00t_simulated", ("frame_index", "annotation.human.validity is left out")),
+        ("lerobot_samples/v20_gr00t_simulated", ("frame_index",)),
     ],
 )
 def test_recordings_are_matched_or_repaired(shared, name, repairs):

@@ -21,7 +21,13 @@ def test_everything_in_an_episode_comes_back(tmp_path):
     dataset = open_dataset(tmp_path / "out")
     assert (dataset.version, dataset.schema, dataset.warnings) == ("v3.0", schema, ())
     assert reported == [(1, 2), (2, 2)]
-    assert {path.name for path in (tmp_path / "out").iterdir()} == {"data", "meta", "side", "videos"}
+    assert {path.name for path in (tmp_path / "out").iterdir()} == {
+        ".foldline.sha256",
+        "data",
+        "meta",
+        "side",
+        "videos",
+    }
     for got, expected in zip(dataset.episodes, episodes, strict=True):
         assert (got.task, got.group, got.provenance) == (expected.task, expected.group, expected.provenance)
         np.testing.assert_array_equal(got.state, expected.state)

@@ -26,7 +26,7 @@ from foldline.jobs.describing import (
 )
 from foldline.jobs.describing.cache import Cache, cache_folder
 from foldline.jobs.recipes.reading import read_recipe
-from foldline.jobs.reference import Split, fingerprint
+from foldline.jobs.reference import subset
 from foldline.sim1.rigs import Rig, Setup
 from tests.factories import CAMERA, barcodes, make_dataset, make_episode, make_schema
 
@@ -282,10 +282,9 @@ def test_a_table_names_sittings_but_cannot_part_copies(tmp_path):
 
 def test_rows_for_the_fitting_episodes_are_no_fault(tmp_path):
     make_dataset(data := tmp_path / "data", lengths=(9, 6, 7, 8))
-    known = fingerprint(open_dataset(data).episodes)
-    split = Split(fingerprint=known, fitting=("1",), scoring=("0", "2", "3"))
+    scoring = subset(open_dataset(data), ["0", "2", "3"])
     more = written(tmp_path / "more.csv", "a\n5\n6\n7\n8\n")
-    table = describe_source(str(data), None, split, extras=Extras(table=more)).descriptors
+    table = describe_source(str(data), None, scoring, extras=Extras(table=more), set_aside=["1"]).descriptors
     assert table.column("a").tolist() == [5, 7, 8]
     assert not [warning for warning in table.warnings if "more.csv" in warning]
 

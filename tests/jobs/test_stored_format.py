@@ -1,15 +1,29 @@
-"""A run as format 1 wrote it: two simulated episodes of scripts/clusters/tiny.toml. Never make it again."""
+"""What was stored opens whole. The format-1 run is of scripts/clusters/tiny.toml. Never make it again."""
 
 import json
 import shutil
+import tomllib
 from pathlib import Path
 
 import numpy as np
+from safetensors.torch import load_file
 
+from foldline.alignment.envelope.files import load_envelope
+from foldline.alignment.steering.record import SteeringRecord
+from foldline.craft.small.checkpoint import load_model
 from foldline.datasets import load_episode, open_dataset
+from foldline.evaluation.learning.policy import Policy
+from foldline.jobs.exporting.record import load_record
+from foldline.jobs.recipes.reading import read_recipe
 from foldline.jobs.runs.attempt import load_rollout
+from foldline.jobs.runs.run import Run
+from foldline.jobs.runs.summary import Ledger
 from foldline.jobs.storage.opening import open_run
-from tests.jobs.restyling_doubles import inline  # noqa: F401
+from foldline.sim1.objects.stock import open_stock
+from foldline.sim1.rigs import Rig
+from tests.folders import contents
+from tests.jobs.released import generate
+from tests.jobs.restyling_doubles import inline, work_inline  # noqa: F401
 
 CAMERA = "observation.images.cam_high"
 
@@ -34,3 +48,78 @@ def test_a_format_1_run_opens_resumes_and_extends(tmp_path, command, inline):  #
     assert np.array_equal(second.state, stored[1][0])
     assert np.abs(second.videos[CAMERA].read().astype(int) - stored[1][1]).mean() < 3
     assert json.loads(run.summary_file.read_text())["exported"] == 3
+
+
+def assert_within(stored, opened, key=""):
+    """Every value in a stored file is in what was read from it."""
+    if isinstance(stored, dict):
+        for name, value in stored.items():
+            assert_within(value, opened[name], f"{key}.{name}")
+    elif isinstance(stored, list):
+        for value, other in zip(stored, opened, strict=True):
+            assert_within(value, other, key)
+    else:
+        assert opened == stored or key.endswith((".path", ".steering")), key
+
+
+def test_released_recipes_materials_rigs_and_records_open_whole(released):
+    readers = {
+        "recipe.toml": read_recipe,
+        "run/recipe.toml": read_recipe,
+        "steered/recipe.toml": read_recipe,
+        "cable.toml": open_stock,
+        "run/run.json": lambda path: Run(path.parent).record(),
+        "run/summary.json": lambda path: Ledger(path).summary,
+        "steered/steering.json": lambda path: SteeringRecord.load(path.parent),
+        "mixed/meta/foldline.json": lambda path: load_record(path.parents[1]),
+        "policy/model.json": lambda path: Policy.load(path.parent).card,
+    }
+    for name, read in readers.items():
+        stored = (json.loads if name.endswith(".json") else tomllib.loads)((released / name).read_text())
+        assert_within(stored, read(released / name).model_dump(mode="json"), name)
+    assert Rig(str(released / "rig/stick.toml")).grippers == (5, 11)
+    mixed, record = open_dataset(released / "mixed"), load_record(released / "mixed")
+    assert sum(len(episode.videos[CAMERA].read()) for episode in mixed.episodes) == record.frames
+    report = json.loads((released / "run/report/report.json").read_text())
+    assert len(load_envelope(released / "run/report").sample.values) == report["n_synthetic"]
+
+
+def test_a_released_model_opens_with_its_weights(released):
+    model, folder = load_model(released / "run/model"), released / "run/model"
+    stored, weights = load_file(folder / "weights.safetensors"), model.network.state_dict()
+    assert stored.keys() == weights.keys() and all(stored[name].equal(weights[name]) for name in stored)
+    tones = [one["tone"] for one in json.loads((folder / "model.json").read_text())["cameras"][CAMERA]]
+    assert [list(example.tone) for example in model.card.cameras[CAMERA]] == tones
+
+
+def test_a_released_run_is_extended_and_exported_in_place_with_nothing_lost(released, command, inline):  # noqa: F811
+    with (released / "run/dataset/README.md").open("a") as card:
+        card.write("My notes")
+    before, first = contents(released), list(open_dataset(released / "run").episodes)
+    result = generate(command, released, "--set", "craft.copies=2", episodes=7)
+    assert result.status == 0, result.err
+    result = command("export", released / "run", "--out", released / "mixed2", "--real-share", 0.5)
+    assert result.status == 0, result.err
+
+    after = contents(released)
+    assert {name for name in before if before[name] not in after.values()} == {"run/run.json"}
+    assert after["run/dataset.earlier/README.md"].endswith(b"My notes")
+    states = {episode.state.tobytes() for episode in open_dataset(released / "run").episodes}
+    assert len(states) == 7 and states > {episode.state.tobytes() for episode in first}
+    # The run has a built-in task's sentences, and the recordings have their own.
+    assert {one.task for one in open_dataset(released / "mixed2").episodes} == {"Pull the cable straight."}
+
+
+def test_released_steering_resumes_and_an_edit_to_its_recipe_is_then_kept(released, command, monkeypatch):
+    work_inline(monkeypatch)
+    arguments = ["steer", released / "recipe.toml", "--out", out := released / "steered"]
+    arguments += ["--rounds", 1, "--rollouts", 10, "--set", "rope.vertices=12"]
+    stored = SteeringRecord.load(out)
+    result = command(*arguments)
+    assert result.status == 0, result.err
+    assert SteeringRecord.load(out).rounds[0] == stored.rounds[0]
+
+    (out / "recipe.toml").write_text(
+        edited := (out / "recipe.toml").read_text().replace("seed = 0", "seed = 1")
+    )
+    assert command(*arguments).status == 2 and (out / "recipe.toml").read_text() == edited

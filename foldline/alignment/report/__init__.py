@@ -1,5 +1,5 @@
 """A report as files."""
 
-from foldline.alignment.report.files import write_report, write_weights
+from foldline.alignment.report.files import write_report
 
-__all__ = ["write_report", "write_weights"]
+__all__ = ["write_report"]

@@ -8,7 +8,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 from torch import nn
 
-from foldline import atomic
+from foldline import manifest
 from foldline.craft.model_folder import check_model_place
 from foldline.datasets.files import first_fault, read_json
 from foldline.errors import BadInput
@@ -40,7 +40,7 @@ def check_replaceable(folder: Path, kind: str) -> None:
 def save_model(folder: Path, card: Card, network: nn.Module) -> None:
     """Write or replace `folder` in one step."""
     check_replaceable(folder, card.kind)
-    with atomic.new_folder(folder.resolve()) as scratch:
+    with manifest.new_folder(folder) as scratch:
         write_model(scratch, card, network)
 
 

@@ -11,7 +11,7 @@ import torch
 from numpy.typing import NDArray
 from pydantic import Field, NonNegativeInt, PositiveFloat, field_validator
 
-from foldline import atomic
+from foldline import manifest
 from foldline.craft.learning.folder import CARD, WEIGHTS, load_weights, write_model
 from foldline.craft.model_folder import check_model_place
 from foldline.craft.settings import CraftSettings
@@ -79,7 +79,7 @@ def save_model(folder: Path, model: Model) -> None:
     picture = (
         sheet.reshape(-1, _PLATES_A_ROW, SIDE, SIDE, 4).swapaxes(1, 2).reshape(-1, _PLATES_A_ROW * SIDE, 4)
     )
-    with atomic.new_folder(folder.resolve()) as scratch:
+    with manifest.new_folder(folder) as scratch:
         write_model(scratch, model.card, model.network)
         (scratch / _SCENERY).write_bytes(
             cv2.imencode(".png", cv2.cvtColor(picture, cv2.COLOR_RGBA2BGRA))[1].tobytes()

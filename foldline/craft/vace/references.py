@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 from PIL import Image
 
-from foldline import atomic
+from foldline import manifest
 from foldline.craft.matching import match_cameras
 from foldline.craft.model_folder import check_model_place
 from foldline.craft.vace.canvas import Picture
@@ -53,7 +53,7 @@ class References:
             lambda names: all(fnmatch(n, "reference-*.png") for n in names - {CARD}),
         )
         cameras = {source: tuple(pictures) for source, pictures in self.moments.items()}
-        with atomic.new_folder(folder.resolve()) as scratch:
+        with manifest.new_folder(folder) as scratch:
             card = _Card(format_version=FORMAT_VERSION, moments=cameras)
             (scratch / CARD).write_text(card.model_dump_json(indent=2) + "\n", encoding="utf-8")
             for moment, pictures in enumerate(self.moments.values()):

@@ -4,13 +4,15 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
-from foldline.datasets.episode import CameraFormat, Dataset, Schema
+from foldline.datasets.episode import CameraFormat, Dataset, Schema, spaced_episodes
+from foldline.datasets.instructions import instruction_keys
 from foldline.datasets.lerobot.layout import ACTION, ENVIRONMENT, STATE
 from foldline.datasets.lerobot.writing import standard
 from foldline.datasets.lerobot.writing.columns import (
     INDICES,
+    Derivation,
     Features,
-    derivation,
+    checked_derivation,
     is_task_annotation,
 )
 from foldline.datasets.lerobot.writing.reels import decoding_lead
@@ -19,6 +21,7 @@ from foldline.datasets.video.decoding import as_file
 from foldline.datasets.video.encoding import IMAGE, can_write, why_not
 from foldline.errors import BadInput
 
+_MOST_CHECKED = 100  # Episodes
 _NO_CAMERAS = f"With no cameras, the state is repeated as {ENVIRONMENT}, which ACT then needs."
 
 
@@ -33,6 +36,8 @@ class Form:
     """A sentence for each way in which it departs from what was asked for."""
     filled: tuple[str, ...] = ()
     """A sentence for each of the reference's features that is kept, though Foldline does not simulate it."""
+    derived: Mapping[str, Derivation] = field(default_factory=dict, compare=False)
+    """How those features are worked out for an episode that did not record them."""
     exact: bool = False
     """Whether its rate, robot type and features are the reference's, as LeRobot's merge demands."""
     leads: Mapping[str, int] = field(default_factory=dict)
@@ -88,17 +93,15 @@ def form_of(wanted: Schema, like: Dataset | None = None) -> Form:
         repairs += _adopt(features, schema, like)
     else:
         repairs.append("The reference is not a LeRobot dataset, so its features are declared afresh.")
-    # A blank feature is worth having only if it lets the two merge.
-    extras = _extras(features, like, blanks=True)
+    extras = _extras(features, like)
     exact = not repairs and like.schema == schema and features | extras.features == like.features
-    if not exact:
-        extras = _extras(features, like, blanks=False)
     features |= extras.features
     form = Form(
         schema=schema,
         features={key: features[key] for key in like.features if key in features} | features,
         repairs=(*repairs, *extras.repairs),
         filled=tuple(extras.filled),
+        derived=extras.derived,
         exact=exact,
     )
     return form if exact else form.trainable()
@@ -163,23 +166,24 @@ class _Extras:
     features: dict[str, Feature] = field(default_factory=dict)
     repairs: list[str] = field(default_factory=list)
     filled: list[str] = field(default_factory=list)
+    derived: dict[str, Derivation] = field(default_factory=dict)
 
 
-def _extras(main: Features, like: Dataset, *, blanks: bool) -> _Extras:
+def _extras(main: Features, like: Dataset) -> _Extras:
     """The reference's other features, as far as an export can have them."""
     extras, stored = _Extras(), like.episodes[0].extras if like.extras else {}
+    recorded = spaced_episodes(like, _MOST_CHECKED) if like.extras else []
     for key in sorted({*like.features, *like.extras} - {*main, *like.schema.cameras}):
         feature, numeric, fault = like.features.get(key, {}), key in like.extras, None
         if numeric and (fault := standard.number_fault(feature, shape := list(stored[key].shape[1:]) or [1])):
             feature = {"dtype": stored[key].dtype.name, "shape": shape, "names": None}
         if numeric and is_task_annotation(key):
             extras.filled.append(f"{key} repeats task_index.")
-        elif numeric and (rule := derivation(key, {**main, key: feature})):
+        elif numeric and (rule := checked_derivation(key, {**main, key: feature}, recorded)):
+            extras.derived[key] = rule
             extras.filled.append(f"In synthetic episodes, {key} is {rule.meaning}.")
-        elif blanks and numeric:
-            extras.filled.append(f"In synthetic episodes, {key} is all zeros. Do not train on it.")
-        elif blanks and feature.get("dtype") == "string":
-            extras.filled.append(f"{key} is empty text in every episode. Do not train on it.")
+        elif feature.get("dtype") == "string" and instruction_keys([key]):
+            extras.filled.append(f"{key} repeats the episode's instruction.")
         else:
             extras.repairs.append(f"{key} is left out, because Foldline does not simulate it.")
             continue

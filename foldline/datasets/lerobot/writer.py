@@ -12,7 +12,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from foldline.atomic import CLUTTER, new_folder
+from foldline import manifest
 from foldline.datasets.arrays import write_arrays
 from foldline.datasets.episode import Episode, Schema
 from foldline.datasets.lerobot import layout
@@ -50,18 +50,18 @@ def write_lerobot(
     if `episodes` has a size.
     """
     form = schema if isinstance(schema, Form) else plain_form(schema)
-    refuse_to_replace_other_files(out)
+    _refuse_other_datasets(out)
     total = operator.length_hint(episodes)
-    with new_folder(out.resolve()) as scratch, lerobot_writer(scratch, form, version, known_as=out) as writer:
+    with manifest.new_folder(out) as scratch, lerobot_writer(scratch, form, version, known_as=out) as writer:
         for episode in episodes:
             writer.add(episode)
             if progress:
                 progress(writer.episodes, max(total, writer.episodes))
 
 
-def refuse_to_replace_other_files(out: Path) -> None:
+def _refuse_other_datasets(out: Path) -> None:
     """Pass only a missing or empty folder, or a dataset that this module wrote."""
-    if not out.exists() or (out.is_dir() and all(path.name in CLUTTER for path in out.iterdir())):
+    if not out.exists() or (out.is_dir() and not any(manifest.names_in(out))):
         return
     if (out / layout.V3_EPISODES).is_file():
         with open_parquet(out / layout.V3_EPISODES) as file:
@@ -110,14 +110,22 @@ class Writer:
         seen = {key: image_stats(counts, len(episode)) for key, counts in colours.items()}
         features, task = self._form.features, self._tasks.setdefault(episode.task, len(self._tasks))
         for repeat, index in enumerate(indices):
-            columns = numbers(episode, features, self._fps, index=index, first_row=self.frames, task=task)
+            columns = numbers(
+                episode,
+                features,
+                self._form.derived,
+                self._fps,
+                index=index,
+                first_row=self.frames,
+                task=task,
+            )
             provenance = plain_provenance(episode) | ({"repeat": repeat} if repeat else {})
             entry = Entry(
                 index=index,
                 task=episode.task,
                 length=len(episode),
                 first_row=self.frames,
-                tables=tables(features, columns, stills),
+                tables=tables(features, columns, stills, episode.task),
                 stats={key: vector_stats(values) for key, values in columns.items()} | seen,
                 origin={layout.GROUP: episode.group, layout.PROVENANCE: json.dumps(provenance)},
             )
@@ -146,7 +154,11 @@ class Writer:
             **self._files.finish(list(self._tasks), stats),
             "features": {key: dict(feature) for key, feature in self._form.features.items()},
         }
-        write_json(self._root / "meta/stats.json", for_training(stats))
+        stats = for_training(stats)
+        if self._version == "v2.1":
+            # GR00T indexes every statistic by joint. LeRobot takes v2.1's counts from another file.
+            stats = {key: {name: one[name] for name in one if name != "count"} for key, one in stats.items()}
+        write_json(self._root / "meta/stats.json", stats)
         write_json(self._root / layout.INFO, info)
         if self._version == "v2.1":
             write_json(self._root / MODALITY, modality(self._form.schema, joints))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from foldline import atomic
+from foldline import manifest
 from foldline.datasets import open_dataset
 from foldline.datasets.uris import is_uri
 from foldline.errors import BadInput, FellShort
@@ -77,8 +77,9 @@ def evaluate(
         evaluation = figures(
             job, protocol, results, data[ALIGNED], {DEMONSTRATIONS: Run(folder.target), **runs}
         )
-        save_plot(evaluation, folder.plot)
-        atomic.write_text(folder.result, evaluation.model_dump_json(indent=2) + "\n")
+        with manifest.new_files(folder.folder) as scratch:
+            save_plot(evaluation, scratch / folder.plot.name)
+            (scratch / folder.result.name).write_text(evaluation.model_dump_json(indent=2) + "\n", "utf-8")
     return evaluation
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from foldline import __version__, atomic
+from foldline import __version__, atomic, manifest
 from foldline.datasets.files import read_json
 from foldline.errors import BadInput
 from foldline.evaluation.comparing.record import FORMAT_VERSION
@@ -50,6 +50,7 @@ class EvaluationFolder:
         with locked(self.folder, self.folder):
             if self._origin.is_file():
                 self._refuse_other(json.loads(json.dumps(settings)))
+            manifest.check_files(self.folder, results := [self.result.name, self.plot.name])
             for folder in (self.folder, self.policies, self._trials):
                 atomic.sweep(folder)
             fields = {
@@ -58,6 +59,7 @@ class EvaluationFolder:
                 "settings": settings,
             }
             atomic.write_text(self._origin, json.dumps(fields, indent=2) + "\n")
+            manifest.adopt(self.folder, results)
             yield
 
     def policy(self, condition: str, seed: int) -> Path:

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from foldline import atomic
+from foldline import manifest
 from foldline.craft.learning.folder import check_replaceable
 from foldline.datasets import Schema, open_dataset
 from foldline.datasets.arrays import ArrayFile, write_arrays
@@ -45,7 +45,7 @@ def encoder_from(
     if reference:
         real = _read(reference, dataset.schema, run)
     elif settings.path:
-        real = experiences(Reference.open(settings.path, settings).fitting, settings.path)
+        real = experiences(Reference.open(settings.path, settings, run.record().split).fitting, settings.path)
     else:
         reporter.note("The run has no reference and none is given, so the state is aligned to nothing.")
     with reporter.stage("train") as progress:
@@ -64,7 +64,7 @@ def export_state(model: Path, source: str, out: Path) -> int:
         raise BadInput(
             f"{out}: this holds something other than exported states. Choose a new or empty folder."
         )
-    with atomic.new_folder(out.resolve()) as scratch:
+    with manifest.new_folder(out) as scratch:
         for number, episode in enumerate(dataset.episodes):
             index = int(episode.name) if episode.name.isdecimal() else number
             values = encoder.encode(experience_of(episode, source))
@@ -98,6 +98,6 @@ def _read(source: str, like: Schema, run: Run) -> list[Experience]:
 
 
 def _is_exported(path: Path) -> bool:
-    return path.name in atomic.CLUTTER or (
+    return not manifest.counts(path.name) or (
         path.match("episode_*.npz") and list(ArrayFile(path)) == [SIDE_ARRAY]
     )

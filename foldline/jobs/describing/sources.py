@@ -6,7 +6,6 @@ from pathlib import Path
 
 from foldline.alignment.descriptors.layout import Layout
 from foldline.alignment.descriptors.table import Descriptors
-from foldline.alignment.statistics.pairing import FEWEST
 from foldline.datasets import (
     Dataset,
     Episode,
@@ -17,7 +16,6 @@ from foldline.datasets import (
     open_dataset,
     read_table,
 )
-from foldline.errors import BadInput
 from foldline.jobs.columns import joint_map_for
 from foldline.jobs.describing.cache import Cache, cache_folder
 from foldline.jobs.describing.extras import Additions, Extras
@@ -25,7 +23,6 @@ from foldline.jobs.describing.joining import join_table
 from foldline.jobs.describing.on_rig import Describer, rig_layout
 from foldline.jobs.describing.remembering import Memory
 from foldline.jobs.recipes.recipe import Recipe
-from foldline.jobs.reference import Split, fingerprint, subset
 from foldline.settings import Progress
 from foldline.sim1.rigs import Rig
 
@@ -41,8 +38,6 @@ class Described:
     notes: tuple[str, ...] = ()
     dataset: Dataset | None = None
     """The episodes that were described. None for a table."""
-    whole: Dataset | None = None
-    """With those that a split set aside."""
     joints: tuple[JointColumn, ...] = ()
     """The joint map that was used, given or guessed."""
     extras: Extras = _USUAL
@@ -52,11 +47,12 @@ class Described:
 def describe_source(
     source: str,
     recipe: Recipe | None = None,
-    split: Split | None = None,
+    part: Dataset | None = None,
     progress: Progress | None = None,
     extras: Extras = _USUAL,
+    set_aside: Sequence[str] = (),
 ) -> Described:
-    """Describe a source. If `split` is of this data, only its scoring episodes are described."""
+    """Describe a source, or only `part` of it. A table in `extras` may have rows for those `set_aside`."""
     unused = [key for key in ("descriptors", "embeddings") if getattr(extras, key)]
     extras = extras.over(recipe)
     if is_table(source):
@@ -65,26 +61,12 @@ def describe_source(
         return Described(descriptors=table, notes=notes, extras=extras)
     if extras.cache and _holds_the_cache(source):
         extras = extras.model_copy(update={"cache": False})
-    whole = dataset = open_dataset(source)
-    set_aside: tuple[str, ...] = ()
-    if split and split.fingerprint == fingerprint(dataset.episodes):
-        if len(split.scoring) < FEWEST:
-            raise BadInput(
-                f"{source}: too few real episodes are left to score against. Of its {len(dataset.episodes)}, "
-                f"{len(split.fitting)} were for fitting, and a comparison needs {FEWEST} others. "
-                "Record more, or raise reference.score_share in a new run."
-            )
-        note = (
-            f"{len(split.scoring)} of its {len(dataset.episodes)} episodes are scored here. "
-            "The others were set aside for fitting."
-        )
-        dataset = replace(subset(dataset, split.scoring), warnings=(*dataset.warnings, note))
-        set_aside = split.fitting
+    dataset = part or open_dataset(source)
     if extras.table:
         read_table(extras.table)  # A fault in it should not wait for thousands of episodes.
     described = describe_dataset(dataset, recipe, progress, extras.model_copy(update={"table": None}))
     joined = _joined(described.descriptors, extras, set_aside)
-    return replace(described, descriptors=joined, whole=whole, extras=extras)
+    return replace(described, descriptors=joined, extras=extras)
 
 
 def describe_dataset(
@@ -102,6 +84,7 @@ def describe_dataset_with(
     joints: Sequence[JointColumn] = (),
     extras: Extras = _USUAL,
     progress: Progress | None = None,
+    set_aside: Sequence[str] = (),
 ) -> Described:
     """The same with no recipe. If `joints` is not a map of the dataset's columns, one is guessed."""
     additions, notes, simulated = Additions.of(extras), list(dataset.warnings), False
@@ -119,11 +102,10 @@ def describe_dataset_with(
     describer = Describer(layout=layout, rig=rig, additions=additions, memory=memory)
     descriptors = describer.table(mapped(dataset.episodes), len(dataset.episodes), progress)
     return Described(
-        descriptors=_joined(descriptors, extras),
+        descriptors=_joined(descriptors, extras, set_aside),
         simulated=simulated,
         notes=(*notes, *guesses, *(cache.close() if cache else ())),
         dataset=dataset,
-        whole=dataset,
         joints=_columns(joint_map, dataset.schema, rig.joints) if joint_map and rig else (),
         extras=extras,
     )

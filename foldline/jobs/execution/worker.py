@@ -72,11 +72,11 @@ class Worker:
             source = load_episode(unpack(episode, scratch / "source"))
             return pack(restyle_episode(self._easel(order.kit), order, schema, source, scratch))
 
-    def list_attempts(self, job: Job, folder: Path, count: int) -> None:
+    def list_attempts(self, job: Job, folder: Path, count: int, out: Path) -> None:
         """Write a run's table of attempts. Only a worker on the driver's machine can."""
         from foldline.jobs.runs.attempts_table import list_attempts
 
-        list_attempts(job, Run(folder), count)
+        list_attempts(job, Run(folder), count, out)
 
     def try_kit(self, kit: Kit) -> None:
         """Fetch and load what restyling needs, to find out early if that cannot be done."""

@@ -34,7 +34,9 @@ def train_command(record: Record, root: str) -> list[str]:
 
 def write_card(root: Path, record: Record, recipe: Recipe, verdict: Verdict | None) -> None:
     """Write `root/README.md`."""
-    fields = without_places(recipe.model_dump(mode="json", exclude_none=True))
+    fields = without_places(
+        recipe.model_dump(mode="json", exclude_none=True, exclude={"reference": {"fitted"}})
+    )
     toml = tomli_w.dumps(fields)
     environment = jinja2.Environment(trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined)
     environment.filters |= {"text": _plain_text, "count": "{:,}".format, "share": "{:.1%}".format}

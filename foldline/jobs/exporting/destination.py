@@ -10,17 +10,17 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from foldline import atomic
+from foldline import atomic, manifest
 from foldline.datasets.files import read_record
 from foldline.errors import BadInput
 from foldline.jobs.exporting.privacy import without_places
 from foldline.jobs.runs.claiming import locked
-from foldline.jobs.runs.run import RunRecord
+from foldline.jobs.runs.run import RECORDINGS, RunRecord
 
 FORMAT_VERSION = 1
 SEAL = "meta/foldline-export.json"
 _CHOOSE = "Choose a new or empty folder."
-_IGNORED = {*atomic.CLUTTER, "__pycache__", Path(SEAL).name}
+_IGNORED = {*atomic.CLUTTER, "__pycache__", Path(SEAL).name, manifest.FILE}
 
 
 class _Seal(BaseModel):
@@ -55,7 +55,9 @@ def destination(out: Path, record: RunRecord, inputs: Sequence[Path]) -> Iterato
             atomic.write_text(
                 new / SEAL, _Seal(run=run, files=_listing(new)).model_dump_json(indent=2) + "\n"
             )
+            manifest.record(new)
             _refuse_other_contents(out, run)  # It may have been hours.
+            manifest.release(out)
             if target.exists():
                 target.rename(previous)
             new.rename(target)
@@ -73,16 +75,19 @@ def _refuse_other_contents(out: Path, run: str) -> None:
     seal = read_record(_Seal, out / SEAL, "export", FORMAT_VERSION, _CHOOSE)
     if seal.run != run:
         raise BadInput(f"{out}: this holds an export of another run. {_CHOOSE}")
-    if seal.files != _listing(out):
+    if (out / manifest.FILE).exists():
+        manifest.check_folder(out)
+    elif seal.files != _listing(out):
         raise BadInput(f"{out}: files here were added, changed or removed since it was exported. {_CHOOSE}")
 
 
 def _identity(record: RunRecord) -> str:
-    fields = record.recipe | {"episodes": 0, "reference": record.recipe.get("reference", {}) | {"path": ""}}
+    reference = {key: value for key, value in record.recipe.get("reference", {}).items() if key != "fitted"}
+    fields = record.recipe | {"episodes": 0, "reference": reference | {"path": ""}}
     made_from = [
         without_places(fields),
         record.split and record.split.fingerprint,
-        sorted(record.inputs.values()),
+        sorted(mark for key, mark in record.inputs.items() if key not in RECORDINGS),
     ]
     return hashlib.sha256(json.dumps(made_from, sort_keys=True).encode()).hexdigest()
 

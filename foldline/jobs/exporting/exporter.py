@@ -1,8 +1,8 @@
 """`export`: from a finished run to a dataset for a trainer."""
 
 import itertools
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import cast, get_args
 
@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foldline.datasets import Episode
+from foldline.datasets.episode import spaced_episodes
 from foldline.datasets.lerobot.writer import Version
 from foldline.datasets.sources import path_of
 from foldline.datasets.uris import is_uri
@@ -22,8 +23,10 @@ from foldline.jobs.exporting.outcome import VALIDATION, Exported
 from foldline.jobs.exporting.real import RealEpisodes, real_episodes
 from foldline.jobs.exporting.record import Mix
 from foldline.jobs.exporting.source import Source, shown
-from foldline.jobs.exporting.verdict import read_verdict, read_weights
-from foldline.jobs.reference import Reference
+from foldline.jobs.exporting.units import refuse_other_units
+from foldline.jobs.exporting.verdict import read_verdict
+from foldline.jobs.exporting.weights import mix_weights
+from foldline.jobs.instructions import are_stock, in_proportion, in_turn
 from foldline.jobs.reporter import Reporter
 from foldline.jobs.storage.publishing import publishing
 
@@ -35,6 +38,7 @@ def export(
     version: str = "v3.0",
     real_share: float | None = None,
     reference: str | Path | None = None,
+    instructions: Sequence[str] = (),
     validation: int | None = None,
     weights: bool = True,
     copies: bool = True,
@@ -44,9 +48,10 @@ def export(
     """Write the finished `run` to `out` as LeRobot `v3.0` or `v2.1`. Either may be a URI, given as text.
 
     With a `real_share` from 0 to 1, that share of the frames are the reference's, the report's `weights` are
-    applied, and `validation` real episodes (by default, all that scored the run) are kept apart. Without
+    applied, and `validation` real episodes (by default, a tenth) are kept apart. Without
     `copies`, each episode is stored once and the dataset's `sampler.py` draws the mix. `reference` is where
-    the run's reference is now, or one for a run that had none. `seed` is the run's by default.
+    the run's reference is now, or one for a run that had none. `instructions` choose
+    among its tasks. `seed` is the run's by default.
     """
     reporter, known = reporter or Reporter(), _known_version(version)
     _check_options(out, real_share, validation, copies, seed)
@@ -56,12 +61,19 @@ def export(
     inputs = [source.run.dataset, source.run.report, source.run.attempts, source.run.episodes]
     inputs += [path] if place and (path := path_of(place)) else []
     with publishing(out, SEAL, reporter) as folder, destination(folder, source.run.record(), inputs) as root:
-        opened = _reference(source, given, bool(real_share), reporter)
+        opened = source.open_reference(given, instructions) if given or real_share else None
         form, lineage = source.form(opened)
-        real, weighing = RealEpisodes(), _weights(source, opened, weights, reporter)
+        real, count = RealEpisodes(), len(source.dataset.lengths)
         if opened and real_share:
-            task = recipe.instructions[0] if recipe.instructions else ""
-            real = real_episodes(opened, shown(place), form.schema, task, validation, seed)
+            real = real_episodes(opened, shown(place), form.schema, recipe.instructions, validation, seed)
+            made, recorded = spaced_episodes(source.dataset, 100), [*real.training, *real.validation]
+            refuse_other_units(recorded, made, form.schema, recipe.reference.joints, shown(place))
+        weighing = np.ones(count)
+        if opened and not source.is_own(opened):
+            reporter.note("The run was made without this reference, so no weights are applied.")
+        elif weights:
+            weighing = mix_weights(source.run.report, count, recipe, {one.name for one in real.validation})
+        texts = _instructions(recipe.instructions, real, reporter)
         mix, planned = None, None
         if real_share is not None:
             form = form.trainable()
@@ -82,7 +94,7 @@ def export(
         with reporter.stage("export") as progress:
             done, total = itertools.count(1), len(real.training) + len(weighing) + len(real.validation)
             with filling(root, form, known, recipe, folder) as dataset:
-                for item in _items(source, weighing, real, planned, copies):
+                for item in _items(source, weighing, real, planned, copies, texts):
                     if item:
                         dataset.add(
                             item.episode,
@@ -119,9 +131,17 @@ class _Item:
 
 
 def _items(
-    source: Source, weights: NDArray[np.float64], real: RealEpisodes, planned: Copies | None, copies: bool
+    source: Source,
+    weights: NDArray[np.float64],
+    real: RealEpisodes,
+    planned: Copies | None,
+    copies: bool,
+    texts: Sequence[str],
 ) -> Iterator[_Item | None]:
-    """Each episode in turn, or None for one that the resampling leaves out. Real ones come first."""
+    """Each episode in turn, or None for one with a weight of 0. Real ones come first.
+
+    Any `texts` replace the synthetic episodes' instructions.
+    """
     stored = planned if planned and copies else None
     for is_real, count in ((True, len(real.training)), (False, len(weights))):
         times = (planned.real if is_real else planned.synthetic) if planned else np.zeros(count, int)
@@ -132,6 +152,8 @@ def _items(
                 continue
             weight = 1.0 if is_real else float(weights[index])
             episode = real.training[index] if is_real else source.episode(index, weight)
+            if real.training and not is_real:  # The form says how a mix fills their other features.
+                episode = replace(episode, task=in_turn(texts, index) or episode.task, extras={})
             if stored:
                 yield _Item(episode=episode, real=is_real, copies=int(times[index]))
             else:
@@ -163,30 +185,15 @@ def _check_options(
             raise BadInput(f"{flag} cannot be negative. Give 0 or more.")
 
 
-def _reference(source: Source, given: str | None, needed: bool, reporter: Reporter) -> Reference | None:
-    if given or needed:
-        return source.open_reference(given)
-    if source.record or not source.own_reference():
-        return None
-    try:  # An earlier release wrote this run's dataset, with LeRobot's usual features.
-        return source.open_reference(None)
-    except BadInput as error:
-        reporter.note(f"The export may not merge with the reference, which cannot be read: {error}")
-        return None
-
-
-def _weights(
-    source: Source, reference: Reference | None, wanted: bool, reporter: Reporter
-) -> NDArray[np.float64]:
-    count = len(source.dataset.lengths)
-    if reference and not source.is_own(reference):
-        reporter.note(
-            "The run was made without this reference, so no weights are applied. "
-            "Check that the two have the same units and joint directions."
-        )
-    elif wanted and (weights := read_weights(source.run.report, count)) is not None:
-        return weights
-    return np.ones(count)
+def _instructions(own: Sequence[str], real: RealEpisodes, reporter: Reporter) -> tuple[str, ...]:
+    """What the synthetic episodes are to say in place of the run's `own`, so that text tells nothing."""
+    recorded = [episode.task for episode in real.training]
+    if not recorded or set(own) <= set(recorded):
+        return ()
+    if are_stock(own):
+        return in_proportion(recorded)
+    reporter.note("The recipe gives synthetic episodes instructions that no real one has.")
+    return ()
 
 
 def _cautions(mix: Mix | None, reference: str) -> Iterator[str]:

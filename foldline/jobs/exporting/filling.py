@@ -44,9 +44,11 @@ class Lineage:
 class Filling:
     """A dataset being written, and a count of what has gone into it."""
 
-    def __init__(self, root: Path, writer: Writer, form: Form, version: Version, drawn: Tally) -> None:
+    def __init__(
+        self, root: Path, writer: Writer, form: Form, version: Version, drawn: Tally, fitted: Sequence[str]
+    ) -> None:
         self._root, self._writer, self._form, self._version = root, writer, form, version
-        self._drawn = drawn
+        self._drawn, self._fitted = drawn, list(fitted)
         self._synthetic, self._real, self._restyled = Part(), Part(), 0
         self._side: list[str] = []
         (root / SAMPLING).parent.mkdir(parents=True, exist_ok=True)
@@ -89,6 +91,7 @@ class Filling:
             repairs=without_places(form.repairs),
             filled=without_places(form.filled),
             faults=without_places(lineage.faults),
+            fitted=self._fitted,
         )
 
 
@@ -104,16 +107,16 @@ def filling(root: Path, form: Form, version: Version, recipe: Recipe, known_as: 
     with ExitStack() as stack:
         writer = stack.enter_context(lerobot_writer(root, form, version, known_as=known_as, joints=joints))
         drawn = Tally(Path(stack.enter_context(TemporaryDirectory(dir=root))))
-        yield Filling(root, writer, form, version, drawn)
+        yield Filling(root, writer, form, version, drawn, recipe.reference.fitted)
         if stats := drawn.stats():
             write_json(root / SAMPLED_STATS, for_training(stats))
     shutil.copyfile(Path(__file__).with_name(SAMPLER), root / SAMPLER)
 
 
-def reweigh(root: Path, weights: Sequence[float]) -> None:
-    """Replace the weights in the sampler's table."""
+def reweigh(root: Path, out: Path, weights: Sequence[float]) -> None:
+    """Write the sampler's table of the dataset `root` in `out`, with other weights."""
     with (
-        atomic.new_file(root / SAMPLING) as scratch,
+        atomic.new_file(out / SAMPLING) as scratch,
         scratch.open("w", newline="") as new,
         (root / SAMPLING).open(newline="") as old,
     ):

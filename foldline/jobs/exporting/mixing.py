@@ -27,8 +27,8 @@ class Copies:
 def plan_mix(synthetic: ArrayLike, weights: ArrayLike, real: ArrayLike, share: float, seed: int) -> Copies:
     """From the episodes' lengths, the smallest mix found in which `share` of the frames are real.
 
-    A synthetic episode's expected copies are in proportion to its weight. Every real episode is used, and
-    none more than once more than another.
+    A synthetic episode's expected copies are in proportion to its weight, but it appears at least once unless
+    that is 0. Every real episode is used, and none more than once more than another.
     """
     synthetic, real = np.asarray(synthetic, np.int64), np.asarray(real, np.int64)
     expected = np.asarray(weights, float) / np.mean(np.asarray(weights, float))
@@ -36,11 +36,11 @@ def plan_mix(synthetic: ArrayLike, weights: ArrayLike, real: ArrayLike, share: f
     if share == 1:
         return Copies(synthetic=0 * synthetic, real=np.ones_like(real))
     if share == 0:
-        return Copies(synthetic=resample(expected, rng), real=0 * real)
+        return Copies(synthetic=_at_least_once(expected, rng), real=0 * real)
     odds, weighted = share / (1 - share), float(expected @ synthetic)
     scale = max(1.0, real.sum() / odds / weighted)
     while (growth := scale * weighted / (1 - share) / (synthetic.sum() + real.sum())) <= MOST_GROWTH:
-        copies = resample(scale * expected, rng)
+        copies = _at_least_once(scale * expected, rng)
         made = int(copies @ synthetic)
         repeats = _repeats(real, odds * made, rng)
         reached = repeats @ real / (repeats @ real + made)
@@ -60,6 +60,10 @@ def resample(expected: NDArray[np.float64], rng: np.random.Generator) -> Counts:
     passed = np.floor(np.cumsum(np.maximum(expected - whole, 0)[order]) + rng.uniform())
     whole[order] += np.diff(passed, prepend=0)
     return whole.astype(np.int64)
+
+
+def _at_least_once(expected: NDArray[np.float64], rng: np.random.Generator) -> Counts:
+    return resample(np.where(expected > 0, np.maximum(expected, 1), 0), rng)
 
 
 def _repeats(lengths: Counts, frames: float, rng: np.random.Generator) -> Counts:

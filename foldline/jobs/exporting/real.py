@@ -10,7 +10,10 @@ from foldline.datasets import CameraFormat, Episode, Schema, Video
 from foldline.datasets.episode import SAME_RATE, recorded_rate
 from foldline.datasets.video.decoding import frame_numbers
 from foldline.errors import BadInput
-from foldline.jobs.reference import Reference
+from foldline.jobs.instructions import in_turn
+from foldline.jobs.reference import Reference, groups_of
+
+VALIDATION_SHARE = 0.1
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -50,11 +53,17 @@ class _Refitted:
 
 
 def real_episodes(
-    reference: Reference, name: str, schema: Schema, task: str, validation: int | None, seed: int
+    reference: Reference,
+    name: str,
+    schema: Schema,
+    instructions: Sequence[str],
+    validation: int | None,
+    seed: int,
 ) -> RealEpisodes:
-    """Keep `validation` of the scoring episodes apart, or all of them. Nothing was fitted to those.
+    """Keep `validation` of the scoring episodes apart, or a tenth of all. Nothing was fitted to those.
 
-    `task` is the instruction for an episode that has none. Errors call the reference `name`.
+    An episode that has no instruction is given one of the run's `instructions`. Errors call the reference
+    `name`.
     """
     recorded = reference.dataset.schema
     if unknown := [key for key in schema.cameras if key not in recorded.cameras]:
@@ -65,7 +74,10 @@ def real_episodes(
     everything = list(reference.dataset.episodes)
     usable = [episode for episode in everything if schema.cameras.keys() <= episode.videos.keys()]
     scoring = set(reference.split.scoring)
-    apart = _kept_apart([episode for episode in usable if episode.name in scoring], name, validation, seed)
+    unfitted = [episode for episode in usable if episode.name in scoring]
+    if validation is None:
+        validation = min(max(round(VALIDATION_SHARE * len(usable)), 1), len(unfitted), len(usable) - 1)
+    apart = _kept_apart(unfitted, name, max(validation, 0), seed)
     if len(apart) == len(usable):
         raise BadInput(
             f"{name}: none of its episodes for training has video for all of {', '.join(schema.cameras)}. "
@@ -77,13 +89,13 @@ def real_episodes(
             f"Real episodes that lack a camera's video are left out: {lacking} of {len(everything)}."
         )
     if not all(episode.task for episode in usable):
-        repairs.append(f"Real episodes with no instruction are given '{task}'.")
+        repairs.append("Real episodes with no instruction are given the synthetic episodes' instructions.")
     resized = [key for key, c in schema.cameras.items() if _size(c) != _size(recorded.cameras[key])]
     repairs += [f"Real frames of {key} are resized to {_size(schema.cameras[key])}." for key in resized]
     rewritten = {
         episode.name: replace(
             _refit(episode, schema, resized, retime) if retime or resized else episode,
-            task=episode.task or task,
+            task=episode.task or in_turn(instructions, number),
             group=f"reference {episode.group or episode.name}",
             provenance={
                 "simulated": False,
@@ -93,7 +105,7 @@ def real_episodes(
                 "split": "scoring" if episode.name in scoring else "fitting",
             },
         )
-        for episode in usable
+        for number, episode in enumerate(usable)
     }
     return RealEpisodes(
         training=[episode for name, episode in rewritten.items() if name not in apart],
@@ -102,19 +114,19 @@ def real_episodes(
     )
 
 
-def _kept_apart(scoring: Sequence[Episode], name: str, count: int | None, seed: int) -> set[str]:
+def _kept_apart(scoring: Sequence[Episode], name: str, count: int, seed: int) -> set[str]:
     """At least `count` episodes. Those that share a group stay together."""
-    if count is not None and count > len(scoring):
+    if count > len(scoring):
         raise BadInput(
             f"{name}: only {len(scoring)} of its usable episodes were kept out of fitting the run, "
             f"so {count} cannot be kept for validation. Ask for fewer."
         )
     groups: dict[str, list[str]] = {}
-    for episode in scoring:
-        groups.setdefault(episode.group or f"episode {episode.name}", []).append(episode.name)
+    for member, label in groups_of(scoring).items():
+        groups.setdefault(label, []).append(member)
     members, apart = list(groups.values()), set[str]()
     for group in np.random.default_rng(seed).permutation(len(members)):
-        if count is None or len(apart) < count:
+        if len(apart) < count:
             apart.update(members[group])
     return apart
 

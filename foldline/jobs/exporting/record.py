@@ -7,6 +7,7 @@ from pydantic import BaseModel
 
 from foldline import __version__, atomic
 from foldline.datasets.files import read_record
+from foldline.datasets.identity import Signature
 from foldline.datasets.lerobot.writer import Version
 
 FORMAT_VERSION = 1
@@ -62,6 +63,8 @@ class Record(BaseModel):
     faults: list[str]
     """Of the reference, which were read through."""
     mix: Mix | None = None
+    fitted: list[Signature] = []
+    """The real episodes that shaped the synthetic ones, and so cannot score them."""
 
     @property
     def episodes(self) -> int:

@@ -7,15 +7,15 @@ from pathlib import Path
 
 import numpy as np
 
-from foldline.atomic import new_folder
+from foldline import manifest
 from foldline.datasets import Episode, Schema, form_of
 from foldline.datasets.lerobot.features import plain_form
-from foldline.datasets.lerobot.writer import refuse_to_replace_other_files
 from foldline.datasets.video.decoding import as_file
 from foldline.jobs.exporting.card import write_card
 from foldline.jobs.exporting.filling import Lineage, filling, reweigh
 from foldline.jobs.exporting.record import load_record
-from foldline.jobs.exporting.verdict import read_verdict, read_weights
+from foldline.jobs.exporting.verdict import read_verdict
+from foldline.jobs.exporting.weights import read_weights
 from foldline.jobs.job import Job
 from foldline.jobs.recipes.recipe import Recipe
 from foldline.jobs.reference import Reference
@@ -35,9 +35,8 @@ def write_run_dataset(
     """Replace the run's dataset. Each episode is done with before the next is asked for."""
     like = reference.dataset if reference else None
     form = form_of(job.schema, like).joinable_to(like) if like else plain_form(job.schema)
-    refuse_to_replace_other_files(out)
     total = operator.length_hint(episodes)
-    with new_folder(out) as root:
+    with manifest.new_folder(out) as root:
         with filling(root, form, "v3.0", job.recipe, out) as dataset, (root / _COLOURS).open("wb") as file:
             for done, episode in enumerate(episodes, 1):
                 colours = dataset.add(episode).colours
@@ -53,8 +52,9 @@ def complete_card(dataset: Path, report: Path, recipe: Recipe) -> None:
     """Put the report's verdict in the dataset's card, and its weights in the sampler's table."""
     if record := load_record(dataset):
         weights = read_weights(report, record.episodes)
-        reweigh(dataset, [1.0] * record.episodes if weights is None else weights.tolist())
-        write_card(dataset, record, recipe, read_verdict(report))
+        with manifest.new_files(dataset) as scratch:
+            reweigh(dataset, scratch, [1.0] * record.episodes if weights is None else weights.tolist())
+            write_card(scratch, record, recipe, read_verdict(report))
 
 
 def with_colours(dataset: Path, schema: Schema, index: int, episode: Episode) -> Episode:

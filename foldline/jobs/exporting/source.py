@@ -1,5 +1,6 @@
 """What an export is made from: a finished run, and its reference."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -12,8 +13,9 @@ from foldline.jobs.exporting.filling import Lineage
 from foldline.jobs.exporting.privacy import without_places
 from foldline.jobs.exporting.record import Record, load_record
 from foldline.jobs.exporting.run_dataset import with_colours
+from foldline.jobs.instructions import of_one_task
 from foldline.jobs.recipes.recipe import Recipe
-from foldline.jobs.reference import Reference
+from foldline.jobs.reference import Reference, fitted_names, split_of, subset
 from foldline.jobs.runs.run import Run
 from foldline.jobs.storage.opening import open_run
 
@@ -63,8 +65,11 @@ class Source:
         stand_in = self.run.stand_in
         return self.recipe.reference.path or (str(stand_in) if Run(stand_in).dataset.exists() else "")
 
-    def open_reference(self, given: str | None) -> Reference:
-        """The run's own reference, wherever it is now. A run that had no real one takes any that fits."""
+    def open_reference(self, given: str | None, instructions: Sequence[str]) -> Reference:
+        """The run's own reference, wherever it is now and with any episodes that were appended to it.
+
+        A run that had no real one takes any that fits. `instructions` choose among its tasks.
+        """
         place = given or self.own_reference()
         if not place:
             raise BadInput(
@@ -72,24 +77,34 @@ class Source:
             )
         if not given and (path := path_of(place)) and not path.exists():
             raise BadInput(f"{place}: the run's reference is no longer here. Name it with --reference.")
-        reference, split = Reference.open(place, self.recipe.reference), self.run.record().split
-        if split and split.fingerprint == reference.split.fingerprint:
-            return replace(reference, split=split)
-        if self.recipe.reference.path:
+        whole, split, settings = open_dataset(place), self.run.record().split, self.recipe.reference
+        chosen = instructions or settings.instructions
+        dataset = subset(whole, of_one_task(whole.episodes, chosen, shown(place)))
+        if split and self.run.part_of(whole):
+            fitted = [*settings.fitted, *(split.signatures(whole) or ())]
+            fitting = set(fitted_names(dataset, fitted))
+            names = [episode.name for episode in dataset.episodes]
+            sides = {
+                "fitting": tuple(name for name in names if name in fitting),
+                "scoring": tuple(name for name in names if name not in fitting),
+            }
+            return Reference(dataset=dataset, split=split.model_copy(update=sides))
+        if settings.path:
             raise BadInput(
-                f"{shown(place)}: this is not the data that the run was made from, so nothing says which of "
-                "its episodes the run was fitted to. Name that data with --reference."
+                f"{shown(place)}: this is not the data that the run was made from: its episodes, times, "
+                "instructions or video differ. Name that data with --reference."
             )
-        ours, theirs = self.dataset.schema, reference.dataset.schema
+        ours, theirs = self.dataset.schema, dataset.schema
         if (ours.state_names, ours.action_names) != (theirs.state_names, theirs.action_names):
             raise BadInput(
                 f"{shown(place)}: its columns are not the run's. Generate with it as reference.path."
             )
-        return reference
+        return Reference(dataset=dataset, split=split_of(dataset, settings))
 
     def is_own(self, reference: Reference) -> bool:
         """Whether the run's report and weights are about this reference."""
-        return reference.split == self.run.record().split
+        split = self.run.record().split
+        return bool(split and split.fingerprint == reference.split.fingerprint)
 
     def form(self, reference: Reference | None) -> tuple[Form, Lineage]:
         """The reference's form, or without one that of the run's dataset."""

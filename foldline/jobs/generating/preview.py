@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from itertools import islice
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -19,14 +20,14 @@ _MOST_FPS = 15
 Picture = NDArray[np.uint8]
 
 
-def write_preview(job: Job, run: Run, accepted: Sequence[int]) -> None:
-    """Write `run.preview`, unless the job has no cameras."""
+def write_preview(job: Job, run: Run, accepted: Sequence[int], out: Path) -> None:
+    """Write the run's preview in the folder `out`, unless the job has no cameras."""
     if job.schema.cameras:
         restyled = [index for index in accepted[:ROLLOUTS] if run.episode(index, "restyled").exists()]
         styles: tuple[Style, ...] = ("plain", "restyled") if restyled else ("plain",)
         stride = math.ceil(job.schema.fps / _MOST_FPS)
         frames = _frames(run, restyled or accepted[:ROLLOUTS], styles, stride)
-        write_video(run.preview, frames, job.schema.fps / stride)
+        write_video(out / run.preview.name, frames, job.schema.fps / stride)
 
 
 def _frames(run: Run, indices: Sequence[int], styles: Sequence[Style], stride: int) -> Iterator[Picture]:

@@ -1,8 +1,8 @@
 """The last stage of a run: the report on its dataset."""
 
-import shutil
-
-from foldline.alignment import Report, write_report, write_weights
+from foldline import manifest
+from foldline.alignment import Report, write_report
+from foldline.alignment.report.files import FILES, RECORD, remove_report
 from foldline.errors import BadInput
 from foldline.jobs.job import Job
 from foldline.jobs.reporter import Reporter
@@ -15,15 +15,16 @@ def report_on(job: Job, run: Run, reference: str, reporter: Reporter) -> Report 
     try:
         report = compare(str(run.folder), reference, job.recipe, reporter)
     except BadInput as error:
-        shutil.rmtree(run.report, ignore_errors=True)  # It would describe an earlier export.
+        remove_report(run.report)  # It would describe an earlier export.
         reporter.note(f"There is no report: {error}")
         return None
-    return _written(report, run)
+    write_report(report, run.report, weights=True)
+    return report
 
 
 def refresh_report(run: Run, reporter: Reporter) -> Report | None:
     """Write a run's report again, to show a record that has been added. If that fails, the old one stays."""
-    if not (run.report / "report.json").is_file():
+    if not (run.report / RECORD).is_file():
         return None
     recipe = run.recipe()
     if recipe.alignment.descriptors:  # Without that file the report would lose descriptors, and it is code.
@@ -33,14 +34,10 @@ def refresh_report(run: Run, reporter: Reporter) -> Report | None:
         )
         return None
     try:
+        manifest.check_files(run.report, FILES, run.store.name_of(run.report))
         report = compare(str(run.folder), recipe.reference.path or str(run.stand_in), None, reporter)
     except BadInput as error:
         reporter.note(f"The report is not brought up to date: {error}")
         return None
-    return _written(report, run)
-
-
-def _written(report: Report, run: Run) -> Report:
-    write_report(report, run.report)
-    write_weights(report, run.report / "weights.csv")
+    write_report(report, run.report, weights=True)
     return report

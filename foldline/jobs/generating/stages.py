@@ -6,7 +6,9 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
+from foldline import manifest
 from foldline.craft.backends import backend_for, maker_of
+from foldline.craft.model_folder import write_fitted
 from foldline.datasets import load_episode
 from foldline.errors import FellShort
 from foldline.jobs.execution.parcel import pack, unpack
@@ -56,11 +58,13 @@ class Stages:
         if not craft.restyles:
             return
         if craft.model and not maker_of(model):
+            manifest.refuse(model, list(manifest.names_in(model)))
             unpack(pack(Path(craft.model)), model)
         elif not maker_of(model):
             with self.stage("train") as progress:
                 lesson = job_lesson(self.job, reference, self._pool.cores)
                 notes = backend_for(craft).prepare(lesson, model, progress)
+                write_fitted(model, lesson.episodes)
             for note in notes:
                 self._reporter.note(note)
         self.run.store.sync()
@@ -120,25 +124,28 @@ class Stages:
                 folders += copies.kept(index)
         if not folders:
             raise copies.none_kept(accepted)
+        self.run.store.sync()
+        self.run.store.fetch([self.run.dataset.name, self.run.report.name])  # To see any edit made meanwhile
         with self.stage("export") as progress:
             episodes = map(load_episode, folders)
             write_run_dataset(
                 self.run.dataset, self.job, episodes, reference, lambda done, _: progress(done, len(folders))
             )
+        self.run.finish()
         self.ledger.update(exported=len(folders), exported_attempts=self.ledger.summary.attempted)
 
     @contextmanager
     def reviewing(self, accepted: Sequence[int]) -> Iterator[None]:
         """Write the preview and the table of attempts beside the block, on the cores that it leaves idle."""
         job, run, pool, count = self.job, self.run, self._pool, self.ledger.summary.attempted
-        if delegated := pool.is_local and pool.has_idle:
-            pool.submit(0, "list_attempts", job, run.folder.absolute(), count)
-        with ThreadPoolExecutor(1) as aside:
-            previewing = aside.submit(write_preview, job, run, accepted)
+        with manifest.new_files(run.folder.absolute()) as out, ThreadPoolExecutor(1) as aside:
+            if delegated := pool.is_local and pool.has_idle:
+                pool.submit(0, "list_attempts", job, run.folder.absolute(), count, out)
+            previewing = aside.submit(write_preview, job, run, accepted, out)
             yield
             with self.ledger.timing("align"):
                 if not delegated or isinstance(pool.take()[1], Crash):
-                    list_attempts(job, run, count)
+                    list_attempts(job, run, count, out)
                 previewing.result()
 
     def _to_restyle(self, accepted: Sequence[int]) -> Sequence[int]:

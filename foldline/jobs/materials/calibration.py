@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from foldline import manifest
 from foldline.alignment.fitting import Values, fit
 from foldline.datasets import Track
 from foldline.errors import BadInput, FellShort
@@ -126,10 +127,11 @@ def calibrate(
         error_without_physics=float(np.mean([tracks[k].error(without_physics(drives[k])) for k in scored])),
         picture=picture,
     )
-    write_stock(out, stock.model_copy(update={"fit": _record(result, clips, method)}))
-    draw_overlay(
-        picture, [tracks[k] for k in scored], [replays[k] for k in scored], held_out=bool(clips.scoring)
-    )
+    manifest.adopt(out.parent, [out.name, picture.name])
+    with manifest.new_files(out.parent) as scratch:
+        write_stock(scratch / out.name, stock.model_copy(update={"fit": _record(result, clips, method)}))
+        shown = [tracks[k] for k in scored], [replays[k] for k in scored]
+        draw_overlay(scratch / picture.name, *shown, held_out=bool(clips.scoring))
     return result
 
 
@@ -158,4 +160,5 @@ def _refuse_to_overwrite(out: Path, picture: Path, material: str | None) -> None
     for path in (out, picture):
         if path.exists() and not ours:
             raise BadInput(f"{path}: this exists, and is not from a calibration. Choose another name.")
+    manifest.check_files(out.parent, [out.name, picture.name])
     out.parent.mkdir(parents=True, exist_ok=True)

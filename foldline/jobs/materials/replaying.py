@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from foldline import manifest
 from foldline.datasets import read_track, write_track
 from foldline.datasets.arrays import ArrayFile, write_arrays
 from foldline.errors import BadInput
@@ -41,18 +42,24 @@ def replay_files(
     tracks = [read_track(path) for path in paths]
     stocks = [open_stock(material, t.kind) for t in tracks]
     _refuse_to_overwrite(paths, folder)
+    manifest.check_files(folder, names := [name for path in paths for name in (path.name, _dump_name(path))])
     drives = [make_drive(t, vertices or s.marking.vertices) for t, s in zip(tracks, stocks, strict=True)]
 
     from foldline.sim1.replay.running import replay
 
+    manifest.adopt(folder, names)
     for path, track, stock, drive in zip(paths, tracks, stocks, drives, strict=True):
         (result,), out = replay(drive, [stock], method, device), folder / path.name
-        write_track(out, replace(track, points=result.points), simulated=True)
-        out.with_suffix(".dump.npz").unlink(missing_ok=True)
-        if result.stopped:
-            write_arrays(out.with_suffix(".dump.npz"), result.dump)
+        with manifest.new_files(folder, remove=[_dump_name(path)]) as scratch:
+            write_track(scratch / path.name, replace(track, points=result.points), simulated=True)
+            if result.stopped:
+                write_arrays(scratch / _dump_name(path), result.dump)
         error = float(track.error(result.points)) if track.measured else None
         yield Replayed(source=path, out=out, error=error, stopped=result.stopped)
+
+
+def _dump_name(track: Path) -> str:
+    return track.with_suffix(".dump.npz").name
 
 
 def _refuse_to_overwrite(paths: Sequence[Path], folder: Path) -> None:

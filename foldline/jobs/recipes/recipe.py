@@ -6,7 +6,8 @@ from pydantic import Field, field_validator
 
 from foldline.alignment.settings import AlignmentSettings
 from foldline.craft import CraftSettings
-from foldline.datasets import JointColumn
+from foldline.datasets.identity import Signature
+from foldline.datasets.joints.joint_map import DerivedColumn, JointColumn, Units
 from foldline.jobs.recipes.cameras import CameraSettings
 from foldline.settings import Settings
 from foldline.sim1.devices import Method
@@ -52,11 +53,19 @@ class ReferenceSettings(Settings):
 
     path: str = ""
     """A LeRobot folder, relative to this file, or a Hub dataset id. Empty uses a simulated stand-in."""
+    instructions: tuple[str, ...] = ()
+    """Of a dataset with several tasks, only the episodes with one of these are used. * is any text."""
     score_share: float = Field(0.5, gt=0, lt=1)
     """The share of its episodes that only score the result. The rest are for fitting."""
     split_seed: int = Field(0, ge=0)
+    fitted: tuple[Signature, ...] = ()
+    """The episodes that this recipe was fitted to, known by their motion. They never score the result."""
     joints: tuple[JointColumn, ...] = ()
     """How its columns map to the rig's joints. Left out, the map is guessed."""
+    units: Units | None = None
+    """Of its joint angles, if `joints` is left out and the data does not show them."""
+    derived: tuple[DerivedColumn, ...] = ()
+    """Its other columns that synthetic episodes have too. Left out, they are found from its episodes."""
     stand_in: StandInSettings = StandInSettings()
 
 
@@ -88,7 +97,7 @@ class Recipe(Settings):
     fps: int | None = Field(None, ge=5, le=200)
     """Of both the actions and the cameras."""
     instructions: tuple[str, ...] = ()
-    """Each episode is given one of these. Empty uses the task's own."""
+    """Each episode is given one of these. Empty uses the demonstrations' own, or else the task's."""
     reference: ReferenceSettings = ReferenceSettings()
     setup: Setup = Setup()
     cameras: dict[str, CameraSettings] | None = None

@@ -34,11 +34,19 @@ def _table(model: BaseModel, prefix: str, explain: bool) -> Iterator[str]:
             sections += [(f"[[{path}]]", path, entry, number == 0) for number, entry in enumerate(value)]
         elif value is not None:
             yield from _comment(field.description or "") if explain else ()
-            yield f"{key} = {_value(value)}"
+            yield from _assignment(key, value)
         elif explain and field.description:
             yield from (*_comment(field.description), f"# {key} =")
     for heading, path, section, first in sections:
         yield from ("", heading, *_table(section, f"{path}.", first))
+
+
+def _assignment(key: str, value: Any) -> Iterator[str]:
+    """A long list of texts has a line for each."""
+    if isinstance(value, tuple) and len(_value(value)) > 100 and isinstance(value[0], str):
+        yield from (f"{key} = [", *(f"    {_value(entry)}," for entry in value), "]")
+    else:
+        yield f"{key} = {_value(value)}"
 
 
 def _key(name: str) -> str:

@@ -1,5 +1,6 @@
 """Checking new episodes against a report's envelope, with nothing but the report's folder."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from xml.etree import ElementTree
@@ -13,10 +14,11 @@ from foldline.alignment.envelope.verdicts import Check
 from foldline.alignment.wording import listed
 from foldline.datasets import JointColumn, is_table, open_dataset
 from foldline.datasets.files import first_fault
+from foldline.datasets.identity import Signature
 from foldline.errors import BadInput
 from foldline.jobs.describing import Described, Extras, describe_dataset_with, describe_source
 from foldline.jobs.recipes.recipe import Recipe
-from foldline.jobs.reference import Split, fingerprint
+from foldline.jobs.reference import Split, fitted_names, subset
 from foldline.jobs.reporter import Reporter
 from foldline.jobs.storage.opening import open_run
 from foldline.settings import Progress, Settings
@@ -49,14 +51,17 @@ class Measuring(Settings):
     rig: StoredRig | None = None
     joints: tuple[JointColumn, ...] = ()
     """The reference's. If it was a guess, the same guess serves for new episodes, however few."""
+    fitted: tuple[Signature, ...] = ()
+    """The real episodes that shaped the synthetic ones."""
     split: Split | None = None
+    """The same by name, in a report that has no `fitted`."""
     descriptors: str = ""
     """With `embeddings`, the file and the model that added descriptors. They are named, and never used."""
     embeddings: str = ""
 
 
 def with_measuring(
-    report: Report, reference: Described, recipe: Recipe | None, split: Split | None
+    report: Report, reference: Described, recipe: Recipe | None, fitted: Sequence[str]
 ) -> Report:
     """The same report, whose envelope records how to describe new episodes."""
     stored, joints = None, recipe.reference.joints if recipe else ()
@@ -69,7 +74,11 @@ def with_measuring(
     # Reports are shared, and a whole path would give away the writer's folders.
     model = Path(model).name if Path(model).is_absolute() else model
     measuring = Measuring(
-        rig=stored, joints=joints, split=split, descriptors=Path(file).name, embeddings=model
+        rig=stored,
+        joints=joints,
+        fitted=tuple(dict.fromkeys(fitted)),
+        descriptors=Path(file).name,
+        embeddings=model,
     )
     return replace(report, envelope=replace(report.envelope, measuring=measuring.model_dump(mode="json")))
 
@@ -138,19 +147,20 @@ def _describe(
 ) -> Described:
     if is_table(source):
         return describe_source(source, None, None, progress, extras)
+    whole = open_dataset(source)
+    known = [*measuring.fitted, *((measuring.split and measuring.split.signatures(whole)) or ())]
+    fitted = fitted_names(whole, known)
+    dataset = subset(whole, [*{one.name for one in whole.episodes} - {*fitted}]) if fitted else whole
+    if not dataset.episodes:
+        raise BadInput(f"{source}: the run was fitted to all of these episodes. Check new ones against it.")
     if recipe:
-        described = describe_source(source, recipe, None, progress, extras)
+        described = describe_source(source, recipe, dataset, progress, extras, fitted)
     else:
         rig = _rig(measuring.rig, folder) if measuring.rig else None
-        described = describe_dataset_with(open_dataset(source), rig, measuring.joints, extras, progress)
-    notes, split = list(described.notes), measuring.split
-    if (
-        split
-        and split.fitting
-        and described.whole
-        and split.fingerprint == fingerprint(described.whole.episodes)
-    ):
-        notes.append(f"The run was fitted to episodes {listed(split.fitting)}, so they are no test of it.")
+        described = describe_dataset_with(dataset, rig, measuring.joints, extras, progress, fitted)
+    notes = list(described.notes)
+    if fitted:
+        notes.append(f"The run was fitted to episodes {listed(fitted)}, so they are left out.")
     for option in ("descriptors", "embeddings"):
         if (name := getattr(measuring, option)) and getattr(described.extras, option) is None:
             notes.append(f"The report also measured with {name}. If you trust it, give it with --{option}.")

@@ -3,23 +3,17 @@
 import re
 from pathlib import Path
 
-from foldline.alignment import Report, write_report, write_weights
+from foldline import manifest
+from foldline.alignment import Report, write_report
+from foldline.alignment.report.files import FILES, RECORD
+from foldline.datasets import is_table, open_dataset
 from foldline.datasets.sources import path_of
 from foldline.errors import BadInput
 from foldline.jobs.describing import Extras
 from foldline.jobs.recipes.recipe import Recipe
 from foldline.jobs.reporter import Reporter
 from foldline.jobs.reporting.scoring import compare
-
-_OUTPUTS = (
-    "index.html",
-    "report.json",
-    "synthetic.csv",
-    "real.csv",
-    "weights.csv",
-    "envelope.json",
-    "envelope.npz",
-)
+from foldline.jobs.runs.run import Run
 
 
 def report_to(
@@ -40,6 +34,7 @@ def report_to(
     tables = [Path(each.table) for each in (synthetic_extras, real_extras) if each and each.table]
     inputs = (path_of(synthetic), path_of(real), *tables)
     _refuse_to_overwrite(out, [path.expanduser().resolve() for path in inputs if path])
+    _refuse_other_report_for_a_run(out, synthetic, real)
     report = compare(
         synthetic,
         real,
@@ -49,10 +44,21 @@ def report_to(
         synthetic_extras=synthetic_extras,
         real_extras=real_extras,
     )
-    write_report(report, out)
-    if weights or (out / "weights.csv").exists():  # Old weights would not belong to the new report.
-        write_weights(report, out / "weights.csv")
+    write_report(report, out, weights=weights)
     return report
+
+
+def _refuse_other_report_for_a_run(out: Path, synthetic: str, real: str) -> None:
+    """An export takes its weights and its verdict from `RUN/report`, so that is about the run's reference."""
+    runs = (Run(folder.parent) for folder in (out.absolute(), out.resolve()) if folder.name == "report")
+    for run in filter(Run.exists, runs):
+        own, given = (run.folder.resolve(), run.dataset.resolve()), path_of(synthetic)
+        is_own = given and given.expanduser().resolve() in own and not is_table(real)
+        if not (is_own and run.part_of(open_dataset(real))):
+            raise BadInput(
+                f"{out}: this is the report of the run {run.folder} against its own reference, from which "
+                "`export` takes its weights. Choose another folder for this comparison."
+            )
 
 
 def _refuse_to_overwrite(out: Path, inputs: list[Path]) -> None:
@@ -63,10 +69,12 @@ def _refuse_to_overwrite(out: Path, inputs: list[Path]) -> None:
             (root / "meta").is_dir() and out.resolve().is_relative_to(root)
             for root in (source, source / "dataset")
         )
-        if in_dataset or source in [(out / name).resolve() for name in _OUTPUTS]:
+        if in_dataset or source in [(out / name).resolve() for name in FILES]:
             raise BadInput(f"{out}: writing here would change the input {source}. Choose another folder.")
-    record = out / "report.json"
-    if not (record.is_file() and b'"reference_simulated"' in record.read_bytes()):
-        for name in _OUTPUTS:
+    record = out / RECORD
+    if (out / manifest.FILE).exists():
+        manifest.check_files(out, FILES)
+    elif not (record.is_file() and b'"reference_simulated"' in record.read_bytes()):
+        for name in FILES:
             if (out / name).exists():
                 raise BadInput(f"{out / name}: this is not from a Foldline report. Choose another folder.")

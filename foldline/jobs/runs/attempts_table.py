@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
+from pathlib import Path
 
 import numpy as np
 
@@ -27,8 +28,8 @@ _MOST = 3000
 """Attempts that the report examines. They are independent draws, so the first are a fair sample."""
 
 
-def list_attempts(job: Job, run: Run, count: int) -> None:
-    """Write the table, holding one attempt's states at a time."""
+def list_attempts(job: Job, run: Run, count: int, out: Path) -> None:
+    """Write the table in the folder `out`, holding one attempt's states at a time."""
     verdicts: dict[int, str] = {}
 
     def episodes() -> Iterator[Episode]:
@@ -44,7 +45,8 @@ def list_attempts(job: Job, run: Run, count: int) -> None:
         [index, verdict, *("" if np.isnan(v) else v for v in values.tolist())]
         for (index, verdict), values in zip(verdicts.items(), table.values, strict=True)
     )
-    write_csv(run.attempts_table, ["episode", "verdict", *(column.header for column in table.columns)], rows)
+    header = ["episode", "verdict", *(column.header for column in table.columns)]
+    write_csv(out / run.attempts_table.name, header, rows)
 
 
 def read_attempts(run: Run) -> Attempts:
@@ -57,7 +59,8 @@ def read_attempts(run: Run) -> Attempts:
         values = values.reshape(len(rows), len(header) - 2)
     except (OSError, ValueError, IndexError, csv.Error) as error:
         raise BadInput(
-            f"{run.attempts_table} is missing or has been changed. Run `foldline generate` again to write it."
+            f"{run.attempts_table} is missing or has been changed. "
+            "Move it away, and run `foldline generate` again to write it."
         ) from error
     recipe, summary = run.recipe(), Ledger(run.summary_file).summary
     ranges = knobs_of(recipe, shape_of(run))

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from foldline import atomic
+from foldline import manifest
 from foldline.errors import BadInput
 
 _LOCK = ".lock"
@@ -23,7 +23,7 @@ def is_free(folder: Path) -> bool:
 
 def are_nothing(names: Iterable[str]) -> bool:
     """Whether a folder with these entries is as good as empty."""
-    return all(name in (*atomic.CLUTTER, _LOCK) or name.startswith((atomic.MARK, CLAIM)) for name in names)
+    return all(not manifest.counts(name) or name.startswith(CLAIM) for name in names)
 
 
 def another_job(place: Path | str) -> BadInput:

@@ -1,22 +1,27 @@
 """The run folder. Whatever has its proper name there is complete, so resuming is finding what is missing."""
 
 import json
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import Field, ValidationError
 
-from foldline import __version__, atomic
+from foldline import __version__, atomic, manifest
+from foldline.alignment.report import files as report_files
 from foldline.craft.vace.settings import PLACEMENT_KEYS
+from foldline.datasets import Dataset
 from foldline.datasets.files import first_fault, read_json
+from foldline.datasets.identity import recording_checksum
 from foldline.errors import BadInput
 from foldline.jobs.recipes.reading import build_recipe
 from foldline.jobs.recipes.recipe import Recipe
 from foldline.jobs.recipes.writing import recipe_text
 from foldline.jobs.reference import Split
 from foldline.jobs.runs.claiming import are_nothing, locked
+from foldline.jobs.runs.pieces import broken_pieces, remove_piece
 from foldline.jobs.storage.store import Store
 from foldline.settings import Settings, refuse_newer
 
@@ -29,7 +34,12 @@ _FREE_TO_CHANGE = {"episodes", "reference.path", "cloth.material", "cloth.mesh",
 # These change no copy that is already made.
 _FREE_TO_CHANGE |= {"craft.copies", *(f"craft.vace.{key}" for key in PLACEMENT_KEYS)}
 _FREE_TO_CHANGE |= {f"alignment.{key}" for key in ("steering", "keep", "fixed", "descriptors", "embeddings")}
+_FREE_TO_CHANGE |= {"reference.fitted"}  # The split is compared.
+RECORDINGS = ("reference", "motion.demos")
+"""The keys of `RunRecord.inputs` that are `recording_checksum`s."""
 _WORK = {"attempts", "episodes", "dataset", "model", "stand_in"}
+_IN_A_DATASET = re.compile(r"(data|videos|meta|side)/.+|README\.md|sampler\.py")
+_HEADER = "The recipe of this run, with nothing left out. To change it, copy it and start a new run."
 
 
 def episode_name(index: int, style: Style, copy: int = 0) -> str:
@@ -45,6 +55,8 @@ class RunRecord(Settings):
     split: Split | None = None
     inputs: dict[str, str] = Field(default_factory=dict)
     """By recipe key, a fingerprint of the file or the data that it named."""
+    finished: tuple[int, int] | None = None
+    """The recipe's `episodes` and `craft.copies` when the dataset was last written."""
     recipe: dict[str, Any] = Field(default_factory=dict)
     """What the work here was made with. `recipe.toml` says the same, unless someone has edited it."""
 
@@ -62,6 +74,7 @@ class Run:
         self.preview = folder / "preview.mp4"
         self.model, self.stand_in = folder / "model", folder / "stand_in"
         self.attempts, self.episodes = folder / "attempts", folder / "episodes"
+        self._results = [path.name for path in (self.summary_file, self.attempts_table, self.preview)]
 
     def exists(self) -> bool:
         """Whether a job has been started here."""
@@ -91,6 +104,49 @@ class Run:
         """The resolved recipe that the run was last started with."""
         return build_recipe(self.record().recipe, [], str(self.record_file))
 
+    def earlier_split(self) -> Split | None:
+        """The split that work here has relied on, if there is any."""
+        self.store.fetch(())
+        return self.record().split if self.exists() and self._has_work() else None
+
+    def part_of(self, dataset: Dataset) -> Dataset | None:
+        """The episodes of `dataset` that are the run's reference. None if any is missing or was edited."""
+        record = self.record()
+        part = record.split.part_of(dataset) if record.split else None
+        known = record.inputs.get("reference")
+        return None if part is None or (known and known != recording_checksum(part.episodes)) else part
+
+    def continued(self, recipe: Recipe, instructions: Sequence[str]) -> tuple[Recipe, list[str]]:
+        """A resolved recipe as it goes on here, and a note if it asked for less than is finished.
+
+        Unless its file gave other `instructions`, it keeps the run's.
+        """
+        if not (self.exists() and self._has_work()):
+            return recipe, []
+        earlier, asked = self.recipe(), (recipe.episodes, recipe.craft.copies)
+        episodes, copies = kept = tuple(map(max, asked, self._finished() or asked))
+        changes = {"episodes": episodes, "craft": recipe.craft.model_copy(update={"copies": copies})}
+        if not instructions or tuple(instructions) == earlier.instructions:
+            changes["instructions"] = earlier.instructions
+        note = (
+            f"The run's dataset was finished with episodes = {episodes} and craft.copies = {copies}, and "
+            f"keeps them. For a smaller one, delete {self.store.name_of(self.dataset)} first."
+        )
+        return recipe.model_copy(update=changes), [note] * (kept != asked)
+
+    def finish(self) -> None:
+        """Record the size of the dataset that has just been written."""
+        recipe = self.recipe()
+        self._write_record(
+            self.record().model_copy(update={"finished": (recipe.episodes, recipe.craft.copies)})
+        )
+
+    def _finished(self) -> tuple[int, int] | None:
+        if not (self.exists() and self.dataset.name in self.store.names()):
+            return None
+        recipe = self.recipe()
+        return self.record().finished or (recipe.episodes, recipe.craft.copies)
+
     def keep_split(self, split: Split) -> None:
         """Record the reference's split, or check it against the one that earlier work here relied on."""
         record = self.record()
@@ -100,8 +156,8 @@ class Run:
 
     def _other_reference(self) -> BadInput:
         return BadInput(
-            f"{self.name}: this run was started with other reference data. "
-            "Give it the same reference, or choose a new folder."
+            f"{self.name}: this run was started with other reference data: episodes, times, instructions or "
+            "video have changed. Give it the same reference, or choose a new folder."
         )
 
     def _write_record(self, record: RunRecord) -> None:
@@ -133,21 +189,36 @@ class Run:
                 raise self._other_reference()
             if self._has_work():
                 self._refuse_other_recipe(recipe, inputs or {})
-            self.store.fetch(self.store.names() - {self.dataset.name})  # That is written afresh.
+            self.store.fetch(self.store.names())
+            self._refuse_to_lose_files()
+            broken = broken_pieces(self.attempts, self.episodes)
             for folder in (self.folder, self.attempts, self.episodes, self.report):
                 atomic.sweep(folder)
-            for folder in (*self.attempts.glob("[0-9]*/"), *self.episodes.glob("[0-9]*/")):
-                if _is_broken(folder):
-                    self.store.discard(folder)
-                    atomic.remove(folder)
+            for folder in broken:
+                remove_piece(folder, self.store)
             fields = recipe.model_dump(mode="json", exclude_none=True)
-            self._write_record(RunRecord(split=earlier or split, inputs=dict(inputs or {}), recipe=fields))
-            header = (
-                "The recipe of this run, with nothing left out. To change it, copy it and start a new run."
+            self._write_record(
+                RunRecord(
+                    split=earlier or split,
+                    inputs=dict(inputs or {}),
+                    finished=self._finished(),
+                    recipe=fields,
+                )
             )
-            atomic.write_text(self.recipe_file, recipe_text(recipe, [header]))
+            manifest.adopt(self.folder, [self.recipe_file.name, *self._results])
+            if not manifest.changed(self.folder, [self.recipe_file.name]):  # It may be the one being run.
+                manifest.write_text(self.recipe_file, recipe_text(recipe, [_HEADER]))
             self.store.sync()
             yield
+
+    def _refuse_to_lose_files(self) -> None:
+        """Found now, and not when the last episode has been made."""
+        name_of = self.store.name_of
+        manifest.check_files(self.folder, self._results, self.name)
+        manifest.check_files(self.report, report_files.FILES, name_of(self.report))
+        manifest.check_folder(self.dataset, name_of(self.dataset))
+        added = [name for name in manifest.names_in(self.dataset) if not _IN_A_DATASET.fullmatch(name)]
+        manifest.refuse(name_of(self.dataset), added)
 
     def _refuse_other_contents(self) -> None:
         if self.exists():
@@ -160,6 +231,8 @@ class Run:
     def _refuse_other_recipe(self, recipe: Recipe, inputs: Mapping[str, str]) -> None:
         known = self.record().inputs
         if other := [key for key in known if inputs.get(key, known[key]) != known[key]]:
+            if other[0] == "reference":
+                raise self._other_reference()
             raise BadInput(
                 f"{self.name}: what {other[0]} names has changed since this run was started. "
                 "Change it back, or choose a new folder."
@@ -175,13 +248,6 @@ class Run:
                 f"{self.name}: this run was started with another recipe, in which {shown}"
                 f"{', and more differs' if len(keys) > 5 else ''}. Change it back, or choose a new folder."
             )
-
-
-def _is_broken(folder: Path) -> bool:
-    """A power cut can leave empty files, and a copy of a stored run can hold a piece without its record."""
-    sizes = {path.name: path.stat().st_size for path in folder.iterdir() if not path.name.startswith(".")}
-    sealed = "-dropped" in folder.name or {"attempt.json", "episode.json"} & sizes.keys()
-    return not (sealed and all(sizes.values()))
 
 
 def _briefly(value: Any) -> str:

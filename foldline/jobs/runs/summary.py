@@ -9,7 +9,7 @@ from typing import Self
 
 from pydantic import Field
 
-from foldline import atomic
+from foldline import manifest
 from foldline.settings import Settings
 
 
@@ -111,4 +111,4 @@ class Ledger:
     def update(self, **fields: object) -> None:
         """Change some of the summary's fields, and write it."""
         self.summary = self.summary.model_copy(update=fields)
-        atomic.write_text(self._path, self.summary.model_dump_json(indent=2) + "\n")
+        manifest.write_text(self._path, self.summary.model_dump_json(indent=2) + "\n")

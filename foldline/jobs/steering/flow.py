@@ -3,7 +3,7 @@
 from contextlib import ExitStack
 from pathlib import Path
 
-from foldline import atomic
+from foldline import manifest
 from foldline.alignment.steering import rounds as steering
 from foldline.alignment.steering.record import AFTER, BEFORE, SteeringRecord
 from foldline.alignment.steering.scores import score
@@ -14,13 +14,14 @@ from foldline.errors import BadInput
 from foldline.jobs.describing import describe_dataset
 from foldline.jobs.describing.extras import Additions
 from foldline.jobs.execution.pool import Pool
+from foldline.jobs.fitted import with_all_fitted
 from foldline.jobs.generating.stand_in import simulate_stand_in
 from foldline.jobs.job import Job
 from foldline.jobs.recipes.recipe import Recipe
 from foldline.jobs.recipes.writing import recipe_text
-from foldline.jobs.reference import Reference, subset
+from foldline.jobs.reference import Reference
 from foldline.jobs.reporter import Reporter
-from foldline.jobs.resolving import resolve
+from foldline.jobs.resolving import recording_checksums, resolve
 from foldline.jobs.runs.refusals import refuse_to_write_in_inputs
 from foldline.jobs.runs.run import Run, by_key
 from foldline.jobs.steering.controls import Controls
@@ -58,6 +59,7 @@ def steer(
     if not source and not recipe.reference.stand_in.episodes:
         raise BadInput("Steering needs episodes to steer towards. Set reference.path.")
     refuse_to_write_in_inputs(recipe, Run(out))
+    recipe = with_all_fitted(recipe)
     reference = Reference.named_by(recipe.reference)
     job, notes = resolve(recipe, reference)
     controls, additions = Controls(job), Additions.of(recipe)
@@ -65,7 +67,8 @@ def steer(
         reporter.note(note)
 
     with ExitStack() as stack:
-        stack.enter_context(folder.claim([*_origin(job, reference), additions.source, rollouts]))
+        origin = [*_origin(job, recipe, reference), additions.source, rollouts]
+        stack.enter_context(folder.claim(origin, recording_checksums(recipe, reference)))
         pool = pool or stack.enter_context(Pool(workers, address, Scout, note=reporter.note))
         if not reference:
             reference = Reference.open(
@@ -98,7 +101,7 @@ def steer(
             notes.append(f"With the kept ranges, {count} of {rollouts} attempts are accepted.")
 
         # Only now, with the recipe settled, are the scoring episodes looked at.
-        scoring = describe_dataset(subset(reference.dataset, split.scoring), job.recipe).descriptors
+        scoring = describe_dataset(reference.scoring, job.recipe).descriptors
         before, after = (table_of(steered.steps[n].trials) for n in (0, steered.chosen))
         record = SteeringRecord(
             reference=split.fingerprint,
@@ -110,16 +113,21 @@ def steer(
             scores=score(before, after, fitting, scoring, recipe.alignment.error_level),
             notes=tuple(filter(None, notes)),
         )
-        before.write(out / BEFORE)
-        after.write(out / AFTER)
-        record.save(out)
-        _write_recipe(controls.recipe_with(written), record, folder)
+        with manifest.new_files(out) as scratch:
+            before.write(scratch / BEFORE)
+            after.write(scratch / AFTER)
+            record.save(scratch)
+            text = _recipe_text(controls.recipe_with(written), record, folder)
+            (scratch / folder.recipe_file.name).write_text(text, encoding="utf-8")
     return record
 
 
-def _origin(job: Job, reference: Reference | None) -> list[object]:
+def _origin(job: Job, given: Recipe, reference: Reference | None) -> list[object]:
     keys = by_key(job.recipe.model_dump(mode="json"))
+    keys["instructions"] = list(given.instructions or job.task.instructions)
     free = {"episodes", "reference.path", "alignment.keep", "alignment.steering", *job.inputs}
+    free |= {"reference.instructions", "reference.fitted"}  # They decide the split.
+    free |= {"reference.units", "reference.derived"}  # Only the joint map matters.
     fixed = {key: value for key, value in keys.items() if key not in free and not key.startswith("craft.")}
     return [fixed, dict(job.inputs), reference and reference.split.fingerprint]
 
@@ -137,7 +145,7 @@ def _cautions(job: Job, reference: Reference, is_given: bool) -> list[str]:
     return cautions
 
 
-def _write_recipe(recipe: Recipe, record: SteeringRecord, folder: SteeringFolder) -> None:
+def _recipe_text(recipe: Recipe, record: SteeringRecord, folder: SteeringFolder) -> str:
     """A stand-in is named by its path, because one that was made from the steered ranges would differ."""
     sections = {
         "reference": recipe.reference.model_copy(
@@ -152,4 +160,4 @@ def _write_recipe(recipe: Recipe, record: SteeringRecord, folder: SteeringFolder
         else f"Steering towards {len(record.fitting)} episodes changed nothing.",
         *sentences(record),
     ]
-    atomic.write_text(folder.recipe_file, recipe_text(recipe.model_copy(update=sections), header))
+    return recipe_text(recipe.model_copy(update=sections), header)

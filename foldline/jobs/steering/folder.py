@@ -2,14 +2,14 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
 from pydantic import ValidationError
 
-from foldline import __version__, atomic
-from foldline.alignment.steering.record import FORMAT_VERSION
+from foldline import __version__, atomic, manifest
+from foldline.alignment.steering.record import AFTER, BEFORE, FORMAT_VERSION, RECORD
 from foldline.alignment.steering.trials import Trial
 from foldline.datasets.files import read_json
 from foldline.errors import BadInput
@@ -32,8 +32,11 @@ class SteeringFolder:
         self._origin = folder / "origin.json"
 
     @contextmanager
-    def claim(self, origin: object) -> Iterator[None]:
-        """Hold it for steering from `origin`: whatever decides the result. A refusal changes nothing."""
+    def claim(self, origin: object, recordings: Mapping[str, str]) -> Iterator[None]:
+        """Hold it for steering from `origin`: whatever decides the result. A refusal changes nothing.
+
+        `recordings` are checksums of the datasets that it reads, by recipe key.
+        """
         if not self._origin.is_file() and not is_free(self.folder):
             raise BadInput(
                 f"{self.folder}: this holds something other than steering. Choose a new or empty folder."
@@ -41,15 +44,18 @@ class SteeringFolder:
         with locked(self.folder, self.folder):
             if self._origin.is_file():
                 refuse_newer(fields := read_json(self._origin), self.folder, "steering", FORMAT_VERSION)
-                if fields.get("hash") != digest(origin):
+                if fields.get("hash") != digest(origin) or fields.get("recordings", recordings) != recordings:
                     raise BadInput(
                         f"{self.folder}: steering was started here with another recipe, reference or "
                         "--rollouts. Change it back, or choose a new folder."
                     )
+            manifest.check_files(self.folder, results := [self.recipe_file.name, RECORD, BEFORE, AFTER])
             for folder in (self.folder, self._pilots):
                 atomic.sweep(folder)
             fields = {"format_version": FORMAT_VERSION, "written_by": f"foldline {__version__}"}
-            atomic.write_text(self._origin, json.dumps(fields | {"hash": digest(origin)}, indent=2) + "\n")
+            fields |= {"hash": digest(origin), "recordings": dict(recordings)}
+            atomic.write_text(self._origin, json.dumps(fields, indent=2) + "\n")
+            manifest.adopt(self.folder, results)
             yield
 
     def recall(self, name: str, asked: object) -> list[Trial] | None:

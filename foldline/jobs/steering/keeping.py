@@ -3,7 +3,7 @@
 import shutil
 from pathlib import Path
 
-from foldline import atomic
+from foldline import manifest
 from foldline.alignment.steering.record import AFTER, BEFORE, RECORD, SteeringRecord
 from foldline.errors import BadInput
 from foldline.jobs.recipes.recipe import Recipe
@@ -26,6 +26,6 @@ def keep_steering(recipe: Recipe, split: Split | None, folder: Path) -> None:
             f"{source}: this recipe was steered towards episodes that would now score it. "
             "Put reference.split_seed and reference.score_share back, or steer again."
         )
-    with atomic.new_folder(folder) as scratch:
+    with manifest.new_files(folder) as scratch:
         for name in (RECORD, BEFORE, AFTER):
             shutil.copyfile(source / name, scratch / name)

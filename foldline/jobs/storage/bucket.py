@@ -75,6 +75,14 @@ class Bucket:
         ):
             shutil.copyfileobj(stream, file, _BLOCK)
 
+    def read(self, name: str) -> bytes:
+        """A small file's contents."""
+        with (
+            self._explained(),
+            self._filesystem.open_input_stream(f"{self._root}/{name}", compression=None) as stream,
+        ):
+            return bytes(stream.read())
+
     def delete(self, name: str) -> None:
         """Remove a file, if it is there."""
         with self._explained(), suppress(FileNotFoundError):

@@ -1,14 +1,24 @@
 """Making a working copy say what the store says."""
 
+import json
 import os
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 from foldline import atomic
 from foldline.errors import BadInput
 from foldline.jobs.storage.bucket import Bucket, Stamp
-from foldline.jobs.storage.pieces import NUMBERED, Files, by_piece, is_hidden, is_whole, local_files
+from foldline.jobs.storage.pieces import (
+    NUMBERED,
+    UNFINISHED,
+    Files,
+    by_piece,
+    is_hidden,
+    is_whole,
+    local_files,
+)
 from foldline.jobs.storage.transfers import Transfers
 
 
@@ -35,7 +45,7 @@ def fetch(bucket: Bucket, folder: Path, parts: Iterable[str] | None) -> list[str
                 if is_whole(piece, files):
                     whole[piece] = {name: stamp for name, stamp in files.items() if not is_hidden(name)}
                 else:
-                    unfinished += [f"{piece}/{name}" for name in sorted(files, key=is_hidden)]
+                    unfinished += [f"{piece}/{name}" for name in cut_off(bucket, f"{piece}/", files)]
             for path in list((folder / part).glob("*")) if part in NUMBERED else [folder / part]:
                 if path.relative_to(folder).as_posix() not in whole:
                     atomic.remove(path)
@@ -49,10 +59,23 @@ def fetch(bucket: Bucket, folder: Path, parts: Iterable[str] | None) -> list[str
     return unfinished
 
 
+def cut_off(bucket: Bucket, prefix: str, names: Collection[str]) -> list[str]:
+    """Those of a stored folder's files that an unfinished upload was writing, and last the mark of it."""
+    listed = set(names)
+    if UNFINISHED in names:
+        with suppress(ValueError):  # A mark that lists nothing is of the whole folder.
+            listed &= set(json.loads(bucket.read(prefix + UNFINISHED)))
+    return [*sorted(name for name in listed if not is_hidden(name)), *{UNFINISHED}.intersection(names)]
+
+
 def _fetch_file(bucket: Bucket, folder: Path, name: str, stamp: Stamp) -> None:
     """The records are always read again, since a store's times may be in whole seconds."""
     path = folder / name
-    if path.suffix in (".json", ".toml") or not path.exists() or path.stat().st_mtime_ns != stamp.mtime_ns:
+    if (
+        path.suffix in (".json", ".toml", ".sha256")
+        or not path.exists()
+        or path.stat().st_mtime_ns != stamp.mtime_ns
+    ):
         with atomic.new_file(path) as scratch:
             _get(bucket, name, scratch, stamp)
 

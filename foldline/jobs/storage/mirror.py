@@ -10,13 +10,14 @@ from filelock import FileLock, Timeout
 from foldline import atomic
 from foldline.errors import BadInput, FellShort
 from foldline.jobs.runs.claiming import another_job
-from foldline.jobs.storage.bucket import Bucket
+from foldline.jobs.storage.bucket import Bucket, Stamp
 from foldline.jobs.storage.fetching import fetch
 from foldline.jobs.storage.lease import Lease
-from foldline.jobs.storage.pieces import NUMBERED, is_hidden, local_files, stamp_of
+from foldline.jobs.storage.pieces import NUMBERED, Files, is_hidden, local_files, stamp_of
 from foldline.jobs.storage.sending import Sender
 from foldline.jobs.storage.store import Store
 from foldline.jobs.storage.transfers import Transfers
+from foldline.manifest import FILE
 
 
 class Mirror(Store):
@@ -26,7 +27,7 @@ class Mirror(Store):
         super().__init__(folder)
         self._bucket, self._note = bucket, note
         self._sender: Sender | None = None
-        self._synced: dict[str, int] = {}
+        self._synced: dict[str, Stamp | Files] = {}
         self._sent: set[str] = set()
 
     def name_of(self, path: Path) -> str:
@@ -40,8 +41,11 @@ class Mirror(Store):
 
     def fetch(self, parts: Iterable[str] | None = None) -> None:
         if self._sender:
-            for name in fetch(self._bucket, self.folder, parts):
-                self._sender.delete(name)
+            parts = None if parts is None else list(parts)
+            if unfinished := fetch(self._bucket, self.folder, parts):
+                for name in unfinished:
+                    self._sender.delete(name)
+                fetch(self._bucket, self.folder, parts)  # What else those folders hold
             self._synced = self._versions()
             return
         # If a job is at work on this very copy, the copy is ahead of the store.
@@ -89,27 +93,38 @@ class Mirror(Store):
             return
         sender.transfers.finish()
         versions = self._versions()
-        # Without its record, the place would be taken for somebody else's.
-        for name in sorted(versions, key=lambda name: (name != "run.json", name == "summary.json")):
-            if versions[name] == self._synced.get(name):
-                continue
-            if (self.folder / name).is_dir():
-                sender.put_folder(self.folder / name, f"{name}/")
-                self._sent.add(name)
+        changed = [name for name in versions if versions[name] != self._synced.get(name)]
+        # Without its record, the place would be taken for somebody else's. What is new goes before what is
+        # replaced, since it may be the earlier files under another name.
+        for name in sorted(
+            changed, key=lambda name: (name != "run.json", name != FILE, name in self._synced)
+        ):
+            if name == FILE:  # Until the rest are stored, their old contents are the run's own too.
+                old = self._bucket.read(FILE) if FILE in self._synced else b""
+                sender.put_file(old + (self.folder / FILE).read_bytes(), FILE)
             else:
-                sender.put_file(self.folder / name, name)
+                self._send(sender, name, versions[name])
             self._synced[name] = versions[name]
+        if FILE in changed:
+            sender.put_file(self.folder / FILE, FILE)
         for name in self._synced.keys() - versions.keys():
-            if self._bucket.top().get(name):
-                sender.delete(name)
-            else:
-                sender.delete_folder(f"{name}/")
+            self._send(sender, name, None)
             del self._synced[name]
 
-    def _versions(self) -> dict[str, int]:
-        """For all at the top of the copy but attempts and episodes, a number that changes when it does."""
+    def _send(self, sender: Sender, name: str, now: Stamp | Files | None) -> None:
+        before = self._synced.get(name)
+        if isinstance(now, Stamp):
+            sender.put_file(self.folder / name, name)
+        elif now is None and isinstance(before, Stamp):
+            sender.delete(name)
+        else:
+            sender.put_folder(self.folder / name, f"{name}/", before if isinstance(before, dict) else {})
+            self._sent.add(name)
+
+    def _versions(self) -> dict[str, Stamp | Files]:
+        """Of all at the top of the copy but attempts and episodes."""
         paths = [p for p in self.folder.glob("*") if p.name not in NUMBERED and not is_hidden(p.name)]
-        return {p.name: hash(frozenset(local_files(p).items()) if p.is_dir() else stamp_of(p)) for p in paths}
+        return {p.name: local_files(p) if p.is_dir() else stamp_of(p) for p in paths}
 
     def _adopt_times(self) -> None:
         """So that the next command on this machine does not fetch what was sent from here."""

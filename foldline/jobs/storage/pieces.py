@@ -1,14 +1,16 @@
 """A stored run as pieces that count whole or not at all, though a store commits only one file at a time.
 
 A piece is an attempt, an episode, or any other folder at the top of the run. An attempt or an episode counts
-once its record is there, which is written last. Any other folder counts unless it holds `UNFINISHED`.
+once its record is there, which is written last. Any other folder counts unless it holds `UNFINISHED`, which
+lists the files that were being written or removed.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
-from foldline import atomic
+from foldline import atomic, manifest
 from foldline.jobs.storage.bucket import Stamp
 
 NUMBERED = ("attempts", "episodes")
@@ -36,9 +38,14 @@ def seal_of(names: Collection[str]) -> str | None:
     return next((name for name in _SEALS if name in names), None)
 
 
+def is_numbered(name: str) -> bool:
+    """Whether it names the folder of an attempt or an episode."""
+    return bool(re.fullmatch(r"\d{6,}(-(plain|restyled|dropped)(-\d+)?)?", name))
+
+
 def is_whole(piece: str, names: Collection[str]) -> bool:
     """Whether a piece with these files counts."""
-    if piece.partition("/")[0] not in NUMBERED:
+    if piece.partition("/")[0] not in NUMBERED or not is_numbered(piece.partition("/")[2]):
         return UNFINISHED not in names
     seal = seal_of(names)
     return seal is not None and (seal != "gate.json" or "-dropped" in piece)
@@ -46,7 +53,8 @@ def is_whole(piece: str, names: Collection[str]) -> bool:
 
 def is_hidden(name: str) -> bool:
     """Whether it is a lock, a claim, a scratch file or clutter, which are not copied."""
-    return any(part.startswith(".") or part in atomic.CLUTTER for part in name.split("/"))
+    parts = name.split("/")
+    return any((part.startswith(".") and part != manifest.FILE) or part in atomic.CLUTTER for part in parts)
 
 
 def local_files(folder: Path) -> Files:

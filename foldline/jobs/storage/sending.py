@@ -1,15 +1,16 @@
 """Writing to a store in an order that leaves nothing half-written that counts, wherever it is cut off."""
 
+import json
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 
+from foldline import manifest
 from foldline.errors import BadInput, FellShort
-from foldline.jobs.runs.claiming import CLAIM
-from foldline.jobs.storage.bucket import Bucket
+from foldline.jobs.storage.bucket import Bucket, Stamp
 from foldline.jobs.storage.lease import Lease
-from foldline.jobs.storage.pieces import UNFINISHED, local_files, seal_of
+from foldline.jobs.storage.pieces import UNFINISHED, is_hidden, local_files, seal_of
 from foldline.jobs.storage.transfers import Transfers
 
 PAUSES = (1.0, 4.0, 15.0)  # s before each further try of a write
@@ -31,36 +32,38 @@ class Sender:
 
         self.transfers.add(folder, send, after)
 
-    def put_file(self, path: Path, name: str) -> None:
+    def put_file(self, source: Path | bytes, name: str) -> None:
         """On a thread, where Ctrl-C cannot cut it short."""
-        self.transfers.add(name, partial(self._put, name, path))
+        self.transfers.add(name, partial(self._put, name, source))
         self.transfers.finish()
 
-    def put_folder(self, folder: Path, prefix: str) -> None:
-        """Replace a stored folder."""
-        files, stored = local_files(folder), self._names(prefix)
-        seal = seal_of(files)
-        self._put(prefix + UNFINISHED, b"This folder is being written.\n")
-        if seal in stored:
-            self.delete(f"{prefix}{seal}")
-        for name in stored - files.keys():
+    def put_folder(self, folder: Path, prefix: str, before: Mapping[str, Stamp]) -> None:
+        """Make a stored folder like `folder`, which may be missing. `before` is what that held when the two
+        were last alike. A file that anyone else has stored there is left alone.
+        """
+        files = local_files(folder)
+        new, gone = {name for name in files if files[name] != before.get(name)}, before.keys() - files.keys()
+        seal = set(filter(None, [seal_of({*files, *before})]))
+        new |= seal & files.keys()
+        self._put(prefix + UNFINISHED, json.dumps(sorted(new | gone)).encode())
+        for name in seal & before.keys():
+            self.delete(f"{prefix}{name}")
+        for name in gone:
             self.transfers.add(prefix + name, partial(self.delete, prefix + name))
-        for batch in (files.keys() - {seal}, files.keys() & {seal}):
+        last = new & {manifest.FILE}  # A file that is stored after it may be somebody's edit.
+        for batch in (new - last - seal, last, new & seal):
             for name in batch:
-                self.transfers.add(
-                    f"{prefix}{name}", partial(self._put, f"{prefix}{name}", folder / str(name))
-                )
+                self.transfers.add(prefix + name, partial(self._put, prefix + name, folder / name))
             self.transfers.finish()
         self.delete(prefix + UNFINISHED)
 
     def delete_folder(self, prefix: str) -> None:
-        """Remove one. It stops counting before anything else in it goes."""
+        """Remove an attempt or an episode. It stops counting before anything else in it goes."""
         self.transfers.finish()
-        names = self._names(prefix)
-        if names and prefix.count("/") == 1:
-            self._put(prefix + UNFINISHED, b"This folder is being removed.\n")
-        for name in (*sorted(names, key=lambda name: name != seal_of(names)), UNFINISHED):
-            self.delete(prefix + name)
+        names = {name.removeprefix(prefix) for name in self._bucket.files(prefix)}
+        for name in sorted(names, key=lambda name: name != seal_of(names)):
+            if not is_hidden(name):
+                self.delete(prefix + name)
 
     def delete(self, name: str) -> None:
         """Remove a file."""
@@ -82,7 +85,3 @@ class Sender:
                         f"{error} What was stored is kept: run the same command again."
                     ) from error
                 time.sleep(pause)
-
-    def _names(self, prefix: str) -> set[str]:
-        names = {name.removeprefix(prefix) for name in self._bucket.files(prefix)}
-        return {name for name in names if name != UNFINISHED and not name.startswith(CLAIM)}

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from foldline import manifest
 from foldline.alignment.stress.counting import FEWEST_TRIALS
 from foldline.alignment.stress.files import write_sweep
 from foldline.alignment.stress.ladder import Ladder, ladders
@@ -24,13 +25,11 @@ from foldline.jobs.reporter import Reporter
 from foldline.jobs.runs.run import Run
 from foldline.jobs.storage.opening import open_run
 from foldline.jobs.stressing.dials import dials
-from foldline.jobs.stressing.folder import SweepFolder
+from foldline.jobs.stressing.folder import SHAPES, SweepFolder
 from foldline.jobs.stressing.opening import job_to_sweep
 from foldline.jobs.stressing.picture import write_shapes
 from foldline.jobs.stressing.running import Runner, solver_for
 from foldline.sim1.tasks import REASONS
-
-SHAPES = "shapes.png"
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -115,8 +114,9 @@ def run_sweep(
         with Pool(workers, address, note=reporter.note) as pool:
             runner = Runner(job, folder, pool, reporter)
             found = _search(plan, runner, reporter)
-        write_sweep(found, plan.folder)
-        write_shapes(found, runner.path, plan.folder / SHAPES)
+        with manifest.new_files(plan.folder, remove=[SHAPES]) as scratch:
+            write_sweep(found, scratch)
+            write_shapes(found, runner.path, scratch / SHAPES)
         if plan.run:
             refresh_report(plan.run, reporter)
     return found

@@ -8,7 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from foldline import atomic
+from foldline import atomic, manifest
+from foldline.alignment.stress.files import PLOT, TABLE
+from foldline.alignment.stress.record import FILE
 from foldline.alignment.stress.trials import Trial
 from foldline.datasets.files import read_record
 from foldline.errors import BadInput
@@ -19,11 +21,13 @@ from foldline.jobs.runs.run import by_key
 from foldline.settings import Settings
 
 FORMAT_VERSION = 1
+SHAPES = "shapes.png"
+_RESULTS = (FILE, TABLE, PLOT, SHAPES)
 
 # These decide no rollout, or name a file that is known by what was read from it.
 _FREE_TO_CHANGE = (
     *("episodes", "instructions", "look", "craft", "alignment", "export", "setup.meshes"),
-    *("reference.path", "reference.stand_in", "motion.demos.path"),
+    *("reference.path", "reference.fitted", "reference.stand_in", "motion.demos.path"),
     *("cloth.material", "cloth.mesh", "rope.material"),
 )
 
@@ -59,9 +63,11 @@ class SweepFolder:
             owner = _Owner(recipe=job.recipe.model_dump(mode="json", exclude_none=True), inputs=_inputs(job))
             if self._owner.is_file():
                 self._refuse_other(owner)
+            manifest.check_files(self.folder, _RESULTS)
             for folder in (self.folder, *self.trials.glob("*=*"), self.trials / "recipe"):
                 atomic.sweep(folder)
             atomic.write_text(self._owner, owner.model_dump_json(indent=2) + "\n")
+            manifest.adopt(self.folder, _RESULTS)
             yield
 
     def _refuse_other(self, owner: _Owner) -> None:

@@ -20,12 +20,13 @@ def job_to_sweep(source: str, run: Run | None, changes: Sequence[str]) -> tuple[
     """The job of the recipe file `source`, or of `run`, ready to simulate. Also gives its notes."""
     if run is None and Path(source).expanduser().is_dir():
         raise BadInput(f"{source}: this folder is not a run. Give a run's folder, or a recipe file.")
+    as_run = run if not changes else None
     changes = [*changes, *_NO_PICTURES]
     recipe = _of_run(run, changes) if run else read_recipe(Path(source).expanduser(), changes)
-    reference = Reference.named_by(recipe.reference)
+    reference = Reference.named_by(recipe.reference, as_run.record().split if as_run else None)
     job, notes = resolve(recipe, reference)
-    if run and len(changes) == len(_NO_PICTURES):
-        _refuse_other_inputs(job, reference, run)
+    if as_run:
+        _refuse_other_inputs(job, reference, as_run)
     return job, notes
 
 
@@ -42,7 +43,7 @@ def _of_run(run: Run, changes: Sequence[str]) -> Recipe:
 def _refuse_other_inputs(job: Job, reference: Reference | None, run: Run) -> None:
     record = run.record()
     other = [key for key, mark in job.inputs.items() if record.inputs.get(key, mark) != mark]
-    if reference and record.split and record.split.fingerprint != reference.split.fingerprint:
+    if reference and record.split and not run.part_of(reference.dataset):
         other.append("reference.path")
     if other:
         raise BadInput(

@@ -28,7 +28,6 @@ def write_shapes(sweep: Sweep, path_of: Callable[[Trial], Path], path: Path) -> 
         if edge.disputed or (edge.ending == "collapse" and edge.cause in ("task", "solver"))
     ]
     if not rows:
-        path.unlink(missing_ok=True)
         return
     with plain_style(), new_file(path) as scratch:
         figure = Figure(figsize=(4 * _TILE[0], len(rows) * _TILE[1]))

@@ -6,14 +6,16 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
 
-from foldline import atomic
+from foldline import atomic, manifest
 from foldline.craft import CraftSettings
 from foldline.craft.vace.settings import PLACEMENT_KEYS
 from foldline.datasets.files import read_record
 from foldline.errors import BadInput
 from foldline.jobs.runs.claiming import is_free, locked
+from foldline.jobs.runs.pieces import own_files
 from foldline.jobs.runs.run import by_key
 from foldline.jobs.runs.summary import Restyling
+from foldline.jobs.storage.pieces import is_numbered
 from foldline.settings import Settings
 
 FORMAT_VERSION = 1
@@ -81,7 +83,7 @@ class ApplyFolder:
 
     @contextmanager
     def claim(self, asked: Application) -> Iterator[None]:
-        """Hold the work folder for one job. It is deleted once `publish` has been called."""
+        """Hold the work folder for one job. It is deleted after `publish`, unless files were added."""
         if not (self.work / RECORD).is_file() and not is_free(self.work):
             raise BadInput(
                 f"{self.work}: this is needed for unfinished work. Move it, or choose another --out."
@@ -97,14 +99,24 @@ class ApplyFolder:
                         "folder, or choose another --out."
                     )
             else:
-                shutil.rmtree(self.model, ignore_errors=True)  # It may be for other settings.
+                manifest.check_folder(self.model)
+                atomic.remove(self.model)  # It may be for other settings.
             atomic.write_text(self.work / RECORD, asked.model_dump_json(indent=2) + "\n")
             yield
-        shutil.rmtree(self.work)
+        if not self._added():
+            shutil.rmtree(self.work)
+
+    def _added(self) -> list[str]:
+        """What someone else has put in the work folder."""
+        pieces = [piece for piece in self.episodes.glob("*/") if is_numbered(piece.name)]
+        own = {RECORD, *(f"{self.model.name}/{name}" for name in manifest.read(self.model))}
+        own |= {f"{self.episodes.name}/{piece.name}/{name}" for piece in pieces for name in own_files(piece)}
+        return [name for name in manifest.names_in(self.work) if name not in own]
 
     def publish(self, done: Application) -> None:
         """Move the finished dataset to `out`."""
         atomic.write_text(self.dataset / RECORD, done.model_dump_json(indent=2) + "\n")
+        manifest.record(self.dataset)
         out = self.out.resolve()
         if out.exists():
             if not is_free(out):

@@ -8,7 +8,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from foldline import atomic
 from foldline.craft import action_check, gate
 from foldline.craft.retrying import Verdict
 from foldline.errors import FellShort
@@ -16,6 +15,7 @@ from foldline.jobs.execution.parcel import unpack
 from foldline.jobs.execution.pool import Crash, Pool
 from foldline.jobs.generating.crashes import Crashes
 from foldline.jobs.reporter import Reporter
+from foldline.jobs.runs.pieces import remove_piece
 from foldline.jobs.runs.run import Style, episode_name
 from foldline.jobs.runs.summary import Restyling
 from foldline.jobs.storage.store import Store
@@ -97,8 +97,7 @@ class Copies:
                     progress(done := done + 1, len(asked))
                     continue
                 if (index, copy) in again:
-                    self._store.discard(self._path(index, "dropped", copy))
-                    atomic.remove(self._path(index, "dropped", copy))
+                    remove_piece(self._path(index, "dropped", copy), self._store)
                 folder = unpack(result, self._path(index, "dropped" if STILL in result else "restyled", copy))
                 self._store.keep(folder)
                 crashes.succeeded()
@@ -118,7 +117,7 @@ class Copies:
             kept += len(self.kept(index))
             for folder in (*self.kept(index), *self.dropped(index)):
                 dropped.update(["crashed"] if (folder / _CRASH).exists() else [])
-                if (folder / VERDICT).exists():  # An older release kept none.
+                if (folder / VERDICT).exists():
                     *earlier, last = Verdict.read(folder / VERDICT).tries
                     retried.update(one.reason for one in earlier if one.reason)
                     dropped.update([last.reason] if last.reason else [])

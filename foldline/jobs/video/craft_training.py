@@ -5,6 +5,7 @@ from pathlib import Path
 
 from foldline.craft.backend import Lesson
 from foldline.craft.backends import backend_for
+from foldline.craft.model_folder import write_fitted
 from foldline.errors import BadInput
 from foldline.jobs.execution.cluster import local_cores
 from foldline.jobs.recipes.reading import changed
@@ -65,6 +66,7 @@ def train_model(
         )
     with reporter.stage("train") as progress:
         notes = backend_for(recipe.craft).prepare(lesson, out, progress)
+    write_fitted(out, lesson.episodes)
     for note in notes:
         reporter.note(note)
     return Trained(

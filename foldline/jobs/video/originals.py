@@ -8,9 +8,9 @@ from pathlib import Path
 
 from foldline.datasets import Dataset, Episode, Schema, load_episode, open_dataset, save_episode, writable
 from foldline.datasets.camera_names import camera_name
+from foldline.datasets.identity import fingerprint
 from foldline.errors import BadInput
 from foldline.jobs.execution.parcel import Parcel, pack
-from foldline.jobs.reference import fingerprint
 from foldline.jobs.runs.reopening import job_of
 from foldline.jobs.runs.run import Run
 from foldline.jobs.video.copies import Work

@@ -7,7 +7,7 @@ from html.parser import HTMLParser
 import numpy as np
 import pytest
 
-from foldline.alignment import AlignmentSettings, Descriptors, assess, write_report, write_weights
+from foldline.alignment import AlignmentSettings, Descriptors, assess, write_report
 from foldline.datasets import read_table
 from tests.factories import make_descriptors
 
@@ -48,8 +48,7 @@ def report():
 @pytest.fixture(scope="module")
 def folder(report, tmp_path_factory):
     out = tmp_path_factory.mktemp("run") / "report"
-    write_report(report, out)
-    write_weights(report, out / "weights.csv")
+    write_report(report, out, weights=True)
     return out
 
 

@@ -66,11 +66,14 @@ def test_a_mix_has_its_share_its_weights_exact_statistics_and_validation_apart(r
 
     assert not set(first_codes(tmp_path / "mix")) & set(first_codes(exported.validation))
     split = run.record().split
-    assert tuple(episode.provenance["reference_episode"] for episode in apart.episodes) == split.scoring
+    (kept_apart,) = (episode.provenance["reference_episode"] for episode in apart.episodes)
     origins = [episode.provenance for episode in mix.episodes]
-    assert {origin["reference_episode"] for origin in origins if not origin["simulated"]} == {*split.fitting}
+    trained_on = {origin["reference_episode"] for origin in origins if not origin["simulated"]}
+    assert kept_apart in split.scoring and trained_on == set("012345") - {kept_apart}
     copies = Counter(origin["run_episode"] for origin in origins if origin["simulated"])
-    assert copies[0] == 0 and copies[1] > copies[4]
+    assert copies.keys() == set(range(1, 8)) and copies[1] > copies[4]
+    # GR00T picks each statistic's entries by joint.
+    assert ({len(values) for values in stats["action"].values()} == {len(JOINTS)}) == (version == "v2.1")
 
 
 def test_the_seed_decides_the_mix(run, tmp_path):
@@ -104,7 +107,7 @@ def test_real_episodes_are_rewritten_at_the_runs_rate_and_size(real, tmp_path):
 
 
 def test_aloha_recordings_are_mixed_in_as_video_with_their_names_and_velocities(tmp_path):
-    for number, length in enumerate((7, 5)):
+    for number, length in enumerate((37, 35)):
         write_recording(tmp_path / f"aloha/episode_{number}.hdf5", number, length=length)
     run = barcode_run(tmp_path / "run", [3, 9], tmp_path / "aloha")
     exported = export(run.folder, tmp_path / "mix", real_share=0.5, validation=0)
@@ -113,7 +116,7 @@ def test_aloha_recordings_are_mixed_in_as_video_with_their_names_and_velocities(
     assert mix.features[camera := "observation.images.cam_high"]["info"]["video.codec"] == "h264"
     assert "not a LeRobot dataset" in " ".join(exported.record.repairs)
     second = mix.episodes[1]
-    assert list(map(barcodes.read, second.videos[camera].frames())) == [*range(1000, 1005)]
+    assert list(map(barcodes.read, second.videos[camera].frames())) == [*range(1000, 1035)]
     np.testing.assert_equal(dict(second.extras), dict(recorded.episodes[1].extras))
 
 
@@ -178,7 +181,7 @@ def test_only_an_untouched_export_of_the_same_run_is_replaced(run, real, tmp_pat
     (tmp_path / "file").write_text("mine")
     (tmp_path / "ours/data/notes.txt").write_text("mine")
     refusals = {
-        "ours": "were added",
+        "ours": "added or changed",
         "another": "another run",
         "recorded": "something other",
         "file": "other",
@@ -264,7 +267,7 @@ def test_places_are_cut_to_their_last_name(text, expected):
 def test_an_export_goes_to_an_object_store(run, s3):
     exported = export(run.folder, f"{s3.uri}/mix", real_share=0.5)
     assert len(first_codes(f"{s3.uri}/mix")) == exported.record.episodes
-    assert len(first_codes(exported.validation)) == 3
+    assert len(first_codes(exported.validation)) == 1
 
 
 def test_the_same_recipe_on_other_reference_data_is_another_run(run, real, tmp_path):

@@ -19,7 +19,7 @@ def test_the_share_is_of_frames_and_every_real_episode_is_used_alike(synthetic, 
     assert copies.real @ real / (copies.real @ real + copies.synthetic @ synthetic) == pytest.approx(
         share, abs=0.005
     )
-    assert copies.real.min() >= 1 and np.ptp(copies.real) <= 1
+    assert copies.real.min() >= 1 and np.ptp(copies.real) <= 1 and copies.synthetic.min() >= 1
 
 
 def test_without_weights_a_few_real_episodes_are_repeated_and_no_synthetic_one_is():

@@ -12,6 +12,7 @@ from types import SimpleNamespace
 import pytest
 from pyarrow import fs
 
+from foldline import atomic, manifest
 from foldline.errors import BadInput, FellShort
 from foldline.jobs.execution.parcel import unpack
 from foldline.jobs.recipes.recipe import Recipe
@@ -50,7 +51,8 @@ def place(request, tmp_path, monkeypatch):
 
 
 def export(run, text, videos):
-    unpack({f"{number}.mp4": text for number in range(videos)}, run.dataset)
+    atomic.remove(run.dataset)
+    unpack({f"{number}.mp4": text for number in range(videos)}, run.dataset / "videos")
     unpack({"info.json": text}, run.dataset / "meta")
     run.store.sync()
 
@@ -61,6 +63,7 @@ def work(run):
         run.store.keep(unpack(EPISODE, run.episode(0, "restyled")), after=run.attempt(0))
         export(run, b"first", 2)
         export(run, b"second", 1)
+        run.finish()
 
 
 def refused(run, message, recipe=RECIPE):
@@ -74,14 +77,14 @@ def test_the_store_holds_the_run_folder_and_another_machine_gets_it_back(place):
     (second := place.machine()).store.fetch()
 
     assert place.stored() == made == contents(second.folder)
-    assert contents(second.dataset) == {"0.mp4": b"second", "meta/info.json": b"second"}
+    assert contents(second.dataset) == {"videos/0.mp4": b"second", "meta/info.json": b"second"}
 
 
 def test_a_job_cut_off_after_any_write_leaves_nothing_half_written_that_counts(place):
     datasets = [
         {},
         *(
-            {"meta/info.json": t} | {f"{n}.mp4": t for n in range(c)}
+            {"meta/info.json": t} | {f"videos/{n}.mp4": t for n in range(c)}
             for t, c in ((b"first", 2), (b"second", 1))
         ),
     ]
@@ -133,7 +136,7 @@ def test_what_this_machine_sent_is_not_fetched_again(place):
 
     work(run := place.machine(Counting))
     run.store.fetch()
-    assert set(fetched) == {"run.json", "recipe.toml"}
+    assert set(fetched) == {"run.json", "recipe.toml", manifest.FILE}
 
 
 def test_a_second_job_a_changed_recipe_and_other_contents_are_refused_with_nothing_overwritten(place):
@@ -180,7 +183,7 @@ def test_a_silent_jobs_claim_lapses_and_that_job_then_writes_nothing(place, monk
                 pass
             sleeper.store.keep(unpack(ATTEMPT, sleeper.attempt(0)))
 
-    assert sorted(place.stored()) == ["recipe.toml", "run.json"]
+    assert sorted(place.stored()) == [manifest.FILE, "recipe.toml", "run.json"]
     assert json.loads(place.stored()["run.json"])["recipe"]["episodes"] == 7
 
 
@@ -245,13 +248,53 @@ def test_wrong_credentials_get_one_message_without_the_secret(s3, monkeypatch):
     assert SECRET not in str(denied.value)
 
 
-def test_a_published_folder_replaces_only_its_own_kind(s3):
+def test_a_published_folder_replaces_only_its_own_untouched_files(s3):
+    bucket = Bucket(s3.filesystem, s3.path, "")
+
     def publish(own, **files):
         with publishing(s3.uri, own) as out:
             unpack(files, out / "meta")
-        return sorted(Bucket(s3.filesystem, s3.path, "").files(""))
+            manifest.record(out)
+        return sorted(set(bucket.files("")) - {manifest.FILE})
 
     assert publish("meta/a", a=b"1", b=b"2") == ["meta/a", "meta/b"]
     assert publish("meta/a", a=b"3") == ["meta/a"]
     with pytest.raises(BadInput, match="holds something else"):
         publish("meta/b", b=b"4")
+    for name in ("LICENSE", "meta/a"):
+        bucket.put(name, b"4")
+        with pytest.raises(BadInput, match=f"would lose.*: {name}\\."):
+            publish("meta/a", a=b"5")
+        assert bucket.read(name) == b"4"
+        bucket.delete(name)
+
+
+def test_what_a_user_stores_in_a_run_outlasts_a_job_and_one_that_is_cut_off(place):
+    class CutOff(Bucket):
+        def put(self, name, source):
+            if name == "report/index.html":
+                raise KeyboardInterrupt
+            super().put(name, source)
+
+    def report(run, text):
+        with run.claim(RECIPE):
+            place.bucket.put(f"report/during {text}.txt", b"mine")
+            manifest.write_text(run.report / "index.html", text)
+
+    work(place.machine())
+    mine = ["report/notes.txt", "report/.git/HEAD", "dataset/.gitattributes", "episodes/best/list.txt"]
+    report(place.machine(), "first")
+    for name in mine:
+        place.bucket.put(name, b"mine")
+    with pytest.raises(KeyboardInterrupt):
+        report(place.machine(CutOff), "second")
+    report(run := place.machine(), "third")
+    with run.claim(RECIPE):
+        export(run, b"third", 1)
+
+    mine += [f"report/during {text}.txt" for text in ("first", "second", "third")]
+    assert {name for name, data in place.stored().items() if data == b"mine"} == set(mine)
+    assert place.stored()["report/index.html"] == b"third"
+    place.bucket.put("report/index.html", b"THIRD and edited")
+    with pytest.raises(BadInput, match=r"the://run/report: .*would lose.*index\.html"):
+        report(place.machine(), "fourth")

@@ -1,8 +1,9 @@
 """An episode's value for every feature that is not a picture, including those that it never had."""
 
 import json
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,10 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from foldline.datasets.episode import Episode
+from foldline.datasets.joints.joint_map import velocity
 from foldline.datasets.lerobot.layout import ACTION, ENVIRONMENT, STATE
 from foldline.datasets.lerobot.writing.pictures import Stills
+from foldline.errors import BadInput
 
 Features = Mapping[str, Mapping[str, Any]]
 """The `features` of `meta/info.json`."""
@@ -29,21 +32,39 @@ class Derivation:
     """How a feature is worked out for an episode that did not record it."""
 
     meaning: str
-    values: Callable[[Episode, float], NDArray[Any]]
-    """From the episode and the frame rate."""
+    values: Callable[[Episode], NDArray[Any]]
+    tolerance: float = 1e-6
+    """The share of each recorded column's size by which it may be off."""
 
 
-def derivation(key: str, features: Features) -> Derivation | None:
-    """None if nothing that Foldline simulates gives this feature."""
-    feature, state = features[key], features[STATE]
-    like_state = feature["shape"] == state["shape"]
-    if key == ENVIRONMENT and like_state and feature.get("names") == state.get("names"):
-        return Derivation(meaning="the state again", values=lambda episode, _: episode.state)
-    if key == "observation.velocity" and like_state:
-        return Derivation(meaning="the state's change in a second", values=_velocity)
-    if key in ("next.done", "next.success", "next.reward") and feature["shape"] == [1]:
-        return Derivation(meaning="1 in the last frame and 0 before it", values=_at_the_end)
-    return None
+def derivations(key: str, features: Features) -> Iterator[Derivation]:
+    """The ways in which what Foldline simulates may give this feature."""
+    feature = features[key]
+    if feature["shape"] == features[STATE]["shape"]:
+        yield Derivation(meaning="the state again", values=lambda episode: episode.state)
+        for difference in ("backward", "central", "forward"):
+            speeds = partial(_velocity, difference)
+            yield Derivation(meaning="the state's change in a second", values=speeds, tolerance=0.5)
+    if feature["shape"] == features[ACTION]["shape"]:
+        yield Derivation(meaning="the action again", values=lambda episode: episode.action)
+    if feature["shape"] == [1]:
+        yield Derivation(meaning="1 in the last frame and 0 before it", values=_at_the_end)
+
+
+def checked_derivation(key: str, features: Features, recorded: Sequence[Episode]) -> Derivation | None:
+    """The best that gives what these episodes recorded. Other values would tell synthetic episodes apart."""
+
+    def rows(values: Callable[[Episode], NDArray[Any]]) -> NDArray[np.float64]:
+        return np.concatenate([np.reshape(values(one), (len(one), -1)) for one in recorded]).astype(float)
+
+    true = rows(lambda one: np.nan_to_num(one.extras[key], posinf=0, neginf=0))
+    if (true == (first := true[0].copy())).all():
+        meaning = "constant, as it is in the reference"
+        return Derivation(meaning=meaning, values=lambda one: np.tile(first, (len(one), 1)))
+    errors = {rule: np.linalg.norm(rows(rule.values) - true, axis=0) for rule in derivations(key, features)}
+    size = np.linalg.norm(true, axis=0)
+    close = [rule for rule, error in errors.items() if (error <= rule.tolerance * size).all()]
+    return min(close, key=lambda rule: errors[rule].sum(), default=None)
 
 
 def is_task_annotation(key: str) -> bool:
@@ -52,7 +73,14 @@ def is_task_annotation(key: str) -> bool:
 
 
 def numbers(
-    episode: Episode, features: Features, fps: float, *, index: int, first_row: int, task: int
+    episode: Episode,
+    features: Features,
+    derived: Mapping[str, Derivation],
+    fps: float,
+    *,
+    index: int,
+    first_row: int,
+    task: int,
 ) -> dict[str, NDArray[Any]]:
     """Each numeric feature, [frames, *shape] in its declared type."""
     frame = np.arange(len(episode))
@@ -67,9 +95,10 @@ def numbers(
             values = np.asarray(known.get(key, known["task_index"]))
         elif key in episode.extras:
             values = np.nan_to_num(episode.extras[key], posinf=0, neginf=0)
+        elif key in derived or key == ENVIRONMENT:
+            values = derived[key].values(episode) if key in derived else episode.state
         else:
-            rule = derivation(key, features)
-            values = rule.values(episode, fps) if rule else np.zeros(shape)
+            raise BadInput(f"Episode {episode.name} cannot be exported: it has no {key}.")
         if values.dtype.kind == "f" and "int" in feature["dtype"]:
             values = np.rint(values)
         columns[key] = np.reshape(values, shape).astype(feature["dtype"])
@@ -77,9 +106,9 @@ def numbers(
 
 
 def tables(
-    features: Features, columns: Mapping[str, NDArray[Any]], stills: Mapping[str, Stills]
+    features: Features, columns: Mapping[str, NDArray[Any]], stills: Mapping[str, Stills], task: str
 ) -> Iterator[pa.Table]:
-    """The episode's rows: all at once, or a few at a time if they hold images."""
+    """The episode's rows: all at once, or a few at a time if they hold images. Text is its `task`."""
     length = len(columns["index"])
     # LeRobot 0.3.3 learns only from this that a column is an image. Other entries would tie the file to
     # one release of `datasets`.
@@ -93,7 +122,7 @@ def tables(
             elif key in stills:
                 arrays[key] = stills[key].column(start, stop)
             elif feature["dtype"] == "string":
-                arrays[key] = pa.array([""] * (stop - start))
+                arrays[key] = pa.array([task] * (stop - start))
         yield pa.table(arrays, metadata=images if stills else None)
 
 
@@ -107,9 +136,9 @@ def _arrow_column(values: NDArray[Any]) -> pa.Array:
     return array
 
 
-def _velocity(episode: Episode, fps: float) -> NDArray[Any]:
-    return np.diff(episode.state, axis=0, prepend=episode.state[:1]) * fps
+def _velocity(difference: str, episode: Episode) -> NDArray[Any]:
+    return np.transpose([velocity(column, episode.time, difference) for column in episode.state.T])
 
 
-def _at_the_end(episode: Episode, fps: float) -> NDArray[Any]:
+def _at_the_end(episode: Episode) -> NDArray[Any]:
     return np.arange(len(episode)) == len(episode) - 1

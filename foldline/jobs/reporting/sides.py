@@ -1,0 +1,118 @@
+"""Which episodes go on each side of a comparison. No real episode is on both, or scores what it shaped."""
+
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from foldline.alignment import Descriptors
+from foldline.alignment.statistics.pairing import FEWEST
+from foldline.alignment.wording import counted, listed
+from foldline.datasets import Dataset, open_dataset
+from foldline.datasets.identity import signature
+from foldline.datasets.sources import path_of
+from foldline.errors import BadInput
+from foldline.jobs.exporting.record import load_record
+from foldline.jobs.instructions import is_among, of_one_task
+from foldline.jobs.recipes.recipe import Recipe
+from foldline.jobs.reference import Split, subset
+from foldline.jobs.runs.run import Run
+
+_FEWEST_TO_KNOW = 8
+"""Descriptors. With fewer, two episodes may have the same values by chance."""
+
+
+def fitted_by_run(run: Run, real: Dataset | None) -> list[str]:
+    """The signatures of all that shaped a run. A split names its episodes only in the data that was split."""
+    recipe, split = run.recipe(), run.record().split
+    known = list(recipe.reference.fitted)
+    if split and real and (found := split.signatures(real)) is not None:
+        known += found
+    elif split and not (known and recipe.reference.path):
+        known += _from_its_own(split, recipe.reference.path or str(run.stand_in))
+    return known
+
+
+def _from_its_own(split: Split, source: str) -> list[str]:
+    """Nothing is downloaded for this."""
+    with suppress(BadInput):
+        if path_of(source):
+            return split.signatures(open_dataset(source, videos=False)) or []
+    return []
+
+
+def synthetic_part(dataset: Dataset, source: str) -> tuple[Dataset, list[str]]:
+    """Without a mix's reference episodes and repeats. Also gives the signatures of what may not score it."""
+    names, fitted = [], []
+    for episode in dataset.episodes:
+        origin = episode.provenance
+        if origin.get("origin") != "reference" and not origin.get("repeat"):
+            names.append(episode.name)
+            fitted += [] if origin.get("simulated") is True else [signature(episode)]
+        elif origin.get("split") == "fitting":
+            fitted.append(signature(episode))
+    if (folder := path_of(source)) and (record := load_record(folder.expanduser())):
+        fitted += record.fitted
+    if len(names) == len(dataset.episodes):
+        return dataset, fitted
+    if not names:
+        raise BadInput(f"{source}: all of its episodes are from a reference. Give synthetic ones.")
+    note = "It is a mix. Only its synthetic episodes are compared, each once."
+    return replace(subset(dataset, names), warnings=(*dataset.warnings, note)), fitted
+
+
+def of_the_task(dataset: Dataset, source: str, recipe: Recipe | None, split: Split | None) -> Dataset:
+    """The episodes with the instructions that a recipe chooses, or else gives its own."""
+    texts = {episode.name: episode.task for episode in dataset.episodes}
+    if not recipe or len(set(texts.values())) == 1:
+        return dataset
+    chosen = recipe.reference.instructions
+    try:
+        names = of_one_task(dataset.episodes, chosen, source)
+    except BadInput:
+        names = [name for name, text in texts.items() if is_among(text, recipe.instructions)]
+        if not names and split and (part := split.part_of(dataset)):
+            return part
+        if not names:
+            raise
+    if len(names) == len(texts):
+        return dataset
+    note = f"{counted(len(texts) - len(names), 'episode')} of other tasks are left out."
+    return replace(subset(dataset, names), warnings=(*dataset.warnings, note))
+
+
+def scoring_part(dataset: Dataset, source: str, fitted: Collection[str]) -> Dataset:
+    """All but the episodes named in `fitted`."""
+    if not fitted:
+        return dataset
+    total, fitted = len(dataset.episodes), set(fitted)
+    names = [episode.name for episode in dataset.episodes if episode.name not in fitted]
+    if len(names) < FEWEST:
+        raise BadInput(
+            f"{source}: too few real episodes are left to score against. Of its {total}, {len(fitted)} were "
+            f"for fitting or are among the synthetic ones, and a comparison needs {FEWEST} others. Record "
+            "more, or start again from `foldline init` with a higher reference.score_share."
+        )
+    note = f"{len(names)} of its {total} episodes are scored here. The others were set aside for fitting."
+    return replace(subset(dataset, names), warnings=(*dataset.warnings, note))
+
+
+def refuse_shared_rows(real: Descriptors, others: Sequence[Descriptors | None], source: str) -> None:
+    """A table's episodes are known only by their values."""
+    for other in filter(None, others):
+        names = [name for name in real.names if name in other.names]
+        if len(names) >= _FEWEST_TO_KNOW:
+            theirs = set(_rows(other, names))
+            rows = zip(real.episodes, _rows(real, names), strict=True)
+            if both := [name for name, row in rows if row in theirs and _distinct(row) >= _FEWEST_TO_KNOW]:
+                raise BadInput(
+                    f"{source}: episode {listed(both)} has the very values of one on the synthetic side, or "
+                    "of one that it was fitted to. Leave such episodes out, since they cannot score it."
+                )
+
+
+def _rows(table: Descriptors, names: Sequence[str]) -> list[tuple[str, ...]]:
+    return [tuple(f"{value:.6g}" for value in row) for row in zip(*map(table.column, names), strict=True)]
+
+
+def _distinct(row: Sequence[str]) -> int:
+    return len(set(row) - {"nan"})
