@@ -6,6 +6,8 @@ from collections.abc import Callable, Collection
 import numpy as np
 from numpy.typing import NDArray
 
+from foldline.datasets.video.decoding import is_black
+
 ONE_CHANNEL = "depth or has one channel,"
 """The kind of a stream that is known only by how its pixels are stored."""
 
@@ -41,7 +43,9 @@ def named_kind(key: str, keys: Collection[str], frame: Callable[[], NDArray[np.u
     if plain in others:  # It is a second stream of that camera.
         return kind
     picture = frame()
-    return kind if picture is not None and np.percentile(np.ptp(picture, axis=2), 99) <= _GREY else None
+    if picture is None or is_black(picture):
+        return None
+    return kind if np.percentile(np.ptp(picture, axis=2), 99) <= _GREY else None
 
 
 def is_one_channel(pixel_format: object) -> bool:

@@ -75,6 +75,12 @@ def test_an_export_of_edited_rows_has_their_own_pictures(tmp_path, version, kept
     assert codes(load_episode(tmp_path / "stored").videos[CAMERA].frames()) == expected
 
 
+def test_trimmed_rows_that_are_as_many_as_a_slower_videos_frames_go_by_time(clip):
+    rows = np.arange(45, 135)
+    match = match_frames(clip, Span(), RowTimes(stamps=rows / 45))
+    assert np.abs(match.numbers - rows / 1.5).max() < 0.5
+
+
 def test_a_slower_video_repeats_its_frames(root):
     write_video(root / VIDEO, barcodes(range(2)), 10 / 3)
     assert codes(open_dataset(root).episodes[1].videos[CAMERA].frames()) == [0, 0, 1, 1, 1, 1]

@@ -58,7 +58,11 @@ def match_frames(path: Path, span: Span, rows: RowTimes, *, counted: bool = Fals
     bounds = np.array([span.begins, span.ends, max(span.ends, span.next_begins)])
     if header.frames and header.fps:  # The usual case needs no pass over the file.
         first, declared, last = (round(min(time * header.fps, header.frames)) for time in bounds)
-        if declared - first == length and (declared == last or rows.stamps[-1] * header.fps < length - 0.5):
+        if (
+            declared - first == length
+            and rows.stamps[0] * header.fps < 0.5
+            and (declared == last or rows.stamps[-1] * header.fps < length - 0.5)
+        ):
             drifts = abs(np.ptp(rows.stamps) * header.fps - (length - 1)) > _SLACK
             return Match(numbers=first + np.arange(length), counted=bool(drifts))
     if not len(times := frame_times(path)):
@@ -95,8 +99,10 @@ def _off_frames(
 ) -> tuple[NDArray[np.intp], bool] | None:
     """The frames for timestamps that fall between them, and whether they were counted."""
     stamps, spare = rows.stamps, len(times) - len(rows.stamps)
-    if not spare:
-        return np.arange(len(stamps)), False
+    ends_together = abs(stamps[-1] - times[-1]) <= _SLACK * step
+    if not spare:  # A frame for each row, unless trimmed rows and a slower video are as many by chance.
+        by_chance = ends_together and stamps[0] > 2 * _SLACK * step
+        return _nearest(times, stamps) if by_chance else np.arange(len(stamps)), False
     if stamps[0] > times[-1] + np.ptp(stamps):  # They count from the session's start, or from 1970.
         stamps = stamps - stamps[0]
     by_time = (_nearest(times, stamps), False) if stamps[-1] < times[-1] + 0.99 * step else None
@@ -105,7 +111,7 @@ def _off_frames(
         return by_time
     if abs(numbers[-1] - (len(times) - 1)) <= _SLACK and numbers[-1] < len(times):
         return numbers, True
-    if not counted and abs(stamps[-1] - times[-1]) <= _SLACK * step and abs(spare) > _SLACK:
+    if not counted and ends_together and abs(spare) > _SLACK:
         return _nearest(times, stamps), False
     return (numbers, True) if numbers[-1] < len(times) else None
 

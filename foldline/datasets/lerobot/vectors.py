@@ -16,7 +16,7 @@ _PREFIXES = {
 }
 _A_PART = rf"arm|grip|finger|effector|hand|left|right|{_JOINTS}"
 _NOT_POSITIONS = re.compile(
-    r"vel|speed|effort|torque|force|current|acc(el)?\b|temp|wrench|pose|cartesian|tcp|\bee[f]?\b|\bend\b|"
+    r"(?<!swi)vel|speed|effort|torque|force|current|acc(el)?\b|temp|wrench|pose|cartesian|tcp|\bee[f]?\b|\bend\b|"
     r"xyz|quat|rpy|euler|orient|rot6d|rotation|delta|base|pad\b|mask|time|tactile|image|depth|action"
 )
 
