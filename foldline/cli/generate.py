@@ -58,6 +58,8 @@ def generate(
     run, summary, shown = outcome.run, outcome.summary, outcome.run.store.name_of
     rejected = ", ".join(f"{count} {reason}" for reason, count in summary.rejected.items())
     say(f"Accepted {summary.accepted} of {summary.attempted} attempts. Rejected: {rejected or 'none'}.")
+    for reason, advice in summary.advice.items():
+        say(f"  {reason}: {advice}")
     for index, error in list(summary.set_aside.items())[:_MOST_SHOWN]:
         say(f"Attempt {index} is set aside. {error}")
     if len(summary.set_aside) > _MOST_SHOWN:

@@ -28,9 +28,7 @@ from foldline.jobs.video.easel import Kit
 from foldline.jobs.video.restyling import thing_of
 from foldline.jobs.video.restyling_model import job_lesson, try_model
 from foldline.settings import Progress
-from foldline.sim1.tasks import REASONS
-
-_OWN_REASON = "the task's own reason"
+from foldline.sim1.tasks import advice_lines
 
 
 class LowYield(FellShort):
@@ -87,6 +85,7 @@ class Stages:
         with self.stage("simulate") as progress:
             made.simulate(partial(self._place, choice, worlds), progress)
         self.ledger.count(made.verdicts, made.sources, made.errors)
+        self.ledger.update(advice=made.advice())
         if len(accepted := made.accepted()) < self.job.recipe.episodes:
             made.settle()
             raise LowYield(self._why_so_few())
@@ -165,14 +164,11 @@ class Stages:
 
     def _why_so_few(self) -> str:
         summary, folder = self.ledger.summary, self.run.store.name_of(self.run.attempts)
-        reasons = "; ".join(
-            f"{count} {reason} ({REASONS.get(reason, _OWN_REASON)})"
-            for reason, count in summary.rejected.items()
-        )
+        reasons = ", ".join(f"{count} {reason}" for reason, count in summary.rejected.items())
+        advice = "\n".join(advice_lines(summary.advice))
         return (
-            f"Stopped, because only {summary.accepted} of {summary.attempted} attempts succeeded: {reasons}. "
-            f"Their states are in {folder}. Change the recipe's [scene], [setup] or [motion], "
-            "and start a new run."
+            f"Stopped, because only {summary.accepted} of {summary.attempted} attempts succeeded: {reasons}."
+            f"\n{advice}\nTheir states are in {folder}. Change the recipe, and start a new run."
             + (
                 " The demonstrations must be of this task. Check reference.joints and the object's size."
                 if summary.sources

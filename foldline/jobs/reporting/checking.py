@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from xml.etree import ElementTree
 
-from pydantic import ValidationError, field_validator
+from pydantic import ValidationError
 
 from foldline.alignment import Report
 from foldline.alignment.envelope.files import RECORD, REMEDY, load_envelope
@@ -24,25 +23,15 @@ from foldline.jobs.storage.opening import open_run
 from foldline.settings import Progress, Settings
 from foldline.sim1.rigs import Rig, RigDescription, Setup
 from foldline.sim1.rigs.arm import Arm
+from foldline.sim1.rigs.description import Mjcf
 
 
 class StoredRig(Settings):
     """A whole rig, so that neither a user's rig file nor its model need still exist."""
 
     description: RigDescription
-    mjcf: str
+    mjcf: Mjcf
     setup: Setup
-
-    @field_validator("mjcf")
-    @classmethod
-    def _self_contained(cls, text: str) -> str:
-        try:
-            elements = list(ElementTree.fromstring(text).iter())
-        except ElementTree.ParseError as error:
-            raise ValueError(f"this is not XML ({error})") from error
-        if any("plugin" in e.tag or any(key.startswith("file") for key in e.attrib) for e in elements):
-            raise ValueError("an arm in a report may name no file and no plugin")
-        return text
 
 
 class Measuring(Settings):
