@@ -93,7 +93,7 @@ class Dataset:
     """Faults that were read through."""
     features: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     """The `features` of a LeRobot dataset's `meta/info.json`, exactly as declared. Otherwise empty.
-    Cameras have the schema's keys, and features that were read in place of the state or action are gone."""
+    Those that are read under another key are gone, since no export can match them."""
     extras: tuple[str, ...] = ()
     """The keys of `Episode.extras` that every episode has."""
     tasks: tuple[str, ...] = ()

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from foldline.datasets import open_dataset
+from foldline.datasets import form_of, open_dataset
 from foldline.errors import BadInput
 from tests.datasets.edits import codes, edit_info, edit_table, make_v3_rows
 from tests.factories import CAMERA, barcodes
@@ -71,7 +71,7 @@ def test_a_camera_with_a_bare_key_may_be_on_another_disk_and_gets_the_usual_key(
         (root / "videos/chunk-000" / CAMERA).rename(tmp_path / "disk")
     )
     dataset, key = open_dataset(root), "observation.images.wrist_image"
-    assert list(dataset.schema.cameras) == [key] and key in dataset.features
+    assert list(dataset.schema.cameras) == [key] and not form_of(dataset.schema, dataset).exact
     assert codes(dataset.episodes[1].videos[key].read([2])) == [1002]
 
 

@@ -147,8 +147,10 @@ class _Reader:
     def features(self) -> dict[str, Mapping[str, Any]]:
         """See `Dataset.features`."""
         joined = {key for keys in self._info.parts.values() for key in keys} - {STATE, ACTION}
-        names, declared = self.camera_keys(), self._info.declared_features
-        return {names.get(key, key): feature for key, feature in declared.items() if key not in joined}
+        renamed = {key for key, name in self.camera_keys().items() if name != key}
+        return {
+            k: feature for k, feature in self._info.declared_features.items() if k not in joined | renamed
+        }
 
     def _side(self, episode: int) -> Mapping[str, NDArray[Any]]:
         if not (file := self._folder.find(layout.SIDE_PATH.format(episode_index=episode))):

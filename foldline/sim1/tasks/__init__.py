@@ -34,7 +34,7 @@ __all__ = [
 
 def task_names() -> list[str]:
     """The built-in tasks."""
-    return sorted(module.name for module in pkgutil.iter_modules(__path__) if module.name != "task")
+    return sorted({module.name for module in pkgutil.iter_modules(__path__)} - {"advice", "task"})
 
 
 def check_name(name: str) -> None:
