@@ -40,9 +40,10 @@ class Generator:
     levers: tuple[Lever, ...]
     scripted: bool
     """Whether motion comes from the task's script, and not from demonstrations."""
-    restyled: bool
-    plain: bool
-    """Whether any plain render is exported."""
+    follows: bool
+    """Whether the task is known to be one that can take its motion from demonstrations."""
+    steered: frozenset[str]
+    """The keys that steering may move."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -6,7 +6,9 @@ from foldline.alignment.evidence import Generator, Lever
 from foldline.jobs.generating.plan import Plan
 from foldline.jobs.knobs import Knob, knobs_of
 from foldline.jobs.recipes.recipe import Recipe
+from foldline.jobs.steering.controls import is_steered
 from foldline.sim1.tabletop import Shape
+from foldline.sim1.tasks import load_task, task_names
 
 _PACE = {"duration": 1.0, "time_*": 1.0, "hold_time": 1.0, "peak_*_speed": -1.0, "jerkiness": -1.0}
 # A plan does not record what the motion drew, and a range that is fixed shows no slope. These stand in.
@@ -26,7 +28,6 @@ _ADDS_TO = {
 
 def generator_of(recipe: Recipe, shape: Shape) -> Generator:
     """Materials are left out: they are measured with `foldline calibrate`, not fitted to the arms' motion."""
-    craft = recipe.craft
     return Generator(
         levers=tuple(
             _lever(knob, knob.span)
@@ -34,8 +35,8 @@ def generator_of(recipe: Recipe, shape: Shape) -> Generator:
             if knob.span and knob.kind != "physics"
         ),
         scripted=recipe.motion.source == "script",
-        restyled=craft.restyles,
-        plain=craft.keep_plain,
+        follows=recipe.task in task_names() and load_task(recipe.task).locate is not None,
+        steered=frozenset(knob.key for knob in knobs_of(recipe, shape) if is_steered(knob.key, recipe)),
     )
 
 

@@ -68,10 +68,7 @@ class Controls:
         dials = [*self._ranges(every), *self._camera_ranges(every), *self._colours(job)]
         switches = list(self._choices())
         _check_names(self.recipe, self.paths)
-        fixed, motion = self.recipe.alignment.fixed, self.recipe.motion
-        if motion.source == "demos" and not motion.demos.path:
-            # The critics hold the very episodes that are being followed, and would ask for copies of them.
-            fixed += ("motion.demos.slowness", "motion.start_spread_deg")
+        fixed = _fixed(self.recipe)
         self.space = Space(
             tuple(dial for dial in dials if not is_named(key_of(dial.name), fixed)),
             tuple(switch for switch in switches if not is_named(switch.name, fixed)),
@@ -165,6 +162,22 @@ class Controls:
 
     def _seen_by(self, kind: str) -> Callable[[Descriptor], bool] | None:
         return _of_cameras(list(self.recipe.cameras or ())) if kind == "look" else None
+
+
+def is_steered(key: str, recipe: Recipe) -> bool:
+    """Whether steering may move this range. One in `sensors.camera` stands for that of every camera."""
+    section, _, name = key.rpartition(".")
+    if section == "sensors.camera":
+        keys = [f"sensors.cameras.{camera}.{name}" for camera in recipe.cameras or ()]
+        return name in _CAMERA_STEPS and not any(is_named(each, _fixed(recipe)) for each in keys)
+    return key in _STEPS and not is_named(key, _fixed(recipe))
+
+
+def _fixed(recipe: Recipe) -> tuple[str, ...]:
+    if recipe.motion.source == "demos" and not recipe.motion.demos.path:
+        # The critics hold the very episodes that are being followed, and would ask for copies of them.
+        return (*recipe.alignment.fixed, "motion.demos.slowness", "motion.start_spread_deg")
+    return recipe.alignment.fixed
 
 
 def key_of(dial: str) -> str:

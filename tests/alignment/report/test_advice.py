@@ -6,8 +6,11 @@ import numpy as np
 import pytest
 
 from foldline.alignment import assess
-from foldline.alignment.evidence import ACCEPTED, Generator
+from foldline.alignment.evidence import ACCEPTED
+from foldline.alignment.report.advice.planning import response_of
+from foldline.alignment.report.advice.reach import Reach
 from foldline.alignment.report.sections.filtering import filtering
+from foldline.alignment.statistics.pairing import pair_up
 from foldline.alignment.steering.record import Move, SteeringRecord
 from tests.alignment.report.world import QUICK, USUAL, advised, recordings, report_on_run
 from tests.factories import make_descriptors
@@ -48,21 +51,48 @@ def test_a_fixed_key_gets_a_range_within_its_limits_and_scored_episodes_are_owne
     assert steps_with_gaps(report)[0].from_scored
 
 
+def with_generator(report, **changes):
+    return replace(
+        report, evidence=replace(report.evidence, generator=replace(report.evidence.generator, **changes))
+    )
+
+
+WAITING = {"scripted": False, "steered": frozenset(["motion.demos.waiting"])}
+
+
 @pytest.mark.parametrize(
-    ("scripted", "fitting_idle", "kind", "command"),
+    ("generator", "idle", "fitting_idle", "kind", "command"),
     [
-        (True, 40, "set", "--set motion.source=demos"),
-        (False, 40, "steer", "foldline steer RECIPE --out STEERED"),
-        (False, 20, "record", ""),
+        ({}, 40, 40, "set", "--set motion.source=demos"),
+        ({"follows": False}, 40, 40, "mix", ""),
+        ({}, 40, 20, "mix", ""),
+        ({"scripted": False}, 40, 40, "mix", ""),
+        (WAITING, 40, 40, "steer", "foldline steer RECIPE --out STEERED"),
+        (WAITING, 2, 2, "mix", ""),  # Waiting only adds to it.
+        (WAITING, 40, 20, "record", ""),
     ],
 )
-def test_a_gap_that_no_range_moves_needs_demonstrations_steering_or_recordings(
-    scripted, fitting_idle, kind, command
+def test_a_gap_that_no_range_moves_gets_only_advice_that_applies(
+    generator, idle, fitting_idle, kind, command
 ):
-    report = report_on_run(recordings(1, idle=40), fitting=recordings(2, idle=fitting_idle))
-    generator = Generator(**vars(report.evidence.generator) | {"scripted": scripted})
-    (step,) = steps_with_gaps(replace(report, evidence=replace(report.evidence, generator=generator)))
+    report = report_on_run(recordings(1, idle=idle), fitting=recordings(2, idle=fitting_idle))
+    (step,) = steps_with_gaps(with_generator(report, **generator))
     assert (step.gaps, step.kind, step.command) == (("idle_share",), kind, command)
+
+
+@pytest.mark.parametrize(
+    ("x", "steered", "expected"),
+    [((0.04, 0.08), ["scene.x"], True), ((0.04, 0.08), ["motion.lift"], False), ((0.3, 0.34), USUAL, False)],
+)
+def test_steering_reaches_only_what_its_own_keys_move_far_enough(x, steered, expected):
+    report = with_generator(report_on_run(recordings(1, {"scene.x": x})), steered=frozenset(steered))
+    pair = pair_up(report.synthetic, report.real, np.random.default_rng(0))[0]
+    reach = Reach(report=report, pair=pair, response=response_of(report, pair))
+    assert reach.closes(next(column for column in pair.columns if column.name == "waist_mean")) == expected
+
+
+def test_no_range_is_read_from_the_scoring_episodes_of_a_run_that_has_fitting_ones():
+    assert advised(report_on_run(recordings(1, HIDDEN), fitting=recordings(2))) == {}
 
 
 def test_with_only_tables_thirty_gaps_with_three_causes_are_three_steps():

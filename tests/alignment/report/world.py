@@ -73,7 +73,7 @@ def report_on_run(real, ranges=None, *, seed=0, count=120, fails=None, settings=
         for key, span in (USUAL | (ranges or {})).items()
     )
     known = {
-        "generator": Generator(levers=levers, scripted=True, restyled=False, plain=True),
+        "generator": Generator(levers=levers, scripted=True, follows=True, steered=frozenset(USUAL)),
         "attempts": Attempts(
             counts=Counter(verdicts), meanings={}, verdicts=tuple(verdicts), descriptors=table, drawn=drawn
         ),

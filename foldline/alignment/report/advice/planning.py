@@ -5,13 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from foldline.alignment.arrays import mean_of_known, sd_of_known
 from foldline.alignment.envelope.region import rollouts_needed
 from foldline.alignment.findings import Report
 from foldline.alignment.report.advice.extrapolation import Extrapolation, extrapolations, kept_keys
 from foldline.alignment.report.advice.ranges import NewRange, new_ranges
+from foldline.alignment.report.advice.reach import Reach
 from foldline.alignment.report.advice.response import Response
 from foldline.alignment.report.advice.step import STEER, Step, flags, setting
-from foldline.alignment.report.advice.topics import steps_by_topic
+from foldline.alignment.report.advice.topics import NO_REMEDY, steps_by_topic
 from foldline.alignment.report.advice.width import is_diluted, narrowing, overspread, widest
 from foldline.alignment.report.sections.filtering import FilteredGap
 from foldline.alignment.report.tables import columns_named, first_rows
@@ -35,7 +37,8 @@ class Advice:
 
 def advise(report: Report, pair: Pair, filtered: Sequence[FilteredGap]) -> Advice:
     """A gap goes to the first that accounts for it: extrapolation, the filter, a range, width or topic."""
-    response = _response(report, pair)
+    response = response_of(report, pair)
+    reach = Reach(report=report, pair=pair, response=response)
     kept = extrapolations(report, pair.columns, response)
     excused = {name for each in kept for name in each.gaps}
     gaps = {gap.descriptor.name: gap for gap in report.gaps if gap.descriptor.name not in excused}
@@ -54,27 +57,32 @@ def advise(report: Report, pair: Pair, filtered: Sequence[FilteredGap]) -> Advic
     wide = (overspread(report, pair) | (widest(pair) if warned else set())) - meant
     diluted = [gap for gap in _left(gaps, steps) if is_diluted(report, gap)]
     if diluted or wide or warned:
-        steps.append(narrowing(report, pair, response, steps, diluted, wide))
+        steps.append(narrowing(reach, steps, diluted, wide))
     changed = [each for step in steps if step.kind == "set" for each in step.settings]
     moving = any(each.startswith(("scene.", "motion.")) for each in changed)
-    steps += steps_by_topic(report, _left(gaps, steps), motion_changes=moving)
+    steps += steps_by_topic(reach, _left(gaps, steps), motion_changes=moving)
     # A change that can be pasted is worth more than a topic with as many gaps.
     steps.sort(key=lambda step: -sum(sizes[name] for name in step.gaps) * (3 if step.settings else 1))
     steps.sort(key=lambda step: step.kind == "later")
 
     differs = report.differs or any(family.differs for family in report.families.values())
     if differs and not steps and not kept:
-        steps.append(_diffuse(report))
+        steps.append(_diffuse(reach))
     steps = [*_steering_once(steps), *_more_data(report, pair)]
     return Advice(steps=tuple(steps), extrapolation=kept, wide_on_purpose=on_purpose)
 
 
 def _steering_once(steps: Sequence[Step]) -> Iterator[Step]:
-    """One `steer` works on every gap, so only the first step that wants it gives the command."""
+    """One `steer` moves all of its keys, so only the first step that wants it gives the command."""
     first = next((step for step in steps if step.command == STEER), None)
     for step in steps:
         if step.command == STEER and step is not first:
-            step = step.model_copy(update={"advice": "The same steering works on this.", "command": ""})
+            step = step.model_copy(
+                update={
+                    "advice": "The same run of `foldline steer` moves the keys behind this too.",
+                    "command": "",
+                }
+            )
         yield step
 
 
@@ -83,9 +91,11 @@ def _left(gaps: dict[str, Gap], steps: Sequence[Step]) -> list[Gap]:
     return [gap for name, gap in gaps.items() if name not in taken]
 
 
-def _response(report: Report, pair: Pair) -> Response | None:
+def response_of(report: Report, pair: Pair) -> Response | None:
+    """None where there is no recipe, or no difference to explain."""
     generator, attempts = report.evidence.generator, report.evidence.attempts
-    if not generator or not generator.levers or (not report.differs and not report.gaps):
+    differs = report.differs or any(family.differs for family in report.families.values())
+    if not generator or not generator.levers or not (differs or report.gaps):
         return None
     rows, keys = first_rows(report.synthetic)[:_MOST_ROLLOUTS], [lever.key for lever in generator.levers]
     drawn = np.full((len(rows), len(keys)), np.nan)
@@ -145,15 +155,18 @@ def _risk(report: Report, change: NewRange) -> str:
     return ""
 
 
-def _diffuse(report: Report) -> Step:
-    steer = bool(report.evidence.generator) and not report.evidence.steering
+def _diffuse(reach: Reach) -> Step:
+    made, real = reach.pair.synthetic.values, reach.pair.real.values
+    apart = np.abs(mean_of_known(made) - mean_of_known(real)) / (
+        sd_of_known(made) + sd_of_known(real) + 1e-12
+    )
+    furthest = [reach.pair.columns[n] for n in np.argsort(-np.nan_to_num(apart))[:5]]
+    steer = 2 * sum(map(reach.closes, furthest)) > len(furthest)
     return Step(
-        kind="steer" if steer else "generate",
+        kind="steer" if steer else "mix",
         title="Many small differences",
         finding="The two sides can be told apart, but no single descriptor stands out.",
-        advice="Let steering move the ranges together."
-        if steer
-        else "Train with the weights from `foldline align`, or add episodes like the least covered ones.",
+        advice="Let steering move the ranges together." if steer else NO_REMEDY,
         command=STEER if steer else "",
     )
 

@@ -11,7 +11,7 @@ from foldline.alignment.evidence import Lever, Span
 from foldline.alignment.report.advice.response import Response
 from foldline.alignment.statistics.gaps import Side
 
-_FURTHEST = 3.0
+FURTHEST = 3.0
 """Widths of a range. A slope that was learnt within it is not trusted further away."""
 _NEGLIGIBLE, _MOST_LEFT = 0.05, 0.5
 """Of `misfit`: real values a twentieth, and two thirds, of a standard deviation outside the synthetic."""
@@ -33,33 +33,34 @@ class NewRange:
 def new_ranges(
     response: Response, gaps: Mapping[int, Side], real: Floats, fitting: Floats | None, kept: Collection[str]
 ) -> list[NewRange]:
-    """`gaps` are by column. Ranges are read from `fitting` if that works. Keys in `kept` only widen."""
+    """`gaps` are by column. Keys in `kept` only widen.
+
+    Ranges are read from `fitting` if there is any, so that the `real` episodes can score the result again.
+    """
     scale = np.sqrt((sd_of_known(response.values) ** 2 + sd_of_known(real) ** 2) / 2)
     scale = np.maximum(scale, 0.02 * np.abs(mean_of_known(response.values) - mean_of_known(real)) + 1e-12)
     first = now = misfit(response.values, real, scale)
     found: list[NewRange] = []
     reliefs = []
-    for basis in (fitting, real):
-        while basis is not None:
-            best, most = None, 0.0
-            still_open = [n for n in gaps if now[n] > _NEGLIGIBLE and not _closed(first, now, n)]
-            for k, span in _candidates(response, still_open, basis, kept, [f.lever for f in found]):
-                after = misfit(response.moved(k, span).values, real, scale)
-                gain, harm = np.maximum(now - after, 0).sum(), np.maximum(after - now, 0).sum()
-                closed = [n for n in still_open if _closed(now, after, n)]
-                if closed and harm < _MOST_HARM * gain and gain - harm > most:
-                    plainest = (response.gauges[k] != 0) + response.shares(k)
-                    best, most = (k, closed[np.argmax(plainest[closed])], span, after), gain - harm
-            if best is None:
-                break
-            k, n, span, after = best
-            moved = response.moved(k, span)
-            agrees = _pushes_towards(response.values, moved.values, gaps, scale)
-            reliefs.append(np.where(agrees, np.maximum(now - after, 0) + 1e-9, 0))
-            found.append(
-                NewRange(lever=response.levers[k], span=span, closes=(n,), from_scored=basis is real)
-            )
-            response, now = moved, after
+    basis = real if fitting is None else fitting
+    while True:
+        best, most = None, 0.0
+        still_open = [n for n in gaps if now[n] > _NEGLIGIBLE and not _closed(first, now, n)]
+        for k, span in _candidates(response, still_open, basis, kept, [f.lever for f in found]):
+            after = misfit(response.moved(k, span).values, real, scale)
+            gain, harm = np.maximum(now - after, 0).sum(), np.maximum(after - now, 0).sum()
+            closed = [n for n in still_open if _closed(now, after, n)]
+            if closed and harm < _MOST_HARM * gain and gain - harm > most:
+                plainest = (response.gauges[k] != 0) + response.shares(k)
+                best, most = (k, closed[np.argmax(plainest[closed])], span, after), gain - harm
+        if best is None:
+            break
+        k, n, span, after = best
+        moved = response.moved(k, span)
+        agrees = _pushes_towards(response.values, moved.values, gaps, scale)
+        reliefs.append(np.where(agrees, np.maximum(now - after, 0) + 1e-9, 0))
+        found.append(NewRange(lever=response.levers[k], span=span, closes=(n,), from_scored=fitting is None))
+        response, now = moved, after
     witnesses = {change.closes[0] for change in found}
     for n in gaps:
         if n not in witnesses and _closed(first, now, n) and any(relief[n] for relief in reliefs):
@@ -89,7 +90,7 @@ def implied_range(response: Response, k: int, real: Floats, least_width: float) 
     own = math.sqrt(max(1 - np.nanvar(others) / implied.var(), 0)) if implied.var() > 0 else 0
     ends = implied.mean() + (ends - implied.mean()) * (0 if lever.averaged else own)
     ends += np.array([-1, 1]) * max(least_width - np.ptp(ends), 0) / 2
-    if not response.known[k].any() and np.abs(ends - lever.span).max() > _FURTHEST * np.ptp(lever.span):
+    if not response.known[k].any() and np.abs(ends - lever.span).max() > FURTHEST * np.ptp(lever.span):
         return None
     resolution = max(np.ptp(ends), np.abs(ends).max() / 10)
     step = 10.0 ** math.floor(math.log10(resolution / 5)) if resolution else 1.0

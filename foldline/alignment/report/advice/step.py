@@ -7,7 +7,7 @@ from typing import Literal
 from foldline.alignment.evidence import Lever, Span
 from foldline.settings import Settings
 
-Kind = Literal["set", "filter", "steer", "record", "generate", "narrow", "later"]
+Kind = Literal["set", "filter", "steer", "record", "generate", "narrow", "later", "mix"]
 STEER = "foldline steer RECIPE --out STEERED"
 
 

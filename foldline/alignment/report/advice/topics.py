@@ -7,6 +7,7 @@ import numpy as np
 
 from foldline.alignment.arrays import Floats, standardise
 from foldline.alignment.findings import Report
+from foldline.alignment.report.advice.reach import Reach
 from foldline.alignment.report.advice.step import STEER, Kind, Step, flags
 from foldline.alignment.report.tables import columns_named
 from foldline.alignment.statistics.gaps import Gap
@@ -22,34 +23,40 @@ _TOPICS = {
     "sensors": _SENSORS,
     "object": _OBJECT,
 }
+NO_REMEDY = (
+    "No setting is known to close this. Train on your real episodes too, with `foldline export --real-share`."
+)
+_NOT_FOLLOWED = "_grasp_height"
+"""Warping a demonstration sets the height at which the fingers close, whatever the recording's is."""
 _HARD_TO_PICTURE = ("joints", "smoothness", "embeddings")
 _RELATED = 0.5
 """The correlation at which two descriptors are taken to say one thing."""
 
 
-def steps_by_topic(report: Report, gaps: Sequence[Gap], *, motion_changes: bool) -> Iterator[Step]:
-    """A step for each topic. A user's own descriptors have none, and are grouped by their correlations.
+def steps_by_topic(reach: Reach, gaps: Sequence[Gap], *, motion_changes: bool) -> Iterator[Step]:
+    """A step for each topic and remedy. A user's own descriptors have no topic, and go by their correlations.
 
     `motion_changes` says that other steps change the motion, whose effects the advice only partly foresees.
     """
-    topics: dict[str, list[Gap]] = {}
+    report, topics = reach.report, dict[tuple[str, Kind], list[Gap]]()
     # A topic leads with what is easy to picture, and then with what leaves most episodes uncovered.
     blamed = Counter(miss.descriptor for miss in (report.coverage.uncovered if report.coverage else ()))
     for gap in sorted(
         gaps,
         key=lambda gap: (gap.conditional, gap.descriptor.family in _HARD_TO_PICTURE, -blamed[gap.descriptor]),
     ):
-        topics.setdefault(_TOPICS.get(gap.descriptor.family, ""), []).append(gap)
-    for topic, members in topics.items():
+        topic = _TOPICS.get(gap.descriptor.family, "")
+        topics.setdefault((topic, _remedy(reach, topic, gap)[0]), []).append(gap)
+    for (topic, _), members in topics.items():
         related = _correlated(members, report)
         if topic in _MOVING and motion_changes:
-            advice = "Change the ranges first, which may close this too. Steer if it remains."
-            step = _step(report, topic, topic, members)
+            advice = "Change the ranges first, and see in the next report whether this remains."
+            step = _step(reach, topic, topic, members)
             yield step.model_copy(update={"kind": "later", "advice": advice, "settings": (), "command": ""})
         elif topic and (report.evidence.generator or len(related) > 2):
-            yield _step(report, topic, topic, members)
+            yield _step(reach, topic, topic, members)
         else:
-            yield from (_step(report, topic, capitalised(each[0].descriptor.label), each) for each in related)
+            yield from (_step(reach, topic, capitalised(each[0].descriptor.label), each) for each in related)
 
 
 def _correlated(gaps: Sequence[Gap], report: Report) -> list[list[Gap]]:
@@ -60,8 +67,8 @@ def _correlated(gaps: Sequence[Gap], report: Report) -> list[list[Gap]]:
     return list(groups.values())
 
 
-def _step(report: Report, topic: str, title: str, gaps: Sequence[Gap]) -> Step:
-    kind, advice, settings = _remedy(report, topic, gaps[0])
+def _step(reach: Reach, topic: str, title: str, gaps: Sequence[Gap]) -> Step:
+    kind, advice, settings = _remedy(reach, topic, gaps[0])
     return Step(
         kind=kind,
         title=title,
@@ -73,7 +80,8 @@ def _step(report: Report, topic: str, title: str, gaps: Sequence[Gap]) -> Step:
     )
 
 
-def _remedy(report: Report, topic: str, gap: Gap) -> tuple[Kind, str, tuple[str, ...]]:
+def _remedy(reach: Reach, topic: str, gap: Gap) -> tuple[Kind, str, tuple[str, ...]]:
+    report = reach.report
     evidence, name = report.evidence, gap.descriptor.name
     generator, real = evidence.generator, report.real.column(name)
     missed = _beyond(gap, report.synthetic.column(name), real)
@@ -87,35 +95,18 @@ def _remedy(report: Report, topic: str, gap: Gap) -> tuple[Kind, str, tuple[str,
             values = span(real[missed].min(), real[missed].max(), gap.descriptor.unit)
             wanted += f", with {gap.descriptor.label} of {values}"
         return "generate", f"{wanted}.", ()
-    if topic == _PICTURES and not generator.restyled:
-        if not evidence.steering:
-            advice = "Steer the colours and the light, and set craft.backend=small for the textures."
-            return "steer", advice, ()
-        return "set", "Steering left this. Restyle the renders after the reference.", ("craft.backend=small",)
-    if topic == _PICTURES and generator.plain and evidence.steering:
-        return "set", "Leave out the plain render of each restyled rollout.", ("craft.keep_plain=false",)
-    if topic in _MOVING and generator.scripted and not report.reference_simulated:
-        advice = "No range of the script reaches this. Take the motion from your demonstrations."
+    followed = topic in _MOVING and not name.endswith(_NOT_FOLLOWED) and bool(names)
+    shown = columns_named(evidence.fitting, [name])[:, 0] if evidence.fitting else real
+    is_shown = _beyond(gap, report.synthetic.column(name), shown).mean() >= missed.mean() / 3
+    if followed and is_shown and generator.scripted and generator.follows and not report.reference_simulated:
+        advice = "No range of the script reaches this. Take the motion from your demonstrations, which do."
         return "set", advice, ("motion.source=demos",)
-    if topic in _MOVING and not generator.scripted and names and evidence.fitting:
-        shown = columns_named(evidence.fitting, [name])[:, 0]
-        if _beyond(gap, report.synthetic.column(name), shown).mean() < missed.mean() / 3:
-            return "record", f"Few source demonstrations do this. Record more {like}.", ()
-    if topic == _SENSORS and not evidence.steering:
-        return "steer", "Fit the simulated sensors' faults to the real ones.", ()
-    if topic == _SENSORS:
-        return (
-            "set",
-            "Steering did not close this, and recording will not. Try its key in [sensors] by hand.",
-            (),
-        )
-    if not evidence.steering:
-        return (
-            "steer",
-            "No single range closes this. Steering moves several together.",
-            (),
-        )
-    return "record", f"Steering did not close this. Record more {like}, and train on them too.", ()
+    if followed and not is_shown and not generator.scripted:
+        return "record", f"Few source demonstrations do this. Record more {like}.", ()
+    # Steering sees only the fitting episodes, and moves a range whole.
+    if is_shown and not gap.conditional and gap.side in ("above", "below") and reach.closes(gap.descriptor):
+        return "steer", "No single range closes this. Steering moves several that bear on it.", ()
+    return "mix", NO_REMEDY, ()
 
 
 def _beyond(gap: Gap, synthetic: Floats, values: Floats) -> np.ndarray:

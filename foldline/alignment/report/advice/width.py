@@ -9,7 +9,7 @@ from foldline.alignment.arrays import is_constant, sd_of_known
 from foldline.alignment.findings import Report
 from foldline.alignment.report.advice.extrapolation import kept_keys, spanned
 from foldline.alignment.report.advice.ranges import narrower_ranges
-from foldline.alignment.report.advice.response import Response
+from foldline.alignment.report.advice.reach import Reach
 from foldline.alignment.report.advice.step import STEER, Step, flags, setting
 from foldline.alignment.report.tables import columns_named
 from foldline.alignment.statistics.gaps import Gap
@@ -44,14 +44,13 @@ def is_diluted(report: Report, gap: Gap) -> bool:
 
 
 def narrowing(
-    report: Report,
-    pair: Pair,
-    response: Response | None,
+    reach: Reach,
     steps: Sequence[Step],
     gaps: Sequence[Gap],
     widened: set[str],
 ) -> Step:
     """The step for diluted `gaps`, or else for the `widened` descriptors. It spares keys that `steps` set."""
+    report, pair, response = reach.report, reach.pair, reach.response
     spared = kept_keys(report) | {each.partition("=")[0] for step in steps for each in step.settings}
     fitting = report.evidence.fitting
     basis = columns_named(fitting, [column.name for column in pair.columns]) if fitting else pair.real.values
@@ -62,6 +61,7 @@ def narrowing(
     if response and narrower:  # The finding is of a gap that these ranges bear on.
         moved = np.max([response.shares(response.levers.index(lever)) for lever, _ in narrower], axis=0)
         gaps = sorted(gaps, key=lambda gap: -moved[pair.columns.index(gap.descriptor)])
+    steers = bool(wide) and all(reach.narrows(pair.columns[n]) for n in wide)
     return Step(
         kind="narrow",
         title="Too wide",
@@ -71,6 +71,6 @@ def narrowing(
         gaps=tuple(gap.descriptor.name for gap in gaps),
         advice="Unless the extra variation is meant, narrow what is generated.",
         settings=settings,
-        command=flags(settings) or (STEER if response and not report.evidence.steering else ""),
+        command=flags(settings) or (STEER if steers else ""),
         from_scored=bool(settings) and not fitting,
     )
