@@ -119,7 +119,10 @@ def test_an_export_goes_through_a_link_to_another_disk(tmp_path):
 
 def test_writable_repairs_only_what_cannot_be_written(tmp_path):
     formats = {"a": (64, 64, "mp4v"), "b": (65, 64, "av1"), "c": (64, 64, "av1"), "d": (33, 65, "h264")}
-    cameras = {key: CameraFormat(height=h, width=w, codec=codec) for key, (h, w, codec) in formats.items()}
+    cameras = {
+        f"{CAMERA}_{key}": CameraFormat(height=h, width=w, codec=codec)
+        for key, (h, w, codec) in formats.items()
+    }
     original = make_schema(fps=29.97, cameras=cameras)
     schema, repairs = writable(original)
     assert [camera.codec for camera in schema.cameras.values()] == ["h264", "h264", "av1", "h264"]
@@ -130,4 +133,4 @@ def test_writable_repairs_only_what_cannot_be_written(tmp_path):
     with pytest.raises(ValueError, match="writable"):
         make_dataset(tmp_path / "out", schema=original)
     with pytest.raises(BadInput, match="cannot name a folder"):
-        writable(replace(schema, cameras={"../a": cameras["a"]}))
+        writable(replace(schema, cameras={"../a": cameras[f"{CAMERA}_a"]}))
