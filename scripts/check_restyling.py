@@ -22,23 +22,21 @@ from foldline.craft import CraftSettings, Restyler, train
 from foldline.craft.clip import Clip
 from foldline.craft.compute import limited_threads
 from foldline.craft.gate import check_clip
-from foldline.craft.small.egomotion import egomotion
 from foldline.datasets import Episode, write_video
 from foldline.datasets.labels import Label
 from foldline.jobs.generating.plan import Plan
-from foldline.jobs.generating.rendering import clean_frames, shots
+from foldline.jobs.generating.rendering import clean_frames
 from foldline.jobs.generating.simulating import run_attempts
 from foldline.jobs.job import Job
 from foldline.jobs.recipes.reading import read_recipe
 from foldline.jobs.reference import Reference
 from foldline.jobs.resolving import resolve
-from foldline.sim1.rigs import Rig
 from foldline.sim1.rollout import Rollout
 
 RECIPE = Path(__file__).parents[1] / "examples/real_fold.toml"
 FRAMES = 6
 """Embedded from each clip."""
-KINDS = "plain", "colour matching", "network alone", "scenery alone", "restyled"
+KINDS = "plain", "colour matching", "restyled"
 
 
 def spread_rows(length: int, seed: Sequence[int]) -> np.ndarray:
@@ -59,36 +57,17 @@ def colour_matched(frames: np.ndarray, render: np.ndarray, real: np.ndarray) -> 
     return matched.round().clip(0, 255).astype(np.uint8)
 
 
-def slips(job: Job, key: str, rollout: Rollout, clip: Clip) -> np.ndarray:
-    """[N, 2] px a frame: how far scenery slides over the table, by the true poses, and how far that moves."""
-    rig = Rig(job.recipe.rig, job.recipe.setup)
-    shot, (height, width) = shots(job, rig)[key], clip.mask.shape[1:]
-    focal = height / 2 / np.tan(np.radians(shot.camera.fovy_deg) / 2)
-    to_ray = np.linalg.inv([[focal, 0, (1 - width) / 2], [0, -focal, (1 - height) / 2], [0, 0, -1]])
-    poses = [shot.camera_in_world(rig.pose(state)) for state in rollout.state]
-    true = [[[-p[2, 3], 0, p[0, 3]], [0, -p[2, 3], p[1, 3]], [0, 0, 1]] @ p[:3, :3] @ to_ray for p in poses]
-    found, rows = egomotion(clip).table, []
-    for row in range(len(poses) - 1):
-        if (pixels := 8.0 * np.argwhere(clip.mask[row, ::8, ::8] == Label.TABLE)[None, :, ::-1]).size:
-            a, b = (
-                cv2.perspectiveTransform(pixels, np.linalg.solve(m[row + 1], m[row])) for m in (true, found)
-            )
-            rows.append([np.median(np.linalg.norm(a - other, axis=2)) for other in (b, pixels)])
-    return np.array(rows)
-
-
 def cut(clips: Mapping[str, Clip], rows: slice | np.ndarray) -> dict[str, Clip]:
     return {key: Clip(rgb=c.rgb[rows], depth=c.depth[rows], mask=c.mask[rows]) for key, c in clips.items()}
 
 
 def seed_change(restyler: Restyler, clips: Mapping[str, Clip], seed: int) -> list[float]:
-    """Levels between two seeds over the first frames: everywhere, on the cloth, and with no scenery."""
-    start, changes = cut(clips, slice(4)), []
-    for scenery in (True, False):
-        first, second = (restyler.restyle_views(start, seed=seed + n, scenery=scenery) for n in (0, 1000))
-        changes.append(np.array([cv2.absdiff(first[key], second[key]) for key in start]))
+    """Levels between two seeds over the first frames: everywhere, and on the cloth."""
+    start = cut(clips, slice(4))
+    first, second = (restyler.restyle_views(start, seed=seed + n) for n in (0, 1000))
+    changes = np.array([cv2.absdiff(first[key], second[key]) for key in start])
     cloth = np.array([clip.mask == Label.OBJECT for clip in start.values()])
-    return [changes[0].mean(), changes[0][cloth].mean(), changes[1].mean()]
+    return [changes.mean(), changes[cloth].mean()]
 
 
 def measure(
@@ -112,18 +91,13 @@ def measure(
     began = time.process_time()
     restyled = restyler.restyle_views(clips, seed=number)
     seconds = (time.process_time() - began) / len(frames) / len(clips)
-    dressed = restyler.lay_scenery(clips, seed=number)
     rows = spread_rows(len(frames), [number])
     # Frames are scored as exported. The encoder starts afresh at every second frame, so pairs suffice.
     pairs = (rows[:, None] // 2 * 2 + [0, 1]).ravel()
-    # With no scenery to follow, the frames about those are enough.
-    near = np.unique(np.clip(pairs[:, None] + np.arange(-3, 4), 0, len(frames) - 1))
-    bare = restyler.restyle_views(cut(clips, near), seed=number, scenery=False)
     pictures = {kind: [] for kind in KINDS}
     for view, (key, clip) in enumerate(clips.items()):
         matched = colour_matched(clip.rgb[pairs], clip.rgb, real.videos[key].read())
-        alone = bare[key][np.searchsorted(near, pairs)]
-        videos = clip.rgb[pairs], matched, alone, dressed[key][pairs], restyled[key][pairs]
+        videos = clip.rgb[pairs], matched, restyled[key][pairs]
         for kind, video in zip(KINDS, videos, strict=True):
             encoded = write_video(out / "pairs.mp4", video, job.schema.fps, job.schema.cameras[key].codec)
             pictures[kind] += list(encoded.read(2 * np.arange(FRAMES) + rows % 2))
@@ -137,7 +111,6 @@ def measure(
     return {kind: embedder.embed(row) for kind, row in pictures.items()} | {
         "reasons": np.array([verdict.reason or "passed" for verdict in verdicts]),
         "flicker": np.array([verdict.flicker for verdict in verdicts], float),
-        "slips": np.concatenate([slips(job, key, rollout, clip) for key, clip in clips.items()]),
         "seeds": np.array(seed_change(restyler, clips, number)),
         "seconds": np.array(seconds),
     }
@@ -192,16 +165,11 @@ def report(episodes: Sequence[Mapping[str, np.ndarray]], fitting: np.ndarray, sc
     for kind, ours in sets.items():
         print(f"  {kind}: {with_interval(distance, ours, scoring)}, % below plain {below(kind, 'plain')}")
     print(f"  real fitting episodes: {with_interval(distance, fitting, scoring)}")
-    for kind in ("colour matching", "scenery alone"):
-        print(f"Restyled, % below {kind}: {below('restyled', kind)}")
-    reasons, flicker, slip = (
-        np.concatenate([e[name] for e in episodes]) for name in ("reasons", "flicker", "slips")
-    )
+    print(f"Restyled, % below colour matching: {below('restyled', 'colour matching')}")
+    reasons, flicker = (np.concatenate([e[name] for e in episodes]) for name in ("reasons", "flicker"))
     print(f"Gate, first try: {dict(Counter(reasons.tolist()))}; flicker at most {np.nanmax(flicker):.1f}")
-    for name, column in zip(("Scenery slips", "The table moves"), slip.T, strict=True):
-        print(f"{name}, px a frame, at 50, 90 and 99%: {np.percentile(column, [50, 90, 99]).round(1)}")
     seeds, seconds = (np.mean([e[name] for e in episodes], axis=0) for name in ("seeds", "seconds"))
-    print(f"Levels between seeds, overall, on the cloth, and with no scenery: {seeds.round(1)}")
+    print(f"Levels between seeds, overall and on the cloth: {seeds.round(1)}")
     print(f"Restyling: {1000 * seconds:.0f} CPU-ms a frame")
 
 

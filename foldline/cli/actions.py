@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from foldline.cli import learning
+from foldline.cli.options import TrainingDeviceOption
 from foldline.cli.terminal import say
 
 app = typer.Typer(name="actions", help="Infer joint actions from video.", no_args_is_help=True)
@@ -19,18 +20,27 @@ def train(
     steps: learning.StepsOption = 3000,
     seed: learning.SeedOption = 0,
     threads: learning.ThreadsOption = None,
+    device: TrainingDeviceOption = "cpu",
 ) -> None:
     """Train on runs' attempts, and print the error on held-out ones."""
     from foldline.cli.progress import TerminalReporter
     from foldline.craft.actions.accuracy import LEVEL
     from foldline.craft.actions.model import KIND
+    from foldline.craft.compute import torch_device
     from foldline.craft.learning.folder import check_replaceable
     from foldline.jobs.networks.action_training import train_actions
     from foldline.jobs.networks.studio import open_studio
 
     check_replaceable(out, KIND)
     studio, count = open_studio(runs, camera or ()), learning.thread_count(threads)
-    model = train_actions(studio, steps=steps, seed=seed, threads=count, reporter=TerminalReporter())
+    model = train_actions(
+        studio,
+        steps=steps,
+        seed=seed,
+        threads=count,
+        device=torch_device(device),
+        reporter=TerminalReporter(),
+    )
     model.save(out)
     card = model.card
     if found := card.held_out:

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from foldline.cli.interrupts import interruptible
-from foldline.cli.options import ChangesOption, RayOption, WorkersOption
+from foldline.cli.options import ChangesOption, RayOption, TrainingDeviceOption, WorkersOption
 from foldline.cli.terminal import say
 
 app = typer.Typer(
@@ -30,6 +30,7 @@ def train(
         bool, typer.Option("--all-episodes", help="Learn from the episodes kept for scoring, too.")
     ] = False,
     workers: Annotated[int | None, typer.Option(min=1, help="Cores to use. By default, all.")] = None,
+    device: TrainingDeviceOption = "cpu",
     changes: ChangesOption = None,
 ) -> None:
     """Make a restyling model from a reference's video."""
@@ -48,6 +49,7 @@ def train(
             knows_rig=is_recipe(source),
             all_episodes=all_episodes,
             threads=workers,
+            device=device,
             reporter=TerminalReporter(),
         )
     say(f"Learned from {trained.episodes} episodes, leaving {trained.held_out} for scoring.")

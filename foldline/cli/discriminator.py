@@ -8,6 +8,7 @@ import typer
 
 from foldline import manifest
 from foldline.cli import learning
+from foldline.cli.options import TrainingDeviceOption
 from foldline.cli.terminal import say
 from foldline.errors import BadInput
 
@@ -26,9 +27,11 @@ def train(
     steps: learning.StepsOption = 1000,
     seed: learning.SeedOption = 0,
     threads: learning.ThreadsOption = None,
+    device: TrainingDeviceOption = "cpu",
 ) -> None:
     """Train on runs' accepted and rejected attempts, and print the held-out AUC."""
     from foldline.cli.progress import TerminalReporter
+    from foldline.craft.compute import torch_device
     from foldline.craft.discriminator.model import KIND
     from foldline.craft.learning.folder import check_replaceable
     from foldline.jobs.networks.discriminating import train_discriminator
@@ -36,7 +39,14 @@ def train(
 
     check_replaceable(out, KIND)
     studio, count = open_studio(runs, camera or ()), learning.thread_count(threads)
-    model = train_discriminator(studio, steps=steps, seed=seed, threads=count, reporter=TerminalReporter())
+    model = train_discriminator(
+        studio,
+        steps=steps,
+        seed=seed,
+        threads=count,
+        device=torch_device(device),
+        reporter=TerminalReporter(),
+    )
     model.save(out)
     card = model.card
     if found := card.held_out:

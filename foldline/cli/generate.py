@@ -26,7 +26,7 @@ def generate(
     seed: Annotated[int | None, typer.Option(min=0, help="In place of the recipe's seed.")] = None,
     workers: WorkersOption = None,
     ray: RayOption = None,
-    device: Annotated[Choice, typer.Option(help="What simulates. auto takes CUDA for a large job.")] = "auto",
+    device: Annotated[Choice, typer.Option(help="What simulates and trains. auto is the CPU.")] = "auto",
     worlds: Annotated[int | None, typer.Option(min=1, help="Attempts in each launch on a GPU.")] = None,
     call_timeout: Annotated[
         float | None,

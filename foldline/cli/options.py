@@ -1,6 +1,6 @@
 """Options that commands share."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -17,4 +17,5 @@ RayOption = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Use this
 ChangesOption = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change one of the recipe's keys.")
 ]
-DeviceOption = Annotated[Choice, typer.Option(help="What simulates. auto takes the CPU, for so few worlds.")]
+DeviceOption = Annotated[Choice, typer.Option(help="What simulates. auto is the CPU.")]
+TrainingDeviceOption = Annotated[Literal["cpu", "cuda"], typer.Option(help="What trains.")]

@@ -26,6 +26,8 @@ class Lesson:
     """For each episode, [T] whether a hand seems to hold something. Empty if that is not known."""
     seed: int = 0
     threads: int = 1
+    device: str = "cpu"
+    """What trains, as torch names it."""
 
 
 @dataclass(frozen=True, kw_only=True)

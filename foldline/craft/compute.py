@@ -6,10 +6,17 @@ from contextlib import contextmanager
 import cv2
 import torch
 
+from foldline.errors import BadInput
 
-def best_device() -> torch.device:
-    """CUDA if there is one, and otherwise the CPU."""
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+def torch_device(name: str) -> torch.device:
+    """A GPU is used only when it is asked for, and is then never replaced by the CPU."""
+    if name.startswith("cuda") and not torch.cuda.is_available():
+        raise BadInput(
+            f"--device {name}: torch {torch.__version__} finds no CUDA device. Check the driver and that "
+            "torch was built with CUDA, or use --device cpu."
+        )
+    return torch.device(name)
 
 
 @contextmanager

@@ -1,6 +1,8 @@
 """The recipe's `[craft]` section."""
 
-from pydantic import Field, field_validator
+from typing import Any
+
+from pydantic import Field, field_validator, model_validator
 
 from foldline.craft.backends import backend_names
 from foldline.craft.gate.settings import GateSettings
@@ -35,10 +37,16 @@ class CraftSettings(Settings):
     """Passes of the network over each frame when restyling."""
     resolution: int = Field(default=64, ge=32, le=512, multiple_of=16)
     """The side of the square at which the network sees every frame. Output keeps its own size and detail."""
-    scenery: bool = True
-    """Whether `small` lays pictures of the reference's table and surroundings behind the arms and object."""
     gate: GateSettings = GateSettings()
     vace: VaceSettings = VaceSettings()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_scenery(cls, fields: Any) -> Any:
+        """Stored recipes and models have this key, for cut-outs of real frames that are no longer pasted."""
+        return (
+            {key: fields[key] for key in fields if key != "scenery"} if isinstance(fields, dict) else fields
+        )
 
     @field_validator("backend")
     @classmethod

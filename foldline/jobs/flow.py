@@ -24,7 +24,7 @@ from foldline.jobs.runs.run import Run
 from foldline.jobs.runs.summary import Summary
 from foldline.jobs.steering.keeping import keep_steering
 from foldline.jobs.storage.opening import run_at
-from foldline.jobs.video.restyling_model import check_actions, check_restyling
+from foldline.jobs.video.restyling_model import check_actions, check_restyling, refuse_gpu_restyling
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -60,6 +60,7 @@ def generate(
 
     with ExitStack() as stack:
         pool = stack.enter_context(Pool(workers, address, timeout=call_timeout, note=reporter.note))
+        refuse_gpu_restyling(recipe.craft, device)
         inputs = check_restyling(recipe.craft, pool)  # Before a reference is downloaded
         recipe = with_all_fitted(recipe)
         reference = Reference.named_by(recipe.reference, run.earlier_split())
@@ -84,7 +85,7 @@ def generate(
         if reference:
             run.keep_split(reference.split)
         keep_steering(job.recipe, reference.split if reference else None, run.folder / "steering")
-        stages.train(reference)  # First, so that unusable video or weights are found before hours are spent.
+        stages.train(reference, device)  # First, so that unusable video or weights are found early.
         try:
             accepted = stages.produce(device, worlds)
         except LowYield:

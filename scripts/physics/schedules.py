@@ -4,6 +4,7 @@ python -m scripts.physics.schedules DEVICE --out FILE.npz
 """
 
 import argparse
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -13,15 +14,18 @@ from foldline.sim1.devices import Method
 from foldline.sim1.mpm.controls import Colliders, Pins, Surroundings
 from foldline.sim1.mpm.pacing import pace
 from foldline.sim1.mpm.solver import Solver
+from foldline.sim1.mpm.status import Status
 from foldline.sim1.objects.body import Body, Cloth, Rope
 from foldline.sim1.objects.material import Cord, Fabric
 from foldline.sim1.objects.mesh import towel
 from foldline.sim1.props import Prop
 from foldline.sim1.runtime import stop_taichi
+from scripts.physics import reference
 from scripts.physics.bench import MID_AIR, TABLE, square
-from scripts.physics.ropes import along, loose_knot
+from scripts.physics.ropes import along, knot_determinant, loose_knot
 
 STEPS = 8
+STEPPED = ("cloth steps", "rope steps")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -110,6 +114,32 @@ def run(solver: Solver) -> dict[str, np.ndarray]:
                 for k, f in zip(("x", "v", "status", "crossings"), facts, strict=True)
             }
     return results
+
+
+def off_numpy(results: Mapping[str, np.ndarray], name: str) -> dict[str, tuple[float, float]]:
+    """For a scene of `STEPS` substeps, each way that it departs from the NumPy reference, and its limit."""
+    scene = scenes()[name]
+    steps = reference.cloth_steps if isinstance(scene.body, Cloth) else reference.rope_steps
+    x, v = steps(scene.body, scene.x, scene.v, scene.duration / STEPS, STEPS, pace(scene.body).stages)
+    return {
+        "position, m": (float(np.abs(results[f"{name}.x"] - x).max()), 1e-6),
+        "velocity, m/s": (float(np.abs(results[f"{name}.v"] - v).max()), 2e-4),
+    }
+
+
+def off_cpu(
+    results: Mapping[str, np.ndarray], cpu: Mapping[str, np.ndarray], name: str
+) -> dict[str, tuple[float, float]]:
+    """The same for any scene, against the CPU's results."""
+    status, x = Status.UNSTABLE if name == "blow-up" else 0, results[f"{name}.x"]
+    found = {
+        "wrong statuses": (sum(int(one[f"{name}.status"]) != status for one in (results, cpu)), 0),
+        "crossings": (abs(int(results[f"{name}.crossings"]) - int(cpu[f"{name}.crossings"])), 0),
+        "position, m": (float(np.abs(x - cpu[f"{name}.x"]).max()), scenes()[name].tolerance),
+    }
+    if name == "knot":  # A trefoil's is 3.
+        found["knot determinant"] = (abs(int(knot_determinant(x.astype(float))) - 3), 0)
+    return found
 
 
 if __name__ == "__main__":

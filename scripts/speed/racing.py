@@ -33,7 +33,8 @@ def lap(module: str, *arguments: object, python: str = sys.executable, cold: boo
     """Run one of this package's modules. With `cold`, it finds no compiled kernels."""
     with tempfile.TemporaryDirectory() as scratch:
         out, caches = Path(scratch, "out.npz"), {"XDG_CACHE_HOME": scratch, "WARP_CACHE_PATH": scratch}
-        environment = os.environ | _ONE_THREAD | {"PYTHONPATH": str(Path(__file__).parents[2])}
+        paths = filter(None, [str(Path(__file__).parents[2]), os.environ.get("PYTHONPATH")])
+        environment = os.environ | _ONE_THREAD | {"PYTHONPATH": os.pathsep.join(paths)}
         command = [python, "-m", f"scripts.speed.{module}", *map(str, arguments), out]
         done = subprocess.run(
             command, env=environment | (caches if cold else {}), cwd=scratch, capture_output=True

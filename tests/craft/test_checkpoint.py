@@ -1,8 +1,6 @@
 import json
 import shutil
 
-import cv2
-import numpy as np
 import pytest
 import torch
 from safetensors.torch import load, save
@@ -12,8 +10,8 @@ from foldline.craft.small.checkpoint import FORMAT_VERSION, load_model, save_mod
 from foldline.errors import BadInput
 from tests.folders import flat_contents
 
-FILES = "model.json", "weights.safetensors", "scenery.png"
-EXAMPLE = {"video": 0, "tone": [0.5, 0.5, 0.5, 0.2], "table": [9, 9, 9], "plates": []}
+FILES = "model.json", "weights.safetensors", ".foldline.sha256"
+EXAMPLE = {"video": 0, "tone": [0.5, 0.5, 0.5, 0.2]}
 
 
 @pytest.fixture
@@ -42,7 +40,9 @@ def test_a_model_saved_through_a_link_lands_where_the_link_points(folder, tmp_pa
 @pytest.mark.parametrize("version", [1, 99])
 def test_another_format_version_is_named_even_if_its_keys_are_unknown(folder, version):
     (folder / "model.json").write_text(json.dumps({"format_version": version, "layers": 7}))
-    with pytest.raises(BadInput, match=f"format_version {version}, and this release reads {FORMAT_VERSION}"):
+    with pytest.raises(
+        BadInput, match=f"format_version {version}, and this release reads 2 and {FORMAT_VERSION}"
+    ):
         Restyler.load(folder)
 
 
@@ -57,10 +57,6 @@ def test_another_format_version_is_named_even_if_its_keys_are_unknown(folder, ve
             "model.json",
             edited(cameras={"top": [EXAMPLE | {"tone": [0.5, 0.5, 0.5, 0]}], "dark": [], "unplugged": []}),
         ),
-        ("scenery.png", None),
-        ("scenery.png", lambda data: b""),
-        ("scenery.png", lambda data: data[:200]),
-        ("scenery.png", lambda data: cv2.imencode(".png", np.zeros((9, 9, 4), np.uint8))[1].tobytes()),
         ("weights.safetensors", None),
         ("weights.safetensors", lambda data: data[:-100]),
         ("weights.safetensors", lambda data: save({"other": torch.zeros(1)})),

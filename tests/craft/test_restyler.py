@@ -97,16 +97,24 @@ def test_views_restyled_together_agree_on_the_cloth(restyler):
     assert disagreement(restyler.restyle_views(clips, seed=0)) < 0.25 * disagreement(apart)
 
 
-def test_a_clip_with_geometry_takes_the_references_scenery_and_passes_the_gate(trained):
-    model, (clip, _) = load_model(trained[0]), filmed()
-    model.plates[:] = np.dstack([np.broadcast_to(REFERENCE[0], (224, 224, 3)), np.full((224, 224), 255)])
-    model.plates[:, np.arange(224) % 56 < 14, :, :3] //= 4
-    restyler = Restyler(model)
-    dressed, bare = (restyler.restyle_views({"top": clip}, seed=0, scenery=on)["top"] for on in (True, False))
-    table = clip.mask == 1
-    assert dressed[table].std(axis=0).mean() > 3 * bare[table].std(axis=0).mean()
-    assert np.array_equal(bare, restyler.restyle(clip.rgb, "top", seed=0))
-    assert check_clip(clip, dressed).reason is None
+def test_a_stored_models_cut_outs_are_never_pasted_into_a_clip(released):
+    clip, _ = filmed()
+    restyler = Restyler.load(folder := released / "run/model")
+    (camera,) = restyler.cameras
+    restyled = restyler.restyle_views({camera: clip}, seed=0)[camera]
+    (folder / "scenery.png").unlink()
+    assert np.array_equal(restyled, Restyler.load(folder).restyle(clip.rgb, camera, seed=0))
+    assert check_clip(clip, restyled).reason is None
+
+
+def test_a_gpu_is_used_only_when_it_is_asked_for(trained, monkeypatch):
+    expected = Restyler.load(trained[0], "cpu").restyle(FRAMES, "top", seed=0)
+    with monkeypatch.context() as patch:
+        patch.setattr("torch.cuda.is_available", lambda: True)
+        assert np.array_equal(Restyler.load(trained[0]).restyle(FRAMES, "top", seed=0), expected)
+    monkeypatch.setattr("torch.cuda.is_available", lambda: False)
+    with pytest.raises(BadInput, match="--device cuda"):
+        Restyler.load(trained[0], "cuda")
 
 
 def test_later_sampling_steps_revise_the_first(restyler):

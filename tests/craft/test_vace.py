@@ -55,6 +55,7 @@ def test_frame_n_out_was_generated_from_the_edges_of_frame_n_in(pipeline, length
         for edges, mask, frame in zip(arguments["video"], arguments["mask"], frames, strict=True):
             if np.asarray(mask).all():
                 made.setdefault(read_number(edges), frame)
+    assert np.median(spy.calls[0][0]["video"][0]) == 255  # Dark lines on white
     assert (len(spy.calls), video.shape) == (calls, (length, 37, 53, 3))
     np.testing.assert_array_equal(video, [enlarged(made[n]) for n in range(1, length + 1)])
     assert len({frame.tobytes() for frame in video}) == length  # So no other order would have passed.
@@ -126,7 +127,7 @@ def test_half_precision_leaves_the_vae_whole(weights):
 
     assert (half.text_encoder.dtype, half.vae.dtype) == (torch.bfloat16, torch.float32)
     assert half.transformer.proj_out.weight.dtype == torch.bfloat16
-    assert half.scheduler.config.flow_shift == 5
+    assert half.scheduler.config.flow_shift == 16
     assert paint(half, {"top": numbered_clip([1])}).videos["top"].std() > 0
 
 

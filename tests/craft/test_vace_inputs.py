@@ -66,7 +66,7 @@ def test_a_cloth_keeps_its_outline_whichever_way_it_shows_and_a_slanting_table_h
         rgb=rgb, **{"mask": {"mask": 1 + cloth.view(np.uint8)}, "depth": {"depth": depth}}.get(known, {})
     )
     size = round(60 * scale), round(80 * scale)
-    edges = control_edges(clip, 0, *size, USUAL) > 0
+    edges = control_edges(clip, 0, *size, USUAL) == 0
 
     outline = np.zeros(size, np.uint8)
     cv2.rectangle(outline, *(np.round(np.multiply(c, scale)).astype(int) for c in ((20, 20), (60, 40))), 1)
@@ -74,7 +74,7 @@ def test_a_cloth_keeps_its_outline_whichever_way_it_shows_and_a_slanting_table_h
         cv2.distanceTransform((~lines).view(np.uint8), cv2.DIST_C, 3) for lines in (outline > 0, edges)
     )
     assert max(from_outline[edges].max(), from_edges[outline > 0].max()) <= max(scale, 1) + 1
-    assert control_edges(clip, 0, *size, VaceSettings(geometry_edges=False)).any() == (known == "colour")
+    assert control_edges(clip, 0, *size, VaceSettings(geometry_edges=False)).all() == (known != "colour")
 
 
 def prompt(seed=0, task="Fold the towel.", thing="", views=1, **settings):

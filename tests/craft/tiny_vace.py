@@ -71,7 +71,7 @@ def numbered_clip(numbers, height=37, width=53):
 
 
 def read_number(edges):
-    return sum(1 << bit for bit in range(8) if _cell(np.asarray(edges), bit, 0.1).any())
+    return sum(1 << bit for bit in range(8) if not _cell(np.asarray(edges), bit, 0.1).all())
 
 
 class Spy:

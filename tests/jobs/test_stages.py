@@ -178,9 +178,9 @@ def test_a_users_task_that_fails_on_one_layout_loses_that_one_and_on_all_is_bad_
 @pytest.mark.parametrize(
     ("choice", "attempts", "gpus", "said"),
     [
-        ("auto", 1000, 0, "the CPU, because there is no CUDA device"),
-        ("auto", 10, 1, "the CPU, because 10 attempts are too few"),
-        ("auto", 1000, 2, "cuda, 128 worlds a launch"),
+        ("auto", 1000, 0, "the CPU"),
+        ("auto", 1000, 2, "the CPU"),
+        ("cuda", 1000, 2, "cuda, 128 worlds a launch"),
         ("vulkan", 10, 0, "vulkan, 10 worlds a launch"),
     ],
 )

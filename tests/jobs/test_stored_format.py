@@ -54,7 +54,8 @@ def assert_within(stored, opened, key=""):
     """Every value in a stored file is in what was read from it."""
     if isinstance(stored, dict):
         for name, value in stored.items():
-            assert_within(value, opened[name], f"{key}.{name}")
+            if (key.rpartition(".")[2], name) != ("craft", "scenery"):  # Nothing is pasted, whatever it says.
+                assert_within(value, opened[name], f"{key}.{name}")
     elif isinstance(stored, list):
         for value, other in zip(stored, opened, strict=True):
             assert_within(value, other, key)
@@ -98,8 +99,8 @@ def test_a_released_run_is_extended_and_exported_in_place_with_nothing_lost(rele
     before, first = contents(released), list(open_dataset(released / "run").episodes)
     result = generate(command, released, "--set", "craft.copies=2", episodes=7)
     assert result.status == 0, result.err
-    result = command("export", released / "run", "--out", released / "mixed2", "--real-share", 0.5)
-    assert result.status == 0, result.err
+    result = command("export", released / "run", "--out", released / "mixed", "--real-share", 0.5)
+    assert result.status == 0 and "1 restyled episodes may show cut-outs" in result.err, result.err
 
     after = contents(released)
     assert {name for name in before if before[name] not in after.values()} == {"run/run.json"}
@@ -107,7 +108,7 @@ def test_a_released_run_is_extended_and_exported_in_place_with_nothing_lost(rele
     states = {episode.state.tobytes() for episode in open_dataset(released / "run").episodes}
     assert len(states) == 7 and states > {episode.state.tobytes() for episode in first}
     # The run has a built-in task's sentences, and the recordings have their own.
-    assert {one.task for one in open_dataset(released / "mixed2").episodes} == {"Pull the cable straight."}
+    assert {one.task for one in open_dataset(released / "mixed").episodes} == {"Pull the cable straight."}
 
 
 def test_released_steering_resumes_and_an_edit_to_its_recipe_is_then_kept(released, command, monkeypatch):

@@ -14,7 +14,6 @@ from torch import Tensor
 
 from foldline.craft.actions.accuracy import Accuracy
 from foldline.craft.actions.network import InverseDynamics
-from foldline.craft.compute import best_device
 from foldline.craft.learning.folder import Card, load_weights, read_card, save_model
 from foldline.craft.learning.frames import Frames, View, common_length, read_frames
 from foldline.craft.learning.layout import arm_cover
@@ -79,7 +78,7 @@ class ActionModel:
     def __init__(
         self, card: ActionCard, network: InverseDynamics, device: torch.device | None = None
     ) -> None:
-        self.card, self.device = card, device or best_device()
+        self.card, self.device = card, device or torch.device("cpu")
         self.network = network.to(self.device).eval()
 
     @classmethod

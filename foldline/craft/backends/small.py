@@ -10,7 +10,6 @@ from foldline import craft
 from foldline.craft.backend import Backend, Brief, Lesson, Painter, Painting
 from foldline.craft.clip import Clip
 from foldline.craft.matching import match_cameras
-from foldline.datasets.camera_names import camera_name
 from foldline.settings import Progress
 
 _NOT_THE_MODELS = {
@@ -21,18 +20,10 @@ _NOT_THE_MODELS = {
     "retries",
     "actions",
     "max_disagreement",
-    "scenery",
     "gate",
     "vace",
 }
 _MOST_THREADS = 8  # The network is too small to use more.
-
-
-def _without_scenery(model: Path) -> list[str]:
-    from foldline.craft.small.checkpoint import load_model
-
-    cameras = load_model(model).card.cameras
-    return [camera_name(key) for key, videos in cameras.items() if not any(one.plates for one in videos)]
 
 
 class Small(Backend):
@@ -43,13 +34,10 @@ class Small(Backend):
         # A model's card keeps its settings, and has no use for the rest of the job's, or for its paths.
         own = craft.CraftSettings(**self.settings.model_dump(exclude=_NOT_THE_MODELS))
         threads = min(lesson.threads, _MOST_THREADS)
-        training = craft.train(videos, own, out, seed=lesson.seed, threads=threads, progress=progress)
+        training = craft.train(
+            videos, own, out, seed=lesson.seed, threads=threads, progress=progress, device=lesson.device
+        )
         notes = [f"Restyling does not learn from one of the fitting episodes: {s}." for s in training.skipped]
-        if self.settings.scenery and (bare := _without_scenery(out)):
-            notes.append(
-                f"There is no scenery for {', '.join(bare)}, which takes three videos that look alike. "
-                "Restyling only changes colours there."
-            )
         return notes + [f"Training went on from step {training.resumed_from}."] * bool(training.resumed_from)
 
     def cameras(self, model: Path) -> Sequence[str]:
@@ -69,11 +57,10 @@ class Small(Backend):
                     seed=brief.seed,
                     threads=brief.threads,
                     sampling_steps=self.settings.sampling_steps,
-                    scenery=self.settings.scenery,
                 )
                 videos |= {key: made[like] for like, key in turn.items()}
                 waiting = {key: like for key, like in waiting.items() if key not in videos}
-            return Painting(videos={key: videos[key] for key in clips})
+            return Painting(videos={key: videos[key] for key in clips}, provenance={"scenery": False})
 
         return paint
 

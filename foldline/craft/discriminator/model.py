@@ -9,7 +9,6 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
-from foldline.craft.compute import best_device
 from foldline.craft.discriminator.judge import Judge
 from foldline.craft.discriminator.roc import Assessment, Auc
 from foldline.craft.discriminator.shapes import measure
@@ -69,7 +68,7 @@ class Discriminator:
     """Scores video from the cameras in `card.views`. It reads nothing but pixels."""
 
     def __init__(self, card: DiscriminatorCard, network: Network, device: torch.device | None = None) -> None:
-        self.card, self.device = card, device or best_device()
+        self.card, self.device = card, device or torch.device("cpu")
         self.network = network.to(self.device).eval()
 
     @classmethod

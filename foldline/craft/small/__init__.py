@@ -1,1 +1,1 @@
-"""The `small` back end: scenery from the reference, and a diffusion model that is trained on its video."""
+"""The `small` back end: a diffusion model that is trained on the reference's video."""

@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foldline.craft.small.control import colour_sample, control_frame
-from foldline.craft.small.plates import SIDE, still
 from foldline.datasets import Video
 from foldline.errors import BadInput
 
@@ -17,7 +16,6 @@ MOST_VIDEOS = 48
 MOST_BYTES = 96 * 2**20
 """For all the clips together."""
 
-_STILLS, _FEWEST_STILLS = 192, 6  # For each camera, and for each video
 _BLACK = 16  # Grey levels that nearly all of a black frame stays under.
 _MOTION = 12  # Grey levels by which compression alone does not change a pixel.
 
@@ -33,8 +31,6 @@ class Take:
     """[N, CLIP_FRAMES, 4, R, R] control frames."""
     colours: NDArray[np.float32]
     """[P, 3] a sample of its colours."""
-    stills: NDArray[np.uint8]
-    """[S, SIDE, SIDE, 3] frames to cut plates from."""
 
 
 def gather(
@@ -46,19 +42,11 @@ def gather(
     takes, skipped = [], []
     for camera, group in videos.items():
         found: dict[int, Take] = {}
-        stills_each = max(_STILLS // max(len(group), 1), _FEWEST_STILLS)
         for index in rng.permutation(len(group)).tolist():
-            clips, stills = _sample(group[index], clips_each, stills_each, resolution)
+            clips = _sample(group[index], clips_each, resolution)
             lit = clips[[_is_lit(clip) for clip in clips]]
             if len(lit) and _moves(lit):
-                bright = stills[[_is_lit(one.transpose(2, 0, 1)[None]) for one in stills]]
-                found[index] = Take(
-                    camera=camera,
-                    video=index,
-                    clips=lit,
-                    colours=colour_sample(lit),
-                    stills=bright if len(bright) else stills,
-                )
+                found[index] = Take(camera=camera, video=index, clips=lit, colours=colour_sample(lit))
             else:
                 fault = "empty" if len(clips) == 0 else "frozen" if len(lit) else "black"
                 skipped.append(f"video {index} of {camera} is {fault}")
@@ -74,23 +62,17 @@ def gather(
     return takes, sorted(skipped)
 
 
-def _sample(
-    video: Video, most: int, most_stills: int, resolution: int
-) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
-    """Up to `most` clips, and some stills, evenly spaced. Only one frame is held at full size at a time."""
+def _sample(video: Video, most: int, resolution: int) -> NDArray[np.uint8]:
+    """Up to `most` clips, evenly spaced. Only one frame is held at full size at a time."""
     length = len(video)
     count = min(most, -(-length // CLIP_FRAMES))
     starts = np.linspace(0, max(length - CLIP_FRAMES, 0), count).astype(int)
     wanted = np.minimum(starts[:, None] + np.arange(CLIP_FRAMES), length - 1)
     clips = np.zeros((count, CLIP_FRAMES, 4, resolution, resolution), np.uint8)
-    rows = np.linspace(0, length - 1, min(most_stills, length)).astype(int)
-    stills = np.zeros((len(rows), SIDE, SIDE, 3), np.uint8)
     for index, frame in enumerate(video.frames() if count else ()):
         if index in wanted:
             clips[wanted == index] = control_frame(frame, resolution)
-        if index in rows:
-            stills[rows == index] = still(frame)
-    return clips, stills
+    return clips
 
 
 def _is_lit(clip: NDArray[np.uint8]) -> bool:

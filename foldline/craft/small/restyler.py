@@ -10,31 +10,27 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from foldline.craft.clip import Clip
-from foldline.craft.compute import best_device, limited_threads
+from foldline.craft.compute import limited_threads, torch_device
 from foldline.craft.small.checkpoint import Example, Model, load_model
 from foldline.craft.small.control import colour_sample, control_frame, guide_tone
 from foldline.craft.small.network import clip_noise, standardise
 from foldline.craft.small.outlines import keep_outlines
-from foldline.craft.small.plates import relit
 from foldline.craft.small.sampling import View, sample
-from foldline.craft.small.scenery import dress
 from foldline.errors import BadInput, unknown_name
 
-_ARRANGING, _PAINTING = 1, 2  # Streams of a seed
-_SAME_HUE, _SAME_BRIGHTNESS = 0.25, 0.5  # Log ratios within which two tables are one, under another light
+_PAINTING = 2  # The stream of a seed that the noise is drawn from
 
 
 class Restyler:
     """A trained `small` model."""
 
-    def __init__(self, model: Model, device: str | None = None) -> None:
-        self._card, self._plates = model.card, model.plates
-        self._device = torch.device(device) if device else best_device()
+    def __init__(self, model: Model, device: str = "cpu") -> None:
+        self._card, self._device = model.card, torch_device(device)
         self._network = model.network.to(self._device).eval()
 
     @classmethod
-    def load(cls, folder: Path, device: str | None = None) -> Self:
-        """Read a folder that `train` wrote. With no `device`, it runs on CUDA if there is one."""
+    def load(cls, folder: Path, device: str = "cpu") -> Self:
+        """Read a folder that `train` wrote."""
         return cls(load_model(Path(folder)), device)
 
     @property
@@ -51,7 +47,7 @@ class Restyler:
         threads: int = 1,
         sampling_steps: int | None = None,
     ) -> NDArray[np.uint8]:
-        """`restyle_views` for one video with no geometry."""
+        """`restyle_views` for one video."""
         clips = {camera: Clip(rgb=frames)}
         return self.restyle_views(clips, seed=seed, threads=threads, sampling_steps=sampling_steps)[camera]
 
@@ -62,13 +58,11 @@ class Restyler:
         seed: int,
         threads: int = 1,
         sampling_steps: int | None = None,
-        scenery: bool = True,
     ) -> dict[str, NDArray[np.uint8]]:
         """[T, H, W, 3] RGB for each camera's view of a rollout. Frame n out belongs to frame n in.
 
-        The seed picks the reference episode to take after, the scenery and the noise. A surface gets the same
-        colour in every view. `sampling_steps` overrides the number that the model was trained with. A clip
-        with depth and masks is given the reference's `scenery` unless that is turned off.
+        The seed picks the reference episode to take after, and the noise. A surface gets the same colour in
+        every view. `sampling_steps` overrides the number that the model was trained with.
         """
         steps = self._card.settings.sampling_steps if sampling_steps is None else sampling_steps
         if steps < 1:
@@ -76,34 +70,14 @@ class Restyler:
         if not clips:
             return {}
         chosen = self._choose(clips, seed)
-        guides = (
-            self.lay_scenery(clips, seed=seed, threads=threads)
-            if scenery
-            else {key: clips[key].rgb for key in clips}
-        )
         with limited_threads(threads), torch.inference_mode():
             videos = self._paint(
                 [clips[key].rgb for key in chosen],
-                [guides[key] for key in chosen],
                 list(chosen.values()),
                 steps,
                 np.random.default_rng([seed, _PAINTING]),
             )
         return {key: videos[list(chosen).index(key)] for key in clips}
-
-    def lay_scenery(
-        self, clips: Mapping[str, Clip], *, seed: int, threads: int = 1
-    ) -> dict[str, NDArray[np.uint8]]:
-        """The renders with the reference's scenery laid, as `restyle_views` gives them to the network."""
-        chosen, rng = self._choose(clips, seed), np.random.default_rng([seed, _ARRANGING])
-        guides = {key: clip.rgb for key, clip in clips.items()}
-        if tables := [example.table for _, example in chosen.values() if example.plates]:
-            table = np.array(tables[0])  # One table for all the views
-            with limited_threads(threads):
-                for key, choice in chosen.items():
-                    if choice[1].plates and clips[key].mask is not None:
-                        guides[key] = dress(clips[key], self._plates_on(table, *choice), table, rng)
-        return guides
 
     def _choose(self, clips: Mapping[str, Clip], seed: int) -> dict[str, tuple[str, Example]]:
         """For each view, a camera and one of its videos, from one episode where that can be."""
@@ -118,28 +92,16 @@ class Restyler:
             chosen[key] = offered[rng.integers(len(offered))]
         return chosen
 
-    def _plates_on(self, table: NDArray[np.float64], camera: str, first: Example) -> NDArray[np.uint8]:
-        """Those of `first`, then of the camera's other videos of such a table, all under one light."""
-        alike = [first]
-        for other in self._card.cameras[camera]:
-            change = np.log(np.add(other.table, 1) / np.add(first.table, 1))
-            if other is not first and np.ptp(change) < _SAME_HUE and abs(change.mean()) < _SAME_BRIGHTNESS:
-                alike.append(other)
-        return np.concatenate(
-            [relit(self._plates[list(one.plates)], (table + 1) / np.add(one.table, 1)) for one in alike]
-        )
-
     def _paint(
         self,
         renders: Sequence[NDArray[np.uint8]],
-        guides: Sequence[NDArray[np.uint8]],
         chosen: Sequence[tuple[str, Example]],
         steps: int,
         rng: np.random.Generator,
     ) -> list[NDArray[np.uint8]]:
         """The views share their tones as well as their palette, or a cloth would differ between them."""
         resolution = self._card.settings.resolution
-        controls = [np.stack([control_frame(frame, resolution) for frame in guide]) for guide in guides]
+        controls = [np.stack([control_frame(frame, resolution) for frame in each]) for each in renders]
         wanted = np.array([example.tone for _, example in chosen], np.float32).mean(axis=0)
         own = self._tensor(guide_tone(np.concatenate([colour_sample(each) for each in controls]), wanted))
         new, views = self._tensor(wanted), []
@@ -152,9 +114,9 @@ class Restyler:
         gain = self._tensor(255 * (1 + rng.normal(0, 0.025) + rng.normal(0, 0.012, (3, 1, 1))))
         corrections, palette = sample(self._network, views, noise.to(self._device), steps)
         videos = [np.empty(render.shape, np.uint8) for render in renders]
-        for video, render, frames, fixes in zip(videos, renders, guides, corrections, strict=True):
+        for video, render, fixes in zip(videos, renders, corrections, strict=True):
             for row, fix in enumerate(fixes):
-                guide = standardise(self._tensor(frames[row].transpose(2, 0, 1)) / 255, own)
+                guide = standardise(self._tensor(render[row].transpose(2, 0, 1)) / 255, own)
                 clean = palette.steady(guide, fix.apply(guide[None])[0])
                 rgb = (clean * new[3] + new[:3, None, None]) * gain
                 painted = rgb.clamp(0, 255).permute(1, 2, 0).contiguous().cpu().numpy()

@@ -6,10 +6,9 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
-from foldline.craft.compute import best_device, limited_threads
+from foldline.craft.compute import limited_threads, torch_device
 from foldline.craft.settings import CraftSettings
 from foldline.craft.small.checkpoint import (
     FORMAT_VERSION,
@@ -21,9 +20,8 @@ from foldline.craft.small.checkpoint import (
 )
 from foldline.craft.small.control import tone
 from foldline.craft.small.examples import Batch, draw_batch
-from foldline.craft.small.footage import Take, gather
+from foldline.craft.small.footage import gather
 from foldline.craft.small.network import Denoiser, clip_noise, flow_schedule
-from foldline.craft.small.plates import SIDE, cut_plates
 from foldline.craft.small.resuming import (
     Trainee,
     footage_digest,
@@ -66,7 +64,7 @@ def train(
     seed: int,
     threads: int,
     progress: Progress | None = None,
-    device: str | None = None,
+    device: str = "cpu",
 ) -> Training:
     """Train one model for all the cameras in `videos`, and write it to the folder `out`.
 
@@ -74,7 +72,7 @@ def train(
     """
     check_replaceable(out)
     rng, cameras, steps = np.random.default_rng(seed), list(videos), settings.train_steps
-    where, snapshot = torch.device(device) if device else best_device(), snapshot_path(out)
+    where, snapshot = torch_device(device), snapshot_path(out)
     with limited_threads(threads):
         takes, skipped = gather(videos, settings.resolution, rng)
         course = {
@@ -94,31 +92,17 @@ def train(
                 save_snapshot(snapshot, trainee, course)
             if progress:
                 progress(step + 1, steps)
-        examples, plates = _examples(takes, cameras, np.random.default_rng(seed))
 
+    examples = {
+        key: [Example(video=one.video, tone=tone(one.colours).tolist()) for one in takes if one.camera == key]
+        for key in cameras
+    }
     card = ModelCard(format_version=FORMAT_VERSION, settings=settings, seed=seed, cameras=examples)
-    save_model(out, Model(card=card, network=trainee.network, plates=plates))
+    save_model(out, Model(card=card, network=trainee.network))
     snapshot.unlink(missing_ok=True)
     return Training(
         videos=len(takes), skipped=tuple(skipped), losses=tuple(trainee.losses), resumed_from=resumed_from
     )
-
-
-def _examples(
-    takes: Sequence[Take], cameras: Sequence[str], rng: np.random.Generator
-) -> tuple[dict[str, list[Example]], NDArray[np.uint8]]:
-    """Each camera's videos as the card lists them, and the plates that they refer to."""
-    examples, pictures = {key: list[Example]() for key in cameras}, list[NDArray[np.uint8]]()
-    for camera in cameras:
-        own = [take for take in takes if take.camera == camera]
-        for take, plates in zip(own, cut_plates([take.stills for take in own], rng), strict=True):
-            places = tuple(range(len(pictures), len(pictures) + len(plates.pictures)))
-            table = plates.table.clip(0, 255).tolist()
-            examples[camera].append(
-                Example(video=take.video, tone=tone(take.colours).tolist(), table=table, plates=places)
-            )
-            pictures.extend(plates.pictures)
-    return examples, np.array(pictures, np.uint8).reshape(-1, SIDE, SIDE, 4)
 
 
 def _beginner(cameras: int, rng: np.random.Generator, device: torch.device) -> Trainee:

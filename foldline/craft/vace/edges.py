@@ -15,7 +15,10 @@ Marks = NDArray[np.bool_]
 
 
 def control_edges(clip: Clip, row: int, height: int, width: int, settings: VaceSettings) -> Picture:
-    """[height, width] 255 on the edges of one frame, and else 0. Lines are found at that size, to be thin."""
+    """[height, width] the edges of one frame, black on white. They are found at that size, to be thin.
+
+    VACE was trained on such scribbles, and takes white lines on black for ordinary video.
+    """
     enlarged = np.sqrt(height * width / (clip.rgb.shape[1] * clip.rgb.shape[2]))
     low, high = (threshold * min(_SHARP_UP_TO / enlarged, 1) for threshold in settings.canny)
     edges = (
@@ -28,7 +31,7 @@ def control_edges(clip: Clip, row: int, height: int, width: int, settings: VaceS
             edges = _over(_scaled(_steps(clip.depth[row]), height, width), edges, reach)
         if clip.mask is not None:
             edges = _over(_outlines(clip.mask[row], height, width), edges, reach)
-    return edges.astype(np.uint8) * np.uint8(255)
+    return (~edges).astype(np.uint8) * np.uint8(255)
 
 
 def _over(better: Marks, rest: Marks, reach: int) -> Marks:

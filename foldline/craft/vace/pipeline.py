@@ -15,6 +15,7 @@ from foldline.craft.vace.weights import check_installed, find_weights, networks
 from foldline.errors import BadInput, FellShort
 
 _TIED = "encoder.embed_tokens.weight"
+_FLOW_SHIFT = 16.0  # VACE's own code samples with this at every size, where plain Wan has 3 or 5.
 _SMALLER = (
     "Set craft.vace.offload to 'model' or 'sequential', or craft.vace.tile_vae to true, and run the same "
     "command again. In a new run, lower craft.vace.chunk_frames or craft.vace.resolution."
@@ -45,7 +46,7 @@ def load_pipeline(settings: VaceSettings) -> Any:
             scheduler=diffusers.UniPCMultistepScheduler(
                 prediction_type="flow_prediction",
                 use_flow_sigmas=True,
-                flow_shift=float(np.interp(settings.resolution, (480, 720), (3, 5))),
+                flow_shift=_FLOW_SHIFT,
             ),
             **{part: _network(folder / part, getattr(torch, settings.precision)) for part in parts},
             **_second_stage(folder, parts),

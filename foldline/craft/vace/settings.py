@@ -74,7 +74,7 @@ class VaceSettings(Settings):
     """The most frames generated at once. One more than a multiple of 4."""
     overlap: int = Field(5, ge=1)
     """Frames of a chunk that are taken from the one before. One more than a multiple of 4."""
-    steps: int = Field(30, ge=1, le=200)
+    steps: int = Field(50, ge=1, le=200)
     guidance: float = Field(5.0, ge=1, le=20)
     """How closely the prompt is followed. 1 ignores `negative_prompt`, and halves the work."""
     control_strength: float = Field(1.0, gt=0, le=2)

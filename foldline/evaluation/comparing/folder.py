@@ -88,7 +88,10 @@ class EvaluationFolder:
                 f"{self._origin}: this is not an evaluation's record. Choose a new or empty folder."
             )
         # A key that a later release has added is not among the earlier ones, and is passed over.
-        if other := [key for key in before if before[key] != settings.get(key)]:
+        # Nothing here is restyled.
+        if other := [
+            key for key in before if not key.startswith("craft.") and before[key] != settings.get(key)
+        ]:
             hint = " (--quick sets it too)" if other[0].startswith("--") else ""
             raise BadInput(
                 f"{self.folder}: this evaluation was started with other settings, in which {other[0]} was "

@@ -9,9 +9,9 @@ import tomli_w
 
 from foldline import atomic
 from foldline.jobs.exporting.filling import SAMPLER
-from foldline.jobs.exporting.privacy import without_places
 from foldline.jobs.exporting.record import Record
 from foldline.jobs.exporting.verdict import Verdict
+from foldline.jobs.privacy import without_places
 from foldline.jobs.recipes.recipe import Recipe
 
 # The torchvision that 0.3.3 needs cannot open video with the newest PyAV.

@@ -1,7 +1,6 @@
 """The folder that an export goes to. It appears whole, and replaces only an untouched export of that run."""
 
 import hashlib
-import json
 import os
 import shutil
 from collections.abc import Iterator, Sequence
@@ -13,9 +12,8 @@ from pydantic import BaseModel
 from foldline import atomic, manifest
 from foldline.datasets.files import read_record
 from foldline.errors import BadInput
-from foldline.jobs.exporting.privacy import without_places
 from foldline.jobs.runs.claiming import locked
-from foldline.jobs.runs.run import RECORDINGS, RunRecord
+from foldline.jobs.runs.run import RunRecord
 
 FORMAT_VERSION = 1
 SEAL = "meta/foldline-export.json"
@@ -26,7 +24,7 @@ _IGNORED = {*atomic.CLUTTER, "__pycache__", Path(SEAL).name, manifest.FILE}
 class _Seal(BaseModel):
     format_version: int = FORMAT_VERSION
     run: str
-    """A hash of the recipe and its data, less what may change when a run is moved or extended."""
+    """The run's `RunRecord.identity`."""
     files: str
     """A hash of every other file's name and size."""
 
@@ -34,7 +32,7 @@ class _Seal(BaseModel):
 @contextmanager
 def destination(out: Path, record: RunRecord, inputs: Sequence[Path]) -> Iterator[Path]:
     """Yield an empty folder, which becomes `out` if the block ends without error. `inputs` are left alone."""
-    target, run = out.resolve(), _identity(record)
+    target, run = out.resolve(), record.identity
     for source in inputs:
         if target.is_relative_to(source.resolve()) or source.resolve().is_relative_to(target):
             raise BadInput(
@@ -79,17 +77,6 @@ def _refuse_other_contents(out: Path, run: str) -> None:
         manifest.check_folder(out)
     elif seal.files != _listing(out):
         raise BadInput(f"{out}: files here were added, changed or removed since it was exported. {_CHOOSE}")
-
-
-def _identity(record: RunRecord) -> str:
-    reference = {key: value for key, value in record.recipe.get("reference", {}).items() if key != "fitted"}
-    fields = record.recipe | {"episodes": 0, "reference": reference | {"path": ""}}
-    made_from = [
-        without_places(fields),
-        record.split and record.split.fingerprint,
-        sorted(mark for key, mark in record.inputs.items() if key not in RECORDINGS),
-    ]
-    return hashlib.sha256(json.dumps(made_from, sort_keys=True).encode()).hexdigest()
 
 
 def _listing(root: Path) -> str:

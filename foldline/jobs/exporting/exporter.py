@@ -105,6 +105,11 @@ def export(
                         )
                     progress(next(done), total)
             record = dataset.record(lineage, real.repairs).model_copy(update={"mix": mix})
+            if record.collaged:
+                reporter.note(
+                    f"{record.collaged} restyled episodes may show cut-outs of your own frames. To make them "
+                    f"again without, delete {source.run.name}/episodes/*-restyled* and resume the run."
+                )
             record.save(root)
             write_card(root, record, recipe, verdict)
             if real.validation:

@@ -16,8 +16,8 @@ from foldline.datasets.lerobot.stats import for_training, is_normalised
 from foldline.datasets.lerobot.writer import Version, Writer, Written, lerobot_writer
 from foldline.datasets.lerobot.writing.files import write_json
 from foldline.datasets.lerobot.writing.tally import Tally
-from foldline.jobs.exporting.privacy import without_places
 from foldline.jobs.exporting.record import Part, Record
+from foldline.jobs.privacy import without_places
 from foldline.jobs.recipes.recipe import Recipe
 from foldline.jobs.reference import Reference
 
@@ -50,7 +50,7 @@ class Filling:
         self._root, self._writer, self._form, self._version = root, writer, form, version
         self._drawn, self._fitted = drawn, list(fitted)
         self._synthetic, self._real, self._restyled = Part(), Part(), 0
-        self._side: list[str] = []
+        self._side, self._collaged = list[str](), 0
         (root / SAMPLING).parent.mkdir(parents=True, exist_ok=True)
         (root / SAMPLING).write_text("episode,frames,real,weight\n", encoding="utf-8", newline="\n")
 
@@ -70,6 +70,8 @@ class Filling:
         part.episodes += copies
         part.frames += copies * len(episode)
         self._restyled += not real and episode.provenance.get("style") == "restyled"
+        origin = episode.provenance
+        self._collaged += not real and origin.get("backend") == "small" and "scenery" not in origin
         self._side = self._side or list(episode.side)
         return written
 
@@ -85,6 +87,7 @@ class Filling:
             synthetic=self._synthetic,
             real=self._real,
             restyled=self._restyled,
+            collaged=self._collaged,
             side=self._side,
             reference=lineage.kind,
             exact=form.exact,

@@ -53,6 +53,8 @@ class Record(BaseModel):
     """The reference's episodes, which are simulated too if `reference` is `stand-in`."""
     restyled: int
     """Distinct synthetic episodes whose pictures a video model repainted."""
+    collaged: int = 0
+    """Those of them that may show cut-outs of real frames, as release 0.1.0 pasted them."""
     side: list[str]
     """The arrays in the first side file."""
     reference: Literal["real", "stand-in", "none"]

@@ -10,10 +10,10 @@ from foldline.datasets.lerobot.layout import INFO
 from foldline.datasets.sources import path_of
 from foldline.errors import BadInput, FellShort
 from foldline.jobs.exporting.filling import Lineage
-from foldline.jobs.exporting.privacy import without_places
 from foldline.jobs.exporting.record import Record, load_record
 from foldline.jobs.exporting.run_dataset import with_colours
 from foldline.jobs.instructions import of_one_task
+from foldline.jobs.privacy import without_places
 from foldline.jobs.recipes.recipe import Recipe
 from foldline.jobs.reference import Reference, fitted_names, split_of, subset
 from foldline.jobs.runs.run import Run

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -50,7 +51,7 @@ class Stages:
         with self.ledger.timing(name), self._reporter.stage(self._prefix + name) as progress:
             yield progress
 
-    def train(self, reference: Reference | None) -> None:
+    def train(self, reference: Reference | None, choice: Choice = "auto") -> None:
         """Make the restyling model from the fitting episodes, or take the one that the recipe names."""
         craft, model = self.job.recipe.craft, self.run.model
         if not craft.restyles:
@@ -60,7 +61,9 @@ class Stages:
             unpack(pack(Path(craft.model)), model)
         elif not maker_of(model):
             with self.stage("train") as progress:
-                lesson = job_lesson(self.job, reference, self._pool.cores)
+                # It trains in this process, and a cluster's GPUs are on other machines.
+                device = "cuda" if choice == "cuda" and self._pool.is_local else "cpu"
+                lesson = replace(job_lesson(self.job, reference, self._pool.cores), device=device)
                 notes = backend_for(craft).prepare(lesson, model, progress)
                 write_fitted(model, lesson.episodes)
             for note in notes:

@@ -1,5 +1,6 @@
 """The run folder. Whatever has its proper name there is complete, so resuming is finding what is missing."""
 
+import hashlib
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -16,6 +17,7 @@ from foldline.datasets import Dataset
 from foldline.datasets.files import first_fault, read_json
 from foldline.datasets.identity import recording_checksum
 from foldline.errors import BadInput
+from foldline.jobs.privacy import without_places
 from foldline.jobs.recipes.reading import build_recipe
 from foldline.jobs.recipes.recipe import Recipe
 from foldline.jobs.recipes.writing import recipe_text
@@ -35,8 +37,6 @@ _FREE_TO_CHANGE = {"episodes", "reference.path", "cloth.material", "cloth.mesh",
 _FREE_TO_CHANGE |= {"craft.copies", *(f"craft.vace.{key}" for key in PLACEMENT_KEYS)}
 _FREE_TO_CHANGE |= {f"alignment.{key}" for key in ("steering", "keep", "fixed", "descriptors", "embeddings")}
 _FREE_TO_CHANGE |= {"reference.fitted"}  # The split is compared.
-RECORDINGS = ("reference", "motion.demos")
-"""The keys of `RunRecord.inputs` that are `recording_checksum`s."""
 _WORK = {"attempts", "episodes", "dataset", "model", "stand_in"}
 _IN_A_DATASET = re.compile(r"(data|videos|meta|side)/.+|README\.md|sampler\.py")
 _HEADER = "The recipe of this run, with nothing left out. To change it, copy it and start a new run."
@@ -57,8 +57,21 @@ class RunRecord(Settings):
     """By recipe key, a fingerprint of the file or the data that it named."""
     finished: tuple[int, int] | None = None
     """The recipe's `episodes` and `craft.copies` when the dataset was last written."""
+    began_as: str = ""
+    """Its `identity` when it was first finished, once it has been resumed."""
     recipe: dict[str, Any] = Field(default_factory=dict)
     """What the work here was made with. `recipe.toml` says the same, unless someone has edited it."""
+
+    @property
+    def identity(self) -> str:
+        """A hash of the recipe and its data. It stays when the run is moved or extended."""
+        fields = self.recipe | {"episodes": 0, "reference": self.recipe.get("reference", {}) | {"path": ""}}
+        made_from = [
+            without_places(fields),
+            self.split and self.split.fingerprint,
+            sorted(self.inputs.values()),
+        ]
+        return self.began_as or hashlib.sha256(json.dumps(made_from, sort_keys=True).encode()).hexdigest()
 
 
 class Run:
@@ -202,6 +215,7 @@ class Run:
                     split=earlier or split,
                     inputs=dict(inputs or {}),
                     finished=self._finished(),
+                    began_as=self.record().identity if self._finished() else "",
                     recipe=fields,
                 )
             )
@@ -239,6 +253,7 @@ class Run:
             )
         free = _FREE_TO_CHANGE | (known.keys() & inputs.keys())
         before, now = (by_key(one.model_dump(mode="json")) for one in (self.recipe(), recipe))
+        free |= {key for key in now if key.startswith("craft.vace.") and recipe.craft.backend != "vace"}
         keys = [key for key in before | now if key not in free and before.get(key) != now.get(key)]
         if bool(before["reference.path"]) != bool(now["reference.path"]):
             keys.insert(0, "reference.path")

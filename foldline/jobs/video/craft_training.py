@@ -32,6 +32,7 @@ def train_model(
     knows_rig: bool = True,
     all_episodes: bool = False,
     threads: int | None = None,
+    device: str = "cpu",
     reporter: Reporter | None = None,
 ) -> Trained:
     """Start or resume making the model that a run of `recipe` would make, from the same fitting episodes.
@@ -65,7 +66,7 @@ def train_model(
             episodes=reference.fitting.episodes, cameras=cameras, seed=recipe.seed, threads=threads
         )
     with reporter.stage("train") as progress:
-        notes = backend_for(recipe.craft).prepare(lesson, out, progress)
+        notes = backend_for(recipe.craft).prepare(replace(lesson, device=device), out, progress)
     write_fitted(out, lesson.episodes)
     for note in notes:
         reporter.note(note)

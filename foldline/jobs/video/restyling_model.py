@@ -48,6 +48,15 @@ def check_restyling(
     return found
 
 
+def refuse_gpu_restyling(craft: CraftSettings, device: str) -> None:
+    """`--device cpu` holds for the networks too."""
+    if device == "cpu" and craft.restyles and backend_for(craft).device != "cpu":
+        raise BadInput(
+            f"--device cpu allows no GPU, and the {craft.backend} back end is set to use one. Leave the "
+            f"option out, which also simulates on the CPU, or set craft.{craft.backend}.device to 'cpu'."
+        )
+
+
 def check_actions(craft: CraftSettings, schema: Schema) -> None:
     """Refuse an inverse-dynamics model that could not read this dataset."""
     if craft.restyles and craft.actions:

@@ -15,7 +15,7 @@ from huggingface_hub import DatasetCard
 from foldline.datasets import CameraFormat, open_dataset, write_lerobot
 from foldline.errors import BadInput
 from foldline.jobs.exporting import export
-from foldline.jobs.exporting.privacy import without_places
+from foldline.jobs.privacy import without_places
 from foldline.jobs.reporter import Reporter
 from scripts.exports import barcodes
 from scripts.exports.runs import CAMERA, JOINTS, barcode_episodes, barcode_run

@@ -141,9 +141,8 @@ def test_a_trained_model_is_reused_and_one_of_another_kind_is_refused(finished_r
         )
 
 
-@pytest.mark.parametrize("change", ["craft.sampling_steps=1", "craft.scenery=false"])
-def test_a_reused_model_is_sampled_as_this_recipe_says(finished_run, restyle, run, change):
-    restyle("craft.backend=small", f"craft.model={Run(finished_run.folder).model}", change)
+def test_a_reused_model_is_sampled_as_this_recipe_says(finished_run, restyle, run):
+    restyle("craft.backend=small", f"craft.model={Run(finished_run.folder).model}", "craft.sampling_steps=1")
     other, first = (
         load_episode(min(one.episodes.glob("*-restyled"))) for one in (run, Run(finished_run.folder))
     )
@@ -198,3 +197,9 @@ def test_a_copy_that_always_crashes_is_set_aside_and_tried_again_by_the_next_job
     inline.worker.restyle = sound
     assert restyle("craft.copies=2")["restyled"]["dropped"] == {}
     assert exported(run) == [("plain", None), ("restyled", 0), ("restyled", 1)]
+
+
+def test_device_cpu_refuses_a_back_end_on_a_gpu(finished_run, command, tmp_path):
+    arguments = "--out", tmp_path / "run", "--device", "cpu", "--set", "craft.backend=vace"
+    result = command("generate", finished_run.recipe, *arguments)
+    assert result.status == 2 and "--device cpu allows no GPU" in result.err

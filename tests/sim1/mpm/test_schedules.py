@@ -1,5 +1,6 @@
 """The GPU schedule against the CPU's, and both against NumPy. Mesa's software Vulkan needs no GPU."""
 
+import json
 import os
 import subprocess
 import sys
@@ -9,10 +10,9 @@ import numpy as np
 import pytest
 
 from foldline.sim1.mpm.pacing import pace
-from foldline.sim1.mpm.status import Status
-from scripts.physics import ropes, schedules
+from scripts import gpu_check
+from scripts.physics import schedules
 from tests.commands import foldline
-from tests.sim1.mpm import reference
 
 pytestmark = pytest.mark.xdist_group("schedules")
 
@@ -36,32 +36,32 @@ def on_gpu(tmp_path_factory):
 
 
 @pytest.mark.parametrize("results", ["on_cpu", "on_gpu"])
-@pytest.mark.parametrize(
-    ("name", "steps"), [("cloth steps", reference.cloth_steps), ("rope steps", reference.rope_steps)]
-)
-def test_a_few_substeps_agree_with_numpy(solver, request, results, name, steps):
-    scene = schedules.scenes()[name]
-    stages = pace(scene.body).stages
-    assert stages > 1
-    x, v = steps(scene.body, scene.x, scene.v, scene.duration / schedules.STEPS, schedules.STEPS, stages)
-    found = request.getfixturevalue(results)
-
-    assert np.abs(v - scene.v).max() > 0.05
-    np.testing.assert_allclose(found[f"{name}.x"], x, rtol=0, atol=1e-6)
-    np.testing.assert_allclose(found[f"{name}.v"], v, rtol=0, atol=2e-4)
+@pytest.mark.parametrize("name", schedules.STEPPED)
+def test_a_few_substeps_agree_with_numpy(solver, request, results, name):
+    scene, found = schedules.scenes()[name], request.getfixturevalue(results)
+    assert pace(scene.body).stages > 1 and np.abs(found[f"{name}.v"] - scene.v).max() > 0.05
+    for what, (off, limit) in schedules.off_numpy(found, name).items():
+        assert off <= limit, what
 
 
 @pytest.mark.parametrize("name", schedules.scenes())
 def test_the_gpu_schedule_agrees_with_the_cpus(on_cpu, on_gpu, name):
-    assert (
-        on_gpu[f"{name}.status"] == on_cpu[f"{name}.status"] == (Status.UNSTABLE if name == "blow-up" else 0)
+    for what, (off, limit) in schedules.off_cpu(on_gpu, on_cpu, name).items():
+        assert off <= limit, what
+
+
+def test_the_gpu_check_records_a_wrong_result_and_goes_on_past_a_crash_and_a_hang(on_cpu, tmp_path):
+    log = gpu_check.Log(tmp_path, seconds=60)
+    assert not log.run("crash", ["-c", "raise SystemExit('no driver')"], seconds=30)
+    assert not log.run("hang", ["-c", "import time; time.sleep(60)"], seconds=0.5)
+    gpu_check.compare(
+        log, on_cpu | {"box.x": on_cpu["box.x"] + 0.01, "layers.x": on_cpu["layers.x"] * np.nan}, on_cpu
     )
-    assert on_gpu[f"{name}.crossings"] == on_cpu[f"{name}.crossings"]
-    assert np.abs(on_gpu[f"{name}.x"] - on_cpu[f"{name}.x"]).max() <= schedules.scenes()[name].tolerance
 
-
-def test_a_knot_holds_on_the_gpu(on_gpu):
-    assert ropes.knot_determinant(on_gpu["knot.x"].astype(float)) == 3
+    results = [json.loads(line) for line in (tmp_path / "results.jsonl").read_text().splitlines()]
+    failed = {one["check"]: one for one in results if not one["passed"]}
+    assert failed.keys() == {"crash", "hang", "box against the CPU", "layers against the CPU"}
+    assert "no driver" in failed["crash"]["error"] and len(results) == 2 + 2 + len(schedules.scenes())
 
 
 @pytest.mark.skipif(sys.platform == "darwin", reason="Metal exists here")

@@ -3,26 +3,29 @@
 Elastic forces are numerical gradients of the energies, so nothing here shares the kernels' algebra.
 """
 
+from collections.abc import Callable, Iterator
 from itertools import product
 
 import numpy as np
 from numpy.polynomial import Chebyshev
 
 from foldline.sim1.objects.bending import bending_matrix
+from foldline.sim1.objects.body import Cloth, Rope
 
+Array = np.ndarray
 GRAVITY = np.array([0, 0, -9.81])
 
 
-def force_from(energy, x):
+def force_from(energy: Callable[[Array], float], x: Array) -> Array:
     steps = 1e-7 * np.eye(x.size).reshape(-1, *x.shape)
     return np.reshape([energy(x - step) - energy(x + step) for step in steps], x.shape) / 2e-7
 
 
-def unit(vectors):
+def unit(vectors: Array) -> Array:
     return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)
 
 
-def staged(force_at, mass, dt, stages, damping):
+def staged(force_at: Callable[[Array], Array], mass: Array, dt: float, stages: int, damping: float) -> Array:
     """Damped leapfrog-Chebyshev. If linear, 1 - K u / F is T(v - K dt² / (m a)) / T(v) at each stage."""
     v = np.cosh(np.arccosh(damping) / stages)
     a = 2 * Chebyshev.basis(stages).deriv()(v) / damping
@@ -34,16 +37,26 @@ def staged(force_at, mass, dt, stages, damping):
     return 2 * mass[:, None] * scaled[-1] / (t[-1] * dt**2)
 
 
-def slide(v, least, friction):
+def slide(v: Array, least: float, friction: float) -> Array:
     """Coulomb friction against a floor."""
     push, speed = max(least - v[2], 0), np.linalg.norm(v[:2]) + 1e-30
     return np.append(v[:2] * max(0, 1 - friction * push / speed), v[2] + push)
 
 
-def through_grid(x, v, affine, mass, force, stress, cell, dt, friction=None):
+def through_grid(
+    x: Array,
+    v: Array,
+    affine: Array,
+    mass: Array,
+    force: Array,
+    stress: Array,
+    cell: float,
+    dt: float,
+    friction: float | None = None,
+) -> tuple[Array, Array]:
     """APIC with quadratic B-splines. Gives the new velocities and their gradients."""
 
-    def nodes(at):
+    def nodes(at: Array) -> Iterator[tuple]:
         for node in product(*(int(first) + np.arange(3) for first in np.floor(at / cell - 0.5))):
             r = np.abs(at / cell - node)
             yield node, np.where(r < 0.5, 0.75 - r**2, 0.5 * (1.5 - r) ** 2).prod(), node * cell - at
@@ -64,16 +77,16 @@ def through_grid(x, v, affine, mass, force, stress, cell, dt, friction=None):
     return v, affine
 
 
-def cloth_steps(cloth, x, v, dt, steps, stages):
+def cloth_steps(cloth: Cloth, x: Array, v: Array, dt: float, steps: int, stages: int) -> tuple[Array, Array]:
     mesh, fabric, count = cloth.mesh, cloth.material, len(x)
     bending, inverse, areas = bending_matrix(mesh), np.linalg.inv(mesh.spans), mesh.areas
     mass = fabric.density * np.append(7 / 3 * np.bincount(mesh.faces.ravel(), areas.repeat(3)), areas) / 8
     cell = np.array([mesh.spacing, mesh.spacing, 0.0035])
 
-    def threads(x):
+    def threads(x: Array) -> Array:
         return ((x[mesh.faces[:, 1:]] - x[mesh.faces[:, :1]]).transpose(0, 2, 1) @ inverse).transpose(2, 0, 1)
 
-    def energy(x):
+    def energy(x: Array) -> float:
         weft, warp = threads(x)
         strains = [
             np.linalg.norm(weft, axis=1) - 1,
@@ -117,15 +130,15 @@ def cloth_steps(cloth, x, v, dt, steps, stages):
     return x, v[:count]
 
 
-def rope_steps(rope, x, v, dt, steps, stages):
+def rope_steps(rope: Rope, x: Array, v: Array, dt: float, steps: int, stages: int) -> tuple[Array, Array]:
     """For a rope of one patch with no twist, rest curvature, drag or table."""
     cord, step = rope.material, rope.spacing
     mass, affine = cord.density * np.convolve(np.diff(rope.arc), [0.5, 0.5]), np.zeros((len(x), 3, 3))
 
-    def bending(x):
+    def bending(x: Array) -> float:
         return cord.bending / (2 * step) * np.square(np.diff(unit(np.diff(x, axis=0)), axis=0)).sum()
 
-    def tension(x):
+    def tension(x: Array) -> float:
         return cord.stretch / (2 * step) * np.square(np.linalg.norm(np.diff(x, axis=0), axis=1) - step).sum()
 
     for _ in range(steps):
