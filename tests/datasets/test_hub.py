@@ -137,14 +137,15 @@ def test_hdf5_files_are_fetched_whole_only_for_their_pictures(hub, tmp_path):
     assert codes(episode.videos["observation.images.cam_high"].read([19])) == [19]
 
 
-def test_hdf5_episodes_are_scored_against_their_own_export_on_the_hub(hub, tmp_path, command):
+def test_hdf5_episodes_are_scored_against_an_export_of_others_on_the_hub(hub, tmp_path, command):
     for number in range(8):
         write_recording(tmp_path / f"raw/episode_{number}.hdf5", number, length=12, pictures="padded")
+        write_recording(tmp_path / f"others/episode_{number}.hdf5", 8 + number, length=12, pictures="padded")
     recipe = build_recipe({"task": "fold_towel"}, ["reference.path=raw", "craft.backend=none"], "")
     reference = Reference.open(recipe.reference.path, recipe.reference)
     job = resolve(recipe, reference)[0]
     assert (job.schema.fps, job.schema.cameras["observation.images.cam_high"].codec) == (50, "h264")
-    write_lerobot(tmp_path / "made", job.schema, reference.dataset.episodes)
+    write_lerobot(tmp_path / "made", job.schema, open_dataset(tmp_path / "others").episodes)
     hub.publish("ann/made", tmp_path / "made")
     result = command("coverage", "ann/made", "--reference", "raw", "--out", "report")
     assert result.status == 0, result.err
