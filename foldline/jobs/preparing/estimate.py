@@ -9,6 +9,7 @@ from scipy.stats import beta
 
 from foldline.jobs.job import Job
 from foldline.jobs.preparing.pilot import Cost, Pilot, restyled_count
+from foldline.sim1.tasks import advice_lines
 
 _TRAINING_THREADS = 8  # The most that a job trains with
 _CONFIDENCE = 0.8
@@ -102,9 +103,10 @@ def estimate_text(job: Job, pilot: Pilot, found: Estimate | None, workers: int) 
     tried, accepted = len(pilot.verdicts), pilot.verdicts.count(None)
     reasons = ", ".join(f"{n} {reason}" for reason, n in Counter(filter(None, pilot.verdicts)).most_common())
     lines = [f"The pilot accepted {accepted} of {tried} attempts. Rejected: {reasons or 'none'}."]
+    lines += advice_lines(pilot.advice)
     if not found:
-        return (
-            f"{lines[0]}\nSo the job's time and disk cannot be estimated, and it may never finish. "
+        return "\n".join(lines) + (
+            "\nSo the job's time and disk cannot be estimated, and it may never finish. "
             "Change the recipe's [scene], [setup] or [motion], or try more --attempts."
         )
     if 2 * accepted < tried:

@@ -3,7 +3,7 @@
 import tempfile
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
 
@@ -20,6 +20,7 @@ from foldline.jobs.reporter import Reporter
 from foldline.jobs.runs.attempt import load_attempt, load_rollout
 from foldline.jobs.video.easel import Kit, Order
 from foldline.jobs.video.restyling_model import check_actions, check_model
+from foldline.sim1.tasks import advise
 
 T = TypeVar("T")
 
@@ -43,6 +44,8 @@ class Pilot:
 
     verdicts: tuple[str | None, ...]
     """Each attempt's reason for rejection, or None."""
+    advice: dict[str, str] = field(default_factory=dict)
+    """What to change, by reason."""
     attempts: tuple[Cost, ...]
     """All but the first, which also loads and compiles."""
     start_up: float
@@ -70,6 +73,7 @@ def restyled_count(job: Job) -> int:
 def run_pilot(job: Job, attempts: int, warming: float, reporter: Reporter) -> Pilot:
     """Run the job's first `attempts`, at least 2. The renderer is compiled already, in `warming` s."""
     worker, parcels, costs, verdicts, lengths = Worker(), [], [], [], {}
+    at_fault = []
     with tempfile.TemporaryDirectory(prefix="foldline-") as name:
         scratch = Path(name)
         with reporter.stage("pilot: simulate") as progress:
@@ -80,12 +84,16 @@ def run_pilot(job: Job, attempts: int, warming: float, reporter: Reporter) -> Pi
                 parcels.append(parcel)
                 costs.append(Cost(seconds=seconds, size=_size(parcel)))
                 verdicts.append(load_attempt(folder).rejected)
+                at_fault.append(load_attempt(folder).at_fault)
                 if verdicts[-1] is None:
                     lengths[index] = len(load_rollout(folder).state)
             progress(attempts, attempts)
         start_up = warming + max(costs[0].seconds - float(np.mean([c.seconds for c in costs[1:]])), 0)
+        advice = advise(zip(verdicts, at_fault, strict=True))
         if not lengths:
-            return Pilot(verdicts=tuple(verdicts), attempts=tuple(costs[1:]), start_up=start_up)
+            return Pilot(
+                verdicts=tuple(verdicts), advice=advice, attempts=tuple(costs[1:]), start_up=start_up
+            )
 
         chosen = min(lengths, key=lengths.__getitem__)
         scale = float(np.mean(list(lengths.values()))) / lengths[chosen]
@@ -120,6 +128,7 @@ def run_pilot(job: Job, attempts: int, warming: float, reporter: Reporter) -> Pi
                 progress(1, 1)
     return Pilot(
         verdicts=tuple(verdicts),
+        advice=advice,
         attempts=tuple(costs[1:]),
         start_up=start_up,
         render=render,
