@@ -65,9 +65,20 @@ Place = str | Path
 """A file or a folder. A URI or a Hub id, where a command takes one, is given as text."""
 
 
-def init(recipe: Place, task: str, *, rig: Place | None = None, reference: Place | None = None) -> list[str]:
+def init(
+    recipe: Place,
+    task: str,
+    *,
+    rig: Place | None = None,
+    reference: Place | None = None,
+    units: str | None = None,
+    instructions: str | Sequence[str] = (),
+) -> list[str]:
     """Write a new recipe file, and give a sentence for each guess in it."""
-    guesses = write_starter(Path(recipe), task, _text(rig), _text(reference))
+    chosen = [instructions] if isinstance(instructions, str) else instructions
+    guesses = write_starter(
+        Path(recipe), task, _text(rig), _text(reference), units=units, instructions=chosen
+    )
     return [*guesses.checks, *guesses.notes]
 
 

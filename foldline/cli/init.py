@@ -21,6 +21,19 @@ def init(
     reference: Annotated[
         str | None, typer.Option(help="Your demonstrations: a LeRobot folder or a Hub id.")
     ] = None,
+    instruction: Annotated[
+        list[str] | None,
+        typer.Option(
+            help="Of a reference with several tasks, use the episodes with this one. * is any text."
+        ),
+    ] = None,
+    units: Annotated[
+        str | None,
+        typer.Option(
+            help="Of the reference's joint angles, if its data does not show them: "
+            "degrees, normalised (-100 to 100), old_degrees, radians or ticks."
+        ),
+    ] = None,
     marks: Annotated[
         Path | None, typer.Option(help="A table of points in the reference's video, to fit cameras to.")
     ] = None,
@@ -37,12 +50,15 @@ def init(
 
     from foldline.jobs.preparing.starter import write_marked, write_refitted, write_starter
 
-    if earlier and (task or rig or reference):
-        raise BadInput("--from keeps that recipe's task, rig and reference. Leave those options out.")
-    if earlier:
-        guesses = write_marked(recipe, earlier, marks) if marks else write_refitted(recipe, earlier)
+    if earlier and (task or rig or reference or units):
+        raise BadInput("--from keeps that recipe's task, rig, reference and units. Leave those options out.")
+    chosen = instruction or ()
+    if earlier and marks:
+        guesses = write_marked(recipe, earlier, marks, chosen)
+    elif earlier:
+        guesses = write_refitted(recipe, earlier, chosen)
     elif task:
-        guesses = write_starter(recipe, task, rig, reference, marks)
+        guesses = write_starter(recipe, task, rig, reference, marks, units=units, instructions=chosen)
     else:
         raise BadInput("Give --task, such as fold_towel.")
     for label, sentences in (("Note", guesses.notes), ("Check", guesses.checks)):

@@ -19,22 +19,23 @@ def camera_name(key: str) -> str:
 
 
 def mount_by_name(name: str) -> str | None:
-    """Where a camera's name says that it is."""
+    """Where a camera's name says that it is. A side alone does not say: LeRobot puts one before any name."""
     words = _words(name)
-    return next(iter(_fixed(words) or [f"{side}_wrist" for side in _SIDES if side in words]), None)
+    wrists = [f"{side}_wrist" for side in _SIDES if side in words and words & _ON_AN_ARM]
+    return next(iter(_fixed(words) or wrists), None)
 
 
 def name_hints(key: str) -> set[str]:
     """The words of a camera's name, with `overhead`, `front` or `wrist` for those that mean as much."""
     words = _words(key) - {"cam", "camera"}
     fixed = _fixed(words)
-    # A camera that is called only left or right is on that wrist.
-    on_wrist = words & _ON_AN_ARM or (not fixed and words.intersection(_SIDES))
+    # For pairing by name, a camera that is called only left or right is most like that wrist's.
+    on_wrist = words & _ON_AN_ARM or (words and words.issubset(_SIDES))
     return words.union(fixed, ["wrist"] if on_wrist else [])
 
 
 def _words(key: str) -> set[str]:
-    return set(re.findall("[a-z]+", camera_name(key).lower()))
+    return set(re.findall("[a-z]+", re.sub("(?<=[a-z])(?=[A-Z])", "_", camera_name(key)).lower()))
 
 
 def _fixed(words: set[str]) -> list[str]:

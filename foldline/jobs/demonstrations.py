@@ -74,9 +74,9 @@ def _open(recipe: Recipe, reference: Reference | None, rig: Rig) -> tuple[Datase
     path = recipe.motion.demos.path
     dataset = demonstrations(recipe, reference)
     columns = recipe.reference.joints if rig.name == recipe.rig else ()
-    if path and not columns and len(dataset.schema.state_names) != len(rig.joints):
+    if path and not columns and len(dataset.schema.state_names) < len(rig.joints):
         raise BadInput(
             f"{path}: these demonstrations have {len(dataset.schema.state_names)} state columns, and "
             f"{rig.name} has {len(rig.joints)} joints. Set motion.demos.rig to the rig that recorded them."
         )
-    return dataset, *joint_map_for(dataset, columns, rig)
+    return dataset, *joint_map_for(dataset, columns, rig, recipe.reference.units)

@@ -38,9 +38,12 @@ class Job:
         """What the arms are asked to do."""
         return load_task(self.recipe.task, self.task_source)
 
-    def joint_map(self, rig: Rig) -> JointMap:
-        """Between the rig's joints and the dataset's columns."""
-        return JointMap.build(self.recipe.reference.joints or own_columns(rig), self.schema, rig.joints)
+    def joint_map(self, rig: Rig, schema: Schema | None = None) -> JointMap:
+        """Between the rig's joints and the dataset's columns, or those of the reference's wider `schema`."""
+        given = self.recipe.reference
+        return JointMap.build(
+            given.joints or own_columns(rig), schema or self.schema, rig.joints, given.derived
+        )
 
     def stand_in(self) -> "Job":
         """The job that simulates a reference for this one: the same robot, in a somewhat different world."""

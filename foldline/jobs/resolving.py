@@ -23,12 +23,13 @@ from foldline.datasets import (
 )
 from foldline.datasets.camera_names import feature_key
 from foldline.datasets.identity import Signatures, fingerprint, recording_checksum, signature
+from foldline.datasets.joints.other_columns import find_derived, without_underived
 from foldline.errors import BadInput
 from foldline.jobs.columns import columns_for, own_columns
 from foldline.jobs.demonstrations import MOST_SOURCES, demonstrations, read_sources
 from foldline.jobs.instructions import instructions_for
 from foldline.jobs.job import Job
-from foldline.jobs.recipes.cameras import check_lenses, resolve_cameras
+from foldline.jobs.recipes.cameras import check_lenses, resolve_cameras, watch_cameras
 from foldline.jobs.recipes.reading import changed
 from foldline.jobs.recipes.recipe import Recipe
 from foldline.jobs.reference import Reference
@@ -50,11 +51,17 @@ def resolve(recipe: Recipe, reference: Reference | None, *, learn: bool = True) 
     """
     rig = Rig(recipe.rig, recipe.setup)
     usual, joints = rig.description.recording, recipe.reference.joints
-    notes: list[str] = []
+    derived, seen, notes = recipe.reference.derived, {}, list[str]()
     if reference:
         schema = reference.dataset.schema
         if not joints:
-            joints, notes = columns_for(reference.fitting, rig)
+            joints, notes = columns_for(reference.fitting, rig, recipe.reference.units)
+        seen = watch_cameras(
+            recipe.cameras, reference.fitting, JointMap.build(joints, schema, rig.joints), rig
+        )
+        derived = derived or find_derived(reference.dataset, joints)
+        schema, about_columns = without_underived(schema, joints, derived)
+        notes += about_columns
     else:
         columns = joints or own_columns(rig)
         schema = Schema(
@@ -65,7 +72,7 @@ def resolve(recipe: Recipe, reference: Reference | None, *, learn: bool = True) 
             cameras={},
         )
 
-    cameras, guesses = resolve_cameras(recipe.cameras, schema.cameras if reference else None, rig)
+    cameras, guesses = resolve_cameras(recipe.cameras, schema.cameras if reference else None, rig, seen)
     check_lenses(cameras, recipe.look, rig)
     check_cameras(recipe.sensors, cameras)
     album, passed_over = read_album(recipe.look)
@@ -94,7 +101,9 @@ def resolve(recipe: Recipe, reference: Reference | None, *, learn: bool = True) 
     filled = {
         "fps": int(exported.fps),
         "instructions": instructions_for(recipe.instructions, task, texts, scripted),
-        "reference": recipe.reference.model_copy(update={"joints": joints, "fitted": fitted}),
+        "reference": recipe.reference.model_copy(
+            update={"derived": derived, "joints": joints, "fitted": fitted}
+        ),
         "setup": rig.setup,
         "cameras": cameras,
         "scene": recipe.scene.filled(rig.description.workspace, task.size, own_mesh),
@@ -110,7 +119,7 @@ def resolve(recipe: Recipe, reference: Reference | None, *, learn: bool = True) 
         album=album,
         inputs=_fingerprints(recipe) | album.fingerprints(),
     )
-    joint_map = job.joint_map(rig)
+    joint_map = job.joint_map(rig, reference.dataset.schema if reference else None)
     if reference:
         notes += _far_from_the_reference(joint_map, rig, reference)
     if recipe.episodes < FEWEST and (reference or recipe.reference.stand_in.episodes):

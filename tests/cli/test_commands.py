@@ -89,9 +89,10 @@ def test_init_takes_the_rig_and_cameras_from_real_data_and_lists_its_guesses(com
 
     assert (recipe.rig, recipe.fps, list(recipe.cameras)) == ("so101", 20, ["cam0", "cam1"])
     assert len(recipe.reference.joints) == 12
-    assert "cameras.cam1.mount" in result.err
     # Its fingers open and close with the second arm, which is taken as the right one.
-    assert recipe.cameras["cam0"].mount == "right_wrist"
+    assert [camera.mount for camera in recipe.cameras.values()] == ["right_wrist", "left_wrist"]
+    assert command("init", tmp_path / "same.toml", "--from", path).status == 0
+    assert read_recipe(tmp_path / "same.toml") == recipe
     roll = next(entry for entry in recipe.reference.joints if entry.column == "arm1_j5")
     # The first guess, 2048, is about half a turn out. examples/real_fold.toml has the level one.
     assert roll.offset == pytest.approx(4286, abs=100)
@@ -99,12 +100,12 @@ def test_init_takes_the_rig_and_cameras_from_real_data_and_lists_its_guesses(com
     assert re.search(r"Check: The episodes were recorded at 18\.\d fps", result.err)
     assert "Note: observation.images.cam0 is exported as h264" in result.err
 
-    # The arms are the other way round, and cam1 is on a wrist. The fits must follow the correction.
+    # The arms are the other way round. The fits must follow the correction.
     other = {"left": "right", "right": "left"}
     text = re.sub(
         r'^((?:joint|mount) = ")(left|right)', lambda m: m[1] + other[m[2]], path.read_text(), flags=re.M
     )
-    path.write_text(text.replace('mount = "overhead"', 'mount = "right_wrist"'))
+    path.write_text(text)
     own = read_recipe(path, ["cloth.vertices=19", "sensors.camera.occlusion=0.1"])
     path.write_text(recipe_text(own))
     assert command("init", tmp_path / "again.toml", "--from", path).status == 0

@@ -56,6 +56,16 @@ def test_the_sheet_shows_lit_fitting_episodes_or_the_frames_asked_for(command, t
     assert refused.status == 2 and ", ".join(split.fitting) in refused.err
 
 
+@pytest.mark.parametrize("name", ["sheet-top.png", "preview.json"])
+def test_a_file_that_the_user_has_edited_is_not_replaced(command, tmp_path, name):
+    preview = ["preview", recipe_for(tmp_path), "--out", tmp_path / "out", "--attempts", 0]
+    assert command(*preview).status == 0
+    (path := tmp_path / "out" / name).write_bytes(edited := path.read_bytes() + b" ")
+    refused = command(*preview)
+
+    assert (refused.status, name in refused.err, path.read_bytes()) == (2, True, edited)
+
+
 def test_a_pixel_lies_under_its_rulers_ticks_and_outlines_follow_the_mask():
     real, nearest = np.zeros((32, 64, 3), np.uint8), np.zeros((32, 64), np.int32)
     real[12, 22], nearest[5:25, 30:50] = (255, 0, 0), 1

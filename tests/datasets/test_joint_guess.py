@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from foldline.datasets import CameraFormat, Dataset, JointMap, VideoArray, open_dataset, propose_joint_map
-from foldline.datasets.joints.wrist_video import carrying_arm
+from foldline.datasets.camera_names import camera_name
+from foldline.datasets.joints.wrist_video import camera_motion
 from tests.factories import make_episode, make_schema
 
 JOINTS = ("left_waist", "left_gripper", "right_waist", "right_gripper")
@@ -113,5 +114,16 @@ def test_real_grippers_and_wrist_cameras_are_worked_out(shared):
     assert sum("That end is the closed one" in note for note in notes) == 2
     # The fingers in each picture open with these arms' gripper columns: see examples/real_fold.toml.
     arms = [range(5), range(6, 11)]
-    first, second = (carrying_arm(dataset.episodes, key, arms) for key in dataset.schema.cameras)
-    assert first == 1 and second != 1
+    seen = [camera_motion(dataset.episodes, key, arms) for key in dataset.schema.cameras]
+    assert [(camera.moves, camera.arm, camera.clear) for camera in seen] == [(True, 1, True), (True, 0, True)]
+
+
+@pytest.mark.parametrize(
+    ("name", "joints", "moving"),
+    [("so100_fixed_camera", 5, ["main"]), ("franka_towel_fold", 7, ["wrist"])],
+)
+def test_real_video_shows_which_cameras_are_fixed(shared, name, joints, moving):
+    dataset = open_dataset(shared(f"data/{name}"))
+    episodes, arms = [dataset.episodes[1]], [range(joints)] * 2
+    seen = {camera_name(key): camera_motion(episodes, key, arms).moves for key in dataset.schema.cameras}
+    assert seen == {camera: camera in moving for camera in seen}

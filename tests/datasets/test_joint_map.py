@@ -111,8 +111,6 @@ def test_unknown_names_go_by_side_and_then_position():
 @pytest.mark.parametrize(
     ("state", "action", "said"),
     [
-        (45 * SWEEP, None, "cannot be told from LeRobot's -100 to 100"),
-        (5000 * SWEEP, None, "unit is unknown"),
         (SWEEP * [1, 0, 1, 1], None, "left_gripper stays at 0"),
         (SWEEP, 0.01 * SWEEP, "velocities"),
         (SWEEP, np.degrees(SWEEP), "Actions run from"),

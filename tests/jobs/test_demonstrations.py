@@ -99,5 +99,8 @@ def test_init_sets_real_recordings_up_from_their_fitting_part(shared, tmp_path):
     assert recipe.motion.source == "demos"
     assert {source.name for source in job.library.sources} == set(reference.split.fitting)
     assert any("mm from the table" in note for note in guesses.checks)
+    # The hands draw back by 8 to 12 cm as they lay the cloth down, and that is half its length.
+    assert 0.16 < np.mean(recipe.scene.length) < 0.24
+    assert None in verdicts(job, 4)
     for source in job.library.sources:
         assert all(abs(source.poses[hold.grasp, hold.arm, 2]) < 0.03 for hold in source.pieces[0].holds)

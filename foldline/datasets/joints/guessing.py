@@ -1,115 +1,97 @@
-"""A first joint map for a dataset, from its names, the size of its values and what its episodes show."""
+"""A first joint map for a dataset, from its names, its values, its calibration files and its video."""
 
-import math
-import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 
 from foldline.datasets.episode import Dataset, Episode, Schema, spaced_episodes
-from foldline.datasets.joints.gripper_ends import closed_end
-from foldline.datasets.joints.joint_map import JointColumn, action_column, require_a_column_per_joint
-from foldline.datasets.joints.wrist_video import carrying_arm
+from foldline.datasets.joints.arm_model import ArmModel
+from foldline.datasets.joints.calibration import Motor, calibration_by_arm, read_calibrations
+from foldline.datasets.joints.gripper_range import gripper_range
+from foldline.datasets.joints.joint_map import JointColumn, Units
+from foldline.datasets.joints.matching import SIDES, match_columns, names_joint, side_of
+from foldline.datasets.joints.units import Angles, find_units, scales_and_offsets, units_by_size
+from foldline.datasets.joints.wrist_video import camera_motion
 from foldline.errors import BadInput
 
-_FILLER = {"pos", "position", "joint", "arm", "follower", "main"}
-_SIDES = {"l": "left", "r": "right"}
-_OTHER_SIDE = {"left": "right", "right": "left"}
-_ON_AN_ARM = {"wrist", "hand", "gripper"}
 _MOST_EPISODES = 100
+_FOLLOWS = 0.2  # rad between an action and its state: far more than a servo lags
 
 
-@dataclass(frozen=True, kw_only=True)
-class _Unit:
-    reading: str
-    """Completes 'Joint angles run from A to B, so ...'."""
-    scale: float = 1.0
-    offset: float = 0.0
-    step: float | None = None
+def propose_joint_map(
+    dataset: Dataset, joints: Sequence[str], arm: ArmModel | None = None, units: Units | None = None
+) -> tuple[list[JointColumn], list[str]]:
+    """A map in the dataset's column order, and sentences on everything guessed or left undecided.
+
+    `joints` are the left arm's and its gripper, and then the right's. Without the `arm`, no range is known.
+    Raises `UnknownUnits` if neither the data nor `units` says what the angles are in.
+    """
+    try:
+        return _propose(dataset, joints, arm, units)
+    except BadInput as error:
+        if not dataset.folder or str(error).startswith(dataset.folder.name):
+            raise
+        raise type(error)(f"{dataset.folder.name}: {error}") from error
 
 
-def propose_joint_map(dataset: Dataset, joints: Sequence[str]) -> tuple[list[JointColumn], list[str]]:
-    """A map in the dataset's column order, and sentences on everything guessed or left undecided."""
-    schema = dataset.schema
-    require_a_column_per_joint(schema, joints)
-    if max(len(schema.state_names), len(schema.action_names)) > len(joints):
-        raise BadInput(
-            f"The reference has {len(schema.state_names)} columns, and the rig {len(joints)} joints."
+def _propose(
+    dataset: Dataset, joints: Sequence[str], arm: ArmModel | None, stated: Units | None
+) -> tuple[list[JointColumn], list[str]]:
+    schema, episodes = dataset.schema, spaced_episodes(dataset, _MOST_EPISODES)
+    entries = sorted(match_columns(schema, joints, episodes), key=lambda entry: joints.index(entry.joint))
+    entries, about_sides = _settle_sides(entries, episodes, schema)
+    notes = _match_notes(entries, schema) + about_sides
+    # Both are [T, arms, an arm's joints and then its gripper].
+    state, action = (
+        np.concatenate([getattr(e, feature)[:, order] for e in episodes]).reshape(-1, 2, len(joints) // 2)
+        for feature, order in (
+            ("state", [schema.state_names.index(entry.column) for entry in entries]),
+            ("action", [schema.action_names.index(e.action_column or e.column) for e in entries]),
         )
-    matched = _match(schema.state_names, joints)
-    entries = [JointColumn(column=column, joint=joint) for column, joint in matched.items()]
-    if set(schema.action_names) != set(schema.state_names):
-        by_joint = {joint: column for column, joint in _match(schema.action_names, joints).items()}
-        entries = [entry.model_copy(update={"action_column": by_joint[entry.joint]}) for entry in entries]
+    )
+    motors, old_calibration, about_files = _motors(dataset, entries)
+    angles = Angles(
+        state=state[..., :-1].reshape(len(state), -1),
+        action=action[..., :-1].reshape(len(action), -1),
+        arm=arm,
+        motors=motors,
+        lerobot_names=all(entry.column.endswith(".pos") for entry in entries),
+        old_calibration=old_calibration,
+    )
+    units, about_units = find_units(angles, stated)
+    maps, about_maps = _angle_maps(angles, units)
+    notes += [about_units, *about_files * (units in ("ticks", "normalised")), *about_maps]
 
-    episodes = spaced_episodes(dataset, _MOST_EPISODES)
-    entries, more = _settle_arms(entries, episodes, schema)
-    notes = _match_notes(entries, schema) + more
-    order = [schema.action_names.index(action_column(entry, schema, len(entries))) for entry in entries]
-    state = np.concatenate([episode.state for episode in episodes]).astype(np.float64)
-    action = np.concatenate([episode.action[:, order] for episode in episodes]).astype(np.float64)
-
-    angles = np.array([not entry.joint.endswith("gripper") for entry in entries])
-    unit, action_unit, more = _angle_units(state[:, angles], action[:, angles])
-    notes += more
-    starts = np.cumsum([len(episode) for episode in episodes])[:-1]
-    columns = []
-    for index, entry in enumerate(entries):
-        if angles[index]:
-            fields = {"scale": unit.scale, "offset": unit.offset}
-            if action_unit is not unit:
-                fields |= {"action_scale": action_unit.scale, "action_offset": action_unit.offset}
-        else:
-            own = angles & [_side(other.joint) == _side(entry.joint) for other in entries]
-            signals = (np.split(s, starts) for s in (state[:, index], action[:, index], state[:, own]))
-            fields, note = _gripper(entry.column, *signals)
-            notes.append(note)
-        whole = (state[:, index] % 1 == 0).all() and (action[:, index] % 1 == 0).all()
-        columns.append(entry.model_copy(update={**fields, "step": unit.step if whole else None}))
-    return columns, notes
-
-
-def _words(name: str) -> frozenset[str]:
-    words = re.findall(r"[a-z]+|[0-9]+", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower())
-    return frozenset(_SIDES.get(word, word) for word in words) - _FILLER
-
-
-def _side(name: str) -> str | None:
-    sides = _words(name) & _OTHER_SIDE.keys()
-    return next(iter(sides)) if len(sides) == 1 else None
-
-
-def _match(columns: Sequence[str], joints: Sequence[str]) -> dict[str, str]:
-    """Each column's joint: by name, else the next free joint on the same side, else the next free joint."""
-    free, matched = list(joints), {}
-
-    def assign(column: str, candidates: list[str]) -> None:
-        if candidates and column not in matched:
-            matched[column] = candidates[0]
-            free.remove(candidates[0])
-
-    for column in columns:
-        assign(column, [joint for joint in free if _words(joint) == _words(column)])
-    guessed = [column for column in columns if column not in matched]
-    for column in guessed:
-        assign(column, [joint for joint in free if _words(joint) & _words(column) & set(_SIDES.values())])
-    for column in guessed:
-        assign(column, free)
-    return {column: matched[column] for column in columns}
+    starts, fields = np.cumsum([len(episode) for episode in episodes])[:-1], []
+    for side, gripper in enumerate(entries[len(joints) // 2 - 1 :: len(joints) // 2]):
+        opening, command, own = (
+            np.split(values.astype(np.float64), starts)
+            for values in (state[:, side, -1], action[:, side, -1], state[:, side, :-1])
+        )
+        ends, note = gripper_range(gripper.column, (opening, command, own), units, arm)
+        fields += [*maps[side * len(maps) // 2 :][: len(maps) // 2], ends]
+        notes.append(note)
+    whole = ((state % 1 == 0) & (action % 1 == 0)).all(axis=0).ravel()
+    columns = [
+        entry.model_copy(update={**own, "step": 1.0 if units == "ticks" and is_whole else None})
+        for entry, own, is_whole in zip(entries, fields, whole, strict=True)
+    ]
+    return sorted(columns, key=lambda entry: schema.state_names.index(entry.column)), notes
 
 
 def _match_notes(entries: Sequence[JointColumn], schema: Schema) -> list[str]:
-    kinds = {"State": {entry.column: entry.joint for entry in entries}}
-    if set(schema.action_names) != set(schema.state_names):
-        kinds["Action"] = {action_column(entry, schema, len(entries)): entry.joint for entry in entries}
+    ordered = sorted(entries, key=lambda entry: schema.state_names.index(entry.column))
+    kinds = {
+        "State": {entry.column: entry.joint for entry in ordered},
+        "Action": {entry.action_column: entry.joint for entry in ordered if entry.action_column},
+    }
     notes = []
     for kind, matched in kinds.items():
         guessed = [
             f"{column} as {joint}"
             for column, joint in matched.items()
-            if not _side(column) or _words(column) ^ _words(joint) not in (set(), _OTHER_SIDE.keys())
+            if not any(names_joint(column, f"{side}_{joint.partition('_')[2]}") for side in SIDES)
         ]
         if guessed:
             pairs = ", ".join(guessed)
@@ -119,27 +101,26 @@ def _match_notes(entries: Sequence[JointColumn], schema: Schema) -> list[str]:
     return notes
 
 
-def _settle_arms(
+def _settle_sides(
     entries: list[JointColumn], episodes: Sequence[Episode], schema: Schema
 ) -> tuple[list[JointColumn], list[str]]:
     """Exchange the arms if wrist cameras that are named for a side show them to be the other way round.
 
     Joint values cannot show it: two arms exchanged look like two arms whose joints turn the other way.
     """
+    half = len(entries) // 2
     arms = [
-        [k for k, e in enumerate(entries) if _side(e.joint) == side and not e.joint.endswith("gripper")]
-        for side in _OTHER_SIDE
+        [schema.state_names.index(e.column) for e in own[:-1]] for own in (entries[:half], entries[half:])
     ]
-    if not all(arms):
-        return entries, []
-    named = [key for key in schema.cameras if _side(key) and _words(key) & _ON_AN_ARM]
+    named = [key for key in schema.cameras if side_of(key)]
     agrees = {
-        key.rpartition(".")[2]: list(_OTHER_SIDE)[arm] == _side(key)
+        key.rpartition(".")[2]: motion.arm == SIDES.index(side_of(key) or "")
         for key in named
-        if (arm := carrying_arm(episodes, key, arms)) is not None
+        if (motion := camera_motion(episodes, key, arms)).clear
     }
-    left, right = (entries[arm[0]].column for arm in arms)
-    labelled, right_first = _side(left) is not None, _side(entries[0].column) == "right"
+    left, right = entries[0].column, entries[half].column
+    labelled = any(side_of(name) for entry in entries for name in (entry.column, entry.action_column or ""))
+    right_first = side_of(min((e.column for e in entries), key=schema.state_names.index)) == "right"
     seen = f"the video of {' and '.join(agrees)}"
     if set(agrees.values()) == {True}:
         return entries, [] if labelled else [f"The arm of {left} is the left one, as {seen} shows."]
@@ -147,9 +128,12 @@ def _settle_arms(
         if labelled and not right_first:
             return entries, [
                 f"The columns' names and {seen} disagree on which arm is the left one. The columns are "
-                "believed: check that the cameras' names, and so their mounts, are not exchanged."
+                "believed, and each camera is put on the arm that it moves with."
             ]
-        exchanged = [entry.model_copy(update={"joint": _across(entry.joint)}) for entry in entries]
+        exchanged = [
+            entry.model_copy(update={"joint": place.joint})
+            for entry, place in zip(entries[half:] + entries[:half], entries, strict=True)
+        ]
         despite = ", whatever its name says" if labelled else ""
         return exchanged, [f"The arm of {right} is the left one{despite}, as {seen} shows."]
     if right_first:
@@ -159,98 +143,57 @@ def _settle_arms(
         ]
     why = "the wrist cameras' video does not show it" if named else "no wrist camera is named for a side"
     undecided = (
-        f"Which arm is the left one cannot be decided: the columns do not say, and {why}. "
-        f"It is taken as the arm of {left}. If it is not, exchange left and right in reference.joints."
+        f"Which arm is the left one cannot be decided: the columns do not say, and {why}. It is taken as the "
+        f"arm of {left}. If it is not, exchange left and right in reference.joints and the cameras' mounts."
     )
     return entries, [] if labelled else [undecided]
 
 
-def _across(joint: str) -> str:
-    return re.sub("left|right", lambda side: _OTHER_SIDE[side[0]], joint, count=1)
-
-
-def _angle_unit(values: NDArray[np.float64]) -> _Unit:
-    largest = np.abs(values).max()
-    degrees = round(180 / math.pi, 6)
-    if largest <= 2 * math.pi + 0.1:
-        return _Unit(reading="they are taken as radians")
-    if largest <= 100.5:
-        return _Unit(
-            reading="they are taken as degrees, but cannot be told from LeRobot's -100 to 100 range. For "
-            "that range, set each scale to 200 divided by the joint's travel in radians",
-            scale=degrees,
+def _motors(dataset: Dataset, entries: Sequence[JointColumn]) -> tuple[list[Motor | None], bool, list[str]]:
+    """Each arm joint's calibration, whether all the files are of the old format, and a sentence on them."""
+    half = len(entries) // 2
+    found = read_calibrations(dataset.folder, half)
+    chosen = calibration_by_arm(found, [[e.column for e in own] for own in (entries[:half], entries[half:])])
+    motors = [motor for each in chosen for motor in (each.motors if each else [None] * half)[:-1]]
+    notes = [f"The {side} arm's calibration is {c.file}." for side, c in zip(SIDES, chosen, strict=True) if c]
+    if found and None in chosen:
+        notes.append(
+            f"Nothing says which arm each of {', '.join(dict.fromkeys(each.file for each in found))} is for. "
+            "To have them used, keep one for each follower, with left or right in its name."
         )
-    if largest <= 361:
-        return _Unit(reading="they are taken as degrees", scale=degrees)
-    if values.min() >= 0 and largest <= 4096:
-        return _Unit(
-            reading="they are taken as servo ticks, 4096 to a turn with zero at 2048. Each servo's true zero "
-            "depends on its calibration",
-            scale=round(2048 / math.pi, 6),
-            offset=2048.0,
-            step=1.0,
-        )
-    return _Unit(reading="their unit is unknown. Each scale is left at 1: set it to the units in a radian")
+    return motors, bool(found) and all(each.is_old for each in found), notes
 
 
-def _angle_units(state: NDArray[np.float64], action: NDArray[np.float64]) -> tuple[_Unit, _Unit, list[str]]:
-    """The units of the states and of the actions: one object if actions stay near the states."""
-    unit = action_unit = _angle_unit(state)
-    notes = [
-        f"Joint angles run from {state.min():.4g} to {state.max():.4g}, so {unit.reading}.",
+def _angle_maps(angles: Angles, units: Units) -> tuple[list[dict[str, float]], list[str]]:
+    """Each arm joint's scale and offset, with the action's own if it is in other units."""
+    pairs, notes = scales_and_offsets(angles, units)
+    maps = [{"scale": round(scale, 6), "offset": round(offset, 4) + 0.0} for scale, offset in pairs]
+    notes.append(
         "Directions and zero positions cannot be seen in the values, and are taken to be the rig's. "
-        "Make a scale negative for a joint that turns the other way, and set its offset if zero differs.",
-    ]
-
-    def follows(candidate: _Unit) -> bool:
-        gap = (action - candidate.offset) / candidate.scale - (state - unit.offset) / unit.scale
-        return bool(np.abs(gap).mean() < 0.2)  # rad: far more than a servo lags
-
-    if not follows(unit):
-        if follows(other := _angle_unit(action)):
-            action_unit = other
-            notes.append(f"Actions run from {action.min():.4g} to {action.max():.4g}, so {other.reading}.")
-        else:
-            notes.append(
-                "The actions are far from the states, so they may be velocities, increments or poses. "
-                "A joint map needs them to be joint targets."
-            )
-    return unit, action_unit, notes
-
-
-def _gripper(
-    column: str,
-    states: Sequence[NDArray[np.float64]],
-    actions: Sequence[NDArray[np.float64]],
-    arms: Sequence[NDArray[np.float64]],
-) -> tuple[dict[str, float], str]:
-    """Each argument has an entry for each episode. `arms` are the angles of the gripper's own arm."""
-    state, action = np.concatenate(states), np.concatenate(actions)
-    if _rounded(np.ptp(state)) == 0:
-        note = f"{column} stays at {state[0]:g}, so its range is unknown. Set offset to its closed value, "
-        return {}, note + "and scale to open minus closed."
-    end, reason = closed_end(states, actions, arms)
-
-    def from_closed(values: NDArray[np.float64], low: bool) -> tuple[float, float]:
-        closed, opened = (values.min(), values.max()) if low else (values.max(), values.min())
-        return _rounded(closed), _rounded(opened - closed)
-
-    closed, travel = from_closed(state, end != "high")
-    fields = {"scale": travel, "offset": closed}
-    note = f"{column} is taken as closed at {closed:g} and fully open at {closed + travel:g}"
-    note += ", the extremes recorded"
-    opposed = np.ptp(action) > 0 and np.corrcoef(state, action)[0, 1] < -0.5
-    action_closed, action_travel = from_closed(action, (end != "high") != opposed)
-    if action_travel and max(abs(action_closed - closed), abs(action_travel - travel)) > 0.05 * abs(travel):
-        fields |= {"action_scale": action_travel, "action_offset": action_closed}
-        note += f" ({action_closed:g} and {action_closed + action_travel:g} for its action)"
-    if end:
-        return fields, f"{note}. That end is the closed one because {reason}."
-    return fields, (
-        f"{note}. Which end is closed cannot be decided: {reason}. If it is the other, set offset to "
-        f"{closed + travel:g} and scale to {-travel:g}{', and likewise for its action' * (len(fields) > 2)}."
+        "Make a scale negative for a joint that turns the other way, and set its offset if zero differs."
     )
 
+    def follows(candidate: list[tuple[float, float]]) -> bool:
+        (scale, offset), (own_scale, own_offset) = np.transpose(pairs), np.transpose(candidate)
+        gap = (angles.action - own_offset) / own_scale - (angles.state - offset) / scale
+        return bool(np.nanmean(np.abs(gap)) < _FOLLOWS)
 
-def _rounded(value: float) -> float:
-    return float(f"{value:.6g}") + 0.0  # Never -0
+    if follows(pairs):
+        return maps, notes
+    by_size = units_by_size(angles.action)
+    others: list[Units] = [by_size] if by_size else []
+    others += ["normalised", "old_degrees"] if by_size == "degrees" and angles.so_arm else []
+    for other in others:
+        if follows(own := scales_and_offsets(replace(angles, state=angles.action), other)[0]):
+            for fields, (scale, offset) in zip(maps, own, strict=True):
+                fields |= {"action_scale": round(scale, 6), "action_offset": round(offset, 4) + 0.0}
+            low, high = np.nanmin(angles.action), np.nanmax(angles.action)
+            return maps, [
+                *notes,
+                f"Actions run from {low:.4g} to {high:.4g}, and follow the states as {other}.",
+            ]
+    return maps, [
+        *notes,
+        "The actions are far from the states, so they may be velocities, increments or poses. "
+        "A joint map needs them to be joint targets.",
+    ]

@@ -107,6 +107,11 @@ class _Conversion:
                 )
         return rows
 
+    def latest(self, values: NDArray[np.float32], fps: float) -> NDArray[np.float32]:
+        """[columns] the last of the rows `values`. The next is not known yet, so velocities look back."""
+        derived = tuple(entry.model_copy(update={"difference": "backward"}) for entry in self.derived)
+        return np.asarray(replace(self, derived=derived).to_dataset(values, np.arange(len(values)) / fps)[-1])
+
     def bounds(self, limits: NDArray[np.floating]) -> NDArray[np.float32]:
         """[2, columns] the least and greatest values, for a rig that keeps within `limits` [2, joints]."""
         ends = np.sort(self.to_dataset(limits.astype(np.float32)), axis=0)

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from foldline.datasets import CameraFormat, Episode, Schema, Video
 from foldline.datasets.episode import SAME_RATE, recorded_rate
+from foldline.datasets.joints.other_columns import with_columns
 from foldline.datasets.video.decoding import frame_numbers
 from foldline.errors import BadInput
 from foldline.jobs.instructions import in_turn
@@ -71,7 +72,7 @@ def real_episodes(
             f"{name}: it has no {unknown[0]}, which the run has, so the two cannot be mixed. "
             f"Generate with only its cameras: {', '.join(recorded.cameras) or 'none'}."
         )
-    everything = list(reference.dataset.episodes)
+    everything = [with_columns(episode, recorded, schema) for episode in reference.dataset.episodes]
     usable = [episode for episode in everything if schema.cameras.keys() <= episode.videos.keys()]
     scoring = set(reference.split.scoring)
     unfitted = [episode for episode in usable if episode.name in scoring]

@@ -9,6 +9,7 @@ from foldline.datasets.episode import Scalar
 from foldline.datasets.lerobot.layout import INFO
 from foldline.datasets.sources import path_of
 from foldline.errors import BadInput, FellShort
+from foldline.jobs.columns import refuse_other_scales
 from foldline.jobs.exporting.filling import Lineage
 from foldline.jobs.exporting.record import Record, load_record
 from foldline.jobs.exporting.run_dataset import with_colours
@@ -99,6 +100,7 @@ class Source:
             raise BadInput(
                 f"{shown(place)}: its columns are not the run's. Generate with it as reference.path."
             )
+        refuse_other_scales(dataset, settings.joints, self.recipe.bare_rig(), settings.units, shown(place))
         return Reference(dataset=dataset, split=split_of(dataset, settings))
 
     def is_own(self, reference: Reference) -> bool:

@@ -29,7 +29,7 @@ class Recorded:
 
     def __init__(self, job: Job, reference: Reference, rig: Rig) -> None:
         self.episodes = {episode.name: episode for episode in reference.fitting.episodes}
-        self._scoring, self._joint_map = reference.split.scoring, job.joint_map(rig)
+        self._scoring, self._joint_map = reference.split.scoring, job.joint_map(rig, reference.dataset.schema)
 
     def moment(self, name: str, frame: int, where: str) -> Moment:
         """`where` says who asked, for an error."""

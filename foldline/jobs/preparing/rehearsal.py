@@ -8,8 +8,7 @@ from pathlib import Path
 
 import cv2
 
-from foldline import atomic
-from foldline.atomic import CLUTTER
+from foldline import manifest
 from foldline.datasets import CameraFormat
 from foldline.datasets.camera_names import feature_key
 from foldline.datasets.files import read_json
@@ -62,6 +61,7 @@ def rehearse(
     """
     reporter, source = reporter or Reporter(), recipe.reference.path
     earlier = _earlier_sheets(out, source)
+    manifest.check_files(out, [_RECORD, *earlier])
     if frames and not source:
         raise BadInput("--frame chooses among real frames, and the recipe has no reference.path. Set one.")
     reference = Reference.named_by(recipe.reference)
@@ -74,6 +74,7 @@ def rehearse(
 
     plan = middle_plan(job)
     sheets: dict[Path, bool] = {}
+    pictures: dict[str, bytes] = {}
     usual = CameraFormat(height=rig.description.recording.height, width=rig.description.recording.width)
     with reporter.stage("draw") as progress:
         progress(0, len(cameras))
@@ -88,20 +89,23 @@ def rehearse(
             if reference and not real:
                 reporter.note(f"There is no video from {name} to show, so its scene is drawn alone.")
             title = f"{name}: {size.width}x{size.height}, mount {camera.mount}"
-            _write_record(out, sorted({*earlier, *(path.name for path in (*sheets, paths[name]))}))
-            _write_png(paths[name], contact_sheet(title, rows))
+            pictures[paths[name].name] = _png(contact_sheet(title, rows))
             sheets[paths[name]] = real
             progress(len(sheets), len(cameras))
-    names = [path.name for path in sheets]
-    for stale in earlier.difference(names):
-        (out / stale).unlink(missing_ok=True)
-    _write_record(out, names)
+    names = list(pictures)
+    out.mkdir(parents=True, exist_ok=True)
+    manifest.adopt(out, [_RECORD, *earlier])
+    with manifest.new_files(out, remove=earlier) as scratch:
+        (scratch / _RECORD).write_text(_record(names), encoding="utf-8")
+        for name, picture in pictures.items():
+            (scratch / name).write_bytes(picture)
     if not attempts:
         return Rehearsal(sheets=sheets, estimate="")
 
     pilot, workers = run_pilot(job, attempts, warming, reporter), workers or local_cores()
     found = estimate(job, pilot, workers)
-    _write_record(out, names, workers=workers, pilot=asdict(pilot), estimate=found and asdict(found))
+    record = _record(names, workers=workers, pilot=asdict(pilot), estimate=found and asdict(found))
+    manifest.write_text(out / _RECORD, record)
     return Rehearsal(sheets=sheets, estimate=estimate_text(job, pilot, found, workers))
 
 
@@ -127,9 +131,7 @@ def _earlier_sheets(out: Path, source: str) -> set[str]:
         record = read_json(out / _RECORD)
         if record.get("kind") == "foldline preview" and isinstance(record.get("sheets"), list):
             return {name for name in record["sheets"] if isinstance(name, str) and _SHEET.fullmatch(name)}
-    if out.exists() and (
-        not out.is_dir() or any(p.name not in CLUTTER and not atomic.is_partial(p) for p in out.iterdir())
-    ):
+    if out.exists() and (not out.is_dir() or any(manifest.counts(path.name) for path in out.iterdir())):
         raise BadInput(f"{out}: this holds something other than a preview. Choose a new or empty folder.")
     return set()
 
@@ -146,11 +148,10 @@ def _sheet_paths(out: Path, cameras: Sequence[str], earlier: set[str]) -> dict[s
     return paths
 
 
-def _write_record(out: Path, sheets: list[str], **more: object) -> None:
+def _record(sheets: list[str], **more: object) -> str:
     record = {"kind": "foldline preview", "format_version": FORMAT_VERSION, "sheets": sheets, **more}
-    atomic.write_text(out / _RECORD, json.dumps(record, indent=2) + "\n")
+    return json.dumps(record, indent=2) + "\n"
 
 
-def _write_png(path: Path, picture: Picture) -> None:
-    with atomic.new_file(path) as scratch:
-        scratch.write_bytes(cv2.imencode(".png", cv2.cvtColor(picture, cv2.COLOR_RGB2BGR))[1].tobytes())
+def _png(picture: Picture) -> bytes:
+    return cv2.imencode(".png", cv2.cvtColor(picture, cv2.COLOR_RGB2BGR))[1].tobytes()

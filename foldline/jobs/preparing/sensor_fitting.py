@@ -31,7 +31,7 @@ _MOST_EPISODES = 12
 def find_sensors(job: Job, dataset: Dataset) -> list[Finding]:
     """What a dataset in the job's columns reveals. Give it only episodes that may be fitted to."""
     rig = Rig(job.recipe.rig, job.recipe.setup)
-    stride, joint_map = math.ceil(len(dataset.episodes) / _MOST_EPISODES), job.joint_map(rig)
+    stride, joint_map = math.ceil(len(dataset.episodes) / _MOST_EPISODES), job.joint_map(rig, dataset.schema)
     episodes = [joint_map.to_rig(dataset.episodes[n]) for n in range(0, len(dataset.episodes), stride)]
     episodes = [
         episode

@@ -1,17 +1,19 @@
 """A first recipe, with everything that a reference can tell filled in."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from foldline import atomic
-from foldline.datasets import estimate_lag, writable
+from foldline.datasets import Schema, estimate_lag, writable
 from foldline.datasets.episode import SAME_RATE, recorded_rate
+from foldline.datasets.joints.matching import joint_columns, names_joint
 from foldline.errors import BadInput
 from foldline.jobs.job import Job
 from foldline.jobs.preparing.camera_fitting import fit_cameras
 from foldline.jobs.preparing.sensor_fitting import find_sensors, sensor_notes, settings_from, with_remarks
-from foldline.jobs.preparing.setting_up import find_mounts, fit_joints, place_object
+from foldline.jobs.preparing.setting_up import fit_joints, place_object
 from foldline.jobs.recipes.cameras import CameraSettings
 from foldline.jobs.recipes.reading import build_recipe, changed, locate, located, read_recipe
 from foldline.jobs.recipes.recipe import Recipe
@@ -43,37 +45,70 @@ class Guesses:
 
 
 def write_starter(
-    path: Path, task: str, rig: str | None, source: str | None, marks: Path | None = None
+    path: Path,
+    task: str,
+    rig: str | None,
+    source: str | None,
+    marks: Path | None = None,
+    *,
+    units: str | None = None,
+    instructions: Sequence[str] = (),
 ) -> Guesses:
     """Write a new recipe file."""
     _refuse_to_replace(path)
     if marks and not source:
         raise BadInput("--marks are points in a reference's video. Give --reference too.")
+    if (units or instructions) and not source:
+        raise BadInput(
+            f"{'--units' if units else '--instruction'} is about a reference. Give --reference too."
+        )
     here = Path.cwd()
-    fields = {"task": located("task", task, here), "reference": {"path": locate(source or "", here)}}
+    fields = {
+        "task": located("task", task, here),
+        "reference": {
+            "path": locate(source or "", here),
+            "instructions": list(instructions),
+            "units": units and units.lower().replace("normalized", "normalised"),
+        },
+    }
     fields |= {"rig": located("rig", rig, here)} if rig else {}
     recipe, checks = build_recipe(fields, [], "init"), []
     if reference := Reference.named_by(recipe.reference):
-        columns = len(reference.dataset.schema.state_names)
-        fitting = [name for name in rig_names() if len(Rig(name).joints) == columns]
-        if not rig and fitting:
-            recipe = changed(recipe, [f"rig={fitting[0]}"], "init")
-            checks.append(
-                f"The rig is taken as {recipe.rig}, which has {columns} joints as the reference does."
-            )
+        if not rig:
+            recipe = changed(recipe, [f"rig={_likeliest_rig(reference.dataset.schema)}"], "init")
+            checks.append(f"The rig is taken as {recipe.rig}, whose joints the reference's columns fit best.")
         if not has_video(reference):
             recipe = changed(recipe, ["craft.backend=none"], "init")
             checks.append("The reference has no video, so nothing is restyled.")
-        mounted, said = find_mounts(resolve(recipe, reference, learn=False)[0], reference)
-        recipe, checks = recipe.model_copy(update={"cameras": mounted}), checks + said
     last = [*[_LOOK] * has_video(reference), _REFIT] if reference else []
     return _write_fitted(path, recipe, reference, marks, checks, last)
 
 
-def write_refitted(path: Path, earlier: Path) -> Guesses:
+def _likeliest_rig(schema: Schema) -> str:
+    """The built-in rig whose joints the most columns name, or else that has as many as the dataset."""
+
+    def fit(name: str) -> tuple[int, int]:
+        joints = Rig(name).joints
+        named = sum(any(names_joint(column, joint) for column in schema.state_names) for joint in joints)
+        counts = [len(joint_columns(names, joints)) for names in (schema.state_names, schema.action_names)]
+        return named, counts.count(len(joints))
+
+    return max(rig_names(), key=fit)
+
+
+def _read_earlier(earlier: Path, instructions: Sequence[str]) -> Recipe:
+    """With another choice of task, the earlier task's sentences go too."""
+    recipe = read_recipe(earlier)
+    if not instructions or tuple(instructions) == recipe.reference.instructions:
+        return recipe
+    chosen = recipe.reference.model_copy(update={"instructions": tuple(instructions)})
+    return recipe.model_copy(update={"reference": chosen, "instructions": ()})
+
+
+def write_refitted(path: Path, earlier: Path, instructions: Sequence[str] = ()) -> Guesses:
     """Copy a corrected recipe, with its offsets, scene and sensors fitted to its reference again."""
     _refuse_to_replace(path)
-    recipe = read_recipe(earlier)
+    recipe = _read_earlier(earlier, instructions)
     if not (reference := Reference.named_by(recipe.reference)):
         raise BadInput(f"{earlier}: there is no reference to fit it to. Set reference.path.")
     return _write_fitted(path, recipe, reference, None, [], [])
@@ -88,9 +123,11 @@ def _write_fitted(
     last: list[str],
 ) -> Guesses:
     job, checks = resolve(given, reference)
-    findings, notes = [], []
+    findings, notes, cloth = [], [], given.cloth
     if reference:
-        fitted, found = _set_up(job, reference, marks)
+        fitted, found = _set_up(job, reference, marks, given.scene.length is not None)
+        if fitted.cloth != job.recipe.cloth:
+            cloth = cloth.model_copy(update={"bending": fitted.cloth.bending})
         job, remaining = resolve(fitted, reference, learn=False)
         # What was said of the first guess at the joints' zeros may no longer hold.
         checks = [*(note for note in checks if note in remaining or "offset in" not in note), *found]
@@ -107,9 +144,12 @@ def _write_fitted(
         "Lengths are in metres. Each attempt draws from every [low, high]; one number fixes a value.",
         *guesses.paragraphs,
     ]
-    portable = job.recipe.reference.model_copy(update={"path": _near(given.reference.path, path.parent)})
+    # The units are in the joint map now.
+    portable = job.recipe.reference.model_copy(
+        update={"path": _near(given.reference.path, path.parent), "units": None}
+    )
     # A material's ranges are left out, or they would override whichever material is named later.
-    kept: dict[str, object] = {"reference": portable, "cloth": given.cloth, "rope": given.rope}
+    kept: dict[str, object] = {"reference": portable, "cloth": cloth, "rope": given.rope}
     kept |= {key: _near(getattr(given, key), path.parent) for key in ("task", "rig")}
     kept |= {"cameras": _following_mounts(job), "sensors": settings_from(findings, given.sensors)}
     atomic.write_text(path, with_remarks(recipe_text(job.recipe.model_copy(update=kept), header), findings))
@@ -139,18 +179,23 @@ def _about_the_rate(job: Job, reference: Reference) -> list[str]:
     ]
 
 
-def write_marked(path: Path, earlier: Path, marks: Path) -> Guesses:
+def write_marked(path: Path, earlier: Path, marks: Path, instructions: Sequence[str] = ()) -> Guesses:
     """Copy a recipe with only its cameras changed: fitted to `marks`, from its own joints and set-up."""
     _refuse_to_replace(path)
-    recipe = read_recipe(earlier)
+    recipe = _read_earlier(earlier, instructions)
     if not recipe.reference.path:
         raise BadInput(f"{earlier}: --marks are points in a reference's video. Set reference.path.")
     reference = Reference.open(recipe.reference.path, recipe.reference)
-    cameras, notes = fit_cameras(marks, resolve(recipe, reference, learn=False)[0], reference)
+    job = resolve(recipe, reference, learn=False)[0]
+    cameras, notes = fit_cameras(marks, job, reference)
     guesses = Guesses(checks=tuple(notes))
     header = [f"{earlier.name}, with its cameras fitted to {marks.name}.", *guesses.paragraphs]
-    portable = recipe.reference.model_copy(update={"path": _near(recipe.reference.path, path.parent)})
-    fitted = recipe.model_copy(update={"cameras": cameras, "reference": portable})
+    portable = recipe.reference.model_copy(
+        update={"path": _near(recipe.reference.path, path.parent), "fitted": job.recipe.reference.fitted}
+    )
+    fitted = recipe.model_copy(
+        update={"cameras": cameras, "reference": portable, "instructions": job.recipe.instructions}
+    )
     atomic.write_text(path, recipe_text(fitted, header))
     return guesses
 
@@ -160,10 +205,10 @@ def _refuse_to_replace(path: Path) -> None:
         raise BadInput(f"{path}: this already exists. Choose another name, or delete it first.")
 
 
-def _set_up(job: Job, reference: Reference, marks: Path | None) -> tuple[Recipe, list[str]]:
+def _set_up(job: Job, reference: Reference, marks: Path | None, sized: bool) -> tuple[Recipe, list[str]]:
     """Each fit builds on those before it."""
     recipe, notes = fit_joints(job, reference)
-    recipe, placed = place_object(resolve(recipe, reference, learn=False)[0], reference)
+    recipe, placed = place_object(resolve(recipe, reference, learn=False)[0], reference, sized)
     notes += placed
     if marks:
         cameras, fitted = fit_cameras(marks, resolve(recipe, reference, learn=False)[0], reference)

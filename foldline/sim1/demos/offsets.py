@@ -19,6 +19,7 @@ from foldline.sim1.rigs import Rig
 _OFFSET, _TABLE = np.radians(10), 0.01
 _TOUCH, _LEVEL, _APART, _LEAN = 0.003, 0.02, 0.015, np.radians(10)
 _GOOD_ENOUGH = 0.004  # m. Grasps this near the table need no fit.
+_WORTHWHILE = 4.0  # The least fall in the sum of squares for which offsets change: two standard deviations
 _SAMPLES = 7  # Of each carry
 _MOST_EPISODES = 20
 
@@ -69,7 +70,10 @@ def fit_offsets(rig: Rig, episodes: Sequence[Floats], rope: bool) -> Offsets | N
     values = np.zeros(len(free) + 1)
     before = float(np.sqrt(np.mean(heights(values) ** 2)))
     if before > _GOOD_ENOUGH:
-        values = least_squares(residuals, values, loss="soft_l1", x_scale=0.1, ftol=1e-4).x
+        fit = least_squares(residuals, values, loss="soft_l1", x_scale=0.1, ftol=1e-4)
+        # What is believed beforehand is centred on the given offsets, so every fit would move them a little.
+        if 2 * (np.sum(np.sqrt(1 + residuals(values) ** 2) - 1) - fit.cost) > _WORTHWHILE:
+            values = fit.x
     after = float(np.sqrt(np.mean(heights(values) ** 2)))
     return Offsets(joints=offsets(values), base_height=float(values[-1]), before=before, after=after)
 

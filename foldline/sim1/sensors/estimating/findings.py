@@ -7,13 +7,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from foldline.datasets import Episode, Lag
-from foldline.datasets.joints.wrist_video import carrying_arm
+from foldline.datasets.joints.encoder_step import find_step
 from foldline.errors import BadInput
 from foldline.sim1.rigs import ARMS, Rig
 from foldline.sim1.sensors.estimating import tracking
 from foldline.sim1.sensors.estimating.colour import FEWEST_EPISODES, find_gains
 from foldline.sim1.sensors.estimating.drive import find_drive
-from foldline.sim1.sensors.estimating.encoders import find_scatter, find_step, noise_beyond
+from foldline.sim1.sensors.estimating.encoders import find_scatter, noise_beyond
 from foldline.sim1.sensors.estimating.footage import watch
 from foldline.sim1.sensors.estimating.timing import find_dropped, find_latencies, movers
 from foldline.sim1.sensors.faults import per_degree
@@ -133,7 +133,7 @@ def camera_findings(rig: Rig, name: str, key: str, mount: str, episodes: Sequenc
     def finding(key: str, values: ArrayLike, limits: tuple[float, float], how: str, why_not: str) -> Finding:
         return _finding(key, values, limits, how, why_not if watched else missing, name)
 
-    arm = _carrier(rig, key, mount, [episode for episode, _ in watched])
+    arm = None if mount in rig.description.views else ARMS.index(mount.removesuffix("_wrist"))
     moving = [movers(rig, episode.state, arm) for episode, _ in watched]
     latencies = find_latencies(footages, moving, [_row_time(episode) for episode, _ in watched])
     whose = "both arms" if arm is None else f"the {ARMS[arm]} arm"
@@ -166,23 +166,6 @@ def camera_findings(rig: Rig, name: str, key: str, mount: str, episodes: Sequenc
             "the picture is all black or white",
         ),
     ]
-
-
-def _carrier(rig: Rig, key: str, mount: str, episodes: Sequence[Episode]) -> int | None:
-    """The arm that a camera is on. A fixed mount may be only a guess, so then the video is asked."""
-    if mount not in rig.description.views:
-        return ARMS.index(mount.removesuffix("_wrist"))
-    return carrier_in_video(rig, key, episodes)
-
-
-def carrier_in_video(rig: Rig, key: str, episodes: Sequence[Episode]) -> int | None:
-    """The arm with which a camera's picture moves, if there clearly is one."""
-    if len(episodes) < FEWEST_EPISODES:  # In one or two, a fixed camera may see more of one arm by chance.
-        return None
-    try:
-        return carrying_arm(episodes, key, rig.arm_joints.reshape(len(ARMS), -1).tolist())
-    except BadInput:  # It is damaged beyond the part that was watched.
-        return None
 
 
 def _row_time(episode: Episode) -> float:
