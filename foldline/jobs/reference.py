@@ -15,6 +15,7 @@ from foldline.jobs.instructions import of_one_task
 from foldline.jobs.recipes.recipe import ReferenceSettings
 from foldline.settings import Settings
 
+_MOST_FITTED = 5000  # Groups. A recipe lists them, and its size is limited.
 _MOST_IN_MEMORY = 500  # Episodes. Fitting goes over a usual reference many times.
 
 
@@ -76,6 +77,7 @@ def split_of(dataset: Dataset, settings: ReferenceSettings) -> Split:
     taken = {groups[name] for name in fitted_names(dataset, settings.fitted)}
     distinct = list(dict.fromkeys(groups.values()))
     count = min(int(np.ceil(settings.score_share * len(distinct))), len(distinct) - 1)
+    count = max(count, len(distinct) - _MOST_FITTED)
     order = np.random.default_rng(settings.split_seed).permutation(len(distinct))
     scored = set([distinct[index] for index in order if distinct[index] not in taken][:count])
     return Split(
