@@ -1,4 +1,5 @@
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -46,9 +47,10 @@ def test_a_recording_or_another_file_is_never_replaced(command, clip, tmp_path):
 
 
 def test_clips_in_eval_only_score_and_otherwise_a_quarter_do(clip, tmp_path):
-    for name in [*(f"train/{n}.npz" for n in range(8)), "eval/a.npz", "train/._0.npz"]:
-        (tmp_path / "set" / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(clip, tmp_path / "set" / name)
+    track = read_track(clip)
+    for number, name in enumerate([*(f"train/{n}.npz" for n in range(8)), "eval/a.npz", "train/._0.npz"]):
+        write_track(tmp_path / "set" / name, replace(track, points=track.points + number * np.eye(3)[0]))
+    shutil.copy(tmp_path / "set/eval/a.npz", tmp_path / "set/again.npz")
     given, drawn = open_clips(tmp_path / "set"), open_clips(tmp_path / "set/train")
 
     assert (len(given.fitting), [track.name[-10:] for track in given.scoring]) == (8, ["eval/a.npz"])

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from foldline.datasets.episode import CameraFormat, Dataset, Schema, spaced_episodes
 from foldline.datasets.instructions import instruction_keys
+from foldline.datasets.joints.other_columns import columns_left_out
 from foldline.datasets.lerobot.layout import ACTION, ENVIRONMENT, STATE
 from foldline.datasets.lerobot.writing import standard
 from foldline.datasets.lerobot.writing.columns import (
@@ -89,6 +90,7 @@ def form_of(wanted: Schema, like: Dataset | None = None) -> Form:
     features = _own_features(schema)
     if like is None:
         return Form(schema=schema, features=features, repairs=tuple(repairs)).trainable()
+    repairs += columns_left_out(like.schema, schema)
     if like.features:
         repairs += _adopt(features, schema, like)
     else:
@@ -144,6 +146,8 @@ def _adopt(features: dict[str, Feature], schema: Schema, like: Dataset) -> list[
     faults: dict[str, list[str]] = {}
     for key, own in features.items():
         declared = like.features.get(key)
+        if key in (STATE, ACTION) and own["shape"] != _own_features(like.schema)[key]["shape"]:
+            continue  # Some of its columns are left out.
         if key not in schema.cameras:
             kind = "float" if key == "timestamp" else "int" if key in INDICES else ""
             fault = standard.number_fault(declared, own["shape"], kind)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from gymnasium import spaces
+from numpy.typing import NDArray
 
 from foldline.datasets.camera_names import feature_key
 from foldline.datasets.lerobot.layout import ENVIRONMENT, STATE
@@ -27,7 +28,7 @@ def observation_space(job: Job, rig: Rig) -> spaces.Space[Any]:
     """What `Senses.observe` gives."""
     limits = rig.limits + np.array([[-_BEYOND_LIMITS], [_BEYOND_LIMITS]])
     found: dict[str, spaces.Space[Any]] = {
-        STATE: spaces.Box(*np.sort(job.joint_map(rig).state.to_dataset(limits.astype(np.float32)), axis=0)),
+        STATE: spaces.Box(*job.joint_map(rig).state.bounds(limits)),
         KEYPOINTS: spaces.Box(-_FARTHEST, _FARTHEST, (COUNT, 3)),
         SEEN: spaces.MultiBinary(COUNT),
     }
@@ -46,6 +47,8 @@ class Senses:
         self._simulator, self._columns = simulator, job.joint_map(rig).state
         self._encoders, self._tracker = Encoders(faults), Tracker(rig, plan.tabletop, faults.keypoints, fps)
         self._points = np.zeros((COUNT, 3), np.float32)
+        self._readings: list[NDArray[np.float32]] = []
+        self._fps = fps
         self._cameras = {feature_key(name): CameraSensor(own, fps) for name, own in faults.cameras.items()}
         # What the arms will do is not known, so clutter keeps clear only of where everything starts.
         start, views = [(simulator.state, simulator.vertices)], shots(job, rig)
@@ -57,8 +60,9 @@ class Senses:
         points = self._tracker(state, self._simulator.vertices)
         seen = np.asarray(np.isfinite(points).all(axis=1))
         self._points = np.where(seen[:, None], points.clip(-_FARTHEST, _FARTHEST), self._points)
+        self._readings = [*self._readings[-1:], self._encoders.read(state)]
         observation: Observation = {
-            STATE: self._columns.to_dataset(self._encoders.read(state)[None])[0],
+            STATE: self._columns.latest(np.array(self._readings), self._fps),
             KEYPOINTS: self._points.copy(),
             SEEN: seen.astype(np.int8),
         }

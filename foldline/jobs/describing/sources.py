@@ -16,6 +16,7 @@ from foldline.datasets import (
     open_dataset,
     read_table,
 )
+from foldline.datasets.joints.joint_map import Units
 from foldline.jobs.columns import joint_map_for
 from foldline.jobs.describing.cache import Cache, cache_folder
 from foldline.jobs.describing.extras import Additions, Extras
@@ -75,7 +76,9 @@ def describe_dataset(
     """Describe every episode, in physical units if a recipe gives the rig."""
     rig = recipe.bare_rig() if recipe else None
     joints = recipe.reference.joints if recipe else ()
-    return describe_dataset_with(dataset, rig, joints, extras.over(recipe), progress)
+    return describe_dataset_with(
+        dataset, rig, joints, extras.over(recipe), progress, units=recipe.reference.units if recipe else None
+    )
 
 
 def describe_dataset_with(
@@ -85,10 +88,11 @@ def describe_dataset_with(
     extras: Extras = _USUAL,
     progress: Progress | None = None,
     set_aside: Sequence[str] = (),
+    units: Units | None = None,
 ) -> Described:
     """The same with no recipe. If `joints` is not a map of the dataset's columns, one is guessed."""
     additions, notes, simulated = Additions.of(extras), list(dataset.warnings), False
-    joint_map, guesses = joint_map_for(dataset, joints, rig) if rig else (None, [])
+    joint_map, guesses = joint_map_for(dataset, joints, rig, units) if rig else (None, [])
 
     def mapped(episodes: Iterable[Episode]) -> Iterator[Episode]:
         nonlocal simulated

@@ -1,5 +1,6 @@
 """A folder of tracks, split into those that a material is fitted to and those that score it."""
 
+import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -41,12 +42,19 @@ def open_clips(folder: Path, seed: int = 0) -> Clips:
     """Tracks in a subfolder named eval, test or val only score. With none, a quarter are drawn for that."""
     if not (files := track_files(folder) if folder.is_dir() else []):
         raise BadInput(f"{folder}: this is not a folder of tracks. Give one that holds .npz files.")
-    tracks, notes = {}, []
-    for path in files:
-        if (track := read_track(path)).measured:
-            tracks[path] = track
-        else:
+    tracks, notes, first_with = {}, [], dict[bytes, Path]()
+    set_apart = {
+        path for path in files if {p.lower() for p in path.relative_to(folder).parts} & _SCORING_FOLDERS
+    }
+    for path in sorted(files, key=lambda path: path not in set_apart):
+        track = read_track(path)
+        if not track.measured:
             notes.append(f"{path} is left out: no free point is seen after its first two frames.")
+        elif (twin := first_with.setdefault(hashlib.sha256(track.points.tobytes()).digest(), path)) != path:
+            notes.append(f"{path} is left out: it is a copy of {twin}, and one could score the other's fit.")
+        else:
+            tracks[path] = track
+    tracks = dict(sorted(tracks.items()))
     if not tracks:
         raise BadInput(
             f"{folder}: no free point is seen after the first two frames, so there is nothing to fit."
@@ -58,9 +66,7 @@ def open_clips(folder: Path, seed: int = 0) -> Clips:
                 f"{other.name} is of {other.kind}, but {first.name} is of {first.kind}. Fit each apart."
             )
 
-    scoring = {
-        path for path in tracks if {p.lower() for p in path.relative_to(folder).parts} & _SCORING_FOLDERS
-    }
+    scoring = set_apart & tracks.keys()
     if len(scoring) in (0, len(tracks)):
         paths, count = list(tracks), min(int(np.ceil(SCORING_SHARE * len(tracks))), len(tracks) - 1)
         scoring = {paths[k] for k in np.random.default_rng(seed).permutation(len(paths))[:count]}

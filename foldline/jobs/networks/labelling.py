@@ -10,6 +10,7 @@ from foldline.datasets.camera_names import camera_name
 from foldline.datasets.lerobot.layout import INFO
 from foldline.datasets.sources import HDF5_SUFFIXES
 from foldline.errors import BadInput
+from foldline.jobs.exporting.record import RECORD
 from foldline.jobs.networks.camera_matching import filmed_episodes, name_cameras
 from foldline.jobs.networks.loose_videos import open_videos
 from foldline.jobs.reporter import Reporter
@@ -38,6 +39,8 @@ def label(
     card, reporter, folder = model.card, reporter or Reporter(), Path(source).expanduser()
     if out.resolve().is_relative_to(folder.resolve()) or folder.resolve().is_relative_to(out.resolve()):
         raise BadInput(f"{out}: this overlaps {source}, which is never changed. Choose a folder outside it.")
+    if (out / RECORD).exists():
+        raise BadInput(f"{out}: this holds a run's dataset or an export. Choose a new or empty folder.")
     dataset = _open(source, list(name_cameras(card.views, cameras).values()))
     own, familiar = dataset.schema, list[bool]()
     schema, repairs = writable(

@@ -129,7 +129,7 @@ def restyling_workers(craft: CraftSettings, pool: Pool) -> Iterator[None]:
 def job_lesson(job: Job, reference: Reference | None, threads: int) -> Lesson:
     """The fitting episodes, and when their hands are closed."""
     episodes, rig = reference.fitting.episodes if reference else (), Rig(job.recipe.rig, job.recipe.setup)
-    to_rig = job.joint_map(rig).to_rig
+    to_rig = job.joint_map(rig, reference.dataset.schema if reference else None).to_rig
     return Lesson(
         episodes=episodes,
         cameras=list(job.schema.cameras),
