@@ -21,7 +21,7 @@ from foldline.datasets import (
     read_text,
     writable,
 )
-from foldline.datasets.camera_names import feature_key
+from foldline.datasets.camera_names import camera_name, feature_key
 from foldline.datasets.identity import Signatures, fingerprint, recording_checksum, signature
 from foldline.datasets.joints.other_columns import find_derived, without_underived
 from foldline.errors import BadInput
@@ -74,7 +74,10 @@ def resolve(recipe: Recipe, reference: Reference | None, *, learn: bool = True) 
 
     cameras, guesses = resolve_cameras(recipe.cameras, schema.cameras if reference else None, rig, seen)
     check_lenses(cameras, recipe.look, rig)
-    check_cameras(recipe.sensors, cameras)
+    left_out = {camera_name(name) for name in recipe.cameras or {}} - cameras.keys()
+    faults = {name: own for name, own in recipe.sensors.cameras.items() if camera_name(name) not in left_out}
+    sensors = recipe.sensors.model_copy(update={"cameras": faults})
+    check_cameras(sensors, cameras)
     album, passed_over = read_album(recipe.look)
     formats = {}
     for name, camera in cameras.items():
@@ -106,6 +109,7 @@ def resolve(recipe: Recipe, reference: Reference | None, *, learn: bool = True) 
         ),
         "setup": rig.setup,
         "cameras": cameras,
+        "sensors": sensors,
         "scene": recipe.scene.filled(rig.description.workspace, task.size, own_mesh),
         "cloth": cloth.filled(),
         "rope": recipe.rope.filled(),

@@ -70,7 +70,8 @@ def test_a_recipes_own_mount_is_kept():
 
 
 def test_a_recipe_may_still_name_a_depth_stream_that_is_left_out():
-    assert mounts({"top": "fixed"}, "cameras.top_depth.mount=overhead") == ["overhead"]
+    named = ("cameras.top_depth.mount=overhead", "sensors.cameras.top_depth.noise=1")
+    assert mounts({"top": "fixed"}, *named) == ["overhead"]
 
 
 def test_real_side_views_called_left_and_right_are_fixed(shared):

@@ -151,7 +151,7 @@ def _write_fitted(
     # A material's ranges are left out, or they would override whichever material is named later.
     kept: dict[str, object] = {"reference": portable, "cloth": cloth, "rope": given.rope}
     kept |= {key: _near(getattr(given, key), path.parent) for key in ("task", "rig")}
-    kept |= {"cameras": _following_mounts(job), "sensors": settings_from(findings, given.sensors)}
+    kept |= {"cameras": _following_mounts(job), "sensors": settings_from(findings, job.recipe.sensors)}
     atomic.write_text(path, with_remarks(recipe_text(job.recipe.model_copy(update=kept), header), findings))
     return guesses
 
