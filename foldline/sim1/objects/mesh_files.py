@@ -5,22 +5,17 @@ from pathlib import Path
 import numpy as np
 from scipy.spatial import KDTree
 
-from foldline import limits
 from foldline.errors import BadInput, unknown_name
 from foldline.sim1.arrays import Floats
 from foldline.sim1.objects.crossings import count_crossings
-from foldline.sim1.objects.formats.gltf import read_gltf
-from foldline.sim1.objects.formats.obj import read_obj
-from foldline.sim1.objects.formats.ply import read_ply
-from foldline.sim1.objects.formats.soup import Soup
 from foldline.sim1.objects.mesh import ClothMesh
+from foldline.sim1.objects.mesh_formats import Soup, read_soup
 from foldline.sim1.objects.mesh_placing import METRES, TURNS, scale_to_metres, turn_upright
 from foldline.sim1.objects.mesh_repair import Sheet, fill_holes, repaired
 from foldline.sim1.objects.remeshing.isotropic import MOST_VERTICES, remesh
 from foldline.sim1.objects.triangles import altitudes, area_vectors
 from foldline.sim1.objects.weave import weft_from_uv
 
-_READERS = {".obj": read_obj, ".ply": read_ply, ".gltf": read_gltf, ".glb": read_gltf}
 _FEWEST_CELLS = 4
 _SMALLEST_HOLE = 3.5  # spacings round
 _NARROW, _TOO_NARROW = 0.45, 0.1  # A face's least height, in spacings
@@ -41,7 +36,7 @@ def read_cloth(
     """
     try:
         _check_options(spacing, vertices, units, up)
-        soup = _read(Path(path))
+        soup = read_soup(Path(path))
         sheet = repaired(soup.points, soup.faces)
         weft = _weft(soup, sheet)
 
@@ -66,24 +61,6 @@ def _check_options(spacing: float | None, vertices: int | None, units: str | Non
         raise BadInput(unknown_name("unit", units, METRES))
     if up is not None and up not in TURNS:
         raise BadInput(unknown_name("up axis", up, sorted(TURNS)))
-
-
-def _read(path: Path) -> Soup:
-    if path.suffix.lower() not in _READERS:
-        raise BadInput(unknown_name("mesh format", path.suffix, _READERS))
-    if not path.is_file():
-        raise BadInput("there is no such file. Check the path.")
-    limits.MESH_FILE.check(path.stat().st_size)
-    try:
-        with np.errstate(all="ignore"):
-            return _READERS[path.suffix.lower()](path)
-    except BadInput:
-        raise
-    except OSError as error:
-        raise BadInput(f"it cannot be read: {error.strerror}. Check its permissions.") from None
-    except Exception as error:  # A damaged file can make a parser, trimesh's above all, raise anything.
-        cause = f"{type(error).__name__}: {str(error)[:100]}"
-        raise BadInput(f"it is not a valid {path.suffix} file ({cause}). Export it again.") from None
 
 
 def _weft(soup: Soup, sheet: Sheet) -> Floats:

@@ -51,7 +51,7 @@ def test_every_format_gives_the_cloth_alike_each_time_and_is_left_as_it_was(whol
         assert path.read_bytes() == before
 
 
-@pytest.mark.parametrize("form", ["obj", "ascii", "binary_little_endian", "binary_big_endian"])
+@pytest.mark.parametrize("form", ["obj", "ascii"])
 def test_concave_polygons_of_mixed_sizes_cover_only_their_own_area(tmp_path, form):
     if form == "obj":
         path = write_obj(tmp_path / "u.obj", POLYGON_POINTS, POLYGONS)
@@ -60,6 +60,20 @@ def test_concave_polygons_of_mixed_sizes_cover_only_their_own_area(tmp_path, for
     mesh, notes = read_cloth(path, 0.04)
     assert mesh.areas.sum() == pytest.approx(0.09 - 0.015, rel=1e-5)
     assert len(notes) == 1
+
+
+@pytest.mark.parametrize("form", ["binary_little_endian", "binary_big_endian"])
+def test_a_binary_ply_may_have_concave_faces_but_only_of_one_size(tmp_path, form):
+    mesh, _ = read_cloth(write_ply(tmp_path / "u.ply", POLYGON_POINTS[:8], [tuple(range(8))], form), 0.04)
+    assert mesh.areas.sum() == pytest.approx(0.09 - 0.02, rel=1e-5)
+    with pytest.raises(BadInput, match="with triangles only, or as text"):
+        read_cloth(write_ply(tmp_path / "u.ply", POLYGON_POINTS, POLYGONS, form), 0.04)
+
+
+def test_obj_that_counts_backwards_in_several_objects_is_refused(tmp_path):
+    (tmp_path / "a.obj").write_text("v 0 0 0\nv 1 0 0\nv 1 1 0\nf -3 -2 -1\nv 0 1 0\nf -4 -2 -1\n")
+    with pytest.raises(BadInput, match="absolute indices"):
+        read_cloth(tmp_path / "a.obj", SPACING)
 
 
 def test_obj_may_count_backwards_and_have_colours_comments_and_windows_line_ends(tmp_path):
