@@ -81,7 +81,7 @@ class Record(BaseModel):
 
 
 def load_record(root: Path) -> Record | None:
-    """None for a dataset from a release that wrote no record."""
+    """None for a dataset that Foldline did not write."""
     if not (root / RECORD).is_file():
         return None
     return read_record(Record, root / RECORD, "export", FORMAT_VERSION, "Run `foldline generate` again.")

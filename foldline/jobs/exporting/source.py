@@ -11,7 +11,7 @@ from foldline.datasets.sources import path_of
 from foldline.errors import BadInput, FellShort
 from foldline.jobs.columns import refuse_other_scales
 from foldline.jobs.exporting.filling import Lineage
-from foldline.jobs.exporting.record import Record, load_record
+from foldline.jobs.exporting.record import RECORD, Record, load_record
 from foldline.jobs.exporting.run_dataset import with_colours
 from foldline.jobs.instructions import of_one_task
 from foldline.jobs.privacy import without_places
@@ -28,7 +28,7 @@ class Source:
     run: Run
     recipe: Recipe
     dataset: Dataset
-    record: Record | None
+    record: Record
     revision: tuple[int, int]
 
     @classmethod
@@ -42,7 +42,11 @@ class Source:
         recipe, revision = run.recipe(), _revision(run)
         dataset = open_dataset(run.folder, survey=False)
         record = load_record(run.dataset)
-        if record and record.episodes != len(dataset.lengths):
+        if record is None:
+            raise BadInput(
+                f"{run.name}: its dataset has no {RECORD}. Run the same `foldline generate` command again."
+            )
+        if record.episodes != len(dataset.lengths):
             raise BadInput(
                 f"{run.name}: its dataset has {len(dataset.lengths)} of its {record.episodes} episodes. "
                 "Run the same `foldline generate` command again."
@@ -115,8 +119,6 @@ class Source:
             wanted = replace(schema, robot_type=reference.dataset.schema.robot_type)
             return form_of(wanted, reference.dataset).joinable_to(reference.dataset), Lineage.of(reference)
         form = Form(schema=schema, features=self.dataset.features)
-        if not record:
-            return form, Lineage()
         form = replace(form, repairs=tuple(record.repairs), filled=tuple(record.filled), exact=record.exact)
         return form.joinable_to(self.dataset), Lineage(kind=record.reference, faults=record.faults)
 
