@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,6 +16,9 @@ from foldline import limits
 from foldline.errors import BadInput
 
 T = TypeVar("T")
+
+DECIMAL_COMMA = r"-?[0-9]+,[0-9]+"
+COMMA_REMEDY = "Write a number with a decimal point and no separators, and a range in square brackets"
 
 # An unclosed string runs to the end, so that no text is scanned twice.
 _STRING = "|".join(
@@ -57,10 +61,20 @@ def parse_toml(text: str, path: Path, kind: str, newest: int) -> dict[str, Any]:
     try:
         fields = load_toml(text, path)
     except tomllib.TOMLDecodeError as error:
-        remedy = "Put text in straight quotes, and a path with backslashes in single ones."
-        raise BadInput(f"{path}: this is not valid TOML: {error}. {remedy}") from error
+        raise BadInput(f"{path}: this is not valid TOML: {error}. {_remedy(text, error)}") from error
     refuse_newer(fields, path, kind, newest)
     return fields
+
+
+def _remedy(text: str, error: tomllib.TOMLDecodeError) -> str:
+    place = re.search(r"at line ([0-9]+)", str(error))
+    line = text.split("\n")[int(place[1]) - 1 if place else -1]
+    if number := re.match(rf"[ \t]*[\w.]+ *= *{DECIMAL_COMMA}", line):
+        return f"'{number[0].strip()}' is unclear. {COMMA_REMEDY}."
+    if pasted := re.search(r"[^\w\0-\x7f]|`", line):
+        name = unicodedata.name(pasted[0], "control character").lower()
+        return f"That line has a {name}. Retype it with straight quotes and plain spaces, or delete it."
+    return "Put text in straight quotes, and a path with backslashes in single ones."
 
 
 def refuse_newer(fields: dict[str, Any], path: Path, kind: str, newest: int) -> None:

@@ -1,9 +1,8 @@
 """Opening users' text and JSON files, so that every failure names the file."""
 
-import codecs
 import json
-import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, BinaryIO, TypeVar
 
@@ -15,16 +14,6 @@ from foldline.settings import refuse_newer
 
 Record = TypeVar("Record", bound=BaseModel)
 
-# UTF-32 comes first because its little-endian mark begins with UTF-16's.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8"),
-)
-_OFFICE_FILES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-
 
 def read_text(path: str | Path, limit: limits.Limit = limits.TEXT) -> str:
     """Decode UTF-8, UTF-16, UTF-32 or Windows-1252, with any byte-order mark dropped and `\\n` line ends."""
@@ -33,27 +22,19 @@ def read_text(path: str | Path, limit: limits.Limit = limits.TEXT) -> str:
         raw = Path(path).read_bytes()
     except OSError as error:
         raise BadInput(f"{path}: cannot be read ({error.strerror}). Check the path.") from error
-    if raw.startswith(_OFFICE_FILES):
-        raise BadInput(f"{path}: this is a workbook or an archive, not text. Save it as CSV or plain text.")
-    for encoding in _likely_encodings(raw):
-        try:
-            text = raw.decode(encoding)
-        except UnicodeDecodeError:
-            continue
-        if "\0" not in text:
-            return text.lstrip("\ufeff").rstrip("\x1a").replace("\r\n", "\n").replace("\r", "\n")
-    raise BadInput(f"{path}: this is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
+    text = raw.decode() if raw.isascii() else _decode(raw)
+    if text is None or "\0" in text:
+        raise BadInput(
+            f"{path}: this is not text in UTF-8, Windows-1252 or UTF-16 with a byte-order mark. "
+            "Save it as UTF-8 text, and a workbook as CSV."
+        )
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def _likely_encodings(raw: bytes) -> list[str]:
-    for mark, encoding in _MARKS:
-        if raw.startswith(mark):
-            return [encoding]
-    # Unmarked UTF-16 shows in its ASCII characters: every other byte is zero.
-    for zeros, encoding in ((raw[1::2].count(0), "utf-16-le"), (raw[::2].count(0), "utf-16-be")):
-        if zeros > len(raw) / 4:
-            return [encoding]
-    return ["utf-8", "cp1252"]
+def _decode(raw: bytes) -> str | None:
+    from bs4 import UnicodeDammit  # It is slow to import, and nearly every file is ASCII.
+
+    return UnicodeDammit(raw, user_encodings=["utf-8", "windows-1252"]).unicode_markup
 
 
 def read_json(path: Path) -> dict[str, Any]:
@@ -62,14 +43,17 @@ def read_json(path: Path) -> dict[str, Any]:
 
 
 def read_edited_json(path: Path) -> tuple[dict[str, Any], bool]:
-    """The same, past comments and trailing commas, and whether it had any."""
+    """The same as JSON5, which has comments and trailing commas, and whether plain JSON would not do."""
     text = read_text(path)
     try:
         return _parse_object(text, path, first_line=1), False
     except BadInput:
-        for junk in (r"(?://|#)[^\n]*", r",(?=\s*[}\]])"):
-            text = re.sub(rf'("(?:[^"\\\n]|\\.)*+"?)|{junk}', lambda found: found[1] or "", text)
-        return _parse_object(text, path, first_line=1), True
+        import pyjson5
+
+        with suppress(pyjson5.Json5Exception, ValueError):
+            if isinstance(fields := pyjson5.decode(text), dict):
+                return fields, True
+        raise
 
 
 def read_record(model: type[Record], path: Path, kind: str, newest: int, remedy: str) -> Record:

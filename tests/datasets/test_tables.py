@@ -12,20 +12,17 @@ from foldline.datasets import read_table, read_text, write_csv
 from foldline.errors import BadInput
 
 PLAIN = "episode,group,lift,speed\nZoë,a,0.25,1200.5\n007,a,,-1.234\n"
-GERMAN = "episode;group;lift;speed\nZoë;a;0,25;1.200,5\n007;a;;-1,234\n"
+GERMAN = "episode;group;lift;speed\nZoë;a;0,25;1200,5\n007;a;;-1,234\n"
 SAVED_AS = {
     "plain": PLAIN.encode(),
     "bom and crlf": codecs.BOM_UTF8 + PLAIN.replace("\n", "\r\n").encode(),
     "cr": PLAIN.replace("\n", "\r").encode(),
     "utf-16 with tabs": PLAIN.replace(",", "\t").encode("utf-16"),
-    "utf-16 unmarked": PLAIN.encode("utf-16-be"),
     "decimal commas": GERMAN.encode("cp1252"),
-    "declared separator": ("sep=;\n" + GERMAN).encode(),
-    "titles": ("Towel folds, May;;;\nversion;2;;\n;;;\n" + GERMAN).encode(),
-    "totals and notes": (PLAIN + "Total,,0.25,1199.266\n\nMeasured by hand,,,\n").encode(),
+    "notes": (PLAIN + "\nMeasured by hand,,,\n").encode(),
+    "missing values": PLAIN.replace(",,", ",N/A,").encode(),
     "blank rows": PLAIN.replace("\n", "\n\n,,,\n").encode(),
     "letter case": PLAIN.replace("episode,group", " Episode , GROUP").encode(),
-    "quoted thousands": PLAIN.replace("1200.5", '"1,200.5"').replace(",,", ",N/A,").encode(),
     "pandas index": ",episode,group,lift,speed\n0,Zoë,a,0.25,1200.5\n1,007,a,,-1.234\n".encode(),
 }
 
@@ -45,11 +42,11 @@ def test_a_table_reads_the_same_however_it_was_saved(path, form):
     table = read(path, SAVED_AS[form])
     assert (table.episodes, table.groups, table.columns) == (("Zoë", "007"), ("a", "a"), ("lift", "speed"))
     np.testing.assert_array_equal(table.values, [[0.25, 1200.5], [np.nan, -1.234]])
-    assert bool(table.warnings) == (form in ("titles", "totals and notes", "pandas index"))
+    assert bool(table.warnings) == (form in ("notes", "pandas index"))
 
 
 def test_rows_are_numbered_and_text_is_set_aside(path):
-    table = read(path, "My table\nlift,operator\n1,Ann\n2,Bo\n")
+    table = read(path, "lift,operator\n1,Ann\n2,Bo\n")
     assert (table.episodes, table.groups, table.columns) == (("0", "1"), None, ("lift",))
     assert "operator" in table.warnings[-1]
 
@@ -72,6 +69,13 @@ def test_episodes_with_no_group_are_independent(path):
         ("episode,a\n1,2\n1,3\n", "episode '1' is on line 2 and line 3"),
         ("episode,a\n,2\n", "episode is blank"),
         ('a,b\n1,"2\n3,4\n', "quotation mark"),
+        ("My table\na,b\n1,2\n", "line 2, column 'My table'.*delete any title"),
+        ("Folds;;;\n" + GERMAN, "line 2: this is a header, but so is line 1.*delete any titles"),
+        (PLAIN + "Total,,0.25,1199.266\n", "line 4: 'Total' starts a row of totals"),
+        ("a,b\ns,m\n1,2\n3,4\n", "line 2, column 'a': 's' is not a finite number"),
+        ('a,b\n1,0.5\n2,"1,200"\n', "could be 1.200 or 1200"),
+        ('a,b\n1,0.5\n2,"1,200.5"\n', "no unit or thousands separator"),
+        (PLAIN.encode("utf-16-be"), "Save it as UTF-8"),
         ("a,b\n", "no rows"),
         ("a,b\nx,y\n", "no column holds numbers"),
         ("\n", "empty"),
@@ -124,7 +128,7 @@ def test_any_file_gives_a_whole_table_or_a_message(path, contents):
         assert table.values.shape == (len(table.episodes), len(table.columns))
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-32", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])
 def test_text_is_decoded_from_what_editors_save(path, encoding):
     path.write_bytes('task = "plié 5 €"\r\n'.encode(encoding))
     assert read_text(path) == 'task = "plié 5 €"\n'

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from foldline.datasets.tables.spreadsheet import is_blank, marks_shown, read_sheet, readings, unguarded
+from foldline.datasets.tables.spreadsheet import is_blank, number_in, read_sheet, refuse_thousands, unguarded
 from foldline.errors import BadInput, unknown_name
 
 _NEEDED = ("camera", "episode", "frame", "u", "v", "point")
@@ -39,10 +39,10 @@ def read_marks(path: Path) -> tuple[list[Mark], list[str]]:
     if not sheet.rows:
         raise BadInput(f"{path}: there are no marks under the header. Add a row for each.")
     rows = {line: dict(zip(header, map(unguarded, cells), strict=True)) for line, cells in sheet.rows.items()}
-    shown = marks_shown(row.get(name, "") for row in rows.values() for name in ("u", "v", *_AXES))
+    numbers = {name: [row.get(name, "") for row in rows.values()] for name in ("u", "v", *_AXES)}
     # Semicolons are what spreadsheets use where the comma is the decimal mark.
-    decimal = shown.pop() if len(shown) == 1 else "," if sheet.delimiter == ";" else "."
-    return [_mark(path, line, row, decimal) for line, row in rows.items()], sheet.warnings
+    refuse_thousands(path, numbers, [f"line {n}" for n in rows], "," if sheet.delimiter == ";" else ".")
+    return [_mark(path, line, row) for line, row in rows.items()], sheet.warnings
 
 
 def _check_header(path: Path, header: list[str]) -> None:
@@ -51,7 +51,8 @@ def _check_header(path: Path, header: list[str]) -> None:
             raise BadInput(f"{path}: {header.count(name)} columns are called '{name}'. Keep one.")
         if name in _NEEDED and name not in header:
             raise BadInput(
-                f"{path}: there is no column '{name}'. Name the columns {', '.join(_NEEDED)}, where u and v "
+                f"{path}: there is no column '{name}'. On the first line, name the columns "
+                f"{', '.join(_NEEDED)}, where u and v "
                 "are the pixel, and add x, y and z for points whose place is known."
             )
     for name in header:
@@ -59,19 +60,18 @@ def _check_header(path: Path, header: list[str]) -> None:
             raise BadInput(f"{path}: {unknown_name('column', name, _AXES)} Give places in metres.")
 
 
-def _mark(path: Path, line: int, row: dict[str, str], decimal: str) -> Mark:
+def _mark(path: Path, line: int, row: dict[str, str]) -> Mark:
     where = f"{path}, line {line}"
 
     def number(name: str) -> float:
-        found = readings(row[name])
-        if not found or not all(map(math.isfinite, found.values())):
+        if (value := number_in(row[name])) is None or not math.isfinite(value):
             raise BadInput(f"{where}: {name} is '{row[name]}', which is not a number. Correct it.")
-        return found.get(decimal, next(iter(found.values())))
+        return value
 
     for name in _NEEDED[:-1]:
         if is_blank(row[name]):
             raise BadInput(f"{where}: {name} is blank. Fill it in, or delete the row.")
-    if number("frame") % 1 or number("frame") < 0:
+    if re.search(r"[.,][0-9]{3}", row["frame"]) or number("frame") % 1 or number("frame") < 0:
         raise BadInput(f"{where}: frame is '{row['frame']}'. Give the frame's number, counting from 0.")
     given = {axis: number(axis) for axis in _AXES if not is_blank(row.get(axis, ""))}
     if ("x" in given) != ("y" in given):

@@ -1,16 +1,14 @@
-"""CSV as spreadsheets and people save it: finding the cells, and reading the numbers in them."""
+"""Reading and writing CSV files: a header, then rows, with decimal points or decimal commas."""
 
 import csv
 import io
 import math
 import re
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
 from foldline.atomic import write_text
 from foldline.datasets.faults import some
@@ -20,19 +18,9 @@ from foldline.errors import BadInput
 _DELIMITERS = "\t;|,"  # The comma is last so that it loses ties: it may be the decimal mark.
 _BLANKS = {"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "-", "--", "\u2013", "\u2014", "?"}
 _SUMMARIES = {"total", "totals", "grand total", "subtotal", "sum", "mean", "average", "median"}
-_FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}  # As East Asian keyboards type
-_PLAIN = _FULL_WIDTH | str.maketrans("\u2212\xa0\u202f", "-  ")
-_UNIT = r"(?:[mck\xb5\u03bc]?(?:m|s|g|N|Hz)|px|rad|deg|min|%|\xb0)(?:/s)?(?:\^?[23]|[\xb2\xb3])?"
-_NOT_PLAIN = re.compile(r"[^0-9.eE+-]")
-_MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2}\.[0-9]{3}(?![0-9])")
+_GROUPED = re.compile(r"[+\-\u2212]?[1-9][0-9]{0,2}([.,])[0-9]{3}")  # The mark may separate thousands.
 _FORMULA = re.compile(r"'*(\s*[=+\-@]|[\t\r])")
-_NUMBER = {
-    mark: re.compile(
-        rf"[+-]?(?:(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[{other} '\u2019][0-9]{{3}})+)"
-        rf"(?:[{mark}][0-9]*)?|[{mark}][0-9]+)(?:[eE][+-]?[0-9]+)?"
-    )
-    for mark, other in (".,", ",.")
-}
+_LAYOUT = "Start with one row that names every column, and delete any titles, units and totals."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,84 +39,64 @@ def is_blank(cell: str) -> bool:
     return cell.lower() in _BLANKS
 
 
-def readings(cell: str) -> dict[str, float]:
-    """The number in a cell under each decimal mark that can explain it: two for `1,234`, none for text."""
-    text = cell.removeprefix("'").translate(_PLAIN)
-    if text.lower().lstrip("+-") in ("inf", "infinity"):
-        return dict.fromkeys(_NUMBER, math.inf)
-    return {
-        mark: float(re.sub(rf"[^0-9eE+\-{mark}]", "", text).replace(",", "."))
-        for mark, pattern in _NUMBER.items()
-        if pattern.fullmatch(text)
-    }
-
-
-def marks_shown(cells: Iterable[str]) -> set[str]:
-    """The decimal marks of the numbers that can be read in only one way."""
-    return {mark for found in map(readings, cells) if len(found) == 1 for mark in found}
-
-
-def plain_numbers(column: list[str]) -> NDArray[np.float64] | None:
-    """A column as programs write it, where any point can only be a decimal one. None for any other.
-
-    This is many times quicker than `readings`, and gives the same numbers.
-    """
-    text = "".join(column)
-    if _NOT_PLAIN.search(text):
-        return None
-    if "." in text and all(_MAYBE_THOUSANDS.match(cell) for cell in column if "." in cell):
-        return None
+def number_in(cell: str) -> float | None:
+    """A cell's number, taking a point or a comma as its decimal mark. None for text."""
     try:
-        values = np.array([float(cell) if cell else math.nan for cell in column])
+        return None if "_" in cell else float(cell.replace(",", ".").replace("\u2212", "-"))
     except ValueError:
         return None
-    return None if np.isinf(values).any() else values
 
 
-def without_unit(column: list[str]) -> tuple[list[str], str]:
-    """A column's cells without the unit that all of them end in, and that unit, if there is one."""
-    found = {cell: re.fullmatch(rf"(.*[0-9])\s*({_UNIT})", cell) for cell in column if not is_blank(cell)}
-    numbers = {cell: match[1] for cell, match in found.items() if match and readings(match[1])}
-    units = {match[2] for match in found.values() if match}
-    if len(units) != 1 or len(numbers) < len(found):
-        return column, ""
-    return [numbers.get(cell, cell) for cell in column], units.pop()
+def refuse_thousands(path: Path, columns: Mapping[str, list[str]], places: list[str], usual: str) -> None:
+    """Refuse a cell like `1,234`, unless other numbers show that its mark is the decimal one.
+
+    `usual` is the decimal mark where no number shows one, or is empty.
+    """
+    shown = {
+        name: {
+            mark
+            for mark in ".,"
+            if any(mark in c and not _GROUPED.fullmatch(c) and number_in(c) is not None for c in column)
+        }
+        for name, column in columns.items()
+    }
+    for name, column in columns.items():
+        marks = shown[name] or set().union(*shown.values()) or {usual}
+        for place, cell in zip(places, column, strict=True):
+            if (grouped := _GROUPED.fullmatch(cell)) and marks != {grouped[1]}:
+                raise BadInput(
+                    f"{path}, {place}, column '{name}': '{cell}' could be {cell.replace(',', '.')} or "
+                    f"{cell.replace(grouped[1], '')}. Save the table with commas between cells, decimal "
+                    "points, and no thousands separators."
+                )
 
 
 def read_sheet(path: Path) -> Sheet:
-    """Find the delimiter and the header, and set aside the titles, notes and totals around the rows."""
+    """The first line with anything on it is the header, and its commonest delimiter is the file's."""
     text = read_text(path)
-    if declared := re.match(r'"?sep=(.)"?[^\w\n]*(?=\n)', text, re.IGNORECASE):
-        delimiter, text = declared[1], text[declared.end() :]
-    else:
-        delimiter = _find_delimiter(text)
+    delimiter = max(_DELIMITERS, key=text.lstrip().partition("\n")[0].count)
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
     try:
-        lines = _split(text, delimiter, strict=True)
+        lines = [(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
     except csv.Error as error:
         raise BadInput(f"{path}: not valid CSV ({error}). Look for a stray quotation mark.") from error
-    if not lines:
+    rows = {line: cells for line, cells in lines if any(cells)}
+    if not rows:
         raise BadInput(f"{path}: the file is empty. It needs a header and a row for each episode.")
-    top = _find_header(path, lines)
-    header = lines[top]
-    rows, aside = {}, []
-    under = next((number for number in lines if number > top), None)
-    units = under if under and len(lines) > 2 and _is_units(lines[under], header) else None
-    for number, cells in lines.items():
-        if number < top or number == units or (number > top and _is_remark(cells, header)):
-            aside.append(number)
-        elif number > top:
-            if _filled_width(cells) > len(header):
-                raise BadInput(
-                    f"{path}, line {number}: {_filled_width(cells)} cells under a header of {len(header)}. "
-                    "Name every column, and put quotes round any cell that holds the delimiter."
-                )
-            rows[number] = cells
+    header = rows.pop(top := min(rows))
+    if all(number_in(name) is not None for name in header if name):
+        raise BadInput(f"{path}, line {top}: there is no header above these numbers. {_LAYOUT}")
+    for line, cells in rows.items():
+        _check_row(f"{path}, line {line}", cells, header, top)
+
     warnings = []
-    if aside:
-        warnings.append(f"{path.name}: titles, units, notes or totals are left out (line {some(aside, 5)}).")
-    if short := [number for number, cells in rows.items() if len(cells) < _filled_width(header)]:
+    if notes := [line for line, cells in rows.items() if _is_note(cells, header)]:
+        warnings.append(f"{path.name}: rows with text in only one cell are left out (line {some(notes, 5)}).")
+        for line in notes:
+            del rows[line]
+    if short := [line for line, cells in rows.items() if len(cells) < _filled_width(header)]:
         warnings.append(f"{path.name}: rows that end early are filled with blanks (line {some(short, 5)}).")
-    rows = {number: (cells + [""] * len(header))[: len(header)] for number, cells in rows.items()}
+    rows = {line: (cells + [""] * len(header))[: len(header)] for line, cells in rows.items()}
     return Sheet(delimiter=delimiter, header=header, rows=rows, warnings=warnings)
 
 
@@ -159,58 +127,23 @@ def _cell(value: object) -> str:
     return ("'" + text if _FORMULA.match(text) else text).replace("\r\n", "\n").replace("\r", "\n")
 
 
-def _split(text: str, delimiter: str, *, strict: bool) -> dict[int, list[str]]:
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=strict)
-    lines = ((reader.line_num, [cell.strip() for cell in cells]) for cells in reader)
-    return {number: cells for number, cells in lines if any(cells)}
-
-
-def _find_delimiter(text: str) -> str:
-    """The one that sets the most numbers free."""
-    sample = "\n".join(text.split("\n", 200)[:200])
-
-    def merit(delimiter: str) -> tuple[int, bool]:
-        try:
-            lines = _split(sample, delimiter, strict=False).values()
-        except csv.Error:
-            return -1, False
-        return sum(bool(readings(cell)) for cells in lines for cell in cells), delimiter in sample
-
-    return max(_DELIMITERS, key=merit)
-
-
 def _filled_width(cells: list[str]) -> int:
     return max(index for index, cell in enumerate(cells) if cell) + 1
 
 
-def _find_header(path: Path, lines: dict[int, list[str]]) -> int:
-    """The first line that is as wide as the data and holds names, not numbers."""
-    widths = Counter(_filled_width(cells) for cells in lines.values() if any(map(readings, cells)))
-    usual = max(widths, key=lambda width: (widths[width], width), default=1)
-    wide = {number: cells for number, cells in lines.items() if _filled_width(cells) >= usual}
-    for number, cells in wide.items():
-        if "episode" in map(str.lower, cells):
-            return number
-    for number, cells in list(wide.items())[:1]:
-        if not any(map(readings, cells)):
-            return number
-    raise BadInput(
-        f"{path}: no header names the {usual} columns of line {next(iter(wide))}. Put a row of names "
-        "above the numbers. If the commas are decimal marks, separate the cells with semicolons."
-    )
+def _check_row(where: str, cells: list[str], header: list[str], top: int) -> None:
+    if any(cells[len(header) :]):
+        raise BadInput(
+            f"{where}: {_filled_width(cells)} cells under a header of {len(header)} on line {top}. {_LAYOUT} "
+            "If commas are decimal marks, separate the cells with semicolons."
+        )
+    first = next(filter(None, cells))
+    if first.lower().rstrip(":") in _SUMMARIES and header[cells.index(first)].lower() != "group":
+        raise BadInput(f"{where}: '{first}' starts a row of totals. {_LAYOUT}")
+    if "episode" in map(str.lower, cells) and not any(number_in(cell) is not None for cell in cells):
+        raise BadInput(f"{where}: this is a header, but so is line {top}. {_LAYOUT}")
 
 
-def _is_units(cells: list[str], header: list[str]) -> bool:
-    """Whether a row holds nothing but units, such as `s` or `[mm]`, and dashes."""
-    units = {name.lower(): cell for cell, name in zip(cells, header, strict=False) if cell.strip("-")}
-    labelled = units.keys() & {"episode", "group"}  # An episode may well be called m.
-    return not labelled and all(re.fullmatch(rf"[(\[]?({_UNIT}|-)[)\]]?", cell) for cell in units.values())
-
-
-def _is_remark(cells: list[str], header: list[str]) -> bool:
-    """A repeated header, a row of totals, or a note under the table."""
-    first = next(cell for cell in cells if cell)
-    alone = sum(map(bool, cells)) == 1 and sum(map(bool, header)) > 1
-    labels = [cell for cell, name in zip(cells, header, strict=False) if name.lower() == "group"]
-    totals = first.lower().rstrip(":") in _SUMMARIES and first not in labels
-    return cells == header or totals or (alone and not readings(first) and not is_blank(first))
+def _is_note(cells: list[str], header: list[str]) -> bool:
+    first, *others = filter(None, cells)
+    return not others and sum(map(bool, header)) > 1 and number_in(first) is None and not is_blank(first)

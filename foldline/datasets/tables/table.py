@@ -1,5 +1,6 @@
 """Descriptor tables: a row for each episode and a column for each measurement, as CSV or Parquet."""
 
+import math
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable
@@ -15,15 +16,7 @@ from foldline.datasets.parquet import read_whole
 from foldline.datasets.sources import HDF5_SUFFIXES, path_of
 from foldline.datasets.storage.filesystem import UriFolder, split_uri
 from foldline.datasets.storage.folder import fetched
-from foldline.datasets.tables.spreadsheet import (
-    is_blank,
-    marks_shown,
-    plain_numbers,
-    read_sheet,
-    readings,
-    unguarded,
-    without_unit,
-)
+from foldline.datasets.tables.spreadsheet import is_blank, number_in, read_sheet, refuse_thousands, unguarded
 from foldline.errors import BadInput
 
 _PARQUET = (".parquet", ".pq")
@@ -51,7 +44,7 @@ class _Cells:
     columns: list[tuple[str, list[str]]]
     places: list[str]
     """Where each row is, for messages."""
-    usual_mark: str | None
+    usual_mark: str
     """The decimal mark of `1.234` if no other number shows which is in use."""
     warnings: list[str]
 
@@ -95,27 +88,21 @@ def _read_table(path: Path) -> Table:
             warnings.append(f"{path.name}: groups whose names differ only in letter case are taken as one.")
         groups = tuple(label or f"episode {name}" for label, name in zip(labels, episodes, strict=True))
 
-    plain = {name: found for name, column in columns.items() if (found := plain_numbers(column)) is not None}
-    for name in [name for name in columns if name not in plain]:
-        columns[name], unit = without_unit(columns[name])
-        if unit:
-            warnings.append(f"{path.name}: the cells of '{name}' end in {unit}, and are not converted.")
     if unnamed := [str(n) for n, (name, column) in enumerate(cells.columns, 1) if not name and any(column)]:
         warnings.append(f"{path.name}: columns with no name are left out (column {', '.join(unnamed)}).")
-    if text := [name for name, column in columns.items() if name not in plain and _is_text(column)]:
-        warnings.append(f"{path.name}: columns that are not numbers are left out: {', '.join(text)}.")
+    if text := [name for name, column in columns.items() if _is_text(column)]:
+        warnings.append(
+            f"{path.name}: columns that are not numbers are left out: {', '.join(text)}. "
+            "If one is a measurement, remove the units and thousands separators from its cells."
+        )
     columns = {name: column for name, column in columns.items() if name not in text}
     if not columns:
         raise BadInput(
-            f"{path}: no column holds numbers. A descriptor table has a header, then a row of measurements "
-            "for each episode. For a LeRobot dataset, give its folder."
+            f"{path}: no column holds numbers. A descriptor table has a header on its first line, then a row "
+            "of measurements for each episode, without units. For a LeRobot dataset, give its folder."
         )
-    marks = marks_shown(cell for name, column in columns.items() if name not in plain for cell in column)
-    marks |= {"." for name in plain if "." in "".join(columns[name])}
-    values = [
-        plain[name] if name in plain else _numbers(path, name, column, cells, marks)
-        for name, column in columns.items()
-    ]
+    refuse_thousands(path, columns, cells.places, cells.usual_mark)
+    values = [_numbers(path, name, column, cells.places) for name, column in columns.items()]
     return Table(
         episodes=episodes,
         groups=groups,
@@ -134,7 +121,7 @@ def _csv_cells(path: Path) -> _Cells:
         ],
         places=[f"line {number}" for number in sheet.rows],
         # Semicolons are what spreadsheets use where a point groups thousands.
-        usual_mark=None if sheet.delimiter == ";" else ".",
+        usual_mark="" if sheet.delimiter == ";" else ".",
         warnings=sheet.warnings,
     )
 
@@ -163,7 +150,8 @@ def _episodes(path: Path, names: list[str] | None, places: list[str]) -> tuple[s
         return tuple(map(str, range(len(places))))
     if "" in names:
         raise BadInput(
-            f"{path}, {places[names.index('')]}: the episode is blank. Name it, or delete the row."
+            f"{path}, {places[names.index('')]}: the episode is blank. Name it, or delete the row, "
+            "as for a row of units or totals."
         )
     if repeated := _repeated(names):
         where = [place for place, name in zip(places, names, strict=True) if name == repeated]
@@ -177,29 +165,19 @@ def _episodes(path: Path, names: list[str] | None, places: list[str]) -> tuple[s
 def _is_text(column: list[str]) -> bool:
     """Mostly words. A few words among numbers are mistakes, which `_numbers` reports."""
     filled = [cell for cell in column if not is_blank(cell)]
-    return 2 * sum(bool(readings(cell)) for cell in filled) < len(filled)
+    return 2 * sum(number_in(cell) is not None for cell in filled) < len(filled)
 
 
-def _numbers(path: Path, name: str, column: list[str], cells: _Cells, marks: set[str]) -> NDArray[np.float64]:
-    marks = marks_shown(column) or marks
+def _numbers(path: Path, name: str, column: list[str], places: list[str]) -> NDArray[np.float64]:
     values = np.full(len(column), np.nan)
     for row, cell in enumerate(column):
         if is_blank(cell):
             continue
-        found = readings(cell)
-        where = f"{path}, {cells.places[row]}, column '{name}'"
-        if not found or not np.isfinite(list(found.values())).all():
-            raise BadInput(f"{where}: '{cell}' is not a finite number. Correct it, or leave the cell blank.")
-        if len(set(found.values())) == 1:
-            values[row] = next(iter(found.values()))
-        elif len(marks) == 1:
-            values[row] = found[next(iter(marks))]
-        elif not marks and cells.usual_mark and cells.usual_mark in cell:
-            values[row] = found[cells.usual_mark]
-        else:
-            low, high = sorted(found.values())
+        if (value := number_in(cell)) is None or not math.isfinite(value):
             raise BadInput(
-                f"{where}: '{cell}' could be {low:g} or {high:g}. Save the table with commas between cells, "
-                "decimal points, and no thousands separators."
+                f"{path}, {places[row]}, column '{name}': '{cell}' is not a finite number. Write it with no "
+                "unit or thousands separator, or leave the cell blank. Keep one header row, and delete "
+                "any titles and units."
             )
+        values[row] = value
     return values

@@ -1,42 +1,22 @@
-"""Forgiving what is plain in a recipe as people type it, and explaining what is not."""
+"""The spelling of a recipe's keys and keywords, and the message for each mistake in one."""
 
 import difflib
 import re
 import typing
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from foldline.errors import BadInput, unknown_name
 from foldline.jobs.recipes.recipe import FORMAT_VERSION, Recipe
-from foldline.limits import TooLarge
-from foldline.settings import parse_toml
-
-# What word processors, web pages and chat windows put in place of spaces, quotes and minus signs
-_PASTED = str.maketrans("\xa0\u202f\u3000\u201c\u201d\u201e\u2018\u2019\u2212", '   """\'\'-')
-_WITH_A_COMMA = r"-?[0-9]+,[0-9]+"
-_COMMA_REMEDY = "Write a number with a decimal point and no separators, and a range in square brackets"
+from foldline.settings import COMMA_REMEDY, DECIMAL_COMMA, parse_toml
 
 
 def parse_recipe(text: str, path: Path) -> dict[str, Any]:
-    """A recipe file's fields, with its keys spelled as `Recipe` spells them."""
-    try:
-        fields = parse_toml(text, path, "recipe", FORMAT_VERSION)
-    except TooLarge:
-        raise
-    except BadInput as error:
-        if number := re.search(rf"(?m)^[ \t]*[\w.]+ *= *{_WITH_A_COMMA}", text):
-            line = text.count("\n", 0, number.start()) + 1
-            raise BadInput(
-                f"{path}, line {line}: '{number[0].strip()}' is unclear. {_COMMA_REMEDY}."
-            ) from error
-        fields = parse_toml(
-            re.sub(r"(?m)^```\w*$", "", text.translate(_PASTED)), path, "recipe", FORMAT_VERSION
-        )
-    return dict(_respelled(fields, [], path))
+    """A recipe file's fields, with its keys and keywords spelled as `Recipe` spells them."""
+    return dict(respelled(parse_toml(text, path, "recipe", FORMAT_VERSION), [], path))
 
 
 def respelled_key(parts: Sequence[str]) -> list[str]:
@@ -49,9 +29,14 @@ def respelled_key(parts: Sequence[str]) -> list[str]:
     return found
 
 
-def _respelled(value: Any, place: list[str], path: Path) -> Any:
+def respelled(value: Any, place: list[str], path: object) -> Any:
+    """The value of the key at `place`, with any keys and keywords in it in their own letter case."""
     if isinstance(value, list):
-        return [_respelled(entry, [*place, "0"], path) for entry in value]
+        return [respelled(v, place if isinstance(v, str) else [*place, "0"], path) for v in value]
+    if isinstance(value, str) and (model := _model_at(place[:-1], exactly=True)):
+        field, word = model.model_fields.get(place[-1]), value.strip().lower()
+        is_keyword = place == ["craft", "backend"] or (field and word in _keywords(field.annotation))
+        return word if is_keyword else value
     if not isinstance(value, dict):
         return value
     table: dict[str, Any] = {}
@@ -59,23 +44,16 @@ def _respelled(value: Any, place: list[str], path: Path) -> Any:
         inner = respelled_key([*place, key])
         if inner[-1] in table:
             raise BadInput(f"{path}: {'.'.join(inner)} is given twice, in two spellings. Keep one.")
-        table[inner[-1]] = _respelled(entry, inner, path)
+        table[inner[-1]] = respelled(entry, inner, path)
     return table
 
 
-def with_keywords_in_lower_case(fields: dict[str, Any], error: ValidationError) -> Recipe | None:
-    """The recipe, if `error` found only words such as "Script" for "script". This changes `fields`."""
-    for fault in error.errors():
-        if fault["type"] in ("literal_error", "enum", "value_error"):
-            table: Any = fields
-            for key in fault["loc"]:  # It may go on into a list that was given as one word.
-                with suppress(KeyError, IndexError, TypeError):
-                    if isinstance(table[key], str):
-                        table[key] = table[key].strip().lower()
-                    table = table[key]
-    with suppress(ValidationError):
-        return Recipe.model_validate(fields)
-    return None
+def _keywords(annotation: Any) -> set[str]:
+    """The words that a field, or each entry of it, is chosen from."""
+    arguments = typing.get_args(annotation)
+    if typing.get_origin(annotation) is typing.Literal:
+        return set(arguments)
+    return {word for argument in arguments for word in _keywords(argument)}
 
 
 def explain(key: str, fault: Mapping[str, Any]) -> str:
@@ -93,8 +71,8 @@ def explain(key: str, fault: Mapping[str, Any]) -> str:
                 homes = [path for path in _all_keys(Recipe) if path.rpartition(".")[2] == close]
                 return f"there is no key '{last}' {where}. Did you mean {' or '.join(homes)}?"
         return f"{where}, {unknown_name('key', last, keys)}"
-    if isinstance(fault["input"], str) and re.fullmatch(_WITH_A_COMMA, fault["input"]):
-        return f"{key} cannot be {fault['input']!r}. {_COMMA_REMEDY}."
+    if isinstance(fault["input"], str) and re.fullmatch(DECIMAL_COMMA, fault["input"]):
+        return f"{key} cannot be {fault['input']!r}. {COMMA_REMEDY}."
     if fault["type"] == "missing" and isinstance(last, str):
         return f"{key} is missing. Add it."
     if fault["type"] == "value_error":

@@ -11,7 +11,7 @@ from foldline import limits
 from foldline.datasets import is_hub_id, read_text
 from foldline.datasets.uris import is_uri, local_path
 from foldline.errors import BadInput
-from foldline.jobs.recipes.mistakes import explain, parse_recipe, respelled_key, with_keywords_in_lower_case
+from foldline.jobs.recipes.mistakes import explain, parse_recipe, respelled, respelled_key
 from foldline.jobs.recipes.recipe import Recipe
 from foldline.settings import load_toml
 
@@ -68,8 +68,6 @@ def build_recipe(
     try:
         return Recipe.model_validate(fields)
     except ValidationError as error:
-        if recipe := with_keywords_in_lower_case(fields, error):
-            return recipe
         # A misspelt key also leaves the right one missing, and is the better thing to be told.
         fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
         key = ".".join(map(str, fault["loc"]))
@@ -145,7 +143,7 @@ def _apply(fields: dict[str, Any], change: str, setter: str) -> str:
         is_path = key in _PATH_KEYS or (key in _PHOTO_KEYS and not text.startswith("["))
         value = text.strip("\"'") if is_path else _value(text, f"{setter} {key}")
         value = _each_located(key, value, Path.cwd()) if is_path or key in _PHOTO_KEYS else value
-        table[int(last) if isinstance(table, list) else last] = value
+        table[int(last) if isinstance(table, list) else last] = respelled(value, parts, setter)
     except BadInput:
         raise
     except (AttributeError, IndexError, TypeError, ValueError) as error:
