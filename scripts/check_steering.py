@@ -16,7 +16,7 @@ from foldline.alignment.steering.record import Score
 from foldline.alignment.steering.scores import score
 from foldline.jobs.describing import describe_dataset, describe_source
 from foldline.jobs.flow import generate
-from foldline.jobs.knobs import knobs
+from foldline.jobs.parameters import job_parameters
 from foldline.jobs.recipes.reading import changed, read_recipe
 from foldline.jobs.recipes.recipe import Recipe
 from foldline.jobs.reference import Reference, subset
@@ -46,12 +46,12 @@ def hidden_settings(recipe: Recipe, world: int) -> list[str]:
     The cloth's stiffness, its pattern's colours and the cameras' tint are among what steering cannot move.
     """
     rng, changes = np.random.default_rng(world), []
-    for knob in knobs(resolve(recipe, None)[0]):
-        if knob.key in MOVED:
-            width = np.ptp(knob.span)
-            middle, half = np.mean(knob.span) + rng.uniform(-1, 1) * width, rng.uniform(0.2, 0.6) * width
-            ends = np.clip([middle - half, middle + half], knob.limits.low, knob.limits.high)
-            changes.append(f"{knob.key}={ends.round(4).tolist()}")
+    for parameter in job_parameters(resolve(recipe, None)[0]):
+        if parameter.key in MOVED:
+            width = np.ptp(parameter.span)
+            middle, half = np.mean(parameter.span) + rng.uniform(-1, 1) * width, rng.uniform(0.2, 0.6) * width
+            ends = np.clip([middle - half, middle + half], *parameter.limits)
+            changes.append(f"{parameter.key}={ends.round(4).tolist()}")
 
     def colours(count: int, spread: int) -> list[str]:
         shades = rng.integers(60, 220, 3) + rng.integers(-spread, spread + 1, (count, 1))

@@ -9,11 +9,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.stats import norm
 
-from foldline.alignment.stress.ladder import Dial, ladders
+from foldline.alignment.stress.ladder import ladders
 from foldline.alignment.stress.search import Climb
 from foldline.alignment.stress.trials import Bench, Result, Trial
+from foldline.parameters import Parameter
 
-DIAL = Dial(key="stiffness", span=(1.0, 1.0), limits=(1.0, 1000.0), scaling=True)
+PARAMETER = Parameter(key="stiffness", span=(1.0, 1.0), limits=(1.0, 1000.0), scaling=True)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,7 +46,7 @@ class World:
 
 def measure(runs: int, trials: int, *, endless: bool = False, **kind: float) -> dict[str, float]:
     """Over worlds of one kind: how often the interval holds the edge, its width, and the rollouts spent."""
-    (ladder,), rows = ladders(DIAL), []
+    (ladder,), rows = ladders(PARAMETER), []
     for seed in range(runs):
         median = (
             1e9 if endless else float(np.exp(np.random.default_rng(seed).uniform(np.log(5), np.log(200))))

@@ -9,20 +9,15 @@ from numpy.typing import NDArray
 from foldline.alignment.descriptors.table import Descriptors
 from foldline.alignment.steering.record import SteeringRecord
 from foldline.alignment.stress.record import Sweep
+from foldline.parameters import Parameter
 
 ACCEPTED = "accepted"
 
-Span = tuple[float, float]
-
 
 @dataclass(frozen=True, kw_only=True)
-class Lever:
-    """One range in the recipe that made the synthetic episodes."""
+class Effect:
+    """What is known beforehand about how a parameter shows in the descriptors."""
 
-    key: str
-    """As for `--set`."""
-    span: Span
-    limits: Span
     visual: bool = False
     """Whether it changes the pictures. If not, it changes the motion."""
     powers: Mapping[str, float] = field(default_factory=dict)
@@ -37,7 +32,9 @@ class Lever:
 class Generator:
     """The recipe, as far as advice needs it."""
 
-    levers: tuple[Lever, ...]
+    parameters: tuple[Parameter, ...]
+    effects: tuple[Effect, ...]
+    """One for each parameter."""
     scripted: bool
     """Whether motion comes from the task's script, and not from demonstrations."""
     follows: bool

@@ -7,6 +7,7 @@ import numpy as np
 from cmaes import CMA
 
 from foldline.alignment.arrays import Floats
+from foldline.parameters import Parameter
 from foldline.settings import Progress
 
 Values = dict[str, float]
@@ -21,27 +22,28 @@ _AVERAGED = 5  # The last generations' means. Each saw other clips, so one alone
 
 
 @dataclass(frozen=True, kw_only=True)
-class Parameter:
-    """One number to fit."""
+class Unknown:
+    """A parameter to fit. The search starts in the middle of its span, and keeps within its limits."""
 
-    name: str
-    low: float
-    high: float
-    start: float
+    parameter: Parameter
     usual: float
     """What it is put back to if the clips say nothing against that."""
     step: float
-    """A change that is worth trying: a factor if `scaling`, or else a difference."""
-    scaling: bool = True
+    """A change that is worth trying: a factor if the parameter is `scaling`, or else a difference."""
+
+    @property
+    def name(self) -> str:
+        return self.parameter.key
 
     def to_steps(self, value: float) -> float:
         """Its place on the axis that is searched."""
-        value = float(np.clip(value, self.low, self.high))
-        return float(np.log(value) / np.log(self.step)) if self.scaling else value / self.step
+        value = float(np.clip(value, *self.parameter.limits))
+        return float(np.log(value) / np.log(self.step)) if self.parameter.scaling else value / self.step
 
     def from_steps(self, steps: float) -> float:
         """The inverse of `to_steps`."""
-        return float(np.clip(self.step**steps if self.scaling else steps * self.step, self.low, self.high))
+        value = self.step**steps if self.parameter.scaling else steps * self.step
+        return float(np.clip(value, *self.parameter.limits))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,7 +57,7 @@ class Fit:
 
 
 def fit(
-    parameters: Sequence[Parameter],
+    unknowns: Sequence[Unknown],
     score: Score,
     clips: int,
     *,
@@ -68,15 +70,15 @@ def fit(
 
     The first parameter is scanned over all of its range beforehand, since it may be decades from its start.
     """
-    rng, batch, total = np.random.default_rng(seed), min(batch, clips), generations + len(parameters) // 2 + 2
+    rng, batch, total = np.random.default_rng(seed), min(batch, clips), generations + len(unknowns) // 2 + 2
     order = np.concatenate([rng.permutation(clips) for _ in range(generations + 2)]).tolist()
 
     def errors(points: Sequence[Floats], chosen: Sequence[int]) -> Floats:
-        return score([_values(parameters, point) for point in points], chosen).mean(axis=1)
+        return score([_values(unknowns, point) for point in points], chosen).mean(axis=1)
 
     progress(0, total)
-    bounds = np.array([(p.to_steps(p.low), p.to_steps(p.high)) for p in parameters])
-    scan = np.tile([p.to_steps(p.start) for p in parameters], (POPULATION, 1))
+    bounds = np.array([[p.to_steps(end) for end in p.parameter.limits] for p in unknowns])
+    scan = np.tile([p.to_steps(sum(p.parameter.span) / 2) for p in unknowns], (POPULATION, 1))
     scan[:, 0] = np.linspace(bounds[0, 0], bounds[0, 1], POPULATION + 2)[1:-1]
     start = scan[errors(list(scan), order[:batch]).argmin()]
 
@@ -90,34 +92,32 @@ def fit(
     best = np.clip(np.mean(means[-min(_AVERAGED, 1 + generations // 4) :], axis=0), *bounds.T)
 
     chosen = order[: min(clips, max(batch + batch // 2, _FEWEST_PROFILED))]
-    result = _profile(parameters, best, lambda candidates: score(candidates, chosen))
+    result = _profile(unknowns, best, lambda candidates: score(candidates, chosen))
     progress(total, total)
     return result
 
 
-def _values(parameters: Sequence[Parameter], point: Floats) -> Values:
-    return {p.name: p.from_steps(float(steps)) for p, steps in zip(parameters, point, strict=True)}
+def _values(unknowns: Sequence[Unknown], point: Floats) -> Values:
+    return {p.name: p.from_steps(float(steps)) for p, steps in zip(unknowns, point, strict=True)}
 
 
-def _profile(
-    parameters: Sequence[Parameter], best: Floats, errors: Callable[[Sequence[Values]], Floats]
-) -> Fit:
-    values, offsets = _values(parameters, best), np.concatenate([-_PROBES, _PROBES])
+def _profile(unknowns: Sequence[Unknown], best: Floats, errors: Callable[[Sequence[Values]], Floats]) -> Fit:
+    values, offsets = _values(unknowns, best), np.concatenate([-_PROBES, _PROBES])
     probes = [
         values | {p.name: value}
-        for p, steps in zip(parameters, best, strict=True)
+        for p, steps in zip(unknowns, best, strict=True)
         for value in (*(p.from_steps(steps + offset) for offset in offsets), p.usual)
     ]
     found = errors([values, *probes])
     least, clips = max(float(found[0].mean()), 1e-12), found.shape[1]
-    changes = (found[1:] - found[0]).reshape(len(parameters), -1, clips) / least
+    changes = (found[1:] - found[0]).reshape(len(unknowns), -1, clips) / least
     # A rise that only some clips show may be their accident, so two standard errors of it do not count.
     doubts = 2 * changes.std(axis=2) / np.sqrt(max(clips - 1, 1))
     rises = changes.mean(axis=2)
     rises[:, :-1] -= doubts[:, :-1]
 
     ranges, loose = {}, []
-    for p, steps, rise in zip(parameters, best, rises, strict=True):
+    for p, steps, rise in zip(unknowns, best, rises, strict=True):
         below, above = (_reach(side) for side in rise[:-1].reshape(2, -1))
         if below + above < _PROBES[-1] * 1.5:
             ranges[p.name] = p.from_steps(steps - below), p.from_steps(steps + above)

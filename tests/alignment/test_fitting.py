@@ -1,12 +1,19 @@
 import numpy as np
 import pytest
 
-from foldline.alignment.fitting import TOLERANCE, Parameter, fit
+from foldline.alignment.fitting import TOLERANCE, Unknown, fit
+from foldline.parameters import Parameter
 
-PARAMETERS = [
-    Parameter(name="stiffness", low=1e-6, high=1, start=1e-6, usual=1e-6, step=2),
-    Parameter(name="offset", low=-5, high=5, start=0, usual=0, step=1, scaling=False),
-    Parameter(name="idle", low=0.01, high=100, start=3, usual=0.5, step=2),
+UNKNOWNS = [
+    Unknown(
+        parameter=Parameter(key="stiffness", span=(1e-6, 1e-6), limits=(1e-6, 1), scaling=True),
+        usual=1e-6,
+        step=2,
+    ),
+    Unknown(parameter=Parameter(key="offset", span=(0, 0), limits=(-5, 5)), usual=0, step=1),
+    Unknown(
+        parameter=Parameter(key="idle", span=(3, 3), limits=(0.01, 100), scaling=True), usual=0.5, step=2
+    ),
 ]
 
 
@@ -18,7 +25,7 @@ def bowl(candidates, clips):
 
 @pytest.fixture(scope="module")
 def found():
-    return fit(PARAMETERS, bowl, clips=5, generations=30, batch=2)
+    return fit(UNKNOWNS, bowl, clips=5, generations=30, batch=2)
 
 
 def test_the_least_is_found_from_decades_away(found):
@@ -37,7 +44,7 @@ def test_a_parameter_that_only_one_clip_objects_to_is_not_called_constrained():
         objection = np.outer([np.log(c["idle"] / 3) ** 2 for c in candidates], np.equal(clips, 0))
         return bowl(candidates, clips) + objection
 
-    assert fit(PARAMETERS, fussy, clips=5, generations=30, batch=5).unconstrained == ("idle",)
+    assert fit(UNKNOWNS, fussy, clips=5, generations=30, batch=5).unconstrained == ("idle",)
 
 
 def test_what_the_clips_do_not_constrain_is_named_and_put_back(found):

@@ -15,9 +15,9 @@ from foldline.jobs.reporter import Reporter
 from foldline.jobs.runs.attempt import save_attempt
 from foldline.jobs.runs.run import Run
 from foldline.jobs.stressing import flow
-from foldline.jobs.stressing.dials import dials
 from foldline.jobs.stressing.folder import SweepFolder
 from foldline.jobs.stressing.gauges import gauge
+from foldline.jobs.stressing.ladders import ladders_of
 from foldline.jobs.stressing.layouts import unfair
 from foldline.jobs.stressing.running import Runner
 from foldline.sim1.objects.material import Cord, Fabric
@@ -165,11 +165,12 @@ def test_bad_input_is_refused_and_nothing_is_written(recipe, pool, command, monk
 def test_the_bound_on_cost_follows_the_speed_of_a_ropes_waves(recipe):
     recipe.write_text('task = "straighten_rope"\ncameras = {}\n')
     job = flow.plan_sweep(recipe, only=["rope.stretch"]).job
-    stretch, density = dials(job, ["rope.stretch", "rope.density"], 3)[::-1]
+    found = ladders_of(job, ["rope.stretch", "rope.density"], 3)
+    ends = {(one.parameter.key, one.side): one.values[-1] for one in found if one.cut_short}
 
     # Substeps grow as sqrt(stretch / density), from 70 N and 0.035 kg/m.
-    assert [stretch.affordable(70 * factor) for factor in (8.9, 9.1)] == [True, False]
-    assert [density.affordable(0.035 / factor) for factor in (8.9, 9.1)] == [True, False]
+    assert 8.6 < ends["rope.stretch", "above"] / 70 < 9.1
+    assert 8.6 < 0.035 / ends["rope.density", "below"] < 9.1
 
 
 @pytest.mark.parametrize(

@@ -28,7 +28,7 @@ class Proposal:
     imagined: Floats
     """[rollouts, columns] the descriptors that the surrogate expects of those that are accepted."""
     stopped: Mask
-    """[dials, 2] the ends that would have gone beyond what the surrogate has seen."""
+    """[dimensions, 2] the ends that would have gone beyond what the surrogate has seen."""
 
 
 def propose(surrogate: Surrogate, present: Setting, real: Floats, rng: np.random.Generator) -> Proposal:
@@ -60,8 +60,8 @@ class _Game:
         self._residuals = residuals[rng.permutation(_IMAGINED) % len(residuals)]
         self._critics = Critics(surrogate.columns, real, self.descriptors(present))
         self._least_yield = _LEAST_YIELD * surrogate.success(self._draw(self._space.start)).mean()
-        dial_of, used = surrogate.inputs.dial_of, surrogate.mean.inputs
-        self._active = np.unique(dial_of[used[used < len(dial_of)]])
+        dimension_of, used = surrogate.inputs.dimension_of, surrogate.mean.inputs
+        self._active = np.unique(dimension_of[used[used < len(dimension_of)]])
         self.weigh(present)
 
     def descriptors(self, setting: Setting) -> Floats:

@@ -24,7 +24,7 @@ Simulate = Callable[[str, Sequence[Setting]], list[Trial]]
 FEWEST_ACCEPTED = 8
 """In a batch, for its distance to mean anything."""
 _RISKED, _FEW = 0.35, 4
-"""An exploring attempt widens this share of the risky dials, or this many. With all wide, most would fail."""
+"""An exploring attempt widens this share of the risky ranges, or this many. With all wide, most fail."""
 _NEAR_ENOUGH = 0.1
 """Of the best round's gain. A later round that is this near to it has seen more, and is taken instead."""
 
@@ -45,7 +45,7 @@ class Steered:
     steps: tuple[Step, ...]
     chosen: int
     shown_by: dict[str, list[Descriptor]]
-    """By dial or switch, what it moves."""
+    """By dimension or switch, what it moves."""
     note: str = ""
 
 
@@ -73,13 +73,13 @@ def steer(
 
     def step(setting: Setting, trials: list[Trial], proposal: Proposal | None = None) -> Step:
         enough = len(accepted(trials)) >= FEWEST_ACCEPTED
-        stopped = proposal.stopped.any(axis=1) if proposal else np.zeros(len(space.dials), bool)
+        stopped = proposal.stopped.any(axis=1) if proposal else np.zeros(len(space.dimensions), bool)
         figures = Round(
             attempted=len(trials),
             accepted=len(accepted(trials)),
             distance=energy_distance(table_of(trials), real, scale) if enough else None,
             predicted=energy_distance(_table(proposal, columns), real, scale) if proposal else None,
-            abstained=tuple(space.dials[n].name for n in np.flatnonzero(stopped)),
+            abstained=tuple(space.dimensions[n].name for n in np.flatnonzero(stopped)),
         )
         return Step(setting=setting, trials=trials, round=figures)
 
@@ -88,7 +88,7 @@ def steer(
         note = "No difference was detected from the fitting episodes, so steering would only follow noise."
         return Steered(steps=tuple(steps), chosen=0, shown_by={}, note=note)
 
-    present, batches, stopped = steps[0], [first], np.ones((len(space.dials), 2), bool)
+    present, batches, stopped = steps[0], [first], np.ones((len(space.dimensions), 2), bool)
     for number in range(1, rounds + 1):
         exploring = [_explored(space, present.setting, stopped, rng) for _ in range(rollouts)]
         batches.append(simulate(f"round {number} exploring", exploring))
@@ -130,8 +130,8 @@ def _table(proposal: Proposal, columns: tuple[Descriptor, ...]) -> Descriptors:
 def _explored(space: Space, present: Setting, far: Mask, rng: np.random.Generator) -> Setting:
     """Wider than the present setting, and most at the `far` ends, so that the surrogate sees more."""
     reach = np.where(far, 1.25, 0.4) * space.steps * (-1, 1)
-    share = max(_RISKED, _FEW / max(sum(dial.risky for dial in space.dials), 1))
-    widened = np.array([not dial.risky or rng.random() < share for dial in space.dials], bool)
+    share = max(_RISKED, _FEW / max(sum(dimension.risky for dimension in space.dimensions), 1))
+    widened = np.array([not dimension.risky or rng.random() < share for dimension in space.dimensions], bool)
     return replace(space.start, spans=space.clipped(present.spans + widened.reshape(-1, 1) * reach))
 
 

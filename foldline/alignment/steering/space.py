@@ -8,9 +8,10 @@ import numpy as np
 
 from foldline.alignment.arrays import Floats
 from foldline.alignment.descriptors.table import Descriptor
+from foldline.parameters import Parameter
 
 _LEAST_BLUR, _LEAST_SPREAD = 0.05, 0.3
-"""Of a dial's step. Between sharp ranges that do not nest, the KL divergence would be infinite. So each is
+"""In steps. Between sharp ranges that do not nest, the KL divergence would be infinite. So each is
 blurred a little, and a narrow one until its starting range has this standard deviation."""
 
 
@@ -19,18 +20,20 @@ def _anywhere(_: Descriptor) -> bool:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Dial:
-    """A range that each rollout draws from uniformly."""
+class Dimension:
+    """A parameter that steering may move, and how."""
 
-    name: str
-    start: tuple[float, float]
-    limits: tuple[float, float]
+    parameter: Parameter
     step: float
     """A change that is worth trying."""
     risky: bool = True
     """Whether it can make an attempt fail. A colour cannot."""
     shows_in: Callable[[Descriptor], bool] = _anywhere
     """The descriptors that it could have a part in."""
+
+    @property
+    def name(self) -> str:
+        return self.parameter.key
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,14 +50,14 @@ class Setting:
     """One distribution of rollouts."""
 
     spans: Floats
-    """[dials, 2] low and high."""
+    """[dimensions, 2] low and high."""
     options: tuple[tuple[str, ...], ...]
     """What is left of each switch's."""
 
-    def with_span(self, dial: int, span: Floats) -> Self:
-        """With one dial changed."""
+    def with_span(self, dimension: int, span: Floats) -> Self:
+        """With one dimension changed."""
         spans = self.spans.copy()
-        spans[dial] = span
+        spans[dimension] = span
         return replace(self, spans=spans)
 
     def with_options(self, switch: int, options: tuple[str, ...]) -> Self:
@@ -63,21 +66,21 @@ class Setting:
 
 
 class Space:
-    """All of a generator's dials and switches. The arrays have a row for each dial."""
+    """All of a generator's dimensions and switches. The arrays have a row for each dimension."""
 
-    def __init__(self, dials: tuple[Dial, ...], switches: tuple[Switch, ...] = ()) -> None:
-        self.dials, self.switches = dials, switches
-        self.steps = np.array([dial.step for dial in dials]).reshape(-1, 1)
-        self.limits = np.array([dial.limits for dial in dials], float).reshape(-1, 2)
+    def __init__(self, dimensions: tuple[Dimension, ...], switches: tuple[Switch, ...] = ()) -> None:
+        self.dimensions, self.switches = dimensions, switches
+        self.steps = np.array([dimension.step for dimension in dimensions]).reshape(-1, 1)
+        self.limits = np.array([dimension.parameter.limits for dimension in dimensions], float).reshape(-1, 2)
         self.start = Setting(
-            spans=np.array([dial.start for dial in dials], float).reshape(-1, 2),
+            spans=np.array([dimension.parameter.span for dimension in dimensions], float).reshape(-1, 2),
             options=tuple(switch.options for switch in switches),
         )
         own = (np.diff(self.start.spans) / self.steps)[:, 0] ** 2 / 12
         self._blur = np.maximum(_LEAST_SPREAD**2 - own, _LEAST_BLUR**2)
 
     def clipped(self, spans: Floats) -> Floats:
-        """Within each dial's limits."""
+        """Within each dimension's limits."""
         return np.clip(spans, self.limits[:, :1], self.limits[:, 1:])
 
     def divergence(self, setting: Setting) -> float:

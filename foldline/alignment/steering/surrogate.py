@@ -12,7 +12,7 @@ from foldline.alignment.arrays import Floats, Mask, mean_of_known, sd_of_known
 from foldline.alignment.descriptors.table import Descriptor
 from foldline.alignment.steering.inputs import Inputs
 from foldline.alignment.steering.regression import Polynomials
-from foldline.alignment.steering.space import Dial, Setting, Space
+from foldline.alignment.steering.space import Dimension, Setting, Space
 from foldline.alignment.steering.trials import Trial, accepted, values_of
 
 _FORGETTING = 0.7
@@ -38,7 +38,7 @@ class Surrogate:
     odds: Floats
     """The coefficients of the logit of success, on `_success_terms`."""
     seen: Floats
-    """[dials, 2] the least and the most that an accepted rollout drew, or that the recipe began with."""
+    """[dimensions, 2] the least and the most that an accepted rollout drew, or that the recipe began with."""
 
     @classmethod
     def fit(
@@ -63,7 +63,9 @@ class Surrogate:
             mean=mean,
             residuals=values_of(accepted(present), columns) - mean(inputs.of(accepted(present))),
             odds=_fit_success(_success_terms(inputs, x), good),
-            seen=np.array([_seen(dial, accepted(trials)) for dial in space.dials]).reshape(-1, 2),
+            seen=np.array([_seen(dimension, accepted(trials)) for dimension in space.dimensions]).reshape(
+                -1, 2
+            ),
         )
 
     def draw(self, setting: Setting, shares: Floats) -> Floats:
@@ -71,7 +73,7 @@ class Surrogate:
         slack = 1e-6 * self.inputs.space.steps
         beyond = (setting.spans < self.seen[:, :1] - slack) | (setting.spans > self.seen[:, 1:] + slack)
         if beyond.any():
-            raise Abstention(self.inputs.space.dials[int(np.argwhere(beyond)[0, 0])].name)
+            raise Abstention(self.inputs.space.dimensions[int(np.argwhere(beyond)[0, 0])].name)
         return self.inputs.imagined(setting, shares)
 
     def success(self, x: Floats) -> Floats:
@@ -79,7 +81,7 @@ class Surrogate:
         return np.asarray(expit(_success_terms(self.inputs, x) @ self.odds))
 
     def shown_by(self, name: str, x: Floats) -> list[Descriptor]:
-        """The descriptors of whose variance over `x` this dial or switch explains a tenth, the most first."""
+        """The descriptors of whose variance over `x` this input explains a tenth, the most first."""
         own = np.array([owner.name == name for owner in self.inputs.owners])
         whole = self.mean(x)
         change = whole - self.mean(np.where(own, np.roll(x, 1, axis=0), x))
@@ -87,14 +89,17 @@ class Surrogate:
         return [self.columns[n] for n in np.argsort(-share, kind="stable") if share[n] > 0.1]
 
 
-def _seen(dial: Dial, trials: Sequence[Trial]) -> tuple[float, float]:
-    values = [*dial.start, *(value for trial in trials for value in trial.draws.get(dial.name, ()))]
-    return max(min(values), dial.limits[0]), min(max(values), dial.limits[1])
+def _seen(dimension: Dimension, trials: Sequence[Trial]) -> tuple[float, float]:
+    values = [
+        *dimension.parameter.span,
+        *(value for trial in trials for value in trial.draws.get(dimension.name, ())),
+    ]
+    return max(min(values), dimension.parameter.limits[0]), min(max(values), dimension.parameter.limits[1])
 
 
 def _success_terms(inputs: Inputs, x: Floats) -> Floats:
     """With squares, because a range can fail at both ends."""
-    risky = x[:, [isinstance(owner, Dial) and owner.risky for owner in inputs.owners]]
+    risky = x[:, [isinstance(owner, Dimension) and owner.risky for owner in inputs.owners]]
     return np.column_stack([np.ones(len(x)), risky, risky**2])
 
 

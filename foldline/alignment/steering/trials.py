@@ -14,7 +14,7 @@ class Trial(Settings):
     """One attempt."""
 
     draws: dict[str, tuple[float, ...]]
-    """By dial, each value that it took. Some are drawn once for each arm or move."""
+    """By dimension, each value that it took. Some are drawn once for each arm or move."""
     picks: dict[str, str] = Field(default_factory=dict)
     """By switch."""
     rejected: str | None = None

@@ -11,7 +11,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
-from foldline.alignment.stress.record import CAUSES, Cause, Edge, Parameter, Sweep
+from foldline.alignment.stress.record import CAUSES, Cause, Edge, ParameterResult, Sweep
 
 _RECIPE, _HOLDS, _UNSURE, _MUTED = "#1f4e8c", "#a9c4e4", "#e4e7ec", "#667085"
 _FAILS: dict[Cause, str] = {"task": "#d9622b", "arms": "#475467", "solver": "#9b59b6", "layout": "#c9a227"}
@@ -50,7 +50,7 @@ def draw_sweep(sweep: Sweep) -> Figure:
     return figure
 
 
-def _draw_row(axes: Axes, parameter: Parameter) -> None:
+def _draw_row(axes: Axes, parameter: ParameterResult) -> None:
     values = [*parameter.span, *(level.value for edge in parameter.edges for level in edge.levels)]
     least = min((value for value in values if value > 0), default=1.0)
     if parameter.scaling:

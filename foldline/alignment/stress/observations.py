@@ -36,9 +36,11 @@ class _Case:
         return self.ladder.values.index(self.level.value) / len(self.ladder.values)
 
     def says(self, prediction: str, kind: str) -> Observation:
-        dial, value = self.ladder.dial, self.level.value
-        sentence = f"{dial.gauge(value)} ({dial.key} = {quantity(value, dial.unit)}). {prediction}"
-        fields = {"kind": kind, "key": dial.key, "value": value, "sentence": sentence}
+        parameter, value = self.ladder.parameter, self.level.value
+        sentence = (
+            f"{self.ladder.gauge(value)} ({parameter.key} = {quantity(value, parameter.unit)}). {prediction}"
+        )
+        fields = {"kind": kind, "key": parameter.key, "value": value, "sentence": sentence}
         return Observation.model_validate(fields)
 
 
@@ -59,11 +61,14 @@ def observe(
 
     cases = [
         _Case(
-            ladder=ladder, level=level, other=level.second.tally, results=both(ladder.dial.key, level.value)
+            ladder=ladder,
+            level=level,
+            other=level.second.tally,
+            results=both(ladder.parameter.key, level.value),
         )
         for ladder, edge in climbed
         for level in edge.levels
-        if level.second and ladder.dial.gauge(level.value) and level.value not in ladder.dial.span
+        if level.second and ladder.gauge(level.value) and level.value not in ladder.parameter.span
     ]
     cases = [case for case in cases if all(map(_about_the_object, case.results))]
     cases.sort(key=lambda case: case.remoteness)
@@ -134,7 +139,7 @@ def _shapes(cases: Sequence[_Case], usual: tuple[list[Result], list[Result]]) ->
     """Changes are predicted, and not lengths: an error that both objects share then cancels."""
     found = []
     # Moving the scene changes lengths for reasons that need no simulator.
-    for case in (case for case in cases if not case.ladder.dial.key.startswith("scene.")):
+    for case in (case for case in cases if not case.ladder.parameter.key.startswith("scene.")):
         pairs = [list(zip(*each, strict=True)) for each in zip(case.results, usual, strict=True)]
         for name in usual[0][0].lengths:
             if not all(name in one.lengths for each in pairs for pair in each for one in pair):

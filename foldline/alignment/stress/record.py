@@ -93,8 +93,8 @@ class Edge(Settings):
         return [level for level in self.levels if level.second and level.second.disagrees]
 
 
-class Parameter(Settings):
-    """One of the recipe's ranges. It has no edge on a side where it is already at its limit."""
+class ParameterResult(Settings):
+    """What the sweep found for one parameter. It has no edge on a side that is already at its limit."""
 
     key: str
     unit: str
@@ -126,7 +126,7 @@ class Sweep(Settings):
     """Of the recipe's attempts, up to the last of those."""
     baseline_second: Opinion
     """How far the solvers disagree inside the recipe's ranges."""
-    parameters: tuple[Parameter, ...]
+    parameters: tuple[ParameterResult, ...]
     observations: tuple[Observation, ...]
     warnings: tuple[str, ...]
     rollouts: int

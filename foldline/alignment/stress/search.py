@@ -63,7 +63,7 @@ class Climb:
         return max(passed, default=-1) + min(failed, default=len(self._ladder.values))
 
     def _try(self, rung: int, attempts: Sequence[int]) -> Asking[None]:
-        key, value = self._ladder.dial.key, self._ladder.values[rung]
+        key, value = self._ladder.parameter.key, self._ladder.values[rung]
         trials = [Trial(index=index, key=key, value=value) for index in attempts]
         yield trials
         self.seen.setdefault(rung, {}).update({one.index: self._results[one].succeeded for one in trials})

@@ -7,7 +7,7 @@ from foldline.alignment.stress.counting import FEWEST_TRIALS, main_cause, tally
 from foldline.alignment.stress.ladder import Ladder
 from foldline.alignment.stress.observations import observe
 from foldline.alignment.stress.opinions import second_opinion
-from foldline.alignment.stress.record import Edge, Level, Opinion, Parameter, Probe, Sweep, Tally
+from foldline.alignment.stress.record import Edge, Level, Opinion, ParameterResult, Probe, Sweep, Tally
 from foldline.alignment.stress.search import Climb
 from foldline.alignment.stress.sentences import cautions, edge_sentence, reasons_text
 from foldline.alignment.stress.trials import Asking, Bench, Trial
@@ -65,14 +65,14 @@ def sweep(bench: Bench, baseline: Baseline, ladders: Sequence[Ladder], subject: 
     edges = bench.finish([_edge(bench, baseline, ladder, subject) for ladder in ladders])
     climbed = list(zip(ladders, edges, strict=True))
     parameters = tuple(
-        Parameter(
-            key=dial.key,
-            unit=dial.unit,
-            span=dial.span,
-            scaling=dial.scaling,
-            edges=tuple(edge for ladder, edge in climbed if ladder.dial is dial),
+        ParameterResult(
+            key=parameter.key,
+            unit=parameter.unit,
+            span=parameter.span,
+            scaling=parameter.scaling,
+            edges=tuple(edge for ladder, edge in climbed if ladder.parameter == parameter),
         )
-        for dial in dict.fromkeys(ladder.dial for ladder in ladders)
+        for parameter in dict.fromkeys(ladder.parameter for ladder in ladders)
     )
     found = Sweep(
         task=subject.task,
@@ -96,7 +96,7 @@ def _edge(bench: Bench, baseline: Baseline, ladder: Ladder, subject: Subject) ->
     held, fallen = yield from climb.bracket()
     last = len(ladder.values) - 1 if fallen is None else fallen
     trials = {
-        rung: [Trial(index=i, key=ladder.dial.key, value=ladder.values[rung]) for i in baseline.attempts]
+        rung: [Trial(index=i, key=ladder.parameter.key, value=ladder.values[rung]) for i in baseline.attempts]
         for rung in (held, last)
         if rung is not None
     }
@@ -125,4 +125,6 @@ def _edge(bench: Bench, baseline: Baseline, ladder: Ladder, subject: Subject) ->
             if rung not in levels
         ),
     )
-    return edge.model_copy(update={"sentence": edge_sentence(edge, ladder.dial.unit, subject.other_solver)})
+    return edge.model_copy(
+        update={"sentence": edge_sentence(edge, ladder.parameter.unit, subject.other_solver)}
+    )

@@ -10,7 +10,8 @@ import numpy as np
 from foldline.errors import BadInput
 from foldline.jobs.generating.plan import plan_attempt
 from foldline.jobs.job import Job
-from foldline.jobs.knobs import Knob, knobs, turned
+from foldline.jobs.parameters import job_parameters, kind_of, with_ranges
+from foldline.parameters import Parameter
 from foldline.sim1.tabletop import Tabletop
 
 Region = Literal["inside", "outside", "beyond"]
@@ -22,8 +23,8 @@ _MOST_DRAWS = 2000  # For each start that is wanted
 _SLACK = 1e-9
 
 
-def _layouts(job: Job) -> list[Knob]:
-    return [knob for knob in knobs(job) if knob.kind == "scene"]
+def _layouts(job: Job) -> list[Parameter]:
+    return [parameter for parameter in job_parameters(job) if kind_of(parameter) == "scene"]
 
 
 def _layout(tabletop: Tabletop, keys: Sequence[str]) -> list[float]:
@@ -49,12 +50,16 @@ class Starts:
             ends = np.array([own.span, other.span], float)
             middle, half = (ends.max() + ends.min()) / 2, np.ptp(ends) / 2 * np.array([-1, 1])
             wide[own.key] = (ends.min(), ends.max())
-            wider[own.key] = tuple((middle + _FARTHER * half).clip(own.limits.low, own.limits.high))
+            wider[own.key] = tuple((middle + _FARTHER * half).clip(*own.limits))
         values = np.array([_layout(tabletop, list(wide)) for tabletop in demonstrated])
         if not np.ptp(values, axis=0).max() > _SLACK:
             raise BadInput("Every scene is alike, so no start lies outside. Give [scene] some ranges.")
         return cls(
-            jobs={"inside": target, "outside": turned(target, wide), "beyond": turned(target, wider)},
+            jobs={
+                "inside": target,
+                "outside": with_ranges(target, wide),
+                "beyond": with_ranges(target, wider),
+            },
             keys=tuple(wide),
             shown=np.array([values.min(axis=0), values.max(axis=0)]),
         )

@@ -8,9 +8,10 @@ import numpy as np
 
 from foldline.datasets import open_dataset, write_lerobot
 from foldline.jobs.job import Job
-from foldline.jobs.knobs import Knob, knobs, turned
+from foldline.jobs.parameters import job_parameters, kind_of, with_ranges
 from foldline.jobs.recipes.reading import changed
 from foldline.jobs.runs.run import Run
+from foldline.parameters import Parameter
 from foldline.sim1.sensors.keypoints import POINTS
 
 _OWN_SEED = 2**60  # So that the world shares no random number with the generator
@@ -35,23 +36,27 @@ Span = tuple[float, float]
 def hidden_ranges(job: Job) -> dict[str, Span]:
     """By recipe key, the ranges of the world that the job's seed draws."""
     rng = np.random.default_rng([job.recipe.seed, _OWN_SEED])
-    ranges = {knob.key: span for knob in knobs(job) for span in _hidden(knob, rng)}
+    ranges = {parameter.key: span for parameter in job_parameters(job) for span in _hidden(parameter, rng)}
     ranges |= {key: rng.uniform(*bounds) * _STEADY for key, bounds in _FAULTS.items()}
     return {key: (float(f"{low:.4g}"), float(f"{high:.4g}")) for key, (low, high) in ranges.items()}
 
 
-def _hidden(knob: Knob, rng: np.random.Generator) -> Iterator[np.ndarray]:
-    if not knob.span or knob.key == "motion.undershoot" or knob.kind not in ("scene", "motion", "physics"):
+def _hidden(parameter: Parameter, rng: np.random.Generator) -> Iterator[np.ndarray]:
+    if (
+        not parameter.enabled
+        or parameter.key == "motion.undershoot"
+        or kind_of(parameter) not in ("scene", "motion", "physics")
+    ):
         return
-    middle, width, name = np.mean(knob.span), np.ptp(knob.span), knob.key.rpartition(".")[2]
-    if knob.kind != "physics":
-        shift, share = (_SHIFT, _WIDTH) if knob.kind == "scene" else (_STYLE_SHIFT, _STYLE_WIDTH)
+    middle, width, name = np.mean(parameter.span), np.ptp(parameter.span), parameter.key.rpartition(".")[2]
+    if kind_of(parameter) != "physics":
+        shift, share = (_SHIFT, _WIDTH) if kind_of(parameter) == "scene" else (_STYLE_SHIFT, _STYLE_WIDTH)
         ends = middle + width * (rng.uniform(-shift, shift) + rng.uniform(*share) * np.array([-0.5, 0.5]))
-    elif knob.scaling or name in _FACTORS:
+    elif parameter.scaling or name in _FACTORS:
         ends = middle * _FACTORS.get(name, _OTHER_FACTORS) ** rng.uniform(-1, 1) * _STEADY
     else:
         return
-    yield ends.clip(knob.limits.low, knob.limits.high)
+    yield ends.clip(*parameter.limits)
 
 
 def target_of(job: Job, demonstrations: int) -> Job:
@@ -62,7 +67,7 @@ def target_of(job: Job, demonstrations: int) -> Job:
         f"seed={job.recipe.seed ^ _OWN_SEED}",
         f"solver={'mesh' if job.recipe.solver == 'mpm' else 'mpm'}",
     ]
-    return turned(replace(job, recipe=changed(job.recipe, own, "The target world")), hidden_ranges(job))
+    return with_ranges(replace(job, recipe=changed(job.recipe, own, "The target world")), hidden_ranges(job))
 
 
 def hand_over(run: Run, out: Path) -> None:

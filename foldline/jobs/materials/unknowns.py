@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
-from foldline.alignment.fitting import Fit, Parameter
+from foldline.alignment.fitting import Fit, Unknown
+from foldline.parameters import Parameter
 from foldline.sim1.objects.material import Cord, Fabric
 from foldline.sim1.objects.stock import Marking, Stock
 from foldline.sim1.replay.drive import Drive
@@ -10,18 +11,20 @@ from foldline.sim1.replay.drive import Drive
 _OVER_BENDING = ("twist", "stuck_bending")  # These are searched as ratios to it, which vary far less.
 
 
-def unknowns(start: Stock, drives: Sequence[Drive]) -> list[Parameter]:
+def unknowns(start: Stock, drives: Sequence[Drive]) -> list[Unknown]:
     """Bending comes first. Motion shows only force over mass, so bounds go with the density."""
     material, density = start.material, start.material.density
 
-    def factor(name: str, low: float, high: float, step: float, guess: float | None = None) -> Parameter:
+    def factor(name: str, low: float, high: float, step: float, guess: float | None = None) -> Unknown:
         usual = getattr(start.marking if name in Marking.model_fields else material, name)
         usual /= max(material.bending, 1e-12) if name in _OVER_BENDING else 1
-        return Parameter(name=name, low=low, high=high, start=guess or usual, usual=usual, step=step)
+        parameter = Parameter(key=name, span=(guess or usual,) * 2, limits=(low, high), scaling=True)
+        return Unknown(parameter=parameter, usual=usual, step=step)
 
-    def amount(name: str, low: float, high: float, step: float, guess: float) -> Parameter:
+    def amount(name: str, low: float, high: float, step: float, guess: float) -> Unknown:
         usual = getattr(start.marking if name in Marking.model_fields else material, name)
-        return Parameter(name=name, low=low, high=high, start=guess, usual=usual, step=step, scaling=False)
+        parameter = Parameter(key=name, span=(guess, guess), limits=(low, high))
+        return Unknown(parameter=parameter, usual=usual, step=step)
 
     if isinstance(material, Fabric):
         found = [

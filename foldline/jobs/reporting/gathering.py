@@ -16,7 +16,7 @@ from foldline.datasets.camera_names import camera_name
 from foldline.datasets.video.decoding import is_black
 from foldline.errors import BadInput
 from foldline.jobs.describing import Extras, describe_source
-from foldline.jobs.reporting.levers import generator_of
+from foldline.jobs.reporting.effects import generator_of
 from foldline.jobs.runs.attempts_table import read_attempts, shape_of
 from foldline.jobs.runs.run import Run
 

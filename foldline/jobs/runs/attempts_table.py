@@ -16,8 +16,8 @@ from foldline.datasets.tables.spreadsheet import unguarded
 from foldline.errors import BadInput
 from foldline.jobs.describing import describe_on_rig
 from foldline.jobs.job import Job
-from foldline.jobs.knobs import knobs_of
-from foldline.jobs.reporting.levers import drawn_by
+from foldline.jobs.parameters import kind_of, recipe_parameters
+from foldline.jobs.reporting.effects import drawn_by
 from foldline.jobs.runs.attempt import load_attempt, load_rollout, motion_episode, object_arrays
 from foldline.jobs.runs.run import Run
 from foldline.jobs.runs.summary import Ledger
@@ -63,19 +63,21 @@ def read_attempts(run: Run) -> Attempts:
             "Move it away, and run `foldline generate` again to write it."
         ) from error
     recipe, summary = run.recipe(), Ledger(run.summary_file).summary
-    ranges = knobs_of(recipe, shape_of(run))
+    ranges = recipe_parameters(recipe, shape_of(run))
     drawn = np.full((len(rows), len(ranges)), np.nan)
     for row, index in enumerate(indices):
         if run.attempt(index).is_dir():
             plan = load_attempt(run.attempt(index)).plan
-            drawn[row] = [drawn_by(plan, knob.key) for knob in ranges]
+            drawn[row] = [drawn_by(plan, parameter.key) for parameter in ranges]
     table = Descriptors(
         episodes=tuple(map(str, indices)),
         groups=tuple(f"rollout {recipe.seed}-{index}" for index in indices),
         columns=tuple(Descriptor.from_header(unguarded(name)) for name in header[2:]),
         values=values,
     )
-    keys = tuple(Descriptor(name=knob.key, family=knob.kind, unit=knob.limits.unit) for knob in ranges)
+    keys = tuple(
+        Descriptor(name=parameter.key, family=kind_of(parameter), unit=parameter.unit) for parameter in ranges
+    )
     return Attempts(
         counts={ACCEPTED: summary.accepted, **summary.rejected} if summary.attempted else Counter(verdicts),
         meanings=REASONS,

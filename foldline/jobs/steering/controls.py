@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from functools import reduce
 from typing import Any
 
@@ -9,12 +10,13 @@ import numpy as np
 
 from foldline.alignment.descriptors.table import Descriptor
 from foldline.alignment.steering.record import Value
-from foldline.alignment.steering.space import Dial, Setting, Space, Switch
+from foldline.alignment.steering.space import Dimension, Setting, Space, Switch
 from foldline.errors import BadInput, unknown_name
 from foldline.jobs.job import Job
-from foldline.jobs.knobs import Knob, knobs
+from foldline.jobs.parameters import job_parameters, kind_of
 from foldline.jobs.recipes.recipe import Recipe
 from foldline.jobs.steering.colours import AXES, box_of, palette_in
+from foldline.parameters import Parameter
 from foldline.sim1.render import draw_look
 
 Path = tuple[str, ...]
@@ -62,15 +64,15 @@ class Controls:
     """A job's steerable keys. Materials are left to `calibrate`: joints and pictures say little of them."""
 
     def __init__(self, job: Job) -> None:
-        self.recipe, every = job.recipe, {knob.key: knob for knob in knobs(job)}
+        self.recipe, every = job.recipe, {parameter.key: parameter for parameter in job_parameters(job)}
         self.paths: dict[str, Path] = {}
         """By key."""
-        dials = [*self._ranges(every), *self._camera_ranges(every), *self._colours(job)]
+        dimensions = [*self._ranges(every), *self._camera_ranges(every), *self._colours(job)]
         switches = list(self._choices())
         _check_names(self.recipe, self.paths)
         fixed = _fixed(self.recipe)
         self.space = Space(
-            tuple(dial for dial in dials if not is_named(key_of(dial.name), fixed)),
+            tuple(dimension for dimension in dimensions if not is_named(key_of(dimension.name), fixed)),
             tuple(switch for switch in switches if not is_named(switch.name, fixed)),
         )
 
@@ -89,18 +91,18 @@ class Controls:
     def changes(self, setting: Setting, *, one_colour: int | None = None) -> dict[str, Value]:
         """By key, where a setting differs from the recipe. `one_colour` seeds a palette of just one."""
         changes: dict[str, Value] = {}
-        names = [dial.name for dial in self.space.dials]
-        for dial, span in zip(self.space.dials, setting.spans, strict=True):
-            key = key_of(dial.name)
-            if tuple(span) == dial.start or key in changes:
+        names = [dimension.name for dimension in self.space.dimensions]
+        for dimension, span in zip(self.space.dimensions, setting.spans, strict=True):
+            key = key_of(dimension.name)
+            if tuple(span) == dimension.parameter.span or key in changes:
                 continue
             if key in PALETTES:
                 box = setting.spans[[names.index(f"{key}:{axis}") for axis in AXES]]
-                seed = names.index(dial.name) + len(names) * (one_colour or 0)
+                seed = names.index(dimension.name) + len(names) * (one_colour or 0)
                 changes[key] = palette_in(box, _COLOURS if one_colour is None else 1, seed)
             else:
-                decimals = 2 - math.floor(math.log10(dial.step))
-                changes[key] = tuple(np.round(span, decimals).clip(*dial.limits).tolist())
+                decimals = 2 - math.floor(math.log10(dimension.step))
+                changes[key] = tuple(np.round(span, decimals).clip(*dimension.parameter.limits).tolist())
         for switch, options in zip(self.space.switches, setting.options, strict=True):
             if options != switch.options:
                 changes[switch.name] = options
@@ -115,28 +117,32 @@ class Controls:
             table[last] = list(value)
         return Recipe.model_validate(fields)
 
-    def _ranges(self, every: Mapping[str, Knob]) -> Iterator[Dial]:
-        for key, knob in every.items():
+    def _ranges(self, every: Mapping[str, Parameter]) -> Iterator[Dimension]:
+        for key, parameter in every.items():
             if key in _STEPS:
-                yield self._dial(tuple(key.split(".")), knob, _STEPS[key], self._seen_by(knob.kind))
+                yield self._dimension(
+                    tuple(key.split(".")), parameter, _STEPS[key], self._seen_by(kind_of(parameter))
+                )
 
-    def _camera_ranges(self, every: Mapping[str, Knob]) -> Iterator[Dial]:
+    def _camera_ranges(self, every: Mapping[str, Parameter]) -> Iterator[Dimension]:
         for camera in self.recipe.cameras or ():
             for name, step in _CAMERA_STEPS.items():
-                knob = every[f"sensors.camera.{name}"]
-                yield self._dial(("sensors", "cameras", camera, name), knob, step, _of_cameras([camera]))
+                parameter = every[f"sensors.camera.{name}"]
+                yield self._dimension(
+                    ("sensors", "cameras", camera, name), parameter, step, _of_cameras([camera])
+                )
 
-    def _dial(
-        self, path: Path, knob: Knob, step: float, seen_by: Callable[[Descriptor], bool] | None
-    ) -> Dial:
+    def _dimension(
+        self, path: Path, parameter: Parameter, step: float, seen_by: Callable[[Descriptor], bool] | None
+    ) -> Dimension:
         self.paths[key := ".".join(path)] = path
         low, high = map(float, self.given(key) or (0, 0))
-        limits, step = (knob.limits.low, knob.limits.high), max(step, high - low)
+        parameter, step = replace(parameter, key=key, span=(low, high), enabled=True), max(step, high - low)
         if seen_by:
-            return Dial(name=key, start=(low, high), limits=limits, step=step, risky=False, shows_in=seen_by)
-        return Dial(name=key, start=(low, high), limits=limits, step=step)
+            return Dimension(parameter=parameter, step=step, risky=False, shows_in=seen_by)
+        return Dimension(parameter=parameter, step=step)
 
-    def _colours(self, job: Job) -> Iterator[Dial]:
+    def _colours(self, job: Job) -> Iterator[Dimension]:
         if not self.recipe.cameras:
             return
         rng = np.random.default_rng(0)
@@ -144,10 +150,8 @@ class Controls:
         for key, field in PALETTES.items():
             self.paths[key], box = tuple(key.split(".")), box_of([getattr(look, field) for look in looks])
             for (axis, limits), (low, high) in zip(AXES.items(), box.tolist(), strict=True):
-                yield Dial(
-                    name=f"{key}:{axis}",
-                    start=(low, high),
-                    limits=limits,
+                yield Dimension(
+                    parameter=Parameter(key=f"{key}:{axis}", span=(low, high), limits=limits),
                     step=max(_COLOUR_STEP, (high - low) / 2),
                     risky=False,
                     shows_in=_of_cameras(list(self.recipe.cameras)),
@@ -180,10 +184,10 @@ def _fixed(recipe: Recipe) -> tuple[str, ...]:
     return recipe.alignment.fixed
 
 
-def key_of(dial: str) -> str:
-    """The recipe key of a dial. A palette has a dial for each axis."""
-    key = dial.rpartition(":")[0]
-    return key if key in PALETTES else dial
+def key_of(name: str) -> str:
+    """The recipe key of a dimension. A palette has a dimension for each axis."""
+    key = name.rpartition(":")[0]
+    return key if key in PALETTES else name
 
 
 def is_named(key: str, names: tuple[str, ...]) -> bool:

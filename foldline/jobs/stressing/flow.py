@@ -10,7 +10,7 @@ import numpy as np
 from foldline import manifest
 from foldline.alignment.stress.counting import FEWEST_TRIALS
 from foldline.alignment.stress.files import write_sweep
-from foldline.alignment.stress.ladder import Ladder, ladders
+from foldline.alignment.stress.ladder import Ladder
 from foldline.alignment.stress.record import Sweep
 from foldline.alignment.stress.sentences import quantity
 from foldline.alignment.stress.sweeping import Subject, expected_rollouts, find_baseline, sweep
@@ -24,8 +24,8 @@ from foldline.jobs.job import Job
 from foldline.jobs.reporter import Reporter
 from foldline.jobs.runs.run import Run
 from foldline.jobs.storage.opening import open_run
-from foldline.jobs.stressing.dials import dials
 from foldline.jobs.stressing.folder import SHAPES, SweepFolder
+from foldline.jobs.stressing.ladders import ladders_of
 from foldline.jobs.stressing.opening import job_to_sweep
 from foldline.jobs.stressing.picture import write_shapes
 from foldline.jobs.stressing.running import Runner, solver_for
@@ -56,7 +56,7 @@ class SweepPlan:
     def reaches(self) -> str:
         """How far each direction may go."""
         return "\n".join(
-            f"{one.dial.key} from {one.values[0]:g} to {quantity(one.values[-1], one.dial.unit)}"
+            f"{one.parameter.key} from {one.values[0]:g} to {quantity(one.values[-1], one.parameter.unit)}"
             f" ({'bounded by cost' if one.cut_short else 'its limit'})"
             for one in self.ladders
         )
@@ -88,7 +88,7 @@ def plan_sweep(
     for data in filter(None, (job.recipe.reference.path, job.recipe.motion.demos.path)):
         if folder.resolve().is_relative_to(data):
             raise BadInput(f"{folder}: this lies in the dataset {data}. Choose another folder with --out.")
-    found = tuple(ladder for dial in dials(job, only, slowest) for ladder in ladders(dial))
+    found = tuple(ladders_of(job, only, slowest))
     if not found:
         raise BadInput(f"{source}: these ranges already reach their limits. Choose others with --only.")
     for note in notes:

@@ -13,7 +13,7 @@ from foldline.jobs.execution.parcel import unpack
 from foldline.jobs.execution.pool import GO_ON, Crash, Pool
 from foldline.jobs.generating.plan import plan_attempt
 from foldline.jobs.job import Job
-from foldline.jobs.knobs import turned
+from foldline.jobs.parameters import with_ranges
 from foldline.jobs.reporter import Reporter
 from foldline.jobs.stressing.folder import SweepFolder
 from foldline.jobs.stressing.keeping import CRASHED, load_trial, save_trial
@@ -90,6 +90,6 @@ class Runner:
         return crashes
 
     def _job_for(self, trial: Trial) -> Job:
-        job = turned(self._job, {trial.key: trial.value}) if trial.key else self._job
+        job = with_ranges(self._job, {trial.key: trial.value}) if trial.key else self._job
         solver = solver_for(job, second=trial.second)
         return replace(job, recipe=job.recipe.model_copy(update={"solver": solver}))

@@ -8,8 +8,9 @@ import numpy as np
 
 from foldline.alignment import AlignmentSettings, assess
 from foldline.alignment.descriptors.tip_paths import SAMPLES, TipPaths
-from foldline.alignment.evidence import ACCEPTED, Attempts, Evidence, Generator, Lever
-from foldline.alignment.stress.record import Edge, Level, Observation, Opinion, Parameter, Sweep, Tally
+from foldline.alignment.evidence import ACCEPTED, Attempts, Effect, Evidence, Generator
+from foldline.alignment.stress.record import Edge, Level, Observation, Opinion, ParameterResult, Sweep, Tally
+from foldline.parameters import Parameter
 from tests.factories import make_descriptors
 
 QUICK = AlignmentSettings(permutations=199)
@@ -66,14 +67,18 @@ def report_on_run(real, ranges=None, *, seed=0, count=120, fails=None, settings=
     """The report of a run with these ranges. `fails` picks the attempts that are rejected."""
     table, drawn = attempt(seed, count, ranges)
     verdicts = np.where(fails(table) if fails else np.zeros(count, bool), "overstretched", ACCEPTED).tolist()
-    levers = tuple(
-        Lever(
-            key=key, span=span, limits=(-1, 1) if key == "scene.x" else (0.1, 12), powers=POWERS.get(key, {})
-        )
+    parameters = tuple(
+        Parameter(key=key, span=span, limits=(-1, 1) if key == "scene.x" else (0.1, 12))
         for key, span in (USUAL | (ranges or {})).items()
     )
     known = {
-        "generator": Generator(levers=levers, scripted=True, follows=True, steered=frozenset(USUAL)),
+        "generator": Generator(
+            parameters=parameters,
+            effects=tuple(Effect(powers=POWERS.get(each.key, {})) for each in parameters),
+            scripted=True,
+            follows=True,
+            steered=frozenset(USUAL),
+        ),
         "attempts": Attempts(
             counts=Counter(verdicts), meanings={}, verdicts=tuple(verdicts), descriptors=table, drawn=drawn
         ),
@@ -101,7 +106,9 @@ def sweep(text):
         attempts=(0,),
         baseline=failed,
         baseline_second=second,
-        parameters=(Parameter(key="motion.lift", unit="", span=(0.3, 0.45), scaling=False, edges=(edge,)),),
+        parameters=(
+            ParameterResult(key="motion.lift", unit="", span=(0.3, 0.45), scaling=False, edges=(edge,)),
+        ),
         observations=(Observation(kind="collapse", key="motion.lift", value=0.7, sentence=text),),
         warnings=(),
         rollouts=12,

@@ -2,15 +2,19 @@
 
 import numpy as np
 
-from foldline.alignment.steering.space import Dial, Setting, Space, Switch
+from foldline.alignment.steering.space import Dimension, Setting, Space, Switch
 from foldline.alignment.steering.trials import Trial, table_of
+from foldline.parameters import Parameter
 
 NAMES = ("x", "y", "size", "pace", "delay", "idle")
 SPACE = Space(
     (
-        *(Dial(name=name, start=(0.0, 1.0), limits=(-10.0, 10.0), step=1.0) for name in NAMES[:4]),
-        Dial(name="delay", start=(0.0, 0.0), limits=(0.0, 5.0), step=1.0),
-        Dial(name="idle", start=(0.0, 1.0), limits=(-10.0, 10.0), step=1.0),
+        *(
+            Dimension(parameter=Parameter(key=name, span=(0.0, 1.0), limits=(-10.0, 10.0)), step=1.0)
+            for name in NAMES[:4]
+        ),
+        Dimension(parameter=Parameter(key="delay", span=(0.0, 0.0), limits=(0.0, 5.0)), step=1.0),
+        Dimension(parameter=Parameter(key="idle", span=(0.0, 1.0), limits=(-10.0, 10.0)), step=1.0),
     ),
     (Switch(name="pattern", options=("plain", "dots", "print")),),
 )
@@ -18,7 +22,7 @@ _DETAIL = {"plain": 0.0, "dots": 1.0, "print": 2.0}
 
 
 def setting(pattern=("plain", "dots", "print"), **spans):
-    rows = [spans.get(dial.name, dial.start) for dial in SPACE.dials]
+    rows = [spans.get(dimension.name, dimension.parameter.span) for dimension in SPACE.dimensions]
     return Setting(spans=np.array(rows, float), options=(pattern,))
 
 

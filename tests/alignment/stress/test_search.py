@@ -6,12 +6,13 @@ from hypothesis import strategies as st
 from scipy.stats import binomtest
 
 from foldline.alignment.stress.counting import exact_interval, exceptions_allowed, main_cause, too_many
-from foldline.alignment.stress.ladder import Dial, ladders
+from foldline.alignment.stress.ladder import ladders
 from foldline.alignment.stress.search import Climb
 from foldline.alignment.stress.trials import Bench, Result
-from scripts.check_stress import DIAL, measure
+from foldline.parameters import Parameter
+from scripts.check_stress import PARAMETER, measure
 
-(LADDER,) = ladders(DIAL)
+(LADDER,) = ladders(PARAMETER)
 
 
 def climb(succeeds, trials):
@@ -83,7 +84,7 @@ def test_the_task_is_blamed_only_for_most_failures():
 def test_ladders_run_outwards_from_the_recipes_ends_to_the_limits(low, wide, under, over, scaling):
     span = low, low * wide
     limits = round(under, 3) * low, span[1] * over
-    found = ladders(Dial(key="k", span=span, limits=limits, scaling=scaling))
+    found = ladders(Parameter(key="k", span=span, limits=limits, scaling=scaling))
 
     assert [(one.values[0], one.values[-1]) for one in found] == [
         ends for ends in zip(span, limits, strict=True) if ends[0] != ends[1]
@@ -92,8 +93,8 @@ def test_ladders_run_outwards_from_the_recipes_ends_to_the_limits(low, wide, und
 
 
 def test_cost_ends_a_ladder_without_thinning_it():
-    dial = Dial(key="k", span=(1, 1), limits=(1, 1e6), scaling=True, affordable=lambda k: math.sqrt(k) <= 4)
-    (ladder,) = ladders(dial)
+    parameter = Parameter(key="k", span=(1, 1), limits=(1, 1e6), scaling=True)
+    (ladder,) = ladders(parameter, affordable=lambda k: math.sqrt(k) <= 4)
 
     assert ladder.cut_short
     assert 15 < ladder.values[-1] <= 16

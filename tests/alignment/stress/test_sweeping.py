@@ -7,12 +7,13 @@ import pytest
 
 from foldline.alignment.stress.figure import draw_sweep
 from foldline.alignment.stress.files import write_sweep
-from foldline.alignment.stress.ladder import Dial, ladders
+from foldline.alignment.stress.ladder import ladders
 from foldline.alignment.stress.record import Sweep
 from foldline.alignment.stress.sentences import summary
 from foldline.alignment.stress.sweeping import Subject, expected_rollouts, find_baseline, sweep
 from foldline.alignment.stress.trials import Bench, Result
 from foldline.errors import BadInput, FellShort
+from foldline.parameters import Parameter
 
 
 def world(trial):
@@ -38,8 +39,8 @@ def world(trial):
 
 def swept(*keys, simulate=world, gauge=lambda value: f"Use {value:g}"):
     bench = Bench(lambda trials: [simulate(trial) for trial in trials])
-    dials = [Dial(key=key, span=(1, 2), limits=(1, 100), unit="m", scaling=True, gauge=gauge) for key in keys]
-    climbs = [ladder for dial in dials for ladder in ladders(dial)]
+    parameters = [Parameter(key=key, span=(1, 2), limits=(1, 100), unit="m", scaling=True) for key in keys]
+    climbs = [ladder for parameter in parameters for ladder in ladders(parameter, gauge=gauge)]
     subject = Subject(task="made up", meanings={"not_folded": "it springs open"})
     return sweep(bench, find_baseline(bench, 6), climbs, subject), bench
 

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from foldline.errors import BadInput
 from foldline.jobs.generating.plan import plan_attempt
-from foldline.jobs.knobs import knobs, turned
+from foldline.jobs.parameters import job_parameters, with_ranges
 from foldline.jobs.recipes.reading import build_recipe
 from foldline.jobs.resolving import resolve
 from foldline.jobs.steering.colours import along_axes, box_of, palette_in
@@ -18,19 +18,22 @@ def job_with(*changes, task="fold_towel"):
 
 
 def number_of(controls, name):
-    return [dial.name for dial in controls.space.dials].index(name)
+    return [dimension.name for dimension in controls.space.dimensions].index(name)
 
 
 def test_a_job_lists_only_the_ranges_that_it_reads():
-    rope = {knob.key: knob for knob in knobs(job_with("cameras={}", "craft.backend=none", task="route_rope"))}
+    rope = {
+        parameter.key: parameter
+        for parameter in job_parameters(job_with("cameras={}", "craft.backend=none", task="route_rope"))
+    }
     assert {"scene.waviness_deg", "rope.bending", "motion.lift"} < rope.keys()
     assert not [key for key in rope if key.startswith(("cloth", "look", "scene.length", "motion.demos"))]
-    assert (rope["scene.x"].limits.high, rope["scene.x"].limits.unit) == (1, "m")
+    assert (rope["scene.x"].limits[1], rope["scene.x"].unit) == (1, "m")
 
 
-def test_turning_one_knob_leaves_an_attempts_other_draws_alone():
+def test_moving_one_parameter_leaves_an_attempts_other_draws_alone():
     job = job_with()
-    before, after = (plan_attempt(each, 3).tabletop for each in (job, turned(job, {"scene.x": 0.2})))
+    before, after = (plan_attempt(each, 3).tabletop for each in (job, with_ranges(job, {"scene.x": 0.2})))
     assert after == before.model_copy(update={"x": 0.2})
 
 
@@ -43,7 +46,7 @@ def test_the_starting_setting_changes_nothing():
 def test_a_camera_starts_from_the_faults_that_all_share_and_is_written_by_itself():
     job = job_with("sensors.camera.noise=[1,2]")
     controls, key = Controls(job), "sensors.cameras.cam_high.noise"
-    assert controls.space.dials[number_of(controls, key)].start == (1, 2)
+    assert controls.space.dimensions[number_of(controls, key)].parameter.span == (1, 2)
     changes = controls.changes(
         controls.space.start.with_span(number_of(controls, key), np.array([3.14159, 5]))
     )
@@ -52,7 +55,9 @@ def test_a_camera_starts_from_the_faults_that_all_share_and_is_written_by_itself
 
 
 def test_fixed_keys_are_not_offered_and_a_mistyped_one_gets_a_suggestion():
-    names = [dial.name for dial in Controls(job_with("alignment.fixed=[look, scene.x]")).space.dials]
+    names = [
+        dimension.name for dimension in Controls(job_with("alignment.fixed=[look, scene.x]")).space.dimensions
+    ]
     assert "scene.y" in names and not [name for name in names if name.startswith(("look", "scene.x"))]
     with pytest.raises(BadInput, match=r"alignment\.keep: .*scene\.width"):
         Controls(job_with("alignment.keep=[scene.widht]"))

@@ -30,8 +30,8 @@ def extrapolations(
     steering, found = report.evidence.steering, []
     for move in steering.extrapolated if steering else ():
         widened = list(move.shown_by)
-        for k, lever in enumerate(response.levers if response else ()):
-            if response and lever.key == move.key:
+        for k, parameter in enumerate(response.parameters if response else ()):
+            if response and parameter.key == move.key:
                 widened += [columns[n].name for n in np.flatnonzero(response.shares(k) > 0.5).tolist()]
         named = [gap.descriptor.name for gap in report.gaps if gap.side != "between"]
         found.append(
@@ -54,7 +54,7 @@ def spanned(report: Report, name: str) -> bool:
 
 
 def kept_keys(report: Report) -> set[str]:
-    """The levers that `alignment.keep` names, or whose section it does."""
+    """The parameters that `alignment.keep` names, or whose section it does."""
     generator, keep = report.evidence.generator, report.settings.keep
-    levers = generator.levers if generator else ()
-    return {each.key for each in levers if any(f"{each.key}.".startswith(f"{key}.") for key in keep)}
+    parameters = generator.parameters if generator else ()
+    return {each.key for each in parameters if any(f"{each.key}.".startswith(f"{key}.") for key in keep)}

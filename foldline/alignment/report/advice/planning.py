@@ -95,9 +95,12 @@ def response_of(report: Report, pair: Pair) -> Response | None:
     """None where there is no recipe, or no difference to explain."""
     generator, attempts = report.evidence.generator, report.evidence.attempts
     differs = report.differs or any(family.differs for family in report.families.values())
-    if not generator or not generator.levers or not (differs or report.gaps):
+    if not generator or not generator.parameters or not (differs or report.gaps):
         return None
-    rows, keys = first_rows(report.synthetic)[:_MOST_ROLLOUTS], [lever.key for lever in generator.levers]
+    rows, keys = (
+        first_rows(report.synthetic)[:_MOST_ROLLOUTS],
+        [parameter.key for parameter in generator.parameters],
+    )
     drawn = np.full((len(rows), len(keys)), np.nan)
     if attempts:
         places = {group: n for n, group in enumerate(attempts.drawn.groups)}
@@ -105,9 +108,9 @@ def response_of(report: Report, pair: Pair) -> Response | None:
             rows = np.array(traced)
             drawn = columns_named(attempts.drawn, keys)[[places[report.synthetic.groups[n]] for n in rows]]
     values = pair.synthetic.values[rows]
-    # A descriptor that none of these rollouts has is given its usual value, which no lever then moves.
+    # A descriptor that none of these rollouts has is given its usual value, which no parameter then moves.
     values = np.where(np.isnan(values).all(axis=0), np.nanmedian(pair.synthetic.values, axis=0), values)
-    return Response.fit(generator.levers, pair.columns, values, drawn)
+    return Response.fit(generator, pair.columns, values, drawn)
 
 
 def _filter_steps(filtered: Sequence[FilteredGap], gaps: dict[str, Gap]) -> Iterator[Step]:
@@ -130,14 +133,14 @@ def _range_steps(report: Report, pair: Pair, response: Response, gaps: Sequence[
     sides = {n: gap.side for n, gap in by_column.items()}
     basis = columns_named(fitting, names) if fitting else None
     for change in new_ranges(response, sides, pair.real.values, basis, kept_keys(report)):
-        lever, lead = change.lever, by_column[change.closes[0]]
-        settings = (setting(lever, change.span),)
-        old, new = (f"[{low:g}, {high:g}]" for low, high in (lever.span, change.span))
+        parameter, lead = change.parameter, by_column[change.closes[0]]
+        settings = (setting(parameter, change.span),)
+        old, new = (f"[{low:g}, {high:g}]" for low, high in (parameter.span, change.span))
         yield Step(
             kind="set",
             title=capitalised(lead.descriptor.label),
             finding=lead.sentence,
-            advice=f"Move {lever.key} from {old} to {new}.{_risk(report, change)}",
+            advice=f"Move {parameter.key} from {old} to {new}.{_risk(report, change)}",
             gaps=tuple(names[n] for n in change.closes),
             settings=settings,
             command=flags(settings),
@@ -147,8 +150,8 @@ def _range_steps(report: Report, pair: Pair, response: Response, gaps: Sequence[
 
 def _risk(report: Report, change: NewRange) -> str:
     sweep, (low, high) = report.evidence.stress, change.span
-    for parameter in sweep.parameters if sweep else ():
-        for edge in parameter.edges if parameter.key == change.lever.key else ():
+    for swept in sweep.parameters if sweep else ():
+        for edge in swept.edges if swept.key == change.parameter.key else ():
             passed = high >= edge.last.value if edge.side == "above" else low <= edge.last.value
             if edge.ending == "collapse" and passed:
                 return f" Expect rejections: in the stress sweep, success collapsed at {edge.last.value:g}."

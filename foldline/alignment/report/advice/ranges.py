@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from foldline.alignment.arrays import Floats, mean_of_known, sd_of_known
-from foldline.alignment.evidence import Lever, Span
 from foldline.alignment.report.advice.response import Response
 from foldline.alignment.statistics.gaps import Side
+from foldline.parameters import Parameter, Span
 
 FURTHEST = 3.0
 """Widths of a range. A slope that was learnt within it is not trusted further away."""
@@ -23,7 +23,7 @@ _MOST_HARM = 0.3
 class NewRange:
     """One key's new range, and the columns whose gaps it should close, the plainest first."""
 
-    lever: Lever
+    parameter: Parameter
     span: Span
     closes: tuple[int, ...]
     from_scored: bool
@@ -46,7 +46,7 @@ def new_ranges(
     while True:
         best, most = None, 0.0
         still_open = [n for n in gaps if now[n] > _NEGLIGIBLE and not _closed(first, now, n)]
-        for k, span in _candidates(response, still_open, basis, kept, [f.lever for f in found]):
+        for k, span in _candidates(response, still_open, basis, kept, [f.parameter for f in found]):
             after = misfit(response.moved(k, span).values, real, scale)
             gain, harm = np.maximum(now - after, 0).sum(), np.maximum(after - now, 0).sum()
             closed = [n for n in still_open if _closed(now, after, n)]
@@ -59,7 +59,9 @@ def new_ranges(
         moved = response.moved(k, span)
         agrees = _pushes_towards(response.values, moved.values, gaps, scale)
         reliefs.append(np.where(agrees, np.maximum(now - after, 0) + 1e-9, 0))
-        found.append(NewRange(lever=response.levers[k], span=span, closes=(n,), from_scored=fitting is None))
+        found.append(
+            NewRange(parameter=response.parameters[k], span=span, closes=(n,), from_scored=fitting is None)
+        )
         response, now = moved, after
     witnesses = {change.closes[0] for change in found}
     for n in gaps:
@@ -76,38 +78,40 @@ def misfit(synthetic: Floats, real: Floats, scale: Floats) -> Floats:
 
 
 def implied_range(response: Response, k: int, real: Floats, least_width: float) -> Span | None:
-    """The range of lever `k` that would give these `real` rows, within its limits."""
-    lever, implied = response.levers[k], response.read(k, real)
+    """The range of parameter `k` that would give these `real` rows, within its limits."""
+    parameter, implied = response.parameters[k], response.read(k, real)
     others = response.read(k, response.values) - response.settings[:, k]
     if not response.gauges[k].any() or min(np.isfinite(implied).sum(), np.isfinite(others).sum()) < 3:
         return None
     implied = implied[np.isfinite(implied)] - np.nanmedian(others)
     lower, upper = np.quantile(implied, [0.25, 0.75])
-    fence = 3 * max(upper - lower, np.ptp(lever.span))
+    fence = 3 * max(upper - lower, np.ptp(parameter.span))
     implied = implied[(implied >= lower - fence) & (implied <= upper + fence)]  # One stray take sets nothing.
     # The ends of a uniform sample fall short of its range, and all else that varies spreads it too far.
     ends = np.array([implied.min(), implied.max()]) + np.array([-1, 1]) * np.ptp(implied) / (len(implied) - 1)
     own = math.sqrt(max(1 - np.nanvar(others) / implied.var(), 0)) if implied.var() > 0 else 0
-    ends = implied.mean() + (ends - implied.mean()) * (0 if lever.averaged else own)
+    ends = implied.mean() + (ends - implied.mean()) * (0 if response.effects[k].averaged else own)
     ends += np.array([-1, 1]) * max(least_width - np.ptp(ends), 0) / 2
-    if not response.known[k].any() and np.abs(ends - lever.span).max() > FURTHEST * np.ptp(lever.span):
+    if not response.known[k].any() and np.abs(ends - parameter.span).max() > FURTHEST * np.ptp(
+        parameter.span
+    ):
         return None
     resolution = max(np.ptp(ends), np.abs(ends).max() / 10)
     step = 10.0 ** math.floor(math.log10(resolution / 5)) if resolution else 1.0
     rounded = np.array([math.floor(ends[0] / step + 0.25), math.ceil(ends[1] / step - 0.25)]) * step
-    low, high = (float(f"{end:.6g}") + 0.0 for end in np.clip(rounded, *lever.limits))
-    slight = np.abs(np.subtract((low, high), lever.span)).max() <= 0.25 * np.ptp(lever.span)
+    low, high = (float(f"{end:.6g}") + 0.0 for end in np.clip(rounded, *parameter.limits))
+    slight = np.abs(np.subtract((low, high), parameter.span)).max() <= 0.25 * np.ptp(parameter.span)
     return None if slight else (low, high)
 
 
 def _candidates(
-    response: Response, columns: list[int], basis: Floats, kept: Collection[str], used: list[Lever]
+    response: Response, columns: list[int], basis: Floats, kept: Collection[str], used: list[Parameter]
 ) -> Iterator[tuple[int, Span]]:
-    for k, lever in enumerate(response.levers):
-        useful = lever not in used and response.slopes[k, columns].any()
-        if useful and (span := implied_range(response, k, basis, float(np.ptp(lever.span)))):
-            widened = min(span[0], lever.span[0]), max(span[1], lever.span[1])
-            yield k, widened if lever.key in kept else span
+    for k, parameter in enumerate(response.parameters):
+        useful = parameter not in used and response.slopes[k, columns].any()
+        if useful and (span := implied_range(response, k, basis, float(np.ptp(parameter.span)))):
+            widened = min(span[0], parameter.span[0]), max(span[1], parameter.span[1])
+            yield k, widened if parameter.key in kept else span
 
 
 def _closed(before: Floats, after: Floats, n: int) -> bool:
@@ -127,12 +131,12 @@ def _pushes_towards(before: Floats, after: Floats, gaps: Mapping[int, Side], sca
 
 def narrower_ranges(
     response: Response, wide: list[int], real: Floats, spared: Collection[str]
-) -> list[tuple[Lever, Span]]:
-    """The levers that spread the `wide` columns, where the real episodes imply a far narrower range."""
-    found: list[tuple[Lever, Span]] = []
-    for k, lever in enumerate(response.levers):
-        width, spreads = float(np.ptp(lever.span)), (response.shares(k)[wide] > 0.5).any()
-        if spreads and width and lever.key not in spared and not lever.averaged:
+) -> list[tuple[Parameter, Span]]:
+    """The parameters that spread the `wide` columns, where the real episodes imply a far narrower range."""
+    found: list[tuple[Parameter, Span]] = []
+    for k, parameter in enumerate(response.parameters):
+        width, spreads = float(np.ptp(parameter.span)), (response.shares(k)[wide] > 0.5).any()
+        if spreads and width and parameter.key not in spared and not response.effects[k].averaged:
             span = implied_range(response, k, real, width / 5)
-            found += [(lever, span)] if span and np.ptp(span) < 0.6 * width else []
+            found += [(parameter, span)] if span and np.ptp(span) < 0.6 * width else []
     return found

@@ -43,12 +43,12 @@ class Reach:
             if key in self._keys
         ):
             return True
-        return bool(way) and sum(self._travel(k, n, way) for k in self._levers) >= abs(shift)
+        return bool(way) and sum(self._travel(k, n, way) for k in self._parameters) >= abs(shift)
 
     def narrows(self, descriptor: Descriptor) -> bool:
         """Whether ranges that it moves make most of the synthetic values' variance."""
         n, response = self.pair.columns.index(descriptor), self.response
-        wide = (k for k in self._levers if response and np.ptp(response.levers[k].span))
+        wide = (k for k in self._parameters if response and np.ptp(response.parameters[k].span))
         return response is not None and sum(response.shares(k)[n] ** 2 for k in wide) > 0.5
 
     @property
@@ -57,14 +57,14 @@ class Reach:
         return evidence.generator.steered if evidence.generator and not evidence.steering else frozenset()
 
     @property
-    def _levers(self) -> list[int]:
-        levers = self.response.levers if self.response else ()
-        return [k for k, lever in enumerate(levers) if lever.key in self._keys]
+    def _parameters(self) -> list[int]:
+        parameters = self.response.parameters if self.response else ()
+        return [k for k, parameter in enumerate(parameters) if parameter.key in self._keys]
 
     def _travel(self, k: int, n: int, way: int) -> float:
-        """How far lever `k` moves descriptor `n` that way, within its limits and where its slope holds."""
+        """How far parameter `k` moves descriptor `n` that way, within its limits and while linear."""
         assert self.response
-        lever, slope = self.response.levers[k], float(self.response.slopes[k, n])
-        room = abs(lever.limits[slope * way > 0] - float(np.mean(lever.span)))
-        trusted = room if self.response.known[k, n] else min(room, FURTHEST * float(np.ptp(lever.span)))
+        parameter, slope = self.response.parameters[k], float(self.response.slopes[k, n])
+        room = abs(parameter.limits[slope * way > 0] - float(np.mean(parameter.span)))
+        trusted = room if self.response.known[k, n] else min(room, FURTHEST * float(np.ptp(parameter.span)))
         return abs(slope) * trusted if slope else 0.0

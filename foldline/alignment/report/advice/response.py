@@ -9,60 +9,62 @@ import numpy as np
 
 from foldline.alignment.arrays import Floats, Mask, is_constant, mean_of_known, sd_of_known, standardise
 from foldline.alignment.descriptors.table import UMBRELLAS, Descriptor
-from foldline.alignment.evidence import Lever, Span
+from foldline.alignment.evidence import Effect, Generator
+from foldline.parameters import Parameter, Span
 
 _CONVINCING = 4.0
 """The t statistic at which a range is taken to move a descriptor. Thousands of pairs are tried."""
 _FEWEST = 12
 _UNREAD = 0.35
-"""The share of a lever's variance that its gauge may miss."""
+"""The share of a parameter's variance that its gauge may miss."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Response:
     """A linear model of rollouts, which can say what they would have been under other ranges."""
 
-    levers: tuple[Lever, ...]
+    parameters: tuple[Parameter, ...]
+    effects: tuple[Effect, ...]
     values: Floats
     """[rollouts, descriptors]."""
     settings: Floats
-    """[rollouts, levers] what each drew: recorded, or else read back from its descriptors."""
+    """[rollouts, parameters] what each drew: recorded, or else read back from its descriptors."""
     slopes: Floats
-    """[levers, descriptors]."""
+    """[parameters, descriptors]."""
     powers: Floats
-    """[levers, descriptors], 0 where no power law is known."""
+    """[parameters, descriptors], 0 where no power law is known."""
     known: Mask
-    """[levers, descriptors] whether the slope comes from a law, and so holds far from what was drawn."""
+    """[parameters, descriptors] whether the slope comes from a law, and so holds far from what was drawn."""
     gauges: Floats
-    """[levers, descriptors] the sum of descriptors that reads each lever back. All 0 if none does."""
+    """[parameters, descriptors] the sum of descriptors that reads each parameter back. All 0 if none does."""
 
     @classmethod
-    def fit(
-        cls, levers: Sequence[Lever], columns: Sequence[Descriptor], values: Floats, drawn: Floats
-    ) -> Self:
-        """`drawn` is [rollouts, levers], NaN where a run does not record it."""
+    def fit(cls, generator: Generator, columns: Sequence[Descriptor], values: Floats, drawn: Floats) -> Self:
+        """`drawn` is [rollouts, parameters], NaN where a run does not record it."""
+        parameters, effects = generator.parameters, generator.effects
         pictured = [column.family in UMBRELLAS["appearance"] for column in columns]
-        allowed = np.equal.outer([lever.visual for lever in levers], pictured)
+        allowed = np.equal.outer([effect.visual for effect in effects], pictured)
         allowed |= [column.family == "sensors" for column in columns]
         recorded = np.asarray(np.isfinite(drawn).all(axis=0))
-        settings = np.where(recorded, drawn, [np.mean(lever.span) for lever in levers])
+        settings = np.where(recorded, drawn, [np.mean(parameter.span) for parameter in parameters])
         left_over = values - (settings - settings.mean(axis=0)) @ _regress(settings, values, allowed)
-        laws, powers, gauges = np.zeros((3, len(levers), len(columns)))
-        for k, lever in enumerate(levers):
-            laws[k], powers[k], gauges[k] = _laws(lever, columns, mean_of_known(values))
-            if not gauges[k].any() or recorded[k] or lever.averaged or not np.ptp(lever.span):
+        laws, powers, gauges = np.zeros((3, len(parameters), len(columns)))
+        for k, (parameter, effect) in enumerate(zip(parameters, effects, strict=True)):
+            laws[k], powers[k], gauges[k] = _laws(parameter, effect, columns, mean_of_known(values))
+            if not gauges[k].any() or recorded[k] or effect.averaged or not np.ptp(parameter.span):
                 continue
             implied = np.nan_to_num(left_over - mean_of_known(left_over)) @ gauges[k]
-            share = implied.std() / (np.ptp(lever.span) / np.sqrt(12))
+            share = implied.std() / (np.ptp(parameter.span) / np.sqrt(12))
             if share < 0.4:  # The descriptors do not follow it in this task.
                 laws[k] = powers[k] = gauges[k] = 0
             elif share < 1.6:
-                settings[:, k] = np.clip(settings[:, k] + implied, *lever.span)
+                settings[:, k] = np.clip(settings[:, k] + implied, *parameter.span)
         slopes = np.where(laws != 0, laws, _regress(settings, values, allowed))
         for k in np.flatnonzero(recorded & ~gauges.any(axis=1)).tolist():
             gauges[k] = _gauge(settings[:, k], slopes[k], columns, values)
         return cls(
-            levers=tuple(levers),
+            parameters=parameters,
+            effects=effects,
             values=values,
             settings=settings,
             slopes=slopes,
@@ -72,22 +74,22 @@ class Response:
         )
 
     def shares(self, k: int) -> Floats:
-        """[descriptors] how much of each one's spread comes from lever `k`. It is 1 under a law."""
+        """[descriptors] how much of each one's spread comes from parameter `k`. It is 1 under a law."""
         moved = np.abs(self.slopes[k]) * self.settings[:, k].std() / (sd_of_known(self.values) + 1e-12)
         return np.where(self.known[k], 1.0, np.minimum(moved, 0.99))
 
     def read(self, k: int, rows: Floats) -> Floats:
-        """[rows] lever `k`, up to a constant, as these descriptors imply it. NaN if one is missing."""
+        """[rows] parameter `k`, up to a constant, as these descriptors imply it. NaN if one is missing."""
         used = self.gauges[k] != 0
         return rows[:, used] @ self.gauges[k, used]
 
     def moved(self, k: int, span: Span) -> Self:
-        """The same rollouts, had lever `k` been given `span`."""
-        lever, old = self.levers[k], self.settings[:, k]
-        if lever.averaged:
+        """The same rollouts, had parameter `k` been given `span`."""
+        parameter, old = self.parameters[k], self.settings[:, k]
+        if self.effects[k].averaged:
             places = np.full(len(old), 0.5)
         elif np.ptp(old):
-            places = (old - lever.span[0]) / np.ptp(lever.span)
+            places = (old - parameter.span[0]) / np.ptp(parameter.span)
         else:
             places = np.random.default_rng(k).permutation(np.linspace(0, 1, len(old)))
         new = span[0] + places * (span[1] - span[0])
@@ -97,20 +99,22 @@ class Response:
         return replace(self, values=values)
 
 
-def _laws(lever: Lever, columns: Sequence[Descriptor], means: Floats) -> tuple[Floats, Floats, Floats]:
+def _laws(
+    parameter: Parameter, effect: Effect, columns: Sequence[Descriptor], means: Floats
+) -> tuple[Floats, Floats, Floats]:
     """[descriptors] the slopes, powers and gauge that are known beforehand."""
-    slopes = np.array([float(column.name == lever.adds_to) for column in columns])
+    slopes = np.array([float(column.name == effect.adds_to) for column in columns])
     powers, gauge = np.zeros(len(columns)), slopes.copy()
-    for pattern, power in lever.powers.items() if lever.span[0] > 0 else ():
+    for pattern, power in effect.powers.items() if parameter.span[0] > 0 else ():
         matched = np.array([fnmatchcase(column.name, pattern) for column in columns]) & (means > 0)
-        powers[matched], slopes[matched] = power, power * means[matched] / np.mean(lever.span)
+        powers[matched], slopes[matched] = power, power * means[matched] / np.mean(parameter.span)
         if power == 1 and not gauge.any():
             gauge[matched] = 1 / slopes[matched] / max(matched.sum(), 1)
     return slopes, powers, gauge
 
 
 def _gauge(setting: Floats, slopes: Floats, columns: Sequence[Descriptor], values: Floats) -> Floats:
-    """[descriptors] weights that give back `setting`, with what other levers do to them cancelled.
+    """[descriptors] weights that give back `setting`, with what other parameters do to them cancelled.
 
     A grasp moves with the towel's place, width and turn, and the mean of four of them only with its place.
     """
@@ -133,7 +137,7 @@ def _gauge(setting: Floats, slopes: Floats, columns: Sequence[Descriptor], value
 
 
 def _regress(settings: Floats, values: Floats, allowed: Mask) -> Floats:
-    """[levers, descriptors] slopes by forward selection, 0 where the rollouts do not show one."""
+    """[parameters, descriptors] slopes by forward selection, 0 where the rollouts do not show one."""
     slopes = np.zeros(allowed.shape)
     for n in np.flatnonzero(~is_constant(values)):
         rows = np.isfinite(values[:, n])

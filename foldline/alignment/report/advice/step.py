@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Iterable
 from typing import Literal
 
-from foldline.alignment.evidence import Lever, Span
+from foldline.parameters import Parameter, Span
 from foldline.settings import Settings
 
 Kind = Literal["set", "filter", "steer", "record", "generate", "narrow", "later", "mix"]
@@ -28,9 +28,9 @@ class Step(Settings):
     """Whether its ranges were read from the episodes that score the data."""
 
 
-def setting(lever: Lever, span: Span) -> str:
+def setting(parameter: Parameter, span: Span) -> str:
     """`motion.lift=[0.5,0.6]`."""
-    return f"{lever.key}=[{span[0]:g},{span[1]:g}]"
+    return f"{parameter.key}=[{span[0]:g},{span[1]:g}]"
 
 
 def flags(settings: Iterable[str]) -> str:

@@ -59,7 +59,9 @@ def narrowing(
     narrower = narrower_ranges(response, wide, basis, spared) if response else []
     settings = tuple(setting(*each) for each in narrower)
     if response and narrower:  # The finding is of a gap that these ranges bear on.
-        moved = np.max([response.shares(response.levers.index(lever)) for lever, _ in narrower], axis=0)
+        moved = np.max(
+            [response.shares(response.parameters.index(parameter)) for parameter, _ in narrower], axis=0
+        )
         gaps = sorted(gaps, key=lambda gap: -moved[pair.columns.index(gap.descriptor)])
     steers = bool(wide) and all(reach.narrows(pair.columns[n]) for n in wide)
     return Step(

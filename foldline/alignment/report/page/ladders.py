@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from foldline.alignment.stress.record import Parameter
+from foldline.alignment.stress.record import ParameterResult
 
 _MARGIN, _LABEL_WIDTH = 0.08, 0.14
 
@@ -20,7 +20,7 @@ class Ladder:
     labels: list[tuple[float, str]]
 
 
-def ladder(parameter: Parameter) -> Ladder:
+def ladder(parameter: ParameterResult) -> Ladder:
     """On a logarithmic line, if the parameter was moved by factors."""
     edges = parameter.edges
     values = [*(edge.last.value for edge in edges), *parameter.span]

@@ -1,64 +1,63 @@
 """A job's ranges as a flat list, for whatever moves them: steering and the stress sweep."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import reduce
 from typing import Any, Literal, get_args
 
 from foldline.jobs.job import Job
 from foldline.jobs.recipes.reading import changed
 from foldline.jobs.recipes.recipe import Recipe
+from foldline.parameters import Parameter
 from foldline.settings import Limits, Settings
 from foldline.sim1.tabletop import Shape
 
 Kind = Literal["scene", "physics", "motion", "look", "sensors"]
+_KINDS: dict[str, Kind] = {
+    "scene": "scene",
+    "cloth": "physics",
+    "rope": "physics",
+    "motion": "motion",
+    "look": "look",
+    "sensors": "sensors",
+}
 
 # These span decades from one material to the next, so they move by factors.
 _SCALING = {"density", "weft", "warp", "shear", "bending", "stretch", "twist", "stuck_bending"}
 
 
-@dataclass(frozen=True, kw_only=True)
-class Knob:
-    """One range in a recipe."""
-
-    key: str
-    """As for `--set`."""
-    kind: Kind
-    span: tuple[float, float] | None
-    """What the recipe gives. None where it leaves the effect off."""
-    limits: Limits
-    """What a recipe may give."""
-    scaling: bool = False
-    """Whether factors suit it better than differences."""
-
-
-def knobs(job: Job) -> list[Knob]:
+def job_parameters(job: Job) -> list[Parameter]:
     """The ranges that this job's attempts draw from, less those that its task or motion never reads."""
-    return knobs_of(job.recipe, job.task.shape)
+    return recipe_parameters(job.recipe, job.task.shape)
 
 
-def knobs_of(recipe: Recipe, shape: Shape) -> list[Knob]:
+def recipe_parameters(recipe: Recipe, shape: Shape) -> list[Parameter]:
     """The same of a resolved recipe, without loading its task."""
     rope = shape == "rope"
     unread = {"scene.length" if rope else "scene.waviness_deg"}
     found = [
-        *_ranges(recipe, "scene", "scene"),
+        *_ranges(recipe, "scene"),
         *_material(recipe, "rope" if rope else "cloth"),
         *(
-            knob
-            for knob in _ranges(recipe, "motion", "motion")
+            parameter
+            for parameter in _ranges(recipe, "motion")
             if recipe.motion.source == "script"
-            or knob.key in ("motion.start_spread_deg", "motion.undershoot")
+            or parameter.key in ("motion.start_spread_deg", "motion.undershoot")
         ),
-        *(_ranges(recipe, "motion.demos", "motion") if recipe.motion.source == "demos" else ()),
-        *_ranges(recipe, "sensors", "sensors"),
+        *(_ranges(recipe, "motion.demos") if recipe.motion.source == "demos" else ()),
+        *_ranges(recipe, "sensors"),
     ]
     if recipe.cameras:
-        found += [*_ranges(recipe, "look", "look"), *_ranges(recipe, "sensors.camera", "sensors")]
-    return [knob for knob in found if knob.key not in unread]
+        found += [*_ranges(recipe, "look"), *_ranges(recipe, "sensors.camera")]
+    return [parameter for parameter in found if parameter.key not in unread]
 
 
-def turned(job: Job, values: Mapping[str, float | tuple[float, float]]) -> Job:
+def kind_of(parameter: Parameter) -> Kind:
+    """What one of a recipe's parameters varies."""
+    return _KINDS[parameter.key.partition(".")[0]]
+
+
+def with_ranges(job: Job, values: Mapping[str, float | tuple[float, float]]) -> Job:
     """The job with these keys fixed at a value, or given another range.
 
     An attempt takes as many random numbers either way, so its other draws stay as they were.
@@ -70,11 +69,18 @@ def turned(job: Job, values: Mapping[str, float | tuple[float, float]]) -> Job:
     return replace(job, recipe=changed(job.recipe, changes, "A moved range"))
 
 
-def _ranges(recipe: Recipe, path: str, kind: Kind) -> Iterator[Knob]:
+def _ranges(recipe: Recipe, path: str) -> Iterator[Parameter]:
     section: Settings = reduce(getattr, path.split("."), recipe)
     for name, field in type(section).model_fields.items():
         if limits := next(_limits_in([*field.metadata, field.annotation]), None):
-            yield Knob(key=f"{path}.{name}", kind=kind, span=getattr(section, name), limits=limits)
+            span = getattr(section, name)
+            yield Parameter(
+                key=f"{path}.{name}",
+                span=span or (0, 0),
+                limits=(limits.low, limits.high),
+                unit=limits.unit,
+                enabled=span is not None,
+            )
 
 
 def _limits_in(annotations: Any) -> Iterator[Limits]:
@@ -85,10 +91,10 @@ def _limits_in(annotations: Any) -> Iterator[Limits]:
             yield from _limits_in(get_args(annotation))
 
 
-def _material(recipe: Recipe, path: str) -> Iterator[Knob]:
+def _material(recipe: Recipe, path: str) -> Iterator[Parameter]:
     section = getattr(recipe, path)
     for name, field in section.model.model_fields.items():
         if name != "kind":
             span, (low, high) = getattr(section, name), field.metadata
-            limits, scaling = Limits(low.ge, high.le), name in _SCALING and span[0] > 0
-            yield Knob(key=f"{path}.{name}", kind="physics", span=span, limits=limits, scaling=scaling)
+            scaling = name in _SCALING and span[0] > 0
+            yield Parameter(key=f"{path}.{name}", span=span, limits=(low.ge, high.le), scaling=scaling)

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from foldline.alignment.evidence import Generator, Lever
+from foldline.alignment.evidence import Effect, Generator
 from foldline.jobs.generating.plan import Plan
-from foldline.jobs.knobs import Knob, knobs_of
+from foldline.jobs.parameters import kind_of, recipe_parameters
 from foldline.jobs.recipes.recipe import Recipe
 from foldline.jobs.steering.controls import is_steered
 from foldline.sim1.tabletop import Shape
@@ -28,15 +28,14 @@ _ADDS_TO = {
 
 def generator_of(recipe: Recipe, shape: Shape) -> Generator:
     """Materials are left out: they are measured with `foldline calibrate`, not fitted to the arms' motion."""
+    every = recipe_parameters(recipe, shape)
+    advised = tuple(parameter for parameter in every if parameter.enabled and kind_of(parameter) != "physics")
     return Generator(
-        levers=tuple(
-            _lever(knob, knob.span)
-            for knob in knobs_of(recipe, shape)
-            if knob.span and knob.kind != "physics"
-        ),
+        parameters=advised,
+        effects=tuple(_effect(parameter.key) for parameter in advised),
         scripted=recipe.motion.source == "script",
         follows=recipe.task in task_names() and load_task(recipe.task).locate is not None,
-        steered=frozenset(knob.key for knob in knobs_of(recipe, shape) if is_steered(knob.key, recipe)),
+        steered=frozenset(parameter.key for parameter in every if is_steered(parameter.key, recipe)),
     )
 
 
@@ -56,13 +55,10 @@ def drawn_by(plan: Plan, key: str) -> float:
     return sum(numbers) / len(numbers) if numbers else np.nan
 
 
-def _lever(knob: Knob, span: tuple[float, float]) -> Lever:
-    return Lever(
-        key=knob.key,
-        span=span,
-        limits=(knob.limits.low, knob.limits.high),
-        visual=knob.key.startswith(("look.", "sensors.camera.")),
-        powers=_POWERS.get(knob.key, {}),
-        adds_to=_ADDS_TO.get(knob.key, ""),
-        averaged=knob.key == "motion.demos.slowness",
+def _effect(key: str) -> Effect:
+    return Effect(
+        visual=key.startswith(("look.", "sensors.camera.")),
+        powers=_POWERS.get(key, {}),
+        adds_to=_ADDS_TO.get(key, ""),
+        averaged=key == "motion.demos.slowness",
     )

@@ -1,15 +1,16 @@
-"""A job's scene and physics ranges as the sweep's dials, each with a bound on its cost."""
+"""The values at which the sweep tries a job's scene and physics parameters, within a bound on cost."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import get_args
 
 import numpy as np
 
-from foldline.alignment.stress.ladder import Dial
+from foldline.alignment.stress.ladder import Ladder, ladders
 from foldline.errors import BadInput, unknown_name
 from foldline.jobs.job import Job
-from foldline.jobs.knobs import knobs
+from foldline.jobs.parameters import job_parameters, kind_of
 from foldline.jobs.stressing.gauges import UNITS, gauge
 from foldline.sim1.devices import Method
 from foldline.sim1.mpm.pacing import pace
@@ -17,13 +18,15 @@ from foldline.sim1.scene import usual_tabletop
 from foldline.sim1.tabletop import Tabletop
 
 
-def dials(job: Job, only: Sequence[str], slowest: float) -> list[Dial]:
-    """Those that `only` names by key or by section, or else all of them.
+def ladders_of(job: Job, only: Sequence[str], slowest: float) -> list[Ladder]:
+    """For the parameters that `only` names by key or by section, or else all of them.
 
     A value is affordable if neither solver has over `slowest` times its usual work there.
     """
-    movable = [knob for knob in knobs(job) if knob.kind in ("scene", "physics")]
-    names = list(dict.fromkeys(name for knob in movable for name in (_section(knob.key), knob.key)))
+    movable = [parameter for parameter in job_parameters(job) if kind_of(parameter) in ("scene", "physics")]
+    names = list(
+        dict.fromkeys(name for parameter in movable for name in (_section(parameter.key), parameter.key))
+    )
     for name in only:
         if name not in names:
             raise BadInput(f"--only: {unknown_name('parameter', name, names)}")
@@ -35,19 +38,16 @@ def dials(job: Job, only: Sequence[str], slowest: float) -> list[Dial]:
     def affordable(key: str, value: float) -> bool:
         return bool((work(_moved(usual, key, value)) <= most).all())
 
-    return [
-        Dial(
-            key=knob.key,
-            span=knob.span,
-            limits=(knob.limits.low, knob.limits.high),
-            unit=knob.limits.unit or UNITS[_section(knob.key)].get(knob.key.partition(".")[2], ""),
-            scaling=knob.scaling,
-            affordable=partial(affordable, knob.key),
-            gauge=partial(gauge, knob.key, usual=usual.material),
-        )
-        for knob in movable
-        if knob.span and (not only or {knob.key, _section(knob.key)} & set(only))
-    ]
+    found = []
+    for parameter in movable:
+        section, _, name = parameter.key.partition(".")
+        if parameter.enabled and (not only or {parameter.key, section} & set(only)):
+            found += ladders(
+                replace(parameter, unit=parameter.unit or UNITS[section].get(name, "")),
+                affordable=partial(affordable, parameter.key),
+                gauge=partial(gauge, parameter.key, usual=usual.material),
+            )
+    return found
 
 
 def work(tabletop: Tabletop) -> np.ndarray:
