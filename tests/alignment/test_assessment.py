@@ -127,12 +127,21 @@ def test_the_verdict_does_not_depend_on_units_or_the_order_of_columns(scale, off
 @settings(max_examples=40)
 @given(st.data(), st.integers(3, 25), st.integers(3, 6), st.integers(1, 3))
 @pytest.mark.filterwarnings("error::RuntimeWarning")
-def test_any_table_gives_sound_figures_or_a_message(data, n, m, width):
+def test_any_table_gives_sound_figures_unless_it_is_too_sparse_or_in_other_units(data, n, m, width):
     cells = st.sampled_from([np.nan, 0, 1, 1e-9, 1e9]) | st.integers(-999, 999).map(lambda k: k / 7)
     synthetic, real = (data.draw(arrays(float, (count, width), elements=cells)) for count in (n, m))
+    known = np.minimum(np.isfinite(synthetic).sum(axis=0), np.isfinite(real).sum(axis=0))
+    if known.max() < 3:
+        with pytest.raises(BadInput, match="no shared descriptors"):
+            compare(synthetic, real)
+        return
     try:
         report = compare(synthetic, real)
-    except BadInput:
+    except BadInput as error:
+        shared = known >= 3
+        squares = np.sort([np.nanmean(side[:, shared] ** 2, axis=0) for side in (synthetic, real)], axis=0)
+        assert "units seem to differ" in str(error)
+        assert ((squares[0] > 0) & (squares[1] > 29**2 * squares[0])).any()
         return
     as_json(report)  # Refuses NaN and infinity.
     assert 0 < report.p_value <= 1

@@ -3,7 +3,7 @@ import json
 import h5py
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from foldline.datasets import CameraFormat, open_dataset, writable, write_lerobot
@@ -180,6 +180,8 @@ PATHS = [
 
 @settings(max_examples=60)
 @given(path=st.sampled_from(PATHS), shape=SHAPES, dtype=st.sampled_from(["u1", ">f8", "i2", "S3", "?", "c8"]))
+@example(path="action", shape=(9, 14), dtype=">f8")
+@example(path="observations/qvel", shape=(9, 14), dtype="i2")
 def test_any_array_anywhere_gives_consistent_episodes_or_a_message(tmp_path_factory, path, shape, dtype):
     folder = tmp_path_factory.mktemp("any")
     write_recording(folder / "episode_0.hdf5")
@@ -190,6 +192,7 @@ def test_any_array_anywhere_gives_consistent_episodes_or_a_message(tmp_path_fact
         dataset = open_dataset(folder)
     except BadInput as error:
         assert str(folder) in str(error)
+        assert not (path in ("action", "observations/qvel") and shape == (9, 14) and dtype in (">f8", "i2"))
         return
     episode = dataset.episodes[0]
     parts = [

@@ -3,7 +3,7 @@
 import shutil
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from foldline.datasets import open_dataset
@@ -116,6 +116,7 @@ PARTS = [
 
 
 @given(parts=st.lists(st.sampled_from(PARTS), max_size=5), slash=st.sampled_from("/\\"))
+@example(parts=["meta", "info.json"], slash="/")
 def test_no_path_at_all_finds_a_file_outside(pristine, parts, slash):
     if not (secret := pristine.with_name("secret")).exists():
         secret.touch()
@@ -124,5 +125,7 @@ def test_no_path_at_all_finds_a_file_outside(pristine, parts, slash):
         found = LocalFolder(pristine).find(slash.join(parts))
     except BadInput as error:
         assert "outside" in str(error)
-    else:
-        assert found is None or found.fetch().resolve().is_relative_to(pristine.resolve())
+        found = None
+    if parts == ["meta", "info.json"] and slash == "/":
+        assert found.fetch().samefile(pristine / "meta/info.json")
+    assert found is None or found.fetch().resolve().is_relative_to(pristine.resolve())

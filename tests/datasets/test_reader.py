@@ -4,7 +4,7 @@ import shutil
 import cv2
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from foldline.datasets import CameraFormat, open_dataset, write_video
@@ -205,6 +205,7 @@ KEYS += [("features", f, key) for f in ("action", CAMERA) for key in ("dtype", "
 
 @settings(max_examples=150)
 @given(keys=st.sampled_from(KEYS), value=JSON)
+@example(keys=("total_frames",), value=7)
 def test_any_value_in_the_metadata_gives_the_true_rows_or_a_message(pristine, keys, value):
     def change(info):
         for key in keys[:-1]:
@@ -218,6 +219,7 @@ def test_any_value_in_the_metadata_gives_the_true_rows_or_a_message(pristine, ke
         dataset = open_dataset(root)
     except BadInput as error:
         assert "info.json" in str(error)
+        assert not (keys == ("total_frames",) and type(value) is int and value >= 0)  # The rows are counted.
     else:
         np.testing.assert_array_equal(dataset.episodes[0].action, episodes[0].action)
         assert len(set(dataset.schema.action_names)) == 3

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from foldline.datasets import open_dataset, write_video
@@ -121,6 +121,7 @@ def test_a_video_that_is_cut_after_opening_names_its_episode(pristine, tmp_path)
     at=st.floats(0, 0.999),
     junk=st.none() | st.binary(min_size=1, max_size=4),
 )
+@example(name=DATA, at=0, junk=b"PAR1")
 def test_any_cut_or_damage_gives_an_episode_or_names_the_file_and_the_episode(pristine, name, at, junk):
     root = shutil.copytree(pristine[0], pristine[0].with_name("damaged"), dirs_exist_ok=True)
     whole = (root / name).read_bytes()
@@ -136,4 +137,5 @@ def test_any_cut_or_damage_gives_an_episode_or_names_the_file_and_the_episode(pr
             return
     except BadInput as error:
         told = str(error)
+    assert (root / name).read_bytes() != whole
     assert "episode 1" in told and ("episode_000001" in told or "no rows" in told)

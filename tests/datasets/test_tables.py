@@ -1,11 +1,12 @@
 import codecs
 import csv
+import re
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from foldline.datasets import read_table, read_text, write_csv
@@ -118,12 +119,17 @@ def test_what_is_written_is_read_back(path, rows):
 
 
 @settings(max_examples=300)
-@given(st.text('episode,;\t\n\r"01.5-e\0', max_size=30) | st.binary(max_size=30))
-def test_any_file_gives_a_whole_table_or_a_message(path, contents):
+@given(
+    start=st.sampled_from([b"", b"x,y\n1,2\n"]),
+    rest=st.text('episode,;\t\n\r"01.5-e\0', max_size=30).map(str.encode) | st.binary(max_size=30),
+)
+@example(start=b"x,y\n1,2\n", rest=b"0,5\n")
+def test_any_file_gives_a_whole_table_or_a_message(path, start, rest):
     try:
-        table = read(path, contents)
+        table = read(path, start + rest)
     except BadInput as error:
         assert "t.csv" in str(error)
+        assert not (start and re.fullmatch(rb"([0-9]+,[0-9]+\n)*", rest))
     else:
         assert table.values.shape == (len(table.episodes), len(table.columns))
 

@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pytest
 import trimesh
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from trimesh.transformations import rotation_matrix, translation_matrix
 
@@ -146,6 +146,7 @@ def test_a_file_that_is_cut_short_is_refused_as_such(whole_files):
 
 @settings(max_examples=60)
 @given(which=st.integers(0, 4), place=st.integers(0, 999), insert=st.binary(max_size=3), cut=st.booleans())
+@example(which=0, place=0, insert=b"", cut=False)
 def test_a_damaged_file_is_read_or_refused_by_name(whole_files, which, place, insert, cut):
     data, path = whole_files[which].read_bytes(), whole_files[which].with_stem("damaged")
     at = place * len(data) // 1000
@@ -154,5 +155,6 @@ def test_a_damaged_file_is_read_or_refused_by_name(whole_files, which, place, in
         mesh, _ = read_cloth(path, vertices=7)
     except BadInput as error:
         assert str(error).startswith(f"{path}: ")
+        assert path.read_bytes() != data
     else:
         assert mesh.areas.min() > 0

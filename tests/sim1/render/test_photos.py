@@ -3,7 +3,7 @@ import io
 import cv2
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from PIL import Image, ImageCms
 
@@ -137,7 +137,13 @@ def test_a_source_with_no_photo_is_refused_by_key_and_file(tmp_path, source, mes
 
 
 @settings(max_examples=150)
-@given(st.sampled_from(["JPEG", "PNG", "WEBP"]), st.integers(0, 400), st.binary(max_size=4), st.booleans())
+@given(
+    kind=st.sampled_from(["JPEG", "PNG", "WEBP"]),
+    at=st.integers(0, 400),
+    junk=st.binary(max_size=4),
+    cut=st.booleans(),
+)
+@example(kind="JPEG", at=0, junk=b"", cut=False)
 def test_a_spoilt_file_gives_a_picture_or_a_clear_error(tmp_path_factory, kind, at, junk, cut):
     whole, path = io.BytesIO(), tmp_path_factory.getbasetemp() / "spoilt.jpg"
     Image.fromarray(QUARTERS).save(whole, kind)
@@ -146,6 +152,7 @@ def test_a_spoilt_file_gives_a_picture_or_a_clear_error(tmp_path_factory, kind, 
         assert pixels_of(path).shape[2] == 3
     except BadInput as error:
         assert "spoilt.jpg" in str(error)
+        assert path.read_bytes() != whole.getvalue()
 
 
 @pytest.fixture
