@@ -15,6 +15,7 @@ from foldline.evaluation.comparing.record import Evaluation, Protocol
 from foldline.jobs import flow
 from foldline.jobs.describing import Extras
 from foldline.jobs.execution.placement import Choice
+from foldline.jobs.execution.worker import worker_pool
 from foldline.jobs.exporting import Exported, export
 from foldline.jobs.flow import Outcome
 from foldline.jobs.materials import calibration
@@ -201,9 +202,8 @@ def calibrate(
 ) -> Calibration:
     """Fit a material to a folder of tracks, and write it to `out`."""
     clips = open_clips(Path(tracks), seed)
-    return calibration.calibrate(
-        clips, Path(out), effort=effort, seed=seed, workers=workers, reporter=reporter
-    )
+    pool = worker_pool(workers, None, reporter or Reporter())
+    return calibration.calibrate(clips, Path(out), pool, effort=effort, seed=seed, reporter=reporter)
 
 
 def replay(tracks: Sequence[Place], out: Place, *, material: Place | None = None) -> list[Replayed]:

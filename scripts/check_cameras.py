@@ -14,7 +14,7 @@ from scipy.spatial.transform import Rotation
 
 from foldline.datasets import CameraFormat, Dataset, Episode, Schema
 from foldline.jobs.columns import own_columns
-from foldline.jobs.preparing.camera_fitting import fit_cameras
+from foldline.jobs.preparing.starter import fit_job_cameras
 from foldline.jobs.recipes.cameras import CameraSettings, own_pose
 from foldline.jobs.recipes.recipe import Recipe
 from foldline.jobs.reference import Reference, Split
@@ -122,7 +122,7 @@ def trial(seed: int, name: str, count: int, wrong: bool, path: Path) -> list[flo
         rows = planted.marks(name, pose, fovy, "tape", count, mount=name, at=(-0.15, -0.1, 0))
     if wrong:
         rows[0][3:5] = rng.uniform(0, (WIDTH - 1, HEIGHT - 1))
-    cameras, notes = fit_cameras(write_marks(path, rows), planted.job, planted.reference)
+    cameras, notes = fit_job_cameras(write_marks(path, rows), planted.job, planted.reference)
     said = [any(words in note for note in notes) for words in ("is left out", "cannot decide")]
     return [*planted.errors(cameras[name], pose, fovy), *said]
 

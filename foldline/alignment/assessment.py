@@ -8,7 +8,8 @@ import numpy as np
 from foldline.alignment.arrays import Floats
 from foldline.alignment.descriptors.table import FAMILIES, UMBRELLAS, Descriptor, Descriptors
 from foldline.alignment.envelope.region import Envelope
-from foldline.alignment.findings import Figures, Report
+from foldline.alignment.findings import Figures
+from foldline.alignment.report.result import Report
 from foldline.alignment.settings import AlignmentSettings
 from foldline.alignment.statistics import cautions
 from foldline.alignment.statistics.coverage import cover, precision, real_precision

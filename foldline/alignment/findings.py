@@ -2,8 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import TYPE_CHECKING
 
 from foldline.alignment.descriptors.table import Descriptor, Descriptors
 from foldline.alignment.envelope.region import Envelope
@@ -14,9 +12,6 @@ from foldline.alignment.statistics.difference import Difference
 from foldline.alignment.statistics.gaps import Gap
 from foldline.alignment.statistics.pairing import Unchecked
 from foldline.alignment.statistics.weights import Weighting
-
-if TYPE_CHECKING:
-    from foldline.alignment.report.explanation import Explanation
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -48,7 +43,7 @@ class Figures:
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Report(Figures):
+class Findings(Figures):
     """Synthetic episodes against a reference."""
 
     synthetic: Descriptors
@@ -97,16 +92,3 @@ class Report(Figures):
         if signs := differing + [gap.descriptor.label for gap in self.gaps]:
             return f"No difference detected overall, but there are signs of one in {', '.join(signs[:3])}."
         return f"No difference detected from the {self.reference_name}."
-
-    @cached_property
-    def explanation(self) -> "Explanation":
-        """What to do next, and the rest of what the page shows. It is worked out when first asked for."""
-        from foldline.alignment.report.explanation import explain
-
-        return explain(self)
-
-    def summary(self) -> str:
-        """Plain text for the terminal."""
-        from foldline.alignment.report.terminal import summary
-
-        return summary(self)

@@ -29,6 +29,7 @@ def calibrate(
 ) -> None:
     """Fit a rope's or a cloth's material to tracks, and score it on some that it was not fitted to."""
     from foldline.cli.progress import TerminalReporter
+    from foldline.jobs.execution.worker import worker_pool
     from foldline.jobs.materials import calibration
     from foldline.jobs.materials.clips import open_clips
 
@@ -38,13 +39,12 @@ def calibrate(
     result = calibration.calibrate(
         clips,
         out,
+        worker_pool(workers, ray, reporter),
         material=material,
         method=solver,
         vertices=vertices,
         effort=effort,
         seed=seed,
-        workers=workers,
-        address=ray,
         device=device,
         reporter=reporter,
     )

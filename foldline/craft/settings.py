@@ -1,14 +1,22 @@
 """The recipe's `[craft]` section."""
 
+import importlib.util
+import pkgutil
 from typing import Any
 
 from pydantic import Field, field_validator, model_validator
 
-from foldline.craft.backends import backend_names
 from foldline.craft.gate.settings import GateSettings
 from foldline.craft.vace.settings import VaceSettings
 from foldline.errors import unknown_name
 from foldline.settings import Settings
+
+
+def backend_names() -> list[str]:
+    """What `craft.backend` can be, besides `none`: the modules in `backends/`."""
+    package = importlib.util.find_spec("foldline.craft.backends")
+    assert package
+    return sorted(module.name for module in pkgutil.iter_modules(package.submodule_search_locations))
 
 
 class CraftSettings(Settings):

@@ -2,14 +2,12 @@
 
 from foldline.datasets.episode import CameraFormat, Dataset, Episode, Schema, Video, task_counts
 from foldline.datasets.files import read_text
-from foldline.datasets.joints.guessing import propose_joint_map
 from foldline.datasets.joints.joint_map import JointColumn, JointMap
 from foldline.datasets.joints.lag import Lag, estimate_lag
 from foldline.datasets.lerobot.features import Form, form_of, writable
 from foldline.datasets.lerobot.writer import write_lerobot
 from foldline.datasets.sources import is_hub_id, open_dataset
 from foldline.datasets.store import load_episode, save_episode
-from foldline.datasets.tables.marks import Mark, read_marks
 from foldline.datasets.tables.spreadsheet import write_csv
 from foldline.datasets.tables.table import Table, is_table, read_table
 from foldline.datasets.tracks import Track, read_track, write_track
@@ -23,7 +21,6 @@ __all__ = [
     "JointColumn",
     "JointMap",
     "Lag",
-    "Mark",
     "Schema",
     "Table",
     "Track",
@@ -36,8 +33,6 @@ __all__ = [
     "is_table",
     "load_episode",
     "open_dataset",
-    "propose_joint_map",
-    "read_marks",
     "read_table",
     "read_text",
     "read_track",

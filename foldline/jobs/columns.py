@@ -5,9 +5,10 @@ from collections.abc import Sequence
 import mujoco
 import numpy as np
 
-from foldline.datasets import Dataset, JointColumn, JointMap, propose_joint_map
+from foldline.datasets import Dataset, JointColumn, JointMap
 from foldline.datasets.files import read_json
 from foldline.datasets.joints.arm_model import ArmModel
+from foldline.datasets.joints.guessing import propose_joint_map
 from foldline.datasets.joints.joint_map import Units
 from foldline.datasets.storage.folder import fetched
 from foldline.errors import BadInput

@@ -1,16 +1,19 @@
 """A job: a recipe with nothing left out, and the form of the dataset that it makes."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from foldline.datasets import JointMap, Schema
 from foldline.jobs.columns import own_columns
+from foldline.jobs.execution.host import Resident
 from foldline.jobs.recipes.reading import changed
 from foldline.jobs.recipes.recipe import Recipe
 from foldline.sim1.demos.library import Library
 from foldline.sim1.render.photo_files import read_album
 from foldline.sim1.render.photos import Album
 from foldline.sim1.rigs import Rig
+from foldline.sim1.rigs.catalog import carry, load_arm, rig_names
 from foldline.sim1.tabletop import MeshRecord
 from foldline.sim1.tasks import Task, load_task
 
@@ -18,7 +21,7 @@ _STAND_IN_SEED = 2**61  # Far from any seed that someone would type
 
 
 @dataclass(frozen=True, kw_only=True)
-class Job:
+class Job(Resident):
     """All that a worker needs to know. Of the reference's data, it holds only the fitting part's motion."""
 
     recipe: Recipe
@@ -44,6 +47,13 @@ class Job:
         return JointMap.build(
             given.joints or own_columns(rig), schema or self.schema, rig.joints, given.derived
         )
+
+    def installer(self) -> Callable[[], None] | None:
+        """A worker is given the arm as prepared from the driver's files, unless it is built in."""
+        rig, meshes = self.recipe.rig, self.recipe.setup.meshes
+        if not meshes and rig in rig_names():
+            return None
+        return partial(carry, {(rig, one): load_arm(rig, one) for one in (meshes, None)})
 
     def stand_in(self) -> "Job":
         """The job that simulates a reference for this one: the same robot, in a somewhat different world."""

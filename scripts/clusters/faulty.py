@@ -4,12 +4,11 @@ import os
 import signal
 import time
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 from unittest import mock
 
+from foldline.jobs.execution import worker
 from foldline.jobs.execution.parcel import Parcel
-from foldline.jobs.execution.worker import Worker
 from foldline.jobs.job import Job
 from foldline.jobs.runs.attempt import Attempt
 from foldline.jobs.video.easel import Order
@@ -33,23 +32,24 @@ def _meet_fate(stage: str, job: Job, index: int) -> None:
         time.sleep(60)
 
 
-class Faulty(Worker):
-    def simulate(self, job: Job, indices: Sequence[int], *rest: Any) -> list[Parcel]:
-        _meet_fate("simulate", job, indices[0])
-        return super().simulate(job, indices, *rest)
+def simulate(job: Job, indices: Sequence[int], *rest: Any) -> list[Parcel]:
+    _meet_fate("simulate", job, indices[0])
+    return worker.simulate(job, indices, *rest)
 
-    def render(self, job: Job, attempt: Parcel) -> Parcel:
-        _meet_fate("render", job, Attempt.model_validate_json(attempt["attempt.json"]).plan.index)
-        return super().render(job, attempt)
 
-    def restyle(self, job: Job, attempt: Parcel, order: Order) -> Parcel:
-        _meet_fate("restyle", job, order.index)
-        return super().restyle(job, attempt, order)
+def render(job: Job, attempt: Parcel) -> Parcel:
+    _meet_fate("render", job, Attempt.model_validate_json(attempt["attempt.json"]).plan.index)
+    return worker.render(job, attempt)
+
+
+def restyle(job: Job, attempt: Parcel, order: Order) -> Parcel:
+    _meet_fate("restyle", job, order.index)
+    return worker.restyle(job, attempt, order)
 
 
 if __name__ == "__main__":
     from foldline.cli import main
-    from foldline.jobs import flow
 
-    with mock.patch.object(flow, "Pool", partial(flow.Pool, worker=Faulty)):
+    # Only the driver is patched, so in a worker these call the real stages.
+    with mock.patch.multiple(worker, simulate=simulate, render=render, restyle=restyle):
         main()

@@ -12,7 +12,7 @@ from foldline.jobs.generating.plan import Plan, plan_attempt
 from foldline.jobs.generating.rendering import render_episode
 from foldline.jobs.generating.simulating import run_attempts
 from foldline.jobs.job import Job
-from foldline.jobs.preparing.sensor_fitting import find_sensors
+from foldline.jobs.preparing.setting_up import find_sensors
 from foldline.sim1.rigs import Rig
 from foldline.sim1.rollout import Rollout
 from foldline.sim1.sensors.estimating.colour import find_gains

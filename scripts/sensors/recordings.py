@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from foldline.datasets import estimate_lag, open_dataset
-from foldline.jobs.preparing.sensor_fitting import find_sensors
+from foldline.jobs.preparing.setting_up import find_sensors
 from foldline.jobs.recipes.reading import read_recipe
 from foldline.jobs.reference import Reference
 from foldline.jobs.resolving import resolve

@@ -5,8 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from foldline.datasets import CameraFormat, Dataset, JointMap, VideoArray, open_dataset, propose_joint_map
+from foldline.datasets import CameraFormat, Dataset, JointMap, VideoArray, open_dataset
 from foldline.datasets.camera_names import camera_name
+from foldline.datasets.joints.guessing import propose_joint_map
 from foldline.datasets.joints.wrist_video import camera_motion
 from tests.factories import make_episode, make_schema
 

@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from foldline.datasets import Dataset, JointColumn, JointMap, open_dataset, propose_joint_map
+from foldline.datasets import Dataset, JointColumn, JointMap, open_dataset
+from foldline.datasets.joints.guessing import propose_joint_map
 from foldline.errors import BadInput
 from tests.factories import make_episode, make_schema
 

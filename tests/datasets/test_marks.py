@@ -1,6 +1,6 @@
 import pytest
 
-from foldline.datasets import Mark, read_marks
+from foldline.datasets.tables.marks import Mark, read_marks
 from foldline.errors import BadInput
 
 HEADER = "camera,episode,frame,u,v,point,x,y,z\n"

@@ -7,7 +7,8 @@ import shutil
 import numpy as np
 import pytest
 
-from foldline.datasets import open_dataset, read_marks, read_table
+from foldline.datasets import open_dataset, read_table
+from foldline.datasets.tables.marks import read_marks
 from foldline.errors import BadInput
 from foldline.jobs.recipes.reading import read_recipe
 from foldline.jobs.resolving import resolve

@@ -2,8 +2,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from foldline.evaluation.comparing import flow
-from foldline.evaluation.comparing.worker import Examiner
+from foldline.jobs.execution import worker
 from tests.commands import foldline
 from tests.jobs.restyling_doubles import InlinePool
 
@@ -22,6 +21,6 @@ def evaluated(tmp_path_factory):
 @pytest.fixture
 def pool(monkeypatch):
     """Do an evaluation's calls in this process, and keep a list of them."""
-    made = InlinePool(worker=Examiner)
-    monkeypatch.setattr(flow, "Pool", lambda *arguments, **options: made)
+    made = InlinePool()
+    monkeypatch.setattr(worker, "Pool", lambda *arguments, **options: made)
     return made

@@ -8,8 +8,8 @@ import pytest
 
 from foldline.craft import backends
 from foldline.craft.backend import Backend, Painting
+from foldline.jobs.execution import worker
 from foldline.jobs.execution.pool import Pool
-from foldline.jobs.execution.worker import Worker
 
 
 class InlinePool(Pool):
@@ -18,9 +18,10 @@ class InlinePool(Pool):
     busy = property(lambda self: len(self.ended))
     full = property(lambda self: self.busy > 0)
 
-    def __init__(self, workers=None, address=None, gpus=0, worker=Worker):
+    def __init__(self, workers=None, address=None, gpus=0):
         super().__init__(workers, address)
-        self.worker, self.ended, self.gpus, self.calls, self.using = worker(), [], gpus, [], ("cpu", None)
+        self.ended, self.gpus, self.calls, self.using = [], gpus, [], ("cpu", None)
+        worker._LOADED.clear()
 
     def count(self, resource):
         return self.gpus if resource == "GPU" else 1
@@ -28,9 +29,9 @@ class InlinePool(Pool):
     def use(self, device, most=None):
         self.using = device, most
 
-    def submit(self, key, method, *arguments):
-        self.calls.append((method, *self.using))
-        self.ended.append((key, getattr(self.worker, method)(*arguments)))
+    def submit(self, key, function, *arguments):
+        self.calls.append((function.__name__, *self.using))
+        self.ended.append((key, function(*arguments)))
 
     def take(self):
         return self.ended.pop()
@@ -68,21 +69,15 @@ class Scripted(Backend):
 
 
 def work_inline(monkeypatch):
-    """Give each job that would start Ray a worker of its own kind, in this process."""
-
-    def new_pool(workers=None, address=None, worker=Worker, **_):
-        return InlinePool(worker=worker)
-
-    for module in ("flow", "materials.calibration", "steering.flow", "stressing.flow", "video.applying"):
-        monkeypatch.setattr(f"foldline.jobs.{module}.Pool", new_pool)
+    """Give each job that would start Ray a worker in this process."""
+    monkeypatch.setattr(worker, "Pool", lambda *_, **__: InlinePool())
 
 
 @pytest.fixture
 def inline(monkeypatch):
     """Run the commands' workers in this process. Gives the pool."""
     pool = InlinePool()
-    for module in ("flow", "video.applying"):
-        monkeypatch.setattr(f"foldline.jobs.{module}.Pool", lambda *_, **__: pool)
+    monkeypatch.setattr(worker, "Pool", lambda *_, **__: pool)
     return pool
 
 
@@ -91,7 +86,9 @@ def scripted(inline, tmp_path_factory, monkeypatch):
     """Add the back end `scripted` as a user would, by one file. Gives its script, and what it was asked."""
     folder = tmp_path_factory.mktemp("backends")
     (folder / "scripted.py").write_text(f"from {__name__} import Scripted as BACKEND\n")
-    monkeypatch.setattr(backends, "__path__", [*backends.__path__, str(folder)])
+    paths = [*backends.__path__, str(folder)]
+    monkeypatch.setattr(backends, "__path__", paths)
+    monkeypatch.setattr(backends.__spec__, "submodule_search_locations", paths)
     monkeypatch.setattr(Scripted, "log", SimpleNamespace(script=[], calls=[], loads=0))
     yield Scripted.log
     sys.modules.pop(f"{backends.__name__}.scripted", None)

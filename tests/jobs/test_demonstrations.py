@@ -64,11 +64,11 @@ def test_attempts_take_the_sources_in_turn_and_their_exported_actions_replay_ali
 
 def test_a_run_is_tied_to_its_demonstrations(folds, tmp_path):
     job, run = job_for("fold_towel", *QUICK, *folds), Run(tmp_path)
-    with run.claim(job.recipe, None, job.inputs):
+    with run.held_for(job.recipe, None, job.inputs):
         run.attempts.mkdir()
     with (
         pytest.raises(BadInput, match=r"motion\.demos\.path names has changed"),
-        run.claim(job.recipe, None, {"motion.demos.path": "other"}),
+        run.held_for(job.recipe, None, {"motion.demos.path": "other"}),
     ):
         pass
 

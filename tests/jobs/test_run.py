@@ -14,13 +14,13 @@ RECIPE = Recipe(task="fold_towel")
 @pytest.fixture
 def begun(tmp_path):
     run = Run(tmp_path / "run")
-    with run.claim(RECIPE, Split(fingerprint="a", fitting=("0",), scoring=("1",))):
+    with run.held_for(RECIPE, Split(fingerprint="a", fitting=("0",), scoring=("1",))):
         unpack({"attempt.json": b"{}"}, run.attempt(0))
     return run
 
 
 def refused(run, message, *arguments):
-    with pytest.raises(BadInput, match=message), run.claim(*arguments or [RECIPE]):
+    with pytest.raises(BadInput, match=message), run.held_for(*arguments or [RECIPE]):
         pytest.fail("it was claimed")
 
 
@@ -32,18 +32,18 @@ def test_a_folder_of_other_things_is_left_alone(tmp_path):
 
 def test_a_file_managers_clutter_does_not_count(tmp_path):
     (tmp_path / ".DS_Store").touch()
-    with Run(tmp_path).claim(RECIPE):
+    with Run(tmp_path).held_for(RECIPE):
         assert Run(tmp_path).recipe() == RECIPE
 
 
 def test_two_jobs_cannot_share_a_run(begun):
-    with begun.claim(RECIPE):
+    with begun.held_for(RECIPE):
         refused(Run(begun.folder), "another job")
 
 
 def test_only_the_number_of_episodes_may_change(begun):
     refused(begun, 'rig was "aloha"', RECIPE.model_copy(update={"rig": "so101"}))
-    with begun.claim(RECIPE.model_copy(update={"episodes": 500})):
+    with begun.held_for(RECIPE.model_copy(update={"episodes": 500})):
         assert begun.recipe().episodes == 500
 
 
@@ -65,5 +65,5 @@ def test_what_a_killed_job_half_wrote_is_cleared(begun):
     (begun.attempts / ".partial-1234-000001").mkdir()
     unpack({"states.npz": b"copied from a store before its record was"}, begun.attempt(2))
     unpack({"attempt.json": b"{}", "states.npz": b""}, begun.attempt(3))
-    with begun.claim(RECIPE):
+    with begun.held_for(RECIPE):
         assert list(begun.attempts.iterdir()) == [begun.attempt(0)]

@@ -11,7 +11,8 @@ from foldline.errors import BadInput
 from foldline.jobs.generating.plan import plan_attempt
 from foldline.jobs.generating.rendering import clean_frames, render_episode
 from foldline.jobs.generating.simulating import run_attempts
-from foldline.jobs.preparing.sensor_fitting import find_sensors, sensor_notes
+from foldline.jobs.preparing.sensor_fitting import sensor_notes
+from foldline.jobs.preparing.setting_up import find_sensors
 from foldline.jobs.preparing.starter import write_starter
 from foldline.jobs.recipes.reading import read_recipe
 from foldline.jobs.runs.attempt import load_attempt, motion_episode, save_attempt

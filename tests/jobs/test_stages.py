@@ -41,12 +41,12 @@ class ShuffledPool:
         assert not self.busy
         self.device = device
 
-    def submit(self, key, method, *arguments):
-        self.running.append((key, getattr(self, method)(*arguments)))
+    def submit(self, key, function, *arguments):
+        self.running.append((key, getattr(self, function.__name__)(*arguments)))
 
-    def submit_spare(self, key, method, *arguments):
+    def submit_spare(self, key, function, *arguments):
         self.spare.append(~key)
-        self.submit(key, method, *arguments)
+        self.submit(key, function, *arguments)
 
     def simulate(self, job, indices, device, worlds):
         assert (device, len(indices) <= worlds) == (self.device, True)

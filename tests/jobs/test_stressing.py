@@ -9,7 +9,7 @@ from foldline.alignment.stress.record import Sweep
 from foldline.alignment.stress.trials import Trial
 from foldline.jobs.execution.parcel import pack
 from foldline.jobs.execution.pool import Crash
-from foldline.jobs.execution.worker import Worker
+from foldline.jobs.execution.worker import simulate as simulate_on_a_worker
 from foldline.jobs.generating.plan import plan_attempt
 from foldline.jobs.reporter import Reporter
 from foldline.jobs.runs.attempt import save_attempt
@@ -89,7 +89,7 @@ def pool(monkeypatch, tmp_path):
 
     pool = InlinePool(simulate)
     pool.mishap = lambda damping: None
-    monkeypatch.setattr(flow, "Pool", start)
+    monkeypatch.setattr(flow, "worker_pool", start)
     return pool
 
 
@@ -130,7 +130,7 @@ def test_a_value_that_crashes_workers_is_an_edge_but_a_broken_machine_is_not(rec
 
 def test_a_runs_sweep_goes_in_the_run_and_is_of_its_own_recipe(recipe, pool, command, tmp_path, monkeypatch):
     run, refreshed = Run(tmp_path / "run"), []
-    with run.claim(flow.plan_sweep(recipe, only=ONLY[1:]).job.recipe):
+    with run.held_for(flow.plan_sweep(recipe, only=ONLY[1:]).job.recipe):
         recipe.unlink()
     monkeypatch.setattr(
         flow, "refresh_report", lambda run, _: refreshed.append(Sweep.load(run.folder / "stress"))
@@ -230,7 +230,7 @@ def test_a_layout_that_the_recipe_already_has_is_not_blamed(recipe, pool, tmp_pa
 def test_trials_reach_the_real_solvers(solver, recipe, tmp_path):
     job = flow.plan_sweep(recipe, only=ONLY[1:]).job
     # Two worlds, to share the fixture's compiled kernels
-    pool = InlinePool(lambda job, indices, device, worlds: Worker().simulate(job, indices, device, 2))
+    pool = InlinePool(lambda job, indices, device, worlds: simulate_on_a_worker(job, indices, device, 2))
     runner = Runner(job, SweepFolder(tmp_path), pool, Reporter())
     own, other, far = runner(
         [Trial(index=0), Trial(index=0, second=True), Trial(index=0, key="scene.y", value=0.9)]

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from foldline.alignment.findings import Report
+from foldline.alignment.findings import Findings
 from foldline.alignment.report.advice.planning import Advice, advise
 from foldline.alignment.report.sections.duplicates import Duplicates, duplicates
 from foldline.alignment.report.sections.filtering import Filtering, filtering
@@ -33,8 +33,8 @@ class Explanation:
     limits: Limits
 
 
-def explain(report: Report) -> Explanation:
-    """Work it all out. `Report.explanation` keeps the result."""
+def explain(report: Findings) -> Explanation:
+    """Work it all out. `Findings.explanation` keeps the result."""
     level, attempts = report.settings.error_level, report.evidence.attempts
     pair = pair_up(report.synthetic, report.real, np.random.default_rng(report.seed))[0]
     removed = filtering(attempts, report.gaps, report.real, level) if attempts else None
@@ -61,14 +61,14 @@ def explain(report: Report) -> Explanation:
     )
 
 
-def _verdict(report: Report, advice: Advice) -> str:
+def _verdict(report: Findings, advice: Advice) -> str:
     faults = [step for step in advice.steps if step.gaps or step.kind == "narrow"]
     if report.differs and advice.extrapolation and not faults:
         return f"The synthetic data goes beyond the {report.reference_name} on purpose, with no gap found."
     return report.verdict
 
 
-def _reading(report: Report) -> str:
+def _reading(report: Findings) -> str:
     sentences, families = [], report.plain_families
     titles = {name: family_title(name).lower() for name in families}
     if coverage := report.coverage:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from foldline import manifest
 from foldline.alignment.envelope.files import write_envelope
-from foldline.alignment.findings import Report
+from foldline.alignment.report.result import Report
 from foldline.datasets import write_csv
 
 RECORD, SYNTHETIC, REAL, WEIGHTS = "report.json", "synthetic.csv", "real.csv", "weights.csv"

@@ -6,8 +6,9 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from foldline.alignment.findings import Figures, Report
+from foldline.alignment.findings import Figures
 from foldline.alignment.report.advice.step import flags
+from foldline.alignment.report.result import Report
 from foldline.alignment.report.sections.distributions import Bins, distributions
 from foldline.alignment.report.tables import family_title
 from foldline.alignment.statistics.pairing import unchecked_records

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from foldline.alignment.findings import Figures, Report
+from foldline.alignment.findings import Figures, Findings
+from foldline.alignment.report.explanation import Explanation
 from foldline.alignment.report.tables import family_title
 from foldline.alignment.statistics.cautions import STAND_IN
 from foldline.alignment.wording import counted, listed, printable
@@ -10,9 +11,8 @@ from foldline.alignment.wording import counted, listed, printable
 _STEPS, _EPISODES = 5, 3
 
 
-def summary(report: Report) -> str:
+def summary(report: Findings, told: Explanation) -> str:
     """What to trust, what is missing and what to do next."""
-    told = report.explanation
     lines = [
         *([STAND_IN] if report.reference_simulated else []),
         told.verdict,
@@ -21,15 +21,15 @@ def summary(report: Report) -> str:
         f"{counted(len(report.descriptors), 'descriptor')}, p = {report.p_value:.2g}",
         "",
         *_families(report),
-        *_steps(report),
+        *_steps(told),
         "",
-        *_details(report),
+        *_details(report, told),
         *(f"Warning: {warning}" for warning in told.warnings if warning != STAND_IN),
     ]
     return "\n".join(map(printable, lines))
 
 
-def _families(report: Report) -> Iterator[str]:
+def _families(report: Findings) -> Iterator[str]:
     plain = {family_title(name): each for name, each in report.plain_families.items()}
     rows: dict[str, Figures] = {"Overall": report, **(plain if len(plain) > 1 else {})}
     width = max(map(len, rows))
@@ -44,8 +44,8 @@ def _families(report: Report) -> Iterator[str]:
         yield f"  Unchecked: {', '.join(unchecked)}."
 
 
-def _steps(report: Report) -> Iterator[str]:
-    steps = report.explanation.advice.steps
+def _steps(told: Explanation) -> Iterator[str]:
+    steps = told.advice.steps
     if steps:
         yield from ("", "What is missing, and what to do:")
     for number, step in enumerate(steps[:_STEPS], 1):
@@ -60,8 +60,8 @@ def _steps(report: Report) -> Iterator[str]:
         yield "  Give those flags to `foldline generate` with a new --out: a run cannot change its recipe."
 
 
-def _details(report: Report) -> Iterator[str]:
-    told, weighting = report.explanation, report.weighting
+def _details(report: Findings, told: Explanation) -> Iterator[str]:
+    weighting = report.weighting
     if record := report.evidence.steering:
         yield f"Steering fitted {counted(len(record.moves), 'recipe key')}."
     if kept := told.advice.extrapolation:

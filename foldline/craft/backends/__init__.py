@@ -1,21 +1,13 @@
 """The restyling back ends. A module here that sets `BACKEND` is one, under the module's name."""
 
-import pkgutil
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from foldline.craft.backend import Backend
-    from foldline.craft.settings import CraftSettings
+from foldline.craft.backend import Backend
+from foldline.craft.settings import CraftSettings, backend_names
 
 
-def backend_names() -> list[str]:
-    """What `craft.backend` can be, besides `none`."""
-    return sorted(module.name for module in pkgutil.iter_modules(__path__))
-
-
-def backend_for(settings: "CraftSettings") -> "Backend":
+def backend_for(settings: CraftSettings) -> Backend:
     """The back end that `settings` choose."""
     return _kind(settings.backend)(settings)
 
@@ -25,5 +17,5 @@ def maker_of(model: Path) -> str | None:
     return next((name for name in backend_names() if (model / _kind(name).card).is_file()), None)
 
 
-def _kind(name: str) -> "type[Backend]":
+def _kind(name: str) -> type[Backend]:
     return import_module(f"{__name__}.{name}").BACKEND

@@ -1,6 +1,6 @@
 """From a recipe to the success of policies that were trained on its data."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,11 +24,12 @@ from foldline.evaluation.comparing.folder import EvaluationFolder
 from foldline.evaluation.comparing.plot import save_plot
 from foldline.evaluation.comparing.record import Evaluation, Protocol
 from foldline.evaluation.comparing.starts import REGIONS, Starts
-from foldline.evaluation.comparing.worker import Examiner
+from foldline.evaluation.comparing.worker import examine, train
 from foldline.evaluation.comparing.world import hand_over, target_of
 from foldline.evaluation.learning.experience import Experience, experiences
 from foldline.jobs.execution.parcel import pack, unpack
 from foldline.jobs.execution.pool import GO_ON, Crash, Pool
+from foldline.jobs.execution.worker import worker_pool
 from foldline.jobs.generating.stages import LowYield, make_plain_run
 from foldline.jobs.job import Job
 from foldline.jobs.recipes.reading import changed
@@ -64,8 +65,8 @@ def evaluate(
         reporter.note("The recipe's reference is not used: the target world's demonstrations take its place.")
     job = generating.job_for(recipe := generating.stripped(recipe))
     with ExitStack() as stack:
-        stack.enter_context(folder.claim(_settings(job, protocol)))
-        pool = stack.enter_context(Pool(workers, address, Examiner, note=reporter.note))
+        stack.enter_context(folder.held_for(_settings(job, protocol)))
+        pool = stack.enter_context(worker_pool(workers, address, reporter))
         work = _Work(job=job, protocol=protocol, folder=folder, pool=pool, reporter=reporter)
         starts = work.demonstrate()
         runs = work.generate(recipe)
@@ -149,7 +150,7 @@ class _Work:
                         self.protocol.steps,
                         seed,
                     )
-        for place, parcel in self._each("train", calls):
+        for place, parcel in self._each(train, calls):
             unpack(parcel, place)
 
     def examine(self, conditions: Sequence[str], starts: Starts, seconds: float) -> Results:
@@ -168,7 +169,7 @@ class _Work:
                     for first in range(0, len(missing), _IN_A_CALL):
                         attempts = missing[first : first + _IN_A_CALL]
                         calls[name, seed, region, first] = starts.jobs[region], policy, attempts, seconds
-        for (name, seed, region, _), trials in self._each("examine", calls):
+        for (name, seed, region, _), trials in self._each(examine, calls):
             folder.keep(name, seed, region, trials)
         return {
             name: {
@@ -180,12 +181,15 @@ class _Work:
             for name in conditions
         }
 
-    def _each(self, method: str, calls: Mapping[Any, tuple[Any, ...]]) -> Iterator[tuple[Any, Any]]:
+    def _each(
+        self, function: Callable[..., Any], calls: Mapping[Any, tuple[Any, ...]]
+    ) -> Iterator[tuple[Any, Any]]:
         if not (keys := list(calls)):
             return
-        with self.reporter.stage(method) as progress:
-            for done, (number, result) in enumerate(self.pool.each(method, enumerate(calls.values())), 1):
+        name = function.__name__
+        with self.reporter.stage(name) as progress:
+            for done, (number, result) in enumerate(self.pool.each(function, enumerate(calls.values())), 1):
                 if isinstance(result, Crash):  # Counting it as a policy's failure would falsify the figures.
-                    raise FellShort(f"A worker failed on every try to {method} ({result.error}). {GO_ON}")
+                    raise FellShort(f"A worker failed on every try to {name} ({result.error}). {GO_ON}")
                 yield keys[number], result
                 progress(done, len(keys))

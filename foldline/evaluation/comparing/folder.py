@@ -1,20 +1,19 @@
 """The folder that `foldline evaluate` works in. Whatever has its proper name there is complete."""
 
 import json
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from foldline import __version__, atomic, manifest
-from foldline.datasets.files import read_json
+from foldline import __version__, atomic
 from foldline.errors import BadInput
 from foldline.evaluation.comparing.record import FORMAT_VERSION
 from foldline.evaluation.comparing.starts import Region
-from foldline.jobs.runs.claiming import is_free, locked
-from foldline.settings import Settings, refuse_newer
+from foldline.jobs.runs.claiming import OutputFolder
+from foldline.settings import Settings
 
 
 class Trial(Settings):
@@ -40,27 +39,26 @@ class EvaluationFolder:
         self.result, self.plot = folder / "evaluation.json", folder / "evaluation.png"
         self._trials, self._origin = folder / "trials", folder / "protocol.json"
 
-    @contextmanager
-    def claim(self, settings: Mapping[str, Any]) -> Iterator[None]:
-        """Hold it for a comparison with these settings, by key. A refusal changes nothing."""
-        if not self._origin.is_file() and not is_free(self.folder):
-            raise BadInput(
-                f"{self.folder}: this holds something other than an evaluation. Choose a new or empty folder."
-            )
-        with locked(self.folder, self.folder):
-            if self._origin.is_file():
-                self._refuse_other(json.loads(json.dumps(settings)))
-            manifest.check_files(self.folder, results := [self.result.name, self.plot.name])
-            for folder in (self.folder, self.policies, self._trials):
-                atomic.sweep(folder)
-            fields = {
+    def held_for(self, settings: Mapping[str, Any]) -> AbstractContextManager[None]:
+        """For a comparison with these settings, by key."""
+
+        def begin(earlier: dict[str, Any] | None) -> dict[str, Any]:
+            if earlier is not None:
+                self._refuse_other(earlier, json.loads(json.dumps(settings)))
+            return {
                 "format_version": FORMAT_VERSION,
                 "written_by": f"foldline {__version__}",
                 "settings": settings,
             }
-            atomic.write_text(self._origin, json.dumps(fields, indent=2) + "\n")
-            manifest.adopt(self.folder, results)
-            yield
+
+        return OutputFolder(
+            path=self.folder,
+            kind="an evaluation",
+            record=self._origin.name,
+            version=FORMAT_VERSION,
+            results=(self.result.name, self.plot.name),
+            work=(self.policies.name, self._trials.name),
+        ).claim(begin)
 
     def policy(self, condition: str, seed: int) -> Path:
         """A trained policy's folder."""
@@ -81,8 +79,7 @@ class EvaluationFolder:
     def _file(self, condition: str, seed: int, region: Region) -> Path:
         return self._trials / f"{condition}-{seed}-{region}.json"
 
-    def _refuse_other(self, settings: Mapping[str, Any]) -> None:
-        refuse_newer(fields := read_json(self._origin), self.folder, "evaluation", FORMAT_VERSION)
+    def _refuse_other(self, fields: Mapping[str, Any], settings: Mapping[str, Any]) -> None:
         if not isinstance(before := fields.get("settings"), dict):
             raise BadInput(
                 f"{self._origin}: this is not an evaluation's record. Choose a new or empty folder."

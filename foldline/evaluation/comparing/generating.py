@@ -6,7 +6,8 @@ from foldline.evaluation.comparing.record import Protocol
 from foldline.jobs.columns import own_columns
 from foldline.jobs.execution.pool import Pool
 from foldline.jobs.job import Job
-from foldline.jobs.preparing.sensor_fitting import find_sensors, settings_from
+from foldline.jobs.preparing.sensor_fitting import settings_from
+from foldline.jobs.preparing.setting_up import find_sensors
 from foldline.jobs.recipes.reading import changed, read_recipe
 from foldline.jobs.recipes.recipe import Recipe
 from foldline.jobs.reference import Reference

@@ -19,20 +19,11 @@ from foldline.datasets.video.mp4 import opened
 from foldline.jobs.describing.cache import Cache, digest
 from foldline.sim1.rigs import Rig
 
-_CODE = (
-    "alignment/arrays.py",
-    "alignment/descriptors/*.py",
-    "jobs/describing/*.py",
-    "datasets/joints/lag.py",
-    "datasets/episode.py",
-)
-
 
 @functools.cache
 def code_digest() -> str:
-    """The descriptors' version. It is their source, so that nobody has to remember to raise it."""
-    root = Path(foldline.__file__).parent
-    files = sorted(path for pattern in _CODE for path in root.glob(pattern))
+    """The descriptors' version. It is all of Foldline's source, so that no change or move can be missed."""
+    files = sorted(Path(foldline.__file__).parent.rglob("*.py"))
     return digest(foldline.__version__, *(path.read_bytes() for path in files))
 
 

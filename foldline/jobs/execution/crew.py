@@ -2,17 +2,14 @@
 
 import time
 from collections import deque
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 from foldline import __version__
 from foldline.errors import BadInput, FellShort
-from foldline.jobs.execution.host import Failure, Greeting, Host, one_line
-from foldline.jobs.job import Job
-from foldline.sim1.devices import Device
-from foldline.sim1.rigs.arm import Arm
-from foldline.sim1.rigs.catalog import load_arm, rig_names
+from foldline.jobs.execution.host import Failure, Greeting, Hooks, Host, Resident, one_line
 
 _STARTS = 4  # Rounds of actors that fail to start, with none alive, before the job gives up
 _BACK_OFF, _LONGEST_BACK_OFF = 1.0, 60.0  # s
@@ -20,10 +17,10 @@ _BACK_OFF, _LONGEST_BACK_OFF = 1.0, 60.0  # s
 
 @dataclass(kw_only=True, eq=False)
 class Call:
-    """One of a worker's methods, and what has come of it so far."""
+    """A function with its arguments, and what has come of it so far."""
 
     key: int
-    method: str
+    function: Callable[..., Any]
     arguments: tuple[Any, ...]
     failures: list[Failure] = field(default_factory=list)
     began: float = 0.0
@@ -33,14 +30,14 @@ class Call:
 class _Actor:
     handle: Any
     node: str = ""
-    job: Job | None = None
+    resident: Resident | None = None
 
 
 class Crew:
     """Up to `limit` actors, started as calls need them, with one call in flight on each."""
 
-    def __init__(self, ray: Any, worker: type, device: Device) -> None:
-        self._ray, self._worker, self.device, self.limit = ray, worker, device, 1
+    def __init__(self, ray: Any, hooks: Hooks, device: str) -> None:
+        self._ray, self._hooks, self.device, self.limit = ray, hooks, device, 1
         # A GPU actor asks for no core, or CPU actors that came first could keep it off its own node.
         needs = {"num_gpus": 1, "num_cpus": 0} if device == "cuda" else {"num_cpus": 1}
         self._class = ray.remote(**needs, enable_task_events=False)(Host)
@@ -79,7 +76,7 @@ class Crew:
             self._send(self._idle.pop(), self.waiting.popleft())
         wanted = min(len(self.waiting), self.limit - len(self._running)) - len(self._starting)
         for _ in range(wanted if time.monotonic() >= self._next_start else 0):
-            self._greet(_Actor(handle=self._class.remote(self._worker)))
+            self._greet(_Actor(handle=self._class.remote(self._hooks)))
 
     def collect(self, reference: Any) -> tuple[Call, Any] | None:
         """A call with its result or `Failure`, or None if `reference` was an actor's start."""
@@ -155,22 +152,14 @@ class Crew:
             )
 
     def _send(self, actor: _Actor, call: Call) -> None:
-        """A job may hold photos, demonstrations and a rig's meshes, so an actor is sent it only once."""
-        at = next((at for at, one in enumerate(call.arguments) if isinstance(one, Job)), None)
-        arguments, arms = list(call.arguments), {}
-        if at is not None and arguments[at] is actor.job:
+        at = next((at for at, one in enumerate(call.arguments) if isinstance(one, Resident)), None)
+        arguments, install = list(call.arguments), None
+        if at is not None and arguments[at] is actor.resident:
             arguments[at] = None
         elif at is not None:
-            actor.job, arms = arguments[at], _arms_of(arguments[at])
+            actor.resident, install = arguments[at], arguments[at].installer()
         call.began = time.monotonic()
-        self._running[actor.handle.call.remote(call.method, tuple(arguments), at, arms)] = actor, call
-
-
-def _arms_of(job: Job) -> dict[tuple[str, str | None], Arm]:
-    """The job's arm as prepared from the driver's files, unless every node has it built in."""
-    rig, meshes = job.recipe.rig, job.recipe.setup.meshes
-    needed = meshes or rig not in rig_names()
-    return {(rig, one): load_arm(rig, one) for one in (meshes, None)} if needed else {}
+        self._running[actor.handle.call.remote(call.function, tuple(arguments), at, install)] = actor, call
 
 
 def _death(error: Exception) -> str:

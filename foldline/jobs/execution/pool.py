@@ -11,10 +11,8 @@ from typing import Any, Self
 from foldline.errors import BadInput, FellShort
 from foldline.jobs.execution.cluster import local_cores, ray_session
 from foldline.jobs.execution.crew import Call, Crew
-from foldline.jobs.execution.host import Failure
+from foldline.jobs.execution.host import Failure, Hooks
 from foldline.jobs.execution.watch import Deadlines, Nodes
-from foldline.jobs.execution.worker import Worker
-from foldline.sim1.devices import Device
 
 TRIES = 3
 GO_ON = "The work so far is kept: mend the cause and run the same command again."
@@ -45,13 +43,13 @@ class Pool:
         self,
         workers: int | None,
         address: str | None,
-        worker: type = Worker,
+        hooks: Hooks | None = None,
         *,
         timeout: float | None = None,
         note: Callable[[str], None] = lambda text: None,
     ) -> None:
-        self._workers, self._address, self._worker, self._note = workers, address, worker, note
-        self._stack, self._deadlines = ExitStack(), Deadlines(timeout)
+        self._workers, self._address, self._hooks, self._note = workers, address, hooks or Hooks(), note
+        self._stack, self._deadlines = ExitStack(), Deadlines(timeout, self._hooks.first_limits)
         self._ray: Any = None
         self._crews: list[Crew] = []
         """The device's, and then the CPU's if that is another."""
@@ -99,24 +97,26 @@ class Pool:
         """Whether a GPU is in use, and a core that it leaves over is free."""
         return any(crew.busy < crew.limit for crew in self._crews[1:])
 
-    def submit(self, key: int, method: str, *arguments: Any) -> None:
-        """Call one of the worker's methods. `take` gives its result back with `key`."""
+    def submit(self, key: int, function: Callable[..., Any], *arguments: Any) -> None:
+        """Call a function in a worker. `take` gives its result back with `key`."""
         self._connect()
-        self._crews[0].waiting.append(Call(key=key, method=method, arguments=arguments))
+        self._crews[0].waiting.append(Call(key=key, function=function, arguments=arguments))
         self._crews[0].dispatch()
 
-    def submit_spare(self, key: int, method: str, *arguments: Any) -> None:
+    def submit_spare(self, key: int, function: Callable[..., Any], *arguments: Any) -> None:
         """The same on a CPU worker, if `has_spare`."""
-        self._crews[1].waiting.append(Call(key=key, method=method, arguments=arguments))
+        self._crews[1].waiting.append(Call(key=key, function=function, arguments=arguments))
         self._crews[1].dispatch()
 
-    def each(self, method: str, calls: Iterable[tuple[int, tuple[Any, ...]]]) -> Iterator[tuple[int, Any]]:
+    def each(
+        self, function: Callable[..., Any], calls: Iterable[tuple[int, tuple[Any, ...]]]
+    ) -> Iterator[tuple[int, Any]]:
         """Submit each key's arguments as workers come free, and give what `take` does as they end."""
         for key, arguments in calls:
             ended = []
             while self.full:
                 ended.append(self.take())
-            self.submit(key, method, *arguments)
+            self.submit(key, function, *arguments)
             yield from ended
         while self.busy:
             yield self.take()
@@ -127,7 +127,7 @@ class Pool:
         self._look()
         return self._nodes.resources[resource]
 
-    def use(self, device: Device, most: int | None = None) -> None:
+    def use(self, device: str, most: int | None = None) -> None:
         """Run later calls on a worker for each core, or else for each device of this kind, up to `most`.
 
         Taichi has one back end a process, so a change of device replaces the workers. None may be busy.
@@ -137,7 +137,7 @@ class Pool:
             kept = self._crews[1:] if device == "cpu" else []
             for crew in self._crews[: 1 if kept else None]:
                 self._close(crew)
-            self._crews = kept or [Crew(self._ray, self._worker, one) for one in (device, "cpu")]
+            self._crews = kept or [Crew(self._ray, self._hooks, one) for one in (device, "cpu")]
         self._most = most
         self._look()
 
@@ -171,7 +171,7 @@ class Pool:
     def _connect(self) -> None:
         if self._ray is None:
             self._ray = self._stack.enter_context(ray_session(self._address, self._workers))
-            self._nodes, self._crews = Nodes(self._ray, self._note), [Crew(self._ray, self._worker, "cpu")]
+            self._nodes, self._crews = Nodes(self._ray, self._note), [Crew(self._ray, self._hooks, "cpu")]
             self._look()
 
     def _close(self, crew: Crew) -> None:

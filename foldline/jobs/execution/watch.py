@@ -2,15 +2,13 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from foldline.jobs.execution.crew import Call
 
 _ANSWER_TIME = 120.0  # s. Ray takes up to a minute to declare a silent node dead.
-# Limits for a call, in s, until one of its kind has ended. Restyling on a CPU may take hours.
-_FIRST = {"simulate": 3600.0, "render": 3600.0}
-_FIRST_OTHER = 12 * 3600.0
+_FIRST = 12 * 3600.0  # s for a call, until one of its kind has ended
 _LEAST, _TIMES_THE_LONGEST = 600.0, 20
 
 
@@ -48,18 +46,18 @@ class Nodes:
 class Deadlines:
     """How long a call may run: `fixed` seconds, or else far longer than its kind has needed."""
 
-    def __init__(self, fixed: float | None) -> None:
-        self._fixed, self._longest = fixed, dict[tuple[str, str], float]()
+    def __init__(self, fixed: float | None, first: Mapping[Callable[..., Any], float]) -> None:
+        self._fixed, self._first, self._longest = fixed, first, dict[tuple[object, str], float]()
 
     def ended(self, call: Call, device: str) -> None:
         """Learn from one that succeeded."""
-        kind = call.method, device
+        kind = call.function, device
         self._longest[kind] = max(self._longest.get(kind, 0), time.monotonic() - call.began)
 
     def limit(self, call: Call, device: str) -> float:
         """In s."""
         if self._fixed:
             return self._fixed
-        if (longest := self._longest.get((call.method, device))) is None:
-            return _FIRST.get(call.method, _FIRST_OTHER)
+        if (longest := self._longest.get((call.function, device))) is None:
+            return self._first.get(call.function, _FIRST)
         return max(_LEAST, _TIMES_THE_LONGEST * longest)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from foldline import atomic
+from foldline.jobs.execution import worker
 from foldline.jobs.execution.parcel import Parcel, pack, unpack
 from foldline.jobs.execution.placement import Placement
 from foldline.jobs.execution.pool import Crash, Pool, Refused
@@ -78,7 +79,7 @@ class Production:
                 self._submit(self._halves.pop(), placement)
             elif self._unfilmed and pending and pool.has_spare:
                 index = self._unfilmed.popleft()
-                pool.submit_spare(~index, "render", self._job, pack(self._run.attempt(index)))
+                pool.submit_spare(~index, worker.render, self._job, pack(self._run.attempt(index)))
             elif short and not pool.full:
                 if not self._recall(index := next(self._upcoming)):
                     placement = placement or place(wanted - self._accepted)
@@ -99,7 +100,7 @@ class Production:
         calls = ((index, (self._job, pack(run.attempt(index)))) for index in waiting)
         self._renders.succeeded_earlier(done := len(accepted) - len(waiting))
         progress(done, len(accepted))
-        for count, (index, result) in enumerate(self._pool.each("render", calls), done + 1):
+        for count, (index, result) in enumerate(self._pool.each(worker.render, calls), done + 1):
             self._keep_episode(index, result)
             progress(count, len(accepted))
 
@@ -108,7 +109,7 @@ class Production:
         self._renders.settle()
 
     def _submit(self, batch: list[int], placement: Placement) -> None:
-        self._pool.submit(batch[0], "simulate", self._job, batch, placement.device, placement.worlds)
+        self._pool.submit(batch[0], worker.simulate, self._job, batch, placement.device, placement.worlds)
         self._batches[batch[0]] = batch
 
     def _recall(self, index: int) -> bool:

@@ -8,22 +8,26 @@ from functools import partial
 from pathlib import Path
 
 from foldline import manifest
+from foldline.alignment import Report
 from foldline.craft.backends import backend_for, maker_of
 from foldline.craft.model_folder import write_fitted
 from foldline.datasets import load_episode
 from foldline.errors import FellShort
+from foldline.jobs.execution import worker
 from foldline.jobs.execution.parcel import pack, unpack
 from foldline.jobs.execution.placement import Choice, Placement, place
 from foldline.jobs.execution.pool import Crash, Pool
-from foldline.jobs.exporting.run_dataset import write_run_dataset
+from foldline.jobs.exporting.run_dataset import complete_card, write_run_dataset
 from foldline.jobs.generating.preview import write_preview
 from foldline.jobs.generating.producing import Production
+from foldline.jobs.generating.review import report_on
 from foldline.jobs.job import Job
 from foldline.jobs.reference import Reference
 from foldline.jobs.reporter import Reporter
 from foldline.jobs.runs.attempts_table import list_attempts
 from foldline.jobs.runs.run import Run
 from foldline.jobs.runs.summary import Ledger
+from foldline.jobs.steering.keeping import keep_steering
 from foldline.jobs.video.copies import Copies, Work
 from foldline.jobs.video.easel import Kit
 from foldline.jobs.video.restyling import thing_of
@@ -39,17 +43,38 @@ class LowYield(FellShort):
 class Stages:
     """One job at work in one run folder."""
 
-    def __init__(self, job: Job, run: Run, pool: Pool, reporter: Reporter, prefix: str = "") -> None:
+    def __init__(
+        self,
+        job: Job,
+        run: Run,
+        pool: Pool,
+        reporter: Reporter,
+        prefix: str = "",
+        reference: Reference | None = None,
+    ) -> None:
         self.job, self.run, self.ledger = job, run, Ledger(run.summary_file)
         self._pool, self._reporter, self._prefix = pool, reporter, prefix
         self._production = Production(job, run, pool, reporter, self.ledger.summary.exported_attempts)
         self._placement: Placement | None = None
+        self._reference, self._source = reference, job.recipe.reference.path
 
     @contextmanager
     def stage(self, name: str) -> Iterator[Progress]:
         """Time a stage, and show its progress."""
         with self.ledger.timing(name), self._reporter.stage(self._prefix + name) as progress:
             yield progress
+
+    def reference_or_stand_in(self) -> Reference | None:
+        """The real episodes, or else simulated ones in their place. Its split and any steering are kept."""
+        job, run, settings = self.job, self.run, self.job.recipe.reference
+        if not self._reference and settings.stand_in.episodes:
+            with self.ledger.timing("stand_in"):
+                self._source = simulate_stand_in(job, run.stand_in, self._pool, self._reporter)
+            self._reference = Reference.open(self._source, settings, run.earlier_split())
+        if self._reference:
+            run.keep_split(self._reference.split)
+        keep_steering(job.recipe, self._reference.split if self._reference else None, run.folder / "steering")
+        return self._reference
 
     def train(self, reference: Reference | None, choice: Choice = "auto") -> None:
         """Make the restyling model from the fitting episodes, or take the one that the recipe names."""
@@ -91,6 +116,8 @@ class Stages:
         self.ledger.update(advice=made.advice())
         if len(accepted := made.accepted()) < self.job.recipe.episodes:
             made.settle()
+            with manifest.new_files(self.run.folder) as scratch:
+                list_attempts(self.job, self.run, self.ledger.summary.attempted, scratch)
             raise LowYield(self._why_so_few())
         self.run.store.sync()
         return accepted
@@ -107,7 +134,7 @@ class Stages:
             job, run, copies = self.job, self.run, self._copies()
             kit = Kit.pack(job.recipe.craft, run.model, self._pool.cores)
             work = Work(
-                method="restyle",
+                function=worker.restyle,
                 arguments=lambda index: (job, pack(run.attempt(index))),
                 seed=job.recipe.seed,
                 thing=thing_of(job),
@@ -142,13 +169,22 @@ class Stages:
         job, run, pool, count = self.job, self.run, self._pool, self.ledger.summary.attempted
         with manifest.new_files(run.folder.absolute()) as out, ThreadPoolExecutor(1) as aside:
             if delegated := pool.is_local and pool.has_idle:
-                pool.submit(0, "list_attempts", job, run.folder.absolute(), count, out)
+                pool.submit(0, list_attempts, job, Run(run.folder.absolute()), count, out)
             previewing = aside.submit(write_preview, job, run, accepted, out)
             yield
             with self.ledger.timing("align"):
                 if not delegated or isinstance(pool.take()[1], Crash):
                     list_attempts(job, run, count, out)
                 previewing.result()
+
+    def align(self) -> Report | None:
+        """Compare the dataset with the reference, and put the verdict in its card. The workers are let go."""
+        self._pool.retire()
+        self.ledger.add_cpu(self._pool.cpu_seconds)
+        with self.ledger.timing("align"):
+            report = report_on(self.job, self.run, self._source, self._reporter) if self._reference else None
+            complete_card(self.run.dataset, self.run.report, self.job.recipe)
+        return report
 
     def _to_restyle(self, accepted: Sequence[int]) -> Sequence[int]:
         craft = self.job.recipe.craft
@@ -184,7 +220,14 @@ def make_plain_run(job: Job, folder: Path, pool: Pool, reporter: Reporter, label
     """The job's dataset, unless `folder` has it, with no restyling or report. `label` heads its progress."""
     run = Run(folder)
     if not run.dataset.exists():
-        with run.claim(job.recipe):
+        with run.held_for(job.recipe):
             stages = Stages(job, run, pool, reporter, prefix=f"{label}: ")
             stages.export(stages.produce("cpu"))
     return run
+
+
+def simulate_stand_in(job: Job, folder: Path, pool: Pool, reporter: Reporter) -> str:
+    """Make `job`'s stand-in as a run of its own in `folder`, unless it is there, and give its path."""
+    reporter.note("The recipe has no reference.path, so a simulated stand-in takes the place of real data.")
+    make_plain_run(job.stand_in(), folder, pool, reporter, "stand-in")
+    return str(folder)

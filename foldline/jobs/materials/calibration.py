@@ -1,8 +1,9 @@
 """Fitting a material to recorded tracks, and scoring it on others."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +18,7 @@ from foldline.jobs.materials.clips import Clips
 from foldline.jobs.materials.overlay import draw_overlay
 from foldline.jobs.materials.unknowns import fitted_stock, never_fitted, stock_with, unknowns
 from foldline.jobs.reporter import Reporter
-from foldline.sim1.devices import Method
+from foldline.sim1.devices import Device, Method
 from foldline.sim1.objects.stock import Stock, open_stock, write_stock
 from foldline.sim1.replay.baseline import without_physics
 from foldline.sim1.replay.drive import Drive
@@ -47,6 +48,23 @@ class Calibration:
     picture: Path
 
 
+def _errors(
+    stocks: Sequence[Stock], drive: Drive, track: Track, worst: float, method: Method, device: Device
+) -> list[float]:
+    """Each material's error on one track, in m. No point, and no replay that stops, is over `worst`."""
+    from foldline.sim1.replay.running import replay  # Only workers load Taichi.
+
+    replays = replay(drive, stocks, method, device)
+    return [worst if one.stopped else float(track.error(one.points, worst)) for one in replays]
+
+
+def _points(stock: Stock, drive: Drive, method: Method, device: Device) -> NDArray[np.float64]:
+    """One track's points, [T, N, 3] m."""
+    from foldline.sim1.replay.running import replay
+
+    return replay(drive, [stock], method, device)[0].points
+
+
 class _Replayer:
     """Spreads clips over a pool's workers."""
 
@@ -58,17 +76,17 @@ class _Replayer:
     def errors(self, stocks: Sequence[Stock], clips: Sequence[int]) -> NDArray[np.float64]:
         """[stocks, clips], with glitches capped."""
         calls = [(self._drives[c], self._tracks[c], _WORST * np.ptp(self._tracks[c].rest)) for c in clips]
-        return np.transpose(self._each("score", stocks, calls))
+        return np.transpose(self._each(_errors, stocks, calls))
 
     def points(self, stock: Stock, clips: Sequence[int]) -> list[NDArray[np.float64]]:
         """[T, N, 3] for each clip."""
-        return self._each("follow", stock, [(self._drives[clip],) for clip in clips])
+        return self._each(_points, stock, [(self._drives[clip],) for clip in clips])
 
     def _each(
-        self, method: str, first: object, calls: Sequence[tuple[object, ...]]
+        self, function: Callable[..., Any], first: object, calls: Sequence[tuple[object, ...]]
     ) -> list[NDArray[np.float64]]:
         results = {}
-        for key, result in self._pool.each(method, enumerate((first, *call, *self._how) for call in calls)):
+        for key, result in self._pool.each(function, enumerate((first, *call, *self._how) for call in calls)):
             if isinstance(result, Crash):
                 raise FellShort(f"A replay crashed on every try ({result.error}). Mend that, and run again.")
             results[key] = result
@@ -78,14 +96,13 @@ class _Replayer:
 def calibrate(
     clips: Clips,
     out: Path,
+    pool: Pool,
     *,
     material: str | None = None,
     method: Method = "mpm",
     vertices: int | None = None,
     effort: float = 1.0,
     seed: int = 0,
-    workers: int | None = None,
-    address: str | None = None,
     device: Choice = "auto",
     reporter: Reporter | None = None,
 ) -> Calibration:
@@ -98,7 +115,7 @@ def calibrate(
     drives, count = [make_drive(track, vertices) for track in tracks], len(clips.fitting)
     scored = range(count, len(tracks)) if clips.scoring else range(count)
 
-    with Pool(workers, address, note=reporter.note) as pool:
+    with pool:
         placement = place(device, None, 0, pool.count("GPU"))
         pool.use(placement.device)
         reporter.note(f"Replaying on {'the CPU' if placement.device == 'cpu' else placement.device}.")

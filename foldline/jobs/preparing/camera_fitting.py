@@ -1,17 +1,16 @@
-"""Fitting a job's cameras to a table of marks, and saying how far the result can be trusted."""
+"""Fitting cameras to a table of marks, and saying how far the result can be trusted."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from foldline.datasets import CameraFormat
 from foldline.datasets.camera_names import feature_key
-from foldline.jobs.job import Job
 from foldline.jobs.preparing.marking import Located, locate_marks
+from foldline.jobs.preparing.recorded import Recorded
 from foldline.jobs.recipes.cameras import CameraSettings, is_fixed, own_pose
-from foldline.jobs.reference import Reference
 from foldline.sim1.render import Camera
 from foldline.sim1.resection import Prior, Resection, Sightings, resect
 from foldline.sim1.rigs import Rig
@@ -27,12 +26,14 @@ _CLEARLY_BETTER = 20.0  # The misfit that another mount must save, besides halvi
 _FOVY_LIMITS, _FARTHEST = (5, 150), {True: 10.0, False: 0.45}  # Within what a recipe takes
 
 
-def fit_cameras(marks: Path, job: Job, reference: Reference) -> tuple[dict[str, CameraSettings], list[str]]:
-    """All the job's cameras, with those in the CSV file `marks` fitted, and sentences on each fit."""
-    rig, cameras = Rig(job.recipe.rig, job.recipe.setup), dict(job.recipe.cameras or {})
-    by_camera, notes = locate_marks(marks, job, reference, rig)
+def fit_cameras(
+    marks: Path, given: Mapping[str, CameraSettings], recorded: Recorded, rig: Rig
+) -> tuple[dict[str, CameraSettings], list[str]]:
+    """All the `given` cameras, with those in the CSV file `marks` fitted, and sentences on each fit."""
+    cameras = dict(given)
+    by_camera, notes = locate_marks(marks, recorded, rig)
     for name, located in by_camera.items():
-        size = reference.dataset.schema.cameras[feature_key(name)]
+        size = recorded.sizes[feature_key(name)]
         cameras[name], more = _fit_one(name, cameras[name], size, located, rig)
         notes += more
     if unmarked := [name for name in cameras if name not in by_camera]:

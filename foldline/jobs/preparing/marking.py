@@ -1,4 +1,4 @@
-"""Checking a table of marks against a job and its reference, and working out what each one points to."""
+"""Checking a table of marks against the recordings, and working out what each one points to."""
 
 import difflib
 from collections import Counter
@@ -9,12 +9,10 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from foldline.datasets import Mark, read_marks
 from foldline.datasets.camera_names import camera_name, feature_key
+from foldline.datasets.tables.marks import Mark, read_marks
 from foldline.errors import BadInput, unknown_name
-from foldline.jobs.job import Job
 from foldline.jobs.preparing.recorded import Recorded
-from foldline.jobs.reference import Reference
 from foldline.sim1.rigs import Rig
 from foldline.sim1.rigs.landmarks import LANDMARKS, landmarks
 
@@ -30,12 +28,10 @@ class Located:
     """[3] m in the table frame. x and y are NaN if they are unknown."""
 
 
-def locate_marks(
-    path: Path, job: Job, reference: Reference, rig: Rig
-) -> tuple[dict[str, list[Located]], list[str]]:
+def locate_marks(path: Path, recorded: Recorded, rig: Rig) -> tuple[dict[str, list[Located]], list[str]]:
     """The marks in a file by camera name, and a sentence for each thing that was read past."""
     marks, notes = read_marks(path)
-    recorded, sizes = Recorded(job, reference, rig), reference.dataset.schema.cameras
+    sizes = recorded.sizes
     places, heights = _said_once(path, marks)
     found: dict[str, list[Located]] = {}
     for mark in marks:

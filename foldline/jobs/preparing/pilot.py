@@ -13,8 +13,8 @@ from foldline.craft.backend import Lesson
 from foldline.craft.backends import backend_for
 from foldline.datasets import Episode, load_episode, write_lerobot
 from foldline.errors import BadInput
+from foldline.jobs.execution import worker
 from foldline.jobs.execution.parcel import Parcel, pack, unpack
-from foldline.jobs.execution.worker import Worker
 from foldline.jobs.job import Job
 from foldline.jobs.reporter import Reporter
 from foldline.jobs.runs.attempt import load_attempt, load_rollout
@@ -72,7 +72,7 @@ def restyled_count(job: Job) -> int:
 
 def run_pilot(job: Job, attempts: int, warming: float, reporter: Reporter) -> Pilot:
     """Run the job's first `attempts`, at least 2. The renderer is compiled already, in `warming` s."""
-    worker, parcels, costs, verdicts, lengths = Worker(), [], [], [], {}
+    parcels, costs, verdicts, lengths = [], [], [], {}
     at_fault = []
     with tempfile.TemporaryDirectory(prefix="foldline-") as name:
         scratch = Path(name)

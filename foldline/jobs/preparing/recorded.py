@@ -5,11 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from foldline.datasets import Episode
+from foldline.datasets import Episode, JointMap
 from foldline.errors import BadInput
-from foldline.jobs.job import Job
 from foldline.jobs.reference import Reference
-from foldline.sim1.rigs import Rig
 
 _MOST_NAMED = 50
 
@@ -27,9 +25,10 @@ class Moment:
 class Recorded:
     """What set-up may look at. The scoring episodes are kept from it, or they would score their own fit."""
 
-    def __init__(self, job: Job, reference: Reference, rig: Rig) -> None:
+    def __init__(self, reference: Reference, joint_map: JointMap) -> None:
         self.episodes = {episode.name: episode for episode in reference.fitting.episodes}
-        self._scoring, self._joint_map = reference.split.scoring, job.joint_map(rig, reference.dataset.schema)
+        self._scoring, self._joint_map = reference.split.scoring, joint_map
+        self.sizes = reference.dataset.schema.cameras
 
     def moment(self, name: str, frame: int, where: str) -> Moment:
         """`where` says who asked, for an error."""

@@ -67,7 +67,7 @@ def rehearse(
     reference = Reference.named_by(recipe.reference)
     job = _resolved(recipe, reference, reporter)
     rig = Rig(job.recipe.rig, job.recipe.setup)
-    recorded = Recorded(job, reference, rig) if reference else None
+    recorded = Recorded(reference, job.joint_map(rig, reference.dataset.schema)) if reference else None
     chosen = [recorded.moment(*frame, "--frame") for frame in frames] if recorded else []
     cameras = job.recipe.cameras or {rig.mounts[0]: CameraSettings(mount=rig.mounts[0])}
     paths = _sheet_paths(out, list(cameras), earlier)

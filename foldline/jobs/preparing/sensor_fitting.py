@@ -4,16 +4,17 @@ import math
 import textwrap
 import tomllib
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import reduce
 from typing import Any
 
 import numpy as np
 
-from foldline.datasets import Dataset, estimate_lag
+from foldline.datasets import Dataset, JointColumn, JointMap, estimate_lag
 from foldline.datasets.camera_names import feature_key
-from foldline.jobs.job import Job
+from foldline.jobs.columns import own_columns
+from foldline.jobs.recipes.cameras import CameraSettings
 from foldline.sim1.rigs import Rig
 from foldline.sim1.sensors import SensorSettings
 from foldline.sim1.sensors.estimating.findings import (
@@ -28,10 +29,14 @@ from foldline.sim1.sensors.estimating.findings import (
 _MOST_EPISODES = 12
 
 
-def find_sensors(job: Job, dataset: Dataset) -> list[Finding]:
-    """What a dataset in the job's columns reveals. Give it only episodes that may be fitted to."""
-    rig = Rig(job.recipe.rig, job.recipe.setup)
-    stride, joint_map = math.ceil(len(dataset.episodes) / _MOST_EPISODES), job.joint_map(rig, dataset.schema)
+def estimate_sensors(
+    dataset: Dataset, rig: Rig, joints: Sequence[JointColumn], cameras: Mapping[str, CameraSettings]
+) -> list[Finding]:
+    """What a dataset reveals. Give it only episodes that may be fitted to."""
+    stride, joint_map = (
+        math.ceil(len(dataset.episodes) / _MOST_EPISODES),
+        JointMap.build(joints or own_columns(rig), dataset.schema, rig.joints),
+    )
     episodes = [joint_map.to_rig(dataset.episodes[n]) for n in range(0, len(dataset.episodes), stride)]
     episodes = [
         episode
@@ -40,7 +45,7 @@ def find_sensors(job: Job, dataset: Dataset) -> list[Finding]:
     ]
     step, noise = encoder_findings(rig, episodes)
     # Rounding twice, to grids whose zeros differ, would only add error.
-    rounded = [np.degrees((entry.step or 0) / abs(entry.scale)) for entry in job.recipe.reference.joints]
+    rounded = [np.degrees((entry.step or 0) / abs(entry.scale)) for entry in joints]
     if step.bounds and rounded and np.allclose(step.bounds, np.median(rounded), rtol=0.05, atol=0):
         remark = (
             f"The recorded values are {step.bounds[0]:g} degrees apart, to which reference.joints rounds."
@@ -48,7 +53,7 @@ def find_sensors(job: Job, dataset: Dataset) -> list[Finding]:
         step = replace(step, bounds=(0, 0), remark=remark)
     findings = [*drive_findings(rig, episodes, estimate_lag(dataset)[0]), step, noise]
     findings += tracker_findings(rig, episodes)
-    for name, camera in (job.recipe.cameras or {}).items():
+    for name, camera in cameras.items():
         findings += camera_findings(rig, name, feature_key(name), camera.mount or rig.mounts[0], episodes)
     return findings
 

@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from foldline.datasets import JointColumn
+from foldline.datasets import Dataset, JointColumn
 from foldline.errors import BadInput
 from foldline.jobs.demonstrations import read_sources
 from foldline.jobs.job import Job
+from foldline.jobs.preparing.sensor_fitting import estimate_sensors
 from foldline.jobs.recipes.reading import changed
 from foldline.jobs.recipes.recipe import Recipe
 from foldline.jobs.reference import Reference
@@ -19,6 +20,7 @@ from foldline.sim1.demos.source import Source
 from foldline.sim1.motion.poses import HEIGHT, POSITION
 from foldline.sim1.objects.settings import ClothSettings
 from foldline.sim1.rigs import Rig
+from foldline.sim1.sensors.estimating.findings import Finding
 
 _IMPLAUSIBLE = 0.1  # m
 _MARGINS = {"width": 0.01, "length": 0.01, "x": 0.01, "y": 0.01, "yaw_deg": 2.0}
@@ -164,4 +166,12 @@ def _laid_length(sources: Sequence[Source]) -> float | None:
         float(np.median(lengths))
         if 2 * len(lengths) > len(sources) and np.median(lengths) > _SHORTEST
         else None
+    )
+
+
+def find_sensors(job: Job, dataset: Dataset) -> list[Finding]:
+    """`estimate_sensors`, for a dataset in the job's columns."""
+    recipe = job.recipe
+    return estimate_sensors(
+        dataset, Rig(recipe.rig, recipe.setup), recipe.reference.joints, recipe.cameras or {}
     )

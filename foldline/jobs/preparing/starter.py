@@ -12,8 +12,9 @@ from foldline.datasets.joints.matching import joint_columns, names_joint
 from foldline.errors import BadInput
 from foldline.jobs.job import Job
 from foldline.jobs.preparing.camera_fitting import fit_cameras
-from foldline.jobs.preparing.sensor_fitting import find_sensors, sensor_notes, settings_from, with_remarks
-from foldline.jobs.preparing.setting_up import fit_joints, place_object
+from foldline.jobs.preparing.recorded import Recorded
+from foldline.jobs.preparing.sensor_fitting import sensor_notes, settings_from, with_remarks
+from foldline.jobs.preparing.setting_up import find_sensors, fit_joints, place_object
 from foldline.jobs.recipes.cameras import CameraSettings
 from foldline.jobs.recipes.reading import build_recipe, changed, locate, located, read_recipe
 from foldline.jobs.recipes.recipe import Recipe
@@ -187,7 +188,7 @@ def write_marked(path: Path, earlier: Path, marks: Path, instructions: Sequence[
         raise BadInput(f"{earlier}: --marks are points in a reference's video. Set reference.path.")
     reference = Reference.open(recipe.reference.path, recipe.reference)
     job = resolve(recipe, reference, learn=False)[0]
-    cameras, notes = fit_cameras(marks, job, reference)
+    cameras, notes = fit_job_cameras(marks, job, reference)
     guesses = Guesses(checks=tuple(notes))
     header = [f"{earlier.name}, with its cameras fitted to {marks.name}.", *guesses.paragraphs]
     portable = recipe.reference.model_copy(
@@ -198,6 +199,15 @@ def write_marked(path: Path, earlier: Path, marks: Path, instructions: Sequence[
     )
     atomic.write_text(path, recipe_text(fitted, header))
     return guesses
+
+
+def fit_job_cameras(
+    marks: Path, job: Job, reference: Reference
+) -> tuple[dict[str, CameraSettings], list[str]]:
+    """`fit_cameras`, with the job's rig and joint map."""
+    rig = Rig(job.recipe.rig, job.recipe.setup)
+    recorded = Recorded(reference, job.joint_map(rig, reference.dataset.schema))
+    return fit_cameras(marks, job.recipe.cameras or {}, recorded, rig)
 
 
 def _refuse_to_replace(path: Path) -> None:
@@ -211,7 +221,7 @@ def _set_up(job: Job, reference: Reference, marks: Path | None, sized: bool) -> 
     recipe, placed = place_object(resolve(recipe, reference, learn=False)[0], reference, sized)
     notes += placed
     if marks:
-        cameras, fitted = fit_cameras(marks, resolve(recipe, reference, learn=False)[0], reference)
+        cameras, fitted = fit_job_cameras(marks, resolve(recipe, reference, learn=False)[0], reference)
         recipe, notes = recipe.model_copy(update={"cameras": cameras}), notes + fitted
     return recipe, notes
 

@@ -1,4 +1,4 @@
-"""What is refused before a run is claimed, beyond what `Run.claim` compares."""
+"""What is refused before a run is claimed, beyond what `Run.held_for` compares."""
 
 from pathlib import Path, PurePath, PurePosixPath
 

@@ -22,7 +22,7 @@ from foldline.jobs.recipes.reading import build_recipe
 from foldline.jobs.recipes.recipe import Recipe
 from foldline.jobs.recipes.writing import recipe_text
 from foldline.jobs.reference import Split
-from foldline.jobs.runs.claiming import are_nothing, locked
+from foldline.jobs.runs.claiming import OutputFolder, are_nothing, locked
 from foldline.jobs.runs.pieces import broken_pieces, remove_piece
 from foldline.jobs.storage.store import Store
 from foldline.settings import Settings, refuse_newer
@@ -87,7 +87,7 @@ class Run:
         self.preview = folder / "preview.mp4"
         self.model, self.stand_in = folder / "model", folder / "stand_in"
         self.attempts, self.episodes = folder / "attempts", folder / "episodes"
-        self._results = [path.name for path in (self.summary_file, self.attempts_table, self.preview)]
+        self._results = self.summary_file.name, self.attempts_table.name, self.preview.name
 
     def exists(self) -> bool:
         """Whether a job has been started here."""
@@ -186,7 +186,7 @@ class Run:
             yield
 
     @contextmanager
-    def claim(
+    def held_for(
         self, recipe: Recipe, split: Split | None = None, inputs: Mapping[str, str] | None = None
     ) -> Iterator[None]:
         """Hold the folder for one job, making it if need be. A refusal changes nothing there.
@@ -194,9 +194,17 @@ class Run:
         `recipe` is resolved. `split` is its reference's, unless that is yet to be simulated. `inputs`
         are `Job.inputs`.
         """
-        self.store.fetch(())
-        self._refuse_other_contents()
-        with self.amending():
+        output = OutputFolder(
+            path=self.folder,
+            kind="a run",
+            record=self.record_file.name,
+            version=FORMAT_VERSION,
+            results=self._results,
+            work=(self.attempts.name, self.episodes.name, self.report.name),
+            known_as=self.name,
+        )
+
+        def begin(_: dict[str, Any] | None) -> dict[str, Any]:
             earlier = self.record().split if self._has_work() else None
             if earlier and split and earlier.fingerprint != split.fingerprint:
                 raise self._other_reference()
@@ -204,22 +212,23 @@ class Run:
                 self._refuse_other_recipe(recipe, inputs or {})
             self.store.fetch(self.store.names())
             self._refuse_to_lose_files()
-            broken = broken_pieces(self.attempts, self.episodes)
-            for folder in (self.folder, self.attempts, self.episodes, self.report):
-                atomic.sweep(folder)
-            for folder in broken:
+            for folder in broken_pieces(self.attempts, self.episodes):
                 remove_piece(folder, self.store)
-            fields = recipe.model_dump(mode="json", exclude_none=True)
-            self._write_record(
-                RunRecord(
-                    split=earlier or split,
-                    inputs=dict(inputs or {}),
-                    finished=self._finished(),
-                    began_as=self.record().identity if self._finished() else "",
-                    recipe=fields,
-                )
-            )
             manifest.adopt(self.folder, [self.recipe_file.name, *self._results])
+            return RunRecord(
+                split=earlier or split,
+                inputs=dict(inputs or {}),
+                finished=self._finished(),
+                began_as=self.record().identity if self._finished() else "",
+                recipe=recipe.model_dump(mode="json", exclude_none=True),
+            ).model_dump(mode="json")
+
+        self.store.fetch(())
+        if self.exists():
+            self.record()
+        elif self.store.is_file() or not are_nothing(self.store.names()):
+            raise output.other_contents()
+        with self.store.held(), output.claim(begin):
             if not manifest.changed(self.folder, [self.recipe_file.name]):  # It may be the one being run.
                 manifest.write_text(self.recipe_file, recipe_text(recipe, [_HEADER]))
             self.store.sync()
@@ -228,19 +237,10 @@ class Run:
     def _refuse_to_lose_files(self) -> None:
         """Found now, and not when the last episode has been made."""
         name_of = self.store.name_of
-        manifest.check_files(self.folder, self._results, self.name)
         manifest.check_files(self.report, report_files.FILES, name_of(self.report))
         manifest.check_folder(self.dataset, name_of(self.dataset))
         added = [name for name in manifest.names_in(self.dataset) if not _IN_A_DATASET.fullmatch(name)]
         manifest.refuse(name_of(self.dataset), added)
-
-    def _refuse_other_contents(self) -> None:
-        if self.exists():
-            self.record()
-        elif self.store.is_file() or not are_nothing(self.store.names()):
-            raise BadInput(
-                f"{self.name}: this holds something other than a run. Choose a new or empty folder."
-            )
 
     def _refuse_other_recipe(self, recipe: Recipe, inputs: Mapping[str, str]) -> None:
         known = self.record().inputs

@@ -14,8 +14,9 @@ from foldline.errors import BadInput
 from foldline.jobs.describing import describe_dataset
 from foldline.jobs.describing.extras import Additions
 from foldline.jobs.execution.pool import Pool
+from foldline.jobs.execution.worker import worker_pool
 from foldline.jobs.fitted import with_all_fitted
-from foldline.jobs.generating.stand_in import simulate_stand_in
+from foldline.jobs.generating.stages import simulate_stand_in
 from foldline.jobs.job import Job
 from foldline.jobs.recipes.recipe import Recipe
 from foldline.jobs.recipes.writing import recipe_text
@@ -28,7 +29,6 @@ from foldline.jobs.steering.controls import Controls
 from foldline.jobs.steering.folder import SteeringFolder
 from foldline.jobs.steering.moves import moves_of, sentences
 from foldline.jobs.steering.pilots import Pilots
-from foldline.jobs.steering.scout import Scout
 
 ROUNDS, ROLLOUTS = 3, 60
 _FEWEST_ROLLOUTS, _FEWEST_FITTING, _ADVISED_SCORING = 10, 4, 10
@@ -47,7 +47,7 @@ def steer(
 ) -> SteeringRecord:
     """Move the recipe's ranges towards the reference's fitting episodes, and write `out/recipe.toml`.
 
-    The same call resumes, and one with more `rounds` goes on from the last. A `pool` of `Scout`s takes the
+    The same call resumes, and one with more `rounds` goes on from the last. A `pool` takes the
     place of `workers` and `address`.
     """
     if is_uri(str(out)):
@@ -68,8 +68,8 @@ def steer(
 
     with ExitStack() as stack:
         origin = [*_origin(job, recipe, reference), additions.source, rollouts]
-        stack.enter_context(folder.claim(origin, recording_checksums(recipe, reference)))
-        pool = pool or stack.enter_context(Pool(workers, address, Scout, note=reporter.note))
+        stack.enter_context(folder.held_for(origin, recording_checksums(recipe, reference)))
+        pool = pool or stack.enter_context(worker_pool(workers, address, reporter))
         if not reference:
             reference = Reference.open(
                 simulate_stand_in(job, folder.stand_in, pool, reporter), recipe.reference

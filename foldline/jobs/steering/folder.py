@@ -2,19 +2,19 @@
 
 import hashlib
 import json
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from pathlib import Path
+from typing import Any
 
 from pydantic import ValidationError
 
-from foldline import __version__, atomic, manifest
+from foldline import __version__, atomic
 from foldline.alignment.steering.record import AFTER, BEFORE, FORMAT_VERSION, RECORD
 from foldline.alignment.steering.trials import Trial
-from foldline.datasets.files import read_json
 from foldline.errors import BadInput
-from foldline.jobs.runs.claiming import is_free, locked
-from foldline.settings import Settings, refuse_newer
+from foldline.jobs.runs.claiming import OutputFolder
+from foldline.settings import Settings
 
 
 class _Batch(Settings):
@@ -29,34 +29,28 @@ class SteeringFolder:
     def __init__(self, folder: Path) -> None:
         self.folder, self.recipe_file, self.stand_in = folder, folder / "recipe.toml", folder / "stand_in"
         self._pilots = folder / "pilots"
-        self._origin = folder / "origin.json"
 
-    @contextmanager
-    def claim(self, origin: object, recordings: Mapping[str, str]) -> Iterator[None]:
-        """Hold it for steering from `origin`: whatever decides the result. A refusal changes nothing.
+    def held_for(self, origin: object, recordings: Mapping[str, str]) -> AbstractContextManager[None]:
+        """`origin` is whatever decides the result. `recordings` are checksums of the datasets."""
 
-        `recordings` are checksums of the datasets that it reads, by recipe key.
-        """
-        if not self._origin.is_file() and not is_free(self.folder):
-            raise BadInput(
-                f"{self.folder}: this holds something other than steering. Choose a new or empty folder."
-            )
-        with locked(self.folder, self.folder):
-            if self._origin.is_file():
-                refuse_newer(fields := read_json(self._origin), self.folder, "steering", FORMAT_VERSION)
-                if fields.get("hash") != digest(origin) or fields.get("recordings", recordings) != recordings:
-                    raise BadInput(
-                        f"{self.folder}: steering was started here with another recipe, reference or "
-                        "--rollouts. Change it back, or choose a new folder."
-                    )
-            manifest.check_files(self.folder, results := [self.recipe_file.name, RECORD, BEFORE, AFTER])
-            for folder in (self.folder, self._pilots):
-                atomic.sweep(folder)
-            fields = {"format_version": FORMAT_VERSION, "written_by": f"foldline {__version__}"}
-            fields |= {"hash": digest(origin), "recordings": dict(recordings)}
-            atomic.write_text(self._origin, json.dumps(fields, indent=2) + "\n")
-            manifest.adopt(self.folder, results)
-            yield
+        def begin(earlier: dict[str, Any] | None) -> dict[str, Any]:
+            own = {"hash": digest(origin), "recordings": dict(recordings)}
+            if earlier is not None and any((own | {"hash": None} | earlier)[key] != own[key] for key in own):
+                raise BadInput(
+                    f"{self.folder}: steering was started here with another recipe, reference or "
+                    "--rollouts. Change it back, or choose a new folder."
+                )
+            return {"format_version": FORMAT_VERSION, "written_by": f"foldline {__version__}", **own}
+
+        results = self.recipe_file.name, RECORD, BEFORE, AFTER
+        return OutputFolder(
+            path=self.folder,
+            kind="steering",
+            record="origin.json",
+            version=FORMAT_VERSION,
+            results=results,
+            work=(self._pilots.name,),
+        ).claim(begin)
 
     def recall(self, name: str, asked: object) -> list[Trial] | None:
         """A batch that was kept, if these same attempts were asked for."""

@@ -14,6 +14,7 @@ from foldline.jobs.job import Job
 from foldline.jobs.reporter import Reporter
 from foldline.jobs.steering.controls import Controls
 from foldline.jobs.steering.folder import SteeringFolder
+from foldline.jobs.steering.scout import pilot
 
 _APART = 2**32
 """Between the indices of batches. No run reaches the first, so a dataset shares no attempt with a pilot."""
@@ -53,7 +54,7 @@ class Pilots:
         )
         results: dict[int, Trial | Crash] = {}
         with self.reporter.stage(name) as progress:
-            for number, result in self.pool.each("pilot", calls):
+            for number, result in self.pool.each(pilot, calls):
                 results[number] = result
                 progress(len(results), len(changes))
                 crashes = [each for each in results.values() if isinstance(each, Crash)]

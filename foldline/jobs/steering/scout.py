@@ -10,7 +10,6 @@ from pydantic import BaseModel
 from foldline.alignment.steering.trials import Trial
 from foldline.jobs.describing import describe_on_rig
 from foldline.jobs.describing.extras import Additions
-from foldline.jobs.execution.worker import Worker
 from foldline.jobs.generating.plan import Plan
 from foldline.jobs.job import Job
 from foldline.jobs.recipes.recipe import Recipe
@@ -23,15 +22,9 @@ from foldline.sim1.rollout import Rollout
 from foldline.sim1.sensors.settings import CameraSensorSettings
 
 
-class Scout(Worker):
-    """A worker that also runs pilots."""
-
-    def pilot(
-        self, job: Job, recipe: Recipe, index: int, ranges: Mapping[str, Path], additions: Additions
-    ) -> Trial:
-        """`run_pilot` with another recipe. The job, which is large, then travels only once."""
-        self._used_taichi = True
-        return run_pilot(replace(job, recipe=recipe), index, ranges, additions)
+def pilot(job: Job, recipe: Recipe, index: int, ranges: Mapping[str, Path], additions: Additions) -> Trial:
+    """`run_pilot` with another recipe. The job, which is large, then travels only once."""
+    return run_pilot(replace(job, recipe=recipe), index, ranges, additions)
 
 
 def run_pilot(job: Job, index: int, ranges: Mapping[str, Path], additions: Additions) -> Trial:

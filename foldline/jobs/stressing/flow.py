@@ -18,7 +18,7 @@ from foldline.alignment.stress.trials import Bench
 from foldline.alignment.wording import counted
 from foldline.datasets.uris import is_uri
 from foldline.errors import BadInput
-from foldline.jobs.execution.pool import Pool
+from foldline.jobs.execution.worker import worker_pool
 from foldline.jobs.generating.review import refresh_report
 from foldline.jobs.job import Job
 from foldline.jobs.reporter import Reporter
@@ -109,9 +109,9 @@ def run_sweep(
         if plan.run:
             stack.enter_context(plan.run.amending())
             plan.run.store.fetch(["stress", "report", "dataset", "stand_in", "attempts"])
-        stack.enter_context(folder.claim(job))
+        stack.enter_context(folder.held_for(job))
         reporter.note(plan.cost())
-        with Pool(workers, address, note=reporter.note) as pool:
+        with worker_pool(workers, address, reporter) as pool:
             runner = Runner(job, folder, pool, reporter)
             found = _search(plan, runner, reporter)
         with manifest.new_files(plan.folder, remove=[SHAPES]) as scratch:

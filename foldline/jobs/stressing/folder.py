@@ -1,14 +1,12 @@
 """A sweep's folder. It keeps every trial, so resuming is searching again and finding them there."""
 
 import hashlib
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from foldline import atomic, manifest
 from foldline.alignment.stress.files import PLOT, TABLE
 from foldline.alignment.stress.record import FILE
 from foldline.alignment.stress.trials import Trial
@@ -16,7 +14,7 @@ from foldline.datasets.files import read_record
 from foldline.errors import BadInput
 from foldline.jobs.job import Job
 from foldline.jobs.recipes.recipe import Recipe
-from foldline.jobs.runs.claiming import is_free, locked
+from foldline.jobs.runs.claiming import OutputFolder
 from foldline.jobs.runs.run import by_key
 from foldline.settings import Settings
 
@@ -51,24 +49,23 @@ class SweepFolder:
         level = f"{trial.key}={float(trial.value)!r}" if trial.key else "recipe"
         return self.trials / level / f"{trial.index:06d}-{solver}.npz"
 
-    @contextmanager
-    def claim(self, job: Job) -> Iterator[None]:
-        """Hold the folder for a sweep of this job, making it if need be. A refusal changes nothing there."""
-        if not self._owner.is_file() and not is_free(self.folder):
-            raise BadInput(
-                f"{self.folder}: this holds something other than a stress sweep. "
-                "Choose a new or empty folder with --out."
-            )
-        with locked(self.folder, self.folder):
+    def held_for(self, job: Job) -> AbstractContextManager[None]:
+        """For a sweep of this job."""
+
+        def begin(earlier: dict[str, Any] | None) -> dict[str, Any]:
             owner = _Owner(recipe=job.recipe.model_dump(mode="json", exclude_none=True), inputs=_inputs(job))
-            if self._owner.is_file():
+            if earlier is not None:
                 self._refuse_other(owner)
-            manifest.check_files(self.folder, _RESULTS)
-            for folder in (self.folder, *self.trials.glob("*=*"), self.trials / "recipe"):
-                atomic.sweep(folder)
-            atomic.write_text(self._owner, owner.model_dump_json(indent=2) + "\n")
-            manifest.adopt(self.folder, _RESULTS)
-            yield
+            return owner.model_dump(mode="json")
+
+        return OutputFolder(
+            path=self.folder,
+            kind="a stress sweep",
+            record=self._owner.name,
+            version=FORMAT_VERSION,
+            results=_RESULTS,
+            work=("trials/*",),
+        ).claim(begin)
 
     def _refuse_other(self, owner: _Owner) -> None:
         remedy = "Choose another folder with --out, or delete this one."

@@ -9,6 +9,7 @@ from typing import get_args
 
 from foldline.alignment.stress.trials import Result, Trial
 from foldline.errors import FellShort
+from foldline.jobs.execution import worker
 from foldline.jobs.execution.parcel import unpack
 from foldline.jobs.execution.pool import GO_ON, Crash, Pool
 from foldline.jobs.generating.plan import plan_attempt
@@ -76,7 +77,7 @@ class Runner:
         while waiting or pool.busy:
             if waiting and not pool.full:
                 number, trial = waiting.pop()
-                pool.submit(number, "simulate", self._job_for(trial), [trial.index], "cpu", 1)
+                pool.submit(number, worker.simulate, self._job_for(trial), [trial.index], "cpu", 1)
                 began[number] = time.monotonic()
                 continue
             number, parcels = pool.take()

@@ -11,7 +11,7 @@ from foldline.craft import CraftSettings
 from foldline.craft.vace.settings import PLACEMENT_KEYS
 from foldline.datasets.files import read_record
 from foldline.errors import BadInput
-from foldline.jobs.runs.claiming import is_free, locked
+from foldline.jobs.runs.claiming import OutputFolder, is_free
 from foldline.jobs.runs.pieces import own_files
 from foldline.jobs.runs.run import by_key
 from foldline.jobs.runs.summary import Restyling
@@ -82,16 +82,11 @@ class ApplyFolder:
         return done
 
     @contextmanager
-    def claim(self, asked: Application) -> Iterator[None]:
+    def held_for(self, asked: Application) -> Iterator[None]:
         """Hold the work folder for one job. It is deleted after `publish`, unless files were added."""
-        if not (self.work / RECORD).is_file() and not is_free(self.work):
-            raise BadInput(
-                f"{self.work}: this is needed for unfinished work. Move it, or choose another --out."
-            )
-        with locked(self.work, self.out):
-            for folder in (self.work, self.episodes):
-                atomic.sweep(folder)
-            if any(self.episodes.glob("*")):
+
+        def begin(earlier: dict[str, Any] | None) -> dict[str, Any]:
+            if any(is_numbered(path.name) for path in self.episodes.glob("*")):
                 differences = asked.differences(_read(self.work / RECORD))
                 if keys := [key for key in differences if key not in _FREE_WHEN_UNFINISHED]:
                     raise BadInput(
@@ -101,7 +96,16 @@ class ApplyFolder:
             else:
                 manifest.check_folder(self.model)
                 atomic.remove(self.model)  # It may be for other settings.
-            atomic.write_text(self.work / RECORD, asked.model_dump_json(indent=2) + "\n")
+            return asked.model_dump(mode="json")
+
+        output = OutputFolder(
+            path=self.work,
+            kind="unfinished restyling",
+            record=RECORD,
+            version=FORMAT_VERSION,
+            work=(self.episodes.name,),
+        )
+        with output.claim(begin):
             yield
         if not self._added():
             shutil.rmtree(self.work)

@@ -9,7 +9,7 @@ from foldline.craft.backend import Lesson
 from foldline.craft.backends import backend_for, maker_of
 from foldline.datasets import Episode, load_episode, write_lerobot
 from foldline.errors import BadInput
-from foldline.jobs.execution.pool import Pool
+from foldline.jobs.execution.worker import worker_pool
 from foldline.jobs.reporter import Reporter
 from foldline.jobs.resolving import learns_from_video
 from foldline.jobs.video.apply_folder import Application, ApplyFolder
@@ -39,7 +39,7 @@ def apply(
             "craft.backend is 'none' or craft.episodes is 0, so nothing would be restyled. Set it."
         )
     folder.refuse_to_touch(source, craft.model)
-    with Pool(workers, address, note=reporter.note) as pool:
+    with worker_pool(workers, address, reporter) as pool:
         inputs = check_restyling(craft, pool, "use --backend small with a --model made for it")
         if learns_from_video(craft):
             raise BadInput(
@@ -54,7 +54,7 @@ def apply(
             return done
         for note in originals.notes:
             reporter.note(note)
-        with folder.claim(asked):
+        with folder.held_for(asked):
             model, cameras = Path(craft.model or folder.model), list(originals.schema.cameras)
             if not maker_of(model):
                 lesson = Lesson(episodes=(), cameras=cameras, seed=seed)

@@ -11,7 +11,7 @@ from typing import Any
 from foldline.craft import action_check, gate
 from foldline.craft.retrying import Verdict
 from foldline.errors import FellShort
-from foldline.jobs.execution.parcel import unpack
+from foldline.jobs.execution.parcel import Parcel, unpack
 from foldline.jobs.execution.pool import Crash, Pool
 from foldline.jobs.generating.crashes import Crashes
 from foldline.jobs.reporter import Reporter
@@ -33,7 +33,7 @@ _WORRYING = 5  # Copies dropped in a row
 class Work:
     """How to ask a worker for a copy."""
 
-    method: str
+    function: Callable[..., Parcel]
     arguments: Callable[[int], tuple[Any, ...]]
     """From the index of what is restyled, those that come before the `Order`."""
     seed: int
@@ -89,7 +89,7 @@ class Copies:
 
         (crashes := Crashes("restyled copies")).succeeded_earlier(done)
         with restyling_workers(kit.settings, pool):
-            for key, result in pool.each(work.method, calls()):
+            for key, result in pool.each(work.function, calls()):
                 index, copy = waiting[key]
                 if isinstance(result, Crash):
                     if (index, copy) not in again:

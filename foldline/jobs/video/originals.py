@@ -10,6 +10,7 @@ from foldline.datasets import Dataset, Episode, Schema, load_episode, open_datas
 from foldline.datasets.camera_names import camera_name
 from foldline.datasets.identity import fingerprint
 from foldline.errors import BadInput
+from foldline.jobs.execution import worker
 from foldline.jobs.execution.parcel import Parcel, pack
 from foldline.jobs.runs.reopening import job_of
 from foldline.jobs.runs.run import Run
@@ -56,7 +57,7 @@ def open_originals(source: str, seed: int) -> Originals:
         indices=indices,
         plain=lambda index: load_episode(run.episode(index, "plain")),
         work=Work(
-            method="restyle",
+            function=worker.restyle,
             arguments=lambda index: (job, pack(run.attempt(index))),
             seed=seed,
             thing=thing_of(job) if recipe.task in task_names() else "",  # A user's task file is not run.
@@ -103,7 +104,9 @@ def _recordings(source: str, dataset: Dataset, seed: int) -> Originals:
         schema=schema,
         indices=indices,
         plain=plain,
-        work=Work(method="restyle_recording", arguments=lambda index: (schema, parcel(index)), seed=seed),
+        work=Work(
+            function=worker.restyle_recording, arguments=lambda index: (schema, parcel(index)), seed=seed
+        ),
         fingerprint=_fingerprint(dataset, indices),
         notes=notes,
     )

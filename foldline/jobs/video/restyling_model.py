@@ -16,6 +16,7 @@ from foldline.craft.backends import backend_for, maker_of
 from foldline.craft.matching import matching_notes
 from foldline.datasets import Schema
 from foldline.errors import BadInput, FellShort
+from foldline.jobs.execution import worker
 from foldline.jobs.execution.parcel import pack
 from foldline.jobs.execution.pool import GO_ON, Crash, Pool
 from foldline.jobs.job import Job
@@ -107,7 +108,7 @@ def try_model(
     if backend.large:
         with reporter.stage("load weights") as progress, restyling_workers(craft, pool):
             progress(0, 1)
-            pool.submit(0, "try_kit", Kit.pack(craft, model, pool.cores))
+            pool.submit(0, worker.try_kit, Kit.pack(craft, model, pool.cores))
             if isinstance(result := pool.take()[1], Crash):
                 raise FellShort(
                     f"Every try to load the {craft.backend} back end failed ({result.error}). {GO_ON}"

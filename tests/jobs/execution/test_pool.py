@@ -3,6 +3,7 @@
 import os
 import shutil
 import signal
+import sys
 import time
 from contextlib import nullcontext
 from pathlib import Path
@@ -14,6 +15,7 @@ from foldline.errors import BadInput, FellShort
 from foldline.jobs.execution import crew
 from foldline.jobs.execution import pool as pools
 from foldline.jobs.execution.cluster import ray_session
+from foldline.jobs.execution.host import Hooks
 from foldline.jobs.execution.pool import TRIES, Crash, Pool
 from foldline.jobs.recipes.recipe import Recipe
 from foldline.jobs.resolving import resolve
@@ -24,35 +26,30 @@ from scripts.clusters.nodes import Node, can_mount
 pytestmark = pytest.mark.xdist_group("ray")
 
 
-def flaky_worker():
-    class Flaky:  # Local, so that Ray sends the class itself.
-        def work(self, tally, *fates):
-            """Each try meets the next fate, and the one after the last ends well."""
-            import ray
+def work(tally, *fates):
+    """Each try meets the next fate, and the one after the last ends well."""
+    import ray
 
-            with Path(tally).open("a") as file:
-                file.write("x")
-            fate = dict(enumerate(fates, 1)).get(Path(tally).stat().st_size)
-            if isinstance(fate, Exception):
-                raise fate
-            if fate == "node dies":
-                os.kill(os.getppid(), signal.SIGKILL)
-            if fate == "hangs":
-                time.sleep(3600)
-            if fate:
-                os._exit(1)
-            return ray.get_runtime_context().get_node_id(), ray.get_gpu_ids()
+    with Path(tally).open("a") as file:
+        file.write("x")
+    fate = dict(enumerate(fates, 1)).get(Path(tally).stat().st_size)
+    if isinstance(fate, Exception):
+        raise fate
+    if fate == "node dies":
+        os.kill(os.getppid(), signal.SIGKILL)
+    if fate == "hangs":
+        time.sleep(3600)
+    if fate:
+        os._exit(1)
+    return ray.get_runtime_context().get_node_id(), ray.get_gpu_ids()
 
-        def sees(self, path):
-            return path.exists()
 
-        def identify(self, job):
-            return id(job), job.recipe.seed
+def sees(path):
+    return path.exists()
 
-        def close(self):
-            pass
 
-    return Flaky
+def identify(job):
+    return id(job), job.recipe.seed
 
 
 @pytest.fixture(scope="module")
@@ -67,6 +64,9 @@ def cluster(tmp_path_factory):
         patch.setenv("RAY_health_check_period_ms", "500")
         patch.setenv("RAY_health_check_initial_delay_ms", "500")
         with ray_session(None, 0) as ray:
+            ray.cloudpickle.register_pickle_by_value(
+                sys.modules[__name__]
+            )  # Workers cannot import the tests.
             patch.setattr(pools, "ray_session", lambda *_: nullcontext(ray))
             address = ray.get_runtime_context().gcs_address
             cluster = SimpleNamespace(address=address, private=private, new_node=new_node, node=new_node())
@@ -81,7 +81,7 @@ def notes():
 
 @pytest.fixture
 def pool(cluster, notes):
-    with Pool(None, None, flaky_worker(), note=notes.append) as pool:
+    with Pool(None, None, note=notes.append) as pool:
         yield pool
 
 
@@ -90,8 +90,8 @@ def tries(tally):
 
 
 def test_a_call_whose_worker_dies_is_run_again_and_others_are_not(pool, cluster, tmp_path):
-    pool.submit(7, "work", tmp_path / "dies", "dies")
-    pool.submit(8, "work", tmp_path / "lives")
+    pool.submit(7, work, tmp_path / "dies", "dies")
+    pool.submit(8, work, tmp_path / "lives")
     assert pool.full
 
     assert dict([pool.take(), pool.take()]) == dict.fromkeys((7, 8), (cluster.node.id, []))
@@ -99,26 +99,26 @@ def test_a_call_whose_worker_dies_is_run_again_and_others_are_not(pool, cluster,
 
 
 def test_a_call_that_fails_dies_and_hangs_comes_back_as_a_crash_with_its_last_cause(cluster, tmp_path):
-    with Pool(None, None, flaky_worker(), timeout=4) as pool:
-        pool.submit(1, "work", tmp_path / "tally", "hangs", "dies", ZeroDivisionError("no\nluck"))
+    with Pool(None, None, timeout=4) as pool:
+        pool.submit(1, work, tmp_path / "tally", "hangs", "dies", ZeroDivisionError("no\nluck"))
         assert pool.take() == (1, Crash(error="ZeroDivisionError: no luck"))
     assert tries(tmp_path / "tally") == TRIES
 
 
 def test_bad_input_is_raised_as_it_is_and_a_full_disk_is_never_the_calls_fault(pool, tmp_path):
-    pool.submit(1, "work", tmp_path / "bad", BadInput("Mend it."))
+    pool.submit(1, work, tmp_path / "bad", BadInput("Mend it."))
     with pytest.raises(BadInput, match=r"^Mend it\.$"):
         pool.take()
-    pool.submit(2, "work", tmp_path / "full", *[OSError(28, "No space left on device")] * TRIES)
+    pool.submit(2, work, tmp_path / "full", *[OSError(28, "No space left on device")] * TRIES)
     with pytest.raises(FellShort, match="has no space left"):
         pool.take()
 
 
 def test_a_gpu_has_one_actor_and_the_other_cores_work_beside_it(pool, tmp_path):
     pool.use("cuda")
-    pool.submit(0, "work", tmp_path / "tally")
+    pool.submit(0, work, tmp_path / "tally")
     assert (pool.full, pool.has_spare) == (True, True)
-    pool.submit_spare(1, "work", tmp_path / "tally")
+    pool.submit_spare(1, work, tmp_path / "tally")
     assert not pool.has_spare
 
     assert {key: len(gpus) for key, (_, gpus) in (pool.take(), pool.take())} == {0: 1, 1: 0}
@@ -134,7 +134,7 @@ def test_work_is_drawn_only_as_it_is_needed_and_a_job_is_sent_once(pool):
             yield key, (job,)
 
     pool.use("cpu", most=1)
-    for key, result in pool.each("identify", calls()):
+    for key, result in pool.each(identify, calls()):
         assert len(drawn) <= key + 2
         results.append(result)
     assert [seed for _, seed in results] == [1, 1, 1, 1, 2]
@@ -142,13 +142,15 @@ def test_work_is_drawn_only_as_it_is_needed_and_a_job_is_sent_once(pool):
 
 
 def test_workers_that_cannot_start_stop_the_job_with_the_cause(cluster, monkeypatch):
-    class Broken:
-        def __init__(self):
-            raise ImportError("no such library")
+    def broken():
+        raise ImportError("no such library")
 
     monkeypatch.setattr(crew, "_STARTS", 1)
-    with Pool(None, None, Broken) as pool, pytest.raises(FellShort, match=r"No worker .*no such library"):
-        list(pool.each("work", [(0, ())]))
+    with (
+        Pool(None, None, Hooks(start=broken)) as pool,
+        pytest.raises(FellShort, match=r"No worker .*no such library"),
+    ):
+        list(pool.each(work, [(0, ())]))
 
 
 def test_a_node_that_dies_costs_a_call_none_of_its_tries_and_one_that_joins_is_used(
@@ -156,7 +158,7 @@ def test_a_node_that_dies_costs_a_call_none_of_its_tries_and_one_that_joins_is_u
 ):
     pool.use("cuda")
     # Had the node's death counted, the two errors after it would have been the call's last tries.
-    pool.submit(0, "work", tmp_path / "tally", "node dies", *[RuntimeError()] * (TRIES - 1))
+    pool.submit(0, work, tmp_path / "tally", "node dies", *[RuntimeError()] * (TRIES - 1))
     dying = cluster.node
 
     def replace_it(text):
@@ -181,7 +183,7 @@ def test_a_job_with_its_own_rig_needs_no_shared_disk_and_outlives_its_worker_and
         shutil.copytree(Path(__file__).parents[3] / "examples/rigs", cluster.private / "rigs") / "job.toml"
     )
     recipe.write_text(f'rig = "stick.toml"\nepisodes = 4\n{TINY.read_text()}')
-    assert dict(pool.each("sees", [(0, (recipe,))])) == {0: False}
+    assert dict(pool.each(sees, [(0, (recipe,))])) == {0: False}
     pool.retire()
     calm, harmed = Run(cluster.private / "calm"), Run(cluster.private / "harmed")
     flags = "--ray", cluster.address, "--workers", 1

@@ -43,7 +43,7 @@ def make_run(folder, verdicts):
     """The waists swing at random, and each action is the next state. An accepted towel shrinks to a strip."""
     job, run, rng = resolve(build_recipe(RECIPE, [], "test"), None)[0], Run(folder), np.random.default_rng(0)
     rig, share = Rig("aloha"), np.linspace(0, 1, LENGTH + 1)
-    with run.claim(job.recipe):
+    with run.held_for(job.recipe):
         for index, verdict in enumerate(verdicts):
             plan, joints = plan_attempt(job, index), np.tile(rig.start, (LENGTH + 1, 1)).astype(np.float32)
             joints[:, [0, 7]] = np.sin(4 * share + rng.uniform(0, 2 * np.pi))[:, None]

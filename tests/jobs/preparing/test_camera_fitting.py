@@ -6,7 +6,7 @@ import pytest
 
 from foldline.datasets import CameraFormat, VideoArray, write_lerobot
 from foldline.errors import BadInput
-from foldline.jobs.preparing.camera_fitting import fit_cameras
+from foldline.jobs.preparing.starter import fit_job_cameras
 from foldline.jobs.recipes.reading import read_recipe
 from foldline.jobs.recipes.writing import recipe_text
 from foldline.sim1.render import look_at
@@ -27,7 +27,7 @@ def planted():
 @pytest.fixture
 def fit(planted, tmp_path):
     def run(rows):
-        cameras, notes = fit_cameras(
+        cameras, notes = fit_job_cameras(
             write_marks(tmp_path / "marks.csv", rows), planted.job, planted.reference
         )
         return cameras, " ".join(notes)

@@ -18,7 +18,7 @@ from foldline.jobs.runs.run import Run
 from foldline.jobs.steering import flow
 from foldline.jobs.steering.controls import Controls
 from foldline.jobs.steering.keeping import keep_steering
-from foldline.jobs.steering.scout import Scout, run_pilot
+from foldline.jobs.steering.scout import run_pilot
 from tests.jobs.restyling_doubles import InlinePool
 
 RECIPE = """
@@ -41,9 +41,8 @@ def steered(tmp_path_factory, finished_run):
     """`finished_run` puts it in the process that has compiled this size of solver."""
     folder, pool = tmp_path_factory.mktemp("steering"), InlinePool()
     (recipe := folder / "recipe.toml").write_text(RECIPE)
-    pool.worker = Scout()
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(flow, "Pool", lambda *_, **__: pool)
+        patch.setattr(flow, "worker_pool", lambda *_, **__: pool)
         record = flow.steer(read_recipe(recipe), folder / "out", rounds=1, rollouts=20)
         yield SimpleNamespace(recipe=recipe, out=folder / "out", record=record, pool=pool)
 

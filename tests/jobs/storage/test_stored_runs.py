@@ -58,7 +58,7 @@ def export(run, text, videos):
 
 
 def work(run):
-    with run.claim(RECIPE):
+    with run.held_for(RECIPE):
         run.store.keep(unpack(ATTEMPT, run.attempt(0)))
         run.store.keep(unpack(EPISODE, run.episode(0, "restyled")), after=run.attempt(0))
         export(run, b"first", 2)
@@ -67,7 +67,7 @@ def work(run):
 
 
 def refused(run, message, recipe=RECIPE):
-    with pytest.raises(BadInput, match=f"^the://run: .*{message}"), run.claim(recipe):
+    with pytest.raises(BadInput, match=f"^the://run: .*{message}"), run.held_for(recipe):
         pytest.fail("it was claimed")
 
 
@@ -117,7 +117,7 @@ def test_a_resumed_job_goes_by_the_store_and_not_by_its_own_disk(place):
     place.bucket.put("attempts/000000/states.npz", b"made again elsewhere")
     place.bucket.put("attempts/000002/states.npz", b"half of an attempt")
 
-    with run.claim(RECIPE):
+    with run.held_for(RECIPE):
         assert contents(run.attempts) == {
             "000000/attempt.json": b"{}",
             "000000/states.npz": b"made again elsewhere",
@@ -150,7 +150,7 @@ def test_a_second_job_a_changed_recipe_and_other_contents_are_refused_with_nothi
     work(first := place.machine())
     before = place.stored()
     refused(place.machine(), "seed was 0", Recipe(task="fold_towel", seed=1))
-    with first.claim(RECIPE):
+    with first.held_for(RECIPE):
         refused(place.machine(), "another job", Recipe(task="fold_towel", episodes=7))
         refused(Run(first.folder, Mirror(place.bucket, first.folder)), "another job")
     assert place.stored() == before
@@ -162,7 +162,7 @@ def test_of_jobs_that_start_together_exactly_one_wins(place):
     def race(run):
         start.wait()
         try:
-            with run.claim(RECIPE):
+            with run.held_for(RECIPE):
                 ended.wait(60)
                 return "won"
         except BadInput as error:
@@ -178,8 +178,8 @@ def test_a_silent_jobs_claim_lapses_and_that_job_then_writes_nothing(place, monk
     sleeper, successor = place.machine(), place.machine()
     with monkeypatch.context() as patch, pytest.raises(FellShort, match="another took the run over"):
         patch.setattr(lease.Lease, "_keep_alive", lambda self, ended: None)
-        with sleeper.claim(RECIPE):
-            with successor.claim(RECIPE.model_copy(update={"episodes": 7})):
+        with sleeper.held_for(RECIPE):
+            with successor.held_for(RECIPE.model_copy(update={"episodes": 7})):
                 pass
             sleeper.store.keep(unpack(ATTEMPT, sleeper.attempt(0)))
 
@@ -202,7 +202,7 @@ def test_a_store_that_fails_for_a_moment_is_outlasted_and_one_that_stays_down_st
 
     work(run := place.machine(Failing))
     failures[0] = 3
-    with pytest.raises(FellShort, match="run the same command"), run.claim(RECIPE):
+    with pytest.raises(FellShort, match="run the same command"), run.held_for(RECIPE):
         run.store.keep(unpack(ATTEMPT, run.attempt(1)))
     assert [name for name in place.stored() if name.endswith("attempt.json")] == [
         "attempts/000000/attempt.json"
@@ -277,7 +277,7 @@ def test_what_a_user_stores_in_a_run_outlasts_a_job_and_one_that_is_cut_off(plac
             super().put(name, source)
 
     def report(run, text):
-        with run.claim(RECIPE):
+        with run.held_for(RECIPE):
             place.bucket.put(f"report/during {text}.txt", b"mine")
             manifest.write_text(run.report / "index.html", text)
 
@@ -289,7 +289,7 @@ def test_what_a_user_stores_in_a_run_outlasts_a_job_and_one_that_is_cut_off(plac
     with pytest.raises(KeyboardInterrupt):
         report(place.machine(CutOff), "second")
     report(run := place.machine(), "third")
-    with run.claim(RECIPE):
+    with run.held_for(RECIPE):
         export(run, b"third", 1)
 
     mine += [f"report/during {text}.txt" for text in ("first", "second", "third")]

@@ -60,7 +60,7 @@ def test_a_run_resumes_with_moved_photos_but_not_with_changed_ones(recipe_with_p
 
     def start(*changes):
         job = resolve(read_recipe(recipe_with_photos, changes), None)[0]
-        with run.claim(job.recipe, None, job.inputs):
+        with run.held_for(job.recipe, None, job.inputs):
             run.attempts.mkdir(exist_ok=True)
         return [plan_attempt(job, index).look.table_photo.digest for index in range(6)]
 

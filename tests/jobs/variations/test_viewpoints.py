@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation
 
 from foldline.jobs.generating.plan import plan_attempt
 from foldline.jobs.generating.rendering import shots
-from foldline.jobs.preparing.camera_fitting import fit_cameras
+from foldline.jobs.preparing.starter import fit_job_cameras
 from foldline.jobs.preparing.stills import draw_rows, middle_plan
 from foldline.jobs.recipes.reading import changed
 from foldline.jobs.resolving import resolve
@@ -93,7 +93,7 @@ def test_the_camera_fit_sees_through_a_known_lens(tmp_path):
         job = resolve(
             changed(planted.job.recipe, [f"cameras.top.distortion={distortion}"], ""), planted.reference
         )[0]
-        camera = fit_cameras(marks, job, planted.reference)[0]["top"]
+        camera = fit_job_cameras(marks, job, planted.reference)[0]["top"]
         assert list(camera.distortion) == distortion
         misses.append(planted.errors(camera, pose, 55))
     assert np.less(misses[0], (8, 0.7, 1)).all()

@@ -173,10 +173,10 @@ def test_an_action_model_is_a_second_check_with_its_own_limit(finished_run, rest
 
 
 def test_a_run_resumes_with_other_offloading_or_more_copies_but_not_another_gate(run):
-    with run.claim(changed(run.recipe(), ["craft.vace.offload=sequential", "craft.copies=3"], "test")):
+    with run.held_for(changed(run.recipe(), ["craft.vace.offload=sequential", "craft.copies=3"], "test")):
         assert run.recipe().craft.copies == 3
     with pytest.raises(BadInput, match=r"craft\.retries was 2"):
-        run.claim(changed(run.recipe(), ["craft.retries=9"], "test")).__enter__()
+        run.held_for(changed(run.recipe(), ["craft.retries=9"], "test")).__enter__()
 
 
 def test_hands_hold_between_closing_and_opening_again_and_not_while_they_rest_closed():

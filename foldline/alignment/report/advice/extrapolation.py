@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from foldline.alignment.descriptors.table import Descriptor
-from foldline.alignment.findings import Report
+from foldline.alignment.findings import Findings
 from foldline.alignment.report.advice.response import Response
 from foldline.alignment.steering.record import Value
 from foldline.settings import Settings
@@ -24,7 +24,7 @@ class Extrapolation(Settings):
 
 
 def extrapolations(
-    report: Report, columns: Sequence[Descriptor], response: Response | None
+    report: Findings, columns: Sequence[Descriptor], response: Response | None
 ) -> tuple[Extrapolation, ...]:
     """One for each key that the steering record says was kept wider."""
     steering, found = report.evidence.steering, []
@@ -46,14 +46,14 @@ def extrapolations(
     return tuple(found)
 
 
-def spanned(report: Report, name: str) -> bool:
+def spanned(report: Findings, name: str) -> bool:
     """Whether every real value of a descriptor lies within the range of the synthetic ones."""
     made, real = report.synthetic.column(name), report.real.column(name)
     slack = 0.05 * (np.nanmax(made) - np.nanmin(made))
     return bool(np.nanmin(made) - slack <= np.nanmin(real) and np.nanmax(real) <= np.nanmax(made) + slack)
 
 
-def kept_keys(report: Report) -> set[str]:
+def kept_keys(report: Findings) -> set[str]:
     """The parameters that `alignment.keep` names, or whose section it does."""
     generator, keep = report.evidence.generator, report.settings.keep
     parameters = generator.parameters if generator else ()

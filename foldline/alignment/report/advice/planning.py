@@ -7,7 +7,7 @@ import numpy as np
 
 from foldline.alignment.arrays import mean_of_known, sd_of_known
 from foldline.alignment.envelope.region import rollouts_needed
-from foldline.alignment.findings import Report
+from foldline.alignment.findings import Findings
 from foldline.alignment.report.advice.extrapolation import Extrapolation, extrapolations, kept_keys
 from foldline.alignment.report.advice.ranges import NewRange, new_ranges
 from foldline.alignment.report.advice.reach import Reach
@@ -35,7 +35,7 @@ class Advice:
     """Whether the extrapolation accounts for the data's being wider than the reference."""
 
 
-def advise(report: Report, pair: Pair, filtered: Sequence[FilteredGap]) -> Advice:
+def advise(report: Findings, pair: Pair, filtered: Sequence[FilteredGap]) -> Advice:
     """A gap goes to the first that accounts for it: extrapolation, the filter, a range, width or topic."""
     response = response_of(report, pair)
     reach = Reach(report=report, pair=pair, response=response)
@@ -91,7 +91,7 @@ def _left(gaps: dict[str, Gap], steps: Sequence[Step]) -> list[Gap]:
     return [gap for name, gap in gaps.items() if name not in taken]
 
 
-def response_of(report: Report, pair: Pair) -> Response | None:
+def response_of(report: Findings, pair: Pair) -> Response | None:
     """None where there is no recipe, or no difference to explain."""
     generator, attempts = report.evidence.generator, report.evidence.attempts
     differs = report.differs or any(family.differs for family in report.families.values())
@@ -127,7 +127,7 @@ def _filter_steps(filtered: Sequence[FilteredGap], gaps: dict[str, Gap]) -> Iter
         )
 
 
-def _range_steps(report: Report, pair: Pair, response: Response, gaps: Sequence[Gap]) -> Iterator[Step]:
+def _range_steps(report: Findings, pair: Pair, response: Response, gaps: Sequence[Gap]) -> Iterator[Step]:
     names, fitting = [column.name for column in pair.columns], report.evidence.fitting
     by_column = {names.index(gap.descriptor.name): gap for gap in gaps}
     sides = {n: gap.side for n, gap in by_column.items()}
@@ -148,7 +148,7 @@ def _range_steps(report: Report, pair: Pair, response: Response, gaps: Sequence[
         )
 
 
-def _risk(report: Report, change: NewRange) -> str:
+def _risk(report: Findings, change: NewRange) -> str:
     sweep, (low, high) = report.evidence.stress, change.span
     for swept in sweep.parameters if sweep else ():
         for edge in swept.edges if swept.key == change.parameter.key else ():
@@ -174,7 +174,7 @@ def _diffuse(reach: Reach) -> Step:
     )
 
 
-def _more_data(report: Report, pair: Pair) -> Iterator[Step]:
+def _more_data(report: Findings, pair: Pair) -> Iterator[Step]:
     rollouts, real = len(pair.synthetic.drawn), len(pair.real.drawn)
     if report.coverage is None:
         needed = rollouts_needed(report.settings.error_level)

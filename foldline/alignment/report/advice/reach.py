@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 import numpy as np
 
 from foldline.alignment.descriptors.table import Descriptor
-from foldline.alignment.findings import Report
+from foldline.alignment.findings import Findings
 from foldline.alignment.report.advice.ranges import FURTHEST
 from foldline.alignment.report.advice.response import Response
 from foldline.alignment.statistics.pairing import Pair
@@ -26,7 +26,7 @@ _LAWS = (
 class Reach:
     """Of a report's steering. A run that has been steered already has none left."""
 
-    report: Report
+    report: Findings
     pair: Pair
     response: Response | None
 

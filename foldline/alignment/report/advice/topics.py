@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from foldline.alignment.arrays import Floats, standardise
-from foldline.alignment.findings import Report
+from foldline.alignment.findings import Findings
 from foldline.alignment.report.advice.reach import Reach
 from foldline.alignment.report.advice.step import STEER, Kind, Step, flags
 from foldline.alignment.report.tables import columns_named
@@ -59,7 +59,7 @@ def steps_by_topic(reach: Reach, gaps: Sequence[Gap], *, motion_changes: bool) -
             yield from (_step(reach, topic, capitalised(each[0].descriptor.label), each) for each in related)
 
 
-def _correlated(gaps: Sequence[Gap], report: Report) -> list[list[Gap]]:
+def _correlated(gaps: Sequence[Gap], report: Findings) -> list[list[Gap]]:
     z = np.nan_to_num(standardise(columns_named(report.synthetic, [gap.descriptor.name for gap in gaps])))
     related, groups = np.abs(z.T @ z) / len(z) >= _RELATED, dict[int, list[Gap]]()
     for n, gap in enumerate(gaps):

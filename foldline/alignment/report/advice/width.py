@@ -6,7 +6,7 @@ import numpy as np
 from scipy.stats import f as variance_ratio
 
 from foldline.alignment.arrays import is_constant, sd_of_known
-from foldline.alignment.findings import Report
+from foldline.alignment.findings import Findings
 from foldline.alignment.report.advice.extrapolation import kept_keys, spanned
 from foldline.alignment.report.advice.ranges import narrower_ranges
 from foldline.alignment.report.advice.reach import Reach
@@ -18,7 +18,7 @@ from foldline.alignment.statistics.pairing import Pair
 _VARIED_ON_PURPOSE = ("appearance", "embeddings", "sensors")
 
 
-def overspread(report: Report, pair: Pair) -> set[str]:
+def overspread(report: Findings, pair: Pair) -> set[str]:
     """Descriptors of families that differ, which surely spread over twice as far as the real ones do."""
     sizes = len(pair.synthetic.drawn) - 1, len(pair.real.drawn) - 1
     least = max(2, np.sqrt(variance_ratio.isf(report.settings.error_level / len(pair.columns), *sizes)))
@@ -36,7 +36,7 @@ def widest(pair: Pair) -> set[str]:
     return {pair.columns[varies[n]].name for n in np.argsort(-ratios)[:3] if ratios[n] > 1.5}
 
 
-def is_diluted(report: Report, gap: Gap) -> bool:
+def is_diluted(report: Findings, gap: Gap) -> bool:
     """Whether the real values are all reached, and scarce only because the synthetic spread so far."""
     name = gap.descriptor.name
     wider = np.nanstd(report.synthetic.column(name)) > 2 * np.nanstd(report.real.column(name))

@@ -5,9 +5,9 @@ from typing import Any
 
 import jinja2
 
-from foldline.alignment.findings import Report
 from foldline.alignment.report.page import axes, pictures
 from foldline.alignment.report.page.ladders import ladder
+from foldline.alignment.report.result import Report
 from foldline.alignment.report.tables import family_title, varied_order
 from foldline.alignment.statistics.cautions import STAND_IN
 from foldline.alignment.wording import beside, capitalised, counted, roughly

@@ -8,7 +8,7 @@ from scipy.stats import wasserstein_distance
 
 from foldline.alignment.arrays import Floats
 from foldline.alignment.descriptors.table import Descriptor, Descriptors
-from foldline.alignment.findings import Report
+from foldline.alignment.findings import Findings
 from foldline.settings import Settings
 
 MOST_PLOTS = 200
@@ -59,7 +59,7 @@ class Distribution(Settings):
     distance_after: float
 
 
-def distributions(report: Report) -> tuple[Distribution, ...]:
+def distributions(report: Findings) -> tuple[Distribution, ...]:
     """Those with a gap come first."""
     ordered: Sequence[Descriptor] = [*(gap.descriptor for gap in report.gaps), *report.descriptors]
     weights = report.weighting.values if report.weighting.applied else None

@@ -9,7 +9,7 @@ from scipy.sparse.csgraph import connected_components
 
 from foldline.alignment.arrays import Floats, Ints, distances, is_constant
 from foldline.alignment.descriptors.table import UMBRELLAS, Descriptors
-from foldline.alignment.findings import Report
+from foldline.alignment.findings import Findings
 from foldline.alignment.report.tables import columns_named, first_rows, names_with_paths
 from foldline.alignment.statistics.pairing import Pair
 from foldline.settings import Settings
@@ -51,7 +51,7 @@ class Duplicates(Settings):
     nearest_to_real: float
 
 
-def duplicates(report: Report, pair: Pair) -> Duplicates | None:
+def duplicates(report: Findings, pair: Pair) -> Duplicates | None:
     """None where the two sides give too little to tell by."""
     evidence = report.evidence
     tables: dict[Role, Descriptors | None] = {

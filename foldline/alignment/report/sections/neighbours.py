@@ -3,7 +3,7 @@
 import numpy as np
 
 from foldline.alignment.arrays import distances
-from foldline.alignment.findings import Report
+from foldline.alignment.findings import Findings
 from foldline.alignment.report.tables import varied_order
 from foldline.alignment.statistics.pairing import Pair
 from foldline.settings import Settings
@@ -32,7 +32,7 @@ class Neighbour(Settings):
     """Largest first, in standard deviations."""
 
 
-def neighbours(report: Report, pair: Pair) -> tuple[Neighbour, ...]:
+def neighbours(report: Findings, pair: Pair) -> tuple[Neighbour, ...]:
     """Where coverage is not given, they are those furthest from any synthetic episode."""
     synthetic, real = pair.balanced()
     misses = {miss.episode: miss for miss in (report.coverage.uncovered if report.coverage else ())}
