@@ -6,30 +6,30 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from foldline.alignment import Report
-from foldline.alignment.steering.record import SteeringRecord
+from foldline.alignment.steering_record import SteeringRecord
 from foldline.alignment.stress.record import Sweep
 from foldline.datasets import Dataset, open_dataset
 from foldline.errors import BadInput, FellShort
 from foldline.evaluation.comparing import flow as comparing
 from foldline.evaluation.comparing.record import Evaluation, Protocol
 from foldline.jobs import flow
+from foldline.jobs.attempts.workers import worker_pool
 from foldline.jobs.describing import Extras
-from foldline.jobs.execution.placement import Choice
-from foldline.jobs.execution.worker import worker_pool
 from foldline.jobs.exporting import Exported, export
 from foldline.jobs.flow import Outcome
-from foldline.jobs.materials import calibration
-from foldline.jobs.materials.calibration import Calibration
-from foldline.jobs.materials.clips import open_clips
-from foldline.jobs.materials.replaying import Replayed, replay_files
-from foldline.jobs.preparing.starter import write_starter
-from foldline.jobs.recipes import reading
+from foldline.jobs.init import write_starter
+from foldline.jobs.recipes import reader
 from foldline.jobs.recipes.recipe import Recipe
-from foldline.jobs.reporter import Reporter
 from foldline.jobs.reporting.checking import check_source as check
 from foldline.jobs.reporting.flow import report_to
 from foldline.jobs.steering import flow as steering
 from foldline.jobs.stressing.flow import plan_sweep, run_sweep
+from foldline.real2sim.materials import calibration
+from foldline.real2sim.materials.calibration import Calibration
+from foldline.real2sim.materials.replay import Replayed, replay_files
+from foldline.real2sim.materials.tracks import open_clips
+from foldline.reporter import Reporter
+from foldline.sim1.devices import Choice
 
 __all__ = [
     "BadInput",
@@ -86,8 +86,8 @@ def init(
 def read_recipe(recipe: Place | Recipe, *changes: str) -> Recipe:
     """A recipe, with each `KEY=VALUE` applied as `--set` applies it."""
     if isinstance(recipe, Recipe):
-        return reading.changed(recipe, changes, "The recipe")
-    return reading.read_recipe(Path(recipe), changes)
+        return reader.changed(recipe, changes, "The recipe")
+    return reader.read_recipe(Path(recipe), changes)
 
 
 def steer(
@@ -121,7 +121,7 @@ def generate(
     reporter: Reporter | None = None,
 ) -> Outcome:
     """Start, resume or extend the run at `out`."""
-    settings = read_recipe(recipe, *reading.as_changes({"episodes": episodes, "seed": seed}))
+    settings = read_recipe(recipe, *reader.as_changes({"episodes": episodes, "seed": seed}))
     return flow.generate(
         settings,
         out,

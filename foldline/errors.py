@@ -3,7 +3,9 @@
 import difflib
 import shlex
 import sys
-from collections.abc import Iterable
+import traceback
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 
 class BadInput(ValueError):
@@ -25,3 +27,17 @@ def unknown_name(kind: str, name: str, valid: Iterable[str]) -> str:
     closest = difflib.get_close_matches(name.lower(), choices, n=1)
     hint = f" Did you mean '{closest[0]}'?" if closest else ""
     return f"unknown {kind} '{name}'.{hint} Choose from: {', '.join(choices) or '(none)'}."
+
+
+@contextmanager
+def blaming(name: str) -> Iterator[None]:
+    """Turn an error that passed through the user's Python file `name` into one message with its line."""
+    try:
+        yield
+    except Exception as error:
+        lines = [at.lineno for at in traceback.extract_tb(error.__traceback__) if at.filename == name]
+        if isinstance(error, SyntaxError) and error.filename == name:
+            lines.append(error.lineno)
+        if not lines:
+            raise
+        raise BadInput(f"{name}, line {lines[-1]}: {type(error).__name__}: {error}. Correct it.") from error

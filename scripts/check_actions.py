@@ -17,13 +17,13 @@ from pathlib import Path
 
 import numpy as np
 
-from foldline.cli.progress import TerminalReporter
+from foldline.cli.terminal import TerminalReporter
 from foldline.craft.actions import ActionModel
 from foldline.craft.actions.model import excess_error
 from foldline.craft.learning.frames import spread_rows
 from foldline.datasets import VideoArray
-from foldline.jobs.networks.action_training import STEPS, Parts, accuracy, divide, train_actions
-from foldline.jobs.networks.studio import open_studio
+from foldline.jobs.networks.actions import STEPS, Parts, accuracy, divide, train_actions
+from foldline.jobs.networks.clips import open_clip_renderer
 from scripts.unseen_looks import REPAINTED, SEEN_FABRICS, UNSEEN, encoded
 
 TARGET = 1 / 3
@@ -73,15 +73,15 @@ def main() -> None:
     parser.add_argument("--steps", type=int, default=STEPS)
     given = parser.parse_args()
 
-    studio = open_studio(given.runs)
-    seen = studio.takes[0].job.recipe.look.model_copy(update={"fabric": SEEN_FABRICS})
+    clip_renderer = open_clip_renderer(given.runs)
+    seen = clip_renderer.takes[0].job.recipe.look.model_copy(update={"fabric": SEEN_FABRICS})
     if not given.model.exists():
-        train_actions(replace(studio, looks=seen), steps=given.steps, reporter=TerminalReporter()).save(
-            given.model
-        )
+        train_actions(
+            replace(clip_renderer, looks=seen), steps=given.steps, reporter=TerminalReporter()
+        ).save(given.model)
         print(f"Trained in {time.process_time():.0f} CPU-s", flush=True)
     model, rng = ActionModel.load(given.model), np.random.default_rng(1)
-    parts, fps = divide(studio, model.card.seed), model.card.fps
+    parts, fps = divide(clip_renderer, model.card.seed), model.card.fps
     if len(parts.training) != model.card.trained_on:
         parser.error("these are not the attempts that the model was trained with")
     print(f"{len(parts.training)} train, {len(parts.calibrating)} calibrate, {len(parts.scoring)} score")
@@ -92,7 +92,7 @@ def main() -> None:
     clips, inferred, ratios = {}, {}, {}
     for name, looks in {"seen": seen, "unseen": UNSEEN, "repainted": REPAINTED}.items():
         clips[name] = [
-            through_video(replace(studio, looks=looks).film(take, rng), fps) for take in parts.scoring
+            through_video(replace(clip_renderer, looks=looks).film(take, rng), fps) for take in parts.scoring
         ]
         inferred[name] = [infer(clip) for clip in clips[name]]
         ratios[name] = report(f"{name} looks", parts, inferred[name])

@@ -14,7 +14,7 @@ import numpy as np
 
 from foldline.datasets import read_track, write_track
 from foldline.sim1.mpm.solver import shared_solver
-from foldline.sim1.objects.stock import open_stock
+from foldline.sim1.objects.material_spec import open_stock
 from scripts.physics import recordings
 from scripts.physics.bench import Bench
 

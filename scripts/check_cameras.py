@@ -13,12 +13,12 @@ from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
 
 from foldline.datasets import CameraFormat, Dataset, Episode, Schema
-from foldline.jobs.columns import own_columns
-from foldline.jobs.preparing.starter import fit_job_cameras
-from foldline.jobs.recipes.cameras import CameraSettings, own_pose
+from foldline.jobs.init import fit_job_cameras
 from foldline.jobs.recipes.recipe import Recipe
-from foldline.jobs.reference import Reference, Split
-from foldline.jobs.resolving import resolve
+from foldline.jobs.resolve import resolve
+from foldline.real2sim.joints.guess import own_columns
+from foldline.real2sim.reference import Reference, Split
+from foldline.sim1.cameras import CameraSettings, own_pose
 from foldline.sim1.render import look_at
 from foldline.sim1.rigs import Rig
 

@@ -26,10 +26,10 @@ from unittest import mock
 
 import psutil
 
+from foldline.cluster.session import ray_session
 from foldline.datasets import open_dataset
-from foldline.jobs.execution.cluster import ray_session
+from foldline.jobs.runs.access import open_run
 from foldline.jobs.runs.run import Run
-from foldline.jobs.storage.opening import open_run
 from scripts.clusters.faulty import FAULTS
 from scripts.clusters.jobs import TINY, digests, finish, finished, start, survivors, until
 from scripts.clusters.nodes import Node, with_own_disks

@@ -16,7 +16,7 @@ import numpy as np
 from foldline.alignment.descriptors.table import Descriptors
 from foldline.datasets import Episode, VideoArray, open_dataset, write_video
 from foldline.jobs.describing import Additions, Extras, describe_dataset, describe_source
-from foldline.jobs.recipes.reading import read_recipe
+from foldline.jobs.recipes.reader import read_recipe
 from foldline.jobs.recipes.recipe import Recipe
 
 _CLIP = 30

@@ -16,9 +16,9 @@ import numpy as np
 from foldline.craft import Restyler
 from foldline.craft.discriminator import Discriminator
 from foldline.craft.discriminator.roc import assess
-from foldline.jobs.networks.discriminating import divide, labelled_clips
-from foldline.jobs.networks.studio import open_studio
-from foldline.jobs.reporter import Reporter
+from foldline.jobs.networks.clips import open_clip_renderer
+from foldline.jobs.networks.discriminator import divide, labelled_clips
+from foldline.reporter import Reporter
 from scripts.unseen_looks import REPAINTED, UNSEEN, encoded
 
 
@@ -42,15 +42,15 @@ def main() -> None:
     given = parser.parse_args()
 
     model = Discriminator.load(given.model)
-    studio = open_studio(given.runs, list(model.card.views))
-    training, held = divide(studio, model.card.seed)
+    clip_renderer = open_clip_renderer(given.runs, list(model.card.views))
+    training, held = divide(clip_renderer, model.card.seed)
     if len(training) != model.card.trained_on:
         parser.error("these are not the attempts that the model was trained with")
     restyler = Restyler.load(given.restyler) if given.restyler else None
     cases = {"own": None, "unseen": UNSEEN, "repainted": REPAINTED} | ({"restyled": None} if restyler else {})
     for name in given.only or cases:
         verdicts, rng = [], np.random.default_rng(1)
-        for clip in labelled_clips(replace(studio, looks=cases[name]), held, rng, Reporter(), name):
+        for clip in labelled_clips(replace(clip_renderer, looks=cases[name]), held, rng, Reporter(), name):
             frames = restyled(restyler, clip, len(verdicts)) if name == "restyled" else clip
             with tempfile.TemporaryDirectory() as folder:
                 verdicts.append(model.judge(encoded(frames, Path(folder), 10)))

@@ -17,8 +17,8 @@ from typing import Any
 import numpy as np
 
 from foldline.datasets import CameraFormat, Schema, write_lerobot
+from foldline.datasets.mixing import plan_mix
 from foldline.jobs.exporting import export
-from foldline.jobs.exporting.mixing import plan_mix
 from scripts.exports.barcodes import REAL, odd_lengths
 from scripts.exports.lerobot_process import lerobot, train_as_the_card_says
 from scripts.exports.runs import CAMERA, JOINTS, barcode_episodes, barcode_run, recorder_features

@@ -12,13 +12,13 @@ from scipy.spatial.distance import cdist, pdist
 
 from foldline.alignment.descriptors.table import UMBRELLAS
 from foldline.datasets import Episode
+from foldline.jobs.attempts.simulate import run_attempts
 from foldline.jobs.describing import describe_on_rig
-from foldline.jobs.generating.simulating import run_attempts
 from foldline.jobs.job import Job
-from foldline.jobs.recipes.reading import read_recipe
-from foldline.jobs.reference import Reference, subset
-from foldline.jobs.resolving import resolve
+from foldline.jobs.recipes.reader import read_recipe
+from foldline.jobs.resolve import resolve
 from foldline.jobs.runs.attempt import motion_episode
+from foldline.real2sim.reference import Reference, subset
 from foldline.sim1.rigs import Rig
 
 RECIPE = Path(__file__).parents[1] / "examples/real_fold.toml"

@@ -16,22 +16,22 @@ import cv2
 import numpy as np
 from scipy import stats
 
-from foldline import atomic
 from foldline.alignment.descriptors.embeddings import Embedder, kernel_distance
 from foldline.craft import CraftSettings, Restyler, train
 from foldline.craft.clip import Clip
 from foldline.craft.compute import limited_threads
 from foldline.craft.gate import check_clip
 from foldline.datasets import Episode, write_video
-from foldline.datasets.labels import Label
-from foldline.jobs.generating.plan import Plan
-from foldline.jobs.generating.rendering import clean_frames
-from foldline.jobs.generating.simulating import run_attempts
+from foldline.datasets.episode import Label
+from foldline.jobs.attempts.render import clean_frames
+from foldline.jobs.attempts.simulate import run_attempts
 from foldline.jobs.job import Job
-from foldline.jobs.recipes.reading import read_recipe
-from foldline.jobs.reference import Reference
-from foldline.jobs.resolving import resolve
+from foldline.jobs.recipes.reader import read_recipe
+from foldline.jobs.resolve import resolve
+from foldline.jobs.runs.plan import Plan
+from foldline.real2sim.reference import Reference
 from foldline.sim1.rollout import Rollout
+from foldline.storage import atomic
 
 RECIPE = Path(__file__).parents[1] / "examples/real_fold.toml"
 FRAMES = 6

@@ -20,7 +20,7 @@ import numpy as np
 from foldline.alignment.arrays import Floats
 from foldline.errors import unknown_name
 from foldline.jobs.describing import describe_source
-from foldline.jobs.recipes.reading import read_recipe
+from foldline.jobs.recipes.reader import read_recipe
 from scripts.comparisons import cases
 from scripts.comparisons.cases import SIZES
 from scripts.comparisons.worlds import Runs

@@ -12,17 +12,17 @@ from pathlib import Path
 import numpy as np
 
 from foldline.alignment import Descriptors
-from foldline.alignment.steering.record import Score
-from foldline.alignment.steering.scores import score
+from foldline.alignment.steering.rounds import score
+from foldline.alignment.steering_record import Score
 from foldline.jobs.describing import describe_dataset, describe_source
 from foldline.jobs.flow import generate
 from foldline.jobs.parameters import job_parameters
-from foldline.jobs.recipes.reading import changed, read_recipe
+from foldline.jobs.recipes.reader import changed, read_recipe
 from foldline.jobs.recipes.recipe import Recipe
-from foldline.jobs.reference import Reference, subset
-from foldline.jobs.resolving import resolve
+from foldline.jobs.resolve import resolve
+from foldline.jobs.steering.controls import sentences
 from foldline.jobs.steering.flow import ROLLOUTS, ROUNDS, steer
-from foldline.jobs.steering.moves import sentences
+from foldline.real2sim.reference import Reference, subset
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 SMALL = [

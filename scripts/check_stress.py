@@ -10,7 +10,7 @@ import numpy as np
 from scipy.stats import norm
 
 from foldline.alignment.stress.ladder import ladders
-from foldline.alignment.stress.search import Climb
+from foldline.alignment.stress.search import LevelSearch
 from foldline.alignment.stress.trials import Bench, Result, Trial
 from foldline.parameters import Parameter
 
@@ -53,7 +53,7 @@ def measure(runs: int, trials: int, *, endless: bool = False, **kind: float) -> 
         )
         world = World(seed=seed, median=median, **kind)
         bench = Bench(world)
-        ((held, fallen),) = bench.finish([Climb(ladder, range(trials), bench.results).bracket()])
+        ((held, fallen),) = bench.finish([LevelSearch(ladder, range(trials), bench.results).bracket()])
         low = ladder.values[held or 0]
         high = np.inf if fallen is None else ladder.values[fallen]
         rows.append((low <= world.edge <= high, high / low, len(bench.results), fallen is not None))

@@ -14,10 +14,10 @@ from functools import partial
 from pathlib import Path
 
 from foldline.datasets import Episode, open_dataset, write_lerobot
-from foldline.jobs.generating.simulating import Result, run_attempts
+from foldline.jobs.attempts.simulate import Result, run_attempts
 from foldline.jobs.job import Job
-from foldline.jobs.recipes.reading import build_recipe
-from foldline.jobs.resolving import resolve
+from foldline.jobs.recipes.reader import build_recipe
+from foldline.jobs.resolve import resolve
 from foldline.jobs.runs.attempt import motion_episode
 from foldline.sim1.devices import Device
 from foldline.sim1.mpm.solver import shared_solver

@@ -6,11 +6,11 @@ python -m scripts.draw_tasks
 import cv2
 import numpy as np
 
-from foldline.jobs.generating.simulating import run_attempts
-from foldline.sim1.filming import Shot, film
+from foldline.jobs.attempts.simulate import run_attempts
 from foldline.sim1.render import Camera
 from foldline.sim1.rigs import Rig
 from foldline.sim1.tasks import task_names
+from foldline.sim1.video import Shot, film
 from scripts.check_tasks import job_for
 from scripts.draw_pictures import IMAGES, labelled
 

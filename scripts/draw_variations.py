@@ -12,17 +12,17 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from foldline.datasets.camera_names import feature_key
-from foldline.jobs.generating.plan import Plan, plan_attempt
-from foldline.jobs.generating.rendering import shots
-from foldline.jobs.generating.simulating import run_attempts
+from foldline.datasets.cameras import feature_key
+from foldline.jobs.attempts.render import shots
+from foldline.jobs.attempts.simulate import run_attempts
 from foldline.jobs.job import Job
-from foldline.jobs.recipes.reading import read_recipe
-from foldline.jobs.resolving import resolve
-from foldline.sim1.filming import film
+from foldline.jobs.recipes.reader import read_recipe
+from foldline.jobs.resolve import resolve
+from foldline.jobs.runs.plan import Plan, plan_attempt
 from foldline.sim1.render import Look
 from foldline.sim1.rigs import Rig
 from foldline.sim1.rollout import Rollout
+from foldline.sim1.video import film
 from scripts.draw_pictures import IMAGES, labelled
 
 RECIPE = Path(__file__).parents[1] / "examples" / "varied.toml"

@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from foldline import manifest
 from foldline.errors import BadInput
+from foldline.storage import manifest
 from tests.folders import contents
 
 

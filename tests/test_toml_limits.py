@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 
 from foldline import limits
 from foldline.datasets import open_dataset
-from foldline.jobs.recipes.reading import build_recipe, read_recipe
+from foldline.jobs.recipes.reader import build_recipe, read_recipe
 from foldline.settings import load_toml
-from foldline.sim1.objects.stock import open_stock
+from foldline.sim1.objects.material_spec import open_stock
 from foldline.sim1.rigs import Rig
 
 VALUES = {

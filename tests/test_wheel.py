@@ -36,7 +36,7 @@ def test_it_holds_one_package_with_the_examples_and_the_licence(unpacked):
 
 def test_its_examples_are_copied_from_inside_it(unpacked, tmp_path):
     away = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(unpacked)}}
-    code = "from foldline.jobs.recipes.examples import examples_folder; print(examples_folder())"
+    code = "from foldline.jobs.examples import examples_folder; print(examples_folder())"
     assert subprocess.check_output([sys.executable, "-c", code], text=True, **away).startswith(str(unpacked))
     assert foldline("examples", **away).returncode == 0
     assert _files(tmp_path / "examples") == _files(ROOT / "examples")

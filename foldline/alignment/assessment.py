@@ -5,18 +5,18 @@ from dataclasses import replace
 
 import numpy as np
 
+from foldline.alignment import cautions
 from foldline.alignment.arrays import Floats
 from foldline.alignment.descriptors.table import FAMILIES, UMBRELLAS, Descriptor, Descriptors
+from foldline.alignment.envelope.coverage import cover, precision, real_precision
 from foldline.alignment.envelope.region import Envelope
 from foldline.alignment.findings import Figures
 from foldline.alignment.report.result import Report
 from foldline.alignment.settings import AlignmentSettings
-from foldline.alignment.statistics import cautions
-from foldline.alignment.statistics.coverage import cover, precision, real_precision
 from foldline.alignment.statistics.difference import compare
 from foldline.alignment.statistics.gaps import find_gaps
 from foldline.alignment.statistics.pairing import Pair, Unchecked, pair_up, spelled_like
-from foldline.alignment.statistics.relabelling import Pool
+from foldline.alignment.statistics.permutations import Pool
 from foldline.alignment.statistics.units import foreign_units, surely_foreign
 from foldline.alignment.statistics.weights import Weighting, uniform, weigh
 

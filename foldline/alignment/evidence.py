@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foldline.alignment.descriptors.table import Descriptors
-from foldline.alignment.steering.record import SteeringRecord
+from foldline.alignment.steering_record import SteeringRecord
 from foldline.alignment.stress.record import Sweep
 from foldline.parameters import Parameter
 

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from foldline.alignment.descriptors.table import Descriptor, Descriptors
+from foldline.alignment.envelope.coverage import Coverage
 from foldline.alignment.envelope.region import Envelope
 from foldline.alignment.evidence import Evidence
 from foldline.alignment.settings import AlignmentSettings
-from foldline.alignment.statistics.coverage import Coverage
 from foldline.alignment.statistics.difference import Difference
 from foldline.alignment.statistics.gaps import Gap
 from foldline.alignment.statistics.pairing import Unchecked

@@ -7,18 +7,14 @@ import typer
 
 from foldline import __version__
 from foldline.cli import actions, craft, discriminator, policy, state
-from foldline.cli.align import align
-from foldline.cli.calibrate import calibrate
-from foldline.cli.check import check
-from foldline.cli.coverage import coverage
 from foldline.cli.evaluate import evaluate
-from foldline.cli.examples import examples
 from foldline.cli.export import export
 from foldline.cli.generate import generate
-from foldline.cli.init import init
+from foldline.cli.init import examples, init
 from foldline.cli.inspect import inspect
+from foldline.cli.materials import calibrate, replay
 from foldline.cli.preview import preview
-from foldline.cli.replay import replay
+from foldline.cli.reports import align, check, coverage
 from foldline.cli.steer import steer
 from foldline.cli.stress import stress
 from foldline.cli.terminal import say

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from foldline.cli import learning
+from foldline.cli import options
 from foldline.cli.options import TrainingDeviceOption
 from foldline.cli.terminal import say
 
@@ -14,27 +14,26 @@ app = typer.Typer(name="actions", help="Infer joint actions from video.", no_arg
 
 @app.command()
 def train(
-    runs: learning.RunsArgument,
-    out: learning.ModelOption,
-    camera: learning.CamerasOption = None,
-    steps: learning.StepsOption = 3000,
-    seed: learning.SeedOption = 0,
-    threads: learning.ThreadsOption = None,
+    runs: options.RunsArgument,
+    out: options.ModelOption,
+    camera: options.CamerasOption = None,
+    steps: options.StepsOption = 3000,
+    seed: options.SeedOption = 0,
+    threads: options.ThreadsOption = None,
     device: TrainingDeviceOption = "cpu",
 ) -> None:
     """Train on runs' attempts, and print the error on held-out ones."""
-    from foldline.cli.progress import TerminalReporter
-    from foldline.craft.actions.accuracy import LEVEL
-    from foldline.craft.actions.model import KIND
+    from foldline.cli.terminal import TerminalReporter
+    from foldline.craft.actions.model import KIND, LEVEL
     from foldline.craft.compute import torch_device
     from foldline.craft.learning.folder import check_replaceable
-    from foldline.jobs.networks.action_training import train_actions
-    from foldline.jobs.networks.studio import open_studio
+    from foldline.jobs.networks.actions import train_actions
+    from foldline.jobs.networks.clips import open_clip_renderer
 
     check_replaceable(out, KIND)
-    studio, count = open_studio(runs, camera or ()), learning.thread_count(threads)
+    clip_renderer, count = open_clip_renderer(runs, camera or ()), options.thread_count(threads)
     model = train_actions(
-        studio,
+        clip_renderer,
         steps=steps,
         seed=seed,
         threads=count,
@@ -57,22 +56,22 @@ def train(
 
 @app.command()
 def label(
-    model: learning.ModelArgument,
+    model: options.ModelArgument,
     source: Annotated[str, typer.Argument(help="A run, a LeRobot folder, a Hub id or a folder of videos.")],
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the LeRobot dataset.")],
-    camera: learning.RenamesOption = None,
+    camera: options.RenamesOption = None,
     task: Annotated[str, typer.Option(help="The instruction for every episode. By default, its own.")] = "",
 ) -> None:
     """Write a LeRobot dataset whose actions are inferred from its video."""
-    from foldline.cli.progress import TerminalReporter
+    from foldline.cli.terminal import TerminalReporter
     from foldline.craft.actions import ActionModel
-    from foldline.jobs.networks import labelling
+    from foldline.jobs.networks import labels
 
     reporter = TerminalReporter()
-    done = labelling.label(
+    done = labels.label(
         ActionModel.load(model), source, out, cameras=camera or (), task=task, reporter=reporter
     )
     if done.unfamiliar:
-        reporter.note(learning.unfamiliar_note(done.unfamiliar, done.episodes, "actions or deviations"))
+        reporter.note(options.unfamiliar_note(done.unfamiliar, done.episodes, "actions or deviations"))
     what = "actions and states" if done.states_inferred else "actions"
     say(f"Dataset  {out}  ({done.episodes} episodes with inferred {what}, LeRobot v3.0)")

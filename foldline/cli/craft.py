@@ -5,9 +5,8 @@ from typing import Annotated
 
 import typer
 
-from foldline.cli.interrupts import interruptible
 from foldline.cli.options import ChangesOption, RayOption, TrainingDeviceOption, WorkersOption
-from foldline.cli.terminal import say
+from foldline.cli.terminal import interruptible, say
 
 app = typer.Typer(
     name="craft", help="Train a restyling model, and restyle a run or a dataset.", no_args_is_help=True
@@ -34,11 +33,10 @@ def train(
     changes: ChangesOption = None,
 ) -> None:
     """Make a restyling model from a reference's video."""
-    from foldline.cli.progress import TerminalReporter
-    from foldline.datasets.camera_names import camera_name
-    from foldline.jobs.recipes.reading import as_changes
-    from foldline.jobs.video.craft_options import is_recipe, training_recipe
-    from foldline.jobs.video.craft_training import train_model
+    from foldline.cli.terminal import TerminalReporter
+    from foldline.datasets.cameras import camera_name
+    from foldline.jobs.recipes.reader import as_changes
+    from foldline.jobs.restyle.train import is_recipe, train_model, training_recipe
 
     flags = as_changes({"craft.backend": backend, "craft.train_steps": steps, "seed": seed})
     recipe = training_recipe(source, [*(changes or []), *flags])
@@ -72,10 +70,10 @@ def apply(
     changes: ChangesOption = None,
 ) -> None:
     """Restyle a run or a dataset into a new dataset, dropping the clips that fail the gate."""
-    from foldline.cli.progress import TerminalReporter
-    from foldline.jobs.recipes.reading import as_changes
-    from foldline.jobs.video import applying
-    from foldline.jobs.video.craft_options import applying_settings
+    from foldline.cli.terminal import TerminalReporter
+    from foldline.jobs.recipes.reader import as_changes
+    from foldline.jobs.restyle import apply as applying
+    from foldline.jobs.restyle.train import applying_settings
 
     flags = {"backend": backend, "episodes": episodes, "copies": copies, "keep_plain": keep_plain or None}
     flagged = as_changes({f"craft.{key}": value for key, value in flags.items()})

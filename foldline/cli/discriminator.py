@@ -6,11 +6,11 @@ from typing import Annotated
 
 import typer
 
-from foldline import manifest
-from foldline.cli import learning
+from foldline.cli import options
 from foldline.cli.options import TrainingDeviceOption
 from foldline.cli.terminal import say
 from foldline.errors import BadInput
+from foldline.storage import manifest
 
 app = typer.Typer(
     name="discriminator", help="Tell from video alone whether an attempt succeeded.", no_args_is_help=True
@@ -21,26 +21,26 @@ _COLUMNS = ("score", "passes", "familiar")
 
 @app.command()
 def train(
-    runs: learning.RunsArgument,
-    out: learning.ModelOption,
-    camera: learning.CamerasOption = None,
-    steps: learning.StepsOption = 1000,
-    seed: learning.SeedOption = 0,
-    threads: learning.ThreadsOption = None,
+    runs: options.RunsArgument,
+    out: options.ModelOption,
+    camera: options.CamerasOption = None,
+    steps: options.StepsOption = 1000,
+    seed: options.SeedOption = 0,
+    threads: options.ThreadsOption = None,
     device: TrainingDeviceOption = "cpu",
 ) -> None:
     """Train on runs' accepted and rejected attempts, and print the held-out AUC."""
-    from foldline.cli.progress import TerminalReporter
+    from foldline.cli.terminal import TerminalReporter
     from foldline.craft.compute import torch_device
     from foldline.craft.discriminator.model import KIND
     from foldline.craft.learning.folder import check_replaceable
-    from foldline.jobs.networks.discriminating import train_discriminator
-    from foldline.jobs.networks.studio import open_studio
+    from foldline.jobs.networks.clips import open_clip_renderer
+    from foldline.jobs.networks.discriminator import train_discriminator
 
     check_replaceable(out, KIND)
-    studio, count = open_studio(runs, camera or ()), learning.thread_count(threads)
+    clip_renderer, count = open_clip_renderer(runs, camera or ()), options.thread_count(threads)
     model = train_discriminator(
-        studio,
+        clip_renderer,
         steps=steps,
         seed=seed,
         threads=count,
@@ -66,19 +66,19 @@ def train(
 
 @app.command()
 def score(
-    model: learning.ModelArgument,
+    model: options.ModelArgument,
     dataset: Annotated[str, typer.Argument(help="A run, a LeRobot folder or a Hub dataset id.")],
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also write the scores to this CSV.")
     ] = None,
-    camera: learning.RenamesOption = None,
-    json: learning.JsonOption = False,
+    camera: options.RenamesOption = None,
+    json: options.JsonOption = False,
 ) -> None:
     """Score each episode's video, from 0 (looks rejected) to 1 (looks accepted)."""
-    from foldline.cli.progress import TerminalReporter
+    from foldline.cli.terminal import TerminalReporter
     from foldline.craft.discriminator import Discriminator
     from foldline.datasets import write_csv
-    from foldline.jobs.networks.discriminating import score_dataset
+    from foldline.jobs.networks.discriminator import score_dataset
 
     if out and (out.is_dir() or out.suffix.lower() != ".csv"):
         raise BadInput(f"{out}: the scores are written as CSV. Give a file name that ends in .csv.")
@@ -93,7 +93,7 @@ def score(
         with manifest.new_files(out.parent) as scratch:
             write_csv(scratch / out.name, ["episode", *_COLUMNS], (list(row.values()) for row in rows))
     if unfamiliar := sum(not one.familiar for one in verdicts.values()):
-        reporter.note(learning.unfamiliar_note(unfamiliar, len(verdicts), "scores"))
+        reporter.note(options.unfamiliar_note(unfamiliar, len(verdicts), "scores"))
     if json:
         typer.echo(dumps({"format_version": 1, "threshold": threshold, "episodes": rows}, indent=2))
         return

@@ -5,9 +5,8 @@ from typing import Annotated
 
 import typer
 
-from foldline.cli.interrupts import interruptible
 from foldline.cli.options import ChangesOption, RayOption, WorkersOption
-from foldline.cli.terminal import say
+from foldline.cli.terminal import interruptible, say
 
 
 def evaluate(
@@ -40,11 +39,11 @@ def evaluate(
     changes: ChangesOption = None,
 ) -> None:
     """Train policies on each kind of data, and try them in a simulated target world: sim-to-sim."""
-    from foldline.cli.progress import TerminalReporter
+    from foldline.cli.terminal import TerminalReporter
     from foldline.evaluation.comparing import flow
     from foldline.evaluation.comparing.record import QUICK_EPISODES, Protocol
     from foldline.evaluation.comparing.table import lines
-    from foldline.jobs.recipes.reading import as_changes, read_recipe
+    from foldline.jobs.recipes.reader import as_changes, read_recipe
 
     keys = {"seed": seed, "episodes": episodes or (QUICK_EPISODES if quick else None)}
     settings = read_recipe(recipe, [*(changes or ()), *as_changes(keys)])

@@ -36,7 +36,7 @@ def export(
     seed: Annotated[int | None, typer.Option(help="For the resampling. By default, the run's.")] = None,
 ) -> None:
     """Write a run as a LeRobot dataset, alone or mixed with the real episodes."""
-    from foldline.cli.progress import TerminalReporter
+    from foldline.cli.terminal import TerminalReporter
     from foldline.jobs import exporting
 
     exported = exporting.export(

@@ -5,10 +5,9 @@ from typing import Annotated
 
 import typer
 
-from foldline.cli.interrupts import interruptible
 from foldline.cli.options import ChangesOption, RayOption, WorkersOption
-from foldline.cli.terminal import say
-from foldline.jobs.execution.placement import Choice
+from foldline.cli.terminal import interruptible, say
+from foldline.sim1.devices import Choice
 
 _MOST_SHOWN = 5
 
@@ -37,9 +36,9 @@ def generate(
     changes: ChangesOption = None,
 ) -> None:
     """Simulate, render and restyle episodes, export them for LeRobot, and report on them."""
-    from foldline.cli.progress import TerminalReporter
+    from foldline.cli.terminal import TerminalReporter
     from foldline.jobs import flow
-    from foldline.jobs.recipes.reading import as_changes, read_recipe
+    from foldline.jobs.recipes.reader import as_changes, read_recipe
 
     flags = as_changes({"episodes": episodes, "seed": seed})
     settings = read_recipe(recipe, [*(changes or []), *flags])

@@ -1,5 +1,6 @@
-"""`foldline init`: write a recipe to start from."""
+"""`foldline init` and `examples`: a recipe to start from."""
 
+import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -48,7 +49,7 @@ def init(
     """Write a recipe, in a reference's columns, units and cameras if one is given."""
     import shlex
 
-    from foldline.jobs.preparing.starter import write_marked, write_refitted, write_starter
+    from foldline.jobs.init import write_marked, write_refitted, write_starter
 
     if earlier and (task or rig or reference or units):
         raise BadInput("--from keeps that recipe's task, rig, reference and units. Leave those options out.")
@@ -69,3 +70,17 @@ def init(
         say(f"Wrote {recipe}. Next: foldline preview {name} --out look. Then steer, and generate.")
     else:
         say(f"Wrote {recipe}. Next: foldline generate {name} --out RUN")
+
+
+def examples(
+    out: Annotated[Path, typer.Option(metavar="DIR", help="No file in it is replaced.")] = Path("examples"),
+) -> None:
+    """Copy the example recipes, rigs and task into a folder."""
+    from foldline.jobs.examples import copy_examples
+
+    written, differing = copy_examples(out)
+    for path in differing:
+        say(f"Kept {path}, which differs from this release's.", err=True)
+    demo = shlex.quote(str(out / "demo.toml"))
+    done = f"Wrote the examples to {out}" if written else f"{out} already has every example"
+    say(f"{done}. Next: foldline generate {demo} --out runs/demo")

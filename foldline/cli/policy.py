@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from foldline.cli import learning
+from foldline.cli import options
 from foldline.cli.options import ChangesOption
 from foldline.cli.terminal import say
 
@@ -16,19 +16,19 @@ app = typer.Typer(
 
 @app.command()
 def train(
-    run: learning.KeypointRunArgument,
-    out: learning.ModelOption,
+    run: options.KeypointRunArgument,
+    out: options.ModelOption,
     mix: Annotated[
         str | None, typer.Option(metavar="DATASET", help="Take half of each batch from this.")
     ] = None,
     state: Annotated[
         Path | None, typer.Option(metavar="MODEL", help="Also read this information state.")
     ] = None,
-    steps: learning.StepsOption = 1500,
-    seed: learning.TrainingSeedOption = 0,
+    steps: options.StepsOption = 1500,
+    seed: options.TrainingSeedOption = 0,
 ) -> None:
     """Train an action-chunking policy on a run's joints and keypoints."""
-    from foldline.cli.progress import TerminalReporter
+    from foldline.cli.terminal import TerminalReporter
     from foldline.evaluation.learning.from_runs import policy_from
 
     policy_from(run, out, mix=mix, state=state, steps=steps, seed=seed, reporter=TerminalReporter())
@@ -47,9 +47,9 @@ def play(
     changes: ChangesOption = None,
 ) -> None:
     """Run a policy in closed loop in the simulator, and print its success."""
-    from foldline.cli.progress import TerminalReporter
+    from foldline.cli.terminal import TerminalReporter
+    from foldline.evaluation.checkpoints import try_policy
     from foldline.evaluation.comparing.table import percent
-    from foldline.evaluation.trying import try_policy
 
     found = try_policy(
         policy,

@@ -28,14 +28,14 @@ def preview(
         raise BadInput("--attempts cannot be 1: the first one compiles, and is not timed. Give 2 or more.")
     chosen = [_frame(text) for text in frames or []]
 
-    from foldline.cli.progress import TerminalReporter
-    from foldline.jobs.recipes.reading import read_recipe
+    from foldline.cli.terminal import TerminalReporter
+    from foldline.jobs.recipes.reader import read_recipe
 
     settings = read_recipe(recipe, changes or [])
 
-    from foldline.jobs.preparing.rehearsal import rehearse
+    from foldline.jobs.preview.flow import preview_recipe
 
-    result = rehearse(
+    result = preview_recipe(
         settings, out, frames=chosen, attempts=attempts, workers=workers, reporter=TerminalReporter()
     )
     for path, real in result.sheets.items():

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from foldline.cli import learning
+from foldline.cli import options
 from foldline.cli.terminal import say
 
 app = typer.Typer(
@@ -15,16 +15,16 @@ app = typer.Typer(
 
 @app.command()
 def train(
-    run: learning.KeypointRunArgument,
-    out: learning.ModelOption,
+    run: options.KeypointRunArgument,
+    out: options.ModelOption,
     reference: Annotated[
         str | None, typer.Option(metavar="DATASET", help="Align to this. By default, to the run's reference.")
     ] = None,
-    steps: learning.StepsOption = 400,
-    seed: learning.TrainingSeedOption = 0,
+    steps: options.StepsOption = 400,
+    seed: options.TrainingSeedOption = 0,
 ) -> None:
     """Train the encoder on a run's readings and true states."""
-    from foldline.cli.progress import TerminalReporter
+    from foldline.cli.terminal import TerminalReporter
     from foldline.evaluation.learning.from_runs import encoder_from
 
     encoder = encoder_from(run, out, reference=reference, steps=steps, seed=seed, reporter=TerminalReporter())
@@ -34,7 +34,7 @@ def train(
 
 @app.command()
 def export(
-    model: learning.ModelArgument,
+    model: options.ModelArgument,
     dataset: Annotated[str, typer.Argument(help="A run or a LeRobot dataset with keypoints.")],
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the side files.")],
 ) -> None:

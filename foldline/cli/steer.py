@@ -7,12 +7,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from foldline.cli.interrupts import interruptible
 from foldline.cli.options import ChangesOption, RayOption, WorkersOption
-from foldline.cli.terminal import say
+from foldline.cli.terminal import interruptible, say
 
 if TYPE_CHECKING:
-    from foldline.alignment.steering.record import SteeringRecord
+    from foldline.alignment.steering_record import SteeringRecord
 
 
 def steer(
@@ -25,10 +24,10 @@ def steer(
     changes: ChangesOption = None,
 ) -> None:
     """Move a recipe's ranges until its rollouts resemble the reference, and write the new recipe."""
-    from foldline.cli.progress import TerminalReporter
-    from foldline.jobs.recipes.reading import read_recipe
+    from foldline.cli.terminal import TerminalReporter
+    from foldline.jobs.recipes.reader import read_recipe
     from foldline.jobs.steering import flow
-    from foldline.jobs.steering.moves import sentences
+    from foldline.jobs.steering.controls import sentences
 
     settings, reporter = read_recipe(recipe, changes or []), TerminalReporter()
     reporter.note(f"Steering takes up to {(1 + 2 * rounds) * rollouts} attempts.")

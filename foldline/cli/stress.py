@@ -4,9 +4,8 @@ from typing import Annotated
 
 import typer
 
-from foldline.cli.interrupts import interruptible
 from foldline.cli.options import ChangesOption, RayOption, WorkersOption
-from foldline.cli.terminal import say
+from foldline.cli.terminal import interruptible, say
 
 
 def stress(
@@ -32,7 +31,7 @@ def stress(
 ) -> None:
     """Move each scene and physics parameter beyond its range until success collapses."""
     from foldline.alignment.stress.sentences import summary
-    from foldline.cli.progress import TerminalReporter
+    from foldline.cli.terminal import TerminalReporter
     from foldline.jobs.stressing.flow import plan_sweep, run_sweep
 
     reporter = TerminalReporter()

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from foldline.craft.backend import Painting
 from foldline.craft.clip import Clip
 from foldline.datasets import Schema, VideoArray
-from foldline.datasets.camera_names import camera_name
+from foldline.datasets.cameras import camera_name
 from foldline.errors import BadInput
 
 REASONS = {"other_actions": "the actions that are read from it are not those that were taken"}

@@ -16,7 +16,7 @@ from foldline.settings import Progress
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Lesson:
+class TrainingSet:
     """What a back end may learn the look from."""
 
     episodes: Sequence[Episode]
@@ -31,7 +31,7 @@ class Lesson:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Brief:
+class RestyleRequest:
     """What one try at restyling an episode is told, besides its clips."""
 
     seed: int
@@ -51,7 +51,7 @@ class Painting:
     provenance: Mapping[str, Scalar] = field(default_factory=dict)
 
 
-Painter = Callable[[Mapping[str, Clip], Brief], Painting]
+Painter = Callable[[Mapping[str, Clip], RestyleRequest], Painting]
 
 
 class Backend(ABC):
@@ -80,7 +80,7 @@ class Backend(ABC):
         return {}
 
     @abstractmethod
-    def prepare(self, lesson: Lesson, out: Path, progress: Progress) -> list[str]:
+    def prepare(self, training_set: TrainingSet, out: Path, progress: Progress) -> list[str]:
         """Write the model, as a folder of files with no subfolders. Gives notes for the user."""
 
     def cameras(self, model: Path) -> Sequence[str]:

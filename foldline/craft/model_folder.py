@@ -4,10 +4,10 @@ import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from foldline import manifest
 from foldline.datasets import Episode, read_text
 from foldline.datasets.identity import signature
 from foldline.errors import BadInput
+from foldline.storage import manifest
 
 _FITTED = "fitted.txt"
 

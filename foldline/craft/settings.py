@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import Field, field_validator, model_validator
 
 from foldline.craft.gate.settings import GateSettings
-from foldline.craft.vace.settings import VaceSettings
+from foldline.craft.vace_settings import VaceSettings
 from foldline.errors import unknown_name
 from foldline.settings import Settings
 

@@ -1,17 +1,17 @@
 """Episodes and the files that hold them: LeRobot datasets, episode folders, video, tables and tracks."""
 
+from foldline.datasets.csv import write_csv
 from foldline.datasets.episode import CameraFormat, Dataset, Episode, Schema, Video, task_counts
-from foldline.datasets.files import read_text
-from foldline.datasets.joints.joint_map import JointColumn, JointMap
-from foldline.datasets.joints.lag import Lag, estimate_lag
+from foldline.datasets.joint_map import JointColumn, JointMap
+from foldline.datasets.lag import Lag, estimate_lag
 from foldline.datasets.lerobot.features import Form, form_of, writable
 from foldline.datasets.lerobot.writer import write_lerobot
 from foldline.datasets.sources import is_hub_id, open_dataset
 from foldline.datasets.store import load_episode, save_episode
-from foldline.datasets.tables.spreadsheet import write_csv
-from foldline.datasets.tables.table import Table, is_table, read_table
+from foldline.datasets.table import Table, is_table, read_table
 from foldline.datasets.tracks import Track, read_track, write_track
 from foldline.datasets.video import VideoArray, VideoFile, write_video
+from foldline.storage.files import read_text
 
 __all__ = [
     "CameraFormat",

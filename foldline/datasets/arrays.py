@@ -14,8 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foldline import limits
-from foldline.datasets.storage.folder import File, fetched
 from foldline.errors import BadInput
+from foldline.storage.folder import File, fetched
 
 
 class ArrayFile(Mapping[str, NDArray[Any]]):

@@ -4,14 +4,23 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from enum import IntEnum
 from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from foldline.datasets.storage.folder import Folder
+from foldline.storage.folder import Folder
 
 Scalar = str | int | float | bool
+
+
+SAME_RATE = 0.02
+"""The share by which two frame rates may differ and count as one."""
+
+
+STATE, ACTION = "observation.state", "action"
+ENVIRONMENT = "observation.environment_state"
 
 
 class Video(Protocol):
@@ -114,10 +123,6 @@ def advancing_rows(time: NDArray[np.floating]) -> NDArray[np.intp]:
     return known[np.diff(latest, prepend=-np.inf) > 0]
 
 
-SAME_RATE = 0.02
-"""The share by which two frame rates may differ and count as one."""
-
-
 def recorded_rate(episodes: Iterable[Episode]) -> float | None:
     """Rows a second, by their own times and whatever is declared. None if no time passes."""
     spans = [(len(episode) - 1, float(episode.time[-1])) for episode in episodes if len(episode)]
@@ -129,3 +134,14 @@ def spaced_episodes(dataset: Dataset, most: int) -> list[Episode]:
     """At most `most` episodes, evenly spaced from the first. Only those are loaded."""
     stride = max(math.ceil(len(dataset.episodes) / most), 1)
     return [dataset.episodes[index] for index in range(0, len(dataset.episodes), stride)]
+
+
+class Label(IntEnum):
+    """The values of a mask."""
+
+    BACKGROUND = 0
+    TABLE = 1
+    OBJECT = 2
+    LEFT_ARM = 3
+    RIGHT_ARM = 4
+    PROP = 5

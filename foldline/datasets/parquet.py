@@ -13,8 +13,8 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from foldline import limits
-from foldline.datasets.files import refuse_lfs_pointer, revision_of
 from foldline.errors import BadInput
+from foldline.storage.files import refuse_lfs_pointer, revision_of
 
 
 class ParquetFile(pq.ParquetFile):

@@ -9,11 +9,10 @@ from urllib.parse import unquote
 from foldline.datasets.episode import Dataset
 from foldline.datasets.lerobot.layout import INFO
 from foldline.datasets.lerobot.reader import read_lerobot
-from foldline.datasets.storage.filesystem import UriFolder, split_uri
-from foldline.datasets.storage.folder import Folder
-from foldline.datasets.storage.local import LocalFolder
-from foldline.datasets.uris import is_uri, joined, local_path
 from foldline.errors import BadInput
+from foldline.storage.filesystem import UriFolder, split_uri
+from foldline.storage.folder import Folder, LocalFolder
+from foldline.storage.uris import is_uri, joined, local_path
 
 HDF5_SUFFIXES = (".hdf5", ".h5")
 
@@ -81,7 +80,7 @@ def _hub_id(source: str | Path) -> str | None:
 def _folder(source: str | Path) -> tuple[Folder, str | None]:
     """The folder, and the one HDF5 file in it if that is what was named."""
     if repo := _hub_id(source):
-        from foldline.datasets.storage.hub import open_hub  # The Hub's client is slow to import.
+        from foldline.storage.hub import open_hub  # The Hub's client is slow to import.
 
         return open_hub(repo), None
     if not (path := path_of(source)):

@@ -11,12 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict
 
-from foldline.atomic import new_folder
 from foldline.datasets.arrays import ArrayFile, write_arrays
 from foldline.datasets.episode import Episode, Scalar
-from foldline.datasets.files import read_record
 from foldline.datasets.video import VideoFile, save_video
 from foldline.errors import BadInput
+from foldline.storage.atomic import new_folder
+from foldline.storage.files import read_record
 
 FORMAT_VERSION = 1
 _COLOURS = "colours.npz"  # It saves an export from decoding the video, and need not be there.

@@ -8,9 +8,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from foldline import atomic, limits
+from foldline import limits
 from foldline.datasets.arrays import ArrayFile, write_arrays
 from foldline.errors import BadInput
+from foldline.storage import atomic
 
 _SIZES = (0.02, 10.0)  # m, of an object
 _LONGEST_FRAME = 1.0  # s

@@ -11,7 +11,7 @@ from typing import IO, Any, cast
 from gymnasium import spaces
 from numpy.typing import ArrayLike
 
-from foldline.datasets.lerobot.layout import ACTION
+from foldline.datasets.episode import ACTION
 from foldline.errors import BadInput
 from foldline.evaluation import lerobot_server
 from foldline.evaluation.envs import TaskEnv

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from foldline.alignment import Report
-from foldline.jobs.execution.placement import Choice
-from foldline.jobs.execution.worker import worker_pool
-from foldline.jobs.generating.start import start_run
+from foldline.jobs.attempts.workers import worker_pool
+from foldline.jobs.generation.start import start_run
 from foldline.jobs.recipes.recipe import Recipe
-from foldline.jobs.reporter import Reporter
 from foldline.jobs.runs.run import Run
 from foldline.jobs.runs.summary import Summary
+from foldline.reporter import Reporter
+from foldline.sim1.devices import Choice
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -51,4 +51,4 @@ def generate(
         with stages.reviewing(accepted):
             stages.export(accepted, reference)
         report = stages.align()
-    return Outcome(run=stages.run, summary=stages.ledger.summary, report=report)
+    return Outcome(run=stages.run, summary=stages.summary_writer.summary, report=report)

@@ -4,14 +4,13 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 
+from foldline.cluster.actors import Resident
 from foldline.datasets import JointMap, Schema
-from foldline.jobs.columns import own_columns
-from foldline.jobs.execution.host import Resident
-from foldline.jobs.recipes.reading import changed
+from foldline.jobs.recipes.reader import changed
 from foldline.jobs.recipes.recipe import Recipe
+from foldline.real2sim.joints.guess import own_columns
 from foldline.sim1.demos.library import Library
-from foldline.sim1.render.photo_files import read_album
-from foldline.sim1.render.photos import Album
+from foldline.sim1.render.photos import PhotoSet, read_photo_set
 from foldline.sim1.rigs import Rig
 from foldline.sim1.rigs.catalog import carry, load_arm, rig_names
 from foldline.sim1.tabletop import MeshRecord
@@ -31,7 +30,7 @@ class Job(Resident):
     """The text of a user's task file."""
     library: Library | None = None
     """The demonstrations that motion is taken from, if it is."""
-    album: Album = field(default_factory=Album)
+    photo_set: PhotoSet = field(default_factory=PhotoSet)
     """The photos that the recipe names, reduced."""
     inputs: Mapping[str, str] = field(default_factory=dict)
     """By recipe key, a fingerprint of a user's task, rig, photos or demonstrations. A run is tied to it."""
@@ -73,5 +72,11 @@ class Job(Resident):
             if f"{name}.material" in named
         ]
         recipe = changed(self.recipe, [*fresh, *settings.set, *own], "reference.stand_in.set")
-        album = read_album(recipe.look)[0] if any(key.endswith("_photos") for key in named) else self.album
-        return replace(self, recipe=recipe, album=album, inputs={**self.inputs, **album.fingerprints()})
+        photo_set = (
+            read_photo_set(recipe.look)[0]
+            if any(key.endswith("_photos") for key in named)
+            else self.photo_set
+        )
+        return replace(
+            self, recipe=recipe, photo_set=photo_set, inputs={**self.inputs, **photo_set.fingerprints()}
+        )

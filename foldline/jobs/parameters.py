@@ -6,7 +6,7 @@ from functools import reduce
 from typing import Any, Literal, get_args
 
 from foldline.jobs.job import Job
-from foldline.jobs.recipes.reading import changed
+from foldline.jobs.recipes.reader import changed
 from foldline.jobs.recipes.recipe import Recipe
 from foldline.parameters import Parameter
 from foldline.settings import Limits, Settings
@@ -24,6 +24,38 @@ _KINDS: dict[str, Kind] = {
 
 # These span decades from one material to the next, so they move by factors.
 _SCALING = {"density", "weft", "warp", "shear", "bending", "stretch", "twist", "stuck_bending"}
+
+
+# The least change that is worth trying. Where the recipe's own range is wider, that is taken.
+STEERING_STEPS = {
+    "scene.width": 0.04,
+    "scene.length": 0.04,
+    "scene.x": 0.04,
+    "scene.y": 0.04,
+    "scene.yaw_deg": 10,
+    "scene.waviness_deg": 10,
+    "motion.duration": 2,
+    "motion.lift": 0.15,
+    "motion.hover": 0.03,
+    "motion.opening": 0.015,
+    "motion.pitch_deg": 10,
+    "motion.sway": 0.015,
+    "motion.arm_delay": 0.1,
+    "motion.start_spread_deg": 3,
+    "motion.demos.slowness": 0.25,
+    "motion.demos.waiting": 0.3,
+    "sensors.command_delay": 0.06,
+    "sensors.backlash_deg": 0.5,
+    "sensors.encoder_step_deg": 0.1,
+    "sensors.encoder_noise_deg": 0.05,
+    "sensors.encoder_offset_deg": 2,
+    "look.pattern_size": 0.02,
+    "look.light_elevation_deg": 15,
+    "look.light_strength": 0.2,
+    "look.ambient": 0.15,
+    "look.light_warmth": 0.5,
+}
+CAMERA_STEPS = {"exposure": 0.4, "white_balance": 0.3, "defocus": 0.6, "noise": 3, "dropped": 0.06}
 
 
 def job_parameters(job: Job) -> list[Parameter]:
@@ -98,3 +130,24 @@ def _material(recipe: Recipe, path: str) -> Iterator[Parameter]:
             span, (low, high) = getattr(section, name), field.metadata
             scaling = name in _SCALING and span[0] > 0
             yield Parameter(key=f"{path}.{name}", span=span, limits=(low.ge, high.le), scaling=scaling)
+
+
+def is_steered(key: str, recipe: Recipe) -> bool:
+    """Whether steering may move this range. One in `sensors.camera` stands for that of every camera."""
+    section, _, name = key.rpartition(".")
+    if section == "sensors.camera":
+        keys = [f"sensors.cameras.{camera}.{name}" for camera in recipe.cameras or ()]
+        return name in CAMERA_STEPS and not any(is_named(each, fixed_keys(recipe)) for each in keys)
+    return key in STEERING_STEPS and not is_named(key, fixed_keys(recipe))
+
+
+def fixed_keys(recipe: Recipe) -> tuple[str, ...]:
+    if recipe.motion.source == "demos" and not recipe.motion.demos.path:
+        # The critics hold the very episodes that are being followed, and would ask for copies of them.
+        return (*recipe.alignment.fixed, "motion.demos.slowness", "motion.start_spread_deg")
+    return recipe.alignment.fixed
+
+
+def is_named(key: str, names: tuple[str, ...]) -> bool:
+    """Whether `names` has the key, or a section that it is in."""
+    return any(f"{key}.".startswith(f"{name}.") for name in names)

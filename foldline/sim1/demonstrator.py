@@ -10,8 +10,8 @@ from foldline.errors import BadInput
 from foldline.settings import draw
 from foldline.sim1.arrays import Floats
 from foldline.sim1.filters import Commands
-from foldline.sim1.motion.correcting import undershot
 from foldline.sim1.motion.ik import solve_joints
+from foldline.sim1.motion.path import undershot
 from foldline.sim1.motion.poses import POSITION, poses_of
 from foldline.sim1.motion.settings import MotionSettings
 from foldline.sim1.motion.situation import Demonstrator, Situation

@@ -11,9 +11,8 @@ from numpy.typing import ArrayLike, NDArray
 from foldline.sim1.devices import Method
 from foldline.sim1.grasp import Grip
 from foldline.sim1.motion.path import ease
-from foldline.sim1.mpm.controls import MAX_COLLIDERS, Colliders, Pins, Surroundings
+from foldline.sim1.mpm.controls import MAX_COLLIDERS, Colliders, Pins, Status, Surroundings
 from foldline.sim1.mpm.solver import Solver
-from foldline.sim1.mpm.status import Status
 from foldline.sim1.rigs import Hand, Rig, Servos
 from foldline.sim1.rigs.solids import Solids
 from foldline.sim1.rollout import Rollout

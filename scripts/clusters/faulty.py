@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from typing import Any
 from unittest import mock
 
-from foldline.jobs.execution import worker
-from foldline.jobs.execution.parcel import Parcel
+from foldline.jobs.attempts import workers
+from foldline.jobs.attempts.restyle import CopyRequest
 from foldline.jobs.job import Job
 from foldline.jobs.runs.attempt import Attempt
-from foldline.jobs.video.easel import Order
+from foldline.storage.packing import PackedFolder
 
 FAULTS = {
     ("simulate", 1): "raises",
@@ -32,24 +32,24 @@ def _meet_fate(stage: str, job: Job, index: int) -> None:
         time.sleep(60)
 
 
-def simulate(job: Job, indices: Sequence[int], *rest: Any) -> list[Parcel]:
+def simulate(job: Job, indices: Sequence[int], *rest: Any) -> list[PackedFolder]:
     _meet_fate("simulate", job, indices[0])
-    return worker.simulate(job, indices, *rest)
+    return workers.simulate(job, indices, *rest)
 
 
-def render(job: Job, attempt: Parcel) -> Parcel:
+def render(job: Job, attempt: PackedFolder) -> PackedFolder:
     _meet_fate("render", job, Attempt.model_validate_json(attempt["attempt.json"]).plan.index)
-    return worker.render(job, attempt)
+    return workers.render(job, attempt)
 
 
-def restyle(job: Job, attempt: Parcel, order: Order) -> Parcel:
+def restyle(job: Job, attempt: PackedFolder, order: CopyRequest) -> PackedFolder:
     _meet_fate("restyle", job, order.index)
-    return worker.restyle(job, attempt, order)
+    return workers.restyle(job, attempt, order)
 
 
 if __name__ == "__main__":
     from foldline.cli import main
 
     # Only the driver is patched, so in a worker these call the real stages.
-    with mock.patch.multiple(worker, simulate=simulate, render=render, restyle=restyle):
+    with mock.patch.multiple(workers, simulate=simulate, render=render, restyle=restyle):
         main()

@@ -11,7 +11,7 @@ from unittest import mock
 
 import psutil
 
-from foldline.jobs.execution.janitor import tidied
+from foldline.cluster.cleanup import tidied
 
 _UNSHARE = ["unshare", "--map-root-user", "--mount"]
 

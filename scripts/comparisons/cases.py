@@ -5,12 +5,12 @@ from scipy.spatial.distance import cdist, pdist
 
 from foldline.alignment import AlignmentSettings, Descriptors, assess
 from foldline.alignment.arrays import Floats
+from foldline.alignment.envelope.coverage import precision
 from foldline.alignment.envelope.region import Envelope
-from foldline.alignment.statistics.coverage import precision
 from foldline.alignment.statistics.difference import compare
 from foldline.alignment.statistics.gaps import Gap, find_gaps
 from foldline.alignment.statistics.pairing import pair_up
-from foldline.alignment.statistics.relabelling import Pool
+from foldline.alignment.statistics.permutations import Pool
 from scripts.comparisons.worlds import Runs, Shape, awkward, table
 
 SETTINGS = AlignmentSettings(permutations=499)

@@ -9,9 +9,9 @@ import numpy as np
 from foldline.datasets import Episode, Schema, VideoArray, writable, write_csv
 from foldline.jobs.exporting.run_dataset import complete_card, write_run_dataset
 from foldline.jobs.job import Job
-from foldline.jobs.recipes.reading import build_recipe
-from foldline.jobs.reference import Reference
+from foldline.jobs.recipes.reader import build_recipe
 from foldline.jobs.runs.run import Run, RunRecord
+from foldline.real2sim.reference import Reference
 from scripts.exports import barcodes
 
 CAMERA = "observation.images.top"

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from foldline.datasets.labels import Label
+from foldline.datasets.episode import Label
 from scripts.gate.recolouring import colour_map, degraded, gamma
 from scripts.gate.takes import SHIFT, Take, Video
 

@@ -8,14 +8,14 @@ from numpy.typing import ArrayLike, NDArray
 
 from foldline.craft.clip import Clip
 from foldline.datasets import CameraFormat
-from foldline.jobs.generating.rendering import shot
-from foldline.jobs.generating.simulating import run_attempts
+from foldline.jobs.attempts.render import shot
+from foldline.jobs.attempts.simulate import run_attempts
 from foldline.jobs.job import Job
-from foldline.jobs.recipes.cameras import CameraSettings
-from foldline.sim1.filming import Shot, film
+from foldline.sim1.cameras import CameraSettings
 from foldline.sim1.render import Look, LookSettings, draw_look
 from foldline.sim1.rigs import ARMS, Pose, Rig
 from foldline.sim1.rollout import Rollout
+from foldline.sim1.video import Shot, film
 from scripts.check_tasks import job_for
 
 Video = NDArray[np.uint8]

@@ -9,9 +9,8 @@ from numpy.typing import ArrayLike
 
 from foldline.sim1.devices import Method
 from foldline.sim1.motion.path import ease
-from foldline.sim1.mpm.controls import Pins, Surroundings
+from foldline.sim1.mpm.controls import Pins, Status, Surroundings
 from foldline.sim1.mpm.solver import Solver
-from foldline.sim1.mpm.status import Status
 from foldline.sim1.objects.body import Body, Cloth
 from foldline.sim1.objects.material import Fabric
 from foldline.sim1.objects.mesh import towel

@@ -11,10 +11,9 @@ from functools import cache
 import numpy as np
 
 from foldline.sim1.devices import Method
-from foldline.sim1.mpm.controls import Colliders, Pins, Surroundings
-from foldline.sim1.mpm.pacing import pace
+from foldline.sim1.mpm.controls import Colliders, Pins, Status, Surroundings
 from foldline.sim1.mpm.solver import Solver
-from foldline.sim1.mpm.status import Status
+from foldline.sim1.mpm.time_step import pace
 from foldline.sim1.objects.body import Body, Cloth, Rope
 from foldline.sim1.objects.material import Cord, Fabric
 from foldline.sim1.objects.mesh import towel

@@ -8,16 +8,15 @@ from pathlib import Path
 import numpy as np
 
 from foldline.datasets import Dataset, open_dataset, write_lerobot
-from foldline.jobs.generating.plan import Plan, plan_attempt
-from foldline.jobs.generating.rendering import render_episode
-from foldline.jobs.generating.simulating import run_attempts
+from foldline.jobs.attempts.render import render_episode
+from foldline.jobs.attempts.simulate import run_attempts
 from foldline.jobs.job import Job
-from foldline.jobs.preparing.setting_up import find_sensors
+from foldline.jobs.runs.plan import Plan, plan_attempt
+from foldline.jobs.scene_fit import find_sensors
+from foldline.real2sim.sensors.arms import find_drive
+from foldline.real2sim.sensors.video import find_gains, watch
 from foldline.sim1.rigs import Rig
 from foldline.sim1.rollout import Rollout
-from foldline.sim1.sensors.estimating.colour import find_gains
-from foldline.sim1.sensors.estimating.drive import find_drive
-from foldline.sim1.sensors.estimating.footage import watch
 from scripts.check_tasks import job_for
 
 CAMERAS = "cameras={top = {height = 96, width = 128}, left_wrist = {height = 96, width = 128}}"

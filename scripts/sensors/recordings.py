@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 
 from foldline.datasets import estimate_lag, open_dataset
-from foldline.jobs.preparing.setting_up import find_sensors
-from foldline.jobs.recipes.reading import read_recipe
-from foldline.jobs.reference import Reference
-from foldline.jobs.resolving import resolve
+from foldline.jobs.recipes.reader import read_recipe
+from foldline.jobs.resolve import resolve
+from foldline.jobs.scene_fit import find_sensors
+from foldline.real2sim.reference import Reference
+from foldline.real2sim.sensors.findings import Finding, drive_findings, encoder_findings
 from foldline.sim1.rigs import Rig
-from foldline.sim1.sensors.estimating.findings import Finding, drive_findings, encoder_findings
 
 
 def one_arm(folder: Path) -> tuple[str, list[Finding]]:

@@ -7,11 +7,11 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from foldline.jobs.generating.rendering import shots
-from foldline.jobs.generating.simulating import run_attempts
-from foldline.sim1.filming import film
+from foldline.jobs.attempts.render import shots
+from foldline.jobs.attempts.simulate import run_attempts
 from foldline.sim1.rigs import Rig
 from foldline.sim1.sensors import CameraFaults, CameraSensor
+from foldline.sim1.video import film
 from scripts.check_tasks import job_for
 
 _FRAMES = 12

@@ -4,7 +4,7 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-from foldline.jobs.generating.simulating import run_attempts
+from foldline.jobs.attempts.simulate import run_attempts
 from scripts.check_tasks import job_for, replays_alike
 
 _ALL = (

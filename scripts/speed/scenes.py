@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from foldline.sim1.motion.path import ease
-from foldline.sim1.objects.crossings import count_crossings
 from foldline.sim1.objects.measures import layer_heights
 from foldline.sim1.objects.mesh import ClothMesh
+from foldline.sim1.objects.triangles import count_crossings
 from foldline.sim1.tabletop import Tabletop
 from foldline.sim1.tasks.fold_towel import judge_shape
 from scripts.physics.folding import CREASE, SIDE, arc

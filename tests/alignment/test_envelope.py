@@ -11,7 +11,7 @@ from scipy.stats import norm
 from foldline.alignment import AlignmentSettings, assess
 from foldline.alignment.assessment import shared_p_values
 from foldline.alignment.envelope.files import load_envelope, write_envelope
-from foldline.alignment.envelope.holes import hole_depths
+from foldline.alignment.envelope.outlier_scores import hole_depths
 from foldline.alignment.envelope.region import Envelope
 from foldline.errors import BadInput
 from tests.factories import make_descriptors

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from foldline.alignment.fitting import TOLERANCE, Unknown, fit
 from foldline.parameters import Parameter
+from foldline.real2sim.materials.search import TOLERANCE, Unknown, fit
 
 UNKNOWNS = [
     Unknown(

@@ -11,8 +11,8 @@ import pytest
 from foldline.alignment import AlignmentSettings, assess
 from foldline.alignment.envelope.files import write_envelope
 from foldline.datasets import write_lerobot
-from foldline.jobs.recipes.reading import read_recipe
-from foldline.jobs.reporting.scoring import compare
+from foldline.jobs.recipes.reader import read_recipe
+from foldline.jobs.reporting.compare import compare
 from foldline.sim1.rigs import Rig
 from tests.factories import make_descriptors, make_episode, make_schema
 

@@ -7,8 +7,8 @@ import sys
 import numpy as np
 import pytest
 
-from foldline.jobs.recipes.reading import read_recipe
-from foldline.jobs.recipes.writing import recipe_text
+from foldline.jobs.recipes.reader import read_recipe
+from foldline.jobs.recipes.writer import recipe_text
 from tests.factories import CAMERA, make_dataset
 
 

@@ -14,9 +14,9 @@ from foldline.craft import backends
 from foldline.craft.vace import weights as vace_weights
 from foldline.craft.vace.references import References
 from foldline.datasets import CameraFormat, VideoArray, open_dataset, write_lerobot
+from foldline.jobs.restyle.sources import open_originals
+from foldline.jobs.restyle.train import applying_settings
 from foldline.jobs.runs.run import Run
-from foldline.jobs.video.craft_options import applying_settings
-from foldline.jobs.video.originals import open_originals
 from tests.commands import foldline
 from tests.craft.tiny_vace import save_tiny_pipeline
 from tests.devices import needs_cuda
@@ -134,7 +134,7 @@ def test_a_runs_photos_go_to_the_workers_that_film_it_again(finished_run, tmp_pa
     originals = open_originals(str(run.folder), seed=0)
 
     job, _ = originals.work.arguments(originals.indices[0])
-    assert [photo.name for photo in job.album.fabric_photos] == ["cloth.png"]
+    assert [photo.name for photo in job.photo_set.fabric_photos] == ["cloth.png"]
 
 
 def test_apply_passes_over_restyled_episodes_and_warns_of_the_runs_own_seed(finished_run):
@@ -225,7 +225,7 @@ def test_what_vace_lacks_is_said_before_anything_is_fetched_or_made(
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     monkeypatch.setattr("huggingface_hub.snapshot_download", lambda *_, **__: sys.exit("fetched"))
-    monkeypatch.setattr("foldline.jobs.execution.pool.ray_session", lambda *_: sys.exit("started Ray"))
+    monkeypatch.setattr("foldline.cluster.pool.ray_session", lambda *_: sys.exit("started Ray"))
     monkeypatch.setattr(vace_weights, "find_spec", lambda package: None if package == "ftfy" else package)
     Path("job.toml").write_text('task = "fold_towel"\nreference.path = "someone/folds"\n')
     start = ["generate", "job.toml"] if name == "generate" else ["craft", "apply", "someone/folds"]

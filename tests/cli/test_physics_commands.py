@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 
 from foldline.datasets import read_track, write_track
-from foldline.jobs.materials.clips import open_clips
-from foldline.jobs.recipes.reading import build_recipe
-from foldline.jobs.resolving import resolve
-from foldline.sim1.objects.stock import open_stock
+from foldline.jobs.recipes.reader import build_recipe
+from foldline.jobs.resolve import resolve
+from foldline.real2sim.materials.tracks import open_clips
+from foldline.sim1.objects.material_spec import open_stock
 from scripts.physics import recordings
 from scripts.physics.bench import Bench
 from tests.commands import foldline

@@ -6,9 +6,8 @@ import numpy as np
 import pytest
 
 from foldline.datasets import VideoArray, write_lerobot
-from foldline.jobs.preparing.contact_sheet import LEFT, OUTLINES, TOP, Row, contact_sheet
-from foldline.jobs.recipes.recipe import ReferenceSettings
-from foldline.jobs.reference import Reference
+from foldline.jobs.preview.sheets import LEFT, OUTLINES, TOP, Row, contact_sheet
+from foldline.real2sim.reference import Reference, ReferenceSettings
 from foldline.sim1.render import Frame, Label
 from tests.factories import CAMERA, barcodes, make_episode, make_schema, read_barcode
 

@@ -5,7 +5,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from foldline.craft.clip import Clip
-from foldline.datasets.labels import Label
+from foldline.datasets.episode import Label
 
 HEIGHT, WIDTH, FOCAL = 96, 128, 90
 

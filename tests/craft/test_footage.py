@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from foldline.craft.small import footage as sampling
+from foldline.craft.small import examples
 from foldline.datasets import VideoArray
 from foldline.errors import BadInput
 from tests.craft.scenes import footage
@@ -13,7 +13,7 @@ BLACK, FROZEN, EMPTY = VideoArray(GRAIN), VideoArray(GOOD.read([0]) + GRAIN), Vi
 
 
 def gather(videos):
-    return sampling.gather(videos, 32, np.random.default_rng(0))
+    return examples.gather(videos, 32, np.random.default_rng(0))
 
 
 def test_black_frozen_and_empty_videos_are_skipped_by_name():
@@ -24,7 +24,7 @@ def test_black_frozen_and_empty_videos_are_skipped_by_name():
 
 def test_only_the_black_part_of_a_video_is_left_out():
     (take,), _ = gather({"top": [VideoArray(np.concatenate([GRAIN, GOOD.read()]))]})
-    assert len(take.clips) == len(GOOD) // sampling.CLIP_FRAMES
+    assert len(take.clips) == len(GOOD) // examples.CLIP_FRAMES
     assert take.clips[:, :, :3].min() > GRAIN.max()
 
 
@@ -35,8 +35,8 @@ def test_a_reference_with_nothing_to_learn_from_is_refused(videos, cause):
 
 
 def test_a_large_reference_is_sampled_from_end_to_end_within_the_memory_limit(monkeypatch):
-    monkeypatch.setattr(sampling, "MOST_VIDEOS", 2)
-    monkeypatch.setattr(sampling, "MOST_BYTES", 100_000)
+    monkeypatch.setattr(examples, "MOST_VIDEOS", 2)
+    monkeypatch.setattr(examples, "MOST_BYTES", 100_000)
     takes, _ = gather({"top": [VideoArray(barcodes(range(100)))] * 5})
     assert len(takes) == 2
     assert sum(take.clips.nbytes for take in takes) <= 100_000

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from foldline.craft.clip import Clip
 from foldline.craft.gate import REASONS, GateSettings, check_clip
-from foldline.datasets.labels import Label
+from foldline.datasets.episode import Label
 
 HEIGHT, WIDTH, LENGTH = 120, 160, 24
 ROWS = np.arange(LENGTH)

@@ -6,16 +6,15 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from foldline.craft.actions.accuracy import mean_trajectory, measure_accuracy
-from foldline.craft.discriminator.judge import Judge
+from foldline.craft.actions.model import mean_trajectory, measure_accuracy
+from foldline.craft.discriminator.model import MEASURES, Classifier, measure
 from foldline.craft.discriminator.roc import assess, auc, threshold_for
-from foldline.craft.discriminator.shapes import MEASURES, measure
-from foldline.craft.learning.descent import descend, seeded
-from foldline.craft.learning.disguise import disguise, disguise_clip
-from foldline.craft.learning.eye import coverage
+from foldline.craft.learning.augmentation import augment, augment_clip
+from foldline.craft.learning.encoder import coverage
 from foldline.craft.learning.folder import Card, load_weights, read_card, save_model
 from foldline.craft.learning.frames import view_of
-from foldline.datasets.labels import Label
+from foldline.craft.learning.optimiser import descend, seeded
+from foldline.datasets.episode import Label
 from foldline.errors import BadInput
 
 scores = st.lists(st.integers(0, 6), min_size=1, max_size=12)
@@ -58,7 +57,7 @@ def test_the_judge_finds_the_one_thing_that_tells_and_nothing_in_noise(signal, l
     with seeded(0, 1):
         shapes, accepted = torch.randn(260, 3, 3, MEASURES), torch.rand(260) < 0.5
         shapes[:, -1, 1, :2] += signal * accepted[:, None]
-        judge = Judge(100, 3, 3)
+        judge = Classifier(100, 3, 3)
         judge.fit(shapes[:100], accepted[:100])
         found = judge(shapes[100:]).detach()
     assert low <= auc(found[accepted[100:]], found[~accepted[100:]]).value <= high
@@ -81,9 +80,9 @@ def test_coverage_is_the_share_of_each_cell():
 
 def test_a_disguise_colours_the_object_apart_from_the_table_and_lasts_through_a_clip():
     frames, rng = labelled_square(), np.random.default_rng(0)
-    found = disguise(np.tile(frames, (10, 1, 1, 1)), rng).astype(float)
+    found = augment(np.tile(frames, (10, 1, 1, 1)), rng).astype(float)
     assert np.median(np.abs(found[:, 16, 24] - found[:, 28, 40])) > 10
-    assert not np.ptp(disguise_clip({"top": frames}, rng)["top"], axis=0).any()
+    assert not np.ptp(augment_clip({"top": frames}, rng)["top"], axis=0).any()
     assert (frames == labelled_square()).all()
 
 

@@ -1,7 +1,7 @@
 import numpy as np
 
 from foldline.craft import canny_edges
-from foldline.craft.small.outlines import keep_outlines
+from foldline.craft.small.restyler import keep_outlines
 
 
 def halves(left, right):

@@ -1,7 +1,7 @@
 import numpy as np
 import torch
 
-from foldline.craft.small.palette import Palette
+from foldline.craft.small.sampling import Palette
 from tests.craft.scenes import cloth_masks, surface_colours
 
 MASKS = cloth_masks(0)

@@ -3,9 +3,9 @@ import pytest
 import torch
 from safetensors.torch import save
 
-from foldline.atomic import sweep
 from foldline.craft import CraftSettings, Restyler, train
 from foldline.errors import BadInput
+from foldline.storage.atomic import sweep
 from tests.craft.scenes import DARK_REFERENCE, footage
 from tests.devices import needs_cuda
 from tests.folders import flat_contents

@@ -10,7 +10,7 @@ import pytest
 import torch
 from safetensors.torch import load_file, save_file
 
-from foldline.craft.backend import Brief
+from foldline.craft.backend import RestyleRequest
 from foldline.craft.vace.painter import VacePainter
 from foldline.craft.vace.pipeline import load_pipeline
 from foldline.craft.vace.references import References
@@ -19,7 +19,7 @@ from tests.craft.tiny_vace import Spy, numbered_clip, read_number, save_tiny_pip
 from tests.devices import needs_cuda
 
 RED, BLUE = (np.full((30, 70, 3), colour, np.uint8) for colour in ((200, 0, 0), (0, 0, 200)))
-BRIEF = Brief(seed=3, task="Fold the towel in half.")
+REQUEST = RestyleRequest(seed=3, task="Fold the towel in half.")
 
 
 @pytest.fixture(scope="module")
@@ -32,10 +32,10 @@ def pipeline(weights):
     return load_pipeline(tiny_settings(weights))
 
 
-def paint(pipeline, clips, brief=BRIEF, **changes):
+def paint(pipeline, clips, request=REQUEST, **changes):
     references = References({"a photo": {"top": RED, "wrist": BLUE}})
     return VacePainter(pipeline=pipeline, settings=tiny_settings("tiny", **changes), references=references)(
-        clips, brief
+        clips, request
     )
 
 
@@ -97,7 +97,7 @@ def test_views_generated_apart_share_a_prompt(pipeline):
 
 def test_the_seed_and_the_words_decide_the_video(pipeline):
     def video(**fields):
-        return paint(pipeline, {"top": numbered_clip([1])}, Brief(**fields)).videos["top"]
+        return paint(pipeline, {"top": numbered_clip([1])}, RestyleRequest(**fields)).videos["top"]
 
     first = video(seed=1, task="fold")
     assert np.array_equal(first, video(seed=1, task="fold"))
@@ -227,7 +227,7 @@ def test_a_gpu_makes_the_cpus_video_in_each_offloading_mode(
 
     assert devices == {"cuda"}
     assert loaded.transformer.proj_out.weight.device.type == rests_on
-    other = paint(pipeline, clips, Brief(seed=4), chunk_frames=9).videos["top"]
+    other = paint(pipeline, clips, RestyleRequest(seed=4), chunk_frames=9).videos["top"]
     error, between_seeds = (np.abs(one.astype(int) - expected).mean() for one in (video, other))
     assert error < min(tolerance, between_seeds / 2)
 

@@ -10,16 +10,13 @@ from hypothesis import strategies as st
 from PIL import Image
 from pydantic import ValidationError
 
-from foldline.craft.backend import Lesson
+from foldline.craft.backend import TrainingSet
+from foldline.craft.cameras import match_cameras
 from foldline.craft.clip import Clip
-from foldline.craft.matching import match_cameras
 from foldline.craft.vace.canvas import Canvas
-from foldline.craft.vace.choosing import choose_references
-from foldline.craft.vace.chunks import plan_chunks
-from foldline.craft.vace.edges import control_edges
-from foldline.craft.vace.prompts import draw_prompt
-from foldline.craft.vace.references import References
-from foldline.craft.vace.settings import VaceSettings
+from foldline.craft.vace.painter import control_edges, draw_prompt, plan_chunks
+from foldline.craft.vace.references import References, choose_references
+from foldline.craft.vace_settings import VaceSettings
 from foldline.datasets import VideoArray
 from foldline.errors import BadInput
 from tests.factories import make_episode
@@ -131,10 +128,12 @@ def test_chosen_frames_are_sharp_ordinary_and_from_while_a_hand_holds():
     episodes = [make_episode(7, length=20, videos=videos), make_episode(8, length=20, videos={})]
     held = [(np.arange(20) >= 10) & (np.arange(20) < 16)] * 2
 
-    chosen = choose_references(Lesson(episodes=episodes, cameras=["top", "capped"], holding=held)).moments
+    chosen = choose_references(
+        TrainingSet(episodes=episodes, cameras=["top", "capped"], holding=held)
+    ).moments
     assert {source: list(pictures) for source, pictures in chosen.items()} == {"episode 7, frame 13": ["top"]}
     with pytest.raises(BadInput, match="no frame that is lit"):
-        choose_references(Lesson(episodes=episodes, cameras=["capped"]))
+        choose_references(TrainingSet(episodes=episodes, cameras=["capped"]))
 
 
 def test_reference_frames_saved_through_a_link_land_where_the_link_points(tmp_path):

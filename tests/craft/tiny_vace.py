@@ -5,8 +5,8 @@ import string
 import numpy as np
 
 from foldline.craft.clip import Clip
-from foldline.craft.vace.settings import VaceSettings
-from foldline.datasets.labels import Label
+from foldline.craft.vace_settings import VaceSettings
+from foldline.datasets.episode import Label
 
 
 def save_tiny_pipeline(folder):

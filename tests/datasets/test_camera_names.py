@@ -1,7 +1,7 @@
 import pytest
 
-from foldline.craft.matching import match_cameras
-from foldline.datasets.camera_names import camera_name, feature_key, mount_by_name
+from foldline.craft.cameras import match_cameras
+from foldline.datasets.cameras import camera_name, feature_key, mount_by_name
 
 
 @pytest.mark.parametrize(

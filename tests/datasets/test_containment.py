@@ -7,8 +7,8 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from foldline.datasets import open_dataset
-from foldline.datasets.storage.local import LocalFolder
 from foldline.errors import BadInput
+from foldline.storage.folder import LocalFolder
 from tests.datasets.edits import DATA, VIDEO, codes, edit_info, edit_table, make_image_dataset, png
 from tests.factories import CAMERA, barcode
 

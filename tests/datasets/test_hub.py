@@ -11,9 +11,9 @@ from huggingface_hub import constants
 from foldline.datasets import open_dataset, write_lerobot
 from foldline.datasets.video.decoding import as_file
 from foldline.errors import BadInput
-from foldline.jobs.recipes.reading import build_recipe
-from foldline.jobs.reference import Reference
-from foldline.jobs.resolving import resolve
+from foldline.jobs.recipes.reader import build_recipe
+from foldline.jobs.resolve import resolve
+from foldline.real2sim.reference import Reference
 from tests.aloha_files import write_recording
 from tests.datasets.edits import DATA, VIDEO, codes, edit_info, make_image_dataset
 from tests.factories import CAMERA, make_dataset, make_schema, make_v2_dataset

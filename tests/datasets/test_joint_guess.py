@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from foldline.datasets import CameraFormat, Dataset, JointMap, VideoArray, open_dataset
-from foldline.datasets.camera_names import camera_name
-from foldline.datasets.joints.guessing import propose_joint_map
-from foldline.datasets.joints.wrist_video import camera_motion
+from foldline.datasets.cameras import camera_name
+from foldline.real2sim.camera_motion import camera_motion
+from foldline.real2sim.joints.guess import propose_joint_map
 from tests.factories import make_episode, make_schema
 
 JOINTS = ("left_waist", "left_gripper", "right_waist", "right_gripper")

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from foldline.datasets import Dataset, JointColumn, JointMap, open_dataset
-from foldline.datasets.joints.guessing import propose_joint_map
 from foldline.errors import BadInput
+from foldline.real2sim.joints.guess import propose_joint_map
 from tests.factories import make_episode, make_schema
 
 JOINTS = ("left_waist", "left_gripper", "right_waist", "right_gripper")

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from foldline.datasets.joints.matching import match_columns
 from foldline.errors import BadInput
+from foldline.real2sim.joints.matching import match_columns
 from tests.factories import make_episode, make_schema
 
 SIDES = ("left", "right")

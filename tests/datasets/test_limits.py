@@ -20,9 +20,9 @@ from foldline import limits
 from foldline.datasets import VideoFile, open_dataset, read_table, read_track
 from foldline.datasets.arrays import ArrayFile
 from foldline.errors import BadInput
-from foldline.jobs.recipes.reading import read_recipe
+from foldline.jobs.recipes.reader import read_recipe
 from foldline.sim1.objects.mesh_files import read_cloth
-from foldline.sim1.render.photo_files import read_photo
+from foldline.sim1.render.photos import read_photo
 from tests.aloha_files import write_recording
 from tests.datasets.edits import DATA, VIDEO, edit_info, edit_table, make_image_dataset
 from tests.factories import CAMERA, make_dataset

@@ -1,7 +1,7 @@
 import pytest
 
-from foldline.datasets.tables.marks import Mark, read_marks
 from foldline.errors import BadInput
+from foldline.real2sim.cameras.marks import Mark, read_marks
 
 HEADER = "camera,episode,frame,u,v,point,x,y,z\n"
 

@@ -12,9 +12,8 @@ from hypothesis import strategies as st
 
 from foldline.datasets import VideoFile, open_dataset, write_lerobot, write_video
 from foldline.datasets.lerobot.features import plain_form
-from foldline.datasets.lerobot.writer import lerobot_writer
-from foldline.datasets.lerobot.writing import tally, v3
-from foldline.datasets.lerobot.writing.modality import modality
+from foldline.datasets.lerobot.writer import lerobot_writer, modality
+from foldline.datasets.lerobot.writing import statistics, v3
 from foldline.datasets.video.mp4 import frame_times
 from foldline.errors import BadInput
 from tests.factories import CAMERA, barcodes, make_episode, make_schema, read_barcode
@@ -89,8 +88,8 @@ def test_repeats_share_bytes_but_no_stretch_of_a_file(tmp_path, monkeypatch, ver
 def test_statistics_from_disk_are_numpys(tmp_path_factory, values, times):
     column = np.array(values)[:, None]
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(tally, "BLOCK_BYTES", 1)
-        counted = tally.Tally(tmp_path_factory.mktemp("tally"))
+        patch.setattr(statistics, "BLOCK_BYTES", 1)
+        counted = statistics.Tally(tmp_path_factory.mktemp("tally"))
         counted.add({"x": column}, {}, times)
         counted.add({"x": -column[:5]}, {})
     stats, whole = counted.stats()["x"], np.r_[np.tile(values, times), -column[:5, 0]]

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from foldline.datasets import open_dataset, write_video
 from foldline.errors import BadInput
-from foldline.jobs.reference import subset
+from foldline.real2sim.reference import subset
 from tests.datasets.edits import DATA, VIDEO, codes, edit_info, edit_table, make_image_dataset, make_v3_rows
 from tests.factories import CAMERA, barcodes, make_dataset, make_v2_dataset
 

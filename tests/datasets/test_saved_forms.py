@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 from foldline.datasets import open_dataset, read_table
-from foldline.datasets.tables.marks import read_marks
 from foldline.errors import BadInput
-from foldline.jobs.recipes.reading import read_recipe
-from foldline.jobs.resolving import resolve
+from foldline.jobs.recipes.reader import read_recipe
+from foldline.jobs.resolve import resolve
+from foldline.real2sim.cameras.marks import read_marks
 from tests.datasets.edits import DATA, codes, edit_info
 from tests.factories import CAMERA, make_v2_dataset
 

@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 from foldline.datasets import open_dataset, write_video
-from foldline.datasets.streams import named_kind
+from foldline.datasets.cameras import named_kind
 from tests.aloha_files import write_recording
 from tests.datasets.edits import edit_info, edit_table, make_image_dataset
 from tests.factories import CAMERA, barcode

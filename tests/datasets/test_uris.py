@@ -9,9 +9,9 @@ import pytest
 from pyarrow import fs
 
 from foldline.datasets import is_table, open_dataset, read_table
-from foldline.datasets.uris import is_uri, joined, open_uri
 from foldline.errors import BadInput
-from foldline.jobs.recipes.reading import build_recipe
+from foldline.jobs.recipes.reader import build_recipe
+from foldline.storage.uris import is_uri, joined, open_uri
 from tests.aloha_files import write_recording
 from tests.datasets.edits import DATA, VIDEO, codes
 from tests.factories import CAMERA, make_dataset, make_v2_dataset

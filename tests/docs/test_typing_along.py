@@ -10,8 +10,8 @@ import pytest
 
 from foldline import api
 from foldline.datasets import write_csv, write_lerobot
-from foldline.jobs.recipes.reading import read_recipe
-from foldline.jobs.reference import Reference
+from foldline.jobs.recipes.reader import read_recipe
+from foldline.real2sim.reference import Reference
 from foldline.sim1.render import look_at
 from foldline.sim1.rigs import Rig
 from tests.docs.manual import PAGES, ROOT, commands
@@ -117,7 +117,7 @@ def test_a_pages_commands_work(page, belongings, command, tmp_path, monkeypatch)
     shutil.copytree(belongings, tmp_path, dirs_exist_ok=True)
     monkeypatch.chdir(tmp_path)
     work_inline(monkeypatch)
-    monkeypatch.setattr("foldline.jobs.networks.discriminating.FEWEST", 3)
+    monkeypatch.setattr("foldline.jobs.networks.discriminator.FEWEST", 3)
     for out in filter(None, map(_written_by, _runnable(page))):
         shutil.rmtree(out) if Path(out).is_dir() else Path(out).unlink(missing_ok=True)
 

@@ -2,7 +2,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from foldline.jobs.execution import worker
+from foldline.jobs.attempts import workers
 from tests.commands import foldline
 from tests.jobs.restyling_doubles import InlinePool
 
@@ -22,5 +22,5 @@ def evaluated(tmp_path_factory):
 def pool(monkeypatch):
     """Do an evaluation's calls in this process, and keep a list of them."""
     made = InlinePool()
-    monkeypatch.setattr(worker, "Pool", lambda *arguments, **options: made)
+    monkeypatch.setattr(workers, "Pool", lambda *arguments, **options: made)
     return made

@@ -9,9 +9,9 @@ from gymnasium.utils.env_checker import check_env
 
 from foldline.errors import BadInput
 from foldline.evaluation.envs import TaskEnv
-from foldline.jobs.generating.rendering import render_episode
-from foldline.jobs.generating.simulating import run_attempts
-from foldline.sim1.mpm import solver as solvers
+from foldline.jobs.attempts.render import render_episode
+from foldline.jobs.attempts.simulate import run_attempts
+from foldline.sim1.mpm import solver
 from foldline.sim1.tasks import task_names
 
 pytestmark = pytest.mark.xdist_group("solver")
@@ -76,17 +76,17 @@ def test_an_exported_episodes_actions_give_back_its_observations_and_succeed(rig
 
 
 def test_no_two_open_environments_share_a_solver(monkeypatch):
-    numbers, first = [], solvers._solver_for
+    numbers, first = [], solver._solver_for
 
     def counting(vertices, worlds, device, number):
         numbers.append(number)
         return first(vertices, worlds, device, 0)
 
-    monkeypatch.setattr(solvers, "_solver_for", counting)
+    monkeypatch.setattr(solver, "_solver_for", counting)
     with TaskEnv("straighten_rope", changes=SMALL) as one, TaskEnv("straighten_rope", changes=SMALL) as other:
         for env in (one, other, one):
             env.reset(seed=0)
-        solvers.shared_solver(25)
+        solver.shared_solver(25)
         one.close()
         other.reset(seed=0)
     assert numbers == [0, 1, 0, 2, 0]

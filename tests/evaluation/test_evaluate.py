@@ -6,12 +6,12 @@ import pytest
 from PIL import Image
 
 from foldline.datasets import open_dataset
-from foldline.evaluation.comparing.generating import aligned_to, stripped
 from foldline.evaluation.comparing.record import Evaluation, Protocol
+from foldline.evaluation.comparing.worker import aligned_to, stripped
 from foldline.evaluation.learning.policy import Policy
-from foldline.jobs.recipes.reading import read_recipe
-from foldline.jobs.reporter import Reporter
+from foldline.jobs.recipes.reader import read_recipe
 from foldline.jobs.runs.run import Run
+from foldline.reporter import Reporter
 
 pytestmark = pytest.mark.xdist_group("solver")
 

@@ -8,9 +8,8 @@ from foldline.datasets import VideoFile, open_dataset
 from foldline.datasets.video import frame_count
 from foldline.evaluation.learning import state
 from foldline.evaluation.learning.experience import experiences
-from foldline.evaluation.learning.policy import Policy
-from foldline.evaluation.learning.training import train_policy
-from foldline.jobs.runs.reopening import job_of
+from foldline.evaluation.learning.policy import Policy, train_policy
+from foldline.jobs.runs.access import job_of
 from foldline.jobs.runs.run import Run
 from foldline.sim1.rigs import Rig
 

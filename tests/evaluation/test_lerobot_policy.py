@@ -6,7 +6,7 @@ import pytest
 from foldline.errors import BadInput
 from foldline.evaluation.envs import TaskEnv
 from foldline.evaluation.lerobot_actor import find_checkpoint, lerobot_actor
-from foldline.evaluation.playing import play
+from foldline.evaluation.play import play
 from scripts.exports.lerobot_process import train_as_the_card_says
 
 

@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 
 from foldline.errors import BadInput
-from foldline.evaluation.comparing.generating import job_for, stripped
 from foldline.evaluation.comparing.starts import Starts
+from foldline.evaluation.comparing.worker import job_for, stripped
 from foldline.evaluation.comparing.world import hidden_ranges, target_of
-from foldline.jobs.generating.plan import plan_attempt
-from foldline.jobs.recipes.reading import build_recipe
+from foldline.jobs.recipes.reader import build_recipe
+from foldline.jobs.runs.plan import plan_attempt
 
 LAYOUT = ("width", "length", "x", "y", "yaw_deg")
 

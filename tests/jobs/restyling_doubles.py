@@ -6,10 +6,10 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from foldline.cluster.pool import Pool
 from foldline.craft import backends
 from foldline.craft.backend import Backend, Painting
-from foldline.jobs.execution import worker
-from foldline.jobs.execution.pool import Pool
+from foldline.jobs.attempts import workers as worker
 
 
 class InlinePool(Pool):
@@ -44,27 +44,27 @@ class Scripted(Backend):
     needs_video = False
     log = None
 
-    def prepare(self, lesson, out, progress):
+    def prepare(self, training_set, out, progress):
         out.mkdir(parents=True)
-        (out / self.card).write_text(" ".join(episode.name for episode in lesson.episodes))
+        (out / self.card).write_text(" ".join(episode.name for episode in training_set.episodes))
         return []
 
     def load(self, model):
         self.log.loads += 1
         return self.paint
 
-    def paint(self, clips, brief):
+    def paint(self, clips, request):
         fault = self.log.script.pop(0) if self.log.script else None
         if fault == "interrupt":
             raise KeyboardInterrupt
-        tint = np.random.default_rng(brief.seed).uniform(0.6, 0.9, 3)
+        tint = np.random.default_rng(request.seed).uniform(0.6, 0.9, 3)
         videos = {key: (clip.rgb * tint).astype(np.uint8) for key, clip in clips.items()}
         last = list(videos)[-1]
         if fault == "freeze":
             videos[last][:] = videos[last][0]
         if fault == "shorten":
             videos[last] = videos[last][:-1]
-        self.log.calls.append(SimpleNamespace(clips=clips, brief=brief, videos=videos))
+        self.log.calls.append(SimpleNamespace(clips=clips, request=request, videos=videos))
         return Painting(videos=videos, provenance={"prompt": "tinted"})
 
 

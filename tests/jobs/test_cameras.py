@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 
 from foldline.errors import BadInput
-from foldline.jobs.generating.rendering import shots
-from foldline.jobs.preparing.stills import middle_plan
-from foldline.jobs.recipes.reading import build_recipe
-from foldline.jobs.resolving import resolve
-from foldline.sim1.filming import stills
+from foldline.jobs.attempts.render import shots
+from foldline.jobs.preview.sheets import middle_plan
+from foldline.jobs.recipes.reader import build_recipe
+from foldline.jobs.resolve import resolve
 from foldline.sim1.render import Label
 from foldline.sim1.rigs import Rig
+from foldline.sim1.video import stills
 from scripts.check_cameras import pose_of
 
 TOP = "observation.images.top"

@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 
 from foldline.errors import BadInput
-from foldline.jobs.generating.simulating import run_attempts
-from foldline.jobs.preparing.starter import write_starter
-from foldline.jobs.recipes.reading import read_recipe
-from foldline.jobs.reference import Reference
-from foldline.jobs.resolving import resolve
+from foldline.jobs.attempts.simulate import run_attempts
+from foldline.jobs.init import write_starter
+from foldline.jobs.recipes.reader import read_recipe
+from foldline.jobs.resolve import resolve
 from foldline.jobs.runs.run import Run
-from foldline.jobs.runs.summary import Ledger
+from foldline.jobs.runs.summary import SummaryWriter
+from foldline.real2sim.reference import Reference
 from scripts.check_tasks import demonstrations, job_for, replays_alike
 
 pytestmark = pytest.mark.usefixtures("solver")
@@ -74,9 +74,9 @@ def test_a_run_is_tied_to_its_demonstrations(folds, tmp_path):
 
 
 def test_yield_is_counted_by_source_and_by_reason(tmp_path):
-    ledger = Ledger(tmp_path / "summary.json")
-    ledger.count({0: None, 1: "crossed", 2: None, 3: None}, dict(enumerate("abab")))
-    assert Ledger(tmp_path / "summary.json").summary.model_dump()["sources"] == {
+    summary_writer = SummaryWriter(tmp_path / "summary.json")
+    summary_writer.count({0: None, 1: "crossed", 2: None, 3: None}, dict(enumerate("abab")))
+    assert SummaryWriter(tmp_path / "summary.json").summary.model_dump()["sources"] == {
         "a": {"attempted": 2, "accepted": 2, "rejected": {}},
         "b": {"attempted": 2, "accepted": 1, "rejected": {"crossed": 1}},
     }

@@ -12,21 +12,21 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from foldline.alignment.descriptors.cache import Cache, cache_folder
 from foldline.datasets import Dataset, VideoArray, VideoFile, open_dataset, write_lerobot, write_video
 from foldline.errors import BadInput
-from foldline.jobs.columns import own_columns
 from foldline.jobs.describing import (
     Extras,
-    contents,
     describe_dataset,
     describe_dataset_with,
     describe_source,
-    on_rig,
+    memory,
+    sources,
     without_code,
 )
-from foldline.jobs.describing.cache import Cache, cache_folder
-from foldline.jobs.recipes.reading import read_recipe
-from foldline.jobs.reference import subset
+from foldline.jobs.recipes.reader import read_recipe
+from foldline.real2sim.joints.guess import own_columns
+from foldline.real2sim.reference import subset
 from foldline.sim1.rigs import Rig, Setup
 from tests.factories import CAMERA, barcodes, make_dataset, make_episode, make_schema
 
@@ -49,13 +49,13 @@ def data(tmp_path_factory):
 @pytest.fixture
 def measured(monkeypatch):
     """The names of the episodes that were measured, and not recalled."""
-    names, measure = [], on_rig.measure_episode
+    names, measure = [], sources.measure_episode
 
     def counting(episode, *rest):
         names.append(episode.name)
         return measure(episode, *rest)
 
-    monkeypatch.setattr(on_rig, "measure_episode", counting)
+    monkeypatch.setattr(sources, "measure_episode", counting)
     return names
 
 
@@ -87,7 +87,7 @@ def test_a_second_look_decodes_nothing_even_at_a_copy(data, tmp_path, measured, 
     measured.clear()
     monkeypatch.delattr(VideoFile, "read")
     assert same(describe_source(str(shutil.copytree(data, tmp_path / "copy"))).descriptors, fresh)
-    monkeypatch.delattr(contents, "_scan")
+    monkeypatch.delattr(memory, "_scan")
     assert same(describe_source(data).descriptors, fresh)
     assert measured == []
 
@@ -126,7 +126,7 @@ def test_any_change_to_an_episode_or_to_the_code_is_measured_again(tmp_path, mea
     write_video(video.path, barcodes(range(9)) // 2, 10)
     os.utime(video.path, ns=(before.st_atime_ns, before.st_mtime_ns))
     describe_dataset(in_memory([episode]))
-    monkeypatch.setattr("foldline.jobs.describing.remembering.code_digest", lambda: "another release")
+    monkeypatch.setattr("foldline.jobs.describing.memory.code_digest", lambda: "another release")
     describe_dataset(in_memory([episode]))
     assert len(measured) == len(changes) + 2
 

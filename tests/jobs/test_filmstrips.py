@@ -3,7 +3,7 @@ import numpy as np
 from foldline.datasets import open_dataset, write_lerobot
 from foldline.datasets.episode import CameraFormat
 from foldline.datasets.video import VideoArray
-from foldline.jobs.reporting.gathering import filmstrips
+from foldline.jobs.reporting.compare import filmstrips
 from tests.factories import make_episode, make_schema
 
 TOP, WRIST = "observation.images.top", "observation.images.wrist"

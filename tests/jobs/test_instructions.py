@@ -5,11 +5,11 @@ import pytest
 
 from foldline.datasets import open_dataset, write_lerobot
 from foldline.errors import BadInput
-from foldline.jobs.instructions import in_proportion, in_turn, is_among
-from foldline.jobs.recipes.reading import read_recipe
-from foldline.jobs.reference import Reference
-from foldline.jobs.reporting.scoring import compare
-from foldline.jobs.resolving import resolve
+from foldline.jobs.recipes.reader import read_recipe
+from foldline.jobs.reporting.compare import compare
+from foldline.jobs.resolve import resolve
+from foldline.real2sim.instructions import in_proportion, in_turn, is_among
+from foldline.real2sim.reference import Reference
 
 
 def retold(lab, texts, *changes):

@@ -5,10 +5,10 @@ import pytest
 from scipy.ndimage import gaussian_filter
 
 from foldline.datasets import CameraFormat, Dataset, VideoArray
-from foldline.jobs.columns import own_columns
-from foldline.jobs.recipes.reading import build_recipe
-from foldline.jobs.reference import Reference, Split
-from foldline.jobs.resolving import resolve
+from foldline.jobs.recipes.reader import build_recipe
+from foldline.jobs.resolve import resolve
+from foldline.real2sim.joints.guess import own_columns
+from foldline.real2sim.reference import Reference, Split
 from foldline.sim1.rigs import Rig
 from tests.factories import make_episode, make_schema
 

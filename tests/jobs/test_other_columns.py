@@ -8,8 +8,8 @@ import pytest
 from foldline import api
 from foldline.datasets import open_dataset, write_lerobot
 from foldline.errors import BadInput
-from foldline.jobs.reference import Reference
-from foldline.jobs.resolving import resolve
+from foldline.jobs.resolve import resolve
+from foldline.real2sim.reference import Reference
 from foldline.sim1.rigs import Rig
 from tests.factories import make_episode, make_schema
 from tests.jobs.restyling_doubles import inline  # noqa: F401

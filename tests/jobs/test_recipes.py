@@ -8,11 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from foldline.errors import BadInput
-from foldline.jobs.generating.plan import plan_attempt
-from foldline.jobs.recipes.reading import changed, read_recipe
+from foldline.jobs.recipes.reader import changed, read_recipe
 from foldline.jobs.recipes.recipe import Recipe
-from foldline.jobs.recipes.writing import recipe_text
-from foldline.jobs.resolving import resolve
+from foldline.jobs.recipes.writer import recipe_text
+from foldline.jobs.resolve import resolve
+from foldline.jobs.runs.plan import plan_attempt
 
 EXAMPLES = sorted((Path(__file__).parents[2] / "examples").glob("*.toml"))
 

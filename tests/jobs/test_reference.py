@@ -5,13 +5,13 @@ import pytest
 
 from foldline.datasets import CameraFormat, write_lerobot
 from foldline.errors import BadInput
-from foldline.jobs.columns import own_columns
 from foldline.jobs.flow import generate
-from foldline.jobs.recipes.cameras import resolve_cameras
-from foldline.jobs.recipes.reading import build_recipe, read_recipe
-from foldline.jobs.recipes.recipe import CameraSettings, Recipe, ReferenceSettings
-from foldline.jobs.reference import Reference
-from foldline.jobs.resolving import resolve
+from foldline.jobs.recipes.reader import build_recipe, read_recipe
+from foldline.jobs.recipes.recipe import CameraSettings, Recipe
+from foldline.jobs.resolve import resolve
+from foldline.real2sim.cameras.mounts import resolve_cameras
+from foldline.real2sim.joints.guess import own_columns
+from foldline.real2sim.reference import Reference, ReferenceSettings
 from foldline.sim1.rigs import Rig
 from tests.factories import make_dataset, make_episode, make_schema
 

@@ -5,13 +5,13 @@ import shutil
 
 import pytest
 
-from foldline.jobs.generating.review import refresh_report
-from foldline.jobs.recipes.reading import changed
-from foldline.jobs.reporter import Reporter
-from foldline.jobs.reporting.scoring import compare
+from foldline.jobs.recipes.reader import changed
+from foldline.jobs.reporting.attempts import read_attempts
+from foldline.jobs.reporting.compare import compare
+from foldline.jobs.reporting.run_report import refresh_report
 from foldline.jobs.runs.attempt import load_attempt
-from foldline.jobs.runs.attempts_table import read_attempts
 from foldline.jobs.runs.run import Run
+from foldline.reporter import Reporter
 from tests.alignment.report.world import sweep
 
 

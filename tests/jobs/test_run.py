@@ -3,10 +3,10 @@ import json
 import pytest
 
 from foldline.errors import BadInput
-from foldline.jobs.execution.parcel import unpack
 from foldline.jobs.recipes.recipe import Recipe
-from foldline.jobs.reference import Split
 from foldline.jobs.runs.run import Run
+from foldline.real2sim.reference import Split
+from foldline.storage.packing import unpack
 
 RECIPE = Recipe(task="fold_towel")
 

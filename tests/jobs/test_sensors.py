@@ -6,20 +6,19 @@ import numpy as np
 import pytest
 
 from foldline.datasets import VideoArray, VideoFile
-from foldline.datasets.joints.lag import best_lag
+from foldline.datasets.lag import best_lag
 from foldline.errors import BadInput
-from foldline.jobs.generating.plan import plan_attempt
-from foldline.jobs.generating.rendering import clean_frames, render_episode
-from foldline.jobs.generating.simulating import run_attempts
-from foldline.jobs.preparing.sensor_fitting import sensor_notes
-from foldline.jobs.preparing.setting_up import find_sensors
-from foldline.jobs.preparing.starter import write_starter
-from foldline.jobs.recipes.reading import read_recipe
+from foldline.jobs.attempts.render import clean_frames, render_episode
+from foldline.jobs.attempts.simulate import run_attempts
+from foldline.jobs.init import write_starter
+from foldline.jobs.recipes.reader import read_recipe
 from foldline.jobs.runs.attempt import load_attempt, motion_episode, save_attempt
+from foldline.jobs.runs.plan import plan_attempt
+from foldline.jobs.scene_fit import find_sensors
+from foldline.real2sim.sensors.fit import sensor_notes
+from foldline.real2sim.sensors.video import find_gains, watch
 from foldline.sim1.rigs import Rig
 from foldline.sim1.sensors import Sensors
-from foldline.sim1.sensors.estimating.colour import find_gains
-from foldline.sim1.sensors.estimating.footage import watch
 from foldline.sim1.simulator import Simulator
 from scripts.check_tasks import job_for
 from scripts.sensors.planted import read_back

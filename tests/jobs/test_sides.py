@@ -9,13 +9,11 @@ import pytest
 
 from foldline.datasets import VideoArray, open_dataset, read_table, write_lerobot
 from foldline.errors import BadInput
-from foldline.jobs.fitted import with_all_fitted
-from foldline.jobs.recipes.reading import changed, read_recipe
-from foldline.jobs.recipes.recipe import ReferenceSettings
-from foldline.jobs.reference import Reference
+from foldline.jobs.recipes.reader import changed, read_recipe
 from foldline.jobs.reporting.checking import check_source
-from foldline.jobs.reporting.scoring import compare
-from foldline.jobs.resolving import resolve
+from foldline.jobs.reporting.compare import compare
+from foldline.jobs.resolve import resolve, with_all_fitted
+from foldline.real2sim.reference import Reference, ReferenceSettings
 from tests.factories import make_episode, make_schema
 from tests.jobs.released import generate
 from tests.jobs.restyling_doubles import inline  # noqa: F401

@@ -1,16 +1,16 @@
 import numpy as np
 import pytest
 
-from foldline.jobs.generating.simulating import run_attempts
-from foldline.jobs.recipes.reading import build_recipe
-from foldline.jobs.resolving import resolve
+from foldline.jobs.attempts.simulate import run_attempts
+from foldline.jobs.recipes.reader import build_recipe
+from foldline.jobs.resolve import resolve
 from foldline.jobs.runs.attempt import load_attempt, load_rollout, save_attempt
-from foldline.sim1.filming import Shot, film
 from foldline.sim1.render import Camera, Label
 from foldline.sim1.rigs import Rig
 from foldline.sim1.simulator import Simulator
 from foldline.sim1.tabletop import Tabletop
 from foldline.sim1.tasks import load_task
+from foldline.sim1.video import Shot, film
 
 pytestmark = pytest.mark.usefixtures("solver")
 

@@ -5,18 +5,18 @@ from hypothesis import given
 from hypothesis import settings as hypothesis_settings
 from hypothesis import strategies as st
 
+from foldline.cluster.crashes import CRASHES, LATER_CRASHES
+from foldline.cluster.pool import Crash, Pool, Refused
 from foldline.errors import BadInput, FellShort
-from foldline.jobs.execution.placement import place
-from foldline.jobs.execution.pool import Crash, Pool, Refused
-from foldline.jobs.generating.crashes import CRASHES, LATER_CRASHES
-from foldline.jobs.generating.plan import plan_attempt
-from foldline.jobs.generating.producing import PATIENCE
-from foldline.jobs.generating.stages import Stages
+from foldline.jobs.generation.production import PATIENCE
+from foldline.jobs.generation.stages import Stages
 from foldline.jobs.recipes.recipe import Recipe
-from foldline.jobs.reporter import Reporter
-from foldline.jobs.resolving import resolve
+from foldline.jobs.resolve import resolve
 from foldline.jobs.runs.attempt import Attempt, load_attempt
+from foldline.jobs.runs.plan import plan_attempt
 from foldline.jobs.runs.run import Run
+from foldline.reporter import Reporter
+from foldline.sim1.devices import place
 
 
 class ShuffledPool:
@@ -127,8 +127,8 @@ def test_what_always_crashes_is_set_aside_and_others_take_its_place(tmp_path_fac
 
     assert job.produce(*how) == expected
     assert sorted(job.run.episodes.iterdir()) == [job.run.episode(index, "plain") for index in expected]
-    assert job.ledger.summary.set_aside == aside
-    assert job.ledger.summary.rejected.get("crashed", 0) == len(aside)
+    assert job.summary_writer.summary.set_aside == aside
+    assert job.summary_writer.summary.rejected.get("crashed", 0) == len(aside)
     assert {index: load_attempt(job.run.attempt(index)).error for index in aside} == aside
 
 
@@ -154,13 +154,13 @@ def test_crashes_in_a_row_stop_the_job_and_cost_no_attempt(tmp_path, fault, what
 def test_a_crash_is_tried_again_on_resuming_until_a_dataset_has_left_it_out(tmp_path):
     def produce(crashing):
         job = stages(tmp_path, 14, ShuffledPool(1, lambda index: "crashed" if index in crashing else None))
-        return job.produce(), job.ledger
+        return job.produce(), job.summary_writer
 
     odd = set(range(1, 26, 2))  # More than would stop a job, if they came one after another
     assert produce(odd)[0] == produce(odd)[0] == list(range(0, 28, 2))
-    accepted, ledger = produce({1})
+    accepted, summary_writer = produce({1})
     assert accepted == [0, *range(2, 15)]
-    ledger.update(exported_attempts=15)
+    summary_writer.update(exported_attempts=15)
     assert produce(())[0] == accepted
 
 

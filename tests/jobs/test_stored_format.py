@@ -9,17 +9,17 @@ import numpy as np
 from safetensors.torch import load_file
 
 from foldline.alignment.envelope.files import load_envelope
-from foldline.alignment.steering.record import SteeringRecord
+from foldline.alignment.steering_record import SteeringRecord
 from foldline.craft.small.checkpoint import load_model
 from foldline.datasets import load_episode, open_dataset
 from foldline.evaluation.learning.policy import Policy
 from foldline.jobs.exporting.record import load_record
-from foldline.jobs.recipes.reading import read_recipe
+from foldline.jobs.recipes.reader import read_recipe
+from foldline.jobs.runs.access import open_run
 from foldline.jobs.runs.attempt import load_rollout
 from foldline.jobs.runs.run import Run
-from foldline.jobs.runs.summary import Ledger
-from foldline.jobs.storage.opening import open_run
-from foldline.sim1.objects.stock import open_stock
+from foldline.jobs.runs.summary import SummaryWriter
+from foldline.sim1.objects.material_spec import open_stock
 from foldline.sim1.rigs import Rig
 from tests.folders import contents
 from tests.jobs.released import generate
@@ -70,7 +70,7 @@ def test_released_recipes_materials_rigs_and_records_open_whole(released):
         "steered/recipe.toml": read_recipe,
         "cable.toml": open_stock,
         "run/run.json": lambda path: Run(path.parent).record(),
-        "run/summary.json": lambda path: Ledger(path).summary,
+        "run/summary.json": lambda path: SummaryWriter(path).summary,
         "steered/steering.json": lambda path: SteeringRecord.load(path.parent),
         "mixed/meta/foldline.json": lambda path: load_record(path.parents[1]),
         "policy/model.json": lambda path: Policy.load(path.parent).card,

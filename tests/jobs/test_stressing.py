@@ -7,23 +7,21 @@ from scipy.integrate import solve_bvp
 
 from foldline.alignment.stress.record import Sweep
 from foldline.alignment.stress.trials import Trial
-from foldline.jobs.execution.parcel import pack
-from foldline.jobs.execution.pool import Crash
-from foldline.jobs.execution.worker import simulate as simulate_on_a_worker
-from foldline.jobs.generating.plan import plan_attempt
-from foldline.jobs.reporter import Reporter
+from foldline.cluster.pool import Crash
+from foldline.jobs.attempts.workers import simulate as simulate_on_a_worker
 from foldline.jobs.runs.attempt import save_attempt
+from foldline.jobs.runs.plan import plan_attempt
 from foldline.jobs.runs.run import Run
 from foldline.jobs.stressing import flow
 from foldline.jobs.stressing.folder import SweepFolder
-from foldline.jobs.stressing.gauges import gauge
-from foldline.jobs.stressing.ladders import ladders_of
-from foldline.jobs.stressing.layouts import unfair
-from foldline.jobs.stressing.running import Runner
+from foldline.jobs.stressing.ladders import gauge, ladders_of
+from foldline.jobs.stressing.trials import Runner, unfair
+from foldline.reporter import Reporter
 from foldline.sim1.objects.material import Cord, Fabric
 from foldline.sim1.rigs import Rig
 from foldline.sim1.rollout import Rollout
 from foldline.sim1.tabletop import Tabletop
+from foldline.storage.packing import pack
 
 RECIPE = 'task = "fold_towel"\nfps = 10\ncloth.vertices = 13\nmotion.duration = 5\ncameras = {}\n'
 ONLY = ("--only", "cloth.damping")

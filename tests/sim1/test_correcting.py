@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from foldline.sim1.motion.correcting import undershot
+from foldline.sim1.motion.path import undershot
 from foldline.sim1.motion.poses import GAP
 
 

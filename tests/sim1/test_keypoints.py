@@ -6,12 +6,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from foldline.jobs.generating.simulating import run_attempts
-from foldline.jobs.preparing.sensor_fitting import settings_from
+from foldline.jobs.attempts.simulate import run_attempts
 from foldline.jobs.runs.attempt import motion_episode, tracked
+from foldline.real2sim.sensors.findings import tracker_findings
+from foldline.real2sim.sensors.fit import settings_from
 from foldline.sim1.objects.material import Cord
 from foldline.sim1.rigs import Rig
-from foldline.sim1.sensors.estimating.findings import tracker_findings
 from foldline.sim1.sensors.faults import TrackerFaults
 from foldline.sim1.sensors.keypoints import Tracker, keypoint_weights, last_seen, tracker_eye
 from foldline.sim1.tabletop import Tabletop

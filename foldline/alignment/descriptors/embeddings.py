@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from foldline.alignment.descriptors.glimpse import Glimpse
+from foldline.alignment.descriptors.frames import FrameSample
 from foldline.alignment.descriptors.table import Descriptor
 from foldline.datasets import is_hub_id
 from foldline.errors import BadInput, how_to_install
@@ -59,19 +59,19 @@ class Embedder:
             found.append(self._network(**inputs).pooler_output.numpy())
         return np.concatenate(found)
 
-    def describe(self, glimpse: Glimpse) -> dict[Descriptor, float]:
+    def describe(self, frame_sample: FrameSample) -> dict[Descriptor, float]:
         """The mean embedding of three frames, along fixed random directions.
 
         Nothing is fitted, so an episode's values depend on no other and permutation tests stay exact.
         """
-        if not glimpse.stills:
+        if not frame_sample.stills:
             return {}
-        tokens = self.embed(glimpse.stills[::2], _GLIMPSE_SIDE)
+        tokens = self.embed(frame_sample.stills[::2], _GLIMPSE_SIDE)
         mean = (tokens / np.linalg.norm(tokens, axis=1, keepdims=True)).mean(axis=0)
         # Unlike a Generator's, this stream is promised never to change, and saved tables depend on it.
         directions = np.random.RandomState(0).standard_normal((_DIRECTIONS, len(mean)))
         return {
-            Descriptor(name=f"{glimpse.camera}_embedding_{number}", family="embeddings"): round(value, 3)
+            Descriptor(name=f"{frame_sample.camera}_embedding_{number}", family="embeddings"): round(value, 3)
             for number, value in enumerate((directions @ mean).tolist(), 1)
         }
 

@@ -6,13 +6,21 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter1d
+from scipy.signal import find_peaks, peak_widths
 
 from foldline.alignment.arrays import Floats
-from foldline.alignment.descriptors.grasping import Grasp, find_grasps
-from foldline.alignment.descriptors.layout import Layout
-from foldline.datasets import Episode
+from foldline.datasets import Episode, Schema
 from foldline.datasets.episode import advancing_rows
 from foldline.errors import BadInput
+
+DATASET_UNITS = "dataset units"
+
+
+_LEAST_CLOSING = 3.0
+"""% of a gripper's travel. Less is noise or backlash."""
+_BRIEFEST = 0.3
+"""s. Anything shorter is a servo's overshoot."""
+
 
 STEP = 0.025
 """s between the samples of a trace."""
@@ -20,6 +28,90 @@ _SMOOTHING = 0.1
 """s, the Gaussian's standard deviation: one frame at 10 fps, the slowest rate in common use."""
 _LONGEST = 3600.0
 """s. Anything longer has timestamps in another unit."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Layout:
+    """Names and units of the state's columns, and which of them are grippers.
+
+    Episodes of a layout with arms carry `side["tip_position"]`, [T, arms, 3] m in the table frame:
+    x right, y away from the robot, z up.
+    """
+
+    joints: tuple[str, ...]
+    """One name a column, grippers included."""
+    units: tuple[str, ...]
+    grippers: tuple[int, ...]
+    """The column of each arm's gripper, from 0 (closed) to 100 (open)."""
+    arms: tuple[str, ...]
+
+    def __post_init__(self) -> None:
+        if len(self.units) != len(self.joints) or len(self.grippers) != len(self.arms):
+            raise ValueError("a layout has one unit for each joint and one gripper for each arm")
+        if not all(0 <= column < len(self.joints) for column in self.grippers):
+            raise ValueError(f"gripper columns {self.grippers} are not among {len(self.joints)} joints")
+
+    @classmethod
+    def from_schema(cls, schema: Schema) -> Self:
+        """The layout of data with no rig: its own names and units, with no grippers or tips."""
+        names = schema.state_names
+        joints = tuple(name if names.count(name) == 1 else f"{name}_{n}" for n, name in enumerate(names))
+        return cls(joints=joints, units=(DATASET_UNITS,) * len(joints), grippers=(), arms=())
+
+    @property
+    def arm_joints(self) -> list[int]:
+        """The columns that are not grippers."""
+        return [column for column in range(len(self.joints)) if column not in self.grippers]
+
+    @property
+    def joint_unit(self) -> str:
+        """The unit of a figure that pools the arm joints."""
+        units = {self.units[column] for column in self.arm_joints}
+        return units.pop() if len(units) == 1 else DATASET_UNITS
+
+
+@dataclass(frozen=True, kw_only=True)
+class Grasp:
+    """The samples of a trace at which a gripper closes and opens again."""
+
+    start: int
+    end: int | None
+    """None if it never lets go."""
+
+    @property
+    def samples(self) -> slice:
+        """From the closing to the opening, both included."""
+        return slice(self.start, None if self.end is None else self.end + 1)
+
+
+def find_grasps(opening: Floats, step: float) -> tuple[Grasp, ...]:
+    """Each closing between two openings, or else a last closing that is never undone.
+
+    `opening` is [N] %, `step` s apart. Looking for valleys, not a level, ignores a gripper that is parked
+    closed at either end of the episode and finds one that thick cloth holds partly open.
+    """
+    if not np.ptp(opening) >= _LEAST_CLOSING:
+        return ()
+    if found := _valleys(opening, step):
+        return tuple(Grasp(start=start, end=end) for start, end in found)
+    unfinished = _valleys(np.append(opening, opening.max()), step)
+    return tuple(Grasp(start=start, end=None) for start, _ in unfinished[-1:])
+
+
+def _valleys(opening: Floats, step: float) -> list[tuple[int, int]]:
+    depth = max(0.2 * float(np.ptp(opening)), _LEAST_CLOSING)
+    floors, _ = find_peaks(-opening, prominence=depth)
+    if not len(floors):
+        return []
+    widths, _, starts, ends = peak_widths(-opening, floors, rel_height=0.25)
+    # A gripper that only narrows on its way to the cloth stays well above where it holds it.
+    kept = (opening[floors] <= opening[floors[np.argmax(widths)]] + depth) & (widths * step >= _BRIEFEST)
+    found: list[tuple[int, int]] = []
+    for start, end in sorted(zip(starts[kept], ends[kept], strict=True)):
+        # A floor that touches the same encoder tick twice is found twice.
+        if not found or start > found[-1][1]:
+            found.append((round(start), round(end)))
+    return found
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -9,11 +9,11 @@ from pydantic import Field
 from foldline.alignment.descriptors.table import Descriptor
 from foldline.alignment.envelope.region import Envelope
 from foldline.alignment.statistics.pairing import Sample
-from foldline.atomic import new_file, write_text
 from foldline.datasets.arrays import ArrayFile, write_arrays
-from foldline.datasets.files import read_record
 from foldline.errors import BadInput
 from foldline.settings import Settings
+from foldline.storage.atomic import new_file, write_text
+from foldline.storage.files import read_record
 
 FORMAT_VERSION = 1
 RECORD, ARRAYS = "envelope.json", "envelope.npz"

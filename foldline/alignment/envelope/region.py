@@ -11,7 +11,13 @@ from scipy.stats import betabinom
 
 from foldline.alignment.arrays import Floats, Ints, Mask
 from foldline.alignment.descriptors.table import UMBRELLAS, Descriptor, Descriptors
-from foldline.alignment.envelope.strangeness import ALONE, BETWEEN_CLUSTERS, IN_HOLE, JOINTLY, Strangeness
+from foldline.alignment.envelope.outlier_scores import (
+    ALONE,
+    BETWEEN_CLUSTERS,
+    IN_HOLE,
+    JOINTLY,
+    OutlierScorer,
+)
 from foldline.alignment.envelope.verdicts import Check, Departure, Verdict, Where
 from foldline.alignment.statistics.pairing import FEWEST, Sample, line_up
 from foldline.alignment.statistics.units import foreign_units
@@ -152,11 +158,11 @@ class Envelope:
         )
 
     @cached_property
-    def _strangeness(self) -> Strangeness:
+    def _strangeness(self) -> OutlierScorer:
         if self.whole:
             return self.whole._strangeness.only(np.array([self.whole.columns.index(c) for c in self.columns]))
         sample = self.sample
-        return Strangeness.fit(sample.values, self.folds[sample.groups], sample.drawn, self.level)
+        return OutlierScorer.fit(sample.values, self.folds[sample.groups], sample.drawn, self.level)
 
     def _rank(self, count: int) -> int:
         return math.ceil((1 - self.level) * (count + 1) - 1e-9)

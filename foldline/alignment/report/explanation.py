@@ -4,15 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from foldline.alignment.cautions import TOO_WIDE
 from foldline.alignment.findings import Findings
-from foldline.alignment.report.advice.planning import Advice, advise
+from foldline.alignment.report.advice.plan import Advice, advise
 from foldline.alignment.report.sections.duplicates import Duplicates, duplicates
-from foldline.alignment.report.sections.filtering import Filtering, filtering
 from foldline.alignment.report.sections.limits import Limits, limits
 from foldline.alignment.report.sections.neighbours import Neighbour, neighbours
+from foldline.alignment.report.sections.success_filter import Filtering, filtering
 from foldline.alignment.report.sections.workspace import Survey, survey
 from foldline.alignment.report.tables import family_title
-from foldline.alignment.statistics.cautions import TOO_WIDE
 from foldline.alignment.statistics.pairing import pair_up
 from foldline.alignment.wording import counted, joined
 

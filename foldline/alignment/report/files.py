@@ -3,10 +3,10 @@
 import json
 from pathlib import Path
 
-from foldline import manifest
 from foldline.alignment.envelope.files import write_envelope
 from foldline.alignment.report.result import Report
 from foldline.datasets import write_csv
+from foldline.storage import manifest
 
 RECORD, SYNTHETIC, REAL, WEIGHTS = "report.json", "synthetic.csv", "real.csv", "weights.csv"
 FILES = ("index.html", RECORD, SYNTHETIC, REAL, WEIGHTS, "envelope.json", "envelope.npz")
@@ -18,7 +18,7 @@ def write_report(report: Report, out: Path, *, weights: bool = False) -> None:
     The weights are written if they are asked for, or if old ones are there, which would not belong to it.
     """
     # Reading a recipe imports this package, and needs neither the templates nor the advice.
-    from foldline.alignment.report.page.rendering import render
+    from foldline.alignment.report.page.html import render
     from foldline.alignment.report.record import as_json
 
     text = as_json(report)

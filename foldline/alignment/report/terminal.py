@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
+from foldline.alignment.cautions import STAND_IN
 from foldline.alignment.findings import Figures, Findings
 from foldline.alignment.report.explanation import Explanation
 from foldline.alignment.report.tables import family_title
-from foldline.alignment.statistics.cautions import STAND_IN
 from foldline.alignment.wording import counted, listed, printable
 
 _STEPS, _EPISODES = 5, 3

@@ -7,16 +7,20 @@ import numpy as np
 
 from foldline.alignment.arrays import Mask
 from foldline.alignment.assessment import assess
-from foldline.alignment.descriptors.table import Descriptor, Descriptors
+from foldline.alignment.descriptors.table import UMBRELLAS, Descriptor, Descriptors
+from foldline.alignment.envelope.coverage import cover, precision
+from foldline.alignment.envelope.region import Envelope
 from foldline.alignment.settings import AlignmentSettings
 from foldline.alignment.statistics.energy import Scale, energy_distance
 from foldline.alignment.statistics.pairing import pair_up
 from foldline.alignment.steering.proposal import Proposal, propose
-from foldline.alignment.steering.record import Round
-from foldline.alignment.steering.space import Setting, Space
+from foldline.alignment.steering.space import Setting, Space, Trial, accepted, table_of
 from foldline.alignment.steering.surrogate import Surrogate
-from foldline.alignment.steering.trials import Trial, accepted, table_of
-from foldline.errors import FellShort
+from foldline.alignment.steering_record import Closeness, Round, Score
+from foldline.errors import BadInput, FellShort
+
+ALL = "all"
+
 
 Simulate = Callable[[str, Sequence[Setting]], list[Trial]]
 """From a batch's name and a setting for each of its attempts, to those attempts."""
@@ -27,6 +31,44 @@ _RISKED, _FEW = 0.35, 4
 """An exploring attempt widens this share of the risky ranges, or this many. With all wide, most fail."""
 _NEAR_ENOUGH = 0.1
 """Of the best round's gain. A later round that is this near to it has seen more, and is taken instead."""
+
+
+def score(
+    before: Descriptors, after: Descriptors, fitting: Descriptors, scoring: Descriptors, level: float = 0.05
+) -> dict[str, Score]:
+    """By family, umbrella and `ALL`, of those that can be compared. The scale owes nothing to `after`."""
+    families = list(dict.fromkeys(column.family for column in before.columns))
+    parts = {ALL: families, **UMBRELLAS, **{name: [name] for name in families if name not in UMBRELLAS}}
+    scores = {}
+    for name, members in parts.items():
+        names = {column.name for column in before.columns if column.family in members}
+        first, last, real, goal = (_only(table, names) for table in (before, after, fitting, scoring))
+        try:
+            scale = Scale.of(first, goal)
+            found = [_closeness(table, goal, scale, level) for table in (first, last)]
+        except BadInput:  # One side cannot speak to this family.
+            continue
+        try:
+            scores[name] = Score(before=found[0], after=found[1], real=_closeness(real, goal, scale, level))
+        except BadInput:
+            scores[name] = Score(before=found[0], after=found[1], real=Closeness())
+    return scores
+
+
+def _only(table: Descriptors, names: set[str]) -> Descriptors:
+    kept = [n for n, name in enumerate(table.names) if name in names]
+    return replace(table, columns=tuple(table.columns[n] for n in kept), values=table.values[:, kept])
+
+
+def _closeness(table: Descriptors, goal: Descriptors, scale: Scale, level: float) -> Closeness:
+    rng = np.random.default_rng(0)
+    pair = pair_up(table, goal, rng)[0]
+    coverage = cover(Envelope.around(pair.synthetic, pair.columns, level, rng), pair.real)
+    return Closeness(
+        distance=energy_distance(table, goal, scale),
+        coverage=coverage.value if coverage else None,
+        precision=precision(pair, rng),
+    )
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

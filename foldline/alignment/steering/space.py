@@ -1,14 +1,16 @@
 """What steering may change: ranges to move, and lists to choose from. A `Setting` gives each a value."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+from pydantic import Field
 
 from foldline.alignment.arrays import Floats
-from foldline.alignment.descriptors.table import Descriptor
+from foldline.alignment.descriptors.table import Descriptor, Descriptors
 from foldline.parameters import Parameter
+from foldline.settings import Settings
 
 _LEAST_BLUR, _LEAST_SPREAD = 0.05, 0.3
 """In steps. Between sharp ranges that do not nest, the KL divergence would be infinite. So each is
@@ -93,3 +95,36 @@ class Space:
     def _moments(self, setting: Setting) -> tuple[Floats, Floats]:
         spans = setting.spans / self.steps
         return spans.mean(axis=1), (spans[:, 1] - spans[:, 0]) ** 2 / 12 + self._blur
+
+
+class Trial(Settings):
+    """One attempt."""
+
+    draws: dict[str, tuple[float, ...]]
+    """By dimension, each value that it took. Some are drawn once for each arm or move."""
+    picks: dict[str, str] = Field(default_factory=dict)
+    """By switch."""
+    rejected: str | None = None
+    measured: dict[str, float] = Field(default_factory=dict)
+    """An accepted one's descriptors, by `Descriptor.header`."""
+
+
+def accepted(trials: Sequence[Trial]) -> list[Trial]:
+    """Those that a dataset would keep."""
+    return [trial for trial in trials if trial.rejected is None]
+
+
+def values_of(trials: Sequence[Trial], columns: Sequence[Descriptor]) -> Floats:
+    """[trials, columns], NaN where one has none."""
+    headers = [column.header for column in columns]
+    rows = [[trial.measured.get(header, np.nan) for header in headers] for trial in trials]
+    return np.reshape(rows, (len(trials), len(columns)))
+
+
+def table_of(trials: Sequence[Trial]) -> Descriptors:
+    """The accepted ones' descriptors."""
+    kept = accepted(trials)
+    headers = dict.fromkeys(header for trial in kept for header in trial.measured)
+    columns = tuple(map(Descriptor.from_header, headers))
+    names = tuple(f"pilot {number}" for number in range(len(kept)))
+    return Descriptors(episodes=names, groups=names, columns=columns, values=values_of(kept, columns))

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from foldline.alignment.stress.record import Edge, Level, Sweep
 from foldline.alignment.stress.sentences import reasons_text
-from foldline.atomic import new_file
 from foldline.datasets import write_csv
+from foldline.storage.atomic import new_file
 
 TABLE, PLOT = "stress.csv", "stress.png"
 _COLUMNS = (

@@ -5,9 +5,9 @@ from typing import Literal
 
 from pydantic import Field
 
-from foldline.atomic import write_text
-from foldline.datasets.files import read_record
 from foldline.settings import Settings
+from foldline.storage.atomic import write_text
+from foldline.storage.files import read_record
 
 FORMAT_VERSION = 1
 FILE = "stress.json"

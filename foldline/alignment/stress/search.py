@@ -7,14 +7,14 @@ nearest that has collapsed. Only they need every attempt. Any other rung is left
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from foldline.alignment.stress.counting import exceptions_allowed
 from foldline.alignment.stress.ladder import Ladder
+from foldline.alignment.stress.rates import exceptions_allowed
 from foldline.alignment.stress.trials import Asking, Result, Trial
 
 _STRIDE = 4  # Rungs. Starting from the limit would be dearer, and would miss a failure on the way there.
 
 
-class Climb:
+class LevelSearch:
     """One search. It reads `results`, which whoever runs its trials fills in."""
 
     def __init__(self, ladder: Ladder, attempts: Sequence[int], results: Mapping[Trial, Result]) -> None:

@@ -1,6 +1,6 @@
 """A trained inverse-dynamics model, and what it says of a clip."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Self
@@ -12,19 +12,71 @@ from pydantic import Field, PositiveFloat, model_validator
 from scipy.ndimage import uniform_filter1d
 from torch import Tensor
 
-from foldline.craft.actions.accuracy import Accuracy
 from foldline.craft.actions.network import InverseDynamics
+from foldline.craft.learning.encoder import arm_cover
 from foldline.craft.learning.folder import Card, load_weights, read_card, save_model
 from foldline.craft.learning.frames import Frames, View, common_length, read_frames
-from foldline.craft.learning.layout import arm_cover
 from foldline.datasets import Video
 from foldline.errors import BadInput
+from foldline.settings import Settings
+
+LEVEL = 0.9
+"""The share of true values that an interval should hold."""
+REACH = 1.645
+"""Deviations to either side, for that interval."""
+
+Motion = NDArray[np.floating]
+"""[T, columns]."""
+
 
 KIND = "actions"
 
 _RATE = 10  # Hz, about, at which the tracker works
 _WINDOW = 1.0  # s over which a disagreement must last
 _FRAMES_AT_ONCE = 64
+
+
+class Accuracy(Settings):
+    """Mean absolute errors over held-out episodes' frames, for each action column in its own unit."""
+
+    episodes: int
+    error: tuple[float, ...]
+    baseline: tuple[float, ...]
+    """The mean trajectory's."""
+    coverage: float
+    """The share of true actions within `REACH` deviations."""
+    ratio: float
+    """The error over the baseline, each summed over the columns in the rig's units, so that they add up."""
+
+
+def mean_trajectory(episodes: Sequence[Motion], length: int) -> Motion:
+    """[length, columns] the mean of `episodes`, each at the same share of its own length."""
+    shares = np.linspace(0, 1, length)
+    stretched = [
+        [np.interp(shares, np.linspace(0, 1, len(one)), column) for column in one.T] for one in episodes
+    ]
+    return np.asarray(np.mean(stretched, axis=0).T)
+
+
+def measure_accuracy(
+    true: Sequence[Motion],
+    inferred: Sequence[Motion],
+    deviations: Sequence[Motion],
+    training: Sequence[Motion],
+    units: NDArray[np.floating],
+) -> Accuracy:
+    """Each of the first three has an array for each held-out episode. `units` is each column's per radian."""
+    errors = np.abs(np.concatenate(inferred) - np.concatenate(true))
+    baseline = np.abs(np.concatenate([mean_trajectory(training, len(one)) - one for one in true])).mean(
+        axis=0
+    )
+    return Accuracy(
+        episodes=len(true),
+        error=errors.mean(axis=0).tolist(),
+        baseline=baseline.tolist(),
+        coverage=float((errors <= REACH * np.concatenate(deviations)).mean()),
+        ratio=float((errors.mean(axis=0) / units).sum() / max((baseline / units).sum(), 1e-12)),
+    )
 
 
 class ActionCard(Card):

@@ -5,9 +5,8 @@ from collections.abc import Collection, Sequence
 import torch
 from torch import Tensor, nn
 
-from foldline.craft.learning.eye import WIDTHS, Eye
+from foldline.craft.learning.encoder import WIDTHS, FrameEncoder, Layout
 from foldline.craft.learning.frames import STRIDE, View
-from foldline.craft.learning.layout import Layout
 
 _KEYPOINTS, _KEPT, _HIDDEN, _TEMPORAL = 16, 12, 160, 96
 _DILATIONS = (1, 2, 4)
@@ -18,7 +17,7 @@ class _Camera(nn.Module):
 
     def __init__(self, view: View) -> None:
         super().__init__()
-        self.eye = Eye()
+        self.eye = FrameEncoder()
         self.heat, self.thin = nn.Conv2d(WIDTHS[1], _KEYPOINTS, 1), nn.Conv2d(WIDTHS[2], _KEPT, 1)
         self.size = 2 * _KEYPOINTS + _KEPT * (view.height // STRIDE) * (view.width // STRIDE)
 

@@ -8,17 +8,16 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from foldline.craft.actions.accuracy import LEVEL, REACH
-from foldline.craft.actions.model import ActionModel, Inferred, excess_error
-from foldline.craft.learning.descent import descend
-from foldline.craft.learning.disguise import disguise, disguise_clip
-from foldline.craft.learning.eye import mask_loss
+from foldline.craft.actions.model import LEVEL, REACH, ActionModel, Inferred, excess_error
+from foldline.craft.learning.augmentation import augment, augment_clip
+from foldline.craft.learning.encoder import mask_loss
 from foldline.craft.learning.frames import Frames
+from foldline.craft.learning.optimiser import descend
 from foldline.settings import Progress
 
 _INSTANTS_A_STEP, _CLIPS_A_STEP, _STRETCH_OF_A_CLIP = 24, 12, 48
 _MASK_WEIGHT = 0.15
-_DISGUISES = 2  # Of each clip, beside the clip as it was filmed
+_AUGMENTATIONS = 2  # Of each clip, beside the clip as it was filmed
 _HONEST_SHARE = 0.98  # Of changes of look, that the second check lets through
 
 
@@ -62,9 +61,7 @@ def train_reader(
     def loss() -> Tensor:
         chosen = rng.integers(len(states), size=_INSTANTS_A_STEP)
         batch = [stills.frames[key][chosen] for key in model.card.views]
-        poses, log_errors, masks = reader(
-            [torch.from_numpy(disguise(each, rng)).to(device) for each in batch]
-        )
+        poses, log_errors, masks = reader([torch.from_numpy(augment(each, rng)).to(device) for each in batch])
         drawing = torch.stack([mask_loss(*pair) for pair in zip(masks, batch, strict=True)]).sum()
         return _laplace_loss(poses, log_errors, states[chosen]) + _MASK_WEIGHT * drawing
 
@@ -139,4 +136,4 @@ def calibrate(
 
 
 def _looks(frames: Frames, rng: np.random.Generator) -> list[Frames]:
-    return [frames, *(disguise_clip(frames, rng) for _ in range(_DISGUISES))]
+    return [frames, *(augment_clip(frames, rng) for _ in range(_AUGMENTATIONS))]

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foldline import craft
-from foldline.craft.backend import Backend, Brief, Lesson, Painter, Painting
+from foldline.craft.backend import Backend, Painter, Painting, RestyleRequest, TrainingSet
+from foldline.craft.cameras import match_cameras
 from foldline.craft.clip import Clip
-from foldline.craft.matching import match_cameras
 from foldline.settings import Progress
 
 _NOT_THE_MODELS = {
@@ -29,13 +29,22 @@ _MOST_THREADS = 8  # The network is too small to use more.
 class Small(Backend):
     card = "model.json"
 
-    def prepare(self, lesson: Lesson, out: Path, progress: Progress) -> list[str]:
-        videos = {key: [e.videos[key] for e in lesson.episodes if key in e.videos] for key in lesson.cameras}
+    def prepare(self, training_set: TrainingSet, out: Path, progress: Progress) -> list[str]:
+        videos = {
+            key: [e.videos[key] for e in training_set.episodes if key in e.videos]
+            for key in training_set.cameras
+        }
         # A model's card keeps its settings, and has no use for the rest of the job's, or for its paths.
         own = craft.CraftSettings(**self.settings.model_dump(exclude=_NOT_THE_MODELS))
-        threads = min(lesson.threads, _MOST_THREADS)
+        threads = min(training_set.threads, _MOST_THREADS)
         training = craft.train(
-            videos, own, out, seed=lesson.seed, threads=threads, progress=progress, device=lesson.device
+            videos,
+            own,
+            out,
+            seed=training_set.seed,
+            threads=threads,
+            progress=progress,
+            device=training_set.device,
         )
         notes = [f"Restyling does not learn from one of the fitting episodes: {s}." for s in training.skipped]
         return notes + [f"Training went on from step {training.resumed_from}."] * bool(training.resumed_from)
@@ -46,7 +55,7 @@ class Small(Backend):
     def load(self, model: Path) -> Painter:
         restyler = craft.Restyler.load(model)
 
-        def paint(clips: Mapping[str, Clip], brief: Brief) -> Painting:
+        def paint(clips: Mapping[str, Clip], request: RestyleRequest) -> Painting:
             waiting = match_cameras(list(clips), restyler.cameras)
             videos: dict[str, NDArray[np.uint8]] = {}
             while waiting:  # Two views that take after one of the model's cameras go in turn.
@@ -54,8 +63,8 @@ class Small(Backend):
                 views = {like: clips[key] for like, key in turn.items()}
                 made = restyler.restyle_views(
                     views,
-                    seed=brief.seed,
-                    threads=brief.threads,
+                    seed=request.seed,
+                    threads=request.threads,
                     sampling_steps=self.settings.sampling_steps,
                 )
                 videos |= {key: made[like] for like, key in turn.items()}

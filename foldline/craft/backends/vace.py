@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
-from foldline.craft.backend import Backend, Lesson, Painter
-from foldline.craft.vace.choosing import choose_references
-from foldline.craft.vace.references import CARD, References, picture_files
+from foldline.craft.backend import Backend, Painter, TrainingSet
+from foldline.craft.vace.references import CARD, References, choose_references, picture_files
 from foldline.craft.vace.weights import check_installed, own_folder, weights_fingerprint
 from foldline.errors import BadInput
 from foldline.settings import Progress
@@ -40,12 +39,12 @@ class Vace(Backend):
             found["craft.vace.reference"] = hashlib.sha256(pictures).hexdigest()
         return found
 
-    def prepare(self, lesson: Lesson, out: Path, progress: Progress) -> list[str]:
+    def prepare(self, training_set: TrainingSet, out: Path, progress: Progress) -> list[str]:
         if self.needs_video:
-            references = choose_references(lesson, progress)
+            references = choose_references(training_set, progress)
         else:
             given = self.settings.vace.reference
-            references = References.given(Path(given), lesson.cameras) if given else References({})
+            references = References.given(Path(given), training_set.cameras) if given else References({})
             progress(1, 1)
         references.save(out)
         return [f"The reference frames are {'; '.join(references.moments)}."] if self.needs_video else []

@@ -8,10 +8,10 @@ from torch import Tensor
 
 from foldline.craft.discriminator.model import FRAMES, Discriminator
 from foldline.craft.discriminator.roc import assess, threshold_for
-from foldline.craft.learning.descent import descend
-from foldline.craft.learning.disguise import disguise, disguise_clip
-from foldline.craft.learning.eye import mask_loss
+from foldline.craft.learning.augmentation import augment, augment_clip
+from foldline.craft.learning.encoder import mask_loss
 from foldline.craft.learning.frames import Frames
+from foldline.craft.learning.optimiser import descend
 from foldline.settings import Progress
 
 _FRAMES_A_STEP = {True: 16, False: 8}  # From a fixed camera, which says most, and from a wrist
@@ -31,7 +31,7 @@ def train_eyes(
         for eye, (key, view) in zip(model.network.eyes, model.card.views.items(), strict=True):
             chosen = rng.integers([len(clips), FRAMES], size=(_FRAMES_A_STEP[view.fixed], 2))
             batch = np.stack([clips[clip][key][row] for clip, row in chosen])
-            losses.append(mask_loss(eye(torch.from_numpy(disguise(batch, rng)).to(model.device))[0], batch))
+            losses.append(mask_loss(eye(torch.from_numpy(augment(batch, rng)).to(model.device))[0], batch))
         return torch.stack(losses).sum()
 
     descend(model.network.eyes, loss, steps, rate=0.012, progress=progress)
@@ -50,7 +50,7 @@ def calibrate(
     scores, layouts = [], []
     for clip in clips:
         scores.append(model.judge_frames(clip).score)
-        layouts.append(model.shapes(disguise_clip(clip, rng))[1])
+        layouts.append(model.shapes(augment_clip(clip, rng))[1])
     model.network.layout.fit(layouts)
     threshold = threshold_for(scores, reasons)
     found = {"threshold": threshold, "held_out": assess(scores, reasons, threshold)}

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from foldline.craft.gate.frames import Array, Frames, gradients
-from foldline.datasets.labels import Label
+from foldline.datasets.episode import Label
 
 Kind = Literal["gripper", "object", "scene"]
 

@@ -8,11 +8,11 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 from torch import nn
 
-from foldline import manifest
 from foldline.craft.model_folder import check_model_place
-from foldline.datasets.files import first_fault, read_json
 from foldline.errors import BadInput
 from foldline.settings import Settings, refuse_newer
+from foldline.storage import manifest
+from foldline.storage.files import first_fault, read_json
 
 CARD, WEIGHTS = "model.json", "weights.safetensors"
 

@@ -8,13 +8,13 @@ from typing import Any
 import torch
 from pydantic import NonNegativeInt, PositiveFloat, field_validator
 
-from foldline import manifest
 from foldline.craft.learning.folder import CARD, WEIGHTS, load_weights, write_model
 from foldline.craft.model_folder import check_model_place
 from foldline.craft.settings import CraftSettings
 from foldline.craft.small.network import Denoiser
 from foldline.errors import BadInput
 from foldline.settings import Settings
+from foldline.storage import manifest
 
 FORMAT_VERSION = 3
 

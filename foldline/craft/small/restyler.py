@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Self
 
+import cv2
 import numpy as np
 import torch
 from numpy.typing import NDArray
@@ -14,11 +15,32 @@ from foldline.craft.compute import limited_threads, torch_device
 from foldline.craft.small.checkpoint import Example, Model, load_model
 from foldline.craft.small.control import colour_sample, control_frame, guide_tone
 from foldline.craft.small.network import clip_noise, standardise
-from foldline.craft.small.outlines import keep_outlines
 from foldline.craft.small.sampling import View, sample
 from foldline.errors import BadInput, unknown_name
 
+_LEAST_SHARE = 0.7
+_GRAIN = 3.0  # Grey levels. Fainter detail is not an outline, and the model may drop it.
+
+
 _PAINTING = 2  # The stream of a seed that the noise is drawn from
+
+
+def keep_outlines(restyled: NDArray[np.float32], render: NDArray[np.float32]) -> NDArray[np.float32]:
+    """`restyled`, with the render's local contrast put back wherever too little of it is left.
+
+    Both are [H, W, 3] in grey levels. Anywhere else, the frame is returned as it came.
+    """
+    wanted, kept = render - _blurred(render), restyled - _blurred(restyled)
+    share = (_energy(kept) + _GRAIN**2) / (_energy(wanted) + _GRAIN**2)
+    return restyled + np.sqrt(np.maximum(_LEAST_SHARE**2 - share, 0))[..., None] * wanted
+
+
+def _blurred(picture: NDArray[np.float32]) -> NDArray[np.float32]:
+    return np.asarray(cv2.blur(picture, (7, 7)), np.float32)
+
+
+def _energy(detail: NDArray[np.float32]) -> NDArray[np.float32]:
+    return np.maximum(_blurred(np.square(detail) @ np.ones(3, np.float32)), 0)
 
 
 class Restyler:

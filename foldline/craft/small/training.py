@@ -1,11 +1,15 @@
 """Training the `small` back end on the reference's own video."""
 
+import hashlib
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save
 from torch import Tensor
 
 from foldline.craft.compute import limited_threads, torch_device
@@ -19,19 +23,17 @@ from foldline.craft.small.checkpoint import (
     save_model,
 )
 from foldline.craft.small.control import tone
-from foldline.craft.small.examples import Batch, draw_batch
-from foldline.craft.small.footage import gather
+from foldline.craft.small.examples import Batch, Take, draw_batch, gather
 from foldline.craft.small.network import Denoiser, clip_noise, flow_schedule
-from foldline.craft.small.resuming import (
-    Trainee,
-    footage_digest,
-    restore_snapshot,
-    save_snapshot,
-    snapshot_path,
-)
 from foldline.datasets import Video
-from foldline.errors import FellShort
+from foldline.errors import BadInput, FellShort
 from foldline.settings import Progress
+from foldline.storage import atomic
+
+SNAPSHOT_FORMAT = 1
+
+_MOMENTS = ("exp_avg", "exp_avg_sq")
+
 
 SNAPSHOT_STEPS = 100
 """The most that an interruption loses."""
@@ -40,6 +42,92 @@ _CLIPS_A_STEP = 3
 _LEARNING_RATE = 2e-3
 _WARM_UP_STEPS = 15
 _PURE_NOISE_SHARE = 0.6  # The first sampling step decides the look, so most of the training goes to it.
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class TrainingState:
+    """All that a step of training changes."""
+
+    network: Denoiser
+    optimiser: torch.optim.Adam
+    rng: np.random.Generator
+    generator: torch.Generator
+    losses: list[float]
+    """One for each step taken."""
+
+
+def snapshot_path(out: Path) -> Path:
+    """Outside `out`, which exists only once training is over."""
+    return Path(f"{out.resolve()}.training.safetensors")
+
+
+def footage_digest(cameras: Sequence[str], takes: Sequence[Take]) -> str:
+    """Of the pictures and not their paths, so that a reference can be moved."""
+    digest = hashlib.sha256(json.dumps([list(cameras), [take.camera for take in takes]]).encode())
+    for take in takes:
+        digest.update(take.clips.tobytes())
+    return digest.hexdigest()
+
+
+def save_snapshot(path: Path, training_state: TrainingState, course: dict[str, str]) -> None:
+    """`course` is whatever must be the same for training to go on from here, by the name a user knows."""
+    tensors = {
+        "losses": torch.tensor(training_state.losses, dtype=torch.float64),
+        "noise": training_state.generator.get_state(),
+    }
+    for name, parameter in training_state.network.named_parameters():
+        tensors[f"weight.{name}"] = parameter
+        tensors |= {
+            f"{moment}.{name}": training_state.optimiser.state[parameter][moment] for moment in _MOMENTS
+        }
+    notes = {
+        "format_version": str(SNAPSHOT_FORMAT),
+        "course": json.dumps(course),
+        "rng": json.dumps(training_state.rng.bit_generator.state),
+    }
+    with atomic.new_file(path) as scratch:
+        scratch.write_bytes(
+            save({name: one.detach().cpu().contiguous() for name, one in tensors.items()}, notes)
+        )
+
+
+def restore_snapshot(path: Path, training_state: TrainingState, course: dict[str, str]) -> None:
+    """Put `training_state` where `save_snapshot` left it."""
+    afresh = "Delete that file to train from the start"
+    try:
+        with safe_open(path, "pt") as file:
+            notes = file.metadata()
+            if (version := notes["format_version"]) != str(SNAPSHOT_FORMAT):
+                raise BadInput(
+                    f"{path} has format_version {version}, and this release reads {SNAPSHOT_FORMAT}. "
+                    f"{afresh}, or use the release that wrote it."
+                )
+            earlier = json.loads(notes["course"])
+            if other := [key for key in course if earlier[key] != course[key]]:
+                raise BadInput(
+                    f"{path} holds unfinished training that differs in its {other[0]}. "
+                    f"{afresh}, or change the {other[0]} back to go on with it."
+                )
+            _restore(training_state, {name: file.get_tensor(name) for name in file.keys()})  # noqa: SIM118 (no dict)
+            training_state.rng.bit_generator.state = json.loads(notes["rng"])
+    except BadInput:
+        raise
+    except (OSError, SafetensorError, KeyError, TypeError, ValueError, RuntimeError) as error:
+        raise BadInput(f"{path} holds unfinished training, but is damaged. {afresh}.") from error
+
+
+@torch.no_grad()
+def _restore(training_state: TrainingState, tensors: dict[str, torch.Tensor]) -> None:
+    training_state.losses[:] = tensors["losses"].tolist()
+    training_state.generator.set_state(tensors["noise"])
+    for name, parameter in training_state.network.named_parameters():
+        parameter.copy_(tensors[f"weight.{name}"])
+        # Fused Adam walks a weight and its moments in memory order, so they must share its layout.
+        state = {
+            moment: torch.empty_like(parameter).copy_(tensors[f"{moment}.{name}"]) for moment in _MOMENTS
+        }
+        steps = torch.tensor(float(len(training_state.losses)), device=parameter.device)
+        training_state.optimiser.state[parameter] = {"step": steps, **state}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,15 +169,15 @@ def train(
             "resolution": str(settings.resolution),
             "videos": footage_digest(cameras, takes),
         }
-        trainee = _beginner(len(cameras), rng, where)
+        training_state = _beginner(len(cameras), rng, where)
         if snapshot.exists():
-            restore_snapshot(snapshot, trainee, course)
-        resumed_from, sigmas = len(trainee.losses), flow_schedule().sigmas
+            restore_snapshot(snapshot, training_state, course)
+        resumed_from, sigmas = len(training_state.losses), flow_schedule().sigmas
         for step in range(resumed_from, steps):
             rate = _LEARNING_RATE * min((step + 1) / _WARM_UP_STEPS, 1, 2 * (1 - step / steps))
-            _step(trainee, draw_batch(takes, cameras, _CLIPS_A_STEP, rng, where), sigmas, rate)
+            _step(training_state, draw_batch(takes, cameras, _CLIPS_A_STEP, rng, where), sigmas, rate)
             if (step + 1) % SNAPSHOT_STEPS == 0:
-                save_snapshot(snapshot, trainee, course)
+                save_snapshot(snapshot, training_state, course)
             if progress:
                 progress(step + 1, steps)
 
@@ -98,20 +186,23 @@ def train(
         for key in cameras
     }
     card = ModelCard(format_version=FORMAT_VERSION, settings=settings, seed=seed, cameras=examples)
-    save_model(out, Model(card=card, network=trainee.network))
+    save_model(out, Model(card=card, network=training_state.network))
     snapshot.unlink(missing_ok=True)
     return Training(
-        videos=len(takes), skipped=tuple(skipped), losses=tuple(trainee.losses), resumed_from=resumed_from
+        videos=len(takes),
+        skipped=tuple(skipped),
+        losses=tuple(training_state.losses),
+        resumed_from=resumed_from,
     )
 
 
-def _beginner(cameras: int, rng: np.random.Generator, device: torch.device) -> Trainee:
+def _beginner(cameras: int, rng: np.random.Generator, device: torch.device) -> TrainingState:
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(int(rng.integers(2**63)))
         network = Denoiser(cameras).to(device)
     # Convolutions train faster in this layout.
     network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-    return Trainee(
+    return TrainingState(
         network=network,
         optimiser=torch.optim.Adam(network.parameters(), betas=(0.9, 0.98), fused=True),
         rng=rng,
@@ -120,21 +211,21 @@ def _beginner(cameras: int, rng: np.random.Generator, device: torch.device) -> T
     )
 
 
-def _step(trainee: Trainee, batch: Batch, sigmas: Tensor, rate: float) -> None:
-    levels = trainee.rng.integers(len(sigmas), size=_CLIPS_A_STEP)
-    sigma = sigmas[levels * (trainee.rng.random(_CLIPS_A_STEP) > _PURE_NOISE_SHARE)]
-    noise = clip_noise(_CLIPS_A_STEP, batch.target.shape[-1], trainee.generator)
-    loss = _loss(trainee.network, batch, sigma.to(batch.target.device), noise.to(batch.target.device))
+def _step(training_state: TrainingState, batch: Batch, sigmas: Tensor, rate: float) -> None:
+    levels = training_state.rng.integers(len(sigmas), size=_CLIPS_A_STEP)
+    sigma = sigmas[levels * (training_state.rng.random(_CLIPS_A_STEP) > _PURE_NOISE_SHARE)]
+    noise = clip_noise(_CLIPS_A_STEP, batch.target.shape[-1], training_state.generator)
+    loss = _loss(training_state.network, batch, sigma.to(batch.target.device), noise.to(batch.target.device))
     if not loss.isfinite():
         raise FellShort(
-            f"training the restyling model diverged at step {len(trainee.losses)}. Try another seed."
+            f"training the restyling model diverged at step {len(training_state.losses)}. Try another seed."
         )
-    trainee.optimiser.param_groups[0]["lr"] = rate
-    trainee.optimiser.zero_grad()
+    training_state.optimiser.param_groups[0]["lr"] = rate
+    training_state.optimiser.zero_grad()
     loss.backward()
-    torch.nn.utils.clip_grad_norm_(trainee.network.parameters(), 1.0)
-    trainee.optimiser.step()
-    trainee.losses.append(loss.item())
+    torch.nn.utils.clip_grad_norm_(training_state.network.parameters(), 1.0)
+    training_state.optimiser.step()
+    training_state.losses.append(loss.item())
 
 
 def _loss(network: Denoiser, batch: Batch, sigma: Tensor, noise: Tensor) -> Tensor:

@@ -10,8 +10,8 @@ from PIL import Image
 from safetensors import SafetensorError
 
 from foldline.craft.vace.canvas import Picture
-from foldline.craft.vace.settings import Offload, VaceSettings
 from foldline.craft.vace.weights import check_installed, find_weights, networks
+from foldline.craft.vace_settings import Offload, VaceSettings
 from foldline.errors import BadInput, FellShort
 
 _TIED = "encoder.embed_tokens.weight"

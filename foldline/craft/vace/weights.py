@@ -4,10 +4,10 @@ import hashlib
 from importlib.util import find_spec
 from pathlib import Path
 
-from foldline.craft.vace.settings import VaceSettings
+from foldline.craft.vace_settings import VaceSettings
 from foldline.datasets import is_hub_id
-from foldline.datasets.files import read_json
 from foldline.errors import BadInput, how_to_install
+from foldline.storage.files import read_json
 
 _EXTRA = ("transformers", "accelerate", "ftfy")
 _INDEX = "model_index.json"

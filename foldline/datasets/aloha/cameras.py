@@ -11,13 +11,13 @@ from numpy.typing import NDArray
 
 from foldline import limits
 from foldline.datasets.aloha.hdf5 import Recording, open_recording
+from foldline.datasets.cameras import ONE_CHANNEL, is_one_channel, left_out, named_kind
 from foldline.datasets.episode import CameraFormat
 from foldline.datasets.faults import Faults
-from foldline.datasets.storage.folder import File, contained
-from foldline.datasets.streams import ONE_CHANNEL, is_one_channel, left_out, named_kind
 from foldline.datasets.video.decoding import frame_numbers, gathered
 from foldline.datasets.video.pictures import decode_picture, picture_format
 from foldline.errors import BadInput
+from foldline.storage.folder import File, contained
 
 _OBSERVED = ("observations", "observation", "obs")
 _COLOUR = ("rgb", "color", "colour", "colors", "image", "images")

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foldline import limits
-from foldline.datasets.files import refuse_lfs_pointer
-from foldline.datasets.storage.folder import File
 from foldline.errors import BadInput
+from foldline.storage.files import refuse_lfs_pointer
+from foldline.storage.folder import File
 
 _MOST_LINKS = 16
 

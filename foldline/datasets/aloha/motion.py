@@ -1,13 +1,24 @@
 """The numbers in an episode's file, and the rate and names that it leaves unsaid."""
 
+from pathlib import Path
+from typing import Literal
+
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import Field, ValidationError
 
+from foldline import limits
 from foldline.datasets.aloha.hdf5 import Recording
-from foldline.datasets.aloha.settings import FILE, AlohaSettings
+from foldline.datasets.episode import ACTION, STATE
 from foldline.datasets.faults import Faults
-from foldline.datasets.lerobot.layout import ACTION, STATE
-from foldline.errors import BadInput
+from foldline.errors import BadInput, unknown_name
+from foldline.settings import Settings, parse_toml
+from foldline.storage.files import first_fault, read_text
+from foldline.storage.folder import Folder, fetched
+
+FORMAT_VERSION = 1
+FILE = "aloha.toml"
+
 
 _FPS = 50
 _STATES = ("qpos", "state", "states", "joint_positions", "joint_pos", "joint_state", "agent_pos")
@@ -25,6 +36,38 @@ _ARM = ("waist", "shoulder", "elbow", "forearm_roll", "wrist_angle", "wrist_rota
 _JOINTS = tuple(f"{side}_{joint}" for side in ("left", "right") for joint in _ARM)
 _BASE = ("base_linear", "base_angular")
 Vectors = dict[str, NDArray[np.float32]]
+
+
+class AlohaSettings(Settings):
+    """Whatever is left out is taken to be as ALOHA records it."""
+
+    format_version: int = FORMAT_VERSION
+    fps: float | None = Field(default=None, ge=1e-3, le=1e6)
+    task: str | None = None
+    """The instruction."""
+    robot_type: str = "aloha"
+    names: tuple[str, ...] | None = None
+    """Of the columns of `qpos`, and of the first as many of `action`."""
+    colours: Literal["rgb", "bgr"] | None = None
+    """The order of the channels as the recorder had them, and as OpenCV decodes them from a JPEG."""
+
+
+def read_settings(folder: Folder) -> AlohaSettings:
+    """The folder's settings, which need not exist."""
+    if not (file := folder.find(FILE)):
+        return AlohaSettings()
+    limits.TOML.check(file.size, file.name)
+    with fetched(file) as path:
+        fields = parse_toml(read_text(path), Path(path), "file", FORMAT_VERSION)
+    fields = {key.lower(): value for key, value in fields.items()}
+    for key in fields.keys() - AlohaSettings.model_fields.keys():
+        raise BadInput(f"{file.name}: {unknown_name('key', key, AlohaSettings.model_fields)}")
+    if isinstance(colours := fields.get("colours"), str):
+        fields["colours"] = colours.lower()
+    try:
+        return AlohaSettings.model_validate(fields)
+    except ValidationError as error:
+        raise BadInput(f"{file.name}: {first_fault(error)}. Correct it.") from error
 
 
 def find_vectors(recording: Recording) -> dict[str, list[str]]:

@@ -1,29 +1,79 @@
 """Finding an episode's pictures, in video files or embedded in its Parquet file."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
+from foldline import limits
+from foldline.datasets.cameras import ONE_CHANNEL, is_one_channel, left_out, named_kind
 from foldline.datasets.episode import CameraFormat, Video
 from foldline.datasets.faults import Faults
 from foldline.datasets.lerobot.catalog import Entry
 from foldline.datasets.lerobot.frames import RowTimes, Span, match_frames
-from foldline.datasets.lerobot.images import EmbeddedImages
 from foldline.datasets.lerobot.info import Info
-from foldline.datasets.lerobot.rows import Rows
-from foldline.datasets.storage.folder import File, Folder
-from foldline.datasets.streams import ONE_CHANNEL, is_one_channel, left_out, named_kind
-from foldline.datasets.video.decoding import RemoteVideo, VideoFile, frames_of
+from foldline.datasets.lerobot.rows import Rows, read_cells
+from foldline.datasets.parquet import open_parquet
+from foldline.datasets.video.decoding import RemoteVideo, VideoFile, frame_numbers, frames_of, gathered
 from foldline.datasets.video.mp4 import damaged, frame_count, read_header
+from foldline.datasets.video.pictures import decode_picture, picture_format
 from foldline.errors import BadInput
 from foldline.limits import TooLarge
+from foldline.storage.folder import File, Folder, fetched
 
 _CODEC_NAMES = {"mp4v": "mpeg4", "avc1": "h264", "libx264": "h264", "libsvtav1": "av1", "h265": "hevc"}
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class EmbeddedImages:
+    """A `Video` of the PNG or JPEG images in some rows of a Parquet column."""
+
+    folder: Folder
+    file: File
+    episode: int
+    key: str
+    rows: NDArray[np.intp]
+    size: tuple[int, int]
+    """(height, width)."""
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def frames(self) -> Iterator[NDArray[np.uint8]]:
+        return self._decode(self.rows)
+
+    def read(self, indices: Sequence[int] | None = None) -> NDArray[np.uint8]:
+        return gathered(self._decode, self.rows[frame_numbers(indices, len(self))], self.size, self.file.name)
+
+    def stored_format(self) -> tuple[tuple[int, int], str]:
+        """(height, width) and Pillow's mode, of the first image."""
+        with fetched(self.file, self.episode) as path, open_parquet(path) as parquet:
+            (cell,) = read_cells(parquet, self.key, self.rows[:1], self.file.name)
+            return picture_format(self._bytes(cell), self._where(self.rows[0]))
+
+    def _decode(self, rows: Sequence[int] | NDArray[np.intp]) -> Iterator[NDArray[np.uint8]]:
+        with fetched(self.file, self.episode) as path, open_parquet(path) as parquet:
+            cells = read_cells(parquet, self.key, np.asarray(rows), self.file.name)
+            for row, cell in zip(rows, cells, strict=True):
+                yield decode_picture(self._bytes(cell), self._where(row), self.size)
+
+    def _where(self, row: int) -> str:
+        return f"{self.file.name}: row {row} of {self.key}"
+
+    def _bytes(self, cell: object) -> bytes:
+        """A cell holds the image's bytes or its path, or `{bytes, path}` with either filled in."""
+        if isinstance(cell, dict):
+            cell = cell.get("bytes") or cell.get("path")
+        if isinstance(cell, str):
+            if not (file := self.folder.find(cell, self.file.name)):
+                raise BadInput(f"{self.folder.shown(cell)}: the image is missing. Copy the dataset again.")
+            limits.IMAGE_FILE.check(file.size, file.name)
+            return file.fetch().read_bytes()
+        return cell if isinstance(cell, bytes) else b""
 
 
 class CameraFinder:

@@ -3,24 +3,27 @@
 import bisect
 import math
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 from pydantic import BaseModel, Field, Json, ValidationError, ValidatorFunctionWrapHandler, field_validator
 
 from foldline import limits
 from foldline.datasets.episode import Scalar
 from foldline.datasets.faults import Faults
-from foldline.datasets.files import first_fault, read_json_lines
 from foldline.datasets.instructions import instruction_keys, texts
 from foldline.datasets.lerobot import layout
 from foldline.datasets.lerobot.frames import Span
 from foldline.datasets.lerobot.info import Info
+from foldline.datasets.lerobot.rows import Rows, read_texts, task_index_keys
 from foldline.datasets.parquet import read_rows
-from foldline.datasets.storage.folder import File, Folder, fetched
 from foldline.errors import BadInput
+from foldline.storage.files import first_fault, read_json_lines
+from foldline.storage.folder import File, Folder, fetched
 
 
 class _Place(BaseModel):
@@ -212,3 +215,35 @@ class _Finder:
         if video_key not in self._last or self._last[video_key][0] != relative:
             self._last[video_key] = relative, self._folder.find(relative, self._folder.shown(layout.INFO))
         return self._last[video_key]
+
+
+def episode_task(entry: Entry, file: File, rows: Rows, table: Mapping[int, str], faults: Faults) -> str:
+    """The instruction that most of its rows have, or nothing. `table` is the text of each `task_index`."""
+    shares = next(filter(None, _sources(entry, file, rows, table)), None)
+    if not shares:
+        return ""
+    ((task, _),) = shares.most_common(1)
+    if len(shares) > 1:
+        example = f"Episode {entry.index} is taken to be '{task}'."
+        faults.add("The instruction changes midway, so that of most rows is used", entry.index, example)
+    return task
+
+
+def _sources(entry: Entry, file: File, rows: Rows, table: Mapping[int, str]) -> Iterator[Counter[str]]:
+    """How many rows have each instruction, by each place that may say, the most trusted first."""
+    indexed = []
+    for key in task_index_keys(rows.scalars):
+        numbers, first, counts = np.unique(rows.scalars[key], return_index=True, return_counts=True)
+        shares = Counter[str]()
+        for at in first.argsort():
+            if text := table.get(numbers[at]):
+                shares[text] += int(counts[at])
+        indexed.append((key, shares))
+    for key, shares in indexed:
+        # LeRobot's tools renumber task_index and leave GR00T's annotations as they were.
+        if key == "task_index" or not entry.tasks or shares.keys() <= set(entry.tasks):
+            yield shares
+    yield Counter(entry.tasks[:1])
+    for key in instruction_keys(rows.columns):
+        cells = read_texts(file, entry.index, rows.numbers, key)
+        yield Counter(text for cell in cells for text in texts(cell)[:1])

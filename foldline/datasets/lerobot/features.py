@@ -1,29 +1,101 @@
 """What an export declares: the reference's own features where those are valid, and repairs elsewhere."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
-from foldline.datasets.episode import CameraFormat, Dataset, Schema, spaced_episodes
+from foldline.datasets.episode import (
+    ACTION,
+    ENVIRONMENT,
+    STATE,
+    CameraFormat,
+    Dataset,
+    Schema,
+    spaced_episodes,
+)
 from foldline.datasets.instructions import instruction_keys
-from foldline.datasets.joints.other_columns import columns_left_out
-from foldline.datasets.lerobot.layout import ACTION, ENVIRONMENT, STATE
-from foldline.datasets.lerobot.writing import standard
 from foldline.datasets.lerobot.writing.columns import (
     INDICES,
+    NUMBERS,
     Derivation,
     Features,
     checked_derivation,
     is_task_annotation,
 )
-from foldline.datasets.lerobot.writing.reels import decoding_lead
-from foldline.datasets.lerobot.writing.standard import Feature
+from foldline.datasets.lerobot.writing.remux import decoding_lead
+from foldline.datasets.other_columns import columns_left_out
 from foldline.datasets.video.decoding import as_file
-from foldline.datasets.video.encoding import IMAGE, can_write, why_not
+from foldline.datasets.video.encoding import IMAGE, can_write, pixel_format, why_not
 from foldline.errors import BadInput
+
+Feature = Mapping[str, Any]
+
 
 _MOST_CHECKED = 100  # Episodes
 _NO_CAMERAS = f"With no cameras, the state is repeated as {ENVIRONMENT}, which ACT then needs."
+
+
+def vector(names: Sequence[str]) -> Feature:
+    """A state or an action."""
+    return {"dtype": "float32", "shape": [len(names)], "names": list(names)}
+
+
+def bookkeeping(key: str) -> Feature:
+    """The timestamp, or one of the indices."""
+    return {"dtype": "float32" if key == "timestamp" else "int64", "shape": [1], "names": None}
+
+
+def camera_feature(camera: CameraFormat, fps: int) -> Feature:
+    """Video, or embedded images."""
+    axes = {"shape": [camera.height, camera.width, 3], "names": ["height", "width", "channels"]}
+    if camera.codec == IMAGE:
+        return {"dtype": "image", **axes}
+    details = {
+        "video.height": camera.height,
+        "video.width": camera.width,
+        "video.codec": camera.codec,
+        "video.pix_fmt": pixel_format(camera.height, camera.width),
+        "video.fps": fps,
+        "video.channels": 3,
+        "has_audio": False,
+        "is_depth_map": False,
+    }
+    return {"dtype": "video", **axes, "info": details}
+
+
+def number_fault(declared: Feature | None, shape: Sequence[int], kind: str = "") -> str | None:
+    """Why `declared` does not describe numbers of this shape, whose `dtype` has `kind` in its name."""
+    if declared is None:
+        return "the reference declares no such feature"
+    if declared.get("dtype") not in NUMBERS or kind not in declared["dtype"]:
+        return f"the reference declares it as {declared.get('dtype')}"
+    if declared.get("shape") != list(shape):
+        return f"the reference declares shape {declared.get('shape')} for it"
+    return None
+
+
+def camera_fault(declared: Feature | None, camera: CameraFormat, fps: int) -> str | None:
+    """Why LeRobot would misread pictures like these, if they were `declared` so."""
+    if declared is None:
+        return "the reference declares no such feature"
+    names, size = declared.get("names"), [camera.height, camera.width]
+    if not isinstance(names, list) or len(names) != 3:
+        return "the reference does not name its three axes"
+    if declared.get("shape") != ([*size, 3] if names[2] in ("channel", "channels") else [3, *size]):
+        return f"the reference's shape {declared.get('shape')} with axes {names} does not fit the pictures"
+    if declared.get("dtype") != ("image" if camera.codec == IMAGE else "video"):
+        return f"the reference declares it as {declared.get('dtype')}"
+    if camera.codec == IMAGE:
+        return None
+    details = declared.get("info") or declared.get("video_info") or {}
+    for name, true in camera_feature(camera, fps)["info"].items():
+        given = details.get(name, true)
+        if given != true and not (
+            name == "video.pix_fmt" and can_write(camera.codec, size[0], size[1], given)
+        ):
+            return f"the reference gives {name} as {given}, where the export has {true}"
+    return None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -135,9 +207,9 @@ def _storable(wanted: Schema, like: Dataset | None) -> tuple[Schema, list[str]]:
 
 def _own_features(schema: Schema) -> dict[str, Feature]:
     return (
-        {ACTION: standard.vector(schema.action_names), STATE: standard.vector(schema.state_names)}
-        | {key: standard.camera_feature(camera, int(schema.fps)) for key, camera in schema.cameras.items()}
-        | {key: standard.bookkeeping(key) for key in ("timestamp", *INDICES)}
+        {ACTION: vector(schema.action_names), STATE: vector(schema.state_names)}
+        | {key: camera_feature(camera, int(schema.fps)) for key, camera in schema.cameras.items()}
+        | {key: bookkeeping(key) for key in ("timestamp", *INDICES)}
     )
 
 
@@ -150,9 +222,9 @@ def _adopt(features: dict[str, Feature], schema: Schema, like: Dataset) -> list[
             continue  # Some of its columns are left out.
         if key not in schema.cameras:
             kind = "float" if key == "timestamp" else "int" if key in INDICES else ""
-            fault = standard.number_fault(declared, own["shape"], kind)
+            fault = number_fault(declared, own["shape"], kind)
         elif schema.cameras[key] == like.schema.cameras.get(key):
-            fault = standard.camera_fault(declared, schema.cameras[key], int(schema.fps))
+            fault = camera_fault(declared, schema.cameras[key], int(schema.fps))
         else:  # Its codec was repaired, or the recipe asked for another size or camera.
             continue
         if fault:
@@ -179,7 +251,7 @@ def _extras(main: Features, like: Dataset) -> _Extras:
     recorded = spaced_episodes(like, _MOST_CHECKED) if like.extras else []
     for key in sorted({*like.features, *like.extras} - {*main, *like.schema.cameras}):
         feature, numeric, fault = like.features.get(key, {}), key in like.extras, None
-        if numeric and (fault := standard.number_fault(feature, shape := list(stored[key].shape[1:]) or [1])):
+        if numeric and (fault := number_fault(feature, shape := list(stored[key].shape[1:]) or [1])):
             feature = {"dtype": stored[key].dtype.name, "shape": shape, "names": None}
         if numeric and is_task_annotation(key):
             extras.filled.append(f"{key} repeats task_index.")

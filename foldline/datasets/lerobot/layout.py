@@ -3,8 +3,6 @@
 import re
 from collections.abc import Mapping
 
-STATE, ACTION = "observation.state", "action"
-ENVIRONMENT = "observation.environment_state"
 GROUP, PROVENANCE = "foldline/group", "foldline/provenance"
 FILES_IN_A_CHUNK = 1000
 

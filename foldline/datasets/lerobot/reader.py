@@ -15,14 +15,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foldline.datasets.arrays import ArrayFile, RemoteArrays
-from foldline.datasets.camera_names import feature_key
-from foldline.datasets.episode import Dataset, Episode, Schema, Video
+from foldline.datasets.cameras import feature_key
+from foldline.datasets.episode import ACTION, STATE, Dataset, Episode, Schema, Video
 from foldline.datasets.faults import Faults
 from foldline.datasets.lazy import LazyArrays, LazyEpisodes
 from foldline.datasets.lerobot import layout
 from foldline.datasets.lerobot.cameras import CameraFinder
-from foldline.datasets.lerobot.catalog import Entry, read_catalog, read_tasks
-from foldline.datasets.lerobot.columns import read_feature
+from foldline.datasets.lerobot.catalog import Entry, episode_task, read_catalog, read_tasks
 from foldline.datasets.lerobot.frames import RowTimes
 from foldline.datasets.lerobot.info import (
     Info,
@@ -32,13 +31,11 @@ from foldline.datasets.lerobot.info import (
     numeric_extras,
     read_info,
 )
-from foldline.datasets.lerobot.layout import ACTION, STATE
-from foldline.datasets.lerobot.rows import DataFile, Rows, row_times
-from foldline.datasets.lerobot.tasks import episode_task
-from foldline.datasets.storage.folder import File, Folder
+from foldline.datasets.lerobot.rows import DataFile, Rows, read_feature, row_times
 from foldline.datasets.survey import UNSURVEYED, Survey, fill_gaps
 from foldline.datasets.video.decoding import VideoFile
 from foldline.errors import BadInput
+from foldline.storage.folder import File, Folder
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)

@@ -1,9 +1,11 @@
 """Exporting episodes as a LeRobot dataset, holding one episode in memory at a time."""
 
+import itertools
 import json
 import operator
+import re
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,28 +14,64 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from foldline import manifest
 from foldline.datasets.arrays import write_arrays
-from foldline.datasets.episode import Episode, Schema
+from foldline.datasets.episode import ACTION, STATE, Episode, Schema
 from foldline.datasets.lerobot import layout
 from foldline.datasets.lerobot.features import Form, plain_form
-from foldline.datasets.lerobot.layout import ACTION, STATE
 from foldline.datasets.lerobot.stats import for_training, image_stats, vector_stats
 from foldline.datasets.lerobot.writing import v21
 from foldline.datasets.lerobot.writing.columns import numbers, tables
 from foldline.datasets.lerobot.writing.files import Entry, share, write_json
-from foldline.datasets.lerobot.writing.modality import MODALITY, modality
 from foldline.datasets.lerobot.writing.pictures import Camera, Colours, Stills
-from foldline.datasets.lerobot.writing.tally import Tally
+from foldline.datasets.lerobot.writing.statistics import Tally
 from foldline.datasets.lerobot.writing.v3 import V3Files
 from foldline.datasets.parquet import open_parquet
 from foldline.datasets.store import plain_provenance
 from foldline.datasets.video.encoding import IMAGE
 from foldline.errors import BadInput
 from foldline.settings import Progress
+from foldline.storage import manifest
+
+MODALITY = "meta/modality.json"
+
 
 Version = Literal["v3.0", "v2.1"]
 _FILES: dict[str, type[V3Files | v21.V21Files]] = {"v3.0": V3Files, "v2.1": v21.V21Files}
+
+
+def modality(schema: Schema, joints: Mapping[str, str]) -> dict[str, Any]:
+    """`joints` gives the rig's joint for a column whose own name may not say which it is."""
+    state = [joints.get(name, name) for name in schema.state_names]
+    # An action with a name of its own is for the joint in the same position, as in a joint map.
+    placed = state if len(state) == len(schema.action_names) else schema.action_names
+    action = [joints.get(name, other) for name, other in zip(schema.action_names, placed, strict=True)]
+    short = {key: re.sub(r"^observation\.images?\.", "", key).replace(".", "_") for key in schema.cameras}
+    distinct = len(set(short.values())) == len(short)
+    task = {"original_key": "task_index"}
+    return {
+        "state": _slices(state),
+        "action": _slices(action),
+        "video": {short[key] if distinct else key.replace(".", "_"): {"original_key": key} for key in short},
+        # GR00T's data configurations use both names.
+        "annotation": {"human.task_description": task, "human.action.task_description": task},
+    }
+
+
+def _slices(joints: Sequence[str]) -> dict[str, dict[str, int]]:
+    """A part whose columns are not side by side has several slices: `left_arm`, `left_arm_2` and so on."""
+    slices: dict[str, dict[str, int]] = {}
+    start = 0
+    for part, run in itertools.groupby(joints, _part):
+        names = itertools.chain([part], (f"{part}_{number}" for number in itertools.count(2)))
+        end = start + len(list(run))
+        slices[next(name for name in names if name not in slices)] = {"start": start, "end": end}
+        start = end
+    return slices
+
+
+def _part(joint: str) -> str:
+    side = re.search("left|right", joint.lower())
+    return (f"{side[0]}_" if side else "") + ("gripper" if "grip" in joint.lower() else "arm")
 
 
 def write_lerobot(

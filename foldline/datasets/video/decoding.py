@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 
 from foldline import limits
 from foldline.datasets.episode import Video
-from foldline.datasets.storage.folder import File, fetched
 from foldline.datasets.video.mp4 import DECODING, damaged, opened, read_header, read_timeline
 from foldline.errors import BadInput
+from foldline.storage.folder import File, fetched
 
 
 @dataclass(frozen=True)

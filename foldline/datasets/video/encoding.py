@@ -14,12 +14,12 @@ import numpy as np
 from av.video.reformatter import VideoReformatter
 from numpy.typing import NDArray
 
-from foldline.atomic import new_file
 from foldline.datasets.episode import Video
 from foldline.datasets.video.decoding import VideoFile
 from foldline.datasets.video.mp4 import frame_times, read_header
 from foldline.errors import BadInput, unknown_name
 from foldline.stopwatch import timed
+from foldline.storage.atomic import new_file
 
 IMAGE = "image"
 """The codec of pictures that a dataset embeds one by one. Until then they are kept as lossless video."""

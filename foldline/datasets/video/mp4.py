@@ -12,8 +12,8 @@ from av.container import InputContainer
 from numpy.typing import NDArray
 
 from foldline import limits
-from foldline.datasets.files import refuse_lfs_pointer, revision_of
 from foldline.errors import BadInput
+from foldline.storage.files import refuse_lfs_pointer, revision_of
 
 # A stream can change its size after the header, so the decoder is told the limit too.
 DECODING = {"max_pixels": str(limits.FRAME_SIDE.most**2)}

@@ -1,19 +1,25 @@
-"""Frames that are stored one by one, as PNG or JPEG images."""
+"""Single pictures: frames that are stored as PNG or JPEG, and users' photos."""
 
+import contextlib
 import io
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
+from PIL import ExifTags, Image, ImageCms, ImageOps
 
 from foldline import limits
 from foldline.errors import BadInput
 
 _FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF")
 _JPEG_START, _JPEG_END = b"\xff\xd8", b"\xff\xd9"
+
+
+_PHOTO_FORMATS = ("JPEG", "PNG", "WEBP")  # Pillow has others, some of which run outside programs.
+_REMEDY = "Save it as JPEG, PNG or WebP."
 
 
 def picture_format(encoded: bytes, where: str) -> tuple[tuple[int, int], str]:
@@ -53,3 +59,70 @@ def _opened(encoded: bytes, where: str) -> Iterator[Image.Image]:
         raise BadInput(
             f"{where} is not a readable image: it is truncated or damaged. Copy it again."
         ) from error
+
+
+def read_picture(
+    path: Path, longest: int, *, also: Sequence[str] = (), behind: float | None = None
+) -> Image.Image:
+    """Upright, opaque, in 8-bit sRGB, and with no side over `longest` pixels.
+
+    `also` names more of Pillow's formats. What is transparent takes the grey level `behind`, or else the
+    mean colour of the rest, so that a cut-out has no black round it.
+    """
+    try:
+        limits.IMAGE_FILE.check(path.stat().st_size, path)
+        contents = path.read_bytes()
+    except FileNotFoundError as error:
+        raise BadInput(f"{path}: there is no such picture. Check the path.") from error
+    except OSError as error:
+        raise BadInput(f"{path}: it cannot be opened: {error.strerror}. Check its permissions.") from error
+    try:
+        with warnings.catch_warnings(action="ignore"):  # Of large pictures, and of damaged EXIF
+            opened = Image.open(io.BytesIO(contents), formats=(*_PHOTO_FORMATS, *also))
+            limits.PHOTO.check(opened.width * opened.height, path)
+            width, height = (max(side * longest // max(opened.size), 1) for side in opened.size)
+            opened.draft(None, (width, height))  # A JPEG is decoded at a fraction of its size.
+            return _upright(_plain(opened, longest, behind), opened)
+    except limits.TooLarge:
+        raise
+    except Image.DecompressionBombError as error:
+        most = limits.PHOTO.spelled(limits.PHOTO.most)
+        raise limits.TooLarge(f"{path}: it has too many pixels. Save a copy of under {most}.") from error
+    except Image.UnidentifiedImageError as error:
+        raise BadInput(f"{path}: this is not a picture of a kind that is read. {_REMEDY}") from error
+    except (OSError, SyntaxError, ValueError) as error:
+        raise BadInput(f"{path}: this picture is damaged ({error}). Copy or save it again.") from error
+
+
+def _upright(image: Image.Image, original: Image.Image) -> Image.Image:
+    """Only the one tag is carried over: Pillow rewrites the rest, and fails on some cameras' own."""
+    tag = ExifTags.Base.Orientation
+    image.getexif()[tag] = original.getexif().get(tag, 1)
+    return ImageOps.exif_transpose(image)
+
+
+def _plain(image: Image.Image, longest: int, behind: float | None) -> Image.Image:
+    profile = image.info.get("icc_profile")
+    if image.mode.startswith("I"):  # Pillow would clip 16-bit grey, and not scale it.
+        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+    if image.has_transparency_data:
+        image = image.convert("RGBA")
+    elif image.mode not in ("RGB", "L", "CMYK"):
+        image = image.convert("RGB")
+    image.thumbnail((longest, longest), Image.Resampling.LANCZOS)
+    if image.mode == "RGBA":
+        image = _opaque(image, behind)
+    if profile:
+        # Phones save Display P3. A profile that is damaged, or is for another mode, is passed over.
+        with contextlib.suppress(ImageCms.PyCMSError):
+            srgb = ImageCms.createProfile("sRGB")
+            image = ImageCms.profileToProfile(image, io.BytesIO(profile), srgb, outputMode="RGB") or image
+    return Image.fromarray(np.asarray(image.convert("RGB")))  # With none of its metadata
+
+
+def _opaque(image: Image.Image, behind: float | None) -> Image.Image:
+    pixels = np.asarray(image, np.float64)
+    colour, alpha = pixels[..., :3], pixels[..., 3:] / 255
+    mean = (colour * alpha).sum(axis=(0, 1)) / alpha.sum() if alpha.any() else 255
+    fill = mean if behind is None else behind
+    return Image.fromarray(np.round(colour * alpha + fill * (1 - alpha)).astype(np.uint8))

@@ -25,7 +25,7 @@ from foldline.evaluation.comparing.world import hidden_ranges
 from foldline.evaluation.learning.experience import Experience
 from foldline.jobs.job import Job
 from foldline.jobs.runs.run import Run
-from foldline.jobs.runs.summary import Ledger
+from foldline.jobs.runs.summary import SummaryWriter
 from foldline.sim1.sensors.keypoints import POINTS
 
 Results = Mapping[str, Mapping[Region, Sequence[Sequence[Trial]]]]
@@ -44,7 +44,7 @@ def figures(
     counts = {name: each.episodes or episodes for name, each in smaller(episodes).items()} | {
         ALIGNED: episodes
     }
-    summaries = {name: Ledger(run.summary_file).summary for name, run in runs.items()}
+    summaries = {name: SummaryWriter(run.summary_file).summary for name, run in runs.items()}
     return Evaluation(
         task=job.recipe.task,
         seed=job.recipe.seed,

@@ -6,11 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from foldline import manifest
+from foldline.cluster.pool import GO_ON, Crash, Pool
 from foldline.datasets import open_dataset
-from foldline.datasets.uris import is_uri
 from foldline.errors import BadInput, FellShort
-from foldline.evaluation.comparing import generating
+from foldline.evaluation.comparing import worker
 from foldline.evaluation.comparing.conditions import (
     ALIGNED,
     CONDITIONS,
@@ -27,17 +26,18 @@ from foldline.evaluation.comparing.starts import REGIONS, Starts
 from foldline.evaluation.comparing.worker import examine, train
 from foldline.evaluation.comparing.world import hand_over, target_of
 from foldline.evaluation.learning.experience import Experience, experiences
-from foldline.jobs.execution.parcel import pack, unpack
-from foldline.jobs.execution.pool import GO_ON, Crash, Pool
-from foldline.jobs.execution.worker import worker_pool
-from foldline.jobs.generating.stages import LowYield, make_plain_run
+from foldline.jobs.attempts.workers import worker_pool
+from foldline.jobs.generation.stages import LowYield, make_plain_run
 from foldline.jobs.job import Job
-from foldline.jobs.recipes.reading import changed
+from foldline.jobs.recipes.reader import changed
 from foldline.jobs.recipes.recipe import Recipe
-from foldline.jobs.reporter import Reporter
+from foldline.jobs.runs.access import refuse_to_write_in_inputs
 from foldline.jobs.runs.attempt import load_attempt
-from foldline.jobs.runs.refusals import refuse_to_write_in_inputs
 from foldline.jobs.runs.run import Run, by_key
+from foldline.reporter import Reporter
+from foldline.storage import manifest
+from foldline.storage.packing import pack, unpack
+from foldline.storage.uris import is_uri
 
 _PATIENCE = 1.5  # Times the longest demonstration
 _IN_A_CALL = 10  # Rollouts
@@ -63,7 +63,7 @@ def evaluate(
     refuse_to_write_in_inputs(recipe, Run(folder.folder))
     if recipe.reference.path:
         reporter.note("The recipe's reference is not used: the target world's demonstrations take its place.")
-    job = generating.job_for(recipe := generating.stripped(recipe))
+    job = worker.job_for(recipe := worker.stripped(recipe))
     with ExitStack() as stack:
         stack.enter_context(folder.held_for(_settings(job, protocol)))
         pool = stack.enter_context(worker_pool(workers, address, reporter))
@@ -117,14 +117,14 @@ class _Work:
 
     def generate(self, recipe: Recipe) -> dict[str, Run]:
         folder, tools = self.folder, (self.pool, self.reporter)
-        steered = generating.aligned_to(folder.demonstrations, recipe, folder.steered, self.protocol, *tools)
+        steered = worker.aligned_to(folder.demonstrations, recipe, folder.steered, self.protocol, *tools)
         recipes = {
             "unaligned": recipe,
             ALIGNED: changed(steered, ["sensors={}"], "The steered recipe"),
             "aligned_sensors": steered,
         }
         return {
-            name: make_plain_run(generating.job_for(each), folder.runs / name, *tools, name)
+            name: make_plain_run(worker.job_for(each), folder.runs / name, *tools, name)
             for name, each in recipes.items()
         }
 
@@ -150,8 +150,8 @@ class _Work:
                         self.protocol.steps,
                         seed,
                     )
-        for place, parcel in self._each(train, calls):
-            unpack(parcel, place)
+        for place, packed in self._each(train, calls):
+            unpack(packed, place)
 
     def examine(self, conditions: Sequence[str], starts: Starts, seconds: float) -> Results:
         folder, seeds, calls = self.folder, range(self.protocol.seeds), {}

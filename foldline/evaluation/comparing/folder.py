@@ -8,12 +8,13 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from foldline import __version__, atomic
+from foldline import __version__
 from foldline.errors import BadInput
 from foldline.evaluation.comparing.record import FORMAT_VERSION
 from foldline.evaluation.comparing.starts import Region
-from foldline.jobs.runs.claiming import OutputFolder
 from foldline.settings import Settings
+from foldline.storage import atomic
+from foldline.storage.output import OutputFolder
 
 
 class Trial(Settings):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from foldline.alignment.stress.counting import exact_interval
+from foldline.alignment.stress.rates import exact_interval
 from foldline.evaluation.comparing.record import Interval, Rate, Worth
 
 _RESAMPLES = 4000

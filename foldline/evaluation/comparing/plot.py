@@ -8,11 +8,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator, PercentFormatter
 
-from foldline import atomic
 from foldline.alignment.stress.figure import plain_style
 from foldline.evaluation.comparing.conditions import DEMONSTRATIONS, TITLES
 from foldline.evaluation.comparing.record import Evaluation, Rate
 from foldline.evaluation.comparing.starts import Region
+from foldline.storage import atomic
 
 _COLOURS: dict[Region, str] = {"inside": "#1f6fb2", "outside": "#d9730d"}
 _SHARES = (-0.03, 1.03)

@@ -8,9 +8,9 @@ from typing import Literal, Self, get_args
 import numpy as np
 
 from foldline.errors import BadInput
-from foldline.jobs.generating.plan import plan_attempt
 from foldline.jobs.job import Job
 from foldline.jobs.parameters import job_parameters, kind_of, with_ranges
+from foldline.jobs.runs.plan import plan_attempt
 from foldline.parameters import Parameter
 from foldline.sim1.tabletop import Tabletop
 

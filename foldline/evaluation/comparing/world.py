@@ -9,7 +9,7 @@ import numpy as np
 from foldline.datasets import open_dataset, write_lerobot
 from foldline.jobs.job import Job
 from foldline.jobs.parameters import job_parameters, kind_of, with_ranges
-from foldline.jobs.recipes.reading import changed
+from foldline.jobs.recipes.reader import changed
 from foldline.jobs.runs.run import Run
 from foldline.parameters import Parameter
 from foldline.sim1.sensors.keypoints import POINTS

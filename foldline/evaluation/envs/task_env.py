@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import gymnasium
@@ -9,22 +10,101 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import ArrayLike, NDArray
 
-from foldline.errors import BadInput, unknown_name
-from foldline.evaluation.envs.opening import Source, open_job
-from foldline.evaluation.envs.referee import Referee
-from foldline.evaluation.envs.senses import Senses, observation_space
+from foldline.errors import BadInput, blaming, unknown_name
+from foldline.evaluation.envs.observer import Observer, observation_space
 from foldline.evaluation.observations import Observation
-from foldline.jobs.generating.plan import Plan, Stream, plan_attempt, random_numbers
 from foldline.jobs.job import Job
+from foldline.jobs.recipes.reader import build_recipe, changed, read_recipe
+from foldline.jobs.recipes.recipe import Recipe
+from foldline.jobs.resolve import resolve
+from foldline.jobs.runs.plan import Plan, Stream, plan_attempt, random_numbers
+from foldline.jobs.runs.run import Run
+from foldline.real2sim.reference import Reference
 from foldline.sim1.demonstrator import draw_start
+from foldline.sim1.filters import collision
 from foldline.sim1.mpm.solver import solver_for
 from foldline.sim1.rigs import Rig
 from foldline.sim1.rollout import Rollout
 from foldline.sim1.simulator import Simulator
-from foldline.sim1.tasks import blaming
+from foldline.sim1.tabletop import Tabletop
+from foldline.sim1.tasks import Task, task_names
+
+Source = str | Path | Recipe
+"""A built-in task's name, a recipe, its file, or a run's folder."""
+
+
+CLEAR = 0.03  # m from each hand to the object, so that withdrawing can no longer spoil it
+_WAIT = 1.0  # s after which an object that still quivers is judged as it lies
+_FOR_GOOD = {"unstable", "off_table", "crossed", "overstretched", "hit_arm", "hit_table", "hit_prop"}
+
 
 _UNSEEN_ATTEMPTS = 2**54, 2**55  # No run reaches these indices, and no pilot.
 _MOST_DRAWS = 50
+
+
+def recipe_of(source: Source, changes: Sequence[str] = ()) -> Recipe:
+    """With each `KEY=VALUE` applied as `--set` applies it."""
+    if isinstance(source, Recipe):
+        return changed(source, changes, "The recipe")
+    if isinstance(source, str) and source in task_names():
+        return build_recipe({"task": source}, changes, source)
+    path = Path(source).expanduser()
+    return recipe_of(Run(path).recipe(), changes) if Run(path).exists() else read_recipe(path, changes)
+
+
+def open_job(source: Source, changes: Sequence[str] = ()) -> Job:
+    """A reference is read for its columns, frame rate and cameras. Nothing is restyled."""
+    recipe = recipe_of(source, [*changes, "craft={backend = 'none'}"])
+    return resolve(recipe, Reference.named_by(recipe.reference), learn=False)[0]
+
+
+class SuccessCheck:
+    """It holds one episode to the task's own judge, and to the collision test that generated data passes."""
+
+    def __init__(self, task: Task, tabletop: Tabletop, simulator: Simulator, fps: float) -> None:
+        self._task, self._tabletop, self._simulator, self._fps = task, tabletop, simulator, fps
+        self._frames = [self._frame(simulator.state)]
+        self._unjudged, self._alone = False, 0
+        self.over = False
+        self.reason: str | None = "untouched"
+        """Why it was no success when it was last judged, or None."""
+
+    def watch(self, action: NDArray[np.floating], last: bool) -> None:
+        """Note a step. The object is judged whenever it has been left alone, and at the `last` step."""
+        simulator = self._simulator
+        self._frames.append(self._frame(action))
+        touched = any(simulator.holding) or self._within_reach()
+        self._unjudged, self._alone = self._unjudged or touched, 0 if touched else self._alone + 1
+        left = self._unjudged and not touched and (simulator.at_rest or self._alone >= _WAIT * self._fps)
+        if last:
+            simulator.settle()
+        if last or simulator.stopped or simulator.crossings or left:
+            self._unjudged, rollout = False, self.rollout()
+            struck = collision(simulator.rig, rollout.state, self._fps, self._tabletop.props)
+            self.reason = struck or self._task.judge(self._tabletop, rollout)
+            self.over = self.reason is None or self.reason in _FOR_GOOD
+
+    def rollout(self) -> Rollout:
+        """The episode so far. Its last row repeats the last action."""
+        simulator = self._simulator
+        state, before, vertices, holding = map(np.array, zip(*self._frames, strict=True))
+        return Rollout(
+            state=state.astype(np.float32),
+            action=np.concatenate([before[1:], before[-1:]]).astype(np.float32),
+            vertices=vertices,
+            holding=holding,
+            settled=simulator.vertices,
+            still_holding=any(simulator.holding),
+            crossings=simulator.crossings,
+            stopped=simulator.stopped,
+        )
+
+    def _frame(self, action: NDArray[np.floating]) -> tuple[object, ...]:
+        return self._simulator.state, action, self._simulator.vertices, self._simulator.holding
+
+    def _within_reach(self) -> bool:
+        pinches = np.array([hand.pinch_in_world[:3, 3] for hand in self._simulator.hands])
+        return bool(np.linalg.norm(self._simulator.vertices - pinches[:, None], axis=2).min() < CLEAR)
 
 
 class _Lease:
@@ -36,8 +116,8 @@ class _Episode:
     lease: _Lease
     plan: Plan
     simulator: Simulator
-    senses: Senses
-    referee: Referee
+    episode_observer: Observer
+    success_check: SuccessCheck
     target: NDArray[np.float64]
     """[J] what the servos were last sent."""
     observation: Observation
@@ -107,10 +187,10 @@ class TaskEnv(gymnasium.Env[Observation, NDArray[np.float32]]):
         episode.target = wanted.clip(*self._limits).clip(episode.target - reach, episode.target + reach)
         episode.simulator.step(episode.target, 1 / fps)
         episode.steps += 1
-        episode.observation, last = episode.senses.observe(), episode.steps >= self._most_steps
+        episode.observation, last = episode.episode_observer.observe(), episode.steps >= self._most_steps
         with blaming(self.job.recipe.task):
-            episode.referee.watch(episode.target, last)
-        over, info = episode.referee.over, self._info()
+            episode.success_check.watch(episode.target, last)
+        over, info = episode.success_check.over, self._info()
         return episode.observation, float(info["is_success"]), over, last and not over, info
 
     def render(self) -> Any:
@@ -132,7 +212,7 @@ class TaskEnv(gymnasium.Env[Observation, NDArray[np.float32]]):
 
     def rollout(self) -> Rollout:
         """This episode's true states so far."""
-        return self._current.referee.rollout()
+        return self._current.success_check.rollout()
 
     @property
     def _current(self) -> _Episode:
@@ -148,20 +228,20 @@ class TaskEnv(gymnasium.Env[Observation, NDArray[np.float32]]):
         solver = solver_for(lease := _Lease(), plan.tabletop.body.vertices)
         simulator = Simulator(rig, solver, method=job.recipe.solver, sensors=plan.sensors)
         simulator.reset(plan.tabletop, start)
-        senses, referee = (
-            Senses(job, plan, simulator),
-            Referee(job.task, plan.tabletop, simulator, job.schema.fps),
+        episode_observer, success_check = (
+            Observer(job, plan, simulator),
+            SuccessCheck(job.task, plan.tabletop, simulator, job.schema.fps),
         )
         self._episode = _Episode(
             lease=lease,
             plan=plan,
             simulator=simulator,
-            senses=senses,
-            referee=referee,
+            episode_observer=episode_observer,
+            success_check=success_check,
             target=start,
-            observation=senses.observe(),
+            observation=episode_observer.observe(),
         )
 
     def _info(self) -> dict[str, Any]:
-        reason = self._current.referee.reason
+        reason = self._current.success_check.reason
         return {"is_success": reason is None, "reason": reason or "", "task": self.plan.instruction}

@@ -2,20 +2,19 @@
 
 from pathlib import Path
 
-from foldline import manifest
 from foldline.craft.learning.folder import check_replaceable
 from foldline.datasets import Schema, open_dataset
 from foldline.datasets.arrays import ArrayFile, write_arrays
 from foldline.errors import BadInput
 from foldline.evaluation.learning.experience import Experience, experience_of, experiences
-from foldline.evaluation.learning.policy import Policy
+from foldline.evaluation.learning.policy import Policy, train_policy
 from foldline.evaluation.learning.state import StateEncoder, train_encoder
-from foldline.evaluation.learning.training import train_policy
-from foldline.jobs.reference import Reference
-from foldline.jobs.reporter import Reporter
-from foldline.jobs.runs.claiming import is_free
-from foldline.jobs.runs.reopening import job_of
+from foldline.jobs.runs.access import job_of
 from foldline.jobs.runs.run import Run
+from foldline.real2sim.reference import Reference
+from foldline.reporter import Reporter
+from foldline.storage import manifest
+from foldline.storage.output import is_free
 
 SIDE_ARRAY = "information_state"
 

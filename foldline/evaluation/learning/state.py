@@ -15,8 +15,8 @@ from torch import Tensor, nn
 from torch.nn.functional import mse_loss, smooth_l1_loss
 from torch.nn.utils.rnn import pad_sequence
 
-from foldline.craft.learning.descent import descend, seeded
 from foldline.craft.learning.folder import Card, load_weights, read_card, save_model
+from foldline.craft.learning.optimiser import descend, seeded
 from foldline.datasets import Schema
 from foldline.evaluation.learning.experience import Array, Experience
 from foldline.evaluation.learning.scaling import Scale

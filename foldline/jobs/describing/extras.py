@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+from foldline.alignment.descriptors.custom import OwnDescriptors, load_descriptors
 from foldline.alignment.descriptors.embeddings import Embedder
 from foldline.datasets import read_text
 from foldline.errors import BadInput
-from foldline.jobs.describing.own import OwnDescriptors, load_descriptors
 from foldline.jobs.recipes.recipe import Recipe
 from foldline.settings import Settings
 

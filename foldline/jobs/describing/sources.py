@@ -1,11 +1,29 @@
 """The descriptors of whatever a user names: a run, a LeRobot folder, a Hub id or a table."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections import ChainMap
+from collections.abc import Iterable, Iterator, MutableMapping, Sequence, Sized
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
+from typing import Any, cast
 
-from foldline.alignment.descriptors.layout import Layout
-from foldline.alignment.descriptors.table import Descriptors
+import numpy as np
+from numpy.typing import NDArray
+
+from foldline.alignment.descriptors.built_in import (
+    Measured,
+    Row,
+    frame_samples,
+    measure_episode,
+    row_of,
+    tabulate,
+)
+from foldline.alignment.descriptors.cache import Cache, cache_folder, digest
+from foldline.alignment.descriptors.custom import join_table
+from foldline.alignment.descriptors.frames import FrameSample
+from foldline.alignment.descriptors.table import Descriptor, Descriptors
+from foldline.alignment.descriptors.trace import Layout
+from foldline.alignment.wording import listed
 from foldline.datasets import (
     Dataset,
     Episode,
@@ -16,18 +34,108 @@ from foldline.datasets import (
     open_dataset,
     read_table,
 )
-from foldline.datasets.joints.joint_map import Units
-from foldline.jobs.columns import joint_map_for
-from foldline.jobs.describing.cache import Cache, cache_folder
+from foldline.datasets.joint_map import Units
+from foldline.errors import BadInput
 from foldline.jobs.describing.extras import Additions, Extras
-from foldline.jobs.describing.joining import join_table
-from foldline.jobs.describing.on_rig import Describer, rig_layout
-from foldline.jobs.describing.remembering import Memory
+from foldline.jobs.describing.memory import Memory, motion_digest, rig_digest
 from foldline.jobs.recipes.recipe import Recipe
+from foldline.real2sim.joints.guess import joint_map_for
 from foldline.settings import Progress
-from foldline.sim1.rigs import Rig
+from foldline.sim1.rigs import ARMS, Rig
+
+_NONE = Additions()
+
 
 _USUAL = Extras()
+
+
+def describe_on_rig(
+    episodes: Iterable[Episode], rig: Rig, progress: Progress | None = None, additions: Additions = _NONE
+) -> Descriptors:
+    """Descriptors in physical units, of episodes whose joints are the rig's. Nothing is cached."""
+    total = len(episodes) if isinstance(episodes, Sized) else 0
+    return Describer(layout=rig_layout(rig), rig=rig, additions=additions).table(episodes, total, progress)
+
+
+def rig_layout(rig: Rig) -> Layout:
+    """The rig's joints in degrees, and its grippers in % open."""
+    units = tuple("%" if column in rig.grippers else "deg" for column in range(len(rig.joints)))
+    return Layout(joints=rig.joints, units=units, grippers=rig.grippers, arms=ARMS)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Describer:
+    """Takes episodes in the rig's own units or, with no rig, in the layout's."""
+
+    layout: Layout
+    rig: Rig | None
+    additions: Additions
+    memory: Memory | None = None
+
+    def table(self, episodes: Iterable[Episode], total: int, progress: Progress | None) -> Descriptors:
+        """A row for each episode, holding one at a time."""
+        rows: list[Row] = []
+        for episode in episodes:
+            rows.append(self._row(episode))
+            if progress:
+                progress(len(rows), total)
+        self._refuse_clashes(rows)
+        return tabulate(rows, self.layout)
+
+    def _row(self, episode: Episode) -> Row:
+        seen = frame_samples(episode)
+
+        def measure() -> Measured:
+            return measure_episode(self._physical(episode), self.layout, seen)
+
+        if self.memory:
+            measured = self.memory.recall(digest(self._setting, motion_digest(episode)), seen, measure)
+        else:
+            measured = measure()
+        measured = replace(measured, values={**measured.values, **self._embeddings(seen)})
+        # These are never cached: the file may read others, and a stale value would go unnoticed.
+        own = self.additions.own()
+        added = own.describe(self._physical(episode)) if own else {}
+        return replace(row_of(episode, seen, measured), added=added)
+
+    def _physical(self, episode: Episode) -> Episode:
+        if self.rig is None:
+            return episode
+        scale = np.array([100 if unit == "%" else np.degrees(1) for unit in self.layout.units], np.float32)
+        # A chain leaves depth and masks unread on disk. Nothing is written to it.
+        rest = cast(MutableMapping[str, NDArray[Any]], episode.side)
+        side = ChainMap({"tip_position": self.rig.tip_positions(episode.state)}, rest)
+        return replace(episode, state=episode.state * scale, action=episode.action * scale, side=side)
+
+    def _embeddings(self, seen: list[FrameSample]) -> dict[Descriptor, float]:
+        if not seen or not (embedder := self.additions.embedder()):
+            return {}
+
+        def measure() -> Measured:
+            return Measured(
+                values={k: v for frame_sample in seen for k, v in embedder.describe(frame_sample).items()}
+            )
+
+        return dict((self.memory.recall(self._model, seen, measure) if self.memory else measure()).values)
+
+    @cached_property
+    def _setting(self) -> str:
+        return digest(repr(self.layout), rig_digest(self.rig) if self.rig else "")
+
+    @cached_property
+    def _model(self) -> str:
+        embedder = self.additions.embedder()
+        return digest("embeddings", embedder.signature() if embedder else b"")
+
+    def _refuse_clashes(self, rows: list[Row]) -> None:
+        if not (added := [column.name for column in {column for row in rows for column in row.added}]):
+            return
+        built_in = tabulate([replace(row, added={}) for row in rows], self.layout).names
+        if taken := sorted({name for name in added if name in built_in or added.count(name) > 1}):
+            raise BadInput(
+                f"{self.additions.file}: {listed(taken)} is the name of another descriptor too, built in or "
+                "in another family or unit. Rename it."
+            )
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

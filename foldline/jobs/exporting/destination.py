@@ -9,11 +9,11 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from foldline import atomic, manifest
-from foldline.datasets.files import read_record
 from foldline.errors import BadInput
-from foldline.jobs.runs.claiming import locked
 from foldline.jobs.runs.run import RunRecord
+from foldline.storage import atomic, manifest
+from foldline.storage.files import read_record
+from foldline.storage.output import locked
 
 FORMAT_VERSION = 1
 SEAL = "meta/foldline-export.json"

@@ -1,6 +1,7 @@
 """`export`: from a finished run to a dataset for a trainer."""
 
 import itertools
+import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,23 +13,61 @@ from numpy.typing import NDArray
 from foldline.datasets import Episode
 from foldline.datasets.episode import spaced_episodes
 from foldline.datasets.lerobot.writer import Version
+from foldline.datasets.mixing import Copies, plan_mix
 from foldline.datasets.sources import path_of
-from foldline.datasets.uris import is_uri
 from foldline.errors import BadInput, unknown_name
-from foldline.jobs.exporting.card import write_card
+from foldline.jobs.exporting.builder import filling
+from foldline.jobs.exporting.card import train_command, write_card
 from foldline.jobs.exporting.destination import SEAL, destination
-from foldline.jobs.exporting.filling import filling
-from foldline.jobs.exporting.mixing import Copies, plan_mix
-from foldline.jobs.exporting.outcome import VALIDATION, Exported
-from foldline.jobs.exporting.real import RealEpisodes, real_episodes
-from foldline.jobs.exporting.record import Mix
+from foldline.jobs.exporting.real import RealEpisodes, real_episodes, refuse_other_units
+from foldline.jobs.exporting.record import Mix, Record
+from foldline.jobs.exporting.report import mix_weights, read_verdict
 from foldline.jobs.exporting.source import Source, shown
-from foldline.jobs.exporting.units import refuse_other_units
-from foldline.jobs.exporting.verdict import read_verdict
-from foldline.jobs.exporting.weights import mix_weights
-from foldline.jobs.instructions import are_stock, in_proportion, in_turn
-from foldline.jobs.reporter import Reporter
-from foldline.jobs.storage.publishing import publishing
+from foldline.real2sim.instructions import are_stock, in_proportion, in_turn
+from foldline.reporter import Reporter
+from foldline.storage.publish import publishing
+from foldline.storage.uris import is_uri
+
+VALIDATION = "validation"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Exported:
+    """A dataset that `export` wrote."""
+
+    out: str | Path
+    record: Record
+    """What its `meta/foldline.json` says: the counts, the mix and the repairs."""
+
+    @property
+    def real_share(self) -> float:
+        """Of the frames that are stored. Without copies, the sampler draws `record.mix.real_share`."""
+        return self.record.real.frames / self.record.frames
+
+    @property
+    def validation(self) -> str | None:
+        """The dataset of real episodes that were kept apart, if there is one."""
+        return f"{self.out}/{VALIDATION}" if self.record.mix and self.record.mix.validation else None
+
+    def summary(self) -> str:
+        """Plain text for the terminal."""
+        record, mix = self.record, self.record.mix
+        real = "Stand-in" if record.reference == "stand-in" else "Real"
+        lines = {"Dataset": f"{self.out} (LeRobot {record.version})"}
+        for name, part in (("Synthetic", record.synthetic), (real, record.real)):
+            if part.episodes:
+                lines[name] = (
+                    f"{part.episodes:,} episodes, {part.distinct:,} distinct; "
+                    f"{part.frames:,} frames, {part.frames / record.frames:.1%}"
+                )
+        if mix and not mix.copies:
+            lines["Sampler"] = f"draws {mix.real_share:.1%} from the reference"
+        if mix and mix.validation:
+            lines["Validation"] = f"{self.validation} ({len(mix.validation):,} episodes)"
+        lines["Card"] = f"{self.out}/README.md"
+        if record.trainable and not is_uri(self.out):
+            lines["Train"] = shlex.join([*train_command(record, str(self.out)), "--output_dir=outputs/act"])
+        return "\n".join(f"{name:<11}{text}" for name, text in lines.items())
 
 
 def export(
@@ -126,7 +165,7 @@ def export(
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class _Item:
-    """The arguments of `Filling.add`."""
+    """The arguments of `DatasetBuilder.add`."""
 
     episode: Episode
     real: bool

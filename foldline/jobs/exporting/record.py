@@ -5,10 +5,11 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from foldline import __version__, atomic
-from foldline.datasets.files import read_record
+from foldline import __version__
 from foldline.datasets.identity import Signature
 from foldline.datasets.lerobot.writer import Version
+from foldline.storage import atomic
+from foldline.storage.files import read_record
 
 FORMAT_VERSION = 1
 RECORD = "meta/foldline.json"

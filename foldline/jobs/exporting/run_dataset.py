@@ -7,19 +7,18 @@ from pathlib import Path
 
 import numpy as np
 
-from foldline import manifest
 from foldline.datasets import Episode, Schema, form_of
 from foldline.datasets.lerobot.features import plain_form
 from foldline.datasets.video.decoding import as_file
+from foldline.jobs.exporting.builder import Lineage, filling, reweigh
 from foldline.jobs.exporting.card import write_card
-from foldline.jobs.exporting.filling import Lineage, filling, reweigh
 from foldline.jobs.exporting.record import load_record
-from foldline.jobs.exporting.verdict import read_verdict
-from foldline.jobs.exporting.weights import read_weights
+from foldline.jobs.exporting.report import read_verdict, read_weights
 from foldline.jobs.job import Job
 from foldline.jobs.recipes.recipe import Recipe
-from foldline.jobs.reference import Reference
+from foldline.real2sim.reference import Reference
 from foldline.settings import Progress
+from foldline.storage import manifest
 
 # [episodes, cameras, 3, 256] counts, which save an export from decoding every frame for its statistics.
 _COLOURS, _COUNT = "meta/colours.bin", np.dtype("<i8")

@@ -9,16 +9,16 @@ from foldline.datasets.episode import Scalar
 from foldline.datasets.lerobot.layout import INFO
 from foldline.datasets.sources import path_of
 from foldline.errors import BadInput, FellShort
-from foldline.jobs.columns import refuse_other_scales
-from foldline.jobs.exporting.filling import Lineage
+from foldline.jobs.exporting.builder import Lineage
 from foldline.jobs.exporting.record import RECORD, Record, load_record
 from foldline.jobs.exporting.run_dataset import with_colours
-from foldline.jobs.instructions import of_one_task
 from foldline.jobs.privacy import without_places
 from foldline.jobs.recipes.recipe import Recipe
-from foldline.jobs.reference import Reference, fitted_names, split_of, subset
+from foldline.jobs.runs.access import open_run
 from foldline.jobs.runs.run import Run
-from foldline.jobs.storage.opening import open_run
+from foldline.real2sim.instructions import of_one_task
+from foldline.real2sim.joints.guess import refuse_other_scales
+from foldline.real2sim.reference import Reference, fitted_names, split_of, subset
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

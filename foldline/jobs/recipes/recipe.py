@@ -6,10 +6,9 @@ from pydantic import Field, field_validator
 
 from foldline.alignment.settings import AlignmentSettings
 from foldline.craft import CraftSettings
-from foldline.datasets.identity import Signature
-from foldline.datasets.joints.joint_map import DerivedColumn, JointColumn, Units
-from foldline.jobs.recipes.cameras import CameraSettings
+from foldline.real2sim.reference import ReferenceSettings
 from foldline.settings import Settings
+from foldline.sim1.cameras import CameraSettings
 from foldline.sim1.devices import Method
 from foldline.sim1.motion.settings import MotionSettings
 from foldline.sim1.objects.settings import ClothSettings, RopeSettings
@@ -20,53 +19,6 @@ from foldline.sim1.sensors import SensorSettings
 from foldline.sim1.tasks import check_name
 
 FORMAT_VERSION = 1
-
-_STAND_IN_SECTIONS = ("scene", "cloth", "rope", "motion", "look", "sensors")
-
-
-class StandInSettings(Settings):
-    """The simulated reference that is made when there is no real one."""
-
-    episodes: int = Field(20, ge=0, le=1000)
-    """0 makes none, which leaves nothing to restyle after or to report against."""
-    set: tuple[str, ...] = (
-        "motion.lift=[0.48, 0.6]",
-        "look.fabric=print",
-        "look.fabric_colours=#e9e2d0",
-        "look.table=wood",
-        "look.table_colours=#8a5a36",
-        "look.light_warmth=[0.6, 0.8]",
-    )
-    """How its world differs from the recipe's, each written as for `--set`."""
-
-    @field_validator("set")
-    @classmethod
-    def _same_robot(cls, changes: tuple[str, ...]) -> tuple[str, ...]:
-        for change in changes:
-            if change.strip().partition(".")[0] not in _STAND_IN_SECTIONS:
-                raise ValueError(f"'{change}' is not in one of the sections {', '.join(_STAND_IN_SECTIONS)}")
-        return changes
-
-
-class ReferenceSettings(Settings):
-    """The real demonstrations."""
-
-    path: str = ""
-    """A LeRobot folder, relative to this file, or a Hub dataset id. Empty uses a simulated stand-in."""
-    instructions: tuple[str, ...] = ()
-    """Of a dataset with several tasks, only the episodes with one of these are used. * is any text."""
-    score_share: float = Field(0.5, gt=0, lt=1)
-    """The share of its episodes that only score the result. The rest are for fitting."""
-    split_seed: int = Field(0, ge=0)
-    fitted: tuple[Signature, ...] = ()
-    """The episodes that this recipe was fitted to, known by their motion. They never score the result."""
-    joints: tuple[JointColumn, ...] = ()
-    """How its columns map to the rig's joints. Left out, the map is guessed."""
-    units: Units | None = None
-    """Of its joint angles, if `joints` is left out and the data does not show them."""
-    derived: tuple[DerivedColumn, ...] = ()
-    """Its other columns that synthetic episodes have too. Left out, they are found from its episodes."""
-    stand_in: StandInSettings = StandInSettings()
 
 
 class ExportSettings(Settings):

@@ -12,18 +12,18 @@ from foldline.alignment.envelope.region import Envelope
 from foldline.alignment.envelope.verdicts import Check
 from foldline.alignment.wording import listed
 from foldline.datasets import JointColumn, is_table, open_dataset
-from foldline.datasets.files import first_fault
 from foldline.datasets.identity import Signature
 from foldline.errors import BadInput
 from foldline.jobs.describing import Described, Extras, describe_dataset_with, describe_source
 from foldline.jobs.recipes.recipe import Recipe
-from foldline.jobs.reference import Split, fitted_names, subset
-from foldline.jobs.reporter import Reporter
-from foldline.jobs.storage.opening import open_run
+from foldline.jobs.runs.access import open_run
+from foldline.real2sim.reference import Split, fitted_names, subset
+from foldline.reporter import Reporter
 from foldline.settings import Progress, Settings
 from foldline.sim1.rigs import Rig, RigDescription, Setup
 from foldline.sim1.rigs.arm import Arm
 from foldline.sim1.rigs.description import Mjcf
+from foldline.storage.files import first_fault
 
 
 class StoredRig(Settings):

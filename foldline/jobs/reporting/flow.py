@@ -3,7 +3,6 @@
 import re
 from pathlib import Path
 
-from foldline import manifest
 from foldline.alignment import Report, write_report
 from foldline.alignment.report.files import FILES, RECORD
 from foldline.datasets import is_table, open_dataset
@@ -11,9 +10,10 @@ from foldline.datasets.sources import path_of
 from foldline.errors import BadInput
 from foldline.jobs.describing import Extras
 from foldline.jobs.recipes.recipe import Recipe
-from foldline.jobs.reporter import Reporter
-from foldline.jobs.reporting.scoring import compare
+from foldline.jobs.reporting.compare import compare
 from foldline.jobs.runs.run import Run
+from foldline.reporter import Reporter
+from foldline.storage import manifest
 
 
 def report_to(

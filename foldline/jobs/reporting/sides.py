@@ -12,10 +12,10 @@ from foldline.datasets.identity import signature
 from foldline.datasets.sources import path_of
 from foldline.errors import BadInput
 from foldline.jobs.exporting.record import load_record
-from foldline.jobs.instructions import is_among, of_one_task
 from foldline.jobs.recipes.recipe import Recipe
-from foldline.jobs.reference import Split, subset
 from foldline.jobs.runs.run import Run
+from foldline.real2sim.instructions import is_among, of_one_task
+from foldline.real2sim.reference import Split, subset
 
 _FEWEST_TO_KNOW = 8
 """Descriptors. With fewer, two episodes may have the same values by chance."""

@@ -7,18 +7,18 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import ValidationError
 
-from foldline.atomic import new_folder
 from foldline.datasets import Episode
 from foldline.datasets.arrays import ArrayFile, write_arrays
 from foldline.datasets.episode import Scalar
-from foldline.datasets.files import first_fault, read_json
 from foldline.errors import BadInput
-from foldline.jobs.generating.plan import Plan
+from foldline.jobs.runs.plan import Plan
 from foldline.settings import Settings
 from foldline.sim1.rigs import Rig
 from foldline.sim1.rollout import Rollout
 from foldline.sim1.sensors import Encoders
 from foldline.sim1.sensors.keypoints import POINTS, Tracker
+from foldline.storage.atomic import new_folder
+from foldline.storage.files import first_fault, read_json
 
 _RECORD, _STATES, _DUMP = "attempt.json", "states.npz", "dump.npz"
 _ARRAYS = ("state", "action", "vertices", "holding", "settled")

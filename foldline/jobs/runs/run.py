@@ -10,22 +10,28 @@ from typing import Any, Literal
 
 from pydantic import Field, ValidationError
 
-from foldline import __version__, atomic, manifest
+from foldline import __version__
 from foldline.alignment.report import files as report_files
-from foldline.craft.vace.settings import PLACEMENT_KEYS
+from foldline.craft.vace_settings import PLACEMENT_KEYS
 from foldline.datasets import Dataset
-from foldline.datasets.files import first_fault, read_json
 from foldline.datasets.identity import recording_checksum
 from foldline.errors import BadInput
 from foldline.jobs.privacy import without_places
-from foldline.jobs.recipes.reading import build_recipe
+from foldline.jobs.recipes.reader import build_recipe
 from foldline.jobs.recipes.recipe import Recipe
-from foldline.jobs.recipes.writing import recipe_text
-from foldline.jobs.reference import Split
-from foldline.jobs.runs.claiming import OutputFolder, are_nothing, locked
-from foldline.jobs.runs.pieces import broken_pieces, remove_piece
-from foldline.jobs.storage.store import Store
+from foldline.jobs.recipes.writer import recipe_text
+from foldline.real2sim.reference import Split
 from foldline.settings import Settings, refuse_newer
+from foldline.storage import atomic, manifest
+from foldline.storage.files import first_fault, read_json
+from foldline.storage.layout import is_numbered
+from foldline.storage.mirror import Store
+from foldline.storage.output import OutputFolder, are_nothing, locked
+
+_OWN_FILE = re.compile(
+    r"(attempt|episode|gate|crash)\.json|(states|dump|motion|side|colours)\.npz|camera-\d+\.mp4|dropped\.png"
+)
+
 
 FORMAT_VERSION = 1
 
@@ -33,13 +39,43 @@ Style = Literal["plain", "restyled", "dropped"]
 
 # Files may move. The reference is known by its fingerprint, a material by its ranges, and a mesh from plans.
 _FREE_TO_CHANGE = {"episodes", "reference.path", "cloth.material", "cloth.mesh", "rope.material"}
+_WORK = {"attempts", "episodes", "dataset", "model", "stand_in"}
+_IN_A_DATASET = re.compile(r"(data|videos|meta|side)/.+|README\.md|sampler\.py")
+_HEADER = "The recipe of this run, with nothing left out. To change it, copy it and start a new run."
+
+
+def broken_pieces(*folders: Path) -> list[Path]:
+    """A power cut can leave empty files, and a copy of a stored run can hold a piece without its record."""
+    broken = []
+    for piece in (path for folder in folders for path in folder.glob("*/") if is_numbered(path.name)):
+        sizes = {name: (piece / name).stat().st_size for name in own_files(piece)}
+        sealed = "-dropped" in piece.name or {"attempt.json", "episode.json"} & sizes.keys()
+        if not (sealed and all(sizes.values())):
+            _refuse_added_files(piece)
+            broken.append(piece)
+    return broken
+
+
+def remove_piece(piece: Path, store: Store) -> None:
+    """Delete one that is to be made again, here and in its store."""
+    _refuse_added_files(piece)
+    store.discard(piece)
+    atomic.remove(piece)
+
+
+def own_files(piece: Path) -> list[str]:
+    """The names of its files that Foldline writes."""
+    return [path.name for path in piece.iterdir() if _OWN_FILE.fullmatch(path.name)]
+
+
+def _refuse_added_files(piece: Path) -> None:
+    manifest.refuse(piece, [name for name in manifest.names_in(piece) if not _OWN_FILE.fullmatch(name)])
+
+
 # These change no copy that is already made.
 _FREE_TO_CHANGE |= {"craft.copies", *(f"craft.vace.{key}" for key in PLACEMENT_KEYS)}
 _FREE_TO_CHANGE |= {f"alignment.{key}" for key in ("steering", "keep", "fixed", "descriptors", "embeddings")}
 _FREE_TO_CHANGE |= {"reference.fitted"}  # The split is compared.
-_WORK = {"attempts", "episodes", "dataset", "model", "stand_in"}
-_IN_A_DATASET = re.compile(r"(data|videos|meta|side)/.+|README\.md|sampler\.py")
-_HEADER = "The recipe of this run, with nothing left out. To change it, copy it and start a new run."
 
 
 def episode_name(index: int, style: Style, copy: int = 0) -> str:

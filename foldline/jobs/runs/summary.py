@@ -9,8 +9,8 @@ from typing import Self
 
 from pydantic import Field
 
-from foldline import manifest
 from foldline.settings import Settings
+from foldline.storage import manifest
 
 
 class Yield(Settings):
@@ -69,7 +69,7 @@ class Summary(Settings):
     """What workers spent in the `solver`, `render`, `sense` and `encode`, likewise, in runs that ended."""
 
 
-class Ledger:
+class SummaryWriter:
     """Keeps `summary.json` up to date as stages end."""
 
     def __init__(self, path: Path) -> None:

@@ -1,23 +1,39 @@
 """Which of a recipe's keys steering may move, and how a `Setting` is written back as those keys."""
 
+import json
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import reduce
 from typing import Any
 
 import numpy as np
+from scipy.stats import qmc
 
+from foldline.alignment.arrays import Floats
 from foldline.alignment.descriptors.table import Descriptor
-from foldline.alignment.steering.record import Value
+from foldline.alignment.steering.rounds import Steered
 from foldline.alignment.steering.space import Dimension, Setting, Space, Switch
+from foldline.alignment.steering_record import Move, SteeringRecord, Value
 from foldline.errors import BadInput, unknown_name
 from foldline.jobs.job import Job
-from foldline.jobs.parameters import job_parameters, kind_of
+from foldline.jobs.parameters import (
+    CAMERA_STEPS,
+    STEERING_STEPS,
+    fixed_keys,
+    is_named,
+    job_parameters,
+    kind_of,
+)
 from foldline.jobs.recipes.recipe import Recipe
-from foldline.jobs.steering.colours import AXES, box_of, palette_in
 from foldline.parameters import Parameter
 from foldline.sim1.render import draw_look
+
+AXES = {"lightness": (0.0, 1.0), "warmth": (-1.0, 1.0), "greenness": (-1.0, 1.0)}
+"""With their limits. Unlike red, green and blue, they vary separately among the colours of one material."""
+
+_FROM_RGB = np.array([[0.299, 0.587, 0.114], [1, 0, -1], [-0.5, 1, -0.5]])
+
 
 Path = tuple[str, ...]
 """A key's parts. A camera's name may have a dot in it."""
@@ -25,39 +41,31 @@ Path = tuple[str, ...]
 PALETTES = {f"look.{part}_colours": f"{part}_colour" for part in ("fabric", "table", "background")}
 CHOICES = {"look.fabric": "fabric", "look.table": "table"}
 """Each with the field of a `Look` that is drawn from it."""
-
-# The least change that is worth trying. Where the recipe's own range is wider, that is taken.
-_STEPS = {
-    "scene.width": 0.04,
-    "scene.length": 0.04,
-    "scene.x": 0.04,
-    "scene.y": 0.04,
-    "scene.yaw_deg": 10,
-    "scene.waviness_deg": 10,
-    "motion.duration": 2,
-    "motion.lift": 0.15,
-    "motion.hover": 0.03,
-    "motion.opening": 0.015,
-    "motion.pitch_deg": 10,
-    "motion.sway": 0.015,
-    "motion.arm_delay": 0.1,
-    "motion.start_spread_deg": 3,
-    "motion.demos.slowness": 0.25,
-    "motion.demos.waiting": 0.3,
-    "sensors.command_delay": 0.06,
-    "sensors.backlash_deg": 0.5,
-    "sensors.encoder_step_deg": 0.1,
-    "sensors.encoder_noise_deg": 0.05,
-    "sensors.encoder_offset_deg": 2,
-    "look.pattern_size": 0.02,
-    "look.light_elevation_deg": 15,
-    "look.light_strength": 0.2,
-    "look.ambient": 0.15,
-    "look.light_warmth": 0.5,
-}
-_CAMERA_STEPS = {"exposure": 0.4, "white_balance": 0.3, "defocus": 0.6, "noise": 3, "dropped": 0.06}
 _COLOUR_STEP = 0.15
 _COLOURS = 16
+
+
+_SHOWN = 3
+
+
+def along_axes(colours: Sequence[Sequence[float]]) -> Floats:
+    """[colours, 3] from sRGB between 0 and 1."""
+    return np.asarray(colours) @ _FROM_RGB.T
+
+
+def box_of(colours: Sequence[Sequence[float]]) -> Floats:
+    """[3, 2] the ranges with these colours' means and variances."""
+    places = along_axes(colours)
+    box = places.mean(axis=0)[:, None] + np.sqrt(3) * places.std(axis=0)[:, None] * (-1, 1)
+    return np.clip(box, *np.array(list(AXES.values())).T[:, :, None])
+
+
+def palette_in(box: Floats, count: int, seed: int = 0) -> tuple[str, ...]:
+    """Up to `count` hex colours, evenly spread along each of the ranges, and darkest first."""
+    shares = qmc.LatinHypercube(3, scramble=count == 1, seed=seed).random(count)
+    places = box[:, 0] + shares[shares[:, 0].argsort()] * (box[:, 1] - box[:, 0])
+    levels = np.round(255 * np.linalg.solve(_FROM_RGB, places.T).T.clip(0, 1)).astype(np.uint8)
+    return tuple(dict.fromkeys(f"#{colour.tobytes().hex()}" for colour in levels))
 
 
 class Controls:
@@ -70,7 +78,7 @@ class Controls:
         dimensions = [*self._ranges(every), *self._camera_ranges(every), *self._colours(job)]
         switches = list(self._choices())
         _check_names(self.recipe, self.paths)
-        fixed = _fixed(self.recipe)
+        fixed = fixed_keys(self.recipe)
         self.space = Space(
             tuple(dimension for dimension in dimensions if not is_named(key_of(dimension.name), fixed)),
             tuple(switch for switch in switches if not is_named(switch.name, fixed)),
@@ -119,14 +127,14 @@ class Controls:
 
     def _ranges(self, every: Mapping[str, Parameter]) -> Iterator[Dimension]:
         for key, parameter in every.items():
-            if key in _STEPS:
+            if key in STEERING_STEPS:
                 yield self._dimension(
-                    tuple(key.split(".")), parameter, _STEPS[key], self._seen_by(kind_of(parameter))
+                    tuple(key.split(".")), parameter, STEERING_STEPS[key], self._seen_by(kind_of(parameter))
                 )
 
     def _camera_ranges(self, every: Mapping[str, Parameter]) -> Iterator[Dimension]:
         for camera in self.recipe.cameras or ():
-            for name, step in _CAMERA_STEPS.items():
+            for name, step in CAMERA_STEPS.items():
                 parameter = every[f"sensors.camera.{name}"]
                 yield self._dimension(
                     ("sensors", "cameras", camera, name), parameter, step, _of_cameras([camera])
@@ -146,7 +154,7 @@ class Controls:
         if not self.recipe.cameras:
             return
         rng = np.random.default_rng(0)
-        looks = [draw_look(self.recipe.look, rng, job.album) for _ in range(200)]
+        looks = [draw_look(self.recipe.look, rng, job.photo_set) for _ in range(200)]
         for key, field in PALETTES.items():
             self.paths[key], box = tuple(key.split(".")), box_of([getattr(look, field) for look in looks])
             for (axis, limits), (low, high) in zip(AXES.items(), box.tolist(), strict=True):
@@ -168,31 +176,10 @@ class Controls:
         return _of_cameras(list(self.recipe.cameras or ())) if kind == "look" else None
 
 
-def is_steered(key: str, recipe: Recipe) -> bool:
-    """Whether steering may move this range. One in `sensors.camera` stands for that of every camera."""
-    section, _, name = key.rpartition(".")
-    if section == "sensors.camera":
-        keys = [f"sensors.cameras.{camera}.{name}" for camera in recipe.cameras or ()]
-        return name in _CAMERA_STEPS and not any(is_named(each, _fixed(recipe)) for each in keys)
-    return key in _STEPS and not is_named(key, _fixed(recipe))
-
-
-def _fixed(recipe: Recipe) -> tuple[str, ...]:
-    if recipe.motion.source == "demos" and not recipe.motion.demos.path:
-        # The critics hold the very episodes that are being followed, and would ask for copies of them.
-        return (*recipe.alignment.fixed, "motion.demos.slowness", "motion.start_spread_deg")
-    return recipe.alignment.fixed
-
-
 def key_of(name: str) -> str:
     """The recipe key of a dimension. A palette has a dimension for each axis."""
     key = name.rpartition(":")[0]
     return key if key in PALETTES else name
-
-
-def is_named(key: str, names: tuple[str, ...]) -> bool:
-    """Whether `names` has the key, or a section that it is in."""
-    return any(f"{key}.".startswith(f"{name}.") for name in names)
 
 
 def _of_cameras(cameras: list[str]) -> Callable[[Descriptor], bool]:
@@ -206,3 +193,50 @@ def _check_names(recipe: Recipe, paths: Mapping[str, Path]) -> None:
         for name in getattr(recipe.alignment, option):
             if name not in known:
                 raise BadInput(f"alignment.{option}: {unknown_name('steerable key', name, known)}")
+
+
+def moves_of(steered: Steered, controls: Controls) -> tuple[Move, ...]:
+    """Each key that the reference moved. One that `alignment.keep` names also keeps what it had."""
+    moves = []
+    for key, fitted in controls.changes(steered.steps[steered.chosen].setting).items():
+        before, kept = controls.given(key), is_named(key, controls.recipe.alignment.keep)
+        shown = (d.name for name, found in steered.shown_by.items() if key_of(name) == key for d in found)
+        moves.append(
+            Move(
+                key=key,
+                before=before,
+                after=_both(key, before, fitted) if kept else fitted,
+                fitted=fitted,
+                kept=kept,
+                shown_by=tuple(dict.fromkeys(shown))[:_SHOWN],
+            )
+        )
+    return tuple(moves)
+
+
+def _both(key: str, before: Value, fitted: Value) -> Value:
+    if key in PALETTES or key in CHOICES:  # An empty palette is every colour.
+        return tuple(dict.fromkeys(map(str, (*before, *fitted)))) if before else ()
+    ends = [float(end) for end in (*(before or (0,)), *fitted)]
+    return min(ends), max(ends)
+
+
+def sentences(record: SteeringRecord) -> Iterator[str]:
+    """One for each move."""
+    for move in record.moves:
+        seen = f" It shows in {', '.join(move.shown_by)}." if move.shown_by else ""
+        if move in record.extrapolated:
+            yield (
+                f"{move.key} is kept at {_shortly(move.key, move.after)}. The reference shows only "
+                f"{_shortly(move.key, move.fitted)}, so the rest is extrapolation.{seen}"
+            )
+        else:
+            yield f"{move.key}: {_shortly(move.key, move.before)} to {_shortly(move.key, move.after)}.{seen}"
+
+
+def _shortly(key: str, value: Value) -> str:
+    if not value:
+        return "any colour" if key in PALETTES else "off"
+    if key in PALETTES and len(value) > _SHOWN:
+        return f"{len(value)} colours around {value[len(value) // 2]}"
+    return json.dumps(value)

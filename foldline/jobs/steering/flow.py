@@ -3,32 +3,30 @@
 from contextlib import ExitStack
 from pathlib import Path
 
-from foldline import manifest
 from foldline.alignment.steering import rounds as steering
-from foldline.alignment.steering.record import AFTER, BEFORE, SteeringRecord
-from foldline.alignment.steering.scores import score
-from foldline.alignment.steering.trials import accepted, table_of
+from foldline.alignment.steering.rounds import score
+from foldline.alignment.steering.space import accepted, table_of
+from foldline.alignment.steering_record import AFTER, BEFORE, SteeringRecord
 from foldline.alignment.wording import counted
-from foldline.datasets.uris import is_uri
+from foldline.cluster.pool import Pool
 from foldline.errors import BadInput
+from foldline.jobs.attempts.workers import worker_pool
 from foldline.jobs.describing import describe_dataset
 from foldline.jobs.describing.extras import Additions
-from foldline.jobs.execution.pool import Pool
-from foldline.jobs.execution.worker import worker_pool
-from foldline.jobs.fitted import with_all_fitted
-from foldline.jobs.generating.stages import simulate_stand_in
+from foldline.jobs.generation.stages import simulate_stand_in
 from foldline.jobs.job import Job
 from foldline.jobs.recipes.recipe import Recipe
-from foldline.jobs.recipes.writing import recipe_text
-from foldline.jobs.reference import Reference
-from foldline.jobs.reporter import Reporter
-from foldline.jobs.resolving import recording_checksums, resolve
-from foldline.jobs.runs.refusals import refuse_to_write_in_inputs
+from foldline.jobs.recipes.writer import recipe_text
+from foldline.jobs.resolve import recording_checksums, resolve, with_all_fitted
+from foldline.jobs.runs.access import refuse_to_write_in_inputs
 from foldline.jobs.runs.run import Run, by_key
-from foldline.jobs.steering.controls import Controls
+from foldline.jobs.steering.controls import Controls, moves_of, sentences
 from foldline.jobs.steering.folder import SteeringFolder
-from foldline.jobs.steering.moves import moves_of, sentences
 from foldline.jobs.steering.pilots import Pilots
+from foldline.real2sim.reference import Reference
+from foldline.reporter import Reporter
+from foldline.storage import manifest
+from foldline.storage.uris import is_uri
 
 ROUNDS, ROLLOUTS = 3, 60
 _FEWEST_ROLLOUTS, _FEWEST_FITTING, _ADVISED_SCORING = 10, 4, 10

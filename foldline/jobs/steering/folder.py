@@ -9,12 +9,13 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from foldline import __version__, atomic
-from foldline.alignment.steering.record import AFTER, BEFORE, FORMAT_VERSION, RECORD
-from foldline.alignment.steering.trials import Trial
+from foldline import __version__
+from foldline.alignment.steering.space import Trial
+from foldline.alignment.steering_record import AFTER, BEFORE, FORMAT_VERSION, RECORD
 from foldline.errors import BadInput
-from foldline.jobs.runs.claiming import OutputFolder
 from foldline.settings import Settings
+from foldline.storage import atomic
+from foldline.storage.output import OutputFolder
 
 
 class _Batch(Settings):

@@ -10,18 +10,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foldline.datasets import Video, VideoFile
-from foldline.datasets.camera_names import feature_key
+from foldline.datasets.cameras import feature_key
 from foldline.datasets.video import video_writer
 from foldline.datasets.video.decoding import frame_numbers
-from foldline.jobs.generating.plan import Plan
-from foldline.jobs.generating.rendering import shots
+from foldline.jobs.attempts.render import shots
 from foldline.jobs.job import Job
-from foldline.sim1.filming import film
+from foldline.jobs.runs.plan import Plan
 from foldline.sim1.render import Frame
 from foldline.sim1.rigs import Rig
 from foldline.sim1.rollout import Rollout
 from foldline.sim1.sensors import CameraSensor
 from foldline.sim1.sensors.faults import CameraFaults
+from foldline.sim1.video import film
 
 
 class _SparseVideo:

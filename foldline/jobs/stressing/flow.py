@@ -7,29 +7,72 @@ from pathlib import Path
 
 import numpy as np
 
-from foldline import manifest
-from foldline.alignment.stress.counting import FEWEST_TRIALS
 from foldline.alignment.stress.files import write_sweep
 from foldline.alignment.stress.ladder import Ladder
+from foldline.alignment.stress.rates import FEWEST_TRIALS
 from foldline.alignment.stress.record import Sweep
 from foldline.alignment.stress.sentences import quantity
-from foldline.alignment.stress.sweeping import Subject, expected_rollouts, find_baseline, sweep
+from foldline.alignment.stress.sweep import Subject, expected_rollouts, find_baseline, sweep
 from foldline.alignment.stress.trials import Bench
 from foldline.alignment.wording import counted
-from foldline.datasets.uris import is_uri
 from foldline.errors import BadInput
-from foldline.jobs.execution.worker import worker_pool
-from foldline.jobs.generating.review import refresh_report
+from foldline.jobs.attempts.workers import worker_pool
 from foldline.jobs.job import Job
-from foldline.jobs.reporter import Reporter
+from foldline.jobs.recipes.reader import build_recipe, read_recipe
+from foldline.jobs.recipes.recipe import Recipe
+from foldline.jobs.reporting.run_report import refresh_report
+from foldline.jobs.resolve import resolve
+from foldline.jobs.runs.access import open_run
 from foldline.jobs.runs.run import Run
-from foldline.jobs.storage.opening import open_run
 from foldline.jobs.stressing.folder import SHAPES, SweepFolder
 from foldline.jobs.stressing.ladders import ladders_of
-from foldline.jobs.stressing.opening import job_to_sweep
 from foldline.jobs.stressing.picture import write_shapes
-from foldline.jobs.stressing.running import Runner, solver_for
+from foldline.jobs.stressing.trials import Runner, solver_for
+from foldline.real2sim.reference import Reference
+from foldline.reporter import Reporter
+from foldline.sim1.objects.material import Cord, Fabric
 from foldline.sim1.tasks import REASONS
+from foldline.storage import manifest
+from foldline.storage.uris import is_uri
+
+# Nothing is filmed, so a sweep needs no photos, no restyling model and no video.
+_NO_PICTURES = ("look={}", "craft={backend = 'none'}")
+
+
+def job_to_sweep(source: str, run: Run | None, changes: Sequence[str]) -> tuple[Job, list[str]]:
+    """The job of the recipe file `source`, or of `run`, ready to simulate. Also gives its notes."""
+    if run is None and Path(source).expanduser().is_dir():
+        raise BadInput(f"{source}: this folder is not a run. Give a run's folder, or a recipe file.")
+    as_run = run if not changes else None
+    changes = [*changes, *_NO_PICTURES]
+    recipe = _of_run(run, changes) if run else read_recipe(Path(source).expanduser(), changes)
+    reference = Reference.named_by(recipe.reference, as_run.record().split if as_run else None)
+    job, notes = resolve(recipe, reference)
+    if as_run:
+        _refuse_other_inputs(job, reference, as_run)
+    return job, notes
+
+
+def _of_run(run: Run, changes: Sequence[str]) -> Recipe:
+    fields, named = run.record().recipe, {change.partition("=")[0].strip() for change in changes}
+    for section, model in (("cloth", Fabric), ("rope", Cord)):
+        if f"{section}.material" in named:  # The ranges that were filled in from the old one would hide it.
+            fields[section] = {
+                k: v for k, v in fields.get(section, {}).items() if k not in model.model_fields
+            }
+    return build_recipe(fields, changes, run.store.name_of(run.record_file))
+
+
+def _refuse_other_inputs(job: Job, reference: Reference | None, run: Run) -> None:
+    record = run.record()
+    other = [key for key, mark in job.inputs.items() if record.inputs.get(key, mark) != mark]
+    if reference and record.split and not run.part_of(reference.dataset):
+        other.append("reference.path")
+    if other:
+        raise BadInput(
+            f"{run.name}: what {other[0]} names has changed since this run was made. "
+            "Change it back, or sweep the run's recipe.toml instead."
+        )
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

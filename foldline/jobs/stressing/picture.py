@@ -11,9 +11,9 @@ from matplotlib.figure import Figure
 from foldline.alignment.stress.figure import plain_style
 from foldline.alignment.stress.record import Sweep
 from foldline.alignment.stress.trials import Trial
-from foldline.atomic import new_file
 from foldline.datasets.arrays import ArrayFile
-from foldline.jobs.stressing.keeping import is_rope
+from foldline.jobs.stressing.folder import is_rope
+from foldline.storage.atomic import new_file
 
 _TILE = (2.3, 1.75)  # Inches
 _TURN, _TILT = np.radians(55), np.radians(25)  # The eye is to the robot's right, and above the table.

@@ -9,9 +9,8 @@ from scipy.interpolate import CubicSpline
 
 from foldline.settings import draw
 from foldline.sim1.arrays import Floats
-from foldline.sim1.demos.cutting import RATE
-from foldline.sim1.demos.diffusion import MoveModel, train
-from foldline.sim1.demos.moves import Ends
+from foldline.sim1.demos.moves import Ends, MoveModel, train
+from foldline.sim1.demos.segments import RATE
 from foldline.sim1.demos.source import Source
 from foldline.sim1.demos.warping import warp
 from foldline.sim1.motion.poses import GAP, HEIGHT, POSITION

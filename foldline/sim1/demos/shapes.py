@@ -7,7 +7,7 @@ from scipy.interpolate import CubicSpline
 
 from foldline.sim1.arrays import Floats
 from foldline.sim1.demonstrator import demonstrating
-from foldline.sim1.demos.cutting import RATE
+from foldline.sim1.demos.segments import RATE
 from foldline.sim1.demos.source import Source
 from foldline.sim1.demos.warping import warp
 from foldline.sim1.motion.settings import MotionSettings

@@ -6,7 +6,7 @@ import numpy as np
 
 from foldline.datasets import Episode
 from foldline.sim1.arrays import Floats
-from foldline.sim1.demos.cutting import RATE, Piece, cut, resampled
+from foldline.sim1.demos.segments import RATE, Piece, cut, resampled
 from foldline.sim1.motion.poses import GAP, HEIGHT, POSITION, ROLL, poses_of
 from foldline.sim1.rigs import ARMS, Rig
 from foldline.sim1.tabletop import INSET, ROPE_INSET, Tabletop

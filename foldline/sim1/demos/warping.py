@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from foldline.sim1.arrays import Floats
-from foldline.sim1.demos.cutting import Hold, Piece
+from foldline.sim1.demos.segments import Hold, Piece
 from foldline.sim1.demos.source import Source
 from foldline.sim1.motion.path import ease
 from foldline.sim1.motion.poses import HEIGHT, POSITION, ROLL, roll_across

@@ -1,8 +1,8 @@
 """Applying the laws to a cloth: forces on vertices, and stress on the particles at face centres."""
 
 from foldline.sim1.mpm import laws
-from foldline.sim1.mpm.pacing import CENTRE_SHARE
 from foldline.sim1.mpm.state import Face, add, vec4
+from foldline.sim1.mpm.time_step import CENTRE_SHARE
 from foldline.sim1.runtime import ti
 
 

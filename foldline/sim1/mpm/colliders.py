@@ -1,9 +1,49 @@
-"""Rigid things that push the object: fingers, links and props. Each is a box with rounded edges."""
+"""What the object meets: the table, rigid colliders, and the pins that a gripper carries."""
 
-from foldline.sim1.mpm import geometry
+from foldline.sim1.mpm import geometry, laws
+from foldline.sim1.mpm.controls import Status
 from foldline.sim1.mpm.state import Contact, Near, ivec3, ivec4, vec3, vec4
-from foldline.sim1.mpm.status import Status
 from foldline.sim1.runtime import ti
+
+THICKNESS = 0.04  # m
+
+
+LEARNING = 0.5
+_CATCHING_UP = 2.0  # m/s at the most, for a point that is taken hold of some way from its pin
+
+
+@ti.func
+def surface(s: ti.template(), w: ti.i32, x: vec3) -> tuple[ti.f32, vec3]:
+    """How far `x` is outside the slab's nearest face (negative within), and that face's normal."""
+    bounds = s.world[w].table
+    distance, n = x.z, vec3(0, 0, 1)
+    for axis, sign in ti.static([(0, -1), (0, 1), (1, -1), (1, 1)]):
+        beyond = sign * (x[axis] - bounds[2 * axis + (sign + 1) // 2])
+        if beyond > distance:
+            distance, n = beyond, sign * ti.Vector.unit(3, axis, ti.f32)
+    if distance < -THICKNESS - x.z:
+        distance, n = -THICKNESS - x.z, vec3(0, 0, -1)
+    return [distance, n]
+
+
+@ti.func
+def stop_node(s: ti.template(), w: ti.i32, x: vec3, v: vec3) -> vec3:
+    """A node's velocity after contact. A table that acted on vertices alone would let a stack collapse."""
+    distance, n = surface(s, w, x)
+    stopped = v
+    if distance <= 0:
+        stopped += laws.coulomb(v, n, 0.0, s.world[w].table_friction)
+    return stopped
+
+
+@ti.func
+def stop_vertex(s: ti.template(), w: ti.i32, i: ti.i32, dt: ti.f32) -> None:
+    """Keep vertex i above the table, which the grid alone would let it sink into."""
+    x, v = s.particle[w, i].x, s.particle[w, i].v
+    if x.z + dt * v.z < s.world[w].clearance and s.world[w].has_table:
+        distance, n = surface(s, w, x)
+        least = ti.min((s.world[w].clearance - distance) / dt, 0.2)
+        s.particle[w, i].v = v + laws.coulomb(v, n, least, s.world[w].table_friction)
 
 
 @ti.func
@@ -96,3 +136,40 @@ def move(s: ti.template(), w: ti.i32, k: ti.i32, dt: ti.f32) -> None:
     turn = ti.Matrix([[0, -z, y], [z, 0, -x], [-y, x, 0]])
     s.collider[w, k].centre = collider.centre + dt * collider.v
     s.collider[w, k].axes = collider.axes + turn @ (collider.axes + turn @ collider.axes / 2)
+
+
+@ti.func
+def load_pin(s: ti.template(), w: ti.i32, k: ti.i32) -> None:
+    """Apply the force that pin k has found it needs against what the grid brings it from around."""
+    pin = s.pin[w, k]
+    for corner in ti.static(range(3)):
+        s.particle[w, pin.ids[corner]].force += vec4(pin.weights[corner] * pin.force, 0)
+
+
+@ti.func
+def carry_pin(s: ti.template(), w: ti.i32, k: ti.i32, dt: ti.f32) -> None:
+    """Move pin k's point with its gripper, and add what that took to the pin's force.
+
+    Corrections alone would drag one face through its neighbours, which follow the grid. Heavy particles
+    would lock the cloth's angle as well as its place.
+    """
+    pin = s.pin[w, k]
+    x, v, mobility = vec3(0.0), vec3(0.0), 0.0
+    for corner in ti.static(range(3)):
+        x += pin.weights[corner] * s.particle[w, pin.ids[corner]].x
+        v += pin.weights[corner] * s.particle[w, pin.ids[corner]].v
+        mobility += pin.weights[corner] ** 2 / s.particle[w, pin.ids[corner]].mass
+    off = pin.x - x
+    wanted = pin.v + off * ti.min(0.1 / dt, _CATCHING_UP * ti.rsqrt(off.norm_sqr() + 1e-20))
+    if s.world[w].has_table and surface(s, w, x)[1].z > 0:
+        # A finger that presses on the table does not take the object into it.
+        wanted.z = ti.max(wanted.z, (s.world[w].clearance + 5e-4 - x.z) * 0.1 / dt)
+    impulse = (wanted - v) / mobility
+    for corner in ti.static(range(3)):
+        i = pin.ids[corner]
+        s.particle[w, i].v += pin.weights[corner] / s.particle[w, i].mass * impulse
+    s.pin[w, k].force = pin.force + LEARNING * impulse / dt
+    s.pin[w, k].x = pin.x + dt * pin.v
+    if pin.grips:
+        e = pin.ids[0]
+        s.segment[w, e].spin, s.segment[w, e].torque = pin.spin.dot(s.segment[w, e].tangent), 0.0

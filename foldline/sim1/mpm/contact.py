@@ -3,10 +3,10 @@
 The grid alone would let layers cross wherever they are not level, and knows nothing of colliders.
 """
 
-from foldline.sim1.mpm import colliders, laws, pairs, table
-from foldline.sim1.mpm.pacing import CONTACT_WEIGHT
+from foldline.sim1.mpm import colliders, laws, pairs
+from foldline.sim1.mpm.controls import Status
 from foldline.sim1.mpm.state import Box, Contact, vec2, vec3
-from foldline.sim1.mpm.status import Status
+from foldline.sim1.mpm.time_step import CONTACT_WEIGHT
 from foldline.sim1.runtime import ti
 
 MOST_PASSES = 10
@@ -132,4 +132,4 @@ def solve_in_turn(s: ti.template(), w: ti.i32, dt: ti.f32) -> None:
         if worst * dt**2 < TOLERANCE**2:
             break
         for i in range(s.world[w].vertices):
-            table.stop_vertex(s, w, i, dt)
+            colliders.stop_vertex(s, w, i, dt)

@@ -1,5 +1,6 @@
 """What acts on an object from outside. These are plain arrays, in the table frame."""
 
+import enum
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from typing import Self
@@ -13,6 +14,22 @@ from foldline.sim1.arrays import Floats
 MAX_PINS = MAX_COLLIDERS = 64  # In one world
 _NEXT, _LATER = np.array([1, 2, 0]), np.array([2, 0, 1])
 Point = tuple[float, float, float]
+
+
+class Status(enum.IntEnum):
+    """A stopped world keeps its last state, and the others go on."""
+
+    RUNNING = 0
+    UNSTABLE = 1
+    """A vertex went too fast, or its velocity was not a number."""
+    FELL = 2
+    """The whole object is below the workspace."""
+    TANGLED = 3
+    """More parts of it are in contact than there is room to list."""
+    LEFT = 4
+    """The whole object is beside or above the workspace."""
+    OUTGREW = 5
+    """It spans more of the grid than there is room for."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,16 +8,15 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from foldline.sim1.launching import bound
+from foldline.sim1.kernels import bound
 from foldline.sim1.mpm import (
     cloth,
     colliders,
     contact,
-    crowding,
     grid,
-    motion,
+    integration,
     pairs,
-    pins,
+    proximity,
     rope,
     stretch,
     transfer,
@@ -71,7 +70,7 @@ def _stretch(s: ti.template(), w: ti.i32, dt: ti.f32) -> None:
     for i in range(s.world[w].vertices):
         stretch.end(s, w, i, dt)
     for k in range(s.world[w].pins):
-        pins.load_pin(s, w, k)
+        colliders.load_pin(s, w, k)
 
 
 @ti.func
@@ -101,22 +100,22 @@ def _fit_boxes(s: ti.template(), w: ti.i32) -> None:
 
 @ti.func
 def _review_pairs(s: ti.template(), w: ti.i32) -> None:
-    for block in range(crowding.blocks(s, w)):
-        crowding.fit_block(s, w, block)
-    for block in range(crowding.blocks(s, w)):
-        crowding.count_around(s, w, block)
-    contact.review_pairs(s, w, crowding.drift(s, w))
+    for block in range(proximity.blocks(s, w)):
+        proximity.fit_block(s, w, block)
+    for block in range(proximity.blocks(s, w)):
+        proximity.count_around(s, w, block)
+    contact.review_pairs(s, w, proximity.drift(s, w))
 
 
 @ti.func
 def _find_contacts(s: ti.template(), w: ti.i32, dt: ti.f32) -> None:
-    contact.prepare(s, w, motion.bounds(s, w, "v", 0, 1), dt)
+    contact.prepare(s, w, integration.bounds(s, w, "v", 0, 1), dt)
     if s.world[w].stale[0]:
         _review_pairs(s, w)
     if s.world[w].stale[0]:
         _fit_boxes(s, w)
         for e in range(s.world[w].edges):
-            crowding.discount_edge(s, w, e)
+            proximity.discount_edge(s, w, e)
         for f in range(ti.select(s.world[w].rope, 0, s.world[w].elements)):
             pairs.find_vertices_near(s, w, f)
         for e in range(s.world[w].edges):
@@ -136,7 +135,7 @@ def _find_contacts(s: ti.template(), w: ti.i32, dt: ti.f32) -> None:
 @ti.func
 def _constrain(s: ti.template(), w: ti.i32, dt: ti.f32) -> None:
     for k in range(s.world[w].pins):
-        pins.carry_pin(s, w, k, dt)
+        colliders.carry_pin(s, w, k, dt)
     _find_contacts(s, w, dt)
     contact.solve_in_turn(s, w, dt)
 
@@ -147,15 +146,15 @@ def _advance(s: ti.template(), plans: Rows, held: Rows, rigid: Rows, out: Result
         w = number & ti.static((1 << (s.worlds - 1).bit_length()) - 1)  # A known range makes addresses cheap.
         transfer.take_controls(s, w, plans, held, rigid)
         dt = s.world[w].dt
-        while motion.running(s, w):
+        while integration.running(s, w):
             _load(s, w, dt)
             _stretch(s, w, dt)
             _accelerate(s, w, dt)
             _constrain(s, w, dt)
             for i in range(s.world[w].vertices):
-                motion.move_vertex(s, w, i, dt)
-            contact.account(s, w, motion.bounds(s, w, "v", 0, 1), dt)
-            motion.finish(s, w, motion.bounds(s, w, "x", 0, 1), dt)
+                integration.move_vertex(s, w, i, dt)
+            contact.account(s, w, integration.bounds(s, w, "v", 0, 1), dt)
+            integration.finish(s, w, integration.bounds(s, w, "x", 0, 1), dt)
         for i in range(ti.max(s.world[w].vertices, 1)):
             transfer.give_vertex(s, w, i, out)
 

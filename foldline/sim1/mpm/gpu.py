@@ -16,14 +16,12 @@ from foldline.sim1.mpm import (
     cloth,
     colliders,
     contact,
-    crowding,
     grid,
-    motion,
+    integration,
     pairs,
-    pins,
+    proximity,
     rope,
     stretch,
-    table,
     transfer,
 )
 from foldline.sim1.mpm.controls import MAX_PINS
@@ -39,14 +37,14 @@ PASSES = 20
 @ti.kernel
 def _load(s: ti.template()):
     for w, i in ti.ndrange(s.worlds, s.max_vertices):
-        if motion.running(s, w) and i < s.world[w].vertices:
+        if integration.running(s, w) and i < s.world[w].vertices:
             stretch.begin(s, w, i, s.world[w].dt)
             if s.world[w].rope:
                 rope.load_vertex(s, w, i)
             else:
                 cloth.load_vertex(s, w, i)
     for w, e in ti.ndrange(s.worlds, s.max_elements):
-        if motion.running(s, w) and e < s.world[w].elements:
+        if integration.running(s, w) and e < s.world[w].elements:
             if s.world[w].rope:
                 rope.load_segment(s, w, e, s.world[w].dt)
             else:
@@ -55,14 +53,14 @@ def _load(s: ti.template()):
                 cloth.load_face(s, w, world, e)
                 cloth.share_face(s, w, world, e)
     for w, e in ti.ndrange(s.worlds, s.max_vertices):
-        if motion.running(s, w) and s.world[w].rope and e < s.world[w].elements - 1:
+        if integration.running(s, w) and s.world[w].rope and e < s.world[w].elements - 1:
             rope.load_joint(s, w, e, s.world[w].dt)
 
 
 @ti.kernel
 def _stretch(s: ti.template(), stage: ti.i32):
     for w, e in ti.ndrange(s.worlds, s.max_elements):
-        if motion.running(s, w) and stage < s.world[w].stages and e < s.world[w].elements:
+        if integration.running(s, w) and stage < s.world[w].stages and e < s.world[w].elements:
             if s.world[w].rope:
                 stretch.pull_segment(s, w, e)
             else:
@@ -70,10 +68,10 @@ def _stretch(s: ti.template(), stage: ti.i32):
                 stretch.strain_face(s, w, e, s.world[w].stiffness)
                 stretch.pull_face(s, w, e)
     for w, i in ti.ndrange(s.worlds, s.max_vertices):
-        if motion.running(s, w) and stage < s.world[w].stages and i < s.world[w].vertices:
+        if integration.running(s, w) and stage < s.world[w].stages and i < s.world[w].vertices:
             stretch.shift(s, w, i, stage, s.world[w].dt)
     for w in range(s.worlds):
-        if motion.running(s, w) and stage < s.world[w].stages:
+        if integration.running(s, w) and stage < s.world[w].stages:
             for k in range(s.world[w].pins):
                 stretch.hold(s, w, k)
 
@@ -81,32 +79,32 @@ def _stretch(s: ti.template(), stage: ti.i32):
 @ti.func
 def _accelerate(s: ti.template()) -> None:
     for w, i in ti.ndrange(s.worlds, s.max_vertices):
-        if motion.running(s, w) and i < s.world[w].vertices:
+        if integration.running(s, w) and i < s.world[w].vertices:
             stretch.end(s, w, i, s.world[w].dt)
     for w, k in ti.ndrange(s.worlds, MAX_PINS):
-        if motion.running(s, w) and k < s.world[w].pins:
-            pins.load_pin(s, w, k)
+        if integration.running(s, w) and k < s.world[w].pins:
+            colliders.load_pin(s, w, k)
     for w, p in ti.ndrange(s.worlds, s.max_particles):
-        if motion.running(s, w) and p < s.world[w].particles:
+        if integration.running(s, w) and p < s.world[w].particles:
             if s.world[w].on_grid:
                 grid.find_stencil(s, w, p)
                 grid.scatter(s, w, p, s.world[w].dt)
             else:
                 grid.bypass(s, w, p, s.world[w].dt)
     for w, thread in ti.ndrange(s.worlds, s.max_vertices):
-        if motion.running(s, w):
+        if integration.running(s, w):
             for turn in range(pairs.runs(s.world[w].columns - thread, s.max_vertices)):
                 grid.update_column(s, w, thread + turn * s.max_vertices)
     for w, p in ti.ndrange(s.worlds, s.max_particles):
-        if motion.running(s, w) and s.world[w].on_grid and p < s.world[w].particles:
+        if integration.running(s, w) and s.world[w].on_grid and p < s.world[w].particles:
             grid.gather(s, w, p)
 
 
 @ti.func
 def _survey(s: ti.template(), member: ti.template()) -> None:
     for w, lane in ti.ndrange(s.worlds, LANES):
-        if motion.running(s, w):
-            s.lane_box[w, lane] = motion.bounds(s, w, member, lane, LANES)
+        if integration.running(s, w):
+            s.lane_box[w, lane] = integration.bounds(s, w, member, lane, LANES)
 
 
 @ti.func
@@ -119,7 +117,7 @@ def _surveyed(s: ti.template(), w: ti.i32) -> Box:
 
 @ti.func
 def _is_stale(s: ti.template(), w: ti.i32, kind: ti.template()) -> ti.i32:
-    return motion.running(s, w) and s.world[w].stale[kind] != 0
+    return integration.running(s, w) and s.world[w].stale[kind] != 0
 
 
 @ti.func
@@ -136,24 +134,24 @@ def _fit_boxes(s: ti.template(), always: ti.template()) -> None:
 @ti.func
 def _review_pairs(s: ti.template()) -> None:
     for w, block in ti.ndrange(s.worlds, s.max_vertices // BLOCK):
-        if _is_stale(s, w, 0) and block < crowding.blocks(s, w):
-            crowding.fit_block(s, w, block)
+        if _is_stale(s, w, 0) and block < proximity.blocks(s, w):
+            proximity.fit_block(s, w, block)
     for w, block in ti.ndrange(s.worlds, s.max_vertices // BLOCK):
-        if _is_stale(s, w, 0) and block < crowding.blocks(s, w):
-            crowding.count_around(s, w, block)
+        if _is_stale(s, w, 0) and block < proximity.blocks(s, w):
+            proximity.count_around(s, w, block)
     for w in range(s.worlds):
         if _is_stale(s, w, 0):
-            contact.review_pairs(s, w, crowding.drift(s, w))
+            contact.review_pairs(s, w, proximity.drift(s, w))
     for w, e in ti.ndrange(s.worlds, s.max_edges):
         if _is_stale(s, w, 0) and e < s.world[w].edges:
-            crowding.discount_edge(s, w, e)
+            proximity.discount_edge(s, w, e)
 
 
 @ti.func
 def _find_contacts(s: ti.template()) -> None:
     _survey(s, "v")
     for w in range(s.worlds):
-        if motion.running(s, w):
+        if integration.running(s, w):
             contact.prepare(s, w, _surveyed(s, w), s.world[w].dt)
     _review_pairs(s)
     _fit_boxes(s, False)
@@ -166,7 +164,7 @@ def _find_contacts(s: ti.template()) -> None:
         if _is_stale(s, w, 1) and item < s.world[w].elements + s.world[w].vertices:
             colliders.find_touches(s, w, item)
     for w, thread in ti.ndrange(s.worlds, s.max_elements):
-        if motion.running(s, w):
+        if integration.running(s, w):
             for turn in range(pairs.runs(int(s.world[w].touches) - thread, s.max_elements)):
                 k = s.max_pairs + thread + turn * s.max_elements
                 if s.due[w, k] < s.world[w].closed[1]:
@@ -181,7 +179,7 @@ def _find_contacts(s: ti.template()) -> None:
 def _relax_contacts(s: ti.template(), tally: ti.template()) -> None:
     """One Jacobi pass with mass splitting (Tonge et al. 2012). It uses one tally, and clears the other."""
     for w, thread in ti.ndrange(s.worlds, s.max_vertices):
-        if motion.running(s, w) and not s.world[w].rope:
+        if integration.running(s, w) and not s.world[w].rope:
             s.sharers[w, 1 - tally, thread] = 0
             for turn in range(pairs.runs(int(s.world[w].contacts) - thread, s.max_vertices)):
                 k = thread + turn * s.max_vertices
@@ -190,7 +188,7 @@ def _relax_contacts(s: ti.template(), tally: ti.template()) -> None:
                     if s.impulse[w, k].norm_sqr() > 0 and s.contact[w, k].weights[corner] != 0:
                         s.sharers[w, tally, s.contact[w, k].ids[corner]] += 1
     for w, thread in ti.ndrange(s.worlds, s.max_vertices):
-        if motion.running(s, w) and not s.world[w].rope:
+        if integration.running(s, w) and not s.world[w].rope:
             for turn in range(pairs.runs(int(s.world[w].contacts) - thread, s.max_vertices)):
                 k = thread + turn * s.max_vertices
                 if s.impulse[w, k].norm_sqr() > 0:
@@ -205,13 +203,13 @@ def _relax_contacts(s: ti.template(), tally: ti.template()) -> None:
 def _collide(s: ti.template()):
     _accelerate(s)
     for w in range(s.worlds):
-        if motion.running(s, w):
+        if integration.running(s, w):
             for k in range(s.world[w].pins):
-                pins.carry_pin(s, w, k, s.world[w].dt)
+                colliders.carry_pin(s, w, k, s.world[w].dt)
     _find_contacts(s)
     for w in range(s.worlds):
         # A rope has few contacts, and Jacobi passes are too weak to hold those of a tight knot.
-        if motion.running(s, w) and s.world[w].rope:
+        if integration.running(s, w) and s.world[w].rope:
             contact.solve_in_turn(s, w, s.world[w].dt)
 
 
@@ -220,23 +218,23 @@ def _relax_twice(s: ti.template()):
     _relax_contacts(s, 0)
     _relax_contacts(s, 1)
     for w, i in ti.ndrange(s.worlds, s.max_vertices):
-        if motion.running(s, w) and i < s.world[w].vertices:
-            table.stop_vertex(s, w, i, s.world[w].dt)
+        if integration.running(s, w) and i < s.world[w].vertices:
+            colliders.stop_vertex(s, w, i, s.world[w].dt)
 
 
 @ti.kernel
 def _finish(s: ti.template()):
     for w, i in ti.ndrange(s.worlds, s.max_vertices):
-        if motion.running(s, w) and i < s.world[w].vertices:
-            motion.move_vertex(s, w, i, s.world[w].dt)
+        if integration.running(s, w) and i < s.world[w].vertices:
+            integration.move_vertex(s, w, i, s.world[w].dt)
     _survey(s, "v")
     for w in range(s.worlds):
-        if motion.running(s, w):
+        if integration.running(s, w):
             contact.account(s, w, _surveyed(s, w), s.world[w].dt)
     _survey(s, "x")
     for w in range(s.worlds):
-        if motion.running(s, w):
-            motion.finish(s, w, _surveyed(s, w), s.world[w].dt)
+        if integration.running(s, w):
+            integration.finish(s, w, _surveyed(s, w), s.world[w].dt)
 
 
 @ti.kernel

@@ -5,9 +5,9 @@ vertices, each a velocity field of its own (Bardenhagen, Brackbill and Sulsky 20
 would weld wherever they touched.
 """
 
-from foldline.sim1.mpm import table
+from foldline.sim1.mpm import colliders
+from foldline.sim1.mpm.controls import Status
 from foldline.sim1.mpm.state import Patch, Stencil, add, ivec3, vec3, vec4
-from foldline.sim1.mpm.status import Status
 from foldline.sim1.runtime import ti
 
 _ROPE_COLUMN = 32  # A rope's nodes are swept in runs of this many, whatever their patches' shapes.
@@ -103,7 +103,9 @@ def update_column(s: ti.template(), w: ti.i32, column: ti.i32) -> None:
             if k <= on_table:
                 across = s.patch[w, 0].size.y
                 i = ti.raw_div(column, across)
-                v = table.stop_node(s, w, (origin + ivec3(i, column - i * across, k)) * s.world[w].cell, v)
+                v = colliders.stop_node(
+                    s, w, (origin + ivec3(i, column - i * across, k)) * s.world[w].cell, v
+                )
             s.node_velocity[w, column * height + k] = vec4(v, 1)
             s.node_momentum[w, column * height + k] = vec4(0.0)
 

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from foldline.sim1.arrays import Floats
 from foldline.sim1.devices import Method
 from foldline.sim1.mpm.laws import DIRECTOR_THICKNESS
-from foldline.sim1.mpm.pacing import CENTRE_SHARE, Pace
 from foldline.sim1.mpm.state import BRANCHES, ROPE_PATCH_SHIFT
+from foldline.sim1.mpm.time_step import CENTRE_SHARE, TimeStep
 from foldline.sim1.objects.bending import bending_matrix
 from foldline.sim1.objects.body import Body, Cloth, Rope, curvatures, untwisted_frames
 
@@ -38,7 +38,7 @@ class Loaded:
     """By the name of a field of `State`."""
 
 
-def loaded(body: Body, x: Floats, v: Floats, method: Method, pace: Pace) -> Loaded:
+def loaded(body: Body, x: Floats, v: Floats, method: Method, pace: TimeStep) -> Loaded:
     """`body`, with its vertices at `x` [V, 3] and moving at `v` [V, 3]."""
     one = _rope(body, x, v) if isinstance(body, Rope) else _cloth(body, x, v, method)
     material = body.material

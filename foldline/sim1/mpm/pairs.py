@@ -1,8 +1,8 @@
 """Finding the parts of an object that are near each other, or through each other."""
 
-from foldline.sim1.mpm import crowding, geometry
+from foldline.sim1.mpm import geometry, proximity
+from foldline.sim1.mpm.controls import Status
 from foldline.sim1.mpm.state import BRANCH_SHIFT, BRANCHES, Box, Contact, Near, ivec4, vec3, vec4
-from foldline.sim1.mpm.status import Status
 from foldline.sim1.runtime import ti
 
 _CROSSED = 0.25  # Of a rope's diameter. Strands whose centre lines are nearer are passing through each other.
@@ -127,7 +127,7 @@ def _pair_with_face(s: ti.template(), w: ti.i32, f: ti.i32, e: ti.i32) -> None:
 @ti.func
 def _pair_with_edge(s: ti.template(), w: ti.i32, other: ti.i32, e: ti.i32) -> None:
     mine, theirs = s.edge[w, other], s.edge[w, e]
-    if crowding.any_crowded(s, w, theirs) and (mine != theirs[0]).all() and (mine != theirs[1]).all():
+    if proximity.any_crowded(s, w, theirs) and (mine != theirs[0]).all() and (mine != theirs[1]).all():
         a, b, c, d = [s.particle[w, i].x for i in ti.static((mine[0], mine[1], theirs[0], theirs[1]))]
         across = (a + b - c - d) / 2
         shortened = across.norm_sqr() - (ti.abs(across.dot(b - a)) + ti.abs(across.dot(d - c))) / 2
@@ -160,7 +160,7 @@ def _around_element(s: ti.template(), w: ti.i32, e: ti.i32, reach: ti.f32) -> Bo
 @ti.func
 def find_vertices_near(s: ti.template(), w: ti.i32, f: ti.i32) -> None:
     """List the vertices within the margin of face f."""
-    if crowding.any_crowded(s, w, s.element[w, f].corners):
+    if proximity.any_crowded(s, w, s.element[w, f].corners):
         box = _around_element(s, w, f, s.world[w].thickness + s.world[w].margin)
         _visit_edges(s, w, box, 0, _pair_with_face, f)
 
@@ -168,7 +168,7 @@ def find_vertices_near(s: ti.template(), w: ti.i32, f: ti.i32) -> None:
 @ti.func
 def find_edges_near(s: ti.template(), w: ti.i32, e: ti.i32) -> None:
     """List the later edges within the margin of edge e."""
-    if crowding.any_crowded(s, w, s.edge[w, e]):
+    if proximity.any_crowded(s, w, s.edge[w, e]):
         reach = s.world[w].thickness + s.world[w].margin
         box = Box(s.edge_box[w, e].low - reach, s.edge_box[w, e].high + reach)
         _visit_edges(s, w, box, e + 1 + s.world[w].neighbours, _pair_with_edge, e)

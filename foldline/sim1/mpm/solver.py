@@ -13,10 +13,9 @@ from foldline.errors import BadInput
 from foldline.sim1.devices import Device, Method
 from foldline.sim1.mpm import cpu, gpu, transfer
 from foldline.sim1.mpm import state as layout
-from foldline.sim1.mpm.controls import MAX_COLLIDERS, MAX_PINS, Colliders, Pins, Surroundings
+from foldline.sim1.mpm.controls import MAX_COLLIDERS, MAX_PINS, Colliders, Pins, Status, Surroundings
 from foldline.sim1.mpm.loading import loaded
-from foldline.sim1.mpm.pacing import LONGEST_STRIDE, PACING_INTERVAL, pace
-from foldline.sim1.mpm.status import Status
+from foldline.sim1.mpm.time_step import LONGEST_STRIDE, TIME_STEP_INTERVAL, pace
 from foldline.sim1.objects.body import Body
 from foldline.sim1.runtime import start_taichi
 from foldline.stopwatch import timed
@@ -126,7 +125,7 @@ class Solver:
         durations = np.asarray(duration, np.float64)
         if not (durations >= 0).all():
             raise ValueError(f"a duration cannot be {durations}")
-        pieces = np.maximum(np.ceil(durations / PACING_INTERVAL), 1)
+        pieces = np.maximum(np.ceil(durations / TIME_STEP_INTERVAL), 1)
         for piece in range(int(pieces.max())):
             seconds, speeds = (piece < pieces) * durations / pieces, self._fetch()[:, 2, 0, 1]
             steps = np.fmax(np.minimum(LONGEST_STRIDE / (speeds + 1e-9), self._steps), self._shortest)

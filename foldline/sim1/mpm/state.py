@@ -1,8 +1,8 @@
 """Everything the solver keeps, in SI units. The world index leads every array."""
 
-from foldline.sim1.columns import in_columns
+from foldline.sim1.kernels import in_columns
 from foldline.sim1.mpm.controls import MAX_COLLIDERS, MAX_PINS
-from foldline.sim1.mpm.pacing import MAX_STAGES
+from foldline.sim1.mpm.time_step import MAX_STAGES
 from foldline.sim1.runtime import ti
 
 vec2, vec3, vec4, mat2, mat3 = ti.math.vec2, ti.math.vec3, ti.math.vec4, ti.math.mat2, ti.math.mat3
@@ -10,7 +10,7 @@ ivec2, ivec3, ivec4 = ti.math.ivec2, ti.math.ivec3, ti.math.ivec4
 
 BRANCH_SHIFT = 3
 BRANCHES = 1 << BRANCH_SHIFT  # Of each node in the tree of edges' boxes
-BLOCK = 32  # Vertices whose crowding is counted together
+BLOCK = 32  # Vertices whose near neighbours are counted together
 LANES = 32  # Threads that share a world's minima and maxima on a GPU
 ROPE_PATCH_SHIFT = 3
 

@@ -1,8 +1,8 @@
-"""The stiff force, in the stages that `pacing.py` lays down. Every other force is already on the vertices."""
+"""The stiff force, in the stages of `time_step.py`. Every other force is already on the vertices."""
 
 from foldline.sim1.mpm import laws
-from foldline.sim1.mpm.pacing import MAX_STAGES
 from foldline.sim1.mpm.state import Trial, add, vec3, vec4
+from foldline.sim1.mpm.time_step import MAX_STAGES
 from foldline.sim1.runtime import ti
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from foldline.sim1.mpm import grid, motion
+from foldline.sim1.mpm import grid, integration
 from foldline.sim1.mpm.controls import MAX_COLLIDERS, MAX_PINS
 from foldline.sim1.mpm.state import Collider, Pin
 from foldline.sim1.runtime import ti
@@ -88,7 +88,7 @@ def begin(s: ti.template(), w: ti.i32):
         s.node_momentum[w, n] = 0.0
     for _ in range(1):  # The loops within must not be the outermost, which Taichi would run in parallel.
         if s.world[w].on_grid:
-            extent = motion.bounds(s, w, "x", 0, 1)
+            extent = integration.bounds(s, w, "x", 0, 1)
             grid.lay_grid(s, w, extent.low.xyz, extent.high.xyz)
 
 

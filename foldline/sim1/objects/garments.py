@@ -7,9 +7,8 @@ import numpy as np
 from foldline.errors import BadInput
 from foldline.sim1.arrays import Floats
 from foldline.sim1.objects.mesh import ClothMesh
-from foldline.sim1.objects.polygons import triangulate
 from foldline.sim1.objects.remeshing.isotropic import MOST_VERTICES, remesh
-from foldline.sim1.objects.triangles import Edges, Flags
+from foldline.sim1.objects.triangles import Edges, Flags, triangulate
 
 PANEL_GAP = 0.005  # m between front and back, which closes over the faces along a seam
 

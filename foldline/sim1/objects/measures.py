@@ -33,7 +33,7 @@ def layer_heights(mesh: ClothMesh, vertices: NDArray[np.floating]) -> NDArray[np
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Lie:
+class TopView:
     """A cloth as seen from above."""
 
     footprint: float
@@ -48,11 +48,11 @@ class Lie:
         return float(np.mean(self.layers >= least))
 
 
-def lie(mesh: ClothMesh, vertices: NDArray[np.floating]) -> Lie:
+def lie(mesh: ClothMesh, vertices: NDArray[np.floating]) -> TopView:
     """Measure a cloth with its vertices at [V, 3] m."""
     layers = np.isfinite(layer_heights(mesh, vertices)).sum(axis=1)
     footprint = len(layers) * PLUMB_SPACING**2 / mesh.areas.sum()
-    return Lie(footprint=float(footprint), layers=layers, height=float(vertices[:, 2].max()))
+    return TopView(footprint=float(footprint), layers=layers, height=float(vertices[:, 2].max()))
 
 
 def stretch(body: Body, vertices: NDArray[np.floating]) -> float:

@@ -4,21 +4,108 @@ from pathlib import Path
 
 import numpy as np
 from scipy.spatial import KDTree
+from scipy.spatial.transform import Rotation
 
 from foldline.errors import BadInput, unknown_name
 from foldline.sim1.arrays import Floats
-from foldline.sim1.objects.crossings import count_crossings
 from foldline.sim1.objects.mesh import ClothMesh
 from foldline.sim1.objects.mesh_formats import Soup, read_soup
-from foldline.sim1.objects.mesh_placing import METRES, TURNS, scale_to_metres, turn_upright
 from foldline.sim1.objects.mesh_repair import Sheet, fill_holes, repaired
 from foldline.sim1.objects.remeshing.isotropic import MOST_VERTICES, remesh
-from foldline.sim1.objects.triangles import altitudes, area_vectors
-from foldline.sim1.objects.weave import weft_from_uv
+from foldline.sim1.objects.triangles import (
+    Indices,
+    altitudes,
+    area_vectors,
+    count_crossings,
+    groups,
+    norms,
+    sides,
+    unit,
+)
+
+METRES = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254}
+TURNS = {
+    "z": np.eye(3),
+    "y": np.array([[1.0, 0, 0], [0, 0, -1], [0, 1, 0]]),
+    "x": np.array([[0.0, 0, -1], [0, 1, 0], [1, 0, 0]]),
+}
+"""The rotation that takes each of a file's axes to z."""
+
+_POSSIBLE = (0.01, 10.0)  # m along the longest side
+_LIKELY = {"m": (0.05, 3.0), "cm": (0.15, 2.5), "mm": (0.15, 2.5)}  # Inches always look like centimetres.
+
+
+_MOST_PANELS = 24
+
 
 _FEWEST_CELLS = 4
 _SMALLEST_HOLE = 3.5  # spacings round
 _NARROW, _TOO_NARROW = 0.45, 0.1  # A face's least height, in spacings
+
+
+def scale_to_metres(size: float, units: str | None, notes: list[str]) -> float:
+    """The metres in one unit of a file whose cloth is `size` units long."""
+    if units is None:
+        likely = [name for name, (least, most) in _LIKELY.items() if least <= size * METRES[name] <= most]
+        if len(likely) != 1:
+            readings = ", ".join(f"{size * scale:.3g} m if {name}" for name, scale in METRES.items())
+            raise BadInput(f"its units are unclear: it is {size:.4g} long, which is {readings}. Set `units`.")
+        units = likely[0]
+        if units != "m":
+            length = size * METRES[units]
+            notes.append(
+                f"Took its units to be {units}, which makes it {length:.3g} m long; `units` overrides."
+            )
+    if not _POSSIBLE[0] <= size * METRES[units] <= _POSSIBLE[1]:
+        raise BadInput(
+            f"in units of {units} it is {size * METRES[units]:.3g} m long, and cloth must be "
+            f"{_POSSIBLE[0]:g} to {_POSSIBLE[1]:g} m. Correct `units`, or scale it and export it again."
+        )
+    return METRES[units]
+
+
+def turn_upright(points: Floats, up: str | None, notes: list[str]) -> Floats:
+    """[3, 3] the rotation that takes `up` to z, or else the one that lays the cloth down."""
+    if up is not None:
+        return TURNS[up]
+    extents = {axis: np.ptp(points @ turn[2]) for axis, turn in TURNS.items()}
+    up = min(extents, key=lambda axis: extents[axis] * (0.9 if axis == "z" else 1))
+    normal = TURNS[up] @ np.linalg.eigh(np.cov(points.T))[1][:, 0]
+    normal *= np.copysign(1, normal[2])
+    tilt = np.degrees(np.arccos(min(normal[2], 1)))
+    if up != "z":
+        notes.append(f"Took {up} to be up, because the cloth is thinnest that way; `up` overrides.")
+    if tilt < 0.5 or np.ptp(points @ TURNS[up].T @ normal) > extents[up] / 2:
+        return TURNS[up]
+    notes.append(f"Levelled it, from a tilt of {tilt:.1f} degrees; `up` overrides.")
+    return Rotation.align_vectors([0, 0, 1], normal)[0].as_matrix() @ TURNS[up]
+
+
+def weft_from_uv(corners: Floats, uv: Floats) -> Floats | None:
+    """[F, 3] the direction in which u grows, or None unless the UVs are laid out like a sewing pattern.
+
+    `corners` is [F, 3, 3] and `uv` [F, 3, 2]. Faces with no UVs get zero. A scanner's atlas is no use,
+    because its many scraps are turned any way that packs well.
+    """
+    uv = np.where(np.isfinite(uv).all(axis=(1, 2), keepdims=True), uv, 0)
+    steps, runs = uv[:, 1:] - uv[:, :1], corners[:, 1:] - corners[:, :1]
+    size = steps[:, 0, 0] * steps[:, 1, 1] - steps[:, 0, 1] * steps[:, 1, 0]
+    mapped = np.abs(size) > 1e-6 * np.square(steps).sum(axis=(1, 2))
+    areas = norms(area_vectors(corners))
+    if not mapped.any():
+        return None
+    panels = np.sort(np.bincount(_islands(corners, uv), areas * mapped))
+    if panels[-_MOST_PANELS:].sum() < 0.9 * areas.sum():
+        return None
+    weft = runs[:, 0] * steps[:, 1, [1]] - runs[:, 1] * steps[:, 0, [1]]
+    return unit(weft * (np.sign(size) * mapped)[:, None])
+
+
+def _islands(corners: Floats, uv: Floats) -> Indices:
+    """[F] labels, equal for faces that are joined both in space and in the texture."""
+    rows = np.concatenate([corners, uv], axis=2).reshape(-1, 5) + 0.0  # Adding zero makes -0 into 0.
+    faces = np.unique(rows.view("V40"), return_inverse=True)[1].reshape(-1, 3)
+    return groups(sides(faces), faces.max() + 1)[faces[:, 0]]
 
 
 def read_cloth(

@@ -20,8 +20,7 @@ from trimesh.exchange.ply import load_ply
 from foldline import limits
 from foldline.errors import BadInput, unknown_name
 from foldline.sim1.arrays import Floats
-from foldline.sim1.objects.polygons import triangulate
-from foldline.sim1.objects.triangles import Indices
+from foldline.sim1.objects.triangles import Indices, triangulate
 
 _VALUES_A_FACE = 12  # Its indices, and its share of normals, colours and UVs
 

@@ -8,7 +8,7 @@ from pydantic import Field, ValidationInfo, field_validator
 
 from foldline.settings import Range, Settings, draw
 from foldline.sim1.objects.material import Cord, Fabric, Material, beyond_limits
-from foldline.sim1.objects.stock import open_stock
+from foldline.sim1.objects.material_spec import open_stock
 
 USUAL_VERTICES = 25
 

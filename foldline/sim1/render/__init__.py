@@ -1,6 +1,6 @@
 """What a picture is made from. Importing this loads no kernels: they come with `render.renderer`."""
 
-from foldline.datasets.labels import Label
+from foldline.datasets.episode import Label
 from foldline.sim1.render.camera import Camera, Frame, look_at
 from foldline.sim1.render.look import Look, draw_look
 from foldline.sim1.render.look_settings import LookSettings

@@ -32,7 +32,7 @@ _SOLIDS: dict[str, list[tuple[str, tuple[float, ...], tuple[float, float, float]
 }
 
 
-class Thing(Settings):
+class ClutterItem(Settings):
     """One piece of clutter. Where it stands depends on the rollout too: see `sim1.clearing`."""
 
     shape: Shape
@@ -57,10 +57,10 @@ def draw_things(
     count: tuple[float, float],
     size: tuple[float, float] | None,
     palette: Sequence[str],
-) -> list[Thing]:
+) -> list[ClutterItem]:
     """Things of a `size` for the table or, with None, for the floor."""
     return [
-        Thing(
+        ClutterItem(
             shape=choose(rng, typing.get_args(Shape) if size else _ON_THE_FLOOR),
             size=round(draw(rng, size or _FLOOR_SIZE), 4),
             colours=np.round(

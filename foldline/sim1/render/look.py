@@ -8,10 +8,10 @@ import numpy as np
 from pydantic import Field
 
 from foldline.settings import Settings, draw
-from foldline.sim1.render.clutter import Thing, draw_things
+from foldline.sim1.render.clutter import ClutterItem, draw_things
 from foldline.sim1.render.look_settings import Back, Background, Edge, Fabric, LookSettings, Surface, Weave
 from foldline.sim1.render.palettes import Colour, choose, draw_colour, from_palette, rgb
-from foldline.sim1.render.photos import Album, Pasted, Photo
+from foldline.sim1.render.photos import Pasted, Photo, PhotoSet
 from foldline.sim1.render.viewpoint import Mounted, Viewpoint, draw_viewpoint
 
 
@@ -65,7 +65,7 @@ class Look(Settings):
     table_photo: Pasted | None = None
     background_photo: Pasted | None = None
     fill: Fill | None = None
-    clutter: tuple[Thing, ...] = ()
+    clutter: tuple[ClutterItem, ...] = ()
     watched_from: tuple[tuple[float, float, float], ...] = ()
     """m in the table frame: about where the fixed cameras are, from which no clutter may hide the object."""
     viewpoints: dict[str, Viewpoint] = Field(default_factory=dict)
@@ -103,18 +103,18 @@ _TABLE_HSV = {
 def draw_look(
     settings: LookSettings,
     rng: np.random.Generator,
-    album: Album | None = None,
+    photo_set: PhotoSet | None = None,
     cameras: Mapping[str, Mounted] | None = None,
 ) -> Look:
     """Draw one look. It always takes as many numbers from `rng`, so fixing one setting moves no other.
 
-    `album` has the photos that `settings` names. `cameras`, by feature key, each get a viewpoint.
+    `photo_set` has the photos that `settings` names. `cameras`, by feature key, each get a viewpoint.
     """
     look = _draw_colours_and_light(settings, rng)
-    kinds, photos, album = (
+    kinds, photos, photo_set = (
         look.random_numbers(Stream.KINDS),
         look.random_numbers(Stream.PHOTOS),
-        album or Album(),
+        photo_set or PhotoSet(),
     )
     back, back_colour = (
         choose(kinds, settings.fabric_back),
@@ -127,9 +127,9 @@ def draw_look(
         "fabric_back": back,
         "back_colour": back_colour if back == "plain" else None,
         "background": choose(kinds, settings.background),
-        "fabric_photo": _paste(settings, "fabric", album.fabric_photos, photos),
-        "table_photo": _paste(settings, "table", album.table_photos, photos),
-        "background_photo": _paste(settings, "background", album.background_photos, photos),
+        "fabric_photo": _paste(settings, "fabric", photo_set.fabric_photos, photos),
+        "table_photo": _paste(settings, "table", photo_set.table_photos, photos),
+        "background_photo": _paste(settings, "background", photo_set.background_photos, photos),
         "fill": _draw_fill(settings, look.random_numbers(Stream.FILL)),
         "clutter": (
             *draw_things(
@@ -174,7 +174,7 @@ def _paste(
 ) -> Pasted | None:
     named, sizes = getattr(settings, f"{surface}_photos"), getattr(settings, f"{surface}_photo_size")
     if named and not photos:
-        raise ValueError(f"look.{surface}_photos have not been read: give the album from read_album")
+        raise ValueError(f"look.{surface}_photos have not been read: give the result of read_photo_set")
     choices: Sequence[Photo | None] = photos if named else [None]
     photo, chance, size = choose(rng, choices), rng.random(), draw(rng, sizes or (0, 0))
     shown = chance < settings.photo_share

@@ -1,10 +1,14 @@
 # mypy: disable-error-code="valid-type, index, attr-defined, no-untyped-def"
 # ruff: noqa: ANN001, ANN201, ANN202
-"""Finding the nearest triangle at every pixel, for a camera or for the light.
+"""Rasterising triangles into a picture's buffers, with the nearest triangle at each pixel.
 
 Two triangles that share an edge find its crossing of each row by the same arithmetic, so no crack opens.
 """
 
+import numpy as np
+from numpy.typing import NDArray
+
+from foldline.sim1.kernels import bound
 from foldline.sim1.render.camera import NEAR
 from foldline.sim1.runtime import ti
 
@@ -14,6 +18,9 @@ ivec4 = ti.math.ivec4
 
 FAR = -1e9
 """The nearness of a pixel that no triangle covers."""
+
+
+_MOST_BACKDROPS = 12  # Enough that moving cameras do not push out the fixed ones' within a frame
 
 
 @ti.kernel
@@ -116,3 +123,39 @@ def rasterise(
             for _piece in range(pieces):
                 _fill(a, b, c, face, two_sided, nearness, nearest)
                 b, c = c, d
+
+
+class Canvas:
+    """Draws `faces` [F, 4] wherever their `points` [N, 4] then are. Those from `moving` on never move."""
+
+    def __init__(
+        self, shape: tuple[int, int], faces: NDArray[np.int32], points: NDArray[np.float32], moving: int
+    ) -> None:
+        self.nearness = np.empty(shape, np.float32)
+        """[H, W] 1 / depth for a camera, and height above the table for the light."""
+        self.nearest = np.empty(shape, np.int32)
+        """[H, W] the face seen, or -1."""
+        self.seen, screen = np.empty_like(points), np.empty_like(points)
+        """[N, 4] the points under the last view."""
+        self._view, self._span = np.zeros((4, 4), np.float32), np.zeros(2, np.int32)
+        self._moving, self._count = moving, len(faces)
+        self._project = bound(project, points, self._view, self.seen, screen)
+        self._rasterise = bound(rasterise, faces, self._span, self.seen, screen, self.nearness, self.nearest)
+        self._backdrops: dict[bytes, tuple[NDArray[np.float32], NDArray[np.int32]] | None] = {}
+
+    def draw(self, view: NDArray[np.floating]) -> None:
+        """See `raster.project` for `view`. What never moves is kept for a view that comes a second time."""
+        self._view[:] = view
+        self._project()
+        key = self._view.tobytes()
+        known, backdrop = key in self._backdrops, self._backdrops.pop(key, None)
+        self.nearness[:], self.nearest[:] = backdrop or (FAR, -1)
+        if not backdrop:
+            self._span[:] = self._moving, self._count
+            self._rasterise()
+            backdrop = (self.nearness.copy(), self.nearest.copy()) if known else None
+        self._backdrops[key] = backdrop
+        if len(self._backdrops) > _MOST_BACKDROPS:
+            del self._backdrops[next(iter(self._backdrops))]
+        self._span[:] = 0, self._moving
+        self._rasterise()

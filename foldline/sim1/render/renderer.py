@@ -1,3 +1,5 @@
+# mypy: disable-error-code="valid-type, index, attr-defined, no-untyped-def"
+# ruff: noqa: ANN201
 """Drawing one scene: pose it once a frame, then draw it from each camera."""
 
 import functools
@@ -8,30 +10,66 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from foldline.datasets.labels import Label
-from foldline.sim1.launching import bound
+from foldline.datasets.episode import Label
+from foldline.sim1.kernels import bound
 from foldline.sim1.render import lighting, shading
 from foldline.sim1.render.camera import Camera, Frame
-from foldline.sim1.render.canvas import Canvas
-from foldline.sim1.render.fabrics import back_texture, fabric_texture
+from foldline.sim1.render.distortion import warp_for
 from foldline.sim1.render.look import Look, direction
-from foldline.sim1.render.posing import pose_points, smooth_cloth
-from foldline.sim1.render.raster import FAR
+from foldline.sim1.render.materials import back_texture, fabric_texture, table_texture
+from foldline.sim1.render.raster import FAR, Canvas
 from foldline.sim1.render.room import room_textures
 from foldline.sim1.render.scene import Scene
 from foldline.sim1.render.strip import shared_strip
-from foldline.sim1.render.surfaces import table_texture
 from foldline.sim1.render.textures import mip_map
 from foldline.sim1.render.triangles import triangulate
-from foldline.sim1.render.warp import warp_for
-from foldline.sim1.runtime import start_taichi
+from foldline.sim1.runtime import start_taichi, ti
 from foldline.stopwatch import timed
+
+Array = ti.types.ndarray
+mat3, mat4, vec3, vec4, ivec4 = ti.math.mat3, ti.math.mat4, ti.math.vec3, ti.math.vec4, ti.math.ivec4
+
 
 _SHADOW_TEXEL = 0.0035  # m. A shadow's edge is about three texels wide.
 _SHADOW_MARGIN = 0.15  # m beyond the table, for parts whose shadows fall on each other but miss it.
 _MOST_SHADOW_TEXELS = 1024
 _FADED = 0.28  # Of the way from the front's colours to off-white
 _FILTERED = np.ones((4, 4), np.uint8)  # The texels that one point reads
+
+
+@ti.kernel
+def pose_points(
+    link_in_world: Array(mat4, 1), link: Array(ti.i32, 1), in_link: Array(vec3, 1), points: Array(vec4, 1)
+):
+    """Move every point with its link."""
+    for _ in range(1):
+        for i in range(points.shape[0]):
+            points[i] = link_in_world[link[i]] @ vec4(in_link[i], 1)
+
+
+@ti.kernel
+def smooth_cloth(
+    points: Array(vec4, 1), faces: Array(ivec4, 1), sums: Array(vec3, 1), normals: Array(mat3, 1)
+):
+    """Find the normals at the corners of the cloth's faces. `sums` is scratch space, a row for each point."""
+    for _ in range(1):
+        for face in range(faces.shape[0]):
+            for k in ti.static(range(3)):
+                sums[faces[face][k]] = vec3(0.0)
+        for face in range(faces.shape[0]):
+            a, b, c = [points[faces[face][k]].xyz for k in ti.static(range(3))]
+            flat = (b - a).cross(c - a)
+            normals[face][0, :] = flat
+            for k in ti.static(range(3)):
+                sums[faces[face][k]] = sums[faces[face][k]] + flat
+        for face in range(faces.shape[0]):
+            flat = normals[face][0, :].normalized(1e-20)
+            for k in ti.static(range(3)):
+                # In a fold tighter than the mesh the layers' normals cancel, and their sum points anywhere.
+                normal = sums[faces[face][k]].normalized(1e-20)
+                normals[face][k, :] = ti.math.mix(
+                    flat, normal, ti.math.smoothstep(-0.1, 0.6, normal.dot(flat))
+                )
 
 
 class Renderer:

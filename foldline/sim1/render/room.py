@@ -9,15 +9,29 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from foldline.datasets.labels import Label
+from foldline.datasets.episode import Label
 from foldline.sim1.render.look import Look, Stream
-from foldline.sim1.render.look_settings import Surface
-from foldline.sim1.render.palettes import choose, draw_colour
+from foldline.sim1.render.look_settings import Background, Surface
+from foldline.sim1.render.materials import TABLE_TEXTURE, surface_texture
+from foldline.sim1.render.palettes import Colour, choose, draw_colour
 from foldline.sim1.render.primitives import primitive_mesh
 from foldline.sim1.render.scene import Part, Scene
-from foldline.sim1.render.surfaces import TABLE_TEXTURE, surface_texture
-from foldline.sim1.render.textures import Extent, Image, photo_repeat, photo_texture
-from foldline.sim1.render.walls import wall_texture
+from foldline.sim1.render.textures import (
+    SIZE,
+    Extent,
+    Image,
+    centres,
+    noise,
+    photo_repeat,
+    photo_texture,
+    tinted,
+    to_line,
+)
+
+_BAY = 0.85  # m of wall to each piece of furniture
+_WHITE = 0.9, 0.9, 0.88
+_BRICK = 0.225, 0.075  # m
+
 
 FLOOR = -0.75
 """m, the floor's z."""
@@ -29,6 +43,89 @@ _FLOOR_TILE = 1.4  # m
 _FLOORS: tuple[Surface, ...] = ("planks", "tiles", "stone")
 _FLOOR_TEXTURE, _CEILING_TEXTURE, _WALL_TEXTURE = range(TABLE_TEXTURE + 1, TABLE_TEXTURE + 4)
 _SQUARE = np.array([[0, 0], [1, 0], [1, 1], [0, 1]])
+
+
+def wall_texture(kind: Background, colour: Colour, extent: Extent, rng: np.random.Generator) -> Image:
+    """[SIZE, SIZE, 3] sRGB, over a whole wall of `extent` m."""
+    x, z = centres(extent)
+    if kind == "curtain":
+        folds = 2 * np.pi * x / rng.uniform(0.12, 0.22) + 1.6 * noise(rng, 2, 16) + 0.25 * noise(rng, 5, 40)
+        return tinted(colour, 0.3 * np.abs(np.sin(folds / 2)) - 0.2 + 0.04 * noise(rng, 2, 12))
+    if kind == "bricks":
+        course = np.floor(z / _BRICK[1]).astype(int)
+        along = x + course % 2 * _BRICK[0] / 2
+        shades = 0.07 * rng.standard_normal((64, 64))[course % 64, (along / _BRICK[0]).astype(int) % 64]
+        joints = np.minimum(to_line(along, _BRICK[0]), to_line(z, _BRICK[1]))
+        return tinted(
+            colour, shades + 0.03 * noise(rng, 200, 200) - 0.35 * np.clip(1.5 - joints / 0.006, 0, 1)
+        )
+
+    wall = _Wall(tinted(colour, 0.012 * noise(rng, 6, 6) + 0.006 * noise(rng, 128, 128)), extent, rng)
+    wall.block(0, extent[0], 0, 0.1, _WHITE)
+    bays = max(int(extent[0] / _BAY), 1)
+    for bay in range(bays):
+        left, right = (np.array([bay, bay + 1]) + rng.uniform(0.03, 0.15, 2) * (1, -1)) * extent[0] / bays
+        choose(rng, [wall.shelves, wall.shelves, wall.cabinet, wall.cabinet, wall.window, wall.door])(
+            left, right
+        )
+    return wall.image
+
+
+class _Wall:
+    """Furniture, painted flat. Places are in m from the wall's left end and from the floor."""
+
+    def __init__(self, image: Image, extent: Extent, rng: np.random.Generator) -> None:
+        self.image, self._texels, self._rng = image, SIZE / np.array(extent), rng
+
+    def block(self, left: float, right: float, bottom: float, top: float, colour: Colour) -> None:
+        corners = np.clip(np.array([[left, bottom], [right, top]]) * self._texels, 0, SIZE).round()
+        (first, low), (last, high) = corners.astype(int)
+        self.image[max(low - 2, 0) : high, first : last + 1] *= 0.75  # A line of shadow sets it off.
+        self.image[low:high, first:last] = colour
+
+    def shelves(self, left: float, right: float) -> None:
+        rng, wood = self._rng, self._muted()
+        levels = np.arange(0.08, rng.uniform(1.1, 2.1), rng.uniform(0.3, 0.4))
+        self.block(left, right, 0, levels[-1] + 0.03, wood)
+        for bottom, top in zip(levels[:-1] + 0.03, levels[1:], strict=True):
+            self.block(left + 0.03, right - 0.03, bottom, top, (wood[0] * 0.4, wood[1] * 0.4, wood[2] * 0.4))
+            start = left + 0.04
+            while (end := start + choose(rng, [0.03, 0.04, 0.05, 0.18])) < right - 0.03:
+                if rng.random() < 0.75:
+                    self.block(start, end, bottom, top - rng.uniform(0.03, 0.15), self._any())
+                start = end
+
+    def cabinet(self, left: float, right: float) -> None:
+        rng, colour, middle = self._rng, self._muted(), (left + right) / 2
+        levels = np.linspace(0.06, rng.uniform(0.6, 1.0), rng.integers(2, 6))
+        for bottom, top in itertools.pairwise(levels):
+            self.block(left, right, bottom, top, colour)
+            self.block(middle - 0.07, middle + 0.07, top - 0.07, top - 0.05, (0.2, 0.2, 0.2))
+        bottom = levels[-1] + rng.uniform(0.15, 0.35)  # Of a poster
+        self.block(left + 0.05, right - 0.05, bottom, bottom + 0.6, choose(rng, [_WHITE, (0.1, 0.1, 0.12)]))
+        for _ in range(4):
+            across, up = np.sort(rng.uniform(left + 0.1, right - 0.1, 2)), np.sort(rng.uniform(0.05, 0.55, 2))
+            self.block(across[0], across[1], bottom + up[0], bottom + up[1], self._any())
+
+    def window(self, left: float, right: float) -> None:
+        sill, middle = self._rng.uniform(0.8, 1.0), (left + right) / 2
+        sky = draw_colour(self._rng, (), (0.53, 0.62), (0.05, 0.35), (1, 1.3))
+        self.block(left, right, sill, 2.1, _WHITE)
+        for start, end in ((left + 0.04, middle - 0.02), (middle + 0.02, right - 0.04)):
+            self.block(start, end, sill + 0.05, 2.05, sky)
+        for fin in np.arange(left + 0.05, right - 0.08, 0.05):  # Of a radiator
+            self.block(fin, fin + 0.035, 0.18, sill - 0.15, _WHITE)
+
+    def door(self, left: float, right: float) -> None:
+        self.block(left, right, 0, 2.05, _WHITE)
+        self.block(left + 0.05, right - 0.05, 0, 2.0, self._muted())
+        self.block(left + 0.1, left + 0.22, 1.0, 1.025, (0.25, 0.25, 0.27))
+
+    def _muted(self) -> Colour:
+        return draw_colour(self._rng, (), (0.05, 0.13), (0, 0.5), (0.3, 0.9))
+
+    def _any(self) -> Colour:
+        return draw_colour(self._rng, (), (0, 1), (0.1, 0.8), (0.3, 0.9))
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -7,7 +7,7 @@ passes with ones that do nothing but look things up.
 import functools
 from typing import Any
 
-from foldline.sim1.columns import in_columns
+from foldline.sim1.kernels import in_columns
 from foldline.sim1.render.triangles import Material
 from foldline.sim1.runtime import ti
 

@@ -6,13 +6,13 @@ from enum import IntEnum
 import numpy as np
 from numpy.typing import NDArray
 
-from foldline.datasets.labels import Label
+from foldline.datasets.episode import Label
 from foldline.sim1.render.look import Look
+from foldline.sim1.render.materials import TABLE_TEXTURE, table_tile
 from foldline.sim1.render.palettes import Colour
 from foldline.sim1.render.primitives import primitive_mesh
 from foldline.sim1.render.room import room_panels, table_legs
 from foldline.sim1.render.scene import Part, Scene
-from foldline.sim1.render.surfaces import TABLE_TEXTURE, table_tile
 from foldline.sim1.render.textures import SIZE
 
 TEXTURE_BIT, UNSHADOWED = 3, 64

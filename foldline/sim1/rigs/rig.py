@@ -17,11 +17,46 @@ from foldline.sim1.arrays import Floats
 from foldline.sim1.render import look_at
 from foldline.sim1.rigs.arm import Arm
 from foldline.sim1.rigs.catalog import load_arm
-from foldline.sim1.rigs.description import JointLimit, RigDescription, RightArm, Setup, checked_start
+from foldline.sim1.rigs.description import Base, JointLimit, RigDescription, RightArm, Setup, checked_start
 from foldline.sim1.rigs.frames import matrix
-from foldline.sim1.rigs.model import build_model
+
+TABLE_ALLOWANCE = 1.5e-3
+"""m. Fingers stop this far above the table, which leaves room for one layer of cloth beneath them."""
+
 
 ARMS = ("left", "right")
+
+
+LANDMARKS = tuple(f"{arm}_{part}" for arm in ARMS for part in ("fingertips", "finger_a", "finger_b"))
+"""Midway between a hand's fingertips, and the very end of each finger."""
+
+
+def build_model(arm: Arm, bases: dict[str, Base]) -> mujoco.MjModel:
+    """Every name from the arm's file gains its arm's prefix, as in `left_pinch`."""
+    spec = mujoco.MjSpec()
+    spec.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
+    x_min, x_max, y_min, y_max = arm.description.table
+    spec.worldbody.add_geom(
+        type=mujoco.mjtGeom.mjGEOM_BOX,
+        pos=[(x_min + x_max) / 2, (y_min + y_max) / 2, TABLE_ALLOWANCE - 0.05],
+        size=[(x_max - x_min) / 2, (y_max - y_min) / 2, 0.05],
+        contype=0,
+        condim=1,
+        priority=1,
+        solref=[0.005, 1],
+    )
+    for name, base in bases.items():
+        own = arm.description.right_arm if name == "right" else None
+        copy = mujoco.MjSpec.from_string((own or arm).mjcf)
+        copy.option.integrator = spec.option.integrator
+        for body in copy.bodies[1:]:
+            body.gravcomp = 1  # A real servo's integral term takes up the arm's weight.
+        half_turn = np.radians(base.yaw_deg) / 2
+        frame = spec.worldbody.add_frame(
+            pos=[base.x, base.y, base.z], quat=[np.cos(half_turn), 0, 0, np.sin(half_turn)]
+        )
+        spec.attach(copy, prefix=f"{name}_", frame=frame)
+    return spec.compile()
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -216,3 +251,13 @@ class Rig:
         )
         along = np.outer(forward * model.geom_size[geoms, 1], (-1, 1))[..., None]
         return site, geoms, model.joint(f"{arm}_{self.description.joints[0]}").id, along
+
+
+def landmarks(rig: Rig, values: ArrayLike) -> dict[str, Floats]:
+    """Each of `LANDMARKS`, [3] m in the table frame, for the joint values [J]."""
+    places = []
+    for hand in rig.hands(values):
+        along = hand.fingers[:, 1] - hand.fingers[:, 0]
+        ends = hand.fingers[:, 1] + hand.radius * along / np.linalg.norm(along, axis=1, keepdims=True)
+        places += [ends.mean(axis=0), *ends]
+    return dict(zip(LANDMARKS, places, strict=True))

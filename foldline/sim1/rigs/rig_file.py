@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field, NonNegativeFloat, PositiveFloat, Validati
 from foldline.errors import BadInput, unknown_name
 from foldline.settings import Settings, parse_toml
 from foldline.sim1.rigs.description import Base, Point, Recording, Setup, Table, View, Workspace
-from foldline.sim1.rigs.sources import menagerie
+from foldline.sim1.rigs.sources import mjcf
 
 FORMAT_VERSION = 1
 _MENAGERIE = "menagerie:"
@@ -99,7 +99,7 @@ def find_arm(given: RigFile, path: Path) -> Path:
     """The model that the rig file at `path` names."""
     if given.arm.startswith(_MENAGERIE):
         robot, _, file = given.arm.removeprefix(_MENAGERIE).partition("/")
-        return menagerie.fetch(robot, file, f"{path}: arm")
+        return mjcf.fetch(robot, file, f"{path}: arm")
     file_path = path.parent / Path(given.arm.replace("\\", "/")).expanduser()
     if not file_path.is_file():
         raise BadInput(

@@ -5,7 +5,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from foldline.sim1.render import Label, Part
-from foldline.sim1.render.simplifying import simplified
+from foldline.sim1.render.primitives import simplified
 from foldline.sim1.rigs.arm import FINGER_GROUP, Shell
 from foldline.sim1.rigs.rig import ARMS, Rig
 from foldline.sim1.rigs.sources.mjcf import geom_colour, geom_kind, geom_mesh

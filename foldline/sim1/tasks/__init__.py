@@ -3,13 +3,10 @@
 import functools
 import pkgutil
 import sys
-import traceback
-from collections.abc import Iterator
-from contextlib import contextmanager
 from importlib import import_module
 from types import ModuleType
 
-from foldline.errors import BadInput, unknown_name
+from foldline.errors import BadInput, blaming, unknown_name
 from foldline.sim1.motion.bout import Bout
 from foldline.sim1.motion.path import bow, through
 from foldline.sim1.motion.situation import Situation
@@ -24,7 +21,6 @@ __all__ = [
     "Task",
     "advice_lines",
     "advise",
-    "blaming",
     "bow",
     "load_task",
     "task_names",
@@ -59,17 +55,3 @@ def load_task(name: str, source: str = "") -> Task:
             f"{name}: shape is towel, t_shirt, shorts or rope, and instructions is a tuple of texts."
         )
     return task
-
-
-@contextmanager
-def blaming(name: str) -> Iterator[None]:
-    """Turn an error that passed through the task file `name` into one message with its line."""
-    try:
-        yield
-    except Exception as error:
-        lines = [at.lineno for at in traceback.extract_tb(error.__traceback__) if at.filename == name]
-        if isinstance(error, SyntaxError) and error.filename == name:
-            lines.append(error.lineno)
-        if not lines:
-            raise
-        raise BadInput(f"{name}, line {lines[-1]}: {type(error).__name__}: {error}. Correct it.") from error

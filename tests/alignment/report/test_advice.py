@@ -7,11 +7,11 @@ import pytest
 
 from foldline.alignment import assess
 from foldline.alignment.evidence import ACCEPTED
-from foldline.alignment.report.advice.planning import response_of
+from foldline.alignment.report.advice.plan import response_of
 from foldline.alignment.report.advice.reach import Reach
-from foldline.alignment.report.sections.filtering import filtering
+from foldline.alignment.report.sections.success_filter import filtering
 from foldline.alignment.statistics.pairing import pair_up
-from foldline.alignment.steering.record import Move, SteeringRecord
+from foldline.alignment.steering_record import Move, SteeringRecord
 from tests.alignment.report.world import QUICK, USUAL, advised, recordings, report_on_run
 from tests.factories import make_descriptors
 

@@ -10,7 +10,7 @@ import pytest
 
 from foldline.alignment import assess, write_report
 from foldline.alignment.evidence import Filmstrips
-from foldline.alignment.steering.record import Closeness, Move, Score, SteeringRecord
+from foldline.alignment.steering_record import Closeness, Move, Score, SteeringRecord
 from tests.alignment.report.world import QUICK, recordings, report_on_run, sweep
 from tests.factories import make_descriptors
 

@@ -6,10 +6,9 @@ from scipy import stats
 from scipy.optimize import approx_fprime
 
 from foldline.alignment.descriptors.table import Descriptor
-from foldline.alignment.steering.critics import Critics, _alone
-from foldline.alignment.steering.regression import Polynomials
-from foldline.alignment.steering.surrogate import Abstention, Surrogate
-from foldline.alignment.steering.trials import table_of
+from foldline.alignment.steering.proposal import Critics, _alone
+from foldline.alignment.steering.space import table_of
+from foldline.alignment.steering.surrogate import Abstention, Polynomials, Surrogate
 from tests.alignment.steering.toy_world import SPACE, ToyWorld, setting
 
 ENDS = st.tuples(st.floats(-5, 5), st.floats(-5, 5)).map(sorted)

@@ -1,8 +1,7 @@
 import numpy as np
 import pytest
 
-from foldline.alignment.steering.rounds import steer
-from foldline.alignment.steering.scores import score
+from foldline.alignment.steering.rounds import score, steer
 from foldline.errors import FellShort
 from tests.alignment.steering.toy_world import NAMES, SPACE, ToyWorld, setting
 

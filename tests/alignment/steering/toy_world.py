@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from foldline.alignment.steering.space import Dimension, Setting, Space, Switch
-from foldline.alignment.steering.trials import Trial, table_of
+from foldline.alignment.steering.space import Dimension, Setting, Space, Switch, Trial, table_of
 from foldline.parameters import Parameter
 
 NAMES = ("x", "y", "size", "pace", "delay", "idle")

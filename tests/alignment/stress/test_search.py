@@ -5,9 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.stats import binomtest
 
-from foldline.alignment.stress.counting import exact_interval, exceptions_allowed, main_cause, too_many
 from foldline.alignment.stress.ladder import ladders
-from foldline.alignment.stress.search import Climb
+from foldline.alignment.stress.rates import exact_interval, exceptions_allowed, main_cause, too_many
+from foldline.alignment.stress.search import LevelSearch
 from foldline.alignment.stress.trials import Bench, Result
 from foldline.parameters import Parameter
 from scripts.check_stress import PARAMETER, measure
@@ -22,7 +22,7 @@ def climb(succeeds, trials):
         ]
 
     bench = Bench(simulate)
-    return bench.finish([Climb(LADDER, range(trials), bench.results).bracket()])[0], len(bench.results)
+    return bench.finish([LevelSearch(LADDER, range(trials), bench.results).bracket()])[0], len(bench.results)
 
 
 @settings(max_examples=40)

@@ -10,7 +10,7 @@ from foldline.alignment.stress.files import write_sweep
 from foldline.alignment.stress.ladder import ladders
 from foldline.alignment.stress.record import Sweep
 from foldline.alignment.stress.sentences import summary
-from foldline.alignment.stress.sweeping import Subject, expected_rollouts, find_baseline, sweep
+from foldline.alignment.stress.sweep import Subject, expected_rollouts, find_baseline, sweep
 from foldline.alignment.stress.trials import Bench, Result
 from foldline.errors import BadInput, FellShort
 from foldline.parameters import Parameter

@@ -12,8 +12,8 @@ import pytest
 from pyarrow import fs
 
 from foldline.datasets import open_dataset
+from foldline.jobs.runs.access import open_run
 from foldline.jobs.runs.run import Run
-from foldline.jobs.storage.opening import open_run
 from scripts.clusters.jobs import digests, finish, start, survivors, until
 from scripts.clusters.nodes import can_mount, with_own_disks
 from tests.jobs.restyling_doubles import inline  # noqa: F401

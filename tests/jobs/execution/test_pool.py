@@ -11,14 +11,14 @@ from types import SimpleNamespace
 
 import pytest
 
+from foldline.cluster import actors
+from foldline.cluster import pool as pools
+from foldline.cluster.actors import Hooks
+from foldline.cluster.pool import TRIES, Crash, Pool
+from foldline.cluster.session import ray_session
 from foldline.errors import BadInput, FellShort
-from foldline.jobs.execution import crew
-from foldline.jobs.execution import pool as pools
-from foldline.jobs.execution.cluster import ray_session
-from foldline.jobs.execution.host import Hooks
-from foldline.jobs.execution.pool import TRIES, Crash, Pool
 from foldline.jobs.recipes.recipe import Recipe
-from foldline.jobs.resolving import resolve
+from foldline.jobs.resolve import resolve
 from foldline.jobs.runs.run import Run
 from scripts.clusters.jobs import TINY, digests, finish, finished, start, until
 from scripts.clusters.nodes import Node, can_mount
@@ -145,7 +145,7 @@ def test_workers_that_cannot_start_stop_the_job_with_the_cause(cluster, monkeypa
     def broken():
         raise ImportError("no such library")
 
-    monkeypatch.setattr(crew, "_STARTS", 1)
+    monkeypatch.setattr(actors, "_STARTS", 1)
     with (
         Pool(None, None, Hooks(start=broken)) as pool,
         pytest.raises(FellShort, match=r"No worker .*no such library"),

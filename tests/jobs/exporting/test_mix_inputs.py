@@ -9,8 +9,8 @@ from foldline.alignment import Descriptor, Descriptors, assess, write_report
 from foldline.datasets import JointColumn, open_dataset, write_csv, write_lerobot
 from foldline.errors import BadInput
 from foldline.jobs.exporting import export
-from foldline.jobs.exporting.units import refuse_other_units
-from foldline.jobs.exporting.weights import mix_weights, read_weights
+from foldline.jobs.exporting.real import refuse_other_units
+from foldline.jobs.exporting.report import mix_weights, read_weights
 from foldline.jobs.recipes.recipe import Recipe
 from tests.factories import make_episode, make_schema
 

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from foldline.datasets.mixing import plan_mix, resample
 from foldline.errors import BadInput
-from foldline.jobs.exporting.mixing import plan_mix, resample
 from foldline.jobs.exporting.sampler import MixSampler
 
 LENGTHS = st.lists(st.integers(40, 1500), min_size=1, max_size=30)

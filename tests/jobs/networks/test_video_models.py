@@ -13,14 +13,14 @@ from foldline.craft.actions import ActionModel
 from foldline.craft.discriminator import Discriminator
 from foldline.datasets import VideoArray, open_dataset, write_lerobot, write_video
 from foldline.errors import BadInput
-from foldline.jobs.generating.plan import plan_attempt
-from foldline.jobs.networks import discriminating
-from foldline.jobs.networks.action_training import divide, train_actions
-from foldline.jobs.networks.loose_videos import open_videos
-from foldline.jobs.networks.studio import open_studio
-from foldline.jobs.recipes.reading import build_recipe
-from foldline.jobs.resolving import resolve
+from foldline.jobs.networks import discriminator
+from foldline.jobs.networks.actions import divide, train_actions
+from foldline.jobs.networks.clips import open_clip_renderer
+from foldline.jobs.networks.labels import open_videos
+from foldline.jobs.recipes.reader import build_recipe
+from foldline.jobs.resolve import resolve
 from foldline.jobs.runs.attempt import save_attempt
+from foldline.jobs.runs.plan import plan_attempt
 from foldline.jobs.runs.run import Run
 from foldline.sim1.rigs import Rig
 from foldline.sim1.rollout import Rollout
@@ -72,25 +72,25 @@ def run(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def studio(run):
-    return open_studio([run])
+def clip_renderer(run):
+    return open_clip_renderer([run])
 
 
 @pytest.fixture(scope="module")
-def filmed(studio, tmp_path_factory):
+def filmed(clip_renderer, tmp_path_factory):
     """A dataset of two accepted and two rejected attempts, in turn."""
     folder, rng, episodes = tmp_path_factory.mktemp("filmed") / "dataset", np.random.default_rng(5), []
-    for take in studio.takes[:4]:
-        videos = {TOP: VideoArray(studio.film(take, rng)[TOP][..., :3])}
+    for take in clip_renderer.takes[:4]:
+        videos = {TOP: VideoArray(clip_renderer.film(take, rng)[TOP][..., :3])}
         episodes.append(replace(take.motion(), videos=videos))
-    write_lerobot(folder, studio.takes[0].job.schema, episodes)
+    write_lerobot(folder, clip_renderer.takes[0].job.schema, episodes)
     return folder
 
 
 @pytest.fixture(scope="module")
-def actions(studio, tmp_path_factory):
+def actions(clip_renderer, tmp_path_factory):
     folder = tmp_path_factory.mktemp("actions") / "model"
-    train_actions(replace(studio, takes=studio.takes[:14]), steps=150).save(folder)
+    train_actions(replace(clip_renderer, takes=clip_renderer.takes[:14]), steps=150).save(folder)
     return folder
 
 
@@ -135,9 +135,9 @@ def test_training_needs_a_run_and_a_camera_that_it_has(command, run, filmed, tmp
 
 
 def test_a_copy_of_a_run_puts_no_attempt_on_both_sides(run, tmp_path):
-    twice = open_studio([run, shutil.copytree(run, tmp_path / "copy")])
+    twice = open_clip_renderer([run, shutil.copytree(run, tmp_path / "copy")])
     parts = divide(twice, 0)
-    for sides in (discriminating.divide(twice, 0), (parts.training, parts.calibrating, parts.scoring)):
+    for sides in (discriminator.divide(twice, 0), (parts.training, parts.calibrating, parts.scoring)):
         assert sum(map(len, sides)) == 60
         assert sum(len({take.identity for take in side}) for side in sides) == 30
 
@@ -242,14 +242,14 @@ def test_videos_that_make_no_dataset_are_refused(tmp_path, files, message):
 
 
 @needs_cuda
-def test_both_models_learn_on_cuda_and_agree_with_the_cpu(studio, filmed, tmp_path):
+def test_both_models_learn_on_cuda_and_agree_with_the_cpu(clip_renderer, filmed, tmp_path):
     gpu, cpu, videos = torch.device("cuda"), torch.device("cpu"), open_dataset(filmed).episodes[0].videos
-    judge = discriminating.train_discriminator(studio, steps=200, device=gpu)
+    judge = discriminator.train_discriminator(clip_renderer, steps=200, device=gpu)
     judge.save(tmp_path / "judge")
     assert judge.card.held_out.auc.value >= 0.9
     on_cpu = Discriminator.load(tmp_path / "judge", cpu).judge(videos)
     assert judge.judge(videos).score == pytest.approx(on_cpu.score, abs=0.03)
-    model = train_actions(studio, steps=200, device=gpu)
+    model = train_actions(clip_renderer, steps=200, device=gpu)
     model.save(tmp_path / "actions")
     assert model.card.held_out.ratio < 0.5
     on_cpu = ActionModel.load(tmp_path / "actions", cpu).infer(videos)

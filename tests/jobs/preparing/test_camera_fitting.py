@@ -6,9 +6,9 @@ import pytest
 
 from foldline.datasets import CameraFormat, VideoArray, write_lerobot
 from foldline.errors import BadInput
-from foldline.jobs.preparing.starter import fit_job_cameras
-from foldline.jobs.recipes.reading import read_recipe
-from foldline.jobs.recipes.writing import recipe_text
+from foldline.jobs.init import fit_job_cameras
+from foldline.jobs.recipes.reader import read_recipe
+from foldline.jobs.recipes.writer import recipe_text
 from foldline.sim1.render import look_at
 from scripts.check_cameras import FRAMES, HEIGHT, WIDTH, Planted, pose_of, write_marks
 

@@ -2,10 +2,9 @@ from dataclasses import replace
 
 import pytest
 
-from foldline.jobs.preparing.estimate import estimate, estimate_text
-from foldline.jobs.preparing.pilot import Cost, Pilot
-from foldline.jobs.recipes.reading import build_recipe
-from foldline.jobs.resolving import resolve
+from foldline.jobs.preview.cost import Cost, Pilot, estimate, estimate_text
+from foldline.jobs.recipes.reader import build_recipe
+from foldline.jobs.resolve import resolve
 
 PILOT = Pilot(
     verdicts=(None, "misaligned", None, "misaligned"),

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from foldline.datasets import write_lerobot
-from foldline.jobs.preparing.starter import write_refitted, write_starter
-from foldline.jobs.recipes.reading import read_recipe
+from foldline.jobs.init import write_refitted, write_starter
+from foldline.jobs.recipes.reader import read_recipe
 from foldline.sim1.rigs import Rig
 from tests.factories import make_episode, make_schema
 

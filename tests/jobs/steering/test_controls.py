@@ -4,12 +4,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from foldline.errors import BadInput
-from foldline.jobs.generating.plan import plan_attempt
 from foldline.jobs.parameters import job_parameters, with_ranges
-from foldline.jobs.recipes.reading import build_recipe
-from foldline.jobs.resolving import resolve
-from foldline.jobs.steering.colours import along_axes, box_of, palette_in
-from foldline.jobs.steering.controls import Controls
+from foldline.jobs.recipes.reader import build_recipe
+from foldline.jobs.resolve import resolve
+from foldline.jobs.runs.plan import plan_attempt
+from foldline.jobs.steering.controls import Controls, along_axes, box_of, palette_in
 from foldline.sim1.render.palettes import rgb
 
 

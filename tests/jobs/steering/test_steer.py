@@ -7,18 +7,18 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from foldline.alignment.steering.record import SteeringRecord
+from foldline.alignment.steering_record import SteeringRecord
 from foldline.errors import BadInput
 from foldline.jobs.describing import describe_source
 from foldline.jobs.describing.extras import Additions
-from foldline.jobs.recipes.reading import read_recipe
-from foldline.jobs.reference import Reference
-from foldline.jobs.runs.reopening import job_of
+from foldline.jobs.generation.stages import keep_steering
+from foldline.jobs.recipes.reader import read_recipe
+from foldline.jobs.runs.access import job_of
 from foldline.jobs.runs.run import Run
 from foldline.jobs.steering import flow
 from foldline.jobs.steering.controls import Controls
-from foldline.jobs.steering.keeping import keep_steering
-from foldline.jobs.steering.scout import run_pilot
+from foldline.jobs.steering.pilots import run_pilot
+from foldline.real2sim.reference import Reference
 from tests.jobs.restyling_doubles import InlinePool
 
 RECIPE = """

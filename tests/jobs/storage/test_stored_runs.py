@@ -12,16 +12,15 @@ from types import SimpleNamespace
 import pytest
 from pyarrow import fs
 
-from foldline import atomic, manifest
 from foldline.errors import BadInput, FellShort
-from foldline.jobs.execution.parcel import unpack
 from foldline.jobs.recipes.recipe import Recipe
+from foldline.jobs.runs.access import open_run, run_at
 from foldline.jobs.runs.run import Run
-from foldline.jobs.storage import lease, sending, transfers
-from foldline.jobs.storage.bucket import Bucket
-from foldline.jobs.storage.mirror import Mirror
-from foldline.jobs.storage.opening import open_run, run_at
-from foldline.jobs.storage.publishing import publishing
+from foldline.storage import atomic, lease, manifest, transfer
+from foldline.storage.bucket import Bucket
+from foldline.storage.mirror import Mirror
+from foldline.storage.packing import unpack
+from foldline.storage.publish import publishing
 from tests.folders import contents
 from tests.s3 import SECRET
 
@@ -190,7 +189,7 @@ def test_a_silent_jobs_claim_lapses_and_that_job_then_writes_nothing(place, monk
 def test_a_store_that_fails_for_a_moment_is_outlasted_and_one_that_stays_down_stops_the_job(
     place, monkeypatch
 ):
-    monkeypatch.setattr(sending, "PAUSES", (0, 0))
+    monkeypatch.setattr(transfer, "PAUSES", (0, 0))
     failures = [2]
 
     class Failing(Bucket):
@@ -213,19 +212,19 @@ def test_a_slow_store_holds_the_job_back():
     go, added = threading.Event(), []
 
     def add_many():
-        with transfers.Transfers() as queue:
-            for key in range(3 * transfers.MOST_WAITING):
+        with transfer.Transfers() as queue:
+            for key in range(3 * transfer.MOST_WAITING):
                 queue.add(key, go.wait)
                 added.append(key)
 
     (job := threading.Thread(target=add_many)).start()
-    while len(added) < transfers.MOST_WAITING:
+    while len(added) < transfer.MOST_WAITING:
         time.sleep(0.01)
     job.join(0.3)
     held_at = len(added)
     go.set()
     job.join()
-    assert (held_at, len(added)) == (transfers.MOST_WAITING, 3 * transfers.MOST_WAITING)
+    assert (held_at, len(added)) == (transfer.MOST_WAITING, 3 * transfer.MOST_WAITING)
 
 
 def test_a_run_opens_by_its_path_its_uri_or_its_datasets(s3, tmp_path, monkeypatch):

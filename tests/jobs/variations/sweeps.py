@@ -4,14 +4,14 @@ from functools import cache
 
 import numpy as np
 
-from foldline.jobs.generating.plan import plan_attempt
-from foldline.jobs.generating.rendering import shots
-from foldline.jobs.recipes.reading import build_recipe
-from foldline.jobs.resolving import resolve
-from foldline.sim1.filming import film
+from foldline.jobs.attempts.render import shots
+from foldline.jobs.recipes.reader import build_recipe
+from foldline.jobs.resolve import resolve
+from foldline.jobs.runs.plan import plan_attempt
 from foldline.sim1.render import Label
 from foldline.sim1.rigs import Rig
 from foldline.sim1.rollout import Rollout
+from foldline.sim1.video import film
 
 MOUNTS = {"top": "overhead", "front": "front", "wrist": "left_wrist"}
 TOP, FRONT, WRIST = KEYS = [f"observation.images.{name}" for name in MOUNTS]

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy.spatial import KDTree
 
-from foldline.jobs.generating.plan import plan_attempt
-from foldline.sim1.clearing import CLEARANCE, place_clutter
+from foldline.jobs.runs.plan import plan_attempt
+from foldline.sim1.clutter_layout import CLEARANCE, place_clutter
 from foldline.sim1.render import Label
 from foldline.sim1.rigs.shapes import rig_parts
 from tests.jobs.variations.sweeps import FRONT, TOP, filmed, job_with, rig_named, sweep

@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 import pytest
 
-from foldline.jobs.generating.plan import plan_attempt
-from foldline.jobs.generating.rendering import shots
+from foldline.jobs.attempts.render import shots
+from foldline.jobs.runs.plan import plan_attempt
 from foldline.sim1.render import Label, look_settings
 from tests.jobs.variations.sweeps import ARMS, TOP, filmed, frames, job_with, recoloured, rig_named
 

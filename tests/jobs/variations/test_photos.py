@@ -7,10 +7,10 @@ import pytest
 from PIL import Image
 
 from foldline.errors import BadInput
-from foldline.jobs.generating.plan import Plan, plan_attempt
-from foldline.jobs.recipes.reading import read_recipe
-from foldline.jobs.recipes.writing import recipe_text
-from foldline.jobs.resolving import resolve
+from foldline.jobs.recipes.reader import read_recipe
+from foldline.jobs.recipes.writer import recipe_text
+from foldline.jobs.resolve import resolve
+from foldline.jobs.runs.plan import Plan, plan_attempt
 from foldline.jobs.runs.run import Run
 from foldline.sim1.render import Label, photos
 from tests.jobs.variations.sweeps import filmed, frames, job_with, recoloured

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from foldline.errors import BadInput
-from foldline.jobs.generating.plan import Plan, plan_attempt
-from foldline.jobs.recipes.reading import read_recipe
-from foldline.jobs.recipes.writing import recipe_text
-from foldline.jobs.resolving import resolve
+from foldline.jobs.recipes.reader import read_recipe
+from foldline.jobs.recipes.writer import recipe_text
+from foldline.jobs.resolve import resolve
+from foldline.jobs.runs.plan import Plan, plan_attempt
 from foldline.sim1.render import LookSettings, draw_look
 from scripts.draw_variations import RECIPE
 from tests.jobs.variations.sweeps import job_with

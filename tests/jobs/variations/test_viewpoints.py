@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from foldline.jobs.generating.plan import plan_attempt
-from foldline.jobs.generating.rendering import shots
-from foldline.jobs.preparing.starter import fit_job_cameras
-from foldline.jobs.preparing.stills import draw_rows, middle_plan
-from foldline.jobs.recipes.reading import changed
-from foldline.jobs.resolving import resolve
+from foldline.jobs.attempts.render import shots
+from foldline.jobs.init import fit_job_cameras
+from foldline.jobs.preview.sheets import draw_rows, middle_plan
+from foldline.jobs.recipes.reader import changed
+from foldline.jobs.resolve import resolve
+from foldline.jobs.runs.plan import plan_attempt
 from foldline.sim1.render import Label, look_at
 from scripts.check_cameras import Planted, write_marks
 from tests.jobs.variations.sweeps import ARMS, FRONT, TOP, WRIST, filmed, frames, job_with, rig_named

@@ -7,17 +7,17 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from foldline.craft.retrying import Verdict
+from foldline.cluster.pool import Crash
+from foldline.craft.retries import Verdict
 from foldline.datasets import load_episode, open_dataset
 from foldline.errors import BadInput, FellShort
-from foldline.jobs.execution.pool import Crash
-from foldline.jobs.generating.stages import Stages
+from foldline.jobs.generation.stages import Stages
 from foldline.jobs.job import Job
-from foldline.jobs.recipes.reading import changed
-from foldline.jobs.reference import Reference
-from foldline.jobs.reporter import Reporter
+from foldline.jobs.recipes.reader import changed
+from foldline.jobs.restyle.model import check_actions, check_restyling, holding
 from foldline.jobs.runs.run import Run
-from foldline.jobs.video.restyling_model import check_actions, check_restyling, holding
+from foldline.real2sim.reference import Reference
+from foldline.reporter import Reporter
 from tests.jobs.restyling_doubles import InlinePool, inline, scripted  # noqa: F401
 
 # ruff: noqa: F811
@@ -63,12 +63,12 @@ def test_copies_differ_in_look_alone_and_record_their_scores(restyle, run, scrip
         assert copy.group == plain.group
         assert np.array_equal(copy.action, plain.action) and np.array_equal(copy.state, plain.state)
         assert all(np.array_equal(copy.side[name], plain.side[name]) for name in plain.side)
-        assert copy.provenance.items() >= {"style_seed": call.brief.seed, "prompt": "tinted"}.items()
+        assert copy.provenance.items() >= {"style_seed": call.request.seed, "prompt": "tinted"}.items()
         assert copy.provenance["gate.cam_high.object_error_px"] < 1
-    clip, brief = scripted.calls[0].clips[CAMERA], scripted.calls[0].brief
+    clip, request = scripted.calls[0].clips[CAMERA], scripted.calls[0].request
     np.testing.assert_array_equal(clip.mask, plain.side[f"mask.{CAMERA}"])
     np.testing.assert_allclose(clip.depth, plain.side[f"depth.{CAMERA}"] / 1000, atol=6e-4)
-    assert (brief.task, brief.thing, scripted.loads) == (plain.task, "towel", 1)
+    assert (request.task, request.thing, scripted.loads) == (plain.task, "towel", 1)
 
 
 def test_a_failure_is_retried_with_a_new_seed_then_dropped_counted_and_not_redone(restyle, run, scripted):
@@ -81,7 +81,7 @@ def test_a_failure_is_retried_with_a_new_seed_then_dropped_counted_and_not_redon
     # The first rollout is gone, the second is restyled, and the third was never to be.
     assert (exported(run), summary["exported"]) == ([("restyled", 0), ("plain", None)], 2)
     assert open_dataset(run.dataset).episodes[0].provenance["gate.tries"] == 2
-    seeds = [call.brief.seed for call in scripted.calls]
+    seeds = [call.request.seed for call in scripted.calls]
     assert len(set(seeds)) == 4
     assert [one.seed for one in Verdict.read(dropped / "gate.json").tries] == seeds[:2]
     assert (dropped / "dropped.png").read_bytes().startswith(b"\x89PNG")

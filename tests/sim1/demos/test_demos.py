@@ -6,11 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from foldline.datasets import Episode
-from foldline.sim1.demos.cutting import RATE, cut, resampled
-from foldline.sim1.demos.diffusion import train
+from foldline.real2sim.joints.offsets import fit_offsets
 from foldline.sim1.demos.library import Library
-from foldline.sim1.demos.moves import INNER, Ends, bends_of, ends_of
-from foldline.sim1.demos.offsets import fit_offsets
+from foldline.sim1.demos.moves import INNER, Ends, bends_of, ends_of, train
+from foldline.sim1.demos.segments import RATE, cut, resampled
 from foldline.sim1.demos.source import Unusable, read_source
 from foldline.sim1.motion.ik import solve_joints
 from foldline.sim1.motion.path import Path, bow

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from foldline.sim1.mpm.pacing import pace
+from foldline.sim1.mpm.time_step import pace
 from scripts import gpu_check
 from scripts.physics import schedules
 from tests.commands import foldline

@@ -1,9 +1,8 @@
 import numpy as np
 import pytest
 
-from foldline.sim1.mpm.controls import Colliders, Pins, Surroundings
-from foldline.sim1.mpm.pacing import pace
-from foldline.sim1.mpm.status import Status
+from foldline.sim1.mpm.controls import Colliders, Pins, Status, Surroundings
+from foldline.sim1.mpm.time_step import pace
 from foldline.sim1.objects.body import Cloth, Rope
 from foldline.sim1.objects.garments import t_shirt
 from foldline.sim1.objects.material import PRESETS, Cord, Fabric

@@ -3,8 +3,8 @@ import pytest
 
 from foldline.errors import BadInput
 from foldline.sim1.objects.material import Cord, Fabric
+from foldline.sim1.objects.material_spec import Marking, MaterialFile, open_stock, write_stock
 from foldline.sim1.objects.settings import ClothSettings
-from foldline.sim1.objects.stock import Marking, Stock, open_stock, write_stock
 
 FORMAT_1 = """
 format_version = 1
@@ -27,7 +27,7 @@ def test_a_format_1_file_opens_and_survives_being_written_again(tmp_path):
 
 def test_a_recipe_draws_from_its_own_ranges_then_the_files_then_the_files_values(tmp_path):
     ranges = {"bending": (1e-5, 2e-5), "density": (0.3, 0.4)}
-    write_stock(tmp_path / "felt.toml", Stock(material=Fabric(warp=321), range=ranges))
+    write_stock(tmp_path / "felt.toml", MaterialFile(material=Fabric(warp=321), range=ranges))
     settings = ClothSettings(material=str(tmp_path / "felt.toml"), density=(0.1, 0.11)).filled()
     (tmp_path / "felt.toml").unlink()
     drawn = [settings.draw(np.random.default_rng(seed)) for seed in range(20)]

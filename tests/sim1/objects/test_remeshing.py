@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from foldline.sim1.objects.crossings import count_crossings
 from foldline.sim1.objects.garments import t_shirt
 from foldline.sim1.objects.mesh_files import read_cloth
+from foldline.sim1.objects.triangles import count_crossings
 from tests.sim1.objects.meshes import assert_fit_for_solver, joined, openings, patch, write, write_obj
 
 

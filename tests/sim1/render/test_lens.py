@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from foldline.sim1.render import Camera, Label, LookSettings, Part, Scene, draw_look, look_at, primitive_mesh
-from foldline.sim1.render.lens import Lens
+from foldline.sim1.render.camera import Lens
 from foldline.sim1.render.renderer import Renderer
 
 LENSES = [(-0.25, 0.08), (0.2,), (-0.1, 0.02, 0.01, -0.015, 0.003), (0.3, 0.05, 0, 0, 0, 0.6, 0.1, 0.01)]

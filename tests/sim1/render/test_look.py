@@ -7,9 +7,8 @@ import pytest
 from pydantic import ValidationError
 
 from foldline.sim1.render import Look, LookSettings, draw_look
-from foldline.sim1.render.fabrics import fabric_texture
 from foldline.sim1.render.look_settings import Surface
-from foldline.sim1.render.surfaces import table_texture
+from foldline.sim1.render.materials import fabric_texture, table_texture
 
 
 def drawn(seed=0, **settings):

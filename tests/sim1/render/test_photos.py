@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from PIL import Image, ImageCms
 
 from foldline.errors import BadInput
-from foldline.sim1.render import Camera, LookSettings, Scene, draw_look, look_at, photo_files
-from foldline.sim1.render.photo_files import read_album, read_photo
-from foldline.sim1.render.photos import Pasted
+from foldline.sim1.render import Camera, LookSettings, Scene, draw_look, look_at
+from foldline.sim1.render import photos as photo_files
+from foldline.sim1.render.photos import Pasted, read_photo, read_photo_set
 from foldline.sim1.render.renderer import Renderer
 
 RED, GREEN, BLUE, YELLOW = (200, 30, 30), (30, 200, 30), (30, 30, 200), (200, 200, 30)
@@ -109,9 +109,9 @@ def test_stray_files_in_a_folder_are_passed_over_and_spoilt_pictures_are_named(t
     for name, contents in strays.items():
         (tmp_path / name).write_bytes(contents)
     (tmp_path / "folder.png").mkdir()
-    album, (note,) = read_album(LookSettings(table_photos=str(tmp_path)))
+    photo_set, (note,) = read_photo_set(LookSettings(table_photos=str(tmp_path)))
 
-    assert len(album.table_photos) == 2
+    assert len(photo_set.table_photos) == 2
     assert "1 of 4" in note
     assert "cut.jpg: this picture is damaged" in note
 
@@ -120,8 +120,8 @@ def test_a_very_large_folder_is_thinned_evenly(tmp_path, monkeypatch):
     monkeypatch.setattr(photo_files, "MOST_PHOTOS", 3)
     for number in range(9):
         saved(tmp_path / f"{number}.png", QUARTERS + np.uint8(number))
-    album, (note,) = read_album(LookSettings(fabric_photos=str(tmp_path)))
-    assert {photo.name for photo in album.fabric_photos} == {"0.png", "3.png", "6.png"}
+    photo_set, (note,) = read_photo_set(LookSettings(fabric_photos=str(tmp_path)))
+    assert {photo.name for photo in photo_set.fabric_photos} == {"0.png", "3.png", "6.png"}
     assert "9 photos" in note
 
 
@@ -133,7 +133,7 @@ def test_a_source_with_no_photo_is_refused_by_key_and_file(tmp_path, source, mes
     (tmp_path / "empty").mkdir(), (tmp_path / "phone").mkdir()
     (tmp_path / "phone" / "a.HEIC").write_bytes(b"\0\0\0\x18ftypheic")
     with pytest.raises(BadInput, match=f"look.fabric_photos: .*{message}"):
-        read_album(LookSettings(fabric_photos=str(tmp_path / source)))
+        read_photo_set(LookSettings(fabric_photos=str(tmp_path / source)))
 
 
 @settings(max_examples=150)
@@ -164,7 +164,7 @@ def seen(tmp_path):
         asked = LookSettings(
             **photos, light_warmth=0, light_elevation_deg=90, light_strength=0.6, ambient=0.4
         )
-        look = draw_look(asked, np.random.default_rng(0), read_album(asked)[0])
+        look = draw_look(asked, np.random.default_rng(0), read_photo_set(asked)[0])
         uv, faces = np.array([[0, 0], [0.4, 0], [0.4, 0.4], [0, 0.4]]), np.array([[0, 1, 2], [0, 2, 3]])
         renderer = Renderer(Scene(parts=[], cloth_faces=faces, cloth_uv=uv, table=(-1, 1, -1, 1), look=look))
         renderer.pose(np.zeros((0, 4, 4)), np.column_stack([uv, np.full(4, 0.001)]))

@@ -1,7 +1,7 @@
 import numpy as np
 import trimesh
 
-from foldline.sim1.render.simplifying import TOLERANCE, simplified
+from foldline.sim1.render.primitives import TOLERANCE, simplified
 
 
 def test_a_fine_ball_loses_most_of_its_faces_and_keeps_its_shape_and_its_spike():

@@ -6,18 +6,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from foldline.datasets import Track, read_track
+from foldline.real2sim.materials import track_drive
+from foldline.real2sim.materials.drive import without_physics
+from foldline.real2sim.materials.simulation import replay
+from foldline.real2sim.materials.track_drive import make_drive
 from foldline.sim1.objects.material import Cord, Fabric
-from foldline.sim1.objects.stock import Marking, Stock
-from foldline.sim1.replay import cleaning, shapes
-from foldline.sim1.replay.baseline import without_physics
-from foldline.sim1.replay.preparing import make_drive
-from foldline.sim1.replay.running import replay
+from foldline.sim1.objects.material_spec import Marking, MaterialFile
 from scripts.physics import recordings
 from tests.factories import swing_arrays
 
 pytestmark = pytest.mark.xdist_group("solver")
 
-ROPE = Stock(material=Cord())
+ROPE = MaterialFile(material=Cord())
 
 
 def run(track, stock=ROPE):
@@ -51,7 +51,9 @@ def test_a_rope_that_is_let_go_falls_freely_on_to_the_table():
     arrays = swing_arrays(frames=60)
     arrays["points"][..., 0] = 0
     arrays["held"][11:], arrays["points"][11:] = False, np.nan
-    points = run(Track(name="drop", **arrays, table_height=0.2), Stock(material=Cord(damping=0))).points
+    points = run(
+        Track(name="drop", **arrays, table_height=0.2), MaterialFile(material=Cord(damping=0))
+    ).points
 
     assert points[20, :, 2].mean() == pytest.approx(0.8 - 9.81 * 0.2**2 / 2, abs=0.005)
     assert 0.2 < points[..., 2].min() < 0.21
@@ -88,7 +90,9 @@ def test_the_true_material_replays_a_noisy_track_with_gaps_and_glitches_best(ben
     points[0, 10] += 0.4
     drive = make_drive(replace(track, points=points))
     materials = [true, true.model_copy(update={"bending": true.bending / 10, "table_friction": 1.5})]
-    right, wrong = (track.error(one.points) for one in replay(drive, [Stock(material=m) for m in materials]))
+    right, wrong = (
+        track.error(one.points) for one in replay(drive, [MaterialFile(material=m) for m in materials])
+    )
 
     assert right < 0.006
     assert 1.5 * right < min(wrong, track.error(without_physics(drive)))
@@ -97,7 +101,7 @@ def test_the_true_material_replays_a_noisy_track_with_gaps_and_glitches_best(ben
 def test_a_real_cable_is_followed_far_better_than_without_physics(shared):
     cable = Cord(bending=2e-3, twist=3e-3, stuck_bending=3e-3, slip_curvature=1.4, creep_rate=20, air_drag=2)
     tracks = [read_track(path) for path in sorted(shared("data/ropes/DLO2/train").iterdir())[:6]]
-    stock = Stock(material=cable, marking=Marking(kinks=0.6, clamp=0.8))
+    stock = MaterialFile(material=cable, marking=Marking(kinks=0.6, clamp=0.8))
     assert np.mean([track.error(run(track, stock).points) for track in tracks]) < 0.011
 
 
@@ -107,7 +111,7 @@ def test_cleaning_a_path_finds_its_noise_and_takes_out_most_of_it_and_a_glitch(s
     true = 0.2 * np.sin(np.outer(time, rng.uniform(1, 5, 3)))
     seen = true + rng.normal(0, noise, true.shape)
     seen[rng.integers(10, 290)] += 0.1
-    path, found = cleaning.cleaned_path(time, seen, time)
+    path, found = track_drive.cleaned_path(time, seen, time)
 
     assert found == pytest.approx(noise, rel=0.25)
     assert np.std(path - true) < 0.75 * noise
@@ -117,7 +121,7 @@ def test_cleaning_a_path_finds_its_noise_and_takes_out_most_of_it_and_a_glitch(s
 def test_one_bad_frame_is_dropped_even_at_10_hz():
     time = np.arange(30) / 10
     true = 0.2 * np.sin(np.outer(time, (1, 2, 3)))
-    path, _ = cleaning.cleaned_path(time, true + 0.5 * (np.arange(30) == 12)[:, None], time)
+    path, _ = track_drive.cleaned_path(time, true + 0.5 * (np.arange(30) == 12)[:, None], time)
     assert np.abs(path - true).max() < 0.002
 
 
@@ -135,7 +139,7 @@ def test_a_cloth_that_starts_folded_stays_folded():
         rest=rest,
         table_height=0.0,
     )
-    result = run(track, Stock(material=Fabric()))
+    result = run(track, MaterialFile(material=Fabric()))
 
     assert not result.stopped
     assert track.error(result.points) < 0.01
@@ -144,11 +148,11 @@ def test_a_cloth_that_starts_folded_stays_folded():
 @given(seed=st.integers(0, 1000), count=st.integers(4, 40))
 def test_markers_are_read_off_a_mesh_where_they_are(seed, count):
     markers = np.random.default_rng(seed).uniform(0, 0.3, (count, 2))
-    mesh = shapes.cloth_mesh(markers, 11)
-    corners, weights = shapes.on_cloth(mesh, markers)
+    mesh = track_drive.cloth_mesh(markers, 11)
+    corners, weights = track_drive.on_cloth(mesh, markers)
     np.testing.assert_allclose((weights[..., None] * mesh.rest[corners]).sum(axis=1), markers, atol=1e-9)
 
-    arc = shapes.rope_arc(markers[:, 0], markers[:2, 0], 20)
-    corners, weights = shapes.on_rope(arc, markers[:, 0])
+    arc = track_drive.rope_arc(markers[:, 0], markers[:2, 0], 20)
+    corners, weights = track_drive.on_rope(arc, markers[:, 0])
     np.testing.assert_allclose((weights * arc[corners]).sum(axis=1), markers[:, 0], atol=1e-9)
     assert np.diff(arc).min() > 0.55 * np.ptp(arc) / 19

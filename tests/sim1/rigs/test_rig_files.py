@@ -11,7 +11,7 @@ from foldline.sim1.filters import judge_motion
 from foldline.sim1.motion.settings import MotionSettings
 from foldline.sim1.objects.settings import ClothSettings
 from foldline.sim1.rigs import Rig, Servos, Setup, describe_rig
-from foldline.sim1.rigs.adapting.boxes import boxes_around
+from foldline.sim1.rigs.adapting.writer import boxes_around
 from foldline.sim1.rigs.shapes import rig_parts
 from foldline.sim1.scene import SceneSettings, draw_tabletop
 from foldline.sim1.simulator import Simulator, run_together

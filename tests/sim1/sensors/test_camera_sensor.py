@@ -35,7 +35,7 @@ def texture(height=96, width=400):
 
 
 def test_the_models_load_no_simulator_or_cluster():
-    module = "foldline.jobs.preparing.sensor_fitting"
+    module = "foldline.real2sim.sensors.fit"
     code = f"import sys, {module}; assert not {{'taichi', 'ray', 'torch'}} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
 

@@ -4,11 +4,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from foldline.datasets import Episode
-from foldline.datasets.joints.encoder_step import find_step
+from foldline.real2sim.joints.units import find_step
+from foldline.real2sim.sensors.arms import find_drive, find_scatter, noise_beyond
 from foldline.sim1.rigs import Rig, Servos
 from foldline.sim1.sensors import Encoders, Sensors, SensorSettings, Transmission, draw_sensors
-from foldline.sim1.sensors.estimating.drive import find_drive
-from foldline.sim1.sensors.estimating.encoders import find_scatter, noise_beyond
 from foldline.sim1.sensors.faults import per_degree
 
 

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from foldline.errors import BadInput
-from foldline.jobs.generating.plan import plan_attempt
-from foldline.jobs.generating.simulating import run_attempts
+from foldline.jobs.attempts.simulate import run_attempts
+from foldline.jobs.runs.plan import plan_attempt
 from foldline.sim1.demonstrator import demonstrating
 from foldline.sim1.motion.poses import poses_of
 from foldline.sim1.motion.settings import MotionSettings

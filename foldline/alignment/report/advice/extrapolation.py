@@ -7,7 +7,7 @@ import numpy as np
 from foldline.alignment.descriptors.table import Descriptor
 from foldline.alignment.findings import Findings
 from foldline.alignment.report.advice.response import Response
-from foldline.alignment.steering.record import Value
+from foldline.alignment.steering_record import Value
 from foldline.settings import Settings
 
 

@@ -23,7 +23,7 @@ _MOST_ROLLOUTS, _MOST_REAL, _LISTED, _BLOCK = 10_000, 1000, 10, 500
 Role = Literal["synthetic", "scored", "fitting", "source"]
 
 
-class Twin(Settings):
+class NearDuplicate(Settings):
     """A synthetic episode, and the one that it is nearest to."""
 
     episode: str
@@ -43,11 +43,11 @@ class Duplicates(Settings):
     threshold: float
     redundant: int
     """Rollouts that could go, leaving one of each set of near-duplicates."""
-    pairs: tuple[Twin, ...]
+    pairs: tuple[NearDuplicate, ...]
     """The nearest few."""
     copying: int
     """Rollouts within the threshold of a demonstration."""
-    copies: tuple[Twin, ...]
+    copies: tuple[NearDuplicate, ...]
     nearest_to_real: float
 
 
@@ -88,12 +88,14 @@ def duplicates(report: Findings, pair: Pair) -> Duplicates | None:
         threshold=threshold,
         redundant=len(made) - connected_components(links, directed=False)[0],
         pairs=tuple(
-            Twin(episode=names[n], other=names[twins[n]], role="synthetic", distance=apart[n])
+            NearDuplicate(episode=names[n], other=names[twins[n]], role="synthetic", distance=apart[n])
             for n in once[:_LISTED]
         ),
         copying=len(copying),
         copies=tuple(
-            Twin(episode=names[n], other=shown[originals[n]][1], role=shown[originals[n]][0], distance=off[n])
+            NearDuplicate(
+                episode=names[n], other=shown[originals[n]][1], role=shown[originals[n]][0], distance=off[n]
+            )
             for n in copying[:_LISTED]
         ),
         nearest_to_real=off.min(),

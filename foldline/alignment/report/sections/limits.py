@@ -4,7 +4,7 @@ import numpy as np
 from scipy.stats import norm
 
 from foldline.alignment.arrays import is_constant, sd_of_known
-from foldline.alignment.statistics.coverage import jeffreys_interval
+from foldline.alignment.envelope.coverage import jeffreys_interval
 from foldline.alignment.statistics.pairing import Pair
 from foldline.settings import Settings
 

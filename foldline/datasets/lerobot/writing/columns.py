@@ -10,9 +10,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from foldline.datasets.episode import Episode
-from foldline.datasets.joints.joint_map import velocity
-from foldline.datasets.lerobot.layout import ACTION, ENVIRONMENT, STATE
+from foldline.datasets.episode import ACTION, ENVIRONMENT, STATE, Episode
+from foldline.datasets.joint_map import velocity
 from foldline.datasets.lerobot.writing.pictures import Stills
 from foldline.errors import BadInput
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from foldline.datasets.episode import CameraFormat, Video
-from foldline.datasets.lerobot.writing.reels import Clip, ClipReader
+from foldline.datasets.lerobot.writing.remux import Clip, ClipReader
 from foldline.datasets.video.decoding import as_file
 from foldline.datasets.video.encoding import colour_counts, pixel_format, write_video
 from foldline.errors import BadInput

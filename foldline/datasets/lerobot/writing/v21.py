@@ -6,11 +6,11 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from foldline.atomic import new_file
 from foldline.datasets.lerobot.layout import FILES_IN_A_CHUNK, V2_PATHS
 from foldline.datasets.lerobot.stats import Stats, constant_columns, is_normalised, with_spread
 from foldline.datasets.lerobot.writing.files import Entry, TableFile, share
-from foldline.datasets.lerobot.writing.reels import Clip, Reel
+from foldline.datasets.lerobot.writing.remux import Clip, Remuxer
+from foldline.storage.atomic import new_file
 
 EPISODES = "meta/episodes.jsonl"
 _STATS = "meta/episodes_stats.jsonl"
@@ -29,11 +29,11 @@ class V21Files:
     def add_video(self, key: str, clip: Clip, episodes: range) -> None:
         """Store the video that all of `episodes` show."""
         with closing(
-            Reel(self._path("video_path", episodes[0], key), clip, self._fps, self._leads[key])
-        ) as reel:
-            reel.append(clip)
+            Remuxer(self._path("video_path", episodes[0], key), clip, self._fps, self._leads[key])
+        ) as remuxer:
+            remuxer.append(clip)
         for index in episodes[1:]:
-            share(reel.path, self._path("video_path", index, key))
+            share(remuxer.path, self._path("video_path", index, key))
 
     def add(self, entry: Entry) -> None:
         with closing(TableFile(self._path("data_path", entry.index))) as file:

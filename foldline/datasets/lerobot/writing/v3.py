@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 from foldline.datasets.lerobot.layout import FILES_IN_A_CHUNK, GROUP, V3_EPISODES, V3_PATHS
 from foldline.datasets.lerobot.stats import Stats
 from foldline.datasets.lerobot.writing.files import Entry, TableFile, share
-from foldline.datasets.lerobot.writing.reels import Clip, Reel
+from foldline.datasets.lerobot.writing.remux import Clip, Remuxer
 
 DATA_FILE_MB, VIDEO_FILE_MB = 100, 200
 VIDEO_FILE_SECONDS = 1000
@@ -28,35 +28,35 @@ class _Videos:
 
     def __init__(self, root: Path, key: str, fps: int, lead: int) -> None:
         self._root, self._key, self._fps, self._lead = root, key, fps, lead
-        self._reel: Reel | None = None
+        self._remuxer: Remuxer | None = None
         self._numbers = range(0)
 
     def add(self, clip: Clip, copies: int) -> list[dict[str, Any]]:
-        reel = self._reel
-        if not (reel and copies == len(self._numbers) and self._has_room(reel, clip)):
+        remuxer = self._remuxer
+        if not (remuxer and copies == len(self._numbers) and self._has_room(remuxer, clip)):
             self.close()
             self._numbers = range(self._numbers.stop, self._numbers.stop + copies)
-            reel = self._reel = Reel(self._path(self._numbers.start), clip, self._fps, self._lead)
-        span = {"from_timestamp": reel.frames / self._fps}
-        reel.append(clip)
-        span["to_timestamp"] = reel.frames / self._fps
+            remuxer = self._remuxer = Remuxer(self._path(self._numbers.start), clip, self._fps, self._lead)
+        span = {"from_timestamp": remuxer.frames / self._fps}
+        remuxer.append(clip)
+        span["to_timestamp"] = remuxer.frames / self._fps
         return [
             {f"videos/{self._key}/{name}": value for name, value in (_place(number) | span).items()}
             for number in self._numbers
         ]
 
     def close(self) -> None:
-        reel, self._reel = self._reel, None
-        if reel:
-            reel.close()
+        remuxer, self._remuxer = self._remuxer, None
+        if remuxer:
+            remuxer.close()
             for number in self._numbers[1:]:
-                share(reel.path, self._path(number))
+                share(remuxer.path, self._path(number))
 
-    def _has_room(self, reel: Reel, clip: Clip) -> bool:
+    def _has_room(self, remuxer: Remuxer, clip: Clip) -> bool:
         return (
-            reel.setup == clip.setup
-            and reel.size + clip.size <= VIDEO_FILE_MB * 2**20
-            and reel.frames + len(clip.packets) <= VIDEO_FILE_SECONDS * self._fps
+            remuxer.setup == clip.setup
+            and remuxer.size + clip.size <= VIDEO_FILE_MB * 2**20
+            and remuxer.frames + len(clip.packets) <= VIDEO_FILE_SECONDS * self._fps
         )
 
     def _path(self, number: int) -> Path:

@@ -4,9 +4,8 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from foldline.sim1.arrays import Floats
-from foldline.sim1.objects.remeshing.edits import split
+from foldline.sim1.objects.remeshing.edits import Surface, split
 from foldline.sim1.objects.remeshing.polylines import chains, distances, resampled, turns
-from foldline.sim1.objects.remeshing.surface import Surface
 from foldline.sim1.objects.triangles import Edges, Indices, altitudes, area_vectors, dots, norms, unit
 
 _CREASE = np.radians(65)

@@ -8,15 +8,21 @@ import numpy as np
 from foldline.errors import BadInput
 from foldline.sim1.arrays import Floats
 from foldline.sim1.rigs.adapting.anatomy import Anatomy, find_anatomy
-from foldline.sim1.rigs.adapting.camera import find_camera, place_camera
 from foldline.sim1.rigs.adapting.fingers import Fingers, find_fingers
 from foldline.sim1.rigs.adapting.layout import lay_out
 from foldline.sim1.rigs.adapting.motors import find_motors, find_speeds
-from foldline.sim1.rigs.adapting.pairing import Pair, arms_differ, correspondence, find_pair
-from foldline.sim1.rigs.adapting.posture import Posture, find_base, find_posture
-from foldline.sim1.rigs.adapting.torso import arm_bases, stand, torso_shells
+from foldline.sim1.rigs.adapting.pair import (
+    Pair,
+    arm_bases,
+    arms_differ,
+    correspondence,
+    find_pair,
+    stand,
+    torso_shells,
+)
+from foldline.sim1.rigs.adapting.posture import Posture, find_base, find_camera, find_posture, place_camera
 from foldline.sim1.rigs.adapting.travel import find_travel
-from foldline.sim1.rigs.adapting.writing import shells, write_mjcf
+from foldline.sim1.rigs.adapting.writer import shells, write_mjcf
 from foldline.sim1.rigs.arm import Arm
 from foldline.sim1.rigs.description import RigDescription, RightArm
 from foldline.sim1.rigs.rig_file import RigFile

@@ -10,8 +10,7 @@ import numpy as np
 
 from foldline.sim1.arrays import Floats
 from foldline.sim1.render.palettes import Colour
-from foldline.sim1.render.primitives import Mesh
-from foldline.sim1.render.simplifying import simplified
+from foldline.sim1.render.primitives import Mesh, simplified
 
 _SAMPLES = 3000
 

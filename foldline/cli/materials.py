@@ -1,0 +1,114 @@
+"""`foldline calibrate` and `replay`, on recorded tracks."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from foldline.cli.options import DeviceOption, RayOption, SolverOption, VerticesOption, WorkersOption
+from foldline.cli.terminal import say
+from foldline.errors import FellShort
+from foldline.sim1.devices import place
+
+if TYPE_CHECKING:
+    from foldline.real2sim.materials.calibration import Calibration
+    from foldline.real2sim.materials.tracks import Clips
+
+
+_ADVICE = {
+    "unstable": "Check the held points for jumps.",
+    "fell": "If the object should land, give the track a table_height.",
+    "left": "Check that the points are in metres.",
+    "tangled": "It starts or ends too crumpled for its mesh: try more --vertices.",
+    "outgrew": "Try fewer --vertices, or --solver mesh.",
+}
+
+
+def calibrate(
+    tracks_dir: Annotated[Path, typer.Argument(help="A folder of tracks (.npz). Those in eval/ only score.")],
+    out: Annotated[Path, typer.Option(help="The material file to write (.toml). A picture goes beside it.")],
+    material: Annotated[
+        str | None, typer.Option(help="A file or a preset to start from. It supplies what is not fitted.")
+    ] = None,
+    solver: SolverOption = "mpm",
+    vertices: VerticesOption = None,
+    effort: Annotated[float, typer.Option(min=0.01, max=100, help="Times the usual length of search.")] = 1.0,
+    seed: Annotated[int, typer.Option(min=0, max=2**31, help="For the search and the split.")] = 0,
+    workers: WorkersOption = None,
+    ray: RayOption = None,
+    device: DeviceOption = "auto",
+) -> None:
+    """Fit a rope's or a cloth's material to tracks, and score it on some that it was not fitted to."""
+    from foldline.cli.terminal import TerminalReporter
+    from foldline.jobs.attempts.workers import worker_pool
+    from foldline.real2sim.materials import calibration
+    from foldline.real2sim.materials.tracks import open_clips
+
+    clips, reporter = open_clips(tracks_dir, seed), TerminalReporter()
+    for note in clips.notes:
+        reporter.note(note)
+    result = calibration.calibrate(
+        clips,
+        out,
+        worker_pool(workers, ray, reporter),
+        material=material,
+        method=solver,
+        vertices=vertices,
+        effort=effort,
+        seed=seed,
+        device=device,
+        reporter=reporter,
+    )
+    say(f"{_summary(result, clips)}\n\nMaterial  {out}\nOverlay   {result.picture}")
+
+
+def _summary(result: "Calibration", clips: "Clips") -> str:
+    stock, lines = result.stock, ["Mean absolute error per coordinate, open loop:"]
+    for error, what in (
+        (result.scoring_error, f"on the clips that were set aside ({len(clips.scoring)})"),
+        (result.starting_error, "with the starting material"),
+        (result.error_without_physics, "with no physics"),
+        (result.fitting_error, f"on the clips that were fitted ({len(clips.fitting)})"),
+    ):
+        lines += [] if error is None else [f"{1000 * error:8.2f} mm  {what}"]
+    lines.append(
+        f"\nIn SI units, for a density of {stock.material.density:g}. Stiffnesses and drag scale with it."
+    )
+    for name, (low, high) in stock.range.items():
+        lines.append(f"  {name:<16}{getattr(stock.material, name):<10g}{low:g} to {high:g}")
+    lines.append(
+        f"The recordings do not constrain: {', '.join(result.unconstrained) or 'none of those fitted'}."
+    )
+    lines.append(f"They cannot show, so these are the starting material's: {', '.join(result.kept)}.")
+    return "\n".join(lines)
+
+
+def replay(
+    tracks: Annotated[list[Path], typer.Argument(help="Track files (.npz), or folders of them.")],
+    out: Annotated[Path, typer.Option(help="The folder for the replays, which keep the tracks' names.")],
+    material: Annotated[
+        str | None, typer.Option(help="A material file or a preset. By default, the towel or the rope.")
+    ] = None,
+    solver: SolverOption = "mpm",
+    vertices: VerticesOption = None,
+    device: DeviceOption = "auto",
+) -> None:
+    """Simulate tracks from their first two frames and held points, and print the error."""
+    from foldline.real2sim.materials.replay import Replayed, replay_files
+
+    chosen = place(device, None, 0, cuda_devices=1).device  # Taichi itself says if a named device is missing.
+    results: list[Replayed] = []
+    for one in replay_files(tracks, out, material=material, method=solver, vertices=vertices, device=chosen):
+        if not results:
+            say(f"Note: Replaying on {'the CPU' if chosen == 'cpu' else chosen}.", err=True)
+        error = "nothing to score by" if one.error is None else f"{1000 * one.error:.1f} mm"
+        say(f"{one.out}  {error}{f'  (stopped: {one.stopped})' if one.stopped else ''}")
+        results.append(one)
+    if errors := [one.error for one in results if one.error is not None]:
+        mean, count = 1000 * sum(errors) / len(errors), f"{len(errors)} of {len(results)} tracks"
+        say(f"Mean absolute error per coordinate: {mean:.2f} mm over {count}")
+    if stopped := [one for one in results if one.stopped]:
+        raise FellShort(
+            f"{len(stopped)} of {len(results)} replays stopped early, and stand still from then on. "
+            f"{_ADVICE[stopped[0].stopped]} The last state is in {stopped[0].out.with_suffix('.dump.npz')}."
+        )

@@ -1,0 +1,1 @@
+"""Ray: workers, retries and placement. It runs functions, and knows no stage."""

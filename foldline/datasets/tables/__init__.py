@@ -1,1 +1,0 @@
-"""Tables that people make: descriptors and marks, as CSV or Parquet."""

@@ -1,0 +1,72 @@
+"""Trying a saved policy, Foldline's or LeRobot's, over some episodes."""
+
+import sys
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+from foldline.datasets.video import video_writer
+from foldline.errors import BadInput
+from foldline.evaluation.comparing.intervals import rate
+from foldline.evaluation.comparing.record import Rate
+from foldline.evaluation.envs import TaskEnv
+from foldline.evaluation.envs.task_env import Source
+from foldline.evaluation.lerobot_actor import find_checkpoint, lerobot_actor
+from foldline.evaluation.play import Actor, play
+from foldline.reporter import Reporter
+from foldline.storage import atomic
+
+
+def try_policy(
+    policy: Path,
+    source: Source,
+    *,
+    episodes: int = 10,
+    seed: int = 0,
+    seconds: float = 30.0,
+    changes: Sequence[str] = (),
+    python: Path | None = None,
+    video: Path | None = None,
+    reporter: Reporter | None = None,
+) -> Rate:
+    """Its success in the simulated scenes of `source`. A LeRobot checkpoint is run by `python`."""
+    if video and (video.exists() or video.suffix.lower() != ".mp4"):
+        raise BadInput(f"--video {video}: give the name of a new .mp4 file.")
+    env = TaskEnv(source, changes=changes, seconds=seconds, render_mode="rgb_array" if video else None)
+    with env, ExitStack() as stack:
+        actor, reasons = _actor(policy.expanduser(), python, env, stack), []
+        write = video and stack.enter_context(
+            video_writer(stack.enter_context(atomic.new_file(video)), env.job.schema.fps)
+        )
+        with (reporter or Reporter()).stage("play") as progress:
+            for done in range(episodes):
+                progress(done, episodes)
+                reasons.append(
+                    play(
+                        env,
+                        actor,
+                        seed=None if done else seed,
+                        each_frame=lambda: write(env.render()) if write else None,
+                    )
+                )
+            progress(episodes, episodes)
+    return rate([reasons])
+
+
+def _actor(folder: Path, python: Path | None, env: TaskEnv, stack: ExitStack) -> Actor:
+    if not folder.is_dir():
+        raise BadInput(f"{folder}: there is no such folder. Give the --output_dir or --out of a training.")
+    if checkpoint := find_checkpoint(folder):
+        return stack.enter_context(lerobot_actor(checkpoint, python or sys.executable, env))
+    if not (folder / "model.json").is_file():
+        raise BadInput(
+            f"{folder}: this is no policy. Give what `lerobot-train` or `foldline policy train` wrote."
+        )
+    from foldline.craft.compute import limited_threads
+    from foldline.evaluation.learning.from_runs import require_alike
+    from foldline.evaluation.learning.policy import Policy
+
+    policy = Policy.load(folder)
+    require_alike(env.job.schema, "The environment", policy.card.state_names, policy.card.fps, str(folder))
+    stack.enter_context(limited_threads(1))
+    return policy.actor(env.rig, env.joint_map)

@@ -1,0 +1,1 @@
+"""One attempt's stages, as a worker runs them: simulate, render and restyle."""

@@ -1,0 +1,59 @@
+"""From attempts' indices to their rollouts and verdicts."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+from foldline.errors import blaming
+from foldline.jobs.job import Job
+from foldline.jobs.runs.plan import Plan, Stream, plan_attempt, random_numbers
+from foldline.sim1.demonstrator import demonstrating, draw_start
+from foldline.sim1.demos.shapes import finding_shapes
+from foldline.sim1.devices import Device
+from foldline.sim1.filters import joint_at_fault, judge_motion
+from foldline.sim1.mpm.solver import shared_solver
+from foldline.sim1.rigs import Rig
+from foldline.sim1.rollout import Rollout
+from foldline.sim1.simulator import Course, Simulator, run_together
+
+Result = tuple[Plan, str | None, Rollout]
+"""An attempt's plan, its reason for rejection or None, and its rollout."""
+
+
+def run_attempts(job: Job, indices: Sequence[int], device: Device = "cpu", worlds: int = 1) -> list[Result]:
+    """Run each attempt in a world of its own."""
+    plans, rig = [plan_attempt(job, index) for index in indices], Rig(job.recipe.rig, job.recipe.setup)
+    tabletops = [plan.tabletop for plan in plans]
+    if job.library:
+        sources = [job.library.named(plan.source) for plan in plans]
+        tabletops += [source.tabletop for source in sources if len(source.pieces) > 1]
+    solver = shared_solver(max(tabletop.body.vertices for tabletop in tabletops), worlds, device)
+    courses = {
+        w: _attempt(job, plan, Simulator(rig, solver, w, job.recipe.solver)) for w, plan in enumerate(plans)
+    }
+    return [result for _, result in sorted(run_together(solver, courses).items())]
+
+
+def _attempt(job: Job, plan: Plan, simulator: Simulator) -> Course[Result]:
+    motion, rig, joint_map = job.recipe.motion, simulator.rig, job.joint_map(simulator.rig)
+    rng, demonstrator, home = random_numbers(plan.seed, plan.index, Stream.MOTION), job.task.script, rig.start
+    if job.library:
+        source = job.library.named(plan.source)
+        demonstrator = partial(job.library.follow, source, (yield from finding_shapes(source, simulator)))
+        home = source.start if job.library.own_rig else home
+    simulator.sensors = plan.sensors  # Only now, because attempts share the shapes that were just found.
+    start = joint_map.state.as_stored(draw_start(rig, home, motion, rng)[None])[0]
+    with blaming(job.recipe.task):
+        rollout, commands = yield from demonstrating(
+            demonstrator,
+            simulator,
+            plan.tabletop,
+            start,
+            motion,
+            job.schema.fps,
+            rng,
+            joint_map.action.as_stored,
+        )
+        rejected = judge_motion(rig, commands, rollout.state, plan.tabletop.props)
+        rollout = replace(rollout, at_fault=joint_at_fault(rig, commands, rejected))
+        return plan, rejected or job.task.judge(plan.tabletop, rollout), rollout

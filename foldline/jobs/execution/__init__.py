@@ -1,1 +1,0 @@
-"""Running work on Ray: the cluster, its workers, and what travels between them."""

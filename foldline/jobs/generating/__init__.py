@@ -1,1 +1,0 @@
-"""The stages of `generate`. `stages.py` drives them, and workers call `simulating` and `rendering`."""

@@ -1,0 +1,45 @@
+"""Everything that is checked before a run's first stage. A refusal leaves its folder as it was."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from foldline.cluster.pool import Pool
+from foldline.jobs.describing.extras import Additions
+from foldline.jobs.generation.stages import Stages
+from foldline.jobs.recipes.recipe import Recipe
+from foldline.jobs.resolve import recording_checksums, resolve, with_all_fitted
+from foldline.jobs.restyle.model import check_actions, check_restyling, refuse_gpu_restyling
+from foldline.jobs.runs.access import refuse_other_mesh, refuse_to_write_in_inputs, run_at
+from foldline.real2sim.reference import Reference
+from foldline.reporter import Reporter
+from foldline.sim1.devices import Choice, place
+
+
+@contextmanager
+def start_run(
+    recipe: Recipe, out: Path | str, pool: Pool, reporter: Reporter, device: Choice
+) -> Iterator[Stages]:
+    """Resolve the recipe, and hold the run at `out` for it."""
+    run = run_at(out, reporter)
+    refuse_to_write_in_inputs(recipe, run)
+    Additions.of(recipe)  # A broken descriptors file is found now, and not after the last episode.
+    refuse_gpu_restyling(recipe.craft, device)
+    inputs = check_restyling(recipe.craft, pool)  # Before a reference is downloaded
+
+    recipe = with_all_fitted(recipe)
+    reference = Reference.named_by(recipe.reference, run.earlier_split())
+    job, notes = resolve(recipe, reference)
+    continued, kept = run.continued(job.recipe, recipe.instructions)
+    job = replace(job, recipe=continued)
+    refuse_other_mesh(job, run)
+    check_actions(recipe.craft, job.schema)
+    for note in (*notes, *kept):
+        reporter.note(note)
+
+    inputs |= {**job.inputs, **recording_checksums(recipe, reference)}
+    with run.held_for(job.recipe, reference.split if reference else None, inputs):
+        if device == "cuda":  # Its absence is found before any work is done.
+            place(device, None, recipe.episodes, pool.count("GPU"))
+        yield Stages(job, run, pool, reporter, reference=reference)

@@ -1,1 +1,0 @@
-"""`calibrate` and `replay`: fitting a material to recorded tracks."""

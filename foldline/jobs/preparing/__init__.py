@@ -1,1 +1,0 @@
-"""Before a run: what `init` fits to a reference, and what `preview` shows and estimates."""

@@ -1,0 +1,1 @@
+"""`preview`: a look at a recipe before it is run."""

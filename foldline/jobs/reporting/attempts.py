@@ -1,0 +1,148 @@
+"""`attempts.csv`: every attempt's verdict beside its descriptors, and reading it back for the report."""
+
+import csv
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+from foldline.alignment.descriptors.table import Descriptor, Descriptors
+from foldline.alignment.evidence import ACCEPTED, Attempts, Effect, Generator
+from foldline.datasets import Episode, write_csv
+from foldline.datasets.csv import unguarded
+from foldline.errors import BadInput
+from foldline.jobs.describing import describe_on_rig
+from foldline.jobs.job import Job
+from foldline.jobs.parameters import is_steered, kind_of, recipe_parameters
+from foldline.jobs.recipes.recipe import Recipe
+from foldline.jobs.runs.attempt import load_attempt, load_rollout, motion_episode, object_arrays
+from foldline.jobs.runs.plan import Plan
+from foldline.jobs.runs.run import Run
+from foldline.jobs.runs.summary import SummaryWriter
+from foldline.sim1.tabletop import Shape
+from foldline.sim1.tasks import REASONS, load_task, task_names
+
+_PACE = {"duration": 1.0, "time_*": 1.0, "hold_time": 1.0, "peak_*_speed": -1.0, "jerkiness": -1.0}
+# A plan does not record what the motion drew, and a range that is fixed shows no slope. These stand in.
+_POWERS = {
+    "motion.duration": _PACE,
+    "motion.demos.slowness": _PACE,
+    "motion.lift": {"*_lift_height": 1.0},
+    "motion.opening": {"*_gripper_opening": 1.0},
+}
+_ADDS_TO = {
+    "motion.arm_delay": "delay_between_grasps",
+    "sensors.command_delay": "command_lag",
+    "sensors.encoder_step_deg": "encoder_step",
+    "sensors.encoder_noise_deg": "encoder_noise",
+}
+
+
+_MOST = 3000
+"""Attempts that the report examines. They are independent draws, so the first are a fair sample."""
+
+
+def generator_of(recipe: Recipe, shape: Shape) -> Generator:
+    """Materials are left out: they are measured with `foldline calibrate`, not fitted to the arms' motion."""
+    every = recipe_parameters(recipe, shape)
+    advised = tuple(parameter for parameter in every if parameter.enabled and kind_of(parameter) != "physics")
+    return Generator(
+        parameters=advised,
+        effects=tuple(_effect(parameter.key) for parameter in advised),
+        scripted=recipe.motion.source == "script",
+        follows=recipe.task in task_names() and load_task(recipe.task).locate is not None,
+        steered=frozenset(parameter.key for parameter in every if is_steered(parameter.key, recipe)),
+    )
+
+
+def drawn_by(plan: Plan, key: str) -> float:
+    """What an attempt drew from a range, or NaN if its plan does not say. Cameras give their mean."""
+    section, _, name = key.rpartition(".")
+    sections: dict[str, list[object]] = {
+        "scene": [plan.tabletop],
+        "cloth": [plan.tabletop.material],
+        "rope": [plan.tabletop.material],
+        "look": [plan.look],
+        "sensors": [plan.sensors],
+        "sensors.camera": list(plan.sensors.cameras.values()),
+    }
+    values = [getattr(holder, name, None) for holder in sections.get(section, [])]
+    numbers = [value for value in values if isinstance(value, float)]
+    return sum(numbers) / len(numbers) if numbers else np.nan
+
+
+def _effect(key: str) -> Effect:
+    return Effect(
+        visual=key.startswith(("look.", "sensors.camera.")),
+        powers=_POWERS.get(key, {}),
+        adds_to=_ADDS_TO.get(key, ""),
+        averaged=key == "motion.demos.slowness",
+    )
+
+
+def list_attempts(job: Job, run: Run, count: int, out: Path) -> None:
+    """Write the table in the folder `out`, holding one attempt's states at a time."""
+    verdicts: dict[int, str] = {}
+
+    def episodes() -> Iterator[Episode]:
+        for index in range(count):
+            attempt = load_attempt(run.attempt(index))
+            if not attempt.error:
+                verdicts[index], rollout = attempt.rejected or ACCEPTED, load_rollout(run.attempt(index))
+                side = object_arrays(attempt.plan, rollout)
+                yield replace(motion_episode(attempt.plan, rollout, job.schema.fps), side=side)
+
+    table = describe_on_rig(episodes(), job.recipe.bare_rig())
+    rows = (
+        [index, verdict, *("" if np.isnan(v) else v for v in values.tolist())]
+        for (index, verdict), values in zip(verdicts.items(), table.values, strict=True)
+    )
+    header = ["episode", "verdict", *(column.header for column in table.columns)]
+    write_csv(out / run.attempts_table.name, header, rows)
+
+
+def read_attempts(run: Run) -> Attempts:
+    """The table, with what each attempt drew. Attempts whose folders were deleted give only descriptors."""
+    try:
+        with run.attempts_table.open(encoding="utf-8-sig", newline="") as file:
+            header, *rows = islice(csv.reader(file), _MOST + 1)
+        indices, verdicts = [int(row[0]) for row in rows], tuple(unguarded(row[1]) for row in rows)
+        values = np.array([[float(cell or "nan") for cell in row[2:]] for row in rows])
+        values = values.reshape(len(rows), len(header) - 2)
+    except (OSError, ValueError, IndexError, csv.Error) as error:
+        raise BadInput(
+            f"{run.attempts_table} is missing or has been changed. "
+            "Move it away, and run `foldline generate` again to write it."
+        ) from error
+    recipe, summary = run.recipe(), SummaryWriter(run.summary_file).summary
+    ranges = recipe_parameters(recipe, shape_of(run))
+    drawn = np.full((len(rows), len(ranges)), np.nan)
+    for row, index in enumerate(indices):
+        if run.attempt(index).is_dir():
+            plan = load_attempt(run.attempt(index)).plan
+            drawn[row] = [drawn_by(plan, parameter.key) for parameter in ranges]
+    table = Descriptors(
+        episodes=tuple(map(str, indices)),
+        groups=tuple(f"rollout {recipe.seed}-{index}" for index in indices),
+        columns=tuple(Descriptor.from_header(unguarded(name)) for name in header[2:]),
+        values=values,
+    )
+    keys = tuple(
+        Descriptor(name=parameter.key, family=kind_of(parameter), unit=parameter.unit) for parameter in ranges
+    )
+    return Attempts(
+        counts={ACCEPTED: summary.accepted, **summary.rejected} if summary.attempted else Counter(verdicts),
+        meanings=REASONS,
+        verdicts=verdicts,
+        descriptors=table,
+        drawn=replace(table, columns=keys, values=drawn),
+        sources={name: (each.attempted, each.accepted) for name, each in summary.sources.items()},
+    )
+
+
+def shape_of(run: Run) -> Shape:
+    """What its task handles, without running a user's task file. With no attempt to ask, a towel."""
+    return load_attempt(run.attempt(0)).plan.tabletop.shape if run.attempt(0).is_dir() else "towel"

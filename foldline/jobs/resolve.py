@@ -1,0 +1,306 @@
+"""From a recipe and its reference to a job."""
+
+import hashlib
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+from foldline.alignment.statistics.pairing import FEWEST
+from foldline.alignment.steering_record import RECORD, SteeringRecord
+from foldline.craft import CraftSettings
+from foldline.craft.backends import backend_for
+from foldline.craft.model_folder import read_fitted
+from foldline.datasets import (
+    CameraFormat,
+    Dataset,
+    Episode,
+    JointMap,
+    Schema,
+    open_dataset,
+    read_text,
+    writable,
+)
+from foldline.datasets.cameras import camera_name, feature_key
+from foldline.datasets.identity import Signatures, fingerprint, recording_checksum, signature
+from foldline.datasets.other_columns import find_derived, without_underived
+from foldline.errors import BadInput
+from foldline.jobs.job import Job
+from foldline.jobs.recipes.reader import changed
+from foldline.jobs.recipes.recipe import Recipe
+from foldline.real2sim.cameras.mounts import resolve_cameras, watch_cameras
+from foldline.real2sim.instructions import instructions_for, of_one_task
+from foldline.real2sim.joints.guess import columns_for, joint_map_for, own_columns
+from foldline.real2sim.reference import Reference, Split, subset
+from foldline.sim1.cameras import check_lenses
+from foldline.sim1.demos.library import Library
+from foldline.sim1.demos.source import Source, Unusable, for_rig, read_source
+from foldline.sim1.objects.settings import ClothSettings
+from foldline.sim1.render.photos import read_photo_set
+from foldline.sim1.rigs import Rig
+from foldline.sim1.scene import usual_tabletop
+from foldline.sim1.sensors.faults import check_cameras
+from foldline.sim1.tabletop import MeshRecord
+from foldline.sim1.tasks import Task, load_task, task_names
+
+MOST_SOURCES = 100  # They travel to a worker with every call.
+
+
+_FAR = 45  # Degrees
+
+
+def read_sources(recipe: Recipe, task: Task, reference: Reference | None) -> tuple[list[Source], list[str]]:
+    """The usable demonstrations of a resolved recipe, and a sentence for each one that is not."""
+    if not task.locate:
+        raise BadInput(
+            f"The task {recipe.task} does not say where the object is first taken, so its place cannot be "
+            "read from a demonstration. Set motion.source to 'script', or give a task of your own a `locate`."
+        )
+    demos, rig = recipe.motion.demos, Rig(recipe.rig, recipe.setup)
+    recorder = rig if demos.rig in ("", recipe.rig) else Rig(demos.rig)
+    dataset, joint_map, notes = _open(recipe, reference, recorder)
+    usual = usual_tabletop(task.shape, recipe.scene, recipe.rope if task.shape == "rope" else recipe.cloth)
+    sources, faults = [], []
+    for index in range(min(len(dataset.episodes), MOST_SOURCES)):
+        episode = joint_map.to_rig(dataset.episodes[index])
+        if episode.provenance.get("style", "plain") != "plain":
+            continue
+        try:
+            source = read_source(episode, recorder, task, usual)
+        except Unusable as fault:
+            faults.append(f"Episode {episode.name} is not used for motion: {fault}.")
+        else:
+            sources.append(source if recorder is rig else replace(source, poses=for_rig(source.poses, rig)))
+    if not sources:
+        raise BadInput(
+            f"{demos.path or recipe.reference.path}: no demonstration can be used. {' '.join(faults[:1])} "
+            "Check reference.joints and [setup], which `foldline init --reference` proposes."
+        )
+    if len(dataset.episodes) > MOST_SOURCES:
+        notes.append(f"Motion is taken from the first {MOST_SOURCES} demonstrations.")
+    return sources, notes + faults
+
+
+def demonstrations(recipe: Recipe, reference: Reference | None) -> Dataset:
+    """The episodes that motion is taken from. None of them is one that scores the result."""
+    if not (path := recipe.motion.demos.path):
+        if not reference:
+            raise BadInput(
+                "motion.source is 'demos', and there are none. Set reference.path or motion.demos.path."
+            )
+        return reference.fitting
+    dataset = open_dataset(path, videos=False)
+    texts = {episode.task for episode in dataset.episodes}
+    names = of_one_task(dataset.episodes, recipe.reference.instructions if len(texts) > 1 else (), path)
+    scoring = Signatures(map(signature, reference.scoring.episodes) if reference else ())
+    names = [episode.name for episode in subset(dataset, names).episodes if episode not in scoring]
+    if not names:
+        raise BadInput(
+            f"{path}: all of these demonstrations are among the reference's episodes that score the result. "
+            "Leave motion.demos.path out, to take motion from the others."
+        )
+    return subset(dataset, names)
+
+
+def _open(recipe: Recipe, reference: Reference | None, rig: Rig) -> tuple[Dataset, JointMap, list[str]]:
+    path = recipe.motion.demos.path
+    dataset = demonstrations(recipe, reference)
+    columns = recipe.reference.joints if rig.name == recipe.rig else ()
+    if path and not columns and len(dataset.schema.state_names) < len(rig.joints):
+        raise BadInput(
+            f"{path}: these demonstrations have {len(dataset.schema.state_names)} state columns, and "
+            f"{rig.name} has {len(rig.joints)} joints. Set motion.demos.rig to the rig that recorded them."
+        )
+    return dataset, *joint_map_for(dataset, columns, rig, recipe.reference.units)
+
+
+def with_all_fitted(recipe: Recipe) -> Recipe:
+    """With the episodes of its restyling model and of its steering added to `reference.fitted`."""
+    settings, steering = recipe.reference, Path(recipe.alignment.steering)
+    more = (recipe.craft.restyles and recipe.craft.model and read_fitted(Path(recipe.craft.model))) or []
+    if recipe.alignment.steering and settings.path and not settings.fitted and (steering / RECORD).is_file():
+        record = SteeringRecord.load(steering)
+        split = Split(fingerprint=record.reference, fitting=record.fitting, scoring=record.scoring)
+        more = [*more, *(split.signatures(open_dataset(settings.path, videos=False)) or ())]
+    if not more:
+        return recipe
+    fitted = list(dict.fromkeys([*settings.fitted, *more]))
+    return changed(recipe, [f"reference.fitted={fitted}"], "craft.model")
+
+
+def resolve(recipe: Recipe, reference: Reference | None, *, learn: bool = True) -> tuple[Job, list[str]]:
+    """Fill in what `recipe` leaves out, and check it. Also gives a sentence for each guess and repair.
+
+    Without `learn`, demonstrations are not read, and the job cannot simulate from them.
+    """
+    rig = Rig(recipe.rig, recipe.setup)
+    usual, joints = rig.description.recording, recipe.reference.joints
+    derived, seen, notes = recipe.reference.derived, {}, list[str]()
+    if reference:
+        schema = reference.dataset.schema
+        if not joints:
+            joints, notes = columns_for(reference.fitting, rig, recipe.reference.units)
+        seen = watch_cameras(
+            recipe.cameras, reference.fitting, JointMap.build(joints, schema, rig.joints), rig
+        )
+        derived = derived or find_derived(reference.dataset, joints)
+        schema, about_columns = without_underived(schema, joints, derived)
+        notes += about_columns
+    else:
+        columns = joints or own_columns(rig)
+        schema = Schema(
+            fps=usual.fps,
+            robot_type=usual.robot_type,
+            state_names=tuple(entry.column for entry in columns),
+            action_names=tuple(entry.action_column or entry.column for entry in columns),
+            cameras={},
+        )
+
+    cameras, guesses = resolve_cameras(recipe.cameras, schema.cameras if reference else None, rig, seen)
+    check_lenses(cameras, recipe.look, rig)
+    left_out = {camera_name(name) for name in recipe.cameras or {}} - cameras.keys()
+    faults = {name: own for name, own in recipe.sensors.cameras.items() if camera_name(name) not in left_out}
+    sensors = recipe.sensors.model_copy(update={"cameras": faults})
+    check_cameras(sensors, cameras)
+    photo_set, passed_over = read_photo_set(recipe.look)
+    formats = {}
+    for name, camera in cameras.items():
+        recorded = schema.cameras.get(feature_key(name), CameraFormat(height=usual.height, width=usual.width))
+        formats[feature_key(name)] = replace(
+            recorded, height=camera.height or recorded.height, width=camera.width or recorded.width
+        )
+    wanted = replace(schema, fps=recipe.fps or schema.fps, cameras=formats)
+    if reference and (round(wanted.fps), wanted.cameras) != (round(schema.fps), schema.cameras):
+        notes.append(
+            "The recipe's fps or cameras are not the reference's, so LeRobot will not merge the two."
+        )
+    exported, repairs = writable(wanted, reference.dataset if reference else None)
+
+    task_source = "" if recipe.task in task_names() else read_text(Path(recipe.task))
+    task = load_task(recipe.task, task_source)
+    cloth = recipe.cloth.model_copy(update={"vertices": recipe.cloth.vertices or task.vertices})
+    own_mesh, mendings = _own_mesh(cloth) if task.shape != "rope" else (None, [])
+    scripted, fitting = recipe.motion.source == "script", reference.fitting.episodes if reference else ()
+    named = learn and not scripted and recipe.motion.demos.path
+    followed = list(islice(demonstrations(recipe, reference).episodes, MOST_SOURCES)) if named else []
+    texts = [one.task for one in fitting if one.task] or [one.task for one in followed]
+    fitted = with_signatures(recipe.reference.fitted, [*fitting, *followed])
+    filled = {
+        "fps": int(exported.fps),
+        "instructions": instructions_for(recipe.instructions, task, texts, scripted),
+        "reference": recipe.reference.model_copy(
+            update={"derived": derived, "joints": joints, "fitted": fitted}
+        ),
+        "setup": rig.setup,
+        "cameras": cameras,
+        "sensors": sensors,
+        "scene": recipe.scene.filled(rig.description.workspace, task.size, own_mesh),
+        "cloth": cloth.filled(),
+        "rope": recipe.rope.filled(),
+    }
+    # Reading it afresh holds what came from the reference to the limits of any recipe.
+    job = Job(
+        recipe=changed(recipe.model_copy(update=filled), [], "The reference or the mesh"),
+        schema=exported,
+        own_mesh=own_mesh,
+        task_source=task_source,
+        photo_set=photo_set,
+        inputs=_fingerprints(recipe) | photo_set.fingerprints(),
+    )
+    joint_map = job.joint_map(rig, reference.dataset.schema if reference else None)
+    if reference:
+        notes += _far_from_the_reference(joint_map, rig, reference)
+    if recipe.episodes < FEWEST and (reference or recipe.reference.stand_in.episodes):
+        notes.append(f"There will be no report, which needs {FEWEST} episodes or more.")
+    _check_reference_is_usable(job, reference)
+    notes += _restyling_cautions(recipe.craft, reference)
+    if recipe.motion.source != "demos" and recipe.motion.demos.path:
+        notes.append("motion.demos.path is not used, because motion.source is not 'demos'.")
+    if recipe.motion.source == "demos" and learn:
+        sources, unused = read_sources(job.recipe, task, reference)
+        own_rig = recipe.motion.demos.rig in ("", recipe.rig)
+        job, notes = replace(job, library=Library.learn(sources, own_rig, recipe.seed)), notes + unused
+    return job, [*notes, *guesses, *repairs, *mendings, *passed_over]
+
+
+def with_signatures(known: Sequence[str], episodes: Iterable[Episode]) -> tuple[str, ...]:
+    """`known`, and the signatures of those episodes that it lacks."""
+    lookup = Signatures(known)
+    return tuple(dict.fromkeys([*known, *(signature(one) for one in episodes if one not in lookup)]))
+
+
+def recording_checksums(recipe: Recipe, reference: Reference | None) -> dict[str, str]:
+    """Of the datasets that a job reads, by their recipe section. Work in a folder is tied to these."""
+    found = {"reference": recording_checksum(reference.dataset.episodes)} if reference else {}
+    if recipe.motion.source == "demos" and recipe.motion.demos.path:
+        found["motion.demos"] = recording_checksum(demonstrations(recipe, reference).episodes)
+    return found
+
+
+def _fingerprints(recipe: Recipe) -> dict[str, str]:
+    files = {key: Path(getattr(recipe, key)) for key in ("task", "rig")}
+    texts = {key: read_text(path).splitlines() for key, path in files.items() if path.suffix}
+    found = {key: hashlib.sha256(repr(lines).encode()).hexdigest() for key, lines in texts.items()}
+    if recipe.motion.source == "demos" and recipe.motion.demos.path:
+        found["motion.demos.path"] = fingerprint(open_dataset(recipe.motion.demos.path).episodes)
+    return found
+
+
+def _far_from_the_reference(joint_map: JointMap, rig: Rig, reference: Reference) -> list[str]:
+    """A zero position cannot be read from the values, but a wrong one can put the rig far from them."""
+    states = np.concatenate([joint_map.to_rig(episode).state for episode in reference.fitting.episodes])
+    apart = np.degrees(
+        np.maximum(np.nanmin(states, axis=0) - rig.start, rig.start - np.nanmax(states, axis=0))
+    )
+    return [
+        f"The rig's {joint} starts {apart[k]:.0f} degrees from wherever the reference's goes, so its "
+        "actions will be far from the real ones. Check its offset in reference.joints, or setup.start_deg."
+        for k, joint in enumerate(rig.joints)
+        if k not in rig.grippers and apart[k] > _FAR
+    ]
+
+
+def _own_mesh(cloth: ClothSettings) -> tuple[MeshRecord | None, list[str]]:
+    if not cloth.mesh:
+        return None, []
+    from foldline.sim1.objects.mesh_files import read_cloth  # It takes a second to import.
+
+    mesh, notes = read_cloth(cloth.mesh, vertices=cloth.vertices, units=cloth.units, up=cloth.up)
+    return MeshRecord.of(mesh), [f"{cloth.mesh}: {note}" for note in notes]
+
+
+def has_video(reference: Reference) -> bool:
+    """Whether there is anything for restyling to learn from."""
+    return any(episode.videos for episode in reference.fitting.episodes)
+
+
+def learns_from_video(craft: CraftSettings) -> bool:
+    """Whether restyling with these settings needs a reference with video."""
+    return craft.backend != "none" and not craft.model and backend_for(craft).needs_video
+
+
+def _check_reference_is_usable(job: Job, reference: Reference | None) -> None:
+    stands_in = not reference and job.recipe.reference.stand_in.episodes > 0
+    if stands_in:
+        job.stand_in()
+    filmed = has_video(reference) if reference else stands_in and bool(job.schema.cameras)
+    if learns_from_video(job.recipe.craft) and not filmed:
+        raise BadInput(
+            "Restyling learns from the reference's video, and there is none. "
+            "Give a reference with video, or set craft.backend to 'none'."
+        )
+    if job.recipe.craft.restyles and not job.schema.cameras:
+        raise BadInput("The job has no cameras to restyle. Add some, or set craft.backend to 'none'.")
+
+
+def _restyling_cautions(craft: CraftSettings, reference: Reference | None) -> list[str]:
+    if craft.restyles and craft.model and reference and read_fitted(Path(craft.model)) is None:
+        return [
+            "craft.model does not say which episodes it learned from. If they include those that score the "
+            "run, the report will flatter its appearance. `foldline craft train` makes one that says."
+        ]
+    if craft.restyles and not reference and learns_from_video(craft) and backend_for(craft).large:
+        return ["With no real reference, restyling takes after simulated frames. Give it a photo instead."]
+    return []

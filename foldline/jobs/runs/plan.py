@@ -1,0 +1,68 @@
+"""The plan for one attempt. It depends on the seed and its index, and on nothing that ran before."""
+
+import enum
+from functools import partial
+
+import numpy as np
+
+from foldline.errors import blaming
+from foldline.jobs.job import Job
+from foldline.settings import Settings
+from foldline.sim1.cameras import mounted
+from foldline.sim1.render import Look, draw_look
+from foldline.sim1.rigs import Rig
+from foldline.sim1.scene import draw_tabletop
+from foldline.sim1.sensors import Sensors, draw_sensors
+from foldline.sim1.tabletop import Tabletop
+
+
+class Stream(enum.IntEnum):
+    """Each has random numbers of its own, so that changing the look does not change the motion."""
+
+    TABLETOP = 0
+    MOTION = 1
+    LOOK = 2
+    INSTRUCTION = 3
+    STYLE = 4
+    SENSORS = 5
+
+
+class Plan(Settings):
+    """What one attempt starts from."""
+
+    index: int
+    seed: int
+    tabletop: Tabletop
+    look: Look
+    instruction: str
+    source: str = ""
+    """The name of the demonstration that its motion is taken from, if it is."""
+    sensors: Sensors = Sensors()
+
+
+def random_numbers(seed: int, index: int, stream: Stream) -> np.random.Generator:
+    """The generator for one part of one attempt."""
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(index, int(stream))))
+
+
+def plan_attempt(job: Job, index: int) -> Plan:
+    """Draw attempt `index`."""
+    recipe, shape, sources = job.recipe, job.task.shape, job.library.sources if job.library else ()
+    things, look, words, faults = (
+        random_numbers(recipe.seed, index, stream)
+        for stream in (Stream.TABLETOP, Stream.LOOK, Stream.INSTRUCTION, Stream.SENSORS)
+    )
+    stuff = recipe.rope if shape == "rope" else recipe.cloth
+    with blaming(recipe.task):
+        tabletop = job.task.arrange(draw_tabletop(shape, recipe.scene, stuff, things, job.own_mesh), things)
+    return Plan(
+        index=index,
+        seed=recipe.seed,
+        tabletop=tabletop,
+        source=sources[index % len(sources)].name if sources else "",
+        look=draw_look(recipe.look, look, job.photo_set, mounted(recipe.cameras, recipe.rig)),
+        instruction=recipe.instructions[words.integers(len(recipe.instructions))],
+        sensors=draw_sensors(
+            recipe.sensors, partial(Rig, recipe.rig, recipe.setup), recipe.cameras or {}, faults
+        ),
+    )

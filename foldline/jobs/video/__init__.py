@@ -1,1 +1,0 @@
-"""Restyling, in a run and by `craft train` and `craft apply`."""

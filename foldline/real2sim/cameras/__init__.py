@@ -1,0 +1,1 @@
+"""Where each camera is, from its video and from marked points."""

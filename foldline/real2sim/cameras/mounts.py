@@ -1,0 +1,102 @@
+"""Deciding a job's cameras and their mounts, from its recipe, its reference's video and its rig."""
+
+from collections.abc import Mapping
+
+from foldline.datasets import CameraFormat, Dataset, JointMap
+from foldline.datasets.cameras import camera_name, feature_key, left_out, mount_by_name, named_kind
+from foldline.datasets.episode import spaced_episodes
+from foldline.errors import BadInput, unknown_name
+from foldline.real2sim.camera_motion import CameraMotion, camera_motion
+from foldline.real2sim.joints.matching import side_of
+from foldline.sim1.cameras import CameraSettings, own_pose
+from foldline.sim1.rigs import ARMS, Rig
+
+_MOST_EPISODES = 12  # Among which a camera's video is looked for
+
+
+def watch_cameras(
+    given: Mapping[str, CameraSettings] | None, dataset: Dataset, joint_map: JointMap, rig: Rig
+) -> dict[str, CameraMotion]:
+    """By feature key, what the video shows of each of the dataset's cameras whose mount is not `given`."""
+    known = {feature_key(name) for name, camera in (given or {}).items() if camera.mount}
+    keys = [key for key in dataset.schema.cameras if key not in known]
+    episodes = list(map(joint_map.to_rig, spaced_episodes(dataset, _MOST_EPISODES))) if keys else []
+    return {key: camera_motion(episodes, key, rig.arm_joints.reshape(len(ARMS), -1).tolist()) for key in keys}
+
+
+def _mount(name: str, seen: CameraMotion, taken: set[str], rig: Rig) -> tuple[str, str]:
+    """A recorded camera's mount, and a sentence unless its name and its video agree on it.
+
+    The video decides whether it is on a wrist, and which. `taken` are the mounts that are known for others.
+    """
+    named = rig.description.recording.cameras.get(name) or mount_by_name(name)
+    wrists = [f"{arm}_wrist" for arm in ARMS]
+    remedy = f"If it is not, set cameras.{name}.mount to one of {', '.join(rig.mounts)}."
+    if seen.moves and seen.arm is not None:
+        mount, sided = wrists[seen.arm], f"{side_of(name)}_wrist"
+        if seen.clear:
+            return mount, f"The picture of camera '{name}' moves with one arm, so it is on {mount}." * (
+                mount != named
+            )
+        free = [wrist for wrist in wrists if wrist not in taken]
+        mount = sided if sided in free else free[0] if len(free) == 1 else sided if sided in wrists else mount
+        unsure = f"Camera '{name}' moves, but its video does not show with which arm. It is taken as {mount}."
+        return mount, f"{unsure} {remedy}" * (mount != named)
+    if named in wrists and (seen.moves is None or wrists.index(named) in seen.idle):
+        return named, f"No video shows whether camera '{name}' moves, so it is taken as {named}. {remedy}"
+    if named and named in rig.description.views:
+        return named, ""
+    cause = "No video or name shows where camera '{}' is" if seen.moves is None else "Camera '{}' keeps still"
+    return rig.mounts[0], f"{cause.format(name)}, so it is taken as {rig.mounts[0]}. {remedy}"
+
+
+def resolve_cameras(
+    given: Mapping[str, CameraSettings] | None,
+    recorded: Mapping[str, CameraFormat] | None,
+    rig: Rig,
+    seen: Mapping[str, CameraMotion] | None = None,
+) -> tuple[dict[str, CameraSettings], list[str]]:
+    """Cameras with nothing left out, and a sentence for each guess.
+
+    `recorded` are the reference's, and `seen` is what `watch_cameras` found in its video.
+    """
+    usual, notes = rig.description.recording, list[str]()
+    asked = {feature_key(name): camera for name, camera in (given or {}).items()}
+    if recorded:
+        for key in sorted(asked.keys() - recorded.keys()):
+            if kind := named_kind(key, asked, lambda: None):
+                notes.append(f"{left_out(key, kind)}.")
+                continue
+            unknown = unknown_name("camera", camera_name(key), map(camera_name, recorded))
+            raise BadInput(f"[cameras] must be the reference's: {unknown}")
+        keys = list(recorded)
+    elif given is None:
+        keys = [feature_key(name) for name in usual.cameras] if recorded is None else []
+    else:
+        keys = list(asked)
+
+    seen, cameras = seen or {}, {}
+    taken = {camera.mount for key, camera in asked.items() if camera.mount and key in keys}
+    taken |= {
+        f"{ARMS[motion.arm]}_wrist" for motion in seen.values() if motion.clear and motion.arm is not None
+    }
+    for key in keys:
+        name, camera = camera_name(key), asked.get(key, CameraSettings())
+        size = (recorded or {}).get(key, CameraFormat(height=usual.height, width=usual.width))
+        mount = camera.mount
+        if not (mount or recorded) and not mount_by_name(name) and side_of(name):
+            mount = f"{side_of(name)}_wrist"  # With no recording, the name is all that asks for a place.
+        if not mount:
+            mount, note = _mount(name, seen.get(key, CameraMotion()), taken, rig)
+            notes += [note] * bool(note and (key in seen or mount in rig.description.views))
+            taken.add(mount)
+        usual_fovy = rig.fovy_deg(mount)
+        filled = {
+            "mount": mount,
+            "height": camera.height or size.height,
+            "width": camera.width or size.width,
+            "fovy_deg": camera.fovy_deg or usual_fovy,
+        }
+        cameras[name] = CameraSettings.model_validate(camera.model_dump() | filled)
+        own_pose(name, cameras[name], rig)  # A pose that cannot be is refused before any work is done.
+    return cameras, notes

@@ -1,0 +1,1 @@
+"""System identification of a rope or a cloth from recorded tracks."""

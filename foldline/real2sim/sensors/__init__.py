@@ -1,0 +1,1 @@
+"""Estimating the servos', encoders' and cameras' faults from recordings."""

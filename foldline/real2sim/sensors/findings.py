@@ -1,0 +1,224 @@
+"""From what each episode shows to a range for each key of `[sensors]`, or the reason that there is none."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from foldline.datasets import Episode, Lag
+from foldline.errors import BadInput
+from foldline.real2sim.joints.units import find_step
+from foldline.real2sim.sensors.arms import find_drive, find_scatter, noise_beyond
+from foldline.real2sim.sensors.video import (
+    FEWEST_EPISODES,
+    find_dropped,
+    find_gains,
+    find_latencies,
+    movers,
+    watch,
+)
+from foldline.sim1.rigs import ARMS, Rig
+from foldline.sim1.sensors.faults import per_degree
+from foldline.sim1.sensors.keypoints import POINTS, last_seen, tracker_eye
+from foldline.sim1.sensors.settings import LONGEST_DELAY
+
+Floats = NDArray[np.floating]
+Mask = NDArray[np.bool_]
+
+_MEDIAN_OF_A_NORMAL = 0.6745  # Of its absolute value, in standard deviations
+_FEWEST = 8  # Readings
+_LONGEST_LATENCY = 0.6  # s
+_MOVED = 0.02  # m
+_SEEN_THROUGH = 2  # Times as telling as a point that is missing where it should be
+
+
+NEVER_REVEALED = ("defocus", "shutter", "jpeg_quality", "occlusion")
+"""These cannot be told from the scene, or from the dataset's own compression."""
+
+
+def find_noise(points: Floats) -> float:
+    """m along each axis. Second differences remove steady motion, and the median what is left of it."""
+    bends = np.abs(np.diff(points, 2, axis=0))
+    known = bends[np.isfinite(bends)]
+    return float(np.median(known) / _MEDIAN_OF_A_NORMAL / np.sqrt(6)) if len(known) >= _FEWEST else np.nan
+
+
+def behind_the_arms(rig: Rig, joints: Floats, points: Floats) -> Mask:
+    """[T, N] whether an arm is in front of the place where each point was first seen."""
+    eye, places = tracker_eye(rig), last_seen(points)[0]
+    return np.array([rig.hides(row, eye, np.nan_to_num(places)) for row in joints])
+
+
+def find_lost(points: Floats, behind: Mask) -> float:
+    """The share of readings that are missing, among those of points that no arm has come in front of yet.
+
+    Once one has, the point may have been taken, and nothing says whether it is in sight.
+    """
+    # An arm's edge is only about where the encoders put it, so the row before is left out too.
+    clear = ~np.logical_or.accumulate(behind)[2:]
+    missing = np.asarray(np.isnan(points[1:-1]).any(axis=2))
+    return float(missing[clear].mean()) if clear.sum() >= _FEWEST else np.nan
+
+
+def find_latency(points: Floats, behind: Mask, row_time: float) -> float:
+    """s by which points vanish later than the arms come in front of them, while they lie where they began.
+
+    How a carried point trails the hand would not do: cloth sags and swings, which looks like more latency.
+    """
+    missing, places = np.isnan(points).any(axis=2), last_seen(points)
+    unmoved = ~np.logical_or.accumulate(np.linalg.norm(places - places[0], axis=2) > _MOVED)
+    rows, scores = np.arange(len(points)), []
+    for shift in range(round(_LONGEST_LATENCY / row_time) + 1):
+        expected = behind[np.maximum(rows - shift, 0)]
+        # A point is often lost in plain sight, and never seen through an arm.
+        scores.append(np.where(missing, 1, -_SEEN_THROUGH)[expected & unmoved].sum())
+    return float(np.argmax(scores) * row_time) if max(scores) >= _FEWEST else np.nan
+
+
+@dataclass(frozen=True, kw_only=True)
+class Finding:
+    """What a recording says about one key."""
+
+    key: str
+    camera: str | None = None
+    bounds: tuple[float, float] | None
+    """The 10th and 90th percentiles of what was measured, or None if the recording does not reveal it."""
+    remark: str
+    """A sentence on how it was measured, or a clause on why it was not."""
+
+    @property
+    def path(self) -> tuple[str, ...]:
+        """Its sections and its name in a recipe."""
+        return "sensors", *(() if self.camera is None else ("cameras", self.camera)), *self.key.split(".")
+
+
+def _finding(
+    key: str,
+    values: ArrayLike,
+    limits: tuple[float, float],
+    how: str,
+    why_not: str,
+    camera: str | None = None,
+) -> Finding:
+    """`values` has a row for each episode. Half of them must show something."""
+    rows = np.asarray(values, np.float64)
+    shown = np.isfinite(rows).reshape(len(rows), -1).any(axis=1).sum() if rows.size else 0
+    if not shown or 2 * shown < len(rows):
+        return Finding(key=key, camera=camera, bounds=None, remark=why_not)
+    low, middle, high = np.quantile(rows[np.isfinite(rows)], (0.1, 0.5, 0.9))
+    middle = round(float(middle), 4) + 0.0
+    remark = f"Estimated from {shown} of {len(rows)} episodes, with a median of {middle:.3g}: {how}."
+    if not limits[0] <= middle <= limits[1]:
+        remark += f" That is outside what can be simulated, {limits[0]:g} to {limits[1]:g}."
+    low, high = (round(float(f"{end:.4g}"), 5) + 0.0 for end in np.clip((low, high), *limits))
+    return Finding(key=key, camera=camera, bounds=(low, high), remark=remark)
+
+
+def drive_findings(rig: Rig, episodes: Sequence[Episode], lag: Lag | None) -> list[Finding]:
+    """Command delay and backlash, from episodes in the rig's joints whose `estimate_lag` gave `lag`."""
+    why_not = "the state does not follow the actions as the rig's servos would"
+    if lag and lag.copied:
+        why_not = "the actions are copies of the states"
+    drives = [find_drive(rig, episode) for episode in episodes] if lag and not lag.copied else []
+    delays = np.array([drive.delay for drive in drives])
+    how = "how much later the arms follow their actions than the rig's servos do"
+    delay = _finding("command_delay", delays, (0, LONGEST_DELAY), how, why_not)
+    how = "how far the joints stop short of their commands, which includes friction"
+    why_not = "no joint moves far both ways" if delay.bounds else why_not
+    return [delay, _finding("backlash_deg", [drive.backlash_deg for drive in drives], (0, 5), how, why_not)]
+
+
+def encoder_findings(rig: Rig, episodes: Sequence[Episode]) -> list[Finding]:
+    """Encoder step and noise, from episodes in the rig's joints. A gripper's units are too uncertain."""
+    degree = per_degree(rig)[rig.arm_joints[0]]
+    steps, noises = [], []
+    for episode in episodes:
+        columns = [column for column in episode.state.T[rig.arm_joints] if np.ptp(column) > 0]
+        step = _median([find_step(column) for column in columns]) / degree
+        scatter = _median([find_scatter(column) for column in columns]) / degree
+        steps.append(step)
+        noises.append(noise_beyond(scatter, np.nan_to_num(step)) if np.isfinite(scatter) else np.nan)
+    grid, tremor = "the spacing of the recorded values", "the scatter while a joint is still, tremor included"
+    return [
+        _finding("encoder_step_deg", steps, (0, 5), grid, "the recorded values lie on no grid"),
+        _finding("encoder_noise_deg", noises, (0, 5), tremor, "the episodes are too short or too still"),
+    ]
+
+
+def tracker_findings(rig: Rig, episodes: Sequence[Episode]) -> list[Finding]:
+    """What keypoints reveal of their tracker, from episodes in the rig's joints. Empty without any."""
+    noises, losses, latencies = [], [], []
+    for episode in episodes:
+        points = np.asarray(episode.side.get(POINTS, ()))
+        if points.ndim == 3 and points.shape[::2] == (len(episode), 3) and points.size:
+            noises.append(find_noise(points))
+            behind = behind_the_arms(rig, episode.state, points)
+            losses.append(find_lost(points, behind))
+            latencies.append(find_latency(points, behind, _row_time(episode)))
+    if not noises:
+        return []
+    few, trail = "too few points are seen", "how late points vanish behind the arms"
+    return [
+        _finding("keypoints.noise", noises, (0, 0.05), "the scatter from frame to frame", few),
+        _finding("keypoints.lost", losses, (0, 0.9), "the readings that are missing in plain sight", few),
+        _finding("keypoints.latency", latencies, (0, 1), trail, "no arm is seen to hide a point"),
+    ]
+
+
+def _median(values: Sequence[float]) -> float:
+    known = [value for value in values if np.isfinite(value)]
+    return float(np.median(known)) if known else np.nan
+
+
+def camera_findings(rig: Rig, name: str, key: str, mount: str, episodes: Sequence[Episode]) -> list[Finding]:
+    """What the video under feature `key` reveals of camera `name`, from episodes in the rig's joints."""
+    watched, missing = [], "there is no video that shows anything"
+    for episode in episodes:
+        try:
+            if key in episode.videos and not (footage := watch(episode.videos[key])).blank:
+                watched.append((episode, footage))
+        except BadInput as error:  # The other episodes may be enough.
+            missing = f"its video cannot be read ({str(error).rstrip('.')})"
+    footages = [footage for _, footage in watched]
+
+    def finding(key: str, values: ArrayLike, limits: tuple[float, float], how: str, why_not: str) -> Finding:
+        return _finding(key, values, limits, how, why_not if watched else missing, name)
+
+    arm = None if mount in rig.description.views else ARMS.index(mount.removesuffix("_wrist"))
+    moving = [movers(rig, episode.state, arm) for episode, _ in watched]
+    latencies = find_latencies(footages, moving, [_row_time(episode) for episode, _ in watched])
+    whose = "both arms" if arm is None else f"the {ARMS[arm]} arm"
+    gains = find_gains(footages)
+    spread = "how episodes differ from the usual one, changes in the room's light included"
+    few = f"it takes {FEWEST_EPISODES} episodes of video that is not all black or white"
+    return [
+        finding(
+            "latency",
+            latencies,
+            (0, 1),
+            f"how long the picture's motion trails that of {whose}",
+            "the picture does not move clearly with the joints",
+        ),
+        finding(
+            "dropped",
+            [find_dropped(footage) for footage in footages],
+            (0, 0.9),
+            "the frames that repeat the one before while the picture is moving",
+            "the picture moves too little",
+        ),
+        finding("exposure", gains[:, 0], (-4, 4), spread, few),
+        finding("white_balance", gains[:, 1], (-2, 2), spread, few),
+        finding("tint", gains[:, 2], (-2, 2), spread, few),
+        finding(
+            "noise",
+            [footage.noise for footage in footages],
+            (0, 50),
+            "what is left after the video's compression, which hides faint noise",
+            "the picture is all black or white",
+        ),
+    ]
+
+
+def _row_time(episode: Episode) -> float:
+    return float(episode.time[-1] - episode.time[0]) / (len(episode) - 1)

@@ -1,0 +1,102 @@
+"""Filling in `[sensors]` from a recording, and saying in the recipe where each value came from."""
+
+import math
+import textwrap
+import tomllib
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from foldline.datasets import Dataset, JointColumn, JointMap, estimate_lag
+from foldline.datasets.cameras import feature_key
+from foldline.real2sim.joints.guess import own_columns
+from foldline.real2sim.sensors.findings import (
+    NEVER_REVEALED,
+    Finding,
+    camera_findings,
+    drive_findings,
+    encoder_findings,
+    tracker_findings,
+)
+from foldline.sim1.cameras import CameraSettings
+from foldline.sim1.rigs import Rig
+from foldline.sim1.sensors import SensorSettings
+
+_MOST_EPISODES = 12
+
+
+def estimate_sensors(
+    dataset: Dataset, rig: Rig, joints: Sequence[JointColumn], cameras: Mapping[str, CameraSettings]
+) -> list[Finding]:
+    """What a dataset reveals. Give it only episodes that may be fitted to."""
+    stride, joint_map = (
+        math.ceil(len(dataset.episodes) / _MOST_EPISODES),
+        JointMap.build(joints or own_columns(rig), dataset.schema, rig.joints),
+    )
+    episodes = [joint_map.to_rig(dataset.episodes[n]) for n in range(0, len(dataset.episodes), stride)]
+    episodes = [
+        episode
+        for episode in episodes
+        if episode.time[-1] > episode.time[0] and np.isfinite([episode.state, episode.action]).all()
+    ]
+    step, noise = encoder_findings(rig, episodes)
+    # Rounding twice, to grids whose zeros differ, would only add error.
+    rounded = [np.degrees((entry.step or 0) / abs(entry.scale)) for entry in joints]
+    if step.bounds and rounded and np.allclose(step.bounds, np.median(rounded), rtol=0.05, atol=0):
+        remark = (
+            f"The recorded values are {step.bounds[0]:g} degrees apart, to which reference.joints rounds."
+        )
+        step = replace(step, bounds=(0, 0), remark=remark)
+    findings = [*drive_findings(rig, episodes, estimate_lag(dataset)[0]), step, noise]
+    findings += tracker_findings(rig, episodes)
+    for name, camera in cameras.items():
+        findings += camera_findings(rig, name, feature_key(name), camera.mount or rig.mounts[0], episodes)
+    return findings
+
+
+def settings_from(findings: Sequence[Finding], given: SensorSettings | None = None) -> SensorSettings:
+    """The section with each range that was found, and otherwise those `given`."""
+    fields: dict[str, Any] = given.model_dump(exclude_defaults=True) if given else {}
+    for finding in findings:
+        if finding.bounds:
+            _, *sections, key = finding.path
+            reduce(lambda table, name: table.setdefault(name, {}), sections, fields)[key] = finding.bounds
+    return SensorSettings.model_validate(fields)
+
+
+def sensor_notes(findings: Sequence[Finding]) -> list[str]:
+    """Sentences on what was found, and on what was not and why."""
+    notes, hidden = [], defaultdict(list)
+    if found := dict.fromkeys(finding.key for finding in findings if finding.bounds):
+        notes.append(f"In [sensors], these are estimated from the reference: {', '.join(found)}.")
+    for finding in findings:
+        if not finding.bounds:
+            hidden[finding.camera, finding.remark].append(finding.key)
+    for (camera, why), keys in hidden.items():
+        whose = "" if camera is None else f" of {camera}"
+        notes.append(f"The reference does not reveal {', '.join(keys)}{whose}, because {why}.")
+    return [*notes, f"No recording reveals a camera's {', '.join(NEVER_REVEALED)}. Set them by eye."]
+
+
+def with_remarks(recipe_text: str, findings: Sequence[Finding]) -> str:
+    """A written recipe, with a comment above each key that was found."""
+    remarks = {finding.path: finding.remark for finding in findings if finding.bounds}
+    lines: list[str] = []
+    section: tuple[str, ...] = ()
+    for line in recipe_text.split("\n"):
+        if line.startswith("["):
+            section = _path(tomllib.loads(line))
+        remark = remarks.get((*section, line.partition(" = ")[0]), "")
+        lines += [*textwrap.wrap(remark, 108, initial_indent="# ", subsequent_indent="# "), line]
+    return "\n".join(lines)
+
+
+def _path(heading: Any) -> tuple[str, ...]:
+    if not (isinstance(heading, dict) and heading):
+        return ()
+    ((name, inner),) = heading.items()
+    return name, *_path(inner)

@@ -1,0 +1,54 @@
+"""The end of a substep: moving everything, and deciding whether the world goes on."""
+
+from foldline.sim1.mpm import colliders, grid
+from foldline.sim1.mpm.controls import Status
+from foldline.sim1.mpm.state import Box, vec4
+from foldline.sim1.runtime import ti
+
+MAX_SPEED = 30.0  # m/s: nothing that an arm does to a cloth or a rope is this fast
+
+
+@ti.func
+def running(s: ti.template(), w: ti.i32) -> ti.i32:
+    """Whether world w has a substep to take."""
+    return s.world[w].steps_left > 0 and s.world[w].status == Status.RUNNING.value
+
+
+@ti.func
+def bounds(s: ti.template(), w: ti.i32, member: ti.template(), first: ti.i32, stride: ti.template()) -> Box:
+    """The range of the position `x` or the velocity `v`, over every `stride`th vertex from `first`."""
+    low, high = vec4(1e9), vec4(-1e9)
+    for k in range(ti.raw_div(s.world[w].vertices - first + stride - 1, stride)):
+        particle = s.particle[w, first + k * stride]
+        value = vec4(0.0)
+        if ti.static(member == "x"):
+            value = vec4(particle.x, particle.mass)
+        else:
+            value = vec4(particle.v, particle.v_fourth)
+        low, high = ti.select(value < low, value, low), ti.select(value > high, value, high)
+    return Box(low, high)
+
+
+@ti.func
+def move_vertex(s: ti.template(), w: ti.i32, i: ti.i32, dt: ti.f32) -> None:
+    """Advance vertex i, unless it has blown up."""
+    colliders.stop_vertex(s, w, i, dt)
+    if s.particle[w, i].v.norm_sqr() < MAX_SPEED**2:
+        s.particle[w, i].x = s.particle[w, i].x + dt * s.particle[w, i].v
+    else:  # Too fast, or NaN
+        s.world[w].status = Status.UNSTABLE.value
+
+
+@ti.func
+def finish(s: ti.template(), w: ti.i32, extent: Box, dt: ti.f32) -> None:
+    """Move the colliders, check that the object is in the workspace, and lay the next substep's grid."""
+    low, high = extent.low.xyz, extent.high.xyz
+    for k in range(s.world[w].colliders):
+        colliders.move(s, w, k, dt)
+    if high.z < s.world[w].workspace_low.z:
+        s.world[w].status = Status.FELL.value
+    elif ti.max(s.world[w].workspace_low - high, low - s.world[w].workspace_high).max() > 0:
+        s.world[w].status = Status.LEFT.value
+    if s.world[w].on_grid:
+        grid.lay_grid(s, w, low, high)
+    s.world[w].steps_left -= 1

@@ -1,1 +1,0 @@
-"""Running a recorded track open loop. Only `running` imports Taichi."""
