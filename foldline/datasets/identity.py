@@ -18,18 +18,27 @@ from foldline.errors import BadInput
 
 Signature = Annotated[str, StringConstraints(pattern=r"^([0-9a-f]{8})+$")]
 
-_ROWS, _DIGITS, _FRAMES = 12, 8, 8
+_DIGITS, _FRAMES = 8, 8
+_RUNS, _RUN_ROWS = 4, 6  # Keeping one row in six leaves a row of each run.
+_WINDOWS, _WINDOW_ROWS = 6, 32
+_LEAST_TURNS = 24  # In a window. Smooth motion has fewer, and other episodes may share them.
 
 
 def signature(episode: Episode) -> str:
-    """The checksums of a few states, spread over its motion. A trimmed or thinned copy still has some."""
+    """Checksums of a few states, and of how the joints turn in a few windows of its motion.
+
+    A trimmed or thinned copy still has some of the states. A copy in other units or from other zeros has
+    the same turns, if the recording is as irregular as an encoder's.
+    """
     state = episode.state
     # Episodes share their resting poses, so rows in which several joints move are taken if there are any.
     moving = np.flatnonzero((state[1:] != state[:-1]).mean(axis=1) >= 1 / 3) + 1
     rows = moving if len(moving) >= 2 else np.arange(len(state))
-    checksums = list(dict.fromkeys(_row_checksums(state[rows])))
-    places = np.unique((np.arange(_ROWS) + 0.5) * len(checksums) // _ROWS).astype(int)
-    return "".join(checksums[place] for place in places)
+    starts = np.unique((np.arange(_RUNS) + 0.5) * len(rows) // _RUNS).astype(int)
+    runs = rows[np.minimum(starts[:, None] + np.arange(_RUN_ROWS), len(rows) - 1)].ravel()
+    windows = _window_checksums(state)
+    places = sorted({int((n + 0.5) * len(windows) / _WINDOWS) for n in range(_WINDOWS) if windows})
+    return "".join(dict.fromkeys([*_row_checksums(state[runs]), *(windows[place] for place in places)]))
 
 
 class Signatures:
@@ -50,7 +59,8 @@ class Signatures:
 
     def matches(self, episode: Episode) -> list[int]:
         """The numbers of the signatures that are of this recording."""
-        rows = set(_row_checksums(episode.state)) if self._needed else set()
+        state = episode.state
+        rows = {*_row_checksums(state), *_window_checksums(state)} if self._needed else set()
         hits = Counter(number for row in rows for number in self._holders.get(row, ()))
         return sorted(number for number, count in hits.items() if count >= self._needed[number])
 
@@ -86,6 +96,15 @@ def recording_checksum(episodes: Iterable[Episode]) -> str:
 
 def _row_checksums(state: np.ndarray) -> list[str]:
     return [f"{zlib.crc32(row.tobytes()):08x}" for row in (state + 0).astype("<f4")]
+
+
+def _window_checksums(state: np.ndarray) -> list[str]:
+    """At each row a joint goes on, turns back or stands still, whatever its scale, sign and zero."""
+    steps = np.sign(np.nan_to_num(np.diff(state, axis=0))).astype(np.int8)
+    turns = steps[1:] * steps[:-1]
+    changes = np.cumsum([0, *(turns[1:] != turns[:-1]).sum(axis=1)])
+    irregular = np.flatnonzero(changes[_WINDOW_ROWS - 1 :] - changes[: 1 - _WINDOW_ROWS] >= _LEAST_TURNS)
+    return [f"{zlib.crc32(turns[start : start + _WINDOW_ROWS].tobytes()):08x}" for start in irregular]
 
 
 def _packet_checksums(path: Path) -> Sequence[int]:

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 
-from foldline.alignment.statistics.pairing import FEWEST
 from foldline.alignment.steering_record import RECORD, SteeringRecord
 from foldline.craft import CraftSettings
 from foldline.craft.backends import backend_for
@@ -32,7 +31,7 @@ from foldline.jobs.recipes.reader import changed
 from foldline.jobs.recipes.recipe import Recipe
 from foldline.real2sim.cameras.mounts import resolve_cameras, watch_cameras
 from foldline.real2sim.instructions import instructions_for, of_one_task
-from foldline.real2sim.joints.guess import columns_for, joint_map_for, own_columns
+from foldline.real2sim.joints.guess import check_one_unit, columns_for, joint_map_for, own_columns
 from foldline.real2sim.reference import Reference, Split, subset
 from foldline.sim1.cameras import check_lenses
 from foldline.sim1.demos.library import Library
@@ -142,6 +141,7 @@ def resolve(recipe: Recipe, reference: Reference | None, *, learn: bool = True) 
         schema = reference.dataset.schema
         if not joints:
             joints, notes = columns_for(reference.fitting, rig, recipe.reference.units)
+        check_one_unit(reference.dataset, joints, rig)
         seen = watch_cameras(
             recipe.cameras, reference.fitting, JointMap.build(joints, schema, rig.joints), rig
         )
@@ -212,8 +212,6 @@ def resolve(recipe: Recipe, reference: Reference | None, *, learn: bool = True) 
     joint_map = job.joint_map(rig, reference.dataset.schema if reference else None)
     if reference:
         notes += _far_from_the_reference(joint_map, rig, reference)
-    if recipe.episodes < FEWEST and (reference or recipe.reference.stand_in.episodes):
-        notes.append(f"There will be no report, which needs {FEWEST} episodes or more.")
     _check_reference_is_usable(job, reference)
     notes += _restyling_cautions(recipe.craft, reference)
     if recipe.motion.source != "demos" and recipe.motion.demos.path:

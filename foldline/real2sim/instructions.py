@@ -30,8 +30,8 @@ def of_one_task(episodes: Iterable[Episode], chosen: Sequence[str], source: str)
     if len(tasks - {""}) > 1:
         raise BadInput(
             f"{source}: this holds several tasks: {_listed(texts.values())}. Choose one with "
-            "`init --instruction TEXT`, or with reference.instructions in a recipe. Name several, or use *, "
-            "if they are wordings of one task."
+            "--instruction TEXT, which `init` and `export` take, or with reference.instructions in a recipe. "
+            "Name several, or use *, if they are wordings of one task."
         )
     return list(texts)
 

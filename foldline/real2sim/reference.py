@@ -19,7 +19,7 @@ from foldline.settings import Settings
 _STAND_IN_SECTIONS = ("scene", "cloth", "rope", "motion", "look", "sensors")
 
 
-_MOST_FITTED = 5000  # Groups. A recipe lists them, and its size is limited.
+_MOST_FITTED = 3000  # Groups. A recipe lists them, and its size is limited.
 _MOST_IN_MEMORY = 500  # Episodes. Fitting goes over a usual reference many times.
 
 

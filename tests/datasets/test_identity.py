@@ -29,9 +29,11 @@ def test_real_episodes_that_rest_in_one_pose_are_told_apart(shared):
         copies = (
             episode,
             replace(episode, state=episode.state[40:-40]),
-            replace(episode, state=episode.state[::2]),
+            *(replace(episode, state=episode.state[1::stride]) for stride in range(2, 7)),
+            replace(episode, state=episode.state + np.eye(12, dtype=np.float32)[5] * 5),
+            replace(episode, state=(2048 - episode.state[20:]) * np.float32(np.pi / 2048)),
         )
-        assert [known.matches(copy) for copy in copies] == [[number]] * 3
+        assert [known.matches(copy) for copy in copies] == [[number]] * 9
 
 
 @pytest.mark.parametrize(

@@ -113,6 +113,12 @@ def test_v21_has_plain_files_and_a_spread_in_every_episodes_statistics(tmp_path)
     assert [json.loads(line)["stats"]["observation.state"]["std"][:2] for line in lines] == [[0, 1], [0, 1]]
 
 
+def test_gr00ts_arms_hold_no_column_that_is_not_a_joint():
+    schema = make_schema(joints=["left_elbow.pos", "left_elbow.vel", "base_x"])
+    slices = modality(schema, {"left_elbow.pos": "left_elbow"})["state"]
+    assert slices == {"left_arm": {"start": 0, "end": 1}, "other": {"start": 1, "end": 3}}
+
+
 def test_gr00ts_slices_follow_the_joint_map():
     joints = {
         "a": "right_elbow",

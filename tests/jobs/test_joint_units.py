@@ -11,7 +11,7 @@ from foldline.datasets import JointMap, open_dataset, write_lerobot
 from foldline.errors import BadInput
 from foldline.jobs.describing.sources import describe_source
 from foldline.jobs.recipes.reader import build_recipe, read_recipe
-from foldline.real2sim.joints.guess import columns_for, refuse_other_scales
+from foldline.real2sim.joints.guess import columns_for, joint_map_for, refuse_other_scales
 from foldline.real2sim.joints.units import UnknownUnits
 from foldline.sim1.rigs import Rig
 from tests.factories import make_episode, make_schema
@@ -238,3 +238,19 @@ def test_real_normalised_recordings_are_read_by_their_spacing(shared):
     usual = np.ptp(SO101.limits, axis=0)[1:5]
     np.testing.assert_allclose(200 / scales[:, 1:5], [usual] * 2, rtol=0.15)
     assert scales[:, 5].tolist() == [100, 100]
+
+
+@pytest.mark.parametrize("later", ["degrees", "old_degrees", "radians", "ticks"])
+def test_sessions_in_different_units_are_refused_even_with_a_joint_map(tmp_path, later):
+    truth = so_motion()
+    others = {
+        "degrees": degrees(ticks(truth)),
+        "old_degrees": old_degrees(truth),
+        "radians": truth,
+        "ticks": ticks(truth),
+    }
+    given, _ = columns_for(open_dataset(record(tmp_path / "first", normalised(ticks(truth)))), SO101)
+    grown = open_dataset(record(tmp_path, np.concatenate([normalised(ticks(truth)), others[later][:2]])))
+    for joints in ((), given):
+        with pytest.raises(BadInput, match=r"not all in the same units: 4 from episode 0 .*2 from episode 4"):
+            joint_map_for(grown, joints, SO101)

@@ -79,3 +79,5 @@ def test_real_side_views_called_left_and_right_are_fixed(shared):
     recipe = build_recipe({"task": "fold_towel", "rig": "so101"}, [f"reference.path={path}"], "test")
     job, _ = resolve(recipe, Reference.named_by(recipe.reference))
     assert {camera.mount for camera in job.recipe.cameras.values()} == {"overhead"}
+    eyes = {name: camera.eye for name, camera in job.recipe.cameras.items()}
+    assert eyes["left"][0] < 0 < eyes["right"][0] and eyes["top"] is None

@@ -89,6 +89,30 @@ def test_a_mix_is_compared_without_its_real_episodes_and_its_repeats(released):
     assert len(report.synthetic.episodes) == len(open_dataset(released / "run").episodes)
 
 
+def test_a_mix_scores_with_only_its_own_scoring_episodes_each_once(released, command):
+    assert command("export", released / "run", "--real-share", 0.8, "--out", released / "new").status == 0
+    mixed = open_dataset(released / "new").episodes
+    report = compare(str(released / "run"), str(released / "new"))
+    scored = [mixed[int(name)].provenance for name in report.real.episodes]
+    assert {origin["split"] for origin in scored} == {"scoring"}
+    assert len({origin["reference_episode"] for origin in scored}) == len(scored)
+
+
+def test_a_runs_table_and_its_export_remember_what_it_was_fitted_to(released, command):
+    assert command("export", released / "run", "--out", released / "plain").status == 0
+    for source in ("plain", "run/report/synthetic.csv"):
+        report = compare(
+            str(released / source), str(released / "recordings"), read_recipe(released / "recipe.toml")
+        )
+        assert list(report.real.episodes) == split_of(released)["scoring"]
+
+
+def test_a_run_with_no_checksum_of_its_reference_refuses_an_edited_copy(released, command):
+    source, _ = rewritten(released, lambda all: [replace(one, task="Coil it.") for one in all])
+    result = generate(command, released, "--set", f"reference.path={source}")
+    assert result.status == 2 and "other reference data" in result.err
+
+
 def test_real_episodes_among_the_synthetic_ones_do_not_score(released):
     recordings = open_dataset(released / "recordings")
     write_lerobot(

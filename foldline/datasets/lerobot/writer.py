@@ -40,10 +40,11 @@ _FILES: dict[str, type[V3Files | v21.V21Files]] = {"v3.0": V3Files, "v2.1": v21.
 
 
 def modality(schema: Schema, joints: Mapping[str, str]) -> dict[str, Any]:
-    """`joints` gives the rig's joint for a column whose own name may not say which it is."""
-    state = [joints.get(name, name) for name in schema.state_names]
+    """`joints` gives each joint's column its joint on the rig. Without it, the columns' names must say."""
+    state = [joints.get(name, "" if joints else name) for name in schema.state_names]
     # An action with a name of its own is for the joint in the same position, as in a joint map.
-    placed = state if len(state) == len(schema.action_names) else schema.action_names
+    unplaced = ["" if joints else name for name in schema.action_names]
+    placed = state if len(state) == len(unplaced) else unplaced
     action = [joints.get(name, other) for name, other in zip(schema.action_names, placed, strict=True)]
     short = {key: re.sub(r"^observation\.images?\.", "", key).replace(".", "_") for key in schema.cameras}
     distinct = len(set(short.values())) == len(short)
@@ -70,6 +71,8 @@ def _slices(joints: Sequence[str]) -> dict[str, dict[str, int]]:
 
 
 def _part(joint: str) -> str:
+    if not joint:
+        return "other"
     side = re.search("left|right", joint.lower())
     return (f"{side[0]}_" if side else "") + ("gripper" if "grip" in joint.lower() else "arm")
 

@@ -23,6 +23,7 @@ from foldline.jobs.exporting.real import RealEpisodes, real_episodes, refuse_oth
 from foldline.jobs.exporting.record import Mix, Record
 from foldline.jobs.exporting.report import mix_weights, read_verdict
 from foldline.jobs.exporting.source import Source, shown
+from foldline.jobs.recipes.recipe import Recipe
 from foldline.real2sim.instructions import are_stock, in_proportion, in_turn
 from foldline.reporter import Reporter
 from foldline.storage.publish import publishing
@@ -102,6 +103,8 @@ def export(
     with publishing(out, SEAL, reporter) as folder, destination(folder, source.run.record(), inputs) as root:
         opened = source.open_reference(given, instructions) if given or real_share else None
         form, lineage = source.form(opened)
+        fitted = {"fitted": tuple(source.run.fitted(opened.dataset if opened else None))}
+        recipe = recipe.model_copy(update={"reference": recipe.reference.model_copy(update=fitted)})
         real, count = RealEpisodes(), len(source.dataset.lengths)
         if opened and real_share:
             real = real_episodes(opened, shown(place), form.schema, recipe.instructions, validation, seed)
@@ -112,7 +115,7 @@ def export(
             reporter.note("The run was made without this reference, so no weights are applied.")
         elif weights:
             weighing = mix_weights(source.run.report, count, recipe, {one.name for one in real.validation})
-        texts = _instructions(recipe.instructions, real, reporter)
+        texts = _instructions(recipe, real, reporter)
         mix, planned = None, None
         if real_share is not None:
             form = form.trainable()
@@ -229,14 +232,18 @@ def _check_options(
             raise BadInput(f"{flag} cannot be negative. Give 0 or more.")
 
 
-def _instructions(own: Sequence[str], real: RealEpisodes, reporter: Reporter) -> tuple[str, ...]:
-    """What the synthetic episodes are to say in place of the run's `own`, so that text tells nothing."""
-    recorded = [episode.task for episode in real.training]
+def _instructions(recipe: Recipe, real: RealEpisodes, reporter: Reporter) -> tuple[str, ...]:
+    """What the synthetic episodes are to say in place of the run's, so that text tells nothing."""
+    own, recorded = recipe.instructions, [episode.task for episode in real.training]
     if not recorded or set(own) <= set(recorded):
         return ()
-    if are_stock(own):
+    # With no reference, a run takes its instructions from its task or from other demonstrations.
+    if are_stock(own) or (recipe.motion.demos.path and not recipe.reference.path):
         return in_proportion(recorded)
-    reporter.note("The recipe gives synthetic episodes instructions that no real one has.")
+    reporter.note(
+        "The run's episodes have instructions that no real one has, by which a policy could tell them apart. "
+        "For the real ones' wording, generate without `instructions` in the recipe."
+    )
     return ()
 
 

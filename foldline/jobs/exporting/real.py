@@ -17,7 +17,7 @@ from foldline.real2sim.reference import Reference, groups_of
 _FACTOR = 15
 """Between two columns' sizes. The nearest units, degrees and radians, are 57 apart."""
 _MOST_ANGLE, _GRIPPER = 2.5 * np.pi, (-1.0, 2.5)
-_APART = np.radians(30)
+_APART, _FAR_APART = np.radians(30), np.radians(90)
 
 Floats = NDArray[np.floating]
 
@@ -77,10 +77,10 @@ def _foreign_grippers(
 
 
 def _other_zeros(real: Floats, made: Floats, scale: Floats, is_angle: NDArray) -> NDArray:
-    """One joint may be posed differently. A third of them that never come near have other zeros."""
+    """One joint may be posed differently, but not by a right angle, and not a third of them."""
     gap = np.maximum(real.min(axis=0) - made.max(axis=0), made.min(axis=0) - real.max(axis=0))
     apart = is_angle & (gap / np.abs(scale) > _APART)
-    return apart & (3 * apart.sum() >= is_angle.sum())
+    return apart & ((3 * apart.sum() >= is_angle.sum()) | (gap / np.abs(scale) > _FAR_APART))
 
 
 def _span(values: Floats) -> str:

@@ -17,7 +17,7 @@ from foldline.jobs.recipes.recipe import Recipe
 from foldline.jobs.runs.access import open_run
 from foldline.jobs.runs.run import Run
 from foldline.real2sim.instructions import of_one_task
-from foldline.real2sim.joints.guess import refuse_other_scales
+from foldline.real2sim.joints.guess import check_one_unit, own_columns, refuse_other_scales
 from foldline.real2sim.reference import Reference, fitted_names, split_of, subset
 
 
@@ -83,8 +83,9 @@ class Source:
         if not given and (path := path_of(place)) and not path.exists():
             raise BadInput(f"{place}: the run's reference is no longer here. Name it with --reference.")
         whole, split, settings = open_dataset(place), self.run.record().split, self.recipe.reference
-        chosen = instructions or settings.instructions
+        chosen, rig = instructions or settings.instructions, self.recipe.bare_rig()
         dataset = subset(whole, of_one_task(whole.episodes, chosen, shown(place)))
+        check_one_unit(dataset, settings.joints or own_columns(rig), rig)
         if split and self.run.part_of(whole):
             fitted = [*settings.fitted, *(split.signatures(whole) or ())]
             fitting = set(fitted_names(dataset, fitted))
@@ -104,7 +105,7 @@ class Source:
             raise BadInput(
                 f"{shown(place)}: its columns are not the run's. Generate with it as reference.path."
             )
-        refuse_other_scales(dataset, settings.joints, self.recipe.bare_rig(), settings.units, shown(place))
+        refuse_other_scales(dataset, settings.joints, rig, settings.units, shown(place))
         return Reference(dataset=dataset, split=split_of(dataset, settings))
 
     def is_own(self, reference: Reference) -> bool:

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+from foldline.alignment.statistics.pairing import FEWEST
 from foldline.cluster.pool import Pool
 from foldline.jobs.describing.extras import Additions
 from foldline.jobs.generation.stages import Stages
@@ -35,6 +36,8 @@ def start_run(
     job = replace(job, recipe=continued)
     refuse_other_mesh(job, run)
     check_actions(recipe.craft, job.schema)
+    if continued.episodes < FEWEST and (reference or recipe.reference.stand_in.episodes):
+        notes.append(f"There will be no report, which needs {FEWEST} episodes or more.")
     for note in (*notes, *kept):
         reporter.note(note)
 

@@ -17,6 +17,7 @@ from foldline.errors import BadInput
 from foldline.jobs.describing import Described, Extras, describe_dataset_with, describe_source
 from foldline.jobs.recipes.recipe import Recipe
 from foldline.jobs.runs.access import open_run
+from foldline.jobs.runs.run import Run
 from foldline.real2sim.reference import Split, fitted_names, subset
 from foldline.reporter import Reporter
 from foldline.settings import Progress, Settings
@@ -70,6 +71,14 @@ def with_measuring(
         embeddings=model,
     )
     return replace(report, envelope=replace(report.envelope, measuring=measuring.model_dump(mode="json")))
+
+
+def fitted_beside(table: Path) -> list[str]:
+    """The signatures of what a report was fitted to, for a table in that report's folder."""
+    folder = table.expanduser().parent
+    if (run := Run(folder.parent)).exists():
+        return run.fitted()
+    return list(_measuring(load_envelope(folder), folder).fitted) if (folder / RECORD).is_file() else []
 
 
 def check_source(

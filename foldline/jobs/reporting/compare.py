@@ -20,10 +20,10 @@ from foldline.errors import BadInput
 from foldline.jobs.describing import Extras, describe_dataset, describe_source, without_code
 from foldline.jobs.recipes.recipe import Recipe
 from foldline.jobs.reporting.attempts import generator_of, read_attempts, shape_of
-from foldline.jobs.reporting.checking import with_measuring
+from foldline.jobs.reporting.checking import fitted_beside, with_measuring
 from foldline.jobs.reporting.sides import (
-    fitted_by_run,
     of_the_task,
+    recorded_part,
     refuse_shared_rows,
     scoring_part,
     synthetic_part,
@@ -35,6 +35,11 @@ from foldline.reporter import Reporter
 
 _MOMENTS = np.array([0.25, 0.45, 0.55, 0.7, 0.99])
 """The shares of an episode at which frames are shown."""
+_UNKNOWN_FITTING = (
+    "A table does not say which real episodes its episodes were fitted to, so all are scored. "
+    "Give the recipe with --recipe to leave those out."
+)
+_NONE_FOUND = "None of the episodes that were fitted to is found in this reference, so all of it is scored."
 
 
 def for_advice(extras: Extras) -> Extras:
@@ -125,22 +130,29 @@ def compare(
     whole = None if is_table(real) else open_dataset(real)
     fitted, notes, part = list(recipe.reference.fitted if recipe else ()), list[str](), None
     if run:
-        synthetic, fitted = str(run.folder), fitted + fitted_by_run(run, whole)
+        synthetic, fitted = str(run.folder), fitted + run.fitted(whole)
         if recipe is None:  # A run may come from anyone, so the code that it names is not run.
             recipe, unused = without_code(run.recipe())
             notes += unused if ours.descriptors is None else []
     elif not is_table(synthetic):
         part, more = synthetic_part(open_dataset(synthetic), synthetic)
         fitted += more
+    elif whole:
+        fitted += fitted_beside(Path(synthetic))
+        notes += [] if fitted else [_UNKNOWN_FITTING]
     with reporter.stage("describe reference") as progress:
         scoring, others = None, list[str]()
         if whole:
-            chosen = of_the_task(whole, real, recipe, run.record().split if run else None)
+            recorded, more = recorded_part(whole)
+            fitted += more
+            chosen = of_the_task(recorded, real, recipe, run.record().split if run else None)
             scoring = scoring_part(chosen, real, names := fitted_names(chosen, fitted))
             others = [*{one.name for one in whole.episodes} - {one.name for one in scoring.episodes}]
             if names:
                 described = describe_dataset(subset(chosen, names), recipe, extras=for_advice(theirs))
                 evidence = replace(evidence, fitting=described.descriptors)
+            elif fitted:
+                notes.append(_NONE_FOUND)
         reference = describe_source(real, recipe, scoring, progress, theirs, others)
     with reporter.stage("describe synthetic") as progress:
         made = describe_source(synthetic, recipe, part, progress, extras=ours)

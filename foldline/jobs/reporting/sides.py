@@ -1,43 +1,22 @@
 """Which episodes go on each side of a comparison. No real episode is on both, or scores what it shaped."""
 
 from collections.abc import Collection, Sequence
-from contextlib import suppress
 from dataclasses import replace
 
 from foldline.alignment import Descriptors
 from foldline.alignment.statistics.pairing import FEWEST
 from foldline.alignment.wording import counted, listed
-from foldline.datasets import Dataset, open_dataset
+from foldline.datasets import Dataset
 from foldline.datasets.identity import signature
 from foldline.datasets.sources import path_of
 from foldline.errors import BadInput
 from foldline.jobs.exporting.record import load_record
 from foldline.jobs.recipes.recipe import Recipe
-from foldline.jobs.runs.run import Run
 from foldline.real2sim.instructions import is_among, of_one_task
 from foldline.real2sim.reference import Split, subset
 
 _FEWEST_TO_KNOW = 8
 """Descriptors. With fewer, two episodes may have the same values by chance."""
-
-
-def fitted_by_run(run: Run, real: Dataset | None) -> list[str]:
-    """The signatures of all that shaped a run. A split names its episodes only in the data that was split."""
-    recipe, split = run.recipe(), run.record().split
-    known = list(recipe.reference.fitted)
-    if split and real and (found := split.signatures(real)) is not None:
-        known += found
-    elif split and not (known and recipe.reference.path):
-        known += _from_its_own(split, recipe.reference.path or str(run.stand_in))
-    return known
-
-
-def _from_its_own(split: Split, source: str) -> list[str]:
-    """Nothing is downloaded for this."""
-    with suppress(BadInput):
-        if path_of(source):
-            return split.signatures(open_dataset(source, videos=False)) or []
-    return []
 
 
 def synthetic_part(dataset: Dataset, source: str) -> tuple[Dataset, list[str]]:
@@ -58,6 +37,21 @@ def synthetic_part(dataset: Dataset, source: str) -> tuple[Dataset, list[str]]:
         raise BadInput(f"{source}: all of its episodes are from a reference. Give synthetic ones.")
     note = "It is a mix. Only its synthetic episodes are compared, each once."
     return replace(subset(dataset, names), warnings=(*dataset.warnings, note)), fitted
+
+
+def recorded_part(dataset: Dataset) -> tuple[Dataset, list[str]]:
+    """Of a mix, its reference episodes, each once. Also gives the signatures of those that were fitted to."""
+    recorded = [
+        episode
+        for episode in dataset.episodes
+        if episode.provenance.get("origin") == "reference" and not episode.provenance.get("repeat")
+    ]
+    fitted = [signature(episode) for episode in recorded if episode.provenance.get("split") == "fitting"]
+    if len(recorded) in (0, len(dataset.episodes)):
+        return dataset, fitted
+    note = "It is a mix. Only its reference episodes are compared, each once."
+    part = subset(dataset, [episode.name for episode in recorded])
+    return replace(part, warnings=(*dataset.warnings, note)), fitted
 
 
 def of_the_task(dataset: Dataset, source: str, recipe: Recipe | None, split: Split | None) -> Dataset:

@@ -4,7 +4,7 @@ import hashlib
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Literal
 
@@ -13,8 +13,9 @@ from pydantic import Field, ValidationError
 from foldline import __version__
 from foldline.alignment.report import files as report_files
 from foldline.craft.vace_settings import PLACEMENT_KEYS
-from foldline.datasets import Dataset
+from foldline.datasets import Dataset, open_dataset
 from foldline.datasets.identity import recording_checksum
+from foldline.datasets.sources import path_of
 from foldline.errors import BadInput
 from foldline.jobs.privacy import without_places
 from foldline.jobs.recipes.reader import build_recipe
@@ -111,7 +112,7 @@ class RunRecord(Settings):
 
 
 class Run:
-    """The places in a run folder. With a `store`, that is a working copy: see `storage/opening.py`."""
+    """The places in a run folder. With a `store`, that is a working copy: see `access.py`."""
 
     def __init__(self, folder: Path, store: Store | None = None) -> None:
         self.folder, self.store = folder, store or Store(folder)
@@ -162,8 +163,31 @@ class Run:
         """The episodes of `dataset` that are the run's reference. None if any is missing or was edited."""
         record = self.record()
         part = record.split.part_of(dataset) if record.split else None
-        known = record.inputs.get("reference")
+        known = part and self._inputs().get("reference")
         return None if part is None or (known and known != recording_checksum(part.episodes)) else part
+
+    def fitted(self, real: Dataset | None = None) -> list[str]:
+        """The signatures of all that shaped it. `real` may be its reference, moved."""
+        reference, split = self.recipe().reference, self.record().split
+        found = split.signatures(real) if split and real else None
+        if split and found is None and not (reference.fitted and reference.path):
+            found = split.signatures(own) if (own := self._own_reference()) else None
+        return list(dict.fromkeys([*reference.fitted, *(found or ())]))
+
+    def _inputs(self) -> dict[str, str]:
+        """A record may have no checksum of its reference, which is then taken from where the data was."""
+        record = self.record()
+        if "reference" in record.inputs or not (record.split and self.recipe().reference.path):
+            return record.inputs
+        part = record.split.part_of(own) if (own := self._own_reference()) else None
+        return record.inputs | ({"reference": recording_checksum(part.episodes)} if part else {})
+
+    def _own_reference(self) -> Dataset | None:
+        """If it is still on this machine. Nothing is downloaded for this."""
+        source = self.recipe().reference.path or str(self.stand_in)
+        with suppress(BadInput):
+            return open_dataset(source) if path_of(source) else None
+        return None
 
     def continued(self, recipe: Recipe, instructions: Sequence[str]) -> tuple[Recipe, list[str]]:
         """A resolved recipe as it goes on here, and a note if it asked for less than is finished.
@@ -279,7 +303,7 @@ class Run:
         manifest.refuse(name_of(self.dataset), added)
 
     def _refuse_other_recipe(self, recipe: Recipe, inputs: Mapping[str, str]) -> None:
-        known = self.record().inputs
+        known = self._inputs()
         if other := [key for key in known if inputs.get(key, known[key]) != known[key]]:
             if other[0] == "reference":
                 raise self._other_reference()

@@ -1,6 +1,9 @@
 """Deciding a job's cameras and their mounts, from its recipe, its reference's video and its rig."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
+
+import numpy as np
 
 from foldline.datasets import CameraFormat, Dataset, JointMap
 from foldline.datasets.cameras import camera_name, feature_key, left_out, mount_by_name, named_kind
@@ -12,6 +15,7 @@ from foldline.sim1.cameras import CameraSettings, own_pose
 from foldline.sim1.rigs import ARMS, Rig
 
 _MOST_EPISODES = 12  # Among which a camera's video is looked for
+_BEARINGS = (-80, 80, -40, 40, -120, 120)  # Degrees from the far side of the table, towards the right arm
 
 
 def watch_cameras(
@@ -99,4 +103,29 @@ def resolve_cameras(
         }
         cameras[name] = CameraSettings.model_validate(camera.model_dump() | filled)
         own_pose(name, cameras[name], rig)  # A pose that cannot be is refused before any work is done.
-    return cameras, notes
+    guessed = [name for name in cameras if asked.get(feature_key(name), CameraSettings()).mount is None]
+    return cameras, notes + _set_apart(cameras, guessed if recorded else [], rig)
+
+
+def _set_apart(cameras: dict[str, CameraSettings], guessed: Sequence[str], rig: Rig) -> list[str]:
+    """Move `guessed` fixed cameras that would all draw one picture to places of their own round the table."""
+    views, notes = rig.description.views, []
+    usual = [name for name, camera in cameras.items() if camera.mount in views and not camera.eye]
+    usual.sort(key=lambda name: (name in guessed, not mount_by_name(name), bool(side_of(name))))
+    held: set[str | None] = set()
+    free = list(_BEARINGS)
+    for name in usual:
+        camera = cameras[name]
+        if camera.mount in held and name in guessed and free:
+            sign = {"left": -1, "right": 1}.get(side_of(name) or "", 0)
+            free.remove(bearing := next((one for one in free if one * sign >= 0), free[0]))
+            view, angle = views[camera.mount or ""], math.radians(bearing)
+            reach = math.dist(view.eye, view.target) / math.sqrt(2)
+            eye = np.add(view.target, reach * np.array([math.sin(angle), math.cos(angle), 1]))
+            cameras[name] = camera.model_copy(update={"eye": tuple(eye.round(3).tolist())})
+            notes.append(
+                f"Another camera is at {camera.mount} too, so '{name}' looks from beside the table. That is "
+                f"a guess: set cameras.{name}.eye and target, or fit them with `init --marks`."
+            )
+        held.add(camera.mount)
+    return notes

@@ -13,7 +13,15 @@ from foldline.real2sim.camera_motion import camera_motion
 from foldline.real2sim.joints.calibration import Motor, calibration_by_arm, read_calibrations
 from foldline.real2sim.joints.grippers import gripper_range
 from foldline.real2sim.joints.matching import SIDES, match_columns, names_joint, side_of
-from foldline.real2sim.joints.units import Angles, ArmModel, find_units, scales_and_offsets, units_by_size
+from foldline.real2sim.joints.units import (
+    Angles,
+    ArmModel,
+    UnknownUnits,
+    find_units,
+    refuse_mixed_units,
+    scales_and_offsets,
+    units_by_size,
+)
 from foldline.sim1.rigs import ARMS, Rig
 from foldline.storage.files import read_json
 from foldline.storage.folder import fetched
@@ -48,6 +56,7 @@ def _propose(
     entries = sorted(match_columns(schema, joints, episodes), key=lambda entry: joints.index(entry.joint))
     entries, about_sides = _settle_sides(entries, episodes, schema)
     notes = _match_notes(entries, schema) + about_sides
+    refuse_mixed_units(_angles_by_episode(episodes, schema, entries, arm))
     # Both are [T, arms, an arm's joints and then its gripper].
     state, action = (
         np.concatenate([getattr(e, feature)[:, order] for e in episodes]).reshape(-1, 2, len(joints) // 2)
@@ -84,6 +93,38 @@ def _propose(
         for entry, own, is_whole in zip(entries, fields, whole, strict=True)
     ]
     return sorted(columns, key=lambda entry: schema.state_names.index(entry.column)), notes
+
+
+def _angles_by_episode(
+    episodes: Sequence[Episode], schema: Schema, entries: Sequence[JointColumn], arm: ArmModel | None
+) -> dict[str, Angles]:
+    """`entries` are in the rig's order. Simulated episodes lie on no encoder's grid, and are left out."""
+    half = len(entries) // 2
+    places = [schema.state_names.index(e.column) for e in (*entries[: half - 1], *entries[half:-1])]
+    return {
+        episode.name: Angles(
+            state=episode.state[:, places],
+            action=episode.state[:, places],
+            arm=arm,
+            motors=[None] * len(places),
+            lerobot_names=all(entry.column.endswith(".pos") for entry in entries),
+            old_calibration=False,
+        )
+        for episode in episodes
+        if episode.provenance.get("simulated") is not True
+    }
+
+
+def check_one_unit(dataset: Dataset, given: Sequence[JointColumn], rig: Rig) -> None:
+    """Refuse a dataset to all of whose episodes no one joint map could apply."""
+    by_joint = {entry.joint: entry for entry in given if entry.column in dataset.schema.state_names}
+    if by_joint.keys() != set(rig.joints):
+        return
+    entries, episodes = [by_joint[joint] for joint in rig.joints], spaced_episodes(dataset, _MOST_EPISODES)
+    try:
+        refuse_mixed_units(_angles_by_episode(episodes, dataset.schema, entries, arm_model(rig)))
+    except BadInput as error:
+        raise BadInput(f"{dataset.folder.name if dataset.folder else 'The reference'}: {error}") from error
 
 
 def _match_notes(entries: Sequence[JointColumn], schema: Schema) -> list[str]:
@@ -247,6 +288,7 @@ def joint_map_for(
 ) -> tuple[JointMap, list[str]]:
     """The `given` map if it is for these columns, and otherwise that of `columns_for`."""
     if given and {entry.column for entry in given} <= set(dataset.schema.state_names):
+        check_one_unit(dataset, given, rig)
         return JointMap.build(given, dataset.schema, rig.joints), []
     columns, notes = columns_for(dataset, rig, units)
     joint_map = JointMap.build(columns, dataset.schema, rig.joints)
@@ -262,10 +304,11 @@ def refuse_other_scales(
     """
     try:
         found = {entry.column: entry.scale for entry in columns_for(dataset, rig, units)[0]}
-    except BadInput:
-        if given:  # The user has said what these columns hold, and nothing contradicts it.
-            return
-        raise
+    except BadInput as error:
+        # Units must show unless the user has given them. Columns that are not the rig's show none.
+        if isinstance(error, UnknownUnits) and not given:
+            raise
+        return
     for entry in given or own_columns(rig):
         scale = found.get(entry.column, entry.scale)
         if not entry.joint.endswith("gripper") and abs(np.log(abs(scale / entry.scale))) > np.log(

@@ -1,7 +1,8 @@
 """The units and zeros of a dataset's joint angles: from evidence, or else from the user."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,6 +18,7 @@ _SO_JOINTS = ("shoulder_pan", "shoulder_lift", "elbow_flex", "wrist_flex", "wris
 _FEWEST_VALUES = 15
 _OFF_GRID = 0.1  # Steps, as a root mean square. Values that lie anywhere are 0.29 off.
 _FINEST = 8  # Of float32's own steps
+_SIZES_APART = 8  # Ticks are 11 times degrees, and degrees 57 times radians.
 
 
 TICKS = 2048 / math.pi
@@ -25,6 +27,7 @@ TICKS = 2048 / math.pi
 _DEGREES = 180 / math.pi
 _TICK_DEG, _OLD_TICK_DEG = 360 / 4095, 360 / 4096  # As LeRobot has divided a turn since PR 777, and before
 _LIFT, _ELBOW, _ROLL = 1, 2, 4  # Of an SO arm
+_AT_THE_STOPS = "stop at exactly 100"
 _MEANING: dict[Units, str] = {
     "radians": "radians",
     "degrees": "degrees",
@@ -134,6 +137,34 @@ def find_units(angles: Angles, stated: Units | None) -> tuple[Units, str]:
     return units, f"{run}{why and f' and {why}'}, so they are read as {_MEANING[units]}."
 
 
+def refuse_mixed_units(episodes: Mapping[str, Angles]) -> None:
+    """Refuse episodes, given by name, that show different units, as after an upgrade of LeRobot."""
+    shown: dict[Units, list[str]] = {}
+    largest = {name: float(np.nanmax(np.abs(angles.state))) for name, angles in episodes.items()}
+    unlike_in_size = max(largest.values(), default=0) > _SIZES_APART * min(largest.values(), default=0)
+    for name, angles in episodes.items():
+        units = units_by_size(angles.state)
+        if units == "degrees" and not unlike_in_size:
+            with suppress(UnknownUnits):
+                units, why = _among_degrees(angles, "")
+                if why != _AT_THE_STOPS:  # One episode in rounded degrees may do that by chance.
+                    shown.setdefault(units, []).append(name)
+        elif units and unlike_in_size and largest[name] > 0:
+            shown.setdefault(units, []).append(name)
+    # An episode that is taken as degrees may only have stayed where both zeros fit.
+    both_zeros = shown.keys() == {"degrees", "old_degrees"}
+    if len(shown) > 1 and not (
+        both_zeros and not any(_zero_by_limits(episodes[n]) for n in shown["degrees"])
+    ):
+        kinds = "; ".join(
+            f"{len(names)} from episode {names[0]} in {_MEANING[units]}" for units, names in shown.items()
+        )
+        raise BadInput(
+            f"its episodes' joint angles are not all in the same units: {kinds}. Convert them to one, "
+            "or keep each kind in a dataset of its own."
+        )
+
+
 def _among_degrees(angles: Angles, run: str) -> tuple[Units, str]:
     if not (angles.so_arm or angles.lerobot_names):
         return "degrees", ""
@@ -151,7 +182,7 @@ def _among_degrees(angles: Angles, run: str) -> tuple[Units, str]:
         stops = (np.abs(np.abs([angles.state, angles.action]) - 100) < 1e-5).any(axis=(0, 1)).reshape(2, -1)
         # A simulated SO arm's lift stops at 100 degrees too.
         if np.delete(stops, _LIFT if angles.so_arm else slice(0), axis=1).any():
-            return "normalised", "stop at exactly 100"
+            return "normalised", _AT_THE_STOPS
         if not angles.old_calibration:
             old: list[Units] = [] if zero or angles.lerobot_names else ["old_degrees"]
             raise _asking(run, ["degrees", "normalised", *old])

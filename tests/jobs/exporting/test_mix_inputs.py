@@ -48,6 +48,13 @@ def test_only_episodes_in_the_runs_units_are_mixed(ours, theirs):
             refuse_other_units(real, made, SCHEMA, joints, "real")
 
 
+def test_one_joint_in_another_unit_is_refused():
+    (made, joints), ((real,), _) = in_units("ticks", 0), in_units("ticks", 1)
+    real.state[:, 1] *= 360 / 4096
+    with pytest.raises(BadInput, match=f"column '{JOINTS[1]}'"):
+        refuse_other_units([real], made, SCHEMA, joints, "real")
+
+
 def test_appended_episodes_join_the_mix_unless_their_units_differ(released):
     recorded = open_dataset(released / "recordings")
 
