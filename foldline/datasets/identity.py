@@ -21,7 +21,7 @@ Signature = Annotated[str, StringConstraints(pattern=r"^([0-9a-f]{8})+$")]
 _DIGITS, _FRAMES = 8, 8
 _RUNS, _RUN_ROWS = 4, 6  # Keeping one row in six leaves a row of each run.
 _WINDOWS, _WINDOW_ROWS = 6, 32
-_LEAST_TURNS = 24  # In a window. Smooth motion has fewer, and other episodes may share them.
+_LEAST_STOPS = 12  # Rows of a window at which a joint stops. Scripted episodes have few, and may share them.
 
 
 def signature(episode: Episode) -> str:
@@ -102,8 +102,8 @@ def _window_checksums(state: np.ndarray) -> list[str]:
     """At each row a joint goes on, turns back or stands still, whatever its scale, sign and zero."""
     steps = np.sign(np.nan_to_num(np.diff(state, axis=0))).astype(np.int8)
     turns = steps[1:] * steps[:-1]
-    changes = np.cumsum([0, *(turns[1:] != turns[:-1]).sum(axis=1)])
-    irregular = np.flatnonzero(changes[_WINDOW_ROWS - 1 :] - changes[: 1 - _WINDOW_ROWS] >= _LEAST_TURNS)
+    stops = np.cumsum([0, *((steps[1:] == 0) & (steps[:-1] != 0)).any(axis=1)])
+    irregular = np.flatnonzero(stops[_WINDOW_ROWS:] - stops[:-_WINDOW_ROWS] >= _LEAST_STOPS)
     return [f"{zlib.crc32(turns[start : start + _WINDOW_ROWS].tobytes()):08x}" for start in irregular]
 
 

@@ -22,6 +22,13 @@ def test_a_trimmed_or_thinned_copy_is_known_and_no_other_episode_is(number, star
     assert episodes[1] not in Signatures([signature(copy)])
 
 
+def test_scripted_episodes_with_one_timing_are_told_apart():
+    path = np.interp(np.arange(80), [0, 10, 15, 25, 30, 50, 55, 79], [0, 1, 1, 0, 0, 1, 1, 0])
+    states = [np.outer(path, np.random.default_rng(n).uniform(0.2, 1, 6)).astype(np.float32) for n in (0, 1)]
+    first, second = (make_episode(length=80, schema=BARE, state=state) for state in states)
+    assert second not in Signatures([signature(first)])
+
+
 def test_real_episodes_that_rest_in_one_pose_are_told_apart(shared):
     episodes = list(open_dataset(shared("data/so101_cloth_fold"), videos=False).episodes)
     known = Signatures(map(signature, episodes))

@@ -124,3 +124,13 @@ def test_released_steering_resumes_and_an_edit_to_its_recipe_is_then_kept(releas
         edited := (out / "recipe.toml").read_text().replace("seed = 0", "seed = 1")
     )
     assert command(*arguments).status == 2 and (out / "recipe.toml").read_text() == edited
+
+
+def test_a_run_that_took_a_depth_stream_for_a_camera_is_resumed(released, command, inline):  # noqa: F811
+    record = json.loads((path := released / "run/run.json").read_text())
+    (name, camera), *_ = record["recipe"]["cameras"].items()
+    record["recipe"]["cameras"][f"{name}_depth"] = camera
+    path.write_text(json.dumps(record))
+    assert Run(released / "run").false_cameras() == [f"{name}_depth"]
+    result = generate(command, released)
+    assert result.status == 0, result.err

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from foldline.datasets import Dataset, Episode, Form, form_of, open_dataset
+from foldline.datasets.cameras import feature_key
 from foldline.datasets.episode import Scalar
 from foldline.datasets.lerobot.layout import INFO
 from foldline.datasets.sources import path_of
@@ -115,11 +116,14 @@ class Source:
 
     def form(self, reference: Reference | None) -> tuple[Form, Lineage]:
         """The reference's form, or without one that of the run's dataset."""
-        schema, record = self.dataset.schema, self.record
+        schema, record, features = self.dataset.schema, self.record, self.dataset.features
+        if unused := set(map(feature_key, self.run.false_cameras())):
+            schema = replace(schema, cameras={k: v for k, v in schema.cameras.items() if k not in unused})
+            features = {key: feature for key, feature in features.items() if key not in unused}
         if reference:
             wanted = replace(schema, robot_type=reference.dataset.schema.robot_type)
             return form_of(wanted, reference.dataset).joinable_to(reference.dataset), Lineage.of(reference)
-        form = Form(schema=schema, features=self.dataset.features)
+        form = Form(schema=schema, features=features)
         form = replace(form, repairs=tuple(record.repairs), filled=tuple(record.filled), exact=record.exact)
         return form.joinable_to(self.dataset), Lineage(kind=record.reference, faults=record.faults)
 

@@ -14,6 +14,7 @@ from foldline import __version__
 from foldline.alignment.report import files as report_files
 from foldline.craft.vace_settings import PLACEMENT_KEYS
 from foldline.datasets import Dataset, open_dataset
+from foldline.datasets.cameras import feature_key, named_kind
 from foldline.datasets.identity import recording_checksum
 from foldline.datasets.sources import path_of
 from foldline.errors import BadInput
@@ -174,6 +175,12 @@ class Run:
             found = split.signatures(own) if (own := self._own_reference()) else None
         return list(dict.fromkeys([*reference.fitted, *(found or ())]))
 
+    def false_cameras(self) -> list[str]:
+        """Those that were drawn in colour for a reference's depth or mask streams. They are not exported."""
+        recipe = self.recipe()
+        keys = {feature_key(name): name for name in recipe.cameras or {} if recipe.reference.path}
+        return [name for key, name in keys.items() if named_kind(key, keys, lambda: None)]
+
     def _inputs(self) -> dict[str, str]:
         """A record may have no checksum of its reference, which is then taken from where the data was."""
         record = self.record()
@@ -314,6 +321,8 @@ class Run:
         free = _FREE_TO_CHANGE | (known.keys() & inputs.keys())
         before, now = (by_key(one.model_dump(mode="json")) for one in (self.recipe(), recipe))
         free |= {key for key in now if key.startswith("craft.vace.") and recipe.craft.backend != "vace"}
+        unused = tuple(f"{part}cameras.{name}." for name in self.false_cameras() for part in ("", "sensors."))
+        free |= {key for key in before if key.startswith(unused)}
         keys = [key for key in before | now if key not in free and before.get(key) != now.get(key)]
         if bool(before["reference.path"]) != bool(now["reference.path"]):
             keys.insert(0, "reference.path")
