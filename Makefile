@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
 
-.PHONY: install demo test lint lerobot lerobot-v21 bench
+.PHONY: install demo test test-slow lint lerobot lerobot-v21 bench
 
 install: $(READY)
 
@@ -17,8 +17,13 @@ demo: $(READY)
 	$(BIN)/foldline generate examples/demo.toml --out runs/demo
 
 # Two processes fill two cores, so more threads in each would only wait on one another.
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadgroup --no-loadscope-reorder
+
 test: $(READY)
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadgroup --no-loadscope-reorder
+	$(PYTEST) -m "not slow"
+
+test-slow: $(READY)
+	$(PYTEST) -m slow
 
 lint: $(READY)
 	$(BIN)/ruff check .

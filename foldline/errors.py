@@ -30,7 +30,7 @@ def unknown_name(kind: str, name: str, valid: Iterable[str]) -> str:
 
 
 @contextmanager
-def blaming(name: str) -> Iterator[None]:
+def errors_in_users_file(name: str) -> Iterator[None]:
     """Turn an error that passed through the user's Python file `name` into one message with its line."""
     try:
         yield

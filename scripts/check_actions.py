@@ -74,7 +74,7 @@ def main() -> None:
     given = parser.parse_args()
 
     clip_renderer = open_clip_renderer(given.runs)
-    seen = clip_renderer.takes[0].job.recipe.look.model_copy(update={"fabric": SEEN_FABRICS})
+    seen = clip_renderer.stored_attempts[0].job.recipe.look.model_copy(update={"fabric": SEEN_FABRICS})
     if not given.model.exists():
         train_actions(
             replace(clip_renderer, looks=seen), steps=given.steps, reporter=TerminalReporter()
@@ -92,17 +92,18 @@ def main() -> None:
     clips, inferred, ratios = {}, {}, {}
     for name, looks in {"seen": seen, "unseen": UNSEEN, "repainted": REPAINTED}.items():
         clips[name] = [
-            through_video(replace(clip_renderer, looks=looks).film(take, rng), fps) for take in parts.scoring
+            through_video(replace(clip_renderer, looks=looks).film(filmed, rng), fps)
+            for filmed in parts.scoring
         ]
         inferred[name] = [infer(clip) for clip in clips[name]]
         ratios[name] = report(f"{name} looks", parts, inferred[name])
 
     scores, unseen = defaultdict(list), clips["unseen"]
-    for k, take in enumerate(parts.scoring):
+    for k, filmed in enumerate(parts.scoring):
         cases = {f"honest, {name} looks": inferred[name][k] for name in ("unseen", "repainted")}
         cases |= {name: infer(clip) for name, clip in spoiled(unseen[k], unseen[k - 1]).items()}
         for name, after in cases.items():
-            scores[name].append(excess_error(after, inferred["seen"][k], take.motion().action, fps))
+            scores[name].append(excess_error(after, inferred["seen"][k], filmed.motion().action, fps))
     print(f"The second check, whose threshold is {model.card.most_disagreement:.2f}, refuses:")
     for name, values in scores.items():
         refused = np.greater(values, model.card.most_disagreement).sum()

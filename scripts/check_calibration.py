@@ -14,7 +14,7 @@ import numpy as np
 
 from foldline.datasets import read_track, write_track
 from foldline.sim1.mpm.solver import shared_solver
-from foldline.sim1.objects.material_spec import open_stock
+from foldline.sim1.objects.material_file import open_material_file
 from scripts.physics import recordings
 from scripts.physics.bench import Bench
 
@@ -56,7 +56,7 @@ def known(kind: str, out: Path) -> None:
     for seed in range(8):
         write_track(out / "tracks" / f"{seed}.npz", recordings.simulated(bench, kind, seed), simulated=True)
     foldline("calibrate", out / "tracks", "--out", out / "material.toml")
-    found, true = open_stock(out / "material.toml").material, recordings.KNOWN[kind]
+    found, true = open_material_file(out / "material.toml").material, recordings.KNOWN[kind]
     for name in ("bending", "table_friction"):
         ours, theirs = getattr(found, name), getattr(true, name)
         print(f"{name}: {ours:g} for {theirs:g}, {ours / theirs - 1:+.0%}")

@@ -54,7 +54,7 @@ def main() -> None:
             frames = restyled(restyler, clip, len(verdicts)) if name == "restyled" else clip
             with tempfile.TemporaryDirectory() as folder:
                 verdicts.append(model.judge(encoded(frames, Path(folder), 10)))
-        scores, reasons = [one.score for one in verdicts], [take.attempt.rejected for take in held]
+        scores, reasons = [one.score for one in verdicts], [filmed.attempt.rejected for filmed in held]
         found = assess(scores, reasons, model.card.threshold)
         familiar = np.mean([one.familiar for one in verdicts])
         print(

@@ -11,7 +11,7 @@ from scipy.stats import norm
 
 from foldline.alignment.stress.ladder import ladders
 from foldline.alignment.stress.search import LevelSearch
-from foldline.alignment.stress.trials import Bench, Result, Trial
+from foldline.alignment.stress.trials import Result, Trial, TrialRunner
 from foldline.parameters import Parameter
 
 PARAMETER = Parameter(key="stiffness", span=(1.0, 1.0), limits=(1.0, 1000.0), scaling=True)
@@ -52,7 +52,7 @@ def measure(runs: int, trials: int, *, endless: bool = False, **kind: float) -> 
             1e9 if endless else float(np.exp(np.random.default_rng(seed).uniform(np.log(5), np.log(200))))
         )
         world = World(seed=seed, median=median, **kind)
-        bench = Bench(world)
+        bench = TrialRunner(world)
         ((held, fallen),) = bench.finish([LevelSearch(ladder, range(trials), bench.results).bracket()])
         low = ladder.values[held or 0]
         high = np.inf if fallen is None else ladder.values[fallen]

@@ -98,8 +98,11 @@ def pytest_collection_modifyitems(items):
     """Keep tests that share slow work in one process, and begin with the longest groups.
 
     Each process compiles each size of solver for itself, so files that simulate mark themselves `solver`.
+    A test that needs a whole run, a bucket or LeRobot is `slow`.
     """
     for item in items:
+        if {"finished_run", "s3_service", "lerobot_python"} & set(item.fixturenames):
+            item.add_marker(pytest.mark.slow)
         if not item.get_closest_marker("xdist_group"):
             fixtures = {"solver", "finished_run", "s3_service"} & set(item.fixturenames)
             item.add_marker(pytest.mark.xdist_group(min(fixtures, default=item.nodeid.partition("::")[0])))

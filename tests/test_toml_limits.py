@@ -11,7 +11,7 @@ from foldline import limits
 from foldline.datasets import open_dataset
 from foldline.jobs.recipes.reader import build_recipe, read_recipe
 from foldline.settings import load_toml
-from foldline.sim1.objects.material_spec import open_stock
+from foldline.sim1.objects.material_file import open_material_file
 from foldline.sim1.rigs import Rig
 
 VALUES = {
@@ -34,7 +34,9 @@ def read_aloha(path):
     open_dataset(path.parent)
 
 
-@pytest.mark.parametrize("read", [read_recipe, Rig, lambda path: open_stock(str(path), "cloth"), read_aloha])
+@pytest.mark.parametrize(
+    "read", [read_recipe, Rig, lambda path: open_material_file(str(path), "cloth"), read_aloha]
+)
 @pytest.mark.parametrize(("text", "limit"), FILES.values(), ids=FILES)
 def test_every_kind_of_file_is_refused_quickly(tmp_path, read, text, limit):
     (path := tmp_path / "aloha.toml").write_text(text)

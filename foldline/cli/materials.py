@@ -63,7 +63,7 @@ def calibrate(
 
 
 def _summary(result: "Calibration", clips: "Clips") -> str:
-    stock, lines = result.stock, ["Mean absolute error per coordinate, open loop:"]
+    material_file, lines = result.material_file, ["Mean absolute error per coordinate, open loop:"]
     for error, what in (
         (result.scoring_error, f"on the clips that were set aside ({len(clips.scoring)})"),
         (result.starting_error, "with the starting material"),
@@ -72,10 +72,11 @@ def _summary(result: "Calibration", clips: "Clips") -> str:
     ):
         lines += [] if error is None else [f"{1000 * error:8.2f} mm  {what}"]
     lines.append(
-        f"\nIn SI units, for a density of {stock.material.density:g}. Stiffnesses and drag scale with it."
+        f"\nIn SI units, for a density of {material_file.material.density:g}. "
+        "Stiffnesses and drag scale with it."
     )
-    for name, (low, high) in stock.range.items():
-        lines.append(f"  {name:<16}{getattr(stock.material, name):<10g}{low:g} to {high:g}")
+    for name, (low, high) in material_file.range.items():
+        lines.append(f"  {name:<16}{getattr(material_file.material, name):<10g}{low:g} to {high:g}")
     lines.append(
         f"The recordings do not constrain: {', '.join(result.unconstrained) or 'none of those fitted'}."
     )

@@ -21,7 +21,7 @@ _PATIENCE = 20.0  # s
 
 
 @contextmanager
-def tidied(folders: Sequence[str]) -> Iterator[dict[str, str]]:
+def cleaned_up(folders: Sequence[str]) -> Iterator[dict[str, str]]:
     """Yield an environment. Processes started with it, and `folders`, go when the block or driver ends."""
     mark = secrets.token_hex(8)
     command = [sys.executable, "-I", "-S", __file__, mark, *folders]
@@ -46,7 +46,7 @@ def _marked(mark: str) -> list[int]:
     return found
 
 
-def _tidy(mark: str, *folders: str) -> None:
+def _clean_up(mark: str, *folders: str) -> None:
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     sys.stdin.buffer.read()
     deadline = time.monotonic() + _PATIENCE
@@ -60,4 +60,4 @@ def _tidy(mark: str, *folders: str) -> None:
 
 
 if __name__ == "__main__":
-    _tidy(*sys.argv[1:])
+    _clean_up(*sys.argv[1:])

@@ -13,7 +13,7 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 from unittest import mock
 
-from foldline.cluster.cleanup import tidied
+from foldline.cluster.cleanup import cleaned_up
 from foldline.errors import BadInput, FellShort
 
 _ALWAYS = {
@@ -65,7 +65,7 @@ def _start_local(cores: int | None, stack: ExitStack) -> Any:
         )
     short = None if len(tempfile.gettempdir()) <= _LONGEST_TEMP_PATH else "/tmp"
     scratch, workers_scratch = tempfile.mkdtemp(prefix="fl", dir=short), tempfile.mkdtemp(prefix="foldline-")
-    marked = stack.enter_context(tidied([scratch, workers_scratch]))
+    marked = stack.enter_context(cleaned_up([scratch, workers_scratch]))
     # The API server probes cloud metadata addresses even with the dashboard and usage reports off. The other
     # two serve autoscaling and the echo of logs, and would only cost time.
     unused = dict.fromkeys(("start_api_server", "start_monitor", "start_log_monitor"), mock.DEFAULT)

@@ -67,21 +67,21 @@ def in_turn(instructions: Sequence[str], number: int) -> str:
     return instructions[int(number * _GOLDEN % 1 * len(instructions))] if instructions else ""
 
 
-def are_stock(texts: Iterable[str]) -> bool:
+def are_built_in(texts: Iterable[str]) -> bool:
     """Whether all are built-in tasks' sentences."""
-    return all(_plain(text) in _stock() for text in texts)
+    return all(_plain(text) in _built_in() for text in texts)
 
 
 def _task_of(episode: Episode) -> str:
     """The wordings of a built-in task are one task, and a run's episodes have its task in any wording."""
     text = _plain(episode.task)
-    if text in _stock():
-        return _stock()[text]
+    if text in _built_in():
+        return _built_in()[text]
     return "" if "attempt" in episode.provenance else text
 
 
 @functools.cache
-def _stock() -> dict[str, str]:
+def _built_in() -> dict[str, str]:
     return {_plain(text): name for name in task_names() for text in load_task(name).instructions}
 
 

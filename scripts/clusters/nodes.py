@@ -11,7 +11,7 @@ from unittest import mock
 
 import psutil
 
-from foldline.cluster.cleanup import tidied
+from foldline.cluster.cleanup import cleaned_up
 
 _UNSHARE = ["unshare", "--map-root-user", "--mount"]
 
@@ -38,7 +38,7 @@ class Node:
         from ray.cluster_utils import Cluster
 
         self._stack, self.scratch = ExitStack(), Path(tempfile.mkdtemp(prefix="node-"))
-        marked = self._stack.enter_context(tidied([str(self.scratch)]))
+        marked = self._stack.enter_context(cleaned_up([str(self.scratch)]))
         prefix = with_own_disks(dict.fromkeys(hidden, "1m") | {self.scratch: disk}) if hidden else []
         start = services.start_ray_process
         cluster = Cluster(shutdown_at_exit=False)

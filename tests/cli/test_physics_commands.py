@@ -8,7 +8,7 @@ from foldline.datasets import read_track, write_track
 from foldline.jobs.recipes.reader import build_recipe
 from foldline.jobs.resolve import resolve
 from foldline.real2sim.materials.tracks import open_clips
-from foldline.sim1.objects.material_spec import open_stock
+from foldline.sim1.objects.material_file import open_material_file
 from scripts.physics import recordings
 from scripts.physics.bench import Bench
 from tests.commands import foldline
@@ -60,18 +60,22 @@ def test_clips_in_eval_only_score_and_otherwise_a_quarter_do(clip, tmp_path):
 def test_calibrate_recovers_a_known_rope_and_a_recipe_takes_the_file(solver, tmp_path):
     for seed in range(4):
         write_track(
-            tmp_path / f"tracks/{seed}.npz", recordings.simulated(Bench(solver), "rope", seed, seconds=2)
+            tmp_path / f"tracks/{seed}.npz",
+            recordings.simulated(Bench(solver), "rope", seed, seconds=2),
         )
     out, true = tmp_path / "cord.toml", recordings.KNOWN["rope"]
     result = foldline("calibrate", tmp_path / "tracks", "--out", out, "--workers", 1, "--effort", 0.75)
     assert result.returncode == 0, result.stderr
-    stock = open_stock(out)
+    material_file = open_material_file(out)
 
-    assert stock.material.bending == pytest.approx(true.bending, rel=0.15)
-    assert stock.material.table_friction == pytest.approx(true.table_friction, rel=0.15)
-    assert (stock.fit["fitting_clips"], stock.fit["scoring_clips"]) == (3, 1)
-    assert f"do not constrain: {stock.fit['unconstrained'][0]}" in result.stdout
-    assert not stock.range.keys() & {*stock.fit["unconstrained"], *stock.fit["not_fitted"]}
+    assert material_file.material.bending == pytest.approx(true.bending, rel=0.15)
+    assert material_file.material.table_friction == pytest.approx(true.table_friction, rel=0.15)
+    assert (material_file.fit["fitting_clips"], material_file.fit["scoring_clips"]) == (3, 1)
+    assert f"do not constrain: {material_file.fit['unconstrained'][0]}" in result.stdout
+    assert not material_file.range.keys() & {
+        *material_file.fit["unconstrained"],
+        *material_file.fit["not_fitted"],
+    }
     assert out.with_suffix(".png").read_bytes().startswith(b"\x89PNG")
     job, _ = resolve(build_recipe({"task": "straighten_rope"}, [f"rope.material={out}"], "test"), None)
-    assert job.recipe.rope.bending == stock.range["bending"]
+    assert job.recipe.rope.bending == material_file.range["bending"]

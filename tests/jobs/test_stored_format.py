@@ -19,7 +19,7 @@ from foldline.jobs.runs.access import open_run
 from foldline.jobs.runs.attempt import load_rollout
 from foldline.jobs.runs.run import Run
 from foldline.jobs.runs.summary import SummaryWriter
-from foldline.sim1.objects.material_spec import open_stock
+from foldline.sim1.objects.material_file import open_material_file
 from foldline.sim1.rigs import Rig
 from tests.folders import contents
 from tests.jobs.released import generate
@@ -68,7 +68,7 @@ def test_released_recipes_materials_rigs_and_records_open_whole(released):
         "recipe.toml": read_recipe,
         "run/recipe.toml": read_recipe,
         "steered/recipe.toml": read_recipe,
-        "cable.toml": open_stock,
+        "cable.toml": open_material_file,
         "run/run.json": lambda path: Run(path.parent).record(),
         "run/summary.json": lambda path: SummaryWriter(path).summary,
         "steered/steering.json": lambda path: SteeringRecord.load(path.parent),

@@ -16,7 +16,7 @@ import numpy as np
 from foldline.alignment.descriptors.table import Descriptor, Descriptors
 from foldline.alignment.wording import listed
 from foldline.datasets import Episode, read_table
-from foldline.errors import BadInput, blaming
+from foldline.errors import BadInput, errors_in_users_file
 
 _MODULE = "foldline_users_descriptors"
 _EXAMPLE = 'such as {"paths:top_height [m]": 0.31}'
@@ -37,7 +37,7 @@ class OwnDescriptors:
         """One episode's values. None and NaN are blanks."""
         try:
             # Results alone go to stdout, where a stray print would spoil --json.
-            with blaming(self.file), redirect_stdout(sys.stderr):
+            with errors_in_users_file(self.file), redirect_stdout(sys.stderr):
                 given = self.function(episode)
         except BadInput as error:
             raise BadInput(f"{error} It was describing episode {episode.name}.") from error
@@ -70,7 +70,7 @@ def load_descriptors(file: str, source: str) -> OwnDescriptors:
     """Run `source`, the text of `file`."""
     module = sys.modules[_MODULE] = ModuleType(_MODULE)
     module.__file__ = file
-    with blaming(file), redirect_stdout(sys.stderr):
+    with errors_in_users_file(file), redirect_stdout(sys.stderr):
         exec(compile(source, file, "exec"), vars(module))
     try:
         inspect.signature(module.describe).bind(None)

@@ -149,7 +149,7 @@ class Envelope:
     def judge(self, episodes: tuple[str, ...], values: Floats) -> tuple[Verdict, ...]:
         """The verdicts on [episodes, columns] values that are already lined up."""
         self.require_enough()
-        scores = self._strangeness.of(values)
+        scores = self._outlier_scorer.of(values)
         patterns, which = np.unique(np.isfinite(values), axis=0, return_inverse=True)
         edges = [self._edge(known) for known in patterns]
         return tuple(
@@ -158,9 +158,11 @@ class Envelope:
         )
 
     @cached_property
-    def _strangeness(self) -> OutlierScorer:
+    def _outlier_scorer(self) -> OutlierScorer:
         if self.whole:
-            return self.whole._strangeness.only(np.array([self.whole.columns.index(c) for c in self.columns]))
+            return self.whole._outlier_scorer.only(
+                np.array([self.whole.columns.index(c) for c in self.columns])
+            )
         sample = self.sample
         return OutlierScorer.fit(sample.values, self.folds[sample.groups], sample.drawn, self.level)
 
@@ -169,7 +171,7 @@ class Envelope:
 
     def _edge(self, known: Mask) -> float:
         """The threshold for an episode that has these descriptors: fewer give fewer ways to be odd."""
-        scores, needed = self._strangeness.calibration[:, known], rollouts_needed(self.level)
+        scores, needed = self._outlier_scorer.calibration[:, known], rollouts_needed(self.level)
         counts = np.isfinite(scores).sum(axis=1)
         # For the same reason, rollouts that lack many of them set the threshold only if there are no others.
         for least in (0.8 * known.sum(), 0):

@@ -26,21 +26,21 @@ class LevelSearch:
     def bracket(self) -> Asking[tuple[int | None, int | None]]:
         """The rung that holds and the rung that has collapsed. Either may be missing."""
         count = len(self._ladder.values)
-        guess = yield from self._scout()
+        guess = yield from self._probe()
         fallen = yield from self._first(range(guess, count), succeeds=False)
         held = yield from self._first(reversed(range(count if fallen is None else fallen)), succeeds=True)
         # The scout may have been tougher than most, or just lucky.
         fallen = yield from self._first(range(0 if held is None else held + 1, count), succeeds=False)
         return held, fallen
 
-    def _scout(self) -> Asking[int]:
+    def _probe(self) -> Asking[int]:
         """The rung at which the first attempt fails, or the last."""
-        scout, top = self._attempts[0], len(self._ladder.values) - 1
+        probe, top = self._attempts[0], len(self._ladder.values) - 1
         good, bad = -1, top + 1
         while bad - good > 1:
             rung = min(max(good, 0) + _STRIDE, top) if bad > top else (good + bad) // 2
-            yield from self._try(rung, [scout])
-            good, bad = (rung, bad) if self.seen[rung][scout] else (good, rung)
+            yield from self._try(rung, [probe])
+            good, bad = (rung, bad) if self.seen[rung][probe] else (good, rung)
         return min(bad, top)
 
     def _first(self, rungs: Iterable[int], *, succeeds: bool) -> Asking[int | None]:

@@ -9,7 +9,7 @@ from foldline.alignment.stress.rates import FEWEST_TRIALS, main_cause, tally
 from foldline.alignment.stress.record import Edge, Level, Opinion, ParameterResult, Probe, Sweep, Tally
 from foldline.alignment.stress.search import LevelSearch
 from foldline.alignment.stress.sentences import cautions, edge_sentence, reasons_text
-from foldline.alignment.stress.trials import Asking, Bench, Trial
+from foldline.alignment.stress.trials import Asking, Trial, TrialRunner
 from foldline.errors import BadInput, FellShort
 
 PATIENCE = 5  # Attempts under the recipe, for each success that is needed
@@ -36,20 +36,20 @@ class Baseline:
     second: Opinion
 
 
-def find_baseline(bench: Bench, trials: int) -> Baseline:
+def find_baseline(runner: TrialRunner, trials: int) -> Baseline:
     """Run the recipe's attempts in order until `trials` succeed, and run those by the other solver too."""
     if trials < FEWEST_TRIALS:
         raise BadInput(f"{trials} trials a level can show nothing. Ask for {FEWEST_TRIALS} or more.")
     own: list[Trial] = []
-    while (counted := tally(bench.run(own))).succeeded < trials:
+    while (counted := tally(runner.run(own))).succeeded < trials:
         if len(own) >= PATIENCE * trials:
             raise FellShort(
                 f"Only {counted} attempts succeed inside the recipe's own ranges ({reasons_text(counted)}), "
                 "so there is no success to lose. Change its [scene], [setup] or [motion] first."
             )
         own += [Trial(index=len(own) + more) for more in range(trials - counted.succeeded)]
-    good = [trial for trial in own if bench.results[trial].succeeded]
-    second = second_opinion(bench.run(good), bench.run([replace(one, second=True) for one in good]), None)
+    good = [trial for trial in own if runner.results[trial].succeeded]
+    second = second_opinion(runner.run(good), runner.run([replace(one, second=True) for one in good]), None)
     return Baseline(attempts=tuple(trial.index for trial in good), tally=counted, second=second)
 
 
@@ -59,9 +59,9 @@ def expected_rollouts(edges: int, trials: int) -> tuple[tuple[int, int], tuple[i
     return fewest, (trials + edges * (7 * trials // 2 + 4), trials + edges * 2 * trials)
 
 
-def sweep(bench: Bench, baseline: Baseline, ladders: Sequence[Ladder], subject: Subject) -> Sweep:
+def sweep(runner: TrialRunner, baseline: Baseline, ladders: Sequence[Ladder], subject: Subject) -> Sweep:
     """Climb every ladder."""
-    edges = bench.finish([_edge(bench, baseline, ladder, subject) for ladder in ladders])
+    edges = runner.finish([_edge(runner, baseline, ladder, subject) for ladder in ladders])
     climbed = list(zip(ladders, edges, strict=True))
     parameters = tuple(
         ParameterResult(
@@ -83,15 +83,15 @@ def sweep(bench: Bench, baseline: Baseline, ladders: Sequence[Ladder], subject: 
         parameters=parameters,
         observations=(),
         warnings=(),
-        rollouts=len(bench.results),
+        rollouts=len(runner.results),
     )
-    observations = observe(found, climbed, bench.results, subject.meanings)
-    crashed = sum(result.reason == "crashed" for result in bench.results.values())
+    observations = observe(found, climbed, runner.results, subject.meanings)
+    crashed = sum(result.reason == "crashed" for result in runner.results.values())
     return found.model_copy(update={"observations": observations, "warnings": cautions(found, crashed)})
 
 
-def _edge(bench: Bench, baseline: Baseline, ladder: Ladder, subject: Subject) -> Asking[Edge]:
-    climb = LevelSearch(ladder, baseline.attempts, bench.results)
+def _edge(runner: TrialRunner, baseline: Baseline, ladder: Ladder, subject: Subject) -> Asking[Edge]:
+    climb = LevelSearch(ladder, baseline.attempts, runner.results)
     held, fallen = yield from climb.bracket()
     last = len(ladder.values) - 1 if fallen is None else fallen
     trials = {
@@ -100,14 +100,14 @@ def _edge(bench: Bench, baseline: Baseline, ladder: Ladder, subject: Subject) ->
         if rung is not None
     }
     yield trials[last]
-    first = {rung: bench.run(each) for rung, each in trials.items()}
+    first = {rung: runner.run(each) for rung, each in trials.items()}
     again = {
         rung: [replace(trial, second=True) for trial in each]
         for rung, each in trials.items()
         if any(result.succeeded or result.cause in ("task", "solver") for result in first[rung])
     }
     yield [trial for each in again.values() for trial in each]
-    second = {rung: second_opinion(first[rung], bench.run(again[rung]), baseline.second) for rung in again}
+    second = {rung: second_opinion(first[rung], runner.run(again[rung]), baseline.second) for rung in again}
     levels = {
         rung: Level(value=ladder.values[rung], tally=tally(results), second=second.get(rung))
         for rung, results in first.items()

@@ -46,7 +46,7 @@ Asking = Generator[list[Trial], None, Found]
 """A search. It yields the trials whose results it must have before it goes on."""
 
 
-class Bench:
+class TrialRunner:
     """Runs searches side by side, and no trial twice."""
 
     def __init__(self, simulate: Simulate) -> None:

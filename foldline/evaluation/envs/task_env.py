@@ -10,7 +10,7 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import ArrayLike, NDArray
 
-from foldline.errors import BadInput, blaming, unknown_name
+from foldline.errors import BadInput, errors_in_users_file, unknown_name
 from foldline.evaluation.envs.observer import Observer, observation_space
 from foldline.evaluation.observations import Observation
 from foldline.jobs.job import Job
@@ -188,7 +188,7 @@ class TaskEnv(gymnasium.Env[Observation, NDArray[np.float32]]):
         episode.simulator.step(episode.target, 1 / fps)
         episode.steps += 1
         episode.observation, last = episode.episode_observer.observe(), episode.steps >= self._most_steps
-        with blaming(self.job.recipe.task):
+        with errors_in_users_file(self.job.recipe.task):
             episode.success_check.watch(episode.target, last)
         over, info = episode.success_check.over, self._info()
         return episode.observation, float(info["is_success"]), over, last and not over, info

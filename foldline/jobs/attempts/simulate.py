@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
-from foldline.errors import blaming
+from foldline.errors import errors_in_users_file
 from foldline.jobs.job import Job
 from foldline.jobs.runs.plan import Plan, Stream, plan_attempt, random_numbers
 from foldline.sim1.demonstrator import demonstrating, draw_start
@@ -43,7 +43,7 @@ def _attempt(job: Job, plan: Plan, simulator: Simulator) -> Course[Result]:
         home = source.start if job.library.own_rig else home
     simulator.sensors = plan.sensors  # Only now, because attempts share the shapes that were just found.
     start = joint_map.state.as_stored(draw_start(rig, home, motion, rng)[None])[0]
-    with blaming(job.recipe.task):
+    with errors_in_users_file(job.recipe.task):
         rollout, commands = yield from demonstrating(
             demonstrator,
             simulator,

@@ -16,10 +16,10 @@ from foldline.datasets.lerobot.writer import Version, Writer, Written, lerobot_w
 from foldline.datasets.lerobot.writing.files import write_json
 from foldline.datasets.lerobot.writing.statistics import Tally
 from foldline.jobs.exporting.record import Part, Record
-from foldline.jobs.privacy import without_places
 from foldline.jobs.recipes.recipe import Recipe
 from foldline.real2sim.reference import Reference
 from foldline.storage import atomic
+from foldline.storage.privacy import without_places
 
 SAMPLER, SAMPLING, SAMPLED_STATS = "sampler.py", "meta/sampling.csv", "meta/sampled_stats.json"
 
@@ -99,7 +99,7 @@ class DatasetBuilder:
 
 
 @contextmanager
-def filling(
+def building_dataset(
     root: Path, form: Form, version: Version, recipe: Recipe, known_as: Path
 ) -> Iterator[DatasetBuilder]:
     """Fill `root`, a scratch folder that the caller publishes."""

@@ -10,9 +10,9 @@ import tomli_w
 from foldline.jobs.exporting.builder import SAMPLER
 from foldline.jobs.exporting.record import Record
 from foldline.jobs.exporting.report import Verdict
-from foldline.jobs.privacy import without_places
 from foldline.jobs.recipes.recipe import Recipe
 from foldline.storage import atomic
+from foldline.storage.privacy import without_places
 
 # The torchvision that 0.3.3 needs cannot open video with the newest PyAV.
 _LEROBOT = {"v3.0": ["lerobot[training]==0.6.1"], "v2.1": ["lerobot==0.3.3", "av<16"]}

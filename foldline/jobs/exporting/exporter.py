@@ -16,7 +16,7 @@ from foldline.datasets.lerobot.writer import Version
 from foldline.datasets.mixing import Copies, plan_mix
 from foldline.datasets.sources import path_of
 from foldline.errors import BadInput, unknown_name
-from foldline.jobs.exporting.builder import filling
+from foldline.jobs.exporting.builder import building_dataset
 from foldline.jobs.exporting.card import train_command, write_card
 from foldline.jobs.exporting.destination import SEAL, destination
 from foldline.jobs.exporting.real import RealEpisodes, real_episodes, refuse_other_units
@@ -24,7 +24,7 @@ from foldline.jobs.exporting.record import Mix, Record
 from foldline.jobs.exporting.report import mix_weights, read_verdict
 from foldline.jobs.exporting.source import Source, shown
 from foldline.jobs.recipes.recipe import Recipe
-from foldline.real2sim.instructions import are_stock, in_proportion, in_turn
+from foldline.real2sim.instructions import are_built_in, in_proportion, in_turn
 from foldline.reporter import Reporter
 from foldline.storage.publish import publishing
 from foldline.storage.uris import is_uri
@@ -135,7 +135,7 @@ def export(
 
         with reporter.stage("export") as progress:
             done, total = itertools.count(1), len(real.training) + len(weighing) + len(real.validation)
-            with filling(root, form, known, recipe, folder) as dataset:
+            with building_dataset(root, form, known, recipe, folder) as dataset:
                 for item in _items(source, weighing, real, planned, copies, texts):
                     if item:
                         dataset.add(
@@ -155,7 +155,7 @@ def export(
             record.save(root)
             write_card(root, record, recipe, verdict)
             if real.validation:
-                with filling(root / VALIDATION, form, known, recipe, folder) as dataset:
+                with building_dataset(root / VALIDATION, form, known, recipe, folder) as dataset:
                     for episode in real.validation:
                         dataset.add(episode, real=True)
                         progress(next(done), total)
@@ -238,7 +238,7 @@ def _instructions(recipe: Recipe, real: RealEpisodes, reporter: Reporter) -> tup
     if not recorded or set(own) <= set(recorded):
         return ()
     # With no reference, a run takes its instructions from its task or from other demonstrations.
-    if are_stock(own) or (recipe.motion.demos.path and not recipe.reference.path):
+    if are_built_in(own) or (recipe.motion.demos.path and not recipe.reference.path):
         return in_proportion(recorded)
     reporter.note(
         "The run's episodes have instructions that no real one has, by which a policy could tell them apart. "

@@ -10,7 +10,7 @@ import numpy as np
 from foldline.datasets import Episode, Schema, form_of
 from foldline.datasets.lerobot.features import plain_form
 from foldline.datasets.video.decoding import as_file
-from foldline.jobs.exporting.builder import Lineage, filling, reweigh
+from foldline.jobs.exporting.builder import Lineage, building_dataset, reweigh
 from foldline.jobs.exporting.card import write_card
 from foldline.jobs.exporting.record import load_record
 from foldline.jobs.exporting.report import read_verdict, read_weights
@@ -36,7 +36,10 @@ def write_run_dataset(
     form = form_of(job.schema, like).joinable_to(like) if like else plain_form(job.schema)
     total = operator.length_hint(episodes)
     with manifest.new_folder(out) as root:
-        with filling(root, form, "v3.0", job.recipe, out) as dataset, (root / _COLOURS).open("wb") as file:
+        with (
+            building_dataset(root, form, "v3.0", job.recipe, out) as dataset,
+            (root / _COLOURS).open("wb") as file,
+        ):
             for done, episode in enumerate(episodes, 1):
                 colours = dataset.add(episode).colours
                 file.write(np.array([colours[key] for key in sorted(colours)], _COUNT).tobytes())

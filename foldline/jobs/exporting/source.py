@@ -13,13 +13,13 @@ from foldline.errors import BadInput, FellShort
 from foldline.jobs.exporting.builder import Lineage
 from foldline.jobs.exporting.record import RECORD, Record, load_record
 from foldline.jobs.exporting.run_dataset import with_colours
-from foldline.jobs.privacy import without_places
 from foldline.jobs.recipes.recipe import Recipe
 from foldline.jobs.runs.access import open_run
 from foldline.jobs.runs.run import Run
 from foldline.real2sim.instructions import of_one_task
 from foldline.real2sim.joints.guess import check_one_unit, own_columns, refuse_other_scales
 from foldline.real2sim.reference import Reference, fitted_names, split_of, subset
+from foldline.storage.privacy import without_places
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -21,7 +21,7 @@ from foldline.craft.actions.training import (
 from foldline.craft.learning.optimiser import seeded
 from foldline.datasets import VideoArray
 from foldline.errors import BadInput
-from foldline.jobs.networks.clips import ClipRenderer, Take, hold_out
+from foldline.jobs.networks.clips import ClipRenderer, StoredAttempt, hold_out
 from foldline.reporter import Reporter
 
 FEWEST = 6
@@ -38,26 +38,28 @@ _JOGGED_SHARE, _JOG = 0.5, 0.06  # Of stills; and rad, or the share of a gripper
 class Parts:
     """Which attempts do what."""
 
-    training: list[Take]
-    calibrating: list[Take]
-    scoring: list[Take]
+    training: list[StoredAttempt]
+    calibrating: list[StoredAttempt]
+    scoring: list[StoredAttempt]
 
 
 def divide(clip_renderer: ClipRenderer, seed: int) -> Parts:
     """Check that the attempts can train one model, and set some aside."""
-    count = len({take.identity for take in clip_renderer.takes})
+    count = len({stored.identity for stored in clip_renderer.stored_attempts})
     if count < FEWEST:
         raise BadInput(
             f"The runs have {count} distinct attempts, and training needs {FEWEST}. Generate about 100."
         )
-    first = clip_renderer.takes[0]
-    for take in {take.folder.parent: take for take in clip_renderer.takes}.values():
-        if _form(take) != _form(first):
+    first = clip_renderer.stored_attempts[0]
+    for stored in {stored.folder.parent: stored for stored in clip_renderer.stored_attempts}.values():
+        if _form(stored) != _form(first):
             raise BadInput(
-                f"{take.folder.parents[1]}: its rig, frame rate, columns or units are not those of "
+                f"{stored.folder.parents[1]}: its rig, frame rate, columns or units are not those of "
                 f"{first.folder.parents[1]}. Train on each apart."
             )
-    training, held = hold_out(clip_renderer.takes, min(_HELD_OUT_SHARE, _MOST_HELD_OUT / count), seed)
+    training, held = hold_out(
+        clip_renderer.stored_attempts, min(_HELD_OUT_SHARE, _MOST_HELD_OUT / count), seed
+    )
     calibrating, scoring = hold_out(held, 0.5, seed)
     return Parts(training=training, calibrating=calibrating, scoring=scoring)
 
@@ -86,7 +88,7 @@ def train_actions(
         trained_on=len(parts.training),
         calibrated_on=len(parts.calibrating),
     )
-    motions = [_motion(take) for take in parts.training]
+    motions = [_motion(stored) for stored in parts.training]
     with seeded(seed, threads):
         model = ActionModel(
             card, InverseDynamics(clip_renderer.views.values(), len(schema.state_names)), device
@@ -119,15 +121,15 @@ def learn_motion(
         train_tracker(model, motions, errors, steps // 3 + 1, rng, progress)
     with reporter.stage("calibrate") as progress:
         pairs = []
-        for take in parts.calibrating:
-            pairs.append((_film_clip(clip_renderer, take, rng), _film_clip(clip_renderer, take, rng)))
+        for stored in parts.calibrating:
+            pairs.append((_film_clip(clip_renderer, stored, rng), _film_clip(clip_renderer, stored, rng)))
             progress(len(pairs), len(parts.calibrating))
         calibrate(model, pairs, len(tracked_rows(round(100 * fps), fps)) / 100, rng)
     with reporter.stage("score") as progress:
         found = []
-        for take in parts.scoring:
+        for stored in parts.scoring:
             found.append(
-                model.infer({k: VideoArray(f[..., :3]) for k, f in clip_renderer.film(take, rng).items()})
+                model.infer({k: VideoArray(f[..., :3]) for k, f in clip_renderer.film(stored, rng).items()})
             )
             progress(len(found), len(parts.scoring))
     held_out = accuracy(parts, [one.actions for one in found], [one.deviations for one in found])
@@ -138,64 +140,67 @@ def accuracy(
     parts: Parts, actions: Sequence[NDArray[np.floating]], deviations: Sequence[NDArray[np.floating]]
 ) -> Accuracy:
     """Of what was inferred for each of `parts.scoring`."""
-    true, training = ([take.motion().action for take in takes] for takes in (parts.scoring, parts.training))
+    true, training = (
+        [stored.motion().action for stored in stored_attempts]
+        for stored_attempts in (parts.scoring, parts.training)
+    )
     return measure_accuracy(true, actions, deviations, training, np.split(_units(parts.training[0]), 2)[0])
 
 
-def _form(take: Take) -> tuple[object, ...]:
-    schema = take.job.schema
+def _form(stored: StoredAttempt) -> tuple[object, ...]:
+    schema = stored.job.schema
     return (
-        take.rig.joints,
+        stored.rig.joints,
         schema.fps,
         schema.state_names,
         schema.action_names,
-        take.job.recipe.reference.joints,
+        stored.job.recipe.reference.joints,
     )
 
 
-def _units(take: Take) -> NDArray[np.float64]:
+def _units(stored: StoredAttempt) -> NDArray[np.float64]:
     """[2 S] each action column's and then each state column's units per radian."""
-    joint_map = take.job.joint_map(take.rig)
+    joint_map = stored.job.joint_map(stored.rig)
     return np.concatenate(
         [np.abs(one.scale)[np.argsort(one.position)] for one in (joint_map.action, joint_map.state)]
     )
 
 
-def _motion(take: Take) -> NDArray[np.float32]:
-    episode = take.motion()
+def _motion(stored: StoredAttempt) -> NDArray[np.float32]:
+    episode = stored.motion()
     return np.hstack([episode.action, episode.state])
 
 
-def _film_clip(clip_renderer: ClipRenderer, take: Take, rng: np.random.Generator) -> Filmed:
-    motion = _motion(take)
-    rows = tracked_rows(len(motion), take.job.schema.fps)
-    return Filmed(frames=clip_renderer.film(take, rng, rows), motion=motion[rows])
+def _film_clip(clip_renderer: ClipRenderer, stored: StoredAttempt, rng: np.random.Generator) -> Filmed:
+    motion = _motion(stored)
+    rows = tracked_rows(len(motion), stored.job.schema.fps)
+    return Filmed(frames=clip_renderer.film(stored, rng, rows), motion=motion[rows])
 
 
 def _film_stills(
     clip_renderer: ClipRenderer,
-    takes: Sequence[Take],
+    stored_attempts: Sequence[StoredAttempt],
     count: int,
     rng: np.random.Generator,
     reporter: Reporter,
 ) -> Filmed:
     """Instants in many looks. Some have their joints jogged, so that the arms are read and not remembered."""
-    looks, order, motions = -(-count // _STILLS_A_LOOK), rng.permutation(len(takes)), []
+    looks, order, motions = -(-count // _STILLS_A_LOOK), rng.permutation(len(stored_attempts)), []
     frames = {
         key: np.empty((looks, _STILLS_A_LOOK, view.height, view.width, 4), np.uint8)
         for key, view in clip_renderer.views.items()
     }
     with reporter.stage("film stills") as progress:
         for look in range(looks):
-            take = takes[order[look % len(takes)]]
-            rollout, joint_map = take.rollout(), take.job.joint_map(take.rig)
+            stored = stored_attempts[order[look % len(stored_attempts)]]
+            rollout, joint_map = stored.rollout(), stored.job.joint_map(stored.rig)
             rows = rng.integers(len(rollout.state), size=_STILLS_A_LOOK)
             jog = rng.normal(0, _JOG, rollout.state[rows].shape) * (
                 rng.random((len(rows), 1)) < _JOGGED_SHARE
             )
-            state = np.clip(rollout.state[rows] + jog, *take.rig.limits).astype(np.float32)
+            state = np.clip(rollout.state[rows] + jog, *stored.rig.limits).astype(np.float32)
             jogged = replace(rollout, state=state, vertices=rollout.vertices[rows])
-            for key, filmed in clip_renderer.film(take, rng, rollout=jogged).items():
+            for key, filmed in clip_renderer.film(stored, rng, rollout=jogged).items():
                 frames[key][look] = filmed
             motions.append(
                 np.hstack(

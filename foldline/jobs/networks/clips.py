@@ -26,7 +26,7 @@ from foldline.sim1.video import Shot, film
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Take:
+class StoredAttempt:
     """One attempt that ran to its end, and what it takes to film it."""
 
     folder: Path
@@ -54,7 +54,7 @@ class Take:
 class ClipRenderer:
     """The attempts of runs that have cameras in common."""
 
-    takes: tuple[Take, ...]
+    stored_attempts: tuple[StoredAttempt, ...]
     views: dict[str, View]
     cut_short: dict[str, int]
     """By reason, the attempts left out because the simulator may have ended them early."""
@@ -63,25 +63,27 @@ class ClipRenderer:
 
     def film(
         self,
-        take: Take,
+        stored: StoredAttempt,
         rng: np.random.Generator,
         rows: list[int] | None = None,
         rollout: Rollout | None = None,
     ) -> Frames:
-        """Labelled frames of `take`, or of a `rollout` in its scene, in a look drawn from `rng`."""
-        recipe, small = take.job.recipe, {}
+        """Labelled frames of `stored`, or of a `rollout` in its scene, in a look drawn from `rng`."""
+        recipe, small = stored.job.recipe, {}
         look = draw_look(
-            self.looks or recipe.look, rng, take.job.photo_set, mounted(recipe.cameras, recipe.rig)
+            self.looks or recipe.look, rng, stored.job.photo_set, mounted(recipe.cameras, recipe.rig)
         )
         for key, view in self.views.items():
-            shot = take.shots[key]
+            shot = stored.shots[key]
             # Twice the view's size smooths edges much as shrinking a full-sized frame does.
             scale = min(2 * view.height / shot.camera.height, 1)
             height, width = round(scale * shot.camera.height), round(scale * shot.camera.width)
             small[key] = replace(shot, camera=replace(shot.camera, height=height, width=width, supersample=1))
         frames: dict[str, list[NDArray[np.uint8]]] = {key: [] for key in small}
-        tabletop = take.attempt.plan.tabletop
-        for pictures in film(take.rig, tabletop, look, rollout or take.rollout(), small, rows or slice(None)):
+        tabletop = stored.attempt.plan.tabletop
+        for pictures in film(
+            stored.rig, tabletop, look, rollout or stored.rollout(), small, rows or slice(None)
+        ):
             for key, view in self.views.items():
                 size = view.width, view.height
                 labels = cv2.resize(pictures[key].mask, size, interpolation=cv2.INTER_NEAREST_EXACT)
@@ -91,7 +93,7 @@ class ClipRenderer:
 
 def open_clip_renderer(folders: Sequence[Path], cameras: Collection[str] = ()) -> ClipRenderer:
     """Read the runs in `folders`. `cameras` names some of the first one's, and by default all are used."""
-    takes, cut_short = [], Counter[str]()
+    stored_attempts, cut_short = [], Counter[str]()
     views: dict[str, View] = {}
     for folder in {folder.resolve(): folder for folder in folders}.values():
         run = Run(folder)
@@ -115,8 +117,10 @@ def open_clip_renderer(folders: Sequence[Path], cameras: Collection[str] = ()) -
             if attempt.rejected == "crashed" or attempt.stopped or attempt.crossings:
                 cut_short[attempt.rejected or "crossed"] += 1
             else:
-                takes.append(Take(folder=path, attempt=attempt, job=job, rig=rig, shots=own))
-    return ClipRenderer(takes=tuple(takes), views=views, cut_short=dict(cut_short))
+                stored_attempts.append(
+                    StoredAttempt(folder=path, attempt=attempt, job=job, rig=rig, shots=own)
+                )
+    return ClipRenderer(stored_attempts=tuple(stored_attempts), views=views, cut_short=dict(cut_short))
 
 
 def _views(folder: Path, own: Mapping[str, Shot], keys: Sequence[str]) -> dict[str, View]:
@@ -130,10 +134,14 @@ def _views(folder: Path, own: Mapping[str, Shot], keys: Sequence[str]) -> dict[s
     }
 
 
-def hold_out(takes: Sequence[Take], share: float, seed: int) -> tuple[list[Take], list[Take]]:
+def hold_out(
+    stored_attempts: Sequence[StoredAttempt], share: float, seed: int
+) -> tuple[list[StoredAttempt], list[StoredAttempt]]:
     """Those to learn from, and a `share` of each verdict to score on. Alike attempts stay together."""
-    verdicts = {take.identity: take.attempt.rejected or "" for take in takes}
+    verdicts = {stored.identity: stored.attempt.rejected or "" for stored in stored_attempts}
     alike, rng = sorted(verdicts), np.random.default_rng(seed)
     order = sorted((alike[k] for k in rng.permutation(len(alike))), key=verdicts.__getitem__)
     held = {each for k, each in enumerate(order) if int((k + 1) * share + 0.5) > int(k * share + 0.5)}
-    return [t for t in takes if t.identity not in held], [t for t in takes if t.identity in held]
+    return [t for t in stored_attempts if t.identity not in held], [
+        t for t in stored_attempts if t.identity in held
+    ]

@@ -16,7 +16,7 @@ from foldline.craft.learning.optimiser import seeded
 from foldline.datasets import open_dataset
 from foldline.errors import BadInput
 from foldline.jobs.networks.cameras import filmed_episodes
-from foldline.jobs.networks.clips import ClipRenderer, Take, hold_out
+from foldline.jobs.networks.clips import ClipRenderer, StoredAttempt, hold_out
 from foldline.jobs.runs.access import open_run
 from foldline.reporter import Reporter
 
@@ -28,10 +28,11 @@ _HELD_OUT_SHARE = 1 / 3
 _MOST_IN_MEMORY = 500  # Clips, for the masks. That many take 450 MB with three cameras.
 
 
-def divide(clip_renderer: ClipRenderer, seed: int) -> tuple[list[Take], list[Take]]:
+def divide(clip_renderer: ClipRenderer, seed: int) -> tuple[list[StoredAttempt], list[StoredAttempt]]:
     """The attempts to learn from, and those to score on."""
     accepted, rejected = (
-        len({take.identity for take in takes}) for takes in _by_verdict(clip_renderer.takes)
+        len({stored.identity for stored in stored_attempts})
+        for stored_attempts in _by_verdict(clip_renderer.stored_attempts)
     )
     if min(accepted, rejected) < FEWEST:
         remedy = (
@@ -43,33 +44,33 @@ def divide(clip_renderer: ClipRenderer, seed: int) -> tuple[list[Take], list[Tak
             f"The runs have {accepted} accepted and {rejected} rejected attempts that ran to their end, and "
             f"training needs {FEWEST} of each. {remedy}"
         )
-    training, held = hold_out(clip_renderer.takes, _HELD_OUT_SHARE, seed)
+    training, held = hold_out(clip_renderer.stored_attempts, _HELD_OUT_SHARE, seed)
     shuffled = [training[k] for k in np.random.default_rng(seed).permutation(len(training))]
     # The verdicts take turns, so that of too many attempts it is the commoner kind that gives way.
     turns = zip_longest(*_by_verdict(shuffled))
-    return [take for turn in turns for take in turn if take][:MOST_KNOWN], held
+    return [stored for turn in turns for stored in turn if stored][:MOST_KNOWN], held
 
 
-def _by_verdict(takes: Sequence[Take]) -> tuple[list[Take], list[Take]]:
-    accepted = [take for take in takes if not take.attempt.rejected]
-    return accepted, [take for take in takes if take.attempt.rejected]
+def _by_verdict(stored_attempts: Sequence[StoredAttempt]) -> tuple[list[StoredAttempt], list[StoredAttempt]]:
+    accepted = [stored for stored in stored_attempts if not stored.attempt.rejected]
+    return accepted, [stored for stored in stored_attempts if stored.attempt.rejected]
 
 
 def labelled_clips(
     clip_renderer: ClipRenderer,
-    takes: Sequence[Take],
+    stored_attempts: Sequence[StoredAttempt],
     rng: np.random.Generator,
     reporter: Reporter,
     stage: str,
 ) -> Iterator[Frames]:
     """Each attempt is filmed alike, in a look drawn afresh, so that only its motion gives its verdict."""
-    if not takes:
+    if not stored_attempts:
         return
     with reporter.stage(stage) as progress:
-        for done, take in enumerate(takes, 1):
-            rollout = take.rollout()
-            yield clip_renderer.film(take, rng, spread_rows(len(rollout.state), FRAMES), rollout)
-            progress(done, len(takes))
+        for done, stored in enumerate(stored_attempts, 1):
+            rollout = stored.rollout()
+            yield clip_renderer.film(stored, rng, spread_rows(len(rollout.state), FRAMES), rollout)
+            progress(done, len(stored_attempts))
 
 
 def train_discriminator(
@@ -88,9 +89,12 @@ def train_discriminator(
         reporter.note(
             f"Attempts that may have been cut short would give their verdict away, and are left out: {found}."
         )
-    shortness = ([-len(t.rollout().state) / t.job.schema.fps for t in takes] for takes in _by_verdict(held))
+    shortness = (
+        [-len(t.rollout().state) / t.job.schema.fps for t in stored_attempts]
+        for stored_attempts in _by_verdict(held)
+    )
     card = DiscriminatorCard(
-        tasks=tuple(sorted({Path(take.job.recipe.task).stem for take in training})),
+        tasks=tuple(sorted({Path(stored.job.recipe.task).stem for stored in training})),
         views=clip_renderer.views,
         seed=seed,
         steps=steps,
@@ -104,7 +108,7 @@ def train_discriminator(
         with reporter.stage("learn") as progress:
             train_eyes(model, clips, steps, rng, progress)
         others = labelled_clips(clip_renderer, training[_MOST_IN_MEMORY:], rng, reporter, "film the rest")
-        train_judge(model, chain(clips, others), [take.attempt.rejected for take in training])
+        train_judge(model, chain(clips, others), [stored.attempt.rejected for stored in training])
         calibrate(
             model,
             labelled_clips(clip_renderer, held, rng, reporter, "score"),

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from foldline.errors import blaming
+from foldline.errors import errors_in_users_file
 from foldline.jobs.job import Job
 from foldline.settings import Settings
 from foldline.sim1.cameras import mounted
@@ -53,7 +53,7 @@ def plan_attempt(job: Job, index: int) -> Plan:
         for stream in (Stream.TABLETOP, Stream.LOOK, Stream.INSTRUCTION, Stream.SENSORS)
     )
     stuff = recipe.rope if shape == "rope" else recipe.cloth
-    with blaming(recipe.task):
+    with errors_in_users_file(recipe.task):
         tabletop = job.task.arrange(draw_tabletop(shape, recipe.scene, stuff, things, job.own_mesh), things)
     return Plan(
         index=index,

@@ -18,7 +18,6 @@ from foldline.datasets.cameras import feature_key, named_kind
 from foldline.datasets.identity import recording_checksum
 from foldline.datasets.sources import path_of
 from foldline.errors import BadInput
-from foldline.jobs.privacy import without_places
 from foldline.jobs.recipes.reader import build_recipe
 from foldline.jobs.recipes.recipe import Recipe
 from foldline.jobs.recipes.writer import recipe_text
@@ -29,6 +28,7 @@ from foldline.storage.files import first_fault, read_json
 from foldline.storage.layout import is_numbered
 from foldline.storage.mirror import Store
 from foldline.storage.output import OutputFolder, are_nothing, locked
+from foldline.storage.privacy import without_places
 
 _OWN_FILE = re.compile(
     r"(attempt|episode|gate|crash)\.json|(states|dump|motion|side|colours)\.npz|camera-\d+\.mp4|dropped\.png"

@@ -13,7 +13,7 @@ from foldline.alignment.stress.rates import FEWEST_TRIALS
 from foldline.alignment.stress.record import Sweep
 from foldline.alignment.stress.sentences import quantity
 from foldline.alignment.stress.sweep import Subject, expected_rollouts, find_baseline, sweep
-from foldline.alignment.stress.trials import Bench
+from foldline.alignment.stress.trials import TrialRunner
 from foldline.alignment.wording import counted
 from foldline.errors import BadInput
 from foldline.jobs.attempts.workers import worker_pool
@@ -166,7 +166,7 @@ def run_sweep(
 
 
 def _search(plan: SweepPlan, runner: Runner, reporter: Reporter) -> Sweep:
-    bench, job = Bench(runner), plan.job
+    bench, job = TrialRunner(runner), plan.job
     with reporter.stage("recipe") as progress:
         runner.progress = lambda done: progress(done, max(done + 1, 2 * plan.trials))
         baseline = find_baseline(bench, plan.trials)

@@ -20,7 +20,7 @@ from foldline.real2sim.materials.tracks import Clips
 from foldline.reporter import Reporter
 from foldline.sim1.devices import Choice, Device, Method, place
 from foldline.sim1.objects.material import Cord, Fabric
-from foldline.sim1.objects.material_spec import Marking, MaterialFile, open_stock, write_stock
+from foldline.sim1.objects.material_file import Marking, MaterialFile, open_material_file, write_material_file
 from foldline.storage import manifest
 
 _OVER_BENDING = ("twist", "stuck_bending")  # These are searched as ratios to it, which vary far less.
@@ -77,7 +77,7 @@ def unknowns(start: MaterialFile, drives: Sequence[Drive]) -> list[Unknown]:
     return found
 
 
-def stock_with(start: MaterialFile, values: Mapping[str, float]) -> MaterialFile:
+def material_file_with(start: MaterialFile, values: Mapping[str, float]) -> MaterialFile:
     """`start`, with the values of `unknowns`."""
     marks = {name: value for name, value in values.items() if name in Marking.model_fields}
     own = {name: _absolute(name, value, values) for name, value in values.items() if name not in marks}
@@ -86,9 +86,9 @@ def stock_with(start: MaterialFile, values: Mapping[str, float]) -> MaterialFile
     )
 
 
-def fitted_stock(start: MaterialFile, fit: Fit) -> MaterialFile:
+def fitted_material_file(start: MaterialFile, fit: Fit) -> MaterialFile:
     """The material that a fit found, to three figures, with its ranges."""
-    exact = stock_with(start, fit.values)
+    exact = material_file_with(start, fit.values)
     material, marking = (
         {name: _short(value) if name in fit.values else value for name, value in part}
         for part in (exact.material, exact.marking)
@@ -119,7 +119,7 @@ def _short(value: float) -> float:
 class Calibration:
     """A fitted material. Errors are in m, as `Track.error` measures them."""
 
-    stock: MaterialFile
+    material_file: MaterialFile
     unconstrained: tuple[str, ...]
     """What was fitted, and makes too little difference to be known."""
     kept: tuple[str, ...]
@@ -135,20 +135,25 @@ class Calibration:
 
 
 def _errors(
-    stocks: Sequence[MaterialFile], drive: Drive, track: Track, worst: float, method: Method, device: Device
+    material_files: Sequence[MaterialFile],
+    drive: Drive,
+    track: Track,
+    worst: float,
+    method: Method,
+    device: Device,
 ) -> list[float]:
     """Each material's error on one track, in m. No point, and no replay that stops, is over `worst`."""
     from foldline.real2sim.materials.simulation import replay  # Only workers load Taichi.
 
-    replays = replay(drive, stocks, method, device)
+    replays = replay(drive, material_files, method, device)
     return [worst if one.stopped else float(track.error(one.points, worst)) for one in replays]
 
 
-def _points(stock: MaterialFile, drive: Drive, method: Method, device: Device) -> NDArray[np.float64]:
+def _points(material_file: MaterialFile, drive: Drive, method: Method, device: Device) -> NDArray[np.float64]:
     """One track's points, [T, N, 3] m."""
     from foldline.real2sim.materials.simulation import replay
 
-    return replay(drive, [stock], method, device)[0].points
+    return replay(drive, [material_file], method, device)[0].points
 
 
 class _Replayer:
@@ -159,14 +164,14 @@ class _Replayer:
     ) -> None:
         self._pool, self._tracks, self._drives, self._how = pool, tracks, drives, how
 
-    def errors(self, stocks: Sequence[MaterialFile], clips: Sequence[int]) -> NDArray[np.float64]:
+    def errors(self, material_files: Sequence[MaterialFile], clips: Sequence[int]) -> NDArray[np.float64]:
         """[stocks, clips], with glitches capped."""
         calls = [(self._drives[c], self._tracks[c], _WORST * np.ptp(self._tracks[c].rest)) for c in clips]
-        return np.transpose(self._each(_errors, stocks, calls))
+        return np.transpose(self._each(_errors, material_files, calls))
 
-    def points(self, stock: MaterialFile, clips: Sequence[int]) -> list[NDArray[np.float64]]:
+    def points(self, material_file: MaterialFile, clips: Sequence[int]) -> list[NDArray[np.float64]]:
         """[T, N, 3] for each clip."""
-        return self._each(_points, stock, [(self._drives[clip],) for clip in clips])
+        return self._each(_points, material_file, [(self._drives[clip],) for clip in clips])
 
     def _each(
         self, function: Callable[..., Any], first: object, calls: Sequence[tuple[object, ...]]
@@ -195,7 +200,7 @@ def calibrate(
     """Write a material file to `out` and an overlay picture beside it, starting from `material`."""
     reporter, picture = reporter or Reporter(), out.with_suffix(".png")
     tracks = [*clips.fitting, *clips.scoring]
-    start = open_stock(material, clips.kind)
+    start = open_material_file(material, clips.kind)
     start = start.model_copy(update={"marking": start.marking.model_copy(update={"vertices": vertices or 0})})
     _refuse_to_overwrite(out, picture, material)
     drives, count = [make_drive(track, vertices) for track in tracks], len(clips.fitting)
@@ -208,7 +213,7 @@ def calibrate(
         replayer = _Replayer(pool, tracks, drives, (method, placement.device))
 
         def score(candidates: Sequence[Values], chosen: Sequence[int]) -> NDArray[np.float64]:
-            return replayer.errors([stock_with(start, values) for values in candidates], chosen)
+            return replayer.errors([material_file_with(start, values) for values in candidates], chosen)
 
         with reporter.stage("fit") as progress:
             size = {
@@ -216,12 +221,12 @@ def calibrate(
                 "batch": _BATCH[clips.kind],
             }
             found = fit(unknowns(start, drives[:count]), score, count, **size, seed=seed, progress=progress)
-        stock = fitted_stock(start, found)
-        replays, before = replayer.points(stock, range(len(tracks))), replayer.points(start, scored)
+        material_file = fitted_material_file(start, found)
+        replays, before = replayer.points(material_file, range(len(tracks))), replayer.points(start, scored)
 
     errors = [float(track.error(points)) for track, points in zip(tracks, replays, strict=True)]
     result = Calibration(
-        stock=stock,
+        material_file=material_file,
         unconstrained=found.unconstrained,
         kept=tuple(never_fitted(start, found)),
         fitting_error=float(np.mean(errors[:count])),
@@ -232,7 +237,9 @@ def calibrate(
     )
     manifest.adopt(out.parent, [out.name, picture.name])
     with manifest.new_files(out.parent) as scratch:
-        write_stock(scratch / out.name, stock.model_copy(update={"fit": _record(result, clips, method)}))
+        write_material_file(
+            scratch / out.name, material_file.model_copy(update={"fit": _record(result, clips, method)})
+        )
         shown = [tracks[k] for k in scored], [replays[k] for k in scored]
         draw_overlay(scratch / picture.name, *shown, held_out=bool(clips.scoring))
     return result
@@ -257,7 +264,7 @@ def _refuse_to_overwrite(out: Path, picture: Path, material: str | None) -> None
     if material and Path(material).resolve() == out.resolve():
         raise BadInput(f"{out}: this is the starting material, which is never changed. Choose another name.")
     try:
-        ours = out.exists() and bool(open_stock(out).fit)
+        ours = out.exists() and bool(open_material_file(out).fit)
     except BadInput:
         ours = False
     for path in (out, picture):

@@ -10,7 +10,7 @@ from foldline.sim1.arrays import Floats
 from foldline.sim1.mpm.controls import Pins, Surroundings
 from foldline.sim1.objects.body import Body, Cloth, Rope, curvatures, untwisted_frames
 from foldline.sim1.objects.material import Cord
-from foldline.sim1.objects.material_spec import MaterialFile
+from foldline.sim1.objects.material_file import MaterialFile
 from foldline.sim1.objects.mesh import ClothMesh
 
 _KINK_LENGTH = 0.2  # Of the rope. Shorter bends than this may be set in it, and longer ones are its load's.
@@ -53,9 +53,9 @@ class Drive:
         pins = replace(self.pins, x=self.paths[tick], v=v)
         return pins if self.holding[tick].all() else pins[self.holding[tick]]
 
-    def body(self, stock: MaterialFile) -> Body:
+    def body(self, material_file: MaterialFile) -> Body:
         """The object, if it is made of this."""
-        material, marking = stock.material, stock.marking
+        material, marking = material_file.material, material_file.marking
         if isinstance(self.shape, ClothMesh):
             assert not isinstance(material, Cord)
             return Cloth(

@@ -10,7 +10,7 @@ from foldline.errors import BadInput
 from foldline.real2sim.materials.track_drive import make_drive
 from foldline.real2sim.materials.tracks import track_files
 from foldline.sim1.devices import Device, Method
-from foldline.sim1.objects.material_spec import open_stock
+from foldline.sim1.objects.material_file import open_material_file
 from foldline.storage import manifest
 
 _MARK = "simulated"
@@ -40,16 +40,18 @@ def replay_files(
     """Write `folder/<same name>` for each track. All are checked before any is run."""
     paths = list(dict.fromkeys(p for s in sources for p in (s.is_dir() and track_files(s)) or [s]))
     tracks = [read_track(path) for path in paths]
-    stocks = [open_stock(material, t.kind) for t in tracks]
+    material_files = [open_material_file(material, t.kind) for t in tracks]
     _refuse_to_overwrite(paths, folder)
     manifest.check_files(folder, names := [name for path in paths for name in (path.name, _dump_name(path))])
-    drives = [make_drive(t, vertices or s.marking.vertices) for t, s in zip(tracks, stocks, strict=True)]
+    drives = [
+        make_drive(t, vertices or s.marking.vertices) for t, s in zip(tracks, material_files, strict=True)
+    ]
 
     from foldline.real2sim.materials.simulation import replay
 
     manifest.adopt(folder, names)
-    for path, track, stock, drive in zip(paths, tracks, stocks, drives, strict=True):
-        (result,), out = replay(drive, [stock], method, device), folder / path.name
+    for path, track, material_file, drive in zip(paths, tracks, material_files, drives, strict=True):
+        (result,), out = replay(drive, [material_file], method, device), folder / path.name
         with manifest.new_files(folder, remove=[_dump_name(path)]) as scratch:
             write_track(scratch / path.name, replace(track, points=result.points), simulated=True)
             if result.stopped:

@@ -12,7 +12,7 @@ from foldline.sim1.devices import Device, Method
 from foldline.sim1.mpm.controls import Status
 from foldline.sim1.mpm.solver import shared_solver
 from foldline.sim1.objects.material import Cord
-from foldline.sim1.objects.material_spec import MaterialFile
+from foldline.sim1.objects.material_file import MaterialFile
 
 WORLDS = 12
 
@@ -29,25 +29,32 @@ class Replay:
 
 
 def replay(
-    drive: Drive, stocks: Sequence[MaterialFile], method: Method = "mpm", device: Device = "cpu"
+    drive: Drive, material_files: Sequence[MaterialFile], method: Method = "mpm", device: Device = "cpu"
 ) -> list[Replay]:
     """A replay for each material."""
     return [
         one
-        for first in range(0, len(stocks), WORLDS)
-        for one in _together(drive, stocks[first : first + WORLDS], method, device)
+        for first in range(0, len(material_files), WORLDS)
+        for one in _together(drive, material_files[first : first + WORLDS], method, device)
     ]
 
 
-def _together(drive: Drive, stocks: Sequence[MaterialFile], method: Method, device: Device) -> list[Replay]:
-    solver, count = shared_solver(len(drive.start), WORLDS, device), len(stocks)
-    for world, stock in enumerate(stocks):
+def _together(
+    drive: Drive, material_files: Sequence[MaterialFile], method: Method, device: Device
+) -> list[Replay]:
+    solver, count = shared_solver(len(drive.start), WORLDS, device), len(material_files)
+    for world, material_file in enumerate(material_files):
         start = drive.start.copy()
         if drive.surroundings.table:
-            lowest = stock.material.diameter / 2 if isinstance(stock.material, Cord) else 1e-3
+            lowest = material_file.material.diameter / 2 if isinstance(material_file.material, Cord) else 1e-3
             start[:, 2] = np.maximum(start[:, 2], lowest)
         solver.load(
-            world, drive.body(stock), start, drive.surroundings, velocities=drive.velocity, method=method
+            world,
+            drive.body(material_file),
+            start,
+            drive.surroundings,
+            velocities=drive.velocity,
+            method=method,
         )
 
     used, wanted = np.arange(WORLDS) < count, set(drive.frames.tolist())

@@ -48,7 +48,7 @@ class TopView:
         return float(np.mean(self.layers >= least))
 
 
-def lie(mesh: ClothMesh, vertices: NDArray[np.floating]) -> TopView:
+def top_view(mesh: ClothMesh, vertices: NDArray[np.floating]) -> TopView:
     """Measure a cloth with its vertices at [V, 3] m."""
     layers = np.isfinite(layer_heights(mesh, vertices)).sum(axis=1)
     footprint = len(layers) * PLUMB_SPACING**2 / mesh.areas.sum()

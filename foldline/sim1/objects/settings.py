@@ -8,7 +8,7 @@ from pydantic import Field, ValidationInfo, field_validator
 
 from foldline.settings import Range, Settings, draw
 from foldline.sim1.objects.material import Cord, Fabric, Material, beyond_limits
-from foldline.sim1.objects.material_spec import open_stock
+from foldline.sim1.objects.material_file import open_material_file
 
 USUAL_VERTICES = 25
 
@@ -34,7 +34,7 @@ class _Drawn(Settings):
     def filled(self) -> Self:
         """With a range for every property, after which the material's file is not needed."""
         missing = [name for name in self.model.model_fields if getattr(self, name, 0) is None]
-        own = open_stock(self.material, self.model().kind).ranges() if missing else {}
+        own = open_material_file(self.material, self.model().kind).ranges() if missing else {}
         return self.model_copy(update={name: own[name] for name in missing})
 
     def draw(self, rng: np.random.Generator) -> Material:

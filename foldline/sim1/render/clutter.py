@@ -33,7 +33,7 @@ _SOLIDS: dict[str, list[tuple[str, tuple[float, ...], tuple[float, float, float]
 
 
 class ClutterItem(Settings):
-    """One piece of clutter. Where it stands depends on the rollout too: see `sim1.clearing`."""
+    """One piece of clutter. Where it stands depends on the rollout too: see `sim1.clutter_layout`."""
 
     shape: Shape
     size: float

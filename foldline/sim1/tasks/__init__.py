@@ -6,7 +6,7 @@ import sys
 from importlib import import_module
 from types import ModuleType
 
-from foldline.errors import BadInput, blaming, unknown_name
+from foldline.errors import BadInput, errors_in_users_file, unknown_name
 from foldline.sim1.motion.bout import Bout
 from foldline.sim1.motion.path import bow, through
 from foldline.sim1.motion.situation import Situation
@@ -46,7 +46,7 @@ def load_task(name: str, source: str = "") -> Task:
     if name in task_names():
         return import_module(f"{__name__}.{name}").TASK
     module = sys.modules["foldline_users_task"] = ModuleType("foldline_users_task")
-    with blaming(name):
+    with errors_in_users_file(name):
         exec(compile(source, name, "exec"), vars(module))
     if not isinstance(task := getattr(module, "TASK", None), Task):
         raise BadInput(f"{name}: a task file must set TASK = Task(...), from foldline.sim1.tasks.")

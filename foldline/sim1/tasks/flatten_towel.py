@@ -9,7 +9,7 @@ from foldline.sim1.arrays import Floats
 from foldline.sim1.motion.bout import LEANING_DEG, Bout
 from foldline.sim1.motion.path import through
 from foldline.sim1.motion.situation import CLEAR, Situation
-from foldline.sim1.objects.measures import lie
+from foldline.sim1.objects.measures import top_view
 from foldline.sim1.rigs import Hand
 from foldline.sim1.tabletop import INSET, Crumple, Tabletop
 from foldline.sim1.tasks.task import Task
@@ -93,7 +93,7 @@ def _spread(now: Situation) -> Bout:
 
 def judge_shape(towel: Tabletop, vertices: Floats) -> str | None:
     """Whether it covers nearly its whole area, either way up."""
-    found = lie(towel.mesh, vertices)
+    found = top_view(towel.mesh, vertices)
     return "not_flat" if found.footprint < LEAST_FOOTPRINT or found.height > MOST_HEIGHT else None
 
 

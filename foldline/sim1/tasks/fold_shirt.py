@@ -9,7 +9,7 @@ from foldline.sim1.arrays import Floats
 from foldline.sim1.motion.bout import LEANING_DEG, Bout
 from foldline.sim1.motion.path import bow
 from foldline.sim1.motion.situation import Situation
-from foldline.sim1.objects.measures import lie
+from foldline.sim1.objects.measures import top_view
 from foldline.sim1.tabletop import INSET, Tabletop
 from foldline.sim1.tasks.fold_towel import fold_over
 from foldline.sim1.tasks.task import Shown, Task
@@ -79,7 +79,7 @@ def judge_shape(shirt: Tabletop, vertices: Floats) -> str | None:
     )
     across = (shoulders[1] - shoulders[0]) / np.linalg.norm(shoulders[1] - shoulders[0])
     width, length = np.ptp(vertices[:, :2] @ np.array([across, across[::-1] * (-1, 1)]).T, axis=0)
-    found, body = lie(shirt.mesh, vertices), 2 * _BODY * shirt.width
+    found, body = top_view(shirt.mesh, vertices), 2 * _BODY * shirt.width
     if length > MOST_LENGTH * shirt.length:
         return "not_folded"
     if width > MOST_WIDTH * body:

@@ -9,7 +9,7 @@ from foldline.sim1.arrays import Floats
 from foldline.sim1.motion.bout import Bout, Places
 from foldline.sim1.motion.path import bow
 from foldline.sim1.motion.situation import Situation
-from foldline.sim1.objects.measures import lie
+from foldline.sim1.objects.measures import top_view
 from foldline.sim1.tabletop import INSET, Tabletop
 from foldline.sim1.tasks.task import Shown, Task
 
@@ -67,7 +67,7 @@ def _corners(towel: Tabletop) -> np.ndarray:
 
 def judge_shape(towel: Tabletop, vertices: Floats) -> str | None:
     """Whether the towel lies folded in half, in either direction."""
-    found = lie(towel.mesh, vertices)
+    found = top_view(towel.mesh, vertices)
     if found.footprint < FOOTPRINT[0] or found.layered(3) > MOST_HEAPED or found.height > MOST_HEIGHT:
         return "crumpled"
     if found.footprint > FOOTPRINT[1] or found.layered(2) < LEAST_DOUBLED:

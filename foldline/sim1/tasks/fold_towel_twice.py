@@ -7,7 +7,7 @@ import numpy as np
 from foldline.sim1.arrays import Floats
 from foldline.sim1.motion.bout import Bout
 from foldline.sim1.motion.situation import Situation
-from foldline.sim1.objects.measures import lie
+from foldline.sim1.objects.measures import top_view
 from foldline.sim1.tabletop import INSET, Tabletop
 from foldline.sim1.tasks import fold_towel
 from foldline.sim1.tasks.task import Task
@@ -32,7 +32,7 @@ def script(now: Situation) -> Iterator[Floats]:
 
 def judge_shape(towel: Tabletop, vertices: Floats) -> str | None:
     """Whether the towel lies in four layers, however the creases run."""
-    found = lie(towel.mesh, vertices)
+    found = top_view(towel.mesh, vertices)
     if found.footprint < FOOTPRINT[0] or found.layered(5) > MOST_HEAPED or found.height > MOST_HEIGHT:
         return "crumpled"
     return "not_folded" if found.footprint > FOOTPRINT[1] or found.layered(4) < LEAST_FOURFOLD else None

@@ -8,7 +8,7 @@ from scipy.stats import binomtest
 from foldline.alignment.stress.ladder import ladders
 from foldline.alignment.stress.rates import exact_interval, exceptions_allowed, main_cause, too_many
 from foldline.alignment.stress.search import LevelSearch
-from foldline.alignment.stress.trials import Bench, Result
+from foldline.alignment.stress.trials import Result, TrialRunner
 from foldline.parameters import Parameter
 from scripts.check_stress import PARAMETER, measure
 
@@ -21,8 +21,10 @@ def climb(succeeds, trials):
             Result(reason=None if succeeds(t.index, LADDER.values.index(t.value)) else "no") for t in asked
         ]
 
-    bench = Bench(simulate)
-    return bench.finish([LevelSearch(LADDER, range(trials), bench.results).bracket()])[0], len(bench.results)
+    runner = TrialRunner(simulate)
+    return runner.finish([LevelSearch(LADDER, range(trials), runner.results).bracket()])[0], len(
+        runner.results
+    )
 
 
 @settings(max_examples=40)

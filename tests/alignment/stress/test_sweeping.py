@@ -11,7 +11,7 @@ from foldline.alignment.stress.ladder import ladders
 from foldline.alignment.stress.record import Sweep
 from foldline.alignment.stress.sentences import summary
 from foldline.alignment.stress.sweep import Subject, expected_rollouts, find_baseline, sweep
-from foldline.alignment.stress.trials import Bench, Result
+from foldline.alignment.stress.trials import Result, TrialRunner
 from foldline.errors import BadInput, FellShort
 from foldline.parameters import Parameter
 
@@ -38,11 +38,11 @@ def world(trial):
 
 
 def swept(*keys, simulate=world, gauge=lambda value: f"Use {value:g}"):
-    bench = Bench(lambda trials: [simulate(trial) for trial in trials])
+    runner = TrialRunner(lambda trials: [simulate(trial) for trial in trials])
     parameters = [Parameter(key=key, span=(1, 2), limits=(1, 100), unit="m", scaling=True) for key in keys]
     climbs = [ladder for parameter in parameters for ladder in ladders(parameter, gauge=gauge)]
     subject = Subject(task="made up", meanings={"not_folded": "it springs open"})
-    return sweep(bench, find_baseline(bench, 6), climbs, subject), bench
+    return sweep(runner, find_baseline(runner, 6), climbs, subject), runner
 
 
 @pytest.fixture(scope="module")
@@ -55,10 +55,10 @@ def edge(found, key):
 
 
 def test_every_level_repeats_the_first_attempts_that_succeed():
-    found, bench = swept("stiff")
+    found, runner = swept("stiff")
 
     assert (found.attempts, str(found.baseline)) == ((0, 2, 3, 4, 5, 6), "6 of 7")
-    assert {trial.index for trial in bench.results if trial.key} == set(found.attempts)
+    assert {trial.index for trial in runner.results if trial.key} == set(found.attempts)
 
 
 @pytest.mark.parametrize(("key", "cause"), [("stiff", "task"), ("far", "arms"), ("light", "solver")])

@@ -15,8 +15,8 @@ from huggingface_hub import DatasetCard
 from foldline.datasets import CameraFormat, open_dataset, write_lerobot
 from foldline.errors import BadInput
 from foldline.jobs.exporting import export
-from foldline.jobs.privacy import without_places
 from foldline.reporter import Reporter
+from foldline.storage.privacy import without_places
 from scripts.exports import barcodes
 from scripts.exports.runs import CAMERA, JOINTS, barcode_episodes, barcode_run
 from tests.aloha_files import write_recording

@@ -80,17 +80,19 @@ def clip_renderer(run):
 def filmed(clip_renderer, tmp_path_factory):
     """A dataset of two accepted and two rejected attempts, in turn."""
     folder, rng, episodes = tmp_path_factory.mktemp("filmed") / "dataset", np.random.default_rng(5), []
-    for take in clip_renderer.takes[:4]:
-        videos = {TOP: VideoArray(clip_renderer.film(take, rng)[TOP][..., :3])}
-        episodes.append(replace(take.motion(), videos=videos))
-    write_lerobot(folder, clip_renderer.takes[0].job.schema, episodes)
+    for stored in clip_renderer.stored_attempts[:4]:
+        videos = {TOP: VideoArray(clip_renderer.film(stored, rng)[TOP][..., :3])}
+        episodes.append(replace(stored.motion(), videos=videos))
+    write_lerobot(folder, clip_renderer.stored_attempts[0].job.schema, episodes)
     return folder
 
 
 @pytest.fixture(scope="module")
 def actions(clip_renderer, tmp_path_factory):
     folder = tmp_path_factory.mktemp("actions") / "model"
-    train_actions(replace(clip_renderer, takes=clip_renderer.takes[:14]), steps=150).save(folder)
+    train_actions(replace(clip_renderer, stored_attempts=clip_renderer.stored_attempts[:14]), steps=150).save(
+        folder
+    )
     return folder
 
 
@@ -139,7 +141,7 @@ def test_a_copy_of_a_run_puts_no_attempt_on_both_sides(run, tmp_path):
     parts = divide(twice, 0)
     for sides in (discriminator.divide(twice, 0), (parts.training, parts.calibrating, parts.scoring)):
         assert sum(map(len, sides)) == 60
-        assert sum(len({take.identity for take in side}) for side in sides) == 30
+        assert sum(len({stored.identity for stored in side}) for side in sides) == 30
 
 
 def test_the_command_trains_an_action_model_on_a_real_run(command, finished_run, tmp_path):

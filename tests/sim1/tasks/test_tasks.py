@@ -12,7 +12,7 @@ from foldline.sim1.demonstrator import demonstrating
 from foldline.sim1.motion.poses import poses_of
 from foldline.sim1.motion.settings import MotionSettings
 from foldline.sim1.motion.situation import Situation
-from foldline.sim1.objects.measures import lie
+from foldline.sim1.objects.measures import top_view
 from foldline.sim1.rigs import Rig
 from foldline.sim1.simulator import Simulator, run_together
 from foldline.sim1.tabletop import Tabletop
@@ -38,7 +38,9 @@ def folded(points, axis, at, side, height):
     return points
 
 
-@pytest.mark.parametrize("task", ["route_rope", "fold_towel_twice"])
+@pytest.mark.parametrize(
+    "task", ["route_rope", "fold_towel_twice", pytest.param("fold_shirt", marks=pytest.mark.slow)]
+)
 def test_the_script_succeeds(task):
     job = job_for(task, "fps=10")
     assert any(run_attempts(job, [index], worlds=2)[0][1] is None for index in range(2))
@@ -48,7 +50,7 @@ def test_a_crumpled_towel_starts_in_a_heap_and_only_a_flat_one_passes(solver):
     job = job_for("flatten_towel", "cloth.vertices=15")
     towel, simulator = plan_attempt(job, 0).tabletop, Simulator(Rig("aloha"), solver)
     simulator.reset(towel, simulator.rig.start)
-    assert lie(towel.mesh, simulator.vertices).footprint < 0.6
+    assert top_view(towel.mesh, simulator.vertices).footprint < 0.6
     assert job.task.judge_shape(towel, simulator.vertices) == "not_flat"
     assert job.task.judge_shape(towel, towel.positions()) is None
 

@@ -180,7 +180,7 @@ def test_a_job_with_its_own_rig_needs_no_shared_disk_and_outlives_its_worker_and
     if not can_mount():
         pytest.skip("needs unshare, to hide the driver's files from a node")
     recipe = (
-        shutil.copytree(Path(__file__).parents[3] / "examples/rigs", cluster.private / "rigs") / "job.toml"
+        shutil.copytree(Path(__file__).parents[2] / "examples/rigs", cluster.private / "rigs") / "job.toml"
     )
     recipe.write_text(f'rig = "stick.toml"\nepisodes = 4\n{TINY.read_text()}')
     assert dict(pool.each(sees, [(0, (recipe,))])) == {0: False}

@@ -11,7 +11,7 @@ from foldline.real2sim.materials.drive import without_physics
 from foldline.real2sim.materials.simulation import replay
 from foldline.real2sim.materials.track_drive import make_drive
 from foldline.sim1.objects.material import Cord, Fabric
-from foldline.sim1.objects.material_spec import Marking, MaterialFile
+from foldline.sim1.objects.material_file import Marking, MaterialFile
 from scripts.physics import recordings
 from tests.factories import swing_arrays
 
@@ -20,8 +20,8 @@ pytestmark = pytest.mark.xdist_group("solver")
 ROPE = MaterialFile(material=Cord())
 
 
-def run(track, stock=ROPE):
-    return replay(make_drive(track), [stock])[0]
+def run(track, material_file=ROPE):
+    return replay(make_drive(track), [material_file])[0]
 
 
 def test_nothing_is_read_but_the_first_two_frames_and_the_held_points():
@@ -101,8 +101,8 @@ def test_the_true_material_replays_a_noisy_track_with_gaps_and_glitches_best(ben
 def test_a_real_cable_is_followed_far_better_than_without_physics(shared):
     cable = Cord(bending=2e-3, twist=3e-3, stuck_bending=3e-3, slip_curvature=1.4, creep_rate=20, air_drag=2)
     tracks = [read_track(path) for path in sorted(shared("data/ropes/DLO2/train").iterdir())[:6]]
-    stock = MaterialFile(material=cable, marking=Marking(kinks=0.6, clamp=0.8))
-    assert np.mean([track.error(run(track, stock).points) for track in tracks]) < 0.011
+    material_file = MaterialFile(material=cable, marking=Marking(kinks=0.6, clamp=0.8))
+    assert np.mean([track.error(run(track, material_file).points) for track in tracks]) < 0.011
 
 
 @given(seed=st.integers(0, 1000), noise=st.sampled_from([0.0005, 0.002]))

@@ -74,26 +74,28 @@ class MaterialFile(Settings):
         return {name: (value, value) for name, value in values.items()} | ({} if exact else self.range)
 
 
-def open_stock(source: str | Path | None, kind: str | None = None) -> MaterialFile:
+def open_material_file(source: str | Path | None, kind: str | None = None) -> MaterialFile:
     """A preset by name, or a material file. `kind` is `cloth` or `rope`, if it has to be one of them.
 
     With no `source`, it is the usual one of its kind.
     """
     source = source or ("rope" if kind == "rope" else "towel")
     if str(source) in PRESETS:
-        stock = MaterialFile(material=PRESETS[str(source)], range=_USUAL_RANGES.get(str(source), {}))
+        material_file = MaterialFile(material=PRESETS[str(source)], range=_USUAL_RANGES.get(str(source), {}))
     elif Path(source).suffix or Path(source).exists():
-        stock = _read(Path(source))
+        material_file = _read(Path(source))
     else:
         raise BadInput(f"{unknown_name('material', Path(source).name, PRESETS)} Or give a material file.")
-    if kind not in (None, stock.material.kind):
-        raise BadInput(f"{source}: this material is for {stock.material.kind}. Give one for {kind}.")
-    return stock
+    if kind not in (None, material_file.material.kind):
+        raise BadInput(f"{source}: this material is for {material_file.material.kind}. Give one for {kind}.")
+    return material_file
 
 
-def write_stock(path: Path, stock: MaterialFile) -> None:
+def write_material_file(path: Path, material_file: MaterialFile) -> None:
     """Write a material file."""
-    atomic.write_text(path, "# A Foldline material, in SI units.\n" + tomli_w.dumps(stock.model_dump()))
+    atomic.write_text(
+        path, "# A Foldline material, in SI units.\n" + tomli_w.dumps(material_file.model_dump())
+    )
 
 
 def _read(path: Path) -> MaterialFile:

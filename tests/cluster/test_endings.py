@@ -19,7 +19,7 @@ from scripts.clusters.nodes import can_mount, with_own_disks
 from tests.jobs.restyling_doubles import inline  # noqa: F401
 from tests.s3 import SECRET
 
-STORED = Path(__file__).parents[1] / "format_1_run.tar.xz"
+STORED = Path(__file__).parents[1] / "jobs/format_1_run.tar.xz"
 BUSY_JOB = """
 import os, pathlib, sys, tempfile
 from foldline.cli.interrupts import interruptible
