@@ -1,4 +1,4 @@
-"""The figures in docs/speed.md. Run it on an idle machine.
+"""The figures in docs/results.md. Run it on an idle machine.
 
 python -m scripts.bench [cloth] [newton] [rope] [render] [job] [scaling] [start] [gpu] [--device DEVICE]
 """

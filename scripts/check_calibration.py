@@ -1,4 +1,4 @@
-"""The figures in docs/calibration.md. DATA is the folder of third-party recordings in docs/credits.md.
+"""The figures in docs/results.md. DATA is the folder of third-party recordings in docs/credits.md.
 
 python -m scripts.check_calibration DLO1|DLO2|DLO3|hanging|known-rope|known-cloth OUT [--data DATA]
 """

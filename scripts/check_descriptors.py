@@ -1,4 +1,4 @@
-"""The figures in docs/descriptors.md.
+"""The figures in docs/results.md.
 
 python -m scripts.check_descriptors DATASET --recipe RECIPE [--embeddings MODEL]
 """

@@ -1,4 +1,4 @@
-"""The figures in docs/gate.md: the share rejected of simulated clips, spoiled and honestly recoloured.
+"""The figures in docs/results.md: the share rejected of simulated clips, spoiled and honestly recoloured.
 
 python -m scripts.check_gate [--episodes N] [--frames N] [--seed N] [--no-geometry]
 

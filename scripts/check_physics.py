@@ -1,4 +1,4 @@
-"""The figures in docs/physics.md that need no recordings.
+"""The figures in docs/results.md that need no recordings.
 
 python -m scripts.check_physics [--solver mpm|mesh] [--random N]
 """

@@ -1,4 +1,4 @@
-"""The figures in docs/report.md: whether the advice works, and the detectable shift."""
+"""The figures in docs/results.md: whether the advice works, and the detectable shift."""
 
 import argparse
 import json

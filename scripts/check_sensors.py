@@ -1,4 +1,4 @@
-"""The figures in docs/sensors.md.
+"""The figures in docs/results.md.
 
 python -m scripts.check_sensors [planted] [colours] [recordings] [yields] [--trials N] [--sheet FILE]
 

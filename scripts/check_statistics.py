@@ -1,4 +1,4 @@
-"""The figures in docs/statistics.md: error rates where the truth is known, each beside its target.
+"""The figures in docs/results.md: error rates where the truth is known, each beside its target.
 
     python -m scripts.check_statistics [--effort SHARE] [--seed N] [CASE]...
 

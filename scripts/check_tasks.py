@@ -1,4 +1,4 @@
-"""The yields in docs/tasks.md and docs/demonstrations.md. Every recipe key is at its default.
+"""The yields in docs/results.md. Every recipe key is at its default.
 
 python -m scripts.check_tasks [TASK]... [--attempts N] [--rig RIG] [--demos N] [--replay] [--set KEY=VALUE]...
                               [--workers N] [--device DEVICE]

@@ -30,7 +30,7 @@ class Quality:
 
 
 def towel_fold(vertices: int = 25, seconds: float = 2.0) -> Work:
-    """The fold of docs/physics.md: by two corners, and then left for half as long."""
+    """The fold of docs/results.md: by two corners, and then left for half as long."""
     towel, held = Tabletop(width=SIDE, length=SIDE, vertices=vertices), np.array([0, vertices - 1])
     x, shares = towel.positions(), ease(np.linspace(0, 1, round(seconds / TICK) + 1))
     path = np.array([x[held] + arc(share) for share in shares])

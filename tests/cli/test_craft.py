@@ -185,7 +185,7 @@ def test_a_small_model_is_trained_on_the_fitting_half_and_applied_to_other_camer
 
 
 def test_the_back_end_in_the_docs_works_as_written(command, scripted, source):
-    page = (Path(__file__).parents[2] / "docs/video.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/extending.md").read_text()
     Path(backends.__path__[-1], "tint.py").write_text(page.split("```python\n")[1].split("```")[0])
     importlib.invalidate_caches()
     model, out = source.parent / "model", source.parent / "out"

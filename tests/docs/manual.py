@@ -7,6 +7,8 @@ from pathlib import Path
 ROOT = Path(__file__).parents[2]
 PAGES = ["README.md", *sorted(f"docs/{path.name}" for path in (ROOT / "docs").glob("*.md"))]
 
+GENERATED = ["docs/recipe-keys.md", "docs/commands.md"]
+
 _FENCED = re.compile(r"^```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 
 
@@ -35,3 +37,14 @@ def mentions(page):
     usage = re.sub(r"\n +", " ", "".join(blocks(page, "")))
     found = re.findall(r"^foldline (.*)", usage, re.MULTILINE) + re.findall("`foldline (.*?)`", prose(page))
     return found + [shlex.join(words) for words in commands(page)]
+
+
+def run_python(page, changes=(), skip=0):
+    """Run a page's Python blocks, each by itself, after making each `(old, new)` change. Gives their names."""
+    names = {}
+    for block in blocks(page, "python")[skip:]:
+        for old, new in changes:
+            block = block.replace(old, new)
+        exec(compile(block, page, "exec"), own := {})
+        names |= own
+    return names

@@ -2,13 +2,15 @@
 
 import ast
 import importlib
+import pkgutil
 import re
 
 import pytest
 import typer.main
 
 from foldline.cli import app
-from tests.docs.manual import PAGES, ROOT, blocks, mentions, prose, text_of
+from scripts.write_reference import pages
+from tests.docs.manual import GENERATED, PAGES, ROOT, blocks, mentions, prose, text_of
 
 
 def _anchors(path):
@@ -59,7 +61,27 @@ def test_the_readme_lists_every_page_and_the_pages_every_command():
     assert [page for page in PAGES[1:] if f"]({page})" not in text_of("README.md")] == []
     top = typer.main.get_command(app).commands
     names = {f"{name} {sub}".strip() for name in top for sub in getattr(top[name], "commands", [""])}
-    assert names <= {_command(line.split())[1] for page in PAGES for line in mentions(page)}
+    written = [page for page in PAGES if page not in GENERATED]
+    assert names <= {_command(line.split())[1] for page in written for line in mentions(page)}
+
+
+def test_the_generated_pages_are_up_to_date():
+    assert {page: text_of(page) for page in GENERATED} == pages(), "Run python -m scripts.write_reference"
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_folders_and_dotted_names_that_are_named_exist(page):
+    for folder in re.findall(r"`((?:scripts|examples|tests|foldline)/[\w/]+/)`", prose(page)):
+        assert (ROOT / folder).is_dir(), folder
+    for name in re.findall(r"`(foldline(?:\.\w+)+)", prose(page)):
+        pkgutil.resolve_name(name)
+
+
+def test_the_pages_that_the_code_names_exist():
+    folders = ("foldline", "scripts", "examples", "tests")
+    files = [path for folder in folders for path in (ROOT / folder).rglob("*") if path.suffix in (".py", ".toml")]
+    named = {page for path in files for page in re.findall(r"docs/[\w-]+\.md", path.read_text("utf-8"))}
+    assert named and named <= set(PAGES)
 
 
 @pytest.mark.parametrize("script", sorted(path.stem for path in (ROOT / "scripts").glob("[a-z]*.py")))

@@ -14,11 +14,11 @@ from foldline.jobs.recipes.reader import read_recipe
 from foldline.real2sim.reference import Reference
 from foldline.sim1.render import look_at
 from foldline.sim1.rigs import Rig
-from tests.docs.manual import PAGES, ROOT, commands
+from tests.docs.manual import PAGES, ROOT, commands, run_python
 from tests.factories import swing_arrays
 from tests.jobs.restyling_doubles import work_inline
 
-pytestmark = pytest.mark.xdist_group("solver")
+pytestmark = [pytest.mark.xdist_group("solver"), pytest.mark.slow]
 
 RECIPE = """
 task = "fold_towel"
@@ -67,7 +67,7 @@ ELSEWHERE = {
 
 def _runnable(page):
     """What the README repeats from the page that it shortens is run there, once."""
-    repeated = commands("docs/own-data.md") if page == "README.md" else []
+    repeated = commands("docs/tutorial.md") if page == "README.md" else []
     return [words for words in commands(page) if not ELSEWHERE.keys() & words and words not in repeated]
 
 
@@ -128,3 +128,8 @@ def test_a_pages_commands_work(page, belongings, command, tmp_path, monkeypatch)
         assert result.status == 0, f"foldline {line}\n{result.err}"
         out = _written_by(words)
         assert Path(out).exists() if out else result.out
+
+    if page == "docs/video-models.md":  # Its Python reads the models that its commands have trained.
+        names = run_python(page)
+        assert names["inferred"].actions.shape == names["episode"].action.shape
+        assert not names["drop"]

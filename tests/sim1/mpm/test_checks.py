@@ -1,4 +1,4 @@
-"""The checks in docs/physics.md, held to their bounds."""
+"""The checks in docs/results.md, held to their bounds."""
 
 import pytest
 
