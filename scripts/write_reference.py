@@ -32,7 +32,7 @@ def _recipe_page() -> str:
         "# Recipe keys",
         "",
         "[Recipes](recipes.md) explains the syntax. A *range* is `[low, high]`, or one number that fixes it.",
-        "A key with no default is off, or is filled in from the reference, the rig, the task or the material.",
+        "A key with no default is off, or comes from the reference, the rig, the task or the material.",
         "A run's own `recipe.toml` shows the values that it used.",
         *_section(Recipe, "", "Top level", {}),
     ]
@@ -88,7 +88,9 @@ def _values(field: FieldInfo) -> str:
     for part in parts:
         if isinstance(limits := getattr(part, "func", None), Limits):
             found.append(f"range within {limits.low:g} to {limits.high:g} {limits.unit}".rstrip())
-        found += [f"{words} {getattr(part, name):,}" for name, words in _BOUNDS.items() if hasattr(part, name)]
+        found += [
+            f"{words} {getattr(part, name):,}" for name, words in _BOUNDS.items() if hasattr(part, name)
+        ]
     return ", ".join(dict.fromkeys(found))
 
 

@@ -40,7 +40,7 @@ def mentions(page):
 
 
 def run_python(page, changes=(), skip=0):
-    """Run a page's Python blocks, each by itself, after making each `(old, new)` change. Gives their names."""
+    """Run a page's Python blocks, each by itself, with each `(old, new)` change. Gives their names."""
     names = {}
     for block in blocks(page, "python")[skip:]:
         for old, new in changes:

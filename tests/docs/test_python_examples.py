@@ -50,7 +50,11 @@ def test_the_python_page_after_its_first_example(lab):
     corners = [[0, 0, 0], [0.1, 0, 0], [0.1, 0.1, 0], [0, 0.1, 0]]
     trimesh.Trimesh(corners, [[0, 1, 2], [0, 2, 3]]).export(lab / "scan.ply")
 
-    names = run_python("docs/python.md", [("train_steps=2500", "train_steps=1, resolution=32")], skip=1)
+    names = run_python(
+        "docs/python.md",
+        [("train_steps=2500", "train_steps=1, resolution=32"), ("threads=2", "threads=1")],
+        skip=1,
+    )
 
     assert names["first_and_last"].shape == (2, 48, 64, 3)
     assert len(api.open_dataset("first-two").episodes) == 2

@@ -79,7 +79,9 @@ def test_folders_and_dotted_names_that_are_named_exist(page):
 
 def test_the_pages_that_the_code_names_exist():
     folders = ("foldline", "scripts", "examples", "tests")
-    files = [path for folder in folders for path in (ROOT / folder).rglob("*") if path.suffix in (".py", ".toml")]
+    files = [
+        path for folder in folders for path in (ROOT / folder).rglob("*") if path.suffix in (".py", ".toml")
+    ]
     named = {page for path in files for page in re.findall(r"docs/[\w-]+\.md", path.read_text("utf-8"))}
     assert named and named <= set(PAGES)
 
