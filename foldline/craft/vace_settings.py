@@ -56,6 +56,7 @@ class VaceSettings(Settings):
         "computer graphics, cartoon, line drawing, blurred, flickering, overexposed, captions, watermark, "
         "people, extra arms"
     )
+    """What guidance steers away from."""
 
     reference: str = ""
     """A picture, or a folder with one named after each camera. Empty chooses from the fitting episodes."""
@@ -75,6 +76,7 @@ class VaceSettings(Settings):
     overlap: int = Field(5, ge=1)
     """Frames of a chunk that are taken from the one before. One more than a multiple of 4."""
     steps: int = Field(50, ge=1, le=200)
+    """Denoising steps."""
     guidance: float = Field(5.0, ge=1, le=20)
     """How closely the prompt is followed. 1 ignores `negative_prompt`, and halves the work."""
     control_strength: float = Field(1.0, gt=0, le=2)

@@ -51,12 +51,13 @@ class ReferenceSettings(Settings):
     """The real demonstrations."""
 
     path: str = ""
-    """A LeRobot folder, relative to this file, or a Hub dataset id. Empty uses a simulated stand-in."""
+    """A dataset: a folder relative to this file, a URI or a Hub id. Empty uses a simulated stand-in."""
     instructions: tuple[str, ...] = ()
     """Of a dataset with several tasks, only the episodes with one of these are used. * is any text."""
     score_share: float = Field(0.5, gt=0, lt=1)
     """The share of its episodes that only score the result. The rest are for fitting."""
     split_seed: int = Field(0, ge=0)
+    """Decides which episodes score."""
     fitted: tuple[Signature, ...] = ()
     """The episodes that this recipe was fitted to, known by their motion. They never score the result."""
     joints: tuple[JointColumn, ...] = ()

@@ -22,8 +22,11 @@ class SceneSettings(Settings):
     length: Annotated[Range, within(0.08, 1, "m")] | None = None
     """A cloth's, from near to far: the way it is folded."""
     x: Annotated[Range, within(-1, 1, "m")] | None = None
+    """Of the object's middle, to the robot's right. Left out, it is the rig's usual range."""
     y: Annotated[Range, within(-1, 1, "m")] | None = None
+    """Of its middle, away from the robot."""
     yaw_deg: Annotated[Range, within(-45, 45, "degrees")] | None = None
+    """Its turn about the vertical."""
     waviness_deg: Annotated[Range, within(0, 60, "degrees")] = (35, 50)
     """A rope's: the root mean square of its heading about the line from end to end."""
     props: tuple[Prop, ...] = ()

@@ -191,6 +191,7 @@ class Simulator:
         for grip, hand in zip(self._grips, before, strict=True):
             grip.update(hand, self.vertices)
         # An object that is at rest and that nothing is about to touch is not simulated.
+        # Never in part: a frozen part would hold on where the table's friction lets the real one slide.
         asleep = self.at_rest and not (room[links.hand + (speeds > _AT_REST) > 0] < _NEAR).any()
         if asleep or self.stopped:
             return

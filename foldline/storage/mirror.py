@@ -83,6 +83,7 @@ class Mirror(Store):
             return
         # If a job is at work on this very copy, the copy is ahead of the store.
         with self._lock("fetch"), suppress(Timeout), self._lock("job").acquire(blocking=False):
+            atomic.sweep(self.folder)
             fetch(self._bucket, self.folder, parts)
 
     @contextmanager
@@ -100,6 +101,7 @@ class Mirror(Store):
             stack.callback(setattr, self, "_sender", None)
             self._sender = Sender(self._bucket, lease, stack.enter_context(Transfers()))
             self._sent.clear()
+            atomic.sweep(self.folder)  # Only now: later scratch folders are this job's own.
             self.fetch(())
             try:
                 yield

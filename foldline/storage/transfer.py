@@ -154,7 +154,6 @@ def fetch(bucket: Bucket, folder: Path, parts: Iterable[str] | None) -> list[str
     """
     top = {name: stamp for name, stamp in bucket.top().items() if not is_hidden(name)}
     top = top if top.get("run.json") else {}
-    atomic.sweep(folder)
     for path in list(folder.glob("*")):
         if path.name not in top and not is_hidden(path.name):
             atomic.remove(path)

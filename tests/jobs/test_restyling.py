@@ -11,6 +11,7 @@ from foldline.cluster.pool import Crash
 from foldline.craft.retries import Verdict
 from foldline.datasets import load_episode, open_dataset
 from foldline.errors import BadInput, FellShort
+from foldline.jobs.attempts import workers
 from foldline.jobs.generation.stages import Stages
 from foldline.jobs.job import Job
 from foldline.jobs.recipes.reader import changed
@@ -186,15 +187,17 @@ def test_hands_hold_between_closing_and_opening_again_and_not_while_they_rest_cl
     assert not holding(np.zeros((7, 2))).any()
 
 
-def test_a_copy_that_always_crashes_is_set_aside_and_tried_again_by_the_next_job(restyle, run, inline):
-    sound = inline.worker.restyle
-    inline.worker.restyle = lambda job, attempt, order: (
-        sound(job, attempt, order) if order.copy else Crash(error="Killed")
-    )
+def test_a_copy_that_always_crashes_is_set_aside_and_tried_again_by_the_next_job(restyle, run, monkeypatch):
+    sound = workers.restyle
+
+    def crashing(job, attempt, request):
+        return sound(job, attempt, request) if request.copy else Crash(error="Killed")
+
+    monkeypatch.setattr(workers, "restyle", crashing)
     assert restyle("craft.copies=2")["restyled"]["dropped"] == {"crashed": 1}
     assert exported(run) == [("plain", None), ("restyled", 1)]
 
-    inline.worker.restyle = sound
+    monkeypatch.setattr(workers, "restyle", sound)
     assert restyle("craft.copies=2")["restyled"]["dropped"] == {}
     assert exported(run) == [("plain", None), ("restyled", 0), ("restyled", 1)]
 

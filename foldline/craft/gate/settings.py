@@ -17,6 +17,7 @@ class GateSettings(Settings):
     min_movement: float = Field(default=0.3, ge=0, le=1)
     """How much of the render's movement must show at all."""
     min_motion_agreement: float = Field(default=0.1, ge=0, le=1)
-    """The share of points on the object, and on the background, that must move as in the render."""
+    """The share of points on the object, and on the background, that must move as in the render.
+    It is low because a gripper's shadow travels with a wrist camera, even in honest clips."""
     max_flicker: float = Field(default=6.0, gt=0)
     """Levels out of 255."""

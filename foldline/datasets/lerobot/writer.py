@@ -78,7 +78,7 @@ def _part(joint: str) -> str:
 
 
 def write_lerobot(
-    out: Path,
+    out: Path | str,
     schema: Schema | Form,
     episodes: Iterable[Episode],
     progress: Progress | None = None,
@@ -91,7 +91,7 @@ def write_lerobot(
     if `episodes` has a size.
     """
     form = schema if isinstance(schema, Form) else plain_form(schema)
-    _refuse_other_datasets(out)
+    _refuse_other_datasets(out := Path(out))
     total = operator.length_hint(episodes)
     with manifest.new_folder(out) as scratch, lerobot_writer(scratch, form, version, known_as=out) as writer:
         for episode in episodes:

@@ -46,11 +46,11 @@ def simulate(job: Job, indices: Sequence[int], device: Device = "cpu", worlds: i
     from foldline.jobs.attempts.simulate import run_attempts
 
     with _scratch() as scratch:
-        parcels = []
+        packed_attempts = []
         for plan, rejected, rollout in run_attempts(job, indices, device, worlds):
             save_attempt(scratch / "attempt", plan, rejected, rollout)
-            parcels.append(pack(scratch / "attempt"))
-        return parcels
+            packed_attempts.append(pack(scratch / "attempt"))
+        return packed_attempts
 
 
 def render(job: Job, attempt: PackedFolder) -> PackedFolder:

@@ -79,7 +79,7 @@ def restyled_count(job: Job) -> int:
 
 def run_pilot(job: Job, attempts: int, warming: float, reporter: Reporter) -> Pilot:
     """Run the job's first `attempts`, at least 2. The renderer is compiled already, in `warming` s."""
-    parcels, costs, verdicts, lengths = [], [], [], {}
+    packed_attempts, costs, verdicts, lengths = [], [], [], {}
     at_fault = []
     with tempfile.TemporaryDirectory(prefix="foldline-") as name:
         scratch = Path(name)
@@ -88,7 +88,7 @@ def run_pilot(job: Job, attempts: int, warming: float, reporter: Reporter) -> Pi
                 progress(index, attempts)
                 (packed,), seconds = timed(worker.simulate, job, [index])
                 folder = unpack(packed, scratch / "attempt")
-                parcels.append(packed)
+                packed_attempts.append(packed)
                 costs.append(Cost(seconds=seconds, size=_size(packed)))
                 verdicts.append(load_attempt(folder).rejected)
                 at_fault.append(load_attempt(folder).at_fault)
@@ -106,7 +106,7 @@ def run_pilot(job: Job, attempts: int, warming: float, reporter: Reporter) -> Pi
         scale = float(np.mean(list(lengths.values()))) / lengths[chosen]
         with reporter.stage("pilot: render") as progress:
             progress(0, 1)
-            plain, seconds = timed(worker.render, job, parcels[chosen])
+            plain, seconds = timed(worker.render, job, packed_attempts[chosen])
             render = Cost(seconds=scale * seconds, size=scale * _size(plain))
             episode = load_episode(unpack(plain, scratch / "episode"))
             export = _export(job, episode, scratch / "dataset", scale)
@@ -130,7 +130,7 @@ def run_pilot(job: Job, attempts: int, warming: float, reporter: Reporter) -> Pi
                 restyle_model = RestyleModel.pack(craft.model_copy(update={"retries": 0}), model, 1)
                 worker.try_restyle_model(restyle_model)
                 order = CopyRequest(restyle_model=restyle_model, index=chosen, copy=0, seed=job.recipe.seed)
-                _, seconds = timed(worker.restyle, job, parcels[chosen], order)
+                _, seconds = timed(worker.restyle, job, packed_attempts[chosen], order)
                 restyle = Cost(seconds=scale * seconds, size=render.size)
                 progress(1, 1)
     return Pilot(

@@ -41,9 +41,11 @@ class Recipe(Settings):
     task: str
     """A built-in task, or a Python file that defines one. That file is run."""
     rig: str = "aloha"
+    """A built-in rig, or a rig file."""
     episodes: int = Field(100, ge=1, le=10_000_000)
     """Accepted rollouts. A restyled copy is exported as one more episode."""
     seed: int = Field(0, ge=0, lt=2**62)
+    """With an attempt's index, it decides all that the attempt draws."""
     solver: Method = "mpm"
     """`mesh` has the same forces and contact without the grid. It is a second opinion on a result."""
     fps: int | None = Field(None, ge=5, le=200)

@@ -98,12 +98,12 @@ class Runner:
                 pool.submit(number, workers.simulate, self._job_for(trial), [trial.index], "cpu", 1)
                 began[number] = time.monotonic()
                 continue
-            number, parcels = pool.take()
-            if isinstance(parcels, Crash):
-                crashes[trials[number]] = parcels
+            number, packed_attempts = pool.take()
+            if isinstance(packed_attempts, Crash):
+                crashes[trials[number]] = packed_attempts
                 continue
             with tempfile.TemporaryDirectory(prefix="foldline-") as scratch:
-                attempt = unpack(parcels[0], Path(scratch, "attempt"))
+                attempt = unpack(packed_attempts[0], Path(scratch, "attempt"))
                 save_trial(self.path(trials[number]), attempt, time.monotonic() - began[number])
             self._recall(trials[number], results)
         return crashes

@@ -15,6 +15,7 @@ from foldline.sim1.mpm.time_step import CENTRE_SHARE, TimeStep
 from foldline.sim1.objects.bending import bending_matrix
 from foldline.sim1.objects.body import Body, Cloth, Rope, curvatures, untwisted_frames
 
+# Cubic cells hold layers 13 mm apart, and lower cells than these damp a swing more.
 CELL_HEIGHT = 3.5e-3  # m. Folded layers lie about one and a half cells apart.
 _FLATTEST = 12  # A cell's width over its height. With more, a large cloth would need too many.
 ROPE_CELL = 0.7  # Segments. With a vertex a cell, the grid is blind to a zigzag, and a taut rope rattles.

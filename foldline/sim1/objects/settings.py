@@ -83,6 +83,7 @@ class RopeSettings(_Drawn):
     material: str = "rope"
     """A material file, or the preset `rope`."""
     vertices: int = Field(default=41, ge=9, le=500)
+    """Along the rope."""
     density: Range | None = _like(Cord, "density")
     diameter: Range | None = _like(Cord, "diameter")
     stretch: Range | None = _like(Cord, "stretch")

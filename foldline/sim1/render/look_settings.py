@@ -64,9 +64,13 @@ class LookSettings(Settings):
     fabric_photo_size: Annotated[Range, within(0.01, 5, "m")] | None = None
     """m across one photo, which is then tiled. Left out, one photo is stretched over the cloth."""
     table_photos: Photos = ()
+    """Your photos of the table top."""
     table_photo_size: Annotated[Range, within(0.05, 10, "m")] | None = None
+    """m across one photo of the table."""
     background_photos: Photos = ()
+    """Your photos of the room."""
     background_photo_size: Annotated[Range, within(0.1, 20, "m")] | None = None
+    """m across one photo of the room."""
     photo_share: float = Field(default=1.0, ge=0, le=1)
     """The chance that a surface which has photos shows one, and not a drawn texture."""
     clutter: Count = (0, 0)
@@ -94,7 +98,9 @@ class LookSettings(Settings):
     fill_strength: Annotated[Range, within(0, 2)] = (0, 0)
     """A second light, which casts no shadows."""
     fill_azimuth_deg: Annotated[Range, within(-360, 360, "degrees")] = (-180, 180)
+    """The second light's direction round the table."""
     fill_elevation_deg: Annotated[Range, within(0, 90, "degrees")] = (15, 50)
+    """Its height above the horizon."""
     fill_colours: Palette = ()
     """Empty means a pale one, warm or cool."""
     fixed_cameras: FixedJitter = FixedJitter()

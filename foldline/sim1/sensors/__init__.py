@@ -1,6 +1,6 @@
 """Sensors and actuators as imperfect as real ones. Each model takes one frame at a time.
 
-Nothing here needs Taichi or Ray. `sensors.estimating` measures the same faults in a recording.
+Nothing here needs Taichi or Ray. `real2sim.sensors` measures the same faults in a recording.
 """
 
 from foldline.sim1.sensors.camera import CameraSensor
