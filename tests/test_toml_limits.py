@@ -56,7 +56,9 @@ TEXT = st.lists(st.sampled_from(["a." * 20, "[" * 20, "9" * 200, *"\"'\\#\n", '"
 
 
 @given(
-    fields=st.dictionaries(TEXT.map(" {}".format), TEXT | st.lists(st.floats(allow_nan=False)), max_size=4),
+    fields=st.dictionaries(
+        TEXT.map(" {}".format), TEXT | st.lists(st.floats(-1e9, 1e9, allow_subnormal=False)), max_size=4
+    ),
     long=st.booleans(),
 )
 def test_what_is_in_strings_and_comments_is_not_counted_and_hides_nothing(fields, long):

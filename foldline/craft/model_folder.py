@@ -34,6 +34,8 @@ def check_model_place(folder: Path, what: str, is_earlier: Callable[[set[str]], 
 
 def write_fitted(folder: Path, episodes: Iterable[Episode]) -> None:
     """Note a finished model's episodes by their signatures, so that they never score what it restyles."""
+    if not (folder / manifest.FILE).exists():  # A user's back end writes none.
+        manifest.record(folder)
     manifest.write_text(folder / _FITTED, "".join(f"{signature(episode)}\n" for episode in episodes))
 
 

@@ -96,14 +96,12 @@ def test_an_interrupted_apply_resumes_to_the_same_dataset_and_then_does_nothing(
         np.testing.assert_array_equal(one.videos[CAMERA].read(), other.videos[CAMERA].read())
 
 
-@pytest.mark.parametrize(
-    ("name", "work"), [("apply", "applying.apply"), ("train", "craft_training.train_model")]
-)
+@pytest.mark.parametrize(("name", "work"), [("apply", "apply.apply"), ("train", "train.train_model")])
 def test_sigterm_ends_a_craft_command_as_ctrl_c_does(command, source, monkeypatch, name, work):
     def terminated(*_, **__):  # A real signal that nothing handled would end pytest too.
         signal.getsignal(signal.SIGTERM)(signal.SIGTERM.value, None)
 
-    monkeypatch.setattr(f"foldline.jobs.video.{work}", terminated)
+    monkeypatch.setattr(f"foldline.jobs.restyle.{work}", terminated)
     result = command("craft", name, source, "--out", source.parent / "out")
     assert result.status == 143 and "run the same command" in result.err
 
@@ -214,7 +212,7 @@ def test_vace_chooses_real_frames_and_its_noise_is_dropped_by_the_gate(command, 
     assert "The task: fold the towel. The towel is teal." in made.provenance["prompt"]
     assert made.provenance["reference_frame"] in References.load(model).moments
     assert "Remove one" in apply("both", *tiny(weights), "--set", "craft.vace.reference=photo.png").err
-    assert set(inline.calls) == {("try_kit", "cpu", 1), ("restyle_recording", "cpu", 1)}
+    assert set(inline.calls) == {("try_restyle_model", "cpu", 1), ("restyle_recording", "cpu", 1)}
 
 
 @pytest.mark.parametrize("name", ["generate", "apply"])

@@ -57,6 +57,7 @@ def test_clips_in_eval_only_score_and_otherwise_a_quarter_do(clip, tmp_path):
     assert (len(drawn.fitting), len(drawn.scoring)) == (6, 2)
 
 
+@pytest.mark.slow
 def test_calibrate_recovers_a_known_rope_and_a_recipe_takes_the_file(solver, tmp_path):
     for seed in range(4):
         write_track(

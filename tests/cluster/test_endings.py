@@ -22,8 +22,8 @@ from tests.s3 import SECRET
 STORED = Path(__file__).parents[1] / "jobs/format_1_run.tar.xz"
 BUSY_JOB = """
 import os, pathlib, sys, tempfile
-from foldline.cli.interrupts import interruptible
-from foldline.jobs.execution.cluster import ray_session
+from foldline.cli.terminal import interruptible
+from foldline.cluster.session import ray_session
 
 def spin(flag):
     pathlib.Path(flag + ".new").write_text(tempfile.mkdtemp())

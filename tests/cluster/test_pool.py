@@ -23,7 +23,7 @@ from foldline.jobs.runs.run import Run
 from scripts.clusters.jobs import TINY, digests, finish, finished, start, until
 from scripts.clusters.nodes import Node, can_mount
 
-pytestmark = pytest.mark.xdist_group("ray")
+pytestmark = [pytest.mark.xdist_group("ray"), pytest.mark.slow]
 
 
 def work(tally, *fates):

@@ -56,7 +56,7 @@ SMALLER = {
 """By how a command begins. The last that matches is used."""
 
 ELSEWHERE = {
-    "--ray": "tests/jobs/storage/test_stored_runs.py",
+    "--ray": "tests/storage/test_stored_runs.py",
     "--embeddings": "tests/alignment/test_embeddings.py",
     "craft.backend=vace": "tests/cli/test_craft.py",
     "outputs/act": "tests/evaluation/test_lerobot_policy.py",

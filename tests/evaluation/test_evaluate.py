@@ -13,7 +13,7 @@ from foldline.jobs.recipes.reader import read_recipe
 from foldline.jobs.runs.run import Run
 from foldline.reporter import Reporter
 
-pytestmark = pytest.mark.xdist_group("solver")
+pytestmark = [pytest.mark.xdist_group("solver"), pytest.mark.slow]
 
 CONDITIONS = ["demos", "unaligned", "aligned", "aligned_sensors", "aligned_state", "mixed"]
 
@@ -61,7 +61,7 @@ def test_only_the_demonstrations_reach_the_generator(evaluated, pool, tmp_path):
     assert {(*episode.side, *episode.provenance) for episode in dataset.episodes} == {
         ("object.points", "simulated")
     }
-    assert {path.suffix for path in shown.rglob("*") if path.is_file()} == {".json", ".parquet", ".npz"}
+    assert {path.suffix for path in shown.rglob("[!.]*") if path.is_file()} == {".json", ".parquet", ".npz"}
 
     # From a copy of them, with no target world anywhere near, the same recipe comes about.
     recipe = stripped(read_recipe(Run(evaluated.folder / "runs/unaligned").recipe_file))

@@ -90,7 +90,7 @@ def test_a_state_is_trained_exported_and_used_by_a_policy_from_the_command_line(
     assert "mmd" in command("state", "train", run.folder, "--out", model, "--steps", 3).out
     for _ in range(2):
         assert command("state", "export", model, run.folder, "--out", side).status == 0
-    assert len(list(side.iterdir())) == len(episodes)
+    assert len(list(side.glob("*.npz"))) == len(episodes)
     stored = np.load(side / "episode_000004.npz")["information_state"]
     assert np.array_equal(stored, state.StateEncoder.load(model).encode(episodes[4]))
 

@@ -104,9 +104,14 @@ def test_extending_runs_only_the_new_attempts(tmp_path):
     assert pool.submitted == [3, 4]
 
 
-def test_a_hopeless_job_stops_and_gives_the_reasons(tmp_path):
+def test_a_hopeless_job_stops_and_gives_the_reasons(tmp_path, monkeypatch):
+    listed = []  # These attempts have no states to describe.
+    monkeypatch.setattr(
+        "foldline.jobs.generation.stages.list_attempts", lambda *given: listed.append(given[2])
+    )
     with pytest.raises(FellShort, match=f"only 0 of {PATIENCE} attempts succeeded: {PATIENCE} missed_grasp"):
         stages(tmp_path, 5, ShuffledPool(1, lambda index: "missed_grasp")).simulate()
+    assert listed == [PATIENCE]
 
 
 @hypothesis_settings(max_examples=25)

@@ -149,10 +149,12 @@ def test_a_second_job_a_changed_recipe_and_other_contents_are_refused_with_nothi
     work(first := place.machine())
     before = place.stored()
     refused(place.machine(), "seed was 0", Recipe(task="fold_towel", seed=1))
+    assert place.stored() == before
     with first.held_for(RECIPE):
+        before = place.stored()
         refused(place.machine(), "another job", Recipe(task="fold_towel", episodes=7))
         refused(Run(first.folder, Mirror(place.bucket, first.folder)), "another job")
-    assert place.stored() == before
+        assert place.stored() == before
 
 
 def test_of_jobs_that_start_together_exactly_one_wins(place):

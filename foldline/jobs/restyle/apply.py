@@ -183,6 +183,7 @@ def apply(
             if not maker_of(model):
                 training_set = TrainingSet(episodes=(), cameras=cameras, seed=seed)
                 backend_for(craft).prepare(training_set, model, lambda done, total: None)
+                manifest.record(model)
             try_model(craft, model, cameras, pool, reporter)
             indices, copies = originals.indices[: craft.episodes], Copies(folder.episodes, craft.copies)
             with reporter.stage("restyle") as progress:

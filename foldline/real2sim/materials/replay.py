@@ -49,9 +49,9 @@ def replay_files(
 
     from foldline.real2sim.materials.simulation import replay
 
-    manifest.adopt(folder, names)
     for path, track, material_file, drive in zip(paths, tracks, material_files, drives, strict=True):
         (result,), out = replay(drive, [material_file], method, device), folder / path.name
+        manifest.adopt(folder, names)
         with manifest.new_files(folder, remove=[_dump_name(path)]) as scratch:
             write_track(scratch / path.name, replace(track, points=result.points), simulated=True)
             if result.stopped:

@@ -21,7 +21,6 @@ pytestmark = pytest.mark.xdist_group("lerobot")
 EXTRAS = {
     "observation.effort": {"dtype": "float32", "shape": [4], "names": {"motors": JOINTS}},
     "next.done": {"dtype": "bool", "shape": [1], "names": None},
-    "operator": {"dtype": "string", "shape": [1], "names": None},
 }
 
 
@@ -71,13 +70,13 @@ def test_lerobot_merges_an_export_with_its_own_recording_in_both_orders(ask, tmp
         write_lerobot(merged, make_schema(), [])
 
 
-def test_a_feature_with_two_axes_is_read_though_lerobot_can_merge_none(ask, tmp_path):
+def test_lerobot_reads_a_mix_without_the_features_that_are_not_simulated(ask, tmp_path):
     real, pose = tmp_path / "real", {"pose": {"dtype": "float64", "shape": [2, 3], "names": None}}
-    ask("record", root=real, fps=30, lengths=[3, 3], features=recorder_features("image") | pose)
+    others = pose | {"operator": {"dtype": "string", "shape": [1], "names": None}}
+    ask("record", root=real, fps=30, lengths=[3, 3], features=recorder_features("image") | others)
     export(barcode_run(tmp_path / "run", [3], real).folder, tmp_path / "mix", real_share=0.5)
-    assert ask("read", root=tmp_path / "mix")["shapes"]["pose"] == [2, 3]
-    with pytest.raises(RuntimeError, match="PandasArrayExtensionDtype"):
-        ask("merge", roots=[real, real], out=tmp_path / "merged")
+    seen = ask("read", root=tmp_path / "mix")
+    assert seen["codes"] and not seen["wrong"] and not others.keys() & seen["shapes"].keys()
 
 
 @pytest.mark.parametrize(("version", "reader"), [("v3.0", "ask"), ("v2.1", "ask_v21")])
