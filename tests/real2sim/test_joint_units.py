@@ -11,7 +11,8 @@ from foldline.datasets import JointMap, open_dataset, write_lerobot
 from foldline.errors import BadInput
 from foldline.jobs.describing.sources import describe_source
 from foldline.jobs.recipes.reader import build_recipe, read_recipe
-from foldline.real2sim.joints.guess import columns_for, joint_map_for, refuse_other_scales
+from foldline.real2sim.joints.comparison import refuse_other_scales
+from foldline.real2sim.joints.guess import columns_for, joint_map_for
 from foldline.real2sim.joints.units import UnknownUnits
 from foldline.sim1.rigs import Rig
 from tests.factories import make_episode, make_schema

@@ -19,12 +19,13 @@ from foldline.errors import BadInput, unknown_name
 from foldline.jobs.exporting.builder import building_dataset
 from foldline.jobs.exporting.card import train_command, write_card
 from foldline.jobs.exporting.destination import SEAL, destination
-from foldline.jobs.exporting.real import RealEpisodes, real_episodes, refuse_other_units
+from foldline.jobs.exporting.real import RealEpisodes, real_episodes
 from foldline.jobs.exporting.record import Mix, Record
 from foldline.jobs.exporting.report import mix_weights, read_verdict
 from foldline.jobs.exporting.source import Source, shown
 from foldline.jobs.recipes.recipe import Recipe
 from foldline.real2sim.instructions import are_built_in, in_proportion, in_turn
+from foldline.real2sim.joints.comparison import refuse_other_units
 from foldline.reporter import Reporter
 from foldline.storage.publish import publishing
 from foldline.storage.uris import is_uri

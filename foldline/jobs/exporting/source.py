@@ -17,7 +17,8 @@ from foldline.jobs.recipes.recipe import Recipe
 from foldline.jobs.runs.access import open_run
 from foldline.jobs.runs.run import Run
 from foldline.real2sim.instructions import of_one_task
-from foldline.real2sim.joints.guess import check_one_unit, own_columns, refuse_other_scales
+from foldline.real2sim.joints.comparison import refuse_other_scales
+from foldline.real2sim.joints.guess import check_one_unit, own_columns
 from foldline.real2sim.reference import Reference, fitted_names, split_of, subset
 from foldline.storage.privacy import without_places
 

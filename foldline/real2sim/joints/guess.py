@@ -16,7 +16,6 @@ from foldline.real2sim.joints.matching import SIDES, match_columns, names_joint,
 from foldline.real2sim.joints.units import (
     Angles,
     ArmModel,
-    UnknownUnits,
     find_units,
     refuse_mixed_units,
     scales_and_offsets,
@@ -28,9 +27,6 @@ from foldline.storage.folder import fetched
 
 _MOST_EPISODES = 100
 _FOLLOWS = 0.2  # rad between an action and its state: far more than a servo lags
-
-
-_SAME_UNITS = 1.5  # Calibrations differ by less. A normalised wrist roll is 1.7 or more from degrees.
 
 
 def propose_joint_map(
@@ -293,32 +289,6 @@ def joint_map_for(
     columns, notes = columns_for(dataset, rig, units)
     joint_map = JointMap.build(columns, dataset.schema, rig.joints)
     return joint_map, ["The joint map is a guess.", *notes] if notes else []
-
-
-def refuse_other_scales(
-    dataset: Dataset, given: Sequence[JointColumn], rig: Rig, units: Units | None, name: str
-) -> None:
-    """Refuse data whose angles are seen to be in other units than the `given` map's, or the rig's own.
-
-    Degrees and LeRobot's -100 to 100 are of one size, so comparing the values would not show it.
-    """
-    try:
-        found = {entry.column: entry.scale for entry in columns_for(dataset, rig, units)[0]}
-    except BadInput as error:
-        # Units must show unless the user has given them. Columns that are not the rig's show none.
-        if isinstance(error, UnknownUnits) and not given:
-            raise
-        return
-    for entry in given or own_columns(rig):
-        scale = found.get(entry.column, entry.scale)
-        if not entry.joint.endswith("gripper") and abs(np.log(abs(scale / entry.scale))) > np.log(
-            _SAME_UNITS
-        ):
-            raise BadInput(
-                f"{name}: its units or zeros are not the run's, so the two cannot be mixed. Its column "
-                f"'{entry.column}' has {abs(scale):.4g} to a radian, and the run's has "
-                f"{abs(entry.scale):.4g}. Generate from a recipe that `init --reference` wrote for it."
-            )
 
 
 def _is_in_own_columns(dataset: Dataset, rig: Rig) -> bool:

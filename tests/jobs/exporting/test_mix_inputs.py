@@ -9,9 +9,9 @@ from foldline.alignment import Descriptor, Descriptors, assess, write_report
 from foldline.datasets import JointColumn, open_dataset, write_csv, write_lerobot
 from foldline.errors import BadInput
 from foldline.jobs.exporting import export
-from foldline.jobs.exporting.real import refuse_other_units
 from foldline.jobs.exporting.report import mix_weights, read_weights
 from foldline.jobs.recipes.recipe import Recipe
+from foldline.real2sim.joints.comparison import refuse_other_units
 from tests.factories import make_episode, make_schema
 
 JOINTS = [f"{side}_{joint}" for side in ("left", "right") for joint in ("pan", "lift", "elbow", "gripper")]
