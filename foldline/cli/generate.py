@@ -74,7 +74,8 @@ def generate(
         say(f"Each dropped copy's scores and a picture are in {shown(run.episodes / '*-dropped*')}.")
     if outcome.report:
         say(outcome.report.summary())
-    say(f"\nDataset  {shown(run.dataset)}  ({summary.exported} simulated episodes, LeRobot v3.0)")
+    size = f"{summary.exported} simulated episode{'s' * (summary.exported != 1)}"
+    say(f"\nDataset  {shown(run.dataset)}  ({size}, LeRobot v3.0)")
     if run.preview.exists():
         say(f"Preview  {shown(run.preview)}")
     if outcome.report:

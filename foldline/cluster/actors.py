@@ -40,7 +40,7 @@ class Failure:
     """Where the worker died, if it did. The call is not to blame if that node died too."""
 
 
-class Resident:
+class CachedArgument:
     """An argument that is large and the same in many calls. A worker is sent it once, and keeps the last."""
 
     def installer(self) -> Callable[[], None] | None:
@@ -85,7 +85,7 @@ class Worker:
         at: int | None,
         install: Callable[[], None] | None,
     ) -> Any:
-        """The function's result, or a `Failure`. Argument `at` is a `Resident`, or None for the last."""
+        """The result, or a `Failure`. Argument `at` is a `CachedArgument`, or None for the last."""
         if at is not None:
             self._resident = arguments[at] or self._resident
             arguments = (*arguments[:at], self._resident, *arguments[at + 1 :])
@@ -131,7 +131,7 @@ class Call:
 class _Actor:
     handle: Any
     node: str = ""
-    resident: Resident | None = None
+    resident: CachedArgument | None = None
 
 
 class ActorGroup:
@@ -253,7 +253,7 @@ class ActorGroup:
             )
 
     def _send(self, actor: _Actor, call: Call) -> None:
-        at = next((at for at, one in enumerate(call.arguments) if isinstance(one, Resident)), None)
+        at = next((at for at, one in enumerate(call.arguments) if isinstance(one, CachedArgument)), None)
         arguments, install = list(call.arguments), None
         if at is not None and arguments[at] is actor.resident:
             arguments[at] = None

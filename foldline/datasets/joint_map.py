@@ -31,6 +31,7 @@ class JointColumn(Settings):
     scale: float = 1.0
     """Negative if the column turns the other way."""
     offset: float = 0.0
+    """The column's value when the joint is at zero."""
     action_column: str | None = None
     """A name in the dataset's `action`. By default the same name, or failing that the same position."""
     action_scale: float | None = None
@@ -45,7 +46,9 @@ class DerivedColumn(Settings):
     """One `[[reference.derived]]` entry: a column that is no joint, and that synthetic episodes can have."""
 
     feature: Literal["state", "action"]
+    """The vector that holds the column."""
     column: str
+    """Its name there."""
     value: float = 0.0
     """What it always holds, unless it is a velocity."""
     velocity_of: str | None = None

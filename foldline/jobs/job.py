@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from foldline.cluster.actors import Resident
+from foldline.cluster.actors import CachedArgument
 from foldline.datasets import JointMap, Schema
 from foldline.jobs.recipes.reader import changed
 from foldline.jobs.recipes.recipe import Recipe
@@ -20,7 +20,7 @@ _STAND_IN_SEED = 2**61  # Far from any seed that someone would type
 
 
 @dataclass(frozen=True, kw_only=True)
-class Job(Resident):
+class Job(CachedArgument):
     """All that a worker needs to know. Of the reference's data, it holds only the fitting part's motion."""
 
     recipe: Recipe

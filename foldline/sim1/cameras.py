@@ -29,7 +29,9 @@ class CameraSettings(Settings):
     mount: str | None = None
     """`overhead`, `front`, `left_wrist` or `right_wrist`."""
     height: int | None = Field(None, ge=16, le=2160)
+    """The picture's height in pixels."""
     width: int | None = Field(None, ge=16, le=3840)
+    """Its width in pixels."""
     fovy_deg: float | None = Field(None, ge=5, le=150)
     """The field of view from the top edge to the bottom edge."""
     eye: Point | None = None

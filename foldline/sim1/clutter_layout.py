@@ -26,7 +26,7 @@ Instant = tuple[Floats, Floats]
 """Joint values [J], and the object's vertices [V, 3] m."""
 
 
-class Headroom:
+class ClearanceMap:
     """Over each cell of the room's plan, the height of the lowest thing that has been there."""
 
     def __init__(self, table: tuple[float, float, float, float]) -> None:
@@ -90,7 +90,7 @@ def place_clutter(
 
     Nothing is put under that surface either, or between it and a fixed camera.
     """
-    room, solids = Headroom(rig.description.table), [(part, _filled(part.vertices)) for part in parts]
+    room, solids = ClearanceMap(rig.description.table), [(part, _filled(part.vertices)) for part in parts]
     moving: dict[int, list[Floats]] = {}
     for part, points in solids:
         if part.fixed:

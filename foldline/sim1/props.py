@@ -19,8 +19,11 @@ class Prop(Settings):
     shape: Literal["box", "peg", "bar"]
     """A `box` stands on the table, a `peg` is an upright post, and a `bar` is a level rail."""
     x: float = Field(ge=-2, le=2)
+    """Of its middle, to the robot's right, in m."""
     y: float = Field(ge=-2, le=2)
+    """Of its middle, away from the robot, in m."""
     yaw_deg: float = 0.0
+    """Its turn about the vertical."""
     length: float = Field(default=0.1, ge=0.004, le=2)
     """Of a box or a bar, along x before it is turned."""
     width: float = Field(default=0.02, ge=0.004, le=2)

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from foldline.settings import Settings
 from foldline.sim1.objects.body import Body, Cloth, Rope
-from foldline.sim1.objects.material import Cord, Fabric
+from foldline.sim1.objects.material import Fabric, RopeMaterial
 from foldline.sim1.objects.mesh import ClothMesh, towel
 from foldline.sim1.props import Prop
 
@@ -72,7 +72,7 @@ class Tabletop(Settings):
     y: float = 0.0
     yaw_deg: float = 0.0
     vertices: int = 25
-    material: Fabric | Cord = Field(default=Fabric(), discriminator="kind")
+    material: Fabric | RopeMaterial = Field(default=Fabric(), discriminator="kind")
     waves: tuple[float, ...] = ()
     """rad. A rope's heading at a share s of its length is the sum of waves[k] cos((k + 1) π s)."""
     own_mesh: MeshRecord | None = None
@@ -88,7 +88,7 @@ class Tabletop(Settings):
     @cached_property
     def body(self) -> Body:
         """The object, as the solver takes it."""
-        if isinstance(self.material, Cord):
+        if isinstance(self.material, RopeMaterial):
             return Rope.even(self.width, self.vertices - 1, self.material)
         return Cloth(mesh=self.mesh, material=self.material)
 
@@ -114,7 +114,7 @@ class Tabletop(Settings):
         return flat
 
     def _flat(self) -> NDArray[np.float64]:
-        if not isinstance(self.material, Cord):
+        if not isinstance(self.material, RopeMaterial):
             return self.mesh.laid_flat((self.x, self.y), np.radians(self.yaw_deg), RESTING_HEIGHT)
         shares = (np.arange(self.vertices - 1) + 0.5) / (self.vertices - 1)
         heading = np.cos(np.pi * np.outer(shares, 1 + np.arange(len(self.waves)))) @ np.array(self.waves)

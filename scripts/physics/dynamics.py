@@ -5,7 +5,7 @@ from scipy.spatial.transform import Rotation
 
 from foldline.sim1.mpm.controls import Surroundings
 from foldline.sim1.objects.body import Body, Rope
-from foldline.sim1.objects.material import Cord, Fabric
+from foldline.sim1.objects.material import Fabric, RopeMaterial
 from scripts.physics.bench import MID_AIR, TABLE, Bench, square
 
 G, FRICTION = 9.81, 0.5
@@ -14,7 +14,7 @@ G, FRICTION = 9.81, 0.5
 def _undamped(kind: str) -> tuple[Body, np.ndarray]:
     """A 0.3 m object that lies along y."""
     if kind == "rope":
-        rope = Rope.even(0.3, 12, Cord(air_drag=0, damping=0, table_friction=FRICTION))
+        rope = Rope.even(0.3, 12, RopeMaterial(air_drag=0, damping=0, table_friction=FRICTION))
         return rope, np.outer(rope.arc - 0.15, (0, 1, 0)) + np.array([0, 0, rope.material.diameter / 2])
     cloth = square(fabric=Fabric(air_drag=0, table_friction=FRICTION))
     return cloth, cloth.mesh.laid_flat((0, 0), 0, 1e-3)

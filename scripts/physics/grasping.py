@@ -8,7 +8,7 @@ from foldline.sim1.motion.ik import solve_joints
 from foldline.sim1.motion.path import Path
 from foldline.sim1.motion.poses import poses_of
 from foldline.sim1.mpm.controls import Colliders
-from foldline.sim1.objects.material import Cord
+from foldline.sim1.objects.material import RopeMaterial
 from foldline.sim1.rigs import Rig
 from foldline.sim1.simulator import Simulator
 from foldline.sim1.tabletop import Tabletop
@@ -17,7 +17,7 @@ from scripts.physics.bench import MID_AIR, Bench
 FPS = 30
 TABLETOPS = {
     "cloth": Tabletop(width=0.3, length=0.3),
-    "rope": Tabletop(shape="rope", width=0.3, vertices=31, material=Cord()),
+    "rope": Tabletop(shape="rope", width=0.3, vertices=31, material=RopeMaterial()),
 }
 
 

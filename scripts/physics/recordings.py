@@ -12,11 +12,11 @@ from scipy.spatial.transform import Rotation, Slerp
 from foldline.datasets import Track
 from foldline.sim1.mpm.controls import Pins
 from foldline.sim1.objects.body import Body, Rope
-from foldline.sim1.objects.material import Cord, Fabric
+from foldline.sim1.objects.material import Fabric, RopeMaterial
 from scripts.physics.bench import TICK, Bench, square
 
 KNOWN = {
-    "rope": Cord(bending=4e-4, twist=3e-4, table_friction=0.32),
+    "rope": RopeMaterial(bending=4e-4, twist=3e-4, table_friction=0.32),
     "cloth": Fabric(bending=6e-5, table_friction=0.32),
 }
 

@@ -7,13 +7,13 @@ from scipy.interpolate import CubicSpline
 
 from foldline.sim1.mpm.controls import Colliders, Pins, Surroundings
 from foldline.sim1.objects.body import Rope, curvatures
-from foldline.sim1.objects.material import Cord
+from foldline.sim1.objects.material import RopeMaterial
 from scripts.physics.bench import MID_AIR, Bench
 
 WEIGHTLESS = Surroundings(gravity=(0, 0, 0))
 
 
-def along(points: np.ndarray, step: float, cord: Cord) -> tuple[Rope, np.ndarray]:
+def along(points: np.ndarray, step: float, cord: RopeMaterial) -> tuple[Rope, np.ndarray]:
     """A rope, and its vertices about `step` apart on a smooth curve through `points`."""
     chords = np.r_[0, np.linalg.norm(np.diff(points, axis=0), axis=1).cumsum()]
     fine = CubicSpline(chords, points)(np.linspace(0, chords[-1], 2000))
@@ -64,7 +64,7 @@ class Knot:
 
 def overhand_knot(bench: Bench, strain: float = 0.05) -> Knot:
     """Pull a loose knot in an 8 mm rope until the rope is stretched by `strain`, and hold it for 2 s."""
-    rope, x = along(loose_knot(), 0.008, Cord())
+    rope, x = along(loose_knot(), 0.008, RopeMaterial())
     bench.load(rope, x, MID_AIR)
     ends, diameter = [0, rope.vertices - 1], rope.material.diameter
     pull = ((rope.arc[-1] - 10.1 * diameter) * (1 + strain) - (x[-1, 0] - x[0, 0])) / 2
@@ -81,7 +81,7 @@ def overhand_knot(bench: Bench, strain: float = 0.05) -> Knot:
 
 def coil(bench: Bench, curvature: float = 8.0) -> float:
     """The relative error in the curvature that a weightless rope, laid straight, curls up to."""
-    rope = Rope.even(0.5, 20, Cord(bending=2e-3, rest_curvature=curvature, damping=6))
+    rope = Rope.even(0.5, 20, RopeMaterial(bending=2e-3, rest_curvature=curvature, damping=6))
     bench.load(rope, np.outer(rope.arc, (1, 0, 0)), WEIGHTLESS)
     return float(np.linalg.norm(curvatures(bench.wait(4.0)), axis=1).mean() / curvature - 1)
 
@@ -91,7 +91,7 @@ def twisted_ring(bench: Bench, share_of_critical: float) -> float:
 
     It should stay flat up to a twist of 2π √3 B / C, and then writhe (Michell 1889).
     """
-    cord, count, radius = Cord(bending=2e-3, twist=2e-3, diameter=0.002, damping=3), 40, 0.1
+    cord, count, radius = RopeMaterial(bending=2e-3, twist=2e-3, diameter=0.002, damping=3), 40, 0.1
     angle = 2 * np.pi * np.arange(count + 1) / (count + 1)
     x = radius * np.column_stack([np.cos(angle), np.sin(angle), 1e-3 * np.sin(2 * angle)])
     rope = Rope(arc=np.r_[0, np.linalg.norm(np.diff(x, axis=0), axis=1).cumsum()], material=cord)
@@ -121,7 +121,7 @@ def capstan(bench: Bench, share_of_limit: float) -> float:
         end - np.outer(np.linspace(0, leg, 30)[1:], (0, 0, 1))
         for end, leg in ((over[0], short), (over[-1], long))
     ]
-    rope, x = along(np.vstack([legs[0][::-1], over, legs[1]]), 0.01, Cord(bending=1e-6, twist=1e-6))
+    rope, x = along(np.vstack([legs[0][::-1], over, legs[1]]), 0.01, RopeMaterial(bending=1e-6, twist=1e-6))
     bench.load(rope, x, MID_AIR)
     bar = Colliders.one((0, 0, 0), (0, 0.1, 0), radius - rope.material.diameter / 2, friction=friction)
     bench.solver.set_colliders(0, bar)
@@ -130,7 +130,7 @@ def capstan(bench: Bench, share_of_limit: float) -> float:
 
 def pull_across(bench: Bench, self_friction: float) -> float:
     """m that a rope on the table is dragged where its other end is pulled 10 cm across the top of it."""
-    cord = Cord(self_friction=self_friction, bending=2e-5)
+    cord = RopeMaterial(self_friction=self_friction, bending=2e-5)
     plan = [
         (-0.2, 0),
         (-0.1, 0),

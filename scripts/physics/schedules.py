@@ -13,9 +13,9 @@ import numpy as np
 from foldline.sim1.devices import Method
 from foldline.sim1.mpm.controls import Colliders, Pins, Status, Surroundings
 from foldline.sim1.mpm.solver import Solver
-from foldline.sim1.mpm.time_step import pace
+from foldline.sim1.mpm.time_step import choose_time_step
 from foldline.sim1.objects.body import Body, Cloth, Rope
-from foldline.sim1.objects.material import Cord, Fabric
+from foldline.sim1.objects.material import Fabric, RopeMaterial
 from foldline.sim1.objects.mesh import towel
 from foldline.sim1.props import Prop
 from foldline.sim1.runtime import stop_taichi
@@ -44,7 +44,7 @@ class Scene:
 
 
 def _jostled(body: Body, x: np.ndarray, around: Surroundings) -> Scene:
-    rng, duration = np.random.default_rng(0), 0.99 * STEPS * pace(body).step
+    rng, duration = np.random.default_rng(0), 0.99 * STEPS * choose_time_step(body).step
     x, v = x + rng.normal(0, 3e-4, x.shape), rng.normal((0.2, 0, -0.3), 0.1, x.shape)
     return Scene(body=body, x=x, v=v, around=around, duration=duration, tolerance=1e-6)
 
@@ -53,11 +53,11 @@ def _jostled(body: Body, x: np.ndarray, around: Surroundings) -> Scene:
 def scenes() -> dict[str, Scene]:
     """By name."""
     patch = square(0.05, 5, Fabric(weft=60, bending=2e-5))
-    stub = Rope.even(0.14, 7, Cord(bending=1e-4, twist=0, air_drag=0, damping=0))
+    stub = Rope.even(0.14, 7, RopeMaterial(bending=1e-4, twist=0, air_drag=0, damping=0))
     bent = 0.1 * np.column_stack([np.sin(10 * stub.arc), np.cos(10 * stub.arc), 0.3 * stub.arc])
     cloth, cable = (
         square(0.15, 11),
-        Rope.even(0.5, 20, Cord(bending=1e-3, twist=1e-3, rest_curvature=3, stuck_bending=1e-3)),
+        Rope.even(0.5, 20, RopeMaterial(bending=1e-3, twist=1e-3, rest_curvature=3, stuck_bending=1e-3)),
     )
     level, line = cloth.mesh.laid_flat((0, 0), 0.3, 0.2), np.outer(cable.arc, (1, 0, 0))
     swinging = Scene(body=cloth, x=level, pins=Pins.on_vertices([0, 10], level[[0, 10]]), tolerance=1e-4)
@@ -73,7 +73,7 @@ def scenes() -> dict[str, Scene]:
     strip = Cloth(mesh=towel(0.05, 0.2, 5, 17), material=Fabric())
     s = strip.rest[:, 1] - 0.1
     doubled = np.column_stack([strip.rest[:, 0], np.hypot(s, 0.008), 0.012 + 0.01 * np.tanh(s / 0.012)])
-    rope, knot = along(loose_knot(), 0.012, Cord())
+    rope, knot = along(loose_knot(), 0.012, RopeMaterial())
     pulling = Pins.on_vertices([0, len(knot) - 1], knot[[0, -1]], [(-0.5, 0, 0), (0.5, 0, 0)])
     return {
         "cloth steps": _jostled(patch, patch.mesh.laid_flat((0, 0), 0.3, 2e-3), TABLE),
@@ -119,7 +119,9 @@ def off_numpy(results: Mapping[str, np.ndarray], name: str) -> dict[str, tuple[f
     """For a scene of `STEPS` substeps, each way that it departs from the NumPy reference, and its limit."""
     scene = scenes()[name]
     steps = reference.cloth_steps if isinstance(scene.body, Cloth) else reference.rope_steps
-    x, v = steps(scene.body, scene.x, scene.v, scene.duration / STEPS, STEPS, pace(scene.body).stages)
+    x, v = steps(
+        scene.body, scene.x, scene.v, scene.duration / STEPS, STEPS, choose_time_step(scene.body).stages
+    )
     return {
         "position, m": (float(np.abs(results[f"{name}.x"] - x).max()), 1e-6),
         "velocity, m/s": (float(np.abs(results[f"{name}.v"] - v).max()), 2e-4),

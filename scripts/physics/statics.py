@@ -5,7 +5,7 @@ from scipy.integrate import solve_bvp
 from scipy.optimize import brentq
 
 from foldline.sim1.objects.body import Cloth, Rope
-from foldline.sim1.objects.material import Cord, Fabric
+from foldline.sim1.objects.material import Fabric, RopeMaterial
 from foldline.sim1.objects.mesh import towel
 from scripts.physics.bench import MID_AIR, Bench
 
@@ -36,7 +36,7 @@ def cloth_cantilever(bench: Bench, rows: int = 14) -> float:
 
 def rope_cantilever(bench: Bench, segments: int = 16) -> float:
     """A cable, 25 mm a segment, with its first segment pinned. The clamp acts at that segment's middle."""
-    cord, step = Cord(bending=8e-3, twist=6e-3, damping=8), 0.025
+    cord, step = RopeMaterial(bending=8e-3, twist=6e-3, damping=8), 0.025
     rope = Rope.even(segments * step, segments, cord)
     bench.load(rope, np.outer(rope.arc, (1, 0, 0)), MID_AIR)
     bench.hold([0, 1])
@@ -46,7 +46,7 @@ def rope_cantilever(bench: Bench, segments: int = 16) -> float:
 
 def catenary(bench: Bench, span: float = 0.6) -> float:
     """A limp 1 m rope of 40 segments: its greatest vertical distance from the catenary, over the sag."""
-    rope = Rope.even(1.0, 40, Cord(bending=1e-6, twist=1e-6, damping=4))
+    rope = Rope.even(1.0, 40, RopeMaterial(bending=1e-6, twist=1e-6, damping=4))
     along = rope.arc - 0.5
     bench.load(
         rope, np.column_stack([span * along, 0 * along, np.sqrt(1 - span**2) * (abs(along) - 0.5)]), MID_AIR

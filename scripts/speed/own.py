@@ -8,7 +8,7 @@ from foldline.sim1.devices import Device, Method
 from foldline.sim1.mpm.controls import Pins, Surroundings
 from foldline.sim1.mpm.solver import Solver
 from foldline.sim1.objects.body import Cloth, Rope
-from foldline.sim1.objects.material import Cord, Fabric
+from foldline.sim1.objects.material import Fabric, RopeMaterial
 from foldline.sim1.objects.mesh import ClothMesh
 from foldline.sim1.runtime import stop_taichi
 from scripts.speed.work import TICK, Run, Work, serve
@@ -27,7 +27,7 @@ def prepare(
         body = Cloth(mesh=ClothMesh(rest=work.x[:, :2], faces=work.faces), material=Fabric(**material))
     else:
         body = Rope.even(
-            np.linalg.norm(np.diff(work.x, axis=0), axis=1).sum(), len(work.x) - 1, Cord(**material)
+            np.linalg.norm(np.diff(work.x, axis=0), axis=1).sum(), len(work.x) - 1, RopeMaterial(**material)
         )
     solver = Solver(body.vertices, worlds, device)
 

@@ -11,8 +11,9 @@ from scipy.stats import permutation_test
 
 from foldline.alignment.arrays import distances
 from foldline.alignment.envelope.coverage import jeffreys_interval
-from foldline.alignment.statistics.difference import energies, neighbour_distances, residuals
+from foldline.alignment.statistics.difference import energies
 from foldline.alignment.statistics.permutations import Pool, combined_p_value, p_values
+from foldline.alignment.statistics.scores import neighbour_distances, residuals
 
 generators = st.integers(0, 2**32 - 1).map(np.random.default_rng)
 some = settings(max_examples=25)

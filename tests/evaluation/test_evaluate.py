@@ -77,7 +77,7 @@ def test_it_resumes_with_only_what_is_missing(evaluated, pool, command, tmp_path
     shutil.rmtree(folder / "policies/mixed-0")
     (folder / "trials/demos-0-inside.json").write_text("{")
     result = command("evaluate", *evaluated.arguments, "--out", folder)
-    assert result.status == 0 and [call[0] for call in pool.calls] == ["train", "examine"]
+    assert result.status == 0 and [call[0] for call in pool.calls] == ["train", "roll_out_policy"]
     assert Evaluation.model_validate_json((folder / "evaluation.json").read_text()) == before
     assert (folder / "policies/mixed-0/weights.safetensors").read_bytes() == weights
 

@@ -20,10 +20,10 @@ from foldline.jobs.describing import (
     describe_dataset,
     describe_dataset_with,
     describe_source,
-    memory,
     sources,
     without_code,
 )
+from foldline.jobs.describing import cache as memory
 from foldline.jobs.recipes.reader import read_recipe
 from foldline.real2sim.joints.guess import own_columns
 from foldline.real2sim.reference import subset
@@ -126,7 +126,7 @@ def test_any_change_to_an_episode_or_to_the_code_is_measured_again(tmp_path, mea
     write_video(video.path, barcodes(range(9)) // 2, 10)
     os.utime(video.path, ns=(before.st_atime_ns, before.st_mtime_ns))
     describe_dataset(in_memory([episode]))
-    monkeypatch.setattr("foldline.jobs.describing.memory.code_digest", lambda: "another release")
+    monkeypatch.setattr("foldline.jobs.describing.cache.code_digest", lambda: "another release")
     describe_dataset(in_memory([episode]))
     assert len(measured) == len(changes) + 2
 

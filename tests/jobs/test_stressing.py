@@ -14,10 +14,11 @@ from foldline.jobs.runs.plan import plan_attempt
 from foldline.jobs.runs.run import Run
 from foldline.jobs.stressing import flow
 from foldline.jobs.stressing.folder import SweepFolder
-from foldline.jobs.stressing.ladders import gauge, ladders_of
-from foldline.jobs.stressing.trials import Runner, unfair
+from foldline.jobs.stressing.lab_instructions import setup_instruction
+from foldline.jobs.stressing.ladders import ladders_of
+from foldline.jobs.stressing.trials import Runner, layout_fault
 from foldline.reporter import Reporter
-from foldline.sim1.objects.material import Cord, Fabric
+from foldline.sim1.objects.material import Fabric, RopeMaterial
 from foldline.sim1.rigs import Rig
 from foldline.sim1.rollout import Rollout
 from foldline.sim1.tabletop import Tabletop
@@ -177,17 +178,17 @@ def test_the_bound_on_cost_follows_the_speed_of_a_ropes_waves(recipe):
         ("cloth.density", 0.5, Fabric(), "10 cm square weighs 5 g"),
         ("cloth.weft", 98.1, Fabric(), "grows by 2 cm under 50 g"),
         ("cloth.table_friction", 0.75, Fabric(), "raised 30 cm"),  # A triangle of 3, 4 and 5
-        ("rope.stretch", 196.2, Cord(), "50 cm grows by 2.5 cm under 1 kg"),
-        ("rope.rest_curvature", 10, Cord(), "coil 20 cm across"),
-        ("scene.x", -0.25, Cord(), "rope's middle 25 cm to the robot's left"),
+        ("rope.stretch", 196.2, RopeMaterial(), "50 cm grows by 2.5 cm under 1 kg"),
+        ("rope.rest_curvature", 10, RopeMaterial(), "coil 20 cm across"),
+        ("scene.x", -0.25, RopeMaterial(), "rope's middle 25 cm to the robot's left"),
     ],
 )
 def test_gauges_are_in_a_labs_terms(key, value, usual, words):
-    assert words in gauge(key, value, usual)
+    assert words in setup_instruction(key, value, usual)
 
 
 def test_the_bending_gauge_is_what_the_elastica_does():
-    said = gauge("rope.bending", 0.002, Cord(density=0.05))
+    said = setup_instruction("rope.bending", 0.002, RopeMaterial(density=0.05))
     sinks, length = (float(cm) / 100 for cm in re.findall(r"([\d.]+) cm", said))
 
     def slopes(s, y):  # Of the angle below level, its rate, and the depth
@@ -204,7 +205,9 @@ def test_a_whole_number_names_the_same_trial_as_its_float(tmp_path):
 
 
 def test_no_lab_is_asked_for_what_does_not_exist():
-    assert not any(gauge(f"cloth.{name}", 0, Fabric()) for name in ("table_friction", "bending", "air_drag"))
+    assert not any(
+        setup_instruction(f"cloth.{name}", 0, Fabric()) for name in ("table_friction", "bending", "air_drag")
+    )
 
 
 def test_a_towel_under_an_arms_base_or_off_the_table_is_an_unfair_layout():
@@ -212,7 +215,7 @@ def test_a_towel_under_an_arms_base_or_off_the_table_is_an_unfair_layout():
     rig, places = Rig("aloha"), [(0.1, 0.2), (0.3, 0), (-0.3, 0), (0, 0.23)]
     towels = [Tabletop(width=0.3, length=0.3, x=x, y=y) for x, y in places]
 
-    assert [unfair(rig, towel) for towel in towels] == [None, "under_arm", "under_arm", "over_edge"]
+    assert [layout_fault(rig, towel) for towel in towels] == [None, "under_arm", "under_arm", "over_edge"]
 
 
 def test_a_layout_that_the_recipe_already_has_is_not_blamed(recipe, pool, tmp_path):

@@ -10,14 +10,14 @@ from foldline.real2sim.materials import track_drive
 from foldline.real2sim.materials.drive import without_physics
 from foldline.real2sim.materials.simulation import replay
 from foldline.real2sim.materials.track_drive import make_drive
-from foldline.sim1.objects.material import Cord, Fabric
+from foldline.sim1.objects.material import Fabric, RopeMaterial
 from foldline.sim1.objects.material_file import Marking, MaterialFile
 from scripts.physics import recordings
 from tests.factories import swing_arrays
 
 pytestmark = pytest.mark.xdist_group("solver")
 
-ROPE = MaterialFile(material=Cord())
+ROPE = MaterialFile(material=RopeMaterial())
 
 
 def run(track, material_file=ROPE):
@@ -52,7 +52,7 @@ def test_a_rope_that_is_let_go_falls_freely_on_to_the_table():
     arrays["points"][..., 0] = 0
     arrays["held"][11:], arrays["points"][11:] = False, np.nan
     points = run(
-        Track(name="drop", **arrays, table_height=0.2), MaterialFile(material=Cord(damping=0))
+        Track(name="drop", **arrays, table_height=0.2), MaterialFile(material=RopeMaterial(damping=0))
     ).points
 
     assert points[20, :, 2].mean() == pytest.approx(0.8 - 9.81 * 0.2**2 / 2, abs=0.005)
@@ -99,7 +99,9 @@ def test_the_true_material_replays_a_noisy_track_with_gaps_and_glitches_best(ben
 
 
 def test_a_real_cable_is_followed_far_better_than_without_physics(shared):
-    cable = Cord(bending=2e-3, twist=3e-3, stuck_bending=3e-3, slip_curvature=1.4, creep_rate=20, air_drag=2)
+    cable = RopeMaterial(
+        bending=2e-3, twist=3e-3, stuck_bending=3e-3, slip_curvature=1.4, creep_rate=20, air_drag=2
+    )
     tracks = [read_track(path) for path in sorted(shared("data/ropes/DLO2/train").iterdir())[:6]]
     material_file = MaterialFile(material=cable, marking=Marking(kinks=0.6, clamp=0.8))
     assert np.mean([track.error(run(track, material_file).points) for track in tracks]) < 0.011

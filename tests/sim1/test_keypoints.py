@@ -10,7 +10,7 @@ from foldline.jobs.attempts.simulate import run_attempts
 from foldline.jobs.runs.attempt import motion_episode, tracked
 from foldline.real2sim.sensors.findings import tracker_findings
 from foldline.real2sim.sensors.fit import settings_from
-from foldline.sim1.objects.material import Cord
+from foldline.sim1.objects.material import RopeMaterial
 from foldline.sim1.rigs import Rig
 from foldline.sim1.sensors.faults import TrackerFaults
 from foldline.sim1.sensors.keypoints import Tracker, keypoint_weights, last_seen, tracker_eye
@@ -23,7 +23,7 @@ TOWEL = Tabletop(width=0.2, length=0.1, x=0.01, vertices=12)
 def test_a_towels_points_are_a_grid_and_a_ropes_are_evenly_spaced():
     grid = [(x + 0.01, y) for y in (-0.05, 0, 0.05) for x in (-0.1, 0, 0.1)]
     assert (keypoint_weights(TOWEL) @ TOWEL.positions())[:, :2] == pytest.approx(np.array(grid), abs=1e-5)
-    rope = Tabletop(shape="rope", width=0.4, material=Cord(), vertices=20)
+    rope = Tabletop(shape="rope", width=0.4, material=RopeMaterial(), vertices=20)
     assert (keypoint_weights(rope) @ rope.positions())[:, 0] == pytest.approx(
         np.linspace(-0.2, 0.2, 9), abs=1e-5
     )

@@ -1,4 +1,4 @@
-"""An episode's motion on a common clock, so that frame rate, encoder steps and noise do not show in it."""
+"""An episode's motion and grasps on a common clock, in which frame rate and encoder noise do not show."""
 
 from dataclasses import dataclass
 from typing import Self

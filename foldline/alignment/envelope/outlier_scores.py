@@ -12,7 +12,7 @@ from typing import Self
 import numpy as np
 
 from foldline.alignment.arrays import Floats, Ints, Mask, is_constant, mean_of_known, sd_of_known, standardise
-from foldline.alignment.statistics.difference import neighbour_distances, residuals
+from foldline.alignment.statistics.scores import neighbour_distances, residuals
 
 _COMPONENTS = 3
 

@@ -13,9 +13,9 @@ from scipy.stats import rankdata, wasserstein_distance
 
 from foldline.alignment.arrays import Floats, mean_of_known
 from foldline.alignment.descriptors.table import Descriptor
-from foldline.alignment.statistics.difference import residuals
 from foldline.alignment.statistics.pairing import Pair
 from foldline.alignment.statistics.permutations import Pool, p_values
+from foldline.alignment.statistics.scores import residuals
 from foldline.alignment.wording import roughly, span
 
 _FEW_SHARE = 0.7

@@ -1,4 +1,4 @@
-"""What steering may change: ranges to move, and lists to choose from. A `Setting` gives each a value."""
+"""What steering may change, a `Setting` that gives each a value, and the trials that are drawn from one."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace

@@ -6,47 +6,19 @@ A failure of the arms, the layout or the solver says nothing about cloth, so no 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from typing import Literal
 
 import numpy as np
 from scipy.stats import t as student
 
 from foldline.alignment.stress.ladder import Ladder
-from foldline.alignment.stress.rates import exceptions_allowed, tally, too_many
-from foldline.alignment.stress.record import Edge, Level, Observation, Opinion, Sweep, Tally
+from foldline.alignment.stress.rates import exceptions_allowed, too_many
+from foldline.alignment.stress.record import Edge, Level, Observation, Sweep, Tally
+from foldline.alignment.stress.second_opinion import NOTICEABLE_MM
 from foldline.alignment.stress.sentences import quantity
 from foldline.alignment.stress.trials import Result, Trial
 
-NOTICEABLE_MM = 5.0
-"""Less than this cannot be told with a ruler, on something soft."""
-
-
 MOST = 5
 REAL_TRIES = 10
-
-
-def second_opinion(first: Sequence[Result], second: Sequence[Result], usual: Opinion | None) -> Opinion:
-    """How the second solver's results differ. `usual` is the same inside the recipe's ranges."""
-    pairs = list(zip(first, second, strict=True))
-    other_verdicts = sum(a.succeeded != b.succeeded for a, b in pairs)
-    apart = [
-        1000 * float(np.linalg.norm(a.settled - b.settled, axis=1).mean())
-        for a, b in pairs
-        if a.settled is not None and b.settled is not None
-    ]
-    median = float(np.median(apart)) if apart else None
-    disagrees: list[Literal["verdicts", "shapes"]] = []
-    if usual and other_verdicts - usual.other_verdicts >= len(pairs) / 2:
-        disagrees.append("verdicts")
-    if usual and median and median > max(NOTICEABLE_MM, 2 * (usual.apart_mm or 0), usual.most_apart_mm or 0):
-        disagrees.append("shapes")
-    return Opinion(
-        tally=tally(second),
-        other_verdicts=other_verdicts,
-        apart_mm=median,
-        most_apart_mm=max(apart, default=None),
-        disagrees=tuple(disagrees),
-    )
 
 
 @dataclass(frozen=True, kw_only=True)

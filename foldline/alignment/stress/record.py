@@ -37,7 +37,7 @@ class Tally(Settings):
         return f"{self.succeeded} of {self.tried}"
 
 
-class Opinion(Settings):
+class OtherSolverResult(Settings):
     """The same attempts by the other solver."""
 
     tally: Tally
@@ -55,7 +55,7 @@ class Level(Settings):
 
     value: float
     tally: Tally
-    second: Opinion | None = None
+    second: OtherSolverResult | None = None
     """None where every attempt fails for the arms or the layout."""
 
 
@@ -124,7 +124,7 @@ class Sweep(Settings):
     """The indices that every level ran: the first that succeed under the recipe."""
     baseline: Tally
     """Of the recipe's attempts, up to the last of those."""
-    baseline_second: Opinion
+    baseline_second: OtherSolverResult
     """How far the solvers disagree inside the recipe's ranges."""
     parameters: tuple[ParameterResult, ...]
     observations: tuple[Observation, ...]

@@ -1,6 +1,6 @@
 """A sweep in words."""
 
-from foldline.alignment.stress.record import CAUSES, Edge, Level, Opinion, Sweep, Tally
+from foldline.alignment.stress.record import CAUSES, Edge, Level, OtherSolverResult, Sweep, Tally
 from foldline.alignment.wording import counted, listed
 
 _RELIABLE = 0.75  # Of the recipe's own attempts
@@ -57,7 +57,7 @@ def baseline_sentence(sweep: Sweep) -> str:
     )
 
 
-def _apart(second: Opinion) -> str:
+def _apart(second: OtherSolverResult) -> str:
     if second.apart_mm is None:
         return ""
     return f", and they settle {second.apart_mm:.1f} mm away (at most {second.most_apart_mm:.1f})"

@@ -4,10 +4,19 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from foldline.alignment.stress.ladder import Ladder
-from foldline.alignment.stress.observations import observe, second_opinion
+from foldline.alignment.stress.observations import observe
 from foldline.alignment.stress.rates import FEWEST_TRIALS, main_cause, tally
-from foldline.alignment.stress.record import Edge, Level, Opinion, ParameterResult, Probe, Sweep, Tally
+from foldline.alignment.stress.record import (
+    Edge,
+    Level,
+    OtherSolverResult,
+    ParameterResult,
+    Probe,
+    Sweep,
+    Tally,
+)
 from foldline.alignment.stress.search import LevelSearch
+from foldline.alignment.stress.second_opinion import second_opinion
 from foldline.alignment.stress.sentences import cautions, edge_sentence, reasons_text
 from foldline.alignment.stress.trials import Asking, Trial, TrialRunner
 from foldline.errors import BadInput, FellShort
@@ -33,7 +42,7 @@ class Baseline:
     attempts: tuple[int, ...]
     """The first that succeed. One that fails anyway could say nothing about a parameter."""
     tally: Tally
-    second: Opinion
+    second: OtherSolverResult
 
 
 def find_baseline(runner: TrialRunner, trials: int) -> Baseline:

@@ -1,4 +1,4 @@
-"""A trained inverse-dynamics model, and what it says of a clip."""
+"""A trained inverse-dynamics model, what it says of a clip, and its accuracy."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

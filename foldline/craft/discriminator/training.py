@@ -17,7 +17,7 @@ from foldline.settings import Progress
 _FRAMES_A_STEP = {True: 16, False: 8}  # From a fixed camera, which says most, and from a wrist
 
 
-def train_eyes(
+def train_segmentation(
     model: Discriminator,
     clips: Sequence[Frames],
     steps: int,

@@ -1,4 +1,4 @@
-"""Whether a clip shows the rig that a model knows, from where it knows it.
+"""The network that encodes a frame and draws its masks, and the check that the arms are where it expects.
 
 A verdict or a pose is a few numbers a frame. The renderer's masks are thousands, so a network that must also
 draw them learns to see the object and the arms, and not their colours, in minutes on a CPU.

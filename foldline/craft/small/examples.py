@@ -33,7 +33,7 @@ _FLAT_COLOURS = 8
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Take:
+class VideoSample:
     """What is kept of one video."""
 
     camera: str
@@ -47,18 +47,18 @@ class Take:
 
 def gather(
     videos: Mapping[str, Sequence[Video]], resolution: int, rng: np.random.Generator
-) -> tuple[list[Take], list[str]]:
+) -> tuple[list[VideoSample], list[str]]:
     """Takes from every camera, and a sentence about each video that was skipped."""
     expected = sum(min(len(group), MOST_VIDEOS) for group in videos.values())
     clips_each = max(MOST_BYTES // (max(expected, 1) * CLIP_FRAMES * 4 * resolution**2), 2)
     takes, skipped = [], []
     for camera, group in videos.items():
-        found: dict[int, Take] = {}
+        found: dict[int, VideoSample] = {}
         for index in rng.permutation(len(group)).tolist():
             clips = _sample(group[index], clips_each, resolution)
             lit = clips[[_is_lit(clip) for clip in clips]]
             if len(lit) and _moves(lit):
-                found[index] = Take(camera=camera, video=index, clips=lit, colours=colour_sample(lit))
+                found[index] = VideoSample(camera=camera, video=index, clips=lit, colours=colour_sample(lit))
             else:
                 fault = "empty" if len(clips) == 0 else "frozen" if len(lit) else "black"
                 skipped.append(f"video {index} of {camera} is {fault}")
@@ -106,7 +106,11 @@ class Batch:
 
 
 def draw_batch(
-    takes: Sequence[Take], cameras: Sequence[str], size: int, rng: np.random.Generator, device: torch.device
+    takes: Sequence[VideoSample],
+    cameras: Sequence[str],
+    size: int,
+    rng: np.random.Generator,
+    device: torch.device,
 ) -> Batch:
     """`size` clips, each from a video chosen at random."""
     chosen = [takes[index] for index in rng.integers(len(takes), size=size)]
@@ -117,7 +121,7 @@ def draw_batch(
     return Batch(condition=Condition(guide=guide, edges=edges, camera=camera, tone=tones), target=target)
 
 
-def _example(take: Take, rng: np.random.Generator) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+def _example(take: VideoSample, rng: np.random.Generator) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     clip = _reframe(torch.from_numpy(take.clips[rng.integers(len(take.clips))]) / 255, rng)
     real, edges = clip[:, :3], clip[:, 3:]
     spoil = _recolouring(take.colours, rng)

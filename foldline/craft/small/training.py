@@ -23,7 +23,7 @@ from foldline.craft.small.checkpoint import (
     save_model,
 )
 from foldline.craft.small.control import tone
-from foldline.craft.small.examples import Batch, Take, draw_batch, gather
+from foldline.craft.small.examples import Batch, VideoSample, draw_batch, gather
 from foldline.craft.small.network import Denoiser, clip_noise, flow_schedule
 from foldline.datasets import Video
 from foldline.errors import BadInput, FellShort
@@ -61,7 +61,7 @@ def snapshot_path(out: Path) -> Path:
     return Path(f"{out.resolve()}.training.safetensors")
 
 
-def footage_digest(cameras: Sequence[str], takes: Sequence[Take]) -> str:
+def footage_digest(cameras: Sequence[str], takes: Sequence[VideoSample]) -> str:
     """Of the pictures and not their paths, so that a reference can be moved."""
     digest = hashlib.sha256(json.dumps([list(cameras), [take.camera for take in takes]]).encode())
     for take in takes:

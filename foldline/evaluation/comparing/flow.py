@@ -23,7 +23,7 @@ from foldline.evaluation.comparing.folder import EvaluationFolder
 from foldline.evaluation.comparing.plot import save_plot
 from foldline.evaluation.comparing.record import Evaluation, Protocol
 from foldline.evaluation.comparing.starts import REGIONS, Starts
-from foldline.evaluation.comparing.worker import examine, train
+from foldline.evaluation.comparing.worker import roll_out_policy, train
 from foldline.evaluation.comparing.world import hand_over, target_of
 from foldline.evaluation.learning.experience import Experience, experiences
 from foldline.jobs.attempts.workers import worker_pool
@@ -74,7 +74,7 @@ def evaluate(
         conditions = CONDITIONS | smaller(recipe.episodes)
         work.train(conditions, data)
         seconds = _PATIENCE * max(map(len, data[DEMONSTRATIONS])) / job.schema.fps
-        results = work.examine([OPERATOR, *conditions], starts, seconds)
+        results = work.roll_out_policy([OPERATOR, *conditions], starts, seconds)
         evaluation = figures(
             job, protocol, results, data[ALIGNED], {DEMONSTRATIONS: Run(folder.target), **runs}
         )
@@ -153,7 +153,7 @@ class _Work:
         for place, packed in self._each(train, calls):
             unpack(packed, place)
 
-    def examine(self, conditions: Sequence[str], starts: Starts, seconds: float) -> Results:
+    def roll_out_policy(self, conditions: Sequence[str], starts: Starts, seconds: float) -> Results:
         folder, seeds, calls = self.folder, range(self.protocol.seeds), {}
         drawn = {
             (s, region): starts.draw(region, s, self.protocol.rollouts) for s in seeds for region in REGIONS
@@ -169,7 +169,7 @@ class _Work:
                     for first in range(0, len(missing), _IN_A_CALL):
                         attempts = missing[first : first + _IN_A_CALL]
                         calls[name, seed, region, first] = starts.jobs[region], policy, attempts, seconds
-        for (name, seed, region, _), trials in self._each(examine, calls):
+        for (name, seed, region, _), trials in self._each(roll_out_policy, calls):
             folder.keep(name, seed, region, trials)
         return {
             name: {

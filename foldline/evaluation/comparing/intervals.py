@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from foldline.alignment.stress.rates import exact_interval
-from foldline.evaluation.comparing.record import Interval, Rate, Worth
+from foldline.evaluation.comparing.record import EpisodeEquivalence, Interval, Rate
 
 _RESAMPLES = 4000
 
@@ -43,7 +43,7 @@ def difference(a: Interval, b: Interval) -> Interval:
     )
 
 
-def worth(sizes: Sequence[int], rates: Sequence[Interval], demos: Interval, count: int) -> Worth:
+def worth(sizes: Sequence[int], rates: Sequence[Interval], demos: Interval, count: int) -> EpisodeEquivalence:
     """Where success against `sizes` first reaches that of `count` demonstrations, over that count."""
     gaps = [difference(each, demos) for each in rates]
     value, low, high = (
@@ -66,7 +66,7 @@ def worth(sizes: Sequence[int], rates: Sequence[Interval], demos: Interval, coun
         value = low = high = 0.0
         sentence = "The demonstrations alone never succeed, so there is no level to match."
     found = [size / count if 0 < size < np.inf else None for size in (value, low, high)]
-    return Worth(value=found[0], low=found[1], high=found[2], sentence=sentence)
+    return EpisodeEquivalence(value=found[0], low=found[1], high=found[2], sentence=sentence)
 
 
 def _crossing(sizes: Sequence[int], gaps: Sequence[float]) -> float:

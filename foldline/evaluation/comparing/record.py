@@ -67,7 +67,7 @@ class Size(Settings):
     outside: Rate
 
 
-class Worth(Settings):
+class EpisodeEquivalence(Settings):
     """Aligned episodes for each demonstration, at equal success. None is beyond the sizes that were tried."""
 
     value: float | None
@@ -99,7 +99,7 @@ class Evaluation(Settings):
     """The same with intervals, and for `operator`: the script that gave the demonstrations."""
     gains: dict[str, Gain]
     sizes: tuple[Size, ...]
-    worth: dict[Region, Worth]
+    worth: dict[Region, EpisodeEquivalence]
     envelope: EnvelopeTest | None
     """None with too few episodes for one."""
     world: dict[str, tuple[float, float]]

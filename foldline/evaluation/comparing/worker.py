@@ -86,7 +86,7 @@ def train(
         return pack(folder)
 
 
-def examine(job: Job, policy: PackedFolder | None, attempts: Sequence[int], seconds: float) -> Trials:
+def roll_out_policy(job: Job, policy: PackedFolder | None, attempts: Sequence[int], seconds: float) -> Trials:
     """Run a policy from these starts, for up to `seconds` each. With None, the task's script is run."""
     from foldline.craft.compute import limited_threads
     from foldline.evaluation.envs import TaskEnv

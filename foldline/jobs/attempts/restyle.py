@@ -94,7 +94,7 @@ class LoadedModel:
         return cls(restyle_model=restyle_model, paint=paint, action_check=check)
 
 
-def thing_of(job: Job) -> str:
+def object_name(job: Job) -> str:
     """What the arms handle, as a prompt would say it."""
     return job.task.shape.replace("t_shirt", "T-shirt")
 

@@ -36,8 +36,8 @@ from foldline.datasets import (
 )
 from foldline.datasets.joint_map import Units
 from foldline.errors import BadInput
+from foldline.jobs.describing.cache import MeasurementCache, motion_digest, rig_digest
 from foldline.jobs.describing.extras import Additions, Extras
-from foldline.jobs.describing.memory import Memory, motion_digest, rig_digest
 from foldline.jobs.recipes.recipe import Recipe
 from foldline.real2sim.joints.guess import joint_map_for
 from foldline.settings import Progress
@@ -70,7 +70,7 @@ class Describer:
     layout: Layout
     rig: Rig | None
     additions: Additions
-    memory: Memory | None = None
+    memory: MeasurementCache | None = None
 
     def table(self, episodes: Iterable[Episode], total: int, progress: Progress | None) -> Descriptors:
         """A row for each episode, holding one at a time."""
@@ -210,7 +210,7 @@ def describe_dataset_with(
 
     cache = Cache(folder) if extras.cache and (folder := cache_folder()) else None
     layout = rig_layout(rig) if rig else Layout.from_schema(dataset.schema)
-    memory = Memory(cache) if cache else None
+    memory = MeasurementCache(cache) if cache else None
     describer = Describer(layout=layout, rig=rig, additions=additions, memory=memory)
     descriptors = describer.table(mapped(dataset.episodes), len(dataset.episodes), progress)
     return Described(

@@ -21,7 +21,7 @@ _CHOOSE = "Choose a new or empty folder."
 _IGNORED = {*atomic.CLUTTER, "__pycache__", Path(SEAL).name, manifest.FILE}
 
 
-class _Seal(BaseModel):
+class _ExportMarker(BaseModel):
     format_version: int = FORMAT_VERSION
     run: str
     """The run's `RunRecord.identity`."""
@@ -51,7 +51,7 @@ def destination(out: Path, record: RunRecord, inputs: Sequence[Path]) -> Iterato
             new.mkdir()
             yield new
             atomic.write_text(
-                new / SEAL, _Seal(run=run, files=_listing(new)).model_dump_json(indent=2) + "\n"
+                new / SEAL, _ExportMarker(run=run, files=_listing(new)).model_dump_json(indent=2) + "\n"
             )
             manifest.record(new)
             _refuse_other_contents(out, run)  # It may have been hours.
@@ -70,7 +70,7 @@ def _refuse_other_contents(out: Path, run: str) -> None:
         return
     if not (out / SEAL).is_file():
         raise BadInput(f"{out}: this holds something other than an export. {_CHOOSE}")
-    seal = read_record(_Seal, out / SEAL, "export", FORMAT_VERSION, _CHOOSE)
+    seal = read_record(_ExportMarker, out / SEAL, "export", FORMAT_VERSION, _CHOOSE)
     if seal.run != run:
         raise BadInput(f"{out}: this holds an export of another run. {_CHOOSE}")
     if (out / manifest.FILE).exists():

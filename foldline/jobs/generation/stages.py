@@ -16,7 +16,7 @@ from foldline.craft.model_folder import write_fitted
 from foldline.datasets import load_episode
 from foldline.errors import BadInput, FellShort
 from foldline.jobs.attempts import workers
-from foldline.jobs.attempts.restyle import RestyleModel, thing_of
+from foldline.jobs.attempts.restyle import RestyleModel, object_name
 from foldline.jobs.exporting.run_dataset import complete_card, write_run_dataset
 from foldline.jobs.generation.preview_video import write_preview
 from foldline.jobs.generation.production import Production
@@ -159,7 +159,7 @@ class Stages:
                 function=workers.restyle,
                 arguments=lambda index: (job, pack(run.attempt(index))),
                 seed=job.recipe.seed,
-                thing=thing_of(job),
+                thing=object_name(job),
             )
             with self.stage("restyle") as progress:
                 copies.make(chosen, work, restyle_model, self._pool, self._reporter, progress)

@@ -10,7 +10,7 @@ import torch
 from foldline.craft.discriminator import Discriminator, Verdict
 from foldline.craft.discriminator.model import FRAMES, MOST_KNOWN, DiscriminatorCard, Network
 from foldline.craft.discriminator.roc import auc
-from foldline.craft.discriminator.training import calibrate, train_eyes, train_judge
+from foldline.craft.discriminator.training import calibrate, train_judge, train_segmentation
 from foldline.craft.learning.frames import Frames, spread_rows
 from foldline.craft.learning.optimiser import seeded
 from foldline.datasets import open_dataset
@@ -106,7 +106,7 @@ def train_discriminator(
         model = Discriminator(card, Network(card), device)
         clips = list(labelled_clips(clip_renderer, training[:_MOST_IN_MEMORY], rng, reporter, "film"))
         with reporter.stage("learn") as progress:
-            train_eyes(model, clips, steps, rng, progress)
+            train_segmentation(model, clips, steps, rng, progress)
         others = labelled_clips(clip_renderer, training[_MOST_IN_MEMORY:], rng, reporter, "film the rest")
         train_judge(model, chain(clips, others), [stored.attempt.rejected for stored in training])
         calibrate(

@@ -49,7 +49,7 @@ class Recipe(Settings):
     solver: Method = "mpm"
     """`mesh` has the same forces and contact without the grid. It is a second opinion on a result."""
     fps: int | None = Field(None, ge=5, le=200)
-    """Of both the actions and the cameras."""
+    """Frames a second, of both the actions and the cameras."""
     instructions: tuple[str, ...] = ()
     """Each episode is given one of these. Empty uses the demonstrations' own, or else the task's."""
     reference: ReferenceSettings = ReferenceSettings()

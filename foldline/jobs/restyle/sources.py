@@ -11,7 +11,7 @@ from foldline.datasets.cameras import camera_name
 from foldline.datasets.identity import fingerprint
 from foldline.errors import BadInput
 from foldline.jobs.attempts import workers
-from foldline.jobs.attempts.restyle import thing_of
+from foldline.jobs.attempts.restyle import object_name
 from foldline.jobs.restyle.copies import Work
 from foldline.jobs.runs.access import job_of
 from foldline.jobs.runs.run import Run
@@ -60,7 +60,7 @@ def open_originals(source: str, seed: int) -> Originals:
             function=workers.restyle,
             arguments=lambda index: (job, pack(run.attempt(index))),
             seed=seed,
-            thing=thing_of(job) if recipe.task in task_names() else "",  # A user's task file is not run.
+            thing=object_name(job) if recipe.task in task_names() else "",  # A user's task file is not run.
         ),
         fingerprint=_fingerprint(dataset, [0]),
         notes=[repeats] * (seed == recipe.seed and recipe.craft.restyles),

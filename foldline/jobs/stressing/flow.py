@@ -30,7 +30,7 @@ from foldline.jobs.stressing.picture import write_shapes
 from foldline.jobs.stressing.trials import Runner, solver_for
 from foldline.real2sim.reference import Reference
 from foldline.reporter import Reporter
-from foldline.sim1.objects.material import Cord, Fabric
+from foldline.sim1.objects.material import Fabric, RopeMaterial
 from foldline.sim1.tasks import REASONS
 from foldline.storage import manifest
 from foldline.storage.uris import is_uri
@@ -55,7 +55,7 @@ def job_to_sweep(source: str, run: Run | None, changes: Sequence[str]) -> tuple[
 
 def _of_run(run: Run, changes: Sequence[str]) -> Recipe:
     fields, named = run.record().recipe, {change.partition("=")[0].strip() for change in changes}
-    for section, model in (("cloth", Fabric), ("rope", Cord)):
+    for section, model in (("cloth", Fabric), ("rope", RopeMaterial)):
         if f"{section}.material" in named:  # The ranges that were filled in from the old one would hide it.
             fields[section] = {
                 k: v for k, v in fields.get(section, {}).items() if k not in model.model_fields

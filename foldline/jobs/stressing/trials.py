@@ -27,7 +27,7 @@ from foldline.storage.packing import unpack
 _HEADROOM = (0.0, 0.015, 0.03)  # m. A base may stand clear of the table, and still trap what lies under it.
 
 
-def unfair(rig: Rig, tabletop: Tabletop) -> str | None:
+def layout_fault(rig: Rig, tabletop: Tabletop) -> str | None:
     """`over_edge` or `under_arm`, if that is how the object is laid."""
     points = tabletop.positions()
     low, high = np.reshape(rig.description.table, (2, 2)).T
@@ -84,7 +84,7 @@ class Runner:
     def _explained(self, trial: Trial, failure: Result) -> Result:
         """A towel that is laid under an arm's base snags on it, and the judge sees only that it stretched."""
         fault, usual = (
-            unfair(self._rig, plan_attempt(job, trial.index).tabletop)
+            layout_fault(self._rig, plan_attempt(job, trial.index).tabletop)
             for job in (self._job_for(trial), self._job)
         )
         # On a small rig the recipe's own layout may touch an arm, and then that explains nothing.

@@ -12,14 +12,14 @@ from foldline.cluster.pool import Crash, Pool
 from foldline.datasets import Track
 from foldline.errors import BadInput, FellShort
 from foldline.parameters import Parameter
-from foldline.real2sim.materials.drive import Drive, without_physics
+from foldline.real2sim.materials.drive import PinTrajectory, without_physics
 from foldline.real2sim.materials.overlay import draw_overlay
 from foldline.real2sim.materials.search import Fit, Unknown, Values, fit
 from foldline.real2sim.materials.track_drive import make_drive
 from foldline.real2sim.materials.tracks import Clips
 from foldline.reporter import Reporter
 from foldline.sim1.devices import Choice, Device, Method, place
-from foldline.sim1.objects.material import Cord, Fabric
+from foldline.sim1.objects.material import Fabric, RopeMaterial
 from foldline.sim1.objects.material_file import Marking, MaterialFile, open_material_file, write_material_file
 from foldline.storage import manifest
 
@@ -31,7 +31,7 @@ _BATCH = {"rope": 8, "cloth": 2}  # Clips a generation
 _WORST = 0.25  # Of the object's size: no glitch counts for more than this in the fit.
 
 
-def unknowns(start: MaterialFile, drives: Sequence[Drive]) -> list[Unknown]:
+def unknowns(start: MaterialFile, drives: Sequence[PinTrajectory]) -> list[Unknown]:
     """Bending comes first. Motion shows only force over mass, so bounds go with the density."""
     material, density = start.material, start.material.density
 
@@ -103,7 +103,7 @@ def fitted_material_file(start: MaterialFile, fit: Fit) -> MaterialFile:
 
 def never_fitted(start: MaterialFile, fit: Fit) -> list[str]:
     """The properties that no recording of this kind could show."""
-    model = Cord if isinstance(start.material, Cord) else Fabric
+    model = RopeMaterial if isinstance(start.material, RopeMaterial) else Fabric
     return [name for name in model.model_fields if name != "kind" and name not in fit.values]
 
 
@@ -136,7 +136,7 @@ class Calibration:
 
 def _errors(
     material_files: Sequence[MaterialFile],
-    drive: Drive,
+    drive: PinTrajectory,
     track: Track,
     worst: float,
     method: Method,
@@ -149,7 +149,9 @@ def _errors(
     return [worst if one.stopped else float(track.error(one.points, worst)) for one in replays]
 
 
-def _points(material_file: MaterialFile, drive: Drive, method: Method, device: Device) -> NDArray[np.float64]:
+def _points(
+    material_file: MaterialFile, drive: PinTrajectory, method: Method, device: Device
+) -> NDArray[np.float64]:
     """One track's points, [T, N, 3] m."""
     from foldline.real2sim.materials.simulation import replay
 
@@ -160,7 +162,7 @@ class _Replayer:
     """Spreads clips over a pool's workers."""
 
     def __init__(
-        self, pool: Pool, tracks: Sequence[Track], drives: Sequence[Drive], how: tuple[str, str]
+        self, pool: Pool, tracks: Sequence[Track], drives: Sequence[PinTrajectory], how: tuple[str, str]
     ) -> None:
         self._pool, self._tracks, self._drives, self._how = pool, tracks, drives, how
 

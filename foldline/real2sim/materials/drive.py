@@ -9,7 +9,7 @@ from scipy.ndimage import gaussian_filter1d
 from foldline.sim1.arrays import Floats
 from foldline.sim1.mpm.controls import Pins, Surroundings
 from foldline.sim1.objects.body import Body, Cloth, Rope, curvatures, untwisted_frames
-from foldline.sim1.objects.material import Cord
+from foldline.sim1.objects.material import RopeMaterial
 from foldline.sim1.objects.material_file import MaterialFile
 from foldline.sim1.objects.mesh import ClothMesh
 
@@ -17,7 +17,7 @@ _KINK_LENGTH = 0.2  # Of the rope. Shorter bends than this may be set in it, and
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Drive:
+class PinTrajectory:
     """K ticks of P pins on V vertices, for a track of T frames and N markers. Places are from `origin`."""
 
     origin: Floats
@@ -57,11 +57,11 @@ class Drive:
         """The object, if it is made of this."""
         material, marking = material_file.material, material_file.marking
         if isinstance(self.shape, ClothMesh):
-            assert not isinstance(material, Cord)
+            assert not isinstance(material, RopeMaterial)
             return Cloth(
                 mesh=replace(self.shape, rest=marking.length_scale * self.shape.rest), material=material
             )
-        assert isinstance(material, Cord)
+        assert isinstance(material, RopeMaterial)
         lengths = np.diff(self.shape) * np.where(self.clamped, 1, marking.length_scale)
         # A clamped segment cannot bend, so the joint beside it stands for half of the free one alone.
         a, b = self.clamped[:-1], self.clamped[1:]
@@ -77,7 +77,7 @@ class Drive:
         )
 
 
-def without_physics(drive: Drive) -> NDArray[np.float64]:
+def without_physics(drive: PinTrajectory) -> NDArray[np.float64]:
     """[T, N, 3] m: the first shape, in which each point moves as the held ones do, the nearer the more."""
     rest = drive.shape.rest if isinstance(drive.shape, ClothMesh) else drive.shape[:, None]
     start, places = (

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from foldline.real2sim.materials.drive import Drive
+from foldline.real2sim.materials.drive import PinTrajectory
 from foldline.sim1.devices import Device, Method
 from foldline.sim1.mpm.controls import Status
 from foldline.sim1.mpm.solver import shared_solver
-from foldline.sim1.objects.material import Cord
+from foldline.sim1.objects.material import RopeMaterial
 from foldline.sim1.objects.material_file import MaterialFile
 
 WORLDS = 12
@@ -29,7 +29,10 @@ class Replay:
 
 
 def replay(
-    drive: Drive, material_files: Sequence[MaterialFile], method: Method = "mpm", device: Device = "cpu"
+    drive: PinTrajectory,
+    material_files: Sequence[MaterialFile],
+    method: Method = "mpm",
+    device: Device = "cpu",
 ) -> list[Replay]:
     """A replay for each material."""
     return [
@@ -40,13 +43,17 @@ def replay(
 
 
 def _together(
-    drive: Drive, material_files: Sequence[MaterialFile], method: Method, device: Device
+    drive: PinTrajectory, material_files: Sequence[MaterialFile], method: Method, device: Device
 ) -> list[Replay]:
     solver, count = shared_solver(len(drive.start), WORLDS, device), len(material_files)
     for world, material_file in enumerate(material_files):
         start = drive.start.copy()
         if drive.surroundings.table:
-            lowest = material_file.material.diameter / 2 if isinstance(material_file.material, Cord) else 1e-3
+            lowest = (
+                material_file.material.diameter / 2
+                if isinstance(material_file.material, RopeMaterial)
+                else 1e-3
+            )
             start[:, 2] = np.maximum(start[:, 2], lowest)
         solver.load(
             world,

@@ -12,7 +12,7 @@ from scipy.spatial import ConvexHull, Delaunay, KDTree
 
 from foldline.datasets import Track
 from foldline.errors import BadInput
-from foldline.real2sim.materials.drive import Drive
+from foldline.real2sim.materials.drive import PinTrajectory
 from foldline.sim1.arrays import Floats
 from foldline.sim1.mpm.controls import MAX_PINS, Pins, Surroundings
 from foldline.sim1.objects.mesh import ClothMesh, towel
@@ -152,7 +152,7 @@ def usual_vertices(track: Track) -> int:
     return int(np.clip(count, 22, 41) if track.kind == "rope" else np.clip(np.sqrt(count), 11, 21))
 
 
-def make_drive(track: Track, vertices: int | None = None) -> Drive:
+def make_drive(track: Track, vertices: int | None = None) -> PinTrajectory:
     """Clean what a replay may read of `track`, and put it on a mesh."""
     track, vertices = track.given(), vertices or usual_vertices(track)
     origin = np.nanmean(track.points[:2], axis=(0, 1))
@@ -189,7 +189,7 @@ def make_drive(track: Track, vertices: int | None = None) -> Drive:
     start, velocity = _start(track, *first, rest)
     some = _one_a_vertex(*held, holding)
     zeros = np.zeros((len(carried), 3))
-    return Drive(
+    return PinTrajectory(
         origin=origin,
         surroundings=Surroundings(table=None if track.table_height is None else (-10, 10, -10, 10)),
         shape=shape,

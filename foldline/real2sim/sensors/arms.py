@@ -44,7 +44,7 @@ def noise_beyond(scatter: float, step: float) -> float:
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Drive:
+class ServoFit:
     """What one episode shows."""
 
     delay: float
@@ -53,7 +53,7 @@ class Drive:
     """[J], and NaN for grippers and for joints that do not move far both ways."""
 
 
-def find_drive(rig: Rig, episode: Episode) -> Drive:
+def find_drive(rig: Rig, episode: Episode) -> ServoFit:
     """Send an episode's actions, in the rig's joints, to the rig's servos, and fit what is left over.
 
     A servo that stops short under friction looks the same as backlash, and is counted with it.
@@ -63,12 +63,12 @@ def find_drive(rig: Rig, episode: Episode) -> Drive:
     backlash = np.full(len(rig.joints), np.nan)
     step = (episode.time[rows - 1] - episode.time[0]) / max(rows - 1, 1)
     if rows < 10 or step * rows < 2 * (_DELAYS[1] - _DELAYS[0]):
-        return Drive(delay=math.nan, backlash_deg=backlash)
+        return ServoFit(delay=math.nan, backlash_deg=backlash)
     ideal = _followed(rig, state[0], action, step)
     used = np.flatnonzero(np.minimum(np.ptp(ideal, axis=0), np.ptp(state, axis=0)) > _LEAST_TRAVEL)
     used = np.setdiff1d(used, rig.grippers)  # What they hold stops them following.
     if not len(used):
-        return Drive(delay=math.nan, backlash_deg=backlash)
+        return ServoFit(delay=math.nan, backlash_deg=backlash)
 
     delays, widths = np.arange(*_DELAYS), MOST_BACKLASH_DEG * np.linspace(0, 1, _WIDTHS) ** 2
     paths = _with_backlash(ideal[:, used], action[:, used], np.radians(widths))
@@ -83,11 +83,11 @@ def find_drive(rig: Rig, episode: Episode) -> Drive:
     # Logarithms let each joint count by how well it fits, so that one which hit something counts little.
     best = int(np.log(errors[..., followed].min(axis=1) + 1e-12).sum(axis=1).argmin())
     if not 0 < best < len(delays) - 1:
-        return Drive(delay=math.nan, backlash_deg=backlash)
+        return ServoFit(delay=math.nan, backlash_deg=backlash)
     up, down = (np.ptp(bound.accumulate(seen) - seen, axis=0) for bound in (np.minimum, np.maximum))
     shown = followed & (np.minimum(up, down) > _LEAST_TRAVEL)
     backlash[used[shown]] = widths[errors[best].argmin(axis=0)][shown]
-    return Drive(delay=float(delays[best]), backlash_deg=backlash)
+    return ServoFit(delay=float(delays[best]), backlash_deg=backlash)
 
 
 def _followed(rig: Rig, start: Floats, actions: Floats, step: float) -> Floats:

@@ -1,1 +1,1 @@
-"""Cloth and rope by the material point method. Only `controls`, `time_step` and `status` load no Taichi."""
+"""Cloth and rope by the material point method. Only `controls` and `time_step` load no Taichi."""

@@ -1,4 +1,4 @@
-"""What acts on an object from outside. These are plain arrays, in the table frame."""
+"""What acts on an object from outside, as plain arrays in the table frame, and the status of its world."""
 
 import enum
 from collections.abc import Sequence

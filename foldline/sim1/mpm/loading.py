@@ -39,7 +39,7 @@ class Loaded:
     """By the name of a field of `State`."""
 
 
-def loaded(body: Body, x: Floats, v: Floats, method: Method, pace: TimeStep) -> Loaded:
+def loaded(body: Body, x: Floats, v: Floats, method: Method, stepping: TimeStep) -> Loaded:
     """`body`, with its vertices at `x` [V, 3] and moving at `v` [V, 3]."""
     one = _rope(body, x, v) if isinstance(body, Rope) else _cloth(body, x, v, method)
     material = body.material
@@ -57,9 +57,9 @@ def loaded(body: Body, x: Floats, v: Floats, method: Method, pace: TimeStep) -> 
         per_cell=1 / one.world["cell"],
         good_until=-1,
         liveliness=np.linalg.norm(np.ptp(v, axis=0)),
-        look_ahead=pace.look_ahead,
+        look_ahead=stepping.look_ahead,
     )
-    one.rows.update(stage=pace.table())
+    one.rows.update(stage=stepping.table())
     one.particle.update(v_fourth=1)
     one.element.update(corners=body.elements)
     return one

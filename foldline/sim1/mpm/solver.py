@@ -15,7 +15,7 @@ from foldline.sim1.mpm import cpu, gpu, transfer
 from foldline.sim1.mpm import state as layout
 from foldline.sim1.mpm.controls import MAX_COLLIDERS, MAX_PINS, Colliders, Pins, Status, Surroundings
 from foldline.sim1.mpm.loading import loaded
-from foldline.sim1.mpm.time_step import LONGEST_STRIDE, TIME_STEP_INTERVAL, pace
+from foldline.sim1.mpm.time_step import LONGEST_STRIDE, TIME_STEP_INTERVAL, choose_time_step
 from foldline.sim1.objects.body import Body
 from foldline.sim1.runtime import start_taichi
 from foldline.stopwatch import timed
@@ -70,14 +70,14 @@ class Solver:
             x,
             np.broadcast_to(np.asarray(velocities, np.float64), x.shape),
             method,
-            paced := pace(body, method),
+            stepping := choose_time_step(body, method),
         )
         if body.vertices > state.max_vertices or any(
             len(rows) > getattr(state, name).shape[1] for name, rows in one.rows.items()
         ):
             raise ValueError(f"{body.vertices} vertices do not fit a solver for {state.max_vertices}")
-        self._vertices[self._checked(world)], self._steps[world] = body.vertices, paced.step
-        self._stages[world], self._shortest[world] = paced.stages, paced.shortest
+        self._vertices[self._checked(world)], self._steps[world] = body.vertices, stepping.step
+        self._stages[world], self._shortest[world] = stepping.stages, stepping.shortest
         self._plans[world], self._fetched, self._counted = transfer.KEEP, False, False
 
         low, high = surroundings.limits()

@@ -62,7 +62,7 @@ class TimeStep:
         return rows.reshape(-1, 3)
 
 
-def pace(body: Body, method: Method = "mpm") -> TimeStep:
+def choose_time_step(body: Body, method: Method = "mpm") -> TimeStep:
     """The cheapest stable way to step `body`."""
     on_grid = isinstance(body, Cloth) and method == "mpm"
     if isinstance(body, Rope):

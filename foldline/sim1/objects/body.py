@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from foldline.sim1.objects.material import Cord, Fabric
+from foldline.sim1.objects.material import Fabric, RopeMaterial
 from foldline.sim1.objects.mesh import ClothMesh
 
 
@@ -45,14 +45,14 @@ class Rope:
 
     arc: NDArray[np.float64]
     """[V] m from its first end to each vertex, rising."""
-    material: Cord
+    material: RopeMaterial
     kinks: NDArray[np.float64] | None = None
     """[V - 2, 3] 1/m: rest curvature beyond the material's, along each joint's axis as the rope is laid."""
     joint_lengths: NDArray[np.float64] | None = None
     """[V - 2] m of rope whose bending each joint stands for. By default, half of each of its segments."""
 
     @classmethod
-    def even(cls, length: float, segments: int, material: Cord) -> Self:
+    def even(cls, length: float, segments: int, material: RopeMaterial) -> Self:
         """A rope of equal segments."""
         return cls(arc=np.linspace(0, length, segments + 1), material=material)
 

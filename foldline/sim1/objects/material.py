@@ -31,7 +31,7 @@ class Fabric(Settings):
     """The rate at which any velocity decays, 1/s."""
 
 
-class Cord(Settings):
+class RopeMaterial(Settings):
     """One rope's mechanical properties. The defaults are a limp 8 mm braid's, chosen and not measured."""
 
     kind: Literal["rope"] = "rope"
@@ -65,7 +65,7 @@ class Cord(Settings):
     """The rate at which any velocity decays, 1/s."""
 
 
-Material = Fabric | Cord
+Material = Fabric | RopeMaterial
 
 
 def beyond_limits(kind: type[Material], name: str, bounds: tuple[float, float]) -> str:
@@ -89,5 +89,5 @@ PRESETS: dict[str, Material] = {
     "rib_knit": _measured(0.276, (46, 32), 43, 65, 83),
     "jet_set": _measured(0.113, (14, 20), 43, 171, 14),
     "white_dots": _measured(0.128, (52, 31), 2002, 2028, 19),
-    "rope": Cord(),
+    "rope": RopeMaterial(),
 }

@@ -10,7 +10,7 @@ from foldline import limits
 from foldline.datasets import read_text
 from foldline.errors import BadInput, unknown_name
 from foldline.settings import Range, Settings, parse_toml
-from foldline.sim1.objects.material import PRESETS, Cord, Fabric, beyond_limits
+from foldline.sim1.objects.material import PRESETS, Fabric, RopeMaterial, beyond_limits
 from foldline.storage import atomic
 
 FORMAT_VERSION = 1
@@ -52,7 +52,7 @@ class MaterialFile(Settings):
     """The contents of a material file."""
 
     format_version: Literal[1] = 1
-    material: Fabric | Cord = Field(discriminator="kind")
+    material: Fabric | RopeMaterial = Field(discriminator="kind")
     range: dict[str, Range] = Field(default_factory=dict)
     """A recipe draws these properties from here, and takes the others from `material`."""
     marking: Marking = Marking()
@@ -110,7 +110,7 @@ def _read(path: Path) -> MaterialFile:
         key = ".".join(str(part) for part in fault["loc"] if part not in ("cloth", "rope"))
         cause = fault["msg"].removeprefix("Value error, ").rstrip(".")
         if fault["type"] == "extra_forbidden":
-            models = {"material": Fabric if material["kind"] == "cloth" else Cord, "marking": Marking}
+            models = {"material": Fabric if material["kind"] == "cloth" else RopeMaterial, "marking": Marking}
             valid = models.get(str(fault["loc"][0]), MaterialFile).model_fields
             cause = unknown_name("key", str(fault["loc"][-1]), valid).rstrip(".")
         raise BadInput(f"{path}: {key + ': ' if key else ''}{cause}. Values are in SI units.") from error

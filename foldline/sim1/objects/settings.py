@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field, ValidationInfo, field_validator
 
 from foldline.settings import Range, Settings, draw
-from foldline.sim1.objects.material import Cord, Fabric, Material, beyond_limits
+from foldline.sim1.objects.material import Fabric, Material, RopeMaterial, beyond_limits
 from foldline.sim1.objects.material_file import open_material_file
 
 USUAL_VERTICES = 25
@@ -21,7 +21,7 @@ def _like(model: type[Settings], name: str) -> Any:
 class _Drawn(Settings):
     """A material, and ranges that replace its own."""
 
-    model: ClassVar[type[Fabric] | type[Cord]]
+    model: ClassVar[type[Fabric] | type[RopeMaterial]]
     material: str
 
     @field_validator("*")
@@ -79,22 +79,22 @@ class ClothSettings(_Drawn):
 class RopeSettings(_Drawn):
     """The rope. A range that is left out is the material's."""
 
-    model = Cord
+    model = RopeMaterial
     material: str = "rope"
     """A material file, or the preset `rope`."""
     vertices: int = Field(default=41, ge=9, le=500)
     """Along the rope."""
-    density: Range | None = _like(Cord, "density")
-    diameter: Range | None = _like(Cord, "diameter")
-    stretch: Range | None = _like(Cord, "stretch")
-    bending: Range | None = _like(Cord, "bending")
-    twist: Range | None = _like(Cord, "twist")
-    rest_curvature: Range | None = _like(Cord, "rest_curvature")
-    stuck_bending: Range | None = _like(Cord, "stuck_bending")
-    slip_curvature: Range | None = _like(Cord, "slip_curvature")
-    creep_rate: Range | None = _like(Cord, "creep_rate")
-    table_friction: Range | None = _like(Cord, "table_friction")
-    finger_friction: Range | None = _like(Cord, "finger_friction")
-    self_friction: Range | None = _like(Cord, "self_friction")
-    air_drag: Range | None = _like(Cord, "air_drag")
-    damping: Range | None = _like(Cord, "damping")
+    density: Range | None = _like(RopeMaterial, "density")
+    diameter: Range | None = _like(RopeMaterial, "diameter")
+    stretch: Range | None = _like(RopeMaterial, "stretch")
+    bending: Range | None = _like(RopeMaterial, "bending")
+    twist: Range | None = _like(RopeMaterial, "twist")
+    rest_curvature: Range | None = _like(RopeMaterial, "rest_curvature")
+    stuck_bending: Range | None = _like(RopeMaterial, "stuck_bending")
+    slip_curvature: Range | None = _like(RopeMaterial, "slip_curvature")
+    creep_rate: Range | None = _like(RopeMaterial, "creep_rate")
+    table_friction: Range | None = _like(RopeMaterial, "table_friction")
+    finger_friction: Range | None = _like(RopeMaterial, "finger_friction")
+    self_friction: Range | None = _like(RopeMaterial, "self_friction")
+    air_drag: Range | None = _like(RopeMaterial, "air_drag")
+    damping: Range | None = _like(RopeMaterial, "damping")

@@ -11,7 +11,7 @@ from foldline.settings import Settings, draw
 from foldline.sim1.render.clutter import ClutterItem, draw_things
 from foldline.sim1.render.look_settings import Back, Background, Edge, Fabric, LookSettings, Surface, Weave
 from foldline.sim1.render.palettes import Colour, choose, draw_colour, from_palette, rgb
-from foldline.sim1.render.photos import Pasted, Photo, PhotoSet
+from foldline.sim1.render.photos import Photo, PhotoSet, SurfacePhoto
 from foldline.sim1.render.viewpoint import Mounted, Viewpoint, draw_viewpoint
 
 
@@ -61,9 +61,9 @@ class Look(Settings):
     fabric_back: Back = "faded"
     back_colour: Colour | None = None
     background: Background = "plain"
-    fabric_photo: Pasted | None = None
-    table_photo: Pasted | None = None
-    background_photo: Pasted | None = None
+    fabric_photo: SurfacePhoto | None = None
+    table_photo: SurfacePhoto | None = None
+    background_photo: SurfacePhoto | None = None
     fill: Fill | None = None
     clutter: tuple[ClutterItem, ...] = ()
     watched_from: tuple[tuple[float, float, float], ...] = ()
@@ -171,14 +171,14 @@ def _draw_colours_and_light(settings: LookSettings, rng: np.random.Generator) ->
 
 def _paste(
     settings: LookSettings, surface: str, photos: Sequence[Photo], rng: np.random.Generator
-) -> Pasted | None:
+) -> SurfacePhoto | None:
     named, sizes = getattr(settings, f"{surface}_photos"), getattr(settings, f"{surface}_photo_size")
     if named and not photos:
         raise ValueError(f"look.{surface}_photos have not been read: give the result of read_photo_set")
     choices: Sequence[Photo | None] = photos if named else [None]
     photo, chance, size = choose(rng, choices), rng.random(), draw(rng, sizes or (0, 0))
     shown = chance < settings.photo_share
-    return Pasted(name=photo.name, digest=photo.digest, size=size or None) if photo and shown else None
+    return SurfacePhoto(name=photo.name, digest=photo.digest, size=size or None) if photo and shown else None
 
 
 def _draw_fill(settings: LookSettings, rng: np.random.Generator) -> Fill | None:

@@ -52,7 +52,7 @@ class LookSettings(Settings):
     back_colours: Palette = ()
     """Of a plain back. Empty means any."""
     table: Choices[Surface] = ("wood", "laminate", "stone")
-    """Surfaces to choose from. There are also planks, marble, tiles, mat and steel."""
+    """Surfaces to choose from."""
     table_colours: Palette = ()
     """Empty means one that suits the surface."""
     background: Choices[Background] = ("plain",)

@@ -64,7 +64,7 @@ class PhotoSet:
         }
 
 
-class Pasted(Settings):
+class SurfacePhoto(Settings):
     """The photo that one surface shows."""
 
     name: str

@@ -5,7 +5,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foldline.sim1.render.palettes import Colour
-from foldline.sim1.render.photos import Pasted
+from foldline.sim1.render.photos import SurfacePhoto
 
 LEVELS = 10
 SIZE = 2 ** (LEVELS - 1)
@@ -32,7 +32,7 @@ def tinted(colour: Colour, tone: Image, tint: tuple[float, float, float] = (1, 1
     return np.stack([c * (1 + t * tone) for c, t in zip(colour, tint, strict=True)], axis=-1)
 
 
-def photo_repeat(photo: Pasted, surface: Extent) -> Extent:
+def photo_repeat(photo: SurfacePhoto, surface: Extent) -> Extent:
     """How much of a `surface` one texture must cover: all of it, or the photo and its mirror image."""
     if photo.size is None:
         return surface
@@ -40,7 +40,7 @@ def photo_repeat(photo: Pasted, surface: Extent) -> Extent:
     return min(surface[0], 2 * photo.size), min(surface[1], 2 * photo.size * rows / columns)
 
 
-def photo_texture(photo: Pasted, extent: Extent) -> Image:
+def photo_texture(photo: SurfacePhoto, extent: Extent) -> Image:
     """[SIZE, SIZE, 3] sRGB over `extent`, with the photo's bottom left corner at the first texel.
 
     Alternate tiles are mirrored, so that any photo joins up with itself.

@@ -17,7 +17,7 @@ class Jitter(Settings):
     """How a camera differs between episodes. Each camera draws its own, and keeps it for the episode."""
 
     shift: Annotated[Range, within(0, 0.5, "m")] = (0, 0)
-    """m that it moves, in any direction."""
+    """How far it moves, in any direction."""
     turn_deg: Annotated[Range, within(0, 45, "degrees")] = (0, 0)
     """The angle that it turns through, about any axis."""
     fovy_deg: Annotated[Range, within(-30, 30, "degrees")] = (0, 0)
@@ -27,14 +27,14 @@ class Jitter(Settings):
 
 
 class WristJitter(Jitter):
-    """A wrist camera's, which has less room."""
+    """How wrist cameras vary between episodes."""
 
     shift: Annotated[Range, within(0, 0.05, "m")] = (0, 0)
-    """m that it moves, in any direction."""
+    """How far it moves, in any direction."""
 
 
 class FixedJitter(Jitter):
-    """A fixed camera's, which can also go round the table."""
+    """How fixed cameras vary between episodes. They can also go round the table."""
 
     orbit_deg: Annotated[Range, within(-180, 180, "degrees")] = (0, 0)
     """How far it goes round the upright line through the table's origin, anticlockwise from above."""

@@ -24,7 +24,7 @@ _NEAR_PINCH = 0.015  # m
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Shell:
+class VisualMesh:
     """A third-party model's shape, drawn on one of an arm's bodies. Nothing collides with it."""
 
     shape: Shape
@@ -50,7 +50,7 @@ class Arm:
     description: RigDescription
     mjcf: str
     """Of both arms, unless the description has a `right_arm`."""
-    shells: tuple[Shell, ...] = ()
+    shells: tuple[VisualMesh, ...] = ()
     """Drawn in place of the geoms, if there are any."""
 
 

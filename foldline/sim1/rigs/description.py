@@ -29,16 +29,22 @@ class Base(Settings):
     """Where an arm stands in the table frame, in m. At a yaw of 0 it faces +x."""
 
     x: float = Field(ge=-2, le=2)
+    """To the robot's right, in m."""
     y: float = Field(ge=-2, le=2)
+    """Away from the robot, in m."""
     z: float = Field(0.0, ge=-0.5, le=1)
+    """Above the table, in m."""
     yaw_deg: float
+    """Its turn about the vertical. At 0 the arm faces +x."""
 
 
 class JointLimit(Settings):
     """How far one joint turns, where a real arm goes beyond its model or stops short of it."""
 
     joint: str
+    """The rig's joint, such as `left_wrist_flex`."""
     range_deg: Annotated[Range, within(-720, 720, "degrees")]
+    """Its limits, in place of the model's."""
 
 
 class Setup(Settings):

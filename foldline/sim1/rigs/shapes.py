@@ -6,7 +6,7 @@ from scipy.spatial.transform import Rotation
 
 from foldline.sim1.render import Label, Part
 from foldline.sim1.render.primitives import simplified
-from foldline.sim1.rigs.arm import FINGER_GROUP, Shell
+from foldline.sim1.rigs.arm import FINGER_GROUP, VisualMesh
 from foldline.sim1.rigs.rig import ARMS, Rig
 from foldline.sim1.rigs.sources.mjcf import geom_colour, geom_kind, geom_mesh
 
@@ -31,7 +31,7 @@ def rig_parts(rig: Rig) -> list[Part]:
     return arms + [_torso_part(rig, shell) for shell in rig.arm.shells if not shell.body]
 
 
-def _torso_part(rig: Rig, shell: Shell) -> Part:
+def _torso_part(rig: Rig, shell: VisualMesh) -> Part:
     (vertices, faces), base = shell.mesh, rig.setup.left_base
     if base:
         turn = Rotation.from_euler("z", base.yaw_deg, degrees=True)

@@ -53,7 +53,7 @@ class SensorSettings(Settings):
     """How the arms and the cameras fall short of perfect ones, from attempt to attempt."""
 
     command_delay: Annotated[Range, within(0, LONGEST_DELAY, "s")] = (0, 0)
-    """s before an action reaches the servos, which then lag as the rig's do."""
+    """The time before an action reaches the servos, which then lag as the rig's do."""
     backlash_deg: Annotated[Range, within(0, MOST_BACKLASH_DEG, "degrees")] = (0, 0)
     """How far a command must turn back before its joint does. Each joint draws its own."""
     encoder_step_deg: Annotated[Range, within(0, 5, "degrees")] = (0, 0)

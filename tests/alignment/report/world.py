@@ -9,7 +9,15 @@ import numpy as np
 from foldline.alignment import AlignmentSettings, assess
 from foldline.alignment.descriptors.tip_paths import SAMPLES, TipPaths
 from foldline.alignment.evidence import ACCEPTED, Attempts, Effect, Evidence, Generator
-from foldline.alignment.stress.record import Edge, Level, Observation, Opinion, ParameterResult, Sweep, Tally
+from foldline.alignment.stress.record import (
+    Edge,
+    Level,
+    Observation,
+    OtherSolverResult,
+    ParameterResult,
+    Sweep,
+    Tally,
+)
 from foldline.parameters import Parameter
 from tests.factories import make_descriptors
 
@@ -96,7 +104,9 @@ def advised(report):
 def sweep(text):
     """A stress sweep in which success collapses at a lift of 0.7, with `text` for its sentences."""
     failed = Tally(tried=6, succeeded=0, low=0, high=0.46, reasons={text: 6})
-    second = Opinion(tally=failed, other_verdicts=0, apart_mm=9, most_apart_mm=20, disagrees=("shapes",))
+    second = OtherSolverResult(
+        tally=failed, other_verdicts=0, apart_mm=9, most_apart_mm=20, disagrees=("shapes",)
+    )
     last = Level(value=0.7, tally=failed, second=second)
     edge = Edge(side="above", ending="collapse", held=None, last=last, cause="task", sentence=text)
     return Sweep(

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from foldline.sim1.mpm.time_step import pace
+from foldline.sim1.mpm.time_step import choose_time_step
 from scripts import gpu_check
 from scripts.physics import schedules
 from tests.commands import foldline
@@ -39,7 +39,7 @@ def on_gpu(tmp_path_factory):
 @pytest.mark.parametrize("name", schedules.STEPPED)
 def test_a_few_substeps_agree_with_numpy(solver, request, results, name):
     scene, found = schedules.scenes()[name], request.getfixturevalue(results)
-    assert pace(scene.body).stages > 1 and np.abs(found[f"{name}.v"] - scene.v).max() > 0.05
+    assert choose_time_step(scene.body).stages > 1 and np.abs(found[f"{name}.v"] - scene.v).max() > 0.05
     for what, (off, limit) in schedules.off_numpy(found, name).items():
         assert off <= limit, what
 

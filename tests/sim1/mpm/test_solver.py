@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 from foldline.sim1.mpm.controls import Colliders, Pins, Status, Surroundings
-from foldline.sim1.mpm.time_step import pace
+from foldline.sim1.mpm.time_step import choose_time_step
 from foldline.sim1.objects.body import Cloth, Rope
 from foldline.sim1.objects.garments import t_shirt
-from foldline.sim1.objects.material import PRESETS, Cord, Fabric
+from foldline.sim1.objects.material import PRESETS, Fabric, RopeMaterial
 from foldline.sim1.objects.measures import layer_heights, stretch
 from foldline.sim1.objects.mesh import towel
 from foldline.sim1.props import Prop
@@ -20,7 +20,9 @@ def level(height, centre=(0, 0)):
 
 def test_cloth_falls_at_g_in_a_vacuum(either):
     either.load(VACUUM, level(1.0))
-    ahead = pace(VACUUM, either.method).step  # Symplectic Euler moves at each step's final velocity.
+    ahead = choose_time_step(
+        VACUUM, either.method
+    ).step  # Symplectic Euler moves at each step's final velocity.
     assert either.wait(0.3)[:, 2] == pytest.approx(1 - 9.81 * 0.3 * (0.3 + ahead) / 2, abs=3e-4)
     assert either.solver.vertices(0)[1][:, 2] == pytest.approx(-9.81 * 0.3, rel=1e-3)
 
@@ -47,7 +49,7 @@ def test_a_coarse_cloth_that_hangs_undamped_is_stable_when_shaken(bench):
 
 
 def test_a_level_rope_falls_at_a_cylinders_terminal_speed(either):
-    rope = Rope.even(0.3, 10, Cord(density=0.002, diameter=0.01, stretch=4, damping=0))
+    rope = Rope.even(0.3, 10, RopeMaterial(density=0.002, diameter=0.01, stretch=4, damping=0))
     either.load(rope, np.outer(rope.arc, (1, 0, 0)), MID_AIR)
     either.wait(1.0)
     terminal = np.sqrt(2 * 0.002 * 9.81 / (1.2 * 1.2 * 0.01))
@@ -142,5 +144,5 @@ def test_crossings_are_counted(solver, bench):
         curve = np.column_stack([0.003 * turn, reach * turn - 0.05 * np.sin(turn), 0.2 + 0.05 * np.cos(turn)])
         bench.load(strip, curve + np.outer(strip.rest[:, 0], (1, 0, 0)))
         assert (solver.crossings(0) > 0) == crosses
-        bench.load(Rope.even(0.4, 40, Cord()), curve[::2] * (0, 1, 1))
+        bench.load(Rope.even(0.4, 40, RopeMaterial()), curve[::2] * (0, 1, 1))
         assert (solver.crossings(0) > 0) == crosses

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from foldline.errors import BadInput
-from foldline.sim1.objects.material import Cord, Fabric
+from foldline.sim1.objects.material import Fabric, RopeMaterial
 from foldline.sim1.objects.material_file import Marking, MaterialFile, open_material_file, write_material_file
 from foldline.sim1.objects.settings import ClothSettings
 
@@ -20,7 +20,7 @@ def test_a_format_1_file_opens_and_survives_being_written_again(tmp_path):
     material_file = open_material_file(tmp_path / "a.toml")
     write_material_file(tmp_path / "b.toml", material_file)
 
-    assert material_file.material == Cord(density=0.05, bending=0.002, stuck_bending=0.001)
+    assert material_file.material == RopeMaterial(density=0.05, bending=0.002, stuck_bending=0.001)
     assert material_file.marking == Marking(length_scale=0.99, kinks=0.5, clamp=0.8)
     assert open_material_file(tmp_path / "b.toml") == material_file
 

@@ -10,7 +10,7 @@ from PIL import Image, ImageCms
 from foldline.errors import BadInput
 from foldline.sim1.render import Camera, LookSettings, Scene, draw_look, look_at
 from foldline.sim1.render import photos as photo_files
-from foldline.sim1.render.photos import Pasted, read_photo, read_photo_set
+from foldline.sim1.render.photos import SurfacePhoto, read_photo, read_photo_set
 from foldline.sim1.render.renderer import Renderer
 
 RED, GREEN, BLUE, YELLOW = (200, 30, 30), (30, 200, 30), (30, 30, 200), (200, 200, 30)
@@ -25,7 +25,7 @@ def corners(pixels):
 
 def pixels_of(path):
     photo = read_photo(path)
-    return Pasted(name=photo.name, digest=photo.digest).pixels()
+    return SurfacePhoto(name=photo.name, digest=photo.digest).pixels()
 
 
 def saved(path, pixels=QUARTERS, mode="RGB", **options):

@@ -48,7 +48,7 @@ def stairs(heights: Sequence[float], top: float) -> str:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Ladder:
+class SweepAxis:
     """Places on one parameter's line."""
 
     key: str
@@ -59,7 +59,7 @@ class Ladder:
     labels: list[tuple[float, str]]
 
 
-def ladder(parameter: ParameterResult) -> Ladder:
+def ladder(parameter: ParameterResult) -> SweepAxis:
     """On a logarithmic line, if the parameter was moved by factors."""
     edges = parameter.edges
     values = [*(edge.last.value for edge in edges), *parameter.span]
@@ -74,7 +74,7 @@ def ladder(parameter: ParameterResult) -> Ladder:
         if all(abs(place(value) - taken) > _LABEL_WIDTH for taken, _ in labels):
             labels.append((place(value), f"{value:.3g}"))
     held = [*parameter.span, *(edge.held.value for edge in edges if edge.held)]
-    return Ladder(
+    return SweepAxis(
         key=parameter.key,
         recipe=(place(parameter.span[0]), place(parameter.span[1])),
         held=(place(min(held)), place(max(held))),

@@ -20,8 +20,9 @@ from foldline.sim1.rigs.adapting.pair import (
     stand,
     torso_shells,
 )
-from foldline.sim1.rigs.adapting.posture import Posture, find_base, find_camera, find_posture, place_camera
+from foldline.sim1.rigs.adapting.posture import Posture, find_base, find_posture
 from foldline.sim1.rigs.adapting.travel import find_travel
+from foldline.sim1.rigs.adapting.wrist_camera import find_camera, place_camera
 from foldline.sim1.rigs.adapting.writer import shells, write_mjcf
 from foldline.sim1.rigs.arm import Arm
 from foldline.sim1.rigs.description import RigDescription, RightArm

@@ -9,8 +9,9 @@ import numpy as np
 
 from foldline.errors import BadInput, unknown_name
 from foldline.sim1.arrays import Floats
+from foldline.sim1.rigs.adapting.actuators import position_actuator
 from foldline.sim1.rigs.adapting.anatomy import HINGE, SLIDE, Anatomy
-from foldline.sim1.rigs.adapting.travel import Travel, position_actuator
+from foldline.sim1.rigs.adapting.travel import Travel
 from foldline.sim1.rigs.rig_file import Gains, RigFile
 
 _BANDWIDTH = 40.0  # rad/s. Critically damped, such a servo runs 50 ms behind its target.

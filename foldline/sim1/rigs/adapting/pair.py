@@ -13,7 +13,7 @@ from foldline.sim1.arrays import Floats
 from foldline.sim1.rigs.adapting.anatomy import HINGE, Anatomy, find_anatomy
 from foldline.sim1.rigs.adapting.layout import SET_BACK
 from foldline.sim1.rigs.adapting.posture import Posture
-from foldline.sim1.rigs.arm import Shell
+from foldline.sim1.rigs.arm import VisualMesh
 from foldline.sim1.rigs.description import Base
 from foldline.sim1.rigs.frames import matrix, moved, seen_from, unit
 from foldline.sim1.rigs.rig_file import RigFile
@@ -212,12 +212,14 @@ def stand(pair: Pair, left: Posture, right: Posture) -> tuple[Base, Base]:
     return base(left), base(right)
 
 
-def torso_shells(pair: Pair, left: Posture) -> tuple[Shell, ...]:
+def torso_shells(pair: Pair, left: Posture) -> tuple[VisualMesh, ...]:
     """The torso's shapes, in the frame of the left arm's base."""
     source = pair.anatomies[0].source
     data = source.posed(source.model.qpos0)
     in_base = seen_from(left.base_in_model, matrix(data.xpos, data.xmat))
     return tuple(
-        Shell(shape=shape, body=None, in_body=in_base[shape.body] @ shape.in_body, finger=False, arm="left")
+        VisualMesh(
+            shape=shape, body=None, in_body=in_base[shape.body] @ shape.in_body, finger=False, arm="left"
+        )
         for shape in source.drawn(pair.torso)
     )

@@ -13,43 +13,13 @@ import numpy as np
 
 from foldline.errors import BadInput
 from foldline.sim1.arrays import Floats
+from foldline.sim1.rigs.adapting.actuators import position_actuator
 from foldline.sim1.rigs.adapting.anatomy import HINGE, SLIDE, Anatomy, leaders, look_up
 from foldline.sim1.rigs.rig_file import RigFile
 
 _STEPS = 250  # To move the driver, and as many again to come to rest
 _STILL = {HINGE: 0.02, SLIDE: 2e-4}  # rad and m. A joint that moves less is taken as fixed.
 _OUTER = 0.8  # The quantile of distance from the wrist beyond which a finger's points are its end
-
-
-@dataclass(frozen=True, kw_only=True)
-class PositionActuator:
-    """In the joint's units, with any gear taken into account."""
-
-    kp: float
-    kv: float
-    most_force: float
-    targets: tuple[float, float] | None
-    """The range of its set point."""
-
-
-def position_actuator(model: mujoco.MjModel, joint: int) -> PositionActuator | None:
-    """The one on `joint` whose force is kp (target - position) - kv speed, if there is one."""
-    on_joint = (model.actuator_trntype == int(mujoco.mjtTrn.mjTRN_JOINT)) & (
-        model.actuator_trnid[:, 0] == joint
-    )
-    for actuator in map(model.actuator, np.flatnonzero(on_joint)):
-        gain, (offset, stiffness, damping), gear = actuator.gainprm[0], actuator.biasprm[:3], actuator.gear[0]
-        if actuator.biastype[0] != int(mujoco.mjtBias.mjBIAS_AFFINE) or stiffness >= 0 or not gear:
-            continue
-        low, high = sorted((gain * actuator.ctrlrange + offset) / (-stiffness * gear))
-        integrates = actuator.dyntype[0] == int(mujoco.mjtDyn.mjDYN_INTEGRATOR)
-        return PositionActuator(
-            kp=-stiffness * gear**2,
-            kv=max(0.0, -damping * gear**2),
-            most_force=np.abs(gear * actuator.forcerange).max() if actuator.forcelimited[0] else np.inf,
-            targets=(low, high) if actuator.ctrllimited[0] and not integrates else None,
-        )
-    return None
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

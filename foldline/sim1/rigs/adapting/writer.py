@@ -12,8 +12,9 @@ from foldline.sim1.arrays import Floats
 from foldline.sim1.rigs.adapting.anatomy import HINGE, Anatomy
 from foldline.sim1.rigs.adapting.fingers import Fingers
 from foldline.sim1.rigs.adapting.motors import Motor
-from foldline.sim1.rigs.adapting.posture import Posture, WristCamera
-from foldline.sim1.rigs.arm import FINGER_GROUP, Shell, reaches_pinch
+from foldline.sim1.rigs.adapting.posture import Posture
+from foldline.sim1.rigs.adapting.wrist_camera import WristCamera
+from foldline.sim1.rigs.arm import FINGER_GROUP, VisualMesh, reaches_pinch
 from foldline.sim1.rigs.frames import matrix, moved, seen_from
 
 MOST_BOXES = 4
@@ -126,13 +127,13 @@ def write_mjcf(
     return tostring(top, "unicode")
 
 
-def shells(anatomy: Anatomy, fingers: Fingers) -> tuple[Shell, ...]:
+def shells(anatomy: Anatomy, fingers: Fingers) -> tuple[VisualMesh, ...]:
     """The model's own shapes, to draw."""
     in_pinch = seen_from(fingers.pinch, anatomy.in_hand(fingers.travel.closed))
     moving = {body for f in anatomy.fingers if f != anatomy.hand for body in anatomy.source.subtree(f)}
     near = anatomy.end_bodies()
     return tuple(
-        Shell(
+        VisualMesh(
             shape=shape,
             body=anatomy.body_name(shape.body),
             in_body=shape.in_body,

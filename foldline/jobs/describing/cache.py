@@ -96,7 +96,7 @@ def _arrays_digest(*arrays: NDArray[np.generic]) -> str:
     return digest(*(part for a in map(np.asarray, arrays) for part in (f"{a.dtype} {a.shape}", a.tobytes())))
 
 
-class Memory:
+class MeasurementCache:
     """A cache of `Measured`."""
 
     def __init__(self, cache: Cache) -> None:
