@@ -66,6 +66,8 @@ class ReferenceSettings(Settings):
     """Of its joint angles, if `joints` is left out and the data does not show them."""
     derived: tuple[DerivedColumn, ...] = ()
     """Its other columns that synthetic episodes have too. Left out, they are found from its episodes."""
+    twin: str = ""
+    """The folder that `init` wrote beside this file, with each fitting episode's cameras and object."""
     stand_in: StandInSettings = StandInSettings()
 
 

@@ -21,6 +21,7 @@ _PATH_KEYS = (
     "task",
     "rig",
     "reference.path",
+    "reference.twin",
     "setup.meshes",
     "motion.demos.path",
     "motion.demos.rig",

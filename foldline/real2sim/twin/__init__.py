@@ -1,0 +1,1 @@
+"""Fitting a digital twin to recordings: cameras, joints, bases, objects and a first look."""

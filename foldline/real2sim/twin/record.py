@@ -1,0 +1,68 @@
+"""What `init` found that has no recipe key: each episode's fit. It is stored in the twin's folder."""
+
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import Field
+
+from foldline.datasets import Episode
+from foldline.datasets.identity import Signature, Signatures
+from foldline.settings import Settings
+from foldline.sim1.cameras import CameraSettings
+from foldline.sim1.tabletop import Tabletop
+from foldline.storage.files import read_record
+
+FORMAT_VERSION = 1
+RECORD = "twin.json"
+
+
+class Contact(Settings):
+    """One hand on the object, between two rows that are both included."""
+
+    arm: int
+    kind: Literal["grasp", "press"]
+    """`press` is a fingertip that bears on the object without closing on it."""
+    first: int
+    last: int
+    place: tuple[float, float] | None = None
+    """m: the rest coordinates of the point that is touched. None once the object has been moved."""
+
+
+class EpisodeFit(Settings):
+    """One episode's set-up as it began."""
+
+    name: str
+    signature: Signature
+    cameras: dict[str, CameraSettings] = Field(default_factory=dict)
+    """By name, each camera where it stood in this episode."""
+    lags: dict[str, float] = Field(default_factory=dict)
+    """By camera, the s by which its pictures are older than the joints in the same row."""
+    tabletop: Tabletop | None = None
+    """None if no cloth or rope was found."""
+    contacts: tuple[Contact, ...] = ()
+    texture: str = ""
+    """The path, from the twin's folder, of the object's top side as this episode's video shows it."""
+    notes: tuple[str, ...] = ()
+    """What could not be fitted in it, and why."""
+
+
+class Twin(Settings):
+    """The contents of `twin.json`."""
+
+    format_version: Literal[1] = 1
+    episodes: tuple[EpisodeFit, ...] = ()
+    """The fitting episodes."""
+    unfitted: dict[str, str] = Field(default_factory=dict)
+    """By name, why a camera could not be fitted. Its place in the recipe is only the rig's usual one."""
+    written: dict[str, Any] = Field(default_factory=dict)
+    """By dotted key, the fitted values as `init` wrote them. One that now differs was set by the user."""
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        """From the folder that `reference.twin` names."""
+        return read_record(cls, folder / RECORD, "twin", FORMAT_VERSION, "Run `foldline init` again.")
+
+    def fit_of(self, episode: Episode) -> EpisodeFit | None:
+        """The stored fit of an episode in its dataset's own columns, known by its motion."""
+        found = Signatures(fit.signature for fit in self.episodes).matches(episode)
+        return next((self.episodes[number] for number in found), None)
