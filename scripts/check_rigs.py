@@ -1,17 +1,18 @@
 """How far each built-in arm's tip is from the published model's, over random poses.
 
-python -m scripts.check_rigs FOLDER, which holds aloha/ from MuJoCo Menagerie and so101/ from SO-ARM100.
+python -m scripts.check_rigs FOLDER, which holds aloha/ and menagerie/ from MuJoCo Menagerie, and
+so101/ from SO-ARM100.
 """
 
 import argparse
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import mujoco
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from foldline.sim1.rigs import ARMS, Rig
+from foldline.sim1.rigs import Rig
 
 
 @dataclass(frozen=True)
@@ -22,11 +23,38 @@ class Published:
     joint: str
     tip: str
     has_both_arms: bool
+    past_tip: tuple[float, float, float] | None = None
+    """m in the frame of the body that `tip` then names, for a model with no site there."""
+    renamed: dict[str, tuple[str, int, float]] = field(default_factory=dict)
+    """By our name, its own for a joint, and the sign and the offset that give its angle from ours."""
+    yaw_deg: float = 0.0
 
 
 PUBLISHED = {
     "aloha": Published("aloha/aloha.xml", "{arm}/{joint}", "{arm}/gripper", has_both_arms=True),
     "so101": Published("so101/so101_new_calib.xml", "{joint}", "gripperframe", has_both_arms=False),
+    "so100": Published(
+        "menagerie/trs_so_arm100/so_arm100.xml",
+        "{joint}",
+        "Fixed_Jaw",
+        has_both_arms=False,
+        past_tip=(0.0079, -0.1014, 0),  # The face of its last pad
+        renamed={
+            "shoulder_pan": ("Rotation", -1, 0),
+            "shoulder_lift": ("Pitch", 1, -np.pi / 2),
+            "elbow_flex": ("Elbow", 1, np.pi / 2),
+            "wrist_flex": ("Wrist_Pitch", 1, 0),
+            "wrist_roll": ("Wrist_Roll", 1, 0),
+        },
+        yaw_deg=90,
+    ),
+    "franka": Published(
+        "menagerie/franka_emika_panda/panda_nohand.xml",
+        "{joint}",
+        "attachment",
+        has_both_arms=False,
+        past_tip=(0, 0, 0.1558),  # Where the 2F-85's model has its `pinch`
+    ),
 }
 
 
@@ -35,17 +63,20 @@ def tip_errors(rig: Rig, file: Path, poses: int) -> np.ndarray:
     names, rng = PUBLISHED[rig.name], np.random.default_rng(0)
     model = mujoco.MjModel.from_xml_path(str(file))
     data = mujoco.MjData(model)
-    values, theirs = np.zeros((poses, len(rig.joints))), np.zeros((poses, len(ARMS), 3))
-    for side, (arm, base) in enumerate(zip(ARMS, (rig.setup.left_base, rig.setup.right_base), strict=True)):
+    values, theirs = np.zeros((poses, len(rig.joints))), np.zeros((poses, len(rig.arms), 3))
+    for side, (arm, base) in enumerate(rig.bases.items()):
         for pose in range(poses):
             for joint in rig.description.joints:
-                name = names.joint.format(arm=arm, joint=joint)
-                angle = rng.uniform(*model.joint(name).range)
-                data.joint(name).qpos = values[pose, rig.joints.index(f"{arm}_{joint}")] = angle
+                name, sign, offset = names.renamed.get(
+                    joint, (names.joint.format(arm=arm, joint=joint), 1, 0)
+                )
+                data.joint(name).qpos = angle = rng.uniform(*model.joint(name).range)
+                values[pose, rig.joints.index(f"{arm}_{joint}")] = sign * (angle - offset)
             mujoco.mj_kinematics(model, data)
-            theirs[pose, side] = data.site(names.tip.format(arm=arm)).xpos
+            tip = data.body(names.tip) if names.past_tip else data.site(names.tip.format(arm=arm))
+            theirs[pose, side] = tip.xpos + tip.xmat.reshape(3, 3) @ (names.past_tip or (0, 0, 0))
         if not names.has_both_arms:
-            turn = Rotation.from_euler("z", base.yaw_deg, degrees=True)
+            turn = Rotation.from_euler("z", base.yaw_deg + names.yaw_deg, degrees=True)
             theirs[:, side] = turn.apply(theirs[:, side]) + np.array([base.x, base.y, base.z])
     return np.linalg.norm(rig.tip_positions(values) - theirs, axis=2)
 

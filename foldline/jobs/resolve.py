@@ -135,7 +135,7 @@ def resolve(recipe: Recipe, reference: Reference | None, *, learn: bool = True) 
     Without `learn`, demonstrations are not read, and the job cannot simulate from them.
     """
     rig = Rig(recipe.rig, recipe.setup)
-    usual, joints = rig.description.recording, recipe.reference.joints
+    usual, joints = rig.recording, recipe.reference.joints
     derived, seen, notes = recipe.reference.derived, {}, list[str]()
     if reference:
         schema = reference.dataset.schema

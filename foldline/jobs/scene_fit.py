@@ -92,7 +92,7 @@ def _corrected(recipe: Recipe, found: Offsets) -> Recipe:
     fields["reference"]["joints"] = [
         _shifted(entry, by_joint[entry.joint]) for entry in recipe.reference.joints
     ]
-    for base in ("left_base", "right_base"):
+    for base in filter(fields["setup"].get, ("base", "left_base", "right_base")):
         fields["setup"][base]["z"] = round(fields["setup"][base]["z"] + found.base_height, 4)
     return Recipe.model_validate(fields)
 

@@ -36,7 +36,7 @@ class CameraMotion:
     arm: int | None = None
     """For one that moves, the arm that explains that better."""
     clear: bool = False
-    """Whether the other arm is ruled out."""
+    """Whether any other arm is ruled out."""
     idle: tuple[int, ...] = ()
     """Arms that hardly moved, and on which it would look fixed."""
 
@@ -56,7 +56,7 @@ class _Watched:
 
 
 def camera_motion(episodes: Sequence[Episode], key: str, arms: Sequence[Sequence[int]]) -> CameraMotion:
-    """Of camera `key`, from episodes whose two `arms` are each a list of state columns."""
+    """Of camera `key`, from episodes whose `arms` are each a list of state columns."""
     watched: list[_Watched] = []
     for episode in episodes:
         if len(watched) < _EPISODES and key in episode.videos and len(episode) > 4:
@@ -71,7 +71,7 @@ def camera_motion(episodes: Sequence[Episode], key: str, arms: Sequence[Sequence
     idle = tuple(np.flatnonzero(~active.any(axis=1)).tolist())
     if shares.max() <= _MOVING:
         return CameraMotion(moves=False if shares.max() < _FIXED else None, idle=idle)
-    if shares.min() < _FIXED:
+    if len(arms) == 1 or shares.min() < _FIXED:
         return CameraMotion(moves=True, arm=int(shares.argmax()), clear=True, idle=idle)
     signs = [_by_speed(watched), _by_direction(watched)]
     clear = {lead < 0 for lead, sure in signs if sure}

@@ -90,7 +90,7 @@ def place_clutter(
 
     Nothing is put under that surface either, or between it and a fixed camera.
     """
-    room, solids = ClearanceMap(rig.description.table), [(part, _filled(part.vertices)) for part in parts]
+    room, solids = ClearanceMap(rig.table), [(part, _filled(part.vertices)) for part in parts]
     moving: dict[int, list[Floats]] = {}
     for part, points in solids:
         if part.fixed:

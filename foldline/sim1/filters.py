@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from foldline.sim1.arrays import Floats
 from foldline.sim1.motion.poses import HEIGHT, POSITION
 from foldline.sim1.props import Prop
-from foldline.sim1.rigs import ARMS, Rig
+from foldline.sim1.rigs import Rig
+from foldline.sim1.rigs.description import TWO_ARMS, base_key
 
 REACH = (0.01, 0.03)  # m by which a hand may miss its path: within `NEAR_TABLE` of the table, and higher
 NEAR_TABLE = 0.05  # m
@@ -64,8 +65,9 @@ def joint_at_fault(rig: Rig, commands: Commands, reason: str | None) -> str:
         low, high = np.degrees(rig.limits[:, joint])
         return f"{rig.joints[joint]} came to an end of its range, {low:.0f} to {high:.0f} degrees."
     if reason == "out_of_reach":
-        arm = ARMS[int(_missed(commands).sum(axis=0).argmax())]
-        return f"The {arm} hand could not get to its path from setup.{arm}_base."
+        arm = rig.arms[int(_missed(commands).sum(axis=0).argmax())]
+        hand = f"{arm} hand" if len(rig.arms) > 1 else "hand"
+        return f"The {hand} could not get to its path from setup.{base_key(arm)}."
     return ""
 
 
@@ -84,14 +86,14 @@ def _stopped_joints(rig: Rig, commands: Commands) -> NDArray[np.bool_]:
     (low, high), joints = rig.limits, commands.joints
     limited = np.minimum(joints - low, high - joints) < _AT_LIMIT
     limited[:, rig.grippers] = False
-    return np.asarray(limited & _missed(commands).repeat(len(rig.joints) // len(ARMS), axis=1))
+    return np.asarray(limited & _missed(commands).repeat(len(rig.joints) // len(rig.arms), axis=1))
 
 
 def collision(rig: Rig, states: NDArray[np.floating], fps: float, props: Sequence[Prop]) -> str | None:
     """What the arms first ran into as their joints went through `states` [T, J], or None."""
     model, data = rig.model, mujoco.MjData(rig.model)
     names = [model.body(body).name for body in model.geom_bodyid]
-    left, right = (np.flatnonzero([name.startswith(arm) for name in names]) for arm in ARMS)
+    left, right = (np.flatnonzero([name.startswith(arm) for name in names]) for arm in TWO_ARMS)
     moving, table = np.flatnonzero(model.body_weldid[model.geom_bodyid]), int(np.argmin(model.geom_bodyid))
     radius = model.geom_rbound
 

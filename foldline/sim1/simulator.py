@@ -65,7 +65,7 @@ class Simulator:
     def resetting(self, tabletop: Tabletop, start: ArrayLike) -> Course[None]:
         """`reset`, for `run_together`."""
         body, positions = tabletop.body, tabletop.positions()
-        around = Surroundings(table=self.rig.description.table)
+        around = Surroundings(table=self.rig.table)
         self._solver.load(self._world, body, positions, around, method=self.method)
         self._delay, self._target = self.sensors.command_delay, np.asarray(start, np.float64)
         imperfect = self._delay or self.sensors.backlash

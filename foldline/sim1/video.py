@@ -106,7 +106,7 @@ def stills(
             parts=[*_with_cameras_moved(rig, shots.values()), *props, *clutter],
             cloth_faces=skin.faces,
             cloth_uv=skin.uv,
-            table=rig.description.table,
+            table=rig.table,
             look=look,
         )
     )

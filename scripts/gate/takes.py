@@ -13,7 +13,8 @@ from foldline.jobs.attempts.simulate import run_attempts
 from foldline.jobs.job import Job
 from foldline.sim1.cameras import CameraSettings
 from foldline.sim1.render import Look, LookSettings, draw_look
-from foldline.sim1.rigs import ARMS, Pose, Rig
+from foldline.sim1.rigs import Pose, Rig
+from foldline.sim1.rigs.description import TWO_ARMS
 from foldline.sim1.rollout import Rollout
 from foldline.sim1.video import Shot, film
 from scripts.check_tasks import job_for
@@ -53,7 +54,7 @@ class _Displaced(Rig):
     def pose(self, values: ArrayLike) -> Pose:
         pose, camera = super().pose(values), self._seen_by.camera
         eye = self._seen_by.camera_in_world(pose)
-        tip = self.tip_positions(np.asarray(values)[None])[0, ARMS.index(self._arm)]
+        tip = self.tip_positions(np.asarray(values)[None])[0, self.arms.index(self._arm)]
         depth = (eye[:3, 3] - tip) @ eye[:3, 2]
         width = 2 * depth * np.tan(np.radians(camera.fovy_deg) / 2) * camera.width / camera.height
         links = pose.link_in_world.copy()
@@ -67,7 +68,7 @@ def pair_of_episodes(seed: int, number: int, frames: int) -> Iterator[tuple[Take
     task, rig = _TASKS[number % len(_TASKS)], _RIGS[number % len(_RIGS)]
     job = job_for(task, f"rig={rig}", f"fps={fps}", f"seed={seed}")
     rng, size = np.random.default_rng([seed, number]), CameraFormat(height=height, width=width)
-    arm = ARMS[rng.integers(2)]
+    arm = TWO_ARMS[rng.integers(2)]
     first, second = (_takes(job, 2 * number + n, size, frames, arm, rng) for n in range(2))
     return zip(first, second, strict=True)
 

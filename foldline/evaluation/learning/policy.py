@@ -21,7 +21,7 @@ from foldline.evaluation.learning.state import StateEncoder
 from foldline.evaluation.observations import KEYPOINTS, SEEN, Observation
 from foldline.jobs.job import Job
 from foldline.settings import Progress
-from foldline.sim1.rigs import ARMS, Rig
+from foldline.sim1.rigs import Rig
 from foldline.sim1.sensors.keypoints import COUNT
 
 _WIDTH, _DEPTH = 160, 3
@@ -45,6 +45,7 @@ class PolicyCard(Card):
     chunk: int = Field(ge=1, le=1000)
     """Actions in one prediction."""
     encoder: information.StateCard | None = None
+    arms: int = Field(2, ge=1, le=2)
 
 
 def features(rig: Rig, joints: Array, points: Array) -> Array:
@@ -55,7 +56,7 @@ def features(rig: Rig, joints: Array, points: Array) -> Array:
     pinches = rig.pinch_poses(joints)[:, :, :3]
     hands = pinches[..., 3]
     offsets = points[:, None] - hands[:, :, None]
-    line = (hands[:, 1] - hands[:, 0])[:, None] @ (1, 1j, 0)
+    line = (hands[:, -1] - hands[:, 0])[:, None] @ (1, 1j, 0)  # With one hand it is 0, along the table's x.
     about = (points - hands.mean(axis=1, keepdims=True)) @ (1, 1j, 0) * np.exp(-1j * np.angle(line))
     aside = about.imag / np.hypot(about.imag, _NEAR / 2)
     felt = offsets / np.hypot(np.linalg.norm(offsets, axis=3, keepdims=True), _NEAR)
@@ -76,7 +77,7 @@ class Policy(nn.Module):
         self.card, joints = card, len(card.state_names)
         self.encoder = information.StateEncoder(card.encoder) if card.encoder else None
         reads = (
-            joints + 6 * COUNT + len(ARMS) * (9 + 3 * COUNT) + 1 + (information.SIZE if card.encoder else 0)
+            joints + 6 * COUNT + card.arms * (9 + 3 * COUNT) + 1 + (information.SIZE if card.encoder else 0)
         )
         self.inputs, self.chunks = Scale(reads), Scale(card.chunk * joints)
         self.layers = nn.Sequential(
@@ -155,7 +156,11 @@ def train_policy(
     rig, schema, rng = Rig(job.recipe.rig, job.recipe.setup), job.schema, np.random.default_rng(seed)
     chunk = round(_CHUNK * schema.fps)
     card = PolicyCard(
-        state_names=schema.state_names, fps=schema.fps, chunk=chunk, encoder=encoder and encoder.card
+        state_names=schema.state_names,
+        fps=schema.fps,
+        chunk=chunk,
+        encoder=encoder and encoder.card,
+        arms=len(rig.arms),
     )
     with seeded(seed, 1):
         policy = Policy(card)

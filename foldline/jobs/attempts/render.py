@@ -15,8 +15,8 @@ from foldline.datasets.video import colour_counts, video_writer
 from foldline.jobs.job import Job
 from foldline.jobs.runs.attempt import motion_episode, object_arrays, tracked
 from foldline.jobs.runs.plan import Plan
-from foldline.sim1.cameras import CameraSettings, is_fixed, own_pose
-from foldline.sim1.render import Camera, Frame
+from foldline.sim1.cameras import CameraSettings, intrinsics, is_fixed, own_pose
+from foldline.sim1.render import Frame
 from foldline.sim1.rigs import Rig
 from foldline.sim1.rollout import Rollout
 from foldline.sim1.sensors import CameraSensor
@@ -33,9 +33,7 @@ def shots(job: Job, rig: Rig) -> dict[str, Shot]:
 
 def shot(name: str, settings: CameraSettings, size: CameraFormat, rig: Rig) -> Shot:
     """One resolved camera, taking pictures of `size`."""
-    mount = settings.mount or rig.mounts[0]
-    fovy = settings.fovy_deg or rig.fovy_deg(mount)
-    camera = Camera(height=size.height, width=size.width, fovy_deg=fovy, supersample=settings.supersample)
+    mount, camera = settings.mount or rig.mounts[0], intrinsics(settings, size, rig)
     return Shot(
         mount=None if is_fixed(mount, rig) else mount, camera=camera, pose=own_pose(name, settings, rig)
     )

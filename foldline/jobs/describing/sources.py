@@ -41,7 +41,7 @@ from foldline.jobs.describing.extras import Additions, Extras
 from foldline.jobs.recipes.recipe import Recipe
 from foldline.real2sim.joints.guess import joint_map_for
 from foldline.settings import Progress
-from foldline.sim1.rigs import ARMS, Rig
+from foldline.sim1.rigs import Rig
 
 _NONE = Additions()
 
@@ -60,7 +60,7 @@ def describe_on_rig(
 def rig_layout(rig: Rig) -> Layout:
     """The rig's joints in degrees, and its grippers in % open."""
     units = tuple("%" if column in rig.grippers else "deg" for column in range(len(rig.joints)))
-    return Layout(joints=rig.joints, units=units, grippers=rig.grippers, arms=ARMS)
+    return Layout(joints=rig.joints, units=units, grippers=rig.grippers, arms=rig.arms)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -30,7 +30,7 @@ _HEADROOM = (0.0, 0.015, 0.03)  # m. A base may stand clear of the table, and st
 def layout_fault(rig: Rig, tabletop: Tabletop) -> str | None:
     """`over_edge` or `under_arm`, if that is how the object is laid."""
     points = tabletop.positions()
-    low, high = np.reshape(rig.description.table, (2, 2)).T
+    low, high = np.reshape(rig.table, (2, 2)).T
     if ((points[:, :2] < low) | (points[:, :2] > high)).any():
         return "over_edge"
     poses = rig.geom_poses(rig.start)

@@ -11,8 +11,7 @@ from foldline.datasets.cameras import feature_key
 from foldline.real2sim.cameras.marks import Located, locate_marks
 from foldline.real2sim.cameras.resection import Prior, Resection, Sightings, resect
 from foldline.real2sim.frames import Recorded
-from foldline.sim1.cameras import CameraSettings, is_fixed, own_pose
-from foldline.sim1.render import Camera
+from foldline.sim1.cameras import CameraSettings, intrinsics, is_fixed, own_pose
 from foldline.sim1.rigs import Rig
 
 # Deviations in m and degrees, by whether the camera is fixed: how far it may be from its mount, and
@@ -118,9 +117,8 @@ def _resect(
             [np.eye(4) if fixed else rig.pose(one.joints).camera_in_world[mount] for one in located]
         ),
     )
-    fovy = camera.fovy_deg or rig.fovy_deg(mount)
     prior = Prior(
-        camera=Camera(height=size.height, width=size.width, fovy_deg=fovy, distortion=camera.distortion),
+        camera=intrinsics(camera, size, rig),
         pose=own_pose(name, camera, rig),
         shift=_PRIOR_SHIFT[fixed],
         turn=math.radians(_PRIOR_TURN[fixed]),

@@ -16,7 +16,7 @@ from foldline.datasets.csv import is_blank, number_in, read_sheet, refuse_thousa
 from foldline.errors import BadInput, unknown_name
 from foldline.real2sim.frames import Recorded
 from foldline.sim1.rigs import Rig
-from foldline.sim1.rigs.rig import LANDMARKS, landmarks
+from foldline.sim1.rigs.rig import landmark_names, landmarks
 
 _NEEDED = ("camera", "episode", "frame", "u", "v", "point")
 _AXES = ("x", "y", "z")
@@ -135,7 +135,7 @@ def locate_marks(path: Path, recorded: Recorded, rig: Rig) -> tuple[dict[str, li
                 "picture. Give u from the left and v from the top, in the recorded video's own pixels."
             )
         joints = recorded.moment(mark.episode, mark.frame, where).joints
-        if mark.point in LANDMARKS:
+        if mark.point in landmark_names(rig):
             if mark.place or mark.height is not None:
                 raise BadInput(f"{where}: {mark.point} moves with the robot. Leave its x, y and z blank.")
             point = landmarks(rig, joints)[mark.point]
@@ -144,7 +144,7 @@ def locate_marks(path: Path, recorded: Recorded, rig: Rig) -> tuple[dict[str, li
             point = np.array([*place, mark.height or heights.get(mark.point, 0.0)])
         found.setdefault(camera_name(key), []).append(Located(mark=mark, joints=joints, point=point))
     for located in found.values():
-        _check_unknown_points(path, [one.mark for one in located if np.isnan(one.point[0])])
+        _check_unknown_points(path, [one.mark for one in located if np.isnan(one.point[0])], rig)
     return found, notes
 
 
@@ -163,15 +163,15 @@ def _said_once(path: Path, marks: Sequence[Mark]) -> tuple[dict[str, tuple[float
     return places, heights
 
 
-def _check_unknown_points(path: Path, marks: Sequence[Mark]) -> None:
+def _check_unknown_points(path: Path, marks: Sequence[Mark], rig: Rig) -> None:
     frames = Counter(point for point, _, _ in {(mark.point, mark.episode, mark.frame) for mark in marks})
     for mark in marks:
         where = f"{path}, line {mark.line}"
         # Taken for a point on the table, a misspelt landmark would spoil the fit without a word.
-        if difflib.get_close_matches(mark.point, LANDMARKS, cutoff=0.8) or "finger" in mark.point:
-            raise BadInput(f"{where}: {unknown_name('place on the robot', mark.point, LANDMARKS)}")
+        if difflib.get_close_matches(mark.point, landmark_names(rig), cutoff=0.8) or "finger" in mark.point:
+            raise BadInput(f"{where}: {unknown_name('place on the robot', mark.point, landmark_names(rig))}")
         if frames[mark.point] < 2:
             raise BadInput(
                 f"{where}: '{mark.point}' has no x and y, and is marked in only one of this camera's frames. "
-                f"Give its place, mark it in more frames, or name one of {', '.join(LANDMARKS)}."
+                f"Give its place, mark it in more frames, or name one of {', '.join(landmark_names(rig))}."
             )

@@ -6,13 +6,20 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from foldline.datasets import CameraFormat, Dataset, JointMap
-from foldline.datasets.cameras import camera_name, feature_key, left_out, mount_by_name, named_kind
+from foldline.datasets.cameras import (
+    camera_name,
+    feature_key,
+    left_out,
+    mount_by_name,
+    name_hints,
+    named_kind,
+)
 from foldline.datasets.episode import spaced_episodes
 from foldline.errors import BadInput, unknown_name
 from foldline.real2sim.camera_motion import CameraMotion, camera_motion
-from foldline.real2sim.joints.matching import side_of
-from foldline.sim1.cameras import CameraSettings, own_pose
-from foldline.sim1.rigs import ARMS, Rig
+from foldline.real2sim.joints.matching import SIDES, side_of
+from foldline.sim1.cameras import CameraSettings, check_places
+from foldline.sim1.rigs import Rig
 
 _MOST_EPISODES = 12  # Among which a camera's video is looked for
 _BEARINGS = (-80, 80, -40, 40, -120, 120)  # Degrees from the far side of the table, towards the right arm
@@ -25,7 +32,9 @@ def watch_cameras(
     known = {feature_key(name) for name, camera in (given or {}).items() if camera.mount}
     keys = [key for key in dataset.schema.cameras if key not in known]
     episodes = list(map(joint_map.to_rig, spaced_episodes(dataset, _MOST_EPISODES))) if keys else []
-    return {key: camera_motion(episodes, key, rig.arm_joints.reshape(len(ARMS), -1).tolist()) for key in keys}
+    return {
+        key: camera_motion(episodes, key, rig.arm_joints.reshape(len(rig.arms), -1).tolist()) for key in keys
+    }
 
 
 def _mount(name: str, seen: CameraMotion, taken: set[str], rig: Rig) -> tuple[str, str]:
@@ -33,8 +42,11 @@ def _mount(name: str, seen: CameraMotion, taken: set[str], rig: Rig) -> tuple[st
 
     The video decides whether it is on a wrist, and which. `taken` are the mounts that are known for others.
     """
-    named = rig.description.recording.cameras.get(name) or mount_by_name(name)
-    wrists = [f"{arm}_wrist" for arm in ARMS]
+    named = rig.recording.cameras.get(name) or mount_by_name(name)
+    wrists = [f"{arm}_wrist" for arm in rig.arms]
+    if len(wrists) == 1 and named not in rig.description.views and "wrist" in name_hints(name):
+        # On one arm, a side alone names a camera beside the table.
+        named = None if name_hints(name) <= {"wrist", *SIDES} and "wrist" not in name.lower() else wrists[0]
     remedy = f"If it is not, set cameras.{name}.mount to one of {', '.join(rig.mounts)}."
     if seen.moves and seen.arm is not None:
         mount, sided = wrists[seen.arm], f"{side_of(name)}_wrist"
@@ -64,7 +76,7 @@ def resolve_cameras(
 
     `recorded` are the reference's, and `seen` is what `watch_cameras` found in its video.
     """
-    usual, notes = rig.description.recording, list[str]()
+    usual, notes = rig.recording, list[str]()
     asked = {feature_key(name): camera for name, camera in (given or {}).items()}
     if recorded:
         for key in sorted(asked.keys() - recorded.keys()):
@@ -82,13 +94,13 @@ def resolve_cameras(
     seen, cameras = seen or {}, {}
     taken = {camera.mount for key, camera in asked.items() if camera.mount and key in keys}
     taken |= {
-        f"{ARMS[motion.arm]}_wrist" for motion in seen.values() if motion.clear and motion.arm is not None
+        f"{rig.arms[motion.arm]}_wrist" for motion in seen.values() if motion.clear and motion.arm is not None
     }
     for key in keys:
         name, camera = camera_name(key), asked.get(key, CameraSettings())
         size = (recorded or {}).get(key, CameraFormat(height=usual.height, width=usual.width))
         mount = camera.mount
-        if not (mount or recorded) and not mount_by_name(name) and side_of(name):
+        if len(rig.arms) > 1 and not (mount or recorded) and not mount_by_name(name) and side_of(name):
             mount = f"{side_of(name)}_wrist"  # With no recording, the name is all that asks for a place.
         if not mount:
             mount, note = _mount(name, seen.get(key, CameraMotion()), taken, rig)
@@ -102,7 +114,7 @@ def resolve_cameras(
             "fovy_deg": camera.fovy_deg or usual_fovy,
         }
         cameras[name] = CameraSettings.model_validate(camera.model_dump() | filled)
-        own_pose(name, cameras[name], rig)  # A pose that cannot be is refused before any work is done.
+    check_places(cameras, rig)
     guessed = [name for name in cameras if asked.get(feature_key(name), CameraSettings()).mount is None]
     return cameras, notes + _set_apart(cameras, guessed if recorded else [], rig)
 

@@ -49,7 +49,7 @@ class Prior:
     """What is believed before the marks are seen."""
 
     camera: Camera
-    """Its distortion is taken as known."""
+    """Its distortion, pixel aspect and centre are taken as known."""
     pose: Floats
     """[4, 4] in the frame that the camera is fixed in."""
     shift: float
@@ -145,7 +145,7 @@ def _camera(unknowns: Floats, prior: Prior) -> tuple[Floats, float]:
 
 
 def _rays(unknowns: Floats, seen: Sightings, prior: Prior) -> tuple[Floats, Floats]:
-    """[N, 3] in the camera's frame: to each point in m, as the lens bends it, and to each mark in pixels."""
+    """[N, 3] in the camera's frame: to each point in m, as the lens bends it, and to each mark in rows."""
     pose, focal = _camera(unknowns, prior)
     points, sought = seen.points.copy(), seen.unknown >= 0
     points[sought, :2] = _POINT_DEVIATION * unknowns[_CAMERA:].reshape(-1, 2)[seen.unknown[sought]]
@@ -154,14 +154,15 @@ def _rays(unknowns: Floats, seen: Sightings, prior: Prior) -> tuple[Floats, Floa
     if any(prior.camera.distortion):
         to_plane = np.array([1, -1]) / np.maximum(-to_points[:, 2:], NEAR)
         to_points[:, :2] = prior.camera.lens.distort(to_points[:, :2] * to_plane) / to_plane
-    off_axis = (seen.pixels - prior.camera.middle) * (1, -1)
+    off_axis = (seen.pixels - prior.camera.middle) / (prior.camera.pixel_aspect, -1)
     return to_points, np.column_stack([off_axis, np.full(len(points), -focal)])
 
 
 def _pixel_errors(unknowns: Floats, seen: Sightings, prior: Prior) -> Floats:
     """[N, 2]."""
     points, marks = _rays(unknowns, seen, prior)
-    return points[:, :2] * -marks[:, 2:] / np.maximum(-points[:, 2:], NEAR) - marks[:, :2]
+    square = points[:, :2] * -marks[:, 2:] / np.maximum(-points[:, 2:], NEAR) - marks[:, :2]
+    return square * (prior.camera.pixel_aspect, 1)
 
 
 def _search(seen: Sightings, prior: Prior, noise: float) -> tuple[Floats, float]:

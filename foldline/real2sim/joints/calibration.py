@@ -85,7 +85,9 @@ def read_calibrations(folder: Folder | None, motors: int) -> list[Calibration]:
 def calibration_by_arm(
     found: Sequence[Calibration], arms: Sequence[Sequence[str]]
 ) -> list[Calibration | None]:
-    """For the left and the right arm's columns, the calibration that is named as they are, if just one is."""
+    """For each arm's columns, left first, the calibration that is named as they are, if just one is."""
+    if len(arms) == 1:
+        return [found[0] if len({each.motors for each in found}) == 1 else None]
     chosen: list[Calibration | None] = []
     for side, own, other in zip(SIDES, arms, arms[::-1], strict=True):
         marks = [arm_words(own, other), {side_of(own[-1]) or side}]

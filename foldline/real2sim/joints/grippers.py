@@ -25,6 +25,7 @@ _OVERSHOOT = 1.15  # Of a range. Calibrations are rough.
 _NEARLY_CLOSED = 0.15  # Of a range. Fingers that hold cloth or rope stop within this of meeting.
 _NOISE = 0.05  # Of a range. A gripper that goes further past its zero has its zero elsewhere.
 _LONGEST_STROKE = 0.15  # m
+_WIDTHS = {"width", "opening", "open", "finger"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -135,21 +136,25 @@ def gripper_range(
     state, action = np.concatenate(signals[0]), np.concatenate(signals[1])
     low, high = float(np.nanmin(state)), float(np.nanmax(state))
     full, basis = _full_range(column, low, high, units, arm) if arm else (None, "")
+    # A width or one finger's travel grows as the gripper opens, whoever records it.
+    inverted = bool(arm and arm.usually_inverted and not _WIDTHS.intersection(words(column)))
     if _rounded(high - low) == 0:
         if full and units != "ticks":
-            return {
-                "scale": _rounded(full)
-            }, f"{column} stays at {low:g}. It is taken as 0 closed to {full:g} open."
+            shut, wide = (full, 0) if inverted else (0, full)
+            ends = {"scale": _rounded(wide - shut)} | ({"offset": _rounded(shut)} if shut else {})
+            return ends, f"{column} stays at {low:g}. It is taken as {shut:g} closed to {wide:g} open."
         note = f"{column} stays at {low:g}, so its range is unknown. Set offset to its closed value, "
         return {}, note + "and scale to open minus closed."
     end, reason = closed_end(*signals)
-    sign = -1 if end == "high" else 1
+    sign = -1 if end == "high" or (inverted and not end) else 1
     least, most = (low, high)[::sign]
     closed, travel = least, most - least
     if full:
         nominal = 0 if sign > 0 else full
         travel = sign * full
-        if units != "ticks" and -_NOISE < (least - nominal) / travel < _NEARLY_CLOSED:
+        # A gripper that counts from open has a true scale, however thick the thing that it closed on.
+        from_open = inverted and sign < 0 and abs(most / full) < _NOISE
+        if units != "ticks" and (from_open or -_NOISE < (least - nominal) / travel < _NEARLY_CLOSED):
             closed = nominal
     closed, travel = _rounded(closed), _rounded(travel)
     fields = {"scale": travel, "offset": closed}
@@ -166,7 +171,8 @@ def gripper_range(
         note += f" ({action_closed:g} and {action_closed + action_travel:g} for its action)"
     if end:
         return fields, f"{note}. That end is the closed one because {reason}."
-    other = closed + travel if closed == 0 else _rounded(most)
+    other = closed + travel if closed == 0 or closed + travel == 0 else _rounded(most)
+    reason += ", so it is as this rig usually records it" * inverted
     return fields, (
         f"{note}. Which end is closed cannot be decided: {reason}. If it is the other, set offset to "
         f"{other:g} and scale to {-travel:g}{', and likewise for its action' * (len(fields) > 2)}."

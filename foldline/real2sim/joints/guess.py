@@ -12,7 +12,7 @@ from foldline.errors import BadInput
 from foldline.real2sim.camera_motion import camera_motion
 from foldline.real2sim.joints.calibration import Motor, calibration_by_arm, read_calibrations
 from foldline.real2sim.joints.grippers import gripper_range
-from foldline.real2sim.joints.matching import SIDES, match_columns, names_joint, side_of
+from foldline.real2sim.joints.matching import SIDES, arms_in, by_arm, match_columns, names_joint, side_of
 from foldline.real2sim.joints.units import (
     Angles,
     ArmModel,
@@ -21,7 +21,7 @@ from foldline.real2sim.joints.units import (
     scales_and_offsets,
     units_by_size,
 )
-from foldline.sim1.rigs import ARMS, Rig
+from foldline.sim1.rigs import Rig
 from foldline.storage.files import read_json
 from foldline.storage.folder import fetched
 
@@ -34,7 +34,7 @@ def propose_joint_map(
 ) -> tuple[list[JointColumn], list[str]]:
     """A map in the dataset's column order, and sentences on everything guessed or left undecided.
 
-    `joints` are the left arm's and its gripper, and then the right's. Without the `arm`, no range is known.
+    `joints` are each arm's and its gripper, the left arm's first. Without the `arm`, no range is known.
     Raises `UnknownUnits` if neither the data nor `units` says what the angles are in.
     """
     try:
@@ -50,22 +50,26 @@ def _propose(
 ) -> tuple[list[JointColumn], list[str]]:
     schema, episodes = dataset.schema, spaced_episodes(dataset, _MOST_EPISODES)
     entries = sorted(match_columns(schema, joints, episodes), key=lambda entry: joints.index(entry.joint))
-    entries, about_sides = _settle_sides(entries, episodes, schema)
+    arms = arms_in(joints)
+    entries, about_sides = _settle_sides(entries, episodes, schema) if arms > 1 else (entries, [])
     notes = _match_notes(entries, schema) + about_sides
     refuse_mixed_units(_angles_by_episode(episodes, schema, entries, arm))
     # Both are [T, arms, an arm's joints and then its gripper].
     state, action = (
-        np.concatenate([getattr(e, feature)[:, order] for e in episodes]).reshape(-1, 2, len(joints) // 2)
+        np.concatenate([getattr(e, feature)[:, order] for e in episodes]).reshape(
+            -1, arms, len(joints) // arms
+        )
         for feature, order in (
             ("state", [schema.state_names.index(entry.column) for entry in entries]),
             ("action", [schema.action_names.index(e.action_column or e.column) for e in entries]),
         )
     )
-    motors, old_calibration, about_files = _motors(dataset, entries)
+    motors, old_calibration, about_files = _motors(dataset, by_arm(entries, arms))
     angles = Angles(
         state=state[..., :-1].reshape(len(state), -1),
         action=action[..., :-1].reshape(len(action), -1),
         arm=arm,
+        arms=arms,
         motors=motors,
         lerobot_names=all(entry.column.endswith(".pos") for entry in entries),
         old_calibration=old_calibration,
@@ -75,13 +79,13 @@ def _propose(
     notes += [about_units, *about_files * (units in ("ticks", "normalised")), *about_maps]
 
     starts, fields = np.cumsum([len(episode) for episode in episodes])[:-1], []
-    for side, gripper in enumerate(entries[len(joints) // 2 - 1 :: len(joints) // 2]):
+    for side, gripper in enumerate(own[-1] for own in by_arm(entries, arms)):
         opening, command, own = (
             np.split(values.astype(np.float64), starts)
             for values in (state[:, side, -1], action[:, side, -1], state[:, side, :-1])
         )
         ends, note = gripper_range(gripper.column, (opening, command, own), units, arm)
-        fields += [*maps[side * len(maps) // 2 :][: len(maps) // 2], ends]
+        fields += [*by_arm(maps, arms)[side], ends]
         notes.append(note)
     whole = ((state % 1 == 0) & (action % 1 == 0)).all(axis=0).ravel()
     columns = [
@@ -95,13 +99,14 @@ def _angles_by_episode(
     episodes: Sequence[Episode], schema: Schema, entries: Sequence[JointColumn], arm: ArmModel | None
 ) -> dict[str, Angles]:
     """`entries` are in the rig's order. Simulated episodes lie on no encoder's grid, and are left out."""
-    half = len(entries) // 2
-    places = [schema.state_names.index(e.column) for e in (*entries[: half - 1], *entries[half:-1])]
+    arms = arms_in([entry.joint for entry in entries])
+    places = [schema.state_names.index(e.column) for own in by_arm(entries, arms) for e in own[:-1]]
     return {
         episode.name: Angles(
             state=episode.state[:, places],
             action=episode.state[:, places],
             arm=arm,
+            arms=arms,
             motors=[None] * len(places),
             lerobot_names=all(entry.column.endswith(".pos") for entry in entries),
             old_calibration=False,
@@ -134,7 +139,7 @@ def _match_notes(entries: Sequence[JointColumn], schema: Schema) -> list[str]:
         guessed = [
             f"{column} as {joint}"
             for column, joint in matched.items()
-            if not any(names_joint(column, f"{side}_{joint.partition('_')[2]}") for side in SIDES)
+            if not any(names_joint(column, f"{side}_{joint.partition('_')[2]}") for side in (*SIDES, "arm"))
         ]
         if guessed:
             pairs = ", ".join(guessed)
@@ -192,17 +197,21 @@ def _settle_sides(
     return entries, [] if labelled else [undecided]
 
 
-def _motors(dataset: Dataset, entries: Sequence[JointColumn]) -> tuple[list[Motor | None], bool, list[str]]:
+def _motors(
+    dataset: Dataset, arms: Sequence[Sequence[JointColumn]]
+) -> tuple[list[Motor | None], bool, list[str]]:
     """Each arm joint's calibration, whether all the files are of the old format, and a sentence on them."""
-    half = len(entries) // 2
-    found = read_calibrations(dataset.folder, half)
-    chosen = calibration_by_arm(found, [[e.column for e in own] for own in (entries[:half], entries[half:])])
-    motors = [motor for each in chosen for motor in (each.motors if each else [None] * half)[:-1]]
-    notes = [f"The {side} arm's calibration is {c.file}." for side, c in zip(SIDES, chosen, strict=True) if c]
+    count = len(arms[0])
+    found = read_calibrations(dataset.folder, count)
+    chosen = calibration_by_arm(found, [[e.column for e in own] for own in arms])
+    motors = [motor for each in chosen for motor in (each.motors if each else [None] * count)[:-1]]
+    whose = [f"{side} arm" for side in SIDES] if len(arms) > 1 else ["arm"]
+    notes = [f"The {arm}'s calibration is {c.file}." for arm, c in zip(whose, chosen, strict=True) if c]
     if found and None in chosen:
+        named = ", with left or right in its name" * (len(arms) > 1)
         notes.append(
             f"Nothing says which arm each of {', '.join(dict.fromkeys(each.file for each in found))} is for. "
-            "To have them used, keep one for each follower, with left or right in its name."
+            f"To have them used, keep one for each follower{named}."
         )
     return motors, bool(found) and all(each.is_old for each in found), notes
 
@@ -244,12 +253,16 @@ def _angle_maps(angles: Angles, units: Units) -> tuple[list[dict[str, float]], l
 
 def own_columns(rig: Rig) -> tuple[JointColumn, ...]:
     """The columns and units in which this rig usually records."""
-    usual = rig.description.recording
+    usual = rig.recording
+    scale, offset = (
+        (-usual.gripper_scale, usual.gripper_scale) if usual.gripper_inverted else (usual.gripper_scale, 0)
+    )
     return tuple(
         JointColumn(
-            column=joint + usual.column_suffix,
+            column=joint.removeprefix("arm_") + usual.column_suffix,
             joint=joint,
-            scale=usual.gripper_scale if index in rig.grippers else usual.angle_scale,
+            scale=scale if index in rig.grippers else usual.angle_scale,
+            offset=offset if index in rig.grippers else 0,
         )
         for index, joint in enumerate(rig.joints)
     )
@@ -258,7 +271,7 @@ def own_columns(rig: Rig) -> tuple[JointColumn, ...]:
 def arm_model(rig: Rig) -> ArmModel:
     """The rig's arm as its maker describes it. A recipe's own limits say nothing of a calibration."""
     plain, description = Rig(rig.arm, rig.setup.model_copy(update={"limits": ()})), rig.description
-    finger = plain.model.joint(f"{ARMS[0]}_{description.gripper_joints[0]}")
+    finger = plain.model.joint(f"{rig.arms[0]}_{description.gripper_joints[0]}")
     return ArmModel(
         joints=description.joints,
         limits=tuple((low, high) for low, high in plain.limits.T[: len(description.joints)].tolist()),
@@ -266,6 +279,7 @@ def arm_model(rig: Rig) -> ArmModel:
         fingers_slide=bool(finger.type[0] == mujoco.mjtJoint.mjJNT_SLIDE),
         widest_gap=plain.hands(np.ones(len(rig.joints)))[0].gap,
         usual_open=description.recording.gripper_scale,
+        usually_inverted=description.recording.gripper_inverted,
     )
 
 

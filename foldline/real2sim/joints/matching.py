@@ -1,6 +1,6 @@
 """Which of a dataset's columns are which of a rig's joints, by their names.
 
-Columns are first gathered into two arms, each with its gripper, and only then given sides. So an arm and its
+Columns are first gathered into arms, each with its gripper, and only then given sides. So an arm and its
 gripper are never on different sides.
 """
 
@@ -8,6 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +18,8 @@ from foldline.datasets.joint_map import JointColumn
 from foldline.errors import BadInput
 
 SIDES = ("left", "right")
+
+Item = TypeVar("Item")
 
 _FILLER = {"pos", "qpos", "position", "positions", "joint", "joints", "arm", "follower", "main", "rad", "deg"}
 _GRIPPER = {"gripper", "grip", "jaw", "finger", "fingers", "claw", "carriage"}
@@ -43,6 +46,17 @@ def words(name: str) -> list[str]:
     found = re.findall("[a-z]+|[0-9]+", re.sub("(?<=[a-z])(?=[A-Z])", "_", spaced).lower())
     short = {} if set(SIDES).intersection(found) else {"l": "left", "r": "right"}
     return [short.get(word, word) for word in found if word not in _FILLER]
+
+
+def arms_in(joints: Sequence[str]) -> int:
+    """How many arms a rig's `joints` are of."""
+    return 2 if side_of(joints[0].partition("_")[0]) else 1
+
+
+def by_arm(items: Sequence[Item], arms: int) -> list[Sequence[Item]]:
+    """`items` in the order of a rig's joints, cut into each arm's."""
+    each = len(items) // arms
+    return [items[arm * each : (arm + 1) * each] for arm in range(arms)]
 
 
 def side_of(name: str) -> str | None:
@@ -109,7 +123,7 @@ def match_columns(schema: Schema, joints: Sequence[str], episodes: Sequence[Epis
             ]
     if (arms[0].side or commands[0].side) == "right":
         arms, commands = arms[::-1], commands[::-1]
-    columns, actions = ((*first.columns, *second.columns) for first, second in (arms, commands))
+    columns, actions = ([name for arm in each for name in arm.columns] for each in (arms, commands))
     entries = [
         JointColumn(column=column, joint=joint, action_column=None if command == column else command)
         for column, command, joint in zip(columns, actions, joints, strict=True)
@@ -129,10 +143,12 @@ def _require_one_each(
         listing = ", or say in a recipe's reference.joints which columns they are" * (
             len(names) >= len(joints)
         )
+        other = 3 - arms_in(joints)
+        counting = f", or set setup.arms to {other}" * (len(found) * arms_in(joints) == len(joints) * other)
         raise BadInput(
             f"The reference's {feature} has {len(names)} columns ({', '.join(names)}){of_which}, but the "
             f"rig has {len(joints)} joints ({', '.join(joints)}). Choose the rig that recorded the "
-            f"dataset{listing}."
+            f"dataset{counting}{listing}."
         )
 
 
@@ -174,8 +190,12 @@ def _paired(arms: list[_Arm], commands: list[_Arm], state: Values, action: Value
 
 
 def _arms(columns: list[str], joints: Sequence[str]) -> list[_Arm]:
-    """Both arms, in the order in which the columns come."""
+    """The arms, in the order in which the columns come."""
     grippers = [name for name in columns if _is_gripper(name)]
+    if arms_in(joints) == 1:
+        grippers = grippers if len(grippers) == 1 else []
+        rest = [name for name in columns if name not in grippers]
+        return [_Arm(columns=(*_along_the_arm(rest, joints[: len(rest)]), *grippers), side=None)]
     grippers = grippers if len(grippers) == len(SIDES) else []
     groups = _halves([name for name in columns if name not in grippers])
     if grippers:

@@ -39,7 +39,7 @@ _MEANING: dict[Units, str] = {
 
 @dataclass(frozen=True, kw_only=True)
 class ArmModel:
-    """One of a rig's two arms."""
+    """One of a rig's arms."""
 
     joints: tuple[str, ...]
     """From the base outwards, without the gripper."""
@@ -51,7 +51,9 @@ class ArmModel:
     widest_gap: float
     """m between the open fingertips."""
     usual_open: float
-    """The open gripper's value in this rig's usual recordings."""
+    """The open gripper's value in this rig's usual recordings, or the closed one's if `usually_inverted`."""
+    usually_inverted: bool = False
+    """Whether those recordings have 0 for open, as Robotiq's grippers report."""
 
     @property
     def is_so_arm(self) -> bool:
@@ -87,12 +89,13 @@ class UnknownUnits(BadInput):
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Angles:
-    """A dataset's arm joints: the left arm's from the base outwards, and then the right arm's."""
+    """A dataset's arm joints: each arm's from the base outwards, and the left arm's first."""
 
     state: NDArray[np.float32]
     """[T, N]."""
     action: NDArray[np.float32]
     arm: ArmModel | None
+    arms: int = 2
     motors: Sequence[Motor | None]
     """[N] from calibration files."""
     lerobot_names: bool
@@ -179,7 +182,11 @@ def _among_degrees(angles: Angles, run: str) -> tuple[Units, str]:
         travels = 200 / steps[~whole & (steps > 200 / 4200) & (steps < 200 / 500)]
         if len(travels) > 1 and np.ptp(travels) > 0.02 * travels.max():
             return "normalised", "step by a different amount in each joint"
-        stops = (np.abs(np.abs([angles.state, angles.action]) - 100) < 1e-5).any(axis=(0, 1)).reshape(2, -1)
+        stops = (
+            (np.abs(np.abs([angles.state, angles.action]) - 100) < 1e-5)
+            .any(axis=(0, 1))
+            .reshape(angles.arms, -1)
+        )
         # A simulated SO arm's lift stops at 100 degrees too.
         if np.delete(stops, _LIFT if angles.so_arm else slice(0), axis=1).any():
             return "normalised", _AT_THE_STOPS
@@ -212,7 +219,9 @@ def _asking(run: str, choices: Sequence[Units]) -> UnknownUnits:
 def _zero_by_limits(angles: Angles) -> Units | None:
     """The old zero puts an SO arm's lift and elbow near 0 to 190 degrees, and the new near -100 to 100."""
     assert angles.arm
-    lift, elbow = (angles.state.reshape(len(angles.state), 2, -1)[..., joint] for joint in (_LIFT, _ELBOW))
+    lift, elbow = (
+        angles.state.reshape(len(angles.state), angles.arms, -1)[..., joint] for joint in (_LIFT, _ELBOW)
+    )
     limits = np.degrees(angles.arm.limits)
 
     def beyond(*values: NDArray[np.floating]) -> float:
@@ -233,7 +242,7 @@ def scales_and_offsets(angles: Angles, units: Units) -> tuple[list[tuple[float, 
         note = "With no calibration file, each servo's zero is taken as 2048."
         return [_ticks(angles, k) for k in range(count)], [note] * (None in angles.motors)
     if units == "old_degrees":
-        return [_from_old_zero(k % (count // 2), _DEGREES, 0) for k in range(count)], []
+        return [_from_old_zero(k % (count // angles.arms), _DEGREES, 0) for k in range(count)], []
     return [(1.0 if units == "radians" else _DEGREES, 0.0)] * count, []
 
 
@@ -250,7 +259,7 @@ def _ticks(angles: Angles, column: int) -> tuple[float, float]:
         return sign * TICKS, sum(motor.range) / 2
     scale, zero = sign * TICKS, -sign * motor.homing_offset
     if angles.so_arm:
-        scale, zero = _from_old_zero(column % (len(angles.motors) // 2), scale, zero)
+        scale, zero = _from_old_zero(column % (len(angles.motors) // angles.arms), scale, zero)
     return scale, zero + 4096 * round((float(np.nanmedian(angles.state[:, column])) - zero) / 4096)
 
 

@@ -19,7 +19,7 @@ from foldline.real2sim.sensors.video import (
     movers,
     watch,
 )
-from foldline.sim1.rigs import ARMS, Rig
+from foldline.sim1.rigs import Rig
 from foldline.sim1.sensors.faults import per_degree
 from foldline.sim1.sensors.keypoints import POINTS
 from foldline.sim1.sensors.settings import LONGEST_DELAY
@@ -137,10 +137,10 @@ def camera_findings(rig: Rig, name: str, key: str, mount: str, episodes: Sequenc
     def finding(key: str, values: ArrayLike, limits: tuple[float, float], how: str, why_not: str) -> Finding:
         return _finding(key, values, limits, how, why_not if watched else missing, name)
 
-    arm = None if mount in rig.description.views else ARMS.index(mount.removesuffix("_wrist"))
+    arm = None if mount in rig.description.views else rig.arms.index(mount.removesuffix("_wrist"))
     moving = [movers(rig, episode.state, arm) for episode, _ in watched]
     latencies = find_latencies(footages, moving, [_row_time(episode) for episode, _ in watched])
-    whose = "both arms" if arm is None else f"the {ARMS[arm]} arm"
+    whose = "the arm" if len(rig.arms) == 1 else "both arms" if arm is None else f"the {rig.arms[arm]} arm"
     gains = find_gains(footages)
     spread = "how episodes differ from the usual one, changes in the room's light included"
     few = f"it takes {FEWEST_EPISODES} episodes of video that is not all black or white"

@@ -13,7 +13,7 @@ from scipy.optimize import nnls
 
 from foldline.datasets import Video
 from foldline.sim1.arrays import Floats
-from foldline.sim1.rigs import ARMS, Rig
+from foldline.sim1.rigs import Rig
 from foldline.sim1.sensors.camera import linear
 
 _LONGEST = 600  # Frames
@@ -138,7 +138,7 @@ def movers(rig: Rig, state: NDArray[np.floating], arm: int | None) -> Floats:
 
     Arms often move alike with one a little late, so the other one would pass for a latency.
     """
-    both = np.concatenate([state.reshape(len(state), len(ARMS), -1), rig.tip_positions(state)], axis=2)
+    both = np.concatenate([state.reshape(len(state), len(rig.arms), -1), rig.tip_positions(state)], axis=2)
     return np.asarray(both if arm is None else both[:, [arm]], np.float64)
 
 

@@ -8,7 +8,7 @@ from foldline.datasets import Episode
 from foldline.sim1.arrays import Floats
 from foldline.sim1.demos.segments import RATE, Piece, cut, resampled
 from foldline.sim1.motion.poses import GAP, HEIGHT, POSITION, ROLL, poses_of
-from foldline.sim1.rigs import ARMS, Rig
+from foldline.sim1.rigs import Rig
 from foldline.sim1.tabletop import INSET, ROPE_INSET, Tabletop
 from foldline.sim1.tasks import Shown, Task
 
@@ -43,11 +43,11 @@ def read_source(episode: Episode, rig: Rig, task: Task, usual: Tabletop) -> Sour
     joints = resampled(episode.time, episode.action.astype(np.float64))
     # A real arm may go a little past its model's limits. A gripper's value is left, to find the holds by.
     joints[:, rig.arm_joints] = np.clip(joints, *rig.limits)[:, rig.arm_joints]
-    poses = poses_of(rig, joints) if len(joints) > RATE else np.zeros((1, len(ARMS), 7))
+    poses = poses_of(rig, joints) if len(joints) > RATE else np.zeros((1, len(rig.arms), 7))
     if not (pieces := cut(poses)):
         raise Unusable("no gripper opens, closes and opens again")
     holds = [hold for piece in pieces for hold in piece.holds]
-    left, right = (next((hold for hold in holds if hold.arm == arm), None) for arm in range(len(ARMS)))
+    left, right = (next((hold for hold in holds if hold.arm == arm), None) for arm in range(len(rig.arms)))
     if not (left and right):
         raise Unusable("one of its hands never takes hold")
     grasps = np.array([poses[hold.grasp, hold.arm, POSITION] for hold in (left, right)])

@@ -6,9 +6,9 @@ from scipy.interpolate import CubicSpline
 
 from foldline.sim1.arrays import Floats
 from foldline.sim1.motion.poses import GAP, POSITION, turn_in_world
-from foldline.sim1.rigs import ARMS, Rig
+from foldline.sim1.rigs import Rig
 
-# Costs are in m for each rad. Position wins where an arm cannot have both, as near the edge of its reach.
+# Costs are in m for each rad. Position wins where an arm cannot have places, as near the edge of its reach.
 _ORIENTATION_COST = 0.015
 _POSTURE_COST = 0.002
 _MOST_ITERATIONS = 30
@@ -22,7 +22,9 @@ def solve_joints(rig: Rig, before: Floats, poses: Floats, fps: float) -> tuple[F
     Also [T, arms], m by which each hand misses its place.
     """
     configuration = mink.Configuration(rig.model, np.clip(rig.to_qpos(before), *rig.model.jnt_range.T))
-    pinches = [mink.FrameTask(f"{arm}_pinch", "site", 1.0, _ORIENTATION_COST, lm_damping=1.0) for arm in ARMS]
+    pinches = [
+        mink.FrameTask(f"{arm}_pinch", "site", 1.0, _ORIENTATION_COST, lm_damping=1.0) for arm in rig.arms
+    ]
     posture = mink.PostureTask(rig.model, _POSTURE_COST)
     limits = [mink.ConfigurationLimit(rig.model)]
     knots = np.arange(len(poses) - 1, -1, -max(1, round(fps / _KNOT_RATE)))[::-1]
@@ -32,17 +34,17 @@ def solve_joints(rig: Rig, before: Floats, poses: Floats, fps: float) -> tuple[F
     ]
 
     solved, misses = [configuration.q], []
-    for both in zip(*targets, strict=True):
+    for places in zip(*targets, strict=True):
         posture.set_target(solved[-1])  # It only steadies joints that the pose leaves free.
-        for task, target in zip(pinches, both, strict=True):
+        for task, target in zip(pinches, places, strict=True):
             task.set_target(mink.SE3(target))
         for _ in range(_MOST_ITERATIONS):
             change = mink.solve_ik(configuration, [*pinches, posture], 1.0, "daqp", 1e-5, limits=limits)
             configuration.integrate_inplace(change, 1.0)
             if np.abs(change).max() < _CONVERGED:
                 break
-        reached = np.array([configuration.data.site(f"{arm}_pinch").xpos for arm in ARMS])
-        misses.append(np.linalg.norm(reached - np.array(both)[:, 4:], axis=1))
+        reached = np.array([configuration.data.site(f"{arm}_pinch").xpos for arm in rig.arms])
+        misses.append(np.linalg.norm(reached - np.array(places)[:, 4:], axis=1))
         solved.append(configuration.q)
     frames = np.arange(len(poses))
     between = np.clip(CubicSpline(np.append(-1, knots), solved)(frames), *rig.model.jnt_range.T)

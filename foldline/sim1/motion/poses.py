@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
 
 from foldline.sim1.arrays import Floats
-from foldline.sim1.rigs import ARMS, Rig
+from foldline.sim1.rigs import Rig
 
 POSITION = slice(0, 3)
 """m, of the point where the fingertips meet."""
@@ -34,7 +34,7 @@ def turn_in_world(poses: Floats, base: Floats) -> Rotation:
 def poses_of(rig: Rig, joints: ArrayLike) -> Floats:
     """[T, arms, 7] for the joint values [T, J]."""
     frames = [rig.hands(row) for row in np.asarray(joints)]
-    poses = np.zeros((len(frames), len(ARMS), 7))
+    poses = np.zeros((len(frames), len(rig.arms), 7))
     for arm, hands in enumerate(zip(*frames, strict=True)):
         pinches = np.array([hand.pinch_in_world for hand in hands])
         turn = _facing(pinches[:, :3, 3], hands[0].base).inv() * Rotation.from_matrix(pinches[:, :3, :3])

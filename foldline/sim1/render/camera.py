@@ -73,7 +73,7 @@ def _rescaled(points: Floats, radii: Floats, new_radii: Floats) -> Floats:
 
 @dataclass(frozen=True, kw_only=True)
 class Camera:
-    """Square pixels, with the optical axis through the middle of the picture."""
+    """A picture's size, and the intrinsics."""
 
     height: int
     width: int
@@ -83,24 +83,37 @@ class Camera:
     """Colour samples a pixel, along each axis. Depth and masks always take one, at the pixel's centre."""
     distortion: tuple[float, ...] = ()
     """OpenCV's k1, k2, p1, p2, k3, k4, k5 and k6, or the first few. `fovy_deg` is then the pinhole's."""
+    pixel_aspect: float = 1.0
+    """fx / fy. It is 0.75 for a 4:3 picture that is stored as a square."""
+    centre: tuple[float, float] = (0.0, 0.0)
+    """The principal point from the picture's middle, as shares of the width and height: right, and down."""
 
     def __post_init__(self) -> None:
         if min(self.height, self.width, self.supersample) < 1:
             raise ValueError(f"a camera's height, width and supersample must be at least 1: {self}")
         if not 0 < self.fovy_deg < 180:
             raise ValueError(f"a camera's fovy_deg must lie between 0 and 180: {self}")
+        if not self.pixel_aspect > 0:
+            raise ValueError(f"a camera's pixel_aspect must be above 0: {self}")
         if len(self.distortion) > MOST_COEFFICIENTS:
             raise ValueError(f"a camera's distortion has at most {MOST_COEFFICIENTS} coefficients: {self}")
 
     @property
     def focal(self) -> float:
-        """The focal length, in pixels."""
+        """fy, the focal length in rows."""
         return self.height / 2 / math.tan(math.radians(self.fovy_deg) / 2)
+
+    @property
+    def focals(self) -> NDArray[np.float64]:
+        """[2] fx and fy."""
+        return self.focal * np.array([self.pixel_aspect, 1])
 
     @property
     def middle(self) -> NDArray[np.float64]:
         """[2] the column and the row of the optical axis."""
-        return np.array([self.width - 1, self.height - 1]) / 2
+        return np.array([self.width - 1, self.height - 1]) / 2 + np.multiply(
+            self.centre, (self.width, self.height)
+        )
 
     @cached_property
     def lens(self) -> Lens:
@@ -113,20 +126,22 @@ class Camera:
         seen = np.asarray(points, np.float64) @ matrix[:, :3].T + matrix[:, 3]
         pixels = seen[..., :2] / np.maximum(seen[..., 2:], NEAR)
         if any(self.distortion):
-            pixels = self.lens.distort((pixels - self.middle) / self.focal) * self.focal + self.middle
+            pixels = self.lens.distort((pixels - self.middle) / self.focals) * self.focals + self.middle
         return np.concatenate([pixels, seen[..., 2:]], axis=-1)
 
     def straightened(self, pixels: ArrayLike) -> NDArray[np.float64]:
         """[..., 2] where a pinhole would show what this camera shows at (column, row) `pixels`."""
-        return self.lens.undistort((np.asarray(pixels) - self.middle) / self.focal) * self.focal + self.middle
+        return (
+            self.lens.undistort((np.asarray(pixels) - self.middle) / self.focals) * self.focals + self.middle
+        )
 
     def projection(self, camera_in_world: NDArray[np.floating]) -> NDArray[np.float64]:
         """[3, 4] from a world point to (column * depth, row * depth, depth). Pixel centres are integers.
 
         This is the pinhole's, and leaves out any distortion.
         """
-        focal = self.focal
-        lens = np.array([[focal, 0, -(self.width - 1) / 2], [0, -focal, -(self.height - 1) / 2], [0, 0, -1]])
+        (fx, fy), (column, row) = self.focals, self.middle
+        lens = np.array([[fx, 0, -column], [0, -fy, -row], [0, 0, -1]])
         axes, eye = camera_in_world[:3, :3], camera_in_world[:3, 3]
         return lens @ np.column_stack([axes.T, -axes.T @ eye])
 

@@ -17,12 +17,18 @@ def covering(camera: Camera) -> Camera:
     """The pinhole camera of the same focal length that sees all that `camera` does. Their pixels line up."""
     columns, rows = np.linspace(0, camera.width - 1, 65), np.linspace(0, camera.height - 1, 65)
     size = np.array([camera.width, camera.height])
-    reach = np.abs(camera.straightened(np.stack(np.meshgrid(columns, rows), axis=-1)) - camera.middle)
-    extra = np.ceil(reach.max(axis=(0, 1)) - camera.middle).astype(int) + 1
+    reach = np.abs(camera.straightened(np.stack(np.meshgrid(columns, rows), axis=-1)) - (size - 1) / 2)
+    extra = np.ceil(reach.max(axis=(0, 1)) - (size - 1) / 2).astype(int) + 1
     if (size + 2 * extra > _MOST_OVERSCAN * size + 4).any():
         raise ValueError(f"it squeezes a view over {_MOST_OVERSCAN:g} times as wide into the picture")
     width, height = (size + 2 * extra).tolist()
-    return Camera(height=height, width=width, fovy_deg=math.degrees(2 * math.atan(height / 2 / camera.focal)))
+    return Camera(
+        height=height,
+        width=width,
+        fovy_deg=math.degrees(2 * math.atan(height / 2 / camera.focal)),
+        pixel_aspect=camera.pixel_aspect,
+        centre=(camera.centre[0] * camera.width / width, camera.centre[1] * camera.height / height),
+    )
 
 
 class Warp:
@@ -32,7 +38,7 @@ class Warp:
         self.pinhole = covering(camera)
         pixels = np.stack(np.meshgrid(np.arange(camera.width), np.arange(camera.height)), axis=-1)
         places = camera.straightened(pixels) - camera.middle + self.pinhole.middle
-        places = np.clip(places, 0, 2 * self.pinhole.middle)
+        places = np.clip(places, 0, (self.pinhole.width - 1, self.pinhole.height - 1))
         self._columns, self._rows = (places[..., axis].astype(np.float32) for axis in (0, 1))
         self._nearest = np.round(places).astype(np.intp) @ (1, self.pinhole.width)
 

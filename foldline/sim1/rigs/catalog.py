@@ -12,9 +12,10 @@ from foldline.errors import BadInput, unknown_name
 from foldline.sim1.rigs.adapting import adapt
 from foldline.sim1.rigs.arm import Arm
 from foldline.sim1.rigs.description import RigDescription
-from foldline.sim1.rigs.published import find_published, published_meshes
+from foldline.sim1.rigs.published import find_published, published_meshes, published_models
 from foldline.sim1.rigs.rig_file import find_arm, parse_rig_file
 from foldline.sim1.rigs.sources import read_source
+from foldline.sim1.rigs.sources.mjcf import in_checkout
 
 MODELS = Path(__file__).with_name("models")
 
@@ -47,8 +48,8 @@ def load_arm(name: str | Path, meshes: str | None = None) -> Arm:
         arm = _built_in(str(name))
         if not meshes or not arm.description.published:
             return arm
-        file = find_published(arm.description.published, meshes)
-        return _with_meshes(str(name), file, _stamp(file))
+        files = tuple(find_published(model, meshes) for model in published_models(arm.description))
+        return _with_meshes(str(name), files, tuple(map(_stamp, files)))
     if not path.suffix and len(path.parts) < 2 and not path.is_file():
         raise BadInput(f"{unknown_name('rig', str(name), rig_names())} Or give the path of a rig file.")
     if path.suffix.lower() in (".xml", ".urdf", ".mjcf", ".xacro"):
@@ -58,6 +59,12 @@ def load_arm(name: str | Path, meshes: str | None = None) -> Arm:
     text = read_text(path, limits.TOML)
     file = find_arm(parse_rig_file(text, path), path)
     return _adapted(path.absolute(), text, file, _stamp(file))
+
+
+def published_meshes_at_hand(rig: str) -> str | None:
+    """The `Setup.meshes` that draws a built-in rig with no download, if `MENAGERIE_ROOT` holds its models."""
+    models = published_models(describe_rig(rig)) if rig in rig_names() else []
+    return "menagerie" if models and all(in_checkout(one.menagerie, one.files[0]) for one in models) else None
 
 
 def _stamp(file: Path) -> Stamp:
@@ -72,9 +79,13 @@ def _built_in(name: str) -> Arm:
 
 
 @lru_cache(maxsize=4)
-def _with_meshes(name: str, file: Path, stamp: Stamp) -> Arm:
+def _with_meshes(name: str, files: tuple[Path, ...], stamps: tuple[Stamp, ...]) -> Arm:
     arm = _built_in(name)
-    return replace(arm, shells=published_meshes(arm, read_source(file, {})))
+    models = zip(published_models(arm.description), files, strict=True)
+    shells = [
+        shell for model, file in models for shell in published_meshes(arm, model, read_source(file, {}))
+    ]
+    return replace(arm, shells=tuple(shells))
 
 
 @lru_cache(maxsize=4)

@@ -1,7 +1,7 @@
 """What a rig is: which arms it has, where they stand, and how it usually records."""
 
-from collections.abc import Sequence
-from typing import Annotated, Self
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Literal, Self
 from xml.etree import ElementTree
 
 import numpy as np
@@ -13,6 +13,9 @@ from foldline.settings import Range, Settings, within
 from foldline.sim1.arrays import Floats
 
 Point = tuple[float, float, float]
+
+ONE_ARM, TWO_ARMS = ("arm",), ("left", "right")
+"""What `Rig.arms` may be."""
 
 
 def _has_area(table: tuple[float, float, float, float]) -> tuple[float, float, float, float]:
@@ -50,14 +53,28 @@ class JointLimit(Settings):
 class Setup(Settings):
     """The recipe's `[setup]` section. What is left out is the rig's own."""
 
+    arms: Literal[1, 2] | None = None
+    """How many arms there are. One stands at `base`, and two at `left_base` and `right_base`."""
+    base: Base | None = None
     left_base: Base | None = None
     right_base: Base | None = None
+    table: Table | None = None
+    """The table top's edges, as [x_min, x_max, y_min, y_max] in m."""
     start_deg: tuple[float, ...] | None = None
     """Each arm's joint angles at the start and end of an episode, without the gripper."""
     meshes: str | None = None
     """Draws a built-in rig with its published meshes: `menagerie`, or the path of the published model."""
     limits: tuple[JointLimit, ...] = ()
     """In place of the model's own."""
+
+    def with_bases(self, bases: Mapping[str, Base]) -> Self:
+        """With these arms, named as in `Rig.arms`, standing elsewhere."""
+        return self.model_copy(update={base_key(arm): base for arm, base in bases.items()})
+
+
+def base_key(arm: str) -> str:
+    """The field of `Setup` that places one of `Rig.arms`."""
+    return "base" if arm in ONE_ARM else f"{arm}_base"
 
 
 def checked_start(start_deg: Sequence[float], joints: Sequence[str], limits: ArrayLike) -> Floats:
@@ -71,7 +88,7 @@ def checked_start(start_deg: Sequence[float], joints: Sequence[str], limits: Arr
 
 
 class Workspace(Settings):
-    """Objects that both arms can work on: their side and their centre in m, and their turn."""
+    """Objects that the arms can work on: their side and their centre in m, and their turn."""
 
     size: Annotated[Range, within(0.08, 1, "m")]
     x: Annotated[Range, within(-1, 1, "m")]
@@ -109,20 +126,40 @@ class Recording(Settings):
     """Units in a radian."""
     gripper_scale: PositiveFloat = 1.0
     """The value when fully open."""
+    gripper_inverted: bool = False
+    """Whether 0 is fully open instead, and `gripper_scale` is closed."""
+
+    def with_arms(self, arms: Sequence[str]) -> Self:
+        """For these `Rig.arms`, where it was written for the other number of them."""
+        wrists = {f"{arm}_wrist" for arm in (*ONE_ARM, *TWO_ARMS)}
+        own = {f"{arm}_wrist".removeprefix("arm_"): f"{arm}_wrist" for arm in arms}
+        cameras = self.cameras
+        if wrists.intersection(cameras.values()) - set(own.values()):
+            cameras = {name: mount for name, mount in cameras.items() if mount not in wrists} | own
+        robot_type = self.robot_type.removeprefix("bi_") if len(arms) == 1 else self.robot_type
+        return self.model_copy(update={"cameras": cameras, "robot_type": robot_type})
 
 
 class Published(Settings):
-    """The maker's model of a built-in arm. Its arm joints have the built-in's names, after `prefix`."""
+    """The maker's model of a built-in arm, or of its gripper."""
 
     menagerie: str
     """Its folder in MuJoCo Menagerie."""
     files: tuple[str, ...]
     """What its file may be called."""
     prefix: str = ""
-    gripper_joints: tuple[str, ...]
-    """Its names for the built-in's."""
-    closed: float
-    """Their position when the fingertips touch."""
+    joints: tuple[str, ...] = ()
+    """Its names for the built-in's arm joints, after `prefix`, if they differ."""
+    zeros_deg: tuple[float, ...] = ()
+    """Their angles when the built-in's are 0, if they differ."""
+    gripper_joints: tuple[str, ...] = ()
+    """Its names for the built-in's, unless it has no gripper."""
+    closed: float | tuple[float, ...] = 0.0
+    """Their positions when the fingertips touch."""
+    on: str | None = None
+    """For a gripper, the built-in's body that it is bolted to."""
+    yaw_deg: float = 0.0
+    """Its turn about z, on that body or on the table."""
     leave_out: tuple[str, ...] = ()
     """Bodies that would block the built-in's wrist camera."""
 
@@ -154,7 +191,7 @@ class RightArm(Settings):
 
 
 class RigDescription(Settings):
-    """Two arms, with nothing left out. They are copies of one, unless there is a `right_arm`."""
+    """A rig with nothing left out. Two arms are copies of one, unless there is a `right_arm`."""
 
     arm: str
     """The arm's file."""
@@ -172,4 +209,6 @@ class RigDescription(Settings):
     views: dict[str, View]
     recording: Recording
     published: Published | None = None
+    published_gripper: Published | None = None
+    """If it is another maker's."""
     right_arm: RightArm | None = None

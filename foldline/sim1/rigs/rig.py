@@ -1,7 +1,7 @@
 """Forward kinematics, from a rig's joint values to where its links, hands and cameras are.
 
-Joint values are [J]: the left arm's angles in radians and its gripper from 0 (closed) to 1 (open), then the
-right arm's. Poses are 4x4 matrices into the table frame.
+Joint values are [J]: an arm's angles in radians and its gripper from 0 (closed) to 1 (open). Of two arms, the
+left comes first. Poses are 4x4 matrices into the table frame.
 """
 
 import math
@@ -17,25 +17,55 @@ from foldline.sim1.arrays import Floats
 from foldline.sim1.render import look_at
 from foldline.sim1.rigs.arm import Arm
 from foldline.sim1.rigs.catalog import load_arm
-from foldline.sim1.rigs.description import Base, JointLimit, RigDescription, RightArm, Setup, checked_start
+from foldline.sim1.rigs.description import (
+    ONE_ARM,
+    TWO_ARMS,
+    Base,
+    JointLimit,
+    RigDescription,
+    RightArm,
+    Setup,
+    Table,
+    base_key,
+    checked_start,
+)
 from foldline.sim1.rigs.frames import matrix
 
 TABLE_ALLOWANCE = 1.5e-3
 """m. Fingers stop this far above the table, which leaves room for one layer of cloth beneath them."""
 
 
-ARMS = ("left", "right")
+def place_arms(name: str, description: RigDescription, setup: Setup) -> dict[str, Base]:
+    """Where each arm stands: as `setup` says, or else as the rig usually does."""
+    own = description.setup
+    arms, others = (ONE_ARM, TWO_ARMS) if (setup.arms or own.arms) == 1 else (TWO_ARMS, ONE_ARM)
+    keys = " and ".join(f"setup.{base_key(arm)}" for arm in arms)
+    for key in map(base_key, others):
+        if getattr(setup, key):
+            raise BadInput(
+                f"setup.{key} does not apply, because setup.arms is {len(arms)}. "
+                f"Give {keys} instead, or set it to {len(others)}."
+            )
+    usual = own.model_copy(update={"base": own.base or _alone(description)})
+    bases = {arm: getattr(setup, base_key(arm)) or getattr(usual, base_key(arm)) for arm in arms}
+    if None in bases.values():
+        raise BadInput(f"the {name} rig needs {keys}.")
+    return bases
 
 
-LANDMARKS = tuple(f"{arm}_{part}" for arm in ARMS for part in ("fingertips", "finger_a", "finger_b"))
-"""Midway between a hand's fingertips, and the very end of each finger."""
+def _alone(description: RigDescription) -> Base | None:
+    """Midway between two copies that stand side by side. Otherwise the left arm stays where it is."""
+    left, right = description.setup.left_base, description.setup.right_base
+    if not left or not right or left.yaw_deg != right.yaw_deg or description.right_arm:
+        return left
+    return left.model_copy(update={"x": (left.x + right.x) / 2, "y": (left.y + right.y) / 2})
 
 
-def build_model(arm: Arm, bases: dict[str, Base]) -> mujoco.MjModel:
+def build_model(arm: Arm, bases: dict[str, Base], table: Table) -> mujoco.MjModel:
     """Every name from the arm's file gains its arm's prefix, as in `left_pinch`."""
     spec = mujoco.MjSpec()
     spec.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
-    x_min, x_max, y_min, y_max = arm.description.table
+    x_min, x_max, y_min, y_max = table
     spec.worldbody.add_geom(
         type=mujoco.mjtGeom.mjGEOM_BOX,
         pos=[(x_min + x_max) / 2, (y_min + y_max) / 2, TABLE_ALLOWANCE - 0.05],
@@ -91,7 +121,7 @@ class Pose:
 
 
 class Rig:
-    """Two arms at a table, from a built-in rig's name, a rig file's path, or an arm that is loaded."""
+    """One arm or two at a table, from a built-in rig's name, a rig file's path, or an arm that is loaded."""
 
     def __init__(self, name: str | Path | Arm, setup: Setup | None = None) -> None:
         setup = setup or Setup()
@@ -99,30 +129,37 @@ class Rig:
         self.name = "stored" if isinstance(name, Arm) else str(name)
         self.description = self.arm.description
         own = self.description.setup
-        left, right = setup.left_base or own.left_base, setup.right_base or own.right_base
+        self.bases = place_arms(self.name, self.description, setup)
+        """Where each of `arms` stands."""
+        self.arms = tuple(self.bases)
+        """`("left", "right")` or `("arm",)`. They prefix the names of joints, bodies and wrist mounts."""
+        self.table = setup.table or self.description.table
+        """x_min, x_max, y_min, y_max in m."""
+        self.recording = self.description.recording.with_arms(self.arms)
         start = own.start_deg if setup.start_deg is None else setup.start_deg
-        if left is None or right is None or start is None:
-            raise BadInput(f"the {self.name} rig needs setup.left_base, right_base and start_deg.")
-        self.setup = setup.model_copy(update={"left_base": left, "right_base": right, "start_deg": start})
-        self.model = build_model(self.arm, {"left": left, "right": right})
+        if start is None:
+            raise BadInput(f"the {self.name} rig needs setup.start_deg.")
+        self.setup = setup.with_bases(self.bases).model_copy(update={"start_deg": start})
+        self.model = build_model(self.arm, self.bases, self.table)
         self._data = mujoco.MjData(self.model)
 
         angles, grippers = self.description.joints, self.description.gripper_joints
-        self.joints = tuple(f"{arm}_{joint}" for arm in ARMS for joint in (*angles, "gripper"))
-        self.grippers = tuple(self.joints.index(f"{arm}_gripper") for arm in ARMS)
+        self.joints = tuple(f"{arm}_{joint}" for arm in self.arms for joint in (*angles, "gripper"))
+        self.grippers = tuple(self.joints.index(f"{arm}_gripper") for arm in self.arms)
         self.arm_joints = np.delete(np.arange(len(self.joints)), self.grippers)
         """The places in `joints` of all but the grippers."""
-        for limit in (*own.limits, *setup.limits):
+        usual_limits = own.limits if (own.arms or 2) == len(self.arms) else ()  # They name other joints.
+        for limit in (*usual_limits, *setup.limits):
             self._set_limit(limit)
         self._own: dict[str, RigDescription | RightArm] = {
-            "left": self.description,
-            "right": self.description.right_arm or self.description,
+            arm: (self.description.right_arm if arm == "right" else None) or self.description
+            for arm in self.arms
         }
-        self.most_speed = np.concatenate([self._own[arm].most_speed for arm in ARMS])
+        self.most_speed = np.concatenate([self._own[arm].most_speed for arm in self.arms])
         """[J] rad/s, or openings/s for a gripper."""
         # MuJoCo's joint k is at offset[k] + scale[k] * values[column[k]].
         self._column, self._offset, self._scale = np.zeros(self.model.nq, int), *np.zeros((2, self.model.nq))
-        for arm in ARMS:
+        for arm in self.arms:
             for joint in (*angles, *grippers):
                 found = self.model.joint(f"{arm}_{joint}")
                 low, high = found.range if joint in grippers else (0, 1)
@@ -130,14 +167,14 @@ class Rig:
                     f"{arm}_gripper" if joint in grippers else found.name
                 )
                 self._offset[found.id], self._scale[found.id] = low, high - low
-        ranges = [self.model.joint(f"{ARMS[0]}_{joint}").range for joint in angles]
-        self.start = np.tile(np.append(checked_start(start, angles, ranges), 0.0), len(ARMS))
-        if other := self.description.right_arm:
+        ranges = [self.model.joint(f"{self.arms[0]}_{joint}").range for joint in angles]
+        self.start = np.tile(np.append(checked_start(start, angles, ranges), 0.0), len(self.arms))
+        if "right" in self.arms and (other := self.description.right_arm):
             change = np.multiply(other.signs, np.subtract(start, own.start_deg or start))
             at = slice(len(angles) + 1, -1)
             self.start[at] = np.clip(np.radians(other.start_deg + change), *self.limits[:, at])
         self._place(self.start)
-        self._hand_parts = {arm: self._find_hand(arm) for arm in ARMS}
+        self._hand_parts = {arm: self._find_hand(arm) for arm in self.arms}
         self._views = {mount: look_at(v.eye, v.target) for mount, v in self.description.views.items()}
 
     def _set_limit(self, limit: JointLimit) -> None:
@@ -151,7 +188,7 @@ class Rig:
     @property
     def mounts(self) -> tuple[str, ...]:
         """The places where a camera can be."""
-        return (*self._views, *(f"{arm}_wrist" for arm in ARMS))
+        return (*self._views, *(f"{arm}_wrist" for arm in self.arms))
 
     def fovy_deg(self, mount: str) -> float:
         """The vertical field of view of the camera that is usually on `mount`."""
@@ -176,7 +213,7 @@ class Rig:
     def hands(self, values: ArrayLike) -> tuple[Hand, ...]:
         """Each arm's gripper."""
         self._place(values)
-        return tuple(self._hand(arm) for arm in ARMS)
+        return tuple(self._hand(arm) for arm in self.arms)
 
     def geom_poses(self, values: ArrayLike) -> Floats:
         """[geoms, 4, 4]."""
@@ -195,22 +232,22 @@ class Rig:
 
     def tip_positions(self, values: ArrayLike) -> Floats:
         """[T, arms, 3] m for joint values [T, J]: the point that the published model calls the tool's."""
-        sites = [self.model.site(f"{arm}_tip").id for arm in ARMS]
+        sites = [self.model.site(f"{arm}_tip").id for arm in self.arms]
         tips = []
         for row in np.asarray(values):
             self._place(row)
             tips.append(self._data.site_xpos[sites])
-        return np.reshape(tips, (-1, len(ARMS), 3))
+        return np.reshape(tips, (-1, len(self.arms), 3))
 
     def pinch_poses(self, values: ArrayLike) -> Floats:
         """[T, arms, 4, 4] each `Hand.pinch_in_world`, for joint values [T, J]."""
-        data, sites = self._data, [self._hand_parts[arm][0] for arm in ARMS]
+        data, sites = self._data, [self._hand_parts[arm][0] for arm in self.arms]
         joints, places, turns, found = data.qpos, data.site_xpos, data.site_xmat, []
         for row in self.to_qpos(values):
             joints[:] = row
             mujoco.mj_kinematics(self.model, data)
             found.append((places.take(sites, axis=0), turns.take(sites, axis=0)))
-        return matrix(*map(np.concatenate, zip(*found, strict=True))).reshape(-1, len(ARMS), 4, 4)
+        return matrix(*map(np.concatenate, zip(*found, strict=True))).reshape(-1, len(self.arms), 4, 4)
 
     def hides(self, values: ArrayLike, eye: Floats, points: NDArray[np.floating]) -> NDArray[np.bool_]:
         """[N] whether an arm is between `eye` and each of `points` [N, 3] m."""
@@ -253,11 +290,16 @@ class Rig:
         return site, geoms, model.joint(f"{arm}_{self.description.joints[0]}").id, along
 
 
+def landmark_names(rig: Rig) -> tuple[str, ...]:
+    """Midway between each hand's fingertips, and the very end of each finger."""
+    return tuple(f"{arm}_{part}" for arm in rig.arms for part in ("fingertips", "finger_a", "finger_b"))
+
+
 def landmarks(rig: Rig, values: ArrayLike) -> dict[str, Floats]:
-    """Each of `LANDMARKS`, [3] m in the table frame, for the joint values [J]."""
+    """Each of `landmark_names`, [3] m in the table frame, for the joint values [J]."""
     places = []
     for hand in rig.hands(values):
         along = hand.fingers[:, 1] - hand.fingers[:, 0]
         ends = hand.fingers[:, 1] + hand.radius * along / np.linalg.norm(along, axis=1, keepdims=True)
         places += [ends.mean(axis=0), *ends]
-    return dict(zip(LANDMARKS, places, strict=True))
+    return dict(zip(landmark_names(rig), places, strict=True))

@@ -63,6 +63,7 @@ class RigFile(Settings):
 
 _SECTIONS: dict[str, type[BaseModel]] = {
     "setup": Setup,
+    "base": Base,
     "left_base": Base,
     "right_base": Base,
     "workspace": Workspace,

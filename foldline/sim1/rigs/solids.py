@@ -5,12 +5,12 @@ import numpy as np
 from foldline.sim1.arrays import Floats
 from foldline.sim1.mpm.controls import Colliders, rounded, spin_between
 from foldline.sim1.rigs.arm import FINGER_GROUP
-from foldline.sim1.rigs.rig import ARMS, Rig
+from foldline.sim1.rigs.rig import Rig
 from foldline.sim1.rigs.sources.mjcf import geom_kind
 
 
 class Solids:
-    """Every geom of both arms. All are primitives: `adapting.boxes` has stood in for any meshes."""
+    """Every geom of the arms. All are primitives: `adapting.boxes` has stood in for any meshes."""
 
     def __init__(self, rig: Rig) -> None:
         model = rig.model
@@ -20,7 +20,7 @@ class Solids:
         )
         self._half, self._radius = np.array(half), np.array(radius)
         arms = [
-            ARMS.index(model.body(body).name.partition("_")[0]) for body in model.geom_bodyid[self._geoms]
+            rig.arms.index(model.body(body).name.partition("_")[0]) for body in model.geom_bodyid[self._geoms]
         ]
         self._hand = (model.geom_group[self._geoms] == FINGER_GROUP) * (1 << np.array(arms))
 

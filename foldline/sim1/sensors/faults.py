@@ -11,7 +11,7 @@ from pydantic import Field
 
 from foldline.errors import BadInput, unknown_name
 from foldline.settings import Settings, draw
-from foldline.sim1.rigs import ARMS, Rig
+from foldline.sim1.rigs import Rig
 from foldline.sim1.sensors.settings import CameraSensorSettings, SensorSettings, TrackerSettings
 
 _SLIDE_TURN_DEG = 90.0  # Of the servo that opens a sliding gripper, which the rig's model leaves out
@@ -63,7 +63,7 @@ class Sensors(Settings):
 def per_degree(rig: Rig) -> NDArray[np.float64]:
     """[J] how far each joint's value moves when its servo turns by a degree."""
     units = np.full(len(rig.joints), np.radians(1))
-    jaw = rig.model.joint(f"{ARMS[0]}_{rig.description.gripper_joints[0]}")
+    jaw = rig.model.joint(f"{rig.arms[0]}_{rig.description.gripper_joints[0]}")
     turns = jaw.type[0] == mujoco.mjtJoint.mjJNT_HINGE
     units[list(rig.grippers)] = 1 / (np.degrees(np.ptp(jaw.range)) if turns else _SLIDE_TURN_DEG)
     return units

@@ -40,7 +40,7 @@ def test_clutter_is_never_touched_and_stands_on_something(name):
             tree.query(np.vstack([*points, surface(vertices, faces)]), distance_upper_bound=CLEARANCE)[0]
         ).all()
 
-    low, high = np.reshape(rig.description.table, (2, 2)).T
+    low, high = np.reshape(rig.table, (2, 2)).T
     over_the_table, above = (
         ((tree.data[:, :2] > low) & (tree.data[:, :2] < high)).all(axis=1),
         tree.data[:, 2] >= 0,

@@ -16,7 +16,7 @@ _APART = 0.7
 _MARGIN = 0.3  # Of table around a base
 _SIDES = (0.1, 0.35)  # m
 _FLUSH = 0.005  # m. A foot that reaches no further than this below its origin is meant to stand there.
-_WRISTS = ("left_wrist", "right_wrist")
+_WRISTS = ("left_wrist", "right_wrist", "arm_wrist")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,7 +50,8 @@ def lay_out(given: RigFile, posture: Posture) -> Layout:
     )
 
     side, x, y = (float(np.mean(span)) for span in (workspace.size, workspace.x, workspace.y))
-    bases, room = np.array([(left.x, left.y), (right.x, right.y)]), side * np.array([2.2, 1.8])
+    bases = np.array([(base.x, base.y) for base in (left, right, given.setup.base) if base])
+    room = side * np.array([2.2, 1.8])
     corners = np.vstack(
         [bases - _MARGIN * reach, bases + _MARGIN * reach, np.subtract((x, y), room), np.add((x, y), room)]
     )
@@ -63,8 +64,8 @@ def lay_out(given: RigFile, posture: Posture) -> Layout:
     views = {"overhead": view((0.8, 3.75), (-0.2, 0), 42), "front": view((2.5, 1.5), (-0.25, 0.25), 45)}
     _check_cameras(given, views | given.views)
     return Layout(
-        table=given.table or (_mm(x_min), _mm(x_max), _mm(y_min), _mm(y_max)),
-        setup=Setup(left_base=left, right_base=right, start_deg=start, limits=given.setup.limits),
+        table=given.setup.table or given.table or (_mm(x_min), _mm(x_max), _mm(y_min), _mm(y_max)),
+        setup=given.setup.model_copy(update={"left_base": left, "right_base": right, "start_deg": start}),
         workspace=workspace,
         views=views | given.views,
     )

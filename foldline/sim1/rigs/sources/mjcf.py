@@ -1,5 +1,6 @@
 """Reading an MJCF file, and the geoms of any MuJoCo model."""
 
+import os
 from pathlib import Path
 
 import mujoco
@@ -84,14 +85,23 @@ def geom_mesh(model: mujoco.MjModel, number: int) -> Mesh:
     )
 
 
+def in_checkout(robot: str, file: str) -> Path | None:
+    """One of a robot's files, if the folder that `MENAGERIE_ROOT` names has it."""
+    root = os.environ.get("MENAGERIE_ROOT")
+    path = Path(root or "").expanduser().absolute() / robot / file
+    return path if root and path.is_file() else None
+
+
 def fetch(robot: str, file: str, key: str) -> Path:
     """One of a robot's files, or its usual model if `file` is empty. `key` is what asked for it."""
+    if path := in_checkout(robot, file):
+        return path
     try:
         import mujoco_menagerie
     except ImportError as error:
         raise BadInput(
             f"{key}: MuJoCo Menagerie's package is not installed. Run `pip install mujoco-menagerie`, "
-            "or give the path of the model."
+            f"set MENAGERIE_ROOT to a checkout that has {robot}, or give the path of the model."
         ) from error
     if robot not in mujoco_menagerie.names():
         raise BadInput(f"{key}: {unknown_name('Menagerie robot', robot, mujoco_menagerie.names())}")
