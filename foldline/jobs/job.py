@@ -10,7 +10,7 @@ from foldline.jobs.recipes.reader import changed
 from foldline.jobs.recipes.recipe import Recipe
 from foldline.real2sim.joints.guess import own_columns
 from foldline.sim1.demos.library import Library
-from foldline.sim1.render.photos import PhotoSet, read_photo_set
+from foldline.sim1.render.photos import Photo, PhotoSet, read_photo_set
 from foldline.sim1.rigs import Rig
 from foldline.sim1.rigs.catalog import carry, load_arm, rig_names
 from foldline.sim1.tabletop import MeshRecord
@@ -32,6 +32,8 @@ class Job(CachedArgument):
     """The demonstrations that motion is taken from, if it is."""
     photo_set: PhotoSet = field(default_factory=PhotoSet)
     """The photos that the recipe names, reduced."""
+    backgrounds: Mapping[str, Photo] = field(default_factory=dict)
+    """Those that its cameras name, by path."""
     inputs: Mapping[str, str] = field(default_factory=dict)
     """By recipe key, a fingerprint of a user's task, rig, photos or demonstrations. A run is tied to it."""
 

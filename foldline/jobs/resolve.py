@@ -14,7 +14,6 @@ from foldline.craft.backends import backend_for
 from foldline.craft.model_folder import read_fitted
 from foldline.datasets import (
     CameraFormat,
-    Dataset,
     Episode,
     JointMap,
     Schema,
@@ -26,93 +25,27 @@ from foldline.datasets.cameras import camera_name, feature_key
 from foldline.datasets.identity import Signatures, fingerprint, recording_checksum, signature
 from foldline.datasets.other_columns import find_derived, without_underived
 from foldline.errors import BadInput
+from foldline.jobs.demonstrations import MOST_SOURCES, demonstrations, read_sources
 from foldline.jobs.job import Job
 from foldline.jobs.recipes.reader import changed
 from foldline.jobs.recipes.recipe import Recipe
 from foldline.real2sim.cameras.mounts import resolve_cameras, watch_cameras
-from foldline.real2sim.instructions import instructions_for, of_one_task
-from foldline.real2sim.joints.guess import check_one_unit, columns_for, joint_map_for, own_columns
-from foldline.real2sim.reference import Reference, Split, subset
+from foldline.real2sim.instructions import instructions_for
+from foldline.real2sim.joints.guess import check_one_unit, columns_for, own_columns
+from foldline.real2sim.reference import Reference, Split
+from foldline.real2sim.twin import record as twin_record
+from foldline.sim1.backgrounds import background_fingerprints, read_backgrounds
 from foldline.sim1.cameras import check_lenses
 from foldline.sim1.demos.library import Library
-from foldline.sim1.demos.source import Source, Unusable, for_rig, read_source
 from foldline.sim1.objects.settings import ClothSettings
 from foldline.sim1.render.photos import read_photo_set
 from foldline.sim1.rigs import Rig
-from foldline.sim1.scene import usual_tabletop
+from foldline.sim1.rigs.shapes import check_links
 from foldline.sim1.sensors.faults import check_cameras
 from foldline.sim1.tabletop import MeshRecord
-from foldline.sim1.tasks import Task, load_task, task_names
-
-MOST_SOURCES = 100  # They travel to a worker with every call.
-
+from foldline.sim1.tasks import load_task, task_names
 
 _FAR = 45  # Degrees
-
-
-def read_sources(recipe: Recipe, task: Task, reference: Reference | None) -> tuple[list[Source], list[str]]:
-    """The usable demonstrations of a resolved recipe, and a sentence for each one that is not."""
-    if not task.locate:
-        raise BadInput(
-            f"The task {recipe.task} does not say where the object is first taken, so its place cannot be "
-            "read from a demonstration. Set motion.source to 'script', or give a task of your own a `locate`."
-        )
-    demos, rig = recipe.motion.demos, Rig(recipe.rig, recipe.setup)
-    recorder = rig if demos.rig in ("", recipe.rig) else Rig(demos.rig)
-    dataset, joint_map, notes = _open(recipe, reference, recorder)
-    usual = usual_tabletop(task.shape, recipe.scene, recipe.rope if task.shape == "rope" else recipe.cloth)
-    sources, faults = [], []
-    for index in range(min(len(dataset.episodes), MOST_SOURCES)):
-        episode = joint_map.to_rig(dataset.episodes[index])
-        if episode.provenance.get("style", "plain") != "plain":
-            continue
-        try:
-            source = read_source(episode, recorder, task, usual)
-        except Unusable as fault:
-            faults.append(f"Episode {episode.name} is not used for motion: {fault}.")
-        else:
-            sources.append(source if recorder is rig else replace(source, poses=for_rig(source.poses, rig)))
-    if not sources:
-        raise BadInput(
-            f"{demos.path or recipe.reference.path}: no demonstration can be used. {' '.join(faults[:1])} "
-            "Check reference.joints and [setup], which `foldline init --reference` proposes."
-        )
-    if len(dataset.episodes) > MOST_SOURCES:
-        notes.append(f"Motion is taken from the first {MOST_SOURCES} demonstrations.")
-    return sources, notes + faults
-
-
-def demonstrations(recipe: Recipe, reference: Reference | None) -> Dataset:
-    """The episodes that motion is taken from. None of them is one that scores the result."""
-    if not (path := recipe.motion.demos.path):
-        if not reference:
-            raise BadInput(
-                "motion.source is 'demos', and there are none. Set reference.path or motion.demos.path."
-            )
-        return reference.fitting
-    dataset = open_dataset(path, videos=False)
-    texts = {episode.task for episode in dataset.episodes}
-    names = of_one_task(dataset.episodes, recipe.reference.instructions if len(texts) > 1 else (), path)
-    scoring = Signatures(map(signature, reference.scoring.episodes) if reference else ())
-    names = [episode.name for episode in subset(dataset, names).episodes if episode not in scoring]
-    if not names:
-        raise BadInput(
-            f"{path}: all of these demonstrations are among the reference's episodes that score the result. "
-            "Leave motion.demos.path out, to take motion from the others."
-        )
-    return subset(dataset, names)
-
-
-def _open(recipe: Recipe, reference: Reference | None, rig: Rig) -> tuple[Dataset, JointMap, list[str]]:
-    path = recipe.motion.demos.path
-    dataset = demonstrations(recipe, reference)
-    columns = recipe.reference.joints if rig.name == recipe.rig else ()
-    if path and not columns and len(dataset.schema.state_names) < len(rig.joints):
-        raise BadInput(
-            f"{path}: these demonstrations have {len(dataset.schema.state_names)} state columns, and "
-            f"{rig.name} has {len(rig.joints)} joints. Set motion.demos.rig to the rig that recorded them."
-        )
-    return dataset, *joint_map_for(dataset, columns, rig, recipe.reference.units)
 
 
 def with_all_fitted(recipe: Recipe) -> Recipe:
@@ -160,12 +93,13 @@ def resolve(recipe: Recipe, reference: Reference | None, *, learn: bool = True) 
 
     cameras, guesses = resolve_cameras(recipe.cameras, schema.cameras if reference else None, rig, seen)
     check_lenses(cameras, recipe.look, rig)
+    check_links(rig, recipe.look.link_colours)
     left_out = {camera_name(name) for name in recipe.cameras or {}} - cameras.keys()
     faults = {name: own for name, own in recipe.sensors.cameras.items() if camera_name(name) not in left_out}
     sensors = recipe.sensors.model_copy(update={"cameras": faults})
     check_cameras(sensors, cameras)
     photo_set, passed_over = read_photo_set(recipe.look)
-    formats = {}
+    backgrounds, formats = read_backgrounds(cameras), {}
     for name, camera in cameras.items():
         recorded = schema.cameras.get(feature_key(name), CameraFormat(height=usual.height, width=usual.width))
         formats[feature_key(name)] = replace(
@@ -183,6 +117,11 @@ def resolve(recipe: Recipe, reference: Reference | None, *, learn: bool = True) 
     cloth = recipe.cloth.model_copy(update={"vertices": recipe.cloth.vertices or task.vertices})
     own_mesh, mendings = _own_mesh(cloth) if task.shape != "rope" else (None, [])
     scripted, fitting = recipe.motion.source == "script", reference.fitting.episodes if reference else ()
+    if learn and scripted and task.script_arms > len(rig.arms):
+        raise BadInput(
+            f"The script of {recipe.task} needs two arms, and this rig has one. Set setup.arms to 2, or set "
+            "motion.source to 'demos' and take the motion from your own episodes."
+        )
     named = learn and not scripted and recipe.motion.demos.path
     followed = list(islice(demonstrations(recipe, reference).episodes, MOST_SOURCES)) if named else []
     texts = [one.task for one in fitting if one.task] or [one.task for one in followed]
@@ -207,7 +146,10 @@ def resolve(recipe: Recipe, reference: Reference | None, *, learn: bool = True) 
         own_mesh=own_mesh,
         task_source=task_source,
         photo_set=photo_set,
-        inputs=_fingerprints(recipe) | photo_set.fingerprints(),
+        backgrounds=backgrounds,
+        inputs=_fingerprints(recipe)
+        | photo_set.fingerprints()
+        | background_fingerprints(cameras, backgrounds),
     )
     joint_map = job.joint_map(rig, reference.dataset.schema if reference else None)
     if reference:
@@ -220,6 +162,10 @@ def resolve(recipe: Recipe, reference: Reference | None, *, learn: bool = True) 
         sources, unused = read_sources(job.recipe, task, reference)
         own_rig = recipe.motion.demos.rig in ("", recipe.rig)
         job, notes = replace(job, library=Library.learn(sources, own_rig, recipe.seed)), notes + unused
+        if twin := recipe.reference.twin:
+            job = replace(
+                job, inputs={**job.inputs, "reference.twin": _text_digest(Path(twin, twin_record.RECORD))}
+            )
     return job, [*notes, *guesses, *repairs, *mendings, *passed_over]
 
 
@@ -237,10 +183,13 @@ def recording_checksums(recipe: Recipe, reference: Reference | None) -> dict[str
     return found
 
 
+def _text_digest(path: Path) -> str:
+    return hashlib.sha256(repr(read_text(path).splitlines()).encode()).hexdigest()
+
+
 def _fingerprints(recipe: Recipe) -> dict[str, str]:
     files = {key: Path(getattr(recipe, key)) for key in ("task", "rig")}
-    texts = {key: read_text(path).splitlines() for key, path in files.items() if path.suffix}
-    found = {key: hashlib.sha256(repr(lines).encode()).hexdigest() for key, lines in texts.items()}
+    found = {key: _text_digest(path) for key, path in files.items() if path.suffix}
     if recipe.motion.source == "demos" and recipe.motion.demos.path:
         found["motion.demos.path"] = fingerprint(open_dataset(recipe.motion.demos.path).episodes)
     return found

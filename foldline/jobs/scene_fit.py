@@ -8,10 +8,10 @@ import numpy as np
 
 from foldline.datasets import Dataset, JointColumn
 from foldline.errors import BadInput
+from foldline.jobs.demonstrations import read_sources
 from foldline.jobs.job import Job
 from foldline.jobs.recipes.reader import changed
 from foldline.jobs.recipes.recipe import Recipe
-from foldline.jobs.resolve import read_sources
 from foldline.real2sim.joints.offsets import Offsets, fit_offsets
 from foldline.real2sim.reference import Reference
 from foldline.real2sim.sensors.findings import Finding

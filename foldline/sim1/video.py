@@ -11,10 +11,11 @@ from foldline.sim1.clutter_layout import Instant, place_clutter
 from foldline.sim1.objects.body import Body, Rope, untwisted_frames
 from foldline.sim1.objects.mesh import towel
 from foldline.sim1.render import Camera, Frame, Look, Part, Scene
+from foldline.sim1.render.background import Background
 from foldline.sim1.render.renderer import Renderer
 from foldline.sim1.rigs import Pose, Rig
 from foldline.sim1.rigs.frames import moved
-from foldline.sim1.rigs.shapes import rig_parts
+from foldline.sim1.rigs.shapes import coloured, rig_parts
 from foldline.sim1.rollout import Rollout
 from foldline.sim1.tabletop import Tabletop
 
@@ -56,6 +57,7 @@ class Shot:
     camera: Camera
     pose: NDArray[np.float64] = field(default_factory=lambda: np.eye(4))
     """[4, 4] in the mount's frame."""
+    background: Background | None = None
 
     def camera_in_world(self, rig_pose: Pose) -> NDArray[np.float64]:
         """[4, 4] at one instant."""
@@ -103,7 +105,11 @@ def stills(
         clutter = place_clutter(look, rig, [*rig_parts(rig), *props], skin.faces, surfaces)
     renderer = Renderer(
         Scene(
-            parts=[*_with_cameras_moved(rig, shots.values()), *props, *clutter],
+            parts=[
+                *coloured(rig, _with_cameras_moved(rig, shots.values()), look.link_colours),
+                *props,
+                *clutter,
+            ],
             cloth_faces=skin.faces,
             cloth_uv=skin.uv,
             table=rig.table,
@@ -113,7 +119,10 @@ def stills(
     for state, vertices in instants:
         pose = rig.pose(state)
         renderer.pose(pose.link_in_world, skin.around(vertices))
-        yield {key: renderer.draw(shot.camera, shot.camera_in_world(pose)) for key, shot in shots.items()}
+        yield {
+            key: renderer.draw(shot.camera, shot.camera_in_world(pose), shot.background)
+            for key, shot in shots.items()
+        }
 
 
 def _with_cameras_moved(rig: Rig, shots: Collection[Shot]) -> list[Part]:

@@ -57,7 +57,9 @@ def _fitted(recipe: Recipe, source: str) -> Recipe:
     recipe = recipe.model_copy(update={"reference": recipe.reference.model_copy(update=own)})
     job = resolve(recipe, reference := Reference.open(source, recipe.reference))[0]
     changes = [f"alignment.keep={[*recipe.alignment.keep, 'scene']}", "motion.undershoot=0"]
-    changes += ["motion.source=demos"] if job.task.locate else []
+    changes += (
+        ["motion.source=demos"] if job.task.locate and len(Rig(recipe.rig, recipe.setup).arms) > 1 else []
+    )
     sensors = settings_from(find_sensors(job, reference.fitting))
     return changed(recipe.model_copy(update={"sensors": sensors}), changes, "The recipe")
 

@@ -51,7 +51,7 @@ class Observer:
         self._fps = fps
         self._cameras = {feature_key(name): CameraSensor(own, fps) for name, own in faults.cameras.items()}
         # What the arms will do is not known, so clutter keeps clear only of where everything starts.
-        start, views = [(simulator.state, simulator.vertices)], shots(job, rig)
+        start, views = [(simulator.state, simulator.vertices)], shots(job, rig, plan.camera_group)
         self._film = stills(rig, plan.tabletop, plan.look, _now(simulator), views, start) if views else None
 
     def observe(self) -> Observation:

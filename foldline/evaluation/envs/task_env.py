@@ -1,6 +1,6 @@
 """A recipe's task as a Gymnasium environment."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -61,8 +61,17 @@ def open_job(source: Source, changes: Sequence[str] = ()) -> Job:
 class SuccessCheck:
     """It holds one episode to the task's own judge, and to the collision test that generated data passes."""
 
-    def __init__(self, task: Task, tabletop: Tabletop, simulator: Simulator, fps: float) -> None:
+    def __init__(
+        self,
+        task: Task,
+        tabletop: Tabletop,
+        simulator: Simulator,
+        fps: float,
+        hands: Collection[int] | None = None,
+    ) -> None:
+        """`hands` are as for `Task.judge`."""
         self._task, self._tabletop, self._simulator, self._fps = task, tabletop, simulator, fps
+        self._hands = hands
         self._frames = [self._frame(simulator.state)]
         self._unjudged, self._alone = False, 0
         self.over = False
@@ -81,7 +90,7 @@ class SuccessCheck:
         if last or simulator.stopped or simulator.crossings or left:
             self._unjudged, rollout = False, self.rollout()
             struck = collision(simulator.rig, rollout.state, self._fps, self._tabletop.props)
-            self.reason = struck or self._task.judge(self._tabletop, rollout)
+            self.reason = struck or self._task.judge(self._tabletop, rollout, self._hands)
             self.over = self.reason is None or self.reason in _FOR_GOOD
 
     def rollout(self) -> Rollout:
@@ -230,7 +239,10 @@ class TaskEnv(gymnasium.Env[Observation, NDArray[np.float32]]):
         simulator.reset(plan.tabletop, start)
         episode_observer, success_check = (
             Observer(job, plan, simulator),
-            SuccessCheck(job.task, plan.tabletop, simulator, job.schema.fps),
+            # A twin's demonstrations may do it with either hand alone.
+            SuccessCheck(
+                job.task, plan.tabletop, simulator, job.schema.fps, () if job.recipe.reference.twin else None
+            ),
         )
         self._episode = _Episode(
             lease=lease,

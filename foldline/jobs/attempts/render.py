@@ -1,6 +1,6 @@
 """From a rollout to an episode in the dataset's form. Frames go to the encoder as they are drawn."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -15,27 +15,42 @@ from foldline.datasets.video import colour_counts, video_writer
 from foldline.jobs.job import Job
 from foldline.jobs.runs.attempt import motion_episode, object_arrays, tracked
 from foldline.jobs.runs.plan import Plan
+from foldline.sim1.backgrounds import read_background
 from foldline.sim1.cameras import CameraSettings, intrinsics, is_fixed, own_pose
 from foldline.sim1.render import Frame
+from foldline.sim1.render.background import Background
+from foldline.sim1.render.photos import Photo
 from foldline.sim1.rigs import Rig
 from foldline.sim1.rollout import Rollout
 from foldline.sim1.sensors import CameraSensor
 from foldline.sim1.video import Shot, film
 
 
-def shots(job: Job, rig: Rig) -> dict[str, Shot]:
-    """The job's cameras, by feature key."""
+def shots(job: Job, rig: Rig, group: int = 0) -> dict[str, Shot]:
+    """The job's cameras by feature key, at their places in a `Plan.camera_group`."""
     return {
-        feature_key(name): shot(name, settings, job.schema.cameras[feature_key(name)], rig)
+        feature_key(name): shot(
+            name, settings.in_group(group), job.schema.cameras[feature_key(name)], rig, job.backgrounds
+        )
         for name, settings in (job.recipe.cameras or {}).items()
     }
 
 
-def shot(name: str, settings: CameraSettings, size: CameraFormat, rig: Rig) -> Shot:
-    """One resolved camera, taking pictures of `size`."""
+def shot(
+    name: str,
+    settings: CameraSettings,
+    size: CameraFormat,
+    rig: Rig,
+    photos: Mapping[str, Photo] | None = None,
+) -> Shot:
+    """One resolved camera, taking pictures of `size`. A background not in `photos` is read from disk."""
     mount, camera = settings.mount or rig.mounts[0], intrinsics(settings, size, rig)
+    pose, background = own_pose(name, settings, rig), None
+    if path := settings.background:
+        photo = (photos or {}).get(path) or read_background(f"cameras.{name}.background", path)
+        background = Background(photo=photo, camera=camera, camera_in_world=pose)
     return Shot(
-        mount=None if is_fixed(mount, rig) else mount, camera=camera, pose=own_pose(name, settings, rig)
+        mount=None if is_fixed(mount, rig) else mount, camera=camera, pose=pose, background=background
     )
 
 
@@ -44,7 +59,7 @@ def clean_frames(job: Job, plan: Plan, rollout: Rollout) -> Iterator[dict[str, F
     if not job.schema.cameras:
         return iter([{} for _ in rollout.state])
     rig = Rig(job.recipe.rig, job.recipe.setup)
-    return film(rig, plan.tabletop, plan.look, rollout, shots(job, rig))
+    return film(rig, plan.tabletop, plan.look, rollout, shots(job, rig, plan.camera_group))
 
 
 def render_episode(

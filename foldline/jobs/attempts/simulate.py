@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
+
 from foldline.errors import errors_in_users_file
 from foldline.jobs.job import Job
 from foldline.jobs.runs.plan import Plan, Stream, plan_attempt, random_numbers
@@ -11,6 +13,7 @@ from foldline.sim1.demonstrator import demonstrating, draw_start
 from foldline.sim1.demos.shapes import finding_shapes
 from foldline.sim1.devices import Device
 from foldline.sim1.filters import joint_at_fault, judge_motion
+from foldline.sim1.motion.poses import GAP
 from foldline.sim1.mpm.solver import shared_solver
 from foldline.sim1.rigs import Rig
 from foldline.sim1.rollout import Rollout
@@ -56,4 +59,7 @@ def _attempt(job: Job, plan: Plan, simulator: Simulator) -> Course[Result]:
         )
         rejected = judge_motion(rig, commands, rollout.state, plan.tabletop.props)
         rollout = replace(rollout, at_fault=joint_at_fault(rig, commands, rejected))
-        return plan, rejected or job.task.judge(plan.tabletop, rollout), rollout
+        hands = (
+            source.hands if job.library else np.flatnonzero(np.ptp(commands.poses[..., GAP], axis=0)).tolist()
+        )
+        return plan, rejected or job.task.judge(plan.tabletop, rollout, hands), rollout

@@ -18,7 +18,7 @@ from foldline.jobs.job import Job
 from foldline.jobs.runs.access import job_of
 from foldline.jobs.runs.attempt import Attempt, load_attempt, load_rollout, motion_episode
 from foldline.jobs.runs.run import Run
-from foldline.sim1.cameras import mounted
+from foldline.sim1.cameras import group_count, mounted
 from foldline.sim1.render import LookSettings, draw_look
 from foldline.sim1.rigs import Rig
 from foldline.sim1.rollout import Rollout
@@ -71,7 +71,10 @@ class ClipRenderer:
         """Labelled frames of `stored`, or of a `rollout` in its scene, in a look drawn from `rng`."""
         recipe, small = stored.job.recipe, {}
         look = draw_look(
-            self.looks or recipe.look, rng, stored.job.photo_set, mounted(recipe.cameras, recipe.rig)
+            self.looks or recipe.look,
+            rng,
+            stored.job.photo_set,
+            mounted(recipe.cameras, recipe.rig, stored.attempt.plan.camera_group),
         )
         for key, view in self.views.items():
             shot = stored.shots[key]
@@ -104,7 +107,8 @@ def open_clip_renderer(folders: Sequence[Path], cameras: Collection[str] = ()) -
             )
         job = job_of(run)
         rig = Rig(job.recipe.rig, job.recipe.setup)
-        own = shots(job, rig)
+        groups = [shots(job, rig, group) for group in range(group_count(job.recipe.cameras))]
+        own = groups[0]
         found = _views(folder, own, list(views) or [feature_key(name) for name in cameras] or list(own))
         if views and found != views:
             raise BadInput(
@@ -118,7 +122,13 @@ def open_clip_renderer(folders: Sequence[Path], cameras: Collection[str] = ()) -
                 cut_short[attempt.rejected or "crossed"] += 1
             else:
                 stored_attempts.append(
-                    StoredAttempt(folder=path, attempt=attempt, job=job, rig=rig, shots=own)
+                    StoredAttempt(
+                        folder=path,
+                        attempt=attempt,
+                        job=job,
+                        rig=rig,
+                        shots=groups[attempt.plan.camera_group],
+                    )
                 )
     return ClipRenderer(stored_attempts=tuple(stored_attempts), views=views, cut_short=dict(cut_short))
 

@@ -161,6 +161,8 @@ def read_recipe(path: Path, changes: Iterable[str] = ()) -> Recipe:
             table = table.get(section) if isinstance(table, dict) else None
         if isinstance(table, dict) and last in table:
             table[last] = _each_located(key, table[last], path.parent)
+    if "cameras" in fields:
+        fields["cameras"] = _backgrounds_located("cameras", fields["cameras"], path.parent)
     return build_recipe(fields, changes, str(path))
 
 
@@ -225,7 +227,7 @@ def _is_name(key: str, source: str, folder: Path) -> bool:
         return not (source.startswith((".", "~")) or (folder / source).is_dir())
     if key == "setup.meshes":
         return source.lower() == "menagerie"
-    always_a_path = key in (
+    always_a_path = _is_background(key) or key in (
         "cloth.mesh",
         "craft.vace.reference",
         "craft.model",
@@ -243,6 +245,19 @@ def _each_located(key: str, value: Any, folder: Path) -> Any:
     return located(key, value, folder) if isinstance(value, str) else value
 
 
+def _is_background(key: str) -> bool:
+    return key.startswith("cameras.") and key.endswith(".background") and key.count(".") > 1
+
+
+def _backgrounds_located(key: str, value: Any, folder: Path) -> Any:
+    """The value of `cameras`, or of any key within it."""
+    if isinstance(value, dict):
+        return {name: _backgrounds_located(f"{key}.{name}", one, folder) for name, one in value.items()}
+    if isinstance(value, list):
+        return [_backgrounds_located(f"{key}.{k}", one, folder) for k, one in enumerate(value)]
+    return located(key, value, folder) if isinstance(value, str) and _is_background(key) else value
+
+
 def _apply(fields: dict[str, Any], change: str, setter: str) -> str:
     key, equals, text = (part.strip() for part in change.partition("="))
     if not equals or not all(key.split(".")):
@@ -254,10 +269,13 @@ def _apply(fields: dict[str, Any], change: str, setter: str) -> str:
     try:
         for section in sections:
             table = table[int(section)] if isinstance(table, list) else table.setdefault(section, {})
-        is_path = key in _PATH_KEYS or (key in _PHOTO_KEYS and not text.startswith("["))
+        is_path = (
+            key in _PATH_KEYS or _is_background(key) or (key in _PHOTO_KEYS and not text.startswith("["))
+        )
         value = text.strip("\"'") if is_path else _value(text, f"{setter} {key}")
         value = _each_located(key, value, Path.cwd()) if is_path or key in _PHOTO_KEYS else value
-        table[int(last) if isinstance(table, list) else last] = respelled(value, parts, setter)
+        value = _backgrounds_located(key, respelled(value, parts, setter), Path.cwd())
+        table[int(last) if isinstance(table, list) else last] = value
     except BadInput:
         raise
     except (AttributeError, IndexError, TypeError, ValueError) as error:

@@ -27,9 +27,9 @@ def _table(model: BaseModel, prefix: str, explain: bool) -> Iterator[str]:
         value, path = getattr(model, key), prefix + key
         if isinstance(value, BaseModel):
             sections.append((f"[{path}]", path, value, explain))
-        elif isinstance(value, dict) and value:
+        elif isinstance(value, dict) and any(isinstance(entry, BaseModel) for entry in value.values()):
             for number, (name, entry) in enumerate(value.items()):
-                sections.append((f"[{path}.{_key(name)}]", path, entry, number == 0))
+                sections.append((f"[{path}.{_key(name)}]", f"{path}.{_key(name)}", entry, number == 0))
         elif isinstance(value, tuple) and value and isinstance(value[0], BaseModel):
             sections += [(f"[[{path}]]", path, entry, number == 0) for number, entry in enumerate(value)]
         elif value is not None:
@@ -55,4 +55,6 @@ def _key(name: str) -> str:
 
 def _value(value: Any) -> str:
     """JSON's numbers, strings and lists are TOML's too, but for one control character."""
+    if isinstance(value, dict) and value:
+        return "{ " + ", ".join(f"{_key(name)} = {_value(entry)}" for name, entry in value.items()) + " }"
     return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")

@@ -53,7 +53,12 @@ def generator_of(recipe: Recipe, shape: Shape) -> Generator:
         parameters=advised,
         effects=tuple(_effect(parameter.key) for parameter in advised),
         scripted=recipe.motion.source == "script",
-        follows=recipe.task in task_names() and load_task(recipe.task).locate is not None,
+        follows=bool(recipe.reference.twin)
+        or (
+            not recipe.setup.base
+            and recipe.task in task_names()
+            and load_task(recipe.task).locate is not None
+        ),
         steered=frozenset(parameter.key for parameter in every if is_steered(parameter.key, recipe)),
     )
 

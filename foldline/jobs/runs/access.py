@@ -14,6 +14,7 @@ from foldline.jobs.resolve import resolve
 from foldline.jobs.runs.attempt import load_attempt
 from foldline.jobs.runs.run import Run
 from foldline.reporter import Reporter
+from foldline.sim1.backgrounds import read_backgrounds
 from foldline.sim1.render.photos import read_photo_set
 from foldline.storage.uris import is_uri, local_path, open_uri
 
@@ -74,7 +75,8 @@ def job_of(run: Run) -> Job:
     recipe = run.recipe()
     if run.dataset.exists() or recipe.reference.path:
         schema = open_dataset(run.folder, videos=False).schema
-        return Job(recipe=recipe, schema=schema, photo_set=read_photo_set(recipe.look)[0])
+        photo_set, backgrounds = read_photo_set(recipe.look)[0], read_backgrounds(recipe.cameras)
+        return Job(recipe=recipe, schema=schema, photo_set=photo_set, backgrounds=backgrounds)
     return resolve(recipe, None, learn=False)[0]
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from foldline.errors import errors_in_users_file
 from foldline.jobs.job import Job
 from foldline.settings import Settings
-from foldline.sim1.cameras import mounted
+from foldline.sim1.cameras import group_count, mounted
 from foldline.sim1.render import Look, draw_look
 from foldline.sim1.rigs import Rig
 from foldline.sim1.scene import draw_tabletop
@@ -25,6 +25,7 @@ class Stream(enum.IntEnum):
     INSTRUCTION = 3
     STYLE = 4
     SENSORS = 5
+    CAMERA_GROUP = 6
 
 
 class Plan(Settings):
@@ -38,6 +39,8 @@ class Plan(Settings):
     source: str = ""
     """The name of the demonstration that its motion is taken from, if it is."""
     sensors: Sensors = Sensors()
+    camera_group: int = 0
+    """Which of their places the cameras are at. See `CameraSettings.in_group`."""
 
 
 def random_numbers(seed: int, index: int, stream: Stream) -> np.random.Generator:
@@ -55,12 +58,14 @@ def plan_attempt(job: Job, index: int) -> Plan:
     stuff = recipe.rope if shape == "rope" else recipe.cloth
     with errors_in_users_file(recipe.task):
         tabletop = job.task.arrange(draw_tabletop(shape, recipe.scene, stuff, things, job.own_mesh), things)
+    group = int(random_numbers(recipe.seed, index, Stream.CAMERA_GROUP).integers(group_count(recipe.cameras)))
     return Plan(
+        camera_group=group,
         index=index,
         seed=recipe.seed,
         tabletop=tabletop,
         source=sources[index % len(sources)].name if sources else "",
-        look=draw_look(recipe.look, look, job.photo_set, mounted(recipe.cameras, recipe.rig)),
+        look=draw_look(recipe.look, look, job.photo_set, mounted(recipe.cameras, recipe.rig, group)),
         instruction=recipe.instructions[words.integers(len(recipe.instructions))],
         sensors=draw_sensors(
             recipe.sensors, partial(Rig, recipe.rig, recipe.setup), recipe.cameras or {}, faults

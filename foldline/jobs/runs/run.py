@@ -41,6 +41,7 @@ Style = Literal["plain", "restyled", "dropped"]
 
 # Files may move. The reference is known by its fingerprint, a material by its ranges, and a mesh from plans.
 _FREE_TO_CHANGE = {"episodes", "reference.path", "cloth.material", "cloth.mesh", "rope.material"}
+_FREE_TO_CHANGE |= {"reference.twin"}  # Where it decides anything, it has a fingerprint.
 _WORK = {"attempts", "episodes", "dataset", "model", "stand_in"}
 _IN_A_DATASET = re.compile(r"(data|videos|meta|side)/.+|README\.md|sampler\.py")
 _HEADER = "The recipe of this run, with nothing left out. To change it, copy it and start a new run."
@@ -337,6 +338,12 @@ class Run:
 def _briefly(value: Any) -> str:
     text = "left out" if value is None else json.dumps(value, ensure_ascii=False)
     return text if len(text) <= 60 else f"{text[:57]}..."
+
+
+def unset_keys(recipe: Recipe) -> set[str]:
+    """The dotted keys that have their defaults."""
+    every, others = (recipe.model_dump(mode="json", exclude_defaults=bare) for bare in (False, True))
+    return by_key(every).keys() - by_key(others).keys()
 
 
 def by_key(table: dict[str, Any], prefix: str = "") -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """From a recipe and a reference to a steered recipe."""
 
+import re
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -19,7 +20,7 @@ from foldline.jobs.recipes.recipe import Recipe
 from foldline.jobs.recipes.writer import recipe_text
 from foldline.jobs.resolve import recording_checksums, resolve, with_all_fitted
 from foldline.jobs.runs.access import refuse_to_write_in_inputs
-from foldline.jobs.runs.run import Run, by_key
+from foldline.jobs.runs.run import Run, by_key, unset_keys
 from foldline.jobs.steering.controls import Controls, moves_of, sentences
 from foldline.jobs.steering.folder import SteeringFolder
 from foldline.jobs.steering.pilots import Pilots
@@ -29,6 +30,8 @@ from foldline.storage import manifest
 from foldline.storage.uris import is_uri
 
 ROUNDS, ROLLOUTS = 3, 60
+# Keys that release 0.1.0 lacked. At their defaults they stay out of the hash by which its folders are known.
+_LATER_KEY = re.compile(r"setup\.(arms|base|table)|cameras\..+\.(pixel_aspect|centre|background|moved)")
 _FEWEST_ROLLOUTS, _FEWEST_FITTING, _ADVISED_SCORING = 10, 4, 10
 
 
@@ -126,6 +129,7 @@ def _origin(job: Job, given: Recipe, reference: Reference | None) -> list[object
     free = {"episodes", "reference.path", "alignment.keep", "alignment.steering", *job.inputs}
     free |= {"reference.instructions", "reference.fitted"}  # They decide the split.
     free |= {"reference.units", "reference.derived"}  # Only the joint map matters.
+    free |= {"reference.twin", *filter(_LATER_KEY.fullmatch, unset_keys(job.recipe))}
     fixed = {key: value for key, value in keys.items() if key not in free and not key.startswith("craft.")}
     return [fixed, dict(job.inputs), reference and reference.split.fingerprint]
 

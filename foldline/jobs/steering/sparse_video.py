@@ -66,7 +66,9 @@ def sparse_videos(job: Job, plan: Plan, rollout: Rollout, rig: Rig) -> dict[str,
 
     @lru_cache(maxsize=1)  # The cameras are asked for the same rows, and setting up the scene is the cost.
     def filmed(rows: tuple[int, ...]) -> list[dict[str, Frame]]:
-        return list(film(rig, plan.tabletop, plan.look, rollout, shots(job, rig), list(rows)))
+        return list(
+            film(rig, plan.tabletop, plan.look, rollout, shots(job, rig, plan.camera_group), list(rows))
+        )
 
     def video(name: str) -> Video:
         key, faults = feature_key(name), plan.sensors.cameras.get(name, CameraFaults())

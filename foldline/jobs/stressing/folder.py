@@ -14,9 +14,8 @@ from foldline.alignment.stress.trials import Result, Trial
 from foldline.datasets.arrays import ArrayFile, write_arrays
 from foldline.errors import BadInput
 from foldline.jobs.job import Job
-from foldline.jobs.recipes.recipe import Recipe
 from foldline.jobs.runs.attempt import load_attempt, load_rollout
-from foldline.jobs.runs.run import by_key
+from foldline.jobs.runs.run import by_key, unset_keys
 from foldline.settings import Settings
 from foldline.storage.atomic import new_file
 from foldline.storage.files import read_record
@@ -39,7 +38,7 @@ _RESULTS = (FILE, TABLE, PLOT, SHAPES)
 
 # These decide no rollout, or name a file that is known by what was read from it.
 _FREE_TO_CHANGE = (
-    *("episodes", "instructions", "look", "craft", "alignment", "export", "setup.meshes"),
+    *("episodes", "instructions", "look", "craft", "alignment", "export", "setup.meshes", "reference.twin"),
     *("reference.path", "reference.fitted", "reference.stand_in", "motion.demos.path"),
     *("cloth.material", "cloth.mesh", "rope.material"),
 )
@@ -118,7 +117,7 @@ class SweepFolder:
         def begin(earlier: dict[str, Any] | None) -> dict[str, Any]:
             owner = _Owner(recipe=job.recipe.model_dump(mode="json", exclude_none=True), inputs=_inputs(job))
             if earlier is not None:
-                self._refuse_other(owner)
+                self._refuse_other(owner, unset_keys(job.recipe))
             return owner.model_dump(mode="json")
 
         return OutputFolder(
@@ -130,13 +129,12 @@ class SweepFolder:
             work=("trials/*",),
         ).claim(begin)
 
-    def _refuse_other(self, owner: _Owner) -> None:
+    def _refuse_other(self, owner: _Owner, unset: set[str]) -> None:
         remedy = "Choose another folder with --out, or delete this one."
         earlier = read_record(_Owner, self._owner, "stress sweep", FORMAT_VERSION, remedy)
         before, now = (_deciding(one) for one in (earlier, owner))
         # A key that is new to Foldline changes nothing at its default.
-        usual = by_key(Recipe(task="fold_towel").model_dump(mode="json"))
-        keys = [key for key in now if before.get(key, usual.get(key)) != now[key]]
+        keys = [key for key in now if (before[key] != now[key] if key in before else key not in unset)]
         keys += [key for key in before if key not in now]
         if keys and any(self.trials.glob("*/*.npz")):
             raise BadInput(

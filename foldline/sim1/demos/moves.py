@@ -34,7 +34,7 @@ Weights = tuple[tuple[NDArray[np.float32], NDArray[np.float32]], ...]
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Ends:
-    """Both hands' poses [2, arms, 7] at the start and the end of a move, and their velocities."""
+    """The hands' poses [2, arms, 7] at the start and the end of a move, and their velocities."""
 
     poses: Floats
     velocities: Floats
@@ -109,7 +109,7 @@ def train(moves: Sequence[Floats], seed: int) -> MoveModel:
     """Learn from random crops of moves [T, arms, 7] at `RATE`."""
     rng, usable = np.random.default_rng(seed), [move for move in moves if len(move) >= _SHORTEST]
     if not usable:
-        return MoveModel(layers=(), centre=np.zeros(0), spread=np.zeros((2, 7)))
+        return MoveModel(layers=(), centre=np.zeros(0), spread=np.zeros(moves[0].shape[1:]))
     crops = []
     for move in (usable[k % len(usable)] for k in range(_EXAMPLES)):
         first, last = rng.integers(0, 1 + int(_CROP * len(move)), 2)

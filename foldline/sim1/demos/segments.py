@@ -1,5 +1,6 @@
 """Finding where a demonstration handles the object. The moves between are through free air."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -52,16 +53,27 @@ def find_holds(poses: Floats) -> list[Hold]:
             continue
         runs, count = label(gap < gap.min() + max(0.3 * np.ptp(gap), _LEAST_OPENING / 2))
         for frames in (np.flatnonzero(runs == number + 1) for number in range(count)):
-            shut = frames[gap[frames] < np.median(gap[frames]) + 0.002]
-            if frames[0] > 0 and frames[-1] < len(gap) - 1 and shut[-1] - shut[0] >= _LEAST_HOLD * RATE:
-                holds.append(Hold(arm=arm, grasp=int(shut[0]), release=int(shut[-1])))
+            hold = hold_within(poses, arm, frames[0], frames[-1])
+            if (
+                frames[0] > 0
+                and frames[-1] < len(gap) - 1
+                and hold.release - hold.grasp >= _LEAST_HOLD * RATE
+            ):
+                holds.append(hold)
     return sorted(holds, key=lambda hold: hold.grasp)
 
 
-def cut(poses: Floats) -> tuple[Piece, ...]:
-    """Holds that overlap in time share a piece, which keeps the two arms' timing."""
+def hold_within(poses: Floats, arm: int, first: int, last: int) -> Hold:
+    """The part of these frames, both included, for which the fingers are as shut as they usually are."""
+    gap = poses[first : last + 1, arm, GAP]
+    shut = first + np.flatnonzero(gap < np.median(gap) + 0.002)
+    return Hold(arm=arm, grasp=int(shut[0]), release=int(shut[-1]))
+
+
+def cut(poses: Floats, holds: Iterable[Hold] | None = None) -> tuple[Piece, ...]:
+    """Holds that overlap in time share a piece. Left out, `holds` are all the closings."""
     pieces: list[Piece] = []
-    for hold in find_holds(poses):
+    for hold in find_holds(poses) if holds is None else sorted(holds, key=lambda hold: hold.grasp):
         path = poses[:, hold.arm, POSITION]
         before = np.flatnonzero(np.linalg.norm(path[: hold.grasp] - path[hold.grasp], axis=1) > _CLEARANCE)
         after = np.flatnonzero(np.linalg.norm(path[hold.release :] - path[hold.release], axis=1) > _CLEARANCE)

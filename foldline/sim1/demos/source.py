@@ -1,12 +1,16 @@
-"""One demonstration, ready to be warped. Where its object lay is read from the grasps."""
+"""One demonstration, ready to be warped. Where its object lay was seen in the video, or else is read from
+the grasps.
+"""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from foldline.datasets import Episode
+from foldline.datasets.episode import advancing_rows
 from foldline.sim1.arrays import Floats
-from foldline.sim1.demos.segments import RATE, Piece, cut, resampled
+from foldline.sim1.demos.segments import RATE, Hold, Piece, cut, find_holds, hold_within, resampled
 from foldline.sim1.motion.poses import GAP, HEIGHT, POSITION, ROLL, poses_of
 from foldline.sim1.rigs import Rig
 from foldline.sim1.tabletop import INSET, ROPE_INSET, Tabletop
@@ -14,15 +18,36 @@ from foldline.sim1.tasks import Shown, Task
 
 _LONGEST = 600.0  # s
 _HIGHEST_GRASP = 0.08  # m
+_WIDEST_SHUT = 0.02  # m. Fingers that stop further apart are not taken to hold, unless they were seen to.
+_LETTING_GO = 0.004  # m by which fingers open, at the least
 
 
 class Unusable(Exception):
     """Completes 'Episode N is not used: ...'."""
 
 
+@dataclass(frozen=True, kw_only=True)
+class SeenGrasp:
+    """A closing that took the object, between two of an episode's rows that are both included."""
+
+    arm: int
+    first: int
+    last: int
+    place: tuple[float, float] | None
+    """m: the rest coordinates of what it took, if they are known."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Seen:
+    """What an episode's video shows."""
+
+    tabletop: Tabletop | None
+    grasps: Sequence[SeenGrasp]
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Source:
-    """Frames are `cutting.RATE` apart."""
+    """Frames are 1 / `segments.RATE` s apart."""
 
     name: str
     poses: Floats
@@ -33,10 +58,15 @@ class Source:
     tabletop: Tabletop
     """The object, as it is thought to have lain."""
     places: Floats
-    """[arms, 2] m: the rest coordinates at which it was first taken."""
+    """[arms, 2] m: the rest coordinates at which it was first taken. NaN for a hand that takes nothing."""
+
+    @property
+    def hands(self) -> list[int]:
+        """Those that take hold."""
+        return sorted({hold.arm for piece in self.pieces for hold in piece.holds})
 
 
-def read_source(episode: Episode, rig: Rig, task: Task, usual: Tabletop) -> Source:
+def read_source(episode: Episode, rig: Rig, task: Task, usual: Tabletop, seen: Seen | None = None) -> Source:
     """From an episode in the rig's joints. What it cannot show of the object is from the `usual` one."""
     if len(episode) < 2 or not 0 < np.nanmax(episode.time) - np.nanmin(episode.time) < _LONGEST:
         raise Unusable(f"its timestamps do not span between 0 and {_LONGEST:g} s")
@@ -44,10 +74,60 @@ def read_source(episode: Episode, rig: Rig, task: Task, usual: Tabletop) -> Sour
     # A real arm may go a little past its model's limits. A gripper's value is left, to find the holds by.
     joints[:, rig.arm_joints] = np.clip(joints, *rig.limits)[:, rig.arm_joints]
     poses = poses_of(rig, joints) if len(joints) > RATE else np.zeros((1, len(rig.arms), 7))
-    if not (pieces := cut(poses)):
+    if seen:
+        holds, tabletop, places = _as_seen(episode, poses, seen, usual)
+    else:
+        holds = find_holds(poses)
+        tabletop, places = _from_the_hands(poses, holds, task, usual)
+    pieces = cut(poses, holds)
+    for piece in pieces:
+        for hold in piece.holds:  # Real fingers stop on the object, and these are sent fully shut.
+            gaps = poses[piece.begin : piece.end + 1, hold.arm, GAP]
+            shut = min(
+                poses[[hold.grasp, hold.release], hold.arm, GAP].max(), np.inf if seen else _WIDEST_SHUT
+            )
+            gaps[:] = np.interp(gaps, (shut, 2 * abs(shut) + 0.01, 1), (0, 2 * abs(shut) + 0.01, 1))
+    return Source(
+        name=episode.name, poses=poses, start=joints[0], pieces=pieces, tabletop=tabletop, places=places
+    )
+
+
+def _as_seen(
+    episode: Episode, poses: Floats, seen: Seen, usual: Tabletop
+) -> tuple[list[Hold], Tabletop, Floats]:
+    """The holds, the object, and `Source.places`."""
+    if not seen.tabletop:
+        raise Unusable("the twin found no object in it")
+    if (seen.tabletop.shape == "rope") != (usual.shape == "rope"):
+        raise Unusable(f"the twin found a {seen.tabletop.shape} in it, and the task has a {usual.shape}")
+    if not seen.grasps or len(poses) < RATE:
+        raise Unusable("the twin found no grasp in it")
+    stuff = {"material": usual.material, "vertices": usual.vertices}
+    tabletop = Tabletop.model_validate(dict(seen.tabletop) | stuff)
+    rows = advancing_rows(np.where(np.isfinite(episode.action).all(axis=1), episode.time, np.nan))
+    frames = RATE * (episode.time[rows] - episode.time[rows[0]])
+    holds, places = [], np.full((poses.shape[1], 2), np.nan)
+    for grasp in sorted(seen.grasps, key=lambda grasp: grasp.first):
+        if not 0 <= grasp.arm < len(places) or grasp.last < grasp.first:
+            raise Unusable("the twin's grasps in it are not this rig's")
+        first, last = np.interp((grasp.first, grasp.last), rows, frames).round().clip(0, len(poses) - 1)
+        hold, gap = hold_within(poses, grasp.arm, int(first), int(last)), poses[:, grasp.arm, GAP]
+        if gap[: hold.grasp + 1].max() < gap[hold.grasp] + _LETTING_GO:
+            raise Unusable("it begins with the object already held")
+        if gap[hold.release :].max() < gap[hold.release] + _LETTING_GO:
+            raise Unusable("it ends with the object still held")
+        if np.isnan(places[hold.arm, 0]):
+            apart = np.linalg.norm(tabletop.positions() - poses[hold.grasp, hold.arm, POSITION], axis=1)
+            places[hold.arm] = grasp.place or np.append(tabletop.body.rest[apart.argmin()], 0)[:2]
+        holds.append(hold)
+    return holds, tabletop, places
+
+
+def _from_the_hands(poses: Floats, holds: list[Hold], task: Task, usual: Tabletop) -> tuple[Tabletop, Floats]:
+    """The object and `Source.places`, if two hands take it where the task expects."""
+    if not holds:
         raise Unusable("no gripper opens, closes and opens again")
-    holds = [hold for piece in pieces for hold in piece.holds]
-    left, right = (next((hold for hold in holds if hold.arm == arm), None) for arm in range(len(rig.arms)))
+    left, right = (next((hold for hold in holds if hold.arm == arm), None) for arm in range(2))
     if not (left and right):
         raise Unusable("one of its hands never takes hold")
     grasps = np.array([poses[hold.grasp, hold.arm, POSITION] for hold in (left, right)])
@@ -55,15 +135,7 @@ def read_source(episode: Episode, rig: Rig, task: Task, usual: Tabletop) -> Sour
         heights = " and ".join(f"{height:.2f}" for height in grasps[:, HEIGHT])
         raise Unusable(f"its hands close {heights} m above the table")
     carried = poses[min(left.grasp, right.grasp) : max(left.release, right.release) + 1, :, POSITION]
-    tabletop, places = _locate(task, usual, grasps, carried)
-    for piece in pieces:
-        for hold in piece.holds:  # Real fingers stop on the object, and these are sent fully shut.
-            gaps = poses[piece.begin : piece.end + 1, hold.arm, GAP]
-            shut = min(poses[[hold.grasp, hold.release], hold.arm, GAP].max(), 0.02)
-            gaps[:] = np.interp(gaps, (shut, 2 * abs(shut) + 0.01, 1), (0, 2 * abs(shut) + 0.01, 1))
-    return Source(
-        name=episode.name, poses=poses, start=joints[0], pieces=pieces, tabletop=tabletop, places=places
-    )
+    return _locate(task, usual, grasps, carried)
 
 
 def _locate(task: Task, usual: Tabletop, grasps: Floats, carried: Floats) -> tuple[Tabletop, Floats]:

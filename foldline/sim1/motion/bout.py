@@ -22,17 +22,17 @@ LEANING_DEG = 42
 """A pitch at which wrists keep clear of each other while the fingertips come close."""
 
 Places = Sequence[ArrayLike | None]
-"""[3] m for the left hand and the right. None leaves a hand out."""
+"""[3] m for each hand, the left first. None leaves a hand out."""
 
 
 class Bout:
-    """Both hands' moves, in step but for one running a little late. Each method adds to the end."""
+    """The hands' moves, in step but for one running a little late. Each method adds to the end."""
 
     def __init__(self, now: Situation, *, narrow: bool = False) -> None:
         """`narrow` fingers open half as far. Closing on several layers then drags them less."""
         self._now, self._clock = now, 0.0
         self._paths = [Path(pose) for pose in now.poses]
-        self._delays = now.rng.permutation([0.0, draw(now.rng, now.motion.arm_delay)])
+        self._delays = now.rng.permutation([0.0, draw(now.rng, now.motion.arm_delay)][: len(now.poses)])
         self._hover = draw(now.rng, now.motion.hover)
         self._opening = max(draw(now.rng, now.motion.opening) / (1 + narrow), _LEAST_OPENING)
 
@@ -104,7 +104,9 @@ class Bout:
 
     def _each(self, places: Places) -> list[tuple[int, Path, Floats]]:
         if len(places) != len(self._paths):
-            raise ValueError(f"give a place or None for each of the two hands, not {len(places)} places")
+            raise ValueError(
+                f"give a place or None for each hand: the rig has {len(self._paths)}, not {len(places)}"
+            )
         return [
             (arm, self._paths[arm], np.array(at, float)) for arm, at in enumerate(places) if at is not None
         ]

@@ -23,7 +23,7 @@ class Situation:
     rng: np.random.Generator
     """The only source of chance, so that an attempt can be repeated."""
     hands: tuple[Hand, ...]
-    """Left and right, at the start."""
+    """At the start. Of two, the left is first."""
     home: Floats
     """[arms, 7] their poses then."""
     duration: float

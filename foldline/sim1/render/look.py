@@ -56,6 +56,7 @@ class Look(Settings):
     ambient: float
     light_warmth: float
     texture_seed: int
+    link_colours: dict[str, Colour] = Field(default_factory=dict)
     weave: Weave = "fine"
     fabric_edge: Edge = "hem"
     fabric_back: Back = "faded"
@@ -160,6 +161,7 @@ def _draw_colours_and_light(settings: LookSettings, rng: np.random.Generator) ->
         background_colour=draw_colour(rng, settings.background_colours, (0, 1), (0, 0.15), (0.45, 0.85)),
         arm_colour=from_palette(rng, settings.arm_colours),
         finger_colour=from_palette(rng, settings.finger_colours),
+        link_colours={link: rgb(text) for link, text in settings.link_colours.items()},
         light_azimuth_deg=draw(rng, settings.light_azimuth_deg),
         light_elevation_deg=draw(rng, settings.light_elevation_deg),
         light_strength=draw(rng, settings.light_strength),

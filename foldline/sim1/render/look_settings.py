@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field
 
 from foldline.settings import Choices, Range, Settings, Several, within
-from foldline.sim1.render.palettes import Palette
+from foldline.sim1.render.palettes import HexColour, Palette
 from foldline.sim1.render.viewpoint import FixedJitter, WristJitter
 
 Fabric = Literal["plain", "stripes", "checks", "dots", "print"]
@@ -85,6 +85,8 @@ class LookSettings(Settings):
     """Empty keeps the rig's own."""
     finger_colours: Palette = ()
     """Empty keeps the rig's own."""
+    link_colours: dict[str, HexColour] = Field(default_factory=dict)
+    """By link, such as `{ upper_arm = "#c03020" }`. `arm_colours` and `finger_colours` come first."""
     light_azimuth_deg: Annotated[Range, within(-360, 360, "degrees")] = (-180, 180)
     """Where the light comes from, anticlockwise from the world's +x."""
     light_elevation_deg: Annotated[Range, within(20, 90, "degrees")] = (50, 75)

@@ -22,7 +22,8 @@ def _hex_colour(text: str) -> str:
     return text
 
 
-Palette = Several[Annotated[str, AfterValidator(_hex_colour)]]
+HexColour = Annotated[str, AfterValidator(_hex_colour)]
+Palette = Several[HexColour]
 """Hex colours to choose from. A single one fixes the colour."""
 
 

@@ -27,6 +27,7 @@ MOST_PHOTOS = 200
 """For each surface. They all travel with each piece of a job's work."""
 
 _LONGEST = 768  # Pixels. A texture is 512 across, and a photo is seldom square.
+_QUALITY = 88
 _SUFFIXES = {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp"}
 _OTHER_PICTURES = {".heic", ".heif", ".avif", ".tif", ".tiff", ".bmp", ".gif", ".dng"}
 
@@ -42,6 +43,10 @@ class Photo:
 
     def __post_init__(self) -> None:
         _by_digest[self.digest] = self.jpeg
+
+    def pixels(self) -> NDArray[np.uint8]:
+        """[H, W, 3] sRGB."""
+        return _decoded(self.jpeg)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Photo, (self.name, self.digest, self.jpeg)  # So that it is looked up where it arrives, too.
@@ -79,8 +84,13 @@ class SurfacePhoto(Settings):
                 f"{self.name}: this attempt was drawn with a photo that the recipe's [look] no longer names. "
                 "Put that photo back, or start a new run."
             )
-        found = cv2.imdecode(np.frombuffer(_by_digest[self.digest], np.uint8), cv2.IMREAD_COLOR)
-        return np.asarray(found, np.uint8)[..., ::-1].copy()
+        return _decoded(_by_digest[self.digest])
+
+
+def _decoded(jpeg: bytes) -> NDArray[np.uint8]:
+    return np.asarray(cv2.imdecode(np.frombuffer(jpeg, np.uint8), cv2.IMREAD_COLOR), np.uint8)[
+        ..., ::-1
+    ].copy()
 
 
 def read_photo_set(look: LookSettings) -> tuple[PhotoSet, list[str]]:
@@ -131,10 +141,12 @@ def _files(key: str, source: Path) -> list[Path]:
     return found
 
 
-def read_photo(path: Path) -> Photo:
-    """Upright, opaque, in 8-bit sRGB, and no larger than a texture needs."""
-    image = read_picture(path, _LONGEST)
+def read_photo(path: Path, longest: int = _LONGEST, quality: int = _QUALITY) -> Photo:
+    """Upright, opaque, in 8-bit sRGB, and by default no larger than a texture needs."""
+    image = read_picture(path, longest)
     jpeg = io.BytesIO()
-    image.save(jpeg, "JPEG", quality=88, subsampling=0)
+    image.save(jpeg, "JPEG", quality=quality, subsampling=0)
     name = path.name.encode(errors="replace").decode()  # A name in another encoding cannot go into JSON.
-    return Photo(name, hashlib.sha256(path.read_bytes()).hexdigest()[:20], jpeg.getvalue())
+    # A file may be both a texture and a background, and is looked up by its digest.
+    form = b"" if (longest, quality) == (_LONGEST, _QUALITY) else f"{longest} {quality}".encode()
+    return Photo(name, hashlib.sha256(path.read_bytes() + form).hexdigest()[:20], jpeg.getvalue())

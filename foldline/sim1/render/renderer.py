@@ -13,12 +13,14 @@ from numpy.typing import NDArray
 from foldline.datasets.episode import Label
 from foldline.sim1.kernels import bound
 from foldline.sim1.render import lighting, shading
+from foldline.sim1.render.background import Background, BackgroundView
 from foldline.sim1.render.camera import Camera, Frame
 from foldline.sim1.render.distortion import warp_for
 from foldline.sim1.render.look import Look, direction
 from foldline.sim1.render.materials import back_texture, fabric_texture, table_texture
 from foldline.sim1.render.raster import FAR, Canvas
 from foldline.sim1.render.room import room_textures
+from foldline.sim1.render.sampling import shade_on_table
 from foldline.sim1.render.scene import Scene
 from foldline.sim1.render.strip import shared_strip
 from foldline.sim1.render.textures import mip_map
@@ -93,7 +95,8 @@ class Renderer:
         self._textures, back = _textures(scene)
         # The table's faces come last but for the room's.
         on_table = np.flatnonzero(shapes.label == Label.TABLE)
-        self._room = int(on_table[-1]) + 1
+        self._table, self._room = int(on_table[0]), int(on_table[-1]) + 1
+        self._backgrounds: dict[tuple[Background, Camera, bytes], BackgroundView] = {}
 
         self._light_view, size = _light_view(scene)
         casters = shapes.faces[: self._room][shapes.label[: self._room] != Label.TABLE]
@@ -124,16 +127,26 @@ class Renderer:
         self._posed = True
 
     @timed("render")
-    def draw(self, camera: Camera, camera_in_world: NDArray[np.floating]) -> Frame:
-        """What `camera` sees of the last pose, from the [4, 4] pose `camera_in_world`."""
+    def draw(
+        self, camera: Camera, camera_in_world: NDArray[np.floating], background: Background | None = None
+    ) -> Frame:
+        """What `camera` sees of the last pose, from the [4, 4] pose `camera_in_world`.
+
+        A `background` takes the place of the table and the room in the colours, but not in depth or masks.
+        """
         if not self._posed:
             raise RuntimeError("call pose() before draw()")
         _checked("camera_in_world", camera_in_world, (4, 4))
         scale = camera.supersample
         fine = replace(camera, height=camera.height * scale, width=camera.width * scale, supersample=1)
         warp = warp_for(fine) if any(camera.distortion) else None
-        canvas, shade, rgba = self._see(warp.pinhole if warp else fine, camera_in_world)
+        pinhole = warp.pinhole if warp else fine
+        canvas, shade, rgba = self._see(pinhole, camera_in_world)
         shade()
+        if background:
+            empty = (canvas.nearest < 0) | (canvas.nearest >= self._table)
+            view = self._background_view(background, fine, pinhole, camera_in_world)
+            view.paint(rgba, empty, shade_on_table(self._shadow_map[0]), _shadow_loss(self.scene.look))
         rgb = np.asarray(cv2.cvtColor(warp.blended(rgba) if warp else rgba, cv2.COLOR_RGBA2RGB), np.uint8)
         if scale > 1:
             size = camera.width, camera.height
@@ -145,6 +158,17 @@ class Renderer:
         if self._room < len(self._triangles.faces):
             np.putmask(nearness, nearest >= self._room, FAR)  # A background changes nothing but colour.
         return Frame(rgb=rgb, nearness=nearness, nearest=nearest, labels=self._labels)
+
+    def _background_view(
+        self, background: Background, camera: Camera, pinhole: Camera, camera_in_world: NDArray[np.floating]
+    ) -> BackgroundView:
+        key = background, camera, camera_in_world.tobytes()
+        if key not in self._backgrounds:
+            size, table = (camera.height, camera.width), self.scene.table
+            self._backgrounds[key] = BackgroundView(
+                background, size, pinhole, camera_in_world, table, self._light_view[:2]
+            )
+        return self._backgrounds[key]
 
     def _see(
         self, camera: Camera, camera_in_world: NDArray[np.floating]
@@ -210,6 +234,13 @@ def _lighting(look: Look) -> NDArray[np.float64]:
     fill = look.fill.strength * np.square(look.fill.colour) if look.fill else np.zeros(3)
     backdrop = look.background_colour * np.sqrt(ambient + 0.8 * direct + 0.3 * fill)
     return np.array([look.towards_light, direct, ambient, backdrop, towards_fill, fill])
+
+
+def _shadow_loss(look: Look) -> NDArray[np.float64]:
+    """[3] the share of a level surface's colour that a shadow takes, as `lighting.illuminate` has it."""
+    light, direct, ambient, _, towards_fill, fill = _lighting(look)
+    shaded = ambient + max(towards_fill[2], 0) * fill
+    return np.asarray(1 - np.sqrt((shaded + 1e-9) / (shaded + light[2] * direct + 1e-9)))
 
 
 def _light_view(scene: Scene) -> tuple[NDArray[np.float32], tuple[int, int]]:

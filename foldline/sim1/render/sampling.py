@@ -2,6 +2,9 @@
 # ruff: noqa: ANN001, ANN201, ANN202
 """Filtered reads from the mip maps and the shadow map."""
 
+import numpy as np
+from numpy.typing import NDArray
+
 from foldline.sim1.render.textures import LEVELS, SIZE
 from foldline.sim1.runtime import ti
 
@@ -9,6 +12,11 @@ vec3, vec4, ivec4 = ti.math.vec3, ti.math.vec4, ti.math.ivec4
 
 SHADOW_BIAS = 0.0012  # m by which something must lie above a surface to begin to shade it,
 _SHADOW_RAMP = 0.002  # and m more to shade it fully.
+
+
+def shade_on_table(heights: NDArray[np.float32]) -> NDArray[np.float32]:
+    """From 0 (lit) to 1, for each texel of a shadow map's `heights`."""
+    return np.clip((heights - SHADOW_BIAS) / _SHADOW_RAMP, 0, 1)
 
 
 @ti.func

@@ -1,15 +1,23 @@
 """A rig's shapes, as the renderer takes them."""
 
+from collections import Counter
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+
 import mujoco
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from foldline.errors import BadInput, unknown_name
 from foldline.sim1.render import Label, Part
+from foldline.sim1.render.palettes import Colour
 from foldline.sim1.render.primitives import simplified
 from foldline.sim1.rigs.arm import FINGER_GROUP, VisualMesh
 from foldline.sim1.rigs.description import TWO_ARMS
 from foldline.sim1.rigs.rig import Rig
 from foldline.sim1.rigs.sources.mjcf import geom_colour, geom_kind, geom_mesh
+
+_LUMA = (0.3, 0.59, 0.11)
 
 
 def rig_parts(rig: Rig) -> list[Part]:
@@ -36,6 +44,40 @@ def rig_parts(rig: Rig) -> list[Part]:
             geom_part(model, k) for k in geoms if model.body(model.geom_bodyid[k]).name.endswith("_camera")
         ]
     return arms + [_torso_part(rig, shell) for shell in rig.arm.shells if not shell.body]
+
+
+def link_name(rig: Rig, link: int) -> str:
+    """The name of a `Part.link` without its arm's prefix, as `look.link_colours` has it."""
+    return str(rig.model.body(link).name.partition("_")[2])
+
+
+def check_links(rig: Rig, names: Collection[str]) -> None:
+    """Refuse a name in `look.link_colours` that is no link's."""
+    links = dict.fromkeys(link_name(rig, link) for link in range(1, rig.model.nbody))
+    for name in names:
+        if name not in links:
+            raise BadInput(f"look.link_colours: {unknown_name('link', name, links)}")
+
+
+def coloured(rig: Rig, parts: list[Part], link_colours: Mapping[str, Colour]) -> list[Part]:
+    """`parts`, with each named link's main material in its colour. Its others keep their contrast to that.
+
+    Of a link's materials, the main one covers most of the whole rig. So a large servo is not taken for it.
+    """
+    areas = Counter[Colour]()
+    for part in parts if link_colours else ():
+        sides = np.diff(part.vertices[part.faces], axis=1)
+        areas[part.colour] += np.linalg.norm(np.cross(sides[:, 0], sides[:, 1]), axis=1).sum()
+
+    def recoloured(part: Part) -> Part:
+        if not (wanted := link_colours.get(link_name(rig, part.link))):
+            return part
+        main = max((other.colour for other in parts if other.link == part.link), key=areas.__getitem__)
+        gain = np.dot(wanted, _LUMA) / max(np.dot(main, _LUMA), 0.02)
+        red, green, blue = np.minimum(np.multiply(part.colour, gain), 1).tolist()
+        return replace(part, colour=wanted if part.colour == main else (red, green, blue))
+
+    return list(map(recoloured, parts))
 
 
 def _torso_part(rig: Rig, shell: VisualMesh) -> Part:

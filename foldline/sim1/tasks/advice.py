@@ -6,23 +6,24 @@ from collections.abc import Iterable, Mapping
 from foldline.sim1.tasks.task import REASONS
 
 _PLACE = "scene.x and scene.y"
+_BASES = "setup.left_base and setup.right_base, or setup.base"
 _SLOWER = "raise motion.duration, or motion.demos.slowness with demonstrations"
 _SIZE = "Check scene.width and scene.length against the real object"
 
 REMEDIES = {
-    "out_of_reach": f"Bring the object nearer with {_PLACE}, or check setup.left_base and setup.right_base.",
+    "out_of_reach": f"Bring the object nearer with {_PLACE}, or check {_BASES}.",
     "joint_limit": f"Widen setup.limits if the real joint goes further, or move the object with {_PLACE}.",
     "seam_jump": f"Check the object's place in {_PLACE}, or {_SLOWER}.",
     "too_fast": f"Raise most_speed in the rig file if the real joint is faster, or {_SLOWER}.",
     "hit_arm": "Check the distance between setup.left_base and setup.right_base, or raise scene.width.",
-    "hit_table": "Check z in setup.left_base and setup.right_base, or raise motion.pitch_deg.",
+    "hit_table": f"Check z in {_BASES}, or raise motion.pitch_deg.",
     "hit_prop": "Move it in scene.props, or raise motion.lift.",
     "unstable": f"Check the units of cloth.material or rope.material, or {_SLOWER}.",
-    "off_table": f"Move the object inwards with {_PLACE}, or enlarge table in the rig file.",
+    "off_table": f"Move the object inwards with {_PLACE}, or enlarge setup.table.",
     "already_done": "For a rope, raise scene.waviness_deg, or lower rope.bending.",
     "still_held": "Raise motion.opening. With demonstrations, check the grippers in reference.joints.",
     "untouched": f"Check {_PLACE}. With demonstrations, check the grippers in reference.joints.",
-    "missed_grasp": "Raise motion.opening, or check z in setup.left_base and setup.right_base.",
+    "missed_grasp": f"Raise motion.opening, or check z in {_BASES}.",
     "crossed": f"Raise cloth.vertices or rope.vertices, or {_SLOWER}.",
     "overstretched": f"{_SIZE}, or raise cloth.weft and cloth.warp, or rope.stretch.",
     "crumpled": f"Raise cloth.bending or cloth.table_friction, or {_SLOWER}.",

@@ -105,6 +105,7 @@ TASK = Task(
         "Take two corners of the towel and lay it flat.",
     ),
     script=script,
+    script_arms=2,
     judge_shape=judge_shape,
     arrange=arrange,
 )

@@ -100,6 +100,7 @@ TASK = Task(
         "Tuck in both sleeves, and bring the hem up to the shoulders.",
     ),
     script=script,
+    script_arms=2,
     judge_shape=judge_shape,
     size=(1.75, 1.3),
     vertices=32,  # With fewer, a sleeve is too few faces long to stay folded.

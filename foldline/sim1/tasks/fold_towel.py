@@ -1,4 +1,7 @@
-"""Fold a towel in half: each hand takes a near corner, and lays it on the far one."""
+"""Fold a towel in half: each hand takes a near corner, and lays it on the far one.
+
+One hand alone takes the middle of the near edge.
+"""
 
 from collections.abc import Iterator
 
@@ -36,8 +39,10 @@ def fold_in_half(now: Situation) -> Bout:
     """Lay the near corners on the far ones."""
     towel, rng, grasps, releases = now.tabletop, now.rng, [], []
     overshoot = rng.uniform(-0.02, 0.01) * towel.length
-    for corner, hand in zip(towel.mesh.rest[_corners(towel)[0]] - towel.size / 2, now.hands, strict=True):
-        across, along = corner - np.sign(corner) * rng.uniform(0.009, 0.016, 2)
+    corners = towel.mesh.rest[_corners(towel)[0]] - towel.size / 2
+    places = corners if len(now.hands) > 1 else [corners.mean(axis=0) * (0, 1)]
+    for place, hand in zip(places, now.hands, strict=True):
+        across, along = place - np.sign(place) * rng.uniform(0.009, 0.016, 2)
         grasps.append(towel.point(across, along, 0))
         releases.append(towel.point(across, overshoot - along, hand.radius + rng.uniform(0.009, 0.014)))
     return fold_over(now, Bout(now), grasps, releases)

@@ -46,6 +46,7 @@ TASK = Task(
         "Fold the cloth into a strip of four layers.",
     ),
     script=script,
+    script_arms=2,
     judge_shape=judge_shape,
     locate=fold_towel.locate,
 )

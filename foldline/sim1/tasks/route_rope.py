@@ -68,6 +68,7 @@ TASK = Task(
         "Thread the cord through the row of pegs.",
     ),
     script=script,
+    script_arms=2,
     judge_shape=judge_shape,
     size=(1.8, 1.0),
     arrange=arrange,

@@ -55,6 +55,7 @@ TASK = Task(
         "Lay the cord out in a straight line.",
     ),
     script=script,
+    script_arms=2,
     judge_shape=judge_shape,
     size=(1.4, 1.0),
     locate=locate,

@@ -1,6 +1,6 @@
 """What a task consists of, and the failures that all tasks share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -72,10 +72,16 @@ class Task:
     arrange: Callable[[Tabletop, np.random.Generator], Tabletop] = lambda tabletop, rng: tabletop
     """Adds to a drawn tabletop what the task needs, such as props."""
     locate: Callable[[Floats], Shown] | None = None
-    """What the hands' places [T, arms, 3], from first grasp to release, show. Demonstrations need it."""
+    """What the hands' places [T, arms, 3], from first grasp to release, show. Demonstrations need it,
+    unless a twin was fitted to them."""
+    script_arms: int = 1
+    """The fewest arms with which `script` can do it."""
 
-    def judge(self, tabletop: Tabletop, rollout: Rollout) -> str | None:
-        """The first reason that applies to what became of the object, or None for a success."""
+    def judge(self, tabletop: Tabletop, rollout: Rollout, hands: Collection[int] | None = None) -> str | None:
+        """The first reason that applies to what became of the object, or None for a success.
+
+        `hands` must each have taken hold, and by default all must. At least one always must.
+        """
         if rollout.stopped not in ("", "fell", "left"):
             return "unstable"
         if rollout.stopped or rollout.settled[:, 2].min() < _BELOW_TABLE:
@@ -88,7 +94,8 @@ class Task:
             return "still_held"
         if not rollout.holding.any() and np.abs(rollout.settled - rollout.vertices[0]).max() < _UNMOVED:
             return "untouched"
-        if not rollout.holding.any(axis=0).all():
+        took = np.asarray(rollout.holding.any(axis=0))
+        if not (took.any() and (took if hands is None else took[list(hands)]).all()):
             return "missed_grasp"
         if stretch(tabletop.body, rollout.vertices) > MOST_STRETCH:
             return "overstretched"

@@ -45,7 +45,16 @@ def sweep(rig, tabletop):
 
 def filmed(job, plan=None, rows=(0,)):
     plan, rig = plan or plan_attempt(job, 0), rig_named(job.recipe.rig)
-    return list(film(rig, plan.tabletop, plan.look, sweep(rig, plan.tabletop), shots(job, rig), list(rows)))
+    return list(
+        film(
+            rig,
+            plan.tabletop,
+            plan.look,
+            sweep(rig, plan.tabletop),
+            shots(job, rig, plan.camera_group),
+            list(rows),
+        )
+    )
 
 
 @cache

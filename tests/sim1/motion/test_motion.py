@@ -40,7 +40,8 @@ def _reach(rig, goals):
 
 @pytest.mark.parametrize("name", rig_names())
 def test_joint_targets_put_level_fingers_on_the_goal(name):
-    rig, goals = Rig(name), [(-0.1, -0.06, 0.01), (0.12, 0.0, 0.03)]
+    rig = Rig(name)
+    goals = [(-0.1, -0.06, 0.01), (0.12, 0.0, 0.03)][: len(rig.arms)]
     joints, misses = _reach(rig, goals)
     assert misses.max() < 0.001
     assert np.abs(np.diff(joints, axis=0)).max() < 0.2

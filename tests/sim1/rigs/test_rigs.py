@@ -13,7 +13,7 @@ def rig(request):
 
 def test_tips_are_within_a_millimetre_of_the_published_model(rig, shared):
     errors = tip_errors(rig, shared("robots") / PUBLISHED[rig.name].file, poses=1000)
-    assert errors.shape == (1000, 2)
+    assert errors.shape == (1000, len(rig.arms))
     assert errors.max() < 0.001
 
 
@@ -21,7 +21,7 @@ def test_a_gripper_at_0_is_closed_and_opens_to_the_gap_asked_for(rig):
     for gap in (0.0, 0.01, 0.045):
         values = rig.start.copy()
         values[list(rig.grippers)] = rig.opening_for(gap)
-        assert [hand.gap for hand in rig.hands(values)] == pytest.approx([gap, gap], abs=3e-4)
+        assert [hand.gap for hand in rig.hands(values)] == pytest.approx([gap] * len(rig.arms), abs=3e-4)
 
 
 def test_closed_fingertips_meet_at_the_pinch(rig):
@@ -32,9 +32,10 @@ def test_closed_fingertips_meet_at_the_pinch(rig):
 
 def test_each_wrist_camera_sees_its_fingertips_below_the_middle(rig):
     pose = rig.pose(rig.start)
-    for mount, hand in zip(("left_wrist", "right_wrist"), rig.hands(rig.start), strict=True):
+    for arm, hand in zip(rig.arms, rig.hands(rig.start), strict=True):
+        mount = f"{arm}_wrist"
         x, y, z, _ = np.linalg.inv(pose.camera_in_world[mount]) @ hand.pinch_in_world[:, 3]
-        assert abs(x) < 0.005
+        assert abs(x) < (0.035 if rig.name == "franka" else 0.005)  # One lens of a stereo pair
         assert -rig.fovy_deg(mount) / 2 < np.degrees(np.arctan2(y, -z)) < 0
 
 
@@ -59,7 +60,9 @@ def test_the_table_stops_the_fingers(rig):
 @pytest.mark.parametrize(
     ("name", "setup", "message"),
     [
-        ("so100", Setup(), "Did you mean 'so101'"),
+        ("frank", Setup(), "Did you mean 'franka'"),
+        ("so101", Setup(base={"x": 0, "y": 0, "yaw_deg": 0}), "setup.base does not apply.* set it to 1"),
+        ("franka", Setup(left_base={"x": 0, "y": 0, "yaw_deg": 0}), "Give setup.base instead"),
         ("so101", Setup(start_deg=(0, 0)), "needs 5 angles"),
         ("so101", Setup(start_deg=(0, 0, 170, 0, 0)), "elbow_flex turns from -97 to 97"),
     ],

@@ -12,7 +12,7 @@ POWER = 0.8
 _RANK_COST = 1.25
 """A gap is found from ranks in the tails, which takes this much more shift than a test of means would.
 scripts/check_report.py measures how often a shift of the stated size is named."""
-_FAMILIAR = ("duration", "left_lift_height", "left_grasp_x")
+_FAMILIAR = ("duration", "left_lift_height", "left_grasp_x", "arm_lift_height", "arm_grasp_x")
 
 
 class Shift(Settings):

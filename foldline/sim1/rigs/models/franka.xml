@@ -82,7 +82,7 @@
                       <geom class="gripper" type="cylinder" fromto="0 0 0 0 0 0.047" size="0.037"/>
                       <geom class="gripper" type="cylinder" fromto="-0.011 0 0.063 0.011 0 0.063" size="0.038"/>
                       <site name="tip" pos="0 0 0.1558"/>
-                      <site name="pinch" pos="0 0 0.1694" xyaxes="0 0 1 0 1 0"/>
+                      <site name="pinch" pos="0 0 0.1694" xyaxes="0 0 1 0 -1 0"/>
                       <body name="camera">
                         <geom type="box" pos="-0.052 0 0.003" size="0.02 0.03 0.003"/>
                         <geom type="box" pos="-0.082 -0.003 0.002" euler="0 0.436 0" size="0.017 0.064 0.014"/>
