@@ -115,6 +115,11 @@ def resolve(recipe: Recipe, reference: Reference | None, *, learn: bool = True) 
     task_source = "" if recipe.task in task_names() else read_text(Path(recipe.task))
     task = load_task(recipe.task, task_source)
     cloth = recipe.cloth.model_copy(update={"vertices": recipe.cloth.vertices or task.vertices})
+    size = task.size
+    if task.one_handed and len(rig.arms) == 1 and recipe.motion.source == "script":
+        size = task.one_handed.size
+        if not cloth.bending and cloth.material == ClothSettings().material:
+            cloth = cloth.model_copy(update={"bending": task.one_handed.bending})
     own_mesh, mendings = _own_mesh(cloth) if task.shape != "rope" else (None, [])
     scripted, fitting = recipe.motion.source == "script", reference.fitting.episodes if reference else ()
     if learn and scripted and task.script_arms > len(rig.arms):
@@ -135,7 +140,7 @@ def resolve(recipe: Recipe, reference: Reference | None, *, learn: bool = True) 
         "setup": rig.setup,
         "cameras": cameras,
         "sensors": sensors,
-        "scene": recipe.scene.filled(rig.description.workspace, task.size, own_mesh),
+        "scene": recipe.scene.filled(rig.description.workspace, size, own_mesh),
         "cloth": cloth.filled(),
         "rope": recipe.rope.filled(),
     }

@@ -228,6 +228,7 @@ def _is_name(key: str, source: str, folder: Path) -> bool:
     if key == "setup.meshes":
         return source.lower() == "menagerie"
     always_a_path = _is_background(key) or key in (
+        "reference.twin",
         "cloth.mesh",
         "craft.vace.reference",
         "craft.model",

@@ -14,13 +14,14 @@ from foldline.sim1.motion.path import bow
 from foldline.sim1.motion.situation import Situation
 from foldline.sim1.objects.measures import top_view
 from foldline.sim1.tabletop import INSET, Tabletop
-from foldline.sim1.tasks.task import Shown, Task
+from foldline.sim1.tasks.task import OneHanded, Shown, Task
 
 FOOTPRINT = (0.45, 0.60)  # Of the flat towel's area
 LEAST_DOUBLED = 0.8  # Of the footprint, with two layers or more
 MOST_HEAPED = 0.15  # Of the footprint, with three or more
 MOST_HEIGHT = 0.05  # m
 MOST_CORNER_MISS = 0.15  # Of the side that was folded
+_STEEPER_ALONE = 15  # Degrees. A lone arm reaches straight out, where leaning would straighten its wrist.
 
 
 def fold_over(now: Situation, bout: Bout, grasps: Places, releases: Places, share: float = 1.0) -> Bout:
@@ -32,7 +33,8 @@ def fold_over(now: Situation, bout: Bout, grasps: Places, releases: Places, shar
     ]
     height = 1.08 * draw(now.rng, now.motion.lift) * np.linalg.norm(ways, axis=1).mean()
     arc = bow(now.tabletop.point(drift, 0, height) - now.tabletop.point(0, 0, 0))
-    return bout.pinch(grasps).carry(releases, [arc, arc], share=share).let_go()
+    steeper = _STEEPER_ALONE if len(grasps) == 1 else 0
+    return bout.pinch(grasps, steeper_deg=steeper).carry(releases, [arc, arc], share=share).let_go()
 
 
 def fold_in_half(now: Situation) -> Bout:
@@ -96,4 +98,6 @@ TASK = Task(
     script=script,
     judge_shape=judge_shape,
     locate=locate,
+    # Carried by one point, a wide or a limp towel's corners fall in and are folded under.
+    one_handed=OneHanded(size=(0.5, 1.0), bending=(5e-5, 1e-4)),
 )

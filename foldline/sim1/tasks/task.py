@@ -57,6 +57,16 @@ class Shown:
 
 
 @dataclass(frozen=True, kw_only=True)
+class OneHanded:
+    """The object that a script can manage with one hand, which a recipe gets for what it leaves out."""
+
+    size: tuple[float, float]
+    """In place of `Task.size`."""
+    bending: tuple[float, float]
+    """N m, in place of the default material's."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Task:
     """A goal, a way to reach it, and a test of having reached it."""
 
@@ -76,6 +86,7 @@ class Task:
     unless a twin was fitted to them."""
     script_arms: int = 1
     """The fewest arms with which `script` can do it."""
+    one_handed: OneHanded | None = None
 
     def judge(self, tabletop: Tabletop, rollout: Rollout, hands: Collection[int] | None = None) -> str | None:
         """The first reason that applies to what became of the object, or None for a success.

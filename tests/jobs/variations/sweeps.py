@@ -44,7 +44,7 @@ def sweep(rig, tabletop):
 
 
 def filmed(job, plan=None, rows=(0,)):
-    plan, rig = plan or plan_attempt(job, 0), rig_named(job.recipe.rig)
+    plan, rig = plan or plan_attempt(job, 0), rig_named(job.recipe.rig, job.recipe.setup)
     return list(
         film(
             rig,

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from foldline.real2sim.cameras.resection import Prior, Sightings, resect
 from foldline.sim1.render import Camera, Label, LookSettings, Part, Scene, draw_look, look_at, primitive_mesh
 from foldline.sim1.render.camera import Lens
 from foldline.sim1.render.renderer import Renderer
@@ -18,7 +19,8 @@ PINHOLE = Camera(height=151, width=200, fovy_deg=55)
 
 def opencv_pixels(camera, points):
     focal = camera.height / 2 / np.tan(np.radians(camera.fovy_deg / 2))
-    matrix = np.array([[focal, 0, (camera.width - 1) / 2], [0, focal, (camera.height - 1) / 2], [0, 0, 1]])
+    cx, cy = np.add(camera.centre, 0.5) * (camera.width, camera.height) - 0.5
+    matrix = np.array([[focal * camera.pixel_aspect, 0, cx], [0, focal, cy], [0, 0, 1]])
     ahead = (points - POSE[:3, 3]) @ POSE[:3, :3] * (1, -1, -1)
     coefficients = np.pad(camera.distortion, (0, 8 - len(camera.distortion)))
     return cv2.projectPoints(ahead, np.zeros(3), np.zeros(3), matrix, coefficients)[0].reshape(-1, 2)
@@ -47,6 +49,33 @@ def renderer():
 def test_points_project_where_opencv_puts_them(distortion):
     camera = replace(PINHOLE, distortion=distortion)
     np.testing.assert_allclose(camera.project(POSE, SPOTS)[:, :2], opencv_pixels(camera, SPOTS), atol=1e-3)
+
+
+@pytest.mark.parametrize(("distortion", "supersample"), [((), 1), (LENSES[2], 2)])
+def test_oblong_pixels_and_an_axis_off_the_middle_are_drawn_as_opencv_has_them(
+    renderer, distortion, supersample
+):
+    camera = replace(
+        PINHOLE, pixel_aspect=0.75, centre=(0.08, -0.04), distortion=distortion, supersample=supersample
+    )
+    frame, expected = renderer.draw(camera, POSE), opencv_pixels(camera, SPOTS)
+    np.testing.assert_allclose(camera.project(POSE, SPOTS)[:, :2], expected, atol=1e-3)
+    for discs in (frame.mask == Label.PROP, frame.rgb[..., 1] < frame.rgb[0, 0, 1] / 2):
+        middles = cv2.connectedComponentsWithStats(discs.astype(np.uint8))[3][1:]
+        assert np.linalg.norm(middles[:, None] - expected, axis=2).min(axis=0).max() < 0.6
+
+
+def test_a_camera_with_oblong_pixels_is_resected_from_opencvs_pixels():
+    camera = replace(PINHOLE, pixel_aspect=0.75, centre=(0.08, -0.04), distortion=LENSES[0])
+    points = np.random.default_rng(0).uniform((-0.2, -0.15, 0), (0.2, 0.15, 0.2), (20, 3))
+    frames, known = np.tile(np.eye(4), (20, 1, 1)), np.full(20, -1)
+    seen = Sightings(
+        pixels=opencv_pixels(camera, points), points=points, unknown=known, frame_in_world=frames
+    )
+    guess = look_at((0.1, -0.3, 0.6), (0, 0, 0))
+    found = resect(seen, Prior(camera=replace(camera, fovy_deg=45), pose=guess, shift=0.5, turn=1))
+    assert found.fovy_deg == pytest.approx(55, abs=0.3)
+    assert found.pose == pytest.approx(POSE, abs=0.003)
 
 
 @given(st.floats(-0.6, 0.6), st.floats(-0.3, 0.3), st.floats(-0.005, 0.005), st.floats(-0.3, 0.3))

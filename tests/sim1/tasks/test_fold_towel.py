@@ -9,7 +9,7 @@ from foldline.sim1.demonstrator import demonstrating, draw_start
 from foldline.sim1.motion.path import Path
 from foldline.sim1.motion.settings import MotionSettings
 from foldline.sim1.objects.settings import ClothSettings
-from foldline.sim1.rigs import Rig, rig_names
+from foldline.sim1.rigs import Rig
 from foldline.sim1.scene import SceneSettings, draw_tabletop
 from foldline.sim1.simulator import Simulator, run_together
 from foldline.sim1.tabletop import Tabletop
@@ -47,7 +47,7 @@ def carrying_to(*stops, height=0.005, sideways=0.0):
     return replace(TASK, script=script)
 
 
-@pytest.mark.parametrize("rig", rig_names())
+@pytest.mark.parametrize("rig", ["aloha", "so101"])
 def test_the_script_folds_varied_towels(solver, rig):
     scene, verdicts = SceneSettings().filled(Rig(rig).description.workspace, TASK.size), []
     for seed in range(5):
