@@ -20,6 +20,7 @@ from foldline.jobs.flow import Outcome
 from foldline.jobs.init import write_starter
 from foldline.jobs.recipes import reader
 from foldline.jobs.recipes.recipe import Recipe
+from foldline.jobs.replaying import flow as replaying
 from foldline.jobs.reporting.checking import check_source as check
 from foldline.jobs.reporting.flow import report_to
 from foldline.jobs.steering import flow as steering
@@ -28,6 +29,7 @@ from foldline.real2sim.materials import calibration
 from foldline.real2sim.materials.calibration import Calibration
 from foldline.real2sim.materials.replay import Replayed, replay_files
 from foldline.real2sim.materials.tracks import open_clips
+from foldline.real2sim.replay.record import TwinReplay
 from foldline.reporter import Reporter
 from foldline.sim1.devices import Choice
 
@@ -47,6 +49,7 @@ __all__ = [
     "Reporter",
     "SteeringRecord",
     "Sweep",
+    "TwinReplay",
     "align",
     "calibrate",
     "check",
@@ -58,6 +61,7 @@ __all__ = [
     "open_dataset",
     "read_recipe",
     "replay",
+    "replay_dataset",
     "steer",
     "stress",
 ]
@@ -88,6 +92,22 @@ def read_recipe(recipe: Place | Recipe, *changes: str) -> Recipe:
     if isinstance(recipe, Recipe):
         return reader.changed(recipe, changes, "The recipe")
     return reader.read_recipe(Path(recipe), changes)
+
+
+def replay_dataset(
+    dataset: Place,
+    recipe: Place | Recipe,
+    out: Place,
+    *,
+    episodes: Sequence[int | str] = (),
+    workers: int | None = None,
+    reporter: Reporter | None = None,
+) -> TwinReplay:
+    """Replay a dataset in the recipe's twin, and write the simulated dataset and the page in `out`."""
+    names = [str(episode) for episode in episodes]
+    return replaying.replay_dataset(
+        str(dataset), read_recipe(recipe), Path(out), episodes=names, workers=workers, reporter=reporter
+    )
 
 
 def steer(

@@ -12,8 +12,9 @@ from foldline.cli.export import export
 from foldline.cli.generate import generate
 from foldline.cli.init import examples, init
 from foldline.cli.inspect import inspect
-from foldline.cli.materials import calibrate, replay
+from foldline.cli.materials import calibrate
 from foldline.cli.preview import preview
+from foldline.cli.replay import replay
 from foldline.cli.reports import align, check, coverage
 from foldline.cli.steer import steer
 from foldline.cli.stress import stress
@@ -30,6 +31,7 @@ app = typer.Typer(
 for command in (
     examples,
     init,
+    replay,
     preview,
     steer,
     generate,
@@ -41,7 +43,6 @@ for command in (
     stress,
     evaluate,
     calibrate,
-    replay,
 ):
     app.command(short_help=command.__doc__)(command)  # Otherwise the list of commands cuts it short.
 for group in (craft, discriminator, actions, policy, state):

@@ -24,7 +24,9 @@ _DRAW_IN_SPEED = 0.05  # m/s at which a held point slides in between the pads
 
 
 @dataclass(kw_only=True, eq=False)
-class _Hold:
+class Hold:
+    """One point of the object, in an element with these corners and barycentric weights."""
+
     corners: NDArray[np.int32]
     weights: Floats
     in_pinch: Floats
@@ -38,7 +40,7 @@ class Grip:
         self._body, self._radius = body, body.material.diameter / 2 if isinstance(body, Rope) else 0.0
         self._closed_gap = 2 * self._radius + ROPE_GAP if self._radius else CLOSED_GAP
         self._closed = hand.gap < self._closed_gap + RELEASE
-        self._holds: list[_Hold] = []
+        self._holds: list[Hold] = []
         self.pinched = np.zeros(body.vertices, bool)
         """[V] what would really be squashed between the fingers, which therefore do not push it."""
 
@@ -64,7 +66,7 @@ class Grip:
                 self.pinched |= np.linalg.norm(vertices - _to_world(hand, hold.in_pinch), axis=1) < reach
         if not self._holds and self.pinched.any():
             clear = hand.radius + self._radius + 0.75 * self._body.spacing
-            self.pinched &= _distance_to_fingers(vertices, hand) < clear
+            self.pinched &= distance_to_fingers(vertices, hand) < clear
 
     def carry(self, before: Hand, after: Hand, duration: float) -> Pins:
         """Pins that take the held points along with the hand for `duration` s."""
@@ -85,7 +87,7 @@ class Grip:
             spin=np.tile(spin, (len(start), 1)),
         )
 
-    def _between_pads(self, vertices: NDArray[np.floating], hand: Hand) -> list[_Hold]:
+    def _between_pads(self, vertices: NDArray[np.floating], hand: Hand) -> list[Hold]:
         """One hold on each separate patch between the pads, at its point nearest to their middle."""
         elements, spacing = self._body.elements, self._body.spacing
         corners = ((vertices - hand.pinch_in_world[:3, 3]) @ hand.pinch_in_world[:3, :3])[elements]
@@ -102,25 +104,29 @@ class Grip:
         taken = np.flatnonzero(between.any(axis=1))
         if not len(taken):
             return []
-        touching = coo_array(
-            (np.ones(3 * len(taken)), (np.repeat(range(len(taken)), 3), elements[near[taken]].ravel()))
-        )
-        count, patch = connected_components(touching @ touching.T)
         holds = []
-        for rows in (taken[patch == number] for number in range(min(count, MOST_LAYERS))):
+        for rows in (taken[layer] for layer in layers_of(elements[near[taken]])):
             row, sample = np.unravel_index(distance[rows].argmin(), distance[rows].shape)
             at = rows[row]
             holds.append(
-                _Hold(corners=elements[near[at]], weights=weights[sample], in_pinch=points[at, sample])
+                Hold(corners=elements[near[at]], weights=weights[sample], in_pinch=points[at, sample])
             )
         return holds
+
+
+def layers_of(elements: NDArray[np.int32]) -> list[NDArray[np.intp]]:
+    """The rows of `elements` [N, 3] in each patch that they form, for at most `MOST_LAYERS` patches."""
+    rows = np.repeat(range(len(elements)), 3)
+    touching = coo_array((np.ones(len(rows)), (rows, elements.ravel())))
+    count, patch = connected_components(touching @ touching.T)
+    return [np.flatnonzero(patch == number) for number in range(min(count, MOST_LAYERS))]
 
 
 def _to_world(hand: Hand, in_pinch: Floats) -> Floats:
     return hand.pinch_in_world[:3, :3] @ in_pinch + hand.pinch_in_world[:3, 3]
 
 
-def _distance_to_fingers(vertices: NDArray[np.floating], hand: Hand) -> Floats:
+def distance_to_fingers(vertices: NDArray[np.floating], hand: Hand) -> Floats:
     """[V] m to the nearer finger's axis."""
     root, axis = hand.fingers[:, :1], hand.fingers[:, 1:] - hand.fingers[:, :1]
     along = np.clip(((vertices - root) * axis).sum(axis=2) / (axis * axis).sum(axis=2), 0, 1)

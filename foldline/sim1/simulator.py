@@ -1,7 +1,7 @@
 """Arms and an object together. Servos follow the actions, and the arms move it from where they are."""
 
 import math
-from collections.abc import Generator, Iterable, Mapping
+from collections.abc import Generator, Iterable, Mapping, Sequence
 from itertools import pairwise
 from typing import TypeVar
 
@@ -71,7 +71,7 @@ class Simulator:
         imperfect = self._delay or self.sensors.backlash
         self._servos = Servos(self.rig, start, Transmission(self.sensors, start) if imperfect else None)
         self._hands, self._placed = self.rig.hands(start), self.rig.geom_poses(start)
-        self._grips = [Grip(body, hand) for hand in self._hands]
+        self._grips = self._new_grips(tabletop)
         self._props = [prop.collider(body.material.table_friction) for prop in tabletop.props]
         self._friction, self._pinched = body.material.finger_friction, np.zeros(body.vertices, int)
         self._rested = self._uncounted = self._speed = 0.0
@@ -158,7 +158,7 @@ class Simulator:
         ticks = math.ceil(duration / LONGEST_TICK - 1e-9)
         for tick in range(1, ticks + 1):
             self._servos.follow(self._target + (target - self._target) * (tick / ticks), duration / ticks)
-            yield from self._ticking(duration / ticks)
+            yield from self._ticking(self._servos.state, duration / ticks)
         self._target = target
 
     def _crumpling(self, tabletop: Tabletop, crumple: Crumple) -> Course[None]:
@@ -181,10 +181,10 @@ class Simulator:
                 break
         self._count_crossings()
 
-    def _ticking(self, duration: float) -> Course[None]:
-        before, placed, state = self._hands, self._placed, self._servos.state
+    def _ticking(self, state: NDArray[np.float64], duration: float) -> Course[None]:
+        before, placed = self._hands, self._placed
         self._hands, self._placed = self.rig.hands(state), self.rig.geom_poses(state)
-        links = self._solids.moving(placed, self._placed, duration, self._friction)
+        links = self._links(placed, duration)
         speeds = np.linalg.norm(links.v, axis=1)
         room = links.distances(self.vertices.min(axis=0), self.vertices.max(axis=0))
         room -= duration * (speeds + self._speed)
@@ -192,14 +192,23 @@ class Simulator:
             grip.update(hand, self.vertices)
         # An object that is at rest and that nothing is about to touch is not simulated.
         # Never in part: a frozen part would hold on where the table's friction lets the real one slide.
-        asleep = self.at_rest and not (room[links.hand + (speeds > _AT_REST) > 0] < _NEAR).any()
-        if asleep or self.stopped:
+        if (self.at_rest and not self._disturbed(room[links.hand + (speeds > _AT_REST) > 0])) or self.stopped:
             return
         nearest = np.sort(np.argsort(room)[: min((room < _NEAR).sum(), MAX_COLLIDERS - len(self._props))])
         self._solver.set_colliders(self._world, Colliders.joined([links[nearest], *self._props]))
         self._carry(before, duration)
         yield duration
         self._observe(duration)
+
+    def _new_grips(self, tabletop: Tabletop) -> Sequence[Grip]:
+        return [Grip(tabletop.body, hand) for hand in self._hands]
+
+    def _links(self, before: NDArray[np.float64], duration: float) -> Colliders:
+        return self._solids.moving(before, self._placed, duration, self._friction)
+
+    def _disturbed(self, room: NDArray[np.float64]) -> bool:
+        """`room` is the m from the object to each finger, and to each link that moves."""
+        return bool((room < _NEAR).any())
 
     def _carry(self, before: tuple[Hand, ...], duration: float) -> None:
         hands = zip(self._grips, before, self._hands, strict=True)

@@ -32,6 +32,8 @@ from foldline.jobs.resolve import resolve
 from foldline.jobs.runs.attempt import motion_episode
 from foldline.jobs.runs.plan import Plan, plan_attempt
 from foldline.settings import Settings
+from foldline.sim1.arrays import Floats
+from foldline.sim1.objects.material import Fabric
 from foldline.sim1.render import Camera, Frame, Look, look_at
 from foldline.sim1.rigs import Rig, Setup
 from foldline.sim1.rollout import Rollout
@@ -176,6 +178,7 @@ def _recipe(name: str, seed: int, size: Size, rng: np.random.Generator) -> Recip
     width, length = rng.uniform(*usual.description.workspace.size, 2).round(4)
     cloth = {
         "vertices": _VERTICES,
+        **{key: getattr(Fabric(), key) for key in ("density", "weft", "warp", "shear")},
         "bending": float(np.exp(rng.uniform(np.log(2e-6), np.log(3e-5)))),
         "table_friction": rng.uniform(0.35, 0.8),
     }
@@ -227,7 +230,7 @@ def _camera(rig: Rig, mount: str | None, height: int, rng: np.random.Generator) 
     return TrueCamera(mount=mount, pose=pose.tolist(), lag_frames=rng.integers(MOST_LAG + 1), **lens)
 
 
-def _on_wrist(rng: np.random.Generator) -> NDArray[np.float64]:
+def _on_wrist(rng: np.random.Generator) -> Floats:
     way, axis = (v / np.linalg.norm(v) for v in rng.normal(size=(2, 3)))
     pose = np.eye(4)
     pose[:3, :3] = Rotation.from_rotvec(axis * rng.uniform(3, 10), degrees=True).as_matrix()

@@ -1,0 +1,1 @@
+"""`replay` of a dataset in its digital twin."""

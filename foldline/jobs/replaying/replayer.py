@@ -1,0 +1,182 @@
+"""One episode's replay, as a worker runs it: find its set-up, simulate it, draw it and compare."""
+
+import functools
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from foldline.cluster.actors import CachedArgument
+from foldline.datasets import Dataset, Episode, Form, JointMap, VideoFile, form_of, open_dataset, read_text
+from foldline.datasets.cameras import camera_name, feature_key
+from foldline.datasets.identity import Signatures
+from foldline.errors import BadInput, errors_in_users_file
+from foldline.jobs.recipes.recipe import Recipe
+from foldline.real2sim.cameras.mounts import resolve_cameras
+from foldline.real2sim.joints.guess import joint_map_for
+from foldline.real2sim.replay.comparison import compare_episode
+from foldline.real2sim.replay.motion import middle_material, replay_motion, untouched_rows, with_material
+from foldline.real2sim.replay.record import (
+    VIDEOS,
+    EpisodeReplay,
+)
+from foldline.real2sim.replay.views import View
+from foldline.real2sim.twin.record import EpisodeFit, Twin
+from foldline.sim1.cameras import CameraSettings
+from foldline.sim1.render import Look, draw_look
+from foldline.sim1.render.photos import PhotoSet, SurfacePhoto, read_photo, read_photo_set
+from foldline.sim1.rigs import Rig
+from foldline.sim1.scene import usual_tabletop
+from foldline.sim1.tabletop import Tabletop
+from foldline.sim1.tasks import Task, load_task, task_names
+
+Result = tuple[EpisodeReplay, dict[str, VideoFile]]
+"""An episode's record, and its simulated videos by feature key."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Replayer(CachedArgument):
+    """All that a worker on this machine needs to replay any one episode."""
+
+    source: str
+    recipe: Recipe
+    twin: Twin
+    joint_map: JointMap
+    cameras: dict[str, CameraSettings]
+    """The recipe's, for each of the dataset's."""
+    photo_set: PhotoSet
+    task_source: str
+
+    @classmethod
+    def of(cls, source: str, dataset: Dataset, recipe: Recipe) -> tuple["Replayer", list[str]]:
+        """With a sentence for each guess."""
+        given, rig, schema = recipe.reference, Rig(recipe.rig, recipe.setup), dataset.schema
+        twin = Twin.load(Path(given.twin)) if given.twin else Twin()
+        if given.joints:
+            joint_map, notes = JointMap.build(given.joints, schema, rig.joints), list[str]()
+        else:
+            joint_map, notes = joint_map_for(dataset, (), rig, given.units)
+        if not given.twin:
+            notes.append("The recipe has no reference.twin, so its cameras are taken as they are written.")
+        own = {
+            key: camera
+            for name, camera in (recipe.cameras or {}).items()
+            if (key := feature_key(name)) in schema.cameras
+        }
+        missing = {
+            camera_name(key): "The recipe does not have it." for key in schema.cameras if key not in own
+        }
+        replayer = cls(
+            source=source,
+            recipe=recipe,
+            twin=twin.model_copy(update={"unfitted": missing | twin.unfitted}),
+            joint_map=joint_map,
+            cameras=resolve_cameras(own, schema.cameras, rig)[0],
+            photo_set=read_photo_set(recipe.look)[0],
+            task_source="" if recipe.task in task_names() else read_text(Path(recipe.task)),
+        )
+        replayer.usual(rig)  # A broken task or material file is found before any work is done.
+        return replayer, notes
+
+    @property
+    def task(self) -> Task:
+        """Whose judge gives the verdicts."""
+        return load_task(self.recipe.task, self.task_source)
+
+    def usual(self, rig: Rig) -> Tabletop:
+        """The recipe's middle object."""
+        recipe, task = self.recipe, self.task
+        cloth = recipe.cloth.model_copy(update={"vertices": recipe.cloth.vertices or task.vertices})
+        stuff = recipe.rope if task.shape == "rope" else cloth
+        scene = recipe.scene.filled(rig.description.workspace, task.size)
+        return with_material(usual_tabletop(task.shape, scene, stuff), middle_material(stuff))
+
+    def fit(self, rig: Rig, recorded: Episode, scratch: Path) -> tuple[EpisodeFit, bool]:
+        """The episode's set-up as the recipe now has it, with absolute paths. Also whether it was stored."""
+        stored, usual, recipe = self.twin.fit_of(recorded), self.usual(rig), self.recipe
+        if not (fit := stored):
+            raise BadInput(f"The twin has no fit of episode {recorded.name}. Choose others with --episode.")
+        twin, tabletop = Path(recipe.reference.twin), fit.tabletop
+        if tabletop:
+            material = middle_material(recipe.rope if tabletop.shape == "rope" else recipe.cloth)
+            tabletop = with_material(
+                tabletop, material, usual.vertices if tabletop.shape == usual.shape else None
+            )
+        cameras = {name: self._edited(name, fit.cameras.get(name), twin) for name in self.cameras}
+        texture = fit.texture and str((twin if stored else scratch) / fit.texture)
+        return fit.model_copy(update={"tabletop": tabletop, "cameras": cameras, "texture": texture}), bool(
+            stored
+        )
+
+    def look(self, fit: EpisodeFit) -> Look:
+        """One draw of the recipe's, with no clutter and no jitter, and with the episode's own texture."""
+        look = draw_look(self.recipe.look, np.random.default_rng(self.recipe.seed), self.photo_set)
+        own: dict[str, object] = {"clutter": ()}
+        if fit.texture:
+            photo = read_photo(Path(fit.texture))
+            own["fabric_photo"] = SurfacePhoto(name=photo.name, digest=photo.digest)
+        return look.model_copy(update=own)
+
+    def replay(self, index: int, number: int, out: Path, scratch: Path) -> Result:
+        """The dataset's episode `index` becomes `number`. Its video for the page goes in `out`."""
+        (rig, dataset, form), video = _opened(self), f"{VIDEOS}/episode_{number:06d}.webm"
+        recorded = dataset.episodes[index]
+        episode = self.joint_map.to_rig(recorded)
+        for folder in (scratch, out / VIDEOS):
+            folder.mkdir(exist_ok=True)
+        fit, stored = self.fit(rig, recorded, scratch)
+        motion = replay_motion(rig, episode, fit.tabletop, fit.contacts)
+        views = [
+            View(
+                name=name,
+                settings=camera,
+                size=form.schema.cameras[feature_key(name)],
+                lag=fit.lags.get(name, 0),
+            )
+            for name, camera in fit.cameras.items()
+        ]
+        seen = compare_episode(
+            *(rig, episode, motion, self.look(fit), views),
+            untouched=untouched_rows(fit, len(episode)),
+            fps=form.schema.fps,
+            shown=out / video,
+            scratch=scratch,
+        )
+        with errors_in_users_file(self.recipe.task):
+            verdict = motion.verdict(self.task)
+        record = EpisodeReplay(
+            name=recorded.name,
+            index=number,
+            task=recorded.task,
+            part="fitted" if stored or recorded in Signatures(self.recipe.reference.fitted) else "held_out",
+            rows=seen.rows,
+            time=motion.time[list(seen.rows)].round(3).tolist(),
+            contacts=tuple((contact.first, contact.last) for contact in fit.contacts),
+            cameras=seen.cameras,
+            verdict=verdict,
+            video=video if views else "",
+            notes=(*fit.notes, *motion.notes(fit.contacts), *seen.notes),
+        )
+        return record, {feature_key(name): file for name, file in seen.videos.items()}
+
+    def _edited(self, name: str, fitted: CameraSettings | None, twin: Path) -> CameraSettings:
+        """A camera where it stood in one episode, with whatever the user has since changed in the recipe."""
+        now = self.cameras[name]
+        if not fitted:
+            return now.in_group(0)
+        then, changes = fitted.model_dump(mode="json"), {"supersample": now.supersample}
+        for key, value in now:
+            if (
+                key not in ("moved", "background")
+                and self.twin.written.get(f"cameras.{name}.{key}") == then[key]
+            ):
+                changes[key] = value
+        return fitted.model_copy(
+            update=changes | {"background": fitted.background and str(twin / fitted.background)}
+        )
+
+
+@functools.lru_cache(maxsize=1)
+def _opened(replayer: Replayer) -> tuple[Rig, Dataset, Form]:
+    dataset = open_dataset(replayer.source)
+    return Rig(replayer.recipe.rig, replayer.recipe.setup), dataset, form_of(dataset.schema, dataset)

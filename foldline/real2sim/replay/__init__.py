@@ -1,0 +1,1 @@
+"""Replaying recorded episodes in their digital twin, and comparing the result with the video."""

@@ -1,0 +1,98 @@
+"""What one of the twin's cameras sees of a replay, and what the real one saw."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from foldline.datasets import CameraFormat, Video
+from foldline.real2sim.replay.masks import Mask, Picture, Segmenter, is_blank, regions
+from foldline.real2sim.replay.motion import Motion
+from foldline.sim1.backgrounds import read_background
+from foldline.sim1.cameras import CameraSettings, intrinsics, is_fixed, own_pose
+from foldline.sim1.clutter_layout import Instant
+from foldline.sim1.render import Frame, Look
+from foldline.sim1.render.background import Background
+from foldline.sim1.render.photos import Photo
+from foldline.sim1.rigs import Rig
+from foldline.sim1.video import Shot, stills
+
+TILE_WIDTH = 320
+"""Pixels across the pictures that are compared and shown."""
+_LEARNT_FRAMES = 8
+
+
+@dataclass(frozen=True, kw_only=True)
+class View:
+    """One camera in one episode."""
+
+    name: str
+    settings: CameraSettings
+    size: CameraFormat
+    lag: float
+    """s."""
+
+    @property
+    def tile(self) -> tuple[int, int]:
+        """The width and the height at which it is compared."""
+        return TILE_WIDTH, tile_height(self.size)
+
+    def small(self) -> "View":
+        """Drawn at that size. Both are stretched alike, so its intrinsics are as they were."""
+        width, height = self.tile
+        stretch = width / self.size.width * self.size.height / height
+        lens = {"pixel_aspect": self.settings.pixel_aspect * stretch, "supersample": 1}
+        return replace(
+            self,
+            settings=self.settings.model_copy(update=lens),
+            size=CameraFormat(height=height, width=width),
+        )
+
+    def draw(self, rig: Rig, motion: Motion, look: Look, instants: Iterable[Instant]) -> Iterator[Frame]:
+        """A frame for each instant of `motion`, or of another with the same object."""
+        mount = self.settings.mount or rig.mounts[0]
+        camera, pose = intrinsics(self.settings, self.size, rig), own_pose(self.name, self.settings, rig)
+        behind = Background(photo=self._empty, camera=camera, camera_in_world=pose) if self._empty else None
+        shot = Shot(
+            mount=None if is_fixed(mount, rig) else mount, camera=camera, pose=pose, background=behind
+        )
+        return (frames[self.name] for frames in stills(rig, motion.drawn, look, instants, {self.name: shot}))
+
+    def picture(self, rgb: Picture) -> Picture:
+        """At the tile's size."""
+        how = cv2.INTER_AREA if rgb.shape[1] > TILE_WIDTH else cv2.INTER_LINEAR
+        return np.asarray(cv2.resize(rgb, self.tile, interpolation=how), np.uint8)
+
+    def mask(self, frame: Frame) -> Mask:
+        """Likewise."""
+        return np.asarray(
+            cv2.resize(regions(frame.mask), self.tile, interpolation=cv2.INTER_NEAREST_EXACT), np.uint8
+        )
+
+    def segmenter(
+        self, motion: Motion, video: Video, rows: Sequence[int], drawn: Iterable[Frame]
+    ) -> Segmenter:
+        """Learnt from these `rows` of the real video, and the twin's frames of them."""
+        pairs = zip(video.read(rows), drawn, strict=False)
+        seen = [(self.picture(real), self.mask(frame)) for real, frame in pairs if not is_blank(real)]
+        empty = self.picture(self._empty.pixels()) if self._empty else None
+        return Segmenter(
+            [real for real, _ in seen], [mask for _, mask in seen], empty, motion.drawn.shape != "rope"
+        )
+
+    @cached_property
+    def _empty(self) -> Photo | None:
+        path = self.settings.background
+        return read_background(f"cameras.{self.name}.background", path) if path else None
+
+
+def tile_height(size: CameraFormat) -> int:
+    """Even, as video needs."""
+    return 2 * max(round(TILE_WIDTH * size.height / size.width / 2), 8)
+
+
+def spread_rows(first: int, end: int, count: int = _LEARNT_FRAMES) -> list[int]:
+    """Up to `count` rows, from `first` to the one before `end`."""
+    return sorted(set(np.linspace(first, max(end - 1, first), count).round().astype(int).tolist()))

@@ -1,0 +1,105 @@
+"""The masks that a replay is scored against, and the material that is fitted to them."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from foldline.real2sim.replay.masks import Region, Segmenter, is_blank, overlap
+from foldline.real2sim.replay.material import Unknown, fit_material, plausible
+from foldline.real2sim.replay.motion import replay_motion
+from foldline.sim1.objects.settings import ClothSettings
+from tests.twins import Recording
+
+pytestmark = pytest.mark.xdist_group("solver")
+
+RNG = np.random.default_rng(0)
+TABLE = np.linspace((150, 120, 90), (220, 190, 150), 160)[None].repeat(120, axis=0)
+BENDING = Unknown(key="bending", levels=(1, 4, 16, 64, 256), usual=(2, 128), origin="")
+
+
+def scene(left, exposure=1.0):
+    """A striped cloth `left` pixels from the edge, an arm, and the arm's shadow."""
+    picture, truth = TABLE.copy(), np.zeros((120, 160), np.uint8)
+    picture[10:50, left + 10 : left + 50] *= 0.6
+    picture[70:110, left : left + 50], truth[70:110, left : left + 50] = (30, 60, 180), Region.OBJECT
+    picture[70:110, left + 20 : left + 25] = TABLE[70:110, left + 20 : left + 25]
+    picture[:60, left : left + 15], truth[:60, left : left + 15] = (35, 35, 35), Region.ARM
+    return (exposure * picture + RNG.normal(0, 2, picture.shape)).clip(0, 255).astype(np.uint8), truth
+
+
+@pytest.mark.parametrize("background", [TABLE.astype(np.uint8), None])
+def test_masks_follow_the_picture_through_shadows_and_stripes_that_look_like_the_table(background):
+    before, twin = scene(10)
+    after, truth = scene(95, exposure=0.9)
+    mask = Segmenter([before], [twin], background, solid=True)(after)
+
+    assert overlap(mask, truth, Region.OBJECT) > 0.9
+    assert overlap(mask, truth, Region.ARM) > 0.9
+    assert overlap(mask, twin, Region.OBJECT) == 0
+
+
+def test_an_object_that_was_never_seen_is_not_known():
+    picture, twin = scene(10)
+    segmenter = Segmenter([picture], [twin * (twin == Region.ARM)], None, solid=True)
+
+    assert segmenter.knows(Region.ARM)
+    assert not segmenter.knows(Region.OBJECT)
+
+
+def test_a_black_frame_is_blank_and_a_dim_one_is_not():
+    assert is_blank(RNG.integers(4, size=(60, 80, 3), dtype=np.uint8))
+    assert not is_blank(scene(10, exposure=0.15)[0])
+
+
+@pytest.mark.parametrize(
+    ("overlaps", "expected"),
+    [
+        ([0.6, 0.7, 0.9, 0.7, 0.6], (16 / 4**0.75, 16 * 4**0.75)),
+        ([0.9, 0.9, 0.7, 0.6, 0.6], (1, 4 * 4**0.75)),
+        ([0.8, 0.8, 0.801, 0.8, 0.8], None),
+        ([0.1, 0.1, 0.3, 0.1, 0.1], None),
+    ],
+)
+def test_a_range_keeps_what_the_overlaps_cannot_tell_from_the_best(overlaps, expected):
+    assert plausible(BENDING, np.array([overlaps]).T) == (expected and pytest.approx(expected))
+
+
+def test_episodes_that_disagree_decide_nothing():
+    assert plausible(BENDING, np.array([[0.9, 0.8, 0.7, 0.6, 0.5], [0.52, 0.6, 0.7, 0.8, 0.9]]).T) is None
+
+
+@pytest.fixture(scope="module")
+def recording():
+    return Recording.make(1)
+
+
+def test_the_fit_scores_replays_against_the_video_and_leaves_what_the_user_fixed(recording, tmp_path):
+    recording.write(tmp_path)
+    pairs = list(zip(recording.episodes, recording.fits, strict=True))
+    found = fit_material(recording.rig, pairs, ClothSettings(bending=3e-5), {"bending"}, tmp_path / "twin")
+
+    assert found.settings.bending == (3e-5, 3e-5)
+    assert set(found.notes) == {"table_friction"}
+    assert found.overlap > 0.75
+    assert found.verdicts["0"]["fold_towel"] == "not_folded"
+
+
+def test_with_nothing_to_replay_the_range_is_that_of_measured_fabrics(recording, tmp_path):
+    untouched = [(recording.episodes[0], recording.fits[0].model_copy(update={"contacts": ()}))]
+    found = fit_material(recording.rig, untouched, ClothSettings(density=0.1), (), tmp_path)
+
+    assert found.settings.bending == (1.2e-6, 3.5e-5)
+    assert "not fitted" in found.notes["bending"]
+    assert found.overlap is None
+
+
+def test_a_replay_keeps_the_recorded_times_and_the_joints_beyond_the_models_limits(recording):
+    state = recording.episodes[0].state[:3].copy()
+    state[:, 0] = 0, 1, 4
+    motion = replay_motion(
+        recording.rig, replace(recording.episodes[0], time=np.array([0, 0.1, 0.5]), state=state), None, ()
+    )
+
+    assert [joints[0] for joints, _ in motion.seen([0, 2], 0.2)] == pytest.approx([0, 2.5])
+    assert motion.seen([2], 0)[0][0][0] > recording.rig.limits[1, 0]
