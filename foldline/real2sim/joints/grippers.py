@@ -193,8 +193,8 @@ def _full_range(
     if units == "ticks" and size > 100 * _OVERSHOOT:
         # A servo that drives sliding fingers does so through a linkage, which the model does not have.
         return (None, "") if slides else (max(arm.finger_travel * TICKS, span), f"{jaw} in ticks")
-    if slides and 0 < size < _LONGEST_STROKE:
-        if named & {"finger", "carriage"} and span <= _OVERSHOOT * arm.finger_travel:
+    if (slides or "width" in named) and 0 < size < _LONGEST_STROKE:
+        if slides and named & {"finger", "carriage"} and span <= _OVERSHOOT * arm.finger_travel:
             return arm.finger_travel, "the travel of one of the rig's fingers in metres"
         if span <= _OVERSHOOT * arm.widest_gap:
             return arm.widest_gap, "the rig's widest gap in metres"

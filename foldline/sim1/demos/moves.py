@@ -87,9 +87,9 @@ class MoveModel:
 
     def draw(self, ends: Ends, rng: np.random.Generator) -> Floats:
         """[INNER, arms, 7] bends, by deterministic steps from noise (Song, Meng and Ermon 2021)."""
-        x = rng.normal(size=INNER * self.spread.size)
+        x = rng.normal(size=INNER * ends.poses[0].size)
         if not self.layers:
-            return np.zeros((INNER, *self.spread.shape))
+            return np.zeros((INNER, *ends.poses[0].shape))
         for angle, later in pairwise(np.linspace(np.pi / 2, 0, _SAMPLING_STEPS + 1)):
             hidden = np.concatenate([x, ends.features() - self.centre, _clock(np.array(angle))])
             for weight, bias in self.layers[:-1]:
@@ -109,7 +109,7 @@ def train(moves: Sequence[Floats], seed: int) -> MoveModel:
     """Learn from random crops of moves [T, arms, 7] at `RATE`."""
     rng, usable = np.random.default_rng(seed), [move for move in moves if len(move) >= _SHORTEST]
     if not usable:
-        return MoveModel(layers=(), centre=np.zeros(0), spread=np.zeros(moves[0].shape[1:]))
+        return MoveModel(layers=(), centre=np.zeros(0), spread=np.zeros(0))
     crops = []
     for move in (usable[k % len(usable)] for k in range(_EXAMPLES)):
         first, last = rng.integers(0, 1 + int(_CROP * len(move)), 2)
