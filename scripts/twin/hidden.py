@@ -152,7 +152,7 @@ def make(folder: Path, seed: int, size: Size) -> Truth:
             held = [np.flatnonzero(arm)[[0, -1]].tolist() for arm in rollout.holding.T]
             folds.append(TrueEpisode(tabletop=plan.tabletop, grasps=held))
         write_lerobot(out / "dataset", replace(job.schema, cameras=formats), episodes, version="v2.1")
-        _strip(out / "dataset")
+        strip(out / "dataset")
         truth = Truth(
             seed=seed,
             rig=job.recipe.rig,
@@ -290,7 +290,7 @@ def _videos(
     return {feature_key(name): VideoFile(path, len(rollout.state)) for name, path in paths.items()}
 
 
-def _strip(dataset: Path) -> None:
+def strip(dataset: Path) -> None:
     """Take out all that says Foldline wrote it."""
     (dataset / manifest.FILE).unlink()
     (dataset / MODALITY).unlink(missing_ok=True)

@@ -151,7 +151,7 @@ class Replayer(CachedArgument):
             part="fitted" if stored or recorded in Signatures(self.recipe.reference.fitted) else "held_out",
             rows=seen.rows,
             time=motion.time[list(seen.rows)].round(3).tolist(),
-            contacts=tuple((contact.first, contact.last) for contact in fit.contacts),
+            contacts=fit.contacts,
             cameras=seen.cameras,
             verdict=verdict,
             video=video if views else "",

@@ -63,4 +63,4 @@ def _curve(series: Series) -> str:
 def _spans(episode: EpisodeReplay) -> list[tuple[float, float]]:
     """Where each contact begins in that box, and its width."""
     scale = 100 / max(episode.rows[-1], 1)
-    return [(round(first * scale, 2), round((last - first) * scale, 2)) for first, last in episode.contacts]
+    return [(round(c.first * scale, 2), round((c.last - c.first) * scale, 2)) for c in episode.contacts]

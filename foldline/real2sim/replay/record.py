@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
+from foldline.real2sim.twin.record import Contact
 from foldline.settings import Settings
 
 RECORD, PAGE, DATASET, VIDEOS = "replay.json", "index.html", "dataset", "videos"
@@ -50,8 +51,7 @@ class EpisodeReplay(Settings):
     """Those that were compared: up to 15 a second, and the last."""
     time: tuple[float, ...]
     """s, of each of `rows`."""
-    contacts: tuple[tuple[int, int], ...]
-    """The first and the last row of each grasp or press."""
+    contacts: tuple[Contact, ...]
     cameras: dict[str, CameraReplay]
     verdict: str | None
     """The task's judge on the final shape: `success` or a reason. None without the task's kind of object."""
