@@ -85,13 +85,13 @@
                       <site name="pinch" pos="0 0 0.1694" xyaxes="0 0 1 0 -1 0"/>
                       <body name="camera">
                         <geom type="box" pos="-0.052 0 0.003" size="0.02 0.03 0.003"/>
-                        <geom type="box" pos="-0.082 -0.003 0.002" euler="0 0.436 0" size="0.017 0.064 0.014"/>
-                        <camera name="wrist" pos="-0.075 0.028 0.017" xyaxes="0 -1 0 -0.9063 0 0.4226" fovy="53"/>
+                        <geom type="box" pos="-0.082 -0.003 0.002" euler="0 0.393 0" size="0.017 0.064 0.014"/>
+                        <camera name="wrist" pos="-0.075 0.028 0.017" xyaxes="0 -1 0 -0.9239 0 0.3827" fovy="53"/>
                       </body>
                       <!-- Drawn open. Each side's three joints turn together, which keeps the pads parallel. -->
                       <body name="driver_a" pos="0 0.0306 0.0657">
                         <joint name="driver_a" class="linkage"/>
-                        <geom class="jaw" pos="0 0.015 0" euler="-0.13 0 0" size="0.011 0.021 0.0055" mass="0.009" rgba="0.46 0.46 0.46 1"/>
+                        <geom class="jaw" pos="0 0.015 0" euler="-0.13 0 0" size="0.0105 0.021 0.0055" mass="0.009" rgba="0.46 0.46 0.46 1"/>
                         <geom class="jaw" pos="0 0.0345 0.02" euler="-0.115 0 0" size="0.013 0.006 0.03" mass="0.014"/>
                       </body>
                       <body name="spring_link_a" pos="0 0.0132 0.0717">
@@ -107,7 +107,7 @@
                       </body>
                       <body name="driver_b" pos="0 -0.0306 0.0657" quat="0 0 0 1">
                         <joint name="driver_b" class="linkage"/>
-                        <geom class="jaw" pos="0 0.015 0" euler="-0.13 0 0" size="0.011 0.021 0.0055" mass="0.009" rgba="0.46 0.46 0.46 1"/>
+                        <geom class="jaw" pos="0 0.015 0" euler="-0.13 0 0" size="0.0105 0.021 0.0055" mass="0.009" rgba="0.46 0.46 0.46 1"/>
                         <geom class="jaw" pos="0 0.0345 0.02" euler="-0.115 0 0" size="0.013 0.006 0.03" mass="0.014"/>
                       </body>
                       <body name="spring_link_b" pos="0 -0.0132 0.0717" quat="0 0 0 1">
