@@ -72,19 +72,19 @@ Place = str | Path
 
 def init(
     recipe: Place,
-    task: str,
+    task: str | None = None,
     *,
     rig: Place | None = None,
     reference: Place | None = None,
     units: str | None = None,
     instructions: str | Sequence[str] = (),
 ) -> list[str]:
-    """Write a new recipe file, and give a sentence for each guess in it."""
+    """Write a new recipe file, with the twin of a `reference`, and give a sentence for each guess and fit."""
     chosen = [instructions] if isinstance(instructions, str) else instructions
     guesses = write_starter(
         Path(recipe), task, _text(rig), _text(reference), units=units, instructions=chosen
     )
-    return [*guesses.checks, *guesses.notes]
+    return [*guesses.checks, *guesses.notes, *guesses.fits]
 
 
 def read_recipe(recipe: Place | Recipe, *changes: str) -> Recipe:

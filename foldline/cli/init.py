@@ -6,18 +6,23 @@ from typing import Annotated
 
 import typer
 
-from foldline.cli.terminal import say
+from foldline.cli.terminal import TerminalReporter, interruptible, say
 from foldline.errors import BadInput
 
 
 def init(
     recipe: Annotated[Path, typer.Argument(help="The TOML file to write.")],
     task: Annotated[
-        str | None, typer.Option(help="What the arms do, such as fold_towel, or your own task file.")
+        str | None,
+        typer.Option(
+            help="What the arms do, such as fold_towel, or your own task file. By default, what the replays show."
+        ),
     ] = None,
     rig: Annotated[
         str | None,
-        typer.Option(help="aloha, so101 or a rig file. By default, the one that fits the reference."),
+        typer.Option(
+            help="aloha, so100, so101, franka or a rig file. By default, the reference's robot_type."
+        ),
     ] = None,
     reference: Annotated[
         str | None, typer.Option(help="Your demonstrations: a LeRobot folder or a Hub id.")
@@ -38,35 +43,56 @@ def init(
     marks: Annotated[
         Path | None, typer.Option(help="A table of points in the reference's video, to fit cameras to.")
     ] = None,
+    meshes: Annotated[
+        str | None,
+        typer.Option(
+            help="The rig's published meshes: a MuJoCo Menagerie checkout, or menagerie to download them. "
+            "By default, those in MENAGERIE_ROOT, or else simple shapes."
+        ),
+    ] = None,
     earlier: Annotated[
         Path | None,
         typer.Option(
             "--from",
-            help="A recipe whose offsets, scene and sensors to fit again; with --marks, its cameras.",
+            help="A recipe to fit again, keeping what you have set in it; with --marks, only its cameras.",
         ),
     ] = None,
 ) -> None:
-    """Write a recipe, in a reference's columns, units and cameras if one is given."""
-    import shlex
+    """Write a recipe. With a reference, fit a digital twin to its joints and video."""
+    from foldline.jobs.init import twin_folder, write_marked, write_refitted, write_starter
 
-    from foldline.jobs.init import write_marked, write_refitted, write_starter
-
-    if earlier and (task or rig or reference or units):
-        raise BadInput("--from keeps that recipe's task, rig, reference and units. Leave those options out.")
-    chosen = instruction or ()
-    if earlier and marks:
-        guesses = write_marked(recipe, earlier, marks, chosen)
-    elif earlier:
-        guesses = write_refitted(recipe, earlier, chosen)
-    elif task:
-        guesses = write_starter(recipe, task, rig, reference, marks, units=units, instructions=chosen)
-    else:
-        raise BadInput("Give --task, such as fold_towel.")
-    for label, sentences in (("Note", guesses.notes), ("Check", guesses.checks)):
+    if earlier and (task or rig or reference or units or meshes):
+        raise BadInput(
+            "--from keeps that recipe's task, rig, reference, units and meshes. Leave those options out."
+        )
+    chosen, reporter = instruction or (), TerminalReporter()
+    with interruptible("Nothing was written."):
+        if earlier and marks:
+            guesses = write_marked(recipe, earlier, marks, chosen)
+        elif earlier:
+            guesses = write_refitted(recipe, earlier, chosen, reporter)
+        else:
+            guesses = write_starter(
+                recipe,
+                task,
+                rig,
+                reference,
+                marks,
+                units=units,
+                instructions=chosen,
+                meshes=meshes,
+                reporter=reporter,
+            )
+    for label, sentences in (("Note", guesses.notes), ("Fit", guesses.fits), ("Check", guesses.checks)):
         for sentence in sentences:
             say(f"{label}: {sentence}", err=True)
     name = shlex.quote(str(recipe))
-    if reference or earlier:
+    if guesses.fits:
+        source = shlex.quote(reference or "DATASET")
+        say(
+            f"Wrote {recipe} and {twin_folder(recipe)}. Next: foldline replay {source} --recipe {name} --out replay"
+        )
+    elif reference or earlier:
         say(f"Wrote {recipe}. Next: foldline preview {name} --out look. Then steer, and generate.")
     else:
         say(f"Wrote {recipe}. Next: foldline generate {name} --out RUN")

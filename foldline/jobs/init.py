@@ -1,62 +1,83 @@
 """`init`: a first recipe, with everything that a reference can tell fitted and filled in."""
 
-import os
-from collections.abc import Sequence
-from dataclasses import dataclass
+import shutil
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from foldline.datasets import Schema, estimate_lag, writable
 from foldline.datasets.episode import SAME_RATE, recorded_rate
 from foldline.errors import BadInput
+from foldline.jobs.held import record_written, set_by_the_user
 from foldline.jobs.job import Job
+from foldline.jobs.recipes.keys import with_values
 from foldline.jobs.recipes.reader import build_recipe, changed, locate, located, read_recipe
 from foldline.jobs.recipes.recipe import Recipe
-from foldline.jobs.recipes.writer import recipe_text
-from foldline.jobs.resolve import has_video, resolve
-from foldline.jobs.scene_fit import find_sensors, fit_joints, place_object
+from foldline.jobs.recipes.writer import recipe_text, short_recipe_text, with_paths_from
+from foldline.jobs.resolve import has_video, resolve, with_signatures
+from foldline.jobs.scene_fit import find_sensors, fit_joints, place_object, with_demonstrations
+from foldline.jobs.twin_fit import Fitted, write_twin
 from foldline.real2sim.cameras.fit import fit_cameras
 from foldline.real2sim.frames import Recorded
+from foldline.real2sim.joints.guess import Unverified
 from foldline.real2sim.joints.matching import joint_columns, names_joint
+from foldline.real2sim.joints.robot_type import rig_for
 from foldline.real2sim.reference import Reference
-from foldline.real2sim.sensors.fit import sensor_notes, settings_from, with_remarks
+from foldline.real2sim.sensors.fit import settings_from
+from foldline.reporter import Reporter
 from foldline.sim1.cameras import CameraSettings
-from foldline.sim1.rigs import Rig, rig_names
+from foldline.sim1.rigs import Rig, Setup, rig_names
+from foldline.sim1.rigs.catalog import published_meshes_at_hand
 from foldline.storage import atomic
 
-_REFIT = (
-    "After correcting the joints' order, the bases or a mount, fit the offsets, [scene] and [sensors] again: "
-    "foldline init NEW.toml --from this file."
-)
-_LOOK = "Colours are not read from the video. Set those of your cloth, table and fingers in [look]."
+FEWEST_TO_SPLIT = 4
+"""Episodes. Fewer are all fitted to, and none is left to score the result."""
+
+_UNNAMED_TASK = "fold_towel"
+_NO_TASK = "Nothing shows the task, so it is taken as {}. If it is not, give --task."
+_SENSORS = "Each range is the 10th to the 90th percentile over the fitting episodes."
 
 
 @dataclass(frozen=True, kw_only=True)
 class Guesses:
-    """What a written recipe says at its top."""
+    """What `init` has to say of a recipe."""
 
     checks: tuple[str, ...]
     """Each may need a correction."""
     notes: tuple[str, ...] = ()
-    """These need none."""
+    """These need none, and are only printed."""
+    fits: tuple[str, ...] = ()
+    """How well each part of a twin is known. They stand beside their keys, and not at the top."""
 
     @property
     def paragraphs(self) -> list[str]:
-        """As the file has them."""
-        return [*(f"CHECK: {each}" for each in self.checks), *(f"NOTE: {each}" for each in self.notes)]
+        """As the top of the file has them."""
+        return [f"CHECK: {each}" for each in self.checks]
+
+
+def twin_folder(recipe: Path) -> Path:
+    """Where the twin of the recipe at this path goes."""
+    return recipe.with_name(f"{recipe.name.removesuffix('.toml')}.twin")
 
 
 def write_starter(
     path: Path,
-    task: str,
+    task: str | None,
     rig: str | None,
     source: str | None,
     marks: Path | None = None,
     *,
     units: str | None = None,
     instructions: Sequence[str] = (),
+    meshes: str | None = None,
+    reporter: Reporter | None = None,
 ) -> Guesses:
-    """Write a new recipe file."""
+    """Write a new recipe file, and beside it the twin of a reference with video."""
     _refuse_to_replace(path)
+    if not (task or source):
+        raise BadInput("Give --reference, your demonstrations, or else --task, such as fold_towel.")
     if marks and not source:
         raise BadInput("--marks are points in a reference's video. Give --reference too.")
     if (units or instructions) and not source:
@@ -65,36 +86,56 @@ def write_starter(
         )
     here = Path.cwd()
     fields = {
-        "task": located("task", task, here),
+        "task": located("task", task or _UNNAMED_TASK, here),
         "reference": {
             "path": locate(source or "", here),
             "instructions": list(instructions),
             "units": units and units.lower().replace("normalized", "normalised"),
         },
+        "setup": {"meshes": meshes and located("setup.meshes", meshes, here)},
     }
     fields |= {"rig": located("rig", rig, here)} if rig else {}
     recipe, checks = build_recipe(fields, [], "init"), []
-    if reference := Reference.named_by(recipe.reference):
-        if not rig:
-            recipe = changed(recipe, [f"rig={_likeliest_rig(reference.dataset.schema)}"], "init")
-            checks.append(f"The rig is taken as {recipe.rig}, whose joints the reference's columns fit best.")
-        if not has_video(reference):
-            recipe = changed(recipe, ["craft.backend=none"], "init")
-            checks.append("The reference has no video, so nothing is restyled.")
-    last = [*[_LOOK] * has_video(reference), _REFIT] if reference else []
-    return _write_fitted(path, recipe, reference, marks, checks, last)
+    if not (reference := Reference.named_by(recipe.reference)):
+        job, notes = resolve(recipe, None)
+        guesses = Guesses(checks=tuple(notes))
+        bare = job.recipe.model_copy(update={"cloth": recipe.cloth, "rope": recipe.rope})
+        atomic.write_text(
+            path, recipe_text(_portable(replace(job, recipe=bare), path), _header(path, guesses))
+        )
+        return guesses
+
+    schema = reference.dataset.schema
+    named = rig_for(schema.robot_type, schema)
+    name, arms = (
+        (recipe.rig, _likeliest_rig(schema, [recipe.rig])[1])
+        if rig
+        else named or _likeliest_rig(schema, rig_names())
+    )
+    if not (rig or named):
+        checks.append(f"robot_type names no rig. It is taken as {name}, whose joints the columns fit best.")
+    drawn = recipe.setup.meshes or (published_meshes_at_hand(name) if has_video(reference) else None)
+    recipe = with_values(recipe, {"rig": name, "setup.arms": arms, "setup.meshes": drawn})
+    if not has_video(reference):
+        recipe = changed(recipe, ["craft.backend=none"], "init")
+        checks.append("The reference has no video, so no twin is fitted and nothing is restyled.")
+    held = {"task": recipe.task} if task else {}
+    return _write_fitted(path, recipe, reference, held, marks, checks, reporter or Reporter())
 
 
-def _likeliest_rig(schema: Schema) -> str:
-    """The built-in rig whose joints the most columns name, or else that has as many as the dataset."""
+def _likeliest_rig(schema: Schema, names: Sequence[str]) -> tuple[str, int]:
+    """The rig, and number of arms, whose joints the most columns name, or else that has as many as the dataset."""
 
-    def fit(name: str) -> tuple[int, int]:
-        joints = Rig(name).joints
+    def fit(option: tuple[str, int]) -> tuple[int, int]:
+        joints = Rig(option[0], Setup.model_validate({"arms": option[1]})).joints
         named = sum(any(names_joint(column, joint) for column in schema.state_names) for joint in joints)
         counts = [len(joint_columns(names, joints)) for names in (schema.state_names, schema.action_names)]
         return named, counts.count(len(joints))
 
-    return max(rig_names(), key=fit)
+    # Of two arms with the same joints, the later model is the commoner.
+    return max(
+        ((name, arms) for arms in (2, 1) for name in sorted(names, key=lambda name: name == "so100")), key=fit
+    )
 
 
 def _read_earlier(earlier: Path, instructions: Sequence[str]) -> Recipe:
@@ -106,66 +147,123 @@ def _read_earlier(earlier: Path, instructions: Sequence[str]) -> Recipe:
     return recipe.model_copy(update={"reference": chosen, "instructions": ()})
 
 
-def write_refitted(path: Path, earlier: Path, instructions: Sequence[str] = ()) -> Guesses:
-    """Copy a corrected recipe, with its offsets, scene and sensors fitted to its reference again."""
+def write_refitted(
+    path: Path, earlier: Path, instructions: Sequence[str] = (), reporter: Reporter | None = None
+) -> Guesses:
+    """Fit a recipe to its reference again. What the user has set in it, or changed, is held fixed."""
     _refuse_to_replace(path)
     recipe = _read_earlier(earlier, instructions)
     if not (reference := Reference.named_by(recipe.reference)):
         raise BadInput(f"{earlier}: there is no reference to fit it to. Set reference.path.")
-    return _write_fitted(path, recipe, reference, None, [], [])
+    recipe, held = set_by_the_user(recipe)
+    return _write_fitted(path, recipe, reference, held, None, [], reporter or Reporter())
 
 
 def _write_fitted(
     path: Path,
     given: Recipe,
-    reference: Reference | None,
+    reference: Reference,
+    held: Mapping[str, Any],
     marks: Path | None,
-    first: list[str],
-    last: list[str],
+    checks: list[str],
+    reporter: Reporter,
 ) -> Guesses:
-    job, checks = resolve(given, reference)
-    findings, notes, cloth = [], [], given.cloth
-    if reference:
-        fitted, found = _set_up(job, reference, marks, given.scene.length is not None)
-        if fitted.cloth != job.recipe.cloth:
-            cloth = cloth.model_copy(update={"bending": fitted.cloth.bending})
-        job, remaining = resolve(fitted, reference, learn=False)
-        # What was said of the first guess at the joints' zeros may no longer hold.
-        checks = [*(note for note in checks if note in remaining or "offset in" not in note), *found]
-        checks += _about_the_rate(job, reference)
-        findings = find_sensors(job, reference.fitting)
-        repairs = [
-            note for note in writable(reference.dataset.schema, reference.dataset)[1] if note in checks
+    notes, folder, fitted = list[str](), twin_folder(path).resolve(), Fitted()
+    if len(episodes := reference.dataset.episodes) < FEWEST_TO_SPLIT:
+        given = with_values(given, {"reference.fitted": with_signatures(given.reference.fitted, episodes)})
+        reference = Reference.open(given.reference.path, given.reference)
+        notes.append(f"With fewer than {FEWEST_TO_SPLIT} episodes, all are fitted to, and none is held out.")
+    job, guessed = resolve(with_values(given, {"motion.source": "script"}), reference, learn=False)
+    marked, about_marks = fit_job_cameras(marks, job, reference) if marks else ({}, [])
+    hints = {name: camera for name, camera in marked.items() if camera != (job.recipe.cameras or {})[name]}
+    with ExitStack() as undo:
+        if has_video(reference):
+            _refuse_to_replace(folder)
+            fitted = write_twin(folder, job, reference, held, hints, reporter)
+            undo.callback(shutil.rmtree, folder)
+        job, found = _completed(job, given, reference, held, fitted)
+        findings = [
+            one
+            for one in find_sensors(job, reference.fitting)
+            if one.bounds and ".".join(one.path) not in fitted.values.keys() | held
         ]
-        notes = [estimate_lag(reference.fitting)[1], *sensor_notes(findings), *repairs]
-    guesses = Guesses(checks=(*first, *(c for c in checks if c not in notes), *last), notes=tuple(notes))
+        doubts, plain = _still_to_say(guessed, job, reference, bool(fitted.remarks))
+        remarks = {key: remark for key, remark in fitted.remarks.items() if remark and key not in held}
+        guesses = Guesses(
+            checks=(*checks, *about_marks, *fitted.checks, *doubts, *found, *_about_the_rate(job, reference)),
+            notes=(*notes, *plain, estimate_lag(reference.fitting)[1]),
+            fits=tuple(
+                f"{key}: {remark}" for key, remark in remarks.items() if not key.startswith("sensors.")
+            ),
+        )
+        recipe = _portable(job, path)
+        recipe = recipe.model_copy(update={"sensors": settings_from(findings, recipe.sensors)})
+        remarks |= {"sensors": _SENSORS} if findings else {}
+        atomic.write_text(path, short_recipe_text(recipe, _header(path, guesses), remarks))
+        if fitted.remarks:
+            record_written(folder, read_recipe(path), held)
+        undo.pop_all()
+    return guesses
 
-    header = [
+
+def _completed(
+    job: Job, given: Recipe, reference: Reference, held: Mapping[str, Any], fitted: Fitted
+) -> tuple[Job, list[str]]:
+    """With what was fitted to the video. If that is nothing, the set-up is guessed from the grasps."""
+
+    def resolved(recipe: Recipe) -> Job:
+        return resolve(recipe, reference, learn=False)[0]
+
+    def unfilled(recipe: Recipe, values: Mapping[str, Any]) -> Recipe:
+        """A material's own ranges are left out, or they would override whichever material is named later."""
+        return with_values(recipe.model_copy(update={"cloth": given.cloth, "rope": given.rope}), values)
+
+    values = fitted.values | dict(held)
+    job = resolved(unfilled(job.recipe, values))
+    if fitted.remarks:
+        recipe, notes = with_demonstrations(job, reference)
+    else:
+        recipe, notes = fit_joints(job, reference)
+        recipe, placed = place_object(resolved(recipe), reference, given.scene.length is not None)
+        notes += placed + [_NO_TASK.format(recipe.task)] * ("task" not in held)
+    own = {key: value for key, value in values.items() if key.startswith(("cloth.", "rope."))}
+    own |= {"cloth.bending": recipe.cloth.bending} if recipe.cloth != job.recipe.cloth else {}
+    job = resolved(recipe)
+    return replace(job, recipe=unfilled(job.recipe, own | dict(held))), notes
+
+
+def _still_to_say(
+    guessed: Sequence[str], job: Job, reference: Reference, seen: bool
+) -> tuple[list[str], list[str]]:
+    """Of the sentences on the first guesses, the doubts and the plain notes. `seen` is whether a twin was fitted."""
+    remaining = resolve(job.recipe, reference, learn=False)[1]
+    repairs = writable(reference.dataset.schema, reference.dataset)[1]
+    if seen:
+        kept = [note for note in guessed if not isinstance(note, Unverified)]
+        doubts = [note for note in kept if note in remaining and note not in repairs]
+    else:
+        kept = [note for note in guessed if note in remaining or "offset in" not in note]
+        doubts = [note for note in kept if note not in repairs]
+    return doubts, [note for note in kept if note not in doubts]
+
+
+def _header(path: Path, guesses: Guesses) -> list[str]:
+    return [
         f"Run this with: foldline generate {path.name} --out RUN",
         "Lengths are in metres. Each attempt draws from every [low, high]; one number fixes a value.",
         *guesses.paragraphs,
     ]
-    # The units are in the joint map now.
-    portable = job.recipe.reference.model_copy(
-        update={"path": _near(given.reference.path, path.parent), "units": None}
-    )
-    # A material's ranges are left out, or they would override whichever material is named later.
-    kept: dict[str, object] = {"reference": portable, "cloth": cloth, "rope": given.rope}
-    kept |= {key: _near(getattr(given, key), path.parent) for key in ("task", "rig")}
-    kept |= {"cameras": _following_mounts(job), "sensors": settings_from(findings, job.recipe.sensors)}
-    atomic.write_text(path, with_remarks(recipe_text(job.recipe.model_copy(update=kept), header), findings))
-    return guesses
 
 
-def _following_mounts(job: Job) -> dict[str, CameraSettings]:
-    """A lens that is only its mount's usual one is left out, so that it changes with the mount."""
+def _portable(job: Job, path: Path) -> Recipe:
+    """The job's recipe, with paths that move with the file at `path`."""
     rig = Rig(job.recipe.rig, job.recipe.setup)
-    return {
-        name: camera.model_copy(update={"fovy_deg": None})
-        if camera.mount and camera.fovy_deg == rig.fovy_deg(camera.mount)
-        else camera
-        for name, camera in (job.recipe.cameras or {}).items()
-    }
+    # The units are in the joint map now. A lens that is only its mount's usual one changes with the mount.
+    changes: dict[str, Any] = {"reference.units": None}
+    for name, camera in (job.recipe.cameras or {}).items():
+        if camera.mount and camera.fovy_deg == rig.fovy_deg(camera.mount):
+            changes[f"cameras.{name}.fovy_deg"] = None
+    return with_paths_from(with_values(job.recipe, changes), path.parent)
 
 
 def _about_the_rate(job: Job, reference: Reference) -> list[str]:
@@ -191,13 +289,11 @@ def write_marked(path: Path, earlier: Path, marks: Path, instructions: Sequence[
     cameras, notes = fit_job_cameras(marks, job, reference)
     guesses = Guesses(checks=tuple(notes))
     header = [f"{earlier.name}, with its cameras fitted to {marks.name}.", *guesses.paragraphs]
-    portable = recipe.reference.model_copy(
-        update={"path": _near(recipe.reference.path, path.parent), "fitted": job.recipe.reference.fitted}
-    )
+    known = recipe.reference.model_copy(update={"fitted": job.recipe.reference.fitted})
     fitted = recipe.model_copy(
-        update={"cameras": cameras, "reference": portable, "instructions": job.recipe.instructions}
+        update={"cameras": cameras, "reference": known, "instructions": job.recipe.instructions}
     )
-    atomic.write_text(path, recipe_text(fitted, header))
+    atomic.write_text(path, short_recipe_text(with_paths_from(fitted, path.parent), header, {}))
     return guesses
 
 
@@ -213,21 +309,3 @@ def fit_job_cameras(
 def _refuse_to_replace(path: Path) -> None:
     if path.exists():
         raise BadInput(f"{path}: this already exists. Choose another name, or delete it first.")
-
-
-def _set_up(job: Job, reference: Reference, marks: Path | None, sized: bool) -> tuple[Recipe, list[str]]:
-    """Each fit builds on those before it."""
-    recipe, notes = fit_joints(job, reference)
-    recipe, placed = place_object(resolve(recipe, reference, learn=False)[0], reference, sized)
-    notes += placed
-    if marks:
-        cameras, fitted = fit_job_cameras(marks, resolve(recipe, reference, learn=False)[0], reference)
-        recipe, notes = recipe.model_copy(update={"cameras": cameras}), notes + fitted
-    return recipe, notes
-
-
-def _near(source: str, folder: Path) -> str:
-    """A path from the recipe's folder if the data is in or beside it, so that the two can move together."""
-    if Path(source).is_absolute() and Path(source).is_relative_to(folder.resolve().parent):
-        return Path(os.path.relpath(source, folder.resolve())).as_posix()
-    return source

@@ -31,7 +31,7 @@ from foldline.jobs.recipes.reader import changed
 from foldline.jobs.recipes.recipe import Recipe
 from foldline.real2sim.cameras.mounts import resolve_cameras, watch_cameras
 from foldline.real2sim.instructions import instructions_for
-from foldline.real2sim.joints.guess import check_one_unit, columns_for, own_columns
+from foldline.real2sim.joints.guess import Unverified, check_one_unit, columns_for, own_columns
 from foldline.real2sim.reference import Reference, Split
 from foldline.real2sim.twin import record as twin_record
 from foldline.sim1.backgrounds import background_fingerprints, read_backgrounds
@@ -158,7 +158,7 @@ def resolve(recipe: Recipe, reference: Reference | None, *, learn: bool = True) 
     )
     joint_map = job.joint_map(rig, reference.dataset.schema if reference else None)
     if reference:
-        notes += _far_from_the_reference(joint_map, rig, reference)
+        notes += map(Unverified, _far_from_the_reference(joint_map, rig, reference))
     _check_reference_is_usable(job, reference)
     notes += _restyling_cautions(recipe.craft, reference)
     if recipe.motion.source != "demos" and recipe.motion.demos.path:
@@ -171,7 +171,7 @@ def resolve(recipe: Recipe, reference: Reference | None, *, learn: bool = True) 
             job = replace(
                 job, inputs={**job.inputs, "reference.twin": _text_digest(Path(twin, twin_record.RECORD))}
             )
-    return job, [*notes, *guesses, *repairs, *mendings, *passed_over]
+    return job, [*notes, *map(Unverified, guesses), *repairs, *mendings, *passed_over]
 
 
 def with_signatures(known: Sequence[str], episodes: Iterable[Episode]) -> tuple[str, ...]:

@@ -1,12 +1,13 @@
-"""What a reference with no calibration can say about its set-up: offsets, table and object."""
+"""What the joints alone can say about a set-up, where no camera is fitted: offsets, table and object."""
 
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from foldline.datasets import Dataset, JointColumn
+from foldline.datasets import Dataset
 from foldline.errors import BadInput
 from foldline.jobs.demonstrations import read_sources
 from foldline.jobs.job import Job
@@ -16,6 +17,8 @@ from foldline.real2sim.joints.offsets import Offsets, fit_offsets
 from foldline.real2sim.reference import Reference
 from foldline.real2sim.sensors.findings import Finding
 from foldline.real2sim.sensors.fit import estimate_sensors
+from foldline.real2sim.twin.arms import corrected
+from foldline.real2sim.twin.record import Twin
 from foldline.sim1.demos.segments import RATE, resampled
 from foldline.sim1.demos.source import Source
 from foldline.sim1.motion.poses import HEIGHT, POSITION
@@ -90,19 +93,22 @@ def _corrected(recipe: Recipe, found: Offsets) -> Recipe:
     fields: dict[str, Any] = recipe.model_dump()
     by_joint = dict(zip(Rig(recipe.rig, recipe.setup).joints, found.joints, strict=True))
     fields["reference"]["joints"] = [
-        _shifted(entry, by_joint[entry.joint]) for entry in recipe.reference.joints
+        corrected(entry, 1, by_joint[entry.joint]) for entry in recipe.reference.joints
     ]
     for base in filter(fields["setup"].get, ("base", "left_base", "right_base")):
         fields["setup"][base]["z"] = round(fields["setup"][base]["z"] + found.base_height, 4)
     return Recipe.model_validate(fields)
 
 
-def _shifted(entry: JointColumn, by: float) -> JointColumn:
-    change = {"offset": entry.offset - by * entry.scale}
-    if entry.action_offset is not None or entry.action_scale is not None:
-        offset = entry.offset if entry.action_offset is None else entry.action_offset
-        change["action_offset"] = offset - by * (entry.action_scale or entry.scale)
-    return entry.model_copy(update={key: round(value, 4) for key, value in change.items()}) if by else entry
+def with_demonstrations(job: Job, reference: Reference) -> tuple[Recipe, list[str]]:
+    """The job's recipe with motion from its twin's episodes, if any of them can give it."""
+    recipe = changed(job.recipe, ["motion.source=demos"], "init")
+    if not any(fit.tabletop for fit in Twin.load(Path(recipe.reference.twin)).episodes):
+        return job.recipe, []
+    try:
+        return recipe, read_sources(recipe, job.task, reference)[1]
+    except BadInput as error:
+        return job.recipe, [f"The motion is scripted. {error}"]
 
 
 def place_object(job: Job, reference: Reference, sized: bool) -> tuple[Recipe, list[str]]:

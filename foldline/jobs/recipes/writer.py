@@ -1,19 +1,75 @@
 """Writing a recipe as TOML that explains itself: each key has its description above it."""
 
 import json
+import os
 import textwrap
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel
 
 from foldline.jobs.recipes.recipe import Recipe
+from foldline.sim1.rigs.description import Base
 
 
 def recipe_text(recipe: Recipe, header: Iterable[str] = ()) -> str:
     """The whole recipe, below a comment for each paragraph of `header`."""
     comments = [line for paragraph in header for line in (*_comment(paragraph), "")]
     return "\n".join([*comments, *_table(recipe, "", explain=True)]) + "\n"
+
+
+def short_recipe_text(recipe: Recipe, header: Iterable[str], remarks: Mapping[str, str]) -> str:
+    """Only the keys that are not at their defaults. `remarks` go above the sections or keys that they name."""
+    comments = [line for paragraph in header for line in _comment(paragraph)]
+    return "\n".join([*comments, "", "format_version = 1", *_short_table(recipe, (), remarks)]) + "\n"
+
+
+def _short_table(model: BaseModel, path: tuple[str, ...], remarks: Mapping[str, str]) -> list[str]:
+    lines, sections = [], []
+    for key, field in type(model).model_fields.items():
+        value = getattr(model, key)
+        if isinstance(value, BaseModel) and not isinstance(value, Base):
+            sections += _short_table(value, (*path, key), remarks)
+        elif isinstance(value, dict) and isinstance(next(iter(value.values()), None), BaseModel):
+            for name, entry in value.items():
+                sections += _short_table(entry, (*path, key, name), remarks) or [
+                    "",
+                    f"[{'.'.join(map(_key, (*path, key, name)))}]",
+                ]
+        elif value is not None and (
+            value != field.get_default(call_default_factory=True) or (*path, key) == ("rig",)
+        ):
+            lines += [*_comment(remarks.get(".".join((*path, key)), "")), *_assignment(key, value)]
+    heading = ["", *_comment(remarks.get(".".join(path), "")), f"[{'.'.join(map(_key, path))}]"]
+    return [*heading * bool(path and lines), *lines, *sections]
+
+
+def with_paths_from(recipe: Recipe, folder: Path) -> Recipe:
+    """With the paths of what is in or beside `folder` given from there, so that all can be moved together."""
+
+    def near(value: Any) -> Any:
+        if isinstance(value, tuple):
+            return tuple(map(near, value))
+        if isinstance(value, BaseModel):
+            return section(value, "background")
+        if Path(value).is_absolute() and Path(value).is_relative_to(folder.resolve().parent):
+            return Path(os.path.relpath(value, folder.resolve())).as_posix()
+        return value
+
+    def section(model: Any, *keys: str) -> Any:
+        return model.model_copy(update={key: near(getattr(model, key)) for key in keys})
+
+    cameras = recipe.cameras and {
+        name: section(one, "background", "moved") for name, one in recipe.cameras.items()
+    }
+    sections = {
+        "reference": section(recipe.reference, "path", "twin"),
+        "look": section(recipe.look, "fabric_photos", "table_photos"),
+        "cloth": section(recipe.cloth, "mesh"),
+        "cameras": cameras,
+    }
+    return recipe.model_copy(update=sections | {key: near(getattr(recipe, key)) for key in ("task", "rig")})
 
 
 def _comment(text: str) -> list[str]:
@@ -42,8 +98,8 @@ def _table(model: BaseModel, prefix: str, explain: bool) -> Iterator[str]:
 
 
 def _assignment(key: str, value: Any) -> Iterator[str]:
-    """A long list of texts has a line for each."""
-    if isinstance(value, tuple) and len(_value(value)) > 100 and isinstance(value[0], str):
+    """A long list of texts or tables has a line for each."""
+    if isinstance(value, tuple) and len(_value(value)) > 100 and isinstance(value[0], str | BaseModel):
         yield from (f"{key} = [", *(f"    {_value(entry)}," for entry in value), "]")
     else:
         yield f"{key} = {_value(value)}"
@@ -57,4 +113,10 @@ def _value(value: Any) -> str:
     """JSON's numbers, strings and lists are TOML's too, but for one control character."""
     if isinstance(value, dict) and value:
         return "{ " + ", ".join(f"{_key(name)} = {_value(entry)}" for name, entry in value.items()) + " }"
+    if isinstance(value, BaseModel):
+        value = value.model_dump(exclude_defaults=True)
+    if isinstance(value, dict):
+        return f"{{ {', '.join(f'{_key(key)} = {_value(entry)}' for key, entry in value.items())} }}"
+    if isinstance(value, tuple | list):
+        return f"[{', '.join(map(_value, value))}]"
     return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")

@@ -10,7 +10,7 @@ from foldline.cluster.actors import CachedArgument
 from foldline.datasets import Dataset, Episode, Form, JointMap, VideoFile, form_of, open_dataset, read_text
 from foldline.datasets.cameras import camera_name, feature_key
 from foldline.datasets.identity import Signatures
-from foldline.errors import BadInput, errors_in_users_file
+from foldline.errors import errors_in_users_file
 from foldline.jobs.recipes.recipe import Recipe
 from foldline.real2sim.cameras.mounts import resolve_cameras
 from foldline.real2sim.joints.guess import joint_map_for
@@ -21,6 +21,7 @@ from foldline.real2sim.replay.record import (
     EpisodeReplay,
 )
 from foldline.real2sim.replay.views import View
+from foldline.real2sim.twin.episodes import fit_episode
 from foldline.real2sim.twin.record import EpisodeFit, Twin
 from foldline.sim1.cameras import CameraSettings
 from foldline.sim1.render import Look, draw_look
@@ -95,14 +96,17 @@ class Replayer(CachedArgument):
         """The episode's set-up as the recipe now has it, with absolute paths. Also whether it was stored."""
         stored, usual, recipe = self.twin.fit_of(recorded), self.usual(rig), self.recipe
         if not (fit := stored):
-            raise BadInput(f"The twin has no fit of episode {recorded.name}. Choose others with --episode.")
+            fit = fit_episode(self.twin, rig, self.cameras, self.joint_map.to_rig(recorded), usual, scratch)
         twin, tabletop = Path(recipe.reference.twin), fit.tabletop
         if tabletop:
             material = middle_material(recipe.rope if tabletop.shape == "rope" else recipe.cloth)
             tabletop = with_material(
                 tabletop, material, usual.vertices if tabletop.shape == usual.shape else None
             )
-        cameras = {name: self._edited(name, fit.cameras.get(name), twin) for name in self.cameras}
+        cameras = {
+            name: self._edited(name, fit.cameras.get(name), twin if stored else scratch)
+            for name in self.cameras
+        }
         texture = fit.texture and str((twin if stored else scratch) / fit.texture)
         return fit.model_copy(update={"tabletop": tabletop, "cameras": cameras, "texture": texture}), bool(
             stored

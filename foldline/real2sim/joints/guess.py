@@ -29,6 +29,10 @@ _MOST_EPISODES = 100
 _FOLLOWS = 0.2  # rad between an action and its state: far more than a servo lags
 
 
+class Unverified(str):
+    """A sentence on a guess at the set-up, which has no more to say once a twin is fitted to the video."""
+
+
 def propose_joint_map(
     dataset: Dataset, joints: Sequence[str], arm: ArmModel | None = None, units: Units | None = None
 ) -> tuple[list[JointColumn], list[str]]:
@@ -52,7 +56,7 @@ def _propose(
     entries = sorted(match_columns(schema, joints, episodes), key=lambda entry: joints.index(entry.joint))
     arms = arms_in(joints)
     entries, about_sides = _settle_sides(entries, episodes, schema) if arms > 1 else (entries, [])
-    notes = _match_notes(entries, schema) + about_sides
+    notes: list[str] = [*map(Unverified, _match_notes(entries, schema) + about_sides)]
     refuse_mixed_units(_angles_by_episode(episodes, schema, entries, arm))
     # Both are [T, arms, an arm's joints and then its gripper].
     state, action = (
@@ -206,7 +210,9 @@ def _motors(
     chosen = calibration_by_arm(found, [[e.column for e in own] for own in arms])
     motors = [motor for each in chosen for motor in (each.motors if each else [None] * count)[:-1]]
     whose = [f"{side} arm" for side in SIDES] if len(arms) > 1 else ["arm"]
-    notes = [f"The {arm}'s calibration is {c.file}." for arm, c in zip(whose, chosen, strict=True) if c]
+    notes: list[str] = [
+        Unverified(f"The {arm}'s calibration is {c.file}.") for arm, c in zip(whose, chosen, strict=True) if c
+    ]
     if found and None in chosen:
         named = ", with left or right in its name" * (len(arms) > 1)
         notes.append(
@@ -221,8 +227,10 @@ def _angle_maps(angles: Angles, units: Units) -> tuple[list[dict[str, float]], l
     pairs, notes = scales_and_offsets(angles, units)
     maps = [{"scale": round(scale, 6), "offset": round(offset, 4) + 0.0} for scale, offset in pairs]
     notes.append(
-        "Directions and zero positions cannot be seen in the values, and are taken to be the rig's. "
-        "Make a scale negative for a joint that turns the other way, and set its offset if zero differs."
+        Unverified(
+            "Directions and zero positions cannot be seen in the values, and are taken to be the rig's. "
+            "Make a scale negative for a joint that turns the other way, and set its offset if zero differs."
+        )
     )
 
     def follows(candidate: list[tuple[float, float]]) -> bool:

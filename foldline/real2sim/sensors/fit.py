@@ -1,9 +1,6 @@
 """Filling in `[sensors]` from a recording, and saying in the recipe where each value came from."""
 
 import math
-import textwrap
-import tomllib
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import reduce
@@ -15,7 +12,6 @@ from foldline.datasets import Dataset, JointColumn, JointMap, estimate_lag
 from foldline.datasets.cameras import feature_key
 from foldline.real2sim.joints.guess import own_columns
 from foldline.real2sim.sensors.findings import (
-    NEVER_REVEALED,
     Finding,
     camera_findings,
     drive_findings,
@@ -66,37 +62,3 @@ def settings_from(findings: Sequence[Finding], given: SensorSettings | None = No
             _, *sections, key = finding.path
             reduce(lambda table, name: table.setdefault(name, {}), sections, fields)[key] = finding.bounds
     return SensorSettings.model_validate(fields)
-
-
-def sensor_notes(findings: Sequence[Finding]) -> list[str]:
-    """Sentences on what was found, and on what was not and why."""
-    notes, hidden = [], defaultdict(list)
-    if found := dict.fromkeys(finding.key for finding in findings if finding.bounds):
-        notes.append(f"In [sensors], these are estimated from the reference: {', '.join(found)}.")
-    for finding in findings:
-        if not finding.bounds:
-            hidden[finding.camera, finding.remark].append(finding.key)
-    for (camera, why), keys in hidden.items():
-        whose = "" if camera is None else f" of {camera}"
-        notes.append(f"The reference does not reveal {', '.join(keys)}{whose}, because {why}.")
-    return [*notes, f"No recording reveals a camera's {', '.join(NEVER_REVEALED)}. Set them by eye."]
-
-
-def with_remarks(recipe_text: str, findings: Sequence[Finding]) -> str:
-    """A written recipe, with a comment above each key that was found."""
-    remarks = {finding.path: finding.remark for finding in findings if finding.bounds}
-    lines: list[str] = []
-    section: tuple[str, ...] = ()
-    for line in recipe_text.split("\n"):
-        if line.startswith("["):
-            section = _path(tomllib.loads(line))
-        remark = remarks.get((*section, line.partition(" = ")[0]), "")
-        lines += [*textwrap.wrap(remark, 108, initial_indent="# ", subsequent_indent="# "), line]
-    return "\n".join(lines)
-
-
-def _path(heading: Any) -> tuple[str, ...]:
-    if not (isinstance(heading, dict) and heading):
-        return ()
-    ((name, inner),) = heading.items()
-    return name, *_path(inner)

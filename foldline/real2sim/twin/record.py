@@ -1,6 +1,7 @@
 """What `init` found that has no recipe key: each episode's fit. It is stored in the twin's folder."""
 
 from pathlib import Path
+from statistics import median
 from typing import Any, Literal, Self
 
 from pydantic import Field
@@ -10,6 +11,7 @@ from foldline.datasets.identity import Signature, Signatures
 from foldline.settings import Settings
 from foldline.sim1.cameras import CameraSettings
 from foldline.sim1.tabletop import Tabletop
+from foldline.storage import atomic
 from foldline.storage.files import read_record
 
 FORMAT_VERSION = 1
@@ -26,6 +28,15 @@ class Contact(Settings):
     last: int
     place: tuple[float, float] | None = None
     """m: the rest coordinates of the point that is touched. None once the object has been moved."""
+
+
+class Gripper(Settings):
+    """The fingers as a wrist camera sees them."""
+
+    colours: tuple[tuple[int, int, int], ...]
+    """RGB samples."""
+    reach: tuple[tuple[float, float], ...]
+    """A polygon round wherever they go, in shares of the picture's width and height."""
 
 
 class EpisodeFit(Settings):
@@ -54,6 +65,12 @@ class Twin(Settings):
     """The fitting episodes."""
     unfitted: dict[str, str] = Field(default_factory=dict)
     """By name, why a camera could not be fitted. Its place in the recipe is only the rig's usual one."""
+    grippers: dict[str, Gripper] = Field(default_factory=dict)
+    """By wrist camera, if it shows its fingers."""
+    slack_deg: dict[str, float] = Field(default_factory=dict)
+    """By wrist camera, how far it strays from where the joints put it."""
+    size: tuple[float, float] | None = None
+    """m: the towel's width and length, if the episodes share one."""
     written: dict[str, Any] = Field(default_factory=dict)
     """By dotted key, the fitted values as `init` wrote them. One that now differs was set by the user."""
 
@@ -61,6 +78,15 @@ class Twin(Settings):
     def load(cls, folder: Path) -> Self:
         """From the folder that `reference.twin` names."""
         return read_record(cls, folder / RECORD, "twin", FORMAT_VERSION, "Run `foldline init` again.")
+
+    def save(self, folder: Path) -> None:
+        """As `load` reads it."""
+        atomic.write_text(folder / RECORD, self.model_dump_json() + "\n")
+
+    def lags(self) -> dict[str, float]:
+        """By camera, its median lag in s."""
+        names = {name for fit in self.episodes for name in fit.lags}
+        return {name: median(fit.lags[name] for fit in self.episodes if name in fit.lags) for name in names}
 
     def fit_of(self, episode: Episode) -> EpisodeFit | None:
         """The stored fit of an episode in its dataset's own columns, known by its motion."""

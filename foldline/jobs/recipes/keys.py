@@ -1,0 +1,53 @@
+"""A recipe as a flat table of dotted keys, which is how fitted values are told from those that a user set."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import BaseModel
+
+from foldline.jobs.recipes.reader import build_recipe
+from foldline.jobs.recipes.recipe import Recipe
+
+_JOINTS = "reference.joints"
+
+
+def flattened(model: BaseModel, prefix: str = "") -> dict[str, Any]:
+    """The values that are not their defaults, as JSON has them. The joint map has a key for each column."""
+    found: dict[str, Any] = {}
+    values = model.model_dump(mode="json", exclude_none=True)
+    for name, field in type(model).model_fields.items():
+        value, key = getattr(model, name), f"{prefix}.{name}".lstrip(".")
+        if isinstance(value, BaseModel):
+            found |= flattened(value, key)
+        elif key == _JOINTS:
+            found |= {f"{key}.{entry['column']}": entry for entry in values[name]}
+        elif isinstance(value, dict) and all(isinstance(entry, BaseModel) for entry in value.values()):
+            for own, entry in value.items():
+                found |= flattened(entry, f"{key}.{own}")
+        elif value is not None and value != field.get_default(call_default_factory=True):
+            found[key] = values[name]
+    return found
+
+
+def with_values(recipe: Recipe, values: Mapping[str, Any]) -> Recipe:
+    """With these keys of `flattened` set. A value of None puts the default back."""
+    fields = recipe.model_dump(mode="json", exclude_none=True)
+    for key, value in values.items():
+        if key.startswith(f"{_JOINTS}."):
+            entries, column = fields["reference"]["joints"], key.removeprefix(f"{_JOINTS}.")
+            entries[:] = [value if entry["column"] == column and value else entry for entry in entries]
+            continue
+        # A camera's name may have dots in it.
+        before, cameras, after = (
+            key.partition("cameras.") if key.startswith(("cameras.", "sensors.cameras.")) else (key, "", "")
+        )
+        *sections, last = [
+            *f"{before}{cameras}".strip(".").split("."),
+            *(after.rsplit(".", 1) if after else ()),
+        ]
+        table = fields
+        for section in sections:
+            table = table.setdefault(section, {})
+        table.pop(last, None)
+        table |= {} if value is None else {last: value}
+    return build_recipe(fields, [], "The fit")

@@ -1,0 +1,371 @@
+"""Fitting a digital twin to a recipe's reference, and putting what is found in the recipe's keys."""
+
+import json
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from foldline.datasets import Episode
+from foldline.datasets.episode import spaced_episodes
+from foldline.datasets.identity import signature
+from foldline.jobs.job import Job
+from foldline.jobs.recipes.keys import flattened, with_values
+from foldline.jobs.recipes.recipe import Recipe
+from foldline.real2sim.reference import Reference
+from foldline.real2sim.twin import look
+from foldline.real2sim.twin.adjustment import Adjustment
+from foldline.real2sim.twin.arms import (
+    bases_account,
+    fitted_joints,
+    fitted_setup,
+    joints_account,
+    renamed,
+    within_a_turn,
+)
+from foldline.real2sim.twin.cameras import account, as_settings
+from foldline.real2sim.twin.episodes import describe, fit_episode, save_picture
+from foldline.real2sim.twin.fit import Held, SetupFit, fit_setup, is_usable
+from foldline.real2sim.twin.record import EpisodeFit, Twin
+from foldline.real2sim.twin.summary import commonest, kind_of, objects_account, scene_ranges
+from foldline.reporter import Reporter
+from foldline.sim1.cameras import CameraSettings, Placement
+from foldline.sim1.rigs import Rig
+from foldline.sim1.rigs.description import base_key
+from foldline.sim1.scene import usual_tabletop
+from foldline.sim1.tabletop import Tabletop
+from foldline.storage import atomic
+
+MOST_EPISODES = 30
+"""Of the fitting episodes. More would add time, and little to the ranges."""
+
+_MOST_TEXTURES = 4
+_USUAL_TASKS = {"towel": "fold_towel", "garment": "fold_shirt", "rope": "straighten_rope"}
+# The pictures have the room's light in them. What is added only casts faint shadows.
+_LIGHT = {"light_strength": (0.2, 0.3), "ambient": (0.72, 0.82), "light_warmth": (0, 0)}
+
+
+@dataclass(kw_only=True)
+class Fitted:
+    """What a fit adds to a recipe."""
+
+    values: dict[str, Any] = field(default_factory=dict)
+    """By dotted key."""
+    remarks: dict[str, str] = field(default_factory=dict)
+    """By section or key, how well it is known."""
+    checks: list[str] = field(default_factory=list)
+    twin: Twin = field(default_factory=Twin)
+
+
+def write_twin(
+    folder: Path,
+    job: Job,
+    reference: Reference,
+    held: Mapping[str, Any],
+    hints: Mapping[str, CameraSettings],
+    reporter: Reporter,
+) -> Fitted:
+    """Fit a twin, and store it in a new `folder`. With no camera fitted, the result has no remarks.
+
+    Keys that are `held` keep their values. `hints` are cameras that were fitted to marks.
+    """
+    with atomic.new_folder(folder) as scratch:
+        fitted = _fit(job, reference, held, hints, scratch, reporter)
+        fitted.twin.save(scratch)
+    before, after = (json.dumps(str(each))[1:-1] for each in (scratch, folder))
+    fitted.values = json.loads(json.dumps(fitted.values).replace(before, after)) | {
+        "reference.twin": str(folder)
+    }
+    for name in hints.keys() & fitted.twin.unfitted.keys():
+        fitted.values |= flattened(hints[name], f"cameras.{name}")
+    return fitted
+
+
+def _fit(
+    job: Job,
+    reference: Reference,
+    held: Mapping[str, Any],
+    hints: Mapping[str, CameraSettings],
+    folder: Path,
+    reporter: Reporter,
+) -> Fitted:
+    recipe, rig, fitted = job.recipe, Rig(job.recipe.rig, job.recipe.setup), Fitted()
+    joint_map, cameras = job.joint_map(rig, reference.dataset.schema), job.recipe.cameras or {}
+    recorded = [
+        episode for episode in spaced_episodes(reference.fitting, MOST_EPISODES) if is_usable(episode)
+    ]
+    episodes = list(map(joint_map.to_rig, recorded))
+    fit = fit_setup(rig, episodes, cameras, _held(held, recipe, rig), hints, reporter)
+    unfitted = {
+        name: _why(name, fit) for name in cameras if all(place[0] != name for place in fit.placements)
+    }
+    fitted.checks += [
+        f"Camera {name} is not fitted: {why}. Its place is only a guess. Set it, or give --marks."
+        for name, why in unfitted.items()
+        if name not in hints
+    ]
+    fitted.twin = Twin(unfitted={name: f"{why[0].upper()}{why[1:]}." for name, why in unfitted.items()})
+    if not (adjustment := fit.adjustment):
+        return fitted
+
+    joint = [episodes[number] for number in fit.episodes]
+    within_a_turn(adjustment)
+    setup = fitted_setup(adjustment, fit, episodes)
+    setup = setup.model_copy(update={"table": held.get("setup.table", setup.table)})
+    stood = _cameras(adjustment, fit, cameras, joint, folder, fitted)
+    fitted.values |= flattened(setup, "setup") | {
+        f"reference.joints.{entry.column}": entry.model_dump(mode="json", exclude_none=True)
+        for entry in fitted_joints(recipe.reference.joints, adjustment, fit)
+    }
+    fitted.remarks |= {
+        "reference.joints": joints_account(adjustment, fit),
+        "setup": bases_account(adjustment, fit),
+    }
+    fitted.checks += fit.doubts
+    fitted.twin = fitted.twin.model_copy(
+        update={
+            "grippers": dict(adjustment.grippers),
+            "slack_deg": {name: round(value, 2) for name, value in adjustment.slack_deg.items()},
+            "size": None if fit.size is None else tuple(fit.size.round(4).tolist()),
+        }
+    )
+    recipe = _applied(recipe, fitted, held)
+    rig = Rig(recipe.rig, recipe.setup)
+    joint_map = type(joint_map).build(recipe.reference.joints, reference.dataset.schema, rig.joints)
+    corrected = list(map(joint_map.to_rig, recorded))
+    fits = _episodes(
+        job, recipe, rig, adjustment, fit, stood, joint, corrected, folder, fitted.twin, reporter
+    )
+    fits = [
+        one.model_copy(update={"signature": signature(own)}) for one, own in zip(fits, recorded, strict=True)
+    ]
+    fitted.twin = fitted.twin.model_copy(update={"episodes": tuple(fits)})
+    _look(adjustment, joint, fits, rig, folder, fitted)
+    for name in (name for name in cameras if name not in unfitted):
+        lags = np.clip([one.lags[name] for one in fits if name in one.lags], 0, 1)
+        key = f"sensors.cameras.{name}.latency"
+        fitted.values[key] = tuple(np.quantile(lags, (0.1, 0.9)).round(3).tolist())
+        fitted.remarks[key] = "The video's lag, fitted with the camera in each episode."
+    _objects(job, rig, list(zip(corrected, fits, strict=True)), held, folder, fitted, reporter)
+    return fitted
+
+
+def _applied(recipe: Recipe, fitted: Fitted, held: Mapping[str, Any]) -> Recipe:
+    return with_values(recipe, fitted.values | dict(held))
+
+
+def _held(held: Mapping[str, Any], recipe: Recipe, rig: Rig) -> Held:
+    def keys(section: str) -> frozenset[str]:
+        return frozenset(key.removeprefix(f"{section}.") for key in held if key.startswith(f"{section}."))
+
+    bases = [keys(f"setup.{base_key(arm)}") for arm in rig.arms]
+    lags = {name: held.get(f"sensors.cameras.{name}.latency") for name in recipe.cameras or {}}
+    return Held(
+        joints=frozenset(
+            rig.joints.index(e.joint) for e in recipe.reference.joints if e.column in keys("reference.joints")
+        ),
+        bases=frozenset(arm for arm, own in enumerate(bases) if own - {"z"}),
+        heights=frozenset(arm for arm, own in enumerate(bases) if "z" in own),
+        cameras={name: keys(f"cameras.{name}") for name in recipe.cameras or {}},
+        lags={name: float(np.mean(lag)) for name, lag in lags.items() if lag},
+    )
+
+
+def _why(name: str, fit: SetupFit) -> str:
+    return next((why for place, why in fit.faults.items() if place[0] == name), "its video shows nothing")
+
+
+def _cameras(
+    adjustment: Adjustment,
+    fit: SetupFit,
+    given: Mapping[str, CameraSettings],
+    episodes: Sequence[Episode],
+    folder: Path,
+    fitted: Fitted,
+) -> list[dict[str, CameraSettings]]:
+    """Adds `[cameras]`, and gives the cameras as they stood in each of the adjustment's episodes."""
+    rig, placed = adjustment.model.kinematics.rig, {}
+    for (name, number), placement in sorted(fit.placements.items()):
+        camera = as_settings(adjustment.model, placement, given[name])
+        changes = {"mount": renamed(camera.mount or "", rig, fit)}
+        if not placement.link:
+            views = [view for view in adjustment.views if view.placement is placement][:4]
+            file = f"backgrounds/{list(given).index(name)}-{number}.jpg"
+            changes["background"] = str(
+                folder / save_picture(look.background(adjustment, views, episodes), folder, file)
+            )
+        placed[name, number] = camera.model_copy(update=changes)
+    names = [name for name in given if any(place[0] == name for place in placed)]
+    first = {name: min(number for own, number in placed if own == name) for name in names}
+    groups = [
+        tuple(
+            number if (name, number := fit.places[name][episode]) in placed else first[name] for name in names
+        )
+        for episode in fit.episodes
+    ]
+    distinct = [group for group, _ in Counter(groups).most_common()]
+    for column, name in enumerate(names):
+        own = [placed[name, group[column] or 0] for group in distinct]
+        moved = [Placement(eye=c.eye, target=c.target, up=c.up, background=c.background) for c in own[1:]]
+        stays = len({group[column] for group in distinct}) == 1
+        fitted.values |= flattened(
+            own[0].model_copy(update={"moved": () if stays else tuple(moved)}), f"cameras.{name}"
+        )
+        remark = account(adjustment, fit.placements[name, distinct[0][column] or 0], fit.deviations)
+        places = len({group[column] for group in distinct})
+        fitted.remarks[f"cameras.{name}"] = remark + f" It was moved, and stood in {places} places." * (
+            not stays
+        )
+    fitted.checks += [
+        f"Camera {name} was moved, and one of its places is not fitted: {why}."
+        for (name, _), why in fit.faults.items()
+        if name in names
+    ]
+    return [
+        dict(given) | {name: placed[name, n or 0] for name, n in zip(names, group, strict=True)}
+        for group in groups
+    ]
+
+
+def _episodes(
+    job: Job,
+    recipe: Recipe,
+    rig: Rig,
+    adjustment: Adjustment,
+    fit: SetupFit,
+    stood: Sequence[Mapping[str, CameraSettings]],
+    joint: Sequence[Episode],
+    episodes: Sequence[Episode],
+    folder: Path,
+    twin: Twin,
+    reporter: Reporter,
+) -> list[EpisodeFit]:
+    """Those that were fitted jointly are described as they stand, and the others are fitted one by one."""
+    shape = job.task.shape
+    usual = usual_tabletop(shape, recipe.scene, recipe.rope if shape == "rope" else recipe.cloth)
+    fits = {}
+    with reporter.stage("fit episodes") as progress:
+        for number, place in enumerate(fit.episodes):
+            one = describe(adjustment, number, joint[number], stood[number], usual, folder, str(place))
+            contacts = [c.model_copy(update={"arm": 1 - c.arm}) if fit.exchanged else c for c in one.contacts]
+            fits[place] = one.model_copy(update={"contacts": tuple(contacts)})
+            progress(len(fits), len(episodes))
+        twin = twin.model_copy(update={"episodes": tuple(fits.values())})
+        for place in sorted(set(range(len(episodes))) - fits.keys()):
+            fits[place] = fit_episode(
+                twin, rig, recipe.cameras or {}, episodes[place], usual, folder, str(place)
+            )
+            progress(len(fits), len(episodes))
+
+    def portable(camera: CameraSettings) -> CameraSettings:
+        path = Path(camera.background)
+        within = path.relative_to(folder).as_posix() if path.is_relative_to(folder) else camera.background
+        return camera.model_copy(update={"background": within})
+
+    ordered = (fits[place] for place in range(len(episodes)))
+    return [
+        one.model_copy(update={"cameras": {n: portable(c) for n, c in one.cameras.items()}})
+        for one in ordered
+    ]
+
+
+def _look(
+    adjustment: Adjustment,
+    joint: Sequence[Episode],
+    fits: Sequence[EpisodeFit],
+    rig: Rig,
+    folder: Path,
+    fitted: Fitted,
+) -> None:
+    values: dict[str, Any] = {"link_colours": look.link_colours(adjustment), **_LIGHT}
+    if textures := [str(folder / one.texture) for one in fits if one.texture][:_MOST_TEXTURES]:
+        values |= {"fabric_photos": textures, "fabric_back": ["same"]}
+    if (table := look.table_top(adjustment, joint, rig.table)) is not None:
+        values["table_photos"] = [str(folder / save_picture(table, folder, "table.jpg"))]
+        values["background_colours"] = [look.hex_colour(table.reshape(-1, 3))]
+    fitted.values |= {f"look.{key}": value for key, value in values.items()}
+    fitted.remarks["look"] = "These pictures and colours are from the video. The cloth's back is not seen."
+
+
+def _objects(
+    job: Job,
+    rig: Rig,
+    episodes: Sequence[tuple[Episode, EpisodeFit]],
+    held: Mapping[str, Any],
+    folder: Path,
+    fitted: Fitted,
+    reporter: Reporter,
+) -> None:
+    """Adds the object's size, place and material, and the task that the replays show."""
+    from foldline.real2sim.replay.material import fit_material  # It loads the solver.
+
+    found = [one.tabletop for _, one in episodes if one.tabletop]
+    if 2 * len(found) < len(episodes) or not found:
+        why = Counter(one.notes[-1] for _, one in episodes if not one.tabletop).most_common(1)[0][0]
+        fitted.checks.append(
+            f"There is no cloth or rope in {len(episodes) - len(found)} of {len(episodes)} episodes. {why} "
+            "`replay` draws the arms alone, and `generate` would use the task's own object and script."
+        )
+        bare = {"tabletop": None, "contacts": (), "texture": ""}
+        fitted.twin = fitted.twin.model_copy(
+            update={"episodes": tuple(one.model_copy(update=bare) for _, one in episodes)}
+        )
+        fitted.values = {
+            key: value for key, value in fitted.values.items() if not key.startswith("look.fabric")
+        }
+        return
+    tabletops = commonest(found)
+    kind, section = kind_of(tabletops[0]), "rope" if tabletops[0].shape == "rope" else "cloth"
+    fitted.values |= {f"scene.{key}": value for key, value in scene_ranges(tabletops).items()}
+    fitted.remarks["scene"] = objects_account(tabletops, len(episodes))
+    if kind == "garment":
+        fitted.values |= {"cloth.mesh": _save_outline(tabletops, folder), "cloth.units": "m", "cloth.up": "z"}
+    if kind == "rope":
+        diameters = [getattr(tabletop.material, "diameter", 0) for tabletop in tabletops]
+        fitted.values["rope.diameter"] = tuple(np.quantile(diameters, (0.25, 0.75)).round(4).tolist())
+
+    seen = [
+        (
+            e,
+            one.model_copy(
+                update={"cameras": {n: c for n, c in one.cameras.items() if n not in fitted.twin.unfitted}}
+            ),
+        )
+        for e, one in episodes
+    ]
+    fixed = {key.partition(".")[2] for key in held if key.startswith(f"{section}.")}
+    fixed |= {"bending", "table_friction"} if "material" in fixed else set()
+    with reporter.stage("fit material") as progress:
+        material = fit_material(rig, seen, getattr(job.recipe, section), fixed, folder, progress)
+    for key, remark in material.notes.items():
+        fitted.values[f"{section}.{key}"], fitted.remarks[f"{section}.{key}"] = (
+            getattr(material.settings, key),
+            remark,
+        )
+    successes = Counter(
+        task for own in material.verdicts.values() for task, verdict in own.items() if verdict == "success"
+    )
+    fitted.values["task"] = successes.most_common(1)[0][0] if successes else _USUAL_TASKS[kind]
+    if "task" not in held and not successes:
+        fitted.checks.append(
+            f"No replay ends as a built-in task does, so the task is taken as {fitted.values['task']}, whose "
+            "judge may reject every attempt. If that is not yours, give --task."
+        )
+    elif "task" not in held:
+        fitted.remarks["task"] = (
+            f"Its judge passes {successes[fitted.values['task']]} of {len(material.verdicts)} replays."
+        )
+
+
+def _save_outline(tabletops: Sequence[Tabletop], folder: Path) -> str:
+    """The mesh of the one whose size is most usual."""
+    import trimesh
+
+    usual = sorted(tabletops, key=lambda tabletop: tabletop.width * tabletop.length)[len(tabletops) // 2]
+    trimesh.Trimesh(usual.mesh.laid_flat((0, 0), 0, 0), usual.mesh.faces, process=False).export(
+        folder / "outline.obj"
+    )
+    return str(folder / "outline.obj")

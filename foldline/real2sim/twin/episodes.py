@@ -1,0 +1,229 @@
+"""One episode's fit: its object, its contacts, and where the cameras stood. The set-up is already known."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from foldline.datasets import Episode
+from foldline.datasets.cameras import feature_key
+from foldline.datasets.identity import signature
+from foldline.datasets.video.pictures import read_picture
+from foldline.real2sim.twin.adjustment import Adjustment
+from foldline.real2sim.twin.cameras import LENS_KEYS, add_camera, as_found, as_settings, fault, wrist_arm
+from foldline.real2sim.twin.clips import LONGEST_SIDE, Clip, Picture, read_clip, reduced, same_view
+from foldline.real2sim.twin.contacts import find_closings, find_touches, fingertip_paths, untouched_rows
+from foldline.real2sim.twin.fit import is_usable
+from foldline.real2sim.twin.kinematics import Kinematics
+from foldline.real2sim.twin.look import background, texture
+from foldline.real2sim.twin.model import Guess, Model, Motion, View
+from foldline.real2sim.twin.record import Contact, EpisodeFit, Twin
+from foldline.real2sim.twin.search import find_fixed
+from foldline.real2sim.twin.segmentation import NEAR, SHORTEST
+from foldline.real2sim.twin.shapes import is_rope, is_towel, panel_on, rope_on, towel_on
+from foldline.real2sim.twin.silhouettes import Rasteriser
+from foldline.sim1.arrays import Floats
+from foldline.sim1.cameras import CameraSettings
+from foldline.sim1.rigs import Rig
+from foldline.sim1.tabletop import Tabletop
+
+_HIGHEST_GRASP, _HIGHEST_PRESS = 0.06, 0.02  # m of the fingertips above the table
+_LEAST_SLIDE = 0.02  # m
+_WELL_SEEN = 0.5  # Of a cloth, for its texture to be kept
+
+
+def save_picture(picture: Picture, folder: Path, name: str) -> str:
+    """Gives `name`."""
+    (folder / name).parent.mkdir(parents=True, exist_ok=True)
+    Image.fromarray(picture).save(folder / name, quality=93, subsampling=0)
+    return name
+
+
+def describe(
+    adjustment: Adjustment,
+    number: int,
+    episode: Episode,
+    cameras: Mapping[str, CameraSettings],
+    usual: Tabletop,
+    folder: Path,
+    stem: str,
+) -> EpisodeFit:
+    """Of the adjustment's episode `number`, in which the `cameras` stood so. Its texture goes in `folder`."""
+    model, tabletop, notes, picture = adjustment.model, None, [], ""
+    lags = {
+        v.placement.camera.name: round(model.posed(v).lag, 4) for v in adjustment.views if v.episode == number
+    }
+    if sighting := adjustment.sightings.get(number):
+        region, rectangle = sighting.region, sighting.rectangle
+        if is_rope(region):
+            tabletop = rope_on(region, usual)
+        else:
+            tabletop = (
+                towel_on(rectangle, usual) if is_towel(rectangle) else panel_on(region, rectangle, usual)
+            )
+            pixels, seen = texture(adjustment, number, episode, tabletop)
+            picture = save_picture(pixels, folder, f"textures/{stem}.jpg") if seen > _WELL_SEEN else ""
+    elif not adjustment.touches[number]:
+        notes.append("No hand comes down to the table.")
+    elif not adjustment.seeing(number):
+        notes.append("No fitted camera has a picture from before the hands come down.")
+    else:
+        notes.append(f"Nothing flat and over {100 * SHORTEST:.0f} cm across lies where the hands come down.")
+    return EpisodeFit(
+        name=episode.name,
+        signature=signature(episode),
+        cameras=dict(cameras),
+        lags=lags,
+        tabletop=tabletop,
+        contacts=tuple(_contacts(adjustment, number, tabletop)) if tabletop else (),
+        texture=picture,
+        notes=tuple(notes),
+    )
+
+
+def _contacts(adjustment: Adjustment, number: int, tabletop: Tabletop) -> list[Contact]:
+    """A closing is a grasp only if the object is there: where it lay or, later, where a hand has taken it."""
+    motion, rig = adjustment.motions[number], adjustment.model.kinematics.rig
+    path, flat, contacts = fingertip_paths(adjustment.model, motion), tabletop.positions(), list[Contact]()
+
+    def on_it(arm: int, row: int) -> tuple[bool, tuple[float, float] | None]:
+        if over := [contact for contact in contacts if contact.last < row]:
+            reached = np.concatenate([flat, *(path[c.first : c.last + 1, c.arm] for c in over)])
+            return np.linalg.norm((reached - path[row, arm])[:, :2], axis=1).min() < 2 * NEAR, None
+        place = adjustment.fingertips(number, arm, row)
+        return np.linalg.norm((flat - place)[:, :2], axis=1).min() < 1.5 * NEAR, _rest_place(
+            tabletop, flat, place
+        )
+
+    for closing in find_closings(motion, rig.grippers):
+        parked = closing.last == len(path) - 1 and any(contact.arm == closing.arm for contact in contacts)
+        near = np.abs(motion.time - motion.time[closing.first]) < 0.25
+        there, place = on_it(closing.arm, closing.first)
+        if there and not parked and path[near, closing.arm, 2].min() < _HIGHEST_GRASP:
+            contacts.append(
+                Contact(arm=closing.arm, kind="grasp", first=closing.first, last=closing.last, place=place)
+            )
+    for touch in (touch for touch in adjustment.touches[number] if not touch.closes):
+        lifted = np.flatnonzero(
+            path[touch.row :, touch.arm, 2] > path[touch.row, touch.arm, 2] + _HIGHEST_PRESS
+        )
+        last = touch.row + int(lifted.min(initial=len(path) - touch.row)) - 1
+        there, place = on_it(touch.arm, touch.row)
+        if there and np.ptp(path[touch.row : last + 1, touch.arm, :2], axis=0).max() > _LEAST_SLIDE:
+            contacts.append(Contact(arm=touch.arm, kind="press", first=touch.row, last=last, place=place))
+    return contacts
+
+
+def _rest_place(tabletop: Tabletop, flat: Floats, point: Floats) -> tuple[float, float]:
+    """Of the object's point that is nearest to `point`. A rectangle's is kept a little inside its edge."""
+    if tabletop.shape == "rope" or tabletop.own_mesh:
+        rest = np.append(tabletop.body.rest[np.linalg.norm((flat - point)[:, :2], axis=1).argmin()], 0)
+    else:
+        rest = np.clip(tabletop.local(point)[:2] + tabletop.size / 2, 0.005, tabletop.size - 0.005)
+    return round(float(rest[0]), 4), round(float(rest[1]), 4)
+
+
+@lru_cache(maxsize=1)
+def _tools(rig: Rig) -> tuple[Kinematics, Rasteriser]:
+    return (kinematics := Kinematics(rig)), Rasteriser(kinematics)
+
+
+def fit_episode(
+    twin: Twin,
+    rig: Rig,
+    cameras: Mapping[str, CameraSettings],
+    episode: Episode,
+    usual: Tabletop,
+    folder: Path,
+    stem: str = "episode",
+) -> EpisodeFit:
+    """An episode in the rig's joints, under a recipe's resolved `cameras`. Its pictures go in `folder`.
+
+    Of the video, only the frames from before the object is touched are read.
+    """
+    stood = {name: camera.in_group(0) for name, camera in cameras.items()}
+    if not is_usable(episode):
+        return EpisodeFit(
+            name=episode.name, signature=signature(episode), cameras=stood, notes=("It is too short to fit.",)
+        )
+    (kinematics, rasteriser), motion = _tools(rig), Motion(episode)
+    model, views, moved, lags = (
+        Model(kinematics, Guess.usual(kinematics)),
+        list[View](),
+        list[View](),
+        twin.lags(),
+    )
+    end = untouched_rows(fingertip_paths(model, motion), find_touches(model, [motion], floor=0)[0])
+    for name, camera in cameras.items():
+        fixed = wrist_arm(camera, rig) is None
+        if name in twin.unfitted or not (clip := read_clip(episode, feature_key(name), fixed, end)):
+            continue
+        group = _group(camera, clip) if fixed else 0
+        stood[name] = camera.in_group(group or 0)
+        start = replace(as_found(name, stood[name], kinematics, model.guess), lag=lags.get(name, 0))
+        own = add_camera(model, name, camera, LENS_KEYS, start)
+        model.parameters.hold(own.lag)
+        if group is None:
+            known = [
+                as_found(name, camera.in_group(k), kinematics, model.guess)
+                for k in range(1 + len(camera.moved))
+            ]
+            start = find_fixed(kinematics, model.guess, [(motion, clip)], known[:3], zoom=False) or start
+        room = float(group is None)
+        views.append(model.view(0, motion, clip, model.place(own, start.link, start.pose, room, room)))
+        moved += views[-1:] * (group is None)
+    adjustment = Adjustment(model, [motion], views, twin.grippers, rasteriser, floor=0)
+    for view in views:
+        if slack := twin.slack_deg.get(view.placement.camera.name):
+            adjustment.give_slack(view.placement.camera, slack)
+    adjustment.solve(3, noise=3)
+    adjustment.solve(4, noise=1)
+    notes = _refit_moved(adjustment, moved)
+    adjustment.match_wrists()
+    adjustment.solve(3)
+    if any(fit.tabletop for fit in twin.episodes) or not twin.episodes:
+        size = None if twin.size is None else np.array(twin.size)
+        adjustment.find_objects(size)
+        for reach in (0.02, 0.008):
+            adjustment.match_outlines(reach)
+            adjustment.solve(3)
+        adjustment.find_objects(size, anew=False)
+    for view in (view for view in moved if view in adjustment.views):
+        name = view.placement.camera.name
+        empty = save_picture(
+            background(adjustment, [view], [episode]),
+            folder,
+            f"backgrounds/{stem}-{list(cameras).index(name)}.jpg",
+        )
+        stood[name] = as_settings(model, view.placement, stood[name]).model_copy(update={"background": empty})
+    fit = describe(adjustment, 0, episode, stood, usual, folder, stem)
+    return fit.model_copy(update={"lags": lags | fit.lags, "notes": (*notes, *fit.notes)})
+
+
+def _group(camera: CameraSettings, clip: Clip) -> int | None:
+    """Which of its known places a fixed camera is in, by their backgrounds."""
+    for group in range(1 + len(camera.moved)):
+        if not (path := camera.in_group(group).background):
+            return group
+        empty = np.asarray(read_picture(Path(path), 4 * LONGEST_SIDE))
+        if same_view(clip.picture(0), np.asarray(Image.fromarray(reduced(empty)).resize(clip.size))):
+            return group
+    return None
+
+
+def _refit_moved(adjustment: Adjustment, moved: list[View]) -> list[str]:
+    for view in moved:
+        adjustment.align(view.placement)
+    for reach in (8, 5, 3) if moved else ():
+        adjustment.match_silhouettes(reach)
+        adjustment.solve(3)
+    notes = []
+    for view in moved:
+        why = fault(adjustment, view.placement)
+        outcome = f"Its pose could not be fitted: {why}." if why else "Its pose was fitted to this episode."
+        notes.append(f"Camera {view.placement.camera.name} stands in a new place. {outcome}")
+        adjustment.drop([view] * bool(why))
+    return notes

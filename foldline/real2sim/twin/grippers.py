@@ -1,0 +1,165 @@
+"""The gripper as a wrist camera sees it. Real fingers are often not the model's, so it is found in the video."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from foldline.real2sim.twin.clips import Clip, Mask
+from foldline.real2sim.twin.contacts import holding
+from foldline.real2sim.twin.model import Model, Motion, View
+from foldline.real2sim.twin.pictures import COLOURS, Map, colour_codes, grown, histogram, spaced
+from foldline.real2sim.twin.record import Gripper
+from foldline.real2sim.twin.solver import Quadratic, Term, cauchy
+from foldline.sim1.arrays import Floats
+from foldline.sim1.rigs.frames import moved
+
+_FRAMES, _FEWEST_FRAMES = 40, 6  # At one opening
+_OPENINGS = 3
+_SAME_OPENING = 0.015  # Of the gripper's travel
+_STEP = 0.04  # rad that the arm must move for a frame to show another background
+_EDGE, _PERSISTENT = 4.0, 0.6  # Levels a pixel, and the share of a gradient that lasts from frame to frame
+_BESIDE = 4  # Pixels from an edge
+_STEADIER = 0.65  # A finger's change over that of the background beside it
+_SAMPLES = 120
+_GAINS = (0.55, 0.75, 1, 1, 1.25)
+_TIP_ERROR = 0.03  # Of the picture's height
+
+
+def find_gripper(
+    recordings: Sequence[tuple[Motion, Clip]], grippers: Sequence[int], arm: int
+) -> Gripper | None:
+    """At any one opening, a finger's edges stay where they are while the scene behind them changes."""
+    frames = []
+    for motion, clip in recordings:
+        joints, empty = motion.at(motion.time[clip.rows]), ~holding(motion, grippers)[clip.rows]
+        path = np.abs(
+            np.diff(joints, axis=0, prepend=joints[:1])[
+                :, np.arange(joints.shape[1] // len(grippers) - 1) + arm * joints.shape[1] // len(grippers)
+            ]
+        ).sum(axis=1)
+        fresh = np.diff(path.cumsum() // _STEP, prepend=-1) > 0
+        frames += [(joints[k, grippers[arm]], clip, k) for k in np.flatnonzero(fresh & empty)]
+    samples, pictures = [], []
+    for _ in range(_OPENINGS):
+        openings = np.array([opening for opening, _, _ in frames])
+        alike = np.abs(openings - openings[:, None]) < _SAME_OPENING
+        if not frames or (chosen := alike[alike.sum(axis=1).argmax()]).sum() < _FEWEST_FRAMES:
+            break
+        own = [frame for frame, kept in zip(frames, chosen, strict=True) if kept]
+        frames = [frame for frame, kept in zip(frames, chosen, strict=True) if not kept]
+        pictures.append(np.array([own[n][1].picture(own[n][2]) for n in spaced(len(own), _FRAMES)]))
+        samples.append(_beside_lasting_edges(pictures[-1]))
+    if sum(len(pixels) for pixels, _ in samples) < 30:
+        return None
+    colours = np.concatenate([own for _, own in samples])
+    colours, size = (
+        colours[np.random.default_rng(0).integers(len(colours), size=_SAMPLES)],
+        np.array(pictures[0].shape[2:0:-1]),
+    )
+    everywhere = Gripper(colours=colours.tolist(), reach=((0, 0), (1, 0), (1, 1), (0, 1)))
+    usual = np.logical_or.reduce([gripper_masks(own[::3], everywhere).mean(axis=0) > 0.7 for own in pictures])
+    if not 0.004 < usual.mean() < 0.6:
+        return None
+    # Fingers swing sideways from there, at openings that are too brief to be learnt from.
+    upright = usual[[0, -1]].mean() >= usual[:, [0, -1]].mean() / 2
+    swing = np.round(np.where((upright, not upright), 2, 0.12) * size).astype(int)
+    wide = cv2.dilate(usual.astype(np.uint8), np.ones(swing[::-1], np.uint8))
+    hull = (cv2.convexHull(cv2.findNonZero(wide))[:, 0] / (size - 1)).round(3)
+    return everywhere.model_copy(update={"reach": tuple(map(tuple, hull.tolist()))})
+
+
+def _beside_lasting_edges(pictures: NDArray[np.uint8]) -> tuple[NDArray[np.intp], NDArray[np.uint8]]:
+    """The pixels [N, 2] on the steadier side of them, and their colours [N * frames, 3]."""
+    soft = np.array([cv2.GaussianBlur(picture, (0, 0), 1) for picture in pictures], np.float32)
+    usual = np.median(soft, axis=0) + 1
+    gain = (np.einsum("fhwc,hwc->fhw", soft, usual) / (usual**2).sum(axis=2)).clip(0.75, 1.33)
+    change = np.linalg.norm(soft - gain[..., None] * usual, axis=3).mean(axis=0) + 1
+    gradients = np.array(np.gradient(soft, axis=(2, 1)))
+    lasting, passing = (
+        np.median(gradients, axis=1),
+        np.median(np.sqrt((gradients**2).sum(axis=(0, 4))), axis=0),
+    )
+    strength = np.sqrt((lasting**2).sum(axis=(0, 3)))
+    rows, columns = np.nonzero((strength > _EDGE) & (strength > _PERSISTENT * passing))
+    own = lasting[:, rows, columns]
+    normals = own[:, np.arange(len(rows)), np.abs(own).sum(axis=0).argmax(axis=1)].T
+    normals *= _BESIDE / np.linalg.norm(normals, axis=1, keepdims=True)
+    sides = np.round([np.column_stack([columns, rows]) + sign * normals for sign in (1, -1)]).astype(np.intp)
+    sides = sides.clip(0, np.array(change.shape[::-1]) - 1)
+    changes = change[sides[..., 1], sides[..., 0]]
+    pixels = sides[changes < _STEADIER * changes[::-1]]
+    return pixels, pictures[:, pixels[:, 1], pixels[:, 0]].reshape(-1, 3)
+
+
+def finger_odds(pictures: NDArray[np.uint8], gripper: Gripper) -> Map:
+    """[F, height, width] the log odds that a pixel is a finger's."""
+    size = np.array(pictures.shape[2:0:-1])
+    reach = (
+        cv2.fillConvexPoly(
+            np.zeros(size[::-1], np.uint8), np.round(np.multiply(gripper.reach, size - 1)).astype(np.int32), 1
+        )
+        > 0
+    )
+    # A finger that swings open turns to the light, or from it.
+    lit = (np.reshape(_GAINS, (-1, 1, 1)) * gripper.colours).clip(0, 255).astype(np.uint8)
+    codes = np.array([colour_codes(picture) for picture in pictures])
+    beyond = (
+        ~reach
+        if reach.mean() < 0.85
+        else np.broadcast_to(np.arange(size[1])[:, None] < size[1] / 3, reach.shape)
+    )
+    own, rest = histogram(colour_codes(lit)) + 0.05 / COLOURS, histogram(codes[:, beyond]) + 0.1 / COLOURS
+    return np.where(reach, np.log(own / rest).clip(-3, 3)[codes], -3).astype(np.float32)
+
+
+def gripper_masks(pictures: NDArray[np.uint8], gripper: Gripper | None) -> Mask:
+    """[F, height, width] what has the fingers' colours, and comes in from the picture's border."""
+    masks = np.zeros(pictures.shape[:3], bool)
+    border = np.pad(np.zeros(np.subtract(masks.shape[1:], 2), bool), 1, constant_values=True)
+    for mask, odds in zip(masks, finger_odds(pictures, gripper) if gripper else (), strict=False):
+        alike = grown(grown(cv2.GaussianBlur(odds, (0, 0), 1.5) > 0.3, 2), -2)
+        labels = cv2.connectedComponents(alike.astype(np.uint8))[1]
+        mask |= np.isin(labels, labels[border & alike])
+    return masks
+
+
+def fingertip_term(model: Model, views: Sequence[View], gripper: Gripper | None) -> Term | None:
+    """Whatever their shape, closed fingers end where the model's do. None if the video shows none that are closed and empty."""
+    view, arm = views[0], int(model.kinematics.arm_of[views[0].placement.link])
+    grippers, closed = model.kinematics.rig.grippers, []
+    for each in views:
+        shut = model.posed(each).joints[:, grippers[arm]] < 0.1
+        closed += [
+            (each, frame) for frame in np.flatnonzero(shut & ~holding(each.motion, grippers)[each.clip.rows])
+        ]
+    if len(closed) < 4 or not gripper:
+        return None
+    pictures = np.array([closed[n][0].clip.picture(closed[n][1]) for n in spaced(len(closed), 24)])
+    rows, columns = np.nonzero(grown(grown(gripper_masks(pictures, gripper).mean(axis=0) > 0.6, -1), 1))
+    pixels, size = np.column_stack([columns, rows]), np.array(view.clip.size)
+    at_border = ((pixels == 0) | (pixels == size - 1)).any(axis=1)
+    if not at_border.any():
+        return None
+    inward = (size / 2 - pixels[at_border].mean(axis=0)) / size
+    axis = int(np.abs(inward).argmax())
+    depth = pixels[:, axis] * np.sign(inward[axis])
+    tip, noise = pixels[depth > depth.max() - 4].mean(axis=0), _TIP_ERROR * size[1]
+    # Slack is the whole hand's, and does not move the fingers in the picture.
+    rigid, first, hand = (
+        replace(view, slack=view.slack[:0]),
+        np.zeros(1, np.intp),
+        np.array(model.kinematics.hands)[[arm]],
+    )
+
+    def term(values: Floats, derivatives: bool) -> Quadratic:
+        posed = model.posed(rigid, values)
+        point = moved(posed.links[0, hand[0]], model.kinematics.pinches[arm].pos)[None]
+        errors = (posed.pixels(posed.in_camera(0, point))[0] - tip) / noise
+        places, jacobian = posed.jacobian(first, hand, point)
+        # A far start would be out of a robust loss's reach.
+        return cauchy(errors / 5, 25 * len(views), places if derivatives else None, jacobian[0] / noise / 5)
+
+    return term

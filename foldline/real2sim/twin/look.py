@@ -1,0 +1,248 @@
+"""A first look for the twin: backgrounds, the table top, the cloth's texture and the links' colours."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+import cv2
+import numpy as np
+from scipy import fft
+
+from foldline.datasets import Episode
+from foldline.datasets.cameras import feature_key
+from foldline.errors import BadInput
+from foldline.real2sim.twin.adjustment import Adjustment
+from foldline.real2sim.twin.clips import Mask, Picture, reduced
+from foldline.real2sim.twin.contacts import fingertip_paths
+from foldline.real2sim.twin.model import NEAREST, View
+from foldline.real2sim.twin.mosaic import Grid, Mosaic, blended, rectified
+from foldline.real2sim.twin.pictures import colour_codes, grown, spaced, uncovered_median
+from foldline.sim1.rigs.shapes import link_name
+from foldline.sim1.tabletop import Tabletop
+
+_LONGEST = 960  # Pixels, of a background
+_TEXTURE, _TABLE = 384, 640  # Pixels along the longer side
+_FRAMES = 24  # For a background
+_ARM_MARGIN = 7  # Pixels. Cables and mounts stand off from the links.
+_OBJECT_MARGIN = 0.015  # m
+
+
+def _whole(episode: Episode, view: View, frames: Sequence[int]) -> list[Picture]:
+    """Key frames, at about the size that they were recorded in."""
+    video = episode.videos[feature_key(view.placement.camera.name)]
+    try:
+        return [reduced(picture, _LONGEST) for picture in video.read(view.clip.rows[list(frames)].tolist())]
+    except BadInput:
+        return [view.clip.picture(frame) for frame in frames]
+
+
+def inpainted(picture: Picture, known: Mask) -> Picture:
+    """With the rest filled in smoothly from what is `known`."""
+    if known.all() or not known.any():
+        return picture
+    small = reduced(picture, 160)
+    holes = cv2.resize((~known).astype(np.float32), small.shape[1::-1], interpolation=cv2.INTER_AREA) > 0
+    guess = cv2.GaussianBlur(cv2.inpaint(small, holes.astype(np.uint8), 4, cv2.INPAINT_TELEA), (0, 0), 1)
+    share = cv2.GaussianBlur(grown(known, -2).astype(np.float32), (0, 0), 1.2)[..., None] * known[..., None]
+    return np.asarray(share * picture + (1 - share) * cv2.resize(guess, picture.shape[1::-1]) + 0.5, np.uint8)
+
+
+def background(adjustment: Adjustment, views: Sequence[View], episodes: Sequence[Episode]) -> Picture:
+    """A fixed camera's empty scene, from views of one place. A median takes out whatever came and went."""
+    pictures, covered = [], []
+    for view in views:
+        posed, frames = adjustment.model.posed(view), spaced(len(view.clip.rows), _FRAMES // len(views))
+        hidden = grown(adjustment.rasteriser.parts(posed, frames) >= 0, _ARM_MARGIN) | _object_masks(
+            adjustment, view, frames
+        )
+        pictures += _whole(episodes[view.episode], view, frames)
+        covered += list(hidden)
+    size = pictures[0].shape[1::-1]
+    masks = np.array(
+        [cv2.resize(mask.astype(np.uint8), size, interpolation=cv2.INTER_NEAREST) for mask in covered], bool
+    )
+    picture, counts = uncovered_median(np.array([cv2.resize(each, size) for each in pictures]), masks)
+    return inpainted(picture, counts > 0)
+
+
+def _object_masks(adjustment: Adjustment, view: View, frames: Sequence[int]) -> Mask:
+    """[frames, height, width] where the object began, and later its colours wherever the hands have been."""
+    masks = np.zeros((len(frames), *view.clip.size[::-1]), np.uint8)
+    sighting, seeing = adjustment.sightings.get(view.episode), adjustment.seeing(view.episode)
+    if not sighting or view not in seeing:
+        return masks > 0
+    posed, region = adjustment.model.posed(view), sighting.region
+    start = region.grid.points[grown(region.mask | (sighting.rectangle.depth(region.grid.points) > 0), 1)]
+    tips = fingertip_paths(adjustment.model, view.motion)[
+        min(t.row for t in adjustment.touches[view.episode]) :
+    ]
+    # It may be dragged as far as the hands go.
+    moves = (tips - tips[0]).reshape(-1, 3)[:: max(1, len(tips) // 20)]
+
+    def hull(points: np.ndarray) -> Mask:
+        seen = posed.in_camera(0, points)
+        pixels = posed.pixels(seen[seen[:, 2] > NEAREST]).clip(-3000, 3000).astype(np.int32)
+        return (
+            grown(cv2.fillConvexPoly(masks[0].copy(), cv2.convexHull(pixels), 1) > 0, 4)
+            if len(pixels)
+            else masks[0] > 0
+        )
+
+    lying, reached = hull(start), hull((start[:: max(1, len(start) // 300), None] + moves).reshape(-1, 3))
+    odds, touched = region.odds[seeing.index(view)], view.clip.rows > adjustment.untouched(view.episode)
+    found = []
+    for frame in frames:
+        alike = cv2.GaussianBlur(odds[colour_codes(view.clip.picture(frame))], (0, 0), 2) > -0.3
+        found.append(grown(alike & (reached | lying), 5) if touched[frame] else lying)
+    return np.array(found)
+
+
+def _mosaics(adjustment: Adjustment, view: View, episode: Episode, grid: Grid) -> Mosaic:
+    """As `Adjustment.mosaic`, but from the frames at their full size."""
+    posed, pictures = adjustment.model.posed(view), adjustment.stills(view)
+    if view.fixed:  # Its one still is a median, which is kept for what its first frame does not show.
+        clear = ~grown(adjustment.rasteriser.parts(posed, [pictures[0].frame])[0] >= 0, _ARM_MARGIN)
+        (whole,) = _whole(episode, view, [pictures[0].frame])
+        merged = rectified(posed, pictures[0], grid)
+        first = rectified(posed, replace(pictures[0], picture=whole, clear=clear), grid)
+        return blended([first, replace(merged, quality=0.6 * merged.quality)])
+    wholes = _whole(episode, view, [still.frame for still in pictures])
+    return blended(
+        [rectified(posed, replace(s, picture=p), grid) for s, p in zip(pictures, wholes, strict=True)], 12
+    )
+
+
+def texture(
+    adjustment: Adjustment, number: int, episode: Episode, tabletop: Tabletop
+) -> tuple[Picture, float]:
+    """The cloth's top side with its origin at the bottom left, and the share of it that was seen."""
+    shape = np.round(tabletop.size / tabletop.size.max() * _TEXTURE).astype(int)[::-1].tolist()
+    # Its very edge would bring in the table's colour.
+    grid = Grid(
+        centre=np.array([tabletop.x, tabletop.y]),
+        size=tabletop.size - 0.006,
+        shape=(shape[0], shape[1]),
+        yaw=np.radians(tabletop.yaw_deg),
+    )
+    views = adjustment.seeing(number)
+    mosaics = [_mosaics(adjustment, view, episode, grid) for view in views]
+    # Cameras differ in colour and disagree by a few mm, so one is preferred wherever it sees. A fixed one's
+    # exposure is steady.
+    order = sorted(
+        zip(views, mosaics, strict=True), key=lambda pair: (pair[1].quality > 0).mean() + 0.3 * pair[0].fixed
+    )
+    picture, known = np.zeros((*grid.shape, 3), np.uint8), np.zeros(grid.shape, bool)
+    for _, each in order:
+        seen = (
+            each.quality > 0.15 * np.median(each.quality[each.quality > 0])
+            if each.quality.any()
+            else known & False
+        )
+        picture[seen], known = each.picture[seen], known | seen
+    region = adjustment.sightings[number].region
+    own = cv2.remap(
+        grown(region.mask, 0).astype(np.uint8),
+        region.grid.cells(grid.points).astype(np.float32),
+        None,
+        cv2.INTER_NEAREST,
+    )  # type: ignore[call-overload]
+    known &= own > 0
+    return _repeated(picture, known)[::-1], float(known.mean())
+
+
+def _repeated(picture: Picture, known: Mask) -> Picture:
+    """With unseen parts copied from wherever the seen ones repeat best, as a print does."""
+    picture, known, shape = picture.copy(), known.copy(), np.array(known.shape)
+    for _ in range(8):
+        if known.all() or known.mean() < 0.05:
+            break
+        small = (
+            cv2.resize(picture, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA).astype(np.float32) / 255
+        )
+        seen = cv2.resize(known.astype(np.float32), small.shape[1::-1], interpolation=cv2.INTER_AREA) > 0.99
+        layers = np.array(
+            [seen, ~seen, seen * (small**2).sum(axis=2), *(seen * small.transpose(2, 0, 1))], np.float32
+        )
+        padded = tuple(2 * np.array(seen.shape))
+        mask, holes, squares, *colours = fft.rfft2(layers, padded)
+        error = (
+            squares * mask.conj() + mask * squares.conj() - 2 * sum(each * each.conj() for each in colours)
+        )
+        shared, gained, error = fft.irfft2(np.array([mask * mask.conj(), holes * mask.conj(), error]), padded)
+        usable = (shared > 0.15 * seen.sum()) & (gained > 0.3 * gained[shared > 0.15 * seen.sum()].max())
+        best = np.unravel_index(np.where(usable, error / shared.clip(1), np.inf).argmin(), padded)
+        down, right = 2 * ((np.array(best) + seen.shape) % padded - seen.shape)
+        move = np.array([[1.0, 0, right], [0, 1, down]])
+        copy, there = (
+            cv2.warpAffine(each, move, shape[::-1].tolist()) for each in (picture, known.astype(np.uint8))
+        )
+        new = (there > 0) & ~known
+        picture[new], known = copy[new], known | new
+    return inpainted(picture, known)
+
+
+def table_top(adjustment: Adjustment, episodes: Sequence[Episode], table: Sequence[float]) -> Picture | None:
+    """Without the object, and with its far edge at the top. Wrist cameras' own pictures are preferred."""
+    low, high = np.reshape(table, (2, 2)).T
+    shape = np.round((high - low) / (high - low).max() * _TABLE).astype(int)
+    grid = Grid(centre=(low + high) / 2, size=high - low, shape=(int(shape[1]), int(shape[0])))
+    picture, known = np.zeros((*grid.shape, 3), np.uint8), np.zeros(grid.shape, bool)
+    for fixed in (True, False):
+        if any(not view.fixed for view in adjustment.views) and fixed:
+            continue
+        pictures, covered = [], []
+        for number in range(len(episodes)):
+            if views := [view for view in adjustment.seeing(number) if view.fixed == fixed]:
+                own = blended([_mosaics(adjustment, view, episodes[number], grid) for view in views])
+                hidden = (
+                    own.quality <= 0.1 * np.median(own.quality[own.quality > 0])
+                    if own.quality.any()
+                    else ~known
+                )
+                if sighting := adjustment.sightings.get(number):
+                    hidden |= sighting.rectangle.depth(grid.points) > -_OBJECT_MARGIN
+                elif adjustment.sightings:  # Its object is somewhere, and was not found.
+                    continue
+                pictures.append(own.picture)
+                covered.append(hidden)
+        if pictures:
+            median, counts = uncovered_median(np.array(pictures), np.array(covered))
+            seen = grown(
+                grown(counts >= min(3, (len(pictures) + 1) // 2), -3), 2
+            )  # Someone's hand may be in any one episode.
+            picture[seen], known = median[seen], known | seen
+    return inpainted(picture, known)[::-1] if known.any() else None
+
+
+def hex_colour(samples: np.ndarray) -> str:
+    """The median of RGB `samples` [N, 3]."""
+    return "#" + bytes(np.median(samples, axis=0).astype(np.uint8)).hex()
+
+
+def link_colours(adjustment: Adjustment) -> dict[str, str]:
+    """Of the links that fixed cameras show. Failing those, of the fingers as a wrist camera shows them."""
+    rig, rasteriser, samples = adjustment.model.kinematics.rig, adjustment.rasteriser, defaultdict(list)
+    parts = adjustment.model.kinematics.parts
+    for view in adjustment.views:
+        frames = spaced(len(view.clip.rows), 3)
+        pictures = np.array([view.clip.picture(frame) for frame in frames])
+        if view.fixed:
+            drawn = rasteriser.parts(adjustment.model.posed(view), frames)
+            core = grown(drawn >= 0, -2)
+            for part in np.unique(drawn[core]):
+                samples[link_name(rig, parts[part].link), tuple(parts[part].colour)].append(
+                    pictures[core & (drawn == part)]
+                )
+        elif (gripper := adjustment.grippers.get(view.placement.camera.name)) and not any(
+            v.fixed for v in adjustment.views
+        ):
+            for part in (part for part in parts if part.finger):
+                samples[link_name(rig, part.link), tuple(part.colour)].append(
+                    np.array(gripper.colours, np.uint8)
+                )
+    # Of a link's materials, the one that covers most of the whole rig is given its colour.
+    amounts: dict[tuple[float, ...], int] = defaultdict(int)
+    for (_, material), own in samples.items():
+        amounts[material] += sum(map(len, own))
+    ordered = sorted(samples.items(), key=lambda item: amounts[item[0][1]])
+    return {link: hex_colour(every) for (link, _), own in ordered if len(every := np.concatenate(own)) > 30}

@@ -1,0 +1,90 @@
+"""Operations on pictures: colour statistics, masks, and finding the edge that an outline belongs to."""
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+from scipy.ndimage import gaussian_filter
+
+from foldline.real2sim.twin.clips import Mask, Picture
+from foldline.sim1.arrays import Floats
+
+Codes = NDArray[np.int16]
+Map = NDArray[np.float32]
+
+_BINS = (16, 16, 16)
+COLOURS = int(np.prod(_BINS))
+"""How many codes there are."""
+_SIDE = 3  # Pixels on each side of an edge that must agree with it
+_STEP = 0.5  # Pixels between samples
+
+
+def colour_codes(picture: Picture) -> Codes:
+    """Each pixel's bin in CIELAB. Bins are finest near grey, where most tables are."""
+    lab = cv2.cvtColor(picture, cv2.COLOR_RGB2LAB)
+    chroma = (8 + 8 * np.tanh((np.arange(256) - 127.5) / 45)).astype(np.int16).clip(0, 15)
+    return np.asarray(
+        (lab[..., 0] >> 4).astype(np.int16) * 256 + chroma[lab[..., 1]] * 16 + chroma[lab[..., 2]]
+    )
+
+
+def histogram(codes: Codes) -> Map:
+    """[COLOURS] the share of `codes` in each bin, smoothed. It is all 0 if there are none."""
+    counts = np.bincount(codes.ravel(), minlength=COLOURS).astype(np.float32).reshape(_BINS)
+    return np.asarray(gaussian_filter(counts, (0.7, 0.5, 0.5), truncate=2.0).ravel() / max(codes.size, 1))
+
+
+def sample(picture: NDArray[np.generic], pixels: Floats) -> Map:
+    """Its values at [N, K, 2] (column, row), interpolated."""
+    at = pixels.astype(np.float32)
+    return np.asarray(cv2.remap(picture, at, None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE), np.float32)  # type: ignore[call-overload]
+
+
+def find_edges(
+    picture: Picture, odds: Map, pixels: Floats, normals: Floats, reach: float
+) -> tuple[Floats, Floats]:
+    """[N] pixels from each point of an outline to the edge, along its outward normal, and [N] weights to 1.
+
+    `odds` are the log odds that a pixel is inside, and 0 where that is unknown. They find the edge. Its exact
+    place is where the colour changes fastest, since a pixel that is only partly covered has high odds too.
+    """
+    if not len(pixels):
+        return np.zeros(0), np.zeros(0)
+    side = round(_SIDE / _STEP)
+    along = _STEP * np.arange(-round(reach / _STEP) - side, round(reach / _STEP) + side + 1)
+    places = pixels[:, None] + along[:, None] * normals[:, None]
+    inside = ((places > 0) & (places < np.array(odds.shape[::-1]) - 1)).all(axis=2)
+    sums = np.cumsum(np.tanh(sample(odds, places) / 2) * inside, axis=1)
+    behind, ahead = sums[:, side:-side] - sums[:, : -2 * side], sums[:, 2 * side :] - sums[:, side:-side]
+    strength = (np.minimum(behind, -ahead) + 0.25 * (behind - ahead)) / (1.5 * side)
+    strength *= np.minimum(behind, -ahead) > 0
+    best, each = (
+        (strength * np.exp(-0.5 * (along[side:-side] / reach) ** 2)).argmax(axis=1),
+        np.arange(len(pixels)),
+    )
+    colours = sample(picture, places)
+    change = np.linalg.norm(colours[:, 2:] - colours[:, :-2], axis=2)
+    near = best[:, None] + side + np.arange(-3, 4)
+    steep = np.take_along_axis(change, near - 1, axis=1) ** 3 + 1e-6
+    return (steep * along[near]).sum(axis=1) / steep.sum(axis=1), strength[each, best].clip(0, 1)
+
+
+def grown(masks: Mask, pixels: float) -> Mask:
+    """[..., height, width] each wider by so many pixels, or narrower if that is negative."""
+    side = 2 * round(abs(pixels)) + 1
+    kernel = cv2.getStructuringElement(cv2.MORPH_ELLIPSE if side < 8 else cv2.MORPH_RECT, (side, side))
+    each = masks.reshape(-1, *masks.shape[-2:]).astype(np.uint8)
+    return np.array([(cv2.dilate if pixels > 0 else cv2.erode)(m, kernel) for m in each], bool).reshape(
+        masks.shape
+    )
+
+
+def uncovered_median(pictures: NDArray[np.uint8], covered: Mask) -> tuple[Picture, NDArray[np.intp]]:
+    """Each pixel's median over the `pictures` in which it is not `covered`, and how many those are."""
+    ordered = np.sort(np.where(covered[..., None], 255, pictures).astype(np.uint8), axis=0, kind="stable")
+    counts = (~covered).sum(axis=0)
+    return np.take_along_axis(ordered, (counts.clip(1) - 1)[None, ..., None] // 2, axis=0)[0], counts
+
+
+def spaced(count: int, most: int) -> list[int]:
+    """At most so many of the numbers below `count`, evenly spaced from the first to the last."""
+    return list(np.unique(np.linspace(0, count - 1, min(most, count)).round().astype(int)).tolist())

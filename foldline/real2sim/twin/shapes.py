@@ -1,0 +1,210 @@
+"""From the object's region of the table to its shape: a rectangle, a rope's curve, or any outline."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit
+
+from foldline.errors import BadInput
+from foldline.real2sim.twin.segmentation import Region
+from foldline.sim1.arrays import Floats
+from foldline.sim1.objects.material import Fabric, RopeMaterial
+from foldline.sim1.objects.mesh import ClothMesh
+from foldline.sim1.tabletop import MeshRecord, Tabletop
+
+_THICKEST_ROPE = 0.04  # m
+_RECTANGULAR = 0.84  # The overlap with its best rectangle, from which a cloth is a towel
+_WAVES = 10
+_SIZE_ERROR = 0.01  # m by which one cloth's size differs between episodes
+_FEWEST_ALIKE, _UNLIKE = 3, 0.15  # Towels, and the share by which the size of another one differs
+_CELLS_A_SAMPLE = 8  # Cells whose evidence amounts to one independent look
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Rectangle:
+    """On the table."""
+
+    values: Floats
+    """x and y of its middle, its yaw in rad, its width and its length."""
+    measured: tuple[bool, bool] = (True, True)
+    """Whether both edges were seen, across its width and along its length."""
+    overlap: float = 1.0
+    """With the region, where that was seen."""
+
+    def local(self, points: Floats) -> Floats:
+        """[..., 2] table points, from its middle and along its sides."""
+        plan = (points[..., 0] + 1j * points[..., 1] - complex(*self.values[:2])) * np.exp(
+            -1j * self.values[2]
+        )
+        return np.stack([plan.real, plan.imag], axis=-1)
+
+    def depth(self, points: Floats) -> Floats:
+        """[...] m inside its edge."""
+        return np.asarray((self.values[3:] / 2 - np.abs(self.local(points))).min(axis=-1))
+
+    def turned_like(self, other: "Rectangle") -> "Rectangle":
+        """The same, with its sides named as the `other`'s are."""
+        return self.squared_up(other.values[2])
+
+    def squared_up(self, yaw: float = 0.0) -> "Rectangle":
+        """The same, with its yaw within 45 degrees of that one."""
+        quarters = round((self.values[2] - yaw) / (np.pi / 2))
+        order = slice(None, None, -1 if quarters % 2 else 1)
+        values = np.array([*self.values[:2], self.values[2] - quarters * np.pi / 2, *self.values[3:][order]])
+        return replace(self, values=values, measured=(self.measured[order][0], self.measured[order][1]))
+
+
+def fit_rectangle(region: Region, touched: Floats, size: Floats | None = None) -> Rectangle:
+    """The one that takes in most evidence. An edge that was not seen is put by `size` [2], if that is given."""
+    grid = region.grid
+    middle, sides, angle = cv2.minAreaRect(cv2.findNonZero(region.mask.astype(np.uint8)))
+    start = Rectangle(
+        values=np.array([*grid.places(middle), np.radians(angle), *np.multiply(sides, grid.cell)])
+    )
+    start = start.squared_up()
+    near = region.known & (start.depth(grid.points) > -0.06)
+    points = grid.points[near]
+    # Inside the region's outline, a print's pale ground says nothing against it.
+    evidence = (0.5 * region.evidence.clip(-2, 2) + np.where(region.mask, 0.5, -0.5))[near] / _CELLS_A_SAMPLE
+    wanted = np.full(2, np.nan) if size is None else size
+
+    def cost(values: Floats) -> float:
+        rectangle = Rectangle(values=values * (1, 1, 5, 1, 1))
+        outside = np.minimum(rectangle.depth(touched), 0) / 0.01
+        unlike = np.nan_to_num((rectangle.values[3:] - wanted) / _SIZE_ERROR)
+        priors = np.log1p(outside**2).sum() + 2 * np.log1p(unlike**2).sum() + 5 * rectangle.values[3:].sum()
+        return float(priors - evidence @ expit(rectangle.depth(points) / (0.4 * grid.cell)))
+
+    values = start.values / (1, 1, 5, 1, 1)
+    for step in (0.03, 0.01):
+        simplex = np.vstack([values, values + step * np.eye(5)])
+        options = {"initial_simplex": simplex, "xatol": 3e-4, "fatol": 0.02}
+        values = minimize(cost, values, method="Nelder-Mead", options=options).x
+    found = Rectangle(values=values * (1, 1, 5, 1, 1)).squared_up()
+    local, inside = found.local(grid.points), found.depth(grid.points) > 0
+    measured = []
+    for axis in (0, 1):
+        beside = np.abs(local[..., 1 - axis]) < found.values[4 - axis] / 2
+        strips = (
+            beside & (np.abs(sign * local[..., axis] - found.values[3 + axis] / 2 - 0.015) < 0.01)
+            for sign in (-1, 1)
+        )
+        measured.append(all(strip.any() and region.known[strip].mean() > 0.12 for strip in strips))
+    overlap = (inside & region.mask)[region.known].sum() / max((inside | region.mask)[region.known].sum(), 1)
+    return replace(found, measured=(measured[0], measured[1]), overlap=float(overlap))
+
+
+def is_rope(region: Region) -> bool:
+    """Whether it is nowhere thick."""
+    depths = cv2.distanceTransform(region.mask.astype(np.uint8), cv2.DIST_L2, 5)
+    return bool(2 * np.quantile(depths[region.mask], 0.98) * region.grid.cell < _THICKEST_ROPE)
+
+
+def is_towel(rectangle: Rectangle) -> bool:
+    """Whether the rectangle describes the cloth."""
+    return rectangle.overlap >= _RECTANGULAR
+
+
+def towel_on(rectangle: Rectangle, usual: Tabletop) -> Tabletop:
+    """Of `usual`'s material, if that is a fabric."""
+    x, y, yaw, width, length = rectangle.squared_up().values.tolist()
+    fabric = isinstance(usual.material, Fabric)
+    return Tabletop(
+        x=round(x, 4),
+        y=round(y, 4),
+        yaw_deg=round(np.degrees(yaw), 2),
+        width=round(width, 4),
+        length=round(length, 4),
+        material=usual.material if fabric else Fabric(),
+        vertices=usual.vertices if fabric else Tabletop.model_fields["vertices"].default,
+        props=usual.props,
+    )
+
+
+def panel_on(region: Region, rectangle: Rectangle, usual: Tabletop) -> Tabletop:
+    """One layer with the region's outline. A garment's second layer cannot be seen."""
+    from foldline.sim1.objects.remeshing.isotropic import remesh  # It takes a second to import.
+    from foldline.sim1.objects.triangles import triangulate
+
+    spacing = rectangle.values[3:].max() / (towel_on(rectangle, usual).vertices - 1)
+    # Detail that is finer than the mesh would leave slivers, and they would set the solver's time step.
+    smooth = cv2.GaussianBlur(region.mask.astype(np.float32), (0, 0), 0.7 * spacing / region.grid.cell) > 0.5
+    if not smooth.any():
+        return towel_on(rectangle, usual)
+    contours = cv2.findContours(smooth.astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0]
+    outline = rectangle.local(
+        region.grid.places(
+            cv2.approxPolyDP(max(contours, key=len), 0.5 * spacing / region.grid.cell, True)[:, 0]
+        )
+    )
+    if cv2.contourArea(outline.astype(np.float32), oriented=True) < 0:
+        outline = outline[::-1]
+    low, size = outline.min(axis=0), np.ptp(outline, axis=0)
+    middle = complex(*(low + size / 2)) * np.exp(1j * rectangle.values[2]) + complex(*rectangle.values[:2])
+    towel = towel_on(
+        Rectangle(values=np.array([middle.real, middle.imag, rectangle.values[2], *size])), usual
+    )
+    points = np.pad(outline - low, ((0, 0), (0, 1)))
+    try:
+        panel = remesh(points, triangulate(points, np.array([len(points)])), spacing)[0]
+    except BadInput:  # An outline too ragged to mesh is no better known than its rectangle.
+        return towel_on(rectangle, usual)
+    mesh = ClothMesh(rest=panel.points[:, :2], faces=panel.faces.astype(np.int32))
+    if mesh.altitudes.min() < 0.25 * spacing:
+        return towel_on(rectangle, usual)
+    return towel.model_copy(update={"own_mesh": MeshRecord.of(mesh)})
+
+
+def rope_on(region: Region, usual: Tabletop) -> Tabletop:
+    """Along the middle of the region, from one far end to the other."""
+    from scipy.sparse.csgraph import dijkstra
+    from scipy.spatial import KDTree
+
+    points = region.grid.points[region.mask, :2]
+    tree = KDTree(points)
+    graph = tree.sparse_distance_matrix(tree, 2.3 * region.grid.cell).tocsr()
+    along = dijkstra(graph, indices=int(dijkstra(graph, indices=0).argmax()))
+    bins = (along / (3 * region.grid.cell)).astype(int)
+    line = (np.bincount(bins, points[:, 0]) + 1j * np.bincount(bins, points[:, 1])) / np.bincount(bins)
+    line = np.array([2 * line[0] - line[1], *line, 2 * line[-1] - line[-2]])
+    line[[0, -1]] = (line[[0, -1]] + 2 * line[[1, -2]]) / 3  # The end bins' middles are short of the ends.
+    line = line if line[-1].real >= line[0].real else line[::-1]
+    steps = np.diff(line)
+    length = float(np.abs(steps).sum())
+    shares, headings = (np.cumsum(np.abs(steps)) - np.abs(steps) / 2) / length, np.unwrap(np.angle(steps))
+    waves = np.linalg.lstsq(
+        np.cos(np.pi * np.outer(shares, range(min(_WAVES, len(steps) // 2) + 1))), headings
+    )[0]
+    rope = usual.material if isinstance(usual.material, RopeMaterial) else RopeMaterial()
+    diameter = round(len(points) * region.grid.cell**2 / length, 4)
+    middle = (line[0] + line[-1]) / 2
+    return Tabletop(
+        shape="rope",
+        width=round(length, 4),
+        x=round(middle.real, 4),
+        y=round(middle.imag, 4),
+        yaw_deg=round(np.degrees(np.angle(np.exp(1j * waves[0]))), 2),
+        waves=tuple(waves[1:].round(4).tolist()),
+        material=rope.model_copy(update={"diameter": diameter}),
+        vertices=usual.vertices if rope is usual.material else 41,
+        props=usual.props,
+    )
+
+
+def common_size(rectangles: Sequence[Rectangle]) -> Floats | None:
+    """[2] m, if these are one towel. A side that none of them shows whole is the longest that any shows."""
+    towels = [rectangle for rectangle in rectangles if is_towel(rectangle)]
+    if len(towels) < _FEWEST_ALIKE:
+        return None
+    sizes, measured = np.array([t.values[3:] for t in towels]), np.array([t.measured for t in towels])
+    size = np.array(
+        [
+            np.median(own[seen]) if seen.any() else own.max()
+            for own, seen in zip(sizes.T, measured.T, strict=True)
+        ]
+    )
+    unlike = (np.abs(sizes / size - 1) > _UNLIKE) & measured
+    return size if unlike.any(axis=1).mean() <= 0.4 else None
