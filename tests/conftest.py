@@ -53,6 +53,13 @@ def solver():
     return shared_solver(1024, 2)
 
 
+@pytest.fixture
+def bench(solver):
+    from scripts.physics.bench import Bench
+
+    return Bench(solver)
+
+
 # This exports 400 frames. lerobot_accepts.py estimates colour statistics from 200 runs of frames, which it
 # weighs alike, so the estimate is biased unless they are all of one length.
 TINY_RECIPE = """

@@ -1,6 +1,6 @@
 """Telling the values that a user set in a recipe from those that `init` fitted, which it may fit again."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,17 +11,18 @@ from foldline.real2sim.twin.record import Twin
 from foldline.sim1.rigs import Rig, Setup
 
 _FITTED_WITHOUT_VIDEO = ("reference.joints.", "scene.", "sensors.", "motion.source")
-_STARTS = ("reference.joints.", "reference.fitted", "reference.path", "setup.", "scene.", "task", "rig")
-_NEVER_HELD = ("reference.fitted", "reference.twin")
-_POSE = (".eye", ".target", ".up")
+_STARTS = ("reference.", "setup.", "scene.", "task", "rig")
+_NEVER_HELD = {"format_version", "reference.fitted", "reference.twin"}
+_BASES = ("setup.base", "setup.left_base", "setup.right_base")
+_POSE, _PLACE = ("eye", "target", "up"), ("x", "y", "yaw_deg")
 
 
 def _comparable(recipe: Recipe) -> dict[str, Any]:
     """Paths are from the twin's folder, so that it and the recipe can be moved together."""
-    return flattened(with_paths_from(recipe, Path(recipe.reference.twin)))
+    return flattened(with_paths_from(recipe, Path(recipe.reference.twin)), defaults="all")
 
 
-def record_written(folder: Path, recipe: Recipe, held: Mapping[str, Any]) -> None:
+def record_written(folder: Path, recipe: Recipe, held: Collection[str]) -> None:
     """Keep in the twin's `folder` every value of its new `recipe` but those that the user set."""
     written = {
         key: value for key, value in _comparable(recipe).items() if key not in held and key not in _NEVER_HELD
@@ -32,35 +33,47 @@ def record_written(folder: Path, recipe: Recipe, held: Mapping[str, Any]) -> Non
 def set_by_the_user(recipe: Recipe) -> tuple[Recipe, dict[str, Any]]:
     """The recipe without the fitted values that are no start for a new fit, and the values to hold fixed.
 
-    A recipe with no twin does not say which are which. Its joints, scene, sensors and bases' heights are fitted.
+    A key that was deleted is fitted again, and one that was set to its default is held. Where no camera was
+    fitted, the joints, scene, sensors and bases' heights are fitted again even if they were changed.
     """
-    values, folder = flattened(recipe), recipe.reference.twin
-    written = Twin.load(Path(folder)).written if folder else {}
-    if written:
-        fitted = {key for key, value in _comparable(recipe).items() if written.get(key) == value}
-    else:
-        usual = flattened(Rig(recipe.rig, Setup(arms=recipe.setup.arms)).setup, "setup")
-        fitted = {
-            key
-            for key in values
-            if key.startswith(_FITTED_WITHOUT_VIDEO)
-            or key.endswith("base.z")
-            or usual.get(key) == values[key]
-        }
-    own = values.keys() - fitted - set(_NEVER_HELD)
-    # One coordinate of a base, or one point of a camera's pose, means nothing without the others.
-    wholes = {key.rpartition(".")[0] for key in own if key.endswith(_POSE) or "base." in key}
-    own |= {
+    twin = Twin.load(Path(recipe.reference.twin)) if recipe.reference.twin else Twin()
+    values, seen = flattened(recipe, defaults="all"), bool(twin.episodes and twin.written)
+    now = _comparable(recipe) if twin.written else values
+    own = {
         key
-        for key in values
-        if key.rpartition(".")[0] in wholes
-        and (key.endswith(_POSE) or ("base." in key and (written or key[-1] != "z")))
+        for key in flattened(recipe, defaults="stated" if twin.written else "none")
+        if key not in _NEVER_HELD and now[key] != twin.written.get(key)
     }
+    if not recipe.instructions:  # They are then the reference's.
+        own.discard("instructions")
+    own = _with_the_rest(own if seen else own - _fitted_without_video(recipe), values, seen)
+    guessed = tuple(f"cameras.{name}." for name in twin.unfitted)
     stale = {
         key: None
-        for key in fitted - own
-        if written and not key.startswith(_STARTS) and not key.endswith((".mount", ".height", ".width"))
+        for key in flattened(recipe).keys() - own
+        if seen
+        and not key.startswith(_STARTS + guessed)
+        and not key.endswith((".mount", ".height", ".width"))
     }
-    return with_values(recipe, stale | {"reference.twin": None}), {
-        key: values[key] for key in values if key in own
+    held = {key: value for key, value in values.items() if key in own}
+    return with_values(recipe, stale | {"reference.twin": None}), held
+
+
+def _fitted_without_video(recipe: Recipe) -> set[str]:
+    usual = flattened(Rig(recipe.rig, Setup(arms=recipe.setup.arms)).setup, "setup", "all")
+    return {f"{base}.z" for base in _BASES} | {
+        key
+        for key, value in flattened(recipe, defaults="all").items()
+        if key.startswith(_FITTED_WITHOUT_VIDEO) or usual.get(key) == value
     }
+
+
+def _with_the_rest(own: set[str], values: Mapping[str, Any], heights: bool) -> set[str]:
+    """One coordinate of a base's place, or one point of a camera's pose, means nothing without the others."""
+    rest: set[str] = set()
+    for section, _, last in (key.rpartition(".") for key in own):
+        if section in _BASES and last in _PLACE:
+            rest |= {f"{section}.{key}" for key in (*_PLACE, *["z"] * heights)}
+        elif section.startswith("cameras.") and last in _POSE:
+            rest |= {f"{section}.{key}" for key in _POSE}
+    return own | (rest & values.keys())

@@ -1,7 +1,7 @@
 """`init`: a first recipe, with everything that a reference can tell fitted and filled in."""
 
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,7 +12,7 @@ from foldline.datasets.episode import SAME_RATE, recorded_rate
 from foldline.errors import BadInput
 from foldline.jobs.held import record_written, set_by_the_user
 from foldline.jobs.job import Job
-from foldline.jobs.recipes.keys import with_values
+from foldline.jobs.recipes.keys import flattened, with_values
 from foldline.jobs.recipes.reader import build_recipe, changed, locate, located, read_recipe
 from foldline.jobs.recipes.recipe import Recipe
 from foldline.jobs.recipes.writer import recipe_text, short_recipe_text, with_paths_from
@@ -196,12 +196,19 @@ def _write_fitted(
                 f"{key}: {remark}" for key, remark in remarks.items() if not key.startswith("sensors.")
             ),
         )
-        recipe = _portable(job, path)
+        recipe = _portable(job, path, held)
         recipe = recipe.model_copy(update={"sensors": settings_from(findings, recipe.sensors)})
         remarks |= {"sensors": _SENSORS} if findings else {}
-        atomic.write_text(path, short_recipe_text(recipe, _header(path, guesses), remarks))
-        if fitted.remarks:
-            record_written(folder, read_recipe(path), held)
+        atomic.write_text(path, short_recipe_text(recipe, _header(path, guesses), remarks, held))
+        undo.callback(path.unlink)
+        if recipe.reference.twin:
+            # A later fit has no marks, so a camera that only they placed is as good as set by the user.
+            by_marks = [
+                key
+                for name in hints.keys() & fitted.twin.unfitted.keys()
+                for key in flattened(hints[name], f"cameras.{name}")
+            ]
+            record_written(folder, read_recipe(path), {*held, *by_marks})
         undo.pop_all()
     return guesses
 
@@ -255,14 +262,15 @@ def _header(path: Path, guesses: Guesses) -> list[str]:
     ]
 
 
-def _portable(job: Job, path: Path) -> Recipe:
+def _portable(job: Job, path: Path, held: Collection[str] = ()) -> Recipe:
     """The job's recipe, with paths that move with the file at `path`."""
     rig = Rig(job.recipe.rig, job.recipe.setup)
     # The units are in the joint map now. A lens that is only its mount's usual one changes with the mount.
     changes: dict[str, Any] = {"reference.units": None}
     for name, camera in (job.recipe.cameras or {}).items():
-        if camera.mount and camera.fovy_deg == rig.fovy_deg(camera.mount):
-            changes[f"cameras.{name}.fovy_deg"] = None
+        key = f"cameras.{name}.fovy_deg"
+        if camera.mount and camera.fovy_deg == rig.fovy_deg(camera.mount) and key not in held:
+            changes[key] = None
     return with_paths_from(with_values(job.recipe, changes), path.parent)
 
 
@@ -293,7 +301,8 @@ def write_marked(path: Path, earlier: Path, marks: Path, instructions: Sequence[
     fitted = recipe.model_copy(
         update={"cameras": cameras, "reference": known, "instructions": job.recipe.instructions}
     )
-    atomic.write_text(path, short_recipe_text(with_paths_from(fitted, path.parent), header, {}))
+    held = set_by_the_user(recipe)[1]
+    atomic.write_text(path, short_recipe_text(with_paths_from(fitted, path.parent), header, {}, held))
     return guesses
 
 

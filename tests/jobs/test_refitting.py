@@ -40,9 +40,8 @@ def test_fitting_an_unedited_recipe_again_changes_nothing(tmp_path, task, lift):
 def test_a_spoiled_offset_is_fitted_again(tmp_path):
     _, first = started(tmp_path, "fold_towel", -0.15)
     text, offset = (tmp_path / "first.toml").read_text(), first.reference.joints[1].offset
-    (tmp_path / "edited.toml").write_text(
-        text.replace(f"offset = {offset}\n", f"offset = {offset + 0.2}\n", 1)
-    )
+    (tmp_path / "edited.toml").write_text(text.replace(f"offset = {offset}", f"offset = {offset + 0.2}", 1))
+    assert read_recipe(tmp_path / "edited.toml").reference.joints[1].offset == offset + 0.2
     guesses = write_refitted(tmp_path / "second.toml", tmp_path / "edited.toml")
 
     assert abs(read_recipe(tmp_path / "second.toml").reference.joints[1].offset - offset) < 0.15

@@ -15,7 +15,6 @@ from foldline.jobs.recipes.reader import read_recipe
 from foldline.jobs.runs.attempt import load_attempt, motion_episode, save_attempt
 from foldline.jobs.runs.plan import plan_attempt
 from foldline.jobs.scene_fit import find_sensors
-from foldline.real2sim.sensors.fit import sensor_notes
 from foldline.real2sim.sensors.video import find_gains, watch
 from foldline.sim1.rigs import Rig
 from foldline.sim1.sensors import Sensors
@@ -206,21 +205,20 @@ def test_video_that_shows_nothing_gives_no_latency_and_says_why(planted, recorde
     findings = find_sensors(planted[0], replace(recorded, episodes=[episode]))
 
     assert not any(each.bounds for each in findings if each.key in ("latency", "dropped"))
-    assert any(re.search("not reveal latency.* of top, because", note) for note in sensor_notes(findings))
+    why = next(each.remark for each in findings if (each.camera, each.key) == ("top", "latency"))
+    assert re.search("video|picture", why)
 
 
-def test_init_writes_what_it_finds_with_a_comment_on_each(planted, tmp_path):
+def test_init_writes_what_it_finds_and_says_what_the_ranges_are(planted, tmp_path):
     job, (plan, _, rollout) = planted
     read_back(job, [(plan, rollout)], tmp_path)
-    guesses = write_starter(
-        path := tmp_path / "r.toml", "fold_towel", None, str(next(tmp_path.glob("*/dataset")))
-    )
+    write_starter(path := tmp_path / "r.toml", "fold_towel", None, str(next(tmp_path.glob("*/dataset"))))
     sensors, text = read_recipe(path).sensors, path.read_text()
 
     assert sensors.command_delay == pytest.approx((0.15, 0.15), abs=0.5 / FPS)
     assert sensors.cameras["top"].latency == pytest.approx((0.2, 0.2), abs=1 / FPS)
-    assert len(re.findall(r"# Estimated from 1 of 1 .*\n(#.*\n)?(latency|command_delay) = ", text)) == 3
-    assert any("defocus" in note for note in guesses.notes)
+    assert sensors.cameras["left_wrist"].latency == pytest.approx((0.067, 0.067), abs=1 / FPS)
+    assert re.search(r"# .*percentile.*\n\[sensors\]", text)
 
 
 def test_a_real_servos_lag_and_step_are_found(shared):

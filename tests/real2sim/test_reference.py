@@ -50,7 +50,9 @@ def test_cameras_are_mounted_by_name_and_a_guess_is_said():
     cameras, notes = resolve_cameras(None, recorded, Rig("so101"))
 
     assert [camera.mount for camera in cameras.values()] == ["overhead", "right_wrist", "overhead"]
-    assert ["cam7" in note for note in notes] == [True]
+    about_its_mount, about_its_place = notes
+    assert "cameras.cam7.mount" in about_its_mount and "cameras.cam7.eye" in about_its_place
+    assert cameras["cam7"].eye and not cameras["top"].eye, "two cameras do not draw one picture"
     with pytest.raises(BadInput, match="Did you mean 'top'"):
         resolve_cameras({"tpo": CameraSettings()}, recorded, Rig("so101"))
 

@@ -3,11 +3,6 @@ import pytest
 from scripts.physics.bench import Bench
 
 
-@pytest.fixture
-def bench(solver):
-    return Bench(solver)
-
-
 @pytest.fixture(params=["mpm", "mesh"])
 def either(solver, request):
     """A bench for each method."""

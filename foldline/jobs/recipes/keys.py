@@ -1,7 +1,7 @@
 """A recipe as a flat table of dotted keys, which is how fitted values are told from those that a user set."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel
 
@@ -11,20 +11,26 @@ from foldline.jobs.recipes.recipe import Recipe
 _JOINTS = "reference.joints"
 
 
-def flattened(model: BaseModel, prefix: str = "") -> dict[str, Any]:
-    """The values that are not their defaults, as JSON has them. The joint map has a key for each column."""
+def flattened(
+    model: BaseModel, prefix: str = "", defaults: Literal["none", "stated", "all"] = "none"
+) -> dict[str, Any]:
+    """The values as JSON has them. The joint map has a key for each column.
+
+    `defaults` says which of the keys that are at their defaults are included: `stated` are those in the file.
+    """
     found: dict[str, Any] = {}
     values = model.model_dump(mode="json", exclude_none=True)
     for name, field in type(model).model_fields.items():
         value, key = getattr(model, name), f"{prefix}.{name}".lstrip(".")
+        wanted = defaults == "all" or (defaults == "stated" and name in model.model_fields_set)
         if isinstance(value, BaseModel):
-            found |= flattened(value, key)
+            found |= flattened(value, key, defaults)
         elif key == _JOINTS:
             found |= {f"{key}.{entry['column']}": entry for entry in values[name]}
         elif isinstance(value, dict) and all(isinstance(entry, BaseModel) for entry in value.values()):
             for own, entry in value.items():
-                found |= flattened(entry, f"{key}.{own}")
-        elif value is not None and value != field.get_default(call_default_factory=True):
+                found |= flattened(entry, f"{key}.{own}", defaults)
+        elif value is not None and (wanted or value != field.get_default(call_default_factory=True)):
             found[key] = values[name]
     return found
 

@@ -3,7 +3,7 @@
 import json
 import os
 import textwrap
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -19,26 +19,31 @@ def recipe_text(recipe: Recipe, header: Iterable[str] = ()) -> str:
     return "\n".join([*comments, *_table(recipe, "", explain=True)]) + "\n"
 
 
-def short_recipe_text(recipe: Recipe, header: Iterable[str], remarks: Mapping[str, str]) -> str:
-    """Only the keys that are not at their defaults. `remarks` go above the sections or keys that they name."""
+def short_recipe_text(
+    recipe: Recipe, header: Iterable[str], remarks: Mapping[str, str], kept: Collection[str] = ()
+) -> str:
+    """The keys that are `kept` or not at their defaults. `remarks` go above the sections or keys they name."""
     comments = [line for paragraph in header for line in _comment(paragraph)]
-    return "\n".join([*comments, "", "format_version = 1", *_short_table(recipe, (), remarks)]) + "\n"
+    tables = _short_table(recipe, (), remarks, {"format_version", "rig", *kept})
+    return "\n".join([*comments, "", *tables]) + "\n"
 
 
-def _short_table(model: BaseModel, path: tuple[str, ...], remarks: Mapping[str, str]) -> list[str]:
+def _short_table(
+    model: BaseModel, path: tuple[str, ...], remarks: Mapping[str, str], kept: Collection[str]
+) -> list[str]:
     lines, sections = [], []
     for key, field in type(model).model_fields.items():
         value = getattr(model, key)
         if isinstance(value, BaseModel) and not isinstance(value, Base):
-            sections += _short_table(value, (*path, key), remarks)
+            sections += _short_table(value, (*path, key), remarks, kept)
         elif isinstance(value, dict) and isinstance(next(iter(value.values()), None), BaseModel):
             for name, entry in value.items():
-                sections += _short_table(entry, (*path, key, name), remarks) or [
+                sections += _short_table(entry, (*path, key, name), remarks, kept) or [
                     "",
                     f"[{'.'.join(map(_key, (*path, key, name)))}]",
                 ]
         elif value is not None and (
-            value != field.get_default(call_default_factory=True) or (*path, key) == ("rig",)
+            value != field.get_default(call_default_factory=True) or ".".join((*path, key)) in kept
         ):
             lines += [*_comment(remarks.get(".".join((*path, key)), "")), *_assignment(key, value)]
     heading = ["", *_comment(remarks.get(".".join(path), "")), f"[{'.'.join(map(_key, path))}]"]
@@ -111,10 +116,8 @@ def _key(name: str) -> str:
 
 def _value(value: Any) -> str:
     """JSON's numbers, strings and lists are TOML's too, but for one control character."""
-    if isinstance(value, dict) and value:
-        return "{ " + ", ".join(f"{_key(name)} = {_value(entry)}" for name, entry in value.items()) + " }"
     if isinstance(value, BaseModel):
-        value = value.model_dump(exclude_defaults=True)
+        value = value.model_dump(exclude_defaults=not isinstance(value, Base))
     if isinstance(value, dict):
         return f"{{ {', '.join(f'{_key(key)} = {_value(entry)}' for key, entry in value.items())} }}"
     if isinstance(value, tuple | list):

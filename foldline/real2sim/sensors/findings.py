@@ -24,9 +24,6 @@ from foldline.sim1.sensors.faults import per_degree
 from foldline.sim1.sensors.keypoints import POINTS
 from foldline.sim1.sensors.settings import LONGEST_DELAY
 
-NEVER_REVEALED = ("defocus", "shutter", "jpeg_quality", "occlusion")
-"""These cannot be told from the scene, or from the dataset's own compression."""
-
 
 @dataclass(frozen=True, kw_only=True)
 class Finding:
