@@ -198,23 +198,23 @@ def _cameras(
                 folder / save_picture(look.background(adjustment, views, episodes), folder, file)
             )
         placed[name, number] = camera.model_copy(update=changes)
-    names = [name for name in given if any(place[0] == name for place in placed)]
+    names = [name for name in given if any(key[0] == name for key in placed)]
     first = {name: min(number for own, number in placed if own == name) for name in names}
-    groups = [
-        tuple(
-            number if (name, number := fit.places[name][episode]) in placed else first[name] for name in names
-        )
-        for episode in fit.episodes
-    ]
+
+    def place(name: str, episode: int) -> int:
+        number = fit.places[name][episode]
+        return number if number is not None and (name, number) in placed else first[name]
+
+    groups = [tuple(place(name, episode) for name in names) for episode in fit.episodes]
     distinct = [group for group, _ in Counter(groups).most_common()]
     for column, name in enumerate(names):
-        own = [placed[name, group[column] or 0] for group in distinct]
+        own = [placed[name, group[column]] for group in distinct]
         moved = [Placement(eye=c.eye, target=c.target, up=c.up, background=c.background) for c in own[1:]]
         stays = len({group[column] for group in distinct}) == 1
         fitted.values |= flattened(
             own[0].model_copy(update={"moved": () if stays else tuple(moved)}), f"cameras.{name}"
         )
-        remark = account(adjustment, fit.placements[name, distinct[0][column] or 0], fit.deviations)
+        remark = account(adjustment, fit.placements[name, distinct[0][column]], fit.deviations)
         places = len({group[column] for group in distinct})
         fitted.remarks[f"cameras.{name}"] = remark + f" It was moved, and stood in {places} places." * (
             not stays
@@ -225,7 +225,7 @@ def _cameras(
         if name in names
     ]
     return [
-        dict(given) | {name: placed[name, n or 0] for name, n in zip(names, group, strict=True)}
+        dict(given) | {name: placed[name, n] for name, n in zip(names, group, strict=True)}
         for group in groups
     ]
 

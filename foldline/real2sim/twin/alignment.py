@@ -7,18 +7,22 @@ import numpy as np
 from cmaes import CMA
 from scipy.spatial.transform import Rotation
 
-from foldline.real2sim.twin.model import Model, Posed, View
+from foldline.real2sim.twin.adjustment import Adjustment
+from foldline.real2sim.twin.model import Model, Placement, Posed, View
+from foldline.real2sim.twin.search import usual_wrist
 from foldline.real2sim.twin.silhouettes import ArmOdds, Rasteriser
 from foldline.sim1.arrays import Floats
 from foldline.sim1.rigs.frames import matrix
 
+_STOCK_FINGERS, _SIMILAR_FINGERS = 0.75, 0.5  # Overlaps of the drawn fingers with a wrist camera's
+_CLEARLY = 0.02  # The share by which another zero must cover the arms better
 _SCALE = 0.5
 _GENERATIONS, _POPULATION = 32, 10
 # Turns about the arms' middle, then shifts in shares of the distance to it
 _STEPS = np.array([0.08, 0.08, 0.04, 0.04, 0.04, 0.06])
 
 
-def align_camera(model: Model, rasteriser: Rasteriser, seen: Sequence[tuple[Posed, ArmOdds]]) -> float:
+def _search(model: Model, rasteriser: Rasteriser, seen: Sequence[tuple[Posed, ArmOdds]]) -> float:
     """Of views from one place, which is changed. Gives the gain, in shares of the drawn arms' area."""
     first, parameters, frames = seen[0][0], model.parameters, []
     placement, size = first.view.placement, np.round(np.array(first.view.clip.size) * _SCALE).astype(int)
@@ -47,7 +51,7 @@ def align_camera(model: Model, rasteriser: Rasteriser, seen: Sequence[tuple[Pose
                 rasteriser.draw(points, pose, first.focal, first.middle, first.view.clip.size, _SCALE).nearest
                 >= 0
             )
-            total, area = total + float(soft[drawn].sum()), area + np.count_nonzero(drawn)
+            total, area = total + float(soft[drawn].sum()), area + int(drawn.sum())
         return total, area
 
     least = max(sum(int((soft > 0).sum()) for _, soft in frames) if placement.link else 0, 1)
@@ -67,9 +71,108 @@ def align_camera(model: Model, rasteriser: Rasteriser, seen: Sequence[tuple[Pose
     return gain
 
 
-def cover(model: Model, rasteriser: Rasteriser, seen: Sequence[tuple[View, ArmOdds]]) -> float:
+def _cover(model: Model, rasteriser: Rasteriser, seen: Sequence[tuple[View, ArmOdds]]) -> float:
     """The pixels that look like arm, less those that do not, among those on which the arms are now drawn."""
     return sum(
         float(np.tanh(own.odds[rasteriser.parts(model.posed(view), own.frames) >= 0] / 2).sum())
         for view, own in seen
     )
+
+
+def align_fixed(adjustment: Adjustment, placement: Placement) -> None:
+    """Move a fixed camera until the drawn arms cover the real ones."""
+    for margin in (10, 5) if adjustment.model.parameters.deviation[placement.pose].any() else ():
+        if _align(adjustment, placement, margin) < 0.1:
+            break
+    adjustment.outlined.add(placement)
+
+
+def align_wrist(adjustment: Adjustment, placement: Placement) -> None:
+    """Likewise for its own fingers, unless they are nothing like the model's.
+
+    Tracks say little of where on the hand a camera is, so it is tried from where the search had it too.
+    """
+    parameters, tried = adjustment.model.parameters, []
+    if placement.camera.name not in adjustment.grippers or not parameters.deviation[placement.pose].any():
+        return
+    before, views = (
+        parameters.values.copy(),
+        [view for view in adjustment.views if view.placement is placement][:3],
+    )
+    for start in (before, parameters.mean):
+        parameters.values = before.copy()
+        parameters.values[placement.pose[:3]] = start[placement.pose[:3]]
+        _align(adjustment, placement, 0)
+        tried.append(
+            (
+                float(np.mean([adjustment.arms_seen(view, 4, 0).agreement for view in views])),
+                parameters.values,
+            )
+        )
+        if tried[-1][0] > _STOCK_FINGERS:
+            break
+    agreement, values = max(tried, key=lambda pair: pair[0])
+    # Of fingers that are only roughly the model's, the tips are the better guide.
+    if agreement > (_STOCK_FINGERS if placement in adjustment.fingertip_terms else _SIMILAR_FINGERS):
+        parameters.values = values
+        adjustment.outlined.add(placement)
+    else:
+        parameters.values = before
+
+
+def _align(adjustment: Adjustment, placement: Placement, margin: float) -> float:
+    views = [view for view in adjustment.views if view.placement is placement][:3]
+    seen = [
+        (adjustment.model.posed(view), adjustment.arms_seen(view, 6 // len(views), margin)) for view in views
+    ]
+    return _search(adjustment.model, adjustment.rasteriser, seen)
+
+
+def find_roll(adjustment: Adjustment, arm: int) -> None:
+    """Try the last joint's zero all the way round, against the hand's outline in the fixed cameras."""
+    model, parameters, rig = adjustment.model, adjustment.model.parameters, adjustment.model.kinematics.rig
+    roll = rig.grippers[arm] - 1
+    seen = [
+        (view, adjustment.arms_seen(view, 5, 12))
+        for view in [view for view in adjustment.views if view.fixed][:4]
+    ]
+    before, turns, covers = parameters.values[model.offsets[roll]], np.radians(np.arange(0, 360, 30)), []
+    for turn in turns:
+        parameters.values[model.offsets[roll]] = before + turn
+        covers.append(_cover(model, adjustment.rasteriser, seen))
+    parameters.values[model.offsets[roll]] = before
+    if max(covers) > covers[0] + _CLEARLY * abs(covers[0]):
+        _turn_hand(adjustment, arm, float(turns[np.argmax(covers)]))
+
+
+def square_up_hand(adjustment: Adjustment, placement: Placement) -> None:
+    """Move the last joint's zero until a wrist camera is level with the fingers, as the rig's is."""
+    model, arm = adjustment.model, int(adjustment.model.kinematics.arm_of[placement.link])
+    roll = model.kinematics.rig.grippers[arm] - 1
+    axis, usual = (
+        model.kinematics.rig.model.joint(model.kinematics.rig.joints[roll]).axis,
+        usual_wrist(model.kinematics, model.guess, arm),
+    )
+    across = [
+        np.cross(axis, pose[:3, 0]) for pose in (usual.pose, placement.in_link(model.parameters.values))
+    ]
+    turn = np.arctan2(axis @ np.cross(across[0], across[1]), across[0] @ across[1])
+    _turn_hand(adjustment, arm, float((turn + np.pi / 4) % (np.pi / 2) - np.pi / 4))
+    model.parameters.mean[placement.pose[3:]] = model.parameters.values[placement.pose[3:]]
+
+
+def _turn_hand(adjustment: Adjustment, arm: int, turn: float) -> None:
+    """Move the last joint's zero by `turn` rad. A camera on that hand stays where its tracks put it."""
+    model, parameters, rig = adjustment.model, adjustment.model.parameters, adjustment.model.kinematics.rig
+    roll = rig.grippers[arm] - 1
+    parameters.mean[model.offsets[roll]] = parameters.values[model.offsets[roll]] = (
+        parameters.values[model.offsets[roll]] + turn
+    )
+    joint = rig.model.joint(rig.joints[roll])
+    back = Rotation.from_rotvec(-turn * joint.axis).as_matrix()
+    for placement in {
+        view.placement for view in adjustment.views if model.kinematics.arm_of[view.placement.link] == arm
+    }:
+        placement.turn = back @ placement.turn
+        for values in (parameters.values, parameters.mean):
+            values[placement.pose[:3]] = joint.pos + back @ (values[placement.pose[:3]] - joint.pos)

@@ -23,9 +23,15 @@ from foldline.real2sim.twin.search import Found, usual_wrist
 from foldline.sim1.arrays import Floats
 from foldline.sim1.cameras import CameraSettings, is_fixed, own_pose
 from foldline.sim1.rigs import Rig
+from foldline.sim1.rigs.frames import seen_from
 
 POSE_KEYS = frozenset({"eye", "target", "up"})
-LENS_KEYS = {"fovy_deg": FOCAL, "pixel_aspect": ASPECT, "centre": CENTRE, "distortion": K1}
+LENS_KEYS: dict[str, int | slice] = {
+    "fovy_deg": FOCAL,
+    "pixel_aspect": ASPECT,
+    "centre": CENTRE,
+    "distortion": K1,
+}
 LENS_DEVIATIONS = np.array([0.4, 0.15, 0.03, 0.03, 0.08])
 
 _ON_THE_TRACK, _ON_THE_EDGE = 2.5, 1.5  # Pixels
@@ -87,7 +93,7 @@ def as_settings(model: Model, placement: Placement, given: CameraSettings) -> Ca
     if placement.link:
         arm = int(kinematics.arm_of[placement.link])
         mount = f"{rig.arms[arm]}_wrist"
-        pose = np.linalg.solve(usual_wrist(kinematics, model.guess, arm).pose @ FROM_OPENCV, pose)
+        pose = seen_from(usual_wrist(kinematics, model.guess, arm).pose @ FROM_OPENCV, pose)
     fitted = {
         "mount": mount,
         "fovy_deg": round(fovy_deg(lens[FOCAL]), 2),

@@ -41,9 +41,9 @@ class Clip:
     pixels: Floats
     """[N, TRACK_LENGTH, 2] (column, row)."""
 
-    def picture(self, frame: int) -> Picture:
+    def picture(self, frame: int | np.integer) -> Picture:
         """[height, width, 3] RGB."""
-        return np.asarray(cv2.imdecode(self.jpegs[frame], cv2.IMREAD_COLOR_RGB), np.uint8)
+        return np.asarray(cv2.imdecode(self.jpegs[int(frame)], cv2.IMREAD_COLOR_RGB), np.uint8)
 
 
 def reduced(picture: Picture, longest: int = LONGEST_SIDE) -> Picture:
@@ -56,14 +56,14 @@ def reduced(picture: Picture, longest: int = LONGEST_SIDE) -> Picture:
 def read_clip(
     episode: Episode, key: str, fixed: bool, end: int | None = None, track: bool = True
 ) -> Clip | None:
-    """Of the rows before `end`. None if the camera has no picture. In a `fixed` one, only motion is tracked."""
+    """Of the rows before `end`. None if there is no picture. In a `fixed` camera, only motion is tracked."""
     if key not in episode.videos or len(episode) < 2:
         return None
     count = min(end or len(episode), len(episode))
     rate = (len(episode) - 1) / max(float(episode.time[-1] - episode.time[0]), 1e-3)
     stride = max(1, int(rate / _TRACKING_RATE + 0.5))
     every = stride * max(1, round(rate / stride / _KEY_RATE))
-    rows, jpegs, tracker, picture = [], [], _Tracker(fixed), None
+    rows, jpegs, tracker, picture = list[int](), [], _Tracker(fixed), None
     try:
         for row, whole in zip(range(count), episode.videos[key].frames(), strict=False):
             is_key = (row % every == 0 and len(rows) < _MOST_KEYS) or row == count - 1
@@ -120,7 +120,9 @@ class _Tracker:
         if self._fixed:
             if not self._before.size:
                 return
-            where[:] = cv2.dilate(np.uint8(cv2.absdiff(grey, self._before) > 10), np.ones((5, 5), np.uint8))
+            where[:] = cv2.dilate(
+                (cv2.absdiff(grey, self._before) > 10).astype(np.uint8), np.ones((5, 5), np.uint8)
+            )
         for place in self._places.round().astype(int).tolist():
             cv2.circle(where, place, 4 if self._fixed else 8, 0, -1)
         wanted = min(_MOST_LIVE - len(self._live), _MOST_LIVE // 2)

@@ -60,7 +60,7 @@ def find_closings(motion: Motion, grippers: Sequence[int]) -> list[Closing]:
 
 
 def holding(motion: Motion, grippers: Sequence[int]) -> Mask:
-    """[T] the rows in or next to a closing that is later opened. A gripper may be parked closed, and empty."""
+    """[T] the rows in or next to a closing that opens again. A gripper may be parked closed, and empty."""
     rows = np.zeros(len(motion.time), bool)
     for closing in find_closings(motion, grippers):
         if closing.last < len(rows) - 1:
@@ -70,7 +70,7 @@ def holding(motion: Motion, grippers: Sequence[int]) -> Mask:
 
 
 def while_empty(clip: Clip, motion: Motion, kinematics: Kinematics) -> Clip:
-    """A wrist's clip without the tracks from while a hand moves something, since that may fill the picture."""
+    """A wrist's clip without its tracks from while a hand moves something, which may fill the picture."""
     if not (busy := holding(motion, kinematics.rig.grippers)).any():  # Then it may press on something.
         heights = kinematics.fingertips(Guess.usual(kinematics).poses(kinematics, motion.at(motion.time)))[
             ..., 2

@@ -13,6 +13,7 @@ from foldline.datasets.cameras import feature_key
 from foldline.datasets.identity import signature
 from foldline.datasets.video.pictures import read_picture
 from foldline.real2sim.twin.adjustment import Adjustment
+from foldline.real2sim.twin.alignment import align_fixed
 from foldline.real2sim.twin.cameras import LENS_KEYS, add_camera, as_found, as_settings, fault, wrist_arm
 from foldline.real2sim.twin.clips import LONGEST_SIDE, Clip, Picture, read_clip, reduced, same_view
 from foldline.real2sim.twin.contacts import find_closings, find_touches, fingertip_paths, untouched_rows
@@ -20,7 +21,9 @@ from foldline.real2sim.twin.fit import is_usable
 from foldline.real2sim.twin.kinematics import Kinematics
 from foldline.real2sim.twin.look import background, texture
 from foldline.real2sim.twin.model import Guess, Model, Motion, View
+from foldline.real2sim.twin.objects import find_objects, match_outlines
 from foldline.real2sim.twin.record import Contact, EpisodeFit, Twin
+from foldline.real2sim.twin.registration import match_wrists
 from foldline.real2sim.twin.search import find_fixed
 from foldline.real2sim.twin.segmentation import NEAR, SHORTEST
 from foldline.real2sim.twin.shapes import is_rope, is_towel, panel_on, rope_on, towel_on
@@ -182,15 +185,15 @@ def fit_episode(
     adjustment.solve(3, noise=3)
     adjustment.solve(4, noise=1)
     notes = _refit_moved(adjustment, moved)
-    adjustment.match_wrists()
+    match_wrists(adjustment)
     adjustment.solve(3)
     if any(fit.tabletop for fit in twin.episodes) or not twin.episodes:
         size = None if twin.size is None else np.array(twin.size)
-        adjustment.find_objects(size)
+        find_objects(adjustment, size)
         for reach in (0.02, 0.008):
-            adjustment.match_outlines(reach)
+            match_outlines(adjustment, reach)
             adjustment.solve(3)
-        adjustment.find_objects(size, anew=False)
+        find_objects(adjustment, size, anew=False)
     for view in (view for view in moved if view in adjustment.views):
         name = view.placement.camera.name
         empty = save_picture(
@@ -216,7 +219,7 @@ def _group(camera: CameraSettings, clip: Clip) -> int | None:
 
 def _refit_moved(adjustment: Adjustment, moved: list[View]) -> list[str]:
     for view in moved:
-        adjustment.align(view.placement)
+        align_fixed(adjustment, view.placement)
     for reach in (8, 5, 3) if moved else ():
         adjustment.match_silhouettes(reach)
         adjustment.solve(3)

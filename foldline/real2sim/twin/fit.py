@@ -1,4 +1,4 @@
-"""Fitting a set-up to recordings, stage by stage: from the joints and RGB video to cameras, arms and objects."""
+"""Fitting a set-up stage by stage: from the joints and RGB video to cameras, arms and objects."""
 
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -11,12 +11,15 @@ from foldline.datasets import Episode
 from foldline.datasets.cameras import feature_key
 from foldline.real2sim.joints.guess import arm_model
 from foldline.real2sim.twin.adjustment import CORRELATED, Adjustment
+from foldline.real2sim.twin.alignment import align_fixed, align_wrist, find_roll, square_up_hand
 from foldline.real2sim.twin.cameras import POSE_KEYS, add_camera, as_found, fault, free_lens, wrist_arm
 from foldline.real2sim.twin.clips import Clip, Picture, first_picture, read_clip, same_view
 from foldline.real2sim.twin.contacts import while_empty
 from foldline.real2sim.twin.grippers import find_gripper
 from foldline.real2sim.twin.kinematics import Kinematics, base_pose
 from foldline.real2sim.twin.model import CameraModel, Model, Motion, Placement
+from foldline.real2sim.twin.objects import find_objects, forget_unmoved, match_corners, match_outlines
+from foldline.real2sim.twin.registration import match_wrists, register_wrists
 from foldline.real2sim.twin.search import Found, Recording
 from foldline.real2sim.twin.shapes import common_size
 from foldline.real2sim.twin.silhouettes import Rasteriser
@@ -154,7 +157,10 @@ def _varied(places: Mapping[str, Sequence[int | None]], episodes: int) -> list[i
 def _read_clips(
     episodes: Sequence[Episode], names: Sequence[str], wrists: Mapping[str, int], reporter: Reporter
 ) -> dict[tuple[str, int], Clip]:
-    wanted, clips = [(name, number) for name in names for number in range(len(episodes))], {}
+    wanted, clips = (
+        [(name, number) for name in names for number in range(len(episodes))],
+        dict[tuple[str, int], Clip](),
+    )
     # Decoding and tracking release the interpreter's lock.
     with reporter.stage("track video") as progress, ThreadPoolExecutor(2) as pool:
         read = pool.map(
@@ -255,15 +261,15 @@ def _fit_cameras(adjustment: Adjustment, held: Held, fit: SetupFit, step: Callab
     adjustment.solve(5, noise=1)
     step()
     for placement in (placement for placement in fit.placements.values() if not placement.link):
-        adjustment.align(placement)
+        align_fixed(adjustment, placement)
     for arm in range(len(rig.arms)) if fixed and arm_model(rig).is_so_arm else ():
         if rig.grippers[arm] - 1 in joints:
-            adjustment.find_roll(arm)
+            find_roll(adjustment, arm)
     for placement in (placement for placement in fit.placements.values() if placement.link):
         roll = rig.grippers[model.kinematics.arm_of[placement.link]] - 1
         if not fixed and roll in joints and arm_model(rig).is_so_arm:
-            adjustment.square_up_hand(placement)
-        adjustment.align_wrist(placement)
+            square_up_hand(adjustment, placement)
+        align_wrist(adjustment, placement)
         if not fixed and placement not in adjustment.outlined and roll in joints:
             joints.remove(roll)  # Nothing then tells its zero from the camera's place on the hand.
             parameters.hold(model.offsets[roll])
@@ -294,7 +300,7 @@ def _fit_objects(adjustment: Adjustment, held: Held, fit: SetupFit, step: Callab
     """What the cameras see of the table and the object ties them to each other."""
     model, parameters, rig = adjustment.model, adjustment.model.parameters, adjustment.model.kinematics.rig
     unplaced = len(rig.arms) > 1 and not held.bases and not any(view.fixed for view in adjustment.views)
-    if not adjustment.register_wrists(move_base=unplaced) and unplaced:
+    if not register_wrists(adjustment, move_base=unplaced) and unplaced:
         fit.doubts.append(
             "The video does not clearly show where one arm stands beside the other. Measure it, set "
             "setup.left_base and setup.right_base, and fit again."
@@ -305,19 +311,19 @@ def _fit_objects(adjustment: Adjustment, held: Held, fit: SetupFit, step: Callab
     ):
         fit.exchanged = _centre(model, list(fit.placements.values()), may_exchange=not held.joints)
     step()
-    adjustment.find_objects()
-    adjustment.forget_unmoved()
+    find_objects(adjustment)
+    forget_unmoved(adjustment)
     if len({view.placement.camera for view in adjustment.views if view.fixed}) > 1:
-        adjustment.match_corners()
-        for reach in (6, 4):
+        match_corners(adjustment)
+        for pixels in (6, 4):
             adjustment.solve(4)
-            adjustment.match_silhouettes(reach)
-        adjustment.find_objects(anew=False)
+            adjustment.match_silhouettes(pixels)
+        find_objects(adjustment, anew=False)
     for reach in (0.02, 0.008):
         step()
-        adjustment.match_outlines(reach)
+        match_outlines(adjustment, reach)
         adjustment.match_silhouettes(3)
-        adjustment.match_wrists()
+        match_wrists(adjustment)
         adjustment.solve(4)
         if reach > 0.01:
             adjustment.settle_lenses()
@@ -326,8 +332,8 @@ def _fit_objects(adjustment: Adjustment, held: Held, fit: SetupFit, step: Callab
         fit.size = common_size([sighting.rectangle for sighting in adjustment.sightings.values()])
         if reach < 0.01:
             _drop_failures(adjustment, fit)
-        adjustment.find_objects(fit.size, anew=fit.size is not None)
-        adjustment.forget_unmoved()
+        find_objects(adjustment, fit.size, anew=fit.size is not None)
+        forget_unmoved(adjustment)
     step()
     # A first joint's zero turns the whole scene, and a last one's turns a wrist camera. Neither is an error.
     free = parameters.deviation.copy()

@@ -1,4 +1,4 @@
-"""The gripper as a wrist camera sees it. Real fingers are often not the model's, so it is found in the video."""
+"""The gripper as a wrist camera sees it. Its fingers may not be the model's, and are found in the video."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -127,7 +127,7 @@ def gripper_masks(pictures: NDArray[np.uint8], gripper: Gripper | None) -> Mask:
 
 
 def fingertip_term(model: Model, views: Sequence[View], gripper: Gripper | None) -> Term | None:
-    """Whatever their shape, closed fingers end where the model's do. None if the video shows none that are closed and empty."""
+    """Whatever their shape, closed fingers end where the model's do. None unless seen closed and empty."""
     view, arm = views[0], int(model.kinematics.arm_of[views[0].placement.link])
     grippers, closed = model.kinematics.rig.grippers, []
     for each in views:

@@ -145,12 +145,12 @@ def texture(
         region.grid.cells(grid.points).astype(np.float32),
         None,
         cv2.INTER_NEAREST,
-    )  # type: ignore[call-overload]
+    )
     known &= own > 0
-    return _repeated(picture, known)[::-1], float(known.mean())
+    return with_repeats(picture, known)[::-1], float(known.mean())
 
 
-def _repeated(picture: Picture, known: Mask) -> Picture:
+def with_repeats(picture: Picture, known: Mask) -> Picture:
     """With unseen parts copied from wherever the seen ones repeat best, as a print does."""
     picture, known, shape = picture.copy(), known.copy(), np.array(known.shape)
     for _ in range(8):

@@ -5,7 +5,7 @@ Here a camera looks along +z with +y down, as in OpenCV, and pixels are those of
 
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -130,7 +130,7 @@ class Guess:
 
 
 class Model:
-    """A rig's joints, bases and cameras as parameters. A joint is at `sign * value * (1 + scale) + offset`."""
+    """Joints, bases and cameras as parameters. A joint is at `sign * value * (1 + scale) + offset`."""
 
     def __init__(self, kinematics: Kinematics, guess: Guess) -> None:
         self.kinematics, self.parameters, self.signs = kinematics, Parameters(), guess.signs
@@ -219,12 +219,12 @@ class Posed:
             return np.asarray((points - pose[:3, 3]) @ pose[:3, :3])
         return np.asarray(np.einsum("...i,...ij->...j", points - pose[..., :3, 3], pose[..., :3, :3]))
 
-    def pixels(self, seen: Floats) -> Floats:
+    def pixels(self, seen: NDArray[Any]) -> Floats:
         """[..., 2] of points in the camera's frame."""
         flat = seen[..., :2] / np.maximum(seen[..., 2:], NEAREST)
         return np.asarray((self.lens.distort(flat) if self.lens else flat) * self.focal + self.middle)
 
-    def rays(self, pixels: Floats) -> Floats:
+    def rays(self, pixels: NDArray[Any]) -> Floats:
         """[..., 3] in the camera's frame, at a depth of 1."""
         flat = (pixels - self.middle) / self.focal
         return np.insert(self.lens.undistort(flat) if self.lens else flat, 2, 1, axis=-1)

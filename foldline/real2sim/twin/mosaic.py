@@ -24,7 +24,7 @@ _LEAST_SINE = 0.2  # Of the angle at which the table is seen
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Grid:
-    """Cells on the table. Columns run along the grid's x and rows along its y, so a picture is upside down."""
+    """Cells on the table. Columns run along its x and rows along its y, so a picture is upside down."""
 
     centre: Floats
     """[2] m."""
@@ -109,12 +109,13 @@ def rectified(posed: Posed, still: Still, grid: Grid) -> Mosaic:
     sine = posed.camera_in_world[still.frame, 2, 3] / distance
     # Weights fade towards what hides the table, so that seams and stray bits of finger lose to other frames.
     room = cv2.distanceTransform(np.pad(still.clear[1:-1, 1:-1], 1).astype(np.uint8), cv2.DIST_L2, 3)
-    room = cv2.remap(np.minimum(room / 20, 1), pixels, None, cv2.INTER_LINEAR)  # type: ignore[call-overload]
+    room = cv2.remap(np.minimum(room / 20, 1), pixels, None, cv2.INTER_LINEAR)
     visible = (seen[..., 2] > 0.25 * distance) & (sine > _LEAST_SINE)
     fine = ((pixels + 0.5) * (still.picture.shape[1::-1] / size) - 0.5).astype(np.float32)
-    picture = cv2.remap(still.picture, fine, None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
+    picture = cv2.remap(still.picture, fine, None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
     return Mosaic(
-        picture=picture, quality=(room * visible * posed.focal[1] * sine / distance).astype(np.float32)
+        picture=np.asarray(picture, np.uint8),
+        quality=(room * visible * posed.focal[1] * sine / distance).astype(np.float32),
     )
 
 

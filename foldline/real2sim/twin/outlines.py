@@ -45,7 +45,7 @@ def _edges(posed: Posed, frame: int, rectangle: Floats) -> tuple[Floats, Floats,
 
 
 class OutlineTerm:
-    """Points round the `rectangle`, whose parameters are `Rectangle.values` and a thickness, each held to a line."""
+    """Points round a `rectangle`, each held to a line. It has `Rectangle.values` and a thickness."""
 
     def __init__(
         self, model: Model, view: View, rectangle: Indices, found: Sequence[Sequence[np.ndarray]]
@@ -75,7 +75,7 @@ class OutlineTerm:
     def nearest(
         cls, model: Model, view: View, rectangle: Indices, pictures: Sequence[Still], odds: Map, reach: float
     ) -> Self:
-        """To the edges that are within `reach` m of it in each still. `odds` are those of each colour code."""
+        """To the edges within `reach` m of it in each still. `odds` are those of each colour code."""
         posed, found = model.posed(view), []
         for still in pictures:
             shares, pixels, normals, depths = _edges(posed, still.frame, model.parameters.values[rectangle])
@@ -86,7 +86,11 @@ class OutlineTerm:
                 odds[colour_codes(still.picture)], (0, 0), np.clip(0.002 * scale, 0.5, 4)
             )
             shifts, weights = find_edges(
-                still.picture, inside * still.clear, pixels, normals, np.clip(reach * scale, 3, 30)
+                still.picture,
+                (inside * still.clear).astype(np.float32),
+                pixels,
+                normals,
+                np.clip(reach * scale, 3, 30),
             )
             noise = np.hypot(0.5, max(_UNEVEN, reach / 5) * per_metre / 2)
             weights = _WEIGHT * weights * (depths > 3 * NEAREST) / np.sqrt(len(pictures))

@@ -1,5 +1,7 @@
 """Operations on pictures: colour statistics, masks, and finding the edge that an outline belongs to."""
 
+from typing import Any
+
 import cv2
 import numpy as np
 from numpy.typing import NDArray
@@ -20,7 +22,7 @@ _STEP = 0.5  # Pixels between samples
 
 def colour_codes(picture: Picture) -> Codes:
     """Each pixel's bin in CIELAB. Bins are finest near grey, where most tables are."""
-    lab = cv2.cvtColor(picture, cv2.COLOR_RGB2LAB)
+    lab = np.asarray(cv2.cvtColor(picture, cv2.COLOR_RGB2LAB), np.uint8)
     chroma = (8 + 8 * np.tanh((np.arange(256) - 127.5) / 45)).astype(np.int16).clip(0, 15)
     return np.asarray(
         (lab[..., 0] >> 4).astype(np.int16) * 256 + chroma[lab[..., 1]] * 16 + chroma[lab[..., 2]]
@@ -33,10 +35,10 @@ def histogram(codes: Codes) -> Map:
     return np.asarray(gaussian_filter(counts, (0.7, 0.5, 0.5), truncate=2.0).ravel() / max(codes.size, 1))
 
 
-def sample(picture: NDArray[np.generic], pixels: Floats) -> Map:
+def sample(picture: NDArray[Any], pixels: Floats) -> Map:
     """Its values at [N, K, 2] (column, row), interpolated."""
     at = pixels.astype(np.float32)
-    return np.asarray(cv2.remap(picture, at, None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE), np.float32)  # type: ignore[call-overload]
+    return np.asarray(cv2.remap(picture, at, None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE), np.float32)
 
 
 def find_edges(

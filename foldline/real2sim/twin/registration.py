@@ -1,6 +1,5 @@
 """Where one arm stands beside the other, from what both wrist cameras see of the table and the object."""
 
-import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -8,11 +7,11 @@ import cv2
 import numpy as np
 from scipy import fft
 
-from foldline.real2sim.twin.clips import detail, flow
-from foldline.real2sim.twin.model import Model, Posed, View
-from foldline.real2sim.twin.mosaic import Grid, Mosaic, Still, rectified
-from foldline.real2sim.twin.pictures import grown
-from foldline.real2sim.twin.solver import Indices, Quadratic, cauchy
+from foldline.real2sim.twin.adjustment import Adjustment
+from foldline.real2sim.twin.contacts import fingertip_paths
+from foldline.real2sim.twin.matches import MatchTerm
+from foldline.real2sim.twin.model import View
+from foldline.real2sim.twin.mosaic import Grid, Mosaic
 from foldline.sim1.arrays import Floats
 
 _YAWS, _SCALES = np.radians(np.arange(-20, 21, 5)), np.linspace(-0.36, 0.36, 11)
@@ -20,12 +19,10 @@ _LOCAL = 0.04  # m over which colours are averaged, to take out the lighting
 _FINE = 0.01  # m over which a print is averaged
 _NEAREST_BASES, _NEAREST_HANDS = 0.12, 0.03  # m
 _CLEAR = 1.1  # The best score over any other peak's
-_PAIRS = 3  # Of stills, in each episode
-_MATCH_ERROR = 0.003  # m
 
 
 def _features(mosaic: Mosaic, cell: float) -> Floats:
-    """[rows, columns, 7] local contrast in three colours, the kind of surface in three, and last 1 where the cell was seen."""
+    """[rows, columns, 7] three colours' local contrast, three for the kind of surface, and 1 where seen."""
     seen = (mosaic.quality > 0).astype(np.float32)[..., None]
 
     def local(values: np.ndarray, over: float = _LOCAL) -> np.ndarray:
@@ -98,58 +95,60 @@ def register(
     return found, bool(every[best] > _CLEAR * rival)
 
 
-class MatchTerm:
-    """Points of the table that two views of one episode both see before anything is touched."""
-
-    def __init__(
-        self, model: Model, views: Sequence[View], pictures: Sequence[Sequence[Still]], grids: Sequence[Grid]
-    ) -> None:
-        """Each view has its own grid, and the two are thought to show the same part of the table."""
-        self.model, self.views, self.noise = model, views, 1.0
-        posed = [model.posed(view) for view in views]
-        above = [
-            [(s.frame, rectified(p, s, grid)) for s in own]
-            for p, own, grid in zip(posed, pictures, grids, strict=True)
-        ]
-
-        def shared(pair: Sequence[tuple[int, Mosaic]]) -> float:
-            return float(np.sqrt(np.minimum(pair[0][1].quality, pair[1][1].quality)).sum())
-
-        found = [np.zeros((2, 0, 3))]
-        for pair in sorted(itertools.product(*above), key=shared)[-_PAIRS:]:
-            both = (pair[0][1].quality > 0) & (pair[1][1].quality > 0)
-            first, second = (np.where(both, detail(each.picture), 128).astype(np.uint8) for _, each in pair)
-            corners = cv2.goodFeaturesToTrack(first, 40, 0.05, 8, mask=grown(both, -7).astype(np.uint8))
-            if corners is not None:
-                moved, kept = flow(first, second, corners[:, 0])
-                sides = []
-                for own, (frame, _), cells, grid in zip(
-                    posed, pair, (corners[:, 0], moved), grids, strict=True
-                ):
-                    points = np.pad(grid.places(cells[kept]), ((0, 0), (0, 1)))
-                    sides.append(np.insert(own.pixels(own.in_camera(frame, points)), 0, frame, axis=1))
-                found.append(np.array(sides))
-        every = np.concatenate(found, axis=1)
-        self._frames, self._pixels = every[..., 0].astype(np.intp), every[..., 1:]
-
-    def __call__(self, values: Floats, derivatives: bool) -> Quadratic:
-        posed = [self.model.posed(view, values) for view in self.views]
-        sides = list(zip(posed, self._frames, self._pixels, strict=True))
-        points = [np.nan_to_num(own.on_table(frames, pixels), nan=9) for own, frames, pixels in sides]
-        errors, columns, jacobian = (points[0] - points[1])[:, :2].ravel() / _MATCH_ERROR, None, None
-        if derivatives and len(errors):
-            parts = [_slide(own, frames, at) for (own, frames, _), at in zip(sides, points, strict=True)]
-            columns, which = np.unique(np.concatenate([places for places, _ in parts]), return_inverse=True)
-            jacobian = np.hstack([parts[0][1], -parts[1][1]]) @ np.eye(len(columns))[which] / _MATCH_ERROR
-        if jacobian is not None:
-            jacobian /= self.noise
-        return cauchy(errors / self.noise, 0.5 * self.noise, columns, jacobian)
+def _wrist_pairs(adjustment: Adjustment) -> dict[int, list[View]]:
+    pairs = {}
+    for episode in range(len(adjustment.motions)):
+        by_arm = {
+            adjustment.model.kinematics.arm_of[v.placement.link]: v
+            for v in adjustment.seeing(episode)
+            if not v.fixed
+        }
+        if len(by_arm) == 2 and adjustment.touches[episode]:
+            pairs[episode] = [by_arm[0], by_arm[1]]
+    return pairs
 
 
-def _slide(posed: Posed, frames: Indices, points: Floats) -> tuple[Indices, Floats]:
-    """[2 M, C] how the table's points that are seen at fixed pixels move with the parameters."""
-    columns, jacobian = posed.jacobian(frames, 0 * frames, points)
-    slopes = posed.slopes(posed.in_camera(frames, points)) @ posed.camera_in_world[frames, :2, :3].swapaxes(
-        1, 2
+def register_wrists(adjustment: Adjustment, move_base: bool) -> bool:
+    """Bring both wrist cameras to agree on the table. Gives whether one way of doing so stands out."""
+    if not (pairs := _wrist_pairs(adjustment)):
+        return False
+    if not move_base:
+        match_wrists(adjustment)
+        return True
+    parameters, paths = (
+        adjustment.model.parameters,
+        [fingertip_paths(adjustment.model, adjustment.motions[n]) for n in pairs],
     )
-    return columns, -(np.linalg.pinv(slopes) @ jacobian).reshape(-1, len(columns))
+    rows = [max(touch.row for touch in adjustment.touches[episode]) for episode in pairs]
+    hands = np.median([path[row, :, :2] for path, row in zip(paths, rows, strict=True)], axis=0)
+    grids, bases = (
+        [Grid.square(hand, 0.75, 0.006) for hand in hands],
+        parameters.values[adjustment.model.bases],
+    )
+    mosaics = [list(map(adjustment.mosaic, views, grids)) for views in list(pairs.values())[:4]]
+    similarity, clear = register(mosaics, grids, bases, scaled=bool(adjustment.slack_deg))
+    match_wrists(adjustment, similarity, hands[0])
+    turn = similarity.factor / abs(similarity.factor)
+    place = similarity.pivot + (complex(*bases[1, :2]) - similarity.pivot) * turn + similarity.shift
+    base = place.real, place.imag, bases[1, 2], bases[1, 3] + np.angle(turn)
+    parameters.values[adjustment.model.bases[1]] = parameters.mean[adjustment.model.bases[1]] = base
+    parameters.deviation[adjustment.model.bases[1, [0, 1, 3]]] = 0.05, 0.05, 0.15
+    for noise in (5, 2):
+        for term in adjustment.matches:
+            term.noise = noise
+        adjustment.solve(3)
+    match_wrists(adjustment)
+    return clear
+
+
+def match_wrists(
+    adjustment: Adjustment, similarity: Similarity | None = None, near: Floats | None = None
+) -> None:
+    """Seek afresh the points that both wrist cameras see, `near` a place or else near the hands."""
+    adjustment.matches = []
+    for episode, views in _wrist_pairs(adjustment).items():
+        grid = Grid.square(adjustment.touched(episode).mean(axis=0) if near is None else near, 0.75, 0.0025)
+        grids = grid, similarity.source(grid) if similarity else grid
+        adjustment.matches.append(
+            MatchTerm(adjustment.model, views, list(map(adjustment.stills, views)), grids)
+        )

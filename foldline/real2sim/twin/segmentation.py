@@ -91,7 +91,7 @@ def _is_edged(region: Region, mosaics: Sequence[Mosaic]) -> bool:
         )
         steps = np.maximum(steps, np.where(grown(each.quality > 0, -2), step, -1))
     seen = steps[rim][steps[rim] >= 0]
-    return len(seen) > 0.2 * rim.sum() and np.mean(seen > _STEP) > _EDGED
+    return bool(len(seen) > 0.2 * rim.sum() and np.mean(seen > _STEP) > _EDGED)
 
 
 def _seeds(grid: Grid, at: np.ndarray, size: Floats | None) -> Iterator[tuple[Mask, float]]:
@@ -103,11 +103,9 @@ def _seeds(grid: Grid, at: np.ndarray, size: Floats | None) -> Iterator[tuple[Ma
             cv2.line(np.zeros(grid.shape, np.uint8), ends[0], ends[1], 1, round(2 * radius / grid.cell)) > 0
         )
 
-    for side in ((0, 1), (0, -1), (1, 0), (-1, 0)) if size is not None else ():
-        middle, half = (
-            at.mean(axis=0) + 0.4 * np.multiply(side, size) / grid.cell,
-            0.4 * np.divide(size, grid.cell),
-        )
+    cells = np.zeros(0) if size is None else 0.4 * size / grid.cell
+    for side in ((0, 1), (0, -1), (1, 0), (-1, 0)) if len(cells) else ():
+        middle, half = at.mean(axis=0) + side * cells, cells
         corners = np.round([middle - half, middle + half]).astype(int).tolist()
         yield cv2.rectangle(np.zeros(grid.shape, np.uint8), corners[0], corners[1], 1, -1) > 0, 0.009
     for radius in (0.06, 0.025):
@@ -168,4 +166,4 @@ def _grow(
 
 
 def _overlap(first: Mask, second: Mask) -> float:
-    return np.count_nonzero(first & second) / max(np.count_nonzero(first | second), 1)
+    return int(np.count_nonzero(first & second)) / max(int(np.count_nonzero(first | second)), 1)

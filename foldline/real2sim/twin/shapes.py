@@ -54,11 +54,12 @@ class Rectangle:
         quarters = round((self.values[2] - yaw) / (np.pi / 2))
         order = slice(None, None, -1 if quarters % 2 else 1)
         values = np.array([*self.values[:2], self.values[2] - quarters * np.pi / 2, *self.values[3:][order]])
-        return replace(self, values=values, measured=(self.measured[order][0], self.measured[order][1]))
+        across, along = self.measured
+        return replace(self, values=values, measured=(along, across) if quarters % 2 else (across, along))
 
 
 def fit_rectangle(region: Region, touched: Floats, size: Floats | None = None) -> Rectangle:
-    """The one that takes in most evidence. An edge that was not seen is put by `size` [2], if that is given."""
+    """The one that takes in most evidence. An unseen edge is put by `size` [2], if that is given."""
     grid = region.grid
     middle, sides, angle = cv2.minAreaRect(cv2.findNonZero(region.mask.astype(np.uint8)))
     start = Rectangle(

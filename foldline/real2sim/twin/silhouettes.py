@@ -1,4 +1,4 @@
-"""The arms' outlines against the picture. Tracks leave depth and focal length loose, and outlines fix them."""
+"""The arms' outlines against the picture. They fix the depth and focal length that tracks leave loose."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from foldline.real2sim.twin.clips import Mask
 from foldline.real2sim.twin.contacts import holding
 from foldline.real2sim.twin.grippers import finger_odds, gripper_masks
 from foldline.real2sim.twin.kinematics import Kinematics
@@ -59,7 +60,7 @@ class Rasteriser:
             np.float32
         )
         self._link = np.repeat([part.link for part in parts], np.diff(firsts))
-        self._hands = {}
+        self._hands: dict[int, Mask] = {}
         rig, start = kinematics.rig, kinematics.rig.pose(kinematics.rig.start)
         for arm, name in enumerate(rig.arms):
             link, eye = (
@@ -73,7 +74,7 @@ class Rasteriser:
                 and (part.finger or np.linalg.norm(middle - eye) > _CAMERA_BODY)
                 for part, middle in zip(parts, middles, strict=True)
             ]
-            self._hands[link] = np.repeat(shown, np.diff(firsts))
+            self._hands[link] = np.repeat(np.array(shown), np.diff(firsts))
         self._canvases: dict[tuple[int, int], Canvas] = {}
         self.links = np.array([*(part.link for part in parts), 0])
         """By part. The last is for none, -1."""
@@ -121,7 +122,7 @@ class Rasteriser:
         return found
 
     def outline(self, posed: Posed, frame: int) -> tuple[Indices, Floats, Floats]:
-        """Points round the arms: their links [N], their places on those [N, 3], and outward normals [N, 2]."""
+        """Points round the arms: their links [N], places on those [N, 3], and outward normals [N, 2]."""
         parts, nearness = self.pinhole(posed, frame, 2)
         mask = np.asarray(parts >= 0, np.uint8)
         contours = cv2.findContours(mask, cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)[0]
@@ -234,7 +235,7 @@ class SilhouetteTerm:
             column[every[-1] > 0.15] for column in every
         )
         if not view.fixed and len(self._noise):
-            # Every frame repeats the same errors of shape, so fingers that are not quite the model's say little.
+            # Every frame repeats the errors of shape, so fingers that are not quite the model's say little.
             misfit = max(np.median(np.abs(self.errors())) / _FINGER_ERROR, 1)
             self._noise, self._weights = self._noise * misfit, self._weights / misfit
 

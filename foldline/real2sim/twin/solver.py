@@ -36,7 +36,7 @@ def only_cost(cost: float) -> Quadratic:
 
 
 def cauchy(
-    residuals: Floats, weights: ArrayLike, columns: Indices | None, jacobian: Floats | None
+    residuals: Floats, weights: Floats | float, columns: Indices | None, jacobian: Floats | None
 ) -> Quadratic:
     """Of residuals [M] in standard deviations, whose pull fades beyond two of them."""
     cost = float(np.sum(weights * 4 * np.log1p(residuals**2 / 4)))
@@ -54,7 +54,7 @@ class Parameters:
         self.owner = np.zeros(0, np.intp)
 
     def add(self, values: ArrayLike, deviation: ArrayLike, owner: int = SHARED) -> Indices:
-        """Their places, in the shape of `values`. `owner` is the number of the episode that they belong to."""
+        """Their places, in the shape of `values`. `owner` is the episode that they belong to."""
         given = np.asarray(values, np.float64)
         places = len(self.values) + np.arange(given.size).reshape(given.shape)
         self.values, self.mean = np.append(self.values, given), np.append(self.mean, given)

@@ -43,7 +43,7 @@ class TrackTerm:
             self._options = _Priors(
                 links=np.array([segment.link for segment in segments]),
                 centre=np.array([segment.centre for segment in segments]),
-                precision=np.linalg.inv([s.spread + _ACCESSORIES**2 * np.eye(3) for s in segments]),
+                precision=np.array([np.linalg.inv(s.spread + _ACCESSORIES**2 * np.eye(3)) for s in segments]),
                 penalty=np.zeros(len(segments)),
             )
         else:
@@ -132,7 +132,7 @@ class TrackTerm:
         return costs, points, residuals, slopes, pull
 
     def _start(self, rays: Floats, turns: Floats, shifts: Floats, priors: _Priors) -> Floats:
-        """The likeliest point on each track's first ray. Off the table, the table's depth is as good as any."""
+        """The likeliest point on each track's first ray. Off the table, its depth is as good as any."""
         eyes, rays = -(shifts[:, None] @ turns)[:, 0], (rays[:, None] @ turns)[:, 0]
         if self.view.fixed:
             weighted = (priors.precision @ rays[..., None])[..., 0]

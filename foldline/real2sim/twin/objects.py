@@ -1,0 +1,109 @@
+"""Finding each episode's object, and adding a towel's outline to the evidence."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from foldline.real2sim.twin.adjustment import Adjustment, Sighting
+from foldline.real2sim.twin.mosaic import Grid, mosaic, stills
+from foldline.real2sim.twin.outlines import OutlineTerm
+from foldline.real2sim.twin.segmentation import CELL, SIDE, find_region
+from foldline.real2sim.twin.shapes import Rectangle, fit_rectangle, is_rope, is_towel
+from foldline.real2sim.twin.solver import Indices
+from foldline.sim1.arrays import Floats
+
+_THICKNESS = 0.005  # m: a standard deviation. A towel that is already folded is several times that.
+_CHANGED = 25  # Levels
+_LEAST_CHANGED = 0.12  # The share of an object that differs by that much once it has been handled
+
+
+def find_objects(adjustment: Adjustment, size: Floats | None = None, anew: bool = True) -> None:
+    """From where each was last found, or `anew` also where none was. `size` [2] is the cloth's, if known."""
+    adjustment.forget_stills()
+    earlier, adjustment.sightings = adjustment.sightings, {}
+    for episode in range(len(adjustment.motions)):
+        if not (views := adjustment.seeing(episode)) or not len(touched := adjustment.touched(episode)):
+            continue
+        if not (before := earlier.get(episode)) and not anew:
+            continue
+        grid = before.region.grid if before else Grid.square(touched.mean(axis=0), SIDE, CELL)
+        mosaics = [adjustment.mosaic(view, grid) for view in views]
+        region, towel = None, None
+        if before and episode in adjustment.towels:
+            towel = replace(
+                before.rectangle,
+                values=adjustment.model.parameters.values[adjustment.towels[episode][:5]],
+                overlap=1,
+            )
+            region = (
+                find_region(mosaics, grid, touched, start=towel.depth(grid.points) > 0, near=0.1)
+                or before.region
+            )
+        elif before and (size is None or is_towel(before.rectangle)):
+            region = find_region(mosaics, grid, touched, start=before.region.mask)
+        if region := region or find_region(mosaics, grid, touched, size):
+            rectangle = towel or fit_rectangle(region, touched, size)
+            adjustment.sightings[episode] = Sighting(region=region, rectangle=rectangle, touched=touched)
+
+
+def forget_unmoved(adjustment: Adjustment) -> None:
+    """What a fixed camera shows unchanged at the end of an episode is a mat or a patch of table."""
+    for episode, sighting in list(adjustment.sightings.items()):
+        region, shares = sighting.region, []
+        for view in (view for view in adjustment.seeing(episode) if view.fixed):
+            posed, rows = adjustment.model.posed(view), view.clip.rows
+            if late := np.flatnonzero(rows > 0.3 * adjustment.untouched(episode) + 0.7 * rows[-1]).tolist():
+                first, end = (
+                    adjustment.mosaic(view, region.grid),
+                    mosaic(posed, stills(adjustment.rasteriser, posed, late, None), region.grid),
+                )
+                both = region.mask & (first.quality > 0) & (end.quality > 0)
+                apart = np.linalg.norm(first.picture[both].astype(float) - end.picture[both], axis=1)
+                shares += [np.mean(apart > _CHANGED)] if both.sum() > 0.5 * region.mask.sum() else []
+        if shares and max(shares) < _LEAST_CHANGED:
+            del adjustment.sightings[episode]
+            adjustment.towels.pop(episode, None)
+
+
+def _add_towel(adjustment: Adjustment, episode: int, rectangle: Rectangle) -> Indices:
+    """Its unseen sides keep their length. With a fixed camera, it takes the place of the region's own."""
+    deviations = 0.1, 0.1, 0.3, *np.where(rectangle.measured, 0.1, 0.005), _THICKNESS
+    places = adjustment.model.parameters.add([*rectangle.values, 0], deviations, episode)
+    if any(view.fixed for view in adjustment.seeing(episode)):
+        adjustment.towels[episode] = places
+    return places
+
+
+def match_corners(adjustment: Adjustment) -> None:
+    """Hold each towel to the rectangles that the fixed cameras find alone, however far apart those are."""
+    adjustment.outlines = []
+    for episode, sighting in adjustment.sightings.items():
+        grid, found = sighting.region.grid, []
+        for view in adjustment.seeing(episode):
+            own = [adjustment.mosaic(view, grid)]
+            if view.fixed and (region := find_region(own, grid, sighting.touched, near=0.1)):
+                rectangle = fit_rectangle(region, sighting.touched[:0])
+                found += [(view, rectangle)] * (
+                    is_towel(rectangle) and all(rectangle.measured) and not is_rope(region)
+                )
+        if len(found) > 1:
+            places = _add_towel(adjustment, episode, found[0][1])
+            for view, rectangle in found:
+                adjustment.outlines.append(
+                    OutlineTerm.towards(
+                        adjustment.model, view, places, rectangle.turned_like(found[0][1]).values
+                    )
+                )
+
+
+def match_outlines(adjustment: Adjustment, reach: float) -> None:
+    """Seek each towel's edges afresh in every camera, within `reach` m."""
+    adjustment.outlines = []
+    for episode, sighting in adjustment.sightings.items():
+        if episode in adjustment.towels or (is_towel(sighting.rectangle) and not is_rope(sighting.region)):
+            places = adjustment.towels.get(episode)
+            places = _add_towel(adjustment, episode, sighting.rectangle) if places is None else places
+            for view, odds in zip(adjustment.seeing(episode), sighting.region.odds, strict=False):
+                adjustment.outlines.append(
+                    OutlineTerm.nearest(adjustment.model, view, places, adjustment.stills(view), odds, reach)
+                )

@@ -1,0 +1,161 @@
+"""Finding an object and its shape, in made-up pictures of a table from above."""
+
+import cv2
+import numpy as np
+import pytest
+
+from foldline.real2sim.twin.clips import same_view
+from foldline.real2sim.twin.look import with_repeats
+from foldline.real2sim.twin.mosaic import Grid, Mosaic
+from foldline.real2sim.twin.registration import register
+from foldline.real2sim.twin.segmentation import CELL, SIDE, find_region
+from foldline.real2sim.twin.shapes import (
+    Rectangle,
+    common_size,
+    fit_rectangle,
+    is_rope,
+    is_towel,
+    panel_on,
+    rope_on,
+)
+from foldline.sim1.objects.material import RopeMaterial
+from foldline.sim1.tabletop import Tabletop
+
+GRID = Grid.square((0, 0), SIDE, CELL)
+TOWEL = Rectangle(values=np.array([0.03, 0.12, 0.2, 0.34, 0.26]))
+CORNERS = np.array([[-0.1, -0.02], [0.2, 0.04]])
+
+
+def table(grid=GRID):
+    """Pale, with a pool of light on it."""
+    light = 1 - 0.3 * np.linalg.norm(grid.points - (0.2, 0.1, 0), axis=2).clip(0, 0.8)
+    return light[..., None] * (215, 215, 205) + np.random.default_rng(0).normal(0, 2, (*grid.shape, 3))
+
+
+def with_print(picture, grid=GRID):
+    """Red and black spots on a ground of the table's own colour."""
+    local = TOWEL.local(grid.points)
+    spots = np.sin(local[..., 0] * 150) * np.sin(local[..., 1] * 190)
+    for where, colour in ((spots > 0.15, (200, 40, 30)), (spots < -0.5, (20, 20, 20))):
+        picture[where & (TOWEL.depth(grid.points) > 0)] = colour
+    return picture
+
+
+def seen(picture, known=True):
+    return Mosaic(
+        picture=picture.clip(0, 255).astype(np.uint8), quality=np.float32(np.ones(picture.shape[:2]) * known)
+    )
+
+
+def drawn(points, colour, width=None):
+    cells, picture = np.round(GRID.cells(np.asarray(points))).astype(np.int32), table()
+    return (
+        cv2.polylines(picture, [cells], False, colour, width)
+        if width
+        else cv2.fillPoly(picture, [cells], colour)
+    )
+
+
+def test_a_printed_towel_is_found_whole_and_not_as_one_of_its_spots():
+    found = fit_rectangle(find_region([seen(with_print(table()))], GRID, CORNERS), CORNERS)
+    assert is_towel(found) and found.measured == (True, True)
+    assert np.allclose(found.values, TOWEL.values, atol=(0.006, 0.006, 0.03, 0.012, 0.012))
+
+
+def test_an_edge_that_no_camera_saw_is_put_by_the_size_of_the_other_episodes_towel():
+    region = find_region([seen(with_print(table()), GRID.points[..., 1] < 0.13)], GRID, CORNERS)
+    alone, helped = fit_rectangle(region, CORNERS), fit_rectangle(region, CORNERS, TOWEL.values[3:])
+    assert alone.measured == (True, False) and alone.values[4] < 0.23
+    assert np.allclose(helped.values[[1, 4]], TOWEL.values[[1, 4]], atol=0.015)
+
+
+def test_towels_share_a_size_only_if_they_are_alike():
+    def towels(*widths):
+        return [Rectangle(values=np.array([0, 0, 0, width, 0.2])) for width in widths]
+
+    assert np.allclose(common_size(towels(0.3, 0.31, 0.29)), (0.3, 0.2))
+    assert common_size(towels(0.2, 0.3, 0.45)) is None
+
+
+@pytest.mark.parametrize("thing", ["nothing", "a small disc", "a towel elsewhere"])
+def test_no_cloth_is_made_of_light_or_of_other_things(thing):
+    picture, away = table(), np.linalg.norm(GRID.points, axis=2)
+    if thing == "a small disc":
+        picture[away < 0.02] = (240, 120, 30)
+    if thing == "a towel elsewhere":
+        picture = drawn([(0.15, 0.1), (0.4, 0.1), (0.4, 0.3), (0.15, 0.3)], (30, 40, 140))
+    assert find_region([seen(picture)], GRID, np.zeros((1, 2))) is None
+
+
+def test_a_ropes_curve_is_followed_from_end_to_end():
+    rope = Tabletop(
+        shape="rope",
+        width=0.5,
+        x=0.02,
+        yaw_deg=15,
+        waves=(0.3, 0.8, -0.4),
+        material=RopeMaterial(),
+        vertices=41,
+    )
+    line = rope.positions()[:, :2]
+    region = find_region([seen(drawn(line, (160, 30, 30), 2))], GRID, line[[1, -2]])
+    assert is_rope(region)
+    found = rope_on(region, rope)
+    assert abs(found.width - 0.5) < 0.03
+    assert np.linalg.norm(found.positions()[:, :2] - line, axis=1).max() < 0.02
+
+
+def test_a_shirt_keeps_its_outline():
+    half = [(0.14, -0.2), (0.14, 0.06), (0.27, 0.03), (0.29, 0.15), (0.08, 0.2)]
+    outline, hem = (
+        np.array([*half, *((-x, y) for x, y in half[::-1])]),
+        np.array([[-0.12, -0.19], [0.12, -0.19]]),
+    )
+    region = find_region([seen(drawn(outline, (40, 110, 60)))], GRID, hem)
+    rectangle = fit_rectangle(region, hem)
+    assert not is_towel(rectangle) and not is_rope(region)
+    shirt = panel_on(region, rectangle, Tabletop(width=0.3, length=0.3))
+    assert abs(shirt.mesh.areas.sum() / cv2.contourArea(np.float32(outline)) - 1) < 0.08
+    assert (
+        min(
+            cv2.pointPolygonTest(np.float32(outline), point, True)
+            for point in shirt.positions()[:, :2].tolist()
+        )
+        > -0.02
+    )
+
+
+def test_two_arms_views_are_joined_with_the_first_arm_on_the_right():
+    right, left = CORNERS[::-1]
+    views = [Grid.square(hand, 0.6, 0.008) for hand in (right, left)]
+    mosaics = [
+        seen(with_print(table(grid), grid), sign * (grid.points[..., 0] - 0.05) > -0.13)
+        for grid, sign in zip(views, (1, -1), strict=True)
+    ]
+    # Each arm takes itself to be on the other's side.
+    shifts = np.array([[-0.35, 0], [0.3, 0]])
+    believed = [
+        Grid.square(hand + shift, 0.6, 0.008) for hand, shift in zip((right, left), shifts, strict=True)
+    ]
+    found, _ = register(
+        [mosaics], believed, np.array([[-0.15, -0.25, 0, 1.57], [0.15, -0.25, 0, 1.57]]), False
+    )
+    assert abs(found.shift - complex(*(shifts[0] - shifts[1]))) < 0.012 and abs(found.factor - 1) < 0.01
+
+
+def test_a_camera_has_moved_if_the_room_has_and_not_if_things_in_it_have():
+    room = cv2.GaussianBlur(np.random.default_rng(0).integers(0, 255, (240, 320, 3), np.uint8), (0, 0), 1.5)
+    rearranged = (0.8 * room).astype(np.uint8)
+    rearranged[80:200, 60:220] = rearranged[90:210, 75:235]
+    assert same_view(room, rearranged)
+    assert not same_view(room, np.roll(room, 3, axis=1))
+
+
+def test_the_unseen_part_of_a_print_is_copied_from_where_it_repeats():
+    whole = np.tile(
+        cv2.resize(np.random.default_rng(0).integers(0, 255, (4, 4, 3), np.uint8), (32, 32)), (6, 6, 1)
+    )
+    known = np.add.outer(range(192), range(192)) < 230
+    assert (
+        np.abs(with_repeats(whole * known[..., None].astype(np.uint8), known).astype(int) - whole).mean() < 3
+    )
