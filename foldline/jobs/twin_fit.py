@@ -345,6 +345,10 @@ def _objects(
             getattr(material.settings, key),
             remark,
         )
+    fits = [
+        one.model_copy(update={"material": material.own.get(one.name, {})}) for one in fitted.twin.episodes
+    ]
+    fitted.twin = fitted.twin.model_copy(update={"episodes": tuple(fits)})
     successes = Counter(
         task for own in material.verdicts.values() for task, verdict in own.items() if verdict == "success"
     )

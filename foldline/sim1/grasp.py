@@ -1,6 +1,6 @@
 """Taking hold. The mesh is too coarse to bunch between fingers, so pins stand in for the pinch."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +19,8 @@ RELEASE = 0.003  # m. They let go when they open this much wider.
 PAD_LENGTH = 0.025  # m from the fingertip
 GIVE = 0.003  # m around a pad: pile and wrinkles that the mesh's surface does not have
 MOST_LAYERS = 8
+SAMPLES_A_SIDE = 6  # Of an element, among which a point is looked for
+_CROWDED = 0.6  # Of the mesh's spacing. Pins that are nearer together would fight over an element's corners.
 _SAMPLE_SPACING = 0.0015  # m
 _DRAW_IN_SPEED = 0.05  # m/s at which a held point slides in between the pads
 
@@ -31,12 +33,16 @@ class Hold:
     weights: Floats
     in_pinch: Floats
     """[3] m, in the hand's pinch frame."""
+    beside: Floats = field(default_factory=lambda: np.zeros(3))
+    """[3] m from there, for a point that is held with another and keeps its distance from it."""
 
 
 class Grip:
     """What one hand holds."""
 
-    def __init__(self, body: Body, hand: Hand) -> None:
+    def __init__(self, body: Body, hand: Hand, pleat: float = 0.0) -> None:
+        """`pleat` is the m of cloth that it holds straight."""
+        self._pleat = pleat
         self._body, self._radius = body, body.material.diameter / 2 if isinstance(body, Rope) else 0.0
         self._closed_gap = 2 * self._radius + ROPE_GAP if self._radius else CLOSED_GAP
         self._closed = hand.gap < self._closed_gap + RELEASE
@@ -53,7 +59,8 @@ class Grip:
     def held(self) -> Floats:
         """The rest coordinates of the points that it holds."""
         rest = self._body.rest
-        return np.reshape([hold.weights @ rest[hold.corners] for hold in self._holds], (-1, rest.shape[1]))
+        middles = [hold.weights @ rest[hold.corners] for hold in self._holds if not hold.beside.any()]
+        return np.reshape(middles, (-1, rest.shape[1]))
 
     def update(self, hand: Hand, vertices: NDArray[np.floating]) -> None:
         """Take hold or let go, as the fingers now stand. Fingers that are already closed take nothing."""
@@ -61,9 +68,12 @@ class Grip:
             self._closed, self._holds = False, []
         elif hand.gap < self._closed_gap and not self._closed:
             self._closed, self._holds = True, self._between_pads(vertices, hand)
+            self._hold_beside(vertices, hand.pinch_in_world[:3, :3], self._pleat * pleat_direction(hand))
             for hold in self._holds:
                 reach = PAD_LENGTH + self._body.spacing / 2
-                self.pinched |= np.linalg.norm(vertices - _to_world(hand, hold.in_pinch), axis=1) < reach
+                self.pinched |= (
+                    np.linalg.norm(vertices - _to_world(hand, hold.in_pinch + hold.beside), axis=1) < reach
+                )
         if not self._holds and self.pinched.any():
             clear = hand.radius + self._radius + 0.75 * self._body.spacing
             self.pinched &= distance_to_fingers(vertices, hand) < clear
@@ -72,11 +82,11 @@ class Grip:
         """Pins that take the held points along with the hand for `duration` s."""
         start, end = np.zeros((2, len(self._holds), 3))
         for k, hold in enumerate(self._holds):
-            start[k] = _to_world(before, hold.in_pinch)
+            start[k] = _to_world(before, hold.in_pinch + hold.beside)
             outside = hold.in_pinch - (np.clip(hold.in_pinch[0], -PAD_LENGTH, 0), 0, 0)
             share = min(1.0, _DRAW_IN_SPEED * duration / (float(np.linalg.norm(outside)) + 1e-12))
             hold.in_pinch = hold.in_pinch - share * outside
-            end[k] = _to_world(after, hold.in_pinch)
+            end[k] = _to_world(after, hold.in_pinch + hold.beside)
         spin = spin_between(before.pinch_in_world[:3, :3], after.pinch_in_world[:3, :3]) / duration
         return Pins(
             ids=np.array([hold.corners for hold in self._holds]),
@@ -86,6 +96,29 @@ class Grip:
             grips=np.full(len(start), bool(self._radius)),
             spin=np.tile(spin, (len(start), 1)),
         )
+
+    def _hold_beside(self, vertices: NDArray[np.floating], turn: Floats, span: Floats) -> None:
+        """Add to each hold the ends of a line `span` [3] m through it, in its own layer of a cloth.
+
+        `turn` is [3, 3], of the frame that they are fixed in.
+        """
+        body, length = self._body, float(np.linalg.norm(span))
+        if self._radius or not length:
+            return
+        weights = barycentric_grid(SAMPLES_A_SIDE)
+        points, rest = weights @ vertices[body.elements], weights @ body.rest[body.elements]
+        for hold in list(self._holds):
+            middle, place = hold.weights @ vertices[hold.corners], hold.weights @ body.rest[hold.corners]
+            elsewhere = np.linalg.norm(rest - place, axis=2) > length / 2 + body.spacing
+            for end in (middle - span / 2, middle + span / 2):
+                away = np.where(elsewhere, np.inf, np.linalg.norm(points - end, axis=2))
+                element, sample = np.unravel_index(away.argmin(), away.shape)
+                beside = (points[element, sample] - middle) @ turn
+                if np.linalg.norm(beside) > _CROWDED * body.spacing:
+                    corners = body.elements[element]
+                    self._holds.append(
+                        Hold(corners=corners, weights=weights[sample], in_pinch=hold.in_pinch, beside=beside)
+                    )
 
     def _between_pads(self, vertices: NDArray[np.floating], hand: Hand) -> list[Hold]:
         """One hold on each separate patch between the pads, at its point nearest to their middle."""
@@ -112,6 +145,13 @@ class Grip:
                 Hold(corners=elements[near[at]], weights=weights[sample], in_pinch=points[at, sample])
             )
         return holds
+
+
+def pleat_direction(hand: Hand) -> Floats:
+    """[3] level, and of length 1. Fingers that close sideways gather a fold between them, across that way."""
+    closing, across = hand.pinch_in_world[:3, 1:3].T * (1, 1, 0)
+    along = np.cross(closing, (0, 0, 1)) if np.linalg.norm(closing) > 0.7 else across
+    return np.asarray(along / np.linalg.norm(along))
 
 
 def layers_of(elements: NDArray[np.int32]) -> list[NDArray[np.intp]]:

@@ -15,7 +15,16 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.spatial.transform import Rotation
 
 from foldline.sim1.arrays import Floats
-from foldline.sim1.grasp import PAD_LENGTH, Grip, Hold, distance_to_fingers, layers_of
+from foldline.sim1.grasp import (
+    GIVE,
+    PAD_LENGTH,
+    SAMPLES_A_SIDE,
+    Grip,
+    Hold,
+    distance_to_fingers,
+    layers_of,
+    pleat_direction,
+)
 from foldline.sim1.mpm.controls import Colliders, Pins, spin_between
 from foldline.sim1.objects.triangles import barycentric_grid
 from foldline.sim1.rigs import Hand
@@ -26,7 +35,6 @@ REACH = 0.06
 """m from the fingertips, within which a touch finds the object."""
 _DOUBT = 0.025  # m. Nearer to the table than this, a fitted arm may touch what the real one cleared.
 _STACK = 0.025  # m above and below the nearest layer, within which the others are taken too
-_SAMPLES = 6  # Along an element's side
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,13 +49,12 @@ class Touch:
 class RecordedGrip(Grip):
     """What one hand holds, when that is given.
 
-    A grasp holds a line as wide as the pads, through every layer, about which the cloth hinges. A press drags
-    what is under the fingertips along the table. Either keeps the distance from the fingertips at which it
-    found the object, since that is the fit's error.
+    A grasp holds every layer at the fingertips. A press drags what is under them along the table. Either
+    keeps the distance from the fingertips at which it found the object, since that is the fit's error.
     """
 
     def __init__(self, tabletop: Tabletop, hand: Hand) -> None:
-        super().__init__(tabletop.body, hand)
+        super().__init__(tabletop.body, hand, tabletop.pleat)
         self._tabletop, self._error, self._turn_when_taken = tabletop, np.zeros(3), np.eye(3)
         self._taken: Touch | None = None
         self.touch: Touch | None = None
@@ -56,8 +63,9 @@ class RecordedGrip(Grip):
     def update(self, hand: Hand, vertices: NDArray[np.floating]) -> None:
         """Take hold or let go. Fingers pass through whatever lies low, and through what they have held."""
         if self.touch is not self._taken:
-            self._taken = self.touch
-            self._holds = self._take(self.touch, hand, vertices) if self.touch else []
+            self._taken, self._holds = self.touch, []
+            if self.touch:
+                self._take(self.touch, hand, vertices)
         near = distance_to_fingers(vertices, hand) < hand.radius + self._radius + 1.5 * self._body.spacing
         self.pinched = (vertices[:, 2] < _DOUBT) | (near & (self.pinched | self.holding))
         for hold in self._holds:
@@ -66,7 +74,7 @@ class RecordedGrip(Grip):
 
     def carry(self, before: Hand, after: Hand, duration: float) -> Pins:
         """Pins that take the held points along with the hand for `duration` s."""
-        in_pinch = np.array([hold.in_pinch for hold in self._holds])
+        in_pinch = np.array([hold.in_pinch + hold.beside for hold in self._holds])
         frames = [self._frame(hand) for hand in (before, after)]
         start, end = (in_pinch @ frame[:3, :3].T + frame[:3, 3] + self._error for frame in frames)
         return Pins(
@@ -88,8 +96,8 @@ class RecordedGrip(Grip):
         frame[:3, :3], frame[:2, 3] = Rotation.from_euler("z", yaw).as_matrix(), hand.pinch_in_world[:2, 3]
         return frame
 
-    def _take(self, touch: Touch, hand: Hand, vertices: NDArray[np.floating]) -> list[Hold]:
-        elements, weights = self._body.elements, barycentric_grid(_SAMPLES)
+    def _take(self, touch: Touch, hand: Hand, vertices: NDArray[np.floating]) -> None:
+        elements, weights = self._body.elements, barycentric_grid(SAMPLES_A_SIDE)
         if self._radius:
             weights = weights[weights[:, 2] == 0]
         points, aim = weights @ vertices[elements], hand.pinch_in_world[:3, 3]
@@ -97,42 +105,21 @@ class RecordedGrip(Grip):
             aim = self._tabletop.follow(vertices, np.array(touch.place))
         distance = np.linalg.norm(points - aim, axis=2)
         if distance.min() > REACH:
-            return []
+            return
         middle, self._turn_when_taken = points.reshape(-1, 3)[distance.argmin()], hand.pinch_in_world[:3, :3]
-        frame, targets = self._frame(hand), middle + self._spread(touch, hand)
+        frame, offsets = self._frame(hand), points - middle
         self._error = middle - frame[:3, 3]
-
-        offsets = points[:, :, None] - targets
-        beside = np.where(np.abs(offsets[..., 2]) < _STACK, np.linalg.norm(offsets[..., :2], axis=3), np.inf)
-        taken = np.flatnonzero(beside.min(axis=(1, 2)) < max(hand.radius, self._body.spacing / _SAMPLES))
-        holds = []
+        aside = np.where(np.abs(offsets[..., 2]) < _STACK, np.linalg.norm(offsets[..., :2], axis=2), np.inf)
+        taken = np.flatnonzero(
+            aside.min(axis=1) < max(hand.radius + GIVE, self._body.spacing / SAMPLES_A_SIDE)
+        )
         for rows in (taken[layer] for layer in layers_of(elements[taken])):
-            pinned: list[Floats] = []
-            for away in np.moveaxis(beside[rows], 2, 0):
-                row, sample = np.unravel_index(away.argmin(), away.shape)
-                point = points[rows[row], sample]
-                # Pins that crowd into one element would fight over its corners.
-                if all(math.dist(point, other) > 0.6 * self._body.spacing for other in pinned):
-                    pinned.append(point)
-                    in_pinch = (point - middle) @ frame[:3, :3]
-                    holds.append(
-                        Hold(corners=elements[rows[row]], weights=weights[sample], in_pinch=in_pinch)
-                    )
-        return holds
-
-    def _spread(self, touch: Touch, hand: Hand) -> Floats:
-        """[N, 3] m from the middle of a touch to each point that it takes."""
-        if self._radius:
-            return np.zeros((1, 3))
-        closing = hand.pinch_in_world[:3, 1] * (1, 1, 0)
-        if touch.kind == "press":
-            half = closing * (hand.gap / 2 + 2 * hand.radius)
-        else:
-            across = hand.pinch_in_world[:3, 2] * (1, 1, 0)
-            # Fingers that close sideways gather a pleat, and those that close from above lie flat.
-            across = np.cross(closing, (0, 0, 1)) if np.linalg.norm(closing) > 0.7 else across
-            half = across / np.linalg.norm(across) * hand.radius
-        return np.outer((0, -1, 1), half)
+            row, sample = np.unravel_index(aside[rows].argmin(), aside[rows].shape)
+            in_pinch = offsets[rows[row], sample] @ frame[:3, :3]
+            self._holds.append(Hold(corners=elements[rows[row]], weights=weights[sample], in_pinch=in_pinch))
+        between_tips = hand.pinch_in_world[:3, 1] * (1, 1, 0) * (hand.gap + 4 * hand.radius)
+        span = between_tips if touch.kind == "press" else self._pleat * pleat_direction(hand)
+        self._hold_beside(vertices, frame[:3, :3], span)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

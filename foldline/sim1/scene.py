@@ -49,12 +49,15 @@ class SceneSettings(Settings):
         return self.model_copy(update={name: getattr(self, name) or usual[name] for name in usual})
 
 
+def _fixed(shape: Shape, stuff: ClothSettings | RopeSettings) -> dict[str, object]:
+    pleat = stuff.pleat if isinstance(stuff, ClothSettings) else 0.0
+    return {"shape": shape, "vertices": stuff.vertices or USUAL_VERTICES, "pleat": pleat}
+
+
 def usual_tabletop(shape: Shape, scene: SceneSettings, stuff: ClothSettings | RopeSettings) -> Tabletop:
     """The one in the middle of a scene whose ranges are all filled in."""
     middle = {name: np.mean(getattr(scene, name)) for name in _PLACE}
-    return Tabletop.model_validate(
-        middle | {"shape": shape, "vertices": stuff.vertices or USUAL_VERTICES, "material": stuff.middle()}
-    )
+    return Tabletop.model_validate(middle | _fixed(shape, stuff) | {"material": stuff.middle()})
 
 
 def draw_tabletop(
@@ -70,10 +73,5 @@ def draw_tabletop(
     if shape == "rope":
         waves = rng.normal(size=_WAVES)
         waves *= np.sqrt(2) * np.radians(draw(rng, scene.waviness_deg)) / np.linalg.norm(waves)
-    fixed = {
-        "shape": shape,
-        "vertices": stuff.vertices or USUAL_VERTICES,
-        "own_mesh": own_mesh,
-        "props": scene.props,
-    }
+    fixed = _fixed(shape, stuff) | {"own_mesh": own_mesh, "props": scene.props}
     return Tabletop.model_validate(place | fixed | {"material": material, "waves": waves.tolist()})

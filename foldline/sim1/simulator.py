@@ -201,7 +201,7 @@ class Simulator:
         self._observe(duration)
 
     def _new_grips(self, tabletop: Tabletop) -> Sequence[Grip]:
-        return [Grip(tabletop.body, hand) for hand in self._hands]
+        return [Grip(tabletop.body, hand, tabletop.pleat) for hand in self._hands]
 
     def _links(self, before: NDArray[np.float64], duration: float) -> Colliders:
         return self._solids.moving(before, self._placed, duration, self._friction)

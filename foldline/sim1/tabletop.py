@@ -73,6 +73,7 @@ class Tabletop(Settings):
     yaw_deg: float = 0.0
     vertices: int = 25
     material: Fabric | RopeMaterial = Field(default=Fabric(), discriminator="kind")
+    pleat: float = 0.0
     waves: tuple[float, ...] = ()
     """rad. A rope's heading at a share s of its length is the sum of waves[k] cos((k + 1) π s)."""
     own_mesh: MeshRecord | None = None

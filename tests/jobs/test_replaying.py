@@ -9,6 +9,7 @@ import pytest
 
 from foldline import api
 from foldline.datasets import VideoArray, open_dataset
+from foldline.jobs.replaying.replayer import Replayer
 from foldline.real2sim.replay import page
 from foldline.real2sim.replay.record import summarise
 from tests.twins import KEY, ROWS, TOUCH, Recording
@@ -75,6 +76,25 @@ def test_black_frames_after_the_touch_change_no_simulated_pixel_and_have_no_over
     assert np.array_equal(frames(tmp_path), frames(replayed[0]))
     assert [value is None for value in episode.cameras["top"].object] == [row >= TOUCH for row in range(ROWS)]
     assert episode.cameras["top"].scores.object_at_end is None
+
+
+@pytest.mark.parametrize(("changes", "bending"), [((), 1e-3), (("cloth.bending=[1e-5, 4e-5]",), 2e-5)])
+def test_an_episodes_own_material_holds_until_the_user_sets_that_key(recording, tmp_path, changes, bending):
+    own = recording.fits[0].model_copy(update={"material": {"bending": 1e-3}})
+    source, recipe = recording.write(tmp_path, episodes=[own])
+    dataset = open_dataset(source)
+    replayer, _ = Replayer.of(str(source), dataset, api.read_recipe(recipe, *changes))
+    fit, _ = replayer.fit(recording.rig, dataset.episodes[0], tmp_path)
+
+    assert fit.tabletop.material.bending == pytest.approx(bending)
+
+
+def test_an_episode_that_init_never_saw_is_fitted_from_its_start_and_held_out(recording, tmp_path):
+    dataset, recipe = recording.write(tmp_path, episodes=recording.fits[:1])
+    result = api.replay_dataset(dataset, recipe, tmp_path / "out")
+
+    assert [episode.part for episode in result.episodes] == ["fitted", "held_out"]
+    assert result.summary["held_out"].cameras["top"].object_at_end > 0.6
 
 
 def test_with_no_object_the_command_draws_the_arm_alone_and_says_so(command, recording, tmp_path):

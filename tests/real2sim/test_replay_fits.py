@@ -9,6 +9,7 @@ from foldline.real2sim.replay.masks import Region, Segmenter, is_blank, overlap
 from foldline.real2sim.replay.material import Unknown, fit_material, plausible
 from foldline.real2sim.replay.motion import replay_motion
 from foldline.sim1.objects.settings import ClothSettings
+from foldline.sim1.tabletop import Tabletop
 from tests.twins import Recording
 
 pytestmark = pytest.mark.xdist_group("solver")
@@ -32,7 +33,7 @@ def scene(left, exposure=1.0):
 def test_masks_follow_the_picture_through_shadows_and_stripes_that_look_like_the_table(background):
     before, twin = scene(10)
     after, truth = scene(95, exposure=0.9)
-    mask = Segmenter([before], [twin], background, solid=True)(after)
+    mask = Segmenter([before], [twin], background, solid=True)(after, np.roll(truth, 8, axis=1))
 
     assert overlap(mask, truth, Region.OBJECT) > 0.9
     assert overlap(mask, truth, Region.ARM) > 0.9
@@ -52,17 +53,23 @@ def test_a_black_frame_is_blank_and_a_dim_one_is_not():
     assert not is_blank(scene(10, exposure=0.15)[0])
 
 
+@pytest.mark.parametrize("overlaps", [[0.8, 0.8, 0.801, 0.8, 0.8], [0.1, 0.1, 0.3, 0.1, 0.1]])
+def test_overlaps_that_are_alike_or_all_poor_decide_nothing(overlaps):
+    assert plausible(BENDING, np.array([overlaps]).T) is None
+
+
 @pytest.mark.parametrize(
-    ("overlaps", "expected"),
+    ("overlaps", "within"),
     [
-        ([0.6, 0.7, 0.9, 0.7, 0.6], (16 / 4**0.75, 16 * 4**0.75)),
-        ([0.9, 0.9, 0.7, 0.6, 0.6], (1, 4 * 4**0.75)),
-        ([0.8, 0.8, 0.801, 0.8, 0.8], None),
-        ([0.1, 0.1, 0.3, 0.1, 0.1], None),
+        ([0.6, 0.7, 0.9, 0.7, 0.6], (8, 32)),
+        ([0.9, 0.9, 0.7, 0.6, 0.6], (0, 8)),
+        ([0.6, 0.6, 0.6, 0.6, 0.9], (128, 256)),
     ],
 )
-def test_a_range_keeps_what_the_overlaps_cannot_tell_from_the_best(overlaps, expected):
-    assert plausible(BENDING, np.array([overlaps]).T) == (expected and pytest.approx(expected))
+def test_a_range_closes_in_on_the_best_levels_even_beyond_the_usual_ones(overlaps, within):
+    low, high = plausible(BENDING, np.array([overlaps]).T)
+
+    assert within[0] < low < high <= within[1]
 
 
 def test_episodes_that_disagree_decide_nothing():
@@ -103,3 +110,15 @@ def test_a_replay_keeps_the_recorded_times_and_the_joints_beyond_the_models_limi
 
     assert [joints[0] for joints, _ in motion.seen([0, 2], 0.2)] == pytest.approx([0, 2.5])
     assert motion.seen([2], 0)[0][0][0] > recording.rig.limits[1, 0]
+
+
+def test_an_episode_with_a_towel_of_another_size_gets_values_of_its_own(recording, tmp_path):
+    recording.write(tmp_path)
+    episode, fit = recording.episodes[0], recording.fits[0]
+    other = fit.model_copy(
+        update={"tabletop": Tabletop(width=0.17, length=0.14, x=-0.04, y=-0.02, vertices=11)}
+    )
+    pairs = [(replace(episode, name="odd"), other), (episode, fit), (replace(episode, name="same"), fit)]
+    found = fit_material(recording.rig, pairs, ClothSettings(), {"bending"}, tmp_path / "twin")
+
+    assert {name: list(values) for name, values in found.own.items()} == {"odd": ["table_friction"]}

@@ -9,7 +9,7 @@ from foldline.sim1.mpm.solver import shared_solver
 from foldline.sim1.objects.material import RopeMaterial
 from foldline.sim1.playback import Playback, Touch
 from foldline.sim1.rigs import Rig, Setup
-from foldline.sim1.simulator import run_together
+from foldline.sim1.simulator import Simulator, run_together
 from foldline.sim1.tabletop import Tabletop
 from tests.twins import reaching
 
@@ -85,3 +85,19 @@ def test_a_rope_is_lifted_by_the_point_at_the_hand():
 
     assert played.vertices[-1, :, 2].argmax() == 13
     assert played.vertices[-1, 13, 2] > 0.06
+
+
+@pytest.mark.parametrize("recorded", [True, False])
+@pytest.mark.parametrize("pleat", [0, 0.056])
+def test_a_pleat_is_held_straight_where_a_point_lets_the_cloth_droop(recorded, pleat):
+    towel, down, up = TOWEL.model_copy(update={"pleat": pleat}), (0, -0.02, 0.004), (0, -0.02, 0.08)
+    if recorded:
+        vertices = play([down, up], [Touch(kind="grasp")], towel)[0].settled
+    else:
+        opened, closed = reaching(RIG, [down], 0.12)[0], reaching(RIG, np.linspace(down, up, 8))
+        simulator = Simulator(RIG, shared_solver(towel.body.vertices))
+        vertices = simulator.play(towel, opened, [*[closed[0]] * 4, *closed], 10).settled
+
+    droop = vertices[:, 2].max() - vertices[[MIDDLE - 22, MIDDLE + 22], 2].mean()
+    assert vertices[:, 2].max() > 0.06
+    assert (droop < 0.005) == bool(pleat)

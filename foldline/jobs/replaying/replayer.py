@@ -15,7 +15,7 @@ from foldline.jobs.recipes.recipe import Recipe
 from foldline.real2sim.cameras.mounts import resolve_cameras
 from foldline.real2sim.joints.guess import joint_map_for
 from foldline.real2sim.replay.comparison import compare_episode
-from foldline.real2sim.replay.motion import middle_material, replay_motion, untouched_rows, with_material
+from foldline.real2sim.replay.motion import made_of, replay_motion, untouched_rows
 from foldline.real2sim.replay.record import (
     VIDEOS,
     EpisodeReplay,
@@ -24,6 +24,7 @@ from foldline.real2sim.replay.views import View
 from foldline.real2sim.twin.episodes import fit_episode
 from foldline.real2sim.twin.record import EpisodeFit, Twin
 from foldline.sim1.cameras import CameraSettings
+from foldline.sim1.objects.settings import ClothSettings, RopeSettings
 from foldline.sim1.render import Look, draw_look
 from foldline.sim1.render.photos import PhotoSet, SurfacePhoto, read_photo, read_photo_set
 from foldline.sim1.rigs import Rig
@@ -90,27 +91,21 @@ class Replayer(CachedArgument):
         cloth = recipe.cloth.model_copy(update={"vertices": recipe.cloth.vertices or task.vertices})
         stuff = recipe.rope if task.shape == "rope" else cloth
         scene = recipe.scene.filled(rig.description.workspace, task.size)
-        return with_material(usual_tabletop(task.shape, scene, stuff), middle_material(stuff))
+        return made_of(usual_tabletop(task.shape, scene, stuff), stuff)
 
     def fit(self, rig: Rig, recorded: Episode, scratch: Path) -> tuple[EpisodeFit, bool]:
         """The episode's set-up as the recipe now has it, with absolute paths. Also whether it was stored."""
-        stored, usual, recipe = self.twin.fit_of(recorded), self.usual(rig), self.recipe
-        if not (fit := stored):
-            fit = fit_episode(self.twin, rig, self.cameras, self.joint_map.to_rig(recorded), usual, scratch)
-        twin, tabletop = Path(recipe.reference.twin), fit.tabletop
-        if tabletop:
-            material = middle_material(recipe.rope if tabletop.shape == "rope" else recipe.cloth)
-            tabletop = with_material(
-                tabletop, material, usual.vertices if tabletop.shape == usual.shape else None
-            )
-        cameras = {
-            name: self._edited(name, fit.cameras.get(name), twin if stored else scratch)
-            for name in self.cameras
-        }
-        texture = fit.texture and str((twin if stored else scratch) / fit.texture)
-        return fit.model_copy(update={"tabletop": tabletop, "cameras": cameras, "texture": texture}), bool(
-            stored
+        stored, usual = self.twin.fit_of(recorded), self.usual(rig)
+        fit = stored or fit_episode(
+            self.twin, rig, self.cameras, self.joint_map.to_rig(recorded), usual, scratch
         )
+        folder, tabletop = Path(self.recipe.reference.twin) if stored else scratch, fit.tabletop
+        if tabletop:
+            stuff = self._stuff("rope" if tabletop.shape == "rope" else "cloth", fit)
+            tabletop = made_of(tabletop, stuff, usual.vertices if tabletop.shape == usual.shape else None)
+        cameras = {name: self._edited(name, fit.cameras.get(name), folder) for name in self.cameras}
+        now = {"tabletop": tabletop, "cameras": cameras, "texture": fit.texture and str(folder / fit.texture)}
+        return fit.model_copy(update=now), bool(stored)
 
     def look(self, fit: EpisodeFit) -> Look:
         """One draw of the recipe's, with no clutter and no jitter, and with the episode's own texture."""
@@ -163,7 +158,18 @@ class Replayer(CachedArgument):
         )
         return record, {feature_key(name): file for name, file in seen.videos.items()}
 
-    def _edited(self, name: str, fitted: CameraSettings | None, twin: Path) -> CameraSettings:
+    def _stuff(self, section: str, fit: EpisodeFit) -> ClothSettings | RopeSettings:
+        """That section of the recipe, with the episode's own values for keys the user has not changed."""
+        stuff: ClothSettings | RopeSettings = getattr(self.recipe, section)
+        now, usual = (one.model_dump(mode="json") for one in (stuff, type(stuff)()))
+        own = {
+            key: value
+            for key, value in fit.material.items()
+            if key in now and now[key] == self.twin.written.get(f"{section}.{key}", usual[key])
+        }
+        return stuff.model_validate(now | own)
+
+    def _edited(self, name: str, fitted: CameraSettings | None, folder: Path) -> CameraSettings:
         """A camera where it stood in one episode, with whatever the user has since changed in the recipe."""
         now = self.cameras[name]
         if not fitted:
@@ -176,7 +182,7 @@ class Replayer(CachedArgument):
             ):
                 changes[key] = value
         return fitted.model_copy(
-            update=changes | {"background": fitted.background and str(twin / fitted.background)}
+            update=changes | {"background": fitted.background and str(folder / fitted.background)}
         )
 
 

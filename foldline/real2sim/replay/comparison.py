@@ -62,7 +62,7 @@ class _Panel:
         """Note the overlaps, and give the real, simulated and overlaid pictures side by side."""
         simulated, twin = self.view.picture(frame.rgb), self.view.mask(frame)
         seen = np.zeros_like(simulated) if real is None else self.view.picture(real)
-        mask = self._segmenter(seen) if self._segmenter and not is_blank(seen) else None
+        mask = self._segmenter(seen, twin) if self._segmenter and not is_blank(seen) else None
         self._blank += mask is None
         for region, series in self._overlaps.items():
             value = overlap(mask, twin, region) if mask is not None and self._knows(region) else None

@@ -1,7 +1,7 @@
 """Estimating which pixels of a real frame show the arms, and which the object.
 
 Each pixel goes to the likeliest of three colour models. They are learnt from frames before the object is
-touched, well inside where the twin draws each thing. After that, a mask depends on its frame alone.
+touched, well inside where the twin draws each thing. After that, no outline comes from the twin.
 """
 
 from collections.abc import Sequence
@@ -24,9 +24,10 @@ _SHADES = {0.55: 0.06, 0.7: 0.12, 0.85: 0.2, 1.0: 0.45, 1.2: 0.12, 1.45: 0.05}
 """How often a surface is seen this many times as bright, as it turns or is shaded."""
 _PALER = 0.3  # Of the way to white. A print's back is paler than its front.
 _DARKEST_SHADOW = 0.45
+_SHADOW_TINT = 0.05
 _NOISE = 5.0  # Levels, between a frame and the background
 _SURE = 6.0  # The most that one pixel's log-likelihoods may differ by, so that its neighbours can outvote it
-_SCENE_ODDS = 1.0  # The log of how much likelier a pixel is to show the scene, before it is seen
+_SCENE_ODDS = 1.0  # The log of how much likelier any pixel of a fixed camera is to show the scene
 _FEWEST = 30  # Pixels to learn from, and to give an overlap for
 _BLANK = 12  # Levels
 _SPECK, _SMALLEST_PIECE = 0.03, 0.2  # Of the object's surest piece, before and after its gaps are filled
@@ -74,15 +75,16 @@ class Segmenter:
         like the table.
         """
         self._solid = solid
-        self._background = None if background is None else _Background(background)
+        empties = [] if background is None else [background, _own_background(pictures, twin, background)]
+        self._backgrounds = [_Background(empty) for empty in empties]
         samples: dict[Region, list[Picture]] = {region: [] for region in Region}
         for picture, mask in zip(pictures, twin, strict=True):
             side = 2 * round(min(mask.shape) / 120) + 1
-            new = self._background.log_density(picture) < np.log(_ANY_COLOUR) if self._background else True
+            new = self._in_background(picture) < np.log(_ANY_COLOUR) if self._backgrounds else True
             for region in Region:
                 margin = np.ones((side * (3 if region is Region.SCENE else 1),) * 2, np.uint8)
                 inside = cv2.erode((mask == region).astype(np.uint8), margin) > 0
-                samples[region].append(picture[inside & new if region is Region.ARM else inside])
+                samples[region].append(picture[inside if region is Region.SCENE else inside & new])
         colours = {region: np.concatenate(found) for region, found in samples.items() if found}
         self._tables = {
             region: _log_densities(found, region)
@@ -92,30 +94,52 @@ class Segmenter:
 
     def knows(self, region: Region) -> bool:
         """Whether enough of it was seen to tell it from the rest."""
-        return region in self._tables and bool(self._background or Region.SCENE in self._tables)
+        return region in self._tables and bool(self._backgrounds or Region.SCENE in self._tables)
 
-    def __call__(self, picture: Picture) -> Mask:
-        """Any region that it does not know is taken for the scene."""
+    def __call__(self, picture: Picture, twin: Mask) -> Mask:
+        """Any region that it does not know is taken for the scene.
+
+        `twin` only tells the arms from things of their colour: a piece that is nowhere near them is no arm.
+        """
         bins, scores = _bins(picture), np.full((len(Region), *picture.shape[:2]), -np.inf, np.float32)
         for region, table in self._tables.items():
             scores[region] = table[bins]
-        if self._background:
-            scores[Region.SCENE] = np.maximum(
-                self._background.log_density(picture), np.log(0.02 * _ANY_COLOUR)
-            )
+        if self._backgrounds:
+            scores[Region.SCENE] = self._in_background(picture) + _SCENE_ODDS
         elif Region.SCENE not in self._tables:
             scores[Region.SCENE] = 0
-        scores[Region.SCENE] += _SCENE_ODDS
-        sure = scores[Region.OBJECT] > np.maximum(scores[Region.SCENE] + _SURE / 2, scores[Region.ARM])
+        side = min(picture.shape[:2])
+        sure = scores[Region.OBJECT] > scores[Region.SCENE] + _SURE / 2
         scores = np.maximum(scores - scores.max(axis=0), -_SURE)
-        blur = min(picture.shape[:2]) / (160 if self._background else 80)
-        mask = np.argmax([cv2.GaussianBlur(score, (0, 0), blur) for score in scores], axis=0).astype(np.uint8)
+        smooth = np.array(
+            [cv2.GaussianBlur(s, (0, 0), side / (160 if self._backgrounds else 80)) for s in scores]
+        )
+        mask = smooth.argmax(axis=0).astype(np.uint8)
+        near = cv2.dilate((twin == Region.ARM).astype(np.uint8), np.ones((side // 20,) * 2, np.uint8)) > 0
+        stray = (mask == Region.ARM) & ~_surer_pieces(mask == Region.ARM, near, 0)
+        mask[stray] = np.where(sure[stray], Region.OBJECT, Region.SCENE)
         thing = _surer_pieces(mask == Region.OBJECT, sure, _SPECK)
         if self._solid:
             thing = _filled(thing)
         mask[mask == Region.OBJECT] = Region.SCENE
         mask[_surer_pieces(thing, sure, _SMALLEST_PIECE) & (mask != Region.ARM)] = Region.OBJECT
         return mask
+
+    def _in_background(self, picture: Picture) -> NDArray[np.float32]:
+        """[H, W] log densities. Something that is none of the three may have come into view."""
+        densities = [background.log_density(picture) for background in self._backgrounds]
+        return np.asarray(np.max(densities, axis=0).clip(np.log(0.02 * _ANY_COLOUR)), np.float32)
+
+
+def _own_background(pictures: Sequence[Picture], twin: Sequence[Mask], usual: Picture) -> Picture:
+    """The scene as this episode has it, unshaded, where the twin leaves it well clear. Things get moved."""
+    if len(pictures) < 3:
+        return usual
+    margin, stack = np.ones((min(usual.shape[:2]) // 12,) * 2, np.uint8), np.array(pictures)
+    clear = np.array([cv2.dilate(mask, margin) == Region.SCENE for mask in twin])
+    second = np.argsort(np.where(clear, stack.sum(axis=3, dtype=np.int32), -1), axis=0)[-2]
+    seen = np.take_along_axis(stack, second[None, ..., None], axis=0)[0]
+    return np.where(clear.sum(axis=0)[..., None] >= 3, seen, usual)
 
 
 def _surer_pieces(mask: NDArray[np.bool_], sure: NDArray[np.bool_], least: float) -> NDArray[np.bool_]:
@@ -149,13 +173,14 @@ class _Background:
         seen = picture.astype(np.float32) + 1
         seen /= np.median(seen[::6, ::6] / self._colour[::6, ::6], axis=(0, 1))
         shade = _dot(seen, self._colour) / self._power
-        aside = np.maximum(_dot(seen, seen) - shade**2 * self._power, 0) / self._variance
+        aside = np.maximum(_dot(seen, seen) - shade**2 * self._power, 0)
         lit = -((shade - 1) ** 2) * self._power / self._variance / 2 - np.log(2 * np.pi * self._variance) / 2
+        # Light that reaches into a shadow has another colour.
+        tinted = self._variance + (_SHADOW_TINT * (1 - shade)) ** 2 * self._power
         beyond = shade - shade.clip(_DARKEST_SHADOW, 1.1)
         shaded = -(beyond**2) * self._power / self._variance / 2 + np.log(0.3 / np.sqrt(self._power + 400))
-        return np.asarray(
-            np.maximum(lit - aside / 2, shaded - aside / 3) - np.log(2 * np.pi * self._variance)
-        )
+        lit -= aside / self._variance / 2 + np.log(2 * np.pi * self._variance)
+        return np.asarray(np.maximum(lit, shaded - aside / tinted / 2 - np.log(2 * np.pi * tinted)))
 
 
 def _dot(a: NDArray[np.float32], b: NDArray[np.float32]) -> NDArray[np.float32]:

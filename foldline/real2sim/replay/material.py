@@ -6,11 +6,12 @@ only force over mass, so the density is kept, and bending is tried in proportion
 
 import itertools
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+from scipy.stats import t as student
 
 from foldline.alignment.wording import counted
 from foldline.datasets import CameraFormat, Episode
@@ -18,25 +19,29 @@ from foldline.datasets.cameras import feature_key
 from foldline.real2sim.replay.masks import Mask, Region, is_blank, overlap
 from foldline.real2sim.replay.motion import (
     Motion,
+    made_of,
     middle_material,
     replay_motion,
     untouched_rows,
-    with_material,
 )
 from foldline.real2sim.replay.views import View, spread_rows
 from foldline.real2sim.twin.record import EpisodeFit
 from foldline.settings import Progress
 from foldline.sim1.arrays import Floats
-from foldline.sim1.objects.material import Material
+from foldline.sim1.objects.material import Material, beyond_limits
 from foldline.sim1.objects.settings import ClothSettings, RopeSettings
 from foldline.sim1.render import LookSettings, draw_look
 from foldline.sim1.rigs import Rig
 from foldline.sim1.tabletop import Tabletop
 from foldline.sim1.tasks import load_task, task_names
 
-_HANDLING = 18.0  # s of handling, over all the episodes that each material is tried on
-_SETTLING = 1.5  # s that each episode costs beyond that
-_MOST_EPISODES = 4
+_HANDLING = 16.0  # s of handling and settling, over all the episodes that each material is tried on
+_SETTLING = 1.0  # s
+_MOST_EPISODES, _MOST_OBJECTS = 4, 3
+_SAME_SIZE = 0.1  # Objects whose sides differ by more than this share are different ones.
+_FREEDOM = 4  # Of the prior. Its tails let the video find a cloth that is folded double.
+_LEAST_NEWS = 0.1  # Of the usual range, by which an end must move for the video to have said something
+_PLEAT = 0.04  # m, which is tried against none
 _TOWEL_VERTICES = 17
 _FRAMES = 10  # Of each camera in each episode
 _LEAST_OVERLAP = 0.4  # Below this the replay is wrong for some other reason than its material.
@@ -44,6 +49,10 @@ _NOISE, _MISFIT_SHARE = (
     0.004,
     0.08,
 )  # Overlaps that differ by less than this, and this of 1 - overlap, are alike.
+
+
+Stuff = ClothSettings | RopeSettings
+Fitted = tuple[Episode, EpisodeFit, Tabletop]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,10 +71,12 @@ class Unknown:
 class MaterialFit:
     """What `fit_material` found."""
 
-    settings: ClothSettings | RopeSettings
+    settings: Stuff
     """Those given, with a range for each property that was not fixed."""
     notes: dict[str, str]
     """By key, a sentence on how well it is known."""
+    own: dict[str, dict[str, float]]
+    """By episode, the values for an object that is not the commonest, which `settings` are for."""
     verdicts: dict[str, dict[str, str]]
     """By replayed episode, and then by built-in task for its kind of object: `success`, or a reason."""
     overlap: float | None
@@ -75,7 +86,7 @@ class MaterialFit:
 def unknowns(material: Material) -> list[Unknown]:
     """In the order in which they are fitted."""
     friction = Unknown(
-        key="table_friction", levels=(0.25, 0.5, 1.0), usual=(0.3, 0.8), origin="a usual range"
+        key="table_friction", levels=(0.2, 0.45, 1.0), usual=(0.3, 0.8), origin="a usual range"
     )
     levels: tuple[float, ...]
     if material.kind == "rope":
@@ -83,13 +94,14 @@ def unknowns(material: Material) -> list[Unknown]:
     else:
         # The 5th and 95th percentiles of bending over density in 618 fabrics (Feng, Huang, Xu and Wang 2022)
         levels, usual, origin = (
-            (1e-5, 3e-5, 9e-5, 2.7e-4, 8e-4),
+            (1e-5, 4e-5, 1.6e-4, 6.4e-4, 2.5e-3, 1e-2),
             (1.2e-5, 3.5e-4),
             "as in 9 of 10 measured fabrics",
         )
+    scaled = [material.density * level for level in levels]
     bending = Unknown(
         key="bending",
-        levels=tuple(material.density * level for level in levels),
+        levels=tuple(v for v in scaled if not beyond_limits(type(material), "bending", (v, v))),
         usual=(material.density * usual[0], material.density * usual[1]),
         origin=origin,
         unit=" N·m²" if material.kind == "rope" else " N·m",
@@ -98,103 +110,158 @@ def unknowns(material: Material) -> list[Unknown]:
 
 
 def plausible(unknown: Unknown, overlaps: Floats) -> tuple[float, float] | None:
-    """The range that `overlaps` [levels, episodes] leave, or None if they rule nothing out.
+    """The central 90% of a posterior, from `overlaps` [levels, episodes]. None if it is much like the prior.
 
-    A level is ruled out if it is worse than the best by more than the episodes disagree, and by more than a
-    share of what the best leaves unexplained. The range runs to the nearest levels that are ruled out, less a
-    quarter of the way back. It leaves the usual range only on a side where the best level does.
+    The prior is Student's t in the value's logarithm, with the usual range as its central 90%. A level's
+    likelihood falls with how far it is behind the best, in units of what could be chance: how much the
+    episodes disagree, and a share of what even the best leaves unexplained.
     """
-    means, levels = overlaps.mean(axis=1), np.log(unknown.levels)
+    means, levels, usual = overlaps.mean(axis=1), np.log(unknown.levels), np.log(unknown.usual)
+    if means.max() < _LEAST_OVERLAP:
+        return None
     behind = overlaps[means.argmax()] - overlaps
     doubt = _NOISE + _MISFIT_SHARE * (1 - means.max()) + behind.std(axis=1) / math.sqrt(overlaps.shape[1])
-    kept = np.flatnonzero(behind.mean(axis=1) <= doubt)
-    if means.max() < _LEAST_OVERLAP or (kept[0], kept[-1]) == (0, len(levels) - 1):
+    grid = np.linspace(min(levels[0], usual[0] - np.ptp(usual) / 2), levels[-1], 400)
+    prior = student.pdf((grid - usual.mean()) / (np.ptp(usual) / 2) * student.ppf(0.95, _FREEDOM), _FREEDOM)
+    likelihood = np.exp(-(np.interp(grid, levels, behind.mean(axis=1) / doubt) ** 2) / 2)
+    before, after = (
+        np.interp((0.05, 0.95), np.cumsum(w) / w.sum(), grid) for w in (prior, prior * likelihood)
+    )
+    if np.abs(after - before).max() < _LEAST_NEWS * np.ptp(usual):
         return None
-    low, high = np.exp(np.interp([kept[0] - 0.75, kept[-1] + 0.75], range(len(levels)), levels))
-    best, (least, most) = unknown.levels[means.argmax()], unknown.usual
-    bounds = float(low if best < least else max(low, least)), float(high if best > most else min(high, most))
-    return None if bounds == unknown.usual else bounds
+    return math.exp(after[0]), math.exp(after[1])
 
 
 class _Trial:
     """One episode, with the real masks that its replays are scored against."""
 
-    def __init__(self, rig: Rig, episode: Episode, fit: EpisodeFit, tabletop: Tabletop, folder: Path) -> None:
-        self._rig, self.episode, self._fit, self._tabletop = rig, episode, fit, tabletop
+    def __init__(self, rig: Rig, fitted: Fitted, folder: Path) -> None:
+        self._rig, (self.episode, self._fit, self._tabletop) = rig, fitted
         self._look = draw_look(LookSettings(), np.random.default_rng(0))
-        self._motions: dict[Material, Motion] = {}
-        self._touch = untouched_rows(fit, len(episode))
-        self._end = int(np.searchsorted(episode.time, episode.time[self._touch] + _HANDLING, "right"))
-        self._rows = spread_rows(self._touch, self._end, _FRAMES + 1)[1:]
+        self._motions: dict[Stuff, Motion] = {}
+        self._touch, time = untouched_rows(self._fit, len(self.episode)), self.episode.time
+        self._end = int(np.searchsorted(time, time[self._touch] + _HANDLING, "right"))
+        self._rows = spread_rows(self._touch, self._end, _FRAMES + 1)[1:] or [self._touch]
         self._views = []
-        for name, camera in fit.cameras.items():
-            if video := episode.videos.get(feature_key(name)):
+        for name, camera in self._fit.cameras.items():
+            if video := self.episode.videos.get(feature_key(name)):
                 height, width = video.read([0]).shape[1:3]
-                empty = camera.background and str(folder / camera.background)
-                own, size = (
-                    camera.model_copy(update={"background": empty}),
-                    CameraFormat(height=height, width=width),
+                own = camera.model_copy(
+                    update={"background": camera.background and str(folder / camera.background)}
                 )
-                self._views.append(
-                    View(name=name, settings=own, size=size, lag=fit.lags.get(name, 0)).small()
-                )
+                size, lag = CameraFormat(height=height, width=width), self._fit.lags.get(name, 0)
+                self._views.append(View(name=name, settings=own, size=size, lag=lag).small())
         self._masks: dict[str, dict[int, Mask]] = {}
 
-    def motion(self, material: Material) -> Motion:
-        """As far as is scored."""
-        if material not in self._motions:
-            start = replace(
-                self.episode, time=self.episode.time[: self._end], state=self.episode.state[: self._end]
-            )
-            self._motions[material] = self._replayed(start, material)
-        return self._motions[material]
-
-    def overlaps(self, materials: Sequence[Material]) -> list[float]:
-        """Each material's mean over cameras and frames. NaN if no camera shows the object."""
-        motions, found = [self.motion(material) for material in materials], []
+    def overlaps(self, candidates: Sequence[Stuff]) -> list[float]:
+        """Each one's mean over cameras and frames. NaN if no camera shows the object."""
+        motions, found = [self._motion(candidate) for candidate in candidates], []
         for view in self._views:
-            learnt = [] if view.name in self._masks else spread_rows(0, self._touch)
-            instants = [motions[0].seen(learnt, view.lag), *(m.seen(self._rows, view.lag) for m in motions)]
-            drawn = view.draw(self._rig, motions[0], self._look, itertools.chain(*instants))
-            if learnt:
-                video = self.episode.videos[feature_key(view.name)]
-                segmenter = view.segmenter(motions[0], video, learnt, [next(drawn) for _ in learnt])
-                real = zip(self._rows, map(view.picture, video.read(self._rows)), strict=True)
-                known = segmenter.knows(Region.OBJECT)
-                self._masks[view.name] = {
-                    row: segmenter(rgb) for row, rgb in real if known and not is_blank(rgb)
-                }
-            masks = self._masks[view.name]
-            if masks:
-                scores = [
-                    overlap(masks[row], view.mask(frame), Region.OBJECT) if row in masks else None
-                    for row, frame in zip(itertools.cycle(self._rows), drawn)
-                ]
-                found.append(np.array(scores, float).reshape(len(materials), -1))
-        table = np.hstack(found) if found else np.zeros((len(materials), 0))
+            if masks := self._real_masks(view, motions[0]):
+                instants = (instant for motion in motions for instant in motion.seen(list(masks), view.lag))
+                drawn = view.draw(self._rig, motions[0], self._look, instants)
+                pairs = zip(itertools.cycle(masks.values()), map(view.mask, drawn))
+                scores = np.array([overlap(real, twin, Region.OBJECT) for real, twin in pairs], float)
+                found.append(scores.reshape(len(motions), -1))
+        table = np.hstack(found) if found else np.zeros((len(motions), 0))
         table = table[:, ~np.isnan(table).all(axis=0)]
         # Where only some replays leave nothing in view, the real frame is empty too, and they are right.
-        return (
-            np.nan_to_num(table, nan=1).mean(axis=1).tolist() if table.size else [math.nan] * len(materials)
-        )
+        return np.nan_to_num(table, nan=1).mean(axis=1).tolist() if table.size else [math.nan] * len(motions)
 
-    def verdicts(self, material: Material) -> dict[str, str]:
+    def verdicts(self, stuff: Stuff) -> dict[str, str]:
         """By built-in task, at the episode's very end."""
-        whole = self._end >= len(self.episode)
-        motion = self.motion(material) if whole else self._replayed(self.episode, material)
-        tasks = {name: load_task(name) for name in task_names()}
-        return {name: verdict for name, task in tasks.items() if (verdict := motion.verdict(task))}
+        motion = (
+            self._motion(stuff) if self._end >= len(self.episode) else self._replayed(self.episode, stuff)
+        )
+        return {name: verdict for name in task_names() if (verdict := motion.verdict(load_task(name)))}
 
-    def _replayed(self, episode: Episode, material: Material) -> Motion:
+    def _real_masks(self, view: View, motion: Motion) -> dict[int, Mask]:
+        """By row. All that they take from `motion` is the same for any material."""
+        if view.name not in self._masks:
+            video, learnt = self.episode.videos[feature_key(view.name)], spread_rows(0, self._touch)
+            drawn = view.draw(self._rig, motion, self._look, motion.seen(learnt + self._rows, view.lag))
+            segmenter = view.segmenter(motion, video, learnt, [next(drawn) for _ in learnt])
+            frames = zip(self._rows, map(view.picture, video.read(self._rows)), drawn, strict=True)
+            self._masks[view.name] = {
+                row: segmenter(real, view.mask(twin))
+                for row, real, twin in frames
+                if segmenter.knows(Region.OBJECT) and not is_blank(real)
+            }
+        return self._masks[view.name]
+
+    def _motion(self, stuff: Stuff) -> Motion:
+        """As far as is scored."""
+        if stuff not in self._motions:
+            time, state = self.episode.time[: self._end], self.episode.state[: self._end]
+            self._motions[stuff] = self._replayed(replace(self.episode, time=time, state=state), stuff)
+        return self._motions[stuff]
+
+    def _replayed(self, episode: Episode, stuff: Stuff) -> Motion:
         own = self._tabletop
         vertices = min(own.vertices, _TOWEL_VERTICES) if own.shape == "towel" else None
-        return replay_motion(self._rig, episode, with_material(own, material, vertices), self._fit.contacts)
+        return replay_motion(self._rig, episode, made_of(own, stuff, vertices), self._fit.contacts)
+
+
+class _Search:
+    """One object's properties, each tried in turn with the best so far of the others."""
+
+    def __init__(
+        self, trials: Sequence[_Trial], start: Stuff, one_value: bool, step: Callable[[], None]
+    ) -> None:
+        """An object that gets `one_value` for each, and no range, goes on from the level that scores best."""
+        self.trials, self.best, self._one_value, self._step = trials, start, one_value, step
+        self.ranges: dict[str, float | tuple[float, float]] = {}
+        self.notes: dict[str, str] = {}
+        self.overlap: float | None = None
+
+    def fit(self, unknown: Unknown) -> None:
+        """Find its range, and keep the level nearest to the middle of that."""
+        overlaps = self._overlaps(unknown.key, unknown.levels)
+        found = plausible(unknown, overlaps) if overlaps.size else None
+        low, high = (float(f"{end:.2g}") for end in found or unknown.usual)
+        self.ranges[unknown.key] = low, high
+        self.notes[unknown.key] = _sentence(unknown, (low, high), bool(found), overlaps)
+        merit = -np.abs(np.log(np.divide(unknown.levels, math.sqrt(low * high))))
+        if found and self._one_value:
+            merit = overlaps.mean(axis=1)
+        self.best = _with(self.best, unknown.key, unknown.levels[merit.argmax()])
+
+    def fit_pleat(self) -> None:
+        """It has no range, since generation holds the cloth in one way."""
+        overlaps = self._overlaps("pleat", (0.0, _PLEAT))
+        if overlaps.size and overlaps.mean(axis=1).max() >= _LEAST_OVERLAP:
+            (without, held), gain = overlaps.mean(axis=1), overlaps[1] - overlaps[0]
+            if gain.mean() > _NOISE + gain.std() / math.sqrt(len(gain)):
+                self.best, self.ranges["pleat"] = _with(self.best, "pleat", _PLEAT), _PLEAT
+                self.notes["pleat"] = (
+                    f"With a pleat held straight, replays overlap the object by {held:.2f}. "
+                    f"With one point held, by {without:.2f}."
+                )
+
+    def refine(self, unknown: Unknown) -> None:
+        """Try a little to each side of the best level."""
+        ratio = (unknown.levels[1] / unknown.levels[0]) ** (1 / 3)
+        levels = getattr(self.best, unknown.key)[0] * ratio ** np.arange(-2, 3)
+        levels = levels[(unknown.levels[0] <= levels) & (levels <= unknown.levels[-1])]
+        if (overlaps := self._overlaps(unknown.key, levels.tolist())).size:
+            self.best = _with(self.best, unknown.key, float(levels[overlaps.mean(axis=1).argmax()]))
+
+    def _overlaps(self, key: str, levels: Sequence[float]) -> Floats:
+        """[levels, episodes that show the object]."""
+        columns = []
+        for trial in self.trials:
+            columns.append(trial.overlaps([_with(self.best, key, level) for level in levels]))
+            self._step()
+        overlaps = np.array([one for one in columns if not math.isnan(one[0])]).reshape(-1, len(levels)).T
+        if overlaps.size:
+            self.overlap = round(float(overlaps.mean(axis=1).max()), 3)
+        return overlaps
 
 
 def fit_material(
     rig: Rig,
     episodes: Sequence[tuple[Episode, EpisodeFit]],
-    settings: ClothSettings | RopeSettings,
+    settings: Stuff,
     fixed: Collection[str],
     folder: Path,
     progress: Progress = lambda done, total: None,
@@ -204,50 +271,79 @@ def fit_material(
     Every camera of a fit is used, so leave out those that were not fitted. A background's path may be
     given from `folder`. The cost does not grow with the number of episodes.
     """
-    best = middle_material(settings)
-    trials = _trials(rig, episodes, best, folder)
-    free = [unknown for unknown in unknowns(best) if unknown.key not in fixed]
-    done, total = itertools.count(1), max(sum(len(unknown.levels) for unknown in free) * len(trials), 1)
-    ranges, notes, score = {}, {}, None
-    for unknown in free:
-        materials, columns = [best.model_copy(update={unknown.key: level}) for level in unknown.levels], []
-        for trial in trials:
-            for material in materials:
-                trial.motion(material)
-                progress(next(done), total)
-            columns.append(trial.overlaps(materials))
-        overlaps = np.array([one for one in columns if not math.isnan(one[0])]).reshape(-1, len(materials)).T
-        found = plausible(unknown, overlaps) if overlaps.size else None
-        ranges[unknown.key] = low, high = [float(f"{end:.2g}") for end in found or unknown.usual]
-        notes[unknown.key] = _sentence(unknown, (low, high), bool(found), overlaps)
-        if overlaps.size:
-            score = round(float(overlaps.mean(axis=1).max()), 3)
-        middle = np.abs(np.log(np.divide(unknown.levels, math.sqrt(low * high)))).argmin()
-        best = materials[int(overlaps.mean(axis=1).argmax() if found else middle)]
-    verdicts = {trial.episode.name: trial.verdicts(best) for trial in trials}
+    material = middle_material(settings)
+    free = [unknown for unknown in unknowns(material) if unknown.key not in fixed]
+    grasped = any(contact.kind == "grasp" for _, fit in episodes for contact in fit.contacts)
+    pleated = isinstance(settings, ClothSettings) and "pleat" not in fixed and grasped
+    objects = _by_object(
+        [(e, fit, fit.tabletop) for e, fit in episodes if fit.tabletop and fit.contacts], material
+    )
+    chosen = _within_budget(objects) or [[]]
+    done = itertools.count(1)
+    total = max(sum(len(own) * (len(free) * (1 + bool(k)) + pleated) for k, own in enumerate(chosen)), 1)
+    searches, own = [], dict[str, dict[str, float]]()
+    for number, some in enumerate(chosen):
+        search = _Search(
+            [_Trial(rig, one, folder) for one in some],
+            settings,
+            bool(number),
+            lambda: progress(next(done), total),
+        )
+        for unknown in free:
+            search.fit(unknown)
+        if pleated:
+            search.fit_pleat()
+        if number:
+            for unknown in free:
+                search.refine(unknown)
+            values = {key: float(f"{np.mean(getattr(search.best, key)):.3g}") for key in search.ranges}
+            values = dict.fromkeys(["pleat"] * pleated, 0.0) | values
+            own |= {episode.name: values for episode, _, _ in objects[number] if search.overlap}
+        searches.append(search)
+    verdicts = {trial.episode.name: trial.verdicts(one.best) for one in searches for trial in one.trials}
     progress(total, total)
-    fitted = type(settings).model_validate(settings.model_dump(exclude_unset=True) | ranges)
-    return MaterialFit(settings=fitted, notes=notes, verdicts=verdicts, overlap=score)
+    notes = searches[0].notes
+    if own and notes:
+        first = next(iter(notes))
+        notes[first] += (
+            f" The twin keeps other values for {counted(len(own), 'episode')} with another object."
+        )
+    fitted = type(settings).model_validate(settings.model_dump(exclude_unset=True) | searches[0].ranges)
+    return MaterialFit(settings=fitted, notes=notes, own=own, verdicts=verdicts, overlap=searches[0].overlap)
 
 
-def _trials(
-    rig: Rig, episodes: Sequence[tuple[Episode, EpisodeFit]], material: Material, folder: Path
-) -> list[_Trial]:
-    """The episodes with the fewest faults, spread through the dataset, for as long as the budget lasts."""
-    usable = [
-        (episode, fit, fit.tabletop)
-        for episode, fit in episodes
-        if fit.tabletop and fit.contacts and fit.tabletop.material.kind == material.kind
-    ]
-    stride = max(len(usable) // _MOST_EPISODES, 1)
-    order = sorted(range(len(usable)), key=lambda k: (len(usable[k][1].notes), k % stride))
-    trials, spent = list[_Trial](), 0.0
-    for episode, fit, tabletop in (usable[k] for k in order[:_MOST_EPISODES]):
-        rows = untouched_rows(fit, len(episode)), min(max(c.last for c in fit.contacts), len(episode) - 1)
-        spent += float(np.ptp(episode.time[list(rows)])) + _SETTLING
-        if not trials or spent <= _HANDLING + _SETTLING * len(trials):
-            trials.append(_Trial(rig, episode, fit, tabletop, folder))
-    return trials
+def _with(stuff: Stuff, key: str, value: float) -> Stuff:
+    return stuff.model_copy(update={key: value if key == "pleat" else (value, value)})
+
+
+def _by_object(episodes: Sequence[Fitted], material: Material) -> list[list[Fitted]]:
+    """Those whose object is of the material's kind, grouped by its size. The commonest comes first."""
+    groups: list[list[Fitted]] = []
+    for one in (one for one in episodes if one[2].material.kind == material.kind):
+        alike = (g for g in groups if np.allclose(sorted(g[0][2].size), sorted(one[2].size), rtol=_SAME_SIZE))
+        if group := next(alike, None):
+            group.append(one)
+        else:
+            groups.append([one])
+    return sorted(groups, key=len, reverse=True)
+
+
+def _within_budget(objects: Sequence[Sequence[Fitted]]) -> list[list[Fitted]]:
+    """For the commonest objects, episodes that are spread through the dataset and have the fewest faults."""
+    queues = []
+    for episodes in objects[:_MOST_OBJECTS]:
+        stride = max(len(episodes) // _MOST_EPISODES, 1)
+        order = sorted(enumerate(episodes), key=lambda entry: (len(entry[1][1].notes), entry[0] % stride))
+        queues.append([one for _, one in order[:_MOST_EPISODES]])
+    chosen, spent = [list[Fitted]() for _ in queues], 0.0
+    for number, queue in enumerate(queues):
+        for episode, fit, tabletop in queue:
+            rows = untouched_rows(fit, len(episode)), min(max(c.last for c in fit.contacts), len(episode) - 1)
+            spent += (float(np.ptp(episode.time[list(rows)])) + _SETTLING) * (1 + bool(number))
+            if spent > _HANDLING and chosen[0]:
+                return [some for some in chosen if some]
+            chosen[number].append((episode, fit, tabletop))
+    return chosen
 
 
 def _sentence(unknown: Unknown, bounds: tuple[float, float], decided: bool, overlaps: Floats) -> str:
@@ -263,5 +359,5 @@ def _sentence(unknown: Unknown, bounds: tuple[float, float], decided: bool, over
         f"by {means.min():.2f} to {means.max():.2f}."
     )
     if decided:
-        return f"The video narrows the {name} to {span}. {tried}"
+        return f"The video puts the {name} at {span}. {tried}"
     return f"The video does not decide the {name}, so it stays {span}, {unknown.origin}. {tried}"

@@ -56,6 +56,8 @@ class Motion:
             return None
         if self.played.stopped:
             return "off_table" if self.played.stopped in ("fell", "left") else "unstable"
+        if not task.judge_shape(self.tabletop, self.played.vertices[0].astype(np.float64)):
+            return "already_done"
         return task.judge_shape(self.tabletop, self.played.settled.astype(np.float64)) or "success"
 
     def notes(self, contacts: tuple[Contact, ...]) -> list[str]:
@@ -84,10 +86,15 @@ def middle_material(settings: ClothSettings | RopeSettings) -> Material:
     return middle.model_copy(update={"bending": math.sqrt(low * high)}) if low else middle
 
 
-def with_material(tabletop: Tabletop, material: Material, vertices: int | None = None) -> Tabletop:
-    """A new tabletop, since a copy would keep the body that was cached."""
+def made_of(
+    tabletop: Tabletop, settings: ClothSettings | RopeSettings, vertices: int | None = None
+) -> Tabletop:
+    """The same object in the middle material. It is built anew, since a copy would keep the cached body."""
     fields = {name: getattr(tabletop, name) for name in Tabletop.model_fields}
-    return Tabletop(**fields | {"material": material, "vertices": vertices or tabletop.vertices})
+    fields["pleat"] = settings.pleat if isinstance(settings, ClothSettings) else 0.0
+    return Tabletop(
+        **fields | {"material": middle_material(settings), "vertices": vertices or tabletop.vertices}
+    )
 
 
 def untouched_rows(fit: EpisodeFit, rows: int) -> int:

@@ -51,6 +51,8 @@ class EpisodeFit(Settings):
     tabletop: Tabletop | None = None
     """None if no cloth or rope was found."""
     contacts: tuple[Contact, ...] = ()
+    material: dict[str, float] = Field(default_factory=dict)
+    """By key of `[cloth]` or `[rope]`, its own values, if its object is not the one that the recipe's fit."""
     texture: str = ""
     """The path, from the twin's folder, of the object's top side as this episode's video shows it."""
     notes: tuple[str, ...] = ()

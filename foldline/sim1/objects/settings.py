@@ -65,6 +65,8 @@ class ClothSettings(_Drawn):
     """The mesh file's. Left out, they are guessed."""
     up: Literal["x", "y", "z"] | None = None
     """The mesh file's axis that points up. Left out, it is laid on its thinnest side."""
+    pleat: float = Field(default=0.0, ge=0, le=0.06)
+    """m: the length of the fold that closing fingers gather, and hold straight. At 0 they hold one point."""
     density: Range | None = _like(Fabric, "density")
     weft: Range | None = _like(Fabric, "weft")
     warp: Range | None = _like(Fabric, "warp")
