@@ -19,6 +19,7 @@ from foldline.real2sim.reference import Reference
 from foldline.real2sim.twin import look
 from foldline.real2sim.twin.adjustment import Adjustment
 from foldline.real2sim.twin.arms import (
+    normalised,
     bases_account,
     fitted_joints,
     fitted_setup,
@@ -98,7 +99,7 @@ def _fit(
         episode for episode in spaced_episodes(reference.fitting, MOST_EPISODES) if is_usable(episode)
     ]
     episodes = list(map(joint_map.to_rig, recorded))
-    fit = fit_setup(rig, episodes, cameras, _held(held, recipe, rig), hints, reporter)
+    fit = fit_setup(rig, episodes, cameras, _held(held, recipe, rig), hints, reporter, normalised(recipe.reference.joints, rig))
     unfitted = {
         name: _why(name, fit) for name in cameras if all(place[0] != name for place in fit.placements)
     }

@@ -35,7 +35,7 @@ def table(grid=GRID):
 def with_print(picture, grid=GRID):
     """Red and black spots on a ground of the table's own colour."""
     local = TOWEL.local(grid.points)
-    spots = np.sin(local[..., 0] * 150) * np.sin(local[..., 1] * 190)
+    spots = np.sin(local[..., 0] * (150 + 120 * local[..., 0])) * np.sin(local[..., 1] * (190 + 150 * local[..., 1]))
     for where, colour in ((spots > 0.15, (200, 40, 30)), (spots < -0.5, (20, 20, 20))):
         picture[where & (TOWEL.depth(grid.points) > 0)] = colour
     return picture
@@ -60,6 +60,19 @@ def test_a_printed_towel_is_found_whole_and_not_as_one_of_its_spots():
     found = fit_rectangle(find_region([seen(with_print(table()))], GRID, CORNERS), CORNERS)
     assert is_towel(found) and found.measured == (True, True)
     assert np.allclose(found.values, TOWEL.values, atol=(0.006, 0.006, 0.03, 0.012, 0.012))
+
+
+def test_an_arms_shadow_beside_the_towel_is_not_part_of_it():
+    picture = with_print(table())
+    picture[np.linalg.norm(GRID.points - (0.08, -0.02, 0), axis=2) < 0.08] *= 0.68
+    found = fit_rectangle(find_region([seen(picture)], GRID, CORNERS), CORNERS)
+    assert is_towel(found) and np.allclose(found.values[3:], TOWEL.values[3:], atol=0.015)
+
+
+def test_a_plain_grey_towel_is_not_taken_for_a_shadow():
+    picture = table()
+    picture[TOWEL.depth(GRID.points) > 0] *= 0.68
+    assert np.allclose(fit_rectangle(find_region([seen(picture)], GRID, CORNERS), CORNERS).values, TOWEL.values, atol=0.01)
 
 
 def test_an_edge_that_no_camera_saw_is_put_by_the_size_of_the_other_episodes_towel():
@@ -127,7 +140,7 @@ def test_a_shirt_keeps_its_outline():
 
 def test_two_arms_views_are_joined_with_the_first_arm_on_the_right():
     right, left = CORNERS[::-1]
-    views = [Grid.square(hand, 0.6, 0.008) for hand in (right, left)]
+    views = [Grid.square(hand, 0.6, 0.005) for hand in (right, left)]
     mosaics = [
         seen(with_print(table(grid), grid), sign * (grid.points[..., 0] - 0.05) > -0.13)
         for grid, sign in zip(views, (1, -1), strict=True)
@@ -135,7 +148,7 @@ def test_two_arms_views_are_joined_with_the_first_arm_on_the_right():
     # Each arm takes itself to be on the other's side.
     shifts = np.array([[-0.35, 0], [0.3, 0]])
     believed = [
-        Grid.square(hand + shift, 0.6, 0.008) for hand, shift in zip((right, left), shifts, strict=True)
+        Grid.square(hand + shift, 0.6, 0.005) for hand, shift in zip((right, left), shifts, strict=True)
     ]
     found, _ = register(
         [mosaics], believed, np.array([[-0.15, -0.25, 0, 1.57], [0.15, -0.25, 0, 1.57]]), False

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from foldline.datasets import Episode, JointColumn
+from foldline.real2sim.joints.units import TICKS
 from foldline.real2sim.twin.adjustment import Adjustment
 from foldline.real2sim.twin.contacts import fingertip_paths
 from foldline.real2sim.twin.fit import SetupFit
@@ -38,6 +39,12 @@ def corrected(entry: JointColumn, gain: float, offset: float) -> JointColumn:
     return entry.model_copy(
         update={key: round(float(value), 6 if "scale" in key else 4) + 0.0 for key, value in change.items()}
     )
+
+
+def normalised(joints: Sequence[JointColumn], rig: Rig) -> list[int]:
+    """The arm joints that are not in radians, degrees or ticks."""
+    scales = {rig.joints.index(entry.joint): abs(entry.scale) for entry in joints}
+    return [int(k) for k in rig.arm_joints if not np.isclose(scales[k], (1, 180 / np.pi, TICKS), rtol=1e-3).any()]
 
 
 def within_a_turn(adjustment: Adjustment) -> None:
@@ -109,8 +116,8 @@ def joints_account(adjustment: Adjustment, fit: SetupFit) -> str:
         parts = ["The video shows no joint's zero to be a degree off."]
     if turned := [name for name, sign in zip(names, model.signs, strict=True) if sign < 0]:
         parts.append(f"These turn the other way: {', '.join(turned)}.")
-    if fit.deviations[model.scales].any():
-        parts.append("The gripper's range is fitted to the fingers' outline.")
+    if scaled := [name for name, error in zip(names, fit.deviations[model.scales], strict=True) if error]:
+        parts.append(f"These have their range fitted too: {', '.join(scaled)}.")
     if fit.exchanged:
         parts.append(
             "The video shows that the arm which the columns put first, or call left, is on the right."

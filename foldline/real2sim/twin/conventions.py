@@ -16,7 +16,7 @@ from foldline.sim1.arrays import Floats
 
 _PAST_LIMITS = np.radians(25)  # A rough calibration puts an arm's stops this far from the model's.
 _SAMPLES = 120
-_MOST_TRIED, _MOST_KEPT = 1500, 3
+_MOST_TRIED, _MOST_KEPT = 1500, 6
 _PLAUSIBLE = 6.0  # A misfit, in squared standard deviations
 
 

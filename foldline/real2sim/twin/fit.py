@@ -1,6 +1,6 @@
 """Fitting a set-up stage by stage: from the joints and RGB video to cameras, arms and objects."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from itertools import count, zip_longest
@@ -32,6 +32,7 @@ from foldline.sim1.rigs import Rig
 _JOINTLY = 6  # Episodes. More add time, and little that these have not shown.
 _SHORTEST = 1.0  # s
 _OFFSET = np.radians(5)  # The standard deviation of a joint's zero
+_SCALE = 0.06  # Likewise of its units, as a share
 _GRIPPER = (0.03, 0.25)  # Likewise of its closed value and its travel, as shares of that travel
 _BASE = (0.1, 0.1, 0.05, 0.2)  # m and rad
 _WORTHWHILE = 0.04  # The share of the cost that joint offsets must explain
@@ -90,8 +91,12 @@ def fit_setup(
     held: Held,
     hints: Mapping[str, CameraSettings],
     reporter: Reporter,
+    unscaled: Collection[int] = (),
 ) -> SetupFit:
-    """From usable `episodes` in the rig's joints, and resolved `cameras`. `hints` are poses worth trying."""
+    """From usable `episodes` in the rig's joints, and resolved `cameras`. 
+
+    `hints` are poses worth trying. `unscaled` are the joints whose units rest on a calibration's range.
+    """
     kinematics, fit = Kinematics(rig), SetupFit()
     wrists = {name: arm for name, camera in cameras.items() if (arm := wrist_arm(camera, rig)) is not None}
     if not episodes:
@@ -124,6 +129,9 @@ def fit_setup(
         step()
         if adjustment := _start(kinematics, motions, recordings, cameras, wrists, held, hints, fit):
             step()
+            if any(view.fixed for view in adjustment.views):
+                loose = [joint for joint in unscaled if joint not in held.joints]
+                adjustment.model.parameters.deviation[adjustment.model.scales[loose]] = _SCALE
             _fit_cameras(adjustment, held, fit, step)
             if adjustment.views:
                 _fit_objects(adjustment, held, fit, step)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from foldline.real2sim.twin.clips import Clip, Mask
 from foldline.real2sim.twin.contacts import holding
 from foldline.real2sim.twin.model import Model, Motion, View
-from foldline.real2sim.twin.pictures import COLOURS, Map, colour_codes, grown, histogram, spaced
+from foldline.real2sim.twin.pictures import COLOURS, Map, colour_codes, grown, histogram, in_shadow, spaced
 from foldline.real2sim.twin.record import Gripper
 from foldline.real2sim.twin.solver import Quadratic, Term, cauchy
 from foldline.sim1.arrays import Floats
@@ -112,6 +112,7 @@ def finger_odds(pictures: NDArray[np.uint8], gripper: Gripper) -> Map:
         else np.broadcast_to(np.arange(size[1])[:, None] < size[1] / 3, reach.shape)
     )
     own, rest = histogram(colour_codes(lit)) + 0.05 / COLOURS, histogram(codes[:, beyond]) + 0.1 / COLOURS
+    rest = 0.7 * rest + 0.3 * in_shadow(rest)  # The hand's own shadow is often beside it.
     return np.where(reach, np.log(own / rest).clip(-3, 3)[codes], -3).astype(np.float32)
 
 

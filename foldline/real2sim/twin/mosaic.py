@@ -12,13 +12,14 @@ from numpy.typing import ArrayLike, NDArray
 from foldline.real2sim.twin.clips import Mask, Picture
 from foldline.real2sim.twin.grippers import gripper_masks
 from foldline.real2sim.twin.model import Posed
-from foldline.real2sim.twin.pictures import Map, grown, spaced, uncovered_median
+from foldline.real2sim.twin.pictures import Map, grown, spaced, uncovered
 from foldline.real2sim.twin.record import Gripper
 from foldline.real2sim.twin.silhouettes import Rasteriser
 from foldline.sim1.arrays import Floats
 
 _FRAMES = 8
 _MARGIN = 4  # Pixels round the drawn arms
+_UNSHADOWED = 0.85  # The quantile of a pixel's values. The arms' shadows pass over it.
 _LEAST_SINE = 0.2  # Of the angle at which the table is seen
 
 
@@ -95,7 +96,7 @@ def stills(
     pictures = np.array([posed.view.clip.picture(frame) for frame in frames])
     covered = rasteriser.parts(posed, frames) >= 0
     if posed.view.fixed:
-        picture, counts = uncovered_median(pictures, grown(covered, _MARGIN))
+        picture, counts = uncovered(pictures, grown(covered, _MARGIN), _UNSHADOWED)
         return [Still(frame=frames[0], picture=picture, clear=counts > 0)]
     covered = grown(gripper_masks(pictures, gripper) if gripper else covered, _MARGIN)
     return [Still(frame=f, picture=p, clear=~c) for f, p, c in zip(frames, pictures, covered, strict=True)]
@@ -120,10 +121,12 @@ def rectified(posed: Posed, still: Still, grid: Grid) -> Mosaic:
 
 
 def blended(mosaics: Sequence[Mosaic], sharpness: float = 6) -> Mosaic:
-    """Each cell mostly from whichever saw it best."""
+    """Each cell mostly from whichever saw it best, and out of the arms' shadows."""
     qualities: NDArray[np.float32] = np.array([mosaic.quality for mosaic in mosaics])
     best = qualities.max(axis=0)
-    weights = (qualities / (best + 1e-9)) ** sharpness
+    greys = np.array([cv2.GaussianBlur(each.picture.max(axis=2), (0, 0), 2) for each in mosaics]) + 10.0
+    lit = qualities * (greys / 265).astype(np.float32) ** 2
+    weights = (lit / (lit.max(axis=0) + 1e-9)) ** sharpness
     total = np.einsum("nhw,nhwc->hwc", weights, np.array([mosaic.picture for mosaic in mosaics], np.float32))
     return Mosaic(
         picture=(total / weights.sum(axis=0).clip(1e-6)[..., None] + 0.5).astype(np.uint8), quality=best

@@ -16,6 +16,8 @@ Map = NDArray[np.float32]
 _BINS = (16, 16, 16)
 COLOURS = int(np.prod(_BINS))
 """How many codes there are."""
+# From each level of lightness to those that are 0.55 to 0.85 of it
+_DARKENING = np.mean([np.eye(16)[:, (gain * np.arange(0.5, 16)).astype(int)] for gain in np.linspace(0.55, 0.85, 7)], axis=0)
 _SIDE = 3  # Pixels on each side of an edge that must agree with it
 _STEP = 0.5  # Pixels between samples
 
@@ -33,6 +35,11 @@ def histogram(codes: Codes) -> Map:
     """[COLOURS] the share of `codes` in each bin, smoothed. It is all 0 if there are none."""
     counts = np.bincount(codes.ravel(), minlength=COLOURS).astype(np.float32).reshape(_BINS)
     return np.asarray(gaussian_filter(counts, (0.7, 0.5, 0.5), truncate=2.0).ravel() / max(codes.size, 1))
+
+
+def in_shadow(shares: Map) -> Map:
+    """The `histogram` of the same colours, darkened as a shadow does."""
+    return np.asarray((_DARKENING @ shares.reshape(_BINS[0], -1)).ravel(), np.float32)
 
 
 def sample(picture: NDArray[Any], pixels: Floats) -> Map:
@@ -80,11 +87,14 @@ def grown(masks: Mask, pixels: float) -> Mask:
     )
 
 
-def uncovered_median(pictures: NDArray[np.uint8], covered: Mask) -> tuple[Picture, NDArray[np.intp]]:
-    """Each pixel's median over the `pictures` in which it is not `covered`, and how many those are."""
+def uncovered(
+    pictures: NDArray[np.uint8], covered: Mask, quantile: float = 0.5
+) -> tuple[Picture, NDArray[np.intp]]:
+    """Each pixel's `quantile` over the `pictures` in which it is not `covered`, and how many those are."""
     ordered = np.sort(np.where(covered[..., None], 255, pictures).astype(np.uint8), axis=0, kind="stable")
     counts = (~covered).sum(axis=0)
-    return np.take_along_axis(ordered, (counts.clip(1) - 1)[None, ..., None] // 2, axis=0)[0], counts
+    ranks = np.round(quantile * (counts.clip(1) - 1)).astype(np.intp)
+    return np.take_along_axis(ordered, ranks[None, ..., None], axis=0)[0], counts
 
 
 def spaced(count: int, most: int) -> list[int]:

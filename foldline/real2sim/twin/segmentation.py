@@ -12,7 +12,7 @@ import numpy as np
 
 from foldline.real2sim.twin.clips import Mask
 from foldline.real2sim.twin.mosaic import Grid, Mosaic
-from foldline.real2sim.twin.pictures import COLOURS, Codes, Map, colour_codes, grown, histogram
+from foldline.real2sim.twin.pictures import COLOURS, Codes, Map, colour_codes, grown, histogram, in_shadow
 from foldline.sim1.arrays import Floats
 
 CELL, SIDE = 0.005, 1.4  # m, of the grid that is searched
@@ -21,6 +21,7 @@ NEAR = 0.04  # m from the object, within which a hand may be on it
 _RING = 0.06  # m of surroundings that a region is compared with
 _STEPS = 10
 _STEP, _EDGED = 10, 0.7  # Levels across an edge, and the share of an outline that must have one
+_SHADOWED = 0.35  # The share of the table that may be in a shadow which no surroundings show
 _LEAST_CONTRAST = 0.4
 _THIN = 0.05  # m: the area over the span, below which a region may be a rope
 _AMPLE = 0.03  # m²: more area makes a region no likelier
@@ -134,7 +135,8 @@ def _grow(
             samples = [own[box][sees[box] & where] for where in (inside, around)]
             inner, outer = map(histogram, samples)
             weights.append(min(map(len, samples)))
-            ratio = np.log((inner + 0.1 / COLOURS) / (outer + 0.1 / COLOURS)).clip(-2, 2)
+            either = (1 - _SHADOWED) * outer + _SHADOWED * in_shadow(outer)
+            ratio = np.log((inner + 0.1 / COLOURS) / (either + 0.1 / COLOURS)).clip(-2, 2)
             odds.append(np.where(inner + outer > 1e-5, ratio, -0.5).astype(np.float32) * (weights[-1] > 8))
             contrasts.append(1 - np.minimum(inner, outer).sum())
         if max(weights) <= 8:

@@ -22,7 +22,7 @@ from foldline.real2sim.twin.pictures import (
     histogram,
     sample,
     spaced,
-    uncovered_median,
+    uncovered,
 )
 from foldline.real2sim.twin.record import Gripper
 from foldline.real2sim.twin.solver import Indices, Quadratic, cauchy
@@ -172,7 +172,7 @@ def arm_odds(rasteriser: Rasteriser, posed: Posed, count: int, margin: float) ->
         rasteriser.parts(posed, every.tolist()) >= 0,
     )
     covered, chosen = grown(arms, margin), spaced(len(every), count)
-    plate, counts = uncovered_median(pictures, covered)
+    plate, counts = uncovered(pictures, covered)
     known, usual = counts > 0, plate.astype(np.float32) + 1
     codes = np.array([colour_codes(picture) for picture in pictures[chosen]])
     colours = pictures[chosen].astype(np.float32)
@@ -208,7 +208,7 @@ def hand_odds(rasteriser: Rasteriser, posed: Posed, count: int, gripper: Gripper
         frames=frames,
         pictures=pictures,
         odds=odds,
-        agreement=(seen & drawn).sum() / (seen | drawn).sum().clip(1),
+        agreement=float(np.quantile((seen & drawn).sum(axis=(1, 2)) / (seen | drawn).sum(axis=(1, 2)).clip(1), 0.75)),
     )
 
 
