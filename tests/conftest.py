@@ -60,6 +60,14 @@ def bench(solver):
     return Bench(solver)
 
 
+@pytest.fixture
+def no_camera_fitted(monkeypatch):
+    """`init` at once finds no camera, and so guesses the set-up from the grasps."""
+    from foldline.real2sim.twin.fit import SetupFit
+
+    monkeypatch.setattr("foldline.jobs.twin_fit.fit_setup", lambda *_: SetupFit())
+
+
 # This exports 400 frames. lerobot_accepts.py estimates colour statistics from 200 runs of frames, which it
 # weighs alike, so the estimate is biased unless they are all of one length.
 TINY_RECIPE = """

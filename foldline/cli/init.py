@@ -15,7 +15,8 @@ def init(
     task: Annotated[
         str | None,
         typer.Option(
-            help="What the arms do, such as fold_towel, or your own task file. By default, what the replays show."
+            help="What the arms do, such as fold_towel, or your own task file. "
+            "By default, what the replays show."
         ),
     ] = None,
     rig: Annotated[
@@ -90,7 +91,8 @@ def init(
     if guesses.fits:
         source = shlex.quote(reference or "DATASET")
         say(
-            f"Wrote {recipe} and {twin_folder(recipe)}. Next: foldline replay {source} --recipe {name} --out replay"
+            f"Wrote {recipe} and {twin_folder(recipe)}. "
+            f"Next: foldline replay {source} --recipe {name} --out replay"
         )
     elif reference or earlier:
         say(f"Wrote {recipe}. Next: foldline preview {name} --out look. Then steer, and generate.")

@@ -124,7 +124,7 @@ def write_starter(
 
 
 def _likeliest_rig(schema: Schema, names: Sequence[str]) -> tuple[str, int]:
-    """The rig, and number of arms, whose joints the most columns name, or else that has as many as the dataset."""
+    """The rig and number of arms whose joints the most columns name, or else are as many as the columns."""
 
     def fit(option: tuple[str, int]) -> tuple[int, int]:
         joints = Rig(option[0], Setup.model_validate({"arms": option[1]})).joints
@@ -242,7 +242,7 @@ def _completed(
 def _still_to_say(
     guessed: Sequence[str], job: Job, reference: Reference, seen: bool
 ) -> tuple[list[str], list[str]]:
-    """Of the sentences on the first guesses, the doubts and the plain notes. `seen` is whether a twin was fitted."""
+    """The doubts and the plain notes among the first guesses. `seen` is whether a twin was fitted."""
     remaining = resolve(job.recipe, reference, learn=False)[1]
     repairs = writable(reference.dataset.schema, reference.dataset)[1]
     if seen:

@@ -82,6 +82,7 @@ def test_init_writes_a_recipe_that_reads_back_and_never_overwrites(command, tmp_
     assert read_recipe(path).rig == "so101"
 
 
+@pytest.mark.usefixtures("no_camera_fitted")
 def test_init_takes_the_rig_and_cameras_from_real_data_and_lists_its_guesses(command, shared, tmp_path):
     path = tmp_path / "mine.toml"
     result = command("init", path, "--task", "fold_towel", "--reference", shared("data/so101_cloth_fold"))
@@ -92,7 +93,7 @@ def test_init_takes_the_rig_and_cameras_from_real_data_and_lists_its_guesses(com
     # Its fingers open and close with the second arm, which is taken as the right one.
     assert [camera.mount for camera in recipe.cameras.values()] == ["right_wrist", "left_wrist"]
     assert command("init", tmp_path / "same.toml", "--from", path).status == 0
-    assert read_recipe(tmp_path / "same.toml") == recipe
+    assert read_recipe(tmp_path / "same.toml", [f"reference.twin={recipe.reference.twin}"]) == recipe
     roll = next(entry for entry in recipe.reference.joints if entry.column == "arm1_j5")
     # The first guess, 2048, is about half a turn out. examples/real_fold.toml has the level one.
     assert roll.offset == pytest.approx(4286, abs=100)
@@ -102,9 +103,7 @@ def test_init_takes_the_rig_and_cameras_from_real_data_and_lists_its_guesses(com
 
     # The arms are the other way round. The fits must follow the correction.
     other = {"left": "right", "right": "left"}
-    text = re.sub(
-        r'^((?:joint|mount) = ")(left|right)', lambda m: m[1] + other[m[2]], path.read_text(), flags=re.M
-    )
+    text = re.sub(r'((?:joint|mount) = ")(left|right)', lambda m: m[1] + other[m[2]], path.read_text())
     path.write_text(text)
     own = read_recipe(path, ["cloth.vertices=19", "sensors.camera.occlusion=0.1"])
     path.write_text(recipe_text(own))

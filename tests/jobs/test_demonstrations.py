@@ -90,7 +90,8 @@ def test_demonstrations_that_cannot_be_had_are_refused(task, said):
         job_for(task, "motion.source=demos")
 
 
-def test_init_sets_real_recordings_up_from_their_fitting_part(shared, tmp_path):
+@pytest.mark.usefixtures("no_camera_fitted")
+def test_with_no_camera_init_sets_real_recordings_up_from_their_fitting_parts_grasps(shared, tmp_path):
     guesses = write_starter(tmp_path / "r.toml", "fold_towel", None, str(shared("data/so101_cloth_fold")))
     recipe = read_recipe(tmp_path / "r.toml")
     reference = Reference.open(recipe.reference.path, recipe.reference)

@@ -22,7 +22,7 @@ def recipe_text(recipe: Recipe, header: Iterable[str] = ()) -> str:
 def short_recipe_text(
     recipe: Recipe, header: Iterable[str], remarks: Mapping[str, str], kept: Collection[str] = ()
 ) -> str:
-    """The keys that are `kept` or not at their defaults. `remarks` go above the sections or keys they name."""
+    """The keys that are `kept` or not at their defaults. `remarks` go above what they name."""
     comments = [line for paragraph in header for line in _comment(paragraph)]
     tables = _short_table(recipe, (), remarks, {"format_version", "rig", *kept})
     return "\n".join([*comments, "", *tables]) + "\n"
