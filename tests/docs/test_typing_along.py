@@ -43,6 +43,7 @@ SMALLER = {
     "generate steered": f"{_PLAIN} --episodes 19",  # The fewest that give `check` an envelope.
     "generate examples/small_folds.toml": f"{_PLAIN} --episodes 6",
     "generate examples/rough_folds.toml": f"{_PLAIN} --episodes 8",
+    "replay": "--episode 0",
     "stress": "--dry-run",
     "calibrate": "--effort 0.01",
     "craft train": "--steps 2 --set craft.resolution=32",
@@ -113,7 +114,7 @@ def _written_by(words):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if _runnable(page)])
-def test_a_pages_commands_work(page, belongings, command, tmp_path, monkeypatch):
+def test_a_pages_commands_work(page, belongings, command, tmp_path, monkeypatch, request):
     shutil.copytree(belongings, tmp_path, dirs_exist_ok=True)
     monkeypatch.chdir(tmp_path)
     work_inline(monkeypatch)
@@ -121,7 +122,11 @@ def test_a_pages_commands_work(page, belongings, command, tmp_path, monkeypatch)
     for out in filter(None, map(_written_by, _runnable(page))):
         shutil.rmtree(out) if Path(out).is_dir() else Path(out).unlink(missing_ok=True)
 
+    # A twin takes half a minute, so only the tutorial and a page that replays fit one, and only once.
+    wants_twin = page == "docs/tutorial.md" or any(words[0] == "replay" for words in _runnable(page))
     for words in _runnable(page):
+        if words[0] == "init" and (not wants_twin or any(Path().glob("*.twin"))):
+            request.getfixturevalue("no_camera_fitted")
         line = shlex.join(words)
         flags = ["", *(flags for start, flags in SMALLER.items() if line.startswith(start))][-1]
         result = command(*words, *flags.split())
