@@ -209,6 +209,7 @@ def test_video_that_shows_nothing_gives_no_latency_and_says_why(planted, recorde
     assert re.search("video|picture", why)
 
 
+@pytest.mark.usefixtures("no_camera_fitted")
 def test_init_writes_what_it_finds_and_says_what_the_ranges_are(planted, tmp_path):
     job, (plan, _, rollout) = planted
     read_back(job, [(plan, rollout)], tmp_path)

@@ -52,6 +52,7 @@ def test_a_runs_fitting_episodes_never_score_it(released, edit):
     assert scored == set(names) - set(split_of(released)["fitting"])
 
 
+@pytest.mark.usefixtures("no_camera_fitted")
 @pytest.mark.parametrize("edit", EDITS)
 @pytest.mark.parametrize("fitted_by", ["init", "craft train"])
 def test_what_a_recipe_was_fitted_to_never_scores_a_later_run(released, command, edit, fitted_by):
