@@ -11,6 +11,7 @@ import math
 import shutil
 import subprocess
 import sys
+from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from multiprocessing import get_context
@@ -121,7 +122,17 @@ def errors_of(recipe: Recipe | None, truth: Truth, dataset: Path) -> Errors:
     return errors
 
 
-def check(seed: int, folder: Path, size: Size, keep: bool) -> tuple[Truth, Errors]:
+def in_range(recipe: Recipe, truth: Truth) -> dict[str, bool]:
+    """Whether each of the recipe's ranges holds the true value. Only bending over density can be seen."""
+    cloth, true = recipe.cloth.filled(), truth.episodes[0].tabletop.material
+    values = {
+        "bending": true.bending / true.density * cloth.middle().density,
+        "table_friction": true.table_friction,
+    }
+    return {key: getattr(cloth, key)[0] <= value <= getattr(cloth, key)[1] for key, value in values.items()}
+
+
+def check(seed: int, folder: Path, size: Size, keep: bool) -> tuple[Truth, Errors, dict[str, bool]]:
     """Make one set-up, fit it and score the fit. `init` prints to `fit/log.txt` in the set-up's folder."""
     truth, dataset, fit = (
         make(folder / str(seed), seed, size),
@@ -134,7 +145,8 @@ def check(seed: int, folder: Path, size: Size, keep: bool) -> tuple[Truth, Error
         with (fit / "log.txt").open("w") as log:
             command = [sys.executable, "-m", "foldline", "init", recipe, "--reference", dataset]
             subprocess.run(command, stdout=log, stderr=log, check=False)
-    return truth, errors_of(read_recipe(recipe) if recipe.exists() else None, truth, dataset)
+    found = read_recipe(recipe) if recipe.exists() else None
+    return truth, errors_of(found, truth, dataset), in_range(found, truth) if found else {}
 
 
 def _line(label: str, figures: dict[str, float]) -> str:
@@ -159,8 +171,10 @@ def main() -> None:
     one = partial(check, folder=options.folder, size=size_of(options), keep=options.keep_fits)
     print(f"{'':<22}" + "".join(f"{key:>13}" for key in TARGETS))
     results: list[tuple[str, Errors]] = []
+    held = Counter[str]()
     with ProcessPoolExecutor(options.together, get_context("spawn")) as pool:
-        for truth, errors in pool.map(one, options.seeds or range(options.count)):
+        for truth, errors, ranges in pool.map(one, options.seeds or range(options.count)):
+            held.update(key for key, holds in ranges.items() if holds)
             results.append((truth.kind, errors))
             print(_line(f"{truth.seed} {truth.rig} {truth.kind}", _medians([errors])), flush=True)
     print()
@@ -172,6 +186,8 @@ def main() -> None:
     print(
         _line("Worst of any", {key: max(e for _, errors in results for e in errors[key]) for key in medians})
     )
+    for key in ("bending", "table_friction"):
+        print(f"The range of cloth.{key} holds the truth in {held[key]} of {len(results)}.")
     sys.exit(any(medians[key] > TARGETS[key] for key in medians))
 
 
