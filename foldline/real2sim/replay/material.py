@@ -203,56 +203,51 @@ class _Trial:
 
 
 class _Search:
-    """One object's properties, each tried in turn with the best so far of the others."""
+    """One object's properties. Each is tried with the best so far of the others."""
 
-    def __init__(
-        self, trials: Sequence[_Trial], start: Stuff, one_value: bool, step: Callable[[], None]
-    ) -> None:
-        """An object that gets `one_value` for each, and no range, goes on from the level that scores best."""
-        self.trials, self.best, self._one_value, self._step = trials, start, one_value, step
+    def __init__(self, trials: Sequence[_Trial], start: Stuff, step: Callable[[], None]) -> None:
+        self.trials, self.best, self._step = trials, start, step
         self.ranges: dict[str, float | tuple[float, float]] = {}
         self.notes: dict[str, str] = {}
         self.overlap: float | None = None
 
     def fit(self, unknown: Unknown) -> None:
         """Find its range, and keep the level nearest to the middle of that."""
-        overlaps = self._overlaps(unknown.key, unknown.levels)
+        overlaps = self._overlaps([_with(self.best, unknown.key, level) for level in unknown.levels])
         found = plausible(unknown, overlaps) if overlaps.size else None
         low, high = (float(f"{end:.2g}") for end in found or unknown.usual)
         self.ranges[unknown.key] = low, high
         self.notes[unknown.key] = _sentence(unknown, (low, high), bool(found), overlaps)
         merit = -np.abs(np.log(np.divide(unknown.levels, math.sqrt(low * high))))
-        if found and self._one_value:
-            merit = overlaps.mean(axis=1)
         self.best = _with(self.best, unknown.key, unknown.levels[merit.argmax()])
 
     def fit_pleat(self) -> None:
         """It has no range, since generation holds the cloth in one way."""
-        overlaps = self._overlaps("pleat", (0.0, _PLEAT))
+        overlaps = self._overlaps([_with(self.best, "pleat", length) for length in (0.0, _PLEAT)])
         if overlaps.size and overlaps.mean(axis=1).max() >= _LEAST_OVERLAP:
             (without, held), gain = overlaps.mean(axis=1), overlaps[1] - overlaps[0]
             if gain.mean() > _NOISE + gain.std() / math.sqrt(len(gain)):
                 self.best, self.ranges["pleat"] = _with(self.best, "pleat", _PLEAT), _PLEAT
                 self.notes["pleat"] = (
-                    f"With a pleat held straight, replays overlap the object by {held:.2f}. "
-                    f"With one point held, by {without:.2f}."
+                    f"With a pleat held straight, replays overlap the object by {held:.3f}. "
+                    f"With one point held, by {without:.3f}."
                 )
 
-    def refine(self, unknown: Unknown) -> None:
-        """Try a little to each side of the best level."""
-        ratio = (unknown.levels[1] / unknown.levels[0]) ** (1 / 3)
-        levels = getattr(self.best, unknown.key)[0] * ratio ** np.arange(-2, 3)
-        levels = levels[(unknown.levels[0] <= levels) & (levels <= unknown.levels[-1])]
-        if (overlaps := self._overlaps(unknown.key, levels.tolist())).size:
-            self.best = _with(self.best, unknown.key, float(levels[overlaps.mean(axis=1).argmax()]))
+    def pick(self, free: Sequence[Unknown]) -> None:
+        """Keep the best of every combination of levels. Stiff cloth slides only if the table is slick."""
+        candidates = [self.best]
+        for unknown in free:
+            candidates = [_with(one, unknown.key, level) for one in candidates for level in unknown.levels]
+        if (overlaps := self._overlaps(candidates)).size:
+            self.best = candidates[overlaps.mean(axis=1).argmax()]
 
-    def _overlaps(self, key: str, levels: Sequence[float]) -> Floats:
-        """[levels, episodes that show the object]."""
+    def _overlaps(self, candidates: Sequence[Stuff]) -> Floats:
+        """[candidates, episodes that show the object]."""
         columns = []
         for trial in self.trials:
-            columns.append(trial.overlaps([_with(self.best, key, level) for level in levels]))
+            columns.append(trial.overlaps(candidates))
             self._step()
-        overlaps = np.array([one for one in columns if not math.isnan(one[0])]).reshape(-1, len(levels)).T
+        overlaps = np.reshape([one for one in columns if not math.isnan(one[0])], (-1, len(candidates))).T
         if overlaps.size:
             self.overlap = round(float(overlaps.mean(axis=1).max()), 3)
         return overlaps
@@ -280,26 +275,22 @@ def fit_material(
     )
     chosen = _within_budget(objects) or [[]]
     done = itertools.count(1)
-    total = max(sum(len(own) * (len(free) * (1 + bool(k)) + pleated) for k, own in enumerate(chosen)), 1)
+    total = max(sum(len(some) * ((1 if k else len(free)) + pleated) for k, some in enumerate(chosen)), 1)
     searches, own = [], dict[str, dict[str, float]]()
     for number, some in enumerate(chosen):
-        search = _Search(
-            [_Trial(rig, one, folder) for one in some],
-            settings,
-            bool(number),
-            lambda: progress(next(done), total),
-        )
-        for unknown in free:
-            search.fit(unknown)
+        trials = [_Trial(rig, one, folder) for one in some]
+        searches.append(search := _Search(trials, settings, lambda: progress(next(done), total)))
+        if number:
+            search.pick(free)
+        else:
+            for unknown in free:
+                search.fit(unknown)
         if pleated:
             search.fit_pleat()
-        if number:
-            for unknown in free:
-                search.refine(unknown)
-            values = {key: float(f"{np.mean(getattr(search.best, key)):.3g}") for key in search.ranges}
-            values = dict.fromkeys(["pleat"] * pleated, 0.0) | values
-            own |= {episode.name: values for episode, _, _ in objects[number] if search.overlap}
-        searches.append(search)
+        if number and (search.overlap or 0) >= _LEAST_OVERLAP:
+            keys = [unknown.key for unknown in free] + ["pleat"] * pleated
+            values = {key: float(f"{np.mean(getattr(search.best, key)):.3g}") for key in keys}
+            own |= {episode.name: values for episode, _, _ in objects[number] if values}
     verdicts = {trial.episode.name: trial.verdicts(one.best) for one in searches for trial in one.trials}
     progress(total, total)
     notes = searches[0].notes
