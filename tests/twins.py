@@ -63,7 +63,9 @@ class Recording:
         for number in range(count):
             slid = np.outer(np.interp(range(ROWS), (TOUCH, 12), (0, 0.09 - 0.02 * number)), (1, 0, 0))
             height = np.outer(np.interp(range(ROWS), (0, TOUCH), (0.08, 0)), (0, 0, 1))
-            state = reaching(rig, slid + height + np.array([0.02, -0.02 - 0.01 * number, 0.004])).astype(np.float32)
+            state = reaching(rig, slid + height + np.array([0.02, -0.02 - 0.01 * number, 0.004])).astype(
+                np.float32
+            )
             late = [max(row - LAG, 0) for row in range(ROWS)]
             frames = stills(rig, TOWEL, look, [(state[n], TOWEL.positions() + slid[n]) for n in late], shots)
             video = VideoArray(np.array([frame[KEY].rgb for frame in frames]))

@@ -19,11 +19,11 @@ from foldline.real2sim.reference import Reference
 from foldline.real2sim.twin import look
 from foldline.real2sim.twin.adjustment import Adjustment
 from foldline.real2sim.twin.arms import (
-    normalised,
     bases_account,
     fitted_joints,
     fitted_setup,
     joints_account,
+    normalised,
     renamed,
     within_a_turn,
 )
@@ -99,7 +99,15 @@ def _fit(
         episode for episode in spaced_episodes(reference.fitting, MOST_EPISODES) if is_usable(episode)
     ]
     episodes = list(map(joint_map.to_rig, recorded))
-    fit = fit_setup(rig, episodes, cameras, _held(held, recipe, rig), hints, reporter, normalised(recipe.reference.joints, rig))
+    fit = fit_setup(
+        rig,
+        episodes,
+        cameras,
+        _held(held, recipe, rig),
+        hints,
+        reporter,
+        normalised(recipe.reference.joints, rig),
+    )
     unfitted = {
         name: _why(name, fit) for name in cameras if all(place[0] != name for place in fit.placements)
     }

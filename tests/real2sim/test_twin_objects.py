@@ -35,7 +35,9 @@ def table(grid=GRID):
 def with_print(picture, grid=GRID):
     """Red and black spots on a ground of the table's own colour."""
     local = TOWEL.local(grid.points)
-    spots = np.sin(local[..., 0] * (150 + 120 * local[..., 0])) * np.sin(local[..., 1] * (190 + 150 * local[..., 1]))
+    spots = np.sin(local[..., 0] * (150 + 120 * local[..., 0])) * np.sin(
+        local[..., 1] * (190 + 150 * local[..., 1])
+    )
     for where, colour in ((spots > 0.15, (200, 40, 30)), (spots < -0.5, (20, 20, 20))):
         picture[where & (TOWEL.depth(grid.points) > 0)] = colour
     return picture
@@ -72,7 +74,9 @@ def test_an_arms_shadow_beside_the_towel_is_not_part_of_it():
 def test_a_plain_grey_towel_is_not_taken_for_a_shadow():
     picture = table()
     picture[TOWEL.depth(GRID.points) > 0] *= 0.68
-    assert np.allclose(fit_rectangle(find_region([seen(picture)], GRID, CORNERS), CORNERS).values, TOWEL.values, atol=0.01)
+    assert np.allclose(
+        fit_rectangle(find_region([seen(picture)], GRID, CORNERS), CORNERS).values, TOWEL.values, atol=0.01
+    )
 
 
 def test_an_edge_that_no_camera_saw_is_put_by_the_size_of_the_other_episodes_towel():

@@ -1,7 +1,7 @@
 """The joint fit of cameras, joints, bases and objects: a bundle adjustment with the robot as its target."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -143,7 +143,7 @@ class Adjustment:
             )
 
     def arms_seen(self, view: View, count: int, margin: float) -> ArmOdds:
-        posed = self.model.posed(view)
+        posed = self.model.posed(view.rigid)
         if view.fixed:
             return arm_odds(self.rasteriser, posed, count, margin)
         return hand_odds(self.rasteriser, posed, count, self.grippers[view.placement.camera.name])
@@ -225,9 +225,7 @@ class Adjustment:
         place = fingertip_paths(self.model, self.motions[episode])[row, arm]
         for view in self.seeing(episode):
             if len(view.slack) and self.model.kinematics.arm_of[view.placement.link] == arm:
-                loose, rigid = (
-                    self.model.posed(each) for each in (view, replace(view, slack=view.slack[:0]))
-                )
+                loose, rigid = (self.model.posed(each) for each in (view, view.rigid))
                 frame = self.stills(view)[-1].frame
                 return moved(loose.camera_in_world[frame], rigid.in_camera(frame, place))
         return np.asarray(place)

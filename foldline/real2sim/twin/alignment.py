@@ -1,6 +1,6 @@
 """Moving a camera until the drawn arms cover what looks like arm. Edges can be matched only from nearby."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import cv2
 import numpy as np
@@ -8,7 +8,9 @@ from cmaes import CMA
 from scipy.spatial.transform import Rotation
 
 from foldline.real2sim.twin.adjustment import Adjustment
+from foldline.real2sim.twin.clips import Mask
 from foldline.real2sim.twin.model import Model, Placement, Posed, View
+from foldline.real2sim.twin.pictures import Map
 from foldline.real2sim.twin.search import usual_wrist
 from foldline.real2sim.twin.silhouettes import ArmOdds, Rasteriser
 from foldline.sim1.arrays import Floats
@@ -16,6 +18,7 @@ from foldline.sim1.rigs.frames import matrix
 
 _STOCK_FINGERS, _SIMILAR_FINGERS = 0.75, 0.5  # Overlaps of the drawn fingers with a wrist camera's
 _CLEARLY = 0.02  # The share by which another zero must cover the arms better
+_RESTARTS = 3
 _SCALE = 0.5
 _GENERATIONS, _POPULATION = 32, 10
 # Turns about the arms' middle, then shifts in shares of the distance to it
@@ -43,25 +46,29 @@ def _search(model: Model, rasteriser: Rasteriser, seen: Sequence[tuple[Posed, Ar
         turn = Rotation.from_rotvec((genes * _STEPS)[:3]).as_matrix()
         return matrix(pivot + pivot[2] * (genes * _STEPS)[3:] - turn @ pivot, turn)
 
-    def covered(genes: Floats) -> tuple[float, int]:
+    def drawn(genes: Floats) -> Iterator[tuple[Map, Mask]]:
         pose = moved(genes)
-        total, area = 0.0, 0
         for points, soft in frames:
-            drawn = (
-                rasteriser.draw(points, pose, first.focal, first.middle, first.view.clip.size, _SCALE).nearest
-                >= 0
-            )
-            total, area = total + float(soft[drawn].sum()), area + int(drawn.sum())
-        return total, area
+            canvas = rasteriser.draw(points, pose, first.focal, first.middle, first.view.clip.size, _SCALE)
+            yield soft, canvas.nearest >= 0
 
-    least = max(sum(int((soft > 0).sum()) for _, soft in frames) if placement.link else 0, 1)
-    (before, area), search = covered(np.zeros(6)), CMA(np.zeros(6), 1.0, seed=0, population_size=_POPULATION)
+    area = max(sum(int(mask.sum()) for _, mask in drawn(np.zeros(6))), 1)
+
+    def score(genes: Floats) -> float:
+        """Fingers are scored by overlap, or drawing none would beat drawing them astray."""
+        if not placement.link:
+            return sum(float(soft[mask].sum()) for soft, mask in drawn(genes)) / area
+        shared, either = np.sum([(np.sum((s > 0) & m), np.sum((s > 0) | m)) for s, m in drawn(genes)], axis=0)
+        return 2 * float(shared / max(either, 1))
+
+    before = score(np.zeros(6))
+    search = CMA(
+        np.zeros(6), 2.0 if placement.link and before < 1 else 1.0, seed=0, population_size=_POPULATION
+    )
     for _ in range(_GENERATIONS):
         tried = [search.ask() for _ in range(_POPULATION)]
-        search.tell(
-            [(genes, 0.002 * genes @ genes - covered(genes)[0] / max(area, least)) for genes in tried]
-        )
-    if (gain := (covered(search.mean)[0] - before) / max(area, least)) > 0:
+        search.tell([(genes, 0.002 * genes @ genes - score(genes)) for genes in tried])
+    if (gain := score(search.mean) - before) > 0:
         pose = moved(search.mean)
         in_link = placement.in_link(parameters.values) @ np.linalg.inv(pose)
         parameters.values[placement.pose[:3]] = in_link[:3, 3]
@@ -90,7 +97,7 @@ def align_fixed(adjustment: Adjustment, placement: Placement) -> None:
 def align_wrist(adjustment: Adjustment, placement: Placement) -> None:
     """Likewise for its own fingers, unless they are nothing like the model's.
 
-    Tracks say little of where on the hand a camera is, so it is tried from where the search had it too.
+    Tracks say little of where on the hand a camera is, so it is tried from the rig's mount too.
     """
     parameters, tried = adjustment.model.parameters, []
     if placement.camera.name not in adjustment.grippers or not parameters.deviation[placement.pose].any():
@@ -99,10 +106,12 @@ def align_wrist(adjustment: Adjustment, placement: Placement) -> None:
         parameters.values.copy(),
         [view for view in adjustment.views if view.placement is placement][:3],
     )
-    for start in (before, parameters.mean):
+    for start in (before[placement.pose[:3]], _on_the_mount(adjustment.model, placement)):
         parameters.values = before.copy()
-        parameters.values[placement.pose[:3]] = start[placement.pose[:3]]
-        _align(adjustment, placement, 0)
+        parameters.values[placement.pose[:3]] = start
+        for _ in range(_RESTARTS):
+            if _align(adjustment, placement, 0) < 0.1:
+                break
         tried.append(
             (
                 float(np.mean([adjustment.arms_seen(view, 4, 0).agreement for view in views])),
@@ -120,10 +129,23 @@ def align_wrist(adjustment: Adjustment, placement: Placement) -> None:
         parameters.values = before
 
 
+def _on_the_mount(model: Model, placement: Placement) -> Floats:
+    """[3] m: the place of the rig's own camera, on whichever side of the hand it would look as this one does."""
+    rig, arm = model.kinematics.rig, int(model.kinematics.arm_of[placement.link])
+    joint, usual = (
+        rig.model.joint(rig.joints[rig.grippers[arm] - 1]),
+        usual_wrist(model.kinematics, model.guess, arm).pose,
+    )
+    turns = Rotation.from_rotvec(np.outer(np.arange(4) * np.pi / 2, joint.axis)).as_matrix()
+    alike = (turns @ usual[:3, :3] * placement.in_link(model.parameters.values)[:3, :3]).sum(axis=(1, 2))
+    return np.asarray(joint.pos + turns[alike.argmax()] @ (usual[:3, 3] - joint.pos))
+
+
 def _align(adjustment: Adjustment, placement: Placement, margin: float) -> float:
     views = [view for view in adjustment.views if view.placement is placement][:3]
     seen = [
-        (adjustment.model.posed(view), adjustment.arms_seen(view, 6 // len(views), margin)) for view in views
+        (adjustment.model.posed(view.rigid), adjustment.arms_seen(view, 6 // len(views), margin))
+        for view in views
     ]
     return _search(adjustment.model, adjustment.rasteriser, seen)
 

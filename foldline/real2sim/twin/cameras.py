@@ -37,6 +37,7 @@ LENS_DEVIATIONS = np.array([0.4, 0.15, 0.03, 0.03, 0.08])
 _ON_THE_TRACK, _ON_THE_EDGE = 2.5, 1.5  # Pixels
 _LEAST_TRACKS, _LEAST_EDGES = 0.5, 0.3  # The shares that must be
 _FEWEST_EDGES = 200
+_LEAST_FINGERS = 0.2  # The overlap of the drawn ones with the real ones
 _MOST_SLACK_DEG = 8.0
 _FOVY_DEG, _FARTHEST = (15, 140), {True: 6.0, False: 0.3}  # m, by whether it is fixed
 
@@ -121,7 +122,13 @@ def _slack_deg(adjustment: Adjustment, placement: Placement) -> float:
     return float(np.degrees(np.median(np.linalg.norm(turns, axis=1)))) if len(turns) else 0.0
 
 
-def fault(adjustment: Adjustment, placement: Placement) -> str:
+def _fingers_astray(adjustment: Adjustment, placement: Placement) -> bool:
+    views = [view for view in adjustment.views if view.placement is placement][:3]
+    seen = placement.camera.name in adjustment.grippers
+    return seen and max(adjustment.arms_seen(view, 4, 0).agreement for view in views) < _LEAST_FINGERS
+
+
+def fault(adjustment: Adjustment, placement: Placement, tracks_only: bool = False) -> str:
     """Why this is no fit, or nothing if it is one."""
     values, fixed = adjustment.model.parameters.values, not placement.link
     tracks, edges, sought = _errors(adjustment, placement)
@@ -132,6 +139,10 @@ def fault(adjustment: Adjustment, placement: Placement) -> str:
     pose, fovy = placement.in_link(values), fovy_deg(values[placement.camera.intrinsics[FOCAL]])
     if tracked < _LEAST_TRACKS:
         return f"the best pose explains only {tracked:.0%} of what moves in its picture"
+    if tracks_only:
+        return ""
+    if not fixed and _fingers_astray(adjustment, placement):
+        return "at the best pose, the drawn fingers are nowhere near those in its picture"
     if fixed and sought < _FEWEST_EDGES:
         return "too little of the arms is in its view"
     if fixed and outlined < _LEAST_EDGES:

@@ -27,7 +27,7 @@ from foldline.real2sim.twin.start import Freedom, Place, find_start
 from foldline.reporter import Reporter
 from foldline.sim1.arrays import Floats
 from foldline.sim1.cameras import CameraSettings
-from foldline.sim1.rigs import Rig
+from foldline.sim1.rigs import Rig, Setup
 
 _JOINTLY = 6  # Episodes. More add time, and little that these have not shown.
 _SHORTEST = 1.0  # s
@@ -93,7 +93,7 @@ def fit_setup(
     reporter: Reporter,
     unscaled: Collection[int] = (),
 ) -> SetupFit:
-    """From usable `episodes` in the rig's joints, and resolved `cameras`. 
+    """From usable `episodes` in the rig's joints, and resolved `cameras`.
 
     `hints` are poses worth trying. `unscaled` are the joints whose units rest on a calibration's range.
     """
@@ -267,6 +267,8 @@ def _fit_cameras(adjustment: Adjustment, held: Held, fit: SetupFit, step: Callab
     adjustment.solve(4, noise=2)
     adjustment.loosen_wrists()
     adjustment.solve(5, noise=1)
+    _drop_failures(adjustment, fit, tracks_only=True)
+    fixed = any(view.fixed for view in adjustment.views)
     step()
     for placement in (placement for placement in fit.placements.values() if not placement.link):
         align_fixed(adjustment, placement)
@@ -291,14 +293,23 @@ def _fit_cameras(adjustment: Adjustment, held: Held, fit: SetupFit, step: Callab
             parameters.deviation[[model.offsets[grippers], model.scales[grippers]]] = np.array(_GRIPPER)[
                 :, None
             ]
+        # The gripper's range is better known now.
+        if late := [
+            placement for placement in fit.placements.values() if placement not in adjustment.outlined
+        ]:
+            for placement in late if fixed else ():
+                align_wrist(adjustment, placement)
+            for reach in (5, 3) if adjustment.outlined.intersection(late) else ():
+                adjustment.match_silhouettes(reach)
+                adjustment.solve(3)
     step()
     _drop_failures(adjustment, fit)
 
 
-def _drop_failures(adjustment: Adjustment, fit: SetupFit) -> None:
+def _drop_failures(adjustment: Adjustment, fit: SetupFit, tracks_only: bool = False) -> None:
     parameters = adjustment.model.parameters
     for place, placement in list(fit.placements.items()):
-        if parameters.deviation[placement.pose].any() and (why := fault(adjustment, placement)):
+        if parameters.deviation[placement.pose].any() and (why := fault(adjustment, placement, tracks_only)):
             fit.faults[place] = why
             adjustment.drop([view for view in adjustment.views if view.placement is fit.placements[place]])
             parameters.hold(fit.placements.pop(place).pose)
@@ -356,7 +367,8 @@ def _centre(model: Model, placements: Sequence[Placement], may_exchange: bool) -
 
     Gives whether the arms then stand the other way round.
     """
-    parameters, usual = model.parameters, model.kinematics.bases
+    rig, parameters = model.kinematics.rig, model.parameters
+    usual = Kinematics(Rig(rig.arm, Setup(arms=rig.setup.arms))).bases
     bases = parameters.values[model.bases]
     turn = np.angle(np.exp(1j * (usual[:, 3] - bases[:, 3])).sum())
     if (

@@ -1,7 +1,6 @@
 """The gripper as a wrist camera sees it. Its fingers may not be the model's, and are found in the video."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -148,9 +147,8 @@ def fingertip_term(model: Model, views: Sequence[View], gripper: Gripper | None)
     axis = int(np.abs(inward).argmax())
     depth = pixels[:, axis] * np.sign(inward[axis])
     tip, noise = pixels[depth > depth.max() - 4].mean(axis=0), _TIP_ERROR * size[1]
-    # Slack is the whole hand's, and does not move the fingers in the picture.
     rigid, first, hand = (
-        replace(view, slack=view.slack[:0]),
+        view.rigid,
         np.zeros(1, np.intp),
         np.array(model.kinematics.hands)[[arm]],
     )

@@ -16,7 +16,7 @@ from foldline.real2sim.twin.clips import Mask, Picture, reduced
 from foldline.real2sim.twin.contacts import fingertip_paths
 from foldline.real2sim.twin.model import NEAREST, View
 from foldline.real2sim.twin.mosaic import Grid, Mosaic, blended, rectified
-from foldline.real2sim.twin.pictures import colour_codes, grown, spaced, uncovered
+from foldline.real2sim.twin.pictures import colour_codes, grown, spaced, uncovered, unshadowed
 from foldline.sim1.rigs.shapes import link_name
 from foldline.sim1.tabletop import Tabletop
 
@@ -61,7 +61,7 @@ def background(adjustment: Adjustment, views: Sequence[View], episodes: Sequence
     masks = np.array(
         [cv2.resize(mask.astype(np.uint8), size, interpolation=cv2.INTER_NEAREST) for mask in covered], bool
     )
-    picture, counts = uncovered(np.array([cv2.resize(each, size) for each in pictures]), masks, 0.6)
+    picture, counts = unshadowed(np.array([cv2.resize(each, size) for each in pictures]), masks)
     return inpainted(picture, counts > 0)
 
 

@@ -3,7 +3,7 @@
 Here a camera looks along +z with +y down, as in OpenCV, and pixels are those of the reduced clips.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from typing import Any, Self
 
@@ -87,6 +87,11 @@ class View:
     @property
     def fixed(self) -> bool:
         return not self.placement.link
+
+    @property
+    def rigid(self) -> "View":
+        """Without its slack, which moves the whole hand and so leaves the fingers where they are."""
+        return replace(self, slack=self.slack[:0])
 
 
 def fovy_deg(focal: float) -> float:

@@ -12,14 +12,13 @@ from numpy.typing import ArrayLike, NDArray
 from foldline.real2sim.twin.clips import Mask, Picture
 from foldline.real2sim.twin.grippers import gripper_masks
 from foldline.real2sim.twin.model import Posed
-from foldline.real2sim.twin.pictures import Map, grown, spaced, uncovered
+from foldline.real2sim.twin.pictures import Map, grown, spaced, unshadowed
 from foldline.real2sim.twin.record import Gripper
 from foldline.real2sim.twin.silhouettes import Rasteriser
 from foldline.sim1.arrays import Floats
 
 _FRAMES = 8
 _MARGIN = 4  # Pixels round the drawn arms
-_UNSHADOWED = 0.85  # The quantile of a pixel's values. The arms' shadows pass over it.
 _LEAST_SINE = 0.2  # Of the angle at which the table is seen
 
 
@@ -96,7 +95,7 @@ def stills(
     pictures = np.array([posed.view.clip.picture(frame) for frame in frames])
     covered = rasteriser.parts(posed, frames) >= 0
     if posed.view.fixed:
-        picture, counts = uncovered(pictures, grown(covered, _MARGIN), _UNSHADOWED)
+        picture, counts = unshadowed(pictures, grown(covered, _MARGIN))
         return [Still(frame=frames[0], picture=picture, clear=counts > 0)]
     covered = grown(gripper_masks(pictures, gripper) if gripper else covered, _MARGIN)
     return [Still(frame=f, picture=p, clear=~c) for f, p, c in zip(frames, pictures, covered, strict=True)]

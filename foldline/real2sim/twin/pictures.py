@@ -1,5 +1,6 @@
 """Operations on pictures: colour statistics, masks, and finding the edge that an outline belongs to."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import cv2
@@ -17,7 +18,10 @@ _BINS = (16, 16, 16)
 COLOURS = int(np.prod(_BINS))
 """How many codes there are."""
 # From each level of lightness to those that are 0.55 to 0.85 of it
-_DARKENING = np.mean([np.eye(16)[:, (gain * np.arange(0.5, 16)).astype(int)] for gain in np.linspace(0.55, 0.85, 7)], axis=0)
+_DARKENING = np.mean(
+    [np.eye(16)[:, (gain * np.arange(0.5, 16)).astype(int)] for gain in np.linspace(0.55, 0.85, 7)], axis=0
+)
+_SAME_HUE = 8  # Levels
 _SIDE = 3  # Pixels on each side of an edge that must agree with it
 _STEP = 0.5  # Pixels between samples
 
@@ -87,14 +91,24 @@ def grown(masks: Mask, pixels: float) -> Mask:
     )
 
 
-def uncovered(
-    pictures: NDArray[np.uint8], covered: Mask, quantile: float = 0.5
-) -> tuple[Picture, NDArray[np.intp]]:
-    """Each pixel's `quantile` over the `pictures` in which it is not `covered`, and how many those are."""
+def uncovered(pictures: NDArray[np.uint8], covered: Mask) -> tuple[Picture, NDArray[np.intp]]:
+    """Each pixel's median over the `pictures` in which it is not `covered`, and how many those are."""
+    return next(_quantiles(pictures, covered, 0.5)), (~covered).sum(axis=0)
+
+
+def unshadowed(pictures: NDArray[np.uint8], covered: Mask) -> tuple[Picture, NDArray[np.intp]]:
+    """Likewise, but where the same colour is sometimes brighter, that is taken."""
+    usual, bright = _quantiles(pictures, covered, 0.5, 0.85)
+    gain = (bright.sum(axis=2, keepdims=True) + 1.0) / (usual.sum(axis=2, keepdims=True) + 1.0)
+    alike = (np.abs(bright - gain * usual).max(axis=2, keepdims=True) < _SAME_HUE) & (gain < 2)
+    return np.where(alike, bright, usual), (~covered).sum(axis=0)
+
+
+def _quantiles(pictures: NDArray[np.uint8], covered: Mask, *shares: float) -> Iterator[Picture]:
     ordered = np.sort(np.where(covered[..., None], 255, pictures).astype(np.uint8), axis=0, kind="stable")
-    counts = (~covered).sum(axis=0)
-    ranks = np.round(quantile * (counts.clip(1) - 1)).astype(np.intp)
-    return np.take_along_axis(ordered, ranks[None, ..., None], axis=0)[0], counts
+    for share in shares:
+        ranks = np.round(share * ((~covered).sum(axis=0).clip(1) - 1)).astype(np.intp)
+        yield np.take_along_axis(ordered, ranks[None, ..., None], axis=0)[0]
 
 
 def spaced(count: int, most: int) -> list[int]:

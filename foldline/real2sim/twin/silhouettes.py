@@ -208,7 +208,9 @@ def hand_odds(rasteriser: Rasteriser, posed: Posed, count: int, gripper: Gripper
         frames=frames,
         pictures=pictures,
         odds=odds,
-        agreement=float(np.quantile((seen & drawn).sum(axis=(1, 2)) / (seen | drawn).sum(axis=(1, 2)).clip(1), 0.75)),
+        agreement=float(
+            np.quantile((seen & drawn).sum(axis=(1, 2)) / (seen | drawn).sum(axis=(1, 2)).clip(1), 0.75)
+        ),
     )
 
 
@@ -216,8 +218,8 @@ class SilhouetteTerm:
     """Points of the arms' outline in one view, each held to the edge that is nearest to it now."""
 
     def __init__(self, model: Model, view: View, rasteriser: Rasteriser, seen: ArmOdds, reach: float) -> None:
-        self.model, self.view = model, view
-        posed, found = model.posed(view), []
+        self.model, self.view = model, view.rigid
+        posed, found = model.posed(self.view), []
         for frame, picture, odds in zip(seen.frames, seen.pictures, seen.odds, strict=True):
             links, points, normals = rasteriser.outline(posed, frame)
             frames = np.full(len(links), frame)
