@@ -39,7 +39,7 @@ def towel(number):
 
 
 def episode(number):
-    """The hand waves, closes once in the air, and then slides the towel by a point 2 cm inside its near edge."""
+    """The hand waves, closes in the air, and then slides the towel by a point 2 cm inside its near edge."""
     grasp, slid = towel(number).point(0.03, -0.05, 0.005), np.array([-0.09, 0.01, 0])
     stops = {
         0: (-0.1, -0.14, 0.13), 9: (0.12, -0.1, 0.1), 17: (0.02, -0.02, 0.14), 25: (-0.08, -0.1, 0.08),

@@ -130,7 +130,7 @@ def align_wrist(adjustment: Adjustment, placement: Placement) -> None:
 
 
 def _on_the_mount(model: Model, placement: Placement) -> Floats:
-    """[3] m: the place of the rig's own camera, on whichever side of the hand it would look as this one does."""
+    """[3] m: the rig's own camera's place, on whichever side of the hand it would look as this one does."""
     rig, arm = model.kinematics.rig, int(model.kinematics.arm_of[placement.link])
     joint, usual = (
         rig.model.joint(rig.joints[rig.grippers[arm] - 1]),
