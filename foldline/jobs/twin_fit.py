@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from foldline.datasets import Episode
+from foldline.datasets import Episode, JointMap
 from foldline.datasets.episode import spaced_episodes
 from foldline.datasets.identity import signature
 from foldline.jobs.job import Job
@@ -28,7 +28,8 @@ from foldline.real2sim.twin.arms import (
     within_a_turn,
 )
 from foldline.real2sim.twin.cameras import account, as_settings
-from foldline.real2sim.twin.episodes import describe, fit_episode, save_picture
+from foldline.real2sim.twin.episodes import describe_jointly_fitted, fit_episode
+from foldline.real2sim.twin.places import FittedCameras, fitted_cameras
 from foldline.real2sim.twin.fit import Held, SetupFit, fit_setup, is_usable
 from foldline.real2sim.twin.record import EpisodeFit, Twin
 from foldline.real2sim.twin.summary import commonest, kind_of, objects_account, scene_ranges
@@ -93,77 +94,45 @@ def _fit(
     folder: Path,
     reporter: Reporter,
 ) -> Fitted:
-    recipe, rig, fitted = job.recipe, Rig(job.recipe.rig, job.recipe.setup), Fitted()
-    joint_map, cameras = job.joint_map(rig, reference.dataset.schema), job.recipe.cameras or {}
-    recorded = [
-        episode for episode in spaced_episodes(reference.fitting, MOST_EPISODES) if is_usable(episode)
-    ]
-    episodes = list(map(joint_map.to_rig, recorded))
-    fit = fit_setup(
-        rig,
-        episodes,
-        cameras,
-        _held(held, recipe, rig),
-        hints,
-        reporter,
-        normalised(recipe.reference.joints, rig),
-    )
-    unfitted = {
-        name: _why(name, fit) for name in cameras if all(place[0] != name for place in fit.placements)
-    }
+    recipe, rig, schema = job.recipe, Rig(job.recipe.rig, job.recipe.setup), reference.dataset.schema
+    recorded = list(filter(is_usable, spaced_episodes(reference.fitting, MOST_EPISODES)))
+    episodes = list(map(job.joint_map(rig, schema).to_rig, recorded))
+    unscaled = normalised(recipe.reference.joints, rig)
+    fit = fit_setup(rig, episodes, recipe.cameras or {}, _held(held, recipe, rig), hints, reporter, unscaled)
+    fitted = Fitted(twin=Twin(unfitted={name: f"{why[0].upper()}{why[1:]}." for name, why in fit.unfitted.items()}))
     fitted.checks += [
         f"Camera {name} is not fitted: {why}. Its place is only a guess. Set it, or give --marks."
-        for name, why in unfitted.items()
+        for name, why in sorted(fit.unfitted.items())
         if name not in hints
     ]
-    fitted.twin = Twin(unfitted={name: f"{why[0].upper()}{why[1:]}." for name, why in unfitted.items()})
     if not (adjustment := fit.adjustment):
         return fitted
 
-    joint = [episodes[number] for number in fit.episodes]
     within_a_turn(adjustment)
-    setup = fitted_setup(adjustment, fit, episodes)
-    setup = setup.model_copy(update={"table": held.get("setup.table", setup.table)})
-    stood = _cameras(adjustment, fit, cameras, joint, folder, fitted)
-    fitted.values |= flattened(setup, "setup") | {
-        f"reference.joints.{entry.column}": entry.model_dump(mode="json", exclude_none=True)
-        for entry in fitted_joints(recipe.reference.joints, adjustment, fit)
-    }
-    fitted.remarks |= {
-        "reference.joints": joints_account(adjustment, fit),
-        "setup": bases_account(adjustment, fit),
-    }
-    fitted.checks += fit.doubts
-    fitted.twin = fitted.twin.model_copy(
-        update={
-            "grippers": dict(adjustment.grippers),
-            "slack_deg": {name: round(value, 2) for name, value in adjustment.slack_deg.items()},
-            "size": None if fit.size is None else tuple(fit.size.round(4).tolist()),
-        }
-    )
-    recipe = _applied(recipe, fitted, held)
+    joint = [episodes[number] for number in fit.episodes]
+    cameras = fitted_cameras(adjustment, fit, recipe.cameras or {}, joint, folder)
+    _add_setup(fitted, adjustment, fit, cameras, recipe, episodes)
+    shape = job.task.shape
+    usual = usual_tabletop(shape, recipe.scene, recipe.rope if shape == "rope" else recipe.cloth)
+    recipe = with_values(recipe, fitted.values | dict(held))
     rig = Rig(recipe.rig, recipe.setup)
-    joint_map = type(joint_map).build(recipe.reference.joints, reference.dataset.schema, rig.joints)
-    corrected = list(map(joint_map.to_rig, recorded))
-    fits = _episodes(
-        job, recipe, rig, adjustment, fit, stood, joint, corrected, folder, fitted.twin, reporter
-    )
-    fits = [
-        one.model_copy(update={"signature": signature(own)}) for one, own in zip(fits, recorded, strict=True)
-    ]
-    fitted.twin = fitted.twin.model_copy(update={"episodes": tuple(fits)})
-    _look(adjustment, joint, fits, rig, folder, fitted)
-    for name in (name for name in cameras if name not in unfitted):
-        lags = np.clip([one.lags[name] for one in fits if name in one.lags], 0, 1)
-        key = f"sensors.cameras.{name}.latency"
-        fitted.values[key] = tuple(np.quantile(lags, (0.1, 0.9)).round(3).tolist())
-        fitted.remarks[key] = "The video's lag, fitted with the camera in each episode."
-    _objects(job, rig, list(zip(corrected, fits, strict=True)), held, folder, fitted, reporter)
+    corrected = list(map(JointMap.build(recipe.reference.joints, schema, rig.joints).to_rig, recorded))
+    with reporter.stage("fit episodes") as progress:
+        progress(0, len(episodes))
+        fits = describe_jointly_fitted(adjustment, fit, episodes, cameras.by_episode, usual, folder)
+        twin = fitted.twin.model_copy(update={"episodes": tuple(fits.values())})
+        for number, episode in enumerate(corrected):
+            if number not in fits:
+                fits[number] = fit_episode(twin, rig, recipe.cameras or {}, episode, usual, folder, str(number))
+            progress(len(fits), len(episodes))
+    stored = tuple(_stored(fits[number], episode, folder) for number, episode in enumerate(recorded))
+    fitted.twin = fitted.twin.model_copy(update={"episodes": stored})
+    for name in cameras.accounts:
+        lags, key = [one.lags[name] for one in stored if name in one.lags], f"sensors.cameras.{name}.latency"
+        fitted.values[key] = tuple(np.quantile(lags, (0.1, 0.9)).clip(0, 1).round(3).tolist())
+    _look(adjustment, joint, stored, rig, folder, fitted)
+    _objects(job, rig, list(zip(corrected, stored, strict=True)), held, folder, fitted, reporter)
     return fitted
-
-
-def _applied(recipe: Recipe, fitted: Fitted, held: Mapping[str, Any]) -> Recipe:
-    return with_values(recipe, fitted.values | dict(held))
 
 
 def _held(held: Mapping[str, Any], recipe: Recipe, rig: Rig) -> Held:
@@ -183,102 +152,40 @@ def _held(held: Mapping[str, Any], recipe: Recipe, rig: Rig) -> Held:
     )
 
 
-def _why(name: str, fit: SetupFit) -> str:
-    return next((why for place, why in fit.faults.items() if place[0] == name), "its video shows nothing")
-
-
-def _cameras(
-    adjustment: Adjustment,
-    fit: SetupFit,
-    given: Mapping[str, CameraSettings],
-    episodes: Sequence[Episode],
-    folder: Path,
-    fitted: Fitted,
-) -> list[dict[str, CameraSettings]]:
-    """Adds `[cameras]`, and gives the cameras as they stood in each of the adjustment's episodes."""
-    rig, placed = adjustment.model.kinematics.rig, {}
-    for (name, number), placement in sorted(fit.placements.items()):
-        camera = as_settings(adjustment.model, placement, given[name])
-        changes = {"mount": renamed(camera.mount or "", rig, fit)}
-        if not placement.link:
-            views = [view for view in adjustment.views if view.placement is placement][:4]
-            file = f"backgrounds/{list(given).index(name)}-{number}.jpg"
-            changes["background"] = str(
-                folder / save_picture(look.background(adjustment, views, episodes), folder, file)
-            )
-        placed[name, number] = camera.model_copy(update=changes)
-    names = [name for name in given if any(key[0] == name for key in placed)]
-    first = {name: min(number for own, number in placed if own == name) for name in names}
-
-    def place(name: str, episode: int) -> int:
-        number = fit.places[name][episode]
-        return number if number is not None and (name, number) in placed else first[name]
-
-    groups = [tuple(place(name, episode) for name in names) for episode in fit.episodes]
-    distinct = [group for group, _ in Counter(groups).most_common()]
-    for column, name in enumerate(names):
-        own = [placed[name, group[column]] for group in distinct]
-        moved = [Placement(eye=c.eye, target=c.target, up=c.up, background=c.background) for c in own[1:]]
-        stays = len({group[column] for group in distinct}) == 1
-        fitted.values |= flattened(
-            own[0].model_copy(update={"moved": () if stays else tuple(moved)}), f"cameras.{name}"
-        )
-        remark = account(adjustment, fit.placements[name, distinct[0][column]], fit.deviations)
-        places = len({group[column] for group in distinct})
-        fitted.remarks[f"cameras.{name}"] = remark + f" It was moved, and stood in {places} places." * (
-            not stays
-        )
-    fitted.checks += [
+def _add_setup(
+    fitted: Fitted, adjustment: Adjustment, fit: SetupFit, cameras: FittedCameras, recipe: Recipe, episodes: Sequence[Episode]
+) -> None:
+    fitted.values |= flattened(fitted_setup(adjustment, fit, episodes), "setup")
+    for entry in fitted_joints(recipe.reference.joints, adjustment, fit):
+        fitted.values[f"reference.joints.{entry.column}"] = entry.model_dump(mode="json", exclude_none=True)
+    for name, camera in cameras.settings.items():
+        fitted.values |= flattened(camera, f"cameras.{name}")
+    fitted.remarks |= {f"cameras.{name}": account for name, account in cameras.accounts.items()}
+    fitted.remarks["reference.joints"] = joints_account(adjustment, fit)
+    fitted.remarks["setup"] = bases_account(adjustment, fit)
+    fitted.checks += fit.doubts + [
         f"Camera {name} was moved, and one of its places is not fitted: {why}."
         for (name, _), why in fit.faults.items()
-        if name in names
+        if name in cameras.accounts
     ]
-    return [
-        dict(given) | {name: placed[name, n] for name, n in zip(names, group, strict=True)}
-        for group in groups
-    ]
+    seen = {
+        "grippers": dict(adjustment.grippers),
+        "slack_deg": {name: round(value, 2) for name, value in adjustment.slack_deg.items()},
+        "size": None if fit.size is None else tuple(fit.size.round(4).tolist()),
+    }
+    fitted.twin = fitted.twin.model_copy(update=seen)
 
 
-def _episodes(
-    job: Job,
-    recipe: Recipe,
-    rig: Rig,
-    adjustment: Adjustment,
-    fit: SetupFit,
-    stood: Sequence[Mapping[str, CameraSettings]],
-    joint: Sequence[Episode],
-    episodes: Sequence[Episode],
-    folder: Path,
-    twin: Twin,
-    reporter: Reporter,
-) -> list[EpisodeFit]:
-    """Those that were fitted jointly are described as they stand, and the others are fitted one by one."""
-    shape = job.task.shape
-    usual = usual_tabletop(shape, recipe.scene, recipe.rope if shape == "rope" else recipe.cloth)
-    fits = {}
-    with reporter.stage("fit episodes") as progress:
-        for number, place in enumerate(fit.episodes):
-            one = describe(adjustment, number, joint[number], stood[number], usual, folder, str(place))
-            contacts = [c.model_copy(update={"arm": 1 - c.arm}) if fit.exchanged else c for c in one.contacts]
-            fits[place] = one.model_copy(update={"contacts": tuple(contacts)})
-            progress(len(fits), len(episodes))
-        twin = twin.model_copy(update={"episodes": tuple(fits.values())})
-        for place in sorted(set(range(len(episodes))) - fits.keys()):
-            fits[place] = fit_episode(
-                twin, rig, recipe.cameras or {}, episodes[place], usual, folder, str(place)
-            )
-            progress(len(fits), len(episodes))
+def _stored(fit: EpisodeFit, recorded: Episode, folder: Path) -> EpisodeFit:
+    """Known by its motion in the dataset's own columns, and with its pictures' paths from `folder`."""
 
     def portable(camera: CameraSettings) -> CameraSettings:
         path = Path(camera.background)
         within = path.relative_to(folder).as_posix() if path.is_relative_to(folder) else camera.background
         return camera.model_copy(update={"background": within})
 
-    ordered = (fits[place] for place in range(len(episodes)))
-    return [
-        one.model_copy(update={"cameras": {n: portable(c) for n, c in one.cameras.items()}})
-        for one in ordered
-    ]
+    cameras = {name: portable(camera) for name, camera in fit.cameras.items()}
+    return fit.model_copy(update={"signature": signature(recorded), "cameras": cameras})
 
 
 def _look(
@@ -290,10 +197,10 @@ def _look(
     fitted: Fitted,
 ) -> None:
     values: dict[str, Any] = {"link_colours": look.link_colours(adjustment), **_LIGHT}
-    if textures := [str(folder / one.texture) for one in fits if one.texture][:_MOST_TEXTURES]:
-        values |= {"fabric_photos": textures, "fabric_back": ["same"]}
+    if textures := look.sharpest([folder / one.texture for one in fits if one.texture], _MOST_TEXTURES):
+        values |= {"fabric_photos": list(map(str, textures)), "fabric_back": ["same"]}
     if (table := look.table_top(adjustment, joint, rig.table)) is not None:
-        values["table_photos"] = [str(folder / save_picture(table, folder, "table.jpg"))]
+        values["table_photos"] = [str(folder / look.save_picture(table, folder, "table.jpg"))]
         values["background_colours"] = [look.hex_colour(table.reshape(-1, 3))]
     fitted.values |= {f"look.{key}": value for key, value in values.items()}
     fitted.remarks["look"] = "These pictures and colours are from the video. The cloth's back is not seen."

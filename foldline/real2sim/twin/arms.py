@@ -45,7 +45,9 @@ def normalised(joints: Sequence[JointColumn], rig: Rig) -> list[int]:
     """The arm joints that are not in radians, degrees or ticks."""
     scales = {rig.joints.index(entry.joint): abs(entry.scale) for entry in joints}
     return [
-        int(k) for k in rig.arm_joints if not np.isclose(scales[int(k)], (1, 180 / np.pi, TICKS), rtol=1e-3).any()
+        int(k)
+        for k in rig.arm_joints
+        if not np.isclose(scales[int(k)], (1, 180 / np.pi, TICKS), rtol=1e-3).any()
     ]
 
 

@@ -1,6 +1,6 @@
 """One episode's fit: its object, its contacts, and where the cameras stood. The set-up is already known."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
@@ -17,9 +17,9 @@ from foldline.real2sim.twin.alignment import align_fixed
 from foldline.real2sim.twin.cameras import LENS_KEYS, add_camera, as_found, as_settings, fault, wrist_arm
 from foldline.real2sim.twin.clips import LONGEST_SIDE, Clip, Picture, read_clip, reduced, same_view
 from foldline.real2sim.twin.contacts import find_closings, find_touches, fingertip_paths, untouched_rows
-from foldline.real2sim.twin.fit import is_usable
+from foldline.real2sim.twin.fit import SetupFit, is_usable
 from foldline.real2sim.twin.kinematics import Kinematics
-from foldline.real2sim.twin.look import background, texture
+from foldline.real2sim.twin.look import background, save_picture, texture
 from foldline.real2sim.twin.model import Guess, Model, Motion, View
 from foldline.real2sim.twin.objects import find_objects, match_outlines
 from foldline.real2sim.twin.record import Contact, EpisodeFit, Twin
@@ -29,6 +29,7 @@ from foldline.real2sim.twin.segmentation import NEAR, SHORTEST
 from foldline.real2sim.twin.shapes import is_rope, is_towel, panel_on, rope_on, towel_on
 from foldline.real2sim.twin.silhouettes import Rasteriser
 from foldline.sim1.arrays import Floats
+from foldline.settings import Progress
 from foldline.sim1.cameras import CameraSettings
 from foldline.sim1.rigs import Rig
 from foldline.sim1.tabletop import Tabletop
@@ -36,13 +37,6 @@ from foldline.sim1.tabletop import Tabletop
 _HIGHEST_GRASP, _HIGHEST_PRESS = 0.06, 0.02  # m of the fingertips above the table
 _LEAST_SLIDE = 0.02  # m
 _WELL_SEEN = 0.5  # Of a cloth, for its texture to be kept
-
-
-def save_picture(picture: Picture, folder: Path, name: str) -> str:
-    """Gives `name`."""
-    (folder / name).parent.mkdir(parents=True, exist_ok=True)
-    Image.fromarray(picture).save(folder / name, quality=93, subsampling=0)
-    return name
 
 
 def describe(
@@ -85,6 +79,28 @@ def describe(
         texture=picture,
         notes=tuple(notes),
     )
+
+
+def describe_jointly_fitted(
+    adjustment: Adjustment,
+    fit: SetupFit,
+    episodes: Sequence[Episode],
+    cameras: Sequence[Mapping[str, CameraSettings]],
+    usual: Tabletop,
+    folder: Path,
+) -> dict[int, EpisodeFit]:
+    """By their places among all the `episodes`, with the arms numbered as they turned out to stand."""
+    fits = {}
+    for number, place in enumerate(fit.episodes):
+        one = describe(adjustment, number, episodes[place], cameras[number], usual, folder, str(place))
+        contacts = tuple(c.model_copy(update={"arm": 1 - c.arm}) if fit.exchanged else c for c in one.contacts)
+        astray = [
+            f"Camera {name} stands in a place that could not be fitted, and is drawn from another."
+            for name, own in fit.places.items()
+            if (name, own[place]) in fit.faults and name not in fit.unfitted
+        ]
+        fits[place] = one.model_copy(update={"contacts": contacts, "notes": (*astray, *one.notes)})
+    return fits
 
 
 def _contacts(adjustment: Adjustment, number: int, tabletop: Tabletop) -> list[Contact]:

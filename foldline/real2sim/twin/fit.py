@@ -77,6 +77,12 @@ class SetupFit:
     """Whether the first arm stands on the right."""
     doubts: list[str] = field(default_factory=list)
 
+    @property
+    def unfitted(self) -> dict[str, str]:
+        """By name, why a camera was fitted in none of its places."""
+        fitted = {name for name, _ in self.placements}
+        return {name: why for (name, _), why in sorted(self.faults.items(), reverse=True) if name not in fitted}
+
 
 def is_usable(episode: Episode) -> bool:
     """Whether it has enough of its joints to fit anything to."""

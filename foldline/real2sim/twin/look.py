@@ -3,20 +3,23 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 import cv2
 import numpy as np
+from PIL import Image
 from scipy import fft
 
 from foldline.datasets import Episode
 from foldline.datasets.cameras import feature_key
+from foldline.datasets.video.pictures import read_picture
 from foldline.errors import BadInput
 from foldline.real2sim.twin.adjustment import Adjustment
 from foldline.real2sim.twin.clips import Mask, Picture, reduced
 from foldline.real2sim.twin.contacts import fingertip_paths
 from foldline.real2sim.twin.model import NEAREST, View
 from foldline.real2sim.twin.mosaic import Grid, Mosaic, blended, rectified
-from foldline.real2sim.twin.pictures import colour_codes, grown, spaced, uncovered, unshadowed
+from foldline.real2sim.twin.pictures import colour_codes, grown, histogram, spaced, uncovered, unshadowed
 from foldline.sim1.rigs.shapes import link_name
 from foldline.sim1.tabletop import Tabletop
 
@@ -24,7 +27,16 @@ _LONGEST = 960  # Pixels, of a background
 _TEXTURE, _TABLE = 384, 640  # Pixels along the longer side
 _FRAMES = 24  # For a background
 _ARM_MARGIN = 7  # Pixels. Cables and mounts stand off from the links.
+_RIM, _RARE = 0.1, 2e-4  # Shares of a cloth's side, and of its pixels
+_TABLE_COLOUR = 45  # Levels from the table's usual colour, beyond which something stands on it
 _OBJECT_MARGIN = 0.015  # m
+
+
+def save_picture(picture: Picture, folder: Path, name: str) -> str:
+    """Gives `name`."""
+    (folder / name).parent.mkdir(parents=True, exist_ok=True)
+    Image.fromarray(picture).save(folder / name, quality=93, subsampling=0)
+    return name
 
 
 def _whole(episode: Episode, view: View, frames: Sequence[int]) -> list[Picture]:
@@ -147,7 +159,16 @@ def texture(
         cv2.INTER_NEAREST,
     )
     known &= own > 0
-    return with_repeats(picture, known)[::-1], float(known.mean())
+    return with_repeats(picture, known & ~_foreign(picture, known))[::-1], float(known.mean())
+
+
+def _foreign(picture: Picture, known: Mask) -> Mask:
+    """Colours near its edge that its middle lacks: the table where the outline is out, or someone's finger."""
+    middle = grown(np.pad(known[1:-1, 1:-1], 1), -round(_RIM * min(known.shape)))
+    if not middle.any():
+        return middle
+    codes = colour_codes(picture)
+    return grown(grown(histogram(codes[middle])[codes] < _RARE, -1), 5) & ~middle
 
 
 def with_repeats(picture: Picture, known: Mask) -> Picture:
@@ -186,32 +207,37 @@ def table_top(adjustment: Adjustment, episodes: Sequence[Episode], table: Sequen
     low, high = np.reshape(table, (2, 2)).T
     shape = np.round((high - low) / (high - low).max() * _TABLE).astype(int)
     grid = Grid(centre=(low + high) / 2, size=high - low, shape=(int(shape[1]), int(shape[0])))
-    picture, known = np.zeros((*grid.shape, 3), np.uint8), np.zeros(grid.shape, bool)
-    for fixed in (True, False):
-        if any(not view.fixed for view in adjustment.views) and fixed:
-            continue
-        pictures, covered = [], []
-        for number in range(len(episodes)):
-            if views := [view for view in adjustment.seeing(number) if view.fixed == fixed]:
-                own = blended([_mosaics(adjustment, view, episodes[number], grid) for view in views])
-                hidden = (
-                    own.quality <= 0.1 * np.median(own.quality[own.quality > 0])
-                    if own.quality.any()
-                    else ~known
-                )
-                if sighting := adjustment.sightings.get(number):
-                    hidden |= sighting.rectangle.depth(grid.points) > -_OBJECT_MARGIN
-                elif adjustment.sightings:  # Its object is somewhere, and was not found.
-                    continue
-                pictures.append(own.picture)
-                covered.append(hidden)
-        if pictures:
-            median, counts = uncovered(np.array(pictures), np.array(covered))
-            seen = grown(
-                grown(counts >= min(3, (len(pictures) + 1) // 2), -3), 2
-            )  # Someone's hand may be in any one episode.
-            picture[seen], known = median[seen], known | seen
-    return inpainted(picture, known)[::-1] if known.any() else None
+    fixed, pictures, covered = all(view.fixed for view in adjustment.views), [], []
+    for number, episode in enumerate(episodes):
+        views, sighting = (
+            [v for v in adjustment.seeing(number) if v.fixed == fixed],
+            adjustment.sightings.get(number),
+        )
+        if views and (
+            sighting or not adjustment.sightings
+        ):  # An object that was not found could be anywhere.
+            own = blended([_mosaics(adjustment, view, episode, grid) for view in views])
+            hidden = own.quality <= 0.1 * own.quality.sum() / max(np.count_nonzero(own.quality), 1)
+            pictures.append(own.picture)
+            covered.append(
+                hidden | (sighting.rectangle.depth(grid.points) > -_OBJECT_MARGIN) if sighting else hidden
+            )
+    if not pictures:
+        return None
+    picture, counts = uncovered(np.array(pictures), np.array(covered))
+    # Someone's hand may be in any one episode.
+    if not (known := grown(grown(counts >= min(3, (len(pictures) + 1) // 2), -3), 2)).any():
+        return None
+    # What was not seen is filled in from the bare table, and not from the things on it.
+    bare = known & (np.linalg.norm(picture - np.median(picture[known], axis=0), axis=2) < _TABLE_COLOUR)
+    picture = np.where(known[..., None], picture, inpainted(picture, grown(bare, -2)))
+    return inpainted(picture, known | ~grown(known, 5))[::-1]
+
+
+def sharpest(files: Sequence[Path], most: int) -> list[Path]:
+    """At most so many of these pictures."""
+    greys = {file: np.asarray(read_picture(file, _TEXTURE).convert("L")) for file in files}
+    return sorted(sorted(files, key=lambda file: -cv2.Laplacian(greys[file], cv2.CV_32F).var())[:most])
 
 
 def hex_colour(samples: np.ndarray) -> str:
