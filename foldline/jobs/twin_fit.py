@@ -24,17 +24,15 @@ from foldline.real2sim.twin.arms import (
     fitted_setup,
     joints_account,
     normalised,
-    renamed,
     within_a_turn,
 )
-from foldline.real2sim.twin.cameras import account, as_settings
 from foldline.real2sim.twin.episodes import describe_jointly_fitted, fit_episode
-from foldline.real2sim.twin.places import FittedCameras, fitted_cameras
 from foldline.real2sim.twin.fit import Held, SetupFit, fit_setup, is_usable
+from foldline.real2sim.twin.places import FittedCameras, fitted_cameras
 from foldline.real2sim.twin.record import EpisodeFit, Twin
 from foldline.real2sim.twin.summary import commonest, kind_of, objects_account, scene_ranges
 from foldline.reporter import Reporter
-from foldline.sim1.cameras import CameraSettings, Placement
+from foldline.sim1.cameras import CameraSettings
 from foldline.sim1.rigs import Rig
 from foldline.sim1.rigs.description import base_key
 from foldline.sim1.scene import usual_tabletop
@@ -99,7 +97,9 @@ def _fit(
     episodes = list(map(job.joint_map(rig, schema).to_rig, recorded))
     unscaled = normalised(recipe.reference.joints, rig)
     fit = fit_setup(rig, episodes, recipe.cameras or {}, _held(held, recipe, rig), hints, reporter, unscaled)
-    fitted = Fitted(twin=Twin(unfitted={name: f"{why[0].upper()}{why[1:]}." for name, why in fit.unfitted.items()}))
+    fitted = Fitted(
+        twin=Twin(unfitted={name: f"{why[0].upper()}{why[1:]}." for name, why in fit.unfitted.items()})
+    )
     fitted.checks += [
         f"Camera {name} is not fitted: {why}. Its place is only a guess. Set it, or give --marks."
         for name, why in sorted(fit.unfitted.items())
@@ -123,7 +123,9 @@ def _fit(
         twin = fitted.twin.model_copy(update={"episodes": tuple(fits.values())})
         for number, episode in enumerate(corrected):
             if number not in fits:
-                fits[number] = fit_episode(twin, rig, recipe.cameras or {}, episode, usual, folder, str(number))
+                fits[number] = fit_episode(
+                    twin, rig, recipe.cameras or {}, episode, usual, folder, str(number)
+                )
             progress(len(fits), len(episodes))
     stored = tuple(_stored(fits[number], episode, folder) for number, episode in enumerate(recorded))
     fitted.twin = fitted.twin.model_copy(update={"episodes": stored})
@@ -153,7 +155,12 @@ def _held(held: Mapping[str, Any], recipe: Recipe, rig: Rig) -> Held:
 
 
 def _add_setup(
-    fitted: Fitted, adjustment: Adjustment, fit: SetupFit, cameras: FittedCameras, recipe: Recipe, episodes: Sequence[Episode]
+    fitted: Fitted,
+    adjustment: Adjustment,
+    fit: SetupFit,
+    cameras: FittedCameras,
+    recipe: Recipe,
+    episodes: Sequence[Episode],
 ) -> None:
     fitted.values |= flattened(fitted_setup(adjustment, fit, episodes), "setup")
     for entry in fitted_joints(recipe.reference.joints, adjustment, fit):

@@ -172,3 +172,12 @@ def test_video_that_is_not_of_these_joints_is_no_fit(recorded, tmp_path):
     recipe = api.read_recipe(tmp_path / "r.toml")
     assert any(sentence.startswith("Camera side is not fitted: ") for sentence in said)
     assert recipe.cameras["side"].eye is None and "side" in Twin.load(Path(recipe.reference.twin)).unfitted
+
+
+def test_an_episode_whose_hands_never_come_down_has_no_object_and_says_why(fitted, recorded, tmp_path):
+    recipe, twin, _, folder = fitted
+    whole = in_rig(recipe, folder, recorded[3])
+    video = VideoArray(whole.videos[KEY].read()[:24])
+    start = replace(whole, time=whole.time[:24], state=whole.state[:24], action=whole.action[:24], videos={KEY: video})
+    fit = fit_episode(twin, Rig(recipe.rig, recipe.setup), recipe.cameras, start, towel(0), tmp_path)
+    assert (fit.tabletop, fit.contacts, fit.notes) == (None, (), ("No hand comes down to the table.",))

@@ -21,7 +21,9 @@ from foldline.real2sim.twin.model import (
 )
 from foldline.real2sim.twin.search import Found, usual_wrist
 from foldline.sim1.arrays import Floats
-from foldline.sim1.cameras import CameraSettings, is_fixed, own_pose
+from foldline.sim1.cameras import CameraSettings, intrinsics, is_fixed, own_pose
+from foldline.sim1.render.distortion import covering
+from foldline.datasets import CameraFormat
 from foldline.sim1.rigs import Rig
 from foldline.sim1.rigs.frames import seen_from
 
@@ -128,6 +130,16 @@ def _fingers_astray(adjustment: Adjustment, placement: Placement) -> bool:
     return seen and max(adjustment.arms_seen(view, 4, 0).agreement for view in views) < _LEAST_FINGERS
 
 
+def _can_be_drawn(adjustment: Adjustment, placement: Placement) -> bool:
+    width, height = next(view.clip.size for view in adjustment.views if view.placement is placement)
+    camera = as_settings(adjustment.model, placement, CameraSettings())
+    try:
+        covering(intrinsics(camera, CameraFormat(height=height, width=width), adjustment.model.kinematics.rig))
+    except ValueError:
+        return False
+    return True
+
+
 def fault(adjustment: Adjustment, placement: Placement, tracks_only: bool = False) -> str:
     """Why this is no fit, or nothing if it is one."""
     values, fixed = adjustment.model.parameters.values, not placement.link
@@ -149,8 +161,12 @@ def fault(adjustment: Adjustment, placement: Placement, tracks_only: bool = Fals
         return f"at the best pose, only {outlined:.0%} of the drawn arms' outline lies on the real one"
     if (slack := _slack_deg(adjustment, placement)) > _MOST_SLACK_DEG:
         return f"at the best pose, its picture still turns {slack:.0f} degrees from where the joints say"
-    if not _FOVY_DEG[0] < fovy < _FOVY_DEG[1] or np.linalg.norm(pose[:3, 3]) > _FARTHEST[fixed]:
-        return "the best pose or field of view is not one that a camera would have"
+    lens = values[placement.camera.intrinsics]
+    odd = abs(lens[ASPECT]) > 1 or np.abs(lens[CENTRE]).max() > 0.4
+    if odd or not _FOVY_DEG[0] < fovy < _FOVY_DEG[1] or np.linalg.norm(pose[:3, 3]) > _FARTHEST[fixed]:
+        return "the best pose or lens is not one that a camera would have"
+    if not _can_be_drawn(adjustment, placement):
+        return "its lens distorts more than can be drawn"
     return "the best pose is under the table" if fixed and pose[2, 3] < 0 else ""
 
 

@@ -15,7 +15,7 @@ from foldline.datasets.video.pictures import read_picture
 from foldline.real2sim.twin.adjustment import Adjustment
 from foldline.real2sim.twin.alignment import align_fixed
 from foldline.real2sim.twin.cameras import LENS_KEYS, add_camera, as_found, as_settings, fault, wrist_arm
-from foldline.real2sim.twin.clips import LONGEST_SIDE, Clip, Picture, read_clip, reduced, same_view
+from foldline.real2sim.twin.clips import LONGEST_SIDE, Clip, read_clip, reduced, same_view
 from foldline.real2sim.twin.contacts import find_closings, find_touches, fingertip_paths, untouched_rows
 from foldline.real2sim.twin.fit import SetupFit, is_usable
 from foldline.real2sim.twin.kinematics import Kinematics
@@ -29,7 +29,6 @@ from foldline.real2sim.twin.segmentation import NEAR, SHORTEST
 from foldline.real2sim.twin.shapes import is_rope, is_towel, panel_on, rope_on, towel_on
 from foldline.real2sim.twin.silhouettes import Rasteriser
 from foldline.sim1.arrays import Floats
-from foldline.settings import Progress
 from foldline.sim1.cameras import CameraSettings
 from foldline.sim1.rigs import Rig
 from foldline.sim1.tabletop import Tabletop
@@ -93,7 +92,9 @@ def describe_jointly_fitted(
     fits = {}
     for number, place in enumerate(fit.episodes):
         one = describe(adjustment, number, episodes[place], cameras[number], usual, folder, str(place))
-        contacts = tuple(c.model_copy(update={"arm": 1 - c.arm}) if fit.exchanged else c for c in one.contacts)
+        contacts = tuple(
+            c.model_copy(update={"arm": 1 - c.arm}) if fit.exchanged else c for c in one.contacts
+        )
         astray = [
             f"Camera {name} stands in a place that could not be fitted, and is drawn from another."
             for name, own in fit.places.items()

@@ -81,7 +81,9 @@ class SetupFit:
     def unfitted(self) -> dict[str, str]:
         """By name, why a camera was fitted in none of its places."""
         fitted = {name for name, _ in self.placements}
-        return {name: why for (name, _), why in sorted(self.faults.items(), reverse=True) if name not in fitted}
+        return {
+            name: why for (name, _), why in sorted(self.faults.items(), reverse=True) if name not in fitted
+        }
 
 
 def is_usable(episode: Episode) -> bool:

@@ -163,7 +163,7 @@ def texture(
 
 
 def _foreign(picture: Picture, known: Mask) -> Mask:
-    """Colours near its edge that its middle lacks: the table where the outline is out, or someone's finger."""
+    """Colours near its edge that its middle lacks: the table where the outline is out, or a finger."""
     middle = grown(np.pad(known[1:-1, 1:-1], 1), -round(_RIM * min(known.shape)))
     if not middle.any():
         return middle

@@ -30,7 +30,11 @@ class FittedCameras:
 
 
 def fitted_cameras(
-    adjustment: Adjustment, fit: SetupFit, given: Mapping[str, CameraSettings], episodes: Sequence[Episode], folder: Path
+    adjustment: Adjustment,
+    fit: SetupFit,
+    given: Mapping[str, CameraSettings],
+    episodes: Sequence[Episode],
+    folder: Path,
 ) -> FittedCameras:
     """`episodes` are the adjustment's. Backgrounds go in `folder`. The commonest arrangement comes first."""
     rig, placed = adjustment.model.kinematics.rig, dict[Place, CameraSettings]()
@@ -42,7 +46,11 @@ def fitted_cameras(
         camera = on_its_arm(as_settings(adjustment.model, placement, given[name]))
         if not placement.link:
             views = [view for view in adjustment.views if view.placement is placement][:_BACKGROUND_EPISODES]
-            file = save_picture(background(adjustment, views, episodes), folder, f"backgrounds/{list(given).index(name)}-{number}.jpg")
+            file = save_picture(
+                background(adjustment, views, episodes),
+                folder,
+                f"backgrounds/{list(given).index(name)}-{number}.jpg",
+            )
             camera = camera.model_copy(update={"background": str(folder / file)})
         placed[name, number] = camera
     first = {name: (name, number) for name, number in reversed(placed)}
@@ -54,10 +62,22 @@ def fitted_cameras(
     groups = [tuple(place(name, episode) for name in first) for episode in fit.episodes]
     settings, accounts = {name: on_its_arm(camera) for name, camera in given.items()}, {}
     by_episode = [settings | {own[0]: placed[own] for own in group} for group in groups]
-    for name, places in zip(first, zip(*(group for group, _ in Counter(groups).most_common()), strict=True), strict=True):
-        settings[name], accounts[name] = placed[places[0]], account(adjustment, fit.placements[places[0]], fit.deviations)
+    for name, places in zip(
+        first, zip(*(group for group, _ in Counter(groups).most_common()), strict=True), strict=True
+    ):
+        settings[name], accounts[name] = (
+            placed[places[0]],
+            account(adjustment, fit.placements[places[0]], fit.deviations),
+        )
         if len(set(places)) > 1:
-            moved = tuple(Placement.model_validate(placed[own].model_dump(include=set(Placement.model_fields))) for own in places[1:])
+            moved = tuple(
+                Placement.model_validate(placed[own].model_dump(include=set(Placement.model_fields)))
+                for own in places[1:]
+            )
             settings[name] = settings[name].model_copy(update={"moved": moved})
             accounts[name] += f" It was moved, and stood in {len(set(places))} places."
-    return FittedCameras(settings=settings, by_episode=by_episode, accounts={name: accounts[name] for name in given if name in accounts})
+    return FittedCameras(
+        settings=settings,
+        by_episode=by_episode,
+        accounts={name: accounts[name] for name in given if name in accounts},
+    )
