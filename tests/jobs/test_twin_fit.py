@@ -178,6 +178,8 @@ def test_an_episode_whose_hands_never_come_down_has_no_object_and_says_why(fitte
     recipe, twin, _, folder = fitted
     whole = in_rig(recipe, folder, recorded[3])
     video = VideoArray(whole.videos[KEY].read()[:24])
-    start = replace(whole, time=whole.time[:24], state=whole.state[:24], action=whole.action[:24], videos={KEY: video})
+    start = replace(
+        whole, time=whole.time[:24], state=whole.state[:24], action=whole.action[:24], videos={KEY: video}
+    )
     fit = fit_episode(twin, Rig(recipe.rig, recipe.setup), recipe.cameras, start, towel(0), tmp_path)
     assert (fit.tabletop, fit.contacts, fit.notes) == (None, (), ("No hand comes down to the table.",))

@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 import numpy as np
 
+from foldline.datasets import CameraFormat
 from foldline.real2sim.twin.adjustment import Adjustment
 from foldline.real2sim.twin.kinematics import Kinematics
 from foldline.real2sim.twin.model import (
@@ -23,7 +24,6 @@ from foldline.real2sim.twin.search import Found, usual_wrist
 from foldline.sim1.arrays import Floats
 from foldline.sim1.cameras import CameraSettings, intrinsics, is_fixed, own_pose
 from foldline.sim1.render.distortion import covering
-from foldline.datasets import CameraFormat
 from foldline.sim1.rigs import Rig
 from foldline.sim1.rigs.frames import seen_from
 
@@ -134,7 +134,9 @@ def _can_be_drawn(adjustment: Adjustment, placement: Placement) -> bool:
     width, height = next(view.clip.size for view in adjustment.views if view.placement is placement)
     camera = as_settings(adjustment.model, placement, CameraSettings())
     try:
-        covering(intrinsics(camera, CameraFormat(height=height, width=width), adjustment.model.kinematics.rig))
+        covering(
+            intrinsics(camera, CameraFormat(height=height, width=width), adjustment.model.kinematics.rig)
+        )
     except ValueError:
         return False
     return True
