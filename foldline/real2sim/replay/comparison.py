@@ -26,8 +26,8 @@ _MOST_FPS = 15
 _OUTLINES = {Region.ARM: (10, 190, 255), Region.OBJECT: (255, 140, 0)}  # As in the page's charts
 _BITS_A_PIXEL = 0.08
 _SIMULATED_SHARE = 0.35  # Of the overlay
-# VP9 plays in browsers that were built without H.264. A key frame a second keeps seeking quick.
-_VP9 = {"deadline": "realtime", "cpu-used": "8", "g": str(_MOST_FPS)}
+# VP9 plays in browsers that were built without H.264. Without qmax, it starves some key frames of bits.
+_VP9 = {"deadline": "realtime", "cpu-used": "8", "g": "45", "qmax": "36"}
 
 
 @dataclass(frozen=True, kw_only=True)
