@@ -61,6 +61,7 @@ def init(
 ) -> None:
     """Write a recipe. With a reference, fit a digital twin to its joints and video."""
     from foldline.jobs.init import twin_folder, write_marked, write_refitted, write_starter
+    from foldline.jobs.recipes.reader import read_recipe
 
     if earlier and (task or rig or reference or units or meshes):
         raise BadInput(
@@ -89,7 +90,7 @@ def init(
             say(f"{label}: {sentence}", err=True)
     name = shlex.quote(str(recipe))
     if guesses.fits:
-        source = shlex.quote(reference or "DATASET")
+        source = shlex.quote(reference or read_recipe(recipe).reference.path)
         say(
             f"Wrote {recipe} and {twin_folder(recipe)}. "
             f"Next: foldline replay {source} --recipe {name} --out replay"

@@ -49,7 +49,7 @@ def with_values(recipe: Recipe, values: Mapping[str, Any]) -> Recipe:
         )
         *sections, last = [
             *f"{before}{cameras}".strip(".").split("."),
-            *(after.rsplit(".", 1) if after else ()),
+            *(after.rsplit(".", 1) if after else []),
         ]
         table = fields
         for section in sections:
