@@ -31,7 +31,8 @@ def read_sources(recipe: Recipe, task: Task, reference: Reference | None) -> tup
     recorder = (
         rig if demos.rig in ("", recipe.rig) else Rig(demos.rig, Setup(arms=1 if len(rig.arms) == 1 else 2))
     )
-    twin = Twin.load(Path(recipe.reference.twin)) if recipe.reference.twin and recorder is rig else None
+    as_seen = recipe.reference.twin and recorder is rig and demos.grasps == "twin"
+    twin = Twin.load(Path(recipe.reference.twin)) if as_seen else None
     twin = twin if twin and twin.episodes else None  # It has none if no camera could be fitted.
     if not twin:
         _check_hands_can_locate(recipe, task, rig)

@@ -23,11 +23,13 @@ def _comparable(recipe: Recipe) -> dict[str, Any]:
 
 
 def record_written(folder: Path, recipe: Recipe, held: Collection[str]) -> None:
-    """Keep in the twin's `folder` every value of its new `recipe` but those that the user set."""
-    written = {
-        key: value for key, value in _comparable(recipe).items() if key not in held and key not in _NEVER_HELD
+    """Keep in the twin's `folder` the values of its new `recipe`: those fitted, and those `held`."""
+    values = {key: value for key, value in _comparable(recipe).items() if key not in _NEVER_HELD}
+    parts = {
+        "written": {key: value for key, value in values.items() if key not in held},
+        "held": {key: value for key, value in values.items() if key in held},
     }
-    Twin.load(folder).model_copy(update={"written": written}).save(folder)
+    Twin.load(folder).model_copy(update=parts).save(folder)
 
 
 def set_by_the_user(recipe: Recipe) -> tuple[Recipe, dict[str, Any]]:

@@ -1,5 +1,6 @@
 """`init`: a first recipe, with everything that a reference can tell fitted and filled in."""
 
+import shlex
 import shutil
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import ExitStack
@@ -256,7 +257,7 @@ def _still_to_say(
 
 def _header(path: Path, guesses: Guesses) -> list[str]:
     return [
-        f"Run this with: foldline generate {path.name} --out RUN",
+        f"Run this with: foldline generate {shlex.quote(path.name)} --out RUN",
         "Lengths are in metres. Each attempt draws from every [low, high]; one number fixes a value.",
         *guesses.paragraphs,
     ]

@@ -30,6 +30,7 @@ from foldline.real2sim.twin.episodes import describe_jointly_fitted, fit_episode
 from foldline.real2sim.twin.fit import Held, SetupFit, fit_setup, is_usable
 from foldline.real2sim.twin.places import FittedCameras, fitted_cameras
 from foldline.real2sim.twin.record import EpisodeFit, Twin
+from foldline.real2sim.twin.shapes import is_another
 from foldline.real2sim.twin.summary import commonest, kind_of, objects_account, scene_ranges
 from foldline.reporter import Reporter
 from foldline.sim1.cameras import CameraSettings
@@ -37,6 +38,7 @@ from foldline.sim1.rigs import Rig
 from foldline.sim1.rigs.description import base_key
 from foldline.sim1.scene import usual_tabletop
 from foldline.sim1.tabletop import Tabletop
+from foldline.sim1.tasks import load_task
 from foldline.storage import atomic
 
 MOST_EPISODES = 30
@@ -240,7 +242,13 @@ def _objects(
             key: value for key, value in fitted.values.items() if not key.startswith("look.fabric")
         }
         return
-    tabletops = commonest(found)
+    odd = [one.name for _, one in episodes if one.tabletop and is_another(one.tabletop, fitted.twin.size)]
+    tabletops = commonest([one for one in found if not is_another(one, fitted.twin.size)] or found)
+    if odd and len(odd) < len(found):
+        fitted.checks.append(
+            "[scene] leaves out the episodes whose object is unlike the others' towel, or was fitted "
+            f"wrongly: {', '.join(odd)}. Look at their replays."
+        )
     kind, section = kind_of(tabletops[0]), "rope" if tabletops[0].shape == "rope" else "cloth"
     fitted.values |= {f"scene.{key}": value for key, value in scene_ranges(tabletops).items()}
     fitted.remarks["scene"] = objects_account(tabletops, len(episodes))
@@ -272,18 +280,36 @@ def _objects(
         one.model_copy(update={"material": material.own.get(one.name, {})}) for one in fitted.twin.episodes
     ]
     fitted.twin = fitted.twin.model_copy(update={"episodes": tuple(fits)})
+    choose_task(fitted, material.verdicts, _USUAL_TASKS[kind], held, len(rig.arms))
+
+
+def choose_task(
+    fitted: Fitted, verdicts: Mapping[str, Mapping[str, str]], usual: str, held: Mapping[str, Any], arms: int
+) -> None:
+    """Adds the task that most replays pass, from their `verdicts` by episode and then by built-in task.
+
+    If none passes, motion that took the object as the replays do would give no episode.
+    """
     successes = Counter(
-        task for own in material.verdicts.values() for task, verdict in own.items() if verdict == "success"
+        task for own in verdicts.values() for task, verdict in own.items() if verdict == "success"
     )
-    fitted.values["task"] = successes.most_common(1)[0][0] if successes else _USUAL_TASKS[kind]
+    fitted.values["task"] = successes.most_common(1)[0][0] if successes else usual
+    task = held.get("task", fitted.values["task"])
+    failed = any(task in own for own in verdicts.values()) and not successes[task]
+    if failed and arms > 1 and load_task(task).locate and "motion.demos.grasps" not in held:
+        fitted.values["motion.demos.grasps"] = "task"
+        fitted.checks.append(
+            f"No replay passes the judge of {task}. So synthetic hands take the object where that task "
+            'expects, which may not be where yours do. For your own grasps, set motion.demos.grasps = "twin".'
+        )
     if "task" not in held and not successes:
         fitted.checks.append(
-            f"No replay ends as a built-in task does, so the task is taken as {fitted.values['task']}, whose "
-            "judge may reject every attempt. If that is not yours, give --task."
+            f"No replay ends as a built-in task does, so the task is taken as {task}, whose "
+            "judge may reject most attempts. If that is not yours, give --task."
         )
     elif "task" not in held:
         fitted.remarks["task"] = (
-            f"Its judge passes {successes[fitted.values['task']]} of {len(material.verdicts)} replays."
+            f"Its judge passes {successes[fitted.values['task']]} of {len(verdicts)} replays."
         )
 
 

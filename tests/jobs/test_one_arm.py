@@ -103,6 +103,11 @@ def test_an_episode_in_which_the_twin_saw_no_grasp_is_not_used(fold, twin_of, ch
         read_sources(twin_of(**changes), fold[0].task, None)
 
 
+def test_grasps_that_are_the_tasks_are_not_read_from_the_twin(fold, twin_of):
+    with pytest.raises(BadInput, match="One hand's path does not show"):
+        read_sources(changed(twin_of(), ["motion.demos.grasps=task"], "test"), fold[0].task, None)
+
+
 def test_only_the_hands_that_the_motion_uses_must_take_hold(fold):
     job, plan, _, rollout = fold
     idle_left = replace(rollout, holding=np.insert(rollout.holding, 0, False, axis=1))

@@ -9,10 +9,12 @@ import pytest
 
 from foldline import api
 from foldline.datasets import VideoArray, open_dataset
+from foldline.errors import BadInput
 from foldline.jobs.replaying.replayer import Replayer
 from foldline.real2sim.replay import page
 from foldline.real2sim.replay.record import summarise
-from tests.twins import KEY, ROWS, TOUCH, Recording
+from foldline.real2sim.twin.record import Twin
+from tests.twins import FOVY, KEY, ROWS, TOUCH, Recording
 
 pytestmark = pytest.mark.xdist_group("solver")
 
@@ -87,6 +89,26 @@ def test_an_episodes_own_material_holds_until_the_user_sets_that_key(recording, 
     fit, _ = replayer.fit(recording.rig, dataset.episodes[0], tmp_path)
 
     assert fit.tabletop.material.bending == pytest.approx(bending)
+
+
+def test_a_latency_or_a_once_held_lens_that_the_user_edits_is_used(recording, tmp_path):
+    source, recipe = recording.write(tmp_path, held={"cameras.top.fovy_deg": FOVY})
+    edited = api.read_recipe(recipe, "cameras.top.fovy_deg=40", "sensors.cameras.top.latency=[0.2, 0.4]")
+    replayer, _ = Replayer.of(str(source), dataset := open_dataset(source), edited)
+    fit, _ = replayer.fit(recording.rig, dataset.episodes[0], tmp_path)
+
+    assert (fit.cameras["top"].fovy_deg, fit.lags["top"]) == (40, pytest.approx(0.3))
+
+
+def test_a_twin_of_another_rig_or_left_behind_is_named(recording, tmp_path):
+    second = recording.fits[0].contacts[0].model_copy(update={"arm": 1})
+    dataset, recipe = recording.write(
+        tmp_path, episodes=[recording.fits[0].model_copy(update={"contacts": (second,)})]
+    )
+    with pytest.raises(BadInput, match="more arms than the rig"):
+        api.replay_dataset(dataset, recipe, tmp_path / "out")
+    with pytest.raises(BadInput, match="Move it along with its recipe"):
+        Twin.load(tmp_path / "elsewhere")
 
 
 def test_an_episode_that_init_never_saw_is_fitted_from_its_start_and_held_out(recording, tmp_path):

@@ -10,7 +10,8 @@ from foldline.cluster.actors import CachedArgument
 from foldline.datasets import Dataset, Episode, Form, JointMap, VideoFile, form_of, open_dataset, read_text
 from foldline.datasets.cameras import camera_name, feature_key
 from foldline.datasets.identity import Signatures
-from foldline.errors import errors_in_users_file
+from foldline.errors import BadInput, errors_in_users_file
+from foldline.jobs.recipes.keys import flattened
 from foldline.jobs.recipes.recipe import Recipe
 from foldline.real2sim.cameras.mounts import resolve_cameras
 from foldline.real2sim.joints.guess import joint_map_for
@@ -54,6 +55,8 @@ class Replayer(CachedArgument):
         """With a sentence for each guess."""
         given, rig, schema = recipe.reference, Rig(recipe.rig, recipe.setup), dataset.schema
         twin = Twin.load(Path(given.twin)) if given.twin else Twin()
+        if any(contact.arm >= len(rig.arms) for fit in twin.episodes for contact in fit.contacts):
+            raise BadInput(f"{given.twin}: this twin has more arms than the rig. Run `foldline init` again.")
         if given.joints:
             joint_map, notes = JointMap.build(given.joints, schema, rig.joints), list[str]()
         else:
@@ -105,7 +108,7 @@ class Replayer(CachedArgument):
             tabletop = made_of(tabletop, stuff, usual.vertices if tabletop.shape == usual.shape else None)
         cameras = {name: self._edited(name, fit.cameras.get(name), folder) for name in self.cameras}
         now = {"tabletop": tabletop, "cameras": cameras, "texture": fit.texture and str(folder / fit.texture)}
-        return fit.model_copy(update=now), bool(stored)
+        return fit.model_copy(update=now | {"lags": fit.lags | self._edited_lags()}), bool(stored)
 
     def look(self, fit: EpisodeFit) -> Look:
         """One draw of the recipe's, with no clutter and no jitter, and with the episode's own texture."""
@@ -169,17 +172,25 @@ class Replayer(CachedArgument):
         }
         return stuff.model_validate(now | own)
 
+    def _edited_lags(self) -> dict[str, float]:
+        """By camera, the middle of a latency that the user has set."""
+        stated = flattened(self.recipe, defaults="stated")
+        keys = {name: f"sensors.cameras.{name}.latency" for name in self.cameras}
+        return {
+            name: float(np.mean(stated[key]))
+            for name, key in keys.items()
+            if key in stated and stated[key] != self.twin.written.get(key)
+        }
+
     def _edited(self, name: str, fitted: CameraSettings | None, folder: Path) -> CameraSettings:
         """A camera where it stood in one episode, with whatever the user has since changed in the recipe."""
         now = self.cameras[name]
         if not fitted:
             return now.in_group(0)
         then, changes = fitted.model_dump(mode="json"), {"supersample": now.supersample}
+        made = self.twin.written | self.twin.held
         for key, value in now:
-            if (
-                key not in ("moved", "background")
-                and self.twin.written.get(f"cameras.{name}.{key}") == then[key]
-            ):
+            if key not in ("moved", "background") and made.get(f"cameras.{name}.{key}") == then[key]:
                 changes[key] = value
         return fitted.model_copy(
             update=changes | {"background": fitted.background and str(folder / fitted.background)}

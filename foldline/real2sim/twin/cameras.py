@@ -178,9 +178,8 @@ def account(adjustment: Adjustment, placement: Placement, deviations: Floats) ->
     shift, turn = (float(np.linalg.norm(deviations[part])) for part in np.split(placement.pose, 2))
     focal = adjustment.model.parameters.values[placement.camera.intrinsics[FOCAL]]
     fovy = fovy_deg(focal - deviations[placement.camera.intrinsics[FOCAL]]) - fovy_deg(focal)
-    parts = [
-        f"Position ± {1000 * shift:.0f} mm, direction ± {np.degrees(turn):.1f}°, field of view ± {fovy:.1f}°."
-    ]
+    lens = f"± {fovy:.1f}°" if fovy else "as given"
+    parts = [f"Position ± {1000 * shift:.0f} mm, direction ± {np.degrees(turn):.1f}°, field of view {lens}."]
     if not shift:
         parts = ["Its pose is the one that was given."]
     if len(tracks):

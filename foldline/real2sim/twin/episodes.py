@@ -6,6 +6,7 @@ from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import ArrayLike
 from PIL import Image
 
 from foldline.datasets import Episode
@@ -26,7 +27,7 @@ from foldline.real2sim.twin.record import Contact, EpisodeFit, Twin
 from foldline.real2sim.twin.registration import match_wrists
 from foldline.real2sim.twin.search import find_fixed
 from foldline.real2sim.twin.segmentation import NEAR, SHORTEST
-from foldline.real2sim.twin.shapes import is_rope, is_towel, panel_on, rope_on, towel_on
+from foldline.real2sim.twin.shapes import is_another, is_rope, is_towel, panel_on, rope_on, towel_on
 from foldline.real2sim.twin.silhouettes import Rasteriser
 from foldline.sim1.arrays import Floats
 from foldline.sim1.cameras import CameraSettings
@@ -44,10 +45,14 @@ def describe(
     episode: Episode,
     cameras: Mapping[str, CameraSettings],
     usual: Tabletop,
+    size: ArrayLike | None,
     folder: Path,
     stem: str,
 ) -> EpisodeFit:
-    """Of the adjustment's episode `number`, in which the `cameras` stood so. Its texture goes in `folder`."""
+    """Of the adjustment's episode `number`, in which the `cameras` stood so. Its texture goes in `folder`.
+
+    `size` is that of the towel which most episodes have.
+    """
     model, tabletop, notes, picture = adjustment.model, None, [], ""
     lags = {
         v.placement.camera.name: round(model.posed(v).lag, 4) for v in adjustment.views if v.episode == number
@@ -62,6 +67,11 @@ def describe(
             )
             pixels, seen = texture(adjustment, number, episode, tabletop)
             picture = save_picture(pixels, folder, f"textures/{stem}.jpg") if seen > _WELL_SEEN else ""
+        if is_another(tabletop, size):
+            notes.append(
+                f"Its object, of {1000 * tabletop.width:.0f} by {1000 * tabletop.length:.0f} mm, is unlike "
+                "the towel in most episodes. If it is that towel, its outline was fitted wrongly."
+            )
     elif not adjustment.touches[number]:
         notes.append("No hand comes down to the table.")
     elif not adjustment.seeing(number):
@@ -91,7 +101,9 @@ def describe_jointly_fitted(
     """By their places among all the `episodes`, with the arms numbered as they turned out to stand."""
     fits = {}
     for number, place in enumerate(fit.episodes):
-        one = describe(adjustment, number, episodes[place], cameras[number], usual, folder, str(place))
+        one = describe(
+            adjustment, number, episodes[place], cameras[number], usual, fit.size, folder, str(place)
+        )
         contacts = tuple(
             c.model_copy(update={"arm": 1 - c.arm}) if fit.exchanged else c for c in one.contacts
         )
@@ -219,7 +231,7 @@ def fit_episode(
             f"backgrounds/{stem}-{list(cameras).index(name)}.jpg",
         )
         stood[name] = as_settings(model, view.placement, stood[name]).model_copy(update={"background": empty})
-    fit = describe(adjustment, 0, episode, stood, usual, folder, stem)
+    fit = describe(adjustment, 0, episode, stood, usual, twin.size, folder, stem)
     return fit.model_copy(update={"lags": lags | fit.lags, "notes": (*notes, *fit.notes)})
 
 

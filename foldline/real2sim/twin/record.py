@@ -8,6 +8,7 @@ from pydantic import Field
 
 from foldline.datasets import Episode
 from foldline.datasets.identity import Signature, Signatures
+from foldline.errors import BadInput
 from foldline.settings import Settings
 from foldline.sim1.cameras import CameraSettings
 from foldline.sim1.tabletop import Tabletop
@@ -21,7 +22,7 @@ RECORD = "twin.json"
 class Contact(Settings):
     """One hand on the object, between two rows that are both included."""
 
-    arm: int
+    arm: int = Field(ge=0)
     kind: Literal["grasp", "press"]
     """`press` is a fingertip that bears on the object without closing on it."""
     first: int
@@ -75,10 +76,14 @@ class Twin(Settings):
     """m: the towel's width and length, if the episodes share one."""
     written: dict[str, Any] = Field(default_factory=dict)
     """By dotted key, the fitted values as `init` wrote them. One that now differs was set by the user."""
+    held: dict[str, Any] = Field(default_factory=dict)
+    """By dotted key, the values that the user had set by then."""
 
     @classmethod
     def load(cls, folder: Path) -> Self:
         """From the folder that `reference.twin` names."""
+        if not folder.is_dir():
+            raise BadInput(f"reference.twin: there is no folder {folder}. Move it along with its recipe.")
         return read_record(cls, folder / RECORD, "twin", FORMAT_VERSION, "Run `foldline init` again.")
 
     def save(self, folder: Path) -> None:

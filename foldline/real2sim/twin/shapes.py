@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.optimize import minimize
 from scipy.special import expit
 
@@ -193,6 +194,14 @@ def rope_on(region: Region, usual: Tabletop) -> Tabletop:
         vertices=usual.vertices if rope is usual.material else 41,
         props=usual.props,
     )
+
+
+def is_another(tabletop: Tabletop, size: ArrayLike | None) -> bool:
+    """Whether it is unlike the towel of this [2] `size` that most episodes have, whichever way it lies."""
+    if size is None:
+        return False
+    sides = np.sort(tabletop.size) / np.sort(size)
+    return tabletop.shape == "rope" or bool(np.abs(sides - 1).max() > _UNLIKE)
 
 
 def common_size(rectangles: Sequence[Rectangle]) -> Floats | None:

@@ -12,6 +12,8 @@ class DemoSettings(Settings):
     """A LeRobot folder, a run or a Hub id. Empty takes the fitting part of the reference."""
     rig: str = ""
     """The rig that recorded them, if it is not the recipe's. They are then retargeted."""
+    grasps: Literal["twin", "task"] = "twin"
+    """Where the object is taken: as `reference.twin` saw it, if there is one, or as the task expects."""
     warp: Literal["nonrigid", "rigid"] = "nonrigid"
     """`rigid` only turns and shifts a demonstration. It is there for comparison."""
     slowness: Annotated[Range, within(0.5, 3, "times")] = (0.85, 1.15)
