@@ -206,7 +206,8 @@ def _look(
     fitted: Fitted,
 ) -> None:
     values: dict[str, Any] = {"link_colours": look.link_colours(adjustment), **_LIGHT}
-    if textures := look.sharpest([folder / one.texture for one in fits if one.texture], _MOST_TEXTURES):
+    alike = [one for one in fits if one.tabletop and not is_another(one.tabletop, fitted.twin.size)]
+    if textures := look.sharpest([folder / one.texture for one in alike if one.texture], _MOST_TEXTURES):
         values |= {"fabric_photos": list(map(str, textures)), "fabric_back": ["same"]}
     if (table := look.table_top(adjustment, joint, rig.table)) is not None:
         values["table_photos"] = [str(folder / look.save_picture(table, folder, "table.jpg"))]
