@@ -45,6 +45,7 @@ MOST_EPISODES = 30
 """Of the fitting episodes. More would add time, and little to the ranges."""
 
 _MOST_TEXTURES = 4
+_LEAST_OVERLAP = 0.1  # Of an object with its best replay. Less, and it was a patch of the table.
 _USUAL_TASKS = {"towel": "fold_towel", "garment": "fold_shirt", "rope": "straighten_rope"}
 # The pictures have the room's light in them. What is added only casts faint shadows.
 _LIGHT = {"light_strength": (0.2, 0.3), "ambient": (0.72, 0.82), "light_warmth": (0, 0)}
@@ -135,7 +136,7 @@ def _fit(
         lags, key = [one.lags[name] for one in stored if name in one.lags], f"sensors.cameras.{name}.latency"
         fitted.values[key] = tuple(np.quantile(lags, (0.1, 0.9)).clip(0, 1).round(3).tolist())
     _look(adjustment, joint, stored, rig, folder, fitted)
-    _objects(job, rig, list(zip(corrected, stored, strict=True)), held, folder, fitted, reporter)
+    add_objects(job, rig, list(zip(corrected, stored, strict=True)), held, folder, fitted, reporter)
     return fitted
 
 
@@ -216,7 +217,7 @@ def _look(
     fitted.remarks["look"] = "These pictures and colours are from the video. The cloth's back is not seen."
 
 
-def _objects(
+def add_objects(
     job: Job,
     rig: Rig,
     episodes: Sequence[tuple[Episode, EpisodeFit]],
@@ -231,34 +232,10 @@ def _objects(
     found = [one.tabletop for _, one in episodes if one.tabletop]
     if 2 * len(found) < len(episodes) or not found:
         why = Counter(one.notes[-1] for _, one in episodes if not one.tabletop).most_common(1)[0][0]
-        fitted.checks.append(
-            f"There is no cloth or rope in {len(episodes) - len(found)} of {len(episodes)} episodes. {why} "
-            "`replay` draws the arms alone, and `generate` would use the task's own object and script."
-        )
-        bare = {"tabletop": None, "contacts": (), "texture": ""}
-        fitted.twin = fitted.twin.model_copy(
-            update={"episodes": tuple(one.model_copy(update=bare) for _, one in episodes)}
-        )
-        fitted.values = {
-            key: value for key, value in fitted.values.items() if not key.startswith("look.fabric")
-        }
+        _drop_objects(fitted, f"{len(episodes) - len(found)} of {len(episodes)} episodes. {why}")
         return
-    odd = [one.name for _, one in episodes if one.tabletop and is_another(one.tabletop, fitted.twin.size)]
     tabletops = commonest([one for one in found if not is_another(one, fitted.twin.size)] or found)
-    if odd and len(odd) < len(found):
-        fitted.checks.append(
-            "[scene] leaves out the episodes whose object is unlike the others' towel, or was fitted "
-            f"wrongly: {', '.join(odd)}. Look at their replays."
-        )
     kind, section = kind_of(tabletops[0]), "rope" if tabletops[0].shape == "rope" else "cloth"
-    fitted.values |= {f"scene.{key}": value for key, value in scene_ranges(tabletops).items()}
-    fitted.remarks["scene"] = objects_account(tabletops, len(episodes))
-    if kind == "garment":
-        fitted.values |= {"cloth.mesh": _save_outline(tabletops, folder), "cloth.units": "m", "cloth.up": "z"}
-    if kind == "rope":
-        diameters = [getattr(tabletop.material, "diameter", 0) for tabletop in tabletops]
-        fitted.values["rope.diameter"] = tuple(np.quantile(diameters, (0.25, 0.75)).round(4).tolist())
-
     seen = [
         (
             e,
@@ -272,6 +249,24 @@ def _objects(
     fixed |= {"bending", "table_friction"} if "material" in fixed else set()
     with reporter.stage("fit material") as progress:
         material = fit_material(rig, seen, getattr(job.recipe, section), fixed, folder, progress)
+    if material.overlap is not None and material.overlap < _LEAST_OVERLAP:
+        why = f"What was taken for one overlaps its own replay by only {material.overlap:.2f}."
+        _drop_objects(fitted, f"the episodes that were replayed. {why}")
+        return
+
+    odd = [one.name for _, one in episodes if one.tabletop and is_another(one.tabletop, fitted.twin.size)]
+    if odd and len(odd) < len(found):
+        fitted.checks.append(
+            "[scene] leaves out the episodes whose object is unlike the others' towel, or was fitted "
+            f"wrongly: {', '.join(odd)}. Look at their replays."
+        )
+    fitted.values |= {f"scene.{key}": value for key, value in scene_ranges(tabletops).items()}
+    fitted.remarks["scene"] = objects_account(tabletops, len(episodes))
+    if kind == "garment":
+        fitted.values |= {"cloth.mesh": _save_outline(tabletops, folder), "cloth.units": "m", "cloth.up": "z"}
+    if kind == "rope":
+        diameters = [getattr(tabletop.material, "diameter", 0) for tabletop in tabletops]
+        fitted.values["rope.diameter"] = tuple(np.quantile(diameters, (0.25, 0.75)).round(4).tolist())
     for key, remark in material.notes.items():
         fitted.values[f"{section}.{key}"], fitted.remarks[f"{section}.{key}"] = (
             getattr(material.settings, key),
@@ -282,6 +277,17 @@ def _objects(
     ]
     fitted.twin = fitted.twin.model_copy(update={"episodes": tuple(fits)})
     choose_task(fitted, material.verdicts, _USUAL_TASKS[kind], held, len(rig.arms))
+
+
+def _drop_objects(fitted: Fitted, where: str) -> None:
+    fitted.checks.append(
+        f"There is no cloth or rope in {where} "
+        "`replay` draws the arms alone, and `generate` would use the task's own object and script."
+    )
+    bare = {"tabletop": None, "contacts": (), "texture": ""}
+    fits = tuple(one.model_copy(update=bare) for one in fitted.twin.episodes)
+    fitted.twin = fitted.twin.model_copy(update={"episodes": fits})
+    fitted.values = {key: value for key, value in fitted.values.items() if not key.startswith("look.fabric")}
 
 
 def choose_task(

@@ -185,7 +185,7 @@ def _pair(case: Case) -> Iterator[Line]:
         yield (
             f"Camera {name} is fitted, or init says why not",
             why or "fitted",
-            why is None or why.strip(".") in said,
+            why is None or why.strip(".").lower() in said.lower(),
         )
 
 
