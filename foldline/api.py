@@ -20,7 +20,6 @@ from foldline.jobs.flow import Outcome
 from foldline.jobs.init import write_starter
 from foldline.jobs.recipes import reader
 from foldline.jobs.recipes.recipe import Recipe
-from foldline.jobs.replaying import flow as replaying
 from foldline.jobs.reporting.checking import check_source as check
 from foldline.jobs.reporting.flow import report_to
 from foldline.jobs.steering import flow as steering
@@ -104,6 +103,8 @@ def replay_dataset(
     reporter: Reporter | None = None,
 ) -> TwinReplay:
     """Replay a dataset in the recipe's twin, and write the simulated dataset and the page in `out`."""
+    from foldline.jobs.replaying import flow as replaying  # It loads the solver.
+
     names = [str(episode) for episode in episodes]
     return replaying.replay_dataset(
         str(dataset), read_recipe(recipe), Path(out), episodes=names, workers=workers, reporter=reporter

@@ -48,7 +48,7 @@ def test_commands_have_the_flags_that_they_are_given(page):
 @pytest.mark.parametrize("page", PAGES)
 def test_files_and_imports_that_are_named_exist(page):
     text = text_of(page)
-    scripts = [f"{name.replace('.', '/')}.py" for name in re.findall(r"-m (scripts\.\w+)", text)]
+    scripts = [f"{name.replace('.', '/')}.py" for name in re.findall(r"-m (scripts(?:\.\w+)+)", text)]
     for file in scripts + re.findall(r"(?<![\w/])(?:scripts|examples|tests|foldline)/[\w/]+\.\w+", text):
         assert (ROOT / file).exists(), file
     for block in blocks(page, "python"):
