@@ -57,6 +57,7 @@ def main() -> None:
                 Path(scratch, "recipe.toml"),
                 "--reference",
                 dataset,
+                "--units=degrees",
             ]
             subprocess.run([sys.executable, "-m", "scripts.measure_job", *init], check=True)
 
