@@ -43,7 +43,7 @@ from foldline.sim1.rigs import Rig
 from foldline.sim1.rigs.shapes import check_links
 from foldline.sim1.sensors.faults import check_cameras
 from foldline.sim1.tabletop import MeshRecord
-from foldline.sim1.tasks import load_task, task_names
+from foldline.sim1.tasks import Task, load_task, task_names
 
 _FAR = 45  # Degrees
 
@@ -120,7 +120,8 @@ def resolve(recipe: Recipe, reference: Reference | None, *, learn: bool = True) 
         size = task.one_handed.size
         if not cloth.bending and cloth.material == ClothSettings().material:
             cloth = cloth.model_copy(update={"bending": task.one_handed.bending})
-    own_mesh, mendings = _own_mesh(cloth) if task.shape != "rope" else (None, [])
+    own_mesh, mendings = _own_mesh(cloth, task) if task.shape != "rope" else (None, [])
+    task.check_object(recipe.scene.garment, own_mesh)
     scripted, fitting = recipe.motion.source == "script", reference.fitting.episodes if reference else ()
     if learn and scripted and not task.script:
         raise BadInput(f"{recipe.task} has no script. Set motion.source to 'demos', and give demonstrations.")
@@ -142,7 +143,7 @@ def resolve(recipe: Recipe, reference: Reference | None, *, learn: bool = True) 
         "setup": rig.setup,
         "cameras": cameras,
         "sensors": sensors,
-        "scene": recipe.scene.filled(rig.description.workspace, size, own_mesh),
+        "scene": recipe.scene.filled(rig.description.workspace, size, own_mesh, task.shape),
         "cloth": cloth.filled(),
         "rope": recipe.rope.filled(),
     }
@@ -216,12 +217,19 @@ def _far_from_the_reference(joint_map: JointMap, rig: Rig, reference: Reference)
     ]
 
 
-def _own_mesh(cloth: ClothSettings) -> tuple[MeshRecord | None, list[str]]:
+def _own_mesh(cloth: ClothSettings, task: Task) -> tuple[MeshRecord | None, list[str]]:
     if not cloth.mesh:
         return None, []
     from foldline.sim1.objects.mesh_files import read_cloth  # It takes a second to import.
 
-    mesh, notes = read_cloth(cloth.mesh, vertices=cloth.vertices, units=cloth.units, up=cloth.up)
+    mesh, notes = read_cloth(
+        cloth.mesh,
+        vertices=cloth.vertices,
+        units=cloth.units,
+        up=cloth.up,
+        piece=cloth.piece,
+        prefer=task.kind,
+    )
     return MeshRecord.of(mesh), [f"{cloth.mesh}: {note}" for note in notes]
 
 

@@ -22,6 +22,7 @@ from foldline.real2sim.task import Replay, learn_task
 from foldline.real2sim.twin.record import EpisodeFit, Twin
 from foldline.real2sim.twin.summary import commonest, kind_of, objects_account, scene_ranges
 from foldline.reporter import Reporter
+from foldline.sim1.objects.cuts import STYLES
 from foldline.sim1.rigs import Rig
 from foldline.sim1.tabletop import Tabletop
 from foldline.sim1.tasks import Task, load_task, task_names
@@ -31,7 +32,7 @@ from foldline.storage import atomic
 TASK_FILE = "demonstrated.json"
 RECOVERY_SHARE = 0.2
 _MOST_MISSES = 2  # Episodes that spread no heap, after which no more are tried
-_SHAPES = {"rope": ("rope",), "towel": ("towel",), "garment": ("towel", "t_shirt", "shorts")}
+_SHAPES = {"rope": ("rope",), "towel": ("towel",), "garment": ("towel", "t_shirt", "shorts", *STYLES)}
 _FLAT = Tabletop(width=0.3, length=0.3)
 # How far layouts spread beyond the recorded ones on each side: a share of their range, the least, and limits.
 _BEYOND = 0.25

@@ -1,5 +1,6 @@
 """What is on the table when an episode starts."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import Literal, Self
 
@@ -10,6 +11,8 @@ from pydantic import Field
 from foldline.settings import Settings
 from foldline.sim1.disturbance import Disturbance
 from foldline.sim1.objects.body import Body, Cloth, Rope
+from foldline.sim1.objects.cuts import STYLES, CutSettings, Garment
+from foldline.sim1.objects.landmarks import find_landmarks
 from foldline.sim1.objects.material import Fabric, RopeMaterial
 from foldline.sim1.objects.mesh import ClothMesh, towel
 from foldline.sim1.props import Prop
@@ -18,7 +21,8 @@ RESTING_HEIGHT = 1e-3  # m: about where one layer settles
 INSET, ROPE_INSET = 0.0125, 0.02  # m from a cloth's edges, and a rope's end, at which it is usually taken
 CLOSED_GAP, ROPE_GAP = 0.006, 0.003  # m between fingers that hold cloth, and beyond a rope's diameter
 
-Shape = Literal["towel", "t_shirt", "shorts", "rope"]
+Shape = Literal["towel", "t_shirt", "shorts", Garment, "rope"]
+"""`t_shirt` and `shorts` are a child's, of one cut."""
 Rows = tuple[tuple[float, ...], ...]
 
 
@@ -45,12 +49,13 @@ class MeshRecord(Settings):
     def mesh(self, width: float, length: float) -> ClothMesh:
         """Scaled to this size."""
         scale = np.array([width, length]) / self.size
-        return ClothMesh(
+        mesh = ClothMesh(
             rest=(self.rest - np.min(self.rest, axis=0)) * scale,
             faces=np.array(self.faces, np.int32),
             shape=np.array(self.shape) * (*scale, 1),
             weft=None if self.weft is None else np.array(self.weft),
         )
+        return replace(mesh, landmarks=find_landmarks(mesh))
 
 
 class Crumple(Settings):
@@ -78,6 +83,8 @@ class Tabletop(Settings):
     pleat: float = 0.0
     waves: tuple[float, ...] = ()
     """rad. A rope's heading at a share s of its length is the sum of waves[k] cos((k + 1) π s)."""
+    cut: CutSettings = CutSettings()
+    """An adult garment's proportions, each at the middle of its range."""
     own_mesh: MeshRecord | None = None
     """In place of the shape's."""
     props: tuple[Prop, ...] = ()
@@ -116,9 +123,11 @@ class Tabletop(Settings):
         if self.own_mesh:
             return self.own_mesh.mesh(self.width, self.length)
         spacing = max(self.width, self.length) / (self.vertices - 1)
-        if self.shape in ("t_shirt", "shorts"):
+        if self.shape in ("t_shirt", "shorts", *STYLES):
             from foldline.sim1.objects import garments  # It takes a second to import.
 
+            if self.shape in STYLES:
+                return garments.garment(self.shape, self.width, self.length, spacing, **self.cut.middle())
             return getattr(garments, self.shape)(self.width, self.length, spacing)
         columns, rows = (max(3, 1 + round(side / spacing)) for side in (self.width, self.length))
         return towel(self.width, self.length, columns, rows)

@@ -96,7 +96,12 @@ class LoadedModel:
 
 def object_name(job: Job) -> str:
     """What the arms handle, as a prompt would say it."""
-    return job.task.shape.replace("t_shirt", "T-shirt")
+    return (
+        (job.recipe.scene.garment or job.task.shape)
+        .removeprefix("adult_")
+        .replace("t_shirt", "T-shirt")
+        .replace("_sleeve", "-sleeved shirt")
+    )
 
 
 def restyle_rollout(

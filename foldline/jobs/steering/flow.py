@@ -34,6 +34,7 @@ ROUNDS, ROLLOUTS = 3, 60
 _LATER_KEY = re.compile(
     r"cloth\.pleat|sensors\.hand_guided|motion\.recovery(\..+)?|"
     r"motion\.demos\.(?!(path|rig|warp|slowness|waiting)$).+|"
+    r"cloth\.piece|scene\.(garment|cut(\..+)?)|"
     r"setup\.(arms|base|table)|cameras\..+\.(pixel_aspect|centre|background|moved)"
 )
 _FEWEST_ROLLOUTS, _FEWEST_FITTING, _ADVISED_SCORING = 10, 4, 10

@@ -71,6 +71,14 @@ class ClothMesh:
         """The side of a square that two average faces would fill, in m."""
         return float(np.sqrt(2 * self.areas.mean()))
 
+    @cached_property
+    def uv(self) -> NDArray[np.float64]:
+        """[F, 3, 2] a texture atlas from 0 to 1, at one scale. A garment's back lies beside its front."""
+        corners = (self.rest - self.rest.min(axis=0))[self.faces]
+        behind, width = np.linalg.det(corners[:, 1:] - corners[:, :1]) < 0, np.ptp(self.rest[:, 0])
+        corners[behind, :, 0] = 2.02 * width - corners[behind, :, 0]
+        return corners / corners.max()
+
     def laid_flat(self, centre: tuple[float, float], yaw: float, height: float) -> NDArray[np.float64]:
         """[V, 3] m: the rest shape, turned by `yaw` radians about its middle and raised by `height`."""
         shape = np.pad(self.rest, ((0, 0), (0, 1))) if self.shape is None else self.shape

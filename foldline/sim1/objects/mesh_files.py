@@ -1,5 +1,7 @@
 """Cloth from a mesh file."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -8,9 +10,13 @@ from scipy.spatial.transform import Rotation
 
 from foldline.errors import BadInput, unknown_name
 from foldline.sim1.arrays import Floats
+from foldline.sim1.objects.cuts import Kind
+from foldline.sim1.objects.flat_pattern import face_up, flatten
+from foldline.sim1.objects.landmarks import Anatomy, find_anatomy, find_landmarks
 from foldline.sim1.objects.mesh import ClothMesh
 from foldline.sim1.objects.mesh_formats import Soup, read_soup
 from foldline.sim1.objects.mesh_repair import Sheet, fill_holes, repaired
+from foldline.sim1.objects.pattern import sew
 from foldline.sim1.objects.remeshing.isotropic import MOST_VERTICES, remesh
 from foldline.sim1.objects.triangles import (
     Indices,
@@ -23,7 +29,7 @@ from foldline.sim1.objects.triangles import (
     unit,
 )
 
-METRES = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254}
+METRES = {"m": 1.0, "dm": 0.1, "cm": 0.01, "mm": 0.001, "in": 0.0254}
 TURNS = {
     "z": np.eye(3),
     "y": np.array([[1.0, 0, 0], [0, 0, -1], [0, 1, 0]]),
@@ -33,18 +39,30 @@ TURNS = {
 
 _POSSIBLE = (0.01, 10.0)  # m along the longest side
 _LIKELY = {"m": (0.05, 3.0), "cm": (0.15, 2.5), "mm": (0.15, 2.5)}  # Inches always look like centimetres.
-
-
+_WORN = (0.3, 3.0)  # m along the longest side of a garment as it is worn
+_INCHES = (15, 35)  # An adult's, because in centimetres it would be too small for a baby
+_FLAT = 0.012  # m from back to front, within which a garment is taken as it is
 _MOST_PANELS = 24
-
-
 _FEWEST_CELLS = 4
 _SMALLEST_HOLE = 3.5  # spacings round
 _NARROW, _TOO_NARROW = 0.45, 0.1  # A face's least height, in spacings
 
 
-def scale_to_metres(size: float, units: str | None, notes: list[str]) -> float:
-    """The metres in one unit of a file whose cloth is `size` units long."""
+def scale_to_metres(
+    size: float, units: str | None, notes: list[str], *, stated: float | None = None, worn: bool = False
+) -> float:
+    """The metres in one unit of a file whose cloth is `size` units long. Its own header `stated` some."""
+    if units is None and stated and _LIKELY["m"][0] <= size * stated <= _LIKELY["m"][1]:
+        return stated
+    if units is None and worn:
+        inches = _INCHES[0] < size < _INCHES[1]
+        scale = METRES["in"] if inches else 10.0 ** np.ceil(np.log10(_WORN[0] / size))
+        name = next((name for name in METRES if np.isclose(METRES[name], scale)), f"{scale:g} m")
+        if name != "m":
+            notes.append(
+                f"Took its units to be {name}, which makes it {size * scale:.3g} m long; `units` overrides."
+            )
+        return scale
     if units is None:
         likely = [name for name, (least, most) in _LIKELY.items() if least <= size * METRES[name] <= most]
         if len(likely) != 1:
@@ -115,29 +133,74 @@ def read_cloth(
     vertices: int | None = None,
     units: str | None = None,
     up: str | None = None,
+    piece: int | None = None,
+    prefer: Kind | None = None,
 ) -> tuple[ClothMesh, list[str]]:
-    """The cloth in an OBJ, PLY or glTF file, remeshed, and a sentence for each repair or guess.
+    """The cloth in an OBJ, PLY, glTF or USD file, remeshed, and a sentence for each repair or guess.
 
     Give either `spacing` in m, or `vertices` for the spacing of a towel with that many along its longer
-    side. `units` is m, cm, mm or in, and `up` is the file's x, y or z. Each is guessed if it is left out.
+    side. `units` is m, dm, cm, mm or in, and `up` is the file's x, y or z. Each is guessed if it is left out.
+    A garment comes flat, front up, with its hem at y = 0 and its landmarks named. Of several, `piece` counts
+    from 1 for the largest. Without it, the largest "top" or "bottoms" is taken, as `prefer` says.
     """
     try:
-        _check_options(spacing, vertices, units, up)
+        _check_options(spacing, vertices, units, up, piece)
         soup = read_soup(Path(path))
-        sheet = repaired(soup.points, soup.faces)
-        weft = _weft(soup, sheet)
+        sheet = repaired(soup.points, soup.faces, piece, prefer)
+        weft, points = _weft(soup, sheet), sheet.points - sheet.points.mean(axis=0)
+        anatomy = find_anatomy(points, sheet.faces)
+        turn = (
+            _turn_garment(points, sheet, anatomy) if anatomy else turn_upright(sheet.points, up, sheet.notes)
+        )
+        points, weft = points @ turn.T, weft @ turn.T
+        size, depth = np.ptp(points, axis=0).max(), np.ptp(points[:, 2])
+        worn = anatomy is not None and depth > 0.1 * size
+        sheet.points = points * scale_to_metres(size, units, sheet.notes, stated=soup.metres, worn=worn)
 
-        turn = turn_upright(sheet.points, up, sheet.notes)
-        points = (sheet.points - sheet.points.mean(axis=0)) @ turn.T
-        sheet.points = points * scale_to_metres(np.ptp(points, axis=0).max(), units, sheet.notes)
-        if vertices is not None:
-            spacing = np.ptp(sheet.points, axis=0).max() / (vertices - 1)
-        return _remeshed(sheet, weft @ turn.T, float(spacing or 0)), sheet.notes
+        def spacing_of(extents: Floats) -> float:
+            return _checked(float(extents.max() / (vertices - 1) if vertices else spacing or 0), sheet)
+
+        if anatomy and np.ptp(sheet.points[:, 2]) > _FLAT:
+            mesh = _flattened(sheet, weft, spacing_of)
+        else:
+            mesh = _remeshed(sheet, weft, spacing_of(np.ptp(sheet.points, axis=0)))
+        return replace(mesh, landmarks=find_landmarks(mesh)), sheet.notes
     except BadInput as error:
         raise type(error)(f"{path}: {error}") from None
 
 
-def _check_options(spacing: float | None, vertices: int | None, units: str | None, up: str | None) -> None:
+def _turn_garment(points: Floats, sheet: Sheet, anatomy: Anatomy) -> Floats:
+    """[3, 3] `face_up`, which is kept to the file's own axes if it is near them."""
+    turn = face_up(points, sheet.faces, anatomy)
+    if np.abs(turn - turn.round()).max() < 0.03:
+        turn = turn.round()
+    if not np.array_equal(turn, np.eye(3)):
+        sheet.notes.append("Turned it to lie on its back, with its hem nearest the robot.")
+    return turn
+
+
+def _flattened(sheet: Sheet, weft: Floats, spacing_of: Callable[[Floats], float]) -> ClothMesh:
+    fill_holes(sheet, 0.05 * np.sqrt(sheet.areas.sum()))
+    flat = flatten(sheet.points, sheet.faces, weft[sheet.origins])
+    extents = np.ptp(flat.pattern.points[np.concatenate(flat.pattern.outlines)], axis=0)
+    mesh = sew(flat.pattern, spacing := spacing_of(extents))
+    mesh = replace(mesh, weft=flat.weft_of(mesh))
+    low, shape = mesh.rest.min(axis=0), mesh.laid_flat((0, 0), 0, 0)
+    shape -= shape.min(axis=0)
+    sheet.notes.append(
+        f"Laid it flat in two layers, {extents[0]:.2f} by {extents[1]:.2f} m, from a depth of "
+        f"{np.ptp(sheet.points[:, 2]):.2f} m. Half of it changed length by under "
+        f"{flat.strain_within(0.5):.0%}, and nine tenths by under {flat.strain_within(0.9):.0%}."
+    )
+    _check_result(shape, mesh.faces, spacing, sheet.notes)
+    return replace(mesh, rest=mesh.rest - low, shape=shape)
+
+
+def _check_options(
+    spacing: float | None, vertices: int | None, units: str | None, up: str | None, piece: int | None
+) -> None:
+    if piece is not None and piece < 1:
+        raise BadInput(f"`piece` is {piece}. Count from 1, which is the largest.")
     if (spacing is None) == (vertices is None):
         raise BadInput("give one of `spacing` and `vertices`, to say how finely to remesh it.")
     if spacing is not None and not 0 < spacing < np.inf:
@@ -161,13 +224,18 @@ def _weft(soup: Soup, sheet: Sheet) -> Floats:
     return weft
 
 
-def _remeshed(sheet: Sheet, weft: Floats, spacing: float) -> ClothMesh:
+def _checked(spacing: float, sheet: Sheet) -> float:
     area = sheet.areas.sum()
     if not _FEWEST_CELLS * spacing**2 <= area * (1 + 1e-9) <= MOST_VERTICES * spacing**2:
         raise BadInput(
             f"a spacing of {spacing:.3g} m does not suit its area of {area:.3g} m². Check `units`, or use a "
             f"spacing between {np.sqrt(area / MOST_VERTICES):.2g} and {np.sqrt(area / _FEWEST_CELLS):.2g} m."
         )
+    return spacing
+
+
+def _remeshed(sheet: Sheet, weft: Floats, spacing: float) -> ClothMesh:
+    area = sheet.areas.sum()
     fill_holes(sheet, _SMALLEST_HOLE * spacing)
     surface, sources = remesh(sheet.points, sheet.faces, spacing)
     if (gap := KDTree(surface.points).query(sheet.points)[0].max()) > 1.5 * spacing:

@@ -1,4 +1,4 @@
-"""The triangles of OBJ, PLY and glTF files, with no repairs. trimesh is handed bytes, and opens nothing."""
+"""The triangles of OBJ, PLY, glTF and USD files, with no repairs. trimesh opens nothing itself."""
 
 import base64
 import io
@@ -6,7 +6,7 @@ import json
 import re
 import struct
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
@@ -18,7 +18,7 @@ from trimesh.exchange.obj import load_obj
 from trimesh.exchange.ply import load_ply
 
 from foldline import limits
-from foldline.errors import BadInput, unknown_name
+from foldline.errors import BadInput, how_to_install, unknown_name
 from foldline.sim1.arrays import Floats
 from foldline.sim1.objects.triangles import Indices, triangulate
 
@@ -35,11 +35,14 @@ class Soup:
     """[F, 3]."""
     uv: Floats
     """[F, 3, 2] texture coordinates, NaN where there are none."""
+    metres: float | None = None
+    """In one unit, if the file says."""
 
 
 def read_soup(path: Path) -> Soup:
     """The file's triangles. Materials and images are not opened."""
     readers = {".obj": _read_obj, ".ply": _read_ply, ".gltf": _read_gltf, ".glb": _read_gltf}
+    readers |= dict.fromkeys((".usd", ".usda", ".usdc", ".usdz"), _read_usd)
     if path.suffix.lower() not in readers:
         raise BadInput(unknown_name("mesh format", path.suffix, readers))
     if not path.is_file():
@@ -53,7 +56,7 @@ def read_soup(path: Path) -> Soup:
     except OSError as error:
         raise BadInput(f"it cannot be read: {error.strerror}. Check its permissions.") from None
     except Exception as error:  # A damaged file can make trimesh raise anything.
-        cause = f"{type(error).__name__}: {str(error)[:100]}"
+        cause = f"{type(error).__name__}: {' '.join(str(error).split())[:100]}"
         raise BadInput(
             f"it is cut short or not a valid {path.suffix} file ({cause}). Export it again."
         ) from None
@@ -61,10 +64,14 @@ def read_soup(path: Path) -> Soup:
 
 def _from_parts(vertices: ArrayLike, parts: list[Indices], uvs: list[Floats]) -> Soup:
     """Each of `parts` is [faces, corners], and has its texture coordinates in `uvs`."""
-    points = np.asarray(vertices, np.float64).reshape(-1, 3)
     corners = np.concatenate([np.empty(0, np.int64), *(part.ravel().astype(np.int64) for part in parts)])
     sizes = np.repeat(np.array([part.shape[1] for part in parts], np.int64), list(map(len, parts)))
     uv = np.vstack([np.empty((0, 2)), *(each.reshape(-1, 2) for each in uvs)])
+    return _from_polygons(np.asarray(vertices, np.float64).reshape(-1, 3), corners, sizes, uv)
+
+
+def _from_polygons(points: Floats, corners: Indices, sizes: Indices, uv: Floats) -> Soup:
+    """`corners` [N] lists the vertices of polygons of these `sizes`, one after another. `uv` is [N, 2]."""
     if ((corners < 0) | (corners >= len(points))).any():
         raise _missing_vertex(len(points))
     limits.POLYGON.check(int(sizes.max(initial=0)))
@@ -180,10 +187,12 @@ def _read_gltf(path: Path) -> Soup:
     text = io.BytesIO(json.dumps(tree).encode())
     scene = trimesh.load_scene(text, file_type="gltf", resolver=buffers, skip_materials=True, process=False)
 
-    parts = [Soup(points=np.empty((0, 3)), faces=np.empty((0, 3), np.int64), uv=np.empty((0, 3, 2)))]
-    for node in sorted(scene.graph.nodes_geometry, key=str):
-        transform, name = scene.graph[node]
-        parts.append(_placed(scene.geometry[name], transform))
+    nodes = (scene.graph[node] for node in sorted(scene.graph.nodes_geometry, key=str))
+    return _joined([_placed(scene.geometry[name], transform) for transform, name in nodes])
+
+
+def _joined(parts: list[Soup]) -> Soup:
+    parts = [Soup(points=np.empty((0, 3)), faces=np.empty((0, 3), np.int64), uv=np.empty((0, 3, 2))), *parts]
     starts = np.cumsum([0, *(len(part.points) for part in parts[:-1])])
     return Soup(
         points=np.vstack([part.points for part in parts]),
@@ -238,3 +247,47 @@ def _placed(geometry: Any, transform: np.ndarray) -> Soup:
         faces = np.asarray(geometry.faces, np.int64)[:, :: -1 if np.linalg.det(transform) < 0 else 1]
         uv = np.asarray(geometry.vertex_attributes.get("_UV", uv), np.float64)
     return _from_parts(points, [faces], [uv.take(faces, 0, mode="clip")])
+
+
+def _read_usd(path: Path) -> Soup:
+    """Every visible mesh on the stage, where it is at the first time."""
+    try:
+        from pxr import Tf, Usd, UsdGeom, UsdUtils
+    except ImportError:
+        raise BadInput(f"reading USD needs the package usd-core. {how_to_install('usd')}") from None
+    _muted = UsdUtils.CoalescingDiagnosticDelegate()  # While it lives, USD prints no warnings of its own.
+    try:
+        stage = Usd.Stage.Open(str(path))
+    except Tf.ErrorException:
+        raise BadInput(f"it is cut short or not a valid {path.suffix} file. Export it again.") from None
+    if errors := stage.GetCompositionErrors():
+        cause = " ".join(str(errors[0]).split())
+        raise BadInput(f"a part of it is missing: {cause} Copy that too, or export one flattened file.")
+    time, parts, faces = Usd.TimeCode.EarliestTime(), [], 0
+    for prim in stage.Traverse(Usd.TraverseInstanceProxies()):
+        mesh = UsdGeom.Mesh(prim)
+        if (
+            not mesh
+            or mesh.ComputeVisibility(time) == "invisible"
+            or mesh.ComputePurpose() in ("guide", "proxy")
+        ):
+            continue
+        names = ("points", "faceVertexIndices", "faceVertexCounts")
+        points, corners, sizes = (np.array(prim.GetAttribute(name).Get(time) or ()) for name in names)
+        if sizes.sum() != len(corners) or (sizes < 3).any():
+            raise BadInput(f"the faces of {prim.GetPath()} do not match their counts. Export it again.")
+        corners, uv = corners.astype(np.int64), np.full((len(corners), 2), np.nan)
+        for primvar in UsdGeom.PrimvarsAPI(prim).GetPrimvarsWithValues():
+            if primvar.GetTypeName() == "texCoord2f[]" or primvar.GetPrimvarName() == "st":
+                values = np.array(primvar.ComputeFlattened(time) or (), np.float64).reshape(-1, 2)
+                if primvar.GetInterpolation() == "faceVarying" and len(values) == len(corners):
+                    uv = values
+                elif len(values) == len(points):
+                    uv = values.take(corners, 0, mode="clip")
+                break
+        transform = np.array(mesh.ComputeLocalToWorldTransform(time))
+        points = points.reshape(-1, 3) @ transform[:3, :3] + transform[3, :3]
+        limits.MESH_FACES.check(faces := faces + max(len(points), len(sizes)))
+        parts.append(_from_polygons(points, corners, sizes.astype(np.int64), uv))
+    stated = UsdGeom.StageHasAuthoredMetersPerUnit(stage)
+    return replace(_joined(parts), metres=UsdGeom.GetStageMetersPerUnit(stage) if stated else None)

@@ -1,5 +1,6 @@
 """Making one oriented manifold sheet of a file's triangles, or saying why that cannot be done."""
 
+from collections import defaultdict
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -7,6 +8,8 @@ from scipy.spatial import KDTree
 
 from foldline.errors import BadInput
 from foldline.sim1.arrays import Floats
+from foldline.sim1.objects.cuts import Kind
+from foldline.sim1.objects.landmarks import find_anatomy
 from foldline.sim1.objects.remeshing.polylines import chains
 from foldline.sim1.objects.triangles import (
     Edges,
@@ -14,12 +17,17 @@ from foldline.sim1.objects.triangles import (
     Indices,
     altitudes,
     area_vectors,
+    dots,
     groups,
     norms,
     sides,
+    sums,
+    unit,
 )
 
 _SMALL = 0.05  # The share of the cloth that one repair may throw away
+_DETAILS = 0.25  # The share that pockets, collars and labels may be
+_SEAM_GAP = 0.0025  # Of the root of its area: how far apart the two sides of a seam may be
 _TOUCHING = 5e-6  # Of the cloth's size: what single precision or six decimals can lose
 
 
@@ -51,8 +59,11 @@ class Sheet:
         self.points, self.faces = self.points[used], faces.reshape(-1, 3)
 
 
-def repaired(points: Floats, faces: Indices) -> Sheet:
-    """Raises BadInput, whose message leaves the file for the caller to name."""
+def repaired(points: Floats, faces: Indices, piece: int | None = None, kind: Kind | None = None) -> Sheet:
+    """Of several pieces, the `piece`th largest is kept, or else the largest garment of this `kind`.
+
+    Raises BadInput, whose message leaves the file for the caller to name.
+    """
     if not len(faces):
         if not len(points):
             raise BadInput("it holds no geometry. Export it again with the cloth selected.")
@@ -68,7 +79,11 @@ def repaired(points: Floats, faces: Indices) -> Sheet:
     _weld(sheet, _TOUCHING * size)
     _remove_degenerate(sheet, _TOUCHING * size / 10)
     _remove_fins(sheet)
-    _remove_islands(sheet)
+    if _shares(sheet)[1].max() < 1 - _SMALL:
+        _stitch(sheet)
+        _remove_degenerate(sheet, _TOUCHING * size / 10)
+        _remove_fins(sheet)
+    _keep_one_piece(sheet, piece, kind)
     _orient(sheet)
     _part_pinches(sheet)
     return sheet
@@ -135,7 +150,7 @@ def _remove_degenerate(sheet: Sheet, tolerance: float) -> None:
 
 def _remove_fins(sheet: Sheet) -> None:
     """Where more than two faces share an edge, remove the smallest patch, until two are left."""
-    allowance, count = _SMALL * sheet.areas.sum(), 0
+    allowance, count = _DETAILS * sheet.areas.sum(), 0
     while (edges := Edges(sheet.faces)).counts.max() > 2:
         crowded, patch = edges.counts > 2, edges.patches()
         areas = np.bincount(patch, sheet.areas)
@@ -148,22 +163,111 @@ def _remove_fins(sheet: Sheet) -> None:
             x, y, z = sheet.points[edges.ends[crowded][0]].mean(axis=0)
             raise BadInput(
                 f"it is non-manifold: three or more large parts meet along {crowded.sum()} of its edges, "
-                f"one at ({x:.4g}, {y:.4g}, {z:.4g}). Delete pockets, linings and inner walls."
+                f"one at ({x:.4g}, {y:.4g}, {z:.4g}). Delete linings and inner walls."
             )
         sheet.remove(np.isin(patch, fins))
     sheet.note(count, "Removed {small flap|small flaps} on non-manifold edges.")
 
 
-def _remove_islands(sheet: Sheet) -> None:
+def _shares(sheet: Sheet) -> tuple[Indices, Floats]:
+    """[F] each face's piece, numbered from the largest, and each piece's share of the area."""
     piece = Edges(sheet.faces).patches()
     shares = np.bincount(piece, sheet.areas) / sheet.areas.sum()
-    if shares.max() < 1 - _SMALL:
-        raise BadInput(
-            f"it is in {len(shares)} separate pieces, and the largest is only {shares.max():.0%} of its "
-            "area. Export one cloth alone, with its seams welded (Weld in CLO, Merge by Distance in Blender)."
+    order = np.argsort(-shares, kind="stable")
+    return np.argsort(order)[piece], shares[order]
+
+
+def _kinds(sheet: Sheet) -> list[Kind | None]:
+    """What garment each piece is, if any, from the largest down to scraps."""
+    piece, shares = _shares(sheet)
+    found: list[Kind | None] = []
+    for number in range(np.count_nonzero(shares >= _SMALL)):
+        part = Sheet(
+            points=sheet.points, faces=sheet.faces[piece == number], origins=sheet.origins[piece == number]
         )
-    sheet.remove(piece != shares.argmax())
-    sheet.note(len(shares) - 1, f"Removed {{stray piece|stray pieces}}, {1 - shares.max():.1%} of the area.")
+        _orient(part)
+        anatomy = find_anatomy(part.points, part.faces)
+        found.append(anatomy.kind if anatomy else None)
+    return found
+
+
+def _stitch(sheet: Sheet) -> None:
+    """Sew panels whose edges run together. Their vertices need not match."""
+    edges, (piece, shares), points = Edges(sheet.faces), _shares(sheet), sheet.points
+    rim, gap = np.flatnonzero(edges.counts == 1), _SEAM_GAP * np.sqrt(sheet.areas.sum())
+    if not len(rim):
+        return
+    ends, owners = edges.ends[rim], piece[edges.sides[rim, 0] // 3]
+    starts, runs = points[ends[:, 0]], points[ends[:, 1]] - points[ends[:, 0]]
+    near = KDTree(starts).query_ball_point(starts + runs / 2, norms(runs) / 2 + gap)
+    # `own` is the edge that starts at each vertex, and `other` an edge that passes it.
+    own, other = np.concatenate(near).astype(np.int64), np.repeat(np.arange(len(rim)), list(map(len, near)))
+    vertex, tangents = ends[own, 0], unit(sums(ends.ravel(), np.repeat(unit(runs), 2, axis=0), len(points)))
+    along = np.clip(dots(points[vertex] - starts[other], runs[other]) / dots(runs, runs)[other], 0, 1)
+    misses = norms(starts[other] + along[:, None] * runs[other] - points[vertex])
+    opposed = dots(tangents[vertex], unit(runs[other])) < -0.5
+    # A top's hem may touch the trousers under it.
+    whole = np.isin(
+        np.arange(len(shares)), [i for i, kind in enumerate(_kinds(sheet)) if kind in ("top", "bottoms")]
+    )
+    joins = np.where(owners[own] == owners[other], opposed, ~(whole[owners[own]] & whole[owners[other]]))
+    found = np.flatnonzero(joins & (misses < gap) & (ends[other] != vertex[:, None]).all(axis=1))
+    found = found[np.argsort(misses[found], kind="stable")]
+    found = found[np.unique(vertex[found] * len(shares) + owners[other[found]], return_index=True)[1]]
+    if not len(found):
+        return
+
+    vertex, other, along = vertex[found], other[found], along[found]
+    nearer = ends[other, (along > 0.5).astype(int)]
+    meets = np.minimum(along, 1 - along) * norms(runs[other]) < gap
+    inserted: dict[int, list[int]] = defaultdict(list)
+    for index in np.flatnonzero(~meets)[np.argsort(along[~meets], kind="stable")]:
+        inserted[edges.sides[rim[other[index]], 0]].append(vertex[index])
+    _insert(sheet, inserted)
+    group = groups(np.column_stack([vertex, nearer])[meets], len(sheet.points))
+    sheet.points = sums(group, sheet.points, group.max() + 1) / np.bincount(group)[:, None]
+    sheet.faces = group[sheet.faces]
+    sheet.remove((sheet.faces == np.roll(sheet.faces, 1, axis=1)).any(axis=1))
+    sheet.note(
+        len(shares) - len(_shares(sheet)[1]), "Sewed {panel|panels} on, along edges that run together."
+    )
+
+
+def _insert(sheet: Sheet, vertices: dict[int, list[int]]) -> None:
+    """Put `vertices` into the sides that are their keys, by making a fan of each of those sides' faces."""
+    cut = sorted({side // 3 for side in vertices})
+    faces, origins = [sheet.faces], [sheet.origins]
+    for centre, face in enumerate(cut, start=len(sheet.points)):
+        ring = [
+            at for c in range(3) for at in (sheet.faces[face, (c + 1) % 3], *vertices.get(3 * face + c, ()))
+        ]
+        faces.append(np.column_stack([ring, np.roll(ring, -1), np.full(len(ring), centre)]))
+        origins.append(np.full(len(ring), sheet.origins[face]))
+    sheet.points = np.vstack([sheet.points, sheet.points[sheet.faces[cut]].mean(axis=1)])
+    sheet.faces, sheet.origins = np.vstack(faces), np.concatenate(origins)
+    sheet.remove(np.isin(np.arange(len(sheet.faces)), cut))
+
+
+def _keep_one_piece(sheet: Sheet, wanted: int | None, kind: Kind | None) -> None:
+    (piece, shares), kinds = _shares(sheet), _kinds(sheet)
+    names = [
+        f"{number + 1} ({one or 'no garment'}, {shares[number]:.0%})" for number, one in enumerate(kinds)
+    ]
+    garments = [number for number, one in enumerate(kinds) if one in ("top", "bottoms")]
+    if wanted and wanted > len(shares):
+        raise BadInput(f"`piece` is {wanted}, and it has only {len(shares)}: {', '.join(names)}.")
+    if not (wanted or garments) and shares[0] < 1 - _DETAILS:
+        raise BadInput(
+            f"it is in {len(shares)} separate pieces, and the largest is only {shares[0]:.0%} of its area. "
+            "Choose one with `piece`, where 1 is the largest. If they are the panels of one garment, export "
+            "it sewn together, and not as a flat pattern."
+        )
+    kept = wanted - 1 if wanted else next(iter([*(i for i in garments if kinds[i] == kind), *garments]), 0)
+    sheet.remove(piece != kept)
+    if len(kinds) > 1:
+        sheet.notes.append(f"Took piece {kept + 1}. Its pieces are {', '.join(names)}; `piece` overrides.")
+    scraps = np.setdiff1d(np.arange(len(kinds), len(shares)), kept)
+    sheet.note(len(scraps), f"Removed {{stray piece|stray pieces}}, {shares[scraps].sum():.1%} of the area.")
 
 
 def _orient(sheet: Sheet) -> None:

@@ -60,11 +60,13 @@ class ClothSettings(_Drawn):
     vertices: int | None = Field(default=None, ge=9, le=81)
     """Along its longer side. Left out, it is the task's own: 25 for a towel."""
     mesh: str = ""
-    """An OBJ, PLY or glTF file to use in place of the task's own shape."""
-    units: Literal["m", "cm", "mm", "in"] | None = None
+    """An OBJ, PLY, glTF or USD file to use in place of the task's own shape."""
+    units: Literal["m", "dm", "cm", "mm", "in"] | None = None
     """The mesh file's. Left out, they are guessed."""
     up: Literal["x", "y", "z"] | None = None
-    """The mesh file's axis that points up. Left out, it is laid on its thinnest side."""
+    """The axis that points up in a sheet's file. Left out, it lies on its thinnest side."""
+    piece: int | None = Field(default=None, ge=1)
+    """Which of the file's pieces to use, from 1 for the largest. Left out, the one that suits the task."""
     pleat: float = Field(default=0.0, ge=0, le=0.06)
     """m: the length of the fold that closing fingers gather, and hold straight. At 0 they hold one point."""
     density: Range | None = _like(Fabric, "density")

@@ -5,6 +5,7 @@ import pkgutil
 import sys
 from importlib import import_module
 from types import ModuleType
+from typing import get_args
 
 from pydantic import ValidationError
 
@@ -12,6 +13,7 @@ from foldline.errors import BadInput, errors_in_users_file, unknown_name
 from foldline.sim1.motion.bout import Bout
 from foldline.sim1.motion.path import bow, through
 from foldline.sim1.motion.situation import Situation
+from foldline.sim1.tabletop import Shape
 from foldline.sim1.tasks.advice import advice_lines, advise
 from foldline.sim1.tasks.goal import Demonstrated
 from foldline.sim1.tasks.task import REASONS, Shown, Task
@@ -56,10 +58,9 @@ def load_task(name: str, source: str = "") -> Task:
         exec(compile(source, name, "exec"), vars(module))
     if not isinstance(task := getattr(module, "TASK", None), Task):
         raise BadInput(f"{name}: a task file must set TASK = Task(...), from foldline.sim1.tasks.")
-    if task.shape not in ("towel", "t_shirt", "shorts", "rope") or isinstance(task.instructions, str):
-        raise BadInput(
-            f"{name}: shape is towel, t_shirt, shorts or rope, and instructions is a tuple of texts."
-        )
+    if task.shape not in get_args(Shape) or isinstance(task.instructions, str):
+        shapes = ", ".join(get_args(Shape))
+        raise BadInput(f"{name}: shape is one of {shapes}, and instructions is a tuple of texts.")
     return task
 
 

@@ -1,6 +1,7 @@
-"""Fold a T-shirt that lies with its hem nearest: both sleeves in, and then the hem up to the shoulders."""
+"""Fold a shirt that lies with its hem nearest: both sleeves in, and then the hem up to the shoulders."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -20,66 +21,107 @@ LEAST_FOOTPRINT = 0.8  # Of half the body's
 MOST_HEM_MISS = 0.2  # Of its length, from each corner of the hem to its shoulder
 MOST_HEIGHT = 0.07  # m
 
-# In shares of the width from the middle, and of the length from the hem. They suit the built-in shirt.
-_BODY, _CUFF, _SHOULDER = 0.29, (0.425, 0.7), 0.94
-_SIDES = (-1, 1)
-_FLAP = 7.6  # Bending lengths. A shorter flap of two layers springs back.
-_HAND_ROOM = 0.036  # m between the fingertips as they let the cuffs go
-# m: heights at which fingers catch the back too, and the front alone. On the hem, the first drags it taut.
-_BOTH_LAYERS, _FRONT = 0.003, 0.0045
+_SIDES = {"left": -1, "right": 1}
+# The child's right half, in shares of its width from the middle, and of its length. They stand in for the
+# landmarks of a mesh that has no openings, such as the outline that a twin sees.
+_CHILDS = {"hem": (0.29, 0.0), "armpit": (0.29, 0.66), "cuff": (0.455, 0.68), "shoulder": (0.3, 0.94)}
+_HAND_ROOM = 0.05  # m between the fingertips as they let the cuffs go
+_FLAP = 0.1  # m from the cuff to the fold, under which a sleeve is too short to lie down
 
 
-def _place(shirt: Tabletop, across: float, along: float) -> Floats:
-    return np.array([0.5 + across, along]) * shirt.size
+@dataclass(frozen=True, kw_only=True)
+class _Half:
+    """One half's landmarks in rest coordinates, as complex numbers."""
+
+    side: int
+    hem: complex
+    armpit: complex
+    cuff: complex
+    shoulder: complex
 
 
-def _fold_sleeves(now: Situation) -> Bout:
-    """As far as the cloth's stiffness needs, and slanting towards the hem, which keeps its corners clear."""
-    shirt, rng, fabric = now.tabletop, now.rng, now.tabletop.body.material
-    travel = 2 * _FLAP * np.cbrt(fabric.bending / (9.81 * fabric.density))
-    cuff = _CUFF[0] * shirt.width
-    inward = np.clip(travel, cuff - 0.07 * shirt.width, cuff - _HAND_ROOM / 2)
-    down = np.clip(np.sqrt(max(travel**2 - inward**2, 0)), 0.1 * shirt.length, 0.15 * shirt.length)
-    cuffs, inside = [], []
-    for side, hand in zip(_SIDES, now.hands, strict=True):
-        cuffs.append(now.at(*_place(shirt, side * _CUFF[0], _CUFF[1] + rng.uniform(-0.015, 0.015))))
-        across = side * (cuff - inward + rng.uniform(-0.002, 0.002))
-        inside.append(shirt.point(across, shirt.local(cuffs[-1])[1] - down, hand.radius + 0.014))
-    arc = bow(np.array([0, 0, draw(rng, now.motion.lift) * np.hypot(inward, down)]))
-    bout = Bout(now, narrow=True).pinch([np.append(at[:2], _BOTH_LAYERS) for at in cuffs])
-    return bout.carry(inside, [arc, arc], share=0.6, pitch_deg=LEANING_DEG).let_go()
+def _halves(shirt: Tabletop) -> list[_Half]:
+    def place(part: str, name: str) -> complex:
+        across, along = _CHILDS[part]
+        usual = (0.5 + _SIDES[name] * across) * shirt.width, along * shirt.length
+        return complex(*shirt.mesh.landmarks.get(f"{part}_{name}", usual))
+
+    return [
+        _Half(side=side, **{part: place(part, name) for part in _CHILDS}) for name, side in _SIDES.items()
+    ]
 
 
-def _hem_grasp(now: Situation, arm: int) -> Floats:
-    """The point nearest to this hand's corner of the hem on which the folded side does not lie."""
-    shirt = now.tabletop
-    shares = _SIDES[arm] * np.linspace(_BODY - INSET / shirt.width, 0.4 * _BODY, 16)
-    points = np.array(
-        [np.append(now.at(*_place(shirt, s, INSET / shirt.length))[:2], _FRONT) for s in shares]
+def _over_the_hem(half: _Half) -> complex:
+    """Where this corner of the hem belongs: on the shoulder, and no further out than the hem is."""
+    return complex(
+        half.side * min(half.side * half.hem.real, half.side * half.shoulder.real), half.shoulder.imag
     )
-    covered = (now.buried(points, now.hands[arm]) - _FRONT).clip(min=0)
-    return points[np.argmax(_SIDES[arm] * shirt.local(points)[:, 0] - 10 * covered)]
+
+
+def _sleeve_fold(shirt: Tabletop, half: _Half, grasp: complex, middle: float) -> complex:
+    """Where `grasp` lands. The fold runs down from the shoulder, and slants if the sleeve is long."""
+    body, side = abs(half.hem.real - middle), half.side
+    insets, slants = np.meshgrid(np.linspace(0, 0.6, 25), np.radians(np.linspace(-5, 35, 21)))
+    starts = (half.shoulder - side * body * insets).reshape(-1, 1)
+    outward = (side * np.exp(1j * side * slants)).reshape(-1, 1)
+    places = np.append(shirt.mesh.rest @ (1, 1j), grasp)
+    beyond = ((places - starts) / outward).real.clip(min=0)
+    folded = places - 2 * beyond * outward
+    landing, reach = folded[:, -1], (side * (folded.real - middle)).max(axis=1)
+    faults = (
+        (reach - body).clip(min=0)
+        + 3 * (_HAND_ROOM / 2 - side * (landing.real - middle)).clip(min=0)
+        + (0.15 * shirt.length - landing.imag).clip(min=0)
+        + (_FLAP - beyond[:, -1]).clip(min=0)
+        + 2 * beyond[:, np.abs(places - half.hem).argmin()]
+        + 0.2 * body * insets.ravel()
+    )
+    return complex(landing[faults.argmin()])
+
+
+def _fold_sleeves(now: Situation, halves: list[_Half]) -> Bout:
+    shirt, middle, cuffs, inside = now.tabletop, sum(half.hem.real for half in halves) / 2, [], []
+    for half, hand in zip(halves, now.hands, strict=True):
+        inward = (half.armpit + half.shoulder) / 2 - half.cuff
+        grasp = half.cuff + inward / abs(inward) * complex(1.2 * INSET, now.rng.uniform(-0.005, 0.005))
+        travel = _sleeve_fold(shirt, half, grasp, middle) - grasp
+        cuffs.append(now.at(grasp.real, grasp.imag) * (1, 1, 0))
+        inside.append(
+            cuffs[-1] + shirt.point(travel.real, travel.imag, hand.radius + 0.014) - shirt.point(0, 0, 0)
+        )
+    height = draw(now.rng, now.motion.lift) * np.linalg.norm(np.subtract(inside, cuffs), axis=1).mean()
+    arc, close = bow(np.array([0, 0, height])), np.linalg.norm(inside[0] - inside[1]) < 0.15
+    bout = Bout(now, narrow=True).pinch(cuffs)
+    return bout.carry(inside, [arc, arc], share=0.6, pitch_deg=LEANING_DEG if close else None).let_go()
+
+
+def _fold_hem(now: Situation, halves: list[_Half]) -> Bout:
+    corners, shoulders, overshoot = [], [], now.rng.uniform(-0.005, 0.02) * now.tabletop.length
+    for half, hand in zip(halves, now.hands, strict=True):
+        grasp = half.hem + INSET * complex(-half.side, 1)
+        corners.append(now.at(grasp.real, grasp.imag) * (1, 1, 0))
+        along = half.shoulder.imag - now.tabletop.length / 2 + overshoot - INSET
+        shoulders.append(now.tabletop.point(now.tabletop.local(corners[-1])[0], along, hand.radius + 0.03))
+    return fold_over(now, Bout(now, narrow=True), corners, shoulders)
 
 
 def script(now: Situation) -> Iterator[Floats]:
-    """Both sleeves at once, and then the hem: a short flap rolls open unless something soon lies on it."""
-    shirt = now.tabletop
-    yield _fold_sleeves(now).poses()
-    corners = [_hem_grasp(now, arm) for arm in range(2)]
-    top = (_SHOULDER - 0.5 + now.rng.uniform(-0.005, 0.02)) * shirt.length - INSET
-    shoulders = [shirt.point(shirt.local(corner)[0], top, now.hands[0].radius + 0.03) for corner in corners]
-    yield fold_over(now, Bout(now, narrow=True), corners, shoulders).go_home().poses()
+    """Both sleeves at once, and then the hem."""
+    halves = _halves(now.tabletop)
+    yield _fold_sleeves(now, halves).poses()
+    yield _fold_hem(now, halves).go_home().poses()
 
 
 def judge_shape(shirt: Tabletop, vertices: Floats) -> str | None:
     """Whether it lies in a rectangle of the body's width and half its length, hem to shoulders."""
+    halves = _halves(shirt)
     hem, shoulders = (
-        np.array([shirt.follow(vertices, _place(shirt, side * _BODY, along))[:2] for side in _SIDES])
-        for along in (0, _SHOULDER)
+        np.array([shirt.follow(vertices, np.array([at.real, at.imag]))[:2] for at in pair])
+        for pair in ([half.hem for half in halves], map(_over_the_hem, halves))
     )
     across = (shoulders[1] - shoulders[0]) / np.linalg.norm(shoulders[1] - shoulders[0])
     width, length = np.ptp(vertices[:, :2] @ np.array([across, across[::-1] * (-1, 1)]).T, axis=0)
-    found, body = top_view(shirt.mesh, vertices), 2 * _BODY * shirt.width
+    found, body = top_view(shirt.mesh, vertices), abs(halves[1].hem - halves[0].hem)
     if length > MOST_LENGTH * shirt.length:
         return "not_folded"
     if width > MOST_WIDTH * body:
@@ -101,8 +143,9 @@ TASK = Task(
     ),
     script=script,
     script_arms=2,
+    garments_only=True,
     judge_shape=judge_shape,
     size=(1.75, 1.3),
     vertices=32,  # With fewer, a sleeve is too few faces long to stay folded.
-    locate=lambda carried: Shown(grasps=((0.5 - _CUFF[0], _CUFF[1]), (0.5 + _CUFF[0], _CUFF[1]))),
+    locate=lambda carried: Shown(grasps=((0.075, 0.7), (0.925, 0.7))),
 )

@@ -9,14 +9,18 @@ from numpy.typing import NDArray
 from foldline.errors import BadInput
 from foldline.sim1.arrays import Floats
 from foldline.sim1.motion.situation import Demonstrator
+from foldline.sim1.objects.cuts import STYLES, Garment, Kind
+from foldline.sim1.objects.landmarks import kind_of
 from foldline.sim1.objects.measures import stretch
 from foldline.sim1.objects.settings import USUAL_VERTICES
 from foldline.sim1.rollout import Rollout
-from foldline.sim1.tabletop import Shape, Tabletop
+from foldline.sim1.tabletop import MeshRecord, Shape, Tabletop
 
 MOST_STRETCH = 0.3
 _BELOW_TABLE = -0.01  # m
 _UNMOVED = 0.01  # m
+_CHILDS: dict[str, Kind] = {"t_shirt": "top", "shorts": "bottoms"}
+_NOUNS = {"top": "a top", "bottoms": "trousers or shorts", "tube": "a skirt or a tube", None: "a sheet"}
 
 REASONS = {
     "out_of_reach": "a hand could not get to its path",
@@ -92,6 +96,25 @@ class Task:
     one_handed: OneHanded | None = None
     demonstrations: tuple[str, ...] = ()
     """The signatures of the only episodes that may give it motion, if it was taken from episodes."""
+    garments_only: bool = False
+    """Whether it needs the landmarks of its `kind` of garment, so that another kind is refused."""
+
+    @property
+    def kind(self) -> Kind | None:
+        """What garment its shape is, if any."""
+        if self.shape in STYLES:
+            return STYLES[self.shape].kind
+        return _CHILDS.get(self.shape)
+
+    def check_object(self, garment: Garment | None, mesh: MeshRecord | None) -> None:
+        """Refuse a recipe's garment or mesh, if it is of a kind that the task cannot work on."""
+        kind = STYLES[garment].kind if garment else kind_of(mesh.mesh(*mesh.size).landmarks if mesh else ())
+        if self.garments_only and kind and kind != self.kind:
+            key, remedy = ("scene.garment", "garment") if garment else ("cloth.mesh", "file, cloth.piece")
+            raise BadInput(
+                f"{key} is {_NOUNS[kind]}, and the task needs {_NOUNS[self.kind]}. "
+                f"Choose another {remedy} or task."
+            )
 
     def judge(self, tabletop: Tabletop, rollout: Rollout, hands: Collection[int] | None = None) -> str | None:
         """The first reason that applies to what became of the object, or None for a success.

@@ -1,3 +1,5 @@
+import zlib
+
 import numpy as np
 import pytest
 import trimesh
@@ -5,7 +7,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from foldline.errors import BadInput
-from foldline.sim1.objects.garments import shorts, t_shirt
+from foldline.jobs.runs.plan import plan_attempt
+from foldline.sim1.objects.cuts import STYLES
+from foldline.sim1.objects.garments import garment, shorts, t_shirt
+from foldline.sim1.objects.landmarks import find_landmarks
+from foldline.sim1.objects.triangles import count_crossings
+from scripts.check_tasks import job_for
 from tests.sim1.objects.meshes import assert_fit_for_solver, openings
 
 
@@ -60,3 +67,61 @@ def test_landmarks_lie_on_the_garment_in_mirrored_pairs(make, top, bottom):
 def test_a_garment_that_cannot_be_made_is_refused(size, cause):
     with pytest.raises(BadInput, match=cause):
         t_shirt(*size)
+
+
+@pytest.mark.parametrize("name", STYLES)
+def test_an_adult_garment_has_its_drawn_size_and_its_openings_show_its_landmarks(name):
+    style, rng = STYLES[name], np.random.default_rng(3)
+    size = rng.uniform(*style.width), rng.uniform(*style.length)
+    mesh = garment(name, *size, spacing := max(size) / 24, **style.cut.draw(rng).middle())
+    assert_fit_for_solver(mesh, spacing)
+    assert openings(mesh) == {"top": 4, "bottoms": 3}[style.kind]
+    assert mesh.shape.max(axis=0) == pytest.approx((*size, 0.005), abs=1e-3)
+    assert not count_crossings(mesh.shape, mesh.faces.astype(np.int64))
+    found = find_landmarks(mesh)
+    assert found.keys() == mesh.landmarks.keys()
+    assert max(np.hypot(*np.subtract(found[key], mesh.landmarks[key])) for key in found) < spacing
+
+
+def test_a_cut_is_in_shares_of_the_chest_and_the_atlas_keeps_both_panels_apart():
+    mesh = garment("adult_t_shirt", 0.8, 0.7, 0.05, sleeve=0.3, sleeve_angle_deg=0, neck=0.4, waist=1.1)
+    at = {name: np.array(place) for name, place in mesh.landmarks.items()}
+    for part, width in {"armpit": 0.5, "hem": 0.55, "collar": 0.2}.items():
+        assert at[f"{part}_right"] - at[f"{part}_left"] == pytest.approx((width, 0))
+    areas, front = (
+        np.linalg.det(mesh.uv[:, 1:] - mesh.uv[:, :1]),
+        mesh.shape[mesh.faces, 2].max(axis=1) > 0.004,
+    )
+    assert areas / areas.sum() == pytest.approx(mesh.areas / mesh.areas.sum(), rel=0.02)
+    assert 0 <= mesh.uv.min() < mesh.uv[front, :, 0].max() < mesh.uv[~front, :, 0].min() < mesh.uv.max() <= 1
+
+
+def test_a_recipe_draws_a_new_cut_for_each_attempt_and_scales_the_side_that_it_leaves_out():
+    job = job_for("fold_shirt", "scene.garment=long_sleeve", "scene.length=0.35", "scene.cut.cuff=0.3")
+    first, second = (plan_attempt(job, index).tabletop for index in range(2))
+    assert first.shape == "long_sleeve"
+    assert job.recipe.scene.width == pytest.approx(np.divide(STYLES["long_sleeve"].width, 2))
+    assert first.cut.cuff == second.cut.cuff == (0.3, 0.3)
+    assert first.cut.sleeve != second.cut.sleeve
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        (["scene.garment=trousers"], "trousers or shorts, and the task needs a top"),
+        (["scene.garment=long_sleeve", "scene.cut.rise=0.5"], "rise does not apply to long_sleeve"),
+        (["scene.cut.neck=0.3"], "Set scene.garment"),
+    ],
+)
+def test_a_garment_that_does_not_suit_the_recipe_is_refused(changes, cause):
+    with pytest.raises(BadInput, match=cause):
+        job_for("fold_shirt", *changes)
+
+
+@pytest.mark.parametrize(
+    ("make", "faces", "total"), [(t_shirt, 4163730891, 110.692387), (shorts, 1493623017, 144.809637)]
+)
+def test_a_childs_garment_has_the_mesh_to_which_the_states_of_release_0_1_belong(make, faces, total):
+    mesh = make(0.5, 0.4, 0.5 / 15)
+    assert zlib.crc32(mesh.faces.tobytes()) == faces
+    assert mesh.rest.sum() == pytest.approx(total)

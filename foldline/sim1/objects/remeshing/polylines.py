@@ -30,7 +30,7 @@ def chains(ends: Indices, breaks: Iterable[int] = ()) -> list[Indices]:
 def resampled(line: Floats, step: float) -> Floats:
     """Points at most `step` apart along the polyline `line` [N, 3]."""
     along = distances(line)
-    return _at(line, np.linspace(0, along[-1], int(along[-1] / step) + 2))
+    return points_at(line, np.linspace(0, along[-1], int(along[-1] / step) + 2))
 
 
 def distances(line: Floats) -> Floats:
@@ -38,7 +38,8 @@ def distances(line: Floats) -> Floats:
     return np.append(0, np.cumsum(norms(np.diff(line, axis=0))))
 
 
-def _at(line: Floats, wanted: Floats) -> Floats:
+def points_at(line: Floats, wanted: Floats) -> Floats:
+    """The points that are `wanted` [M] along the line."""
     along = distances(line)
     return np.column_stack([np.interp(wanted, along, column) for column in line.T])
 
@@ -47,5 +48,7 @@ def turns(line: Floats, reach: float) -> Floats:
     """[N] radians that the polyline turns at each point, seen from `reach` before and after it."""
     along = distances(line)
     period = along[-1] if (line[0] == line[-1]).all() else np.inf
-    before, after = (_at(line, s if period == np.inf else s % period) for s in (along - reach, along + reach))
+    before, after = (
+        points_at(line, s if period == np.inf else s % period) for s in (along - reach, along + reach)
+    )
     return np.arccos(np.clip(dots(unit(line - before), unit(after - line)), -1, 1))
