@@ -2,11 +2,14 @@
 
 python -m scripts.check_tasks [TASK]... [--attempts N] [--rig RIG] [--demos N] [--replay] [--set KEY=VALUE]...
                               [--workers N] [--device DEVICE]
+
+A TASK may be a recipe, such as examples/fold_adult_shirt.toml.
 """
 
 import argparse
 import multiprocessing
 import tempfile
+import tomllib
 from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
@@ -29,7 +32,8 @@ DEMONSTRATORS_SEED = 1000
 
 
 def job_for(task: str, *changes: str) -> Job:
-    fields = {"task": task, "cameras": {}, "craft": {"backend": "none"}}
+    fields = tomllib.loads(Path(task).read_text("utf-8")) if task.endswith(".toml") else {"task": task}
+    fields |= {"cameras": {}, "craft": {"backend": "none"}}
     return resolve(build_recipe(fields, changes, "check_tasks"), None)[0]
 
 

@@ -21,6 +21,7 @@ from scripts.check_tasks import job_for
 
 pytestmark = pytest.mark.usefixtures("solver")
 EXAMPLE = Path(__file__).parents[3] / "examples" / "pull_towel.py"
+ADULT = str(EXAMPLE.with_name("fold_adult_shirt.toml"))
 
 
 def drawn(task):
@@ -39,7 +40,7 @@ def folded(points, axis, at, side, height):
 
 
 @pytest.mark.parametrize(
-    "task", ["route_rope", "fold_towel_twice", pytest.param("fold_shirt", marks=pytest.mark.slow)]
+    "task", ["route_rope", "fold_towel_twice", pytest.param(ADULT, marks=pytest.mark.slow, id="adult_shirt")]
 )
 def test_the_script_succeeds(task):
     job = job_for(task, "fps=10")
@@ -99,10 +100,12 @@ def test_only_two_folds_pass_as_two():
     assert judge(folded(once, 0, 0, -1, 0.014)) is None
 
 
-def test_a_shirt_needs_both_sleeves_in_and_its_hem_up():
-    shirt, judge = drawn("fold_shirt")
-    one = folded(shirt.local(shirt.positions()), 0, 0.295 * shirt.width, 1, 0.016)
-    both = folded(one, 0, -0.295 * shirt.width, -1, 0.016)
+@pytest.mark.parametrize("task", ["fold_shirt", ADULT], ids=["child", "adult"])
+def test_a_shirt_needs_both_sleeves_in_and_its_hem_up(task):
+    shirt, judge = drawn(task)
+    side = shirt.mesh.landmarks["armpit_right"][0] - 0.495 * shirt.width
+    one = folded(shirt.local(shirt.positions()), 0, side, 1, 0.016)
+    both = folded(one, 0, -side, -1, 0.016)
     assert judge(both) == "not_folded"
     assert judge(folded(one, 1, -0.02 * shirt.length, -1, 0.034)) == "sleeves_out"
     assert judge(folded(both, 1, -0.02 * shirt.length, -1, 0.034)) is None
