@@ -1,11 +1,8 @@
 """Finding the demonstrations that a recipe takes its motion from, and reading them."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
-
-import numpy as np
 
 from foldline.datasets import (
     Dataset,
@@ -21,15 +18,12 @@ from foldline.real2sim.instructions import of_one_task
 from foldline.real2sim.joints.guess import joint_map_for
 from foldline.real2sim.reference import Reference, subset
 from foldline.real2sim.twin.record import EpisodeFit, Twin
-from foldline.sim1.demos.lifts import with_lifts
 from foldline.sim1.demos.source import Seen, SeenContact, Source, Unusable, for_rig, read_source
-from foldline.sim1.motion.poses import HEIGHT
 from foldline.sim1.rigs import Rig, Setup
 from foldline.sim1.scene import usual_tabletop
 from foldline.sim1.tasks import Task
 
 MOST_SOURCES = 100  # They travel to a worker with every call.
-_SUNK = 0.01  # m
 
 
 def read_sources(recipe: Recipe, task: Task, reference: Reference | None) -> tuple[list[Source], list[str]]:
@@ -46,11 +40,13 @@ def read_sources(recipe: Recipe, task: Task, reference: Reference | None) -> tup
         _check_hands_can_locate(recipe, task, rig)
     dataset, joint_map, notes = _open(recipe, reference, recorder)
     chosen: list[tuple[Episode, Seen | None]] = []
+    others: list[tuple[Episode, Seen | None]] = []
     if twin:
-        fits = ((episode, twin.fit_of(episode)) for episode in dataset.episodes)
         teaching = Signatures(task.demonstrations)
-        taught = (pair for pair in fits if not task.demonstrations or pair[0] in teaching)
-        chosen += islice(((episode, _seen(fit, heaped)) for episode, fit in taught if fit), MOST_SOURCES)
+        for episode in dataset.episodes:
+            if len(chosen) < MOST_SOURCES and (fit := twin.fit_of(episode)):
+                teaches = not task.demonstrations or episode in teaching
+                (chosen if teaches else others).append((episode, _seen(fit, heaped)))
     if twin and not chosen and not demos.path:
         raise BadInput(
             f"{recipe.reference.twin}: this twin, or its task, has none of the reference's fitting episodes. "
@@ -66,20 +62,17 @@ def read_sources(recipe: Recipe, task: Task, reference: Reference | None) -> tup
         chosen += ((episode, None) for episode in islice(dataset.episodes, MOST_SOURCES))
     usual = usual_tabletop(task.shape, recipe.scene, recipe.rope if task.shape == "rope" else recipe.cloth)
     sources, faults = [], []
-    for recorded, seen in chosen:
+    for number, (recorded, seen) in enumerate(chosen + others):
         episode = joint_map.to_rig(recorded)
         if episode.provenance.get("style", "plain") != "plain":
             continue
         try:
-            source = read_source(episode, recorder, task, usual, seen)
+            source = replace(read_source(episode, recorder, task, usual, seen), teaches=number < len(chosen))
         except Unusable as fault:
-            faults.append(f"Episode {episode.name} is not used for motion: {fault}.")
+            faults += [f"Episode {episode.name} is not used for motion: {fault}."] * (number < len(chosen))
         else:
-            source = replace(
-                source, poses=with_lifts(source.poses, source.segments, source.tabletop, demos.lift)
-            )
-            sources.append(source if recorder is rig else replace(source, poses=for_rig(source.poses, rig)))
-    if not sources:
+            sources.append(source if recorder is rig else for_rig(source, rig))
+    if not any(source.teaches for source in sources):
         remedy = (
             "Look at their replays."
             if twin
@@ -89,21 +82,7 @@ def read_sources(recipe: Recipe, task: Task, reference: Reference | None) -> tup
         raise BadInput(f"{where}: no demonstration can be used. {' '.join(faults[:1])} {remedy}")
     if len(dataset.episodes) > len(chosen) == MOST_SOURCES:
         notes.append(f"Motion is taken from the first {MOST_SOURCES} demonstrations.")
-    return sources, notes + faults + (_about_heights(sources) if twin else [])
-
-
-def _about_heights(sources: Sequence[Source]) -> list[str]:
-    """A simulated table stops the fingers, wherever the fit has put it."""
-    depths = [
-        s.lowest[h.grasp, h.arm] - s.poses[h.grasp, h.arm, HEIGHT] for s in sources for h in s.first_holds
-    ]
-    if (depth := float(np.median(depths))) < _SUNK:
-        return []
-    return [
-        f"Your fingertips take the object {1000 * depth:.0f} mm below the fitted table, as they may on a "
-        "thick cloth, so synthetic hands close that much higher. To keep your heights, add that to each "
-        "base's z in [setup], and to the z of each fixed camera's eye and target."
-    ]
+    return sources, notes + faults
 
 
 def _seen(fit: EpisodeFit, heaped: bool) -> Seen:

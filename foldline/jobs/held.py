@@ -21,7 +21,7 @@ _NEVER_HELD = {"format_version", "reference.fitted", "reference.twin"}
 _BASES = ("setup.base", "setup.left_base", "setup.right_base")
 _SHAPE_THE_FIT = (
     *("task", "rig", "reference.", "setup.", "cameras."),
-    *("scene.width", "scene.length", "cloth.", "rope.", "sensors.cameras.", "fps", "motion.demos.lift."),
+    *("scene.width", "scene.length", "cloth.", "rope.", "sensors.cameras.", "fps"),
 )
 _ACCOUNT = "account.json"
 _POSE, _PLACE = ("eye", "target", "up"), ("x", "y", "yaw_deg")

@@ -18,7 +18,7 @@ from foldline.jobs.task_replays import MOST_REPLAYS, TaskReplays, fitted_episode
 from foldline.jobs.twin_fit import Fitted, save_outline
 from foldline.real2sim import endings
 from foldline.real2sim.reference import Reference
-from foldline.real2sim.task import Replay, learn_task
+from foldline.real2sim.task import Replay
 from foldline.real2sim.twin.record import EpisodeFit, Twin
 from foldline.real2sim.twin.summary import commonest, kind_of, objects_account, scene_ranges
 from foldline.reporter import Reporter
@@ -31,6 +31,13 @@ from foldline.storage import atomic
 
 TASK_FILE = "demonstrated.json"
 RECOVERY_SHARE = 0.2
+# Most episodes are near a demonstration and a few are far. They start as variously as the operator did.
+_MOTION = {
+    "recovery.share": RECOVERY_SHARE,
+    "demos.variety": (0, 1),
+    "demos.displacement": (0, 1),
+    "start_spread_deg": (0, 0),
+}
 _MOST_MISSES = 2  # Episodes that spread no heap, after which no more are tried
 _SHAPES = {"rope": ("rope",), "towel": ("towel",), "garment": ("towel", "t_shirt", "shorts", *STYLES)}
 _FLAT = Tabletop(width=0.3, length=0.3)
@@ -59,7 +66,7 @@ def add_task(
             round(min(high + beyond, limits[1]), 3),
         )
     fitted.remarks["scene"] += " Its place and turn are varied somewhat further."
-    fitted.values["motion.recovery.share"] = RECOVERY_SHARE
+    fitted.values |= {f"motion.{key}": value for key, value in _MOTION.items()}
 
 
 def _add_spreading(
@@ -122,10 +129,7 @@ def _add_replayed(
     if named and named.shape not in _SHAPES[found]:
         raise _not_shown(job, f"They handle a {found}.")
     with reporter.stage("replay task") as progress:
-        replays = (chosen := TaskReplays(fitted, recipe, reference, folder, progress)).best()
-        task, faults = learn_task(replays)
-        usual = named or load_task(recipe.task)
-        judged = replays if task else chosen.with_a_lift(usual, replays)
+        replays, (task, faults) = (chosen := TaskReplays(fitted, recipe, reference, folder, progress)).best()
     teaching = [one for one in replays if one.fit.name not in faults]
     if faults and task:
         groups = {why: ", ".join(name for name in faults if faults[name] == why) for why in faults.values()}
@@ -147,7 +151,7 @@ def _add_replayed(
         fitted.values["task"] = str(folder / TASK_FILE)
         fitted.remarks["task"] = _account(task, teaching, len(replays))
     else:
-        _fall_back(fitted, judged, usual, recipe, held)
+        _fall_back(fitted, replays, named or load_task(recipe.task), recipe, held)
 
 
 def _not_shown(job: Job, why: str) -> BadInput:
@@ -162,6 +166,8 @@ def _account(task: Demonstrated, teaching: Sequence[Replay], replays: int) -> st
     tolerance = 1000 * size * max(goal.shape_tolerance for goal in task.goals)
     text = f"The goal is how {len(teaching)} of {replays} replays end, to within {tolerance:.0f} mm."
     text += f" They end in {len(task.goals)} ways, and any will do." * (len(task.goals) > 1)
+    if any(goal.buried for goal in task.goals):
+        text += " Their lower layers end differently, so those need only lie under the top one."
     if unseen := sum(one.overlap is None for one in teaching):
         text += f" No camera shows the object at the end of {unseen}, so those are not checked."
     passed = Counter(

@@ -10,24 +10,20 @@ from foldline.jobs.recipes.recipe import Recipe
 from foldline.jobs.twin_fit import Fitted
 from foldline.real2sim.reference import Reference
 from foldline.real2sim.replay.motion import made_of
-from foldline.real2sim.task import Replay, learn_task, lifted, replayed, stiffest_rope, tidier_bending
+from foldline.real2sim.task import MOST, Lesson, Replay, learn_task, replayed, stiffest_rope, tidier_bending
 from foldline.real2sim.twin.record import EpisodeFit, Twin
 from foldline.real2sim.twin.shapes import is_another
 from foldline.real2sim.twin.summary import commonest
 from foldline.settings import Progress
-from foldline.sim1.motion.settings import LiftSettings
 from foldline.sim1.objects.settings import USUAL_VERTICES
 from foldline.sim1.rigs import Rig
-from foldline.sim1.tasks import Task
-from foldline.sim1.tasks.goal import Demonstrated
+from foldline.sim1.tasks.goal import FEWEST_FOR_A_SPREAD, Demonstrated
 
 MOST_REPLAYS = 12
 _MOST_ROPES = 5
 _STEPS_DOWN = 3
+_OTHER_BENDINGS = (0.5, 2, 4)  # Times the first, which are tried if its replays disagree
 _EITHER_SIDE = 1.4  # Times a bending that was singled out
-_LIFTS = [
-    LiftSettings(level=True, back=back, higher=up) for back, up in ((0, 0.02), (0.05, 0.02), (0.05, 0.05))
-]
 
 
 def fitted_episodes(
@@ -58,32 +54,48 @@ class TaskReplays:
         pairs = fitted_episodes(fitted.twin, recipe, reference, self._rig, folder)
         pairs = [(episode, fit) for episode, fit in pairs if fit.tabletop in self._usual and fit.contacts]
         chosen = set(np.linspace(0, len(pairs) - 1, min(len(pairs), MOST_REPLAYS)).round().tolist())
-        self._pairs, self._lift = [pairs[int(number)] for number in sorted(chosen)], recipe.motion.demos.lift
+        self._pairs = [pairs[int(number)] for number in sorted(chosen)]
         self.others = [fit.signature for number, (_, fit) in enumerate(pairs) if number not in chosen]
         """Those that are not replayed, to save time."""
 
         self._section = "rope" if self._usual[0].shape == "rope" else "cloth"
         self._stuff, self._narrowed = getattr(recipe, self._section), False
 
-    def best(self) -> list[Replay]:
-        """With the bending narrowed as far as the demonstrations call for."""
+    def best(self) -> tuple[list[Replay], Lesson]:
+        """With the bending narrowed as far as the demonstrations call for. Also what they teach."""
         if "rope.bending" in self._fitted.remarks:
             low, high = self._stuff.bending
             if (most := stiffest_rope(self._rig, self._usual[:_MOST_ROPES], self._stuff)) < high:
                 self._narrow(low, most, f"Above {most:g}, it would not lie in the curves that it does.")
-        replays, free = self._all(self._lift), "cloth.bending" in self._fitted.remarks
+        replays = self._all()
         usual = [number for number, one in enumerate(replays) if not one.fit.material]
-        if free and usual:
-            number = max(usual, key=lambda number: replays[number].overlap or 0)
-            if bending := tidier_bending(replays[number], partial(self._one, number, self._lift)):
-                self._narrow_to(bending, "a replay ends as like the video and less creased")
-                replays = self._all(self._lift)
-        if not (task := learn_task(replays)[0]):
-            return replays
-        teaching = [number for number in usual if replays[number].fit.signature in task.episodes]
-        if free and teaching:
-            self._keep_to_the_goal(task, teaching[0], replays[teaching[0]].tabletop.material.bending)
-        return replays
+        if not usual or "cloth.bending" not in self._fitted.remarks:
+            return replays, learn_task(replays)
+        number = max(usual, key=lambda number: replays[number].overlap or 0)
+        if bending := tidier_bending(replays[number], partial(self._one, number)):
+            self._narrow_to(bending, "a replay ends as like the video and less creased")
+            replays = self._all()
+        lesson, known = learn_task(replays), replays[number].tabletop.material.bending
+        if len(usual) >= FEWEST_FOR_A_SPREAD and len(lesson.faults) > (1 - MOST) * len(replays):
+            replays, lesson = self._most_alike(replays, lesson, known)
+        if lesson.task and (teaching := [k for k in usual if replays[k].fit.name not in lesson.faults]):
+            self._keep_to_the_goal(lesson.task, teaching[0], replays[teaching[0]].tabletop.material.bending)
+        return replays, lesson
+
+    def _most_alike(self, replays: list[Replay], lesson: Lesson, known: float) -> tuple[list[Replay], Lesson]:
+        """How a hanging cloth lands turns on its bending, which a few silhouettes show only roughly."""
+
+        def merit(some: list[Replay], taught: Lesson) -> tuple[bool, int, float]:
+            return bool(taught.task), -len(taught.faults), sum(one.overlap or 0 for one in some)
+
+        found = None
+        for bending in (known * times for times in _OTHER_BENDINGS):
+            others = self._all(bending)
+            if merit(others, taught := learn_task(others)) > merit(replays, lesson):
+                replays, lesson, found = others, taught, bending
+        if found:
+            self._narrow_to(found, "the most replays end alike, and as their video does")
+        return replays, lesson
 
     def _keep_to_the_goal(self, task: Demonstrated, number: int, known: float) -> None:
         """A fold springs open in cloth that is too stiff, and the real one did not at the `known` bending."""
@@ -91,47 +103,22 @@ class TaskReplays:
         for most in np.geomspace(high, known, _STEPS_DOWN + 1).tolist():
             if most < _EITHER_SIDE * known:
                 break
-            if self._one(number, self._lift, _EITHER_SIDE * most).reaches(task):  # With a margin
+            if self._one(number, _EITHER_SIDE * most).reaches(task):  # With a margin
                 break
         if most < high:
             self._narrow(low, most, f"Much above {most:.2g}, a replay misses the goal.")
 
-    def with_a_lift(self, task: Task, replays: list[Replay]) -> list[Replay]:
-        """These `replays`, or those with the adjusted lift that the task's judge passes most often.
-
-        Adjusted replays are no evidence of what the goal is, so only a task with its own judge gets them.
-        """
-
-        def passed(some: list[Replay]) -> int:
-            return sum(one.motion.verdict(task) == "success" for one in some)
-
-        unlifted = (lifted(self._rig, episode, fit, _LIFTS[0]) is episode for episode, fit in self._pairs)
-        if self._lift != LiftSettings() or 2 * passed(replays) >= len(replays) or all(unlifted):
-            return replays
-        tried = [(self._lift, replays), *((lift, self._all(lift)) for lift in _LIFTS)]
-        lift, best = max(tried, key=lambda pair: passed(pair[1]))
-        if best is not replays:
-            self._fitted.values |= {f"motion.demos.lift.{key}": value for key, value in lift}
-            self._fitted.checks.append(
-                f"As you moved, the judge passes {passed(replays)} of {len(best)} replays. It passes "
-                f"{passed(best)} with the top of the lift changed as in [motion.demos.lift], so synthetic "
-                "arms lift that way, and may leave your joints' range there. `replay` keeps your motion."
-            )
-            if "cloth.bending" in self._fitted.remarks and not self._narrowed:
-                self._narrow_to(best[0].tabletop.material.bending, "the lift was adjusted")
-        return best
-
-    def _one(self, number: int, lift: LiftSettings, bending: float | None = None) -> Replay:
+    def _one(self, number: int, bending: float | None = None) -> Replay:
         (episode, fit), stuff = self._pairs[number], self._stuff
         assert fit.tabletop
         own = stuff.model_dump(exclude_unset=True) | fit.material | ({"bending": bending} if bending else {})
         made = made_of(fit.tabletop, stuff.model_validate(own), stuff.vertices or USUAL_VERTICES)
-        return replayed(self._fitted.twin, self._rig, lifted(self._rig, episode, fit, lift), fit, made)
+        return replayed(self._fitted.twin, self._rig, episode, fit, made)
 
-    def _all(self, lift: LiftSettings) -> list[Replay]:
+    def _all(self, bending: float | None = None) -> list[Replay]:
         replays = list[Replay]()
-        for number in range(len(self._pairs)):
-            replays.append(self._one(number, lift))
+        for number, (_, fit) in enumerate(self._pairs):
+            replays.append(self._one(number, None if fit.material else bending))
             self._progress(len(replays), len(self._pairs))
         return replays
 

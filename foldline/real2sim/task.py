@@ -2,8 +2,9 @@
 
 import tempfile
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -15,21 +16,27 @@ from foldline.real2sim.replay.masks import Region, is_blank, overlap
 from foldline.real2sim.replay.motion import Motion, made_of, replay_motion, untouched_rows
 from foldline.real2sim.replay.views import View, spread_rows
 from foldline.real2sim.twin.record import EpisodeFit, Twin
-from foldline.sim1.demos.lifts import with_lifts
-from foldline.sim1.demos.segments import Hold, cut
-from foldline.sim1.motion.ik import solve_joints
-from foldline.sim1.motion.poses import poses_of
-from foldline.sim1.motion.settings import LiftSettings
 from foldline.sim1.mpm.solver import shared_solver
 from foldline.sim1.objects.settings import RopeSettings
 from foldline.sim1.render import LookSettings, draw_look
 from foldline.sim1.rigs import Rig
 from foldline.sim1.simulator import Simulator
 from foldline.sim1.tabletop import Tabletop
-from foldline.sim1.tasks.goal import Demonstrated, Outcome, learn_goals, spread_places
+from foldline.sim1.tasks.goal import (
+    FEWEST_FOR_A_SPREAD,
+    Demonstrated,
+    Goal,
+    Outcome,
+    buried_in,
+    learn_goals,
+    spread_places,
+)
 
 LEAST_OVERLAP = 0.6
 """Of a replay's object with the real one, at the end, for the two to agree."""
+
+MOST = 0.75
+"""The share of the replays that a goal should hold for."""
 
 _LAST_FRAMES = 4
 _LEAST_SEEN = 0.005  # Of a picture, which the object must cover for it to count
@@ -63,6 +70,15 @@ class Replay:
         return bool(played and not task.judge_shape(self.tabletop, played.settled.astype(np.float64)))
 
 
+class Lesson(NamedTuple):
+    """What some replays teach."""
+
+    task: Demonstrated | None
+    """None unless half of them show one."""
+    faults: dict[str, str]
+    """By its name, why an episode teaches nothing."""
+
+
 def replayed(twin: Twin, rig: Rig, episode: Episode, fit: EpisodeFit, tabletop: Tabletop) -> Replay:
     """`episode` is in the rig's joints. Every camera of `fit` is used, and its paths must be absolute."""
     motion = replay_motion(rig, episode, tabletop, fit.contacts)
@@ -73,22 +89,6 @@ def replayed(twin: Twin, rig: Rig, episode: Episode, fit: EpisodeFit, tabletop: 
     overlaps = [found for name in fit.cameras if (found := _overlaps(rig, episode, fit, motion, name))]
     mean = float(np.mean([np.median(each) for each in overlaps])) if overlaps else None
     return Replay(fit=fit, tabletop=tabletop, motion=motion, overlap=mean)
-
-
-def lifted(rig: Rig, episode: Episode, fit: EpisodeFit, lift: LiftSettings) -> Episode:
-    """With the joints that adjust its lifts so. The same episode if it has none."""
-    if lift == LiftSettings():
-        return episode
-    state = episode.state.astype(np.float64)
-    poses = poses_of(rig, state)
-    holds = [Hold(arm=c.arm, grasp=c.first, release=c.last) for c in fit.contacts if c.kind == "grasp"]
-    if not fit.tabletop or np.array_equal(
-        poses, wanted := with_lifts(poses, cut(poses, holds), fit.tabletop, lift)
-    ):
-        return episode
-    rate = (len(episode) - 1) / np.ptp(episode.time)
-    joints = solve_joints(rig, state[0], wanted, rate, np.vstack([state[:1], state]))[0]
-    return replace(episode, state=joints.astype(np.float32))
 
 
 def _overlaps(rig: Rig, episode: Episode, fit: EpisodeFit, motion: Motion, name: str) -> list[float]:
@@ -164,11 +164,15 @@ def stiffest_rope(rig: Rig, ropes: Sequence[Tabletop], settings: RopeSettings) -
     return float(f"{bending:.2g}")
 
 
-def learn_task(replays: Sequence[Replay]) -> tuple[Demonstrated | None, dict[str, str]]:
-    """The task, if half of them show one. Also, by its name, why any episode teaches nothing."""
+def _taught(goals: Sequence[tuple[Goal, list[int]]]) -> int:
+    return sum(len(members) for _, members in goals)
+
+
+def learn_task(replays: Sequence[Replay]) -> Lesson:
+    """The goal that they share."""
     faults = {one.fit.name: one.fault for one in replays if one.fault}
     if not (agreeing := [one for one in replays if not one.fault]):
-        return None, faults
+        return Lesson(None, faults)
     places = spread_places(agreeing[0].tabletop)
     starts, ends = (
         [Outcome.of(one.tabletop, vertices.astype(np.float64), places) for one, vertices in pairs]
@@ -178,17 +182,22 @@ def learn_task(replays: Sequence[Replay]) -> tuple[Demonstrated | None, dict[str
         )
     )
     goals = learn_goals(starts, ends)
+    if len(ends) >= FEWEST_FOR_A_SPREAD and all(one.overlap is not None for one in agreeing):
+        # These are successes, as their video shows. A goal that many of them miss asks for too much.
+        looser = learn_goals(starts, ends, buried_in(ends))
+        if _taught(goals) < min(MOST * len(ends), _taught(looser)):
+            goals = looser
     teaching = [agreeing[k] for k in sorted(k for _, members in goals for k in members)]
     faults |= {
         one.fit.name: "ends unlike the others, or as it began" for one in agreeing if one not in teaching
     }
     # Replays that land at random also fall into groups, so several groups need more than half.
-    if len(teaching) < len(replays) * (0.75 if len(goals) > 1 else 0.5):
-        return None, faults
+    if len(teaching) < len(replays) * (MOST if len(goals) > 1 else 0.5):
+        return Lesson(None, faults)
     task = Demonstrated(
         shape=agreeing[0].tabletop.shape,
         episodes=[one.fit.signature for one in teaching],
         places=places.round(4).tolist(),
         goals=[goal for goal, _ in goals],
     )
-    return task, faults
+    return Lesson(task, faults)

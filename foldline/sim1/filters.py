@@ -49,7 +49,7 @@ def judge_motion(
         return "seam_jump"
     if (_speeds(commands) > rig.most_speed).any():
         return "too_fast"
-    if commands.poses[..., HEIGHT].min() < _PRESSING:
+    if commands.poses[..., HEIGHT].min() < _PRESSING - rig.setup.finger_give:
         return "hit_table"
     return collision(rig, states, commands.fps, props)
 

@@ -69,6 +69,16 @@ class SceneSettings(Settings):
         ranges = {name: getattr(self, name) or usual[name] for name in usual}
         return self.model_copy(update=ranges | {"garment": garment, "cut": self.cut.filled(garment)})
 
+    def around(self, tabletop: Tabletop, share: float) -> Self:
+        """With only this share of the way from an object's place and turn to the ends of their ranges."""
+        ranges = {}
+        for name in ("x", "y", "yaw_deg"):
+            ends = np.array(getattr(self, name))
+            ranges[name] = tuple(
+                (ends + (1 - share) * (np.clip(getattr(tabletop, name), *ends) - ends)).tolist()
+            )
+        return self.model_copy(update=ranges)
+
 
 def _like(usual: Range, other: Range | None, others_usual: Range) -> Range:
     """One side of a garment, scaled as the recipe scales its other side."""

@@ -88,7 +88,6 @@ def _measured(dataset: Dataset, recipe: Recipe, progress: Progress | None, cache
         "twin's objects",
         read_text(Path(recipe.reference.twin, RECORD)),
         recipe.model_dump_json(include=_REPLAYED),
-        recipe.motion.demos.lift.model_dump_json(),
         recipe.reference.model_dump_json(include={"joints", "units"}),
     )
     store = Cache(folder) if cached and (folder := cache_folder()) else None

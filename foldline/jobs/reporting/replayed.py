@@ -13,7 +13,7 @@ from foldline.datasets import Dataset, Episode
 from foldline.jobs.describing import describe_on_rig
 from foldline.jobs.recipes.recipe import Recipe
 from foldline.jobs.replaying.replayer import Replayer
-from foldline.real2sim.task import lifted, replayed
+from foldline.real2sim.task import replayed
 from foldline.real2sim.twin.record import Twin
 from foldline.sim1.rigs import Rig, published_meshes_at_hand
 
@@ -38,7 +38,6 @@ def _measure(replayer: Replayer, rig: Rig, recorded: Episode, scratch: Path) -> 
     if not fit.tabletop:
         return Measured(values={}, faults=(_NOT_FOUND,))
     fitted = {name: one for name, one in fit.cameras.items() if name not in replayer.twin.unfitted}
-    episode = lifted(rig, episode, fit, replayer.recipe.motion.demos.lift)
     replay = replayed(replayer.twin, rig, episode, fit.model_copy(update={"cameras": fitted}), fit.tabletop)
     motion, astray = replay.motion, bool(replay.fault)
     assert motion.played

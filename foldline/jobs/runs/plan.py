@@ -7,7 +7,7 @@ import numpy as np
 
 from foldline.errors import errors_in_users_file
 from foldline.jobs.job import Job
-from foldline.settings import Settings
+from foldline.settings import Settings, draw
 from foldline.sim1.cameras import group_count, mounted
 from foldline.sim1.render import Look, draw_look
 from foldline.sim1.rigs import Rig
@@ -27,6 +27,8 @@ class Stream(enum.IntEnum):
     SENSORS = 5
     CAMERA_GROUP = 6
     RECOVERY = 7
+    DISPLACEMENT = 8
+    VARIETY = 9
 
 
 class Plan(Settings):
@@ -57,9 +59,15 @@ def plan_attempt(job: Job, index: int) -> Plan:
         for stream in (Stream.TABLETOP, Stream.LOOK, Stream.INSTRUCTION, Stream.SENSORS)
     )
     stuff = recipe.rope if shape == "rope" else recipe.cloth
+    source, scene = sources[index % len(sources)] if sources else None, recipe.scene
+    if source and not source.heaped:
+        share = draw(
+            random_numbers(recipe.seed, index, Stream.DISPLACEMENT), recipe.motion.demos.displacement
+        )
+        scene = scene.around(source.tabletop, share)
     with errors_in_users_file(recipe.task):
-        tabletop = job.task.arrange(draw_tabletop(shape, recipe.scene, stuff, things, job.own_mesh), things)
-    if source := sources[index % len(sources)] if sources else None:
+        tabletop = job.task.arrange(draw_tabletop(shape, scene, stuff, things, job.own_mesh), things)
+    if source:
         pressed = any(hold.kind == "press" for hold in source.holds)
         tabletop = tabletop.model_copy(update={"closed_gaps": source.closed_gaps, "pressed": pressed})
     group = int(random_numbers(recipe.seed, index, Stream.CAMERA_GROUP).integers(group_count(recipe.cameras)))

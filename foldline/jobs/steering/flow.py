@@ -35,7 +35,7 @@ _LATER_KEY = re.compile(
     r"cloth\.pleat|sensors\.hand_guided|motion\.recovery(\..+)?|"
     r"motion\.demos\.(?!(path|rig|warp|slowness|waiting)$).+|"
     r"cloth\.piece|scene\.(garment|cut(\..+)?)|"
-    r"setup\.(arms|base|table)|cameras\..+\.(pixel_aspect|centre|background|moved)"
+    r"setup\.(arms|base|table|finger_give)|cameras\..+\.(pixel_aspect|centre|background|moved)"
 )
 _FEWEST_ROLLOUTS, _FEWEST_FITTING, _ADVISED_SCORING = 10, 4, 10
 

@@ -9,8 +9,9 @@ from foldline.real2sim.joints.units import TICKS
 from foldline.real2sim.twin.adjustment import Adjustment
 from foldline.real2sim.twin.contacts import fingertip_paths
 from foldline.real2sim.twin.fit import SetupFit
+from foldline.real2sim.twin.model import Model, Motion
 from foldline.sim1.rigs import Rig, Setup
-from foldline.sim1.rigs.description import Base, JointLimit
+from foldline.sim1.rigs.description import MOST_GIVE, Base, JointLimit
 
 _TABLE_MARGIN = 0.25  # m beyond the object and the hands
 _PAST_LIMITS = np.radians(2)  # Beyond the recorded joints, where those pass the model's limits
@@ -102,7 +103,18 @@ def fitted_setup(adjustment: Adjustment, fit: SetupFit, episodes: Sequence[Episo
             name = renamed(rig.joints[joint], rig, fit)
             limits.setdefault(name, JointLimit(joint=name, range_deg=tuple(wide[:, joint].tolist())))
     table = tuple(np.column_stack([low, high]).ravel().round(2).tolist())
-    return rig.setup.with_bases(bases).model_copy(update={"table": table, "limits": tuple(limits.values())})
+    found = {"table": table, "limits": tuple(limits.values()), "finger_give": _finger_give(model, episodes)}
+    return rig.setup.with_bases(bases).model_copy(update=found)
+
+
+def _finger_give(model: Model, episodes: Sequence[Episode]) -> float:
+    """m below the table that the model's fingers go. Real ones bent there, or sank into the object."""
+    lowest = [
+        model.kinematics.finger_ends(model.poses(motion.at(motion.time)))[..., 2].min()
+        for motion in map(Motion, episodes)
+    ]
+    depth = model.kinematics.finger_radius - np.quantile(lowest, 0.1)
+    return round(float(np.clip(depth, 0, MOST_GIVE)), 3)
 
 
 def joints_account(adjustment: Adjustment, fit: SetupFit) -> str:

@@ -1,7 +1,7 @@
 """All of a job's demonstrations, and the demonstrator that follows one of them."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Self
 
@@ -13,9 +13,11 @@ from foldline.sim1.arrays import Floats
 from foldline.sim1.demos.moves import MoveModel, train
 from foldline.sim1.demos.segments import RATE
 from foldline.sim1.demos.source import Source
+from foldline.sim1.demos.styles import restyled
 from foldline.sim1.demos.warping import Anchor, Warp
 from foldline.sim1.motion.poses import POSITION
 from foldline.sim1.motion.situation import Situation
+from foldline.sim1.rigs import Rig
 
 _USUAL_SPEED = 0.15  # m/s, at which a move that has become longer makes up the difference
 _PACES = 5  # Over an episode, between which its pace wanders
@@ -26,6 +28,8 @@ class Library:
     """Sources, and a model of the moves between their segments."""
 
     sources: tuple[Source, ...]
+    others: tuple[Source, ...] = ()
+    """They are not followed, and only show how the operator varies."""
     model: MoveModel
     own_rig: bool
     """Whether they were recorded on the rig that performs them, so that their joints suit it."""
@@ -33,12 +37,21 @@ class Library:
     @classmethod
     def learn(cls, sources: Sequence[Source], own_rig: bool, seed: int) -> Self:
         """Train the model, in a few seconds."""
-        moves = [source.poses[move] for source in sources for move in source.moves]
-        return cls(sources=tuple(sources), model=train(moves, seed), own_rig=own_rig)
+        followed, others = (tuple(one for one in sources if one.teaches == each) for each in (True, False))
+        moves = [source.poses[move] for source in followed for move in source.moves]
+        return cls(sources=followed, others=others, model=train(moves, seed), own_rig=own_rig)
 
     def named(self, name: str) -> Source:
         """One of the sources."""
         return next(source for source in self.sources if source.name == name)
+
+    def varied(
+        self, source: Source, anchors: Sequence[Anchor], amount: float, rig: Rig, rng: np.random.Generator
+    ) -> tuple[Source, list[Anchor]]:
+        """The arguments of `follow`, in another of the operator's styles. See `motion.demos.variety`."""
+        other = restyled(source, self.sources + self.others, amount, rig if self.own_rig else None, rng)
+        holds = dict(zip(source.holds, other.holds, strict=True))
+        return other, [replace(anchor, hold=holds[anchor.hold]) for anchor in anchors]
 
     def follow(self, source: Source, anchors: Sequence[Anchor], now: Situation) -> Iterator[Floats]:
         """A `Demonstrator`, given its first two arguments. The operator's joints go with the poses."""

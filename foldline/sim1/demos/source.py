@@ -3,7 +3,7 @@ the grasps.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -22,6 +22,7 @@ _LONGEST = 600.0  # s
 _HIGHEST_GRASP = 0.08  # m
 _WIDEST_SHUT = 0.02  # m. Fingers that stop further apart are not taken to hold, unless they were seen to.
 _UNMOVED = 0.02  # m
+_DEEPER = 0.004  # m by which fingers that give may be sent lower than they were
 _SLACK = 0.001  # m between the widest gap that holds and the one that takes hold
 
 
@@ -59,7 +60,8 @@ class Source:
     poses: Floats
     """[T, arms, 7]."""
     lowest: Floats
-    """[T, arms] m: the height of each hand, turned and opened as it is, with a finger on the table."""
+    """[T, arms] m: the height of each hand, turned and opened as it is, with a finger on the table. It is
+    less where the fingers gave."""
     joints: Floats
     """[T, J] as they were sent."""
     segments: tuple[Segment, ...]
@@ -71,6 +73,8 @@ class Source:
     """See `Tabletop.closed_gaps`."""
     heaped: bool = False
     """See `Seen.heaped`."""
+    teaches: bool = True
+    """Whether it may be followed. One whose replay misses the goal may not."""
 
     @property
     def holds(self) -> list[Hold]:
@@ -131,10 +135,11 @@ def read_source(episode: Episode, rig: Rig, task: Task, usual: Tabletop, seen: S
         gaps = poses[hold.grasp : hold.release + 1, hold.arm, GAP]
         gaps[:] = np.minimum(gaps, shut := gaps[[0, -1]].max() + _SLACK)
         closed[hold.arm] = max(closed[hold.arm], min(shut, np.inf if seen else _WIDEST_SHUT) + _SLACK)
+    lowest = np.array([[_lowest(hand) for hand in rig.hands(row)] for row in joints])
     return Source(
         name=episode.name,
         poses=poses,
-        lowest=np.array([[_lowest(hand) for hand in rig.hands(row)] for row in joints]),
+        lowest=lowest - np.clip(lowest - poses[..., HEIGHT] + _DEEPER, 0, rig.setup.finger_give),
         joints=joints,
         segments=segments,
         tabletop=tabletop,
@@ -230,8 +235,10 @@ def _locate(task: Task, usual: Tabletop, grasps: Floats, carried: Floats) -> tup
     return Tabletop.model_validate(fields), places
 
 
-def for_rig(poses: Floats, rig: Rig) -> Floats:
-    """The same poses, with the fingers swapped over wherever that suits this rig's wrist better."""
-    turned, easy = poses.copy(), np.radians(rig.description.easy_roll_deg)
-    turned[..., ROLL] -= np.pi * np.round((np.median(poses[..., ROLL], axis=0) - easy) / np.pi)
-    return turned
+def for_rig(source: Source, rig: Rig) -> Source:
+    """With the fingers swapped over wherever that suits this rig's wrist better."""
+    turned, easy = source.poses.copy(), np.radians(rig.description.easy_roll_deg)
+    turned[..., ROLL] -= np.pi * np.round((np.median(turned[..., ROLL], axis=0) - easy) / np.pi)
+    return replace(
+        source, poses=turned, lowest=source.lowest.clip(min=rig.hands(rig.start)[0].radius + 0.001)
+    )

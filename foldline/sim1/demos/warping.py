@@ -92,8 +92,8 @@ class Warp:
                 )
             elif later[0] - free > RATE:
                 steer(self.path[:, arm], free, later[0], usual[later[0], arm])
-        lowest = np.maximum(self._source.lowest[frame + 1 :], now.hands[0].radius + 0.001)
-        self.path[frame + 1 :, :, HEIGHT] = np.maximum(self.path[frame + 1 :, :, HEIGHT], lowest)
+        later_heights = self.path[frame + 1 :, :, HEIGHT]
+        later_heights[:] = np.maximum(later_heights, self._source.lowest[frame + 1 :])
 
     def _placed(self) -> Floats:
         """Turned, shifted and scaled with the object. A hand that never touches it is left as it was."""
@@ -119,7 +119,9 @@ class Warp:
             return goal
         goal[POSITION] = self._now_at(anchor.place, anchor.inset)
         lowest, top = hand.radius + 0.001, max(now.on_top(goal[POSITION])[HEIGHT], 0.001) + hand.radius
-        goal[HEIGHT] = top if anchor.hold.kind == "press" else np.clip(usual[HEIGHT], lowest, top)
+        given = max(lowest - self._source.lowest[anchor.hold.grasp, anchor.hold.arm], 0)
+        least = (top if anchor.hold.kind == "press" else lowest) - given
+        goal[HEIGHT] = np.clip(usual[HEIGHT], least, top)
         if isinstance(now.tabletop.body, Rope) and anchor.hold.kind == "grasp":
             goal[HEIGHT] = max(now.tabletop.body.material.diameter / 2, lowest)
             heading = now.tabletop.heading(now.vertices, self._rescaled(anchor.place)[0])

@@ -33,7 +33,7 @@ def turn_in_world(poses: Floats, base: Floats) -> Rotation:
 
 def poses_of(rig: Rig, joints: ArrayLike) -> Floats:
     """[T, arms, 7] for the joint values [T, J]."""
-    frames = [rig.hands(row) for row in np.asarray(joints)]
+    frames = [rig.hands(row, rigid=True) for row in np.asarray(joints)]
     poses = np.zeros((len(frames), len(rig.arms), 7))
     for arm, hands in enumerate(zip(*frames, strict=True)):
         pinches = np.array([hand.pinch_in_world for hand in hands])

@@ -8,17 +8,6 @@ from foldline.settings import Range, Settings, within
 from foldline.sim1.disturbance import Kind
 
 
-class LiftSettings(Settings):
-    """Changes at the top of a two-handed lift, so that the simulated cloth lands as the real one did."""
-
-    level: bool = False
-    """Whether the hands are brought level, and in line as they were at the grasp."""
-    back: float = Field(0, ge=-0.15, le=0.15)
-    """m away from where the cloth lay."""
-    higher: float = Field(0, ge=-0.15, le=0.15)
-    """m."""
-
-
 class DemoSettings(Settings):
     """Where demonstrations come from, and how they are varied."""
 
@@ -34,7 +23,10 @@ class DemoSettings(Settings):
     """How long each part takes, over what it took in the demonstration."""
     waiting: Annotated[Range, within(0, 0.7, "as a share of a move's time")] = (0, 0)
     """The share of the first and the last move's time for which the hands rest, at the episode's ends."""
-    lift: LiftSettings = LiftSettings()
+    variety: Annotated[Range, within(0, 2, "standard deviations")] = (0, 0)
+    """How far poses stray from the demonstration's, in the ways that the demonstrations differ."""
+    displacement: Annotated[Range, within(0, 1, "as a share of the way")] = (1, 1)
+    """How far the object may lie from the demonstration's, towards the ends of its ranges in `[scene]`."""
 
 
 class RecoverySettings(Settings):

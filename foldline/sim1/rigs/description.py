@@ -14,6 +14,7 @@ from foldline.sim1.arrays import Floats
 
 Point = tuple[float, float, float]
 
+MOST_GIVE = 0.05  # m
 ONE_ARM, TWO_ARMS = ("arm",), ("left", "right")
 """What `Rig.arms` may be."""
 
@@ -66,6 +67,8 @@ class Setup(Settings):
     """Draws a built-in rig with its published meshes: `menagerie`, or the path of the published model."""
     limits: tuple[JointLimit, ...] = ()
     """In place of the model's own."""
+    finger_give: float = Field(0, ge=0, le=MOST_GIVE)
+    """m by which the fingers bend or sink in when they bear on the table. A hand can go that much lower."""
 
     def with_bases(self, bases: Mapping[str, Base]) -> Self:
         """With these arms, named as in `Rig.arms`, standing elsewhere."""

@@ -5,7 +5,7 @@ left comes first. Poses are 4x4 matrices into the table frame.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import mujoco
@@ -61,14 +61,14 @@ def _alone(description: RigDescription) -> Base | None:
     return left.model_copy(update={"x": (left.x + right.x) / 2, "y": (left.y + right.y) / 2})
 
 
-def build_model(arm: Arm, bases: dict[str, Base], table: Table) -> mujoco.MjModel:
+def build_model(arm: Arm, bases: dict[str, Base], table: Table, give: float = 0) -> mujoco.MjModel:
     """Every name from the arm's file gains its arm's prefix, as in `left_pinch`."""
     spec = mujoco.MjSpec()
     spec.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
     x_min, x_max, y_min, y_max = table
     spec.worldbody.add_geom(
         type=mujoco.mjtGeom.mjGEOM_BOX,
-        pos=[(x_min + x_max) / 2, (y_min + y_max) / 2, TABLE_ALLOWANCE - 0.05],
+        pos=[(x_min + x_max) / 2, (y_min + y_max) / 2, TABLE_ALLOWANCE - give - 0.05],
         size=[(x_max - x_min) / 2, (y_max - y_min) / 2, 0.05],
         contype=0,
         condim=1,
@@ -109,6 +109,15 @@ class Hand:
         """m between the fingertips."""
         return math.dist(self.fingers[0, 1], self.fingers[1, 1]) - 2 * self.radius
 
+    def raised(self, height: float) -> "Hand":
+        """The same, `height` m higher."""
+        if not height:
+            return self
+        pinch, fingers = self.pinch_in_world.copy(), self.fingers.copy()
+        pinch[2, 3] += height
+        fingers[..., 2] += height
+        return replace(self, pinch_in_world=pinch, fingers=fingers)
+
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Pose:
@@ -140,7 +149,7 @@ class Rig:
         if start is None:
             raise BadInput(f"the {self.name} rig needs setup.start_deg.")
         self.setup = setup.with_bases(self.bases).model_copy(update={"start_deg": start})
-        self.model = build_model(self.arm, self.bases, self.table)
+        self.model = build_model(self.arm, self.bases, self.table, setup.finger_give)
         self._data = mujoco.MjData(self.model)
 
         angles, grippers = self.description.joints, self.description.gripper_joints
@@ -210,15 +219,26 @@ class Rig:
         """[J] joint values. A gripper with several joints reads their mean."""
         return np.bincount(self._column, (qpos - self._offset) / self._scale) / np.bincount(self._column)
 
-    def hands(self, values: ArrayLike) -> tuple[Hand, ...]:
-        """Each arm's gripper."""
+    def hands(self, values: ArrayLike, *, rigid: bool = False) -> tuple[Hand, ...]:
+        """Each arm's gripper. Fingers that give stay on the table, unless they are taken as `rigid`."""
         self._place(values)
-        return tuple(self._hand(arm) for arm in self.arms)
+        hands = tuple(self._hand(arm) for arm in self.arms)
+        return hands if rigid else tuple(hand.raised(self._given(hand)) for hand in hands)
 
     def geom_poses(self, values: ArrayLike) -> Floats:
-        """[geoms, 4, 4]."""
+        """[geoms, 4, 4] as an object meets them: an arm is higher by as much as its fingers give."""
         self._place(values)
-        return matrix(self._data.geom_xpos, self._data.geom_xmat)
+        poses = matrix(self._data.geom_xpos, self._data.geom_xmat)
+        for arm in self.arms if self.setup.finger_give else ():
+            roots = self.model.body_rootid[self.model.geom_bodyid]
+            poses[roots == roots[self._hand_parts[arm][1][0]], 2, 3] += self._given(self._hand(arm))
+        return poses
+
+    def _given(self, hand: Hand) -> float:
+        if not self.setup.finger_give:
+            return 0.0
+        depth = hand.radius + TABLE_ALLOWANCE - hand.fingers[..., 2].min()
+        return float(np.clip(depth, 0, self.setup.finger_give))
 
     def pose(self, values: ArrayLike) -> Pose:
         """Everything that a picture needs."""
@@ -299,7 +319,7 @@ def landmark_names(rig: Rig) -> tuple[str, ...]:
 def landmarks(rig: Rig, values: ArrayLike) -> dict[str, Floats]:
     """Each of `landmark_names`, [3] m in the table frame, for the joint values [J]."""
     places = []
-    for hand in rig.hands(values):
+    for hand in rig.hands(values, rigid=True):
         along = hand.fingers[:, 1] - hand.fingers[:, 0]
         ends = hand.fingers[:, 1] + hand.radius * along / np.linalg.norm(along, axis=1, keepdims=True)
         places += [ends.mean(axis=0), *ends]

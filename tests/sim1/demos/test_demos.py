@@ -8,17 +8,18 @@ from hypothesis import strategies as st
 from foldline.datasets import Episode
 from foldline.real2sim.joints.offsets import fit_offsets
 from foldline.sim1.demos.library import Library
-from foldline.sim1.demos.lifts import with_lifts
 from foldline.sim1.demos.moves import train
 from foldline.sim1.demos.segments import RATE, cut, resampled
 from foldline.sim1.demos.source import Unusable, read_source
+from foldline.sim1.demos.styles import restyled
 from foldline.sim1.demos.warping import Anchor
 from foldline.sim1.motion.ik import solve_joints
 from foldline.sim1.motion.path import Path, bow
-from foldline.sim1.motion.poses import GAP, HEIGHT, poses_of
-from foldline.sim1.motion.settings import LiftSettings, MotionSettings
+from foldline.sim1.motion.poses import GAP, HEIGHT, PITCH, ROLL, poses_of
+from foldline.sim1.motion.settings import MotionSettings
 from foldline.sim1.motion.situation import Situation
-from foldline.sim1.rigs import Rig
+from foldline.sim1.rigs import Rig, Setup
+from foldline.sim1.scene import SceneSettings
 from foldline.sim1.tabletop import INSET, Tabletop
 from foldline.sim1.tasks import load_task
 
@@ -164,14 +165,48 @@ def test_waiting_rests_the_hands_at_both_ends_and_takes_no_longer():
     assert still[1].argmin() == pytest.approx(source.segments[0].begin / 2, abs=2) and still[1][-10:].all()
 
 
-def test_only_the_top_of_a_two_handed_lift_is_adjusted():
-    low, lift = fold(), LiftSettings(level=True, back=0.05, higher=0.02)
-    assert np.array_equal(with_lifts(low, cut(low), TOWEL, lift), low)
+def test_a_hand_whose_fingers_gave_goes_as_low_again_and_its_fingertips_stay_on_the_table():
+    sunk, rig = fold(), Rig("so101", Setup(finger_give=0.03))
+    sunk[..., HEIGHT] -= 0.02
+    sources = [read_source(recorded(sunk), each, load_task("fold_towel"), TOWEL) for each in (rig, RIG)]
+    giving, stiff = (followed(one, one.tabletop)[round(2.6 * RATE), :, HEIGHT] for one in sources)
+    assert giving == pytest.approx([-0.015] * 2, abs=1e-3) and (stiff > 0.003).all()
 
-    high, top = low.copy(), round(3.6 * RATE)
-    high[..., HEIGHT] += np.outer(np.interp(TIME, (2.8, 3.6, 4.4), (0, 1, 0)), (0.2, 0.1))
-    change = (adjusted := with_lifts(high, cut(high), TOWEL, lift)) - high
-    assert adjusted[top, :, HEIGHT] == pytest.approx([high[top, :, HEIGHT].mean() + 0.02] * 2, abs=1e-3)
-    towards_the_near_edge = TOWEL.point(0, -0.05, 0) - TOWEL.point(0, 0, 0)
-    assert change[top, :, :2] == pytest.approx(np.array([towards_the_near_edge[:2]] * 2), abs=1e-3)
-    assert np.abs(change[(TIME < 2.7) | (TIME > 4.5)]).max() < 1e-6
+    joints = sources[0].joints[round(2.6 * RATE)]
+    hand, rigid = (rig.hands(joints, rigid=each)[0] for each in (False, True))
+    assert hand.fingers[:, 1, 2].min() - hand.radius == pytest.approx(0.001, abs=1e-3)
+    finger = rig.model.geom("left_finger_a").id
+    raised = rig.geom_poses(joints)[finger, 2, 3] - RIG.geom_poses(joints)[finger, 2, 3]
+    assert raised == pytest.approx(hand.pinch_in_world[2, 3] - rigid.pinch_in_world[2, 3]) and raised > 0.015
+
+
+def test_a_demonstration_is_varied_only_in_the_ways_that_the_operators_differ():
+    shown = []
+    for tilt, late in ((-0.15, 0.0), (0.0, 0.15), (0.15, 0.3)):
+        poses = fold(late=late)
+        poses[..., PITCH] += tilt * np.minimum(TIME, 1)[:, None]
+        shown.append(read_source(recorded(poses), RIG, load_task("fold_towel"), TOWEL))
+    source, rng, row = shown[1], np.random.default_rng(0), round(2.7 * RATE)
+    others = [restyled(source, shown, 0.5, RIG, rng) for _ in range(40)]
+    changes = np.array([other.poses[row] - source.poses[row] for other in others])
+
+    assert changes[..., PITCH].std() == pytest.approx(0.5 * 0.15, rel=0.3)
+    assert np.abs(changes[..., ROLL]).max() < 0.02 and np.abs(changes[..., :3]).max() < 0.003
+    assert len({other.holds[1].grasp - other.holds[0].grasp for other in others}) > 3
+    used = np.concatenate([one.joints for one in shown])[:, RIG.arm_joints]
+    beyond = []
+    for rig in (RIG, None):
+        wild = [restyled(source, shown, 3, rig, rng).poses[[row]] for _ in range(20)]
+        joints = np.vstack([solve_joints(RIG, source.joints[row], pose, RATE)[0] for pose in wild])
+        beyond.append(
+            np.abs(joints[:, RIG.arm_joints] - joints[:, RIG.arm_joints].clip(used.min(0), used.max(0))).max()
+        )
+    assert beyond[0] < beyond[1] / 2
+    assert restyled(source, shown[1:2], 1, RIG, rng) is source
+
+
+def test_layouts_around_a_demonstrations_never_leave_the_recipes_ranges():
+    scene = SceneSettings(x=(-0.09, 0.05), y=0.03, yaw_deg=(-10, 0))
+    near = scene.around(TOWEL, 0.5)
+    assert (*near.x, *near.y, *near.yaw_deg) == pytest.approx((-0.04, 0.03, 0.03, 0.03, -5, 0))
+    assert scene.around(TOWEL, 1) == scene

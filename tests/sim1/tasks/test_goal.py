@@ -9,7 +9,7 @@ from foldline.errors import BadInput
 from foldline.sim1.disturbance import Disturbance
 from foldline.sim1.tabletop import Tabletop
 from foldline.sim1.tasks import load_task
-from foldline.sim1.tasks.goal import Demonstrated, Outcome, learn_goals, spread_places
+from foldline.sim1.tasks.goal import Demonstrated, Outcome, buried_in, learn_goals, spread_places
 
 TOWEL = Tabletop(width=0.3, length=0.26, vertices=21)
 
@@ -80,3 +80,28 @@ def test_a_task_file_is_data_and_a_damaged_one_is_refused():
     for text in ("{", HALVES.model_copy(update={"places": HALVES.places[1:]}).model_dump_json()):
         with pytest.raises(BadInput, match=r"a\.json: .*foldline init"):
             load_task("a.json", text)
+
+
+def pleated(first, second):
+    """The near edge stays on top. The cloth turns under at one share of its length, and back at another."""
+    flat = TOWEL.local(TOWEL.positions())
+    along = flat[:, 1] / TOWEL.length + 0.5
+    ends = np.interp(along, (0, first, second, 1), (0, first, 2 * first - second, 1 + 2 * (first - second)))
+    flat[:, 1], flat[:, 2] = (ends - 0.5) * TOWEL.length, 0.011 - 0.005 * np.digitize(along, (first, second))
+    return TOWEL.from_local(flat)
+
+
+def test_layers_that_end_out_of_sight_in_no_one_place_need_only_lie_under_the_top_one():
+    shapes = [pleated(0.34, 0.67), pleated(0.4, 0.8), pleated(0.48, 0.99), pleated(0.44, 0.86)]
+    places = spread_places(TOWEL)
+    starts, ends = (
+        [Outcome.of(TOWEL, shape, places) for shape in each] for each in ([TOWEL.positions()] * 4, shapes)
+    )
+    assert len(taught(*shapes)[1][0]) < 4
+    ((goal, members),) = learn_goals(starts, ends, buried := buried_in(ends))
+    assert len(members) == 4 and (places[buried, 1] > 0.3).all() and len(buried) > 20
+
+    task = Demonstrated(shape="towel", places=places.tolist(), goals=[goal])
+    assert task.judge_shape(TOWEL, pleated(0.37, 0.72)) is None
+    for spoiled in (TOWEL.positions(), pleated(0.34, 0.5), pleated(0.7, 0.99), folded(TOWEL)):
+        assert task.judge_shape(TOWEL, spoiled)
