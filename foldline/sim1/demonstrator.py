@@ -24,7 +24,8 @@ from foldline.sim1.tabletop import Tabletop
 
 LONGEST = 600.0  # s. A script that has not ended by then never will.
 _BRISK = 0.9  # Of a joint's top speed
-_MOST_SLOWING = 2.0  # Motion that needs more is a flip of the wrist or the elbow, and is rejected.
+# An elbow that comes out of full stretch needs about this much. More is a flip of a joint, and is rejected.
+_MOST_SLOWING = 3.0
 _EASING = 0.2  # s
 _STOPPING = 0.1  # m/s from which a hand can pause without a jolt
 

@@ -89,8 +89,10 @@ def _key_values(source: Source, arm: int) -> Floats:
 def _within_range(rig: Rig, shown: Sequence[Source], near: Floats, poses: Floats) -> tuple[Floats, Floats]:
     """Joints [K, J] for each of `poses` [K, arms, 7], within those `shown`, and the poses that they give."""
     used = np.concatenate([source.joints for source in shown])
-    solved = [solve_joints(rig, was, pose[None], RATE)[0][0] for was, pose in zip(near, poses, strict=True)]
-    joints = np.clip(solved, used.min(axis=0), used.max(axis=0))
+    ends = np.array([used.min(axis=0), used.max(axis=0)])
+    joints = np.vstack(
+        [solve_joints(rig, a, b[None], RATE, within=ends)[0] for a, b in zip(near, poses, strict=True)]
+    )
     reached = poses_of(rig, joints)
     reached[1:-1, :, HEIGHT] = poses[1:-1, :, HEIGHT]  # While a hand holds, the object needs these.
     reached[..., ANGLES] = np.unwrap([poses[..., ANGLES], reached[..., ANGLES]], axis=0)[1]

@@ -125,7 +125,11 @@ class Warp:
         if isinstance(now.tabletop.body, Rope) and anchor.hold.kind == "grasp":
             goal[HEIGHT] = max(now.tabletop.body.material.diameter / 2, lowest)
             heading = now.tabletop.heading(now.vertices, self._rescaled(anchor.place)[0])
-            goal[ROLL] = roll_across(goal, hand.base, heading, (usual[ROLL] + hand.easy_roll) / 2)
+            # The fingers can take it either way round. The wrist must still have room for what follows.
+            across = roll_across(goal, hand.base, heading, usual[ROLL])
+            ends = np.array([across, self._poses[anchor.hold.release, anchor.hold.arm, ROLL]])
+            turns = np.pi * np.array([0, -1, 1])
+            goal[ROLL] = across + turns[np.abs(ends + turns[:, None] - hand.easy_roll).max(axis=1).argmin()]
         return goal
 
     def _at_release(self, anchor: Anchor, usual: Floats) -> Floats:

@@ -20,19 +20,28 @@ _KNOT_RATE = 10  # Hz at which joints are solved for. A spline joins them. With 
 
 
 def solve_joints(
-    rig: Rig, before: Floats, poses: Floats, fps: float, posture: Floats | None = None
+    rig: Rig,
+    before: Floats,
+    poses: Floats,
+    fps: float,
+    posture: Floats | None = None,
+    within: Floats | None = None,
 ) -> tuple[Floats, Floats]:
     """[T, J] joint targets for `poses` [T, arms, 7], which go on from those of the frame `before`.
 
     Also [T, arms], m by which each hand misses its place. `posture` [T + 1, J] are the joints of someone who
     made nearly this motion, from the frame before. The targets keep their elbows, pauses and tremor.
+    `within` [2, J] are the least and the greatest joints, in place of the rig's limits.
     """
-    configuration = mink.Configuration(rig.model, np.clip(rig.to_qpos(before), *rig.model.jnt_range.T))
+    ends = rig.model.jnt_range.T if within is None else np.sort(rig.to_qpos(within), axis=0)
+    configuration = mink.Configuration(rig.model, np.clip(rig.to_qpos(before), *ends))
     pinches = [
         mink.FrameTask(f"{arm}_pinch", "site", 1.0, _ORIENTATION_COST, lm_damping=1.0) for arm in rig.arms
     ]
     steady = mink.PostureTask(rig.model, _POSTURE_COST)
     limits = [mink.ConfigurationLimit(rig.model)]
+    if within is not None:
+        limits[0].lower, limits[0].upper = ends
     knots = np.arange(len(poses) - 1, -1, -max(1, round(fps / _KNOT_RATE / (1 if posture is None else 2))))[
         ::-1
     ]
@@ -46,7 +55,7 @@ def solve_joints(
     at_knots = guide[np.append(0, knots + 1)]
     for places, (was, usual) in zip(zip(*targets, strict=True), pairwise(at_knots), strict=True):
         if posture is not None:
-            configuration.update(np.clip(usual + _KEPT * (solved[-1] - was), *rig.model.jnt_range.T))
+            configuration.update(np.clip(usual + _KEPT * (solved[-1] - was), *ends))
         steady.set_target(configuration.q)  # It only steadies joints that the pose leaves free.
         for task, target in zip(pinches, places, strict=True):
             task.set_target(mink.SE3(target))
@@ -60,7 +69,7 @@ def solve_joints(
         solved.append(configuration.q)
     frames = np.arange(len(poses))
     between = guide[1:] + CubicSpline(np.append(-1, knots), solved - at_knots)(frames)
-    between = np.clip(between, *rig.model.jnt_range.T)
+    between = np.clip(between, *ends)
     joints = np.array([rig.from_qpos(qpos) for qpos in between])
     joints[:, rig.grippers] = rig.opening_for(poses[..., GAP])
     return joints, np.array(misses)[np.searchsorted(knots, frames)]
