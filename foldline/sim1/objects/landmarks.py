@@ -15,9 +15,9 @@ from foldline.sim1.objects.remeshing.polylines import chains, distances, resampl
 from foldline.sim1.objects.triangles import Edges, Indices, area_vectors, norms, unit
 
 _ONE_SIDED = 0.35  # The faces' mean normal. It is 1 for a flat sheet, and 0 for a tube.
-_IN_A_PANEL = 0.8  # The mean normal round a hole
+_IN_A_PANEL, _IN_FRONT = 0.8, 0.5  # The mean normal round a tear, and its part from back to front
 _MOST_RIMS = 12
-_LEAST_OPENING = 0.12  # Of the longest one's girth
+_LEAST_OPENING = 0.12  # Its girth, over the root of the garment's area
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -41,16 +41,18 @@ def find_anatomy(points: Floats, faces: Indices) -> Anatomy | None:
     if norms(vectors.sum(axis=0)) > _ONE_SIDED * norms(vectors).sum():
         return None
     graph, rims = _graph(points, edges.ends), chains(edges.ends[edges.counts == 1])
+    thinnest = np.linalg.eigh(np.cov(points[faces].mean(axis=1).T, aweights=norms(vectors)))[1][:, 0]
     rims.sort(key=lambda loop: -_girth(points[loop]))
 
     def is_opening(loop: Indices) -> bool:
         """Cloth faces all ways round a cuff, and one way round a tear."""
         reach = dijkstra(graph, False, loop, limit=_girth(points[loop]) / 4, min_only=True)
         band = vectors[np.isfinite(reach[faces]).any(axis=1)]
-        return bool(norms(band.sum(axis=0)) < _IN_A_PANEL * norms(band).sum())
+        facing = band.sum(axis=0) / norms(band).sum()
+        return bool(norms(facing) < _IN_A_PANEL and abs(facing @ thinnest) < _IN_FRONT)
 
-    loops = list(filter(is_opening, rims[:_MOST_RIMS]))
-    loops = [loop for loop in loops[:4] if _girth(points[loop]) > _LEAST_OPENING * _girth(points[loops[0]])]
+    least = _LEAST_OPENING * np.sqrt(norms(vectors).sum())
+    loops = [loop for loop in rims[:_MOST_RIMS] if _girth(points[loop]) > least and is_opening(loop)][:4]
     if len(loops) < 2:
         return None
     girths, centres = [_girth(points[loop]) for loop in loops], [_centre(points[loop]) for loop in loops]

@@ -39,7 +39,8 @@ TURNS = {
 
 _POSSIBLE = (0.01, 10.0)  # m along the longest side
 _LIKELY = {"m": (0.05, 3.0), "cm": (0.15, 2.5), "mm": (0.15, 2.5)}  # Inches always look like centimetres.
-_WORN = (0.3, 3.0)  # m along the longest side of a garment as it is worn
+_WORN = 0.1  # A worn garment's least depth, over its longest side
+_LEAST_GARMENT = 0.3  # m along its longest side
 _INCHES = (15, 35)  # An adult's, because in centimetres it would be too small for a baby
 _FLAT = 0.012  # m from back to front, within which a garment is taken as it is
 _MOST_PANELS = 24
@@ -49,31 +50,27 @@ _NARROW, _TOO_NARROW = 0.45, 0.1  # A face's least height, in spacings
 
 
 def scale_to_metres(
-    size: float, units: str | None, notes: list[str], *, stated: float | None = None, worn: bool = False
+    points: Floats, units: str | None, notes: list[str], *, stated: float | None, garment: bool
 ) -> float:
-    """The metres in one unit of a file whose cloth is `size` units long. Its own header `stated` some."""
+    """The metres in one unit of a file whose cloth lies at `points`. Its own header may have `stated` it."""
+    size = np.ptp(points, axis=0).max()
     if units is None and stated and _LIKELY["m"][0] <= size * stated <= _LIKELY["m"][1]:
         return stated
-    if units is None and worn:
-        inches = _INCHES[0] < size < _INCHES[1]
-        scale = METRES["in"] if inches else 10.0 ** np.ceil(np.log10(_WORN[0] / size))
-        name = next((name for name in METRES if np.isclose(METRES[name], scale)), f"{scale:g} m")
-        if name != "m":
+    if units is None:
+        likely = [METRES[name] for name, (low, high) in _LIKELY.items() if low <= size * METRES[name] <= high]
+        if garment and (len(likely) != 1 or np.ptp(points[:, 2]) > _WORN * size):
+            inches = _INCHES[0] < size < _INCHES[1]
+            likely = [METRES["in"] if inches else 10.0 ** np.ceil(np.log10(_LEAST_GARMENT / size))]
+        if len(likely) != 1:
+            readings = ", ".join(f"{size * scale:.3g} m if {name}" for name, scale in METRES.items())
+            raise BadInput(f"its units are unclear: it is {size:.4g} long, which is {readings}. Set `units`.")
+        (scale,) = likely
+        if scale != 1:
+            name = next((name for name in METRES if np.isclose(METRES[name], scale)), f"{scale:g} m")
             notes.append(
                 f"Took its units to be {name}, which makes it {size * scale:.3g} m long; `units` overrides."
             )
         return scale
-    if units is None:
-        likely = [name for name, (least, most) in _LIKELY.items() if least <= size * METRES[name] <= most]
-        if len(likely) != 1:
-            readings = ", ".join(f"{size * scale:.3g} m if {name}" for name, scale in METRES.items())
-            raise BadInput(f"its units are unclear: it is {size:.4g} long, which is {readings}. Set `units`.")
-        units = likely[0]
-        if units != "m":
-            length = size * METRES[units]
-            notes.append(
-                f"Took its units to be {units}, which makes it {length:.3g} m long; `units` overrides."
-            )
     if not _POSSIBLE[0] <= size * METRES[units] <= _POSSIBLE[1]:
         raise BadInput(
             f"in units of {units} it is {size * METRES[units]:.3g} m long, and cloth must be "
@@ -153,9 +150,9 @@ def read_cloth(
             _turn_garment(points, sheet, anatomy) if anatomy else turn_upright(sheet.points, up, sheet.notes)
         )
         points, weft = points @ turn.T, weft @ turn.T
-        size, depth = np.ptp(points, axis=0).max(), np.ptp(points[:, 2])
-        worn = anatomy is not None and depth > 0.1 * size
-        sheet.points = points * scale_to_metres(size, units, sheet.notes, stated=soup.metres, worn=worn)
+        sheet.points = points * scale_to_metres(
+            points, units, sheet.notes, stated=soup.metres, garment=bool(anatomy)
+        )
 
         def spacing_of(extents: Floats) -> float:
             return _checked(float(extents.max() / (vertices - 1) if vertices else spacing or 0), sheet)

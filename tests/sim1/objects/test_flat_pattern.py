@@ -83,7 +83,7 @@ def test_a_worn_shirt_in_any_units_and_pose_lies_front_up_with_its_hem_nearest(
 
 def test_a_flat_shirt_that_lies_upside_down_is_only_turned(tmp_path, flat_shirt):
     mesh, notes = read_cloth(
-        write_obj(tmp_path / "a.obj", flat_shirt.shape * (-1, -1, 1), flat_shirt.faces), SPACING
+        write_obj(tmp_path / "a.obj", flat_shirt.shape * (-10, -10, 10), flat_shirt.faces), SPACING
     )
     assert_is_an_upright_top(mesh)
     assert mesh.rest.max(axis=0) == pytest.approx((0.86, 0.7), abs=0.005)
@@ -96,6 +96,14 @@ def test_a_shirt_that_is_open_down_its_front_is_still_a_top(tmp_path, shirt):
     path = write_obj(tmp_path / "a.obj", points * (-1, -1, 1), faces[(np.abs(x - 0.344) > 0.03) | (z < 0)])
     mesh, _ = read_cloth(path, SPACING)
     assert_lies_flat(mesh, 3)
+    assert_is_an_upright_top(mesh)
+
+
+def test_a_tear_in_the_chest_is_not_taken_for_an_opening(tmp_path, shirt):
+    points, faces = shirt
+    torn = np.abs(points[faces].mean(axis=1) - (0.4, 0.3, 0.1)).max(axis=1) < 0.07
+    mesh, _ = read_cloth(write_obj(tmp_path / "a.obj", points, faces[~torn]), SPACING)
+    assert_lies_flat(mesh, 4)
     assert_is_an_upright_top(mesh)
 
 
