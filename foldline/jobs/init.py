@@ -1,7 +1,5 @@
 """`init`: a first recipe, with everything that a reference can tell fitted and filled in."""
 
-import json
-import re
 import shlex
 import shutil
 from collections.abc import Collection, Mapping, Sequence
@@ -21,14 +19,14 @@ from foldline.jobs.recipes.recipe import Recipe
 from foldline.jobs.recipes.writer import recipe_text, short_recipe_text, with_paths_from
 from foldline.jobs.resolve import has_video, resolve, with_signatures
 from foldline.jobs.scene_fit import find_sensors, fit_joints, place_object, with_demonstrations
-from foldline.jobs.twin_fit import Fitted, write_twin
+from foldline.jobs.twin_fit import Fitted, with_folder_moved, write_twin
 from foldline.real2sim.cameras.fit import fit_cameras
 from foldline.real2sim.frames import Recorded
 from foldline.real2sim.joints.guess import Unverified
 from foldline.real2sim.joints.matching import joint_columns, names_joint
 from foldline.real2sim.joints.robot_type import rig_for
 from foldline.real2sim.reference import Reference
-from foldline.real2sim.sensors.fit import is_hand_guided, settings_from
+from foldline.real2sim.sensors.fit import settings_from
 from foldline.reporter import Reporter
 from foldline.sim1.cameras import CameraSettings
 from foldline.sim1.rigs import Rig, Setup, rig_names
@@ -167,8 +165,7 @@ def write_refitted(
 def _write_copy(path: Path, recipe: Recipe, account: Account, held: Collection[str]) -> Guesses:
     """With a twin of its own, so that the earlier one can be deleted."""
     _refuse_to_replace(folder := twin_folder(path).resolve())
-    before, after = (json.dumps(str(each))[1:-1] for each in (recipe.reference.twin, folder))
-    text = re.sub(re.escape(before) + r'(?=["/\\])', lambda _: after, json.dumps(flattened(recipe)))
+    values = with_folder_moved(flattened(recipe), recipe.reference.twin, folder)
     remarks = {key: remark for key, remark in account.remarks.items() if key not in held}
     guesses = Guesses(
         checks=account.checks,
@@ -179,7 +176,7 @@ def _write_copy(path: Path, recipe: Recipe, account: Account, held: Collection[s
         with atomic.new_folder(folder) as scratch:
             shutil.copytree(recipe.reference.twin, scratch, dirs_exist_ok=True)
         undo.callback(shutil.rmtree, folder)
-        moved = with_paths_from(with_values(recipe, json.loads(text)), path.parent)
+        moved = with_paths_from(with_values(recipe, values), path.parent)
         atomic.write_text(path, short_recipe_text(moved, _header(path, guesses), remarks, held))
         undo.callback(path.unlink)
         record_written(folder, read_recipe(path), held)
@@ -220,22 +217,23 @@ def _write_fitted(
             if fitted.remarks and not fitted.twin.unfitted.keys() & hints.keys():
                 about_marks = []  # They only gave the twin's fit its start.
         job, found = _completed(job, given, reference, held, fitted)
+        lag, about_the_lag = estimate_lag(reference.fitting)
         findings = [
             one
-            for one in find_sensors(job, reference.fitting)
+            for one in find_sensors(job, reference.fitting, lag)
             if one.bounds and ".".join(one.path) not in fitted.values.keys() | held
         ]
         doubts, plain = _still_to_say(guessed, job, reference, bool(fitted.remarks))
         remarks = {key: remark for key, remark in fitted.remarks.items() if remark and key not in held}
         guesses = Guesses(
             checks=(*checks, *about_marks, *fitted.checks, *doubts, *found, *_about_the_rate(job, reference)),
-            notes=(*notes, *plain, estimate_lag(reference.fitting)[1]),
+            notes=(*notes, *plain, about_the_lag),
             fits=_printed(remarks),
         )
         recipe = _portable(job, path, held)
         sensors = settings_from(findings, recipe.sensors)
         if "sensors.hand_guided" not in held:
-            sensors = sensors.model_copy(update={"hand_guided": is_hand_guided(reference.fitting)})
+            sensors = sensors.model_copy(update={"hand_guided": bool(lag and lag.copied)})
         recipe = recipe.model_copy(update={"sensors": sensors})
         remarks |= {"sensors": _SENSORS} if findings else {}
         atomic.write_text(path, short_recipe_text(recipe, _header(path, guesses), remarks, held))

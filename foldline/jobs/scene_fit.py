@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from foldline.datasets import Dataset
+from foldline.datasets import Dataset, Lag
 from foldline.errors import BadInput
 from foldline.jobs.demonstrations import read_sources
 from foldline.jobs.job import Job
@@ -177,9 +177,9 @@ def _laid_length(sources: Sequence[Source]) -> float | None:
     )
 
 
-def find_sensors(job: Job, dataset: Dataset) -> list[Finding]:
+def find_sensors(job: Job, dataset: Dataset, lag: Lag | None = None) -> list[Finding]:
     """`estimate_sensors`, for a dataset in the job's columns."""
     recipe = job.recipe
     return estimate_sensors(
-        dataset, Rig(recipe.rig, recipe.setup), recipe.reference.joints, recipe.cameras or {}
+        dataset, Rig(recipe.rig, recipe.setup), recipe.reference.joints, recipe.cameras or {}, lag
     )

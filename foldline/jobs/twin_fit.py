@@ -1,6 +1,7 @@
 """Fitting a digital twin to a recipe's reference, and putting what is found in the recipe's keys."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -78,13 +79,16 @@ def write_twin(
     with atomic.new_folder(folder) as scratch:
         fitted = _fit(job, reference, held, hints, scratch, reporter)
         fitted.twin.save(scratch)
-    before, after = (json.dumps(str(each))[1:-1] for each in (scratch, folder))
-    fitted.values = json.loads(json.dumps(fitted.values).replace(before, after)) | {
-        "reference.twin": str(folder)
-    }
+    fitted.values = with_folder_moved(fitted.values, scratch, folder) | {"reference.twin": str(folder)}
     for name in hints.keys() & fitted.twin.unfitted.keys():
         fitted.values |= flattened(hints[name], f"cameras.{name}")
     return fitted
+
+
+def with_folder_moved(values: Mapping[str, Any], old: Path | str, new: Path) -> dict[str, Any]:
+    """A recipe's `values`, with every path in the folder `old` given in `new`."""
+    before, after = (json.dumps(str(each))[1:-1] for each in (old, new))
+    return dict(json.loads(re.sub(re.escape(before) + r'(?=["/\\])', lambda _: after, json.dumps(values))))
 
 
 def _fit(

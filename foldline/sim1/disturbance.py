@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from foldline.settings import Settings
 from foldline.sim1.arrays import Floats
 from foldline.sim1.mpm.controls import Pins
+from foldline.sim1.objects.measures import far_apart
 
 Kind = Literal["missed_grasp", "slip", "nudged_hand", "nudged_object"]
 
@@ -38,8 +39,6 @@ class Disturbance(Settings):
         phases = (np.array([time, time + duration]) - self.time) / PUSH
         if self.kind != "nudged_object" or phases[0] >= 1 or phases[1] <= 1e-6:
             return None
-        points = [0]
-        while len(points) < _PUSHED_POINTS:
-            points.append(int(np.linalg.norm(rest[:, None] - rest[points], axis=2).min(axis=1).argmax()))
+        points = far_apart(rest, _PUSHED_POINTS)
         share = np.diff(np.sin(np.pi / 2 * phases.clip(0, 1)) ** 2)
         return Pins.on_vertices(points, vertices[points], share * np.array(self.shift) / duration)

@@ -89,7 +89,7 @@ def spoiled(job: Job, result: Result) -> dict[str, str | None]:
 
 def draw(path: Path, results: list[Result], truths: list[str | None]) -> None:
     """Each final shape, coloured along its length, under both verdicts."""
-    rows = -(-len(results) // 6)
+    rows = max(-(-len(results) // 6), 1)
     figure = Figure(figsize=(15, 2.3 * rows), layout="tight")
     for number, ((plan, rejected, rollout), truth) in enumerate(zip(results, truths, strict=True)):
         axes, tabletop = figure.add_subplot(rows, 6, number + 1), plan.tabletop

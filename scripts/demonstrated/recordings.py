@@ -1,18 +1,13 @@
 """Simulated demonstrations of any task, in a set-up that is hidden, as a bare LeRobot folder."""
 
 import itertools
-import tempfile
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from foldline.datasets import CameraFormat, Episode, write_lerobot
-from foldline.datasets.cameras import feature_key
 from foldline.jobs.attempts.simulate import run_attempts
 from foldline.jobs.recipes.keys import with_values
 from foldline.jobs.resolve import resolve
-from foldline.jobs.runs.attempt import motion_episode
 from foldline.jobs.runs.plan import plan_attempt
 from foldline.sim1.rigs import Rig
 from foldline.storage import atomic
@@ -35,25 +30,9 @@ def record(folder: Path, task: str, rig_name: str, seed: int, size: hidden.Size)
     rig = Rig(job.recipe.rig, job.recipe.setup)
     cameras = {"cam0": hidden.draw_camera(rig, None, size.height, rng)}
     faults = {name: hidden.draw_faults(camera, size.fps, rng) for name, camera in cameras.items()}
-    formats = {feature_key(n): CameraFormat(height=c.height, width=c.width) for n, c in cameras.items()}
     attempts = (run_attempts(job, [index])[0] for index in range(_MOST_ATTEMPTS))
-    successes, episodes = ((plan, rollout) for plan, rejected, rollout in attempts if not rejected), []
-    with atomic.new_folder(folder) as out, tempfile.TemporaryDirectory() as scratch:
-        for plan, rollout in itertools.islice(successes, size.episodes):
-            motion = motion_episode(plan, rollout, size.fps)
-            videos = hidden.film_videos(
-                rig, plan, first.look, rollout, cameras, faults, size.fps, Path(scratch)
-            )
-            bare = Episode(
-                name=motion.name,
-                task="Do as shown.",
-                time=motion.time,
-                state=motion.state,
-                action=motion.action,
-                videos=videos,
-            )
-            episodes.append(job.joint_map(rig).to_dataset(bare))
-        if len(episodes) < size.episodes:
-            raise SystemExit(f"{task} succeeds in only {len(episodes)} of {_MOST_ATTEMPTS} attempts.")
-        write_lerobot(out / "dataset", replace(job.schema, cameras=formats), episodes, version="v2.1")
-        hidden.strip(out / "dataset")
+    successes = ((plan, rollout) for plan, rejected, rollout in attempts if not rejected)
+    if len(takes := list(itertools.islice(successes, size.episodes))) < size.episodes:
+        raise SystemExit(f"{task} succeeds in only {len(takes)} of {_MOST_ATTEMPTS} attempts.")
+    with atomic.new_folder(folder) as out:
+        hidden.write_bare(out / "dataset", job, takes, "Do as shown.", cameras, faults)

@@ -11,7 +11,7 @@ import argparse
 import itertools
 import json
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
@@ -129,32 +129,22 @@ def make(folder: Path, seed: int, size: Size) -> Truth:
         return Truth.model_validate_json((folder / TRUTH).read_text())
     rng, kind = np.random.default_rng([seed, 18]), list(KINDS)[seed % len(KINDS)]
     job = resolve(draw_room(RIGS[seed % len(RIGS)], seed, size, rng), None)[0]
-    rig, look = Rig(job.recipe.rig, job.recipe.setup), plan_attempt(job, 0).look
+    rig = Rig(job.recipe.rig, job.recipe.setup)
     offsets = rng.uniform(-MOST_OFFSET_DEG, MOST_OFFSET_DEG, len(rig.joints))
     offsets[list(rig.grippers)] = 0
     mounts = [KINDS[kind][k] for k in rng.permutation(len(KINDS[kind]))]
     cameras = {f"cam{k}": draw_camera(rig, mount, size.height, rng) for k, mount in enumerate(mounts)}
-    formats = {feature_key(n): CameraFormat(height=c.height, width=c.width) for n, c in cameras.items()}
     faults = {name: draw_faults(camera, size.fps, rng) for name, camera in cameras.items()}
-    episodes, folds = [], []
-    with atomic.new_folder(folder) as out, tempfile.TemporaryDirectory() as scratch:
-        for plan, rollout in itertools.islice(_folds(job), size.episodes):
-            sensors = plan.sensors.model_copy(update={"encoder_offset": tuple(np.radians(offsets))})
-            motion = motion_episode(plan.model_copy(update={"sensors": sensors}), rollout, size.fps)
-            videos = film_videos(rig, plan, look, rollout, cameras, faults, size.fps, Path(scratch))
-            bare = Episode(
-                name=motion.name,
-                task=f"{size.task.replace('_', ' ').capitalize()}.",
-                time=motion.time,
-                state=motion.state,
-                action=motion.action,
-                videos=videos,
-            )
-            episodes.append(job.joint_map(rig).to_dataset(bare))
-            held = [np.flatnonzero(arm)[[0, -1]].tolist() for arm in rollout.holding.T if arm.any()]
-            folds.append(TrueEpisode(tabletop=plan.tabletop, grasps=held))
-        write_lerobot(out / "dataset", replace(job.schema, cameras=formats), episodes, version="v2.1")
-        strip(out / "dataset")
+    takes, folds = [], []
+    for plan, rollout in itertools.islice(_folds(job), size.episodes):
+        sensors = plan.sensors.model_copy(update={"encoder_offset": tuple(np.radians(offsets))})
+        takes.append((plan.model_copy(update={"sensors": sensors}), rollout))
+        held = [np.flatnonzero(arm)[[0, -1]].tolist() for arm in rollout.holding.T if arm.any()]
+        folds.append(TrueEpisode(tabletop=plan.tabletop, grasps=held))
+    with atomic.new_folder(folder) as out:
+        write_bare(
+            out / "dataset", job, takes, f"{size.task.replace('_', ' ').capitalize()}.", cameras, faults
+        )
         truth = Truth(
             seed=seed,
             rig=job.recipe.rig,
@@ -167,6 +157,34 @@ def make(folder: Path, seed: int, size: Size) -> Truth:
         )
         (out / TRUTH).write_text(truth.model_dump_json(indent=1))
     return truth
+
+
+def write_bare(
+    dataset: Path,
+    job: Job,
+    takes: Sequence[tuple[Plan, Rollout]],
+    instruction: str,
+    cameras: dict[str, TrueCamera],
+    faults: dict[str, CameraFaults],
+) -> None:
+    """Film the `takes` in the job's first look, and write only their joints and video."""
+    rig, look, fps = Rig(job.recipe.rig, job.recipe.setup), plan_attempt(job, 0).look, job.schema.fps
+    formats = {feature_key(n): CameraFormat(height=c.height, width=c.width) for n, c in cameras.items()}
+    episodes = []
+    with tempfile.TemporaryDirectory() as scratch:
+        for plan, rollout in takes:
+            motion = motion_episode(plan, rollout, fps)
+            bare = Episode(
+                name=motion.name,
+                task=instruction,
+                time=motion.time,
+                state=motion.state,
+                action=motion.action,
+                videos=film_videos(rig, plan, look, rollout, cameras, faults, round(fps), Path(scratch)),
+            )
+            episodes.append(job.joint_map(rig).to_dataset(bare))
+        write_lerobot(dataset, replace(job.schema, cameras=formats), episodes, version="v2.1")
+    strip(dataset)
 
 
 def draw_room(name: str, seed: int, size: Size, rng: np.random.Generator) -> Recipe:

@@ -55,10 +55,10 @@ def recording():
     return Recording.make()
 
 
-def objects(source, recipe):
+def objects(source, recipe, simulate=True):
     dataset = open_dataset(source)
     return with_twins_objects(
-        describe_dataset(dataset, recipe).descriptors, dataset, recipe, None, cached=True
+        describe_dataset(dataset, recipe).descriptors, dataset, recipe, None, cached=True, simulate=simulate
     )
 
 
@@ -67,6 +67,8 @@ def test_real_episodes_get_their_object_from_the_twin_once(recording, tmp_path, 
     fits = [recording.fits[0], recording.fits[1].model_copy(update={"contacts": ()})]
     source, path = recording.write(tmp_path, episodes=fits)
     recipe = read_recipe(path).model_copy(update={"task": "never_run.py"})
+    unreplayed = objects(source, recipe, simulate=False)
+    assert "object_start_x" not in unreplayed.names and "foldline generate" in unreplayed.warnings[-1]
     table = objects(source, recipe)
 
     assert table.column("object_start_x") == pytest.approx([TOWEL.x] * 2, abs=0.002)
@@ -75,7 +77,7 @@ def test_real_episodes_get_their_object_from_the_twin_once(recording, tmp_path, 
     assert np.isnan(table.column("object_final_x")[1]) and "does not end as the video" in table.warnings[-1]
 
     monkeypatch.setattr(replayed, "replayed", None)
-    moved = objects(source, changed(read_recipe(path), ["scene.x=0.1"], "test"))
+    moved = objects(source, changed(read_recipe(path), ["scene.x=0.1"], "test"), simulate=False)
     np.testing.assert_equal(moved.values, table.values)
 
 

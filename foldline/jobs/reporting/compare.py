@@ -1,4 +1,4 @@
-"""Comparing two sources of episodes. It needs no Ray, and Taichi only to replay a reference in its twin."""
+"""Comparing two sources of episodes. It needs no Ray, and Taichi only if it is asked to simulate."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -120,11 +120,13 @@ def compare(
     stress: Path | None = None,
     synthetic_extras: Extras | None = None,
     real_extras: Extras | None = None,
+    simulate: bool = False,
 ) -> Report:
     """Compare two sources, each a run, a LeRobot folder, a Hub id or a table.
 
     A run supplies its own recipe, and is scored only on reference episodes that it was not fitted to.
     `stress` is the folder of a sweep, to show in place of the run's own.
+    With `simulate`, real episodes that the cache lacks are replayed in the run's twin.
     """
     run = open_run(synthetic, ["dataset", "attempts", "steering", "stress"])
     ours, theirs, reporter = synthetic_extras or Extras(), real_extras or Extras(), reporter or Reporter()
@@ -158,7 +160,9 @@ def compare(
         reference = describe_source(real, recipe, scoring, progress, theirs, others)
     if recipe and recipe.reference.twin and whole and scoring and run:
         with reporter.stage("replay reference") as progress:
-            replayed = partial(with_twins_objects, recipe=recipe, progress=progress, cached=theirs.cache)
+            replayed = partial(
+                with_twins_objects, recipe=recipe, progress=progress, cached=theirs.cache, simulate=simulate
+            )
             reference = replace(reference, descriptors=replayed(reference.descriptors, scoring))
             if evidence.fitting:
                 fitting = replayed(evidence.fitting, subset(whole, evidence.fitting.episodes))

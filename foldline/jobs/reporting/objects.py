@@ -23,6 +23,14 @@ from foldline.settings import Progress
 _REPLAYED = {"rig", "setup", "cameras", "cloth", "rope"}
 """The recipe's keys that bear on a replay, besides its twin and its joint map."""
 
+_NOT_REPLAYED = (
+    "The object is not compared until `foldline generate` is run again, which replays it in the twin"
+)
+
+
+class _NotReplayed(Exception):
+    """An episode's replay is not in the cache."""
+
 
 def has_objects(table: Descriptors) -> bool:
     """Whether it has any of the family."""
@@ -30,16 +38,23 @@ def has_objects(table: Descriptors) -> bool:
 
 
 def with_twins_objects(
-    table: Descriptors, dataset: Dataset, recipe: Recipe, progress: Progress | None, *, cached: bool
+    table: Descriptors,
+    dataset: Dataset,
+    recipe: Recipe,
+    progress: Progress | None,
+    *,
+    cached: bool,
+    simulate: bool,
 ) -> Descriptors:
     """`table`, which describes `dataset`, with each episode's object as its replay in the twin has it.
 
     A table that has objects of its own keeps them. If the twin cannot be used, it says why.
+    Without `simulate`, only replays that are in the cache are used, and Taichi is not loaded.
     """
     if not recipe.reference.twin or has_objects(table) or not any(one.videos for one in dataset.episodes):
         return table
     try:
-        rows = _measured(dataset, recipe, progress, cached)
+        rows = _measured(dataset, recipe, progress, cached, simulate)
     except BadInput as error:
         reason = f"the twin could not replay them ({str(error).rstrip('.')})"
         return replace(table, family_reasons={**table.family_reasons, "object": reason})
@@ -73,7 +88,9 @@ def _joined(table: Descriptors, columns: tuple[Descriptor, ...], values: np.ndar
     )
 
 
-def _measured(dataset: Dataset, recipe: Recipe, progress: Progress | None, cached: bool) -> list[Measured]:
+def _measured(
+    dataset: Dataset, recipe: Recipe, progress: Progress | None, cached: bool, simulate: bool
+) -> list[Measured]:
     @cache
     def replayer() -> Callable[[Episode, Path], Measured]:
         from foldline.jobs.reporting.replayed import object_measurer  # Only this needs Taichi.
@@ -81,6 +98,8 @@ def _measured(dataset: Dataset, recipe: Recipe, progress: Progress | None, cache
         return object_measurer(dataset, recipe)
 
     def measure(episode: Episode) -> Measured:
+        if not simulate:
+            raise _NotReplayed
         with tempfile.TemporaryDirectory() as scratch:
             return replayer()(episode, Path(scratch))
 
@@ -94,7 +113,10 @@ def _measured(dataset: Dataset, recipe: Recipe, progress: Progress | None, cache
     memory, rows = store and MeasurementCache(store), list[Measured]()
     for episode in dataset.episodes:
         inputs, work = digest(setting, motion_digest(episode)), partial(measure, episode)
-        rows.append(memory.recall(inputs, frame_samples(episode), work) if memory else work())
+        try:
+            rows.append(memory.recall(inputs, frame_samples(episode), work) if memory else work())
+        except _NotReplayed:
+            rows.append(Measured(values={}, faults=(_NOT_REPLAYED,)))
         if progress:
             progress(len(rows), len(dataset.episodes))
     if store:

@@ -13,7 +13,7 @@ from foldline.storage import manifest
 def report_on(job: Job, run: Run, reference: str, reporter: Reporter) -> Report | None:
     """Write the report and the weights. Too few episodes for them is no reason to fail a run."""
     try:
-        report = compare(str(run.folder), reference, job.recipe, reporter)
+        report = compare(str(run.folder), reference, job.recipe, reporter, simulate=True)
     except BadInput as error:
         remove_report(run.report)  # It would describe an earlier export.
         reporter.note(f"There is no report: {error}")
@@ -35,7 +35,9 @@ def refresh_report(run: Run, reporter: Reporter) -> Report | None:
         return None
     try:
         manifest.check_files(run.report, FILES, run.store.name_of(run.report))
-        report = compare(str(run.folder), recipe.reference.path or str(run.stand_in), None, reporter)
+        report = compare(
+            str(run.folder), recipe.reference.path or str(run.stand_in), None, reporter, simulate=True
+        )
     except BadInput as error:
         reporter.note(f"The report is not brought up to date: {error}")
         return None

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from foldline.datasets import Dataset, JointColumn, JointMap, estimate_lag
+from foldline.datasets import Dataset, JointColumn, JointMap, Lag, estimate_lag
 from foldline.datasets.cameras import feature_key
 from foldline.real2sim.joints.guess import own_columns
 from foldline.real2sim.sensors.findings import (
@@ -26,9 +26,13 @@ _MOST_EPISODES = 12
 
 
 def estimate_sensors(
-    dataset: Dataset, rig: Rig, joints: Sequence[JointColumn], cameras: Mapping[str, CameraSettings]
+    dataset: Dataset,
+    rig: Rig,
+    joints: Sequence[JointColumn],
+    cameras: Mapping[str, CameraSettings],
+    lag: Lag | None = None,
 ) -> list[Finding]:
-    """What a dataset reveals. Give it only episodes that may be fitted to."""
+    """What a dataset reveals. Give it only episodes that may be fitted to, and its `lag` if known."""
     stride, joint_map = (
         math.ceil(len(dataset.episodes) / _MOST_EPISODES),
         JointMap.build(joints or own_columns(rig), dataset.schema, rig.joints),
@@ -47,17 +51,11 @@ def estimate_sensors(
             f"The recorded values are {step.bounds[0]:g} degrees apart, to which reference.joints rounds."
         )
         step = replace(step, bounds=(0, 0), remark=remark)
-    findings = [*drive_findings(rig, episodes, estimate_lag(dataset)[0]), step, noise]
+    findings = [*drive_findings(rig, episodes, lag or estimate_lag(dataset)[0]), step, noise]
     findings += tracker_findings(rig, episodes)
     for name, camera in cameras.items():
         findings += camera_findings(rig, name, feature_key(name), camera.mount or rig.mounts[0], episodes)
     return findings
-
-
-def is_hand_guided(dataset: Dataset) -> bool:
-    """Whether its actions are copies of its states, so that no servo came between them."""
-    lag = estimate_lag(dataset)[0]
-    return bool(lag and lag.copied)
 
 
 def settings_from(findings: Sequence[Finding], given: SensorSettings | None = None) -> SensorSettings:

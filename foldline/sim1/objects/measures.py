@@ -55,6 +55,14 @@ def top_view(mesh: ClothMesh, vertices: NDArray[np.floating]) -> TopView:
     return TopView(footprint=float(footprint), layers=layers, height=float(vertices[:, 2].max()))
 
 
+def far_apart(points: NDArray[np.floating], count: int) -> list[int]:
+    """The numbers of `count` of `points` [N, D], each the farthest from those before it."""
+    chosen = [0]
+    while len(chosen) < count:
+        chosen.append(int(np.linalg.norm(points[:, None] - points[chosen], axis=2).min(axis=1).argmax()))
+    return chosen
+
+
 def stretch(body: Body, vertices: NDArray[np.floating]) -> float:
     """The largest strain of any edge, in any of the frames [..., V, 3]."""
     if isinstance(body, Rope):

@@ -15,7 +15,7 @@ from scipy.spatial.distance import cdist
 
 from foldline.settings import Settings
 from foldline.sim1.arrays import Floats
-from foldline.sim1.objects.measures import top_view
+from foldline.sim1.objects.measures import far_apart, top_view
 from foldline.sim1.tabletop import Shape, Tabletop
 
 Points = NDArray[np.complex128]
@@ -180,9 +180,7 @@ def buried_in(ends: Sequence[Outcome]) -> list[int]:
 def spread_places(tabletop: Tabletop) -> Floats:
     """[N, 2] shares of material points that are far apart, so that every corner is among them."""
     rest = tabletop.body.rest
-    chosen = [0]
-    while len(chosen) < min(_POINTS, len(np.unique(rest, axis=0))):
-        chosen.append(int(np.linalg.norm(rest[:, None] - rest[chosen], axis=2).min(axis=1).argmax()))
+    chosen = far_apart(rest, min(_POINTS, len(np.unique(rest, axis=0))))
     return np.pad(rest[chosen] / tabletop.size[: rest.shape[1]], ((0, 0), (0, 2 - rest.shape[1])))
 
 
