@@ -104,3 +104,12 @@ def test_a_runs_report_compares_the_twins_grasps_with_its_attempts(finished_run,
     assert report.synthetic.column(along.name).max() < 10 < report.real.column(along.name).min()
     assert along in report.evidence.fitting.columns
     assert not set(report.evidence.fitting.episodes) & set(report.real.episodes)
+
+
+def test_episodes_that_start_from_a_heap_give_only_their_outlines(recording, tmp_path):
+    source, path = recording.write(tmp_path)
+    (tmp_path / "twin" / "endings").mkdir()
+    table = objects(source, read_recipe(path))
+    assert table.column("object_start_x") == pytest.approx([TOWEL.x] * 2, abs=0.002)
+    assert not {"object_grasp_across", "object_start_height"} & set(table.names)
+    assert "heap cannot be replayed" in table.warnings[-1]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from foldline.real2sim.twin.clips import Picture
 from foldline.real2sim.twin.contacts import (
     TableTerm,
     Touch,
@@ -17,7 +18,7 @@ from foldline.real2sim.twin.matches import MatchTerm
 from foldline.real2sim.twin.model import ASPECT, CENTRE, K1, CameraModel, Model, Motion, Placement, View
 from foldline.real2sim.twin.mosaic import Grid, Mosaic, Still, mosaic, stills
 from foldline.real2sim.twin.outlines import OutlineTerm
-from foldline.real2sim.twin.pictures import grown
+from foldline.real2sim.twin.pictures import grown, uncovered
 from foldline.real2sim.twin.record import Gripper
 from foldline.real2sim.twin.segmentation import Region
 from foldline.real2sim.twin.shapes import KnownSize, Rectangle
@@ -75,6 +76,8 @@ class Adjustment:
         self.matches: list[MatchTerm] = []
         self.towels: dict[int, Indices] = {}
         self.size = KnownSize()
+        self.backgrounds: dict[Placement, Picture] = {}
+        """Each fixed camera's empty scene, where that is already known. They have their clips' size."""
         self._stills: dict[View, list[Still]] = {}
         self.fingertip_terms: dict[Placement, Term] = {}
         for view in {view.placement: view for view in views if not view.fixed}.values():
@@ -214,6 +217,20 @@ class Adjustment:
     def mosaic(self, view: View, grid: Grid) -> Mosaic:
         """Of its stills."""
         return mosaic(self.model.posed(view), self.stills(view), grid)
+
+    def empty(self, view: View, grid: Grid) -> Mosaic | None:
+        """A fixed camera's, without the object: its background, or else the other episodes' median."""
+        if (picture := self.backgrounds.get(view.placement)) is not None:
+            still = Still(frame=0, picture=picture, clear=np.ones(picture.shape[:2], bool))
+            return mosaic(self.model.posed(view), [still], grid)
+        others = [
+            self.mosaic(one, grid) for one in self.sharing(view) if one is not view and self.stills(one)
+        ]
+        if not view.fixed or len(others) < 3:
+            return None
+        hidden = np.array([one.quality == 0 for one in others])
+        picture, counts = uncovered(np.array([one.picture for one in others]), hidden)
+        return Mosaic(picture=picture, quality=counts.astype(np.float32))
 
     def touched(self, episode: int) -> Floats:
         """[N, 2] m: where its hands first come down to the table."""

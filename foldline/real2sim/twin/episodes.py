@@ -16,7 +16,7 @@ from foldline.datasets.video.pictures import read_picture
 from foldline.real2sim.twin.adjustment import Adjustment
 from foldline.real2sim.twin.alignment import align_fixed
 from foldline.real2sim.twin.cameras import LENS_KEYS, add_camera, as_found, as_settings, fault, wrist_arm
-from foldline.real2sim.twin.clips import LONGEST_SIDE, Clip, read_clip, reduced, same_view
+from foldline.real2sim.twin.clips import LONGEST_SIDE, Clip, Picture, read_clip, reduced, same_view
 from foldline.real2sim.twin.contacts import find_closings, find_touches, fingertip_paths, untouched_rows
 from foldline.real2sim.twin.fit import SetupFit, is_usable
 from foldline.real2sim.twin.kinematics import Kinematics
@@ -239,6 +239,8 @@ def fit_episode(
         moved += views[-1:] * (group is None)
     adjustment = Adjustment(model, [motion], views, twin.grippers, rasteriser, floor=0)
     for view in views:
+        if view not in moved and view.fixed and (path := stood[view.placement.camera.name].background):
+            adjustment.backgrounds[view.placement] = _background(path, view.clip)
         if slack := twin.slack_deg.get(view.placement.camera.name):
             adjustment.give_slack(view.placement.camera, slack)
     adjustment.solve(3, noise=3)
@@ -271,10 +273,14 @@ def _group(camera: CameraSettings, clip: Clip) -> int | None:
     for group in range(1 + len(camera.moved)):
         if not (path := camera.in_group(group).background):
             return group
-        empty = np.asarray(read_picture(Path(path), 4 * LONGEST_SIDE))
-        if same_view(clip.picture(0), np.asarray(Image.fromarray(reduced(empty)).resize(clip.size))):
+        if same_view(clip.picture(0), _background(path, clip)):
             return group
     return None
+
+
+def _background(path: str, clip: Clip) -> Picture:
+    empty = np.asarray(read_picture(Path(path), 4 * LONGEST_SIDE))
+    return np.asarray(Image.fromarray(reduced(empty)).resize(clip.size))
 
 
 def _refit_moved(adjustment: Adjustment, moved: list[View]) -> list[str]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from copy import deepcopy
 from dataclasses import dataclass, field
 from itertools import count, zip_longest
 
@@ -21,6 +22,7 @@ from foldline.real2sim.twin.model import CameraModel, Model, Motion, Placement
 from foldline.real2sim.twin.objects import find_objects, forget_unmoved, match_corners, match_outlines
 from foldline.real2sim.twin.registration import match_wrists, register_wrists
 from foldline.real2sim.twin.search import Found, Recording
+from foldline.real2sim.twin.shadows import without_shadows
 from foldline.real2sim.twin.shapes import KnownSize, common_size
 from foldline.real2sim.twin.silhouettes import Rasteriser
 from foldline.real2sim.twin.start import Freedom, Place, find_start
@@ -37,7 +39,10 @@ _GRIPPER = (0.03, 0.25)  # Likewise of its closed value and its travel, as share
 _BASE = (0.1, 0.1, 0.05, 0.2)  # m and rad
 _WORTHWHILE = 0.04  # The share of the cost that joint offsets must explain
 _WRIST = (0.03, 0.4)  # m and rad from its mount
+_SOLID = 0.75  # The share of tracks that are not of shadows, above which shadows do no harm
 _STAGES = 9
+
+Recordings = Mapping[Place, Mapping[int, Recording]]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -134,20 +139,43 @@ def fit_setup(
         done = count()
 
         def step() -> None:
-            progress(next(done), _STAGES)
+            progress(min(next(done), _STAGES - 1), _STAGES)
+
+        def cameras_from(seen: Recordings, fit: SetupFit) -> Adjustment | None:
+            if adjustment := _start(kinematics, motions, seen, cameras, wrists, held, hints, fit):
+                step()
+                if any(view.fixed for view in adjustment.views):
+                    loose = [joint for joint in unscaled if joint not in held.joints]
+                    adjustment.model.parameters.deviation[adjustment.model.scales[loose]] = _SCALE
+                _fit_cameras(adjustment, held, fit, step)
+            return adjustment
 
         step()
-        if adjustment := _start(kinematics, motions, recordings, cameras, wrists, held, hints, fit):
-            step()
-            if any(view.fixed for view in adjustment.views):
-                loose = [joint for joint in unscaled if joint not in held.joints]
-                adjustment.model.parameters.deviation[adjustment.model.scales[loose]] = _SCALE
-            _fit_cameras(adjustment, held, fit, step)
-            if adjustment.views:
-                _fit_objects(adjustment, held, fit, step)
-                fit.adjustment = adjustment if adjustment.views else None
+        again = deepcopy(fit)
+        adjustment = cameras_from(recordings, fit)
+        if clearer := _without_shadows(recordings, [place for place in fit.faults if place[0] not in wrists]):
+            other = cameras_from(clearer, again)
+            adjustment, fit = (other, again) if len(again.faults) < len(fit.faults) else (adjustment, fit)
+        if adjustment and adjustment.views:
+            _fit_objects(adjustment, held, fit, step)
+            fit.adjustment = adjustment if adjustment.views else None
         progress(_STAGES, _STAGES)
     return fit
+
+
+def _without_shadows(recordings: Recordings, failed: Collection[Place]) -> Recordings | None:
+    """Without the tracks of shadows in the `failed` fixed cameras. None if those are too few to be the cause.
+
+    A pale arm on a pale table looks like a shadow, so this is only a second try.
+    """
+    clearer: dict[Place, Mapping[int, Recording]] = {}
+    for place in recordings.keys() & failed:
+        own = {
+            number: (motion, without_shadows(clip)) for number, (motion, clip) in recordings[place].items()
+        }
+        left, all_ = (sum(len(clip.frames) for _, clip in each.values()) for each in (own, recordings[place]))
+        clearer |= {place: own} if left < _SOLID * all_ else {}
+    return {**recordings, **clearer} if clearer else None
 
 
 def _places(episodes: Sequence[Episode], name: str, stays: bool) -> list[int | None]:
@@ -193,7 +221,7 @@ def _read_clips(
 def _start(
     kinematics: Kinematics,
     motions: Sequence[Motion],
-    recordings: Mapping[Place, Mapping[int, Recording]],
+    recordings: Recordings,
     cameras: Mapping[str, CameraSettings],
     wrists: Mapping[str, int],
     held: Held,

@@ -7,7 +7,7 @@ import numpy as np
 from foldline.real2sim.twin.adjustment import Adjustment, Sighting
 from foldline.real2sim.twin.mosaic import Grid, mosaic, stills
 from foldline.real2sim.twin.outlines import OutlineTerm
-from foldline.real2sim.twin.segmentation import CELL, SIDE, find_region, is_rope
+from foldline.real2sim.twin.segmentation import CELL, SIDE, Region, find_region, is_rope, trace_rope
 from foldline.real2sim.twin.shapes import Rectangle, fit_rectangle, is_towel
 from foldline.real2sim.twin.solver import Indices
 from foldline.sim1.arrays import Floats
@@ -29,7 +29,9 @@ def find_objects(adjustment: Adjustment, size: Floats | None = None, anew: bool 
         grid = before.region.grid if before else Grid.square(touched.mean(axis=0), SIDE, CELL)
         mosaics = [adjustment.mosaic(view, grid) for view in views]
         region, towel = None, None
-        if before and episode in adjustment.towels:
+        if before and before.region.traced:
+            region = _traced(adjustment, episode, grid) or before.region
+        elif before and episode in adjustment.towels:
             towel = replace(
                 before.rectangle,
                 values=adjustment.model.parameters.values[adjustment.towels[episode][:5]],
@@ -43,9 +45,21 @@ def find_objects(adjustment: Adjustment, size: Floats | None = None, anew: bool 
             region = find_region(mosaics, grid, touched, size, before.region.mask)
             if is_rope(before.region) and not (region and is_rope(region)):  # It has grown into a shadow.
                 region = before.region
-        if region := region or find_region(mosaics, grid, touched, size):
+        if (
+            region := region
+            or find_region(mosaics, grid, touched, size)
+            or _traced(adjustment, episode, grid)
+        ):
             rectangle = towel or fit_rectangle(region, touched, size)
             adjustment.sightings[episode] = Sighting(region=region, rectangle=rectangle, touched=touched)
+
+
+def _traced(adjustment: Adjustment, episode: int, grid: Grid) -> Region | None:
+    views = adjustment.seeing(episode)
+    mosaics = [adjustment.mosaic(view, grid) for view in views]
+    # A camera that does not know its empty table is compared with itself, and so adds nothing.
+    empty = [adjustment.empty(view, grid) or own for view, own in zip(views, mosaics, strict=True)]
+    return trace_rope(mosaics, empty, grid, adjustment.touched(episode))
 
 
 def forget_unmoved(adjustment: Adjustment) -> None:

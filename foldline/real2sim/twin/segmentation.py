@@ -5,7 +5,7 @@ Histograms take a printed cloth as readily as a plain one, and cells that no cam
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import cv2
@@ -44,6 +44,8 @@ class Region:
     """For each camera, the log odds of each colour code."""
     contrast: float
     """From 0, if the colours inside are those outside, to 1 if the two share none."""
+    traced: bool = False
+    """Whether it is a rope that only `trace_rope` finds."""
 
 
 def find_region(
@@ -87,6 +89,43 @@ def find_region(
         return best
     foreign = foreign_lobes(best.mask, codes, known, None if size is None else size / grid.cell)
     return _region(grid, codes, known, best.mask & ~foreign) if foreign.any() else best
+
+
+def trace_rope(
+    mosaics: Sequence[Mosaic], empty: Sequence[Mosaic], grid: Grid, touched: Floats
+) -> Region | None:
+    """A rope with the table's own colours, between two hands that take it by its ends.
+
+    It is the cheapest path from one to the other, along thin lines that the `empty` table lacks.
+    """
+    from scipy.sparse import diags_array
+    from scipy.sparse.csgraph import dijkstra
+
+    if len(touched) != 2 or not mosaics:
+        return None
+    lines, seen = np.zeros(grid.shape), np.zeros(grid.shape, bool)
+    disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (round(_THICKEST_ROPE / grid.cell) | 1,) * 2)
+    for now, before in zip(mosaics, empty, strict=True):
+        both = grown((now.quality > 0) & (before.quality > 0), -2)
+        apart = np.linalg.norm(now.picture - before.picture.astype(np.float32), axis=2) * both
+        lines, seen = np.maximum(lines, cv2.morphologyEx(apart, cv2.MORPH_TOPHAT, disc)), seen | both
+    costs = np.where(seen, np.clip(lines / (3 * _STEP), 0.1, 1), 0.4).ravel() ** -2.0
+    width = grid.shape[1]
+    steps = {1: 1, width: 1, width - 1: 2**0.5, width + 1: 2**0.5}
+    graph = diags_array([n * (costs[k:] + costs[:-k]) for k, n in steps.items()], offsets=list(steps))
+    first, cell = np.round(grid.cells(touched)).astype(int) @ (1, width)
+    earlier = dijkstra(graph.tocsr(), directed=False, indices=first, return_predecessors=True)[1]
+    path = [cell]
+    while path[-1] != first:
+        path.append(earlier[path[-1]])
+    shown = lines.ravel()[path][seen.ravel()[path]]
+    if len(path) * grid.cell < SHORTEST or len(shown) < len(path) / 2 or np.mean(shown > _STEP) < _EDGED:
+        return None
+    mask = np.zeros(grid.shape, bool)
+    mask.flat[path] = True
+    codes, known = [colour_codes(each.picture) for each in mosaics], [each.quality > 0 for each in mosaics]
+    region = _region(grid, codes, known, grown(mask, 1))
+    return region and replace(region, traced=True)
 
 
 def is_rope(region: Region) -> bool:
