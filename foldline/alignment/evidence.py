@@ -26,6 +26,8 @@ class Effect:
     """A descriptor in its unit that is known to rise by as much as it does."""
     averaged: bool = False
     """Whether an attempt draws it many times, so that only the middle of its range shows."""
+    scatters: bool = False
+    """Whether it sets how far attempts stray, to either side."""
     lays_out: tuple[str, ...] = ()
     """The descriptors of the object's start that it may set."""
     margin: float = 0.0

@@ -87,11 +87,11 @@ def spoiled(job: Job, result: Result) -> dict[str, str | None]:
     return {name: job.task.judge_shape(tabletop, each.astype(np.float64)) for name, each in shapes.items()}
 
 
-def draw(path: Path, results: list[Result], truths: list[str | None]) -> None:
-    """Each final shape, coloured along its length, under both verdicts."""
+def draw(path: Path, results: list[Result], truths: list[str | None] | None) -> None:
+    """Each final shape, coloured along its length, under its verdict and any true one."""
     rows = max(-(-len(results) // 6), 1)
     figure = Figure(figsize=(15, 2.3 * rows), layout="tight")
-    for number, ((plan, rejected, rollout), truth) in enumerate(zip(results, truths, strict=True)):
+    for number, (plan, rejected, rollout) in enumerate(results):
         axes, tabletop = figure.add_subplot(rows, 6, number + 1), plan.tabletop
         corners = rollout.settled[tabletop.body.elements]
         order, shade = (
@@ -103,7 +103,8 @@ def draw(path: Path, results: list[Result], truths: list[str | None]) -> None:
         axes.plot(*rollout.vertices[0, :, :2].T, ",", color="grey", zorder=0)
         kind = tabletop.disturbance.kind if tabletop.disturbance else ""
         axes.set(aspect=1, xticks=[], yticks=[], xlabel=f"{number} from {plan.source} {kind}")
-        axes.set_title(f"{rejected or 'accepted'}; truly {truth or 'done'}", fontsize=9)
+        truly = f"; truly {truths[number] or 'done'}" if truths else ""
+        axes.set_title(f"{rejected or 'accepted'}{truly}", fontsize=9)
     figure.savefig(path, dpi=80)
 
 

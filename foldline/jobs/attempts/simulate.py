@@ -9,7 +9,6 @@ import numpy as np
 from foldline.errors import errors_in_users_file
 from foldline.jobs.job import Job
 from foldline.jobs.runs.plan import Plan, Stream, plan_attempt, random_numbers
-from foldline.settings import draw
 from foldline.sim1.demonstrator import demonstrating, draw_start
 from foldline.sim1.demos.shapes import finding_anchors
 from foldline.sim1.demos.spreading import spread
@@ -49,10 +48,8 @@ def _attempt(job: Job, plan: Plan, simulator: Simulator) -> Course[Result]:
             demonstrator = partial(spread, source, job.task.judge_shape)
         else:
             anchors = yield from finding_anchors(source, simulator, job.library.own_rig)
-            style = random_numbers(plan.seed, plan.index, Stream.VARIETY)
-            source, anchors = job.library.varied(
-                source, anchors, draw(style, motion.demos.variety), rig, style
-            )
+            style = random_numbers(plan.seed, plan.index, Stream.POSTURE)
+            source, anchors = job.library.varied(source, anchors, plan.variety, rig, style)
             demonstrator = partial(job.library.follow, source, anchors)
         home = source.joints[0] if job.library.own_rig else home
     assert demonstrator, "`resolve` refuses a job with no motion."

@@ -107,6 +107,7 @@ def drawn_by(plan: Plan, key: str) -> float:
         "scene": [plan.tabletop],
         "cloth": [plan.tabletop.material],
         "rope": [plan.tabletop.material],
+        "motion.demos": [plan],
         "look": [plan.look],
         "sensors": [plan.sensors],
         "sensors.camera": list(plan.sensors.cameras.values()),
@@ -122,6 +123,7 @@ def _effect(key: str) -> Effect:
         powers=_POWERS.get(key, {}),
         adds_to=_ADDS_TO.get(key, ""),
         averaged=key == "motion.demos.slowness",
+        scatters=key in ("motion.demos.variety", "motion.demos.displacement"),
         lays_out=_LAYS_OUT.get(key, ()),
         margin=2 * STEERING_STEPS[key] if key in _LAYS_OUT else 0.0,
     )

@@ -27,8 +27,8 @@ class Stream(enum.IntEnum):
     SENSORS = 5
     CAMERA_GROUP = 6
     RECOVERY = 7
-    DISPLACEMENT = 8
-    VARIETY = 9
+    NOVELTY = 8
+    POSTURE = 9
 
 
 class Plan(Settings):
@@ -41,6 +41,9 @@ class Plan(Settings):
     instruction: str
     source: str = ""
     """The name of the demonstration that its motion is taken from, if it is."""
+    variety: float = 0.0
+    displacement: float = 1.0
+    """With `variety`, what was drawn from those keys of `[motion.demos]`."""
     sensors: Sensors = Sensors()
     camera_group: int = 0
     """Which of their places the cameras are at. See `CameraSettings.in_group`."""
@@ -60,11 +63,10 @@ def plan_attempt(job: Job, index: int) -> Plan:
     )
     stuff = recipe.rope if shape == "rope" else recipe.cloth
     source, scene = sources[index % len(sources)] if sources else None, recipe.scene
+    novelty, demos = random_numbers(recipe.seed, index, Stream.NOVELTY), recipe.motion.demos
+    variety, displacement = draw(novelty, demos.variety), draw(novelty, demos.displacement)
     if source and not source.heaped:
-        share = draw(
-            random_numbers(recipe.seed, index, Stream.DISPLACEMENT), recipe.motion.demos.displacement
-        )
-        scene = scene.around(source.tabletop, share)
+        scene = scene.around(source.tabletop, displacement)
     with errors_in_users_file(recipe.task):
         tabletop = job.task.arrange(draw_tabletop(shape, scene, stuff, things, job.own_mesh), things)
     if source:
@@ -77,6 +79,8 @@ def plan_attempt(job: Job, index: int) -> Plan:
         seed=recipe.seed,
         tabletop=tabletop,
         source=source.name if source else "",
+        variety=variety,
+        displacement=displacement,
         look=draw_look(recipe.look, look, job.photo_set, mounted(recipe.cameras, recipe.rig, group)),
         instruction=recipe.instructions[words.integers(len(recipe.instructions))],
         sensors=draw_sensors(

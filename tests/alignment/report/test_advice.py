@@ -201,3 +201,24 @@ def test_too_wide_a_range_is_narrowed_unless_steering_was_told_to_keep_it():
 
 def test_data_like_the_reference_gets_no_advice():
     assert report_on_run(recordings(1)).explanation.advice.steps == ()
+
+
+def test_motion_that_strays_too_far_is_told_to_use_the_half_of_its_variety_that_did_not():
+    rng = np.random.default_rng(0)
+
+    def table(variety):
+        spread = 0.01 + 0.1 * variety**2
+        return make_descriptors(rng.normal(0.3, spread)[:, None], ["paths:arc [m]"])
+
+    drawn, real, fitting = rng.uniform(0, 1, 200), table(np.zeros(20)), table(np.zeros(20))
+    made, key = table(drawn), Parameter(key="motion.demos.variety", span=(0, 1), limits=(0, 2))
+    attempts = Attempts(
+        counts={ACCEPTED: 200},
+        meanings={},
+        verdicts=(ACCEPTED,) * 200,
+        descriptors=made,
+        drawn=make_descriptors(drawn[:, None], [key.key]),
+    )
+    generator = Generator(parameters=(key,), effects=(Effect(scatters=True),), scripted=False, follows=False)
+    evidence = Evidence(generator=generator, attempts=attempts, fitting=fitting)
+    assert list(advised(replace(assess(made, real, QUICK), evidence=evidence))[key.key]) == [0, 0.5]

@@ -5,7 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from foldline.alignment.report.advice.laws import waiting_law
 from foldline.datasets import Episode
+from foldline.jobs.describing import describe_on_rig
 from foldline.real2sim.joints.offsets import fit_offsets
 from foldline.sim1.demos.library import Library
 from foldline.sim1.demos.moves import train
@@ -210,3 +212,14 @@ def test_layouts_around_a_demonstrations_never_leave_the_recipes_ranges():
     near = scene.around(TOWEL, 0.5)
     assert (*near.x, *near.y, *near.yaw_deg) == pytest.approx((-0.04, 0.03, 0.03, 0.03, -5, 0))
     assert scene.around(TOWEL, 1) == scene
+
+
+def test_the_reports_law_for_idle_time_gives_back_the_waiting_that_was_set():
+    source, episodes = read_source(recorded(fold()), RIG, load_task("fold_towel"), TOWEL), []
+    for share in (0, 0.4):
+        joints = followed(source, source.tabletop, waiting=share)[..., GAP + 1 :].reshape(-1, len(RIG.joints))
+        time = np.arange(len(joints)) / RATE
+        episodes.append(Episode(name="0", task="", time=time, state=joints, action=joints))
+    plain, patient = (describe_on_rig([episode], RIG) for episode in episodes)
+    law = waiting_law(plain)
+    assert law.of(patient) - law.of(plain) == pytest.approx(0.4, abs=0.12)

@@ -66,7 +66,7 @@ def camera_laws(camera: str, side: float) -> list[Law]:
     ]
 
 
-def _waiting_law(synthetic: Descriptors) -> Law:
+def waiting_law(synthetic: Descriptors) -> Law:
     """The hands rest for that share of the first and the last move. Rests that those had are only moved."""
     names = ["duration", "hold_time", "idle_share"]
     duration, held, idle = np.nan_to_num(columns_named(synthetic, names)).mean(axis=0)
@@ -81,7 +81,7 @@ def law_steps(report: Findings, gaps: Sequence[Gap]) -> Iterator[Step]:
         return
     parameters = {one.key: one for one in (*generator.parameters, *generator.camera_parameters)}
     laws = [law for camera, side in generator.camera_sides.items() for law in camera_laws(camera, side)]
-    usable = {law.names[0]: law for law in (*laws, _waiting_law(report.synthetic)) if law.key in parameters}
+    usable = {law.names[0]: law for law in (*laws, waiting_law(report.synthetic)) if law.key in parameters}
     for gap in gaps:
         if law := usable.get(gap.descriptor.name):
             made, basis, real = map(law.of, (report.synthetic, fitting or report.real, report.real))

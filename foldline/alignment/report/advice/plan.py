@@ -15,7 +15,7 @@ from foldline.alignment.report.advice.laws import law_steps
 from foldline.alignment.report.advice.priority import joint_priority, priority, stakes
 from foldline.alignment.report.advice.ranges import NewRange, narrower_ranges, new_ranges
 from foldline.alignment.report.advice.response import Response
-from foldline.alignment.report.advice.search import Trial, search_ranges
+from foldline.alignment.report.advice.search import Trial, less_scatter, search_ranges
 from foldline.alignment.report.advice.step import Step, flags, setting
 from foldline.alignment.report.advice.topics import (
     NO_REMEDY,
@@ -263,14 +263,11 @@ class _Plan:
     def _search(self, names: Collection[str]) -> Trial | None:
         if not self._response or not names:
             return None
+        aimed, real = [n for n, name in enumerate(self._names) if name in names], self._pair.real.values
+        spared = self._kept | self.changed
         trial = search_ranges(
-            self._response,
-            [n for n, name in enumerate(self._names) if name in names],
-            self._pair.real.values,
-            self._basis,
-            spared=self._kept | self.changed,
-            guarded=self._layout,
-        )
+            self._response, aimed, real, self._basis, spared=spared, guarded=self._layout
+        ) or less_scatter(self._response, aimed, real, self._basis, spared=spared)
         self._response = trial.response if trial else self._response
         return trial
 

@@ -15,6 +15,7 @@ _MOST_KEYS = 3
 _SHIFTS = (0, 0.25, 0.5, 0.75, 1, 1.5, 2, FURTHEST)  # Widths of the range
 _WIDTHS = (1, 0.5, 2)
 _SHARES = np.linspace(0.05, 0.95, 10)
+_FEWEST = 10  # Rollouts
 _WORTH_A_KEY = 0.1  # Of the gaps' distance
 _UNHARMED = 0.3  # Standard deviations by which any descriptor may come to differ, as if by chance
 
@@ -37,6 +38,25 @@ def distances(made: Floats, real: Floats, scale: Floats) -> Floats:
     ours, theirs = (np.nanquantile(side[:, known], _SHARES, axis=0) for side in (made, real))
     found[known] = np.abs(ours - theirs).mean(axis=0).ravel() / scale[known]
     return found
+
+
+def less_scatter(
+    response: Response, gaps: Sequence[int], real: Floats, basis: Floats, *, spared: Collection[str]
+) -> Trial | None:
+    """The lower half of a range that scatters attempts, if the rollouts that drew from it are nearer."""
+    scale, trials = scale_of(response.values, basis), []
+    for k, (parameter, effect) in enumerate(zip(response.parameters, response.effects, strict=True)):
+        low, middle = parameter.span[0], round(float(np.mean(parameter.span)), 2)
+        near = response.values[response.settings[:, k] < middle]
+        if not effect.scatters or parameter.key in spared or not _FEWEST <= len(near) < len(response.values):
+            continue
+        fitted, scored = (
+            1 - distances(near, each, scale) / (distances(response.values, each, scale) + 1e-12)
+            for each in (basis, real)
+        )
+        if reliefs := {n: float(scored[n]) for n in gaps if min(fitted[n], scored[n]) > LEAST_RELIEF}:
+            trials.append(Trial(ranges=((parameter, (low, middle)),), reliefs=reliefs, response=response))
+    return max(trials, key=lambda trial: sum(trial.reliefs.values()), default=None)
 
 
 def search_ranges(
