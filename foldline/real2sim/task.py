@@ -196,8 +196,10 @@ def learn_task(replays: Sequence[Replay]) -> Lesson:
         return Lesson(None, faults)
     task = Demonstrated(
         shape=agreeing[0].tabletop.shape,
-        episodes=[one.fit.signature for one in teaching],
         places=places.round(4).tolist(),
         goals=[goal for goal, _ in goals],
     )
-    return Lesson(task, faults)
+    # One at the edge of its group may still miss the goal, and so would most attempts that followed it.
+    reaching = [one for one in teaching if one.reaches(task)] or teaching
+    faults |= {one.fit.name: "misses the goal that they set" for one in teaching if one not in reaching}
+    return Lesson(task.model_copy(update={"episodes": tuple(one.fit.signature for one in reaching)}), faults)
