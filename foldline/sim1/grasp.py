@@ -1,7 +1,8 @@
-"""Taking hold. The mesh is too coarse to bunch between fingers, so pins stand in for the pinch."""
+"""Taking hold. Friction alone lets cloth creep out, so pins clamp a patch, and slip at Coulomb's limit."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +12,7 @@ from scipy.sparse.csgraph import connected_components
 from foldline.sim1.arrays import Floats
 from foldline.sim1.mpm.controls import Pins, spin_between
 from foldline.sim1.objects.body import Rope
-from foldline.sim1.objects.triangles import barycentric_grid
+from foldline.sim1.objects.triangles import barycentric_grid, unit
 from foldline.sim1.rigs.rig import Hand
 from foldline.sim1.tabletop import Tabletop
 
@@ -20,6 +21,9 @@ PAD_LENGTH = 0.025  # m from the fingertip
 GIVE = 0.003  # m around a pad: pile and wrinkles that the mesh's surface does not have
 MOST_LAYERS = 8
 SAMPLES_A_SIDE = 6  # Of an element, among which a point is looked for
+TUCK = 0.006  # m by which closing fingers draw flat cloth up between them
+SQUEEZED = 0.7  # Of its thickness, which the object keeps between the fingers
+_CLAMPED_LAYERS = 4  # Each of any others is held at a point.
 _CROWDED = 0.6  # Of the mesh's spacing. Pins that are nearer together would fight over an element's corners.
 _SAMPLE_SPACING = 0.0015  # m
 _DRAW_IN_SPEED = 0.05  # m/s at which a held point slides in between the pads
@@ -46,6 +50,9 @@ class Grip:
         self._closed_gap, self._missing = tabletop.closed_gap(arm), False
         self._closed = hand.gap < self._closed_gap + RELEASE
         self._holds: list[Hold] = []
+        self._arm, self._limit = arm, 2 * body.material.finger_friction * hand.force
+        self._filling = self._bite = 0.0
+        self._drawn_in = np.zeros(3)  # m that the holds have yet to move in the pinch frame
         self.pinched = np.zeros(body.vertices, bool)
         """[V] what would really be squashed between the fingers, which therefore do not push it."""
 
@@ -66,18 +73,32 @@ class Grip:
         middles = [hold.weights @ rest[hold.corners] for hold in self._holds if not hold.beside.any()]
         return np.reshape(middles, (-1, rest.shape[1]))
 
+    @property
+    def least_gap(self) -> float:
+        """m at which what it holds stops the fingers."""
+        return self._filling if self._holds else 0.0
+
+    def slide(self, slip: Floats, hand: Hand) -> None:
+        """Let what it holds go `slip` [3] m out of the pads, and drop it once it has all gone."""
+        self._bite -= float(np.linalg.norm(slip))
+        for hold in self._holds:
+            hold.in_pinch = hold.in_pinch + slip @ hand.pinch_in_world[:3, :3]
+        if self._bite < 0:
+            self._holds = []
+
     def fail(self) -> None:
         """Drop what it holds or, if that is nothing, take nothing at the next closing."""
         self._missing, self._holds = not self._holds, []
 
     def update(self, hand: Hand, vertices: NDArray[np.floating]) -> None:
         """Take hold or let go, as the fingers now stand. Fingers that are already closed take nothing."""
-        if hand.gap > self._closed_gap + RELEASE:
+        if hand.gap > max(self._closed_gap, self.least_gap) + RELEASE:
             self._closed, self._holds = False, []
         elif hand.gap < self._closed_gap and not self._closed:
             self._closed, self._holds = True, [] if self._missing else self._between_pads(vertices, hand)
-            self._missing, pleat = False, self._tabletop.pleat * pleat_direction(hand)
-            self._hold_beside(vertices, hand.pinch_in_world[:3, :3], pleat)
+            self._missing = False
+            if self._holds:
+                self._clamp(vertices, hand)
             for hold in self._holds:
                 reach = PAD_LENGTH + self._body.spacing / 2
                 self.pinched |= (
@@ -90,13 +111,36 @@ class Grip:
     def carry(self, before: Hand, after: Hand, duration: float) -> Pins:
         """Pins that take the held points along with the hand for `duration` s."""
         start, end = np.zeros((2, len(self._holds), 3))
+        step = self._drawn_in * min(1.0, _DRAW_IN_SPEED * duration / (math.hypot(*self._drawn_in) + 1e-12))
+        self._drawn_in = self._drawn_in - step
         for k, hold in enumerate(self._holds):
             start[k] = _to_world(before, hold.in_pinch + hold.beside)
-            outside = hold.in_pinch - (np.clip(hold.in_pinch[0], -PAD_LENGTH, 0), 0, 0)
-            share = min(1.0, _DRAW_IN_SPEED * duration / (float(np.linalg.norm(outside)) + 1e-12))
-            hold.in_pinch = hold.in_pinch - share * outside
+            hold.in_pinch = hold.in_pinch + step
             end[k] = _to_world(after, hold.in_pinch + hold.beside)
-        return self._pins(start, end, (before.pinch_in_world, after.pinch_in_world), duration)
+        pins = self._pins(start, end, (before.pinch_in_world, after.pinch_in_world), duration)
+        return replace(pins, hand=np.array(self._arm), limit=np.array(self._limit))
+
+    def _clamp(self, vertices: NDArray[np.floating], hand: Hand) -> None:
+        """Widen the points that it has taken to the pads' edge, and begin to draw them in.
+
+        Cloth that lies along the fingers' way is gathered into a tuck, and so lies twice between them. It
+        turns with the hand, but may hinge at that edge, since it bends there more sharply than a mesh can.
+        """
+        body, layers, turn = self._body, len(self._holds), hand.pinch_in_world[:3, :3]
+        middle = np.mean([hold.in_pinch for hold in self._holds], axis=0)
+        depth = float(np.clip(-middle[0], 0, PAD_LENGTH))
+        # The layers move as one. Drawn each to the pads' axis, they would be forced through each other.
+        self._drawn_in, self._bite = (-depth, 0, 0) - middle, max(depth, 2 * TUCK)
+        if isinstance(body, Rope):
+            self._filling = SQUEEZED * body.material.diameter
+            return
+        a, b, c = vertices[self._holds[0].corners] @ turn
+        normal, edge = unit(np.cross(b - a, c - a)), np.array([0.0, 0.0, 1.0])
+        if tucked := abs(normal[1]) < 0.7:
+            edge = unit(np.cross(normal, (0, 1, 0)))
+            self._drawn_in = (0, -middle[1], 0) - TUCK * np.sign(normal[0]) * normal
+        self._hold_beside(vertices, turn, clamp_width(self._tabletop) * turn @ edge)
+        self._filling = SQUEEZED * body.material.thickness * layers * (1 + tucked)
 
     def _pins(self, start: Floats, end: Floats, frames: Sequence[Floats], duration: float) -> Pins:
         """From `start` to `end` [holds, 3] m, turning as from the first of two `frames` to the second."""
@@ -120,7 +164,7 @@ class Grip:
             return
         weights = barycentric_grid(SAMPLES_A_SIDE)
         points, rest = weights @ vertices[body.elements], weights @ body.rest[body.elements]
-        for hold in list(self._holds):
+        for hold in self._holds[:_CLAMPED_LAYERS]:
             middle, place = hold.weights @ vertices[hold.corners], hold.weights @ body.rest[hold.corners]
             elsewhere = np.linalg.norm(rest - place, axis=2) > length / 2 + body.spacing
             for end in (middle - span / 2, middle + span / 2):
@@ -161,6 +205,11 @@ class Grip:
                 Hold(corners=elements[near[at]], weights=weights[sample], in_pinch=points[at, sample])
             )
         return holds
+
+
+def clamp_width(tabletop: Tabletop) -> float:
+    """m of cloth that fingers hold straight: about a pad's width, where the mesh is fine enough."""
+    return max(tabletop.pleat, 2.4 * _CROWDED * tabletop.body.spacing)
 
 
 def pleat_direction(hand: Hand) -> Floats:

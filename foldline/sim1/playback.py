@@ -72,6 +72,11 @@ class Playback(Simulator):
         self._recorded = [RecordedGrip(tabletop, hand) for hand in self._hands]
         return self._recorded
 
+    def _ticking(self, state: Floats, duration: float) -> Course[None]:
+        for grip, hand in zip(self._recorded, self._hands, strict=True):
+            grip.update(hand, self.vertices)
+        return super()._ticking(state, duration)
+
     def _carry(self, before: tuple[Hand, ...], duration: float, push: Pins | None) -> None:
         if len(self._recorded) == 2:
             self._recorded[0].ease_towards(self._recorded[1], self._hands)

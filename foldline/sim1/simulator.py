@@ -175,6 +175,10 @@ class Simulator:
                     and abs(self._time - fault.time) < duration / ticks / 2
                 ):
                     self._grips[fault.arm].fail()
+            for grip, hand, joint in zip(self._grips, self._hands, self.rig.grippers, strict=True):
+                grip.update(hand, self.vertices)
+                if grip.least_gap:
+                    sent[joint] = max(sent[joint], self.rig.opening_for(grip.least_gap))
             if self.sensors.hand_guided:
                 self._servos.place(sent)
             else:
@@ -210,8 +214,6 @@ class Simulator:
         speeds = np.linalg.norm(links.v, axis=1)
         room = links.distances(self.vertices.min(axis=0), self.vertices.max(axis=0))
         room -= duration * (speeds + self._speed)
-        for grip, hand in zip(self._grips, before, strict=True):
-            grip.update(hand, self.vertices)
         # An object that is at rest and that nothing is about to touch is not simulated.
         # Never in part: a frozen part would hold on where the table's friction lets the real one slide.
         fault = self.disturbance
@@ -224,6 +226,9 @@ class Simulator:
         self._carry(before, duration, push)
         yield duration
         self._observe(duration)
+        for grip, hand, slip in zip(self._grips, self._hands, self._solver.slips(self._world), strict=False):
+            if slip.any():
+                grip.slide(slip.astype(float), hand)
 
     def _new_grips(self, tabletop: Tabletop) -> Sequence[Grip]:
         return [

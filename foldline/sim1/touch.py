@@ -16,6 +16,7 @@ from foldline.sim1.grasp import (
     SAMPLES_A_SIDE,
     Grip,
     Hold,
+    clamp_width,
     distance_to_fingers,
     layers_of,
     pleat_direction,
@@ -124,7 +125,7 @@ class RecordedGrip(Grip):
             in_pinch = offsets[rows[row], sample] @ frame[:3, :3]
             self._holds.append(Hold(corners=elements[rows[row]], weights=weights[sample], in_pinch=in_pinch))
         between_tips = hand.pinch_in_world[:3, 1] * (1, 1, 0) * (hand.gap + 4 * hand.radius)
-        span = between_tips if touch.kind == "press" else self._tabletop.pleat * pleat_direction(hand)
+        span = between_tips if touch.kind == "press" else clamp_width(self._tabletop) * pleat_direction(hand)
         self._hold_beside(vertices, frame[:3, :3], span)
 
 

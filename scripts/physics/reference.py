@@ -4,15 +4,18 @@ Elastic forces are numerical gradients of the energies, so nothing here shares t
 """
 
 from collections.abc import Callable, Iterator
-from itertools import product
+from itertools import count, product
 
 import numpy as np
 from numpy.polynomial import Chebyshev
 
-from foldline.sim1.objects.bending import bending_matrix
+from foldline.sim1.mpm.loading import cloth_patches
+from foldline.sim1.mpm.time_step import choose_time_step
+from foldline.sim1.objects.bending import bend_of, bending_forms, hinge_angles, hinge_widths
 from foldline.sim1.objects.body import Cloth, Rope
 
 Array = np.ndarray
+DAMPING, LOOK_AHEAD, CELL = 3.0, 0.15, 0.7
 GRAVITY = np.array([0, 0, -9.81])
 
 
@@ -25,10 +28,19 @@ def unit(vectors: Array) -> Array:
     return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)
 
 
-def staged(force_at: Callable[[Array], Array], mass: Array, dt: float, stages: int, damping: float) -> Array:
+def chebyshev(stages: int) -> tuple[float, float]:
+    v = np.cosh(np.arccosh(DAMPING) / stages)
+    return v, 2 * Chebyshev.basis(stages).deriv()(v) / DAMPING
+
+
+def stages_for(frequency_squared: float, dt: float) -> int:
+    """The fewest that are stable."""
+    return next(n for n in count(1) if (1 + chebyshev(n)[0]) * chebyshev(n)[1] >= frequency_squared * dt**2)
+
+
+def staged(force_at: Callable[[Array], Array], mass: Array, dt: float, stages: int) -> Array:
     """Damped leapfrog-Chebyshev. If linear, 1 - K u / F is T(v - K dt² / (m a)) / T(v) at each stage."""
-    v = np.cosh(np.arccosh(damping) / stages)
-    a = 2 * Chebyshev.basis(stages).deriv()(v) / damping
+    v, a = chebyshev(stages)
     t = [Chebyshev.basis(k)(v) for k in range(stages + 1)]
     scaled = [0, dt**2 * force_at(0) / (a * mass[:, None])]
     for k in range(1, stages):
@@ -44,95 +56,85 @@ def slide(v: Array, least: float, friction: float) -> Array:
 
 
 def through_grid(
-    x: Array,
-    v: Array,
-    affine: Array,
-    mass: Array,
-    force: Array,
-    stress: Array,
-    cell: float,
-    dt: float,
-    friction: float | None = None,
+    x: Array, v: Array, affine: Array, mass: Array, force: Array, fields: Array, cell: float, dt: float
 ) -> tuple[Array, Array]:
-    """APIC with quadratic B-splines. Gives the new velocities and their gradients."""
+    """APIC with quadratic B-splines, on a grid for each of `fields`. Gives velocities and their gradients."""
 
-    def nodes(at: Array) -> Iterator[tuple]:
-        for node in product(*(int(first) + np.arange(3) for first in np.floor(at / cell - 0.5))):
-            r = np.abs(at / cell - node)
-            yield node, np.where(r < 0.5, 0.75 - r**2, 0.5 * (1.5 - r) ** 2).prod(), node * cell - at
+    def nodes(p: int) -> Iterator[tuple]:
+        for node in product(*(int(first) + np.arange(3) for first in np.floor(x[p] / cell - 0.5))):
+            r = np.abs(x[p] / cell - node)
+            weight = np.where(r < 0.5, 0.75 - r**2, 0.5 * (1.5 - r) ** 2).prod()
+            yield (fields[p], *node), weight, np.array(node) * cell - x[p]
 
     grid = {}
-    for p, at in enumerate(x):
-        for node, weight, offset in nodes(at):
-            impulse = dt * (force[p] - stress[p] @ (4 * offset / cell**2))
-            momentum = mass[p] * (v[p] + affine[p] @ offset) + impulse
+    for p in range(len(x)):
+        for node, weight, offset in nodes(p):
+            momentum = mass[p] * (v[p] + affine[p] @ offset) + dt * force[p]
             grid[node] = grid.get(node, 0) + weight * np.append(momentum, mass[p])
     v, affine = np.zeros_like(v), np.zeros_like(affine)
-    for p, at in enumerate(x):
-        for node, weight, offset in nodes(at):
+    for p in range(len(x)):
+        for node, weight, offset in nodes(p):
             velocity = grid[node][:3] / max(grid[node][3], 1e-300)
-            velocity = slide(velocity, 0, friction) if friction and node[2] <= 0 else velocity
             v[p] += weight * velocity
             affine[p] += weight * np.outer(velocity, 4 * offset / cell**2)
     return v, affine
 
 
-def cloth_steps(cloth: Cloth, x: Array, v: Array, dt: float, steps: int, stages: int) -> tuple[Array, Array]:
-    mesh, fabric, count = cloth.mesh, cloth.material, len(x)
-    bending, inverse, areas = bending_matrix(mesh), np.linalg.inv(mesh.spans), mesh.areas
-    mass = fabric.density * np.append(7 / 3 * np.bincount(mesh.faces.ravel(), areas.repeat(3)), areas) / 8
-    cell = np.array([mesh.spacing, mesh.spacing, 0.0035])
+def cloth_steps(cloth: Cloth, x: Array, v: Array, dt: float, steps: int) -> tuple[Array, Array]:
+    """For a cloth that neither creases nor turns over."""
+    mesh, fabric = cloth.mesh, cloth.material
+    inverse, areas, forms = np.linalg.inv(mesh.spans), mesh.areas, bending_forms(mesh, fabric.bending_ratio)
+    mass = fabric.density * np.bincount(mesh.faces.ravel(), areas.repeat(3)) / 3
+    stiffness, buckling = (
+        np.array([[fabric.weft], [fabric.warp]]),
+        np.pi**2 * fabric.bending / mesh.spacing**2,
+    )
 
     def threads(x: Array) -> Array:
         return ((x[mesh.faces[:, 1:]] - x[mesh.faces[:, :1]]).transpose(0, 2, 1) @ inverse).transpose(2, 0, 1)
 
-    def energy(x: Array) -> float:
-        weft, warp = threads(x)
-        strains = [
-            np.linalg.norm(weft, axis=1) - 1,
-            np.linalg.norm(warp, axis=1) - 1,
-            (weft * warp).sum(axis=1),
-        ]
-        membrane = np.array([fabric.weft, fabric.warp, fabric.shear]) @ np.square(strains) @ areas
-        return membrane / 2
+    def membrane(x: Array) -> float:
+        weft, warp = both = threads(x)
+        strain = np.linalg.norm(both, axis=2) - 1
+        beyond, span = strain - fabric.stiffening_strain, 0.005
+        stiffening = (beyond.clip(0) ** 3 - (beyond - (stiffest - 1) * span).clip(0) ** 3) / (6 * span)
+        wrinkling = 0.97 * (strain + buckling / (0.97 * stiffness)).clip(None, 0) ** 2 / 2
+        along = (stiffness * (strain**2 / 2 + stiffening - wrinkling)).sum(axis=0)
+        return (along + fabric.shear * (weft * warp).sum(axis=1) ** 2 / 2) @ areas
 
-    v, affine = np.vstack([v, v[mesh.faces].mean(axis=1)]), np.zeros((len(mass), 3, 3))
-    directors = unit(np.cross(*threads(x)))
+    def bending(x: Array) -> float:
+        held = bend_of(hinge_angles(mesh, x)) - fabric.hysteresis * unstuck
+        return fabric.bending / 2 * np.einsum("fi,fij,fj->", held, forms, held)
+
+    affine, support, stiffest = np.zeros((len(x), 3, 3)), np.zeros_like(x), 1.0
+    unstuck, slip = bend_of(hinge_angles(mesh, x)), fabric.slip_curvature * hinge_widths(mesh)
     for _ in range(steps):
-        force, stress = mass[:, None] * GRAVITY, np.zeros_like(affine)
-        for f, n in enumerate(unit(np.cross(*threads(x)))):
-            p = count + f
-            speed = v[mesh.faces[f]].mean(axis=0) @ n
-            drag = 0.6 * fabric.air_drag * areas[f] * abs(speed) * speed * n
-            force[[*mesh.faces[f], p]] -= np.outer([7, 7, 7, 3], drag) / 24
-            d = directors[f] + dt * affine[p] @ directors[f]
-            r, directors[f] = d @ n, n
-            if r < 1:
-                pressure, shear = 150 * (1 - r) ** 2, d - r * n
-                shear *= min(
-                    1, (fabric.table_friction + 0.1) * pressure / (15 * np.linalg.norm(shear) + 1e-30)
-                )
-                directors[f] = r * n + shear
-                viscosity = min(0.02 * pressure, 0.5 * fabric.density * 0.0035**2 / (1.25e-3 * dt))
-                traction = 15 * shear - np.clip(pressure - viscosity * n @ affine[p] @ n, 0, 2 * pressure) * n
-                stress[p] = areas[f] * 1.25e-3 * np.outer(traction, directors[f])
-        soft = force[:count] - fabric.bending * (bending @ x)
-        force[:count] = staged(
-            lambda u, x=x, soft=soft: soft + force_from(energy, x + u), mass[:count], dt, stages, 1.5
+        bend = bend_of(hinge_angles(mesh, x))
+        unstuck = unstuck.clip(bend - slip, bend + slip)
+        support *= np.minimum(0.95, 80 * dt / (np.linalg.norm(support, axis=1, keepdims=True) + 1e-30))
+        soft = mass[:, None] * (GRAVITY + support / dt) + force_from(bending, x)
+        for corners, n, area in zip(mesh.faces, unit(np.cross(*threads(x))), areas, strict=True):
+            speed = v[corners].mean(axis=0) @ n
+            soft[corners] -= 0.6 * fabric.air_drag * area * abs(speed) * speed * n / 3
+        beyond = np.linalg.norm(threads(x), axis=2).max() - 0.995 - fabric.stiffening_strain
+        stiffest = min(1 + max(beyond, 0) / 0.005, 1.15 * stiffest)
+        ahead, stages = (
+            x + LOOK_AHEAD * dt * v,
+            stages_for(stiffest * choose_time_step(cloth).fastest_wave, dt),
         )
-        places = np.vstack([x, x[mesh.faces].mean(axis=1)])
-        v, affine = through_grid(places, v, affine, mass, force, stress, cell, dt, fabric.table_friction)
-        v[:count] = [
-            slide(u, min((5e-4 - z) / dt, 0.2), fabric.table_friction)
-            for u, z in zip(v, x[:, 2], strict=False)
-        ]
-        x = x + dt * v[:count]
-    return x, v[:count]
+        force = staged(lambda u, x=ahead, soft=soft: soft + force_from(membrane, x + u), mass, dt, stages)
+        v, affine = through_grid(x, v, affine, mass, force, cloth_patches(mesh), CELL * mesh.spacing, dt)
+        free, gaps = v - support, x[:, 2] - fabric.thickness / 2
+        leasts = np.where(gaps > 0, -gaps / dt, np.minimum(-0.1 * gaps / dt, 0.2))
+        stopped = [slide(u, least, fabric.table_friction) for u, least in zip(free, leasts, strict=True)]
+        v = np.where((gaps + dt * free[:, 2] < 0)[:, None], stopped, free)
+        x, support = x + dt * v, v - free
+    return x, v
 
 
-def rope_steps(rope: Rope, x: Array, v: Array, dt: float, steps: int, stages: int) -> tuple[Array, Array]:
+def rope_steps(rope: Rope, x: Array, v: Array, dt: float, steps: int) -> tuple[Array, Array]:
     """For a rope of one patch with no twist, rest curvature, drag or table."""
-    cord, step = rope.material, rope.spacing
+    cord, step, stages = rope.material, rope.spacing, stages_for(choose_time_step(rope).fastest_wave, dt)
     mass, affine = cord.density * np.convolve(np.diff(rope.arc), [0.5, 0.5]), np.zeros((len(x), 3, 3))
 
     def bending(x: Array) -> float:
@@ -142,8 +144,8 @@ def rope_steps(rope: Rope, x: Array, v: Array, dt: float, steps: int, stages: in
         return cord.stretch / (2 * step) * np.square(np.linalg.norm(np.diff(x, axis=0), axis=1) - step).sum()
 
     for _ in range(steps):
-        soft, ahead = mass[:, None] * GRAVITY + force_from(bending, x), x + 0.15 * dt * v
-        force = staged(lambda u, x=ahead, soft=soft: soft + force_from(tension, x + u), mass, dt, stages, 3)
-        v, affine = through_grid(x, v, affine, mass, force, 0 * affine, np.full(3, 0.7 * step), dt)
+        soft, ahead = mass[:, None] * GRAVITY + force_from(bending, x), x + LOOK_AHEAD * dt * v
+        force = staged(lambda u, x=ahead, soft=soft: soft + force_from(tension, x + u), mass, dt, stages)
+        v, affine = through_grid(x, v, affine, mass, force, np.zeros(len(x)), CELL * step, dt)
         x = x + dt * v
     return x, v

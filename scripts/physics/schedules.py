@@ -52,7 +52,7 @@ def _jostled(body: Body, x: np.ndarray, around: Surroundings) -> Scene:
 @cache
 def scenes() -> dict[str, Scene]:
     """By name."""
-    patch = square(0.05, 5, Fabric(weft=60, bending=2e-5))
+    patch = square(0.05, 5, Fabric(weft=60, bending=2e-5, bending_ratio=2, slip_curvature=5))
     stub = Rope.even(0.14, 7, RopeMaterial(bending=1e-4, twist=0, air_drag=0, damping=0))
     bent = 0.1 * np.column_stack([np.sin(10 * stub.arc), np.cos(10 * stub.arc), 0.3 * stub.arc])
     cloth, cable = (
@@ -119,9 +119,7 @@ def off_numpy(results: Mapping[str, np.ndarray], name: str) -> dict[str, tuple[f
     """For a scene of `STEPS` substeps, each way that it departs from the NumPy reference, and its limit."""
     scene = scenes()[name]
     steps = reference.cloth_steps if isinstance(scene.body, Cloth) else reference.rope_steps
-    x, v = steps(
-        scene.body, scene.x, scene.v, scene.duration / STEPS, STEPS, choose_time_step(scene.body).stages
-    )
+    x, v = steps(scene.body, scene.x, scene.v, scene.duration / STEPS, STEPS)
     return {
         "position, m": (float(np.abs(results[f"{name}.x"] - x).max()), 1e-6),
         "velocity, m/s": (float(np.abs(results[f"{name}.v"] - v).max()), 2e-4),

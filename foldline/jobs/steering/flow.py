@@ -34,6 +34,8 @@ ROUNDS, ROLLOUTS = 3, 60
 _LATER_KEY = re.compile(
     r"cloth\.pleat|sensors\.hand_guided|motion\.recovery(\..+)?|"
     r"motion\.demos\.(?!(path|rig|warp|slowness|waiting)$).+|"
+    r"cloth\.(distribution|bending_ratio|hysteresis|slip_curvature|crease_deg|stiffening_strain)|"
+    r"cloth\.(thickness|self_friction)|setup\.grip_force|"
     r"cloth\.piece|scene\.(garment|cut(\..+)?)|"
     r"setup\.(arms|base|table|finger_give)|cameras\..+\.(pixel_aspect|centre|background|moved)"
 )

@@ -3,16 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import get_args
-
-import numpy as np
 
 from foldline.alignment.stress.ladder import Ladder, ladders
 from foldline.errors import BadInput, unknown_name
 from foldline.jobs.job import Job
 from foldline.jobs.parameters import job_parameters, kind_of
 from foldline.jobs.stressing.lab_instructions import UNITS, setup_instruction
-from foldline.sim1.devices import Method
 from foldline.sim1.mpm.time_step import choose_time_step
 from foldline.sim1.scene import usual_tabletop
 from foldline.sim1.tabletop import Tabletop
@@ -36,7 +32,7 @@ def ladders_of(job: Job, only: Sequence[str], slowest: float) -> list[Ladder]:
     most = slowest * work(usual)
 
     def affordable(key: str, value: float) -> bool:
-        return bool((work(_moved(usual, key, value)) <= most).all())
+        return work(_moved(usual, key, value)) <= most
 
     found = []
     for parameter in movable:
@@ -50,10 +46,9 @@ def ladders_of(job: Job, only: Sequence[str], slowest: float) -> list[Ladder]:
     return found
 
 
-def work(tabletop: Tabletop) -> np.ndarray:
-    """For each solver, the vertices times the substeps in a simulated second."""
-    body = tabletop.body
-    return np.array([body.vertices / choose_time_step(body, method).step for method in get_args(Method)])
+def work(tabletop: Tabletop) -> float:
+    """The vertices times the substeps in a simulated second."""
+    return tabletop.body.vertices / choose_time_step(tabletop.body).step
 
 
 def _moved(tabletop: Tabletop, key: str, value: float) -> Tabletop:

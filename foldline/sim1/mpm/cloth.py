@@ -1,61 +1,82 @@
-"""Applying the laws to a cloth: forces on vertices, and stress on the particles at face centres."""
+"""Applying the laws to a cloth: its weight, its drag and its bending. Stretch is in `stretch.py`."""
 
 from foldline.sim1.mpm import laws
-from foldline.sim1.mpm.state import Face, add, vec4
-from foldline.sim1.mpm.time_step import CENTRE_SHARE
+from foldline.sim1.mpm.state import add, vec3, vec4
 from foldline.sim1.runtime import ti
 
 
 @ti.func
-def load_vertex(s: ti.template(), w: ti.i32, i: ti.i32) -> None:
-    """Start vertex i's force with its weight and its bending."""
-    x = s.particle[w, i].x
-    force = s.particle[w, i].mass * (s.world[w].gravity - s.world[w].damping * s.particle[w, i].v)
-    for k in range(s.bend_start[w, i], s.bend_start[w, i + 1]):
-        # Rows sum to zero, and differences keep the digits that positions in single precision would lose.
-        force -= s.bend_stiffness[w, k] * (s.particle[w, s.bend_vertex[w, k]].x - x)
-    s.particle[w, i].force = vec4(force, 0)
-
-
-@ti.func
-def read_face(s: ti.template(), w: ti.i32, centre: ti.i32, f: ti.i32) -> None:
-    """Copy what the laws need of face f, and put the particle at its `centre` in place."""
+def read_face(s: ti.template(), w: ti.i32, f: ti.i32) -> None:
+    """Copy what the laws need of face f's corners."""
     a, b, c = [s.particle[w, s.element[w, f].corners[k]] for k in ti.static(range(3))]
-    gradient = ti.Matrix.rows([s.gradient[w, axis, centre].xyz for axis in ti.static(range(3))])
-    s.face[w, f] = Face(b.x - a.x, c.x - a.x, a.v + b.v + c.v, gradient)
-    # The centre keeps the velocity the grid gave it. Taking the corners' mean instead would add energy.
-    s.particle[w, centre].x = (a.x + b.x + c.x) * (1 / 3)
+    s.face[w, f].ab, s.face[w, f].ac, s.face[w, f].v = b.x - a.x, c.x - a.x, a.v + b.v + c.v
 
 
 @ti.func
-def load_face(s: ti.template(), w: ti.i32, world: ti.template(), f: ti.i32) -> None:
-    """Turn face f's director. Leave its drag in `v`, and its stress as a change of velocity in `gradient`.
+def measure_face(s: ti.template(), w: ti.i32, world: ti.template(), f: ti.i32) -> None:
+    """Find face f's normal and its strain, and leave in `v` the drag on each corner."""
+    inverse, ab, ac = s.element[w, f].rest_inverse, s.face[w, f].ab, s.face[w, f].ac
+    weft, warp = ab * inverse[0, 0] + ac * inverse[1, 0], ab * inverse[0, 1] + ac * inverse[1, 1]
+    n = ab.cross(ac).normalized(1e-20)
+    s.element[w, f].director, s.face[w, f].strain = n, ti.sqrt(ti.max(weft.norm_sqr(), warp.norm_sqr())) - 1
+    pressure = laws.air_pressure(s.face[w, f].v * (1 / 3), n, world.air_drag)
+    s.face[w, f].v = s.element[w, f].size * (1 / 3) * pressure
 
-    A stress's impulse varies across the nodes as the velocity does (Hu et al. 2018).
+
+@ti.func
+def read_normals(s: ti.template(), w: ti.i32, f: ti.i32) -> None:
+    """Copy the normals of the faces around face f."""
+    across = [s.element[w, s.hinges[w, f].faces[k]].director for k in ti.static(range(3))]
+    s.face[w, f].normals = ti.Matrix.rows(across)
+
+
+@ti.func
+def _edges(s: ti.template(), w: ti.i32, f: ti.i32) -> ti.template():
+    """By rows, counter-clockwise, each opposite the corner of its number."""
+    return ti.Matrix.rows([s.face[w, f].ac - s.face[w, f].ab, -s.face[w, f].ac, s.face[w, f].ab])
+
+
+@ti.func
+def bend_face(s: ti.template(), w: ti.i32, world: ti.template(), f: ti.i32) -> None:
+    """Find the moments that face f's energy puts on its hinges.
+
+    Part of the stiffness is elastic until a hinge creases. The rest is friction between threads, which slip
+    much sooner (Grosberg 1966).
     """
-    face, area, d = s.face[w, f], s.element[w, f].size, s.element[w, f].director
-    n = face.ab.cross(face.ac).normalized(1e-20)
-    d, traction = laws.director_traction(
-        d + world.dt * ((d * world.per_cell) @ face.gradient),
-        n,
-        n.dot((n * world.per_cell) @ face.gradient),
-        world.table_friction + laws.DIRECTOR_EXTRA_FRICTION,
-        world.layer_inertia / world.dt,
-    )
-    lever = 4 * world.dt * laws.DIRECTOR_THICKNESS / (CENTRE_SHARE * world.density) * world.per_cell * d
-    s.element[w, f].director = d
-    s.face[w, f].gradient = face.gradient - lever.outer_product(traction)
-    s.face[w, f].v = area * laws.air_pressure(face.v * (1 / 3), n, world.air_drag)
+    n, edges, hinges = s.element[w, f].director, _edges(s, w, f), s.hinges[w, f]
+    bend, slope = vec3(0.0), vec3(0.0)
+    for k in ti.static(range(3)):
+        other = s.face[w, f].normals[k, :]
+        size, slope[k] = laws.hinge_bend(n, other)
+        bend[k] = ti.select(n.cross(other).dot(edges[k, :]) < 0, -size, size)
+    unstuck = laws.yielded(hinges.unstuck, bend, hinges.slip)
+    crease = laws.yielded(hinges.crease, bend, vec3(world.yield_bend))
+    s.hinges[w, f].unstuck, s.hinges[w, f].crease = unstuck, crease
+    s.face[w, f].moment = slope * (hinges.form @ (bend - crease - world.hysteresis * (unstuck - crease)))
 
 
 @ti.func
-def share_face(s: ti.template(), w: ti.i32, world: ti.template(), f: ti.i32) -> None:
-    """Share face f's drag out as its mass is, and give its centre particle its weight and its stress."""
-    drag, p = vec4(s.face[w, f].v, 0), world.vertices + f
-    weight = s.particle[w, p].mass * (world.gravity - world.damping * s.particle[w, p].v)
-    s.particle[w, p].force = vec4(weight, 0) + CENTRE_SHARE * drag
-    for axis in ti.static(range(3)):
-        s.gradient[w, axis, p] = vec4(s.face[w, f].gradient[axis, :], 0)
-    drag *= (1 - CENTRE_SHARE * world.on_grid) / 3
+def read_moments(s: ti.template(), w: ti.i32, f: ti.i32) -> None:
+    """Leave in `push` the moments that the faces around face f put on its hinges."""
     for k in ti.static(range(3)):
-        add(s, s.particle[w, s.element[w, f].corners[k]].force, drag)
+        theirs, side = s.face[w, s.hinges[w, f].faces[k]].moment, s.hinges[w, f].sides[k]
+        s.face[w, f].push[k] = ti.select(side == 0, theirs[0], ti.select(side == 1, theirs[1], theirs[2]))
+
+
+@ti.func
+def turn_face(s: ti.template(), w: ti.i32, f: ti.i32) -> None:
+    """Turn the moments on face f into forces along its normal at its corners (Bridson et al. 2003)."""
+    edges, moments, torque = _edges(s, w, f), s.face[w, f].push + s.face[w, f].moment, vec3(0.0)
+    for k in ti.static(range(3)):
+        torque += moments[k] * ti.rsqrt(edges[k, :].norm_sqr() + 1e-20) * edges[k, :]
+    # A face that has wrinkled to a sliver would be stiffer than the step allows.
+    twice_area = ti.max(s.face[w, f].ab.cross(s.face[w, f].ac).norm(), 1.6 * s.element[w, f].size)
+    s.face[w, f].push = edges @ torque * (1 / twice_area)
+
+
+@ti.func
+def share_face(s: ti.template(), w: ti.i32, f: ti.i32) -> None:
+    """Add face f's drag and bending to its corners."""
+    drag, n = vec4(s.face[w, f].v, 0), vec4(s.element[w, f].director, 0)
+    for k in ti.static(range(3)):
+        add(s, s.particle[w, s.element[w, f].corners[k]].force, drag + s.face[w, f].push[k] * n)

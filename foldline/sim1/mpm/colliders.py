@@ -1,7 +1,7 @@
 """What the object meets: the table, rigid colliders, and the pins that a gripper carries."""
 
 from foldline.sim1.mpm import geometry, laws
-from foldline.sim1.mpm.controls import Status
+from foldline.sim1.mpm.controls import MAX_HANDS, Status
 from foldline.sim1.mpm.state import Contact, Near, ivec3, ivec4, vec3, vec4
 from foldline.sim1.runtime import ti
 
@@ -10,6 +10,15 @@ THICKNESS = 0.04  # m
 
 LEARNING = 0.5
 _CATCHING_UP = 2.0  # m/s at the most, for a point that is taken hold of some way from its pin
+_BEARING_DOWN = -0.5  # The upward part of a normal
+_SQUEEZING = 1000.0  # N/m with which one face resists being pressed thinner: chosen, and not measured
+_SLIP_SPEED = 2.0  # m/s under a pull of twice a hand's limit, or more
+
+
+@ti.func
+def least_parting_speed(gap: ti.f32, fastest: ti.f32, dt: ti.f32) -> ti.f32:
+    """An open gap may just close in one step. An overlap is undone a tenth at a time."""
+    return ti.select(gap > 0, -gap / dt, ti.min(-0.1 * gap / dt, fastest))
 
 
 @ti.func
@@ -27,23 +36,16 @@ def surface(s: ti.template(), w: ti.i32, x: vec3) -> tuple[ti.f32, vec3]:
 
 
 @ti.func
-def stop_node(s: ti.template(), w: ti.i32, x: vec3, v: vec3) -> vec3:
-    """A node's velocity after contact. A table that acted on vertices alone would let a stack collapse."""
-    distance, n = surface(s, w, x)
-    stopped = v
-    if distance <= 0:
-        stopped += laws.coulomb(v, n, 0.0, s.world[w].table_friction)
-    return stopped
-
-
-@ti.func
-def stop_vertex(s: ti.template(), w: ti.i32, i: ti.i32, dt: ti.f32) -> None:
-    """Keep vertex i above the table, which the grid alone would let it sink into."""
-    x, v = s.particle[w, i].x, s.particle[w, i].v
-    if x.z + dt * v.z < s.world[w].clearance and s.world[w].has_table:
+def stop_vertex(s: ti.template(), w: ti.i32, i: ti.i32, dt: ti.f32) -> ti.f32:
+    """Keep vertex i above the table. Gives the square of the change in its velocity."""
+    x, before = s.particle[w, i].x, s.support[w, i]
+    free, support = s.particle[w, i].v - before, vec3(0.0)
+    if x.z + dt * free.z < s.world[w].clearance and s.world[w].has_table:
         distance, n = surface(s, w, x)
-        least = ti.min((s.world[w].clearance - distance) / dt, 0.2)
-        s.particle[w, i].v = v + laws.coulomb(v, n, least, s.world[w].table_friction)
+        least = least_parting_speed(distance - s.world[w].clearance, 0.2, dt)
+        support = laws.coulomb(free, n, least, s.world[w].table_friction)
+    s.particle[w, i].v, s.support[w, i] = free + support, support
+    return (support - before).norm_sqr()
 
 
 @ti.func
@@ -89,11 +91,14 @@ def measure(s: ti.template(), w: ti.i32, near: Near) -> tuple[ti.f32, Contact]:
     if (s.pinched[w, ids[0]] | s.pinched[w, ids[1]] | s.pinched[w, ids[2]]) & collider.hand:
         gap = s.world[w].margin
     against = collider.v + collider.spin.cross(collider.axes @ x)
-    normal, friction = collider.axes @ n, collider.friction
-    return [
-        gap,
-        Contact(ids=ids, weights=vec4(weights, 0), normal=normal, against=against, friction=friction),
-    ]
+    contact = Contact(ids, vec4(weights, 0), collider.axes @ n, 0.0, against, collider.friction)
+    low = (collider.centre + collider.axes @ x).z < s.world[w].clearance + 2 * s.world[w].thickness
+    if gap < 0 and low and contact.normal.z < _BEARING_DOWN and s.world[w].has_table and not s.world[w].rope:
+        # Cloth that is squeezed against the table has nowhere to go. It stays with the rougher of the two.
+        excess = collider.friction - s.world[w].table_friction
+        contact.normal, contact.against = vec3(0, 0, -1), against * ti.select(excess > 0, 1.0, 0.0)
+        contact.traction = ti.max(-gap * _SQUEEZING * ti.abs(excess), 1e-9)
+    return [gap, contact]
 
 
 @ti.func
@@ -147,7 +152,25 @@ def load_pin(s: ti.template(), w: ti.i32, k: ti.i32) -> None:
 
 
 @ti.func
-def carry_pin(s: ti.template(), w: ti.i32, k: ti.i32, dt: ti.f32) -> None:
+def carry_pins(s: ti.template(), w: ti.i32, dt: ti.f32) -> None:
+    """Move every pin. A hand's pins give way together under any pull beyond its limit: Coulomb's law."""
+    for hand in range(MAX_HANDS):
+        pull, limit = vec3(0.0), 0.0
+        for k in range(s.world[w].pins):
+            if s.pin[w, k].hand == hand:
+                pull, limit = pull + s.pin[w, k].pull - s.pin[w, k].force, s.pin[w, k].limit
+        if pull.norm() > limit:
+            slip = dt * _SLIP_SPEED * ti.min(pull.norm() / (limit + 1e-9) - 1, 1.0) * pull.normalized()
+            s.slip[w, hand] = s.slip[w, hand] + slip
+            for k in range(s.world[w].pins):
+                if s.pin[w, k].hand == hand:
+                    s.pin[w, k].x = s.pin[w, k].x + slip
+    for k in range(s.world[w].pins):
+        _carry_pin(s, w, k, dt)
+
+
+@ti.func
+def _carry_pin(s: ti.template(), w: ti.i32, k: ti.i32, dt: ti.f32) -> None:
     """Move pin k's point with its gripper, and add what that took to the pin's force.
 
     Corrections alone would drag one face through its neighbours, which follow the grid. Heavy particles

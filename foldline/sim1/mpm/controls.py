@@ -2,7 +2,7 @@
 
 import enum
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from typing import Self
 
 import numpy as np
@@ -12,6 +12,7 @@ from scipy.spatial.transform import Rotation
 from foldline.sim1.arrays import Floats
 
 MAX_PINS = MAX_COLLIDERS = 64  # In one world
+MAX_HANDS = 2
 _NEXT, _LATER = np.array([1, 2, 0]), np.array([2, 0, 1])
 Point = tuple[float, float, float]
 
@@ -82,6 +83,14 @@ class Pins(_Rows):
     """[K] whether a rope's segment also rolls with the gripper, and not freely."""
     spin: Floats
     """[K, 3] rad/s, of the gripper."""
+    hand: NDArray[np.integer] = field(default_factory=lambda: np.array(-1))
+    """[K] the number of the hand that holds each. Left out, they never slip."""
+    limit: Floats = field(default_factory=lambda: np.array(0.0))
+    """[K] N: the pull on all of that hand's pins at which they slip together."""
+
+    def __post_init__(self) -> None:
+        for name in ("hand", "limit"):
+            object.__setattr__(self, name, np.broadcast_to(getattr(self, name), len(self.ids)))
 
     @classmethod
     def on_vertices(cls, vertices: ArrayLike, x: ArrayLike, v: ArrayLike = 0.0) -> Self:
@@ -90,7 +99,12 @@ class Pins(_Rows):
         weights, places, velocities, spin = np.zeros((4, *ids.shape))
         weights[:, 0], places[:], velocities[:] = 1, x, v
         return cls(
-            ids=ids, weights=weights, x=places, v=velocities, grips=np.zeros(len(ids), bool), spin=spin
+            ids=ids,
+            weights=weights,
+            x=places,
+            v=velocities,
+            grips=np.zeros(len(ids), bool),
+            spin=spin,
         )
 
 

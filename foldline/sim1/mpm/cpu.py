@@ -28,28 +28,37 @@ from foldline.sim1.runtime import ti
 
 @ti.func
 def _load(s: ti.template(), w: ti.i32, dt: ti.f32) -> None:
+    for i in range(s.world[w].vertices):
+        integration.load_vertex(s, w, i, dt)
+    for k in range(ti.min(int(s.world[w].contacts), s.max_contacts)):
+        contact.carry_over(s, w, k, dt)
     if s.world[w].rope:
-        for i in range(s.world[w].vertices):
-            rope.load_vertex(s, w, i)
         for e in range(s.world[w].elements):
             rope.load_segment(s, w, e, dt)
         for e in range(s.world[w].elements - 1):
             rope.load_joint(s, w, e, dt)
     else:
-        for i in range(s.world[w].vertices):
-            cloth.load_vertex(s, w, i)
         world = s.world[w]
         for f in range(world.elements):
-            cloth.read_face(s, w, world.vertices + f, f)
+            cloth.read_face(s, w, f)
         for f in range(world.elements):
-            cloth.load_face(s, w, world, f)
+            cloth.measure_face(s, w, world, f)
         for f in range(world.elements):
-            cloth.share_face(s, w, world, f)
+            cloth.read_normals(s, w, f)
+        for f in range(world.elements):
+            cloth.bend_face(s, w, world, f)
+        for f in range(world.elements):
+            cloth.read_moments(s, w, f)
+        for f in range(world.elements):
+            cloth.turn_face(s, w, f)
+        for f in range(world.elements):
+            cloth.share_face(s, w, f)
 
 
 @ti.func
 def _stretch(s: ti.template(), w: ti.i32, dt: ti.f32) -> None:
-    stiffness = s.world[w].stiffness
+    stretch.plan(s, w, stretch.greatest_strain(s, w, 0, 1), dt)
+    world = s.world[w]
     for i in range(s.world[w].vertices):
         stretch.begin(s, w, i, dt)
     for stage in range(s.world[w].stages):
@@ -60,13 +69,13 @@ def _stretch(s: ti.template(), w: ti.i32, dt: ti.f32) -> None:
             for f in range(s.world[w].elements):
                 stretch.read_face(s, w, f)
             for f in range(s.world[w].elements):
-                stretch.strain_face(s, w, f, stiffness)
+                stretch.strain_face(s, w, world, f)
             for f in range(s.world[w].elements):
                 stretch.pull_face(s, w, f)
         for i in range(s.world[w].vertices):
             stretch.shift(s, w, i, stage, dt)
         for k in range(s.world[w].pins):
-            stretch.hold(s, w, k)
+            stretch.hold(s, w, k, stage, dt)
     for i in range(s.world[w].vertices):
         stretch.end(s, w, i, dt)
     for k in range(s.world[w].pins):
@@ -76,14 +85,16 @@ def _stretch(s: ti.template(), w: ti.i32, dt: ti.f32) -> None:
 @ti.func
 def _accelerate(s: ti.template(), w: ti.i32, dt: ti.f32) -> None:
     if s.world[w].on_grid:
-        for p in range(s.world[w].particles):
-            grid.find_stencil(s, w, p)
-        for p in range(s.world[w].particles):
-            grid.scatter(s, w, p, dt)
-        for column in range(s.world[w].columns):
-            grid.update_column(s, w, column)
-        for p in range(s.world[w].particles):
-            grid.gather(s, w, p)
+        for k in range(s.world[w].patches):
+            grid.lay_patch(s, w, k)
+            patch = s.patch[w, k]
+            if integration.running(s, w):
+                for member in range(patch.start, patch.stop):
+                    grid.scatter(s, w, s.members[w, member], dt)
+                for node in range(patch.end):
+                    grid.update_node(s, w, node)
+                for member in range(patch.start, patch.stop):
+                    grid.gather(s, w, s.members[w, member])
     else:
         for i in range(s.world[w].vertices):
             grid.bypass(s, w, i, dt)
@@ -108,7 +119,7 @@ def _review_pairs(s: ti.template(), w: ti.i32) -> None:
 
 
 @ti.func
-def _find_contacts(s: ti.template(), w: ti.i32, dt: ti.f32) -> None:
+def _list_near(s: ti.template(), w: ti.i32, dt: ti.f32) -> None:
     contact.prepare(s, w, integration.bounds(s, w, "v", 0, 1), dt)
     if s.world[w].stale[0]:
         _review_pairs(s, w)
@@ -123,20 +134,34 @@ def _find_contacts(s: ti.template(), w: ti.i32, dt: ti.f32) -> None:
     if s.world[w].stale[1] and s.world[w].colliders > 0:
         for item in range(s.world[w].elements + s.world[w].vertices):
             colliders.find_touches(s, w, item)
+
+
+@ti.func
+def _detect(s: ti.template(), w: ti.i32, dt: ti.f32) -> None:
     closed = s.world[w].closed
     for k in range(s.max_pairs, s.max_pairs + ti.min(int(s.world[w].touches), s.max_touches)):
         if s.due[w, k] < closed[1]:
             contact.detect_touch(s, w, k, dt)
+    # Each sieve writes every pair and steps past those that it keeps. Branches here would be unpredictable.
+    due, near = 0, 0
     for k in range(ti.min(int(s.world[w].pairs), s.max_pairs)):
-        if s.due[w, k] < closed[0]:
-            contact.detect_pair(s, w, k, dt)
+        s.chosen[w, due] = k
+        due += ti.select(s.due[w, k] < closed[0], 1, 0)
+    for place in range(due):
+        k = s.chosen[w, place]
+        s.chosen[w, near] = k
+        near += contact.screen_pair(s, w, k)
+    for place in range(near):
+        contact.detect_pair(s, w, s.chosen[w, place], dt)
 
 
 @ti.func
 def _constrain(s: ti.template(), w: ti.i32, dt: ti.f32) -> None:
-    for k in range(s.world[w].pins):
-        colliders.carry_pin(s, w, k, dt)
-    _find_contacts(s, w, dt)
+    colliders.carry_pins(s, w, dt)
+    for i in range(s.world[w].vertices):
+        contact.look_ahead(s, w, i, dt)
+    _list_near(s, w, dt)
+    _detect(s, w, dt)
     contact.solve_in_turn(s, w, dt)
 
 

@@ -34,27 +34,46 @@ from foldline.sim1.runtime import ti
 PASSES = 20
 
 
+@ti.func
+def _is_face(s: ti.template(), w: ti.i32, f: ti.i32) -> ti.i32:
+    return integration.running(s, w) and not s.world[w].rope and f < s.world[w].elements
+
+
 @ti.kernel
 def _load(s: ti.template()):
     for w, i in ti.ndrange(s.worlds, s.max_vertices):
         if integration.running(s, w) and i < s.world[w].vertices:
             stretch.begin(s, w, i, s.world[w].dt)
-            if s.world[w].rope:
-                rope.load_vertex(s, w, i)
-            else:
-                cloth.load_vertex(s, w, i)
+            integration.load_vertex(s, w, i, s.world[w].dt)
+    for w, thread in ti.ndrange(s.worlds, s.max_vertices):
+        if integration.running(s, w):
+            for turn in range(pairs.runs(int(s.world[w].contacts) - thread, s.max_vertices)):
+                contact.carry_over(s, w, thread + turn * s.max_vertices, s.world[w].dt)
     for w, e in ti.ndrange(s.worlds, s.max_elements):
         if integration.running(s, w) and e < s.world[w].elements:
             if s.world[w].rope:
                 rope.load_segment(s, w, e, s.world[w].dt)
             else:
-                world = s.world[w]
-                cloth.read_face(s, w, world.vertices + e, e)
-                cloth.load_face(s, w, world, e)
-                cloth.share_face(s, w, world, e)
+                cloth.read_face(s, w, e)
+                cloth.measure_face(s, w, s.world[w], e)
+    for w, f in ti.ndrange(s.worlds, s.max_elements):
+        if _is_face(s, w, f):
+            cloth.read_normals(s, w, f)
+            cloth.bend_face(s, w, s.world[w], f)
+    for w, f in ti.ndrange(s.worlds, s.max_elements):
+        if _is_face(s, w, f):
+            cloth.read_moments(s, w, f)
+            cloth.turn_face(s, w, f)
+            cloth.share_face(s, w, f)
     for w, e in ti.ndrange(s.worlds, s.max_vertices):
         if integration.running(s, w) and s.world[w].rope and e < s.world[w].elements - 1:
             rope.load_joint(s, w, e, s.world[w].dt)
+    for w, lane in ti.ndrange(s.worlds, LANES):
+        if integration.running(s, w):
+            s.lane_box[w, lane].high = vec4(stretch.greatest_strain(s, w, lane, LANES))
+    for w in range(s.worlds):
+        if integration.running(s, w):
+            stretch.plan(s, w, _surveyed(s, w).high.x, s.world[w].dt)
 
 
 @ti.kernel
@@ -65,7 +84,7 @@ def _stretch(s: ti.template(), stage: ti.i32):
                 stretch.pull_segment(s, w, e)
             else:
                 stretch.read_face(s, w, e)
-                stretch.strain_face(s, w, e, s.world[w].stiffness)
+                stretch.strain_face(s, w, s.world[w], e)
                 stretch.pull_face(s, w, e)
     for w, i in ti.ndrange(s.worlds, s.max_vertices):
         if integration.running(s, w) and stage < s.world[w].stages and i < s.world[w].vertices:
@@ -73,7 +92,7 @@ def _stretch(s: ti.template(), stage: ti.i32):
     for w in range(s.worlds):
         if integration.running(s, w) and stage < s.world[w].stages:
             for k in range(s.world[w].pins):
-                stretch.hold(s, w, k)
+                stretch.hold(s, w, k, stage, s.world[w].dt)
 
 
 @ti.func
@@ -84,19 +103,21 @@ def _accelerate(s: ti.template()) -> None:
     for w, k in ti.ndrange(s.worlds, MAX_PINS):
         if integration.running(s, w) and k < s.world[w].pins:
             colliders.load_pin(s, w, k)
-    for w, p in ti.ndrange(s.worlds, s.max_particles):
-        if integration.running(s, w) and p < s.world[w].particles:
+    for w, k in ti.ndrange(s.worlds, s.max_vertices):
+        if integration.running(s, w) and s.world[w].on_grid and k < s.world[w].patches:
+            grid.lay_patch(s, w, k)
+    for w, p in ti.ndrange(s.worlds, s.max_vertices):
+        if integration.running(s, w) and p < s.world[w].vertices:
             if s.world[w].on_grid:
-                grid.find_stencil(s, w, p)
                 grid.scatter(s, w, p, s.world[w].dt)
             else:
                 grid.bypass(s, w, p, s.world[w].dt)
     for w, thread in ti.ndrange(s.worlds, s.max_vertices):
         if integration.running(s, w):
-            for turn in range(pairs.runs(s.world[w].columns - thread, s.max_vertices)):
-                grid.update_column(s, w, thread + turn * s.max_vertices)
-    for w, p in ti.ndrange(s.worlds, s.max_particles):
-        if integration.running(s, w) and s.world[w].on_grid and p < s.world[w].particles:
+            for turn in range(pairs.runs(int(s.world[w].nodes) - thread, s.max_vertices)):
+                grid.update_node(s, w, thread + turn * s.max_vertices)
+    for w, p in ti.ndrange(s.worlds, s.max_vertices):
+        if integration.running(s, w) and s.world[w].on_grid and p < s.world[w].vertices:
             grid.gather(s, w, p)
 
 
@@ -171,7 +192,7 @@ def _find_contacts(s: ti.template()) -> None:
                     contact.detect_touch(s, w, k, s.world[w].dt)
             for turn in range(pairs.runs(int(s.world[w].pairs) - thread, s.max_elements)):
                 k = thread + turn * s.max_elements
-                if s.due[w, k] < s.world[w].closed[0]:
+                if s.due[w, k] < s.world[w].closed[0] and contact.screen_pair(s, w, k):
                     contact.detect_pair(s, w, k, s.world[w].dt)
 
 
@@ -183,7 +204,7 @@ def _relax_contacts(s: ti.template(), tally: ti.template()) -> None:
             s.sharers[w, 1 - tally, thread] = 0
             for turn in range(pairs.runs(int(s.world[w].contacts) - thread, s.max_vertices)):
                 k = thread + turn * s.max_vertices
-                s.impulse[w, k] = contact.correction(s, w, k)
+                s.impulse[w, k] = contact.correction(s, w, k, s.world[w].dt)
                 for corner in ti.static(range(4)):
                     if s.impulse[w, k].norm_sqr() > 0 and s.contact[w, k].weights[corner] != 0:
                         s.sharers[w, tally, s.contact[w, k].ids[corner]] += 1
@@ -204,8 +225,10 @@ def _collide(s: ti.template()):
     _accelerate(s)
     for w in range(s.worlds):
         if integration.running(s, w):
-            for k in range(s.world[w].pins):
-                colliders.carry_pin(s, w, k, s.world[w].dt)
+            colliders.carry_pins(s, w, s.world[w].dt)
+    for w, i in ti.ndrange(s.worlds, s.max_vertices):
+        if integration.running(s, w) and i < s.world[w].vertices:
+            contact.look_ahead(s, w, i, s.world[w].dt)
     _find_contacts(s)
     for w in range(s.worlds):
         # A rope has few contacts, and Jacobi passes are too weak to hold those of a tight knot.

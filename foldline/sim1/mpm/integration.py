@@ -1,6 +1,6 @@
-"""The end of a substep: moving everything, and deciding whether the world goes on."""
+"""The two ends of a substep: starting the forces, and then moving everything and checking it."""
 
-from foldline.sim1.mpm import colliders, grid
+from foldline.sim1.mpm import colliders, laws
 from foldline.sim1.mpm.controls import Status
 from foldline.sim1.mpm.state import Box, vec4
 from foldline.sim1.runtime import ti
@@ -30,10 +30,20 @@ def bounds(s: ti.template(), w: ti.i32, member: ti.template(), first: ti.i32, st
 
 
 @ti.func
+def load_vertex(s: ti.template(), w: ti.i32, i: ti.i32, dt: ti.f32) -> None:
+    """Start vertex i's force with its weight, its damping, and the table's support in the last substep."""
+    support = laws.warm_start(s.support[w, i], s.world[w].warm_start * dt)
+    s.support[w, i] = support
+    pull = s.world[w].gravity - s.world[w].damping * s.particle[w, i].v + support * (1 / dt)
+    s.particle[w, i].force = s.particle[w, i].mass * vec4(pull, 0)
+
+
+@ti.func
 def move_vertex(s: ti.template(), w: ti.i32, i: ti.i32, dt: ti.f32) -> None:
     """Advance vertex i, unless it has blown up."""
     colliders.stop_vertex(s, w, i, dt)
     if s.particle[w, i].v.norm_sqr() < MAX_SPEED**2:
+        s.before[w, i] = s.particle[w, i].x
         s.particle[w, i].x = s.particle[w, i].x + dt * s.particle[w, i].v
     else:  # Too fast, or NaN
         s.world[w].status = Status.UNSTABLE.value
@@ -41,7 +51,7 @@ def move_vertex(s: ti.template(), w: ti.i32, i: ti.i32, dt: ti.f32) -> None:
 
 @ti.func
 def finish(s: ti.template(), w: ti.i32, extent: Box, dt: ti.f32) -> None:
-    """Move the colliders, check that the object is in the workspace, and lay the next substep's grid."""
+    """Move the colliders, and check that the object is in the workspace."""
     low, high = extent.low.xyz, extent.high.xyz
     for k in range(s.world[w].colliders):
         colliders.move(s, w, k, dt)
@@ -49,6 +59,5 @@ def finish(s: ti.template(), w: ti.i32, extent: Box, dt: ti.f32) -> None:
         s.world[w].status = Status.FELL.value
     elif ti.max(s.world[w].workspace_low - high, low - s.world[w].workspace_high).max() > 0:
         s.world[w].status = Status.LEFT.value
-    if s.world[w].on_grid:
-        grid.lay_grid(s, w, low, high)
+    s.world[w].nodes = 0
     s.world[w].steps_left -= 1

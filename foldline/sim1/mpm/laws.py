@@ -4,43 +4,55 @@ from foldline.sim1.mpm.state import vec3
 from foldline.sim1.runtime import ti
 
 AIR_DENSITY = 1.2  # kg/m³
-
-# Contact between layers, as the grid carries it. A softer director lets layers weld; a stiffer one leaves a
-# cushion between them.
-DIRECTOR_STIFFNESS = 150.0  # Pa
-DIRECTOR_SHEAR = 0.1 * DIRECTOR_STIFFNESS
-DIRECTOR_DAMPING = 0.02  # s
-DIRECTOR_THICKNESS = 1.25e-3  # m, which times a face's area is its particle's volume
-# The table is felt through directors too, so theirs must be the higher friction, or it would cap the table's.
-DIRECTOR_EXTRA_FRICTION = 0.1
+# A face stands for cloth that wrinkles finer than the mesh, and keeps this share of its stiffness as it does.
+# If it kept all of it, folds could only follow the mesh's lines, and a fold across a fold would stand up.
+WRINKLED_STIFFNESS = 0.03
+STIFFENING_SPAN = 0.005  # The strain over which straightened threads gain their stiffness at rest once more
 
 
 @ti.func
-def membrane_stress(weft: vec3, warp: vec3, stiffness: vec3) -> tuple[vec3, vec3]:
-    """dψ/dF by columns, for ψ = K₁/2 (|weft| - 1)² + K₂/2 (|warp| - 1)² + K₃/2 (weft·warp)².
+def stiffened(strain: ti.f32, world: ti.template()) -> ti.f32:
+    """Tension over the stiffness at rest. Past `stiffening_strain` its slope rises evenly to `stiffest`."""
+    beyond = ti.max(strain - world.stiffening_strain, 0.0)
+    rising = ti.min(beyond, (world.stiffest - 1) * STIFFENING_SPAN)
+    return strain + rising * (beyond - rising / 2) * (1 / STIFFENING_SPAN)
+
+
+@ti.func
+def thread_tension(thread: vec3, stiffness: ti.f32, world: ti.template()) -> vec3:
+    """Force per width, for the image `thread` of a unit length of weft or warp."""
+    per_length = ti.rsqrt(thread.norm_sqr() + 1e-12)
+    tension = stiffness * stiffened(thread.norm_sqr() * per_length - 1, world)
+    return ti.max(tension, WRINKLED_STIFFNESS * tension - world.buckling) * per_length * thread
+
+
+@ti.func
+def membrane_stress(weft: vec3, warp: vec3, world: ti.template()) -> tuple[vec3, vec3]:
+    """dψ/dF by columns. At small strain ψ = K₁/2 (|weft| - 1)² + K₂/2 (|warp| - 1)² + K₃/2 (weft·warp)².
 
     Baraff and Witkin 1998, section 4.
     """
-    skew = stiffness[2] * weft.dot(warp)
-    along_weft = stiffness[0] * (1 - ti.rsqrt(weft.norm_sqr() + 1e-12)) * weft + skew * warp
-    along_warp = stiffness[1] * (1 - ti.rsqrt(warp.norm_sqr() + 1e-12)) * warp + skew * weft
+    skew = world.stiffness[2] * weft.dot(warp)
+    along_weft = thread_tension(weft, world.stiffness[0], world) + skew * warp
+    along_warp = thread_tension(warp, world.stiffness[1], world) + skew * weft
     return along_weft, along_warp
 
 
 @ti.func
-def director_traction(
-    d: vec3, n: vec3, opening_rate: ti.f32, friction: ti.f32, most_viscosity: ti.f32
-) -> tuple[vec3, vec3]:
-    """The director returned to its friction cone, and dψ/dd there (Jiang, Gast and Teran 2017).
+def hinge_bend(n: vec3, m: vec3) -> tuple[ti.f32, ti.f32]:
+    """How far faces with these normals are bent, and its slope by their angle θ. See `bending.bend_of`."""
+    chord, cochord = (n - m).norm(), (n + m).norm()
+    sharp = ti.sqrt(2 + 2**0.5 * ti.max(chord - cochord, 0.0))
+    return [
+        ti.select(chord < cochord, chord, sharp),
+        ti.select(chord < cochord, 0.5 * cochord, 8**-0.5 * (chord + cochord) / sharp),
+    ]
 
-    With r = d·n, layers part freely for r > 1, and otherwise press on each other with k (1 - r)².
-    """
-    r = d.dot(n)
-    slide, r = d - r * n, ti.min(ti.max(r, 0.0), 1.0)
-    pressure = DIRECTOR_STIFFNESS * (1 - r) ** 2
-    slide *= ti.min(1.0, friction / DIRECTOR_SHEAR * pressure * ti.rsqrt(slide.norm_sqr() + 1e-20))
-    viscous = ti.min(DIRECTOR_DAMPING * pressure, most_viscosity) * opening_rate
-    return r * n + slide, DIRECTOR_SHEAR * slide - ti.min(ti.max(pressure - viscous, 0.0), 2 * pressure) * n
+
+@ti.func
+def yielded(rest: vec3, bend: vec3, limit: vec3) -> vec3:
+    """A rest bend that follows `bend` at a distance of at most `limit`: ideal plasticity."""
+    return ti.min(ti.max(rest, bend - limit), bend + limit)
 
 
 @ti.func
@@ -48,6 +60,16 @@ def air_pressure(v: vec3, n: vec3, drag: ti.f32) -> vec3:
     """Quadratic drag on a flat plate, per area."""
     speed = v.dot(n)
     return -0.5 * AIR_DENSITY * drag * ti.abs(speed) * speed * n
+
+
+@ti.func
+def warm_start(change: vec3, most: ti.f32) -> vec3:
+    """How much of a contact's `change` of velocity to apply in advance, in the next substep.
+
+    An impact must be left out: the stages would soften it, and the contact would then take all of it back.
+    With all of the rest, friction between redundant contacts could lock in a stress.
+    """
+    return ti.min(0.95, most * ti.rsqrt(change.norm_sqr() + 1e-20)) * change
 
 
 @ti.func

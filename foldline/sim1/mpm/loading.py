@@ -6,25 +6,27 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 
 from foldline.sim1.arrays import Floats
 from foldline.sim1.devices import Method
-from foldline.sim1.mpm.laws import DIRECTOR_THICKNESS
-from foldline.sim1.mpm.state import BRANCHES, ROPE_PATCH_SHIFT
-from foldline.sim1.mpm.time_step import CENTRE_SHARE, TimeStep
-from foldline.sim1.objects.bending import bending_matrix
+from foldline.sim1.mpm.state import BRANCHES
+from foldline.sim1.mpm.time_step import TimeStep, stage_table
+from foldline.sim1.objects.bending import bend_of, bending_forms, faces_across, hinge_angles, hinge_widths
 from foldline.sim1.objects.body import Body, Cloth, Rope, curvatures, untwisted_frames
+from foldline.sim1.objects.mesh import ClothMesh
 
-# Cubic cells hold layers 13 mm apart, and lower cells than these damp a swing more.
-CELL_HEIGHT = 3.5e-3  # m. Folded layers lie about one and a half cells apart.
-_FLATTEST = 12  # A cell's width over its height. With more, a large cloth would need too many.
-ROPE_CELL = 0.7  # Segments. With a vertex a cell, the grid is blind to a zigzag, and a taut rope rattles.
-LAYER_THICKNESS = 2e-3  # m
-LAYER_FRICTION = 0.3
-LAYER_CLEARANCE = 0.5e-3  # m
+CELL = (
+    0.7  # Of the vertices' spacing. With a vertex a cell, the grid is blind to a zigzag, and a rope rattles.
+)
+ROPE_PATCH, CLOTH_PATCH = 8, 16  # Vertices
+# Edges are kept less far apart than faces. Layers that lie on each other then have a third as many contacts.
+_EDGE_SHARE = 0.6
+_WARM_START = 80  # m/s², or the weight of eight layers
 
 
-_bending_of = functools.lru_cache(maxsize=1)(bending_matrix)  # A calibration loads one mesh again and again.
+_forms_of = functools.lru_cache(maxsize=1)(bending_forms)  # A calibration loads one mesh again and again.
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -34,6 +36,8 @@ class Loaded:
     world: dict[str, Any]
     particle: dict[str, Any]
     element: dict[str, Any]
+    hinges: dict[str, Any] = field(default_factory=dict)
+    patch: dict[str, Any] = field(default_factory=dict)
     segment: dict[str, Any] = field(default_factory=dict)
     rows: dict[str, NDArray[Any]]
     """By the name of a field of `State`."""
@@ -41,69 +45,86 @@ class Loaded:
 
 def loaded(body: Body, x: Floats, v: Floats, method: Method, stepping: TimeStep) -> Loaded:
     """`body`, with its vertices at `x` [V, 3] and moving at `v` [V, 3]."""
-    one = _rope(body, x, v) if isinstance(body, Rope) else _cloth(body, x, v, method)
+    one = _rope(body, x, v) if isinstance(body, Rope) else _cloth(body, x, v)
     material = body.material
+    patches = np.arange(body.vertices) // ROPE_PATCH if isinstance(body, Rope) else cloth_patches(body.mesh)
+    sizes = np.bincount(patches)
+    one.patch.update(start=np.cumsum(sizes) - sizes, stop=np.cumsum(sizes))
     one.world.update(
         on_grid=method == "mpm",
         vertices=body.vertices,
         elements=len(body.elements),
-        particles=len(one.particle["x"]),
+        patches=len(sizes),
         edges=len(one.rows["edge"]),
         bending=material.bending,
-        density=material.density,
+        self_friction=material.self_friction,
         air_drag=material.air_drag,
         damping=material.damping,
         table_friction=material.table_friction,
-        per_cell=1 / one.world["cell"],
+        per_cell=1 / (CELL * body.spacing),
+        fastest_wave=stepping.fastest_wave,
         good_until=-1,
         liveliness=np.linalg.norm(np.ptp(v, axis=0)),
-        look_ahead=stepping.look_ahead,
     )
-    one.rows.update(stage=stepping.table())
+    reach, stage = stage_table()
+    one.rows.update(reach=reach, stage=stage, members=np.argsort(patches, kind="stable"))
+    one.rows.update(vertex_face=np.unique(body.elements.ravel(), return_index=True)[1] // 3)
     one.particle.update(v_fourth=1)
     one.element.update(corners=body.elements)
     return one
 
 
-def _cloth(cloth: Cloth, x: Floats, v: Floats, method: Method) -> Loaded:
-    mesh, fabric = cloth.mesh, cloth.material
-    face_mass = fabric.density * mesh.areas
-    mass, corners = np.bincount(mesh.faces.ravel(), np.repeat(face_mass, 3)) / 3, x[mesh.faces]
-    edges = mesh.edges[_in_clusters(x[mesh.edges].mean(axis=1))]
-    if method == "mpm":
-        mass = np.concatenate([(1 - CENTRE_SHARE) * mass, CENTRE_SHARE * face_mass])
-        x, v = (np.concatenate([each, each[mesh.faces].mean(axis=1)]) for each in (x, v))
-    normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
-    bending, height = _bending_of(mesh), np.clip(CELL_HEIGHT, mesh.spacing / _FLATTEST, mesh.spacing)
+def cloth_patches(mesh: ClothMesh) -> NDArray[np.int32]:
+    """[V] each vertex's patch: a few that lie close together, and are joined to each other."""
+    block = np.argsort(_in_clusters(mesh.laid_flat((0, 0), 0, 0))) // CLOTH_PATCH
+    a, b = mesh.edges[block[mesh.edges[:, 0]] == block[mesh.edges[:, 1]]].T
+    return np.asarray(connected_components(coo_array((np.ones(len(a)), (a, b)), shape=(len(block),) * 2))[1])
+
+
+def _cloth(cloth: Cloth, x: Floats, v: Floats) -> Loaded:
+    mesh, fabric, thickness = cloth.mesh, cloth.material, cloth.layer_gap
+    mass = np.bincount(mesh.faces.ravel(), np.repeat(fabric.density * mesh.areas, 3)) / 3
+    order, (faces, sides) = _in_clusters(x[mesh.edges].mean(axis=1)), faces_across(mesh)
+    edges, side = mesh.edges[order], np.unique(mesh.face_edges, return_index=True)[1][order]
+    own, speaker = np.arange(len(faces))[:, None], np.unique(mesh.faces, return_index=True)[1] // 3
+    shared = (speaker[mesh.faces] != own) @ (2 ** np.array([1, 2, 4])) + (faces < own) @ 2 ** np.array(
+        [6, 5, 3]
+    )
     # Short of the distance between neighbours, so that a flat cloth has no pairs.
-    margin = max(0.6 * mesh.spacing - LAYER_THICKNESS, LAYER_THICKNESS / 2)
+    margin = max(0.7 * mesh.spacing - thickness, thickness / 2)
     return Loaded(
         world={
             "stiffness": (fabric.weft, fabric.warp, fabric.shear),
-            "self_friction": LAYER_FRICTION,
-            "thickness": LAYER_THICKNESS,
-            "clearance": LAYER_CLEARANCE,
+            "stiffening_strain": fabric.stiffening_strain,
+            # Euler's load, for a strip as long as a face.
+            "buckling": np.pi**2 * fabric.bending / mesh.spacing**2,
+            "hysteresis": fabric.hysteresis,
+            "yield_bend": bend_of(np.pi) - bend_of(np.radians(fabric.crease_deg)),
+            "thickness": thickness,
+            "edge_thickness": _EDGE_SHARE * thickness,
+            "clearance": fabric.thickness / 2,
             "parting_speed": 0.2,
-            "cell": np.array([mesh.spacing, mesh.spacing, height]),
-            "layer_inertia": 0.5 * fabric.density * height**2 / DIRECTOR_THICKNESS,
-            "patch_shift": 30,
+            "warm_start": _WARM_START,
             "margin": margin,
             # Two features within the margin have corners this near, even if they are stretched by a tenth.
-            "crowd_reach": np.hypot(LAYER_THICKNESS + margin, 1.1 * mesh.edge_lengths.max() / np.sqrt(2)),
+            "crowd_reach": np.hypot(thickness + margin, 1.1 * mesh.edge_lengths.max() / np.sqrt(2)),
         },
         particle={"x": x, "v": v, "mass": mass},
-        element={
-            "size": mesh.areas,
-            "rest_inverse": np.linalg.inv(mesh.spans),
-            "director": normals / (np.linalg.norm(normals, axis=1, keepdims=True) + 1e-30),
+        element={"size": mesh.areas, "rest_inverse": np.linalg.inv(mesh.spans), "shared": shared},
+        hinges={
+            "faces": faces,
+            "sides": sides,
+            "form": fabric.bending * _forms_of(mesh, fabric.bending_ratio),
+            "slip": fabric.slip_curvature * hinge_widths(mesh),
+            "unstuck": bend_of(hinge_angles(mesh, x)),
+            # A garment's seams and pleats are pressed as it lies.
+            "crease": bend_of(hinge_angles(mesh, mesh.laid_flat((0, 0), 0, 0))),
         },
         rows={
             "edge": edges,
-            "clustered": _in_clusters(x[: cloth.vertices]),
+            "edge_faces": np.column_stack([side // 3, faces.ravel()[side]]),
+            "clustered": _in_clusters(x),
             "vertex_edge": np.unique(edges.ravel(), return_index=True)[1] // 2,
-            "bend_start": bending.indptr,
-            "bend_vertex": bending.indices,
-            "bend_stiffness": fabric.bending * bending.data,
         },
     )
 
@@ -129,14 +150,12 @@ def _rope(rope: Rope, x: Floats, v: Floats) -> Loaded:
             "stuck_bending": cord.stuck_bending,
             "slip_curvature": cord.slip_curvature,
             "creep_rate": cord.creep_rate,
-            "self_friction": cord.self_friction,
             "thickness": cord.diameter,
+            "edge_thickness": cord.diameter,
             "clearance": cord.diameter / 2,
             # A tight knot wedges its strands into each other with many times the rope's tension.
             "parting_speed": 2.0,
             "neighbours": 1 + int(1.2 * cord.diameter / lengths.min()),
-            "cell": np.full(3, ROPE_CELL * rope.spacing),
-            "patch_shift": ROPE_PATCH_SHIFT,
             "margin": max(0.9 * rope.spacing - cord.diameter, cord.diameter / 2),
         },
         particle={"x": x, "v": v, "mass": cord.density * np.convolve(lengths, [0.5, 0.5])},
@@ -147,7 +166,7 @@ def _rope(rope: Rope, x: Floats, v: Floats) -> Loaded:
             "rest_curvature": coil + (0 if rope.kinks is None else in_frames(rope.kinks)),
             "unstuck": in_frames(turns / joint_lengths[:, None]),
         },
-        rows={"edge": rope.elements[:, :2]},
+        rows={"edge": rope.elements[:, :2], "edge_faces": np.zeros((len(lengths), 2))},
     )
 
 

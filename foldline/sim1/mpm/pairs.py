@@ -5,6 +5,9 @@ from foldline.sim1.mpm.controls import Status
 from foldline.sim1.mpm.state import BRANCH_SHIFT, BRANCHES, Box, Contact, Near, ivec4, vec3, vec4
 from foldline.sim1.runtime import ti
 
+_ON_SIDE = 1e-3  # A barycentric weight that counts as nothing
+_TURNED_OVER = -0.5  # The cosine between a pair's normal and the one that it last had
+_FLAT = 0.99  # The least cosine between the normals on either side of a flat edge
 _CROSSED = 0.25  # Of a rope's diameter. Strands whose centre lines are nearer are passing through each other.
 
 
@@ -22,24 +25,49 @@ def _separation(s: ti.template(), w: ti.i32, ids: ivec4, edge_edge: ti.i32) -> t
 
 
 @ti.func
-def measure(s: ti.template(), w: ti.i32, near: Near) -> tuple[ti.f32, Contact]:
-    """A pair's gap, and the contact that it would be."""
-    between, weights = _separation(s, w, near.ids, near.other)
-    distance = between.norm()
-    normal = between / ti.max(distance, 1e-9)
-    contact = Contact(ids=near.ids, weights=weights, normal=normal, friction=s.world[w].self_friction)
-    return [distance - s.world[w].thickness, contact]
+def kept_apart(s: ti.template(), w: ti.i32, edge_edge: ti.i32) -> ti.f32:
+    """m between a pair that touches."""
+    return ti.select(edge_edge, s.world[w].edge_thickness, s.world[w].thickness)
 
 
 @ti.func
-def gap_ahead(s: ti.template(), w: ti.i32, near: Near, dt: ti.f32) -> ti.f32:
+def _could_have_crossed(s: ti.template(), w: ti.i32, weights: vec4, distance: ti.f32) -> ti.i32:
+    """Whether two features of a cloth are close, and face each other away from their borders."""
+    return not s.world[w].rope and ti.abs(weights).min() > 0 and distance < 2 * s.world[w].thickness
+
+
+@ti.func
+def measure(s: ti.template(), w: ti.i32, near: Near) -> tuple[ti.f32, Contact]:
+    """A pair's gap, and the contact that it would be. One that has just crossed is sent back."""
+    between, weights = _separation(s, w, near.ids, near.other)
+    distance = between.norm()
+    normal = between / ti.max(distance, 1e-9)
+    if normal.dot(near.axis) < _TURNED_OVER and _could_have_crossed(s, w, weights, distance):
+        distance, normal = -distance, -normal
+    contact = Contact(ids=near.ids, weights=weights, normal=normal, friction=s.world[w].self_friction)
+    return [distance - kept_apart(s, w, near.other), contact]
+
+
+@ti.func
+def is_shared(near: Near, weights: vec4) -> ti.i32:
+    """Whether a vertex is nearest to a side or a corner of a face that another face speaks for.
+
+    That face is as near or nearer. A vertex over a vertex would otherwise have six contacts.
+    """
+    part = (
+        ti.select(weights[1] < -_ON_SIDE, 1, 0)
+        | ti.select(weights[2] < -_ON_SIDE, 2, 0)
+        | ti.select(weights[3] < -_ON_SIDE, 4, 0)
+    )
+    return (near.shared >> part) & 1
+
+
+@ti.func
+def gap_ahead(s: ti.template(), w: ti.i32, near: Near) -> ti.f32:
     """No more than a pair's gap after a step at its present velocities, from its extents along its axis."""
-    a, b, c, d = [
-        near.axis.dot(s.particle[w, near.ids[k]].x + dt * s.particle[w, near.ids[k]].v)
-        for k in ti.static(range(4))
-    ]
+    a, b, c, d = [near.axis.dot(s.ahead[w, near.ids[k]].xyz) for k in ti.static(range(4))]
     first, second = ti.select(near.other, ti.min(a, b), a), ti.max(ti.select(near.other, c, b), c, d)
-    return first - second - s.world[w].thickness
+    return first - second - kept_apart(s, w, near.other)
 
 
 @ti.func
@@ -50,10 +78,14 @@ def runs(count: ti.i32, length: ti.template()) -> ti.i32:
 
 @ti.func
 def fit_leaf(s: ti.template(), w: ti.i32, leaf: ti.i32) -> None:
-    """Bring the boxes of one run of edges up to date."""
+    """Bring the boxes of one run of edges up to date. Their fourth side is 1 for an edge that is not flat."""
     low, high = vec4(1e9), vec4(-1e9)
     for e in range(BRANCHES * leaf, ti.min(BRANCHES * (leaf + 1), s.world[w].edges)):
-        a, b = vec4(s.particle[w, s.edge[w, e][0]].x, 0), vec4(s.particle[w, s.edge[w, e][1]].x, 0)
+        one, other = s.edge_faces[w, e]
+        flat = one != other and s.element[w, one].director.dot(s.element[w, other].director) > _FLAT
+        a, b = [
+            vec4(s.particle[w, s.edge[w, e][end]].x, ti.select(flat, 0, 1)) for end in ti.static(range(2))
+        ]
         s.edge_box[w, e] = Box(ti.min(a, b), ti.max(a, b))
         low, high = ti.min(low, a, b), ti.max(high, a, b)
     s.run_box[w, 0, leaf] = Box(low, high)
@@ -71,7 +103,7 @@ def fit_branch(s: ti.template(), w: ti.i32, level: ti.template(), k: ti.i32) -> 
 
 @ti.func
 def _meet(a: Box, b: Box) -> ti.i32:
-    return ti.max(a.low - b.high, b.low - a.high).xyz.max() <= 0
+    return ti.max(a.low - b.high, b.low - a.high).max() <= 0
 
 
 @ti.func
@@ -101,13 +133,20 @@ def _plainly_apart(s: ti.template(), w: ti.i32, axis: vec3, gap: ti.f32) -> ti.i
 
 
 @ti.func
-def _consider(s: ti.template(), w: ti.i32, ids: ivec4, edge_edge: ti.template()) -> None:
-    between, _ = _separation(s, w, ids, edge_edge)
+def _consider(s: ti.template(), w: ti.i32, ids: ivec4, edge_edge: ti.template(), shared: ti.i32) -> None:
+    between, weights = _separation(s, w, ids, edge_edge)
     if between.norm_sqr() < (s.world[w].thickness + s.world[w].margin) ** 2:
+        distance, axis = between.norm(), between.normalized(1e-20)
+        if _could_have_crossed(s, w, weights, distance):
+            before = vec3(0.0)
+            for corner in ti.static(range(4)):
+                before += weights[corner] * s.before[w, ids[corner]]
+            if before.dot(axis) < 0:
+                distance, axis = -distance, -axis
         slot = int(ti.atomic_add(s.world[w].pairs, 1.0))
         if slot < s.max_pairs:
-            s.near[w, slot] = Near(ids, between.normalized(1e-20), edge_edge)
-            s.due[w, slot] = between.norm() - s.world[w].thickness
+            s.near[w, slot] = Near(ids, axis, edge_edge, shared)
+            s.due[w, slot], s.bearing[w, slot] = distance - kept_apart(s, w, edge_edge), vec3(0.0)
         else:
             s.world[w].status = Status.TANGLED.value
 
@@ -121,7 +160,7 @@ def _pair_with_face(s: ti.template(), w: ti.i32, f: ti.i32, e: ti.i32) -> None:
             a, b, c = [s.particle[w, corners[k]].x - s.particle[w, vertex].x for k in ti.static(range(3))]
             across = a + b + c
             if not _plainly_apart(s, w, across, ti.min(across.dot(a), across.dot(b), across.dot(c))):
-                _consider(s, w, ivec4(vertex, corners), 0)
+                _consider(s, w, ivec4(vertex, corners), 0, s.element[w, f].shared)
 
 
 @ti.func
@@ -132,7 +171,7 @@ def _pair_with_edge(s: ti.template(), w: ti.i32, other: ti.i32, e: ti.i32) -> No
         across = (a + b - c - d) / 2
         shortened = across.norm_sqr() - (ti.abs(across.dot(b - a)) + ti.abs(across.dot(d - c))) / 2
         if not _plainly_apart(s, w, across, shortened):
-            _consider(s, w, ivec4(mine, theirs), 1)
+            _consider(s, w, ivec4(mine, theirs), 1, 0)
 
 
 @ti.func
@@ -154,7 +193,7 @@ def _cross_segment(s: ti.template(), w: ti.i32, other: ti.i32, e: ti.i32) -> Non
 @ti.func
 def _around_element(s: ti.template(), w: ti.i32, e: ti.i32, reach: ti.f32) -> Box:
     a, b, c = [vec4(s.particle[w, s.element[w, e].corners[k]].x, 0) for k in ti.static(range(3))]
-    return Box(ti.min(a, b, c) - reach, ti.max(a, b, c) + reach)
+    return Box(ti.min(a, b, c) - reach, ti.max(a, b, c) + vec4(vec3(reach), 1))
 
 
 @ti.func
@@ -167,10 +206,14 @@ def find_vertices_near(s: ti.template(), w: ti.i32, f: ti.i32) -> None:
 
 @ti.func
 def find_edges_near(s: ti.template(), w: ti.i32, e: ti.i32) -> None:
-    """List the later edges within the margin of edge e."""
+    """List the later edges within the margin of edge e.
+
+    Two flat edges are left out: one of their vertices would meet a face first.
+    """
     if proximity.any_crowded(s, w, s.edge[w, e]):
         reach = s.world[w].thickness + s.world[w].margin
         box = Box(s.edge_box[w, e].low - reach, s.edge_box[w, e].high + reach)
+        box.low.w, box.high.w = 1 - s.edge_box[w, e].low.w, 1
         _visit_edges(s, w, box, e + 1 + s.world[w].neighbours, _pair_with_edge, e)
 
 

@@ -17,13 +17,6 @@ def transported(m: vec3, t: vec3, u: vec3) -> vec3:
 
 
 @ti.func
-def load_vertex(s: ti.template(), w: ti.i32, i: ti.i32) -> None:
-    """Start vertex i's force with its weight and its damping."""
-    slowing = s.world[w].damping * s.particle[w, i].v
-    s.particle[w, i].force = s.particle[w, i].mass * vec4(s.world[w].gravity - slowing, 0)
-
-
-@ti.func
 def load_segment(s: ti.template(), w: ti.i32, e: ti.i32, dt: ti.f32) -> None:
     """Turn segment e's director with it, and add its drag as a cylinder to its ends."""
     rest, was, m = s.element[w, e].size, s.segment[w, e], s.element[w, e].director

@@ -13,9 +13,17 @@ from foldline.errors import BadInput
 from foldline.sim1.devices import Device, Method
 from foldline.sim1.mpm import cpu, gpu, transfer
 from foldline.sim1.mpm import state as layout
-from foldline.sim1.mpm.controls import MAX_COLLIDERS, MAX_PINS, Colliders, Pins, Status, Surroundings
+from foldline.sim1.mpm.controls import (
+    MAX_COLLIDERS,
+    MAX_HANDS,
+    MAX_PINS,
+    Colliders,
+    Pins,
+    Status,
+    Surroundings,
+)
 from foldline.sim1.mpm.loading import loaded
-from foldline.sim1.mpm.time_step import LONGEST_STRIDE, TIME_STEP_INTERVAL, choose_time_step
+from foldline.sim1.mpm.time_step import LONGEST_STRIDE, MAX_STAGES, TIME_STEP_INTERVAL, choose_time_step
 from foldline.sim1.objects.body import Body
 from foldline.sim1.runtime import start_taichi
 from foldline.stopwatch import timed
@@ -89,8 +97,10 @@ class Solver:
         around |= {"table": surroundings.table or 0, "has_table": bool(surroundings.table)}
         for field, struct, count, members in (
             (state.world, layout.World, 1, one.world | around),
-            (state.particle, layout.Particle, one.world["particles"], one.particle),
+            (state.particle, layout.Particle, body.vertices, one.particle),
             (state.element, layout.Element, one.world["elements"], one.element),
+            (state.hinges, layout.Hinges, one.world["elements"], one.hinges),
+            (state.patch, layout.Patch, one.world["patches"], one.patch),
             (state.segment, layout.Segment, one.world["elements"], one.segment),
         ):
             if members:
@@ -131,9 +141,10 @@ class Solver:
             steps = np.fmax(np.minimum(LONGEST_STRIDE / (speeds + 1e-9), self._steps), self._shortest)
             substeps = np.ceil(seconds / steps - 1e-6) * (self._vertices > 0)
             self._plans[:, 0], self._plans[:, 1] = substeps, seconds / np.maximum(substeps, 1)
-            # One to spare: fast motion stretches the cloth, and its waves then outrun a step.
-            self._plans[:, 4] = stages = np.fmin(
-                np.ceil(self._stages * steps / self._steps) + 1, self._stages
+            # A GPU launches every stage that a world may take, so it is offered only so many.
+            stages = 2 * np.maximum(self._stages, self._results[:, 2, 1, 0]) + 2
+            self._plans[:, 4] = stages = np.minimum(
+                stages if self._schedule is gpu else MAX_STAGES, MAX_STAGES
             )
             self._advance(int(substeps.max()), int(stages.max()))
             self.substeps += substeps
@@ -148,6 +159,10 @@ class Solver:
     def positions(self) -> NDArray[np.float32]:
         """[worlds, V, 3] m, for the most vertices that any world has."""
         return self._fetch()[:, 0, : self._vertices.max()].copy()
+
+    def slips(self, world: int) -> NDArray[np.float32]:
+        """[hands, 3] m by which each hand's pins gave way in the last `advance`."""
+        return self._fetch()[self._checked(world), 2, 2 : 2 + MAX_HANDS].copy()
 
     def status(self, world: int) -> Status:
         """Whether the world still runs."""

@@ -1,7 +1,7 @@
 """Everything the solver keeps, in SI units. The world index leads every array."""
 
 from foldline.sim1.kernels import in_columns
-from foldline.sim1.mpm.controls import MAX_COLLIDERS, MAX_PINS
+from foldline.sim1.mpm.controls import MAX_COLLIDERS, MAX_HANDS, MAX_PINS
 from foldline.sim1.mpm.time_step import MAX_STAGES
 from foldline.sim1.runtime import ti
 
@@ -12,7 +12,6 @@ BRANCH_SHIFT = 3
 BRANCHES = 1 << BRANCH_SHIFT  # Of each node in the tree of edges' boxes
 BLOCK = 32  # Vertices whose near neighbours are counted together
 LANES = 32  # Threads that share a world's minima and maxima on a GPU
-ROPE_PATCH_SHIFT = 3
 
 World = ti.types.struct(
     status=ti.i32,
@@ -20,7 +19,7 @@ World = ti.types.struct(
     on_grid=ti.i32,  # 0 for the mesh solver
     vertices=ti.i32,
     elements=ti.i32,  # Faces, or a rope's segments
-    particles=ti.i32,
+    patches=ti.i32,
     edges=ti.i32,
     pins=ti.i32,
     colliders=ti.i32,
@@ -29,37 +28,40 @@ World = ti.types.struct(
     touches=ti.f32,
     contacts=ti.f32,
     crossings=ti.f32,
+    nodes=ti.f32,
     steps_left=ti.i32,
     dt=ti.f32,
     stages=ti.i32,
-    look_ahead=ti.f32,
+    most_stages=ti.i32,  # That the schedule will take
+    stages_used=ti.i32,  # The most since the host last gave controls
+    fastest_wave=ti.f32,  # Its squared frequency at rest
+    stiffest=ti.f32,  # The most by which stretch multiplies the stiffness
     gravity=vec3,
     table=vec4,  # x_min, x_max, y_min, y_max of its top, which is at z = 0
     has_table=ti.i32,
     workspace_low=vec3,
     workspace_high=vec3,
     stiffness=vec3,  # Weft, warp and shear, or a rope's stretch
+    stiffening_strain=ti.f32,
+    buckling=ti.f32,  # N/m of compression under which a face wrinkles within itself
+    hysteresis=ti.f32,
+    yield_bend=ti.f32,  # Beyond which a hinge creases
     bending=ti.f32,
     twist=ti.f32,
     stuck_bending=ti.f32,
     slip_curvature=ti.f32,
     creep_rate=ti.f32,
     air_drag=ti.f32,
-    density=ti.f32,
-    layer_inertia=ti.f32,  # The greatest stable viscosity of a director, times the step
     damping=ti.f32,
     table_friction=ti.f32,
     self_friction=ti.f32,
     thickness=ti.f32,  # Kept between two parts of the object
+    edge_thickness=ti.f32,  # The same between two edges
+    warm_start=ti.f32,  # m/s²: the most of a contact's effect that the next substep starts with
     clearance=ti.f32,  # Kept between it and anything rigid
     parting_speed=ti.f32,  # The fastest that an overlap is undone
     neighbours=ti.i32,  # A rope's segments that are no more than this far apart do not collide.
-    # The grid. Particle p is in patch p >> patch_shift.
-    cell=vec3,
-    per_cell=vec3,
-    patch_shift=ti.i32,
-    columns=ti.i32,
-    column_height=ti.i32,
+    per_cell=ti.f32,
     # The lists of near things hold all gaps under `margin`. x is for pairs, and y for touches.
     margin=ti.f32,
     crowd_reach=ti.f32,
@@ -70,10 +72,9 @@ World = ti.types.struct(
     stale=ivec2,
 )
 
-# A box of nodes, laid afresh at every substep around the particles that use it.
-Patch = ti.types.struct(origin=ivec3, size=ivec3, first=ti.i32)
+# A run of `members` that share a grid, and the nodes from `first` to `end` that it has in this substep.
+Patch = ti.types.struct(start=ti.i32, stop=ti.i32, first=ti.i32, end=ti.i32)
 
-# The vertices come first. On the grid, a cloth then has one particle at the centre of each face.
 # What goes through the grid is four wide: the compiler then moves it in whole vector registers.
 # A fourth entry of 1 in a velocity makes the fourth entry of its momentum the mass.
 Particle = ti.types.struct(
@@ -84,18 +85,31 @@ Particle = ti.types.struct(
     force=vec4,
 )
 
-# A particle's 27 nodes start at `first`. Their weights are products, by [axis, node].
-Stencil = ti.types.struct(first=ti.i32, offset=vec3, weights=mat3)
+# A particle's 27 nodes start at `first`, and `strides` apart along x and y. Their weights are products, by
+# [axis, node]. `side` is which of its patch's two velocity fields it is in.
+Stencil = ti.types.struct(first=ti.i32, strides=ivec2, side=ti.i32, offset=vec3, weights=mat3)
 
 # A vertex as the stages of a substep move it about, and the stretch force on it there.
 Trial = ti.types.struct(start=vec4, x=vec4, shift=vec4, last_shift=vec4, force=vec4)
 
-# A segment's last two corners are the same, and its size is a length.
-Element = ti.types.struct(corners=ivec3, size=ti.f32, rest_inverse=mat2, director=vec3)
+# A segment's last two corners are the same, and its size is a length. A face's director is its normal.
+# Take a side or a corner as the number with a bit for each of its corners. That bit of `shared` is set if
+# another face speaks for it.
+Element = ti.types.struct(corners=ivec3, size=ti.f32, rest_inverse=mat2, director=vec3, shared=ti.i32)
 
-# A face's sides and velocity, copied from its corners so that a CPU can apply the laws to eight faces at
+# A face's sides, velocity and neighbours' normals, copied so that a CPU can apply the laws to eight faces at
 # once. The laws leave forces in their place.
-Face = ti.types.struct(ab=vec3, ac=vec3, v=vec3, gradient=mat3)
+Face = ti.types.struct(ab=vec3, ac=vec3, v=vec3, strain=ti.f32, normals=mat3, moment=vec3, push=vec3)
+
+# A face's three edges, each opposite the corner of its number. Bends are measured as `bend_of` does.
+Hinges = ti.types.struct(
+    faces=ivec3,
+    sides=ivec3,  # Each edge's number in the face across it
+    form=mat3,
+    slip=vec3,  # The change of bend at which the threads slip
+    unstuck=vec3,  # The bend at which they would carry no load by friction
+    crease=vec3,
+)
 
 # What a segment has besides. Its director is a line painted on the rope, which `spin` turns about `tangent`.
 # The last three are of the joint at its far end, with curvatures about the director and then across it.
@@ -112,7 +126,7 @@ Segment = ti.types.struct(
 # Two near things. Their gap cannot be shut until the world's `closed` passes their entry in `due`.
 # A pair's `other` is 1 for two edges, and 0 for a vertex and a face. A touch's is its collider.
 # A pair's `axis` is the direction in which it was last found apart.
-Near = ti.types.struct(ids=ivec4, axis=vec3, other=ti.i32)
+Near = ti.types.struct(ids=ivec4, axis=vec3, other=ti.i32, shared=ti.i32)
 
 # The weighted sum of four vertices' velocities, less `against`, must be at least `least` along `normal`.
 Contact = ti.types.struct(
@@ -124,9 +138,23 @@ Contact = ti.types.struct(
     friction=ti.f32,
     mobility=ti.f32,
     given=vec3,  # The impulse so far in this step
+    traction=ti.f32,  # N. If it is not 0, the contact is a press: friction up to this, and no push.
+    pair=ti.i32,  # Its place in the list of near things
 )
 
-Pin = ti.types.struct(ids=ivec3, weights=vec3, x=vec3, v=vec3, spin=vec3, grips=ti.i32, force=vec3)
+# `pull` is the load that the stages put on it, and `force` what it adds against the grid's.
+Pin = ti.types.struct(
+    ids=ivec3,
+    weights=vec3,
+    x=vec3,
+    v=vec3,
+    spin=vec3,
+    grips=ti.i32,
+    hand=ti.i32,
+    limit=ti.f32,
+    force=vec3,
+    pull=vec3,
+)
 
 # Every point within `radius` of a box. The columns of `axes` are the box's.
 Collider = ti.types.struct(
@@ -153,39 +181,37 @@ class State:
         self.worlds, self.parallel = worlds, parallel
         self.max_vertices = vertices
         self.max_elements = 2 * vertices
-        self.max_particles = self.max_edges = 3 * vertices
+        self.max_edges = 3 * vertices
         self.max_pairs = 64 * vertices
         self.max_touches = 8 * vertices
         self.max_contacts = 48 * vertices
-        self.max_nodes = 32768 + 128 * vertices
-        self.max_couplings = 32 * vertices
+        self.max_nodes = 4096 + 96 * vertices if parallel else 32768  # A CPU takes one patch at a time.
         self.max_leaves = -(-self.max_edges // BRANCHES)
 
         def rows(kind: ti.template(), *shape: int) -> ti.template():
             return ti.field(kind, (worlds, *shape))
 
         self.world = World.field(shape=worlds)
-        self.particle = Particle.field(shape=(worlds, self.max_particles))
+        self.particle = Particle.field(shape=(worlds, vertices))
         # The change in a particle's velocity over one cell along each axis. Stored side by side, the three
         # would be vectorised together, at half the speed.
-        self.gradient = rows(vec4, 3, self.max_particles)
+        self.gradient = rows(vec4, 3, vertices)
         self.trial = Trial.field(shape=(worlds, vertices))
         self.stage = rows(vec3, MAX_STAGES**2)
-        self.stencil = Stencil.field(shape=(worlds, self.max_particles))
+        self.reach = rows(ti.f32, MAX_STAGES)
+        self.stencil = Stencil.field(shape=(worlds, vertices))
         self.element = in_columns(Element, worlds, self.max_elements)
         self.face = in_columns(Face, worlds, self.max_elements)
+        self.hinges = in_columns(Hinges, worlds, self.max_elements)
         self.segment = Segment.field(shape=(worlds, vertices))
         self.pinched = rows(ti.i32, vertices)  # A bit for each hand that passes through this vertex
         self.pin = Pin.field(shape=(worlds, MAX_PINS))
         self.collider = Collider.field(shape=(worlds, MAX_COLLIDERS))
-
-        # A cloth's bending stiffness matrix, by compressed rows.
-        self.bend_start = rows(ti.i32, vertices + 1)
-        self.bend_vertex = rows(ti.i32, self.max_couplings)
-        self.bend_stiffness = rows(ti.f32, self.max_couplings)
+        self.slip = rows(vec3, MAX_HANDS)  # How far each hand's pins have slipped since they were given
 
         # Each edge, each run of `BRANCHES` edges, and so on up, has a bounding box.
         self.edge = rows(ivec2, self.max_edges)
+        self.edge_faces = rows(ivec2, self.max_edges)  # The same twice, for a free edge or a segment
         self.vertex_edge = rows(ti.i32, vertices)  # The one edge that speaks for a vertex
         self.edge_box = Box.field(shape=(worlds, self.max_edges))
         self.run_box = Box.field(shape=(worlds, 3, self.max_leaves))
@@ -201,12 +227,21 @@ class State:
         # The pairs come first, and the touches from `max_pairs` on.
         self.near = Near.field(shape=(worlds, self.max_pairs + self.max_touches))
         self.due = rows(ti.f32, self.max_pairs + self.max_touches)
+        self.bearing = rows(vec3, self.max_pairs)  # The force that a pair was started with
+        self.support = rows(vec3, vertices)  # What the table has added to a vertex's velocity in this step
+        self.stirred = rows(ti.i32, vertices)  # The last pass over the contacts that must look at it
+        self.before = rows(vec3, vertices)  # Where it was one step ago
+        self.ahead = rows(vec4, vertices)  # Where it would be after this step
+        if not parallel:
+            self.chosen = rows(ti.i32, self.max_pairs + 1)
         self.contact = Contact.field(shape=(worlds, self.max_contacts))
         if parallel:
             self.impulse = rows(vec3, self.max_contacts)
             self.sharers = rows(ti.f32, 2, vertices)
             self.lane_box = Box.field(shape=(worlds, LANES))
 
-        self.patch = Patch.field(shape=(worlds, (vertices >> ROPE_PATCH_SHIFT) + 1))
+        self.patch = Patch.field(shape=(worlds, vertices))
+        self.members = rows(ti.i32, vertices)
+        self.vertex_face = rows(ti.i32, vertices)  # The one face whose normal stands for a vertex's
         self.node_momentum = rows(vec4, self.max_nodes)
         self.node_velocity = rows(vec4, self.max_nodes)

@@ -2,13 +2,41 @@
 
 from foldline.sim1.mpm import laws
 from foldline.sim1.mpm.state import Trial, add, vec3, vec4
-from foldline.sim1.mpm.time_step import MAX_STAGES
+from foldline.sim1.mpm.time_step import LOOK_AHEAD, MAX_STAGES
 from foldline.sim1.runtime import ti
+
+_STIFFEST = 25.0  # Times the stiffness at rest
+_GROWTH = 1.15  # In a substep. Stiffening at once would multiply the energy of a contact's passing jolt.
+_STRAIN_AHEAD = 0.005  # That a face may gain within a substep
 
 
 @ti.func
 def _ahead(s: ti.template(), w: ti.i32, i: ti.i32, dt: ti.f32) -> vec4:
-    return vec4(s.particle[w, i].x + s.world[w].look_ahead * dt * s.particle[w, i].v, 0)
+    return vec4(s.particle[w, i].x + LOOK_AHEAD * dt * s.particle[w, i].v, 0)
+
+
+@ti.func
+def greatest_strain(s: ti.template(), w: ti.i32, first: ti.i32, stride: ti.template()) -> ti.f32:
+    """Over every `stride`th face from `first`. A rope has none."""
+    greatest, faces = -1.0, ti.select(s.world[w].rope, 0, s.world[w].elements)
+    for k in range(ti.raw_div(faces - first + stride - 1, stride)):
+        strain = s.face[w, first + k * stride].strain
+        greatest = ti.select(strain > greatest, strain, greatest)
+    return greatest
+
+
+@ti.func
+def plan(s: ti.template(), w: ti.i32, strain: ti.f32, dt: ti.f32) -> None:
+    """Take as many stages as the most stretched face needs, and allow the stiffening that they bear."""
+    world = s.world[w]
+    at_rest = world.fastest_wave * dt * dt
+    beyond = ti.max(strain + _STRAIN_AHEAD - world.stiffening_strain, 0.0)
+    wanted = ti.min(1 + beyond / laws.STIFFENING_SPAN, _GROWTH * ti.max(world.stiffest, 1.0), _STIFFEST)
+    stages = 1
+    while stages < world.most_stages and s.reach[w, stages - 1] < wanted * at_rest:
+        stages += 1
+    s.world[w].stages, s.world[w].stages_used = stages, ti.max(stages, world.stages_used)
+    s.world[w].stiffest = ti.max(ti.min(s.reach[w, stages - 1] / at_rest, wanted), 1.0)
 
 
 @ti.func
@@ -26,13 +54,14 @@ def read_face(s: ti.template(), w: ti.i32, f: ti.i32) -> None:
 
 
 @ti.func
-def strain_face(s: ti.template(), w: ti.i32, f: ti.i32, stiffness: vec3) -> None:
+def strain_face(s: ti.template(), w: ti.i32, world: ti.template(), f: ti.i32) -> None:
     """Replace each of face f's sides by the membrane's force on its far end."""
     inverse, ab, ac = s.element[w, f].rest_inverse, s.face[w, f].ab, s.face[w, f].ac
     weft, warp = ab * inverse[0, 0] + ac * inverse[1, 0], ab * inverse[0, 1] + ac * inverse[1, 1]
-    along_weft, along_warp = laws.membrane_stress(weft, warp, -s.element[w, f].size * stiffness)
-    s.face[w, f].ab = along_weft * inverse[0, 0] + along_warp * inverse[0, 1]
-    s.face[w, f].ac = along_weft * inverse[1, 0] + along_warp * inverse[1, 1]
+    along_weft, along_warp = laws.membrane_stress(weft, warp, world)
+    levers = -s.element[w, f].size * inverse
+    s.face[w, f].ab = along_weft * levers[0, 0] + along_warp * levers[0, 1]
+    s.face[w, f].ac = along_weft * levers[1, 0] + along_warp * levers[1, 1]
 
 
 @ti.func
@@ -57,26 +86,28 @@ def pull_segment(s: ti.template(), w: ti.i32, e: ti.i32) -> None:
 
 
 @ti.func
+def _weights(s: ti.template(), w: ti.i32, stage: ti.i32) -> vec3:
+    return s.stage[w, (s.world[w].stages - 1) * MAX_STAGES + stage]
+
+
+@ti.func
 def shift(s: ti.template(), w: ti.i32, i: ti.i32, stage: ti.i32, dt: ti.f32) -> None:
     """End a stage at vertex i."""
-    trial, mass, weights = (
-        s.trial[w, i],
-        s.particle[w, i].mass,
-        s.stage[w, (s.world[w].stages - 1) * MAX_STAGES + stage],
-    )
+    trial, mass, weights = s.trial[w, i], s.particle[w, i].mass, _weights(s, w, stage)
     force = trial.force + s.particle[w, i].force
     moved = weights[0] * trial.shift + weights[1] * trial.last_shift + (weights[2] * dt * dt / mass) * force
     s.trial[w, i] = Trial(trial.start, trial.start + moved, moved, trial.shift, vec4(0.0))
 
 
 @ti.func
-def hold(s: ti.template(), w: ti.i32, k: ti.i32) -> None:
+def hold(s: ti.template(), w: ti.i32, k: ti.i32, stage: ti.i32, dt: ti.f32) -> None:
     """Take back the shift of pin k's point. A reaction a substep late would feed the fastest waves."""
     pin = s.pin[w, k]
     moved, mobility = vec4(0.0), 0.0
     for corner in ti.static(range(3)):
         moved += pin.weights[corner] * s.trial[w, pin.ids[corner]].shift
         mobility += pin.weights[corner] ** 2 / s.particle[w, pin.ids[corner]].mass
+    s.pin[w, k].pull = moved.xyz / (mobility * _weights(s, w, stage)[2] * dt * dt)
     for corner in ti.static(range(3)):
         i = pin.ids[corner]
         back = pin.weights[corner] / (s.particle[w, i].mass * mobility) * moved

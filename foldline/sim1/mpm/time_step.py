@@ -17,22 +17,19 @@ from scipy.sparse.linalg import eigsh
 from foldline.sim1.devices import Method
 from foldline.sim1.objects.body import Body, Cloth, Rope
 
-MAX_STAGES = 12
-# Of a face's mass, carried by its centre particle. Only the grid drags it along, so a quarter damps a swing.
-CENTRE_SHARE = 0.125
-# Only a cloth's grid takes the energy out of waves as short as the mesh. Elsewhere stretch is measured this
-# many steps ahead, which damps those waves and leaves slow motion alone.
+MAX_STAGES = 36
+_STAGES_AT_REST = 12  # The others are for cloth that has stiffened.
+# Stretch is measured this many steps ahead, which damps the shortest waves and leaves slow motion alone.
 LOOK_AHEAD = 0.15
+DAMPING = 3.0  # Of the stages. At half of this, cloth that stiffens and wrinkles by turns blows up.
 # A cloth's step shortens as its parts move faster against each other, or a fling would cross its layers.
-LONGEST_STRIDE = 1.6e-3  # m in a step
-# Stages do not feel contacts, so the shortest waves give way to one as if the cloth were far softer. The step
-# shortens as this many times a contact's change of velocity would, which keeps that strain small.
-CONTACT_WEIGHT = 4.0
+LONGEST_STRIDE = 2.4e-3  # m in a step
+# Stages do not feel a new contact, so the shortest waves give way to one as if the cloth were far softer.
+# The step shortens as this many times a contact's change of velocity would, which keeps that strain small.
+CONTACT_WEIGHT = 2.0
 TIME_STEP_INTERVAL = 0.04  # s: the longest for which one choice of step stands
 _SHORTEST_SHARE = 0.25
-# Where a coarser cloth hangs, its centre particles lie cells away from any vertex. Their directors then act
-# on their own small mass alone, and need a shorter step.
-_COARSEST, _COARSE_SHARE = 0.0173, 0.4  # m between vertices, and the least share of the usual step
+_LONGEST = 2e-3  # s
 _ROPE_STAGES = 3  # With more, tension would carry sideways waves past a segment in one step.
 _STAGE_COST = 0.07  # Of the rest of a substep
 _MARGIN = 1.15  # On the fastest wave's squared frequency, which rises with strain
@@ -46,59 +43,61 @@ class TimeStep:
     """s: the longest substep."""
     shortest: float
     """s: the substep in the fastest motion."""
-    look_ahead: float
     stages: int
-    """That the longest substep needs."""
-    damping: float
+    """That the longest substep needs at rest."""
+    fastest_wave: float
+    """Its squared frequency, with a margin."""
 
-    def table(self) -> NDArray[np.float64]:
-        """The stages for every count up to that, `MAX_STAGES` rows for each.
 
-        A stage's shift is its row times the last shift, the one before, and dt² the acceleration.
-        """
-        rows = np.zeros((self.stages, MAX_STAGES, 3))
-        for count in range(1, self.stages + 1):
-            rows[count - 1, :count] = _chebyshev(count, self.damping)[1]
-        return rows.reshape(-1, 3)
+@cache
+def stage_table() -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """For every count of stages, the largest stable (ω dt)², and `MAX_STAGES` rows for the stages.
+
+    A stage's shift is its row times the last shift, the one before, and dt² the acceleration.
+    """
+    reaches, rows = np.zeros(MAX_STAGES), np.zeros((MAX_STAGES, MAX_STAGES, 3))
+    for count in range(1, MAX_STAGES + 1):
+        reaches[count - 1], rows[count - 1, :count] = _chebyshev(count)
+    return reaches, rows.reshape(-1, 3)
 
 
 def choose_time_step(body: Body, method: Method = "mpm") -> TimeStep:
     """The cheapest stable way to step `body`."""
-    on_grid = isinstance(body, Cloth) and method == "mpm"
     if isinstance(body, Rope):
         cord, shortest = body.material, float(np.diff(body.arc).min())
         fastest, most = 4 * cord.stretch / (cord.density * shortest**2), _ROPE_STAGES
         if shortest < 2 * cord.diameter:
             most = 1  # It is fine enough to knot, and stages do not feel a knot's contacts.
         flexing = 16 * (cord.bending + cord.stuck_bending + cord.twist / 4) / (cord.density * shortest**4)
-        longest = min(1.4 / np.sqrt(flexing + 1e-9), 2e-3)
+        longest = min(1.4 / np.sqrt(flexing + 1e-9), _LONGEST)
     else:
-        density = body.material.density * (1 - CENTRE_SHARE * on_grid)
-        fastest, most = _fastest_wave(body) / density, MAX_STAGES
-        flexing = 8 * body.material.bending / (density * float(body.mesh.altitudes.min()) ** 4)
-        # Directors resist with a stiffness of their own, whatever the fabric.
-        directors = 2e-3 * np.sqrt(body.material.density / 0.2) if on_grid else 1e-3
-        steep = np.clip((_COARSEST / body.spacing) ** 2, _COARSE_SHARE, 1) if on_grid else 1.0
-        longest = min(0.8 / np.sqrt(flexing + 1e-9), directors * steep)
-    paces, damping = [], 1.5 if on_grid else 3.0
-    for count in range(1, most + 1):
-        reach, _ = _chebyshev(count, damping)
-        step = float(min(np.sqrt(reach / (_MARGIN * fastest)), longest))
-        least, ahead = (min(step, _SHORTEST_SHARE * directors), 0.0) if on_grid else (step, LOOK_AHEAD)
-        paces.append(TimeStep(step=step, shortest=least, look_ahead=ahead, stages=count, damping=damping))
-    return min(paces, key=lambda one: (1 + _STAGE_COST * one.stages) / one.step)
+        fabric = body.material
+        fastest, most = _fastest_wave(body) / fabric.density, _STAGES_AT_REST
+        stiffer = fabric.bending * max(fabric.bending_ratio, 1 / fabric.bending_ratio) ** 0.5
+        flexing = 8 * stiffer / (fabric.density * float(body.mesh.altitudes.min()) ** 4)
+        # The grid takes the energy out of waves as short as the mesh, which an impact would otherwise feed.
+        longest = min(0.8 / np.sqrt(flexing + 1e-9), _LONGEST if method == "mpm" else _LONGEST / 2)
+    counts = np.arange(1, most + 1)
+    steps = np.minimum(np.sqrt(stage_table()[0][:most] / (_MARGIN * fastest)), longest)
+    best = int(np.argmin((1 + _STAGE_COST * counts) / steps))
+    step = float(steps[best]) * (1 - 1e-6)
+    return TimeStep(
+        step=step,
+        shortest=step if isinstance(body, Rope) else min(step, _SHORTEST_SHARE * _LONGEST),
+        stages=best + 1,
+        fastest_wave=_MARGIN * fastest,
+    )
 
 
-@cache
-def _chebyshev(count: int, damping: float) -> tuple[float, NDArray[np.float64]]:
+def _chebyshev(count: int) -> tuple[float, NDArray[np.float64]]:
     """The largest stable (ω dt)², and the stages.
 
     They turn (ω dt)² = z into 2 - 2 T(v - z / a) / T(v), for the Chebyshev polynomial T of this degree and
-    T(v) = `damping`. That is z for slow waves, and within 2 ± 2 / `damping` for fast ones.
+    T(v) = `DAMPING`. That is z for slow waves, and within 2 ± 2 / `DAMPING` for fast ones.
     """
-    v = np.cosh(np.arccosh(damping) / count)
+    v = np.cosh(np.arccosh(DAMPING) / count)
     t = np.cosh(np.arange(count + 1) * np.arccosh(v))
-    a = 2 * Chebyshev.basis(count).deriv()(v) / damping
+    a = 2 * Chebyshev.basis(count).deriv()(v) / DAMPING
     later = np.column_stack([2 * v * t[1:-1], -t[:-2], 2 * t[1:-1] / a]) / t[2:, None]
     return float(a * (v + 1)), np.vstack([(0, 0, 1 / (a * v)), later])
 

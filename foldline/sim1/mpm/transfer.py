@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from foldline.sim1.mpm import grid, integration
-from foldline.sim1.mpm.controls import MAX_COLLIDERS, MAX_PINS
+from foldline.sim1.mpm.controls import MAX_COLLIDERS, MAX_HANDS, MAX_PINS
 from foldline.sim1.mpm.state import Collider, Pin
 from foldline.sim1.runtime import ti
 
 Rows = ti.types.ndarray(ti.f32, 2)
-Results = ti.types.ndarray(ti.f32, 4)  # [worlds, 3, vertices, 3]: positions, velocities, and three facts
+Results = ti.types.ndarray(
+    ti.f32, 4
+)  # [worlds, 3, vertices, 3]: positions, velocities, and `give_vertex`'s facts
 Controls = tuple[NDArray[np.float32], NDArray[np.float32], NDArray[np.float32]]
 KEEP = -1  # In place of a count of pins or colliders: leave them as they are.
 
@@ -79,17 +80,14 @@ def put_row(field: ti.template(), w: ti.i32, rows: Rows):
 
 @ti.kernel
 def begin(s: ti.template(), w: ti.i32):
-    """Clear what the world's last object left behind, and lay the first grid."""
-    for axis, p in ti.ndrange(3, s.max_particles):
+    """Clear what the world's last object left behind."""
+    for axis, p in ti.ndrange(3, s.max_vertices):
         s.gradient[w, axis, p] = 0.0
     for i in range(s.max_vertices):
         s.pinched[w, i], s.crowd[w, i], s.listed_at[w, i] = 0, 1, 1e3 * i
+        s.support[w, i], s.before[w, i] = 0.0, s.particle[w, i].x
     for n in range(s.max_nodes):
         s.node_momentum[w, n] = 0.0
-    for _ in range(1):  # The loops within must not be the outermost, which Taichi would run in parallel.
-        if s.world[w].on_grid:
-            extent = integration.bounds(s, w, "x", 0, 1)
-            grid.lay_grid(s, w, extent.low.xyz, extent.high.xyz)
 
 
 @ti.func
@@ -99,7 +97,10 @@ def take_controls(
     """A row of `plans` is a world's substeps, their length, its counts of pins and colliders, and stages."""
     s.world[w].steps_left, s.world[w].dt = ti.cast(plans[w, 0], ti.i32), plans[w, 1]
     if plans[w, 0] > 0:
-        s.world[w].liveliness, s.world[w].stages = 0, ti.cast(plans[w, 4], ti.i32)
+        s.world[w].liveliness, s.world[w].stages_used = 0, 0
+        s.world[w].most_stages = ti.cast(plans[w, 4], ti.i32)
+        for hand in range(MAX_HANDS):
+            s.slip[w, hand] = 0.0
     for k in range(ti.cast(plans[w, 2], ti.i32)):
         before, at = s.pin[w, k], ti.Vector([w, k])
         _fill(s.pin, Pin, at, pins, w * MAX_PINS + k)
@@ -117,12 +118,15 @@ def take_controls(
 
 @ti.func
 def give_vertex(s: ti.template(), w: ti.i32, i: ti.i32, out: ti.template()) -> None:
-    """Write a vertex into `Results`. The first also writes the status, the liveliness and the crossings."""
+    """Write a vertex into `Results`. The first also writes the world's facts, and each hand's slip."""
     for axis in ti.static(range(3)):
         out[w, 0, i, axis], out[w, 1, i, axis] = s.particle[w, i].x[axis], s.particle[w, i].v[axis]
     if i == 0:
         out[w, 2, 0, 2] = s.world[w].crossings
         out[w, 2, 0, 0], out[w, 2, 0, 1] = ti.cast(s.world[w].status, ti.f32), s.world[w].liveliness
+        out[w, 2, 1, 0] = ti.cast(s.world[w].stages_used, ti.f32)
+        for hand, axis in ti.static(ti.ndrange(MAX_HANDS, 3)):
+            out[w, 2, 2 + hand, axis] = s.slip[w, hand][axis]
 
 
 @ti.kernel

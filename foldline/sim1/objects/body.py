@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 from foldline.sim1.objects.material import Fabric, RopeMaterial
 from foldline.sim1.objects.mesh import ClothMesh
 
+_THINNEST = 1e-3  # m
+
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Cloth:
@@ -32,6 +34,14 @@ class Cloth:
     def spacing(self) -> float:
         """m between neighbouring vertices."""
         return self.mesh.spacing
+
+    @property
+    def layer_gap(self) -> float:
+        """m between layers: its thickness, as far as contact can keep to it on this mesh.
+
+        Thinner layers would cross, and thicker ones would touch their own neighbouring faces.
+        """
+        return min(max(self.material.thickness, _THINNEST), max(0.6 * self.mesh.altitudes.min(), _THINNEST))
 
     @property
     def rest(self) -> NDArray[np.float64]:

@@ -1,5 +1,7 @@
 """What a cloth or a rope is made of, in SI units."""
 
+from math import log
+from statistics import NormalDist
 from typing import Literal
 
 from pydantic import Field
@@ -20,11 +22,25 @@ class Fabric(Settings):
     shear: float = Field(default=20.0, ge=0.1, le=5000)
     """Force per width and unit shear strain, N/m."""
     bending: float = Field(default=4e-6, ge=0, le=0.01)
-    """Flexural rigidity, N·m."""
+    """Flexural rigidity in a gentle bend, N·m: the geometric mean of the warp's and the weft's."""
+    bending_ratio: float = Field(default=1.0, ge=0.1, le=10)
+    """The warp's flexural rigidity over the weft's."""
+    hysteresis: float = Field(default=0.4, ge=0, le=0.9)
+    """The share of the rigidity that is friction between threads, and does not spring back."""
+    slip_curvature: float = Field(default=40.0, ge=0, le=500)
+    """The change of curvature at which those threads slip, 1/m."""
+    crease_deg: float = Field(default=30.0, ge=0, le=120)
+    """The bend that stays where a fold was pressed flat: 180 less the crease recovery angle."""
+    stiffening_strain: float = Field(default=0.05, ge=0.005, le=1)
+    """The strain at which the threads have straightened. Beyond it the cloth stiffens steeply."""
+    thickness: float = Field(default=0.0015, ge=0.0001, le=0.02)
+    """m."""
     table_friction: float = Field(default=0.5, ge=0, le=3)
     """Coulomb coefficient against the table and props."""
     finger_friction: float = Field(default=0.5, ge=0, le=3)
     """The same against fingers and links."""
+    self_friction: float = Field(default=0.4, ge=0, le=3)
+    """The same against itself."""
     air_drag: float = Field(default=1.2, ge=0, le=20)
     """Drag coefficient for motion along the normal. 0 is a vacuum."""
     damping: float = Field(default=0.0, ge=0, le=50)
@@ -75,14 +91,31 @@ def beyond_limits(kind: type[Material], name: str, bounds: tuple[float, float]) 
 
 
 def _measured(density: float, bending: tuple[float, float], weft: float, warp: float, shear: float) -> Fabric:
-    mean = 1e-6 * (bending[0] * bending[1]) ** 0.5
-    return Fabric(density=density, bending=float(f"{mean:.3g}"), weft=weft, warp=warp, shear=shear)
+    mean, ratio = (
+        float(f"{v:.3g}") for v in (1e-6 * (bending[0] * bending[1]) ** 0.5, bending[1] / bending[0])
+    )
+    return Fabric(density=density, bending=mean, bending_ratio=ratio, weft=weft, warp=warp, shear=shear)
 
 
-# Wang, O'Brien and Ramamoorthi 2011, at small strain. They give bending in two directions, in µN·m, by a
-# convention that may differ by a constant from flexural rigidity. Friction and drag are not theirs.
+def measured_spread(name: str, density: float) -> NormalDist | None:
+    """How the logarithm of a property is spread among real fabrics of this density, if that is known.
+
+    It is a fit to the 618 cantilever tests of Feng, Huang, Xu and Wang 2022.
+    """
+    return {
+        "density": NormalDist(log(0.167), 0.81),
+        "bending": NormalDist(log(1.03e-5) + 1.18 * log(density / 0.167), 0.85),
+        "bending_ratio": NormalDist(log(1.5), 0.73),
+    }.get(name)
+
+
+_USUAL = Fabric(bending=1.3e-5, bending_ratio=1.5, finger_friction=0.8)
+
+# The named fabrics are Wang, O'Brien and Ramamoorthi's (2011), at small strain. They give bending in two
+# directions, in µN·m, by a convention that may differ by a constant from flexural rigidity.
 PRESETS: dict[str, Material] = {
-    "towel": Fabric(),
+    "towel": _USUAL,
+    "any_fabric": _USUAL,
     "denim": _measured(0.324, (64, 97), 205, 1014, 53),
     "ponte_roma": _measured(0.284, (36, 37), 31, 44, 32),
     "interlock": _measured(0.187, (23, 14), 17, 35, 37),

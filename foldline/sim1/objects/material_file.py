@@ -15,15 +15,21 @@ from foldline.storage import atomic
 
 FORMAT_VERSION = 1
 
+_TOWEL = {
+    "density": (0.16, 0.28),
+    "weft": (50, 100),
+    "warp": (50, 100),
+    "shear": (10, 25),
+    "bending": (3.3e-6, 5.5e-5),  # The middle 90% of real fabrics of that weight
+    "bending_ratio": (0.45, 5),
+    "thickness": (0.001, 0.002),
+    "table_friction": (0.4, 0.7),
+}
+MEASURED = ("towel", "any_fabric")
+"""The presets whose ranges are drawn from as real fabrics are spread."""
 _USUAL_RANGES = {
-    "towel": {
-        "density": (0.16, 0.28),
-        "weft": (50, 100),
-        "warp": (50, 100),
-        "shear": (10, 25),
-        "bending": (2e-6, 6e-6),
-        "table_friction": (0.4, 0.7),
-    },
+    "towel": _TOWEL,
+    "any_fabric": _TOWEL | {"density": (0.031, 0.49), "bending": (1.1e-6, 6.9e-5)},
     "rope": {"bending": (5e-6, 1.5e-5), "table_friction": (0.4, 0.7)},
 }
 

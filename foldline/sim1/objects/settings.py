@@ -1,14 +1,16 @@
 """The recipe's `[cloth]` and `[rope]` sections."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Iterator
+from itertools import repeat
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import Field, ValidationInfo, field_validator
 
-from foldline.settings import Range, Settings, draw
-from foldline.sim1.objects.material import Fabric, Material, RopeMaterial, beyond_limits
-from foldline.sim1.objects.material_file import open_material_file
+from foldline.settings import Range, Settings, Watched
+from foldline.sim1.objects.material import Fabric, Material, RopeMaterial, beyond_limits, measured_spread
+from foldline.sim1.objects.material_file import MEASURED, open_material_file
 
 USUAL_VERTICES = 25
 
@@ -39,16 +41,24 @@ class _Drawn(Settings):
 
     def draw(self, rng: np.random.Generator) -> Material:
         """One material from the ranges."""
-        return self._chosen(lambda bounds: draw(rng, bounds))
+        material = self._at(iter(rng.random, None))
+        for name in self._names():
+            if isinstance(bounds := getattr(self, name), Watched):
+                bounds.drawn.append(getattr(material, name))
+        return material
 
     def middle(self) -> Material:
-        """The material in the middle of them."""
-        return self._chosen(lambda bounds: sum(bounds) / 2)
+        """The material with the median of each."""
+        return self._at(repeat(0.5))
 
-    def _chosen(self, choose: Callable[[tuple[float, float]], float]) -> Material:
-        ranges = self.filled()
-        names = [name for name in self.model.model_fields if name != "kind"]
-        return self.model.model_validate({name: choose(getattr(ranges, name)) for name in names})
+    def _names(self) -> list[str]:
+        return [name for name in self.model.model_fields if name != "kind"]
+
+    def _at(self, shares: Iterator[float]) -> Material:
+        """With each property in turn at the next of these quantiles."""
+        filled = self.filled()
+        ranges = {name: getattr(filled, name) for name in self._names()}
+        return self.model.model_validate({n: a + next(shares) * (b - a) for n, (a, b) in ranges.items()})
 
 
 class ClothSettings(_Drawn):
@@ -68,16 +78,44 @@ class ClothSettings(_Drawn):
     piece: int | None = Field(default=None, ge=1)
     """Which of the file's pieces to use, from 1 for the largest. Left out, the one that suits the task."""
     pleat: float = Field(default=0.0, ge=0, le=0.06)
-    """m: the length of the fold that closing fingers gather, and hold straight. At 0 they hold one point."""
+    """m: the length of the fold that closing fingers gather, if it is more than about a pad's width."""
+    distribution: Literal["measured", "uniform"] | None = None
+    """How `density`, `bending` and `bending_ratio` are drawn within their ranges. Left out, it is as real
+    fabrics are spread for `towel` and `any_fabric`, and uniform for others or if you give `bending`."""
     density: Range | None = _like(Fabric, "density")
     weft: Range | None = _like(Fabric, "weft")
     warp: Range | None = _like(Fabric, "warp")
     shear: Range | None = _like(Fabric, "shear")
     bending: Range | None = _like(Fabric, "bending")
+    bending_ratio: Range | None = _like(Fabric, "bending_ratio")
+    hysteresis: Range | None = _like(Fabric, "hysteresis")
+    slip_curvature: Range | None = _like(Fabric, "slip_curvature")
+    crease_deg: Range | None = _like(Fabric, "crease_deg")
+    stiffening_strain: Range | None = _like(Fabric, "stiffening_strain")
+    thickness: Range | None = _like(Fabric, "thickness")
     table_friction: Range | None = _like(Fabric, "table_friction")
     finger_friction: Range | None = _like(Fabric, "finger_friction")
+    self_friction: Range | None = _like(Fabric, "self_friction")
     air_drag: Range | None = _like(Fabric, "air_drag")
     damping: Range | None = _like(Fabric, "damping")
+
+    def filled(self) -> Self:
+        """With a range for every property, and a distribution."""
+        usual = "measured" if self.material in MEASURED and not self.bending else "uniform"
+        return super().filled().model_copy(update={"distribution": self.distribution or usual})
+
+    def _at(self, shares: Iterator[float]) -> Material:
+        ranges, values = self.filled(), {"density": 1.0}
+        for name in self._names():
+            (low, high), share = getattr(ranges, name), next(shares)
+            spread = measured_spread(name, values["density"]) if ranges.distribution == "measured" else None
+            values[name] = low + share * (high - low)
+            if spread and 0 < low < high:
+                least, most = spread.cdf(math.log(low)), spread.cdf(math.log(high))
+                if most - least > 1e-6:  # Or else the range lies beyond every real fabric.
+                    quantile = min(least + share * (most - least), 1 - 1e-12)
+                    values[name] = min(max(math.exp(spread.inv_cdf(max(quantile, 1e-12))), low), high)
+        return Fabric.model_validate(values)
 
 
 class RopeSettings(_Drawn):

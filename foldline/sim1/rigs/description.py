@@ -69,6 +69,8 @@ class Setup(Settings):
     """In place of the model's own."""
     finger_give: float = Field(0, ge=0, le=MOST_GIVE)
     """m by which the fingers bend or sink in when they bear on the table. A hand can go that much lower."""
+    grip_force: float | None = Field(None, ge=0.01, le=500)
+    """N with which each finger presses on what it holds. Left out, it is 5: chosen, not measured."""
 
     def with_bases(self, bases: Mapping[str, Base]) -> Self:
         """With these arms, named as in `Rig.arms`, standing elsewhere."""

@@ -34,6 +34,8 @@ from foldline.sim1.rigs.frames import matrix
 TABLE_ALLOWANCE = 1.5e-3
 """m. Fingers stop this far above the table, which leaves room for one layer of cloth beneath them."""
 
+USUAL_GRIP_FORCE = 5.0  # N
+
 
 def place_arms(name: str, description: RigDescription, setup: Setup) -> dict[str, Base]:
     """Where each arm stands: as `setup` says, or else as the rig usually does."""
@@ -103,6 +105,8 @@ class Hand:
     """[3] m: a point on the axis of its arm's first joint."""
     easy_roll: float
     """rad: see `RigDescription.easy_roll_deg`."""
+    force: float = USUAL_GRIP_FORCE
+    """N with which each finger presses on what it holds."""
 
     @property
     def gap(self) -> float:
@@ -292,6 +296,7 @@ class Rig:
         data, (site, geoms, joint, along) = self._data, self._hand_parts[arm]
         inward = self.description.inward_roll_deg * {"left": 1, "right": -1}.get(arm, 0)
         return Hand(
+            force=self.setup.grip_force or self.description.setup.grip_force or USUAL_GRIP_FORCE,
             pinch_in_world=matrix(data.site_xpos[site], data.site_xmat[site]),
             fingers=data.geom_xpos[geoms, None] + along * data.geom_xmat[geoms, None, 2::3],
             radius=float(self.model.geom_size[geoms[0], 0]),

@@ -81,7 +81,7 @@ def test_a_shirt_lies_in_two_layers_and_is_lifted_without_crossing_itself(bench)
     bench.load(shirt, shirt.mesh.laid_flat((0, 0), 0, 1e-3))
     layers = layer_heights(shirt.mesh, bench.wait(0.5))
     assert np.mean(np.isfinite(layers).sum(axis=1) == 2) > 0.95
-    assert 0.0015 < np.nanmedian(np.diff(layers)[:, 0]) < 0.008
+    assert 0.0013 < np.nanmedian(np.diff(layers)[:, 0]) < 0.0025
 
     bench.move([shirt.rest[:, 1].argmax()], (0, 0, 0.5), 1.0)
     assert bench.x[:, 2].min() > 0.01
@@ -96,7 +96,7 @@ def test_dropped_cloth_drapes_over_a_prop(either, shape):
     x = either.wait(1.0)
     assert 0.05 < x[17 * 17 // 2, 2] < 0.058  # It arches over a box, at any step.
     assert x[:, 2].min() < 0.005
-    assert -1e-4 < prop.distance_to(x) < 0.002
+    assert -1e-4 < prop.distance_to(x) < 0.001 + Fabric().thickness
 
 
 def test_a_turning_paddle_carries_what_lies_on_it(bench):

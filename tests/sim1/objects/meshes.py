@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import trimesh
 
+from foldline.sim1.objects.bending import bending_forms, hinge_angles
 from foldline.sim1.objects.mesh import towel
 
 
@@ -66,3 +67,9 @@ def assert_fit_for_solver(mesh, spacing):
     assert mesh.shape[:, 2].min() == 0
     assert mesh.spacing == pytest.approx(spacing, rel=0.15)
     assert mesh.altitudes.min() >= 0.45 * spacing
+
+
+def bending_energy(mesh, vertices, ratio=1.0):
+    """Twice the energy of a gentle bend, for a rigidity of 1."""
+    angles = hinge_angles(mesh, vertices)
+    return np.einsum("fi,fij,fj->", angles, bending_forms(mesh, ratio), angles)

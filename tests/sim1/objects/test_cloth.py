@@ -3,11 +3,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from foldline.sim1.objects.bending import bending_matrix
+from foldline.sim1.objects.bending import hinge_angles
 from foldline.sim1.objects.body import Cloth
 from foldline.sim1.objects.material import Fabric
 from foldline.sim1.objects.measures import PLUMB_SPACING, layer_heights, stretch
 from foldline.sim1.objects.mesh import towel
+from tests.sim1.objects.meshes import bending_energy
 
 
 @given(st.floats(0.1, 1), st.floats(0.1, 1), st.integers(2, 12), st.integers(2, 12))
@@ -24,12 +25,19 @@ def test_bending_energy_is_a_plates_in_every_direction(degrees):
     along = mesh.rest @ [np.cos(np.radians(degrees)), np.sin(np.radians(degrees))]
     height = curvature * along**2 / 2
     # The free edges carry no moment, which leaves out a band about one cell wide.
-    assert height @ bending_matrix(mesh) @ height == pytest.approx(curvature**2, rel=0.06)
+    assert bending_energy(mesh, np.column_stack([mesh.rest, height])) == pytest.approx(curvature**2, rel=0.06)
 
 
 def test_a_flat_cloth_has_no_bending_force():
     mesh = towel(0.3, 0.2, 7, 5)
-    assert np.abs(bending_matrix(mesh) @ mesh.laid_flat((1, 2), 0.7, 3)).max() < 1e-6
+    assert np.abs(hinge_angles(mesh, mesh.laid_flat((1, 2), 0.7, 3))).max() < 1e-9
+
+
+@pytest.mark.parametrize(("axis", "rigidity"), [(0, 0.5), (1, 2.0)])
+def test_warp_and_weft_bend_each_with_its_own_rigidity(axis, rigidity):
+    mesh, curvature = towel(1, 1, 61, 61), 0.01
+    bent = np.column_stack([mesh.rest, curvature * mesh.rest[:, axis] ** 2 / 2])
+    assert bending_energy(mesh, bent, ratio=4) == pytest.approx(rigidity * curvature**2, rel=0.06)
 
 
 @given(st.floats(-3, 3))

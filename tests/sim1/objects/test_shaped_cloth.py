@@ -1,16 +1,15 @@
 import numpy as np
 import pytest
-from scipy.sparse.linalg import spsolve
 from scipy.spatial import Delaunay
 
-from foldline.sim1.objects.bending import bending_matrix
+from foldline.sim1.objects.bending import bending_forms, hinge_angles
 from foldline.sim1.objects.body import Cloth
 from foldline.sim1.objects.garments import t_shirt
 from foldline.sim1.objects.material import Fabric
 from foldline.sim1.objects.measures import stretch
 from foldline.sim1.objects.mesh import ClothMesh, towel
 from foldline.sim1.objects.remeshing.isotropic import remesh
-from tests.sim1.objects.meshes import patch
+from tests.sim1.objects.meshes import bending_energy, patch
 
 DIRECTIONS = [0, 30, 45, 90, 120, 150]
 
@@ -45,7 +44,7 @@ def test_a_towel_folded_like_a_fan_has_the_flat_towels_faces_and_stiffness():
     pleated = ClothMesh(rest=flat.rest, faces=flat.faces, shape=shape)
     assert pleated.spans == pytest.approx(flat.spans)
     assert pleated.edge_lengths == pytest.approx(flat.edge_lengths)
-    assert bending_matrix(pleated).toarray() == pytest.approx(bending_matrix(flat).toarray(), abs=1e-6)
+    assert bending_forms(pleated) == pytest.approx(bending_forms(flat), abs=1e-6)
 
 
 def test_spans_are_measured_along_the_given_weft():
@@ -71,25 +70,24 @@ def test_laying_a_garment_down_moves_it_rigidly(shirt):
 @pytest.mark.parametrize("name", ["remeshed", "jittered"])
 def test_an_irregular_mesh_on_a_cylinder_has_a_plates_energy_in_every_direction(name, request):
     mesh, radius = request.getfixturevalue(name), 0.5
-    matrix = bending_matrix(mesh)
     for degrees in DIRECTIONS:
         angle = along(mesh, degrees) / radius
         rolled = np.column_stack([radius * np.sin(angle), along(mesh, degrees + 90), radius * np.cos(angle)])
-        assert np.sum(rolled * (matrix @ rolled)) == pytest.approx(1 / radius**2, rel=0.08)
+        assert bending_energy(mesh, rolled) == pytest.approx(1 / radius**2, rel=0.08)
 
 
 @pytest.mark.parametrize("axis", [0, 1])
 def test_a_remeshed_plate_on_two_supports_sags_as_a_beam_does(remeshed, axis):
     free = np.flatnonzero(np.abs(remeshed.rest[:, axis] - 0.5) < 0.5 - 1e-9)
     load = np.bincount(remeshed.faces.ravel(), np.repeat(remeshed.areas, 3)) / 3
-    sag = spsolve(bending_matrix(remeshed)[free][:, free].tocsc(), load[free])
+    nudges = 1e-7 * np.eye(len(load))[free, :, None] * (0, 0, 1)
+    slopes = np.array([hinge_angles(remeshed, remeshed.laid_flat((0, 0), 0, 0) + up) for up in nudges]) / 1e-7
+    moments = np.einsum("fij,vfj->vfi", bending_forms(remeshed), slopes)
+    sag = np.linalg.solve(slopes.reshape(len(free), -1) @ moments.reshape(len(free), -1).T, load[free])
     assert sag.max() == pytest.approx(5 / 384, rel=0.1)
 
 
-def test_a_garments_bending_matrix_is_symmetric_sparse_and_never_gives_energy_back(shirt):
-    matrix = bending_matrix(shirt)
-    dense = matrix.toarray() / matrix.max()
-    assert np.abs(dense - dense.T).max() < 1e-9
-    assert np.abs(dense.sum(axis=1)).max() < 1e-8
-    assert np.linalg.eigvalsh(dense).min() > -1e-8
-    assert matrix.nnz <= 32 * len(shirt.rest)
+def test_no_bend_of_a_garment_gives_energy_back(shirt):
+    forms = bending_forms(shirt)
+    assert forms == pytest.approx(forms.transpose(0, 2, 1), abs=1e-9)
+    assert np.linalg.eigvalsh(forms).min() > -1e-8
