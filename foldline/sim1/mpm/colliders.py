@@ -11,7 +11,8 @@ THICKNESS = 0.04  # m
 LEARNING = 0.5
 _CATCHING_UP = 2.0  # m/s at the most, for a point that is taken hold of some way from its pin
 _BEARING_DOWN = -0.5  # The upward part of a normal
-_SQUEEZING = 1000.0  # N/m with which one face resists being pressed thinner: chosen, and not measured
+# Pile gives way for half of a cloth's thickness. A face then resists with this: chosen, and not measured.
+_SQUEEZING = 4000.0  # N/m
 _SLIP_SPEED = 2.0  # m/s under a pull of twice a hand's limit, or more
 
 
@@ -97,7 +98,7 @@ def measure(s: ti.template(), w: ti.i32, near: Near) -> tuple[ti.f32, Contact]:
         # Cloth that is squeezed against the table has nowhere to go. It stays with the rougher of the two.
         excess = collider.friction - s.world[w].table_friction
         contact.normal, contact.against = vec3(0, 0, -1), against * ti.select(excess > 0, 1.0, 0.0)
-        contact.traction = ti.max(-gap * _SQUEEZING * ti.abs(excess), 1e-9)
+        contact.traction = ti.max((-gap - s.world[w].clearance) * _SQUEEZING * ti.abs(excess), 1e-9)
     return [gap, contact]
 
 
