@@ -42,7 +42,6 @@ _LIKELY = {"m": (0.05, 3.0), "cm": (0.15, 2.5), "mm": (0.15, 2.5)}  # Inches alw
 _WORN = 0.1  # A worn garment's least depth, over its longest side
 _LEAST_GARMENT = 0.3  # m along its longest side
 _INCHES = (15, 35)  # An adult's, because in centimetres it would be too small for a baby
-_FLAT = 0.012  # m from back to front, within which a garment is taken as it is
 _MOST_PANELS = 24
 _FEWEST_CELLS = 4
 _SMALLEST_HOLE = 3.5  # spacings round
@@ -157,7 +156,7 @@ def read_cloth(
         def spacing_of(extents: Floats) -> float:
             return _checked(float(extents.max() / (vertices - 1) if vertices else spacing or 0), sheet)
 
-        if anatomy and np.ptp(sheet.points[:, 2]) > _FLAT:
+        if anatomy:
             mesh = _flattened(sheet, weft, spacing_of)
         else:
             mesh = _remeshed(sheet, weft, spacing_of(np.ptp(sheet.points, axis=0)))

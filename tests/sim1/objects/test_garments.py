@@ -78,6 +78,8 @@ def test_an_adult_garment_has_its_drawn_size_and_its_openings_show_its_landmarks
     assert openings(mesh) == {"top": 4, "bottoms": 3}[style.kind]
     assert mesh.shape.max(axis=0) == pytest.approx((*size, 0.005), abs=1e-3)
     assert not count_crossings(mesh.shape, mesh.faces.astype(np.int64))
+    places = np.sort(mesh.rest[mesh.faces].round(6) @ (1, 1j), axis=1)
+    assert len(np.unique(places, axis=0)) < 0.56 * len(places), "the layers do not share their triangles"
     found = find_landmarks(mesh)
     assert found.keys() == mesh.landmarks.keys()
     assert max(np.hypot(*np.subtract(found[key], mesh.landmarks[key])) for key in found) < spacing
