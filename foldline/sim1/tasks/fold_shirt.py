@@ -26,7 +26,8 @@ _SIDES = {"left": -1, "right": 1}
 # landmarks of a mesh that has no openings, such as the outline that a twin sees.
 _CHILDS = {"hem": (0.29, 0.0), "armpit": (0.29, 0.66), "cuff": (0.455, 0.68), "shoulder": (0.3, 0.94)}
 _HAND_ROOM = 0.05  # m between the fingertips as they let the cuffs go
-_FLAP = 0.1  # m from the cuff to the fold, under which a sleeve is too short to lie down
+_FLAP = 0.08  # m from the cuff to the fold, under which a sleeve is too short to lie down
+_SLACK = 0.025  # m of a sleeve that its fold and the fingers take up
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -85,6 +86,7 @@ def _fold_sleeves(now: Situation, halves: list[_Half]) -> Bout:
         inward = (half.armpit + half.shoulder) / 2 - half.cuff
         grasp = half.cuff + inward / abs(inward) * complex(1.2 * INSET, now.rng.uniform(-0.005, 0.005))
         travel = _sleeve_fold(shirt, half, grasp, middle) - grasp
+        travel *= 1 - _SLACK / abs(travel)
         cuffs.append(now.at(grasp.real, grasp.imag) * (1, 1, 0))
         inside.append(
             cuffs[-1] + shirt.point(travel.real, travel.imag, hand.radius + 0.014) - shirt.point(0, 0, 0)

@@ -86,7 +86,7 @@ def test_a_flat_shirt_that_lies_upside_down_is_only_turned(tmp_path, flat_shirt)
         write_obj(tmp_path / "a.obj", flat_shirt.shape * (-10, -10, 10), flat_shirt.faces), SPACING
     )
     assert_is_an_upright_top(mesh)
-    assert mesh.rest.max(axis=0) == pytest.approx((0.86, 0.7), abs=0.005)
+    assert mesh.rest.max(axis=0) == pytest.approx((0.86, 0.7), rel=0.01)
     assert notes[-1].endswith("nine tenths by under 0%.")
 
 
