@@ -1,6 +1,6 @@
 """The figures in docs/results.md. DATA is the folder of third-party recordings in docs/credits.md.
 
-python -m scripts.check_calibration DLO1|DLO2|DLO3|hanging|known-rope|known-cloth OUT [--data DATA]
+python -m scripts.check_calibration DLO1|DLO2|DLO3|hanging|drape|known-rope|known-cloth OUT [--data DATA]
 """
 
 import argparse
@@ -15,7 +15,7 @@ import numpy as np
 from foldline.datasets import read_track, write_track
 from foldline.sim1.mpm.solver import shared_solver
 from foldline.sim1.objects.material_file import open_material_file
-from scripts.physics import recordings
+from scripts.physics import drape, recordings
 from scripts.physics.bench import Bench
 
 
@@ -64,7 +64,9 @@ def known(kind: str, out: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("check", choices=["DLO1", "DLO2", "DLO3", "hanging", "known-rope", "known-cloth"])
+    parser.add_argument(
+        "check", choices=["DLO1", "DLO2", "DLO3", "hanging", "drape", "known-rope", "known-cloth"]
+    )
     parser.add_argument("out", type=Path)
     parser.add_argument("--data", type=Path, default=os.environ.get("FOLDLINE_TEST_DATA"))
     arguments = parser.parse_args()
@@ -74,6 +76,11 @@ def main() -> None:
         parser.error(f"{arguments.check} needs --data or FOLDLINE_TEST_DATA")
     elif arguments.check == "hanging":
         hanging(arguments.data / "data/hanging_cloth", arguments.out)
+    elif arguments.check == "drape":
+        for line in drape.compare(
+            Bench(shared_solver(1024)), arguments.data / "data/fabrics/drape", arguments.out
+        ):
+            print(line, flush=True)
     else:
         foldline(
             "calibrate",

@@ -12,6 +12,7 @@ import numpy as np
 
 from foldline.sim1.devices import Method
 from foldline.sim1.mpm.solver import shared_solver
+from foldline.sim1.objects.material import Fabric
 from scripts.physics import dynamics, folding, grasping, handling, ropes, statics
 from scripts.physics.bench import Bench
 
@@ -38,7 +39,7 @@ def figures(bench: Bench) -> Iterator[str]:
         fold = folding.fold_and_peel(bench, vertices)
         yield (
             f"Fold, {vertices}x{vertices}: widest gap {mm(fold.gap)} ({mm(fold.loop)} in the crease's "
-            f"loop), {fold.crossings} crossings, peeling drags {mm(fold.drag)}"
+            f"loop), {fold.crossings} crossings, slides {mm(fold.slide)}, peeling drags {mm(fold.drag)}"
         )
     for name, crosswise in (("crosswise", True), ("parallel", False)):
         twice = folding.double_fold(bench, crosswise)
@@ -46,11 +47,24 @@ def figures(bench: Bench) -> Iterator[str]:
             f"Double fold, {name}: {mm(twice.height)} high ({mm(twice.stack)} off the creases), least gap "
             f"{mm(twice.least_gap)}, creep {mm(twice.creep)}, {twice.crossings} crossings"
         )
+    yield from _grasp_and_fabric(bench)
     yield str(ropes.overhand_knot(bench))
     yield f"Coil: {ropes.coil(bench):+.2%}"
     yield "Ring: " + ", ".join(f"{ropes.twisted_ring(bench, x):.3f} at {x}" for x in (0.9, 1.1))
     yield "Capstan: " + ", ".join(f"{mm(ropes.capstan(bench, x))} at {x}" for x in (0.8, 0.9, 1.1))
     yield "Across itself: " + ", ".join(f"{mm(ropes.pull_across(bench, x))} at μ = {x}" for x in (0, 1))
+
+
+def _grasp_and_fabric(bench: Bench) -> Iterator[str]:
+    yield "Slip by load: " + ", ".join(f"{mm(grasping.creep(bench, x))} at {x}" for x in (0.5, 0.9, 1.1))
+    yield "Strain in a tug: " + ", ".join(f"{grasping.tug(bench, x)[0]:.0%} at {x} N" for x in (1, 5, 500))
+    yield f"Turning with the wrist: {grasping.turn_with_the_hand(bench):.0%}"
+    yield f"Pressed and slid 60 mm: {mm(grasping.press_and_slide(bench, -0.003))}"
+    yield "Crease of 30°: " + ", ".join(
+        f"{folding.crease(bench, 30, x):.1f}° from {mm(x)}" for x in (0.002, 0.05)
+    )
+    yield f"A sleeve's return: {mm(folding.sleeve_return(bench, Fabric(bending=1.4e-5)))}"
+    yield "Stretch in heaps: " + ", ".join(f"{handling.heap_stretch(bench, x):.1%}" for x in range(100, 110))
 
 
 def crossings(method: Method, motion: str, seed: int) -> int:

@@ -62,10 +62,13 @@ def with_all_fitted(recipe: Recipe) -> Recipe:
     return changed(recipe, [f"reference.fitted={fitted}"], "craft.model")
 
 
-def resolve(recipe: Recipe, reference: Reference | None, *, learn: bool = True) -> tuple[Job, list[str]]:
+def resolve(
+    recipe: Recipe, reference: Reference | None, *, learn: bool = True, mesh: MeshRecord | None = None
+) -> tuple[Job, list[str]]:
     """Fill in what `recipe` leaves out, and check it. Also gives a sentence for each guess and repair.
 
     Without `learn`, demonstrations are not read, and the job cannot simulate from them.
+    A `mesh` stands for the file that `cloth.mesh` names.
     """
     rig = Rig(recipe.rig, recipe.setup)
     usual, joints = rig.recording, recipe.reference.joints
@@ -120,8 +123,12 @@ def resolve(recipe: Recipe, reference: Reference | None, *, learn: bool = True) 
         size = task.one_handed.size
         if not cloth.bending and cloth.material == ClothSettings().material:
             cloth = cloth.model_copy(update={"bending": task.one_handed.bending})
-    own_mesh, mendings = _own_mesh(cloth, task) if task.shape != "rope" else (None, [])
-    task.check_object(recipe.scene.garment, own_mesh)
+    own_mesh: MeshRecord | None
+    if mesh and cloth.mesh:
+        own_mesh, mendings = mesh, ["cloth.mesh is not read again. The run keeps the garment that it has."]
+    else:
+        own_mesh, mendings = _own_mesh(cloth, task) if task.shape != "rope" else (None, [])
+        task.check_object(recipe.scene.garment, own_mesh)
     scripted, fitting = recipe.motion.source == "script", reference.fitting.episodes if reference else ()
     if learn and scripted and not task.script:
         raise BadInput(f"{recipe.task} has no script. Set motion.source to 'demos', and give demonstrations.")

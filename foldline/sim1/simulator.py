@@ -15,6 +15,7 @@ from foldline.sim1.motion.path import ease
 from foldline.sim1.mpm.controls import MAX_COLLIDERS, Colliders, Pins, Status, Surroundings
 from foldline.sim1.mpm.solver import Solver
 from foldline.sim1.rigs import Hand, Rig, Servos
+from foldline.sim1.rigs.rig import TABLE_ALLOWANCE
 from foldline.sim1.rigs.solids import Solids
 from foldline.sim1.rollout import Rollout
 from foldline.sim1.sensors import Sensors, Transmission
@@ -47,6 +48,15 @@ def run_together(solver: Solver, courses: Mapping[int, Course[Result]]) -> dict[
         if len(results) == len(courses):
             return results
         solver.advance(durations)
+
+
+def _presses(was: Hand, hand: Hand, duration: float) -> bool:
+    """Whether its fingers are stopped by the table, and so squeeze what they would have left room for.
+
+    Not while they close: that gathers a tuck, which the grip makes.
+    """
+    stopped = hand.fingers[..., 2].min() < hand.radius + 1.1 * TABLE_ALLOWANCE
+    return bool(stopped and abs(hand.gap - was.gap) < _AT_REST * duration)
 
 
 class Simulator:
@@ -211,6 +221,9 @@ class Simulator:
         before, placed = self._hands, self._placed
         self._hands, self._placed = self.rig.hands(state), self.rig.geom_poses(state)
         links = self._links(placed, duration)
+        for arm, (was, hand) in enumerate(zip(before, self._hands, strict=True)):
+            if _presses(was, hand, duration):
+                links.centre[links.hand == 1 << arm, 2] -= TABLE_ALLOWANCE
         speeds = np.linalg.norm(links.v, axis=1)
         room = links.distances(self.vertices.min(axis=0), self.vertices.max(axis=0))
         room -= duration * (speeds + self._speed)

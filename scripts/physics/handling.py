@@ -6,6 +6,8 @@ import numpy as np
 
 from foldline.sim1.objects.body import Cloth
 from foldline.sim1.objects.material import Fabric
+from foldline.sim1.objects.measures import stretch
+from foldline.sim1.objects.settings import ClothSettings
 from scripts.physics.bench import Bench, square
 from scripts.physics.folding import arc
 
@@ -13,7 +15,8 @@ CORNERS = (0, 24)
 
 
 def _lay(bench: Bench, rng: np.random.Generator) -> Cloth:
-    fabric = Fabric(density=rng.uniform(0.16, 0.28), bending=rng.uniform(2e-6, 6e-6))
+    fabric = ClothSettings().draw(rng)
+    assert isinstance(fabric, Fabric)
     towel = square(fabric=fabric)
     bench.load(towel, towel.mesh.laid_flat(rng.uniform(-0.01, 0.01, 2), rng.uniform(-0.2, 0.2), 1e-3))
     return towel
@@ -26,12 +29,24 @@ def fold(bench: Bench, rng: np.random.Generator) -> None:
     bench.let_go(0.5)
 
 
-def heap_and_lift(bench: Bench, rng: np.random.Generator) -> None:
-    """Lift it by any point, lower it into a heap, and lift that by its highest point."""
-    point = [rng.integers(_lay(bench, rng).vertices)]
+def _heap(bench: Bench, rng: np.random.Generator) -> Cloth:
+    towel = _lay(bench, rng)
+    point = [rng.integers(towel.vertices)]
     bench.move(point, (0, 0, 0.42), 1.0)
     bench.move(point, (*rng.uniform(-0.05, 0.05, 2), -0.37), 1.0)
-    bench.move([bench.let_go(0.5)[:, 2].argmax()], (0, 0, 0.4), 1.0)
+    bench.let_go(0.5)
+    return towel
+
+
+def heap_and_lift(bench: Bench, rng: np.random.Generator) -> None:
+    """Lift it by any point, lower it into a heap, and lift that by its highest point."""
+    _heap(bench, rng)
+    bench.move([bench.x[:, 2].argmax()], (0, 0, 0.4), 1.0)
+
+
+def heap_stretch(bench: Bench, seed: int) -> float:
+    """The most strain of any edge in such a heap, at rest."""
+    return stretch(_heap(bench, np.random.default_rng(seed)), bench.wait(1.0))
 
 
 def swing(bench: Bench, rng: np.random.Generator) -> None:

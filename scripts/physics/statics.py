@@ -4,6 +4,7 @@ import numpy as np
 from scipy.integrate import solve_bvp
 from scipy.optimize import brentq
 
+from foldline.sim1.mpm.controls import Surroundings
 from foldline.sim1.objects.body import Cloth, Rope
 from foldline.sim1.objects.material import Fabric, RopeMaterial
 from foldline.sim1.objects.mesh import towel
@@ -24,14 +25,29 @@ def elastica_droop(length: float, weight_over_rigidity: float) -> float:
     return length * float(solved.y[2, -1])
 
 
-def cloth_cantilever(bench: Bench, rows: int = 14) -> float:
-    """A strip as stiff as felt, 12.5 mm a row, with two rows pinned. The clamp acts midway between them."""
-    fabric, step = Fabric(bending=4e-4, damping=8), 0.0125
+def cloth_cantilever(bench: Bench, rows: int = 14, ratio: float = 1.0) -> float:
+    """A strip as stiff as felt, 12.5 mm a row, with two rows pinned. The clamp acts midway between them.
+
+    It runs along the warp, which is `ratio` times as stiff as the weft.
+    """
+    fabric, step = Fabric(bending=4e-4, bending_ratio=ratio, damping=8), 0.0125
     mesh = towel(4 * step, (rows - 1) * step, 5, rows)
     bench.load(Cloth(mesh=mesh, material=fabric), mesh.laid_flat((0, 0), 0, 0), MID_AIR)
     bench.hold(range(10))
-    droop = -bench.wait(3.0)[-5:, 2].mean()
-    return droop / elastica_droop((rows - 1.5) * step, fabric.density * G / fabric.bending) - 1
+    droop, rigidity = -bench.wait(3.0)[-5:, 2].mean(), fabric.bending * ratio**0.5
+    return droop / elastica_droop((rows - 1.5) * step, fabric.density * G / rigidity) - 1
+
+
+def strain_under(bench: Bench, linear_strain: float) -> float:
+    """Of the top of a hanging strip, under a weight that would give `linear_strain` with no stiffening."""
+    fabric, mesh = Fabric(damping=30), towel(0.05, 0.2, 5, 17)
+    gravity = linear_strain * fabric.warp / (fabric.density * (0.2 - 0.0125 / 2))
+    bench.load(
+        Cloth(mesh=mesh, material=fabric), mesh.laid_flat((0, 0), 0, 0), Surroundings(gravity=(0, gravity, 0))
+    )
+    bench.hold(range(5))
+    x = bench.wait(1.0)
+    return float((x[5:10] - x[:5])[:, 1].mean() / 0.0125 - 1)
 
 
 def rope_cantilever(bench: Bench, segments: int = 16) -> float:

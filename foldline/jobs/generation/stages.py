@@ -26,6 +26,7 @@ from foldline.jobs.reporting.attempts import list_attempts
 from foldline.jobs.reporting.run_report import report_on
 from foldline.jobs.restyle.copies import Copies, Work
 from foldline.jobs.restyle.model import job_training_set, try_model
+from foldline.jobs.runs.attempt import with_physics
 from foldline.jobs.runs.run import Run
 from foldline.jobs.runs.summary import SummaryWriter
 from foldline.real2sim.reference import Reference, Split
@@ -178,7 +179,7 @@ class Stages:
         self.run.store.sync()
         self.run.store.fetch([self.run.dataset.name, self.run.report.name])  # To see any edit made meanwhile
         with self.stage("export") as progress:
-            episodes = map(load_episode, folders)
+            episodes = map(with_physics, map(load_episode, folders))
             write_run_dataset(
                 self.run.dataset, self.job, episodes, reference, lambda done, _: progress(done, len(folders))
             )

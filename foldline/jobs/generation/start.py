@@ -13,7 +13,7 @@ from foldline.jobs.generation.stages import Stages
 from foldline.jobs.recipes.recipe import Recipe
 from foldline.jobs.resolve import recording_checksums, resolve, with_all_fitted
 from foldline.jobs.restyle.model import check_actions, check_restyling, refuse_gpu_restyling
-from foldline.jobs.runs.access import refuse_other_mesh, refuse_to_write_in_inputs, run_at
+from foldline.jobs.runs.access import mesh_as_first_read, refuse_other_mesh, refuse_to_write_in_inputs, run_at
 from foldline.real2sim.reference import Reference
 from foldline.reporter import Reporter
 from foldline.sim1.devices import Choice, place
@@ -32,7 +32,7 @@ def start_run(
 
     recipe = with_all_fitted(recipe)
     reference = Reference.named_by(recipe.reference, run.earlier_split())
-    job, notes = resolve(recipe, reference)
+    job, notes = resolve(run.as_begun(recipe), reference, mesh=mesh_as_first_read(run))
     continued, kept = run.continued(job.recipe, recipe.instructions)
     job = replace(job, recipe=continued)
     refuse_other_mesh(job, run)

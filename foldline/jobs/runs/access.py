@@ -12,10 +12,12 @@ from foldline.jobs.job import Job
 from foldline.jobs.recipes.recipe import Recipe
 from foldline.jobs.resolve import resolve
 from foldline.jobs.runs.attempt import load_attempt
+from foldline.jobs.runs.plan import Plan
 from foldline.jobs.runs.run import Run
 from foldline.reporter import Reporter
 from foldline.sim1.backgrounds import read_backgrounds
 from foldline.sim1.render.photos import read_photo_set
+from foldline.sim1.tabletop import MeshRecord
 from foldline.storage.uris import is_uri, local_path, open_uri
 
 
@@ -91,12 +93,22 @@ def refuse_to_write_in_inputs(recipe: Recipe, run: Run) -> None:
             )
 
 
-def refuse_other_mesh(job: Job, run: Run) -> None:
-    """A mesh file may move, so it is known by what the first attempt's plan has of it."""
+def _first_plan(run: Run) -> Plan | None:
     first = run.attempt(0)
     run.store.fetch([first.relative_to(run.folder).as_posix()])
     begun = (first / "attempt.json").is_file() and run.exists() and run.record()
-    if begun and load_attempt(first).plan.tabletop.own_mesh != job.own_mesh:
+    return load_attempt(first).plan if begun else None
+
+
+def mesh_as_first_read(run: Run) -> MeshRecord | None:
+    """A garment that 0.1.0 read. Its file would now be flattened, and give another mesh."""
+    plan = _first_plan(run)
+    return plan.tabletop.own_mesh if plan and plan.physics == 1 and plan.tabletop.shape != "towel" else None
+
+
+def refuse_other_mesh(job: Job, run: Run) -> None:
+    """A mesh file may move, so it is known by what the first attempt's plan has of it."""
+    if (plan := _first_plan(run)) and plan.tabletop.own_mesh != job.own_mesh:
         raise BadInput(f"{run.name}: this run was started with another cloth.mesh. Choose a new folder.")
 
 

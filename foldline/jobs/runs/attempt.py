@@ -1,5 +1,6 @@
 """One attempt in one flat folder: `attempt.json` for its plan and verdict, `states.npz` for its rollout."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -97,9 +98,15 @@ def tracked(plan: Plan, rollout: Rollout, rig: Rig, fps: float) -> dict[str, NDA
     return {POINTS: tracker.follow(rollout.state, rollout.vertices)}
 
 
+def with_physics(episode: Episode) -> Episode:
+    """A run's stored episode. One whose provenance names no physics was made by the first."""
+    return replace(episode, provenance={"physics": 1, **episode.provenance})
+
+
 def motion_episode(plan: Plan, rollout: Rollout, fps: float) -> Episode:
     """The attempt as an episode with no pictures, in the rig's joints and units, as the encoders read."""
     made: dict[str, Scalar] = {"simulated": True, "attempt": plan.index, "seed": plan.seed, "style": "plain"}
+    made["physics"] = plan.physics
     if disturbance := plan.tabletop.disturbance:
         made |= {"disturbance": disturbance.kind, "disturbed_at": round(disturbance.time, 3)}
     return Episode(

@@ -15,6 +15,8 @@ from foldline.sim1.scene import draw_tabletop
 from foldline.sim1.sensors import Sensors, draw_sensors
 from foldline.sim1.tabletop import Tabletop
 
+PHYSICS = 2  # Raised whenever a plan would come to another motion. docs/physics.md lists the versions.
+
 
 class Stream(enum.IntEnum):
     """Each has random numbers of its own, so that changing the look does not change the motion."""
@@ -47,6 +49,8 @@ class Plan(Settings):
     sensors: Sensors = Sensors()
     camera_group: int = 0
     """Which of their places the cameras are at. See `CameraSettings.in_group`."""
+    physics: int = 1
+    """The version of the cloth model and the grasp that simulated it."""
 
 
 def random_numbers(seed: int, index: int, stream: Stream) -> np.random.Generator:
@@ -75,6 +79,7 @@ def plan_attempt(job: Job, index: int) -> Plan:
     group = int(random_numbers(recipe.seed, index, Stream.CAMERA_GROUP).integers(group_count(recipe.cameras)))
     return Plan(
         camera_group=group,
+        physics=PHYSICS,
         index=index,
         seed=recipe.seed,
         tabletop=tabletop,

@@ -23,6 +23,7 @@ from foldline.jobs.recipes.recipe import Recipe
 from foldline.jobs.recipes.writer import recipe_text
 from foldline.real2sim.reference import Split
 from foldline.settings import Settings, refuse_newer
+from foldline.sim1.objects.settings import LATER_PROPERTIES
 from foldline.storage import atomic, manifest
 from foldline.storage.files import first_fault, read_json
 from foldline.storage.layout import is_numbered
@@ -197,6 +198,14 @@ class Run:
             return open_dataset(source) if path_of(source) else None
         return None
 
+    def as_begun(self, recipe: Recipe) -> Recipe:
+        """A recipe whose cloth has the ranges of 0.1.0, if the work here was begun with those."""
+        if not (self.exists() and self._has_work()):
+            return recipe
+        cloth, stored = recipe.cloth.as_first_released(), self.recipe().cloth
+        same = all(getattr(stored, name) == value for name, value in cloth if isinstance(value, tuple))
+        return recipe.model_copy(update={"cloth": cloth}) if same else recipe
+
     def continued(self, recipe: Recipe, instructions: Sequence[str]) -> tuple[Recipe, list[str]]:
         """A resolved recipe as it goes on here, and a note if it asked for less than is finished.
 
@@ -324,6 +333,7 @@ class Run:
         free |= {key for key in now if key.startswith("craft.vace.") and recipe.craft.backend != "vace"}
         unused = tuple(f"{part}cameras.{name}." for name in self.false_cameras() for part in ("", "sensors."))
         free |= {key for key in before if key.startswith(unused)}
+        free |= {f"cloth.{name}" for name in LATER_PROPERTIES if before[f"cloth.{name}"] is None}
         keys = [key for key in before | now if key not in free and before.get(key) != now.get(key)]
         if bool(before["reference.path"]) != bool(now["reference.path"]):
             keys.insert(0, "reference.path")

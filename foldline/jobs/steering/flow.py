@@ -22,10 +22,11 @@ from foldline.jobs.resolve import recording_checksums, resolve, with_all_fitted
 from foldline.jobs.runs.access import refuse_to_write_in_inputs
 from foldline.jobs.runs.run import Run, by_key, unset_keys
 from foldline.jobs.steering.controls import Controls, moves_of, sentences
-from foldline.jobs.steering.folder import SteeringFolder
+from foldline.jobs.steering.folder import SteeringFolder, digest
 from foldline.jobs.steering.pilots import Pilots
 from foldline.real2sim.reference import Reference
 from foldline.reporter import Reporter
+from foldline.sim1.objects.settings import LATER_PROPERTIES
 from foldline.storage import manifest
 from foldline.storage.uris import is_uri
 
@@ -34,9 +35,7 @@ ROUNDS, ROLLOUTS = 3, 60
 _LATER_KEY = re.compile(
     r"cloth\.pleat|sensors\.hand_guided|motion\.recovery(\..+)?|"
     r"motion\.demos\.(?!(path|rig|warp|slowness|waiting)$).+|"
-    r"cloth\.(distribution|bending_ratio|hysteresis|slip_curvature|crease_deg|stiffening_strain)|"
-    r"cloth\.(thickness|self_friction)|setup\.grip_force|"
-    r"cloth\.piece|scene\.(garment|cut(\..+)?)|"
+    r"setup\.grip_force|cloth\.piece|scene\.(garment|cut(\..+)?)|"
     r"setup\.(arms|base|table|finger_give)|cameras\..+\.(pixel_aspect|centre|background|moved)"
 )
 _FEWEST_ROLLOUTS, _FEWEST_FITTING, _ADVISED_SCORING = 10, 4, 10
@@ -69,13 +68,16 @@ def steer(
     refuse_to_write_in_inputs(recipe, Run(out))
     recipe = with_all_fitted(recipe)
     reference = Reference.named_by(recipe.reference)
-    job, notes = resolve(recipe, reference)
-    controls, additions = Controls(job), Additions.of(recipe)
+    (job, notes), additions = resolve(recipe, reference), Additions.of(recipe)
+    origin = [*_origin(job, recipe, reference), additions.source, rollouts]
+    if folder.origin not in (None, digest(origin)):  # It may have been begun with the ranges of 0.1.0.
+        job = resolve(recipe.model_copy(update={"cloth": recipe.cloth.as_first_released()}), reference)[0]
+        origin = [*_origin(job, recipe, reference), additions.source, rollouts]
+    controls = Controls(job)
     for note in notes:
         reporter.note(note)
 
     with ExitStack() as stack:
-        origin = [*_origin(job, recipe, reference), additions.source, rollouts]
         stack.enter_context(folder.held_for(origin, recording_checksums(recipe, reference)))
         pool = pool or stack.enter_context(worker_pool(workers, address, reporter))
         if not reference:
@@ -137,6 +139,7 @@ def _origin(job: Job, given: Recipe, reference: Reference | None) -> list[object
     free |= {"reference.instructions", "reference.fitted"}  # They decide the split.
     free |= {"reference.units", "reference.derived"}  # Only the joint map matters.
     free |= {"reference.twin", *filter(_LATER_KEY.fullmatch, unset_keys(job.recipe))}
+    free |= {f"cloth.{name}" for name in LATER_PROPERTIES if getattr(given.cloth, name) is None}
     fixed = {key: value for key, value in keys.items() if key not in free and not key.startswith("craft.")}
     return [fixed, dict(job.inputs), reference and reference.split.fingerprint]
 

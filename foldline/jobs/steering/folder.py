@@ -15,7 +15,10 @@ from foldline.alignment.steering_record import AFTER, BEFORE, FORMAT_VERSION, RE
 from foldline.errors import BadInput
 from foldline.settings import Settings
 from foldline.storage import atomic
+from foldline.storage.files import read_json
 from foldline.storage.output import OutputFolder
+
+_ORIGIN = "origin.json"
 
 
 class _Batch(Settings):
@@ -30,6 +33,12 @@ class SteeringFolder:
     def __init__(self, folder: Path) -> None:
         self.folder, self.recipe_file, self.stand_in = folder, folder / "recipe.toml", folder / "stand_in"
         self._pilots = folder / "pilots"
+
+    @property
+    def origin(self) -> object:
+        """The digest of the origin that it was last held for, if it was."""
+        path = self.folder / _ORIGIN
+        return read_json(path).get("hash") if path.is_file() else None
 
     def held_for(self, origin: object, recordings: Mapping[str, str]) -> AbstractContextManager[None]:
         """`origin` is whatever decides the result. `recordings` are checksums of the datasets."""
@@ -47,7 +56,7 @@ class SteeringFolder:
         return OutputFolder(
             path=self.folder,
             kind="steering",
-            record="origin.json",
+            record=_ORIGIN,
             version=FORMAT_VERSION,
             results=results,
             work=(self._pilots.name,),

@@ -31,7 +31,7 @@ class Fabric(Settings):
     """The change of curvature at which those threads slip, 1/m."""
     crease_deg: float = Field(default=30.0, ge=0, le=120)
     """The bend that stays where a fold was pressed flat: 180 less the crease recovery angle."""
-    stiffening_strain: float = Field(default=0.05, ge=0.005, le=1)
+    stiffening_strain: float = Field(default=0.02, ge=0.005, le=1)
     """The strain at which the threads have straightened. Beyond it the cloth stiffens steeply."""
     thickness: float = Field(default=0.0015, ge=0.0001, le=0.02)
     """m."""
@@ -91,10 +91,12 @@ def beyond_limits(kind: type[Material], name: str, bounds: tuple[float, float]) 
 
 
 def _measured(density: float, bending: tuple[float, float], weft: float, warp: float, shear: float) -> Fabric:
+    knit = warp < 200  # Its loops open much further than a weave's crimp.
     mean, ratio = (
         float(f"{v:.3g}") for v in (1e-6 * (bending[0] * bending[1]) ** 0.5, bending[1] / bending[0])
     )
-    return Fabric(density=density, bending=mean, bending_ratio=ratio, weft=weft, warp=warp, shear=shear)
+    fabric = Fabric(density=density, bending=mean, bending_ratio=ratio, weft=weft, warp=warp, shear=shear)
+    return fabric.model_copy(update={"stiffening_strain": 0.2}) if knit else fabric
 
 
 def measured_spread(name: str, density: float) -> NormalDist | None:

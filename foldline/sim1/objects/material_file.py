@@ -19,7 +19,7 @@ _TOWEL = {
     "density": (0.16, 0.28),
     "weft": (50, 100),
     "warp": (50, 100),
-    "shear": (10, 25),
+    "shear": (20, 50),
     "bending": (3.3e-6, 5.5e-5),  # The middle 90% of real fabrics of that weight
     "bending_ratio": (0.45, 5),
     "thickness": (0.001, 0.002),

@@ -84,7 +84,10 @@ def _resampled(pattern: Pattern, spacing: float) -> Pattern:
         first, last = np.searchsorted(corners, line[[0, -1]])
         length = distances(pattern.points[line])[-1]
         along = np.linspace(0, length, int(np.ceil(length / (_STEP * spacing))) + 1)[1:-1]
-        own = points_at(pattern.points[line], np.linspace(0, length, 9)), points_at(pattern.points[line], along)
+        own = (
+            points_at(pattern.points[line], np.linspace(0, length, 9)),
+            points_at(pattern.points[line], along),
+        )
         # The two edges of an opening become one line if they run close together.
         other = earlier.setdefault((first, last), own)
         samples = other[1] if norms(own[0] - other[0]).max() < _NEAREST * spacing else own[1]

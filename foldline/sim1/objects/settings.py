@@ -13,6 +13,10 @@ from foldline.sim1.objects.material import Fabric, Material, RopeMaterial, beyon
 from foldline.sim1.objects.material_file import MEASURED, open_material_file
 
 USUAL_VERTICES = 25
+_FIRST_TOWEL = {"shear": (10.0, 25.0), "bending": (2e-6, 6e-6), "finger_friction": (0.5, 0.5)}
+# The keys of `[cloth]` that are filled in, and that work stored by 0.1.0 lacks.
+LATER_PROPERTIES = {"distribution", "bending_ratio", "hysteresis", "slip_curvature", "crease_deg"}
+LATER_PROPERTIES |= {"stiffening_strain", "thickness", "self_friction"}
 
 
 def _like(model: type[Settings], name: str) -> Any:
@@ -81,7 +85,8 @@ class ClothSettings(_Drawn):
     """m: the length of the fold that closing fingers gather, if it is more than about a pad's width."""
     distribution: Literal["measured", "uniform"] | None = None
     """How `density`, `bending` and `bending_ratio` are drawn within their ranges. Left out, it is as real
-    fabrics are spread for `towel` and `any_fabric`, and uniform for others or if you give `bending`."""
+    fabrics are spread for `towel` and `any_fabric`. It is uniform for others, or if you give `bending`,
+    which then holds in both directions unless you give `bending_ratio` too."""
     density: Range | None = _like(Fabric, "density")
     weft: Range | None = _like(Fabric, "weft")
     warp: Range | None = _like(Fabric, "warp")
@@ -102,7 +107,15 @@ class ClothSettings(_Drawn):
     def filled(self) -> Self:
         """With a range for every property, and a distribution."""
         usual = "measured" if self.material in MEASURED and not self.bending else "uniform"
-        return super().filled().model_copy(update={"distribution": self.distribution or usual})
+        own: dict[str, Any] = {"distribution": self.distribution or usual}
+        if self.material in MEASURED and own["distribution"] == "uniform" and not self.bending_ratio:
+            own["bending_ratio"] = (1.0, 1.0)
+        return super().filled().model_copy(update=own)
+
+    def as_first_released(self) -> Self:
+        """With the ranges that `towel` had in 0.1.0, where none are given. Work begun then keeps them."""
+        first = _FIRST_TOWEL if self.material == "towel" else {}
+        return self.model_copy(update={name: getattr(self, name) or first[name] for name in first})
 
     def _at(self, shares: Iterator[float]) -> Material:
         ranges, values = self.filled(), {"density": 1.0}
