@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
@@ -39,6 +39,8 @@ class Hold:
     """[3] m, in the hand's pinch frame."""
     beside: Floats = field(default_factory=lambda: np.zeros(3))
     """[3] m from there, for a point that is held with another and keeps its distance from it."""
+    axis: Floats = field(default_factory=lambda: np.zeros(3))
+    """[3] the only direction in which it is held, or 0 for all."""
 
 
 class Grip:
@@ -105,7 +107,10 @@ class Grip:
                     np.linalg.norm(vertices - _to_world(hand, hold.in_pinch + hold.beside), axis=1) < reach
                 )
         if not self._holds and self.pinched.any():
-            clear = hand.radius + self._radius + 0.75 * self._body.spacing
+            # Fingers that are still through the cloth pass through it as they open, until they are clear.
+            elements, clear = self._body.elements, hand.radius + self._radius + self._body.spacing
+            for _ in range(0 if self._radius else 2):
+                self.pinched[elements[self.pinched[elements].any(axis=1)]] = True
             self.pinched &= distance_to_fingers(vertices, hand) < clear
 
     def carry(self, before: Hand, after: Hand, duration: float) -> Pins:
@@ -124,7 +129,8 @@ class Grip:
         """Widen the points that it has taken to the pads' edge, and begin to draw them in.
 
         Cloth that lies along the fingers' way is gathered into a tuck, and so lies twice between them. It
-        turns with the hand, but may hinge at that edge, since it bends there more sharply than a mesh can.
+        turns with the hand, but may hinge at that edge and swing between the pads, since it leaves a tuck
+        more sharply than a mesh can bend.
         """
         body, layers, turn = self._body, len(self._holds), hand.pinch_in_world[:3, :3]
         middle = np.mean([hold.in_pinch for hold in self._holds], axis=0)
@@ -139,7 +145,7 @@ class Grip:
         if tucked := abs(normal[1]) < 0.7:
             edge = unit(np.cross(normal, (0, 1, 0)))
             self._drawn_in = (0, -middle[1], 0) - TUCK * np.sign(normal[0]) * normal
-        self._hold_beside(vertices, turn, clamp_width(self._tabletop) * turn @ edge)
+        self._hold_beside(vertices, turn, clamp_width(self._tabletop) * turn @ edge, (0, tucked, 0))
         self._filling = SQUEEZED * body.material.thickness * layers * (1 + tucked)
 
     def _pins(self, start: Floats, end: Floats, frames: Sequence[Floats], duration: float) -> Pins:
@@ -152,17 +158,19 @@ class Grip:
             v=(end - start) / duration,
             grips=np.full(len(start), bool(self._radius)),
             spin=np.tile(spin, (len(start), 1)),
+            axis=np.array([hold.axis for hold in self._holds]) @ frames[1][:3, :3].T,
         )
 
-    def _hold_beside(self, vertices: NDArray[np.floating], turn: Floats, span: Floats) -> None:
+    def _hold_beside(self, vertices: NDArray[np.floating], turn: Floats, span: Floats, axis: ArrayLike) -> None:
         """Add to each hold the ends of a line `span` [3] m through it, in its own layer of a cloth.
 
-        `turn` is [3, 3], of the frame that they are fixed in.
+        `turn` is [3, 3], of the frame that they are fixed in. They are held along its `axis` [3] only,
+        unless that is 0 or the fingers gather a pleat.
         """
         body, length = self._body, float(np.linalg.norm(span))
         if self._radius or not length:
             return
-        weights = barycentric_grid(SAMPLES_A_SIDE)
+        weights, axis = barycentric_grid(SAMPLES_A_SIDE), np.multiply(axis, float(not self._tabletop.pleat))
         points, rest = weights @ vertices[body.elements], weights @ body.rest[body.elements]
         for hold in self._holds[:_CLAMPED_LAYERS]:
             middle, place = hold.weights @ vertices[hold.corners], hold.weights @ body.rest[hold.corners]
@@ -174,7 +182,7 @@ class Grip:
                 if np.linalg.norm(beside) > _CROWDED * body.spacing:
                     corners = body.elements[element]
                     self._holds.append(
-                        Hold(corners=corners, weights=weights[sample], in_pinch=hold.in_pinch, beside=beside)
+                        Hold(corners=corners, weights=weights[sample], in_pinch=hold.in_pinch, beside=beside, axis=axis)
                     )
 
     def _between_pads(self, vertices: NDArray[np.floating], hand: Hand) -> list[Hold]:

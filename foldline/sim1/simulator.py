@@ -27,6 +27,7 @@ LONGEST_SETTLING = 1.5  # s
 _AT_REST = 0.004  # m/s
 _REST_TIME = 0.1  # s for which the object must be that slow, so that the top of a swing does not count
 _NEAR = 0.015  # m from a link to the object's bounding box, beyond what either may move in a tick
+_PRESS = 0.002  # m into the table. A path that only grazes it may stray by less.
 _CRUMPLING_TICKS = 30  # Up, and as many down
 _CROSSING_INTERVAL = 0.1  # s. Contact holds a crossing once it has formed, so none is lost between counts.
 
@@ -48,15 +49,6 @@ def run_together(solver: Solver, courses: Mapping[int, Course[Result]]) -> dict[
         if len(results) == len(courses):
             return results
         solver.advance(durations)
-
-
-def _presses(was: Hand, hand: Hand, duration: float) -> bool:
-    """Whether its fingers are stopped by the table, and so squeeze what they would have left room for.
-
-    Not while they close: that gathers a tuck, which the grip makes.
-    """
-    stopped = hand.fingers[..., 2].min() < hand.radius + 1.1 * TABLE_ALLOWANCE
-    return bool(stopped and abs(hand.gap - was.gap) < _AT_REST * duration)
 
 
 class Simulator:
@@ -222,7 +214,8 @@ class Simulator:
         self._hands, self._placed = self.rig.hands(state), self.rig.geom_poses(state)
         links = self._links(placed, duration)
         for arm, (was, hand) in enumerate(zip(before, self._hands, strict=True)):
-            if _presses(was, hand, duration):
+            # Fingers that close gather a tuck instead, which the grip makes.
+            if abs(hand.gap - was.gap) < _AT_REST * duration and self._presses(arm):
                 links.centre[links.hand == 1 << arm, 2] -= TABLE_ALLOWANCE
         speeds = np.linalg.norm(links.v, axis=1)
         room = links.distances(self.vertices.min(axis=0), self.vertices.max(axis=0))
@@ -242,6 +235,13 @@ class Simulator:
         for grip, hand, slip in zip(self._grips, self._hands, self._solver.slips(self._world), strict=False):
             if slip.any():
                 grip.slide(slip.astype(float), hand)
+
+    def _presses(self, arm: int) -> bool:
+        """Whether a hand is sent into the table, and so squeezes what it would have left room for."""
+        hand = self._hands[arm]
+        if hand.fingers[..., 2].min() > hand.radius + 1.1 * TABLE_ALLOWANCE:
+            return False
+        return bool(self.rig.hands(self._target, rigid=True)[arm].fingers[..., 2].min() < hand.radius - _PRESS)
 
     def _new_grips(self, tabletop: Tabletop) -> Sequence[Grip]:
         return [

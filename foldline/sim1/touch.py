@@ -125,8 +125,11 @@ class RecordedGrip(Grip):
             in_pinch = offsets[rows[row], sample] @ frame[:3, :3]
             self._holds.append(Hold(corners=elements[rows[row]], weights=weights[sample], in_pinch=in_pinch))
         between_tips = hand.pinch_in_world[:3, 1] * (1, 1, 0) * (hand.gap + 4 * hand.radius)
-        span = between_tips if touch.kind == "press" else clamp_width(self._tabletop) * pleat_direction(hand)
-        self._hold_beside(vertices, frame[:3, :3], span)
+        span, axis = between_tips, np.zeros(3)
+        if touch.kind == "grasp":
+            along = pleat_direction(hand)
+            span, axis = clamp_width(self._tabletop) * along, np.cross(along, (0, 0, 1)) @ frame[:3, :3]
+        self._hold_beside(vertices, frame[:3, :3], span, axis)
 
 
 class PressingGrip(Grip):

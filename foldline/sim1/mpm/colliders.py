@@ -183,12 +183,12 @@ def _carry_pin(s: ti.template(), w: ti.i32, k: ti.i32, dt: ti.f32) -> None:
         x += pin.weights[corner] * s.particle[w, pin.ids[corner]].x
         v += pin.weights[corner] * s.particle[w, pin.ids[corner]].v
         mobility += pin.weights[corner] ** 2 / s.particle[w, pin.ids[corner]].mass
-    off = pin.x - x
+    off = laws.held_part(pin.x - x, pin.axis)
     wanted = pin.v + off * ti.min(0.1 / dt, _CATCHING_UP * ti.rsqrt(off.norm_sqr() + 1e-20))
     if s.world[w].has_table and surface(s, w, x)[1].z > 0:
         # A finger that presses on the table does not take the object into it.
         wanted.z = ti.max(wanted.z, (s.world[w].clearance + 5e-4 - x.z) * 0.1 / dt)
-    impulse = (wanted - v) / mobility
+    impulse = laws.held_part(wanted - v, pin.axis) / mobility
     for corner in ti.static(range(3)):
         i = pin.ids[corner]
         s.particle[w, i].v += pin.weights[corner] / s.particle[w, i].mass * impulse

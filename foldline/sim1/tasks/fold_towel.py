@@ -21,6 +21,7 @@ LEAST_DOUBLED = 0.8  # Of the footprint, with two layers or more
 MOST_HEAPED = 0.15  # Of the footprint, with three or more
 MOST_HEIGHT = 0.05  # m
 MOST_CORNER_MISS = 0.15  # Of the side that was folded
+_UNCURLING = 0.005  # m that an edge falls forward as it is let go
 _STEEPER_ALONE = 15  # Degrees. A lone arm reaches straight out, where leaning would straighten its wrist.
 
 
@@ -37,10 +38,10 @@ def fold_over(now: Situation, bout: Bout, grasps: Places, releases: Places, shar
     return bout.pinch(grasps, steeper_deg=steeper).carry(releases, [arc, arc], share=share).let_go()
 
 
-def fold_in_half(now: Situation) -> Bout:
-    """Lay the near corners on the far ones."""
+def fold_in_half(now: Situation, short: float = 0.0) -> Bout:
+    """Lay the near corners on the far ones, or `short` m before them."""
     towel, rng, grasps, releases = now.tabletop, now.rng, [], []
-    overshoot = rng.uniform(-0.02, 0.01) * towel.length
+    overshoot = rng.uniform(-0.02, 0.01) * towel.length - short - _UNCURLING
     corners = towel.mesh.rest[_corners(towel)[0]] - towel.size / 2
     places = corners if len(now.hands) > 1 else [corners.mean(axis=0) * (0, 1)]
     for place, hand in zip(places, now.hands, strict=True):
