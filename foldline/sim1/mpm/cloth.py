@@ -14,11 +14,12 @@ def read_face(s: ti.template(), w: ti.i32, f: ti.i32) -> None:
 
 @ti.func
 def measure_face(s: ti.template(), w: ti.i32, world: ti.template(), f: ti.i32) -> None:
-    """Find face f's normal and its strain, and leave in `v` the drag on each corner."""
+    """Find face f's normal and its stiffening, and leave in `v` the drag on each corner."""
     inverse, ab, ac = s.element[w, f].rest_inverse, s.face[w, f].ab, s.face[w, f].ac
     weft, warp = ab * inverse[0, 0] + ac * inverse[1, 0], ab * inverse[0, 1] + ac * inverse[1, 1]
     n = ab.cross(ac).normalized(1e-20)
-    s.element[w, f].director, s.face[w, f].strain = n, ti.sqrt(ti.max(weft.norm_sqr(), warp.norm_sqr())) - 1
+    s.element[w, f].director, strain = n, ti.sqrt(ti.max(weft.norm_sqr(), warp.norm_sqr())) - 1
+    s.element[w, f].stiffest = laws.stiffening_allowed(s.element[w, f].stiffest, strain, world)
     pressure = laws.air_pressure(s.face[w, f].v * (1 / 3), n, world.air_drag)
     s.face[w, f].v = s.element[w, f].size * (1 / 3) * pressure
 

@@ -47,7 +47,7 @@ def prepare(s: ti.template(), w: ti.i32, velocities: Box, dt: ti.f32) -> None:
         rigid = ti.max(rigid, passing + collider.spin.norm() * collider.half.norm())
     approach = dt * vec2((high - low).norm(), rigid)
     s.world[w].closed = s.world[w].closed + approach
-    s.world[w].approach, s.world[w].contacts = approach, 0
+    s.world[w].approach, s.world[w].contacts, s.world[w].newly_bent = approach, 0, 0
     s.world[w].liveliness = ti.max(s.world[w].liveliness, (high - low).norm())
     s.world[w].stale = ti.select(s.world[w].closed > s.world[w].good_until, 1, 0)
     if s.world[w].stale[1]:

@@ -57,7 +57,7 @@ def _load(s: ti.template(), w: ti.i32, dt: ti.f32) -> None:
 
 @ti.func
 def _stretch(s: ti.template(), w: ti.i32, dt: ti.f32) -> None:
-    stretch.plan(s, w, stretch.greatest_strain(s, w, 0, 1), dt)
+    stretch.plan(s, w, stretch.most_stiffening(s, w, 0, 1), dt)
     world = s.world[w]
     for i in range(s.world[w].vertices):
         stretch.begin(s, w, i, dt)
@@ -123,12 +123,15 @@ def _list_near(s: ti.template(), w: ti.i32, dt: ti.f32) -> None:
     contact.prepare(s, w, integration.bounds(s, w, "v", 0, 1), dt)
     if s.world[w].stale[0]:
         _review_pairs(s, w)
-    if s.world[w].stale[0]:
+    for e in range(ti.select(s.world[w].rope and not s.world[w].stale[0], 0, s.world[w].edges)):
+        pairs.mark_edge(s, w, e)
+    if s.world[w].stale[0] or s.world[w].newly_bent:
         _fit_boxes(s, w)
-        for e in range(s.world[w].edges):
-            proximity.discount_edge(s, w, e)
-        for f in range(ti.select(s.world[w].rope, 0, s.world[w].elements)):
-            pairs.find_vertices_near(s, w, f)
+        if s.world[w].stale[0]:
+            for e in range(s.world[w].edges):
+                proximity.discount_edge(s, w, e)
+            for f in range(ti.select(s.world[w].rope, 0, s.world[w].elements)):
+                pairs.find_vertices_near(s, w, f)
         for e in range(s.world[w].edges):
             pairs.find_edges_near(s, w, e)
     if s.world[w].stale[1] and s.world[w].colliders > 0:

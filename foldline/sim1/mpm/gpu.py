@@ -70,7 +70,7 @@ def _load(s: ti.template()):
             rope.load_joint(s, w, e, s.world[w].dt)
     for w, lane in ti.ndrange(s.worlds, LANES):
         if integration.running(s, w):
-            s.lane_box[w, lane].high = vec4(stretch.greatest_strain(s, w, lane, LANES))
+            s.lane_box[w, lane].high = vec4(stretch.most_stiffening(s, w, lane, LANES))
     for w in range(s.worlds):
         if integration.running(s, w):
             stretch.plan(s, w, _surveyed(s, w).high.x, s.world[w].dt)
@@ -142,12 +142,17 @@ def _is_stale(s: ti.template(), w: ti.i32, kind: ti.template()) -> ti.i32:
 
 
 @ti.func
+def _is_listing(s: ti.template(), w: ti.i32) -> ti.i32:
+    return integration.running(s, w) and (s.world[w].stale[0] | s.world[w].newly_bent) != 0
+
+
+@ti.func
 def _fit_boxes(s: ti.template(), always: ti.template()) -> None:
     for w, leaf in ti.ndrange(s.worlds, s.max_leaves):
-        if always or _is_stale(s, w, 0):
+        if always or _is_listing(s, w):
             pairs.fit_leaf(s, w, leaf)
     for w, k in ti.ndrange(s.worlds, -(-s.max_leaves // BRANCHES)):
-        if always or _is_stale(s, w, 0):
+        if always or _is_listing(s, w):
             pairs.fit_branch(s, w, 1, k)
             pairs.fit_branch(s, w, 2, k)
 
@@ -164,8 +169,10 @@ def _review_pairs(s: ti.template()) -> None:
         if _is_stale(s, w, 0):
             contact.review_pairs(s, w, proximity.drift(s, w))
     for w, e in ti.ndrange(s.worlds, s.max_edges):
-        if _is_stale(s, w, 0) and e < s.world[w].edges:
-            proximity.discount_edge(s, w, e)
+        if integration.running(s, w) and e < s.world[w].edges:
+            pairs.mark_edge(s, w, e)
+            if s.world[w].stale[0]:
+                proximity.discount_edge(s, w, e)
 
 
 @ti.func
@@ -177,8 +184,8 @@ def _find_contacts(s: ti.template()) -> None:
     _review_pairs(s)
     _fit_boxes(s, False)
     for w, item in ti.ndrange(s.worlds, s.max_edges):
-        if _is_stale(s, w, 0):
-            if item < s.world[w].elements and not s.world[w].rope:
+        if _is_listing(s, w):
+            if s.world[w].stale[0] and item < s.world[w].elements and not s.world[w].rope:
                 pairs.find_vertices_near(s, w, item)
             if item < s.world[w].edges:
                 pairs.find_edges_near(s, w, item)

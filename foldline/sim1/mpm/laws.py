@@ -8,33 +8,43 @@ AIR_DENSITY = 1.2  # kg/m³
 # If it kept all of it, folds could only follow the mesh's lines, and a fold across a fold would stand up.
 WRINKLED_STIFFNESS = 0.03
 STIFFENING_SPAN = 0.005  # The strain over which straightened threads gain their stiffness at rest once more
+_STIFFEST = 25.0  # Times the stiffness at rest
+_GROWTH = 1.15  # In a substep. Stiffening at once would multiply the energy of a contact's passing jolt.
+_STRAIN_AHEAD = 0.005  # That a face may gain within a substep
 
 
 @ti.func
-def stiffened(strain: ti.f32, world: ti.template()) -> ti.f32:
+def stiffening_allowed(before: ti.f32, strain: ti.f32, world: ti.template()) -> ti.f32:
+    """The most by which a face may multiply its stiffness in this substep, from that in the last."""
+    beyond = ti.max(strain + _STRAIN_AHEAD - world.stiffening_strain, 0.0)
+    return ti.min(1 + beyond * (1 / STIFFENING_SPAN), _GROWTH * ti.max(before, 1.0), _STIFFEST)
+
+
+@ti.func
+def stiffened(strain: ti.f32, stiffest: ti.f32, world: ti.template()) -> ti.f32:
     """Tension over the stiffness at rest. Past `stiffening_strain` its slope rises evenly to `stiffest`."""
     beyond = ti.max(strain - world.stiffening_strain, 0.0)
-    rising = ti.min(beyond, (world.stiffest - 1) * STIFFENING_SPAN)
+    rising = ti.min(beyond, (stiffest - 1) * STIFFENING_SPAN)
     return strain + rising * (beyond - rising / 2) * (1 / STIFFENING_SPAN)
 
 
 @ti.func
-def thread_tension(thread: vec3, stiffness: ti.f32, world: ti.template()) -> vec3:
+def thread_tension(thread: vec3, stiffness: ti.f32, stiffest: ti.f32, world: ti.template()) -> vec3:
     """Force per width, for the image `thread` of a unit length of weft or warp."""
     per_length = ti.rsqrt(thread.norm_sqr() + 1e-12)
-    tension = stiffness * stiffened(thread.norm_sqr() * per_length - 1, world)
+    tension = stiffness * stiffened(thread.norm_sqr() * per_length - 1, stiffest, world)
     return ti.max(tension, WRINKLED_STIFFNESS * tension - world.buckling) * per_length * thread
 
 
 @ti.func
-def membrane_stress(weft: vec3, warp: vec3, world: ti.template()) -> tuple[vec3, vec3]:
+def membrane_stress(weft: vec3, warp: vec3, stiffest: ti.f32, world: ti.template()) -> tuple[vec3, vec3]:
     """dψ/dF by columns. At small strain ψ = K₁/2 (|weft| - 1)² + K₂/2 (|warp| - 1)² + K₃/2 (weft·warp)².
 
     Baraff and Witkin 1998, section 4.
     """
     skew = world.stiffness[2] * weft.dot(warp)
-    along_weft = thread_tension(weft, world.stiffness[0], world) + skew * warp
-    along_warp = thread_tension(warp, world.stiffness[1], world) + skew * weft
+    along_weft = thread_tension(weft, world.stiffness[0], stiffest, world) + skew * warp
+    along_warp = thread_tension(warp, world.stiffness[1], stiffest, world) + skew * weft
     return along_weft, along_warp
 
 

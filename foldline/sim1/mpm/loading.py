@@ -102,6 +102,8 @@ def _cloth(cloth: Cloth, x: Floats, v: Floats) -> Loaded:
             "yield_bend": bend_of(np.pi) - bend_of(np.radians(fabric.crease_deg)),
             "thickness": thickness,
             "edge_thickness": _EDGE_SHARE * thickness,
+            # Two ridges that are no sharper do not meet before their ends do.
+            "flat_cosine": np.cos(min(2 * thickness / mesh.spacing, 0.14)),
             "clearance": fabric.thickness / 2,
             "parting_speed": 0.2,
             "warm_start": _WARM_START,

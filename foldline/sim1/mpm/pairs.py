@@ -7,7 +7,7 @@ from foldline.sim1.runtime import ti
 
 _ON_SIDE = 1e-3  # A barycentric weight that counts as nothing
 _TURNED_OVER = -0.5  # The cosine between a pair's normal and the one that it last had
-_FLAT = 0.99  # The least cosine between the normals on either side of a flat edge
+_BENT, _FLAT, _NEWLY_BENT = range(3)
 _CROSSED = 0.25  # Of a rope's diameter. Strands whose centre lines are nearer are passing through each other.
 
 
@@ -77,15 +77,27 @@ def runs(count: ti.i32, length: ti.template()) -> ti.i32:
 
 
 @ti.func
+def mark_edge(s: ti.template(), w: ti.i32, e: ti.i32) -> None:
+    """Note edge e's shape. One that was flat as the pairs were listed, and is no longer, is newly bent."""
+    shape, stale = s.edge_shape[w, e], s.world[w].stale[0]
+    if stale or shape == _FLAT:
+        one, other = s.edge_faces[w, e]
+        cosine = s.element[w, one].director.dot(s.element[w, other].director)
+        shape = ti.select(one != other and cosine > s.world[w].flat_cosine, _FLAT, ti.select(stale, _BENT, _NEWLY_BENT))
+        if shape == _NEWLY_BENT:
+            s.world[w].newly_bent = 1
+    else:
+        shape = _BENT
+    s.edge_shape[w, e] = shape
+
+
+@ti.func
 def fit_leaf(s: ti.template(), w: ti.i32, leaf: ti.i32) -> None:
-    """Bring the boxes of one run of edges up to date. Their fourth side is 1 for an edge that is not flat."""
+    """Bring the boxes of one run of edges up to date. Their fourth side is 1 for an edge that was bent."""
     low, high = vec4(1e9), vec4(-1e9)
     for e in range(BRANCHES * leaf, ti.min(BRANCHES * (leaf + 1), s.world[w].edges)):
-        one, other = s.edge_faces[w, e]
-        flat = one != other and s.element[w, one].director.dot(s.element[w, other].director) > _FLAT
-        a, b = [
-            vec4(s.particle[w, s.edge[w, e][end]].x, ti.select(flat, 0, 1)) for end in ti.static(range(2))
-        ]
+        bent = ti.select(s.edge_shape[w, e] == _BENT, 1, 0)
+        a, b = [vec4(s.particle[w, s.edge[w, e][end]].x, bent) for end in ti.static(range(2))]
         s.edge_box[w, e] = Box(ti.min(a, b), ti.max(a, b))
         low, high = ti.min(low, a, b), ti.max(high, a, b)
     s.run_box[w, 0, leaf] = Box(low, high)
@@ -166,7 +178,8 @@ def _pair_with_face(s: ti.template(), w: ti.i32, f: ti.i32, e: ti.i32) -> None:
 @ti.func
 def _pair_with_edge(s: ti.template(), w: ti.i32, other: ti.i32, e: ti.i32) -> None:
     mine, theirs = s.edge[w, other], s.edge[w, e]
-    if proximity.any_crowded(s, w, theirs) and (mine != theirs[0]).all() and (mine != theirs[1]).all():
+    once = e > other or s.edge_shape[w, e] == _FLAT
+    if once and proximity.any_crowded(s, w, theirs) and (mine != theirs[0]).all() and (mine != theirs[1]).all():
         a, b, c, d = [s.particle[w, i].x for i in ti.static((mine[0], mine[1], theirs[0], theirs[1]))]
         across = (a + b - c - d) / 2
         shortened = across.norm_sqr() - (ti.abs(across.dot(b - a)) + ti.abs(across.dot(d - c))) / 2
@@ -206,15 +219,16 @@ def find_vertices_near(s: ti.template(), w: ti.i32, f: ti.i32) -> None:
 
 @ti.func
 def find_edges_near(s: ti.template(), w: ti.i32, e: ti.i32) -> None:
-    """List the later edges within the margin of edge e.
+    """List the later edges within the margin of edge e or, if it is newly bent, the flat ones.
 
     Two flat edges are left out: one of their vertices would meet a face first.
     """
-    if proximity.any_crowded(s, w, s.edge[w, e]):
+    stale = s.world[w].stale[0]
+    if (stale or s.edge_shape[w, e] == _NEWLY_BENT) and proximity.any_crowded(s, w, s.edge[w, e]):
         reach = s.world[w].thickness + s.world[w].margin
         box = Box(s.edge_box[w, e].low - reach, s.edge_box[w, e].high + reach)
-        box.low.w, box.high.w = 1 - s.edge_box[w, e].low.w, 1
-        _visit_edges(s, w, box, e + 1 + s.world[w].neighbours, _pair_with_edge, e)
+        box.low.w, box.high.w = stale * (1 - s.edge_box[w, e].low.w), stale
+        _visit_edges(s, w, box, stale * (e + 1 + s.world[w].neighbours), _pair_with_edge, e)
 
 
 @ti.func

@@ -35,7 +35,7 @@ World = ti.types.struct(
     most_stages=ti.i32,  # That the schedule will take
     stages_used=ti.i32,  # The most since the host last gave controls
     fastest_wave=ti.f32,  # Its squared frequency at rest
-    stiffest=ti.f32,  # The most by which stretch multiplies the stiffness
+    stiffest=ti.f32,  # The most of any face's that the stages bear
     gravity=vec3,
     table=vec4,  # x_min, x_max, y_min, y_max of its top, which is at z = 0
     has_table=ti.i32,
@@ -70,6 +70,8 @@ World = ti.types.struct(
     liveliness=ti.f32,  # m/s that the step has had to suit since the host last gave controls
     good_until=vec2,  # The value of `closed` up to which the list is known to miss nothing
     stale=ivec2,
+    flat_cosine=ti.f32,  # The least between the normals on either side of a flat edge
+    newly_bent=ti.i32,  # Whether any edge is, so that it has pairs to be listed
 )
 
 # A run of `members` that share a grid, and the nodes from `first` to `end` that it has in this substep.
@@ -94,12 +96,12 @@ Trial = ti.types.struct(start=vec4, x=vec4, shift=vec4, last_shift=vec4, force=v
 
 # A segment's last two corners are the same, and its size is a length. A face's director is its normal.
 # Take a side or a corner as the number with a bit for each of its corners. That bit of `shared` is set if
-# another face speaks for it.
-Element = ti.types.struct(corners=ivec3, size=ti.f32, rest_inverse=mat2, director=vec3, shared=ti.i32)
+# another face speaks for it. `stiffest` is the most by which stretch may now multiply its stiffness.
+Element = ti.types.struct(corners=ivec3, size=ti.f32, rest_inverse=mat2, director=vec3, shared=ti.i32, stiffest=ti.f32)
 
 # A face's sides, velocity and neighbours' normals, copied so that a CPU can apply the laws to eight faces at
 # once. The laws leave forces in their place.
-Face = ti.types.struct(ab=vec3, ac=vec3, v=vec3, strain=ti.f32, normals=mat3, moment=vec3, push=vec3)
+Face = ti.types.struct(ab=vec3, ac=vec3, v=vec3, normals=mat3, moment=vec3, push=vec3)
 
 # A face's three edges, each opposite the corner of its number. Bends are measured as `bend_of` does.
 Hinges = ti.types.struct(
@@ -213,6 +215,7 @@ class State:
         # Each edge, each run of `BRANCHES` edges, and so on up, has a bounding box.
         self.edge = rows(ivec2, self.max_edges)
         self.edge_faces = rows(ivec2, self.max_edges)  # The same twice, for a free edge or a segment
+        self.edge_shape = rows(ti.i32, self.max_edges)  # See `pairs.mark_edge`.
         self.vertex_edge = rows(ti.i32, vertices)  # The one edge that speaks for a vertex
         self.edge_box = Box.field(shape=(worlds, self.max_edges))
         self.run_box = Box.field(shape=(worlds, 3, self.max_leaves))

@@ -5,10 +5,6 @@ from foldline.sim1.mpm.state import Trial, add, vec3, vec4
 from foldline.sim1.mpm.time_step import LOOK_AHEAD, MAX_STAGES
 from foldline.sim1.runtime import ti
 
-_STIFFEST = 25.0  # Times the stiffness at rest
-_GROWTH = 1.15  # In a substep. Stiffening at once would multiply the energy of a contact's passing jolt.
-_STRAIN_AHEAD = 0.005  # That a face may gain within a substep
-
 
 @ti.func
 def _ahead(s: ti.template(), w: ti.i32, i: ti.i32, dt: ti.f32) -> vec4:
@@ -16,22 +12,20 @@ def _ahead(s: ti.template(), w: ti.i32, i: ti.i32, dt: ti.f32) -> vec4:
 
 
 @ti.func
-def greatest_strain(s: ti.template(), w: ti.i32, first: ti.i32, stride: ti.template()) -> ti.f32:
+def most_stiffening(s: ti.template(), w: ti.i32, first: ti.i32, stride: ti.template()) -> ti.f32:
     """Over every `stride`th face from `first`. A rope has none."""
-    greatest, faces = -1.0, ti.select(s.world[w].rope, 0, s.world[w].elements)
+    greatest, faces = 1.0, ti.select(s.world[w].rope, 0, s.world[w].elements)
     for k in range(ti.raw_div(faces - first + stride - 1, stride)):
-        strain = s.face[w, first + k * stride].strain
-        greatest = ti.select(strain > greatest, strain, greatest)
+        own = s.element[w, first + k * stride].stiffest
+        greatest = ti.select(own > greatest, own, greatest)
     return greatest
 
 
 @ti.func
-def plan(s: ti.template(), w: ti.i32, strain: ti.f32, dt: ti.f32) -> None:
+def plan(s: ti.template(), w: ti.i32, wanted: ti.f32, dt: ti.f32) -> None:
     """Take as many stages as the most stretched face needs, and allow the stiffening that they bear."""
     world = s.world[w]
     at_rest = world.fastest_wave * dt * dt
-    beyond = ti.max(strain + _STRAIN_AHEAD - world.stiffening_strain, 0.0)
-    wanted = ti.min(1 + beyond / laws.STIFFENING_SPAN, _GROWTH * ti.max(world.stiffest, 1.0), _STIFFEST)
     stages = 1
     while stages < world.most_stages and s.reach[w, stages - 1] < wanted * at_rest:
         stages += 1
@@ -58,7 +52,8 @@ def strain_face(s: ti.template(), w: ti.i32, world: ti.template(), f: ti.i32) ->
     """Replace each of face f's sides by the membrane's force on its far end."""
     inverse, ab, ac = s.element[w, f].rest_inverse, s.face[w, f].ab, s.face[w, f].ac
     weft, warp = ab * inverse[0, 0] + ac * inverse[1, 0], ab * inverse[0, 1] + ac * inverse[1, 1]
-    along_weft, along_warp = laws.membrane_stress(weft, warp, world)
+    stiffest = ti.min(s.element[w, f].stiffest, world.stiffest)
+    along_weft, along_warp = laws.membrane_stress(weft, warp, stiffest, world)
     levers = -s.element[w, f].size * inverse
     s.face[w, f].ab = along_weft * levers[0, 0] + along_warp * levers[0, 1]
     s.face[w, f].ac = along_weft * levers[1, 0] + along_warp * levers[1, 1]
