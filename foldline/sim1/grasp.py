@@ -23,7 +23,6 @@ MOST_LAYERS = 8
 SAMPLES_A_SIDE = 6  # Of an element, among which a point is looked for
 TUCK = 0.006  # m by which closing fingers draw flat cloth up between them
 SQUEEZED = 0.7  # Of its thickness, which the object keeps between the fingers
-_CLAMPED_LAYERS = 1  # Each of any others is held at a point.
 _CROWDED = 0.6  # Of the mesh's spacing. Pins that are nearer together would fight over an element's corners.
 _SAMPLE_SPACING = 0.0015  # m
 _DRAW_IN_SPEED = 0.05  # m/s at which a held point slides in between the pads
@@ -161,29 +160,31 @@ class Grip:
             axis=np.array([hold.axis for hold in self._holds]) @ frames[1][:3, :3].T,
         )
 
-    def _hold_beside(self, vertices: NDArray[np.floating], turn: Floats, span: Floats, axis: ArrayLike) -> None:
-        """Add to each hold the ends of a line `span` [3] m through it, in its own layer of a cloth.
+    def _hold_beside(
+        self, vertices: NDArray[np.floating], turn: Floats, span: Floats, axis: ArrayLike
+    ) -> None:
+        """Add to the first hold the ends of a line `span` [3] m through it, in its own layer of a cloth.
 
         `turn` is [3, 3], of the frame that they are fixed in. They are held along its `axis` [3] only,
         unless that is 0 or the fingers gather a pleat.
         """
         body, length = self._body, float(np.linalg.norm(span))
-        if self._radius or not length:
+        if self._radius or not length or not self._holds:
             return
         weights, axis = barycentric_grid(SAMPLES_A_SIDE), np.multiply(axis, float(not self._tabletop.pleat))
         points, rest = weights @ vertices[body.elements], weights @ body.rest[body.elements]
-        for hold in self._holds[:_CLAMPED_LAYERS]:
-            middle, place = hold.weights @ vertices[hold.corners], hold.weights @ body.rest[hold.corners]
-            elsewhere = np.linalg.norm(rest - place, axis=2) > length / 2 + body.spacing
-            for end in (middle - span / 2, middle + span / 2):
-                away = np.where(elsewhere, np.inf, np.linalg.norm(points - end, axis=2))
-                element, sample = np.unravel_index(away.argmin(), away.shape)
-                beside = (points[element, sample] - middle) @ turn
-                if np.linalg.norm(beside) > _CROWDED * body.spacing:
-                    corners = body.elements[element]
-                    self._holds.append(
-                        Hold(corners=corners, weights=weights[sample], in_pinch=hold.in_pinch, beside=beside, axis=axis)
-                    )
+        hold = self._holds[0]  # Lines in several layers would force them through each other.
+        middle, place = hold.weights @ vertices[hold.corners], hold.weights @ body.rest[hold.corners]
+        elsewhere = np.linalg.norm(rest - place, axis=2) > length / 2 + body.spacing
+        for end in (middle - span / 2, middle + span / 2):
+            away = np.where(elsewhere, np.inf, np.linalg.norm(points - end, axis=2))
+            element, sample = np.unravel_index(away.argmin(), away.shape)
+            beside = (points[element, sample] - middle) @ turn
+            if np.linalg.norm(beside) > _CROWDED * body.spacing:
+                corners = body.elements[element]
+                self._holds.append(
+                    replace(hold, corners=corners, weights=weights[sample], beside=beside, axis=axis)
+                )
 
     def _between_pads(self, vertices: NDArray[np.floating], hand: Hand) -> list[Hold]:
         """One hold on each separate patch between the pads, at its point nearest to their middle."""

@@ -241,7 +241,9 @@ class Simulator:
         hand = self._hands[arm]
         if hand.fingers[..., 2].min() > hand.radius + 1.1 * TABLE_ALLOWANCE:
             return False
-        return bool(self.rig.hands(self._target, rigid=True)[arm].fingers[..., 2].min() < hand.radius - _PRESS)
+        return bool(
+            self.rig.hands(self._target, rigid=True)[arm].fingers[..., 2].min() < hand.radius - _PRESS
+        )
 
     def _new_grips(self, tabletop: Tabletop) -> Sequence[Grip]:
         return [

@@ -106,7 +106,7 @@ def cloth_steps(cloth: Cloth, x: Array, v: Array, dt: float, steps: int) -> tupl
         held = bend_of(hinge_angles(mesh, x)) - fabric.hysteresis * unstuck
         return fabric.bending / 2 * np.einsum("fi,fij,fj->", held, forms, held)
 
-    affine, support, stiffest = np.zeros((len(x), 3, 3)), np.zeros_like(x), 1.0
+    affine, support, stiffest = np.zeros((len(x), 3, 3)), np.zeros_like(x), np.ones(len(areas))
     unstuck, slip = bend_of(hinge_angles(mesh, x)), fabric.slip_curvature * hinge_widths(mesh)
     for _ in range(steps):
         bend = bend_of(hinge_angles(mesh, x))
@@ -116,11 +116,11 @@ def cloth_steps(cloth: Cloth, x: Array, v: Array, dt: float, steps: int) -> tupl
         for corners, n, area in zip(mesh.faces, unit(np.cross(*threads(x))), areas, strict=True):
             speed = v[corners].mean(axis=0) @ n
             soft[corners] -= 0.6 * fabric.air_drag * area * abs(speed) * speed * n / 3
-        beyond = np.linalg.norm(threads(x), axis=2).max() - 0.995 - fabric.stiffening_strain
-        stiffest = min(1 + max(beyond, 0) / 0.005, 1.15 * stiffest)
+        beyond = np.linalg.norm(threads(x), axis=2).max(axis=0) - 0.995 - fabric.stiffening_strain
+        stiffest = np.minimum(1 + beyond.clip(0) / 0.005, 1.15 * stiffest)
         ahead, stages = (
             x + LOOK_AHEAD * dt * v,
-            stages_for(stiffest * choose_time_step(cloth).fastest_wave, dt),
+            stages_for(stiffest.max() * choose_time_step(cloth).fastest_wave, dt),
         )
         force = staged(lambda u, x=ahead, soft=soft: soft + force_from(membrane, x + u), mass, dt, stages)
         v, affine = through_grid(x, v, affine, mass, force, cloth_patches(mesh), CELL * mesh.spacing, dt)

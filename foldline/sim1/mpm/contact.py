@@ -11,6 +11,7 @@ MOST_CHANGE = 4.0  # m/s that one contact gives a cloth. Contacts that cannot al
 TOLERANCE = 1e-5  # m in a step
 SLACK = 0.25  # Of the most by which any gap can close in a step
 _UNCROSSING_SPEED = 1.0  # m/s
+_DEEP = 0.4  # Of the distance that a pair keeps
 _BEARING = -1.0  # In `due`, for a pair whose force was carried over
 
 
@@ -114,8 +115,8 @@ def detect_touch(s: ti.template(), w: ti.i32, k: ti.i32, dt: ti.f32) -> None:
 @ti.func
 def _list(s: ti.template(), w: ti.i32, k: ti.i32, contact: Contact, gap: ti.f32, dt: ti.f32) -> None:
     contact.pair, contact.least = k, colliders.least_parting_speed(gap, s.world[w].parting_speed, dt)
-    if k < s.max_pairs:  # A crossing is undone at once, before a new list of pairs can forget it.
-        crossed = -gap - 0.9 * pairs.kept_apart(s, w, s.near[w, k].other)
+    if k < s.max_pairs:  # A deep overlap is undone at once, before it is a crossing or is forgotten.
+        crossed = -gap - _DEEP * pairs.kept_apart(s, w, s.near[w, k].other)
         if crossed > 0 and not s.world[w].rope:
             contact.least = ti.max(contact.least, ti.min(crossed / dt, _UNCROSSING_SPEED))
     for corner in ti.static(range(4)):

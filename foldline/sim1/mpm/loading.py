@@ -23,6 +23,7 @@ CELL = (
 ROPE_PATCH, CLOTH_PATCH = 8, 16  # Vertices
 # Edges are kept less far apart than faces. Layers that lie on each other then have a third as many contacts.
 _EDGE_SHARE = 0.6
+_FARTHEST_PAIR = 0.011  # m. On a coarse garment, a longer list costs more than listing less often saves.
 _WARM_START = 80  # m/s², or the weight of eight layers
 
 
@@ -91,7 +92,7 @@ def _cloth(cloth: Cloth, x: Floats, v: Floats) -> Loaded:
         [6, 5, 3]
     )
     # Short of the distance between neighbours, so that a flat cloth has no pairs.
-    margin = max(0.7 * mesh.spacing - thickness, thickness / 2)
+    margin = max(min(0.7 * mesh.spacing, _FARTHEST_PAIR) - thickness, thickness / 2)
     return Loaded(
         world={
             "stiffness": (fabric.weft, fabric.warp, fabric.shear),

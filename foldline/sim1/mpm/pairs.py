@@ -83,7 +83,9 @@ def mark_edge(s: ti.template(), w: ti.i32, e: ti.i32) -> None:
     if stale or shape == _FLAT:
         one, other = s.edge_faces[w, e]
         cosine = s.element[w, one].director.dot(s.element[w, other].director)
-        shape = ti.select(one != other and cosine > s.world[w].flat_cosine, _FLAT, ti.select(stale, _BENT, _NEWLY_BENT))
+        shape = ti.select(
+            one != other and cosine > s.world[w].flat_cosine, _FLAT, ti.select(stale, _BENT, _NEWLY_BENT)
+        )
         if shape == _NEWLY_BENT:
             s.world[w].newly_bent = 1
     else:
@@ -179,7 +181,12 @@ def _pair_with_face(s: ti.template(), w: ti.i32, f: ti.i32, e: ti.i32) -> None:
 def _pair_with_edge(s: ti.template(), w: ti.i32, other: ti.i32, e: ti.i32) -> None:
     mine, theirs = s.edge[w, other], s.edge[w, e]
     once = e > other or s.edge_shape[w, e] == _FLAT
-    if once and proximity.any_crowded(s, w, theirs) and (mine != theirs[0]).all() and (mine != theirs[1]).all():
+    if (
+        once
+        and proximity.any_crowded(s, w, theirs)
+        and (mine != theirs[0]).all()
+        and (mine != theirs[1]).all()
+    ):
         a, b, c, d = [s.particle[w, i].x for i in ti.static((mine[0], mine[1], theirs[0], theirs[1]))]
         across = (a + b - c - d) / 2
         shortened = across.norm_sqr() - (ti.abs(across.dot(b - a)) + ti.abs(across.dot(d - c))) / 2

@@ -97,7 +97,9 @@ Trial = ti.types.struct(start=vec4, x=vec4, shift=vec4, last_shift=vec4, force=v
 # A segment's last two corners are the same, and its size is a length. A face's director is its normal.
 # Take a side or a corner as the number with a bit for each of its corners. That bit of `shared` is set if
 # another face speaks for it. `stiffest` is the most by which stretch may now multiply its stiffness.
-Element = ti.types.struct(corners=ivec3, size=ti.f32, rest_inverse=mat2, director=vec3, shared=ti.i32, stiffest=ti.f32)
+Element = ti.types.struct(
+    corners=ivec3, size=ti.f32, rest_inverse=mat2, director=vec3, shared=ti.i32, stiffest=ti.f32
+)
 
 # A face's sides, velocity and neighbours' normals, copied so that a CPU can apply the laws to eight faces at
 # once. The laws leave forces in their place.

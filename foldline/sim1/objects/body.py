@@ -11,6 +11,7 @@ from foldline.sim1.objects.material import Fabric, RopeMaterial
 from foldline.sim1.objects.mesh import ClothMesh
 
 _THINNEST = 1e-3  # m
+_THINNEST_SHARE = 0.08  # Of the mesh's spacing
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -41,7 +42,8 @@ class Cloth:
 
         Thinner layers would cross, and thicker ones would touch their own neighbouring faces.
         """
-        return min(max(self.material.thickness, _THINNEST), max(0.6 * self.mesh.altitudes.min(), _THINNEST))
+        least = max(_THINNEST, _THINNEST_SHARE * self.spacing)
+        return min(max(self.material.thickness, least), max(0.6 * self.mesh.altitudes.min(), _THINNEST))
 
     @property
     def rest(self) -> NDArray[np.float64]:

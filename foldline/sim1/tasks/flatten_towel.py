@@ -45,7 +45,9 @@ def script(now: Situation) -> Iterator[Floats]:
 def _spread(now: Situation) -> Bout:
     towel, (left, right) = now.tabletop, now.held
     # What is held lies some way up the fingers, which lean apart.
-    behind = sum(np.linalg.norm(now.at(*held[0]) - pose[:3]) for held, pose in zip(now.held, now.poses, strict=True))
+    behind = sum(
+        np.linalg.norm(now.at(*held[0]) - pose[:3]) for held, pose in zip(now.held, now.poses, strict=True)
+    )
     apart = max(0.98 * np.linalg.norm(left[:, None] - right, axis=2).min() - behind, HAND_ROOM)
     along = (right.mean(axis=0) - left.mean(axis=0))[::-1] * (-1, 1)
     hanging = np.abs((towel.mesh.rest - left.mean(axis=0)) @ along).max() / max(np.linalg.norm(along), 1e-6)
