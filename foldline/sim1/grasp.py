@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
@@ -24,6 +24,8 @@ SAMPLES_A_SIDE = 6  # Of an element, among which a point is looked for
 TUCK = 0.006  # m by which closing fingers draw flat cloth up between them
 SQUEEZED = 0.7  # Of its thickness, which the object keeps between the fingers
 _CROWDED = 0.6  # Of the mesh's spacing. Pins that are nearer together would fight over an element's corners.
+_MOST_MOMENT = 8  # N·m that a grip passes on, for each N·m of the cloth's flexural rigidity
+_MOST_PULL = 60  # m/s² that it gives a vertex. More would drive it through other layers.
 _SAMPLE_SPACING = 0.0015  # m
 _DRAW_IN_SPEED = 0.05  # m/s at which a held point slides in between the pads
 
@@ -38,8 +40,6 @@ class Hold:
     """[3] m, in the hand's pinch frame."""
     beside: Floats = field(default_factory=lambda: np.zeros(3))
     """[3] m from there, for a point that is held with another and keeps its distance from it."""
-    axis: Floats = field(default_factory=lambda: np.zeros(3))
-    """[3] the only direction in which it is held, or 0 for all."""
 
 
 class Grip:
@@ -53,6 +53,7 @@ class Grip:
         self._holds: list[Hold] = []
         self._arm, self._limit = arm, 2 * body.material.finger_friction * hand.force
         self._filling = self._bite = 0.0
+        self._line: Hold | None = None  # From one vertex beside the first hold to another
         self._drawn_in = np.zeros(3)  # m that the holds have yet to move in the pinch frame
         self.pinched = np.zeros(body.vertices, bool)
         """[V] what would really be squashed between the fingers, which therefore do not push it."""
@@ -121,15 +122,13 @@ class Grip:
             start[k] = _to_world(before, hold.in_pinch + hold.beside)
             hold.in_pinch = hold.in_pinch + step
             end[k] = _to_world(after, hold.in_pinch + hold.beside)
-        pins = self._pins(start, end, (before.pinch_in_world, after.pinch_in_world), duration)
-        return replace(pins, hand=np.array(self._arm), limit=np.array(self._limit))
+        return self._pins(start, end, (before.pinch_in_world, after.pinch_in_world), duration, self._arm)
 
     def _clamp(self, vertices: NDArray[np.floating], hand: Hand) -> None:
         """Widen the points that it has taken to the pads' edge, and begin to draw them in.
 
         Cloth that lies along the fingers' way is gathered into a tuck, and so lies twice between them. It
-        turns with the hand, but may hinge at that edge and swing between the pads, since it leaves a tuck
-        more sharply than a mesh can bend.
+        turns with the hand, but may hinge at that edge, since it bends there more sharply than a mesh can.
         """
         body, layers, turn = self._body, len(self._holds), hand.pinch_in_world[:3, :3]
         middle = np.mean([hold.in_pinch for hold in self._holds], axis=0)
@@ -144,34 +143,72 @@ class Grip:
         if tucked := abs(normal[1]) < 0.7:
             edge = unit(np.cross(normal, (0, 1, 0)))
             self._drawn_in = (0, -middle[1], 0) - TUCK * np.sign(normal[0]) * normal
-        self._hold_beside(vertices, turn, clamp_width(self._tabletop) * turn @ edge, (0, tucked, 0))
+        self._hold_along(vertices, turn, turn @ edge)
         self._filling = SQUEEZED * body.material.thickness * layers * (1 + tucked)
 
-    def _pins(self, start: Floats, end: Floats, frames: Sequence[Floats], duration: float) -> Pins:
-        """From `start` to `end` [holds, 3] m, turning as from the first of two `frames` to the second."""
+    def _pins(
+        self, start: Floats, end: Floats, frames: Sequence[Floats], duration: float, arm: int = -1
+    ) -> Pins:
+        """From `start` to `end` [holds, 3] m, turning as from the first of two `frames` to the second.
+
+        They slip at the limit if they have an `arm`.
+        """
+        holds, limits = self._holds, [self._limit] * len(self._holds)
+        if line := self._line:
+            start, end = (
+                np.vstack([x, at[:3, :3] @ line.beside]) for x, at in zip((start, end), frames, strict=True)
+            )
+            holds = [*holds, line]
+            fabric, area = self._body.material, self._body.spacing**2
+            limits.append(
+                min(
+                    _MOST_MOMENT * fabric.bending / math.hypot(*line.beside),
+                    _MOST_PULL * fabric.density * area,
+                )
+            )
         spin = spin_between(frames[0][:3, :3], frames[1][:3, :3]) / duration
+        couple = np.array([hold is line for hold in holds])
         return Pins(
-            ids=np.array([hold.corners for hold in self._holds]),
-            weights=np.array([hold.weights for hold in self._holds]),
+            ids=np.array([hold.corners for hold in holds]),
+            weights=np.array([hold.weights for hold in holds]),
             x=start,
             v=(end - start) / duration,
             grips=np.full(len(start), bool(self._radius)),
             spin=np.tile(spin, (len(start), 1)),
-            axis=np.array([hold.axis for hold in self._holds]) @ frames[1][:3, :3].T,
+            hand=np.where(couple, -1, arm),
+            limit=np.array(limits),
+            couple=couple,
         )
 
-    def _hold_beside(
-        self, vertices: NDArray[np.floating], turn: Floats, span: Floats, axis: ArrayLike
-    ) -> None:
+    def _hold_along(self, vertices: NDArray[np.floating], turn: Floats, edge: Floats) -> None:
+        """Have a cloth turn with the pads' `edge` [3], which is fixed in the frame `turn` [3, 3].
+
+        Real cloth wrinkles around a grip under a small moment. Held rigidly, a mesh could not be folded over.
+        """
+        body, hold, self._line = self._body, self._holds[0], None
+        if self._radius or self._tabletop.pleat:
+            self._hold_beside(vertices, turn, max(self._tabletop.pleat, 1.5 * body.spacing) * edge)
+            return
+        middle, place = hold.weights @ vertices[hold.corners], hold.weights @ body.rest[hold.corners]
+        elsewhere = np.linalg.norm(body.rest - place, axis=1) > 2 * body.spacing
+        a, b = (
+            np.where(elsewhere, np.inf, np.linalg.norm(vertices - middle - side * edge, axis=1)).argmin()
+            for side in (body.spacing, -body.spacing)
+        )
+        if np.linalg.norm(span := vertices[a] - vertices[b]) > _CROWDED * body.spacing:
+            self._line = replace(
+                hold, corners=np.array([a, b, b]), weights=np.array([1, -1, 0]), beside=span @ turn
+            )
+
+    def _hold_beside(self, vertices: NDArray[np.floating], turn: Floats, span: Floats) -> None:
         """Add to the first hold the ends of a line `span` [3] m through it, in its own layer of a cloth.
 
-        `turn` is [3, 3], of the frame that they are fixed in. They are held along its `axis` [3] only,
-        unless that is 0 or the fingers gather a pleat.
+        `turn` is [3, 3], of the frame that they are fixed in.
         """
         body, length = self._body, float(np.linalg.norm(span))
         if self._radius or not length or not self._holds:
             return
-        weights, axis = barycentric_grid(SAMPLES_A_SIDE), np.multiply(axis, float(not self._tabletop.pleat))
+        weights = barycentric_grid(SAMPLES_A_SIDE)
         points, rest = weights @ vertices[body.elements], weights @ body.rest[body.elements]
         hold = self._holds[0]  # Lines in several layers would force them through each other.
         middle, place = hold.weights @ vertices[hold.corners], hold.weights @ body.rest[hold.corners]
@@ -182,9 +219,7 @@ class Grip:
             beside = (points[element, sample] - middle) @ turn
             if np.linalg.norm(beside) > _CROWDED * body.spacing:
                 corners = body.elements[element]
-                self._holds.append(
-                    replace(hold, corners=corners, weights=weights[sample], beside=beside, axis=axis)
-                )
+                self._holds.append(replace(hold, corners=corners, weights=weights[sample], beside=beside))
 
     def _between_pads(self, vertices: NDArray[np.floating], hand: Hand) -> list[Hold]:
         """One hold on each separate patch between the pads, at its point nearest to their middle."""
@@ -214,11 +249,6 @@ class Grip:
                 Hold(corners=elements[near[at]], weights=weights[sample], in_pinch=points[at, sample])
             )
         return holds
-
-
-def clamp_width(tabletop: Tabletop) -> float:
-    """m of cloth that fingers hold straight: about a pad's width, where the mesh is fine enough."""
-    return max(tabletop.pleat, 2.4 * _CROWDED * tabletop.body.spacing)
 
 
 def pleat_direction(hand: Hand) -> Floats:

@@ -144,6 +144,10 @@ class Simulator:
             if self.stopped:
                 break
             yield from self._stepping(action, 1 / fps)
+            if self.sensors.hand_guided:  # Such a gripper is closed only as far as what it holds allows.
+                action = action.copy()
+                action[list(self.rig.grippers)] = self.state[list(self.rig.grippers)]
+                frames[-1] = (frames[-1][0], action, *frames[-1][2:])
         if not frames:
             raise ValueError("there are no actions to perform")
         yield from self._settling()

@@ -16,7 +16,6 @@ from foldline.sim1.grasp import (
     SAMPLES_A_SIDE,
     Grip,
     Hold,
-    clamp_width,
     distance_to_fingers,
     layers_of,
     pleat_direction,
@@ -62,6 +61,7 @@ class RecordedGrip(Grip):
         """Take hold or let go. Fingers pass through whatever lies low, and through what they have held."""
         if self.touch is not self._taken:
             self._taken, self._holds, self._taut = self.touch, [], math.inf
+            self._line = None
             if self.touch:
                 self._take(self.touch, hand, vertices)
         near = distance_to_fingers(vertices, hand) < hand.radius + self._radius + 1.5 * self._body.spacing
@@ -125,11 +125,10 @@ class RecordedGrip(Grip):
             in_pinch = offsets[rows[row], sample] @ frame[:3, :3]
             self._holds.append(Hold(corners=elements[rows[row]], weights=weights[sample], in_pinch=in_pinch))
         between_tips = hand.pinch_in_world[:3, 1] * (1, 1, 0) * (hand.gap + 4 * hand.radius)
-        span, axis = between_tips, np.zeros(3)
-        if touch.kind == "grasp":
-            along = pleat_direction(hand)
-            span, axis = clamp_width(self._tabletop) * along, np.cross(along, (0, 0, 1)) @ frame[:3, :3]
-        self._hold_beside(vertices, frame[:3, :3], span, axis)
+        if touch.kind == "press":
+            self._hold_beside(vertices, frame[:3, :3], between_tips)
+        elif self._holds:
+            self._hold_along(vertices, frame[:3, :3], pleat_direction(hand))
 
 
 class PressingGrip(Grip):

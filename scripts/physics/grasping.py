@@ -6,7 +6,7 @@ import numpy as np
 
 from foldline.sim1.motion.ik import solve_joints
 from foldline.sim1.motion.path import Path
-from foldline.sim1.motion.poses import ROLL, poses_of
+from foldline.sim1.motion.poses import poses_of
 from foldline.sim1.mpm.controls import Colliders
 from foldline.sim1.objects.material import Fabric, RopeMaterial
 from foldline.sim1.rigs import Rig
@@ -99,15 +99,15 @@ def tug(bench: Bench, force: float) -> tuple[float, bool]:
     return float(lengths.max() / lengths[0] - 1), bool(rollout.holding[-1].all())
 
 
-def turn_with_the_hand(bench: Bench, angle: float = 0.8) -> float:
-    """The share of a roll of the wrist, by `angle` rad, that a small hanging cloth follows."""
+def turn_with_the_hand(bench: Bench, angle: float = 1.0) -> float:
+    """The share of a roll of the wrist that a small hanging cloth follows, from `angle` rad to minus that."""
     rig, grasp = Rig("aloha"), np.array([-0.1, 0, 0.005])
     left = _reach(rig, grasp, np.pi / 2).move(2.2, 3.2, position=grasp + UP * 0.15)
-    left.move(4, 5, roll=left.end[ROLL] + angle)
+    left.move(3.2, 4.2, roll=angle).move(5, 7, roll=-angle)
     cloth = Tabletop(width=0.12, length=0.12, x=-0.1, vertices=11, material=Fabric(damping=3))
-    seen = _play(bench, rig, cloth, left, 6).vertices[[4 * FPS - 1, -1]]
+    seen = _play(bench, rig, cloth, left, 8).vertices[[5 * FPS - 1, -1]]
     before, after = (seen - seen.mean(axis=1, keepdims=True))[..., :2] @ (1, 1j)
-    return float(abs(np.angle(after @ before.conj())) / angle)
+    return float(abs(np.angle(after @ before.conj())) / (2 * angle))
 
 
 def gap_on(bench: Bench, tabletop: Tabletop, x: float = -0.1) -> float:

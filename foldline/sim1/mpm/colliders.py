@@ -183,20 +183,23 @@ def _carry_pin(s: ti.template(), w: ti.i32, k: ti.i32, dt: ti.f32) -> None:
         x += pin.weights[corner] * s.particle[w, pin.ids[corner]].x
         v += pin.weights[corner] * s.particle[w, pin.ids[corner]].v
         mobility += pin.weights[corner] ** 2 / s.particle[w, pin.ids[corner]].mass
-    off = laws.held_part(pin.x - x, pin.axis)
+    off = pin.x - x
     wanted = pin.v + off * ti.min(0.1 / dt, _CATCHING_UP * ti.rsqrt(off.norm_sqr() + 1e-20))
     steady = pin.v
-    if s.world[w].has_table and surface(s, w, x)[1].z > 0:
+    if s.world[w].has_table and surface(s, w, x)[1].z > 0 and not pin.couple:
         # A finger that presses on the table does not take the object into it.
         least = (s.world[w].clearance + 5e-4 - x.z) * 0.1 / dt
         wanted.z, steady.z = ti.max(wanted.z, least), ti.max(steady.z, ti.min(least, 0.0))
-    impulse = laws.held_part(wanted - v, pin.axis) / mobility
+    impulse = (wanted - v) / mobility
+    if pin.couple:
+        along = x.normalized(1e-20)
+        impulse, steady = impulse - impulse.dot(along) * along, v
+        impulse *= ti.min(1.0, pin.limit * dt * ti.rsqrt(impulse.norm_sqr() + 1e-30))
     for corner in ti.static(range(3)):
         i = pin.ids[corner]
         s.particle[w, i].v += pin.weights[corner] / s.particle[w, i].mass * impulse
     # Not what makes up for its distance: against a contact, that would grow until it crossed the layers.
-    lag = laws.held_part(steady - v, pin.axis)
-    s.pin[w, k].force = pin.force + LEARNING * lag / (mobility * dt)
+    s.pin[w, k].force = pin.force + LEARNING * (steady - v) / (mobility * dt)
     s.pin[w, k].x = pin.x + dt * pin.v
     if pin.grips:
         e = pin.ids[0]

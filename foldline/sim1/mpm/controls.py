@@ -87,13 +87,15 @@ class Pins(_Rows):
     """[K] the number of the hand that holds each. Left out, they never slip."""
     limit: Floats = field(default_factory=lambda: np.array(0.0))
     """[K] N: the pull on all of that hand's pins at which they slip together."""
-    axis: Floats = field(default_factory=lambda: np.zeros(3))
-    """[K, 3] of length 1, for a point that is held along this direction only. Otherwise 0."""
+    couple: NDArray[np.bool_] = field(default_factory=lambda: np.array(False))
+    """[K] whether it is no point, but the line between two vertices whose weights are 1 and -1.
+
+    It only turns that line, with no more force than its own `limit`.
+    """
 
     def __post_init__(self) -> None:
-        for name in ("hand", "limit"):
+        for name in ("hand", "limit", "couple"):
             object.__setattr__(self, name, np.broadcast_to(getattr(self, name), len(self.ids)))
-        object.__setattr__(self, "axis", np.broadcast_to(self.axis, (len(self.ids), 3)))
 
     @classmethod
     def on_vertices(cls, vertices: ArrayLike, x: ArrayLike, v: ArrayLike = 0.0) -> Self:

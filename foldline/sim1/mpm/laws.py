@@ -83,12 +83,6 @@ def warm_start(change: vec3, most: ti.f32) -> vec3:
 
 
 @ti.func
-def held_part(vector: vec3, axis: vec3) -> vec3:
-    """What a pin resists of a motion: the part along its axis, or all of it if it has none."""
-    return ti.select(axis.norm_sqr() > 0, vector.dot(axis) * axis, vector)
-
-
-@ti.func
 def coulomb(v: vec3, n: vec3, least: ti.f32, friction: ti.f32) -> vec3:
     """The change in `v` that brings its part along `n` up to `least`, with friction in proportion."""
     change = vec3(0.0)

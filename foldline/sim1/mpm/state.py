@@ -156,7 +156,7 @@ Pin = ti.types.struct(
     grips=ti.i32,
     hand=ti.i32,
     limit=ti.f32,
-    axis=vec3,
+    couple=ti.i32,
     force=vec3,
     pull=vec3,
 )

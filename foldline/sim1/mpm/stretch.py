@@ -102,7 +102,7 @@ def hold(s: ti.template(), w: ti.i32, k: ti.i32, stage: ti.i32, dt: ti.f32) -> N
     for corner in ti.static(range(3)):
         moved += pin.weights[corner] * s.trial[w, pin.ids[corner]].shift
         mobility += pin.weights[corner] ** 2 / s.particle[w, pin.ids[corner]].mass
-    moved = vec4(laws.held_part(moved.xyz, pin.axis), 0)
+    moved *= ti.select(pin.couple, 0.0, 1.0)  # A couple is too weak to stretch anything.
     s.pin[w, k].pull = moved.xyz / (mobility * _weights(s, w, stage)[2] * dt * dt)
     for corner in ti.static(range(3)):
         i = pin.ids[corner]
