@@ -99,6 +99,11 @@ class Path:
         return poses
 
 
+def arch(offset: ArrayLike) -> Detour:
+    """A `bow` with fuller shoulders. A fold's crease rolls only while the cloth pulls it upwards."""
+    return lambda progress: bow(offset)(progress) * (1 + 0.35 * np.cos(np.pi * progress)[:, None] ** 2)
+
+
 def bow(offset: ArrayLike) -> Detour:
     """A detour that is `offset` m from the straight line at its middle."""
     return lambda progress: np.outer(np.sin(np.pi * progress), np.asarray(offset))

@@ -10,7 +10,7 @@ import numpy as np
 from foldline.settings import draw
 from foldline.sim1.arrays import Floats
 from foldline.sim1.motion.bout import Bout, Places
-from foldline.sim1.motion.path import bow
+from foldline.sim1.motion.path import arch
 from foldline.sim1.motion.situation import Situation
 from foldline.sim1.objects.measures import top_view
 from foldline.sim1.tabletop import INSET, Tabletop
@@ -33,7 +33,7 @@ def fold_over(now: Situation, bout: Bout, grasps: Places, releases: Places, shar
         np.subtract(b, a) for a, b in zip(grasps, releases, strict=True) if a is not None and b is not None
     ]
     height = 1.08 * draw(now.rng, now.motion.lift) * np.linalg.norm(ways, axis=1).mean()
-    arc = bow(now.tabletop.point(drift, 0, height) - now.tabletop.point(0, 0, 0))
+    arc = arch(now.tabletop.point(drift, 0, height) - now.tabletop.point(0, 0, 0))
     steeper = _STEEPER_ALONE if len(grasps) == 1 else 0
     return bout.pinch(grasps, steeper_deg=steeper).carry(releases, [arc, arc], share=share).let_go()
 

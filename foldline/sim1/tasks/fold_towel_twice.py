@@ -16,9 +16,9 @@ FOOTPRINT = (0.21, 0.33)  # Of the flat towel's area
 LEAST_FOURFOLD = 0.6  # Of the footprint, with four layers or more
 MOST_HEAPED = 0.15  # Of the footprint, with five or more
 MOST_HEIGHT = 0.06  # m
-_PUSHED_OUT = 0.016  # m by which the second fold moves the edge of the layer inside it
+_PUSHED_OUT = 0.014  # m by which the second fold moves the edge of the layer inside it
 _TWO_LAYERS = 0.003  # m. The crease stands higher, and gives way under a finger.
-_SHORT = 0.008  # m from the far edge, where a held crease is let go so that its loop ends there
+_SHORT = 0.002  # m from the far edge, where a held crease is let go so that its loop ends there
 
 
 def script(now: Situation) -> Iterator[Floats]:
