@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from foldline.sim1.mpm.controls import Surroundings
+from foldline.sim1.objects.bending import hinge_angles
 from foldline.sim1.objects.body import Cloth
 from foldline.sim1.objects.material import Fabric
 from foldline.sim1.objects.measures import layer_heights
@@ -92,11 +93,9 @@ def double_fold(bench: Bench, crosswise: bool = True) -> DoubleFold:
         bench.carry([0, 24, 600, 624], lambda share: reach * arc(share, 1, 0.03), 2.0)
     folded = bench.let_go(1.0)
 
-    # The second crease is in both layers.
-    places = cloth.mesh.rest[cloth.mesh.faces]
-    creases = [(1, SIDE / 2), *([(0, SIDE / 2)] if crosswise else [(1, SIDE / 4), (1, 3 * SIDE / 4)])]
-    flat = np.all([np.abs(places[..., axis] - at).max(axis=1) > CREASE for axis, at in creases], axis=0)
-    layers = layer_heights(ClothMesh(rest=cloth.mesh.rest, faces=cloth.mesh.faces[flat]), folded)
+    faces, creased = cloth.mesh.faces, np.abs(hinge_angles(cloth.mesh, folded)) > np.radians(60)
+    flat = ~np.isin(faces, cloth.mesh.edges[cloth.mesh.face_edges[creased]]).any(axis=1)
+    layers = layer_heights(ClothMesh(rest=cloth.mesh.rest, faces=faces[flat]), folded)
     fourfold = layers[np.isfinite(layers).sum(axis=1) == 4, :4]
     return DoubleFold(
         height=float(folded[:, 2].max()),

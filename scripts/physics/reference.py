@@ -15,7 +15,7 @@ from foldline.sim1.objects.bending import bend_of, bending_forms, hinge_angles, 
 from foldline.sim1.objects.body import Cloth, Rope
 
 Array = np.ndarray
-DAMPING, LOOK_AHEAD, CELL = 3.0, 0.15, 0.7
+DAMPING, LOOK_AHEAD, CELL = 6.0, 0.15, 0.7
 GRAVITY = np.array([0, 0, -9.81])
 
 

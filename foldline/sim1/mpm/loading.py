@@ -67,6 +67,8 @@ def loaded(body: Body, x: Floats, v: Floats, method: Method, stepping: TimeStep)
         good_until=-1,
         liveliness=np.linalg.norm(np.ptp(v, axis=0)),
     )
+    if method == "mesh":  # Only the grid takes out the energy that faces gain as they wrinkle and snap taut.
+        one.world.update(buckling=1e9)
     reach, stage = stage_table()
     one.rows.update(reach=reach, stage=stage, members=np.argsort(patches, kind="stable"))
     one.rows.update(vertex_face=np.unique(body.elements.ravel(), return_index=True)[1] // 3)

@@ -21,7 +21,7 @@ MAX_STAGES = 36
 _STAGES_AT_REST = 12  # The others are for cloth that has stiffened.
 # Stretch is measured this many steps ahead, which damps the shortest waves and leaves slow motion alone.
 LOOK_AHEAD = 0.15
-DAMPING = 3.0  # Of the stages. At half of this, cloth that stiffens and wrinkles by turns blows up.
+DAMPING = 6.0  # Of the stages. At half of this, light cloth that stiffens and wrinkles by turns blows up.
 # A cloth's step shortens as its parts move faster against each other, or a fling would cross its layers.
 LONGEST_STRIDE = 2.4e-3  # m in a step
 # Stages do not feel a new contact, so the shortest waves give way to one as if the cloth were far softer.
