@@ -15,6 +15,7 @@ from foldline.parameters import Parameter
 from foldline.real2sim.materials.drive import PinTrajectory, without_physics
 from foldline.real2sim.materials.overlay import draw_overlay
 from foldline.real2sim.materials.search import Fit, Unknown, Values, fit
+from foldline.real2sim.materials.set_bends import STATIONS, misfit
 from foldline.real2sim.materials.track_drive import make_drive
 from foldline.real2sim.materials.tracks import Clips
 from foldline.reporter import Reporter
@@ -28,6 +29,7 @@ _OVER_BENDING = ("twist", "stuck_bending")  # These are searched as ratios to it
 
 _GENERATIONS = {"rope": 32, "cloth": 14}
 _BATCH = {"rope": 8, "cloth": 2}  # Clips a generation
+_BENDING_ROUNDS, _FEWEST_FOR_BENDS = 5, 10  # Fewer clips would give their own accidents.
 _WORST = 0.25  # Of the object's size: no glitch counts for more than this in the fit.
 
 
@@ -186,6 +188,23 @@ class _Replayer:
         return [results[key] for key in range(len(calls))]
 
 
+def _with_set_bends(
+    material_file: MaterialFile, replayer: _Replayer, tracks: Sequence[Track]
+) -> MaterialFile:
+    """With permanent bends that make up for the misfit of curvature, for as long as that plainly helps."""
+    best, least, bends = material_file, np.inf, np.zeros((len(STATIONS), 2))
+    for _ in range(_BENDING_ROUNDS if len(tracks) >= _FEWEST_FOR_BENDS else 0):
+        replays = replayer.points(material_file, range(len(tracks)))
+        error = float(np.mean([track.error(points) for track, points in zip(tracks, replays, strict=True)]))
+        if error > 0.99 * least:
+            break
+        # A rope that hangs from its ends takes up only part of a change in its rest shape.
+        best, least, bends = material_file, error, (bends + 1.5 * misfit(tracks, replays)).clip(-100, 100)
+        marking = best.marking.model_copy(update={"set_bends": tuple(map(tuple, bends.round(2).tolist()))})
+        material_file = best.model_copy(update={"marking": marking})
+    return best
+
+
 def calibrate(
     clips: Clips,
     out: Path,
@@ -224,6 +243,8 @@ def calibrate(
             }
             found = fit(unknowns(start, drives[:count]), score, count, **size, seed=seed, progress=progress)
         material_file = fitted_material_file(start, found)
+        if clips.kind == "rope":
+            material_file = _with_set_bends(material_file, replayer, clips.fitting)
         replays, before = replayer.points(material_file, range(len(tracks))), replayer.points(start, scored)
 
     errors = [float(track.error(points)) for track, points in zip(tracks, replays, strict=True)]

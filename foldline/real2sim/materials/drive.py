@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter1d
 
+from foldline.real2sim.materials.set_bends import at_shares, hanging_axes
 from foldline.sim1.arrays import Floats
 from foldline.sim1.mpm.controls import Pins, Surroundings
 from foldline.sim1.objects.body import Body, Cloth, Rope, curvatures, untwisted_frames
@@ -72,6 +73,11 @@ class PinTrajectory:
         bends = np.einsum("jnd,jd->jn", normals, curvatures(self.start))
         short = bends - gaussian_filter1d(bends, _KINK_LENGTH * len(bends), axis=0, mode="nearest")
         kinks = marking.kinks * np.einsum("jnd,jn->jd", normals, short)
+        if marking.set_bends:
+            stations = np.linspace(0, 1, len(marking.set_bends))
+            shares = (self.shape[1:-1] - self.shape[0]) / np.ptp(self.shape)
+            own = at_shares(shares, stations, np.array(marking.set_bends))
+            kinks += np.einsum("jnd,jn->jd", hanging_axes(self.start), own)
         return Rope(
             arc=np.append(0, lengths.cumsum()), material=material, kinks=kinks, joint_lengths=joints / 2
         )

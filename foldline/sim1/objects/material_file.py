@@ -1,7 +1,7 @@
 """A material with a range for each uncertain property: a preset, or a material file."""
 
 from pathlib import Path
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 import tomli_w
 from pydantic import Field, ValidationError, field_validator, model_validator
@@ -33,6 +33,8 @@ _USUAL_RANGES = {
     "rope": {"bending": (5e-6, 1.5e-5), "table_friction": (0.4, 0.7)},
 }
 
+Curvature = Annotated[float, Field(ge=-100, le=100)]
+
 
 class Marking(Settings):
     """How a recording's markers stand to the object. Only a replay uses these."""
@@ -41,6 +43,8 @@ class Marking(Settings):
     """The object's size at rest, over the size that the track gives."""
     kinks: float = Field(default=0.0, ge=0, le=1)
     """The share of a rope's short bends in the first frame that are taken as set in it."""
+    set_bends: tuple[tuple[Curvature, Curvature], ...] = Field(default=(), max_length=500)
+    """1/m of rest curvature at even steps along a rope: in the plane that it hangs in, and out of it."""
     clamp: float = Field(default=1.0, ge=0.05, le=2)
     """How stiffly a rope leaves a grip of two markers. 1 is a rigid clamp at the inner one."""
     vertices: int = Field(default=0, ge=0, le=81)
