@@ -9,12 +9,14 @@ A TASK may be a recipe, such as examples/fold_adult_shirt.toml.
 import argparse
 import multiprocessing
 import tempfile
+import time
 import tomllib
 from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
+from statistics import median
 
 from foldline.datasets import Episode, open_dataset, write_lerobot
 from foldline.jobs.attempts.simulate import Result, run_attempts
@@ -66,12 +68,20 @@ def replays_alike(job: Job, result: Result, folder: Path) -> bool:
 
 def verdicts(
     job: Job, indices: Sequence[int], device: Device, replay: bool
-) -> list[tuple[str | None, str, bool]]:
-    """Of attempts that run together: each one's verdict, the joint at fault, and whether it replays alike."""
+) -> list[tuple[str | None, str, bool, float]]:
+    """Of attempts that run together: each one's verdict, joint at fault, whether it replays alike, and CPU-s."""
+    began = time.process_time()
+    results = run_attempts(job, indices, device, len(indices))
+    spent = (time.process_time() - began) / len(indices)
     with tempfile.TemporaryDirectory() as scratch:
         return [
-            (result[1], result[2].at_fault, replay and replays_alike(job, result, Path(scratch, str(number))))
-            for number, result in enumerate(run_attempts(job, indices, device, len(indices)))
+            (
+                result[1],
+                result[2].at_fault,
+                replay and replays_alike(job, result, Path(scratch, str(number))),
+                spent,
+            )
+            for number, result in enumerate(results)
         ]
 
 
@@ -100,11 +110,12 @@ def main() -> None:
                 changes.append(f"motion.demos.rig={recorder}")
             work = partial(verdicts, job_for(task, *changes), device=options.device, replay=options.replay)
             results = [result for batch in pool.map(work, batches) for result in batch]
-        counts = Counter(reason or "accepted" for reason, _, _ in results)
-        alike = sum(same for _, _, same in results)
+        counts = Counter(reason or "accepted" for reason, *_ in results)
+        alike = sum(same for _, _, same, _ in results)
         outcomes = ", ".join(f"{count} {name}" for name, count in counts.most_common())
         print(
             f"{task} on {options.rig}: {outcomes}{f'; {alike} replay alike' if options.replay else ''}",
+            f"An attempt takes {median(result[3] for result in results):.1f} CPU-s at the median.",
             *advice_lines(advise(result[:2] for result in results)),
             sep="\n",
             flush=True,

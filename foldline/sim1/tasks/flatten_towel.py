@@ -48,7 +48,8 @@ def _spread(now: Situation) -> Bout:
     behind = sum(
         np.linalg.norm(now.at(*held[0]) - pose[:3]) for held, pose in zip(now.held, now.poses, strict=True)
     )
-    apart = max(0.98 * np.linalg.norm(left[:, None] - right, axis=2).min() - behind, HAND_ROOM)
+    taut = 0.97 if len(left) == len(right) == 1 else 0.85  # With more layers, it is wound round itself.
+    apart = max(taut * np.linalg.norm(left[:, None] - right, axis=2).min() - behind, HAND_ROOM)
     along = (right.mean(axis=0) - left.mean(axis=0))[::-1] * (-1, 1)
     hanging = np.abs((towel.mesh.rest - left.mean(axis=0)) @ along).max() / max(np.linalg.norm(along), 1e-6)
     way = [(0.5, 1.08), (0.15, 0.8), (-0.35, 0.35), (-0.8, 0.012 / hanging)]
