@@ -69,7 +69,7 @@ def replays_alike(job: Job, result: Result, folder: Path) -> bool:
 def verdicts(
     job: Job, indices: Sequence[int], device: Device, replay: bool
 ) -> list[tuple[str | None, str, bool, float]]:
-    """Of attempts that run together: each one's verdict, joint at fault, whether it replays alike, and CPU-s."""
+    """Of attempts run together: each one's verdict, joint at fault, whether it replays alike, and CPU-s."""
     began = time.process_time()
     results = run_attempts(job, indices, device, len(indices))
     spent = (time.process_time() - began) / len(indices)

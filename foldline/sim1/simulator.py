@@ -217,10 +217,8 @@ class Simulator:
         before, placed = self._hands, self._placed
         self._hands, self._placed = self.rig.hands(state), self.rig.geom_poses(state)
         links = self._links(placed, duration)
-        for arm, (was, hand) in enumerate(zip(before, self._hands, strict=True)):
-            # Fingers that close gather a tuck instead, which the grip makes.
-            if abs(hand.gap - was.gap) < _AT_REST * duration and self._presses(arm):
-                links.centre[links.hand == 1 << arm, 2] -= TABLE_ALLOWANCE
+        for arm, was in enumerate(before):
+            links.centre[links.hand == 1 << arm, 2] += self._rise(arm, was, duration)
         speeds = np.linalg.norm(links.v, axis=1)
         room = links.distances(self.vertices.min(axis=0), self.vertices.max(axis=0))
         room -= duration * (speeds + self._speed)
@@ -240,14 +238,18 @@ class Simulator:
             if slip.any():
                 grip.slide(slip.astype(float), hand)
 
-    def _presses(self, arm: int) -> bool:
-        """Whether a hand is sent into the table, and so squeezes what it would have left room for."""
+    def _rise(self, arm: int, was: Hand, duration: float) -> float:
+        """m to add to the height of fingers at the table. They leave room for cloth, unless they press it.
+
+        They do if they are sent into the table, but not while they close: the grip makes that tuck.
+        """
         hand = self._hands[arm]
-        if hand.fingers[..., 2].min() > hand.radius + 1.1 * TABLE_ALLOWANCE:
-            return False
-        return bool(
-            self.rig.hands(self._target, rigid=True)[arm].fingers[..., 2].min() < hand.radius - _PRESS
-        )
+        height = float(hand.fingers[..., 2].min()) - hand.radius
+        if height > 1.1 * TABLE_ALLOWANCE:
+            return 0.0
+        sent = self.rig.hands(self._target, rigid=True)[arm].fingers[..., 2].min() - hand.radius
+        presses = sent < -_PRESS and abs(hand.gap - was.gap) < _AT_REST * duration
+        return -height if presses else max(TABLE_ALLOWANCE - height, 0.0)
 
     def _new_grips(self, tabletop: Tabletop) -> Sequence[Grip]:
         return [

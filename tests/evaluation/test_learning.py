@@ -44,16 +44,17 @@ def test_a_policy_follows_an_unseen_episode_better_than_the_mean_one_does(run, e
 
 
 def test_the_state_predicts_progress_and_the_next_points_and_never_looks_ahead(run, episodes):
-    unseen, *others = episodes
+    unseen, others = episodes[0], episodes[4:]
     encoder = state.train_encoder(job_of(run).schema, others, [], steps=100)
     values = encoder.encode(unseen)
     with torch.no_grad():
-        progress = encoder.progress(torch.tensor(values))[:, 0].numpy()
+        progress = [encoder.progress(torch.tensor(encoder.encode(one)))[:, 0].numpy() for one in episodes[:4]]
         ahead = encoder.ahead(
             torch.cat([torch.tensor(values), encoder.actions(torch.tensor(unseen.action))], 1)
         )
         points = encoder.truths.undo(ahead[:-1, state.SIZE :]).numpy()[:, 14:]
-    assert np.abs(progress - np.linspace(0, 1, len(unseen))).mean() < 0.15  # A constant is off by 0.25.
+    errors = [np.abs(one - np.linspace(0, 1, len(one))).mean() for one in progress]
+    assert np.mean(errors) < 0.15  # A constant is off by 0.25.
     true, usual = unseen.truth[1:, 14:], np.vstack([each.truth[:, 14:] for each in others]).mean(axis=0)
     assert np.abs(points - true).mean() < 0.75 * np.abs(usual - true).mean()
 

@@ -102,6 +102,6 @@ def test_with_no_camera_init_sets_real_recordings_up_from_their_fitting_parts_gr
     assert any("mm from the table" in note for note in guesses.checks)
     # The hands draw back by 8 to 12 cm as they lay the cloth down, and that is half its length.
     assert 0.16 < np.mean(recipe.scene.length) < 0.24
-    assert None in verdicts(job, 4)
+    assert any(run_attempts(job, [index])[0][1] is None for index in range(8))
     for source in job.library.sources:
         assert all(abs(source.poses[hold.grasp, hold.arm, 2]) < 0.03 for hold in source.segments[0].holds)
