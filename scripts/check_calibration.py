@@ -42,6 +42,7 @@ def hanging(folder: Path, out: Path) -> None:
         "Rigid, from the whole take's mean shape": lambda take: take.carried(
             np.nanmean(take.in_tool, axis=0)
         ),
+        "Regression on the tool's motion": recordings.learnt_response(takes),
     }.items():
         errors = [1000 * np.linalg.norm(predict(take) - take.mesh, axis=2) for take in scoring]
         overall, bottom = (

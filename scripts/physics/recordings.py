@@ -1,6 +1,7 @@
 """Tracks for checking calibration: simulated from a known material, or made from the hanging cloth."""
 
 import csv
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
@@ -69,7 +70,6 @@ class Take:
     """[T, 64, 3] m, as measured."""
     tool: np.ndarray
     turn: Rotation
-    size: tuple[float, float]
 
     @property
     def fits(self) -> bool:
@@ -103,21 +103,49 @@ def takes(folder: Path) -> list[Take]:
                         mesh=take["mesh"][kept].reshape(-1, 64, 3).astype(float),
                         tool=CubicSpline(tool_time, take["tcp_pos"][once])(time[kept]),
                         turn=Slerp(tool_time, Rotation.from_quat(take["tcp_quat_xyzw"][once]))(time[kept]),
-                        size=(float(row["w"]), float(row["h"])),
                     )
                 )
     return found
 
 
 def hanging_tracks(all_takes: list[Take]) -> list[Track]:
-    """The top corners follow the tool, from where the fitting takes have them in its frame."""
-    fitting = [take for take in all_takes if take.fits]
-    corners = np.nanmedian(np.concatenate([take.in_tool[:, [0, 7]] for take in fitting]), axis=0)
-    width, height = np.median([take.size for take in fitting], axis=0)
-    rest = np.stack(np.meshgrid(np.linspace(0, width, 8), np.linspace(0, height, 8)), axis=-1).reshape(-1, 2)
+    """The top corners follow the tool, from where the fitting takes have them in its frame.
+
+    The nodes' rest places are from there too. The camera's mesh stops short of the cloth's lower edge.
+    """
+    usual = np.nanmedian(np.concatenate([take.in_tool for take in all_takes if take.fits]), axis=0)
+    grid, corners = usual.reshape(8, 8, 3), usual[[0, 7]]
+    across, down = (np.linalg.norm(np.diff(grid.mean(axis=k), axis=0), axis=1).cumsum() for k in (0, 1))
+    rest = np.stack(np.meshgrid(np.append(0, across), np.append(0, down)), axis=-1).reshape(-1, 2)
     tracks = []
     for take in all_takes:
         points, held = take.mesh.copy(), np.zeros(take.mesh.shape[:2], bool)
         points[:, [0, 7]], held[:, [0, 7]] = take.carried(corners), True
         tracks.append(Track(name=take.name, time=take.time, points=points, held=held, rest=rest))
     return tracks
+
+
+def learnt_response(all_takes: list[Take]) -> Callable[[Take], np.ndarray]:
+    """What a take's mesh is by ridge regression on the tool's last 2 s, from the fitting takes.
+
+    It has 64 x 3 free responses, which also take up the depth camera's distortions. No cloth model has those.
+    """
+
+    def history(take: Take) -> np.ndarray:
+        path, turned = CubicSpline(take.time, take.tool), take.turn.as_matrix()
+        past = [
+            path((take.time - lag).clip(*take.time[[0, -1]])) - take.tool for lag in np.arange(-0.4, 2, 0.1)
+        ]
+        in_tool = np.einsum("tji,ltj->tli", turned, past).reshape(len(take.time), -1)
+        return np.column_stack([in_tool, turned[:, 2], np.ones(len(in_tool))])
+
+    fitting = [take for take in all_takes if take.fits]
+    x, y = np.vstack([history(take) for take in fitting]), np.vstack([take.in_tool for take in fitting])
+    y = np.where(np.isnan(y), np.nanmean(y, axis=0), y).reshape(len(y), -1)
+    weights = np.linalg.solve(x.T @ x + 1e-2 * np.eye(x.shape[1]), x.T @ y)
+
+    def predict(take: Take) -> np.ndarray:
+        in_tool = (history(take) @ weights).reshape(-1, 64, 3)
+        return np.einsum("tij,tnj->tni", take.turn.as_matrix(), in_tool) + take.tool[:, None]
+
+    return predict

@@ -17,6 +17,7 @@ RUN_BY = {
     "docs/calibration.md": ["here"],
     "docs/export.md": ["here"],
     "docs/extending.md": ["tests/cli/test_craft.py", "here"],
+    "docs/garments.md": ["here"],
     "docs/policies.md": ["tests/evaluation/test_envs.py"],
     "docs/python.md": ["tests/test_api.py", "here", "here", "here", "here"],
     "docs/video-models.md": ["tests/docs/test_typing_along.py"],
@@ -41,6 +42,11 @@ def test_the_track_is_one_that_calibrate_reads(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     run_python("docs/calibration.md")
     assert read_track(Path("clip.npz")).points.shape == (100, 11, 3)
+
+
+def test_the_garment_has_its_left_cuff_on_the_left():
+    shirt = run_python("docs/garments.md")["shirt"]
+    assert shirt.landmarks["cuff_left"][0] < 0.1 and shirt.rest[:, 0].max() == pytest.approx(1.4)
 
 
 def test_the_python_page_after_its_first_example(lab):

@@ -1,4 +1,7 @@
-"""What was stored opens whole. The format-1 run is of scripts/clusters/tiny.toml. Never make it again."""
+"""What was stored opens whole. The format-1 run is of scripts/clusters/tiny.toml.
+
+It and the towel's run are from release 0.1.0. Never make them again.
+"""
 
 import json
 import shutil
@@ -15,12 +18,15 @@ from foldline.datasets import load_episode, open_dataset
 from foldline.evaluation.learning.policy import Policy
 from foldline.jobs.exporting.record import load_record
 from foldline.jobs.recipes.reader import read_recipe
-from foldline.jobs.runs.access import open_run
-from foldline.jobs.runs.attempt import load_rollout
+from foldline.jobs.resolve import resolve
+from foldline.jobs.runs.access import mesh_as_first_read, open_run
+from foldline.jobs.runs.attempt import load_attempt, load_rollout
 from foldline.jobs.runs.run import Run
 from foldline.jobs.runs.summary import SummaryWriter
 from foldline.sim1.objects.material_file import open_material_file
+from foldline.sim1.objects.settings import ClothSettings
 from foldline.sim1.rigs import Rig
+from foldline.sim1.tabletop import MeshRecord, Tabletop
 from tests.folders import contents
 from tests.jobs.released import generate
 from tests.jobs.restyling_doubles import inline, work_inline  # noqa: F401
@@ -48,6 +54,36 @@ def test_a_format_1_run_opens_resumes_and_extends(tmp_path, command, inline):  #
     assert np.array_equal(second.state, stored[1][0])
     assert np.abs(second.videos[CAMERA].read().astype(int) - stored[1][1]).mean() < 3
     assert json.loads(run.summary_file.read_text())["exported"] == 3
+
+
+def test_a_released_towel_run_is_extended_with_its_own_cloth_and_says_which_physics(
+    tmp_path, command, inline
+):
+    shutil.unpack_archive(Path(__file__).with_name("release_0_1_towel.tar.xz"), tmp_path, filter="data")
+    run, before = (
+        Run(tmp_path / "run"),
+        contents(tmp_path / "run/attempts") | contents(tmp_path / "run/episodes"),
+    )
+    for count in (2, 3):
+        result = command("generate", tmp_path / "towel.toml", "--out", run.folder, "--episodes", count)
+        assert result.status == 0, result.err
+
+    assert before.items() <= (contents(run.attempts) | contents(run.episodes)).items()
+    assert [one.provenance["physics"] for one in open_dataset(run.folder).episodes] == [1, 2, 2]
+    assert 2e-6 <= load_attempt(run.attempt(1)).plan.tabletop.material.bending <= 6e-6
+    result = command("generate", tmp_path / "towel.toml", "--out", run.folder, "--set", "cloth.bending=1e-5")
+    assert result.status == 2 and "cloth.bending was" in result.err
+
+
+def test_a_released_run_keeps_the_garment_that_it_read(tmp_path):
+    shutil.unpack_archive(Path(__file__).with_name("release_0_1_towel.tar.xz"), tmp_path, filter="data")
+    run, mesh = Run(tmp_path / "run"), MeshRecord.of(Tabletop(shape="t_shirt", width=0.5, length=0.4).mesh)
+    record = json.loads((path := run.attempt(0) / "attempt.json").read_text())
+    assert mesh_as_first_read(run) is None
+    record["plan"]["tabletop"] |= {"shape": "t_shirt", "own_mesh": mesh.model_dump()}
+    path.write_text(json.dumps(record))
+    recipe = run.recipe().model_copy(update={"task": "fold_shirt", "cloth": ClothSettings(mesh="moved.obj")})
+    assert resolve(recipe, None, mesh=mesh_as_first_read(run))[0].own_mesh == mesh
 
 
 def assert_within(stored, opened, key=""):

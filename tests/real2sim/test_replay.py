@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from foldline.datasets import Track, read_track
 from foldline.real2sim.materials import track_drive
 from foldline.real2sim.materials.drive import without_physics
+from foldline.real2sim.materials.set_bends import STATIONS, misfit
 from foldline.real2sim.materials.simulation import replay
 from foldline.real2sim.materials.track_drive import make_drive
 from foldline.sim1.objects.material import Fabric, RopeMaterial
@@ -105,6 +106,16 @@ def test_a_real_cable_is_followed_far_better_than_without_physics(shared):
     tracks = [read_track(path) for path in sorted(shared("data/ropes/DLO2/train").iterdir())[:6]]
     material_file = MaterialFile(material=cable, marking=Marking(kinks=0.6, clamp=0.8))
     assert np.mean([track.error(run(track, material_file).points) for track in tracks]) < 0.011
+
+
+def test_bends_that_are_set_in_a_rope_show_as_a_misfit_where_they_are(shared):
+    cable = RopeMaterial(bending=2e-3, twist=2e-3, damping=2)
+    planted = np.outer(np.exp(-(((STATIONS - 0.4) / 0.08) ** 2)), (0, 4))
+    bent = MaterialFile(material=cable, marking=Marking(set_bends=planted.tolist()))
+    tracks = [read_track(path) for path in sorted(shared("data/ropes/DLO1/train").iterdir())[30:33]]
+    kinked = [replace(track, points=run(track, bent).points) for track in tracks]
+    found = misfit(kinked, [run(track, MaterialFile(material=cable)).points for track in tracks])
+    assert np.corrcoef(found.ravel(), planted.ravel())[0, 1] > 0.6
 
 
 @given(seed=st.integers(0, 1000), noise=st.sampled_from([0.0005, 0.002]))

@@ -12,7 +12,8 @@ _LEAST_OVERHANG = 0.01  # m
 _SHARED_UNITS = {"damping": "1/s", "creep_rate": "1/s", "rest_curvature": "1/m", "slip_curvature": "1/m"}
 UNITS = {
     "cloth": _SHARED_UNITS
-    | {"density": "kg/m²", "weft": "N/m", "warp": "N/m", "shear": "N/m", "bending": "N·m"},
+    | {"density": "kg/m²", "weft": "N/m", "warp": "N/m", "shear": "N/m", "bending": "N·m"}
+    | {"thickness": "m", "crease_deg": "°"},
     "rope": _SHARED_UNITS
     | {"density": "kg/m", "diameter": "m", "stretch": "N"}
     | dict.fromkeys(("bending", "twist", "stuck_bending"), "N·m²"),

@@ -36,6 +36,26 @@ def test_a_recipe_draws_from_its_own_ranges_then_the_files_then_the_files_values
     assert np.ptp([fabric.bending for fabric in drawn]) > 5e-6
 
 
+def test_any_fabric_is_spread_as_the_measured_ones_are(shared):
+    density, warp, weft, *_ = np.loadtxt(
+        shared("data/fabrics/cantilever_618.csv"), delimiter=",", skiprows=1
+    ).T
+    real = np.log([density, 1e-9 * np.sqrt(warp * weft)])
+    settings, rng = ClothSettings(material="any_fabric").filled(), np.random.default_rng(0)
+    drawn = np.log([(one.density, one.bending) for one in (settings.draw(rng) for _ in range(1000))]).T
+
+    assert np.median(drawn, axis=1) == pytest.approx(np.median(real, axis=1), abs=0.3)
+    assert np.corrcoef(drawn)[0, 1] == pytest.approx(np.corrcoef(real)[0, 1], abs=0.15)
+
+
+def test_a_towel_bends_as_a_usual_fabric_does_unless_its_bending_is_given():
+    rng = np.random.default_rng(0)
+    assert 1.1e-5 < np.median([ClothSettings().draw(rng).bending for _ in range(300)]) < 1.7e-5
+    given = [ClothSettings(bending=(1e-5, 9e-5)).draw(rng) for _ in range(300)]
+    assert np.median([one.bending for one in given]) == pytest.approx(5e-5, rel=0.15)
+    assert {one.bending_ratio for one in given} == {1}
+
+
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
