@@ -9,6 +9,7 @@ import tomllib
 from pathlib import Path
 
 import numpy as np
+import pytest
 from safetensors.torch import load_file
 
 from foldline.alignment.envelope.files import load_envelope
@@ -56,9 +57,8 @@ def test_a_format_1_run_opens_resumes_and_extends(tmp_path, command, inline):  #
     assert json.loads(run.summary_file.read_text())["exported"] == 3
 
 
-def test_a_released_towel_run_is_extended_with_its_own_cloth_and_says_which_physics(
-    tmp_path, command, inline
-):
+@pytest.mark.usefixtures("inline")
+def test_a_released_towel_run_is_extended_with_its_own_cloth_and_says_which_physics(tmp_path, command):
     shutil.unpack_archive(Path(__file__).with_name("release_0_1_towel.tar.xz"), tmp_path, filter="data")
     run, before = (
         Run(tmp_path / "run"),
