@@ -38,7 +38,7 @@ _COARSE = "--set cloth.vertices=13 --set fps=10"
 _PLAIN = f"{_COARSE} --set craft.backend=none --set reference.stand_in.episodes=0"
 SMALLER = {
     "preview": f"{_COARSE} --attempts 0",
-    "steer": f"{_COARSE} --rounds 1 --rollouts 10",
+    "steer": f"{_COARSE} --rounds 1 --rollouts 20",
     "generate": f"{_PLAIN} --episodes 1",
     "generate steered": f"{_PLAIN} --episodes 19",  # The fewest that give `check` an envelope.
     "generate examples/small_folds.toml": f"{_PLAIN} --episodes 6",
