@@ -13,7 +13,7 @@ from foldline.jobs.recipes.reader import read_recipe
 from foldline.jobs.runs.run import Run
 from foldline.reporter import Reporter
 
-pytestmark = [pytest.mark.xdist_group("solver"), pytest.mark.slow]
+pytestmark = [pytest.mark.xdist_group("evaluated"), pytest.mark.slow]
 
 CONDITIONS = ["demos", "unaligned", "aligned", "aligned_sensors", "aligned_state", "mixed"]
 

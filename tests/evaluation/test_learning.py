@@ -13,7 +13,7 @@ from foldline.jobs.runs.access import job_of
 from foldline.jobs.runs.run import Run
 from foldline.sim1.rigs import Rig
 
-pytestmark = pytest.mark.xdist_group("solver")
+pytestmark = [pytest.mark.xdist_group("evaluated"), pytest.mark.slow]
 
 
 @pytest.fixture(scope="module")

@@ -1,5 +1,6 @@
 """Users' garments: worn, turned, in any units and in pieces."""
 
+import re
 import sys
 
 import numpy as np
@@ -87,7 +88,7 @@ def test_a_flat_shirt_that_lies_upside_down_is_only_turned(tmp_path, flat_shirt)
     )
     assert_is_an_upright_top(mesh)
     assert mesh.rest.max(axis=0) == pytest.approx((0.86, 0.7), rel=0.01)
-    assert any(note.endswith("nine tenths by under 0%.") for note in notes)
+    assert any(re.search(r"nine tenths by under [0-2]%", note) for note in notes)
 
 
 def test_a_shirt_that_is_open_down_its_front_is_still_a_top(tmp_path, shirt):

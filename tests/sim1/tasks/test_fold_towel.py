@@ -83,7 +83,7 @@ def test_missing_with_one_arm_fails(solver):
 
 
 def test_crumpling_fails(solver):
-    heap = carrying_to((0.05, 0, 0.33), (0.04, 0.02, 0.12), (0.04, 0.02, 0.04))
+    heap = carrying_to((0.05, 0, 0.33), (0.04, 0.03, 0.22), (0.04, -0.03, 0.13), (0.04, 0.02, 0.05))
     assert TASK.judge(TOWEL, perform(solver, heap)) == "crumpled"
 
 
