@@ -31,7 +31,6 @@ TIME_STEP_INTERVAL = 0.04  # s: the longest for which one choice of step stands
 _SHORTEST_SHARE = 0.25
 _LONGEST = 2e-3  # s
 _ROPE_STAGES = 3  # With more, tension would carry sideways waves past a segment in one step.
-_STAGE_COST = 0.07  # Of the rest of a substep
 _MARGIN = 1.15  # On the fastest wave's squared frequency, which rises with strain
 
 
@@ -64,29 +63,32 @@ def stage_table() -> tuple[NDArray[np.float64], NDArray[np.float64]]:
 def choose_time_step(body: Body, method: Method = "mpm") -> TimeStep:
     """The cheapest stable way to step `body`."""
     if isinstance(body, Rope):
-        cord, shortest = body.material, float(np.diff(body.arc).min())
-        fastest, most = 4 * cord.stretch / (cord.density * shortest**2), _ROPE_STAGES
-        if shortest < 2 * cord.diameter:
+        cord, segment = body.material, float(np.diff(body.arc).min())
+        fastest, most = 4 * cord.stretch / (cord.density * segment**2), _ROPE_STAGES
+        if segment < 2 * cord.diameter:
             most = 1  # It is fine enough to knot, and stages do not feel a knot's contacts.
-        flexing = 16 * (cord.bending + cord.stuck_bending + cord.twist / 4) / (cord.density * shortest**4)
-        longest = min(1.4 / np.sqrt(flexing + 1e-9), _LONGEST)
+        flexing = 16 * (cord.bending + cord.stuck_bending + cord.twist / 4) / (cord.density * segment**4)
+        step = shortest = min(1.4 / np.sqrt(flexing + 1e-9), _LONGEST, _reach(most, fastest))
     else:
         fabric = body.material
-        fastest, most = _fastest_wave(body) / fabric.density, _STAGES_AT_REST
+        fastest = _fastest_wave(body) / fabric.density
         stiffer = fabric.bending * max(fabric.bending_ratio, 1 / fabric.bending_ratio) ** 0.5
-        flexing = 8 * stiffer / (fabric.density * float(body.mesh.altitudes.min()) ** 4)
+        bent = 0.8 / np.sqrt(8 * stiffer / (fabric.density * float(body.mesh.altitudes.min()) ** 4) + 1e-9)
         # The grid takes the energy out of waves as short as the mesh, which an impact would otherwise feed.
-        longest = min(0.8 / np.sqrt(flexing + 1e-9), _LONGEST if method == "mpm" else _LONGEST / 2)
-    counts = np.arange(1, most + 1)
-    steps = np.minimum(np.sqrt(stage_table()[0][:most] / (_MARGIN * fastest)), longest)
-    best = int(np.argmin((1 + _STAGE_COST * counts) / steps))
-    step = float(steps[best]) * (1 - 1e-6)
+        longest = _LONGEST if method == "mpm" else _LONGEST / 2
+        step = min(bent, longest, _reach(_STAGES_AT_REST, fastest))
+        shortest = min(step, _SHORTEST_SHARE * _LONGEST)
     return TimeStep(
         step=step,
-        shortest=step if isinstance(body, Rope) else min(step, _SHORTEST_SHARE * _LONGEST),
-        stages=best + 1,
+        shortest=shortest,
+        stages=1 + int(np.searchsorted(stage_table()[0], _MARGIN * fastest * step**2)),
         fastest_wave=_MARGIN * fastest,
     )
+
+
+def _reach(stages: int, fastest: float) -> float:
+    """s: the longest step that so many stages keep stable."""
+    return float(np.sqrt(stage_table()[0][stages - 1] / (_MARGIN * fastest))) * (1 - 1e-6)
 
 
 def _chebyshev(count: int) -> tuple[float, NDArray[np.float64]]:
