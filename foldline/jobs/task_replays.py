@@ -10,7 +10,16 @@ from foldline.jobs.recipes.recipe import Recipe
 from foldline.jobs.twin_fit import Fitted
 from foldline.real2sim.reference import Reference
 from foldline.real2sim.replay.motion import made_of
-from foldline.real2sim.task import MOST, Lesson, Replay, learn_task, replayed, stiffest_rope, tidier_bending
+from foldline.real2sim.task import (
+    MOST,
+    Lesson,
+    Replay,
+    learn_task,
+    replayed,
+    steadier_bending,
+    stiffest_rope,
+    tidier_bending,
+)
 from foldline.real2sim.twin.record import EpisodeFit, Twin
 from foldline.real2sim.twin.shapes import is_another
 from foldline.real2sim.twin.summary import commonest
@@ -21,9 +30,10 @@ from foldline.sim1.tasks.goal import FEWEST_FOR_A_SPREAD, Demonstrated
 
 MOST_REPLAYS = 12
 _MOST_ROPES = 5
-_STEPS_DOWN = 3
+_STEPS_IN = 3
 _OTHER_BENDINGS = (0.5, 2, 4)  # Times the first, which are tried if its replays disagree
 _EITHER_SIDE = 1.4  # Times a bending that was singled out
+_ROUNDING = 1.1  # Bounds are written to two figures.
 
 
 def fitted_episodes(
@@ -72,9 +82,11 @@ class TaskReplays:
         if not usual or "cloth.bending" not in self._fitted.remarks:
             return replays, learn_task(replays)
         number = max(usual, key=lambda number: replays[number].overlap or 0)
-        if bending := tidier_bending(replays[number], partial(self._one, number)):
-            self._narrow_to(bending, "a replay ends as like the video and less creased")
-            replays = self._all()
+        for find, how in ((steadier_bending, "more steadily"), (tidier_bending, "less creased")):
+            if bending := find(replays[number], partial(self._one, number)):
+                self._narrow_to(bending, f"a replay ends as like the video and {how}")
+                replays = self._all()
+                break
         lesson, known = learn_task(replays), replays[number].tabletop.material.bending
         if len(usual) >= FEWEST_FOR_A_SPREAD and len(lesson.faults) > (1 - MOST) * len(replays):
             replays, lesson = self._most_alike(replays, lesson, known)
@@ -98,15 +110,20 @@ class TaskReplays:
         return replays, lesson
 
     def _keep_to_the_goal(self, task: Demonstrated, number: int, known: float) -> None:
-        """A fold springs open in cloth that is too stiff, and the real one did not at the `known` bending."""
-        low, high = self._stuff.bending
-        for most in np.geomspace(high, known, _STEPS_DOWN + 1).tolist():
-            if most < _EITHER_SIDE * known:
-                break
-            if self._one(number, _EITHER_SIDE * most).reaches(task):  # With a margin
-                break
-        if most < high:
-            self._narrow(low, most, f"Much above {most:.2g}, a replay misses the goal.")
+        """A fold springs open in stiff cloth and flops in limp, and the real one did neither at `known`."""
+        bounds = self._stuff.bending
+        low, high = (self._furthest(task, number, known, end) for end in bounds)
+        if (low, high) != bounds:
+            self._narrow(low, high, f"Much beyond {low:.2g} to {high:.2g}, a replay misses the goal.")
+
+    def _furthest(self, task: Demonstrated, number: int, known: float, end: float) -> float:
+        """The bending nearest to `end` at which a replay reaches the goal, with a margin."""
+        margin = _EITHER_SIDE ** np.sign(end - known)
+        for bending in np.geomspace(end, known, _STEPS_IN, endpoint=False).tolist():
+            near = max(bending / known, known / bending) < _EITHER_SIDE * _ROUNDING
+            if near or self._one(number, margin * bending).reaches(task):
+                return float(bending)
+        return float(margin * known)
 
     def _one(self, number: int, bending: float | None = None) -> Replay:
         (episode, fit), stuff = self._pairs[number], self._stuff

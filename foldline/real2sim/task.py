@@ -3,6 +3,8 @@
 import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
+from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
@@ -42,6 +44,7 @@ _LAST_FRAMES = 4
 _LEAST_SEEN = 0.005  # Of a picture, which the object must cover for it to count
 _STIFFER = (2.5, 6, 16)  # Times the bending, which are tried for a tidier ending
 _TIDIER, _ALIKE = 0.7, 0.02  # Of the creases that are left, and of overlap
+_RATIO, _POWERS = 1.6, range(-1, 6)  # The bendings among which a steady ending is looked for, over the first
 _NEAR = 0.01  # m between two ropes
 
 
@@ -121,6 +124,29 @@ def _along(twin: Twin, rig: Rig, episode: Episode, fit: EpisodeFit, motion: Moti
         return None
     near = cdist(real.positions()[:, :2], motion.played.settled[:, :2]) < _NEAR + real.body.spacing / 2
     return float(min(near.any(axis=axis).mean() for axis in (0, 1)))
+
+
+def steadier_bending(replay: Replay, again: Callable[[float], Replay]) -> float | None:
+    """Another bending, if the ending turns on this one: the middle of the widest range that ends alike.
+
+    People demonstrate what works reliably. So an ending that a slightly different cloth misses is luck.
+    """
+    if replay.overlap is None:
+        return None
+    known, least = replay.tabletop.material.bending, replay.overlap - _ALIKE
+
+    @cache
+    def at(power: int) -> Replay:
+        return again(known * _RATIO**power) if power else replay
+
+    def is_steady(power: int) -> bool:
+        task = learn_task([at(power)]).task if (at(power).overlap or 0) > least else None
+        return bool(task and at(power - 1).reaches(task) and at(power + 1).reaches(task))
+
+    if is_steady(0):
+        return None
+    runs = [list(powers) for steady, powers in groupby(_POWERS, is_steady) if steady]
+    return float(known * _RATIO ** np.mean(max(runs, key=len))) if runs else None
 
 
 def tidier_bending(replay: Replay, again: Callable[[float], Replay]) -> float | None:

@@ -8,7 +8,7 @@ import pytest
 
 from foldline.real2sim.endings import fit_ending
 from foldline.real2sim.replay.motion import Motion
-from foldline.real2sim.task import Replay, stiffest_rope, tidier_bending
+from foldline.real2sim.task import Replay, steadier_bending, stiffest_rope, tidier_bending
 from foldline.real2sim.twin.record import EpisodeFit, Twin
 from foldline.sim1.objects.material import RopeMaterial
 from foldline.sim1.objects.settings import RopeSettings
@@ -66,3 +66,25 @@ def test_a_rope_that_lies_in_curves_is_not_stiff_and_a_straight_one_may_be():
         for waves in ((0, 0, 1), (0,))
     )
     assert stiffest_rope(rig, [wavy], settings) < 1e-4 < stiffest_rope(rig, [straight], settings) == 1e-3
+
+
+def test_an_ending_that_turns_on_the_bending_moves_it_to_where_endings_are_alike():
+    neat, usual = folded(TOWEL), TOWEL.material.bending
+
+    def cloths(overlap, low, high):
+        """Stiffer ones spring open, and limper ones flop, each in its own way."""
+
+        def again(bending):
+            if bending > high * usual:
+                return ended(TOWEL.positions(), overlap)
+            vertices, flop = neat.copy(), 0.06 * (round(np.log(bending / usual) / np.log(1.6)) % 2)
+            if bending < low * usual:
+                vertices[:, 0] = np.abs(vertices[:, 0] + flop) - flop
+            return ended(vertices, overlap)
+
+        return again
+
+    lucky = ended(neat, 0.8)
+    assert steadier_bending(lucky, cloths(0.8, 2, 8)) == pytest.approx(1.6**3 * usual)
+    assert steadier_bending(lucky, cloths(0.7, 2, 8)) is None
+    assert steadier_bending(lucky, cloths(0.8, 0.5, 8)) is None
