@@ -99,9 +99,17 @@ class Path:
         return poses
 
 
-def arch(offset: ArrayLike) -> Detour:
-    """A `bow` with fuller shoulders. A fold's crease rolls only while the cloth pulls it upwards."""
-    return lambda progress: bow(offset)(progress) * (1 + 0.35 * np.cos(np.pi * progress)[:, None] ** 2)
+def arch(offset: ArrayLike, *, low_landing: bool = False) -> Detour:
+    """A `bow` with fuller shoulders. A fold's crease rolls only while the cloth pulls it upwards.
+
+    A `low_landing` draws one limp layer out behind the hands. Lowered steeply, its edge would fall back.
+    """
+
+    def detour(progress: Floats) -> Floats:
+        shoulder = np.where(low_landing & (progress > 0.5), -0.3, 0.35) * np.cos(np.pi * progress) ** 2
+        return bow(offset)(progress) * (1 + shoulder[:, None])
+
+    return detour
 
 
 def bow(offset: ArrayLike) -> Detour:
