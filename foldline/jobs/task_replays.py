@@ -69,7 +69,8 @@ class TaskReplays:
         """Those that are not replayed, to save time."""
 
         self._section = "rope" if self._usual[0].shape == "rope" else "cloth"
-        self._stuff, self._narrowed = getattr(recipe, self._section), False
+        self._stuff = getattr(recipe, self._section)
+        self._from_silhouettes = self._stuff.bending
 
     def best(self) -> tuple[list[Replay], Lesson]:
         """With the bending narrowed as far as the demonstrations call for. Also what they teach."""
@@ -82,13 +83,15 @@ class TaskReplays:
         if not usual or "cloth.bending" not in self._fitted.remarks:
             return replays, learn_task(replays)
         number = max(usual, key=lambda number: replays[number].overlap or 0)
-        for find, how in ((steadier_bending, "more steadily"), (tidier_bending, "less creased")):
-            if bending := find(replays[number], partial(self._one, number)):
-                self._narrow_to(bending, f"a replay ends as like the video and {how}")
-                replays = self._all()
-                break
+        few, again = len(usual) < FEWEST_FOR_A_SPREAD, partial(self._one, number)
+        if few and (bending := steadier_bending(replays[number], again)):
+            self._narrow_to(bending, "a replay ends as like the video and more steadily")
+            replays = self._all()
+        elif bending := tidier_bending(replays[number], again):
+            self._narrow_to(bending, "a replay ends as like the video and less creased")
+            replays = self._all()
         lesson, known = learn_task(replays), replays[number].tabletop.material.bending
-        if len(usual) >= FEWEST_FOR_A_SPREAD and len(lesson.faults) > (1 - MOST) * len(replays):
+        if not few and len(lesson.faults) > (1 - MOST) * len(replays):
             replays, lesson = self._most_alike(replays, lesson, known)
         if lesson.task and (teaching := [k for k in usual if replays[k].fit.name not in lesson.faults]):
             self._keep_to_the_goal(lesson.task, teaching[0], replays[teaching[0]].tabletop.material.bending)
@@ -146,8 +149,7 @@ class TaskReplays:
 
     def _narrow(self, low: float, high: float, why: str) -> None:
         key, bounds = f"{self._section}.bending", (float(f"{low:.2g}"), float(f"{high:.2g}"))
-        if not self._narrowed:
-            self._fitted.remarks[key] = "Silhouettes alone leave {:g} to {:g}.".format(*self._stuff.bending)
         self._fitted.values[key], self._stuff = bounds, self._stuff.model_copy(update={"bending": bounds})
-        self._fitted.remarks[key] += f" {why}"
-        self._narrowed = True
+        self._fitted.remarks[key] = "Silhouettes alone leave {:g} to {:g}. {}".format(
+            *self._from_silhouettes, why
+        )
