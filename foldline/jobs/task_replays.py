@@ -150,6 +150,5 @@ class TaskReplays:
     def _narrow(self, low: float, high: float, why: str) -> None:
         key, bounds = f"{self._section}.bending", (float(f"{low:.2g}"), float(f"{high:.2g}"))
         self._fitted.values[key], self._stuff = bounds, self._stuff.model_copy(update={"bending": bounds})
-        self._fitted.remarks[key] = "Silhouettes alone leave {:g} to {:g}. {}".format(
-            *self._from_silhouettes, why
-        )
+        before = "Silhouettes alone leave {:g} to {:g}.".format(*self._from_silhouettes)
+        self._fitted.remarks[key] = f"{before} {why}"
