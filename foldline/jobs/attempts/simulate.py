@@ -21,6 +21,8 @@ from foldline.sim1.rigs import Rig
 from foldline.sim1.rollout import Rollout
 from foldline.sim1.simulator import Course, Simulator, run_together
 
+_IDLE = 1e-4  # m by which the fingers of a hand that is not used may seem to move
+
 Result = tuple[Plan, str | None, Rollout]
 """An attempt's plan, its reason for rejection or None, and its rollout."""
 
@@ -72,7 +74,6 @@ def _attempt(job: Job, plan: Plan, simulator: Simulator) -> Course[Result]:
         plan = plan.model_copy(update={"tabletop": disturbed})
         rejected = judge_motion(rig, commands, rollout.state, plan.tabletop.props)
         rollout = replace(rollout, at_fault=joint_at_fault(rig, commands, rejected))
-        hands = (
-            source.hands if job.library else np.flatnonzero(np.ptp(commands.poses[..., GAP], axis=0)).tolist()
-        )
+        worked = np.ptp(commands.poses[..., GAP], axis=0) > _IDLE
+        hands = source.hands if job.library else np.flatnonzero(worked).tolist()
         return plan, rejected or job.task.judge(plan.tabletop, rollout, hands), rollout

@@ -16,7 +16,7 @@ FOOTPRINT = (0.21, 0.33)  # Of the flat towel's area
 LEAST_FOURFOLD = 0.6  # Of the footprint, with four layers or more
 MOST_HEAPED = 0.15  # Of the footprint, with five or more
 MOST_HEIGHT = 0.06  # m
-_PUSHED_OUT = 0.014  # m by which the second fold moves the edge of the layer inside it
+_PUSHED_OUT = 0.002  # m by which the second fold moves the edge of the layer inside it
 _TWO_LAYERS = 0.003  # m. The crease stands higher, and gives way under a finger.
 _SHORT = 0.002  # m from the far edge, where a held crease is let go so that its loop ends there
 
@@ -27,7 +27,7 @@ def script(now: Situation) -> Iterator[Floats]:
     towel, grasps, releases = now.tabletop, [], []
     for u, hand in zip((INSET, towel.width - INSET), now.hands, strict=True):
         line = towel.local(np.array([now.at(u, v) for v in np.linspace(0, towel.length, 41)]))
-        crease, far = line[line[:, 1].argmin()], line[[0, -1]].mean(axis=0)
+        crease, far = line[line[:, 1].argmin()], line[line[:, 1].argmax()]
         grasps.append(towel.point(crease[0], crease[1] + now.rng.uniform(0.006, 0.01), _TWO_LAYERS))
         releases.append(towel.point(far[0], far[1] - _SHORT + now.rng.uniform(0, 0.006), hand.radius + 0.018))
     yield fold_towel.fold_over(now, Bout(now, narrow=True), grasps, releases, share=0.8).go_home().poses()

@@ -149,3 +149,10 @@ def test_a_mistake_in_a_task_file_gets_one_message(tmp_path, old, new, said):
     (path := tmp_path / "pull.py").write_text(EXAMPLE.read_text().replace(old, new))
     with pytest.raises(BadInput, match=said):
         run_attempts(job_for(str(path), "cloth.vertices=9"), [0], worlds=2)
+
+
+def test_a_hand_that_a_script_leaves_idle_has_not_missed_a_grasp():
+    job = job_for(str(EXAMPLE.parents[1] / "scripts/demonstrated/diagonal.py"), "cloth.vertices=15", "fps=10")
+    for index in (3, 5):  # Rounding moves the idle hand's fingers in these.
+        _, rejected, rollout = run_attempts(job, [index])[0]
+        assert rollout.holding.any(axis=0).tolist() == [True, False] and rejected != "missed_grasp"
