@@ -55,6 +55,8 @@ class Grip:
         self._filling = self._bite = 0.0
         self._line: Hold | None = None  # From one vertex beside the first hold to another
         self._drawn_in = np.zeros(3)  # m that the holds have yet to move in the pinch frame
+        self.slipped = False
+        """Whether the object has ever been pulled out of it."""
         self.pinched = np.zeros(body.vertices, bool)
         """[V] what would really be squashed between the fingers, which therefore do not push it."""
 
@@ -85,8 +87,8 @@ class Grip:
         self._bite -= float(np.linalg.norm(slip))
         for hold in self._holds:
             hold.in_pinch = hold.in_pinch + slip @ hand.pinch_in_world[:3, :3]
-        if self._bite < 0:
-            self._holds = []
+        if self._bite < 0 and self._holds:
+            self._holds, self.slipped = [], True
 
     def fail(self) -> None:
         """Drop what it holds or, if that is nothing, take nothing at the next closing."""

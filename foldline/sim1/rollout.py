@@ -23,6 +23,8 @@ class Rollout:
     """[V, 3] m, once the object has come to rest after the last frame."""
     still_holding: bool
     """Whether either hand has hold of it then."""
+    slipped: bool = False
+    """Whether it was pulled out of a hand, past the grip's limit."""
     crossings: int
     """The most times that the object was found passing through itself."""
     stopped: str

@@ -159,6 +159,7 @@ class Simulator:
             holding=np.array(holding),
             settled=self.vertices,
             still_holding=any(grip.pinching for grip in self._grips),
+            slipped=any(grip.slipped for grip in self._grips),
             crossings=self.crossings,
             stopped=self.stopped,
             dump=self._solver.dump(self._world) if self.stopped else {},

@@ -34,6 +34,9 @@ class Skin:
         else:
             mesh = body.mesh
         self.faces, self.uv = mesh.faces, mesh.rest
+        turned = np.linalg.det(self.uv[self.faces[:, 1:]] - self.uv[self.faces[:, :1]]) < 0
+        self.two_layered = bool(0.25 < turned.mean() < 0.75)
+        """Whether it has a front and a back panel. What lies underneath is then a right side too."""
 
     def around(self, vertices: NDArray[np.floating]) -> NDArray[np.floating]:
         """[len(uv), 3] m. A rope's twist is not drawn."""
@@ -103,6 +106,8 @@ def stills(
             whole = instants = list(instants)
         surfaces = ((state, skin.around(vertices)) for state, vertices in whole)
         clutter = place_clutter(look, rig, [*rig_parts(rig), *props], skin.faces, surfaces)
+    if skin.two_layered and look.fabric_back == "faded":
+        look = look.model_copy(update={"fabric_back": "same"})
     renderer = Renderer(
         Scene(
             parts=[

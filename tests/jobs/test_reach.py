@@ -34,8 +34,19 @@ def test_demonstrations_are_in_reach_where_the_twin_saw_them_take_hold(along, wa
     Twin(episodes=[EpisodeFit(name="0", signature="0" * 64, tabletop=towel, contacts=[contact])]).save(
         tmp_path
     )
-    job = with_ranges(job_for("fold_towel", "rig=so101"), {"scene.length": 0.6, "scene.y": 0.2})
+    job = with_ranges(
+        job_for("fold_towel", "rig=so101", "setup.table=[-1,1,-1,1]"), {"scene.length": 0.6, "scene.y": 0.2}
+    )
     recipe = changed(job.recipe, ["motion.source=demos", f"reference.twin={tmp_path}"], "test")
 
     notes = reach_notes(replace(job, recipe=recipe))
     assert ["The right hand" in note for note in notes] == [True] * warned
+
+
+@pytest.mark.parametrize(
+    ("change", "fault"),
+    [("scene.y=[0.35,0.4]", "past the table's edge"), ("scene.x=0.4", "under an arm's base")],
+)
+def test_an_object_that_does_not_lie_clear_on_the_table_is_warned_of(change, fault):
+    (note,) = reach_notes(job_for("fold_towel", change))
+    assert note.startswith("In 12 of the first 12") and fault in note

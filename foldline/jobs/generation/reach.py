@@ -1,4 +1,4 @@
-"""Whether the arms can reach a job's scenes. It takes only kinematics, so it is known before any physics."""
+"""Whether a job's scenes lie on the table and in reach. It takes only kinematics, and no physics."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -26,15 +26,23 @@ _MOST_MISSED = 2  # Of the scenes
 _FPS = 5
 _SHIFTS = (0.05, -0.05, 0.1, -0.1, 0.15, 0.2, 0.3, 0.45)  # m towards the bases
 _PITCH = np.radians(60)
+_BASE_RADIUS = 0.04  # m, which any arm's base covers
 
 _Grasps = dict[int, Floats]
 """By arm, where it first takes the object, in shares of the width and the length."""
 
 
 def reach_notes(job: Job) -> list[str]:
-    """A warning if many of the job's first scenes are out of reach, with a better place for the object."""
+    """A warning if many of the job's first scenes cannot be done, with a better place for the object."""
     rig, scene = job.recipe.bare_rig(), job.recipe.scene
     tabletops, grasps = [plan_attempt(job, index).tabletop for index in range(_SCENES)], _seen_grasps(job)
+    misplaced = Counter(fault for one in tabletops if (fault := _misplaced(rig, one)))
+    if misplaced.total() > _MOST_MISSED:
+        return [
+            f"In {misplaced.total()} of the first {_SCENES} scenes the object "
+            f"{misplaced.most_common()[0][0]}. "
+            "Check its size and place in [scene], and the table and the bases in [setup]."
+        ]
     faults = Counter(_faults(job, rig, tabletops, grasps))
     if faults.total() <= _MOST_MISSED:
         return []
@@ -43,12 +51,22 @@ def reach_notes(job: Job) -> list[str]:
     to_bases = np.mean([(base.x, base.y) for base in rig.bases.values()], axis=0) - ranges.mean(axis=1)
     for shift in np.outer(_SHIFTS, to_bases / max(float(np.linalg.norm(to_bases)), 1e-9)).round(2):
         moved = [one.model_copy(update={"x": one.x + shift[0], "y": one.y + shift[1]}) for one in tabletops]
-        if len(list(_faults(job, rig, moved, grasps, most=1))) == 0:
+        if not any(_misplaced(rig, one) for one in moved) and not list(_faults(job, rig, moved, grasps, 1)):
             x, y = (ranges + shift[:, None]).round(3).tolist()
             return [f"{found} All {_SCENES} are in reach with --set scene.x='{x}' --set scene.y='{y}'."]
     return [
         f"{found} Moving the object does not mend it. Check its size in [scene], and the bases in [setup]."
     ]
+
+
+def _misplaced(rig: Rig, tabletop: Tabletop) -> str:
+    """What is wrong with where the object is laid out, or empty."""
+    points, (low, high) = tabletop.positions()[:, :2], np.reshape(rig.table, (2, 2)).T
+    if (points < low).any() or (points > high).any():
+        return "reaches past the table's edge"
+    bases = np.array([(base.x, base.y) for base in rig.bases.values()])
+    under = np.linalg.norm(points[:, None] - bases, axis=2).min() < _BASE_RADIUS
+    return "lies under an arm's base" if under else ""
 
 
 def _seen_grasps(job: Job) -> _Grasps:

@@ -106,6 +106,7 @@ def explain(key: str, fault: Mapping[str, Any]) -> str:
     cause = {
         "model_type": "it is a section, such as [" + key + "], with keys of its own",
         "tuple_type": "write a list in square brackets; a range is a number or [low, high]",
+        "too_short": "the list has too few values",
         "missing": "a value is missing from the list; a range is a number or [low, high]",
     }.get(fault["type"], fault["msg"][0].lower() + fault["msg"][1:])
     return f"{key} cannot be {fault['input']!r}: {cause}."

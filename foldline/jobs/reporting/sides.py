@@ -81,10 +81,11 @@ def scoring_part(dataset: Dataset, source: str, fitted: Collection[str]) -> Data
     total, fitted = len(dataset.episodes), set(fitted)
     names = [episode.name for episode in dataset.episodes if episode.name not in fitted]
     if len(names) < FEWEST:
+        again = ", or start again from `foldline init` with a higher reference.score_share"
         raise BadInput(
             f"{source}: too few real episodes are left to score against. Of its {total}, {len(fitted)} were "
-            f"for fitting or are among the synthetic ones, and a comparison needs {FEWEST} others. Record "
-            "more, or start again from `foldline init` with a higher reference.score_share."
+            f"for fitting or are among the synthetic ones, and a comparison needs {FEWEST} others. "
+            f"Record more{again if total > FEWEST else ''}."
         )
     note = f"{len(names)} of its {total} episodes are scored here. The others were set aside for fitting."
     return replace(subset(dataset, names), warnings=(*dataset.warnings, note))

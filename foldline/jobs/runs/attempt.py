@@ -34,6 +34,7 @@ class Attempt(Settings):
     at_fault: str = ""
     """See `Rollout.at_fault`."""
     still_holding: bool = False
+    slipped: bool = False
     crossings: int = 0
     stopped: str = ""
     error: str = ""
@@ -47,6 +48,7 @@ def save_attempt(folder: Path, plan: Plan, rejected: str | None, rollout: Rollou
         rejected=rejected,
         at_fault=rollout.at_fault,
         still_holding=rollout.still_holding,
+        slipped=rollout.slipped,
         crossings=rollout.crossings,
         stopped=rollout.stopped,
     )
@@ -81,6 +83,7 @@ def load_rollout(folder: Path) -> Rollout:
         **{name: arrays[name] for name in _ARRAYS},
         at_fault=attempt.at_fault,
         still_holding=attempt.still_holding,
+        slipped=attempt.slipped,
         crossings=attempt.crossings,
         stopped=attempt.stopped,
         dump=dict(ArrayFile(folder / _DUMP)) if attempt.stopped else {},

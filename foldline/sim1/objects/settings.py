@@ -21,7 +21,9 @@ LATER_PROPERTIES |= {"stiffening_strain", "thickness", "self_friction"}
 
 def _like(model: type[Settings], name: str) -> Any:
     """A field for a range of one of a material's properties."""
-    return Field(default=None, description=model.model_fields[name].description)
+    field = model.model_fields[name]
+    low, high = field.metadata
+    return Field(default=None, description=f"{field.description} From {low.ge:g} to {high.le:g}.")
 
 
 class _Drawn(Settings):
@@ -34,7 +36,8 @@ class _Drawn(Settings):
     @classmethod
     def _within_the_materials_limits(cls, value: Any, info: ValidationInfo) -> Any:
         if isinstance(value, tuple) and (fault := beyond_limits(cls.model, info.field_name or "", value)):
-            raise ValueError(f"{fault}, in SI units")
+            in_degrees = (info.field_name or "").endswith("_deg")
+            raise ValueError(f"{fault} degrees" if in_degrees else f"{fault}, in SI units")
         return value
 
     def filled(self) -> Self:

@@ -48,7 +48,7 @@ class LookSettings(Settings):
     fabric_edge: Choices[Edge] = ("hem",)
     """Any of hem, none, border (coloured, all round) and bands (across both ends)."""
     fabric_back: Choices[Back] = ("faded",)
-    """The cloth's other side: any of faded, same and plain."""
+    """The cloth's other side: any of faded, same and plain. A garment's back panel is never faded."""
     back_colours: Palette = ()
     """Of a plain back. Empty means any."""
     table: Choices[Surface] = ("wood", "laminate", "stone")

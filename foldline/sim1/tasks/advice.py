@@ -26,6 +26,7 @@ REMEDIES = {
     "missed_grasp": f"Raise motion.opening, or check z in {_BASES}.",
     "crossed": f"Raise cloth.vertices or rope.vertices, or {_SLOWER}.",
     "overstretched": f"{_SIZE}, or raise cloth.weft and cloth.warp, or rope.stretch.",
+    "slipped": f"{_SIZE}, or raise setup.grip_force, cloth.finger_friction or rope.finger_friction.",
     "crumpled": f"Raise cloth.bending or cloth.table_friction, or {_SLOWER}.",
     "not_folded": f"{_SIZE}, or lower cloth.bending.",
     "misaligned": f"{_SIZE}, or lower motion.lift or motion.sway.",

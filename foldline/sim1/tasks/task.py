@@ -38,6 +38,7 @@ REASONS = {
     "missed_grasp": "a hand never took hold of the object",
     "crossed": "the object passed through itself",
     "overstretched": f"the object was stretched by more than {MOST_STRETCH:.0%}",
+    "slipped": "the object was pulled out of a hand, and missed the goal",
     "crumpled": "the cloth lies in a heap",
     "not_folded": "too little of the cloth lies in layers",
     "misaligned": "the corners do not meet",
@@ -113,7 +114,7 @@ class Task:
             key, remedy = ("scene.garment", "garment") if garment else ("cloth.mesh", "file, cloth.piece")
             raise BadInput(
                 f"{key} is {_NOUNS[kind]}, and the task needs {_NOUNS[self.kind]}. "
-                f"Choose another {remedy} or task."
+                f"Choose another {remedy}, a task file, or a task from demonstrations."
             )
 
     def judge(self, tabletop: Tabletop, rollout: Rollout, hands: Collection[int] | None = None) -> str | None:
@@ -138,7 +139,8 @@ class Task:
             return "missed_grasp"
         if stretch(tabletop.body, rollout.vertices) > MOST_STRETCH:
             return "overstretched"
-        return self._reason(tabletop, rollout.settled)
+        reason = self._reason(tabletop, rollout.settled)
+        return "slipped" if reason and rollout.slipped else reason
 
     def _reason(self, tabletop: Tabletop, vertices: NDArray[np.floating]) -> str | None:
         reason = self.judge_shape(tabletop, vertices.astype(np.float64))

@@ -9,7 +9,7 @@ from foldline.sim1.demonstrator import demonstrating, draw_start
 from foldline.sim1.motion.path import Path
 from foldline.sim1.motion.settings import MotionSettings
 from foldline.sim1.objects.settings import ClothSettings
-from foldline.sim1.rigs import Rig
+from foldline.sim1.rigs import Rig, Setup
 from foldline.sim1.scene import SceneSettings, draw_tabletop
 from foldline.sim1.simulator import Simulator, run_together
 from foldline.sim1.tabletop import Tabletop
@@ -80,6 +80,12 @@ def test_missing_with_one_arm_fails(solver):
     rollout = perform(solver, edit=turn_the_right_arm_aside)
     assert rollout.holding.any(axis=0).tolist() == [True, False]
     assert TASK.judge(TOWEL, rollout) == "missed_grasp"
+
+
+def test_a_grip_that_is_too_weak_for_the_towel_is_blamed(solver):
+    rig, rng = Rig("aloha", Setup(grip_force=0.02)), np.random.default_rng(0)
+    course = demonstrating(TASK.script, Simulator(rig, solver), TOWEL, rig.start, MOTION, FPS, rng)
+    assert TASK.judge(TOWEL, run_together(solver, {0: course})[0][0]) == "slipped"
 
 
 def test_crumpling_fails(solver):

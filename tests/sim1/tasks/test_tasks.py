@@ -151,8 +151,11 @@ def test_a_mistake_in_a_task_file_gets_one_message(tmp_path, old, new, said):
         run_attempts(job_for(str(path), "cloth.vertices=9"), [0], worlds=2)
 
 
-def test_a_hand_that_a_script_leaves_idle_has_not_missed_a_grasp():
-    job = job_for(str(EXAMPLE.parents[1] / "scripts/demonstrated/diagonal.py"), "cloth.vertices=15", "fps=10")
-    for index in (3, 5):  # Rounding moves the idle hand's fingers in these.
-        _, rejected, rollout = run_attempts(job, [index])[0]
-        assert rollout.holding.any(axis=0).tolist() == [True, False] and rejected != "missed_grasp"
+def test_a_hand_that_moves_only_by_rounding_has_not_missed_a_grasp(tmp_path):
+    diagonal = (EXAMPLE.parents[1] / "scripts/demonstrated/diagonal.py").read_text()
+    trembling = diagonal.replace("yield fold_over(", "poses = fold_over(").replace(
+        ".go_home().poses()", ".go_home().poses()\n    poses[::2, 1, -1] += 1e-12\n    yield poses"
+    )
+    (path := tmp_path / "task.py").write_text(trembling)
+    _, rejected, rollout = run_attempts(job_for(str(path), "cloth.vertices=15", "fps=10"), [0])[0]
+    assert rollout.holding.any(axis=0).tolist() == [True, False] and rejected != "missed_grasp"
