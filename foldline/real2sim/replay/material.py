@@ -42,6 +42,7 @@ _FREEDOM = 4  # Of the prior. Its tails let the video find a cloth that is folde
 _LEAST_NEWS = 0.1  # Of the usual range, by which an end must move for the video to have said something
 _MUCH_THE_SAME = 0.6  # A range that keeps this share of the usual one is not the video's finding.
 _PLEAT = 0.04  # m, which is tried against none
+_PLEAT_GAIN = 0.02  # Of overlap. Any change of grasp moves a replay's by up to this.
 _TOWEL_VERTICES = 17
 _FRAMES = 10  # Of each camera in each episode
 _LEAST_OVERLAP = 0.4  # Below this the replay is wrong for some other reason than its material.
@@ -217,7 +218,7 @@ class _Search:
         overlaps = self._overlaps([_with(self.best, "pleat", length) for length in (0.0, _PLEAT)])
         if overlaps.size and overlaps.mean(axis=1).max() >= _LEAST_OVERLAP:
             (without, held), gain = overlaps.mean(axis=1), overlaps[1] - overlaps[0]
-            if gain.mean() > _NOISE + gain.std() / math.sqrt(len(gain)):
+            if gain.mean() > _PLEAT_GAIN + gain.std() / math.sqrt(len(gain)):
                 self.best, self.ranges["pleat"] = _with(self.best, "pleat", _PLEAT), _PLEAT
                 self.notes["pleat"] = (
                     f"With a pleat held straight, replays overlap the object by {held:.3f}. "

@@ -25,16 +25,15 @@ _UNCURLING = 0.005  # m that an edge falls forward as it is let go
 _STEEPER_ALONE = 15  # Degrees. A lone arm reaches straight out, where leaning would straighten its wrist.
 
 
-def fold_over(
-    now: Situation,
-    bout: Bout,
-    grasps: Places,
-    releases: Places,
-    share: float = 1.0,
-    *,
-    low_landing: bool = False,
+def fold_over(now: Situation, bout: Bout, grasps: Places, releases: Places, share: float = 1.0) -> Bout:
+    """Pinch, carry over, and let go."""
+    return carry_over(now, bout, grasps, releases, share).let_go()
+
+
+def carry_over(
+    now: Situation, bout: Bout, grasps: Places, releases: Places, share: float, *, low_landing: bool = False
 ) -> Bout:
-    """Pinch, carry over in an arc that suits the distance, and let go."""
+    """Pinch, and carry over in an arc that suits the distance."""
     # Both hands drift together, or they would stretch the edge between them.
     drift = draw(now.rng, now.motion.sway) * now.rng.choice([-1, 1]) * share
     ways = [
@@ -43,7 +42,7 @@ def fold_over(
     height = 1.08 * draw(now.rng, now.motion.lift) * np.linalg.norm(ways, axis=1).mean()
     arc = arch(now.tabletop.point(drift, 0, height) - now.tabletop.point(0, 0, 0), low_landing=low_landing)
     steeper = _STEEPER_ALONE if len(grasps) == 1 else 0
-    return bout.pinch(grasps, steeper_deg=steeper).carry(releases, [arc, arc], share=share).let_go()
+    return bout.pinch(grasps, steeper_deg=steeper).carry(releases, [arc, arc], share=share)
 
 
 def fold_in_half(now: Situation, short: float = 0.0) -> Bout:
@@ -56,7 +55,7 @@ def fold_in_half(now: Situation, short: float = 0.0) -> Bout:
         across, along = place - np.sign(place) * rng.uniform(0.009, 0.016, 2)
         grasps.append(towel.point(across, along, 0))
         releases.append(towel.point(across, overshoot - along, hand.radius + rng.uniform(0.009, 0.014)))
-    return fold_over(now, Bout(now), grasps, releases, low_landing=True)
+    return carry_over(now, Bout(now), grasps, releases, 1.0, low_landing=True).let_go()
 
 
 def script(now: Situation) -> Iterator[Floats]:

@@ -18,19 +18,34 @@ MOST_HEAPED = 0.15  # Of the footprint, with five or more
 MOST_HEIGHT = 0.06  # m
 _PUSHED_OUT = 0.002  # m by which the second fold moves the edge of the layer inside it
 _TWO_LAYERS = 0.003  # m. The crease stands higher, and gives way under a finger.
-_SHORT = 0.002  # m from the far edge, where a held crease is let go so that its loop ends there
+_SHORT = 0.01  # m from the far edge, where a held crease is let go so that its loop ends there
 
 
 def script(now: Situation) -> Iterator[Floats]:
     """The second fold goes by where the first has left the towel."""
     yield fold_towel.fold_in_half(now, _PUSHED_OUT).poses()
-    towel, grasps, releases = now.tabletop, [], []
-    for u, hand in zip((INSET, towel.width - INSET), now.hands, strict=True):
-        line = towel.local(np.array([now.at(u, v) for v in np.linspace(0, towel.length, 41)]))
-        crease, far = line[line[:, 1].argmin()], line[line[:, 1].argmax()]
-        grasps.append(towel.point(crease[0], crease[1] + now.rng.uniform(0.006, 0.01), _TWO_LAYERS))
-        releases.append(towel.point(far[0], far[1] - _SHORT + now.rng.uniform(0, 0.006), hand.radius + 0.018))
-    yield fold_towel.fold_over(now, Bout(now, narrow=True), grasps, releases, share=0.8).go_home().poses()
+    towel, grasps = now.tabletop, []
+    for line in _sides(now):
+        across, along, _ = line[line[:, 1].argmin()]
+        grasps.append(towel.point(across, along + now.rng.uniform(0.006, 0.01), _TWO_LAYERS))
+    yield fold_towel.carry_over(now, Bout(now, narrow=True), grasps, _far_edge(now), share=0.8).poses()
+    # Two layers are stiff enough to push the towel along the table, so the hands aim again.
+    yield Bout(now, narrow=True).carry(_far_edge(now), share=0.2).let_go().go_home().poses()
+
+
+def _sides(now: Situation) -> list[Floats]:
+    """For each hand, [N, 3] m along its side of the towel, in the frame in which that was laid out."""
+    towel, along = now.tabletop, np.linspace(0, now.tabletop.length, 41)
+    return [towel.local(np.array([now.at(u, v) for v in along])) for u in (INSET, towel.width - INSET)]
+
+
+def _far_edge(now: Situation) -> list[Floats]:
+    """Where each hand lets go of the crease."""
+    ends = [line[[0, -1]] for line in _sides(now)]
+    return [
+        now.tabletop.point(*(both[both[:, 1].argmax(), :2] - (0, _SHORT)), hand.radius + 0.018)
+        for both, hand in zip(ends, now.hands, strict=True)
+    ]
 
 
 def judge_shape(towel: Tabletop, vertices: Floats) -> str | None:
