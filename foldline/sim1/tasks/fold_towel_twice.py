@@ -41,11 +41,11 @@ def _sides(now: Situation) -> list[Floats]:
 
 def _far_edge(now: Situation) -> list[Floats]:
     """Where each hand lets go of the crease."""
-    ends = [line[[0, -1]] for line in _sides(now)]
-    return [
-        now.tabletop.point(*(both[both[:, 1].argmax(), :2] - (0, _SHORT)), hand.radius + 0.018)
-        for both, hand in zip(ends, now.hands, strict=True)
-    ]
+    places = []
+    for line, hand in zip(_sides(now), now.hands, strict=True):
+        across, along, _ = max(line[[0, -1]], key=lambda end: end[1])
+        places.append(now.tabletop.point(across, along - _SHORT, hand.radius + 0.018))
+    return places
 
 
 def judge_shape(towel: Tabletop, vertices: Floats) -> str | None:
