@@ -101,7 +101,7 @@ def test_a_pleat_is_held_straight_where_a_point_lets_the_cloth_droop(recorded, p
         simulator = Simulator(RIG, shared_solver(towel.body.vertices))
         vertices = simulator.play(towel, opened, [*[closed[0]] * 4, *closed], 10).settled
 
-    droop = vertices[:, 2].max() - vertices[[MIDDLE - 22, MIDDLE + 22], 2].mean()
+    droop = vertices[MIDDLE, 2] - vertices[[MIDDLE - 22, MIDDLE + 22], 2].mean()
     assert vertices[:, 2].max() > 0.06
     assert (droop < 0.005) == bool(pleat)
 

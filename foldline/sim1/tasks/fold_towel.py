@@ -13,6 +13,7 @@ from foldline.sim1.motion.bout import Bout, Places
 from foldline.sim1.motion.path import arch
 from foldline.sim1.motion.situation import Situation
 from foldline.sim1.objects.measures import top_view
+from foldline.sim1.objects.settings import USUAL_VERTICES
 from foldline.sim1.tabletop import INSET, Tabletop
 from foldline.sim1.tasks.task import OneHanded, Shown, Task
 
@@ -55,7 +56,8 @@ def fold_in_half(now: Situation, short: float = 0.0) -> Bout:
         across, along = place - np.sign(place) * rng.uniform(0.009, 0.016, 2)
         grasps.append(towel.point(across, along, 0))
         releases.append(towel.point(across, overshoot - along, hand.radius + rng.uniform(0.009, 0.014)))
-    return carry_over(now, Bout(now), grasps, releases, 1.0, low_landing=True).let_go()
+    fine = towel.vertices >= USUAL_VERTICES  # A low pull drags a coarser mesh's bottom layer by whole rows.
+    return carry_over(now, Bout(now), grasps, releases, 1.0, low_landing=fine).let_go()
 
 
 def script(now: Situation) -> Iterator[Floats]:
