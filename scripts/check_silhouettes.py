@@ -1,6 +1,6 @@
 """How closely each built-in arm's stand-in shapes cover its published meshes, in random views.
 
-MENAGERIE_ROOT=FOLDER python -m scripts.check_silhouettes [--sheet FILE.png]
+MENAGERIE_ROOT=FOLDER python -m scripts.check_silhouettes [RIG[=MESHES] ...] [--sheet FILE.png]
 """
 
 import argparse
@@ -51,9 +51,11 @@ def overlaps(pairs: np.ndarray) -> np.ndarray:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sheet", type=Path, help="Stand-ins alone are red, and meshes alone are blue.")
-    sheet, rows = parser.parse_args().sheet, []
-    for name in rig_names():
-        if meshes := published_meshes_at_hand(name):
+    parser.add_argument("rigs", nargs="*", help="By default, all. MESHES is as for setup.meshes.")
+    options = parser.parse_args()
+    sheet, rows = options.sheet, []
+    for name, _, given in (rig.partition("=") for rig in options.rigs or rig_names()):
+        if meshes := given or published_meshes_at_hand(name):
             pairs = silhouette_pairs(name, meshes, views=40)
             found = overlaps(pairs)
             print(

@@ -3,7 +3,7 @@
 import fast_simplification
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.spatial import KDTree
+from scipy.spatial import ConvexHull, KDTree
 
 from foldline.errors import unknown_name
 
@@ -14,7 +14,7 @@ _SIDES = 12
 
 
 TOLERANCE = 0.003  # m
-_CUBE = 2 * TOLERANCE / 3
+FINE_TOLERANCE = 0.001  # m, for what a wrist camera sees from close by
 _FEWEST = 250  # Faces
 _MOST_SAMPLES = 200_000
 
@@ -73,28 +73,47 @@ def _revolve(profile: ArrayLike, pole: float, *, sides: int = _SIDES, flat_ends:
     return vertices, np.concatenate(faces).astype(np.int32)
 
 
-def simplified(vertices: NDArray[np.floating], faces: NDArray[np.integer]) -> Mesh:
-    """Few faces whose surface is within `TOLERANCE` of 99% of the vertices (Garland and Heckbert 1997)."""
+def lofted(rings: NDArray[np.float64]) -> Mesh:
+    """A skin over convex `rings` [R, N, 3], each anticlockwise seen from beyond the last."""
+    count, sides = rings.shape[:2]
+    return rings.reshape(-1, 3), _revolve(np.ones((count, 2)), 0, sides=sides, flat_ends=True)[1]
+
+
+def convex_hull(points: NDArray[np.float64]) -> Mesh:
+    """Of `points` [N, 3], without those inside it."""
+    hull = ConvexHull(points)
+    sides = np.diff(points[hull.simplices], axis=1)
+    outward = np.vecdot(np.cross(sides[:, 0], sides[:, 1]), hull.equations[:, :3]) > 0
+    used, faces = np.unique(
+        np.where(outward[:, None], hull.simplices, hull.simplices[:, ::-1]), return_inverse=True
+    )
+    return points[used], faces.reshape(-1, 3).astype(np.int32)
+
+
+def simplified(
+    vertices: NDArray[np.floating], faces: NDArray[np.integer], tolerance: float = TOLERANCE
+) -> Mesh:
+    """Few faces whose surface is within `tolerance` m of 99% of the vertices (Garland and Heckbert 1997)."""
     points, welded = np.unique(np.asarray(vertices, np.float64).round(7), axis=0, return_inverse=True)
     whole, wanted = (points, welded.ravel()[faces].astype(np.int32)), _FEWEST
     checked = points[:: 1 + len(points) // 2000]
     size = np.ptp(points, axis=0).max()  # The collapser's thresholds suit a mesh about 1 across.
     if len(faces) < 1.5 * wanted:
         return whole
-    merged = _merged(*whole)
-    if not _covers(merged[0][merged[1]], checked):
+    merged = _merged(*whole, side=2 * tolerance / 3)
+    if not _covers(merged[0][merged[1]], checked, tolerance):
         merged = whole
     while wanted < len(merged[1]) / 1.5:
         few, triangles = fast_simplification.simplify(merged[0] / size, merged[1], target_count=wanted)
-        if _covers(size * few[triangles], checked):
+        if _covers(size * few[triangles], checked, tolerance):
             return size * few, np.asarray(triangles, np.int32)
         wanted = 2 * max(wanted, len(triangles))  # Where it stalled, a lower target would stall again.
     return merged
 
 
-def _merged(points: NDArray[np.float64], faces: NDArray[np.int32]) -> Mesh:
+def _merged(points: NDArray[np.float64], faces: NDArray[np.int32], side: float) -> Mesh:
     """One vertex for each small cube (Rossignac and Borrel 1993). The collapser stalls on CAD slivers."""
-    cube = np.unique(np.floor(points / _CUBE), axis=0, return_inverse=True)[1].ravel()
+    cube = np.unique(np.floor(points / side), axis=0, return_inverse=True)[1].ravel()
     means = np.column_stack([np.bincount(cube, axis) for axis in points.T]) / np.bincount(cube)[:, None]
     corners = cube[faces]
     kept = corners[(corners != np.roll(corners, 1, axis=1)).all(axis=1)]
@@ -102,12 +121,12 @@ def _merged(points: NDArray[np.float64], faces: NDArray[np.int32]) -> Mesh:
     return means[used], renumbered.reshape(-1, 3).astype(np.int32)
 
 
-def _covers(corners: NDArray[np.float64], points: NDArray[np.float64]) -> bool:
+def _covers(corners: NDArray[np.float64], points: NDArray[np.float64], tolerance: float) -> bool:
     areas = np.linalg.norm(np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]), axis=1) / 2
     if not areas.sum() > 0:
         return False
-    rng, count = np.random.default_rng(0), int(min(1 + 8 * areas.sum() / TOLERANCE**2, _MOST_SAMPLES))
+    rng, count = np.random.default_rng(0), int(min(1 + 8 * areas.sum() / tolerance**2, _MOST_SAMPLES))
     chosen = corners[rng.choice(len(areas), count, p=areas / areas.sum())]
     samples = np.einsum("nc,ncd->nd", rng.dirichlet(np.ones(3), count), chosen)
     tree = KDTree(np.vstack([samples, corners.reshape(-1, 3)]), balanced_tree=False)
-    return bool(np.mean(tree.query(points)[0] < TOLERANCE) >= 0.99)
+    return bool(np.mean(tree.query(points)[0] < tolerance) >= 0.99)

@@ -26,6 +26,8 @@ class Part:
     """Whether it takes the look's finger colour rather than its arm colour."""
     fixed: bool = False
     """Whether it stands still in the table frame, whatever its link does. It is then drawn only once."""
+    gloss: float = 0.35
+    """From 0 (matt) to 1 (polished)."""
 
     def __post_init__(self) -> None:
         _check_faces("a part", self.faces, len(self.vertices))

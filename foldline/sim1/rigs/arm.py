@@ -8,7 +8,6 @@ Its MJCF has only primitive geoms, a position actuator on every joint, and these
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -17,6 +16,7 @@ from foldline.sim1.render.primitives import Mesh
 from foldline.sim1.rigs.description import RigDescription
 from foldline.sim1.rigs.frames import moved
 from foldline.sim1.rigs.sources.source import Shape
+from foldline.sim1.rigs.stand_ins import StandIn
 
 FINGER_GROUP = 1
 """Geoms in this group take the fingers' colour, and pass through what is pinched."""
@@ -36,10 +36,9 @@ class VisualMesh:
     arm: str | None = None
     """`left` or `right`, unless both arms have it."""
 
-    @cached_property
-    def mesh(self) -> Mesh:
+    def mesh(self, *, fine: bool = False) -> Mesh:
         """Simplified, in the body's frame."""
-        vertices, faces = self.shape.surface.simplified
+        vertices, faces = self.shape.surface.finely_simplified if fine else self.shape.surface.simplified
         return moved(self.in_body, vertices), faces
 
 
@@ -52,6 +51,8 @@ class Arm:
     """Of both arms, unless the description has a `right_arm`."""
     shells: tuple[VisualMesh, ...] = ()
     """Drawn in place of the geoms, if there are any."""
+    stand_ins: tuple[StandIn, ...] = ()
+    """A built-in arm's own shapes, drawn in place of the geoms if there are no `shells`."""
 
 
 def reaches_pinch(shape: Shape, shape_in_pinch: Floats) -> bool:

@@ -16,6 +16,7 @@ from foldline.sim1.rigs.published import find_published, published_meshes, publi
 from foldline.sim1.rigs.rig_file import find_arm, parse_rig_file
 from foldline.sim1.rigs.sources import read_source
 from foldline.sim1.rigs.sources.mjcf import in_checkout
+from foldline.sim1.rigs.stand_ins import read_stand_ins
 
 MODELS = Path(__file__).with_name("models")
 
@@ -75,7 +76,11 @@ def _stamp(file: Path) -> Stamp:
 @lru_cache
 def _built_in(name: str) -> Arm:
     description = RigDescription.model_validate(tomllib.loads(read_text(MODELS / f"{name}.toml")))
-    return Arm(description=description, mjcf=read_text(MODELS / description.arm))
+    return Arm(
+        description=description,
+        mjcf=read_text(MODELS / description.arm),
+        stand_ins=read_stand_ins(MODELS / "stand_ins" / f"{name}.toml"),
+    )
 
 
 @lru_cache(maxsize=4)

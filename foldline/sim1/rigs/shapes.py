@@ -14,36 +14,32 @@ from foldline.sim1.render.palettes import Colour
 from foldline.sim1.render.primitives import simplified
 from foldline.sim1.rigs.arm import FINGER_GROUP, VisualMesh
 from foldline.sim1.rigs.description import TWO_ARMS
+from foldline.sim1.rigs.frames import moved, seen_from
 from foldline.sim1.rigs.rig import Rig
-from foldline.sim1.rigs.sources.mjcf import geom_colour, geom_kind, geom_mesh
+from foldline.sim1.rigs.sources.mjcf import geom_colour, geom_gloss, geom_kind, geom_mesh
+from foldline.sim1.rigs.stand_ins import StandIn
 
 _LUMA = (0.3, 0.59, 0.11)
+_VIEW_SPREAD = 1.2 * np.array([16 / 9, 1])  # A wide picture, and room for a camera that is mounted otherwise
+_LENS_DEPTH = 0.015  # m. Anything nearer is the camera's own body.
 
 
 def rig_parts(rig: Rig) -> list[Part]:
-    """The arms: the shapes of their third-party model if there is one, and otherwise their geoms."""
-    model = rig.model
-    geoms = np.flatnonzero(model.geom_bodyid).tolist()
-    if not rig.arm.shells:
-        return [geom_part(model, geom) for geom in geoms]
-    arms = [
-        Part(
-            vertices=shell.mesh[0],
-            faces=shell.mesh[1],
-            colour=shell.shape.colour,
-            label=label,
-            link=rig.model.body(f"{arm}_{shell.body}").id,
-            finger=shell.finger,
-        )
-        for arm, side, label in zip(rig.arms, TWO_ARMS, (Label.LEFT_ARM, Label.RIGHT_ARM), strict=False)
-        for shell in rig.arm.shells
-        if shell.body and shell.arm in (None, side)
-    ]
-    if rig.description.published:  # No maker's model has the `camera` that a lab bolts on.
-        arms += [
-            geom_part(model, k) for k in geoms if model.body(model.geom_bodyid[k]).name.endswith("_camera")
+    """The arms: a third-party model's shapes if there is one, or else the stand-ins, or else the geoms."""
+    shells, stand_ins = rig.arm.shells, rig.arm.stand_ins
+    if not shells and not stand_ins:
+        return [geom_part(rig.model, geom) for geom in np.flatnonzero(rig.model.geom_bodyid).tolist()]
+    if shells:  # No maker's model has the `camera` that a lab bolts on.
+        stand_ins = tuple(shape for shape in stand_ins if shape.body == "camera")
+    parts = []
+    for arm, side, label in zip(rig.arms, TWO_ARMS, (Label.LEFT_ARM, Label.RIGHT_ARM), strict=False):
+        parts += [
+            _shell_part(rig, shell, arm, label)
+            for shell in shells
+            if shell.body and shell.arm in (None, side)
         ]
-    return arms + [_torso_part(rig, shell) for shell in rig.arm.shells if not shell.body]
+        parts += [_stand_in_part(rig, shape, arm, label) for shape in stand_ins]
+    return parts + [_torso_part(rig, shell) for shell in shells if not shell.body]
 
 
 def link_name(rig: Rig, link: int) -> str:
@@ -80,12 +76,56 @@ def coloured(rig: Rig, parts: list[Part], link_colours: Mapping[str, Colour]) ->
     return list(map(recoloured, parts))
 
 
+def _shell_part(rig: Rig, shell: VisualMesh, arm: str, label: Label) -> Part:
+    link = rig.model.body(f"{arm}_{shell.body}").id
+    vertices, faces = shell.mesh(fine=shell.finger or _in_wrist_view(rig, shell, arm))
+    return Part(
+        vertices=vertices,
+        faces=faces,
+        colour=shell.shape.colour,
+        gloss=shell.shape.gloss,
+        label=label,
+        link=link,
+        finger=shell.finger,
+    )
+
+
+def _in_wrist_view(rig: Rig, shell: VisualMesh, arm: str) -> bool:
+    """Whether it is on the hand, where the wrist camera always has some of it in its picture."""
+    link, mount = rig.model.body(f"{arm}_{shell.body}").id, f"{arm}_wrist"
+    if link != rig.model.site(f"{arm}_pinch").bodyid[0]:
+        return False
+    start = rig.pose(rig.start)
+    in_camera = seen_from(start.camera_in_world[mount], start.link_in_world[link] @ shell.in_body)
+    points = moved(in_camera, shell.shape.surface.points)
+    depth, edge = -points[:, 2:], _VIEW_SPREAD * np.tan(np.radians(rig.model.camera(mount).fovy[0]) / 2)
+    return bool(((depth > _LENS_DEPTH) & (np.abs(points[:, :2]) < edge * depth)).all(axis=1).any())
+
+
+def _stand_in_part(rig: Rig, shape: StandIn, arm: str, label: Label) -> Part:
+    return Part(
+        vertices=shape.mesh[0],
+        faces=shape.mesh[1],
+        colour=shape.material.colour,
+        gloss=shape.material.gloss,
+        label=label,
+        link=rig.model.body(f"{arm}_{shape.body}").id,
+        finger=shape.finger,
+    )
+
+
 def _torso_part(rig: Rig, shell: VisualMesh) -> Part:
-    (vertices, faces), base = shell.mesh, rig.bases[rig.arms[0]]
+    (vertices, faces), base = shell.mesh(), rig.bases[rig.arms[0]]
     turn = Rotation.from_euler("z", base.yaw_deg, degrees=True)
     vertices = turn.apply(vertices) + np.array([base.x, base.y, base.z])
     return Part(
-        vertices=vertices, faces=faces, colour=shell.shape.colour, label=Label.PROP, link=0, fixed=True
+        vertices=vertices,
+        faces=faces,
+        colour=shell.shape.colour,
+        gloss=shell.shape.gloss,
+        label=Label.PROP,
+        link=0,
+        fixed=True,
     )
 
 
@@ -100,6 +140,7 @@ def geom_part(model: mujoco.MjModel, number: int) -> Part:
         vertices=Rotation.from_quat(geom.quat, scalar_first=True).apply(vertices) + geom.pos,
         faces=faces,
         colour=geom_colour(model, number)[:3],
+        gloss=geom_gloss(model, number),
         label=arm if link else Label.PROP,
         link=link,
         fixed=not link,

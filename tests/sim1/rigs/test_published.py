@@ -62,7 +62,7 @@ def test_meshes_move_as_in_the_published_model_and_change_no_physics(
 
 @pytest.mark.parametrize("name", ["piper", "yam", "arx_l5", "wxai"])
 def test_an_arms_stand_ins_cover_its_published_meshes(shared, name):
-    assert overlaps(silhouette_pairs(name, str(shared("robots/menagerie")), views=3)).min() > 0.85
+    assert overlaps(silhouette_pairs(name, str(shared("robots/menagerie")), views=3)).min() > 0.92
 
 
 def test_menagerie_is_asked_only_for_what_is_named(menagerie, shared):
@@ -111,3 +111,10 @@ def test_published_cad_meshes_are_drawn_with_under_a_tenth_of_their_faces(shared
     rig = Rig("so101", Setup(meshes=str(shared("robots/so101"))))
     whole = 2 * sum(len(shell.shape.surface.mesh[1]) for shell in rig.arm.shells)
     assert sum(len(part.faces) for part in rig_parts(rig)) < whole / 10
+
+
+def test_only_what_the_wrist_camera_sees_is_drawn_finely_and_all_has_its_materials_gloss(shared):
+    rig = Rig("aloha", Setup(arms=1, meshes=str(shared("robots/aloha"))))
+    for shell, part in zip(rig.arm.shells, rig_parts(rig), strict=True):
+        assert (len(part.faces) > len(shell.mesh()[1])) == shell.finger
+        assert part.gloss == pytest.approx(0.5**1.5)

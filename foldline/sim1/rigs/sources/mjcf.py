@@ -8,6 +8,7 @@ import numpy as np
 
 from foldline.errors import BadInput, unknown_name
 from foldline.sim1.render.primitives import Mesh, primitive_mesh
+from foldline.sim1.render.scene import Part
 from foldline.sim1.rigs.frames import from_wxyz
 from foldline.sim1.rigs.sources.source import Shape, Source, Surface
 
@@ -50,6 +51,7 @@ def read_mjcf(file: Path) -> Source:
                 surface=surfaces[key],
                 colour=rgba[:3],
                 visual=bool(shown[number] and rgba[3] > 0),
+                gloss=geom_gloss(model, number),
             )
         )
     return Source(file=file, model=model, shapes=tuple(shapes))
@@ -72,6 +74,18 @@ def geom_colour(model: mujoco.MjModel, number: int) -> tuple[float, float, float
     rgba = model.mat_rgba[material] if material >= 0 and tuple(own) == _UNSET_RGBA else own
     red, green, blue, alpha = rgba.tolist()
     return red, green, blue, alpha
+
+
+def geom_gloss(model: mujoco.MjModel, number: int) -> float:
+    """From 0 to 1: by its material's roughness if that is given, and otherwise by its highlight."""
+    material = model.geom_matid[number]
+    if material < 0:
+        return Part.gloss
+    if (roughness := model.mat_roughness[material]) >= 0:
+        return float(np.clip(1 - roughness, 0, 1))
+    # The root puts MuJoCo's default material, with a half of each, at a part's default gloss.
+    specular, shininess = np.clip([model.mat_specular[material], model.mat_shininess[material]], 0, 1)
+    return float(np.sqrt(specular) * shininess)
 
 
 def geom_mesh(model: mujoco.MjModel, number: int) -> Mesh:

@@ -10,7 +10,8 @@ import numpy as np
 
 from foldline.sim1.arrays import Floats
 from foldline.sim1.render.palettes import Colour
-from foldline.sim1.render.primitives import Mesh, simplified
+from foldline.sim1.render.primitives import FINE_TOLERANCE, Mesh, simplified
+from foldline.sim1.render.scene import Part
 
 _SAMPLES = 3000
 
@@ -36,6 +37,11 @@ class Surface:
         """With few enough faces to draw."""
         return simplified(*self.mesh)
 
+    @cached_property
+    def finely_simplified(self) -> Mesh:
+        """With enough faces to be seen from a few centimetres."""
+        return simplified(*self.mesh, FINE_TOLERANCE)
+
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Shape:
@@ -52,6 +58,7 @@ class Shape:
     colour: Colour
     visual: bool
     """Whether it is meant to be seen, and is not only for collisions."""
+    gloss: float = Part.gloss
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
