@@ -61,7 +61,11 @@ class VaceSettings(Settings):
     reference: str = ""
     """A picture, or a folder with one named after each camera. Empty chooses from the fitting episodes."""
     use_reference: bool = True
-    """Without a reference frame, the prompt alone decides the look."""
+    """Whether the model sees a real reference frame."""
+    render_reference: bool = True
+    """Whether the render's frame from the middle of each chunk is a further reference image."""
+    strength: float = Field(1.0, gt=0, le=1)
+    """The share of `steps` that is run. Below 1, denoising starts from the noised render, not pure noise."""
     canny: tuple[Annotated[int, Field(ge=0)], Annotated[int, Field(ge=0)]] = (80, 200)
     """The edge detector's low and high thresholds."""
     geometry_edges: bool = True

@@ -8,9 +8,11 @@ import cv2
 import numpy as np
 import pytest
 import torch
+from PIL import Image
 from safetensors.torch import load_file, save_file
 
 from foldline.craft.backend import RestyleRequest
+from foldline.craft.clip import Clip
 from foldline.craft.vace.painter import VacePainter
 from foldline.craft.vace.pipeline import load_pipeline
 from foldline.craft.vace.references import References
@@ -76,7 +78,7 @@ def test_views_are_generated_side_by_side_under_their_own_references_and_cut_apa
     painting = paint(spy, clips, resolution=40)
 
     ((arguments, frames),) = spy.calls
-    edges, (reference,) = np.array(arguments["video"]), np.array(arguments["reference_images"])
+    edges, (reference, _) = np.array(arguments["video"]), np.array(arguments["reference_images"])
     assert edges.shape == (5, 32, 80, 3)
     assert [read_number(edges[1, :, :48]), read_number(edges[1, :, 48:])] == [6, 10]
     assert (reference[:, :48] == RED[0, 0]).all() and (reference[:, 48:] == BLUE[0, 0]).all()
@@ -84,6 +86,59 @@ def test_views_are_generated_side_by_side_under_their_own_references_and_cut_apa
     np.testing.assert_array_equal(painting.videos["wrist"][1], enlarged(frames[1, :, 48:], 61, 59))
     assert "2 views" in arguments["prompt"]
     assert painting.provenance == {"prompt": arguments["prompt"], "reference_frame": "a photo"}
+
+
+def greys(levels):
+    return Clip(rgb=np.tile(np.uint8(levels)[:, None, None, None], (1, 37, 53, 3)))
+
+
+def test_each_chunk_sees_the_real_frame_and_then_the_render_of_its_own_middle(pipeline):
+    spy = Spy(pipeline)
+    paint(spy, {"top": greys(range(13)), "wrist": greys(range(100, 113))}, chunk_frames=9, resolution=48)
+
+    for (arguments, _), middle in zip(spy.calls, (4, 11), strict=True):  # Of frames 0 to 8, and 9 to 12
+        real, render = np.array(arguments["reference_images"])
+        assert (real[:, :48] == RED[0, 0]).all()
+        assert (render[:, :48] == middle).all() and (render[:, 48:] == 100 + middle).all()
+        assert arguments["latents"] is None
+
+
+@pytest.mark.parametrize(("real", "render"), [(True, False), (False, True), (False, False)])
+def test_either_reference_can_be_left_out(pipeline, real, render):
+    spy, references = Spy(pipeline), References({"a photo": {"top": RED}} if real else {})
+    settings = tiny_settings("tiny", render_reference=render)
+    VacePainter(pipeline=spy, settings=settings, references=references)({"top": greys([7])}, REQUEST)
+
+    corners = [picture.getpixel((0, 0)) for picture in spy.calls[0][0]["reference_images"] or ()]
+    assert corners == [(200, 0, 0)] * real + [(7, 7, 7)] * render
+
+
+@pytest.mark.parametrize(("strength", "steps_run"), [(0.5, 2), (0.01, 1)])
+def test_a_lower_strength_starts_from_the_noised_render_and_skips_the_first_steps(
+    weights, strength, steps_run
+):
+    changes = {"strength": strength, "steps": 4, "guidance": 1, "chunk_frames": 9}
+    spy, seen = Spy(load_pipeline(tiny_settings(weights, **changes))), []
+    spy.transformer.register_forward_pre_hook(lambda _, __, inputs: seen.append(inputs), with_kwargs=True)
+    paint(spy, {"top": greys(range(0, 240, 20))}, **changes)
+
+    share = steps_run / 4
+    sigma = 16 * share / (1 + 15 * share)  # Wan's shifted schedule
+    assert len(seen) == 2 * steps_run
+    assert seen[0]["timestep"].item() == pytest.approx(1000 * sigma, abs=2)
+    # The second chunk: five generated frames, the render's last three, and one of padding.
+    (_, first), (second, _) = spy.calls
+    frames = [*first[-5:], *(np.full((32, 48, 3), level, np.uint8) for level in (180, 200, 220, 220))]
+    video, mask, references = spy.preprocess_conditions(
+        [*map(Image.fromarray, frames)], None, second["reference_images"], 1, 32, 48, 9, torch.float32, "cpu"
+    )
+    with torch.no_grad():  # The pipeline's own encoding of what it is to keep
+        clean = spy.prepare_video_latents(video, 0 * mask, references)[:, :16]
+    noise = torch.randn(
+        clean.shape, generator=torch.Generator().manual_seed(second["generator"].initial_seed())
+    )
+    level = float(spy.scheduler.sigmas[0])
+    torch.testing.assert_close(seen[steps_run]["hidden_states"], (1 - level) * clean + level * noise)
 
 
 def test_views_generated_apart_share_a_prompt(pipeline):

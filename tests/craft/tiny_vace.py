@@ -80,6 +80,9 @@ class Spy:
     def __init__(self, pipeline):
         self.pipeline, self.calls = pipeline, []
 
+    def __getattr__(self, name):
+        return getattr(self.pipeline, name)
+
     def __call__(self, **arguments):
         result = self.pipeline(**arguments)
         self.calls.append((arguments, np.round(255 * result.frames[0]).astype(np.uint8)))

@@ -103,7 +103,12 @@ class Chunk:
     @property
     def padded(self) -> int:
         """How many frames the model is asked for. Those after `stop` repeat the last, and are thrown away."""
-        return math.ceil((self.stop - self.start - 1) / STRIDE) * STRIDE + 1
+        # The pipeline fails on a video with fewer latent frames than reference images, and there can be two.
+        return max(math.ceil((self.stop - self.start - 1) / STRIDE), 1) * STRIDE + 1
+
+    def pad(self, frames: list[Picture]) -> list[Picture]:
+        """Its frames, made up to `padded`."""
+        return frames + frames[-1:] * (self.padded - len(frames))
 
 
 def plan_chunks(length: int, most: int, overlap: int) -> list[Chunk]:
@@ -178,7 +183,7 @@ class VacePainter:
         sizes = {key: (clip.rgb.shape[1], clip.rgb.shape[2]) for key, clip in clips.items()}
         canvas = Canvas.fit(sizes, settings.resolution)
         tiles, drawn = canvas.tiles, canvas.covered()
-        reference = canvas.join({k: _cropped(pictures[k], tiles[k]) for k in tiles}) if pictures else None
+        real = [canvas.join({k: _cropped(pictures[k], tiles[k]) for k in tiles})] if pictures else []
         videos = {key: np.empty(clip.rgb.shape, np.uint8) for key, clip in clips.items()}
         before: list[Picture] = []
         for chunk in plan_chunks(len(next(iter(videos.values()))), settings.chunk_frames, settings.overlap):
@@ -189,12 +194,16 @@ class VacePainter:
                 )
                 for n in rows
             ]
+            # The middle frame is the nearest to all the others.
+            shown = [_render(canvas, clips, rows[len(rows) // 2])] if settings.render_reference else []
+            start = before + [_render(canvas, clips, n) for n in rows] if settings.strength < 1 else None
             frames = generate(
                 self.pipeline,
                 settings,
-                control=control + control[-1:] * (chunk.padded - len(control)),
+                control=chunk.pad(control),
                 masks=[np.zeros_like(drawn)] * chunk.kept + [drawn] * (chunk.padded - chunk.kept),
-                reference=reference,
+                references=real + shown,
+                start=start and chunk.pad(start),
                 prompt=prompt,
                 seed=int(rng.integers(2**63)),
             )
@@ -204,6 +213,16 @@ class VacePainter:
                     videos[key][row] = resized(tile.of(frame), *sizes[key])
             before = [*before, *fresh][-settings.overlap :]
         return videos
+
+
+def _render(canvas: Canvas, clips: Mapping[str, Clip], row: int) -> Picture:
+    """One frame of every view, tiled as their edges are."""
+    return canvas.join(
+        {
+            k: _smoothly(np.ascontiguousarray(clips[k].rgb[row]), t.height, t.width)
+            for k, t in canvas.tiles.items()
+        }
+    )
 
 
 def _cropped(picture: Picture, tile: Tile) -> Picture:

@@ -35,6 +35,8 @@ def load_pipeline(settings: VaceSettings) -> Any:
     import diffusers
     import transformers
 
+    from foldline.craft.vace.schedule import PartialSchedule
+
     for library in (diffusers, transformers):
         library.utils.logging.disable_progress_bar()
     # Each part is loaded by a class named here, so nothing in the folder chooses what code runs.
@@ -43,7 +45,7 @@ def load_pipeline(settings: VaceSettings) -> Any:
             tokenizer=transformers.AutoTokenizer.from_pretrained(
                 folder / "tokenizer", local_files_only=True, trust_remote_code=False
             ),
-            scheduler=diffusers.UniPCMultistepScheduler(
+            scheduler=PartialSchedule(
                 prediction_type="flow_prediction",
                 use_flow_sigmas=True,
                 flow_shift=_FLOW_SHIFT,
@@ -56,6 +58,7 @@ def load_pipeline(settings: VaceSettings) -> Any:
     except (OSError, ValueError, RuntimeError, KeyError, SafetensorError) as error:
         cause = str(error).strip().partition("\n")[0].rstrip(".")
         raise BadInput(f"{folder}: the weights cannot be loaded ({cause}). Download them again.") from error
+    pipeline.scheduler.strength = settings.strength
     pipeline.set_progress_bar_config(disable=True)
     if settings.tile_vae:
         pipeline.vae.enable_tiling()
@@ -111,26 +114,33 @@ def generate(
     *,
     control: Sequence[Picture],
     masks: Sequence[Picture],
-    reference: Picture | None,
+    references: Sequence[Picture],
+    start: Sequence[Picture] | None,
     prompt: str,
     seed: int,
 ) -> Picture:
-    """[T, H, W, 3], one frame for each of `control`. Where a mask is black, the control frame is kept."""
+    """[T, H, W, 3], one frame for each of `control`. Where a mask is black, the control frame is kept.
+
+    Denoising begins from `start`, which has a frame for each of `control`, or else from pure noise.
+    """
     height, width = control[0].shape[:2]
+    generator = torch.Generator().manual_seed(seed)  # On the CPU, so any device gets the same noise.
     try:
+        latents = None if start is None else _noised(pipeline, settings, references, start, generator)
         (frames,) = pipeline(
             prompt=prompt,
             negative_prompt=settings.negative_prompt,
             video=[Image.fromarray(frame) for frame in control],
             mask=[Image.fromarray(mask) for mask in masks],
-            reference_images=None if reference is None else [Image.fromarray(reference)],
+            reference_images=[Image.fromarray(picture) for picture in references] or None,
+            latents=latents,
             conditioning_scale=settings.control_strength,
             height=height,
             width=width,
             num_frames=len(control),
             num_inference_steps=settings.steps,
             guidance_scale=settings.guidance,
-            generator=torch.Generator().manual_seed(seed),  # On the CPU, so any device gets the same noise.
+            generator=generator,
             output_type="np",
         ).frames
     except torch.cuda.OutOfMemoryError as error:
@@ -144,3 +154,31 @@ def generate(
     if not np.isfinite(frames).all():
         raise FellShort(f"{settings.weights} gave pixels that are not numbers.")
     return np.stack([(frame * 255).round().clip(0, 255).astype(np.uint8) for frame in frames])
+
+
+def _noised(
+    pipeline: Any,
+    settings: VaceSettings,
+    references: Sequence[Picture],
+    video: Sequence[Picture],
+    generator: torch.Generator,
+) -> torch.Tensor:
+    """Latents at the first step's noise level, on flow matching's straight line from data to noise."""
+    # The pipeline puts each reference in turn at the front, as a latent frame, so the last comes first.
+    clips = [*([picture] for picture in reversed(references)), video]
+    clean = torch.cat([_encoded(pipeline.vae, frames, settings.device) for frames in clips], dim=2)
+    pipeline.scheduler.set_timesteps(settings.steps)
+    sigma = float(pipeline.scheduler.sigmas[0])
+    return (1 - sigma) * clean + sigma * torch.randn(clean.shape, generator=generator)
+
+
+@torch.no_grad()
+def _encoded(vae: Any, frames: Sequence[Picture], device: str) -> torch.Tensor:
+    """[1, C, t, h, w] on the CPU, standardised as the transformer takes them."""
+    pixels = torch.from_numpy(np.stack(frames)).to(device).permute(3, 0, 1, 2)[None] / 127.5 - 1
+    mean, deviation = (
+        torch.tensor(values).view(1, -1, 1, 1, 1)
+        for values in (vae.config.latents_mean, vae.config.latents_std)
+    )
+    latents: torch.Tensor = vae.encode(pixels).latent_dist.mode().cpu()
+    return (latents - mean) / deviation
