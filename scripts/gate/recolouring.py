@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
+from scripts.gate.painting import cabled, soft_shadows, textured
 from scripts.gate.takes import Take, Video
 
 _MAPS = (cv2.COLORMAP_VIRIDIS, cv2.COLORMAP_INFERNO, cv2.COLORMAP_BONE, cv2.COLORMAP_TURBO)
@@ -21,6 +22,9 @@ def honest(take: Take, rng: Generator) -> Iterator[tuple[str, Video]]:
     yield "blur, noise, compression", degraded(plain, rng)
     yield "another look", take.repainted
     yield "another look, degraded", degraded(take.repainted, rng)
+    yield "soft shadows", soft_shadows(take, rng)
+    yield "texture, shading, sharpening", textured(take, rng)
+    yield "cables and mounts", cabled(take, rng)
 
 
 def _every_pixel(video: Video, change: Callable[[Video], Video]) -> Video:

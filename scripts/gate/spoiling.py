@@ -7,6 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from foldline.datasets.episode import Label
+from scripts.gate.painting import added_objects, changed_outlines
 from scripts.gate.recolouring import colour_map, degraded, gamma
 from scripts.gate.takes import SHIFT, Take, Video
 
@@ -38,6 +39,12 @@ def spoiled(take: Take, wrong: Take, rng: Generator) -> Iterator[tuple[str, Vide
     for kind, video in faults.items():
         if not np.array_equal(video, true):
             yield kind, (colour_map, gamma, degraded)[rng.integers(3)](video, rng)
+
+
+def locally_spoiled(take: Take, rng: Generator) -> Iterator[tuple[str, Video]]:
+    """Added objects and changed outlines. False colours are left out, since they make shadows look solid."""
+    for kind, video in (*added_objects(take, rng), *changed_outlines(take, rng)):
+        yield kind, (gamma, degraded)[rng.integers(2)](video, rng)
 
 
 def shifted(video: Video, angle: float) -> Video:

@@ -1,8 +1,12 @@
 """Simulated episodes, each rendered truly and with faults that only the renderer can make."""
 
-from collections.abc import Iterator
+import hashlib
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
+import av
+import cv2
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -13,6 +17,8 @@ from foldline.jobs.attempts.simulate import run_attempts
 from foldline.jobs.job import Job
 from foldline.sim1.cameras import CameraSettings
 from foldline.sim1.render import Look, LookSettings, draw_look
+from foldline.sim1.render.background import Background
+from foldline.sim1.render.photos import Photo
 from foldline.sim1.rigs import Pose, Rig
 from foldline.sim1.rigs.description import TWO_ARMS
 from foldline.sim1.rollout import Rollout
@@ -39,6 +45,9 @@ class Take:
     repainted: Video
     no_object: Video
     gripper_moved: Video
+    cluttered: Video
+    clutter_shown: NDArray[np.bool_]
+    """[T, H, W] where `cluttered` has things that the render has not."""
 
 
 class _Displaced(Rig):
@@ -62,14 +71,27 @@ class _Displaced(Rig):
         return replace(pose, link_in_world=links)
 
 
-def pair_of_episodes(seed: int, number: int, frames: int) -> Iterator[tuple[Take, Take]]:
-    """For each view, two attempts at one task. Each is the other's wrong episode."""
+def room_photo(video: Path) -> Photo:
+    """The first frame of a real recording."""
+    with av.open(str(video)) as container:
+        jpeg = cv2.imencode(".jpg", next(container.decode(video=0)).to_ndarray(format="bgr24"))[1].tobytes()
+    return Photo(video.name, hashlib.sha256(jpeg).hexdigest(), jpeg)
+
+
+def pair_of_episodes(
+    seed: int, number: int, frames: int, rooms: Sequence[Photo] = ()
+) -> Iterator[tuple[Take, Take]]:
+    """For each view, two attempts at one task. Each is the other's wrong episode.
+
+    The first has one of `rooms` behind its overhead view.
+    """
     fps, height, width = _FORMATS[number % len(_FORMATS)]
     task, rig = _TASKS[number % len(_TASKS)], _RIGS[number % len(_RIGS)]
     job = job_for(task, f"rig={rig}", f"fps={fps}", f"seed={seed}")
     rng, size = np.random.default_rng([seed, number]), CameraFormat(height=height, width=width)
     arm = TWO_ARMS[rng.integers(2)]
-    first, second = (_takes(job, 2 * number + n, size, frames, arm, rng) for n in range(2))
+    behind = rooms[number % len(rooms)] if rooms else None, None
+    first, second = (_takes(job, 2 * number + n, size, frames, arm, behind[n], rng) for n in range(2))
     return zip(first, second, strict=True)
 
 
@@ -81,12 +103,24 @@ def _busiest(rollout: Rollout, frames: int) -> slice:
 
 
 def _takes(
-    job: Job, index: int, size: CameraFormat, frames: int, arm: str, rng: np.random.Generator
+    job: Job,
+    index: int,
+    size: CameraFormat,
+    frames: int,
+    arm: str,
+    room: Photo | None,
+    rng: np.random.Generator,
 ) -> list[Take]:
     ((plan, _, rollout),), rig = run_attempts(job, [index]), Rig(job.recipe.rig, job.recipe.setup)
     rows = _busiest(rollout, frames)
     mounts = {"overhead": "overhead", "wrist": f"{arm}_wrist"}
     shots = {view: shot(view, CameraSettings(mount=mount), size, rig) for view, mount in mounts.items()}
+    if room:
+        above = shots["overhead"]
+        eye = above.camera_in_world(rig.pose(rig.start))
+        shots["overhead"] = replace(
+            above, background=Background(photo=room, camera=above.camera, camera_in_world=eye)
+        )
     arms, fingers = (f"#{rng.integers(2**24):06x}" for _ in range(2))
     settings = LookSettings(arm_colours=arms, finger_colours=fingers) if index % 2 else LookSettings()
     look = draw_look(settings, rng)
@@ -103,6 +137,8 @@ def _takes(
     plain, repainted = filmed(rig, plan.look, rollout, *shots), filmed(rig, look, rollout, *shots)
     # A speck under the table: out of every view, and casting no shadow.
     bare = filmed(rig, look, replace(rollout, vertices=1e-3 * rollout.vertices - (0, 0, 0.5)), *shots)
+    things = draw_look(LookSettings(clutter=(2, 2)), np.random.default_rng(look.texture_seed)).clutter
+    cluttered = filmed(rig, look.model_copy(update={"clutter": things}), rollout, *shots)
     name = f"{job.recipe.task} {job.recipe.rig} {job.schema.fps:g} fps {size.width}x{size.height} #{index}"
     return [
         Take(
@@ -112,6 +148,8 @@ def _takes(
             repainted=repainted[view].rgb,
             no_object=bare[view].rgb,
             gripper_moved=filmed(_Displaced(job, arm, shots[view], angle), look, rollout, view)[view].rgb,
+            cluttered=cluttered[view].rgb,
+            clutter_shown=np.not_equal(np.asarray(cluttered[view].depth), np.asarray(repainted[view].depth)),
         )
         for view, angle in zip(shots, rng.uniform(0, 2 * np.pi, 2), strict=True)
     ]

@@ -1,6 +1,6 @@
 """Drawn scenes, whose faults have known sizes, and then a quick version of scripts/check_gate.py."""
 
-from dataclasses import astuple
+from dataclasses import astuple, replace
 
 import cv2
 import numpy as np
@@ -117,6 +117,95 @@ def test_a_pattern_drawn_afresh_in_each_frame_flickers_and_grain_does_not():
     assert (check_clip(render, boiling).reason, check_clip(render, grainy).reason) == ("flicker", None)
 
 
+def painted(where, colour):
+    rgb = scene(1).rgb
+    rgb[:, *where] = colour
+    return rgb
+
+
+def in_a_room():
+    """The table is a cluttered photo, which the mask knows nothing of."""
+    clip, rng = scene(), np.random.default_rng(0)
+    room = rng.integers(40, 200, (HEIGHT // 10, WIDTH // 10, 1)) + rng.integers(30, size=(1, WIDTH // 10, 3))
+    room = room.astype(np.uint8).repeat(10, axis=0).repeat(10, axis=1)
+    return replace(clip, rgb=np.where((clip.mask == Label.TABLE)[..., None], room, clip.rgb))
+
+
+ON_TABLE, ON_CLOTH, YELLOW = np.s_[25:45, 115:135], np.s_[25:45, 50:70], (240, 230, 20)
+
+
+@pytest.mark.parametrize("where", [ON_TABLE, ON_CLOTH])
+@pytest.mark.parametrize("zoom", [1, 2])
+def test_an_added_thing_is_measured_in_the_clips_own_pixels_and_fails_until_the_limit_allows_it(where, zoom):
+    rgb, mask, added = (
+        array.repeat(zoom, axis=1).repeat(zoom, axis=2)
+        for array in (scene().rgb, scene().mask, painted(where, YELLOW))
+    )
+    result = check_clip(Clip(rgb=rgb, mask=mask), added)
+    assert (result.reason, result.added_object_px) == ("added_object", pytest.approx(20 * zoom, rel=0.15))
+    assert check_clip(Clip(rgb=rgb, mask=mask), added, GateSettings(max_added_object=0.2)).reason is None
+
+
+def test_a_thing_added_to_a_cluttered_room_fails_and_the_rooms_own_things_do_not():
+    render = in_a_room()
+    restyled = 255 - render.rgb[..., ::-1]
+    assert check_clip(render, restyled).reason is None
+    restyled[:, *ON_TABLE] = YELLOW
+    assert check_clip(render, restyled).reason == "added_object"
+
+
+def test_a_thing_that_does_not_last_is_not_an_added_object():
+    rgb = scene(1).rgb
+    rgb[8:12, *ON_TABLE] = YELLOW
+    assert check_clip(scene(), rgb).added_object_px == 0
+
+
+def test_a_shadow_a_print_a_cable_and_a_mount_are_not_added_objects():
+    shadow = np.ones((HEIGHT, WIDTH))
+    shadow[15:55, 105:145] = 0.5
+    rgb = (scene(1).rgb * cv2.GaussianBlur(shadow, (0, 0), 2)[..., None]).astype(np.uint8)
+    for row, frame in enumerate(rgb):
+        for y, x in ((16, 38), (16, 68), (44, 38), (44, 68)):
+            frame[y : y + 14, x : x + 14] = YELLOW
+        cv2.line(frame, (50 + 2 * row, 110), (10 + 2 * row, 75), (0, 0, 0), 2)
+        frame[90:102, 72 + 2 * row : 81 + 2 * row] = 255
+    result = check_clip(scene(), rgb)
+    assert (result.reason, result.added_object_px, result.object_reshaped_px) == (None, 0, 0)
+
+
+@pytest.mark.parametrize(
+    ("where", "source", "length"),
+    [
+        pytest.param(np.s_[10:24, 30:44], np.s_[10:24, 120:134], 28, id="corner"),
+        pytest.param(np.s_[25:49, 78:90], np.s_[25:49, 120:132], 24, id="bite"),
+        pytest.param(np.s_[25:49, 90:102], np.s_[25:49, 60:72], 24, id="flap"),
+    ],
+)
+def test_a_changed_outline_fails_though_most_of_it_is_in_place(where, source, length):
+    rgb = scene(1).rgb
+    rgb[:, *where] = rgb[:, *source]
+    result = check_clip(scene(), rgb)
+    assert (result.reason, result.object_error_px) == ("object_reshaped", 0)
+    assert result.object_reshaped_px == pytest.approx(length, abs=6)  # Its ends blend over 3 px each.
+    assert check_clip(scene(), rgb, GateSettings(max_outline_change=1, max_added_object=1)).reason is None
+
+
+def test_a_gap_in_a_rope_is_a_changed_outline():
+    mask = np.full((1, HEIGHT, WIDTH), Label.TABLE, np.uint8)
+    mask[:, 60:62, 20:140] = Label.OBJECT
+    render = Clip(rgb=np.uint8([(0, 0, 0), (150, 120, 90), (30, 60, 200)])[mask], mask=mask)
+    rgb = 255 - render.rgb
+    assert check_clip(render, rgb).reason is None
+    rgb[:, :, 70:86] = rgb[0, 0, 0]
+    assert check_clip(render, rgb).reason == "object_reshaped"
+
+
+def test_an_outline_that_the_render_hides_too_is_not_changed():
+    rgb = scene().rgb
+    rgb[:, 25:49, 78:90] = rgb[:, 25:49, 120:132]
+    assert check_clip(replace(scene(), rgb=rgb), rgb).object_reshaped_px == 0
+
+
 def test_an_object_that_the_render_does_not_show_is_not_asked_for():
     for render in (scene(white=True), scene(erased=Label.OBJECT)):
         result = check_clip(render, render.rgb)
@@ -184,8 +273,12 @@ def test_simulated_folds_are_rejected_when_spoiled_and_kept_when_recoloured(solv
 
     pairs = pair_of_episodes(seed=3, number=3, frames=40)
     done = [trial for take, wrong in pairs for trial in trials(take, wrong, np.random.default_rng(0))]
-    assert [t.rejected for t in done if t.spoiled and t.kind not in BEYOND_THE_TARGET] == [True] * 14
-    # At the documented 1.5%, one of 12 is rejected in a sixth of samples, and two in one of 75.
-    honest = [trial.rejected for trial in done if not trial.spoiled]
-    assert len(honest) == 12
+    assert [t.rejected for t in done if t.group == "spoiled" and t.kind not in BEYOND_THE_TARGET] == [
+        True
+    ] * 14
+    local = [trial.rejected for trial in done if trial.group == "locally spoiled"]
+    assert sum(local) > len(local) / 2
+    # At a rate of 2%, one of 18 is rejected in a quarter of samples, and two in one of 20.
+    honest = [trial.rejected for trial in done if trial.group == "honest"]
+    assert len(honest) == 18
     assert sum(honest) <= 1

@@ -14,6 +14,7 @@ from foldline.craft.gate.matching import (
     REACH,
     Match,
     lag_scores,
+    lasting,
     match_outlines,
     outline_error,
     outline_found,
@@ -21,6 +22,7 @@ from foldline.craft.gate.matching import (
 )
 from foldline.craft.gate.motion import Tally, agreement, movement
 from foldline.craft.gate.outlines import outlines
+from foldline.craft.gate.regions import added_size, reshaped_length
 from foldline.craft.gate.settings import GateSettings
 from foldline.datasets.episode import Label
 
@@ -41,6 +43,8 @@ REASONS = {
     "object_motion": "the object's surface does not move as in the render",
     "background_motion": "the background does not move as in the render",
     "flicker": "colours jump from frame to frame",
+    "object_reshaped": "a part of the cloth or rope is cut off, or a part is added to it",
+    "added_object": "the clip shows a thing that the render does not",
 }
 """Why a clip is rejected. One with several faults gets the first."""
 
@@ -50,6 +54,7 @@ _LEAST_LIMIT_PX = 1.5  # A mask places an outline only to the nearest pixel.
 _FEWEST_INSTANTS, _MOST_INSTANTS, _STRIDE = 12, 24, 6
 _STRETCH, _LEAST_STRETCH = 1 / 3, 5  # A share of the instants, and a count of them
 _LEAST_PIXELS, _LEAST_TRACKS = 100, 40
+_REGION_STRIDE = 2  # Instants. Only a lasting patch counts, so half of them are enough.
 
 
 def jumps(render: Frames, restyled: Frames, row: int) -> dict[int, float]:
@@ -151,6 +156,10 @@ class Consistency:
     background_motion: float | None = None
     flicker: float | None = None
     """How far colours jump from frame to frame beyond the render's, in levels out of 255."""
+    object_reshaped_px: float | None = None
+    """The longest stretch of the object's outline that is cut off or covered. Only with masks."""
+    added_object_px: float | None = None
+    """The square root of the area of the largest thing that the render lacks. Only with masks."""
     reason: str | None = None
     """One of `REASONS`, or None if the clip passes."""
 
@@ -170,6 +179,8 @@ def first_fault(measured: Consistency, settings: GateSettings, width: int) -> st
         "object_motion": _under(measured.object_motion, settings.min_motion_agreement),
         "background_motion": _under(measured.background_motion, settings.min_motion_agreement),
         "flicker": _over(measured.flicker, settings.max_flicker),
+        "object_reshaped": _over(measured.object_reshaped_px, settings.max_outline_change * width),
+        "added_object": _over(measured.added_object_px, settings.max_added_object * width),
     }
     return next((reason for reason in REASONS if faults[reason]), None)
 
@@ -192,6 +203,8 @@ class _Instant:
     moved: Tally
     on_object: Tally
     on_background: Tally
+    reshaped_px: float | None
+    added_px: float | None
 
 
 def check_clip(
@@ -203,12 +216,15 @@ def check_clip(
     if restyled.shape != render.rgb.shape:
         raise ValueError(f"restyled frames must be {list(render.rgb.shape)}, but are {list(restyled.shape)}")
     plain, styled = Frames(render), Frames(Clip(rgb=restyled))
-    instants = [_measure(plain, styled, row) for row in _rows(plain.length)]
+    instants = [
+        _measure(plain, styled, row, settings.max_outline_error, regions=n % _REGION_STRIDE == 0)
+        for n, row in enumerate(_rows(plain.length))
+    ]
     measured = _summary(instants, has_masks=render.mask is not None)
     return replace(measured, reason=first_fault(measured, settings, restyled.shape[2]))
 
 
-def _measure(render: Frames, restyled: Frames, row: int) -> _Instant:
+def _measure(render: Frames, restyled: Frames, row: int, leeway: float, *, regions: bool) -> _Instant:
     expected, later = outlines(render, row), min(row + REACH, render.length - 1)
     on_object, on_background = agreement(render, restyled, row, later)
     return _Instant(
@@ -218,6 +234,8 @@ def _measure(render: Frames, restyled: Frames, row: int) -> _Instant:
         moved=movement(render, restyled, row, later),
         on_object=on_object,
         on_background=on_background,
+        reshaped_px=reshaped_length(render, restyled, row, leeway) if regions else None,
+        added_px=added_size(render, restyled, row, leeway) if regions else None,
     )
 
 
@@ -241,6 +259,8 @@ def _summary(instants: list[_Instant], *, has_masks: bool) -> Consistency:
         object_motion=sum((i.on_object for i in instants), Tally()).share(_LEAST_TRACKS),
         background_motion=sum((i.on_background for i in instants), Tally()).share(_LEAST_TRACKS),
         flicker=max((jump for jump in flickers if jump is not None), default=None),
+        object_reshaped_px=lasting([i.reshaped_px for i in instants[::_REGION_STRIDE]]),
+        added_object_px=lasting([i.added_px for i in instants[::_REGION_STRIDE]]),
     )
 
 

@@ -93,6 +93,13 @@ def outline_found(matches: Sequence[Match], kind: Kind) -> float | None:
     return None if lost is None else 1 - lost
 
 
+def lasting(sizes: Sequence[float | None]) -> float | None:
+    """A fault's size in the worse frames. One that cannot be measured in a frame is taken to be absent."""
+    if all(size is None for size in sizes):
+        return None
+    return _worst([("", size or 0.0) for size in sizes])
+
+
 def _worst(faults: Sequence[tuple[str, float]]) -> float | None:
     parts = defaultdict(list)
     for part, fault in faults:
