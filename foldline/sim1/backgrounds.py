@@ -1,4 +1,4 @@
-"""Reading the photos that `[cameras]` names as backgrounds, and telling whether they have changed."""
+"""Reading the photos that `[cameras]` names, as backgrounds and fingers, and telling whether they have changed."""
 
 import hashlib
 from collections.abc import Mapping
@@ -8,14 +8,14 @@ from foldline.errors import BadInput
 from foldline.sim1.cameras import CameraSettings
 from foldline.sim1.render.photos import Photo, read_photo
 
-_LONGEST = 1920  # Pixels
+_LONGEST, _LONGEST_ROW = 1920, 8192  # Pixels, of a background and of a row of fingers
 _QUALITY = 96  # It is seen at full size, and a texture seldom is.
 
 
 def read_background(key: str, path: str) -> Photo:
     """`key` is the recipe's, for an error."""
     try:
-        return read_photo(Path(path), _LONGEST, _QUALITY)
+        return read_photo(Path(path), _LONGEST_ROW if key.endswith(".fingers") else _LONGEST, _QUALITY)
     except BadInput as error:
         raise BadInput(f"{key}: {error}") from error
 
@@ -24,7 +24,7 @@ def read_backgrounds(cameras: Mapping[str, CameraSettings] | None) -> dict[str, 
     """Those of every group, by path."""
     keys = {}
     for name, camera in (cameras or {}).items():
-        keys[camera.background] = f"cameras.{name}.background"
+        keys |= {camera.background: f"cameras.{name}.background", camera.fingers: f"cameras.{name}.fingers"}
         keys |= {one.background: f"cameras.{name}.moved.{k}.background" for k, one in enumerate(camera.moved)}
     return {path: read_background(key, path) for path, key in keys.items() if path}
 
@@ -37,6 +37,8 @@ def background_fingerprints(
     for name, camera in cameras.items():
         if camera.background:
             found[f"cameras.{name}.background"] = digests[camera.background]
+        if camera.fingers:
+            found[f"cameras.{name}.fingers"] = digests[camera.fingers]
         if any(one.background for one in camera.moved):
             places = [(one.eye, one.target, one.up, digests.get(one.background)) for one in camera.moved]
             found[f"cameras.{name}.moved"] = hashlib.sha256(repr(places).encode()).hexdigest()

@@ -15,6 +15,7 @@ from foldline.settings import Settings
 from foldline.sim1.render import Camera, LookSettings, look_at
 from foldline.sim1.render.camera import MOST_COEFFICIENTS
 from foldline.sim1.render.distortion import covering
+from foldline.sim1.render.response import Response
 from foldline.sim1.render.viewpoint import Mounted, Viewpoint, with_more_k1
 from foldline.sim1.rigs import Rig, describe_rig
 from foldline.sim1.rigs.description import Point
@@ -81,6 +82,12 @@ class CameraSettings(Settings):
     background: str = ""
     """A fixed camera's picture of the empty scene, relative to this file. It is shown in place of the table
     and the room."""
+    fingers: str = ""
+    """A wrist camera's pictures of its own fingers, shown in place of the hand: a row of them, above a row of
+    their masks."""
+    finger_openings: tuple[Annotated[float, Field(ge=0, le=1)], ...] = ()
+    """The gripper's opening in each, ascending from 0 (closed) to 1."""
+    response: Response = Response()
     moved: tuple[Placement, ...] = ()
     """Its further places. Each attempt draws one number, and all cameras take their place of that number."""
 
@@ -123,6 +130,7 @@ def intrinsics(camera: CameraSettings, size: CameraFormat, rig: Rig) -> Camera:
         distortion=camera.distortion,
         pixel_aspect=camera.pixel_aspect,
         centre=camera.centre,
+        response=camera.response,
     )
 
 
@@ -147,6 +155,12 @@ def check_places(cameras: Mapping[str, CameraSettings], rig: Rig) -> None:
             raise BadInput(
                 f"cameras.{key}.background: a camera on {camera.mount} moves, so it has no one background. "
                 "Remove it, and give look.table_photos."
+            )
+        if camera.fingers and is_fixed(camera.mount or "", rig):
+            raise BadInput(f"cameras.{name}.fingers: only a wrist camera has fingers of its own. Remove it.")
+        if camera.fingers and not (camera.finger_openings and np.all(np.diff(camera.finger_openings) > 0)):
+            raise BadInput(
+                f"cameras.{name}.finger_openings: give an opening for each picture in `fingers`, in ascending order."
             )
 
 

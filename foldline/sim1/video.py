@@ -1,5 +1,6 @@
 """Rendering a rollout from a rig's cameras."""
 
+import itertools
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
@@ -7,7 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.interpolate import CubicSpline
 
+from foldline.datasets import CameraFormat
+from foldline.sim1.backgrounds import read_background
+from foldline.sim1.cameras import CameraSettings, intrinsics, is_fixed, own_pose
+from foldline.sim1.render.photos import Photo
 from foldline.sim1.clutter_layout import Instant, place_clutter
+from foldline.sim1.fingers import Fingers, HandView
 from foldline.sim1.objects.body import Body, Rope, untwisted_frames
 from foldline.sim1.objects.mesh import towel
 from foldline.sim1.render import Camera, Frame, Look, Part, Scene
@@ -33,7 +39,8 @@ class Skin:
             mesh = towel(np.pi * body.material.diameter, body.arc[-1], _SIDES + 1, len(self._arc) + 2)
         else:
             mesh = body.mesh
-        self.faces, self.uv = mesh.faces, mesh.rest
+        self.faces, self.uv, self.shape = mesh.faces, mesh.rest, mesh.shape
+        self.thickness = 0.0 if isinstance(body, Rope) else body.material.thickness
         turned = np.linalg.det(self.uv[self.faces[:, 1:]] - self.uv[self.faces[:, :1]]) < 0
         self.two_layered = bool(0.25 < turned.mean() < 0.75)
         """Whether it has a front and a back panel. What lies underneath is then a right side too."""
@@ -61,6 +68,7 @@ class Shot:
     pose: NDArray[np.float64] = field(default_factory=lambda: np.eye(4))
     """[4, 4] in the mount's frame."""
     background: Background | None = None
+    fingers: Fingers | None = None
 
     def camera_in_world(self, rig_pose: Pose) -> NDArray[np.float64]:
         """[4, 4] at one instant."""
@@ -68,10 +76,34 @@ class Shot:
 
     def varied(self, look: Look, key: str) -> "Shot":
         """As `film` takes it in an episode with this look: moved a little, and with its lens."""
-        viewpoint = look.viewpoints.get(key)
+        viewpoint, shot = look.viewpoints.get(key), replace(self, background=None) if look.randomised else self
         if viewpoint is None:
-            return self
-        return replace(self, camera=viewpoint.camera(self.camera), pose=viewpoint.pose(self.pose))
+            return shot
+        return replace(shot, camera=viewpoint.camera(self.camera), pose=viewpoint.pose(self.pose))
+
+
+def shot(
+    name: str,
+    settings: CameraSettings,
+    size: CameraFormat,
+    rig: Rig,
+    photos: Mapping[str, Photo] | None = None,
+) -> Shot:
+    """One resolved camera, taking pictures of `size`. A photo that is not in `photos` is read from disk."""
+    mount, camera = settings.mount or rig.mounts[0], intrinsics(settings, size, rig)
+    made = Shot(mount=None if is_fixed(mount, rig) else mount, camera=camera, pose=own_pose(name, settings, rig))
+
+    def photo(key: str) -> Photo:
+        path = getattr(settings, key)
+        return (photos or {}).get(path) or read_background(f"cameras.{name}.{key}", path)
+
+    if settings.background:
+        behind = Background(photo=photo("background"), camera=camera, camera_in_world=made.pose)
+        made = replace(made, background=behind)
+    if settings.fingers:
+        own = Fingers(photo=photo("fingers"), openings=settings.finger_openings, camera=camera, pose=made.pose)
+        made = replace(made, fingers=own)
+    return made
 
 
 def film(
@@ -83,8 +115,10 @@ def film(
     rows: slice | list[int] = slice(None),
 ) -> Iterator[dict[str, Frame]]:
     """Each frame's pictures, under the keys of `shots`."""
-    instants = zip(rollout.state[rows], rollout.vertices[rows], strict=True)
-    return stills(rig, tabletop, look, instants, shots, zip(rollout.state, rollout.vertices, strict=True))
+    instants, whole = (zip(rollout.state[at], rollout.vertices[at], strict=True) for at in (rows, slice(None)))
+    numbers = np.arange(len(rollout.state))[rows].tolist()
+    skipped = (rollout.vertices[before + 1 : row] for before, row in itertools.pairwise([-1, *numbers]))
+    return stills(rig, tabletop, look, instants, shots, whole, skipped)
 
 
 def stills(
@@ -94,10 +128,12 @@ def stills(
     instants: Iterable[Instant],
     shots: Mapping[str, Shot],
     whole: Iterable[Instant] | None = None,
+    skipped: Iterable[Iterable[NDArray[np.floating]]] = (),
 ) -> Iterator[dict[str, Frame]]:
     """The pictures of each instant: joint values [J], and the object's vertices [V, 3] m.
 
     Clutter keeps clear of `whole`, the episode that the instants are taken from, or else of the instants.
+    `skipped` has, for each instant, the shapes that the object has had since the one before.
     """
     skin, props = Skin(tabletop.body), [prop.part() for prop in tabletop.props]
     shots, clutter = {key: shot.varied(look, key) for key, shot in shots.items()}, []
@@ -117,17 +153,24 @@ def stills(
             ],
             cloth_faces=skin.faces,
             cloth_uv=skin.uv,
+            cloth_thickness=skin.thickness,
+            cloth_shape=skin.shape,
             table=rig.table,
             look=look,
         )
     )
-    for state, vertices in instants:
+    hands = {key: HandView(rig, shot.mount or "", shot.fingers, shot.camera, shot.pose) for key, shot in shots.items() if shot.fingers}
+    for (state, vertices), shapes in zip(instants, itertools.chain(skipped, itertools.repeat(())), strict=False):
+        for shape in shapes if skin.thickness else ():
+            renderer.follow(shape)
         pose = rig.pose(state)
         renderer.pose(pose.link_in_world, skin.around(vertices))
-        yield {
-            key: renderer.draw(shot.camera, shot.camera_in_world(pose), shot.background)
-            for key, shot in shots.items()
-        }
+        frames = {}
+        for key, shot in shots.items():
+            hand, place = hands.get(key), shot.camera_in_world(pose)
+            frame = renderer.draw(shot.camera, place, shot.background, hand.links if hand else frozenset())
+            frames[key] = hand.over(frame, state) if hand else frame
+        yield frames
 
 
 def _with_cameras_moved(rig: Rig, shots: Collection[Shot]) -> list[Part]:

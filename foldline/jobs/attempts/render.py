@@ -23,7 +23,7 @@ from foldline.sim1.render.photos import Photo
 from foldline.sim1.rigs import Rig
 from foldline.sim1.rollout import Rollout
 from foldline.sim1.sensors import CameraSensor
-from foldline.sim1.video import Shot, film
+from foldline.sim1.video import Shot, film, shot
 
 
 def shots(job: Job, rig: Rig, group: int = 0) -> dict[str, Shot]:
@@ -34,24 +34,6 @@ def shots(job: Job, rig: Rig, group: int = 0) -> dict[str, Shot]:
         )
         for name, settings in (job.recipe.cameras or {}).items()
     }
-
-
-def shot(
-    name: str,
-    settings: CameraSettings,
-    size: CameraFormat,
-    rig: Rig,
-    photos: Mapping[str, Photo] | None = None,
-) -> Shot:
-    """One resolved camera, taking pictures of `size`. A background not in `photos` is read from disk."""
-    mount, camera = settings.mount or rig.mounts[0], intrinsics(settings, size, rig)
-    pose, background = own_pose(name, settings, rig), None
-    if path := settings.background:
-        photo = (photos or {}).get(path) or read_background(f"cameras.{name}.background", path)
-        background = Background(photo=photo, camera=camera, camera_in_world=pose)
-    return Shot(
-        mount=None if is_fixed(mount, rig) else mount, camera=camera, pose=pose, background=background
-    )
 
 
 def clean_frames(job: Job, plan: Plan, rollout: Rollout) -> Iterator[dict[str, Frame]]:

@@ -12,7 +12,7 @@ from foldline.cluster.session import local_cores
 from foldline.datasets import CameraFormat
 from foldline.datasets.cameras import feature_key
 from foldline.errors import BadInput
-from foldline.jobs.attempts.render import shot
+from foldline.sim1.video import shot
 from foldline.jobs.generation.reach import reach_notes
 from foldline.jobs.job import Job
 from foldline.jobs.preview.cost import estimate, estimate_text, run_pilot, timed

@@ -13,6 +13,7 @@ from pydantic import BaseModel, ValidationError
 from foldline import limits
 from foldline.datasets import is_hub_id, read_text
 from foldline.errors import BadInput, unknown_name
+from foldline.sim1.render import LookSettings
 from foldline.jobs.recipes.recipe import FORMAT_VERSION, Recipe
 from foldline.settings import COMMA_REMEDY, DECIMAL_COMMA, load_toml, parse_toml
 from foldline.storage.uris import is_uri, local_path
@@ -36,7 +37,7 @@ _PATH_KEYS = (
     "alignment.descriptors",
     "alignment.embeddings",
 )
-_PHOTO_KEYS = ("look.fabric_photos", "look.table_photos", "look.background_photos")  # A path, or a list
+_PHOTO_KEYS = tuple(f"look.{key}" for key in LookSettings.model_fields if key.endswith("_photos"))  # Or lists
 _UNESCAPED = str.maketrans({"\b": "\\b", "\t": "\\t", "\n": "\\n", "\f": "\\f", "\r": "\\r"})
 
 
@@ -163,7 +164,7 @@ def read_recipe(path: Path, changes: Iterable[str] = ()) -> Recipe:
         if isinstance(table, dict) and last in table:
             table[last] = _each_located(key, table[last], path.parent)
     if "cameras" in fields:
-        fields["cameras"] = _backgrounds_located("cameras", fields["cameras"], path.parent)
+        fields["cameras"] = _camera_photos_located("cameras", fields["cameras"], path.parent)
     return build_recipe(fields, changes, str(path))
 
 
@@ -228,7 +229,7 @@ def _is_name(key: str, source: str, folder: Path) -> bool:
         return not (source.startswith((".", "~")) or (folder / source).is_dir())
     if key == "setup.meshes":
         return source.lower() == "menagerie"
-    always_a_path = _is_background(key) or key in (
+    always_a_path = _is_camera_photo(key) or key in (
         "reference.twin",
         "cloth.mesh",
         "craft.vace.reference",
@@ -247,17 +248,17 @@ def _each_located(key: str, value: Any, folder: Path) -> Any:
     return located(key, value, folder) if isinstance(value, str) else value
 
 
-def _is_background(key: str) -> bool:
-    return key.startswith("cameras.") and key.endswith(".background") and key.count(".") > 1
+def _is_camera_photo(key: str) -> bool:
+    return key.startswith("cameras.") and key.endswith((".background", ".fingers")) and key.count(".") > 1
 
 
-def _backgrounds_located(key: str, value: Any, folder: Path) -> Any:
+def _camera_photos_located(key: str, value: Any, folder: Path) -> Any:
     """The value of `cameras`, or of any key within it."""
     if isinstance(value, dict):
-        return {name: _backgrounds_located(f"{key}.{name}", one, folder) for name, one in value.items()}
+        return {name: _camera_photos_located(f"{key}.{name}", one, folder) for name, one in value.items()}
     if isinstance(value, list):
-        return [_backgrounds_located(f"{key}.{k}", one, folder) for k, one in enumerate(value)]
-    return located(key, value, folder) if isinstance(value, str) and _is_background(key) else value
+        return [_camera_photos_located(f"{key}.{k}", one, folder) for k, one in enumerate(value)]
+    return located(key, value, folder) if isinstance(value, str) and _is_camera_photo(key) else value
 
 
 def _apply(fields: dict[str, Any], change: str, setter: str) -> str:
@@ -272,11 +273,11 @@ def _apply(fields: dict[str, Any], change: str, setter: str) -> str:
         for section in sections:
             table = table[int(section)] if isinstance(table, list) else table.setdefault(section, {})
         is_path = (
-            key in _PATH_KEYS or _is_background(key) or (key in _PHOTO_KEYS and not text.startswith("["))
+            key in _PATH_KEYS or _is_camera_photo(key) or (key in _PHOTO_KEYS and not text.startswith("["))
         )
         value = text.strip("\"'") if is_path else _value(text, f"{setter} {key}")
         value = _each_located(key, value, Path.cwd()) if is_path or key in _PHOTO_KEYS else value
-        value = _backgrounds_located(key, respelled(value, parts, setter), Path.cwd())
+        value = _camera_photos_located(key, respelled(value, parts, setter), Path.cwd())
         table[int(last) if isinstance(table, list) else last] = value
     except BadInput:
         raise

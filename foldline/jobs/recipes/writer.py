@@ -66,11 +66,11 @@ def with_paths_from(recipe: Recipe, folder: Path) -> Recipe:
         return model.model_copy(update={key: near(getattr(model, key)) for key in keys})
 
     cameras = recipe.cameras and {
-        name: section(one, "background", "moved") for name, one in recipe.cameras.items()
+        name: section(one, "background", "fingers", "moved") for name, one in recipe.cameras.items()
     }
     sections = {
         "reference": section(recipe.reference, "path", "twin"),
-        "look": section(recipe.look, "fabric_photos", "table_photos"),
+        "look": section(recipe.look, "fabric_photos", "back_photos", "table_photos", "surround_photos"),
         "cloth": section(recipe.cloth, "mesh"),
         "cameras": cameras,
     }

@@ -36,7 +36,9 @@ _LATER_KEY = re.compile(
     r"cloth\.pleat|sensors\.hand_guided|motion\.recovery(\..+)?|"
     r"motion\.demos\.(?!(path|rig|warp|slowness|waiting)$).+|"
     r"setup\.grip_force|cloth\.piece|scene\.(garment|cut(\..+)?)|"
-    r"setup\.(arms|base|table|finger_give)|cameras\..+\.(pixel_aspect|centre|background|moved)"
+    r"setup\.(arms|base|table|finger_give)|cameras\..+\.(pixel_aspect|centre|background|moved|finger.+|response.*)|"
+    r"look\.(quality|sheen|wrinkles|table_gloss|back_photos|surround_.+|light_softness_deg|occlusion|randomised_share)|"
+    r"sensors\.(vary_colour|cameras?\..*contrast)"
 )
 _FEWEST_ROLLOUTS, _FEWEST_FITTING, _ADVISED_SCORING = 10, 4, 10
 

@@ -17,7 +17,7 @@ from foldline.sim1.render import Frame, Look
 from foldline.sim1.render.background import Background
 from foldline.sim1.render.photos import Photo
 from foldline.sim1.rigs import Rig
-from foldline.sim1.video import Shot, stills
+from foldline.sim1.video import shot, stills
 
 TILE_WIDTH = 320
 """Pixels across the pictures that are compared and shown."""
@@ -52,13 +52,8 @@ class View:
 
     def draw(self, rig: Rig, motion: Motion, look: Look, instants: Iterable[Instant]) -> Iterator[Frame]:
         """A frame for each instant of `motion`, or of another with the same object."""
-        mount = self.settings.mount or rig.mounts[0]
-        camera, pose = intrinsics(self.settings, self.size, rig), own_pose(self.name, self.settings, rig)
-        behind = Background(photo=self._empty, camera=camera, camera_in_world=pose) if self._empty else None
-        shot = Shot(
-            mount=None if is_fixed(mount, rig) else mount, camera=camera, pose=pose, background=behind
-        )
-        return (frames[self.name] for frames in stills(rig, motion.drawn, look, instants, {self.name: shot}))
+        shots = {self.name: shot(self.name, self.settings, self.size, rig)}
+        return (frames[self.name] for frames in stills(rig, motion.drawn, look, instants, shots))
 
     def picture(self, rgb: Picture) -> Picture:
         """At the tile's size."""

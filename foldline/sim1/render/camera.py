@@ -7,13 +7,14 @@ A camera's pose is a 4x4 camera-to-world matrix in MuJoCo's convention: it looks
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from foldline.sim1.arrays import Floats
+from foldline.sim1.render.response import Response
 
 MOST_COEFFICIENTS = 8
 """k1, k2, p1, p2, k3, k4, k5, k6."""
@@ -87,6 +88,7 @@ class Camera:
     """fx / fy. It is 0.75 for a 4:3 picture that is stored as a square."""
     centre: tuple[float, float] = (0.0, 0.0)
     """The principal point from the picture's middle, as shares of the width and height: right, and down."""
+    response: Response = field(default_factory=Response)
 
     def __post_init__(self) -> None:
         if min(self.height, self.width, self.supersample) < 1:

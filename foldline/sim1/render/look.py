@@ -3,13 +3,14 @@
 import enum
 import zlib
 from collections.abc import Mapping, Sequence
+from typing import get_args
 
 import numpy as np
 from pydantic import Field
 
 from foldline.settings import Settings, draw
 from foldline.sim1.render.clutter import ClutterItem, draw_things
-from foldline.sim1.render.look_settings import Back, Background, Edge, Fabric, LookSettings, Surface, Weave
+from foldline.sim1.render.look_settings import Back, Background, Edge, Fabric, LookSettings, Quality, Surface, Weave
 from foldline.sim1.render.palettes import Colour, choose, draw_colour, from_palette, rgb
 from foldline.sim1.render.photos import Photo, PhotoSet, SurfacePhoto
 from foldline.sim1.render.viewpoint import Mounted, Viewpoint, draw_viewpoint
@@ -27,6 +28,9 @@ class Stream(enum.IntEnum):
     CLUTTER = 6
     FLOOR_CLUTTER = 7
     VIEWPOINT = 8
+    WRINKLES = 9
+    FINISH = 10
+    RANDOMISED = 11
 
 
 class Fill(Settings):
@@ -65,6 +69,18 @@ class Look(Settings):
     fabric_photo: SurfacePhoto | None = None
     table_photo: SurfacePhoto | None = None
     background_photo: SurfacePhoto | None = None
+    back_photo: SurfacePhoto | None = None
+    surround_photo: SurfacePhoto | None = None
+    surround_centre: tuple[float, float, float] = (0, 0, 0.4)
+    surround_radius: float = 2.0
+    quality: Quality = "fast"
+    light_softness_deg: float = 1.0
+    occlusion: float = 0.0
+    sheen: float = 0.0
+    wrinkles: float = 0.0
+    table_gloss: float = 0.15
+    randomised: bool = False
+    """Whether it is of `randomised_share`. Cameras then show the drawn room, and not their backgrounds."""
     fill: Fill | None = None
     clutter: tuple[ClutterItem, ...] = ()
     watched_from: tuple[tuple[float, float, float], ...] = ()
@@ -88,6 +104,13 @@ def direction(azimuth_deg: float, elevation_deg: float) -> tuple[float, float, f
     return np.cos(azimuth) * np.cos(elevation), np.sin(azimuth) * np.cos(elevation), np.sin(elevation)
 
 
+_FINISH = ("light_softness_deg", "occlusion", "sheen", "wrinkles", "table_gloss")
+_KEPT = {"quality", "arm_colours", "finger_colours", "link_colours", "fixed_cameras", "wrist_cameras"}
+_ANYTHING = {
+    **{key: get_args(kind) for key, kind in {"weave": Weave, "fabric_edge": Edge, "fabric_back": Back}.items()},
+    **{"table": get_args(Surface), "background": get_args(Background)},
+    **{"clutter": (0, 5), "fill_strength": (0, 0.3), "light_elevation_deg": (35, 85)},
+}
 _GROUND = (0, 1), (0.1, 0.8), (0.45, 0.95)
 _TABLE_HSV = {
     "wood": ((0.06, 0.1), (0.3, 0.55), (0.5, 0.85)),
@@ -121,7 +144,7 @@ def draw_look(
         choose(kinds, settings.fabric_back),
         draw_colour(kinds, settings.back_colours, *_GROUND),
     )
-    palette = settings.clutter_colours
+    palette, finish = settings.clutter_colours, look.random_numbers(Stream.FINISH)
     more = {
         "weave": choose(kinds, settings.weave),
         "fabric_edge": choose(kinds, settings.fabric_edge),
@@ -131,6 +154,10 @@ def draw_look(
         "fabric_photo": _paste(settings, "fabric", photo_set.fabric_photos, photos),
         "table_photo": _paste(settings, "table", photo_set.table_photos, photos),
         "background_photo": _paste(settings, "background", photo_set.background_photos, photos),
+        "back_photo": _paste(settings, "back", photo_set.back_photos, photos),
+        "surround_photo": _paste(settings, "surround", photo_set.surround_photos, photos),
+        **settings.model_dump(include={"quality", "surround_centre", "surround_radius"}),
+        **{key: draw(finish, getattr(settings, key)) for key in _FINISH},
         "fill": _draw_fill(settings, look.random_numbers(Stream.FILL)),
         "clutter": (
             *draw_things(
@@ -140,8 +167,21 @@ def draw_look(
         ),
         "viewpoints": _draw_viewpoints(settings, look, cameras or {}),
     }
+    if not more["fabric_photo"]:  # A back belongs to the photo of its front.
+        more["back_photo"] = None
     look = look.model_copy(update=more)
     return look.model_copy(update={"watched_from": _eyes(look, cameras or {})}) if look.clutter else look
+
+
+def randomised_look(
+    settings: LookSettings, usual: Look, cameras: Mapping[str, Mounted] | None = None
+) -> Look | None:
+    """For `randomised_share` of the `usual` looks, another scene round the same robot."""
+    rng = usual.random_numbers(Stream.RANDOMISED)
+    if rng.random() >= settings.randomised_share:
+        return None
+    anything = LookSettings.model_validate(settings.model_dump(include=_KEPT) | _ANYTHING)
+    return draw_look(anything, rng, cameras=cameras).model_copy(update={"randomised": True})
 
 
 def _draw_colours_and_light(settings: LookSettings, rng: np.random.Generator) -> Look:
@@ -174,7 +214,7 @@ def _draw_colours_and_light(settings: LookSettings, rng: np.random.Generator) ->
 def _paste(
     settings: LookSettings, surface: str, photos: Sequence[Photo], rng: np.random.Generator
 ) -> SurfacePhoto | None:
-    named, sizes = getattr(settings, f"{surface}_photos"), getattr(settings, f"{surface}_photo_size")
+    named, sizes = getattr(settings, f"{surface}_photos"), getattr(settings, f"{surface}_photo_size", None)
     if named and not photos:
         raise ValueError(f"look.{surface}_photos have not been read: give the result of read_photo_set")
     choices: Sequence[Photo | None] = photos if named else [None]

@@ -13,6 +13,7 @@ Weave = Literal["fine", "canvas", "twill", "terry", "waffle"]
 Edge = Literal["hem", "none", "border", "bands"]
 Back = Literal["faded", "same", "plain"]
 Surface = Literal["wood", "laminate", "stone", "planks", "marble", "tiles", "mat", "steel"]
+Quality = Literal["fine", "fast"]
 Background = Literal["plain", "room", "curtain", "bricks"]
 
 
@@ -29,12 +30,15 @@ def _whole(bounds: tuple[float, float]) -> tuple[float, float]:
 
 
 Photos = Several[Annotated[str, AfterValidator(_not_blank)]]
+Metres = Annotated[float, Field(ge=-20, le=20)]
 Count = Annotated[Range, within(0, 40), AfterValidator(_whole)]
 
 
 class LookSettings(Settings):
     """How the scene's appearance varies between attempts."""
 
+    quality: Quality = "fine"
+    """`fast` leaves out soft shadows, ambient occlusion, hems, wrinkles, and the smoothing of outlines."""
     fabric: Choices[Fabric] = ("plain", "stripes", "checks", "dots", "print")
     """Patterns to choose from."""
     fabric_colours: Palette = ()
@@ -51,6 +55,12 @@ class LookSettings(Settings):
     """The cloth's other side: any of faded, same and plain. A garment's back panel is never faded."""
     back_colours: Palette = ()
     """Of a plain back. Empty means any."""
+    sheen: Annotated[Range, within(0, 1)] = (0.1, 0.6)
+    """How much paler cloth is where it turns away from the camera, as velvet and terry are."""
+    wrinkles: Annotated[Range, within(0, 2)] = (0.6, 1.1)
+    """The height of the fine wrinkles and creases that straining and folding leave."""
+    table_gloss: Annotated[Range, within(0, 1)] = (0.05, 0.35)
+    """From matt to polished."""
     table: Choices[Surface] = ("wood", "laminate", "stone")
     """Surfaces to choose from."""
     table_colours: Palette = ()
@@ -63,6 +73,8 @@ class LookSettings(Settings):
     """Your photos of cloth: JPEG, PNG or WebP files, or folders of them, relative to this file."""
     fabric_photo_size: Annotated[Range, within(0.01, 5, "m")] | None = None
     """m across one photo, which is then tiled. Left out, one photo is stretched over the cloth."""
+    back_photos: Photos = ()
+    """Your photos of the cloth's back, mirrored so that they lie behind the front. They replace `fabric_back`."""
     table_photos: Photos = ()
     """Your photos of the table top."""
     table_photo_size: Annotated[Range, within(0.05, 10, "m")] | None = None
@@ -71,6 +83,12 @@ class LookSettings(Settings):
     """Your photos of the room."""
     background_photo_size: Annotated[Range, within(0.1, 20, "m")] | None = None
     """m across one photo of the room."""
+    surround_photos: Photos = ()
+    """Equirectangular panoramas of the room, with +y in the middle. One is shown on a dome, and lights the scene."""
+    surround_centre: tuple[Metres, Metres, Annotated[float, Field(ge=0.02, le=5)]] = (0, 0, 0.4)
+    """m in the table frame: where they were taken from."""
+    surround_radius: float = Field(default=2.0, ge=0.2, le=50)
+    """m from there to the dome."""
     photo_share: float = Field(default=1.0, ge=0, le=1)
     """The chance that a surface which has photos shows one, and not a drawn texture."""
     clutter: Count = (0, 0)
@@ -93,6 +111,10 @@ class LookSettings(Settings):
     """The light's height above the horizon."""
     light_strength: Annotated[Range, within(0, 2)] = (0.45, 0.7)
     """The light that casts shadows. Where it and `ambient` add up to 1, a surface shows its own colour."""
+    light_softness_deg: Annotated[Range, within(1, 45, "degrees")] = (6, 20)
+    """The light's radius as the table sees it. A larger one casts softer shadows."""
+    occlusion: Annotated[Range, within(0, 1)] = (0.7, 1)
+    """How much of the ambient light is lost in folds, at contacts and under the arms."""
     ambient: Annotated[Range, within(0, 2)] = (0.35, 0.5)
     """The light that reaches into shadows."""
     light_warmth: Annotated[Range, within(-1, 1)] = (-0.3, 0.4)
@@ -105,5 +127,7 @@ class LookSettings(Settings):
     """Its height above the horizon."""
     fill_colours: Palette = ()
     """Empty means a pale one, warm or cool."""
+    randomised_share: float = Field(default=0.0, ge=0, le=1)
+    """The share of attempts that get another cloth, table, room and light, and clutter, in place of all the above."""
     fixed_cameras: FixedJitter = FixedJitter()
     wrist_cameras: WristJitter = WristJitter()

@@ -31,7 +31,7 @@ Bounds = tuple[float, float, float, float]
 
 
 def fabric_texture(look: Look, extent: Extent) -> Image:
-    """[SIZE, SIZE, 3] sRGB, over a cloth that measures `extent` m along u (columns) and v (rows)."""
+    """Over a cloth that measures `extent` m along u (columns) and v (rows)."""
     if look.fabric_photo:  # It has a weave of its own, and an edge if it is of the whole cloth.
         return photo_texture(look.fabric_photo, extent)
     rng, (u, v) = look.random_numbers(Stream.FABRIC), centres(extent)
@@ -52,7 +52,9 @@ def fabric_texture(look: Look, extent: Extent) -> Image:
 
 
 def back_texture(look: Look, extent: Extent) -> Image:
-    """Likewise for a plain back, which has the front's weave and edge."""
+    """Likewise for its back. A plain one has the front's weave and edge."""
+    if look.back_photo:
+        return photo_texture(look.back_photo, extent)
     plain = {"fabric": "plain", "fabric_colour": look.back_colour or look.fabric_colour, "fabric_photo": None}
     return fabric_texture(look.model_copy(update=plain), extent)
 
@@ -122,7 +124,7 @@ def table_tile(look: Look, table: Bounds) -> Extent:
 
 
 def table_texture(look: Look, table: Bounds = (0, _TILE, 0, _TILE)) -> Image:
-    """[SIZE, SIZE, 3] sRGB, over `table_tile`."""
+    """Over `table_tile`."""
     if look.table_photo:
         return photo_texture(look.table_photo, table_tile(look, table))
     return surface_texture(look.table, look.table_colour, look.random_numbers(Stream.TABLE))

@@ -26,8 +26,8 @@ _by_digest: dict[str, bytes] = {}
 MOST_PHOTOS = 200
 """For each surface. They all travel with each piece of a job's work."""
 
-_LONGEST = 768  # Pixels. A texture is 512 across, and a photo is seldom square.
-_QUALITY = 88
+_LONGEST, _QUALITY = 2048, 92  # Pixels, as the largest texture has
+_MANY, _LONGEST_OF_MANY = 8, 704  # Photos, and pixels. These fit a texture of 512.
 _SUFFIXES = {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp"}
 _OTHER_PICTURES = {".heic", ".heif", ".avif", ".tif", ".tiff", ".bmp", ".gif", ".dng"}
 
@@ -59,6 +59,8 @@ class PhotoSet:
     fabric_photos: Sequence[Photo] = ()
     table_photos: Sequence[Photo] = ()
     background_photos: Sequence[Photo] = ()
+    back_photos: Sequence[Photo] = ()
+    surround_photos: Sequence[Photo] = ()
 
     def fingerprints(self) -> dict[str, str]:
         """By recipe key. They change with a photo's contents, and not with its name or its place."""
@@ -110,7 +112,7 @@ def _read_all(key: str, sources: Sequence[str], notes: list[str]) -> tuple[Photo
     photos, faults = {}, []
     for path in every:
         try:
-            photo = read_photo(path)
+            photo = read_photo(path, _LONGEST if len(every) <= _MANY else _LONGEST_OF_MANY)
             photos[photo.digest] = photo
         except BadInput as error:
             if path in named:
@@ -148,5 +150,5 @@ def read_photo(path: Path, longest: int = _LONGEST, quality: int = _QUALITY) -> 
     image.save(jpeg, "JPEG", quality=quality, subsampling=0)
     name = path.name.encode(errors="replace").decode()  # A name in another encoding cannot go into JSON.
     # A file may be both a texture and a background, and is looked up by its digest.
-    form = b"" if (longest, quality) == (_LONGEST, _QUALITY) else f"{longest} {quality}".encode()
+    form = b"" if quality == _QUALITY else f"{longest} {quality}".encode()
     return Photo(name, hashlib.sha256(path.read_bytes() + form).hexdigest()[:20], jpeg.getvalue())

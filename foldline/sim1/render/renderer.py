@@ -4,7 +4,7 @@
 
 import functools
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -12,31 +12,28 @@ from numpy.typing import NDArray
 
 from foldline.datasets.episode import Label
 from foldline.sim1.kernels import bound
-from foldline.sim1.render import lighting, shading
-from foldline.sim1.render.background import Background, BackgroundView
+from foldline.sim1.render import environment, lighting, shading
+from foldline.sim1.render.background import Background, seen_from
 from foldline.sim1.render.camera import Camera, Frame
+from foldline.sim1.render.cloth import WRINKLE_TILE, DrawnCloth, wrinkle_texture
 from foldline.sim1.render.distortion import warp_for
-from foldline.sim1.render.look import Look, direction
-from foldline.sim1.render.materials import back_texture, fabric_texture, table_texture
+from foldline.sim1.render.look import Stream
+from foldline.sim1.render.materials import TABLE_TEXTURE, back_texture, fabric_texture, table_texture
 from foldline.sim1.render.raster import FAR, Canvas
 from foldline.sim1.render.room import room_textures
-from foldline.sim1.render.sampling import shade_on_table
 from foldline.sim1.render.scene import Scene
+from foldline.sim1.render.shadows import ShadowMap, find_crevices
 from foldline.sim1.render.strip import shared_strip
-from foldline.sim1.render.textures import mip_map
-from foldline.sim1.render.triangles import triangulate
+from foldline.sim1.render.textures import Image, mip_maps
+from foldline.sim1.render.triangles import BACK_TEXTURE, WRINKLE_TEXTURE, triangulate
 from foldline.sim1.runtime import start_taichi, ti
 from foldline.stopwatch import timed
 
 Array = ti.types.ndarray
-mat3, mat4, vec3, vec4, ivec4 = ti.math.mat3, ti.math.mat4, ti.math.vec3, ti.math.vec4, ti.math.ivec4
+mat4, vec3, vec4 = ti.math.mat4, ti.math.vec3, ti.math.vec4
 
-
-_SHADOW_TEXEL = 0.0035  # m. A shadow's edge is about three texels wide.
-_SHADOW_MARGIN = 0.15  # m beyond the table, for parts whose shadows fall on each other but miss it.
-_MOST_SHADOW_TEXELS = 1024
 _FADED = 0.28  # Of the way from the front's colours to off-white
-_FILTERED = np.ones((4, 4), np.uint8)  # The texels that one point reads
+_MOST_TAPS = 4
 
 
 @ti.kernel
@@ -49,29 +46,18 @@ def pose_points(
             points[i] = link_in_world[link[i]] @ vec4(in_link[i], 1)
 
 
-@ti.kernel
-def smooth_cloth(
-    points: Array(vec4, 1), faces: Array(ivec4, 1), sums: Array(vec3, 1), normals: Array(mat3, 1)
-):
-    """Find the normals at the corners of the cloth's faces. `sums` is scratch space, a row for each point."""
-    for _ in range(1):
-        for face in range(faces.shape[0]):
-            for k in ti.static(range(3)):
-                sums[faces[face][k]] = vec3(0.0)
-        for face in range(faces.shape[0]):
-            a, b, c = [points[faces[face][k]].xyz for k in ti.static(range(3))]
-            flat = (b - a).cross(c - a)
-            normals[face][0, :] = flat
-            for k in ti.static(range(3)):
-                sums[faces[face][k]] = sums[faces[face][k]] + flat
-        for face in range(faces.shape[0]):
-            flat = normals[face][0, :].normalized(1e-20)
-            for k in ti.static(range(3)):
-                # In a fold tighter than the mesh the layers' normals cancel, and their sum points anywhere.
-                normal = sums[faces[face][k]].normalized(1e-20)
-                normals[face][k, :] = ti.math.mix(
-                    flat, normal, ti.math.smoothstep(-0.1, 0.6, normal.dot(flat))
-                )
+@dataclass(frozen=True, kw_only=True, eq=False)
+class _Buffers:
+    """Those of one size of picture, and the kernels that are bound to them."""
+
+    canvas: Canvas
+    rgba: NDArray[np.uint8]
+    photo: NDArray[np.uint8]
+    half_crevices: NDArray[np.uint8]
+    crevices: NDArray[np.uint8]
+    find_crevices: Callable[[], None]
+    shade: Callable[[], None]
+    smooth_edges: Callable[[], None]
 
 
 class Renderer:
@@ -81,119 +67,151 @@ class Renderer:
     def __init__(self, scene: Scene) -> None:
         start_taichi()
         self.scene, links = scene, 1 + max((part.link for part in scene.parts if not part.fixed), default=-1)
-        self._triangles = shapes = triangulate(scene, world=links)
+        self._cloth = cloth = DrawnCloth(scene)
+        self._triangles = shapes = triangulate(scene, cloth.uv, cloth.faces, world=links)
         self._links = np.tile(np.eye(4, dtype=np.float32), (links + 1, 1, 1))
-        self._points = np.zeros((len(shapes.points), 4), np.float32)
-        cloth, sums = slice(len(scene.cloth_faces)), np.zeros((len(scene.cloth_uv), 3), np.float32)
-        self._moving = cloth.stop + sum(len(part.faces) for part in scene.parts if not part.fixed)
+        self._points, count = np.zeros((len(shapes.points), 4), np.float32), len(cloth.uv)
+        cloth.attach(shapes.points[:count], self._points[:count], shapes.normals[: len(cloth.faces)])
+        self._moving = len(cloth.faces) + sum(len(part.faces) for part in scene.parts if not part.fixed)
         self._pose_points = bound(pose_points, self._links, shapes.link, shapes.points, self._points)
-        self._smooth_cloth = bound(
-            smooth_cloth, self._points, shapes.faces[cloth], sums, shapes.normals[cloth]
-        )
         # The last entry is the one that "no triangle", -1, picks.
         self._labels = np.append(shapes.label, np.uint8(Label.BACKGROUND))
-        self._textures, back = _textures(scene)
+        images = _images(scene)
+        self._textures, self._layout = mip_maps(images)
         # The table's faces come last but for the room's.
         on_table = np.flatnonzero(shapes.label == Label.TABLE)
-        self._table, self._room = int(on_table[0]), int(on_table[-1]) + 1
-        self._backgrounds: dict[tuple[Background, Camera, bytes], BackgroundView] = {}
+        self._span = np.array([on_table[0], on_table[-1] + 1], np.int32)
+        self._shadows = ShadowMap(scene, shapes.faces[: on_table[0]], self._points, self._moving)
+        self._photos: dict[tuple[Background, Camera, bytes], NDArray[np.uint8]] = {}
+        self._buffers: dict[tuple[int, int, frozenset[int]], _Buffers] = {}
+        self._focal, self._posed = np.zeros((), np.float32), False
 
-        self._light_view, size = _light_view(scene)
-        casters = shapes.faces[: self._room][shapes.label[: self._room] != Label.TABLE]
-        self._shadow = Canvas(size, casters, self._points, self._moving)
-        self._shadow_map, self._posed = np.empty((3, *size), np.float32), False
-        self._setting = np.zeros((lighting.SETTING_ROWS, 3), np.float32)
-        self._setting[: lighting.EYE], self._setting[lighting.MAP_SIZE, :2] = (
-            _lighting(scene.look),
-            size[::-1],
-        )
-        self._setting[lighting.BACK, :2] = _FADED * (scene.look.fabric_back == "faded"), back
-        self._setting[lighting.TO_MAP : lighting.TO_RAY] = self._light_view[:3].T
-        self._easels: dict[tuple[int, int], tuple[Canvas, Callable[[], None], NDArray[np.uint8]]] = {}
+        look, self._fine = scene.look, scene.look.quality == "fine"
+        self._setting = setting = np.zeros((lighting.SETTING_ROWS, 3), np.float32)
+        table_colour = self._textures[self._layout[TABLE_TEXTURE, 0] + 1 :][:1].view(np.uint8)[:3] / 255
+        setting[: lighting.EYE] = [*environment.lamps(look), *environment.ambient_cube(look, table_colour)]
+        setting[lighting.MAP_SIZE, :2] = self._shadows.shape[::-1]
+        faded = look.fabric_back == "faded" and BACK_TEXTURE not in images
+        setting[lighting.BACK, :2] = _FADED * faded, BACK_TEXTURE * (BACK_TEXTURE in images)
+        setting[lighting.SURFACES] = look.sheen, look.table_gloss, _MOST_TAPS if self._fine else 1
+        if self._fine:
+            setting[lighting.SOFT] = np.tan(np.radians(look.light_softness_deg)), look.occlusion, 1
+        setting[lighting.TO_MAP : lighting.TO_RAY] = self._shadows.view[:3].T
+
+    @timed("render")
+    def follow(self, cloth_vertices: NDArray[np.floating]) -> None:
+        """Take the cloth through a shape that is not drawn, for the wrinkles that it leaves."""
+        self._follow(cloth_vertices)
 
     @timed("render")
     def pose(self, link_in_world: NDArray[np.floating], cloth_vertices: NDArray[np.floating]) -> None:
         """Place the links ([L, 4, 4]) and the cloth ([V, 3] m) in the world, and cast their shadows."""
-        links, vertices = len(self._links) - 1, len(self.scene.cloth_uv)
+        links = len(self._links) - 1
         self._links[:links] = _checked("link_in_world", link_in_world[:links], (links, 4, 4))
-        self._triangles.points[:vertices] = _checked("cloth_vertices", cloth_vertices, (vertices, 3))
+        self._follow(cloth_vertices)
+        self._cloth.place()
         self._pose_points()
-        self._smooth_cloth()
-        self._shadow.draw(self._light_view)
-        heights, most, least = self._shadow_map
-        heights[:] = self._shadow.nearness
-        cv2.dilate(heights, _FILTERED, most, anchor=(0, 0))
-        cv2.erode(heights, _FILTERED, least, anchor=(0, 0))
+        self._cloth.find_normals()
+        self._shadows.cast()
         self._posed = True
 
     @timed("render")
     def draw(
-        self, camera: Camera, camera_in_world: NDArray[np.floating], background: Background | None = None
+        self,
+        camera: Camera,
+        camera_in_world: NDArray[np.floating],
+        background: Background | None = None,
+        unseen: frozenset[int] = frozenset(),
     ) -> Frame:
         """What `camera` sees of the last pose, from the [4, 4] pose `camera_in_world`.
 
         A `background` takes the place of the table and the room in the colours, but not in depth or masks.
+        The links that are `unseen` only cast shadows.
         """
         if not self._posed:
             raise RuntimeError("call pose() before draw()")
         _checked("camera_in_world", camera_in_world, (4, 4))
         scale = camera.supersample
-        fine = replace(camera, height=camera.height * scale, width=camera.width * scale, supersample=1)
-        warp = warp_for(fine) if any(camera.distortion) else None
-        pinhole = warp.pinhole if warp else fine
-        canvas, shade, rgba = self._see(pinhole, camera_in_world)
-        shade()
+        large = replace(camera, height=camera.height * scale, width=camera.width * scale, supersample=1)
+        warp = warp_for(large) if any(camera.distortion) else None
+        pinhole = warp.pinhole if warp else large
+        buffers = self._see(pinhole, camera_in_world, unseen)
         if background:
-            empty = (canvas.nearest < 0) | (canvas.nearest >= self._table)
-            view = self._background_view(background, fine, pinhole, camera_in_world)
-            view.paint(rgba, empty, shade_on_table(self._shadow_map[0]), _shadow_loss(self.scene.look))
-        rgb = np.asarray(cv2.cvtColor(warp.blended(rgba) if warp else rgba, cv2.COLOR_RGBA2RGB), np.uint8)
+            key = background, large, camera_in_world.tobytes()
+            if key not in self._photos:
+                size = large.height, large.width
+                self._photos[key] = seen_from(background, size, pinhole, camera_in_world, self.scene.table)
+            buffers.photo[:] = self._photos[key]
+        self._shade(buffers, large, pinhole, bool(background))
+        if self._fine and scale == 1:
+            buffers.smooth_edges()
+        rgba, canvas = warp.blended(buffers.rgba) if warp else buffers.rgba, buffers.canvas
+        rgb = np.asarray(cv2.cvtColor(rgba, cv2.COLOR_RGBA2RGB), np.uint8)
         if scale > 1:
             size = camera.width, camera.height
             rgb = np.asarray(cv2.resize(rgb, size, interpolation=cv2.INTER_AREA), np.uint8)
             warp = warp and warp_for(replace(camera, supersample=1))
-            canvas = self._see(warp.pinhole if warp else camera, camera_in_world)[0]
+            canvas = self._see(warp.pinhole if warp else camera, camera_in_world, unseen).canvas
         nearness = warp.picked(canvas.nearness) if warp else canvas.nearness.copy()
         nearest = warp.picked(canvas.nearest) if warp else canvas.nearest.copy()
-        if self._room < len(self._triangles.faces):
-            np.putmask(nearness, nearest >= self._room, FAR)  # A background changes nothing but colour.
+        if camera.response.blur:
+            drawn = (nearest >= 0) & (nearest < self._span[0]) if background else None
+            rgb = camera.response.focused(rgb, drawn)
+        if self._span[1] < len(self._triangles.faces):
+            np.putmask(nearness, nearest >= self._span[1], FAR)  # A room changes nothing but colour.
         return Frame(rgb=rgb, nearness=nearness, nearest=nearest, labels=self._labels)
 
-    def _background_view(
-        self, background: Background, camera: Camera, pinhole: Camera, camera_in_world: NDArray[np.floating]
-    ) -> BackgroundView:
-        key = background, camera, camera_in_world.tobytes()
-        if key not in self._backgrounds:
-            size, table = (camera.height, camera.width), self.scene.table
-            self._backgrounds[key] = BackgroundView(
-                background, size, pinhole, camera_in_world, table, self._light_view[:2]
-            )
-        return self._backgrounds[key]
+    def _follow(self, cloth_vertices: NDArray[np.floating]) -> None:
+        self._cloth.vertices[:] = _checked("cloth_vertices", cloth_vertices, self._cloth.vertices.shape)
+        self._cloth.follow()
 
-    def _see(
-        self, camera: Camera, camera_in_world: NDArray[np.floating]
-    ) -> tuple[Canvas, Callable[[], None], NDArray[np.uint8]]:
-        """A canvas with the camera's view on it, the function that shades it, and that one's picture."""
-        size, shapes = (camera.height, camera.width), self._triangles
-        if size not in self._easels:
-            canvas = Canvas(size, shapes.faces, self._points, self._moving)
-            packed = np.empty((camera.height, -(-camera.width // 8), 8), np.int32)
-            shade = bound(
-                shading.shade,
-                *(canvas.nearest, shapes.faces, canvas.seen, self._points),
-                *(shapes.link, self._links, shapes.normals, shapes.uv, shapes.finish, self._textures),
-                *(self._shadow_map.reshape(3, -1), self._setting, shared_strip(), packed),
-            )
-            self._easels[size] = (
-                canvas,
-                shade,
-                packed.view(np.uint8).reshape(camera.height, -1, 4)[:, : camera.width],
-            )
+    def _shade(self, buffers: _Buffers, camera: Camera, pinhole: Camera, has_photo: bool) -> None:
+        response, setting = camera.response, self._setting
+        wider = (pinhole.width**2 + pinhole.height**2) / (camera.width**2 + camera.height**2)
+        setting[lighting.GAIN], setting[lighting.LIFT] = response.gain, response.lift
+        setting[lighting.LENS] = response.saturation, min(response.vignette * wider, 0.9), has_photo
+        if setting[lighting.SOFT, 1]:
+            self._focal[...] = pinhole.focal
+            buffers.find_crevices()
+            cv2.resize(cv2.blur(buffers.half_crevices, (3, 3)), buffers.crevices.shape[::-1], buffers.crevices)
+        buffers.shade()
+
+    def _see(self, camera: Camera, camera_in_world: NDArray[np.floating], unseen: frozenset[int]) -> _Buffers:
+        """With the camera's view on their canvas."""
+        key = camera.height, camera.width, unseen
+        if key not in self._buffers:
+            self._buffers[key] = self._allocate(*key)
         view, to_ray = _camera_view(camera, np.asarray(camera_in_world, np.float64).tobytes())
-        self._easels[size][0].draw(view)
+        self._buffers[key].canvas.draw(view)
         self._setting[lighting.EYE] = camera_in_world[:3, 3]
         self._setting[lighting.TO_RAY :] = to_ray
-        return self._easels[size]
+        return self._buffers[key]
+
+    def _allocate(self, height: int, width: int, unseen: frozenset[int]) -> _Buffers:
+        shapes, shadows = self._triangles, self._shadows
+        faces = shapes.faces * ~np.isin(shapes.link[shapes.faces[:, :1]], list(unseen))  # A point has no area.
+        canvas = Canvas((height, width), faces, self._points, self._moving)
+        packed, photo = np.empty((height, -(-width // 8), 8), np.int32), np.zeros((height, width), np.int32)
+        half, crevices = (np.zeros((-(-height // n), -(-width // n)), np.uint8) for n in (2, 1))
+        scale = (np.ptp(self.scene.cloth_uv, axis=0) / WRINKLE_TILE).astype(np.float32)
+        shade = bound(
+            shading.shade,
+            *(canvas.nearest, faces, canvas.seen, self._points, shapes.link, self._links),
+            *(shapes.normals, shapes.uv, shapes.finish, self._cloth.wrinkles, scale, self._textures, self._layout),
+            *(shadows.sharp.reshape(3, -1), shadows.soft.view(np.int32).ravel(), crevices, photo, self._span),
+            *(self._setting, shared_strip(), packed),
+        )
+        outlines = canvas.nearest, canvas.nearness, faces, canvas.seen, self._labels, packed.reshape(height, -1)
+        return _Buffers(
+            canvas=canvas,
+            rgba=packed.view(np.uint8).reshape(height, -1, 4)[:, :width],
+            photo=photo.view(np.uint8).reshape(height, width, 4),
+            half_crevices=half,
+            crevices=crevices,
+            find_crevices=bound(find_crevices, canvas.nearness, self._focal, half),
+            shade=shade,
+            smooth_edges=bound(shading.smooth_edges, *outlines),
+        )
 
 
 @functools.lru_cache(maxsize=16)
@@ -213,46 +231,12 @@ def _checked(name: str, array: NDArray[np.floating], shape: tuple[int, ...]) -> 
     return copy
 
 
-def _textures(scene: Scene) -> tuple[NDArray[np.int32], int]:
-    """All the mip maps, in the order of their numbers, and the number of the one on the cloth's back."""
-    extent = tuple(np.ptp(scene.cloth_uv, axis=0))
-    images = [
-        fabric_texture(scene.look, extent),
-        table_texture(scene.look, scene.table),
-        *room_textures(scene),
-    ]
-    plain = scene.look.fabric_back == "plain"
-    images += [back_texture(scene.look, extent)] if plain else []
-    return np.concatenate([mip_map(image) for image in images]).view(np.int32), plain * (len(images) - 1)
-
-
-def _lighting(look: Look) -> NDArray[np.float64]:
-    """[6, 3] the way to the light; the direct, ambient and backdrop colours; the fill's way and colour."""
-    tint = 1 + look.light_warmth * np.array([0.2, 0, -0.35])
-    direct, ambient = look.light_strength * tint, look.ambient * np.sqrt(tint)
-    towards_fill = direction(look.fill.azimuth_deg, look.fill.elevation_deg) if look.fill else (0, 0, 1)
-    fill = look.fill.strength * np.square(look.fill.colour) if look.fill else np.zeros(3)
-    backdrop = look.background_colour * np.sqrt(ambient + 0.8 * direct + 0.3 * fill)
-    return np.array([look.towards_light, direct, ambient, backdrop, towards_fill, fill])
-
-
-def _shadow_loss(look: Look) -> NDArray[np.float64]:
-    """[3] the share of a level surface's colour that a shadow takes, as `lighting.illuminate` has it."""
-    light, direct, ambient, _, towards_fill, fill = _lighting(look)
-    shaded = ambient + max(towards_fill[2], 0) * fill
-    return np.asarray(1 - np.sqrt((shaded + 1e-9) / (shaded + light[2] * direct + 1e-9)))
-
-
-def _light_view(scene: Scene) -> tuple[NDArray[np.float32], tuple[int, int]]:
-    """The shadow map's view matrix and shape.
-
-    It slides each point along the light onto the table's plane and stores its height, so that a level surface
-    has one value all over. The map is fixed to the table, so that still shadows do not shimmer.
-    """
-    x_min, x_max, y_min, y_max = np.add(scene.table, _SHADOW_MARGIN * np.array([-1, 1, -1, 1]))
-    texel = max(_SHADOW_TEXEL, max(x_max - x_min, y_max - y_min) / _MOST_SHADOW_TEXELS)
-    x, y, z = scene.look.towards_light
-    view = (
-        np.array([[1, 0, -x / z, -x_min], [0, -1, y / z, y_max], [0, 0, texel, 0], [0, 0, 0, texel]]) / texel
-    )
-    return view.astype(np.float32), (int((y_max - y_min) / texel), int((x_max - x_min) / texel))
+def _images(scene: Scene) -> dict[int, Image]:
+    """The textures that it needs, by their numbers."""
+    look, extent = scene.look, tuple(np.ptp(scene.cloth_uv, axis=0))
+    images = dict(enumerate([fabric_texture(look, extent), table_texture(look, scene.table), *room_textures(scene)]))
+    if look.fabric_back == "plain" or look.back_photo:
+        images[BACK_TEXTURE] = back_texture(look, extent)
+    if look.wrinkles and scene.cloth_thickness:
+        images[WRINKLE_TEXTURE] = wrinkle_texture(look.random_numbers(Stream.WRINKLES))
+    return images

@@ -1,15 +1,17 @@
 """The room round the table, when a look's background is not a plain colour.
 
-It is a box that is seen only from inside, so a camera beyond a wall looks through it.
+It is a box, or a dome that shows a panorama. Either is seen only from inside, so a camera beyond a wall looks
+through it.
 """
 
 import itertools
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from foldline.datasets.episode import Label
+from foldline.sim1.arrays import Floats
 from foldline.sim1.render.look import Look, Stream
 from foldline.sim1.render.look_settings import Background, Surface
 from foldline.sim1.render.materials import TABLE_TEXTURE, surface_texture
@@ -42,6 +44,8 @@ _HEIGHT = 2.5  # m
 _FLOOR_TILE = 1.4  # m
 _FLOORS: tuple[Surface, ...] = ("planks", "tiles", "stone")
 _FLOOR_TEXTURE, _CEILING_TEXTURE, _WALL_TEXTURE = range(TABLE_TEXTURE + 1, TABLE_TEXTURE + 4)
+_DOME = 48, 32  # Cells round it, and from its bottom to its top
+_DOME_SUNK = 0.002  # m below the table top
 _SQUARE = np.array([[0, 0], [1, 0], [1, 1], [0, 1]])
 
 
@@ -130,17 +134,52 @@ class _Wall:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Panel:
-    """A wall, the floor or the ceiling."""
+    """A wall, the floor, the ceiling or the dome."""
 
     corners: NDArray[np.float64]
-    """[4, 3] m, anticlockwise seen from inside."""
+    """[N, 3] m."""
     tiles: NDArray[np.float64]
-    """[4, 2] each corner's place in the texture, which repeats every 1."""
+    """[N, 2] each corner's place in the texture, which repeats every 1."""
     texture: int
+    faces: NDArray[np.intp] = field(default_factory=lambda: np.array([[0, 1, 2], [0, 2, 3]]))
+    """Anticlockwise seen from inside."""
+    shading: float = 0.4
+    """How much its own direction counts in how it is lit. A panorama has its shading in it."""
+
+
+def surround_directions(across: Floats, up: Floats) -> Floats:
+    """[len(up), len(across), 3] what a panorama shows, at shares of its width and of its height.
+
+    Its middle looks along +y, and `up` counts from the bottom.
+    """
+    azimuth, elevation = np.meshgrid(2 * np.pi * (across - 0.5), np.pi * (up - 0.5))
+    return np.dstack([np.sin(azimuth) * np.cos(elevation), np.cos(azimuth) * np.cos(elevation), np.sin(elevation)])
+
+
+def dome(centre: ArrayLike, radius: float) -> Floats:
+    """[rows, columns, 3] m: where a panorama's evenly spaced nodes lie, from its bottom left corner.
+
+    It stands on the table's plane, so that whatever is on that plane keeps its place as a camera moves.
+    """
+    ways = surround_directions(np.linspace(0, 1, _DOME[0] + 1), np.linspace(0, 1, _DOME[1] + 1))
+    down = (np.asarray(centre)[2] + _DOME_SUNK) / np.maximum(-ways[..., 2:], 1e-9)
+    return np.asarray(centre + ways * np.minimum(down, radius))
+
+
+def _dome_panel(look: Look) -> Panel:
+    nodes = dome(look.surround_centre, look.surround_radius)
+    tiles = np.stack(np.meshgrid(*(np.linspace(0, 1, count + 1) for count in _DOME)), axis=-1)
+    cells, above = np.arange(tiles[..., 0].size).reshape(nodes.shape[:2])[:-1, :-1].ravel(), nodes.shape[1]
+    faces = (cells[:, None] + [0, 1, above + 1, 0, above + 1, above]).reshape(-1, 3)
+    return Panel(
+        corners=nodes.reshape(-1, 3), tiles=tiles.reshape(-1, 2), texture=_FLOOR_TEXTURE, faces=faces, shading=0
+    )
 
 
 def room_panels(scene: Scene) -> list[Panel]:
-    """The room's six sides, or none."""
+    """The room's six sides, a dome, or nothing."""
+    if scene.look.surround_photo:
+        return [_dome_panel(scene.look)]
     if not _has_room(scene.look):
         return []
     low, size = _plan(scene)
@@ -163,6 +202,8 @@ def room_panels(scene: Scene) -> list[Panel]:
 def room_textures(scene: Scene) -> list[Image]:
     """In the order of their numbers. Opposite walls share one."""
     look = scene.look
+    if look.surround_photo:
+        return [photo_texture(look.surround_photo, (1, 1))]
     if not _has_room(look):
         return []
     rng = look.random_numbers(Stream.ROOM)
@@ -195,7 +236,7 @@ def table_legs(scene: Scene) -> list[Part]:
 
 
 def _has_room(look: Look) -> bool:
-    return look.background != "plain" or look.background_photo is not None
+    return not look.surround_photo and (look.background != "plain" or look.background_photo is not None)
 
 
 def _plan(scene: Scene) -> tuple[NDArray[np.float64], NDArray[np.float64]]:

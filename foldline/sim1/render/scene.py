@@ -47,6 +47,10 @@ class Scene:
     table: tuple[float, float, float, float]
     """(x_min, x_max, y_min, y_max) m. Its top is at z = 0."""
     look: Look
+    cloth_thickness: float = 0.0
+    """m. With none, as for a rope's tube, it is drawn as it is given, with no hem or wrinkles."""
+    cloth_shape: NDArray[np.floating] | None = None
+    """[V, 3] m, unstretched, if that is not flat."""
 
     def __post_init__(self) -> None:
         _check_faces("the cloth", self.cloth_faces, len(self.cloth_uv))

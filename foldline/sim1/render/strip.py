@@ -16,6 +16,7 @@ STRIP = 160  # Pixels. All of it then stays in the first-level cache.
 CLOTH, TABLE, PLASTIC = int(Material.CLOTH), int(Material.TABLE), int(Material.PLASTIC)
 NOTHING, REVERSE = 3, 4  # A pixel's kind is a material or nothing, with a bit for a surface's back.
 # Three more bits are the number of its texture, and the next says that it is beyond the shadow map's reach.
+PHOTO = 128  # It shows a background.
 
 vec2, vec3 = ti.math.vec2, ti.math.vec3
 
@@ -24,8 +25,10 @@ Pixel = ti.types.struct(
     uv=vec2,  # Texels over depth
     normal=vec3,
     facing=vec3,  # The triangle's own normal
-    kind=ti.i32,  # From the second byte on, the mip level in 256ths
+    kind=ti.i32,  # From the third byte on, the mip level in 256ths
     paint=ti.i32,
+    texture=ti.i32,  # Its first texel, or -1
+    spread=vec2,  # Texels from its first sample to its last
     texels=ti.math.ivec4,  # Where they are, and then what they are
     shares=ti.math.ivec2,
     cell=ti.i32,  # In the shadow map
@@ -33,6 +36,7 @@ Pixel = ti.types.struct(
     slope=vec2,
     height=ti.f32,
     lit=ti.f32,
+    open=ti.f32,  # The share of the ambient light that reaches it
 )
 
 

@@ -1,5 +1,8 @@
 """What textures are made with: noise, paint and photos. And their mip maps."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import cv2
 import numpy as np
 from numpy.typing import NDArray
@@ -7,11 +10,14 @@ from numpy.typing import NDArray
 from foldline.sim1.render.palettes import Colour
 from foldline.sim1.render.photos import SurfacePhoto
 
-LEVELS = 10
-SIZE = 2 ** (LEVELS - 1)
-"""Texels along each side of every texture."""
+LEVELS = 12
+FINEST = 2 ** (LEVELS - 1)
+"""Texels along each side of the largest texture. Places in any texture are counted in these."""
+SIZE = 512
+"""Those of one that is drawn, and the fewest of a photo's."""
 
-Image = NDArray[np.floating]
+Image = NDArray[Any]
+"""sRGB: from 0 to 1, or from 0 to 255 if it is of bytes."""
 Extent = tuple[float, float]
 """m along a texture's rows, and then down its columns."""
 
@@ -41,30 +47,36 @@ def photo_repeat(photo: SurfacePhoto, surface: Extent) -> Extent:
 
 
 def photo_texture(photo: SurfacePhoto, extent: Extent) -> Image:
-    """[SIZE, SIZE, 3] sRGB over `extent`, with the photo's bottom left corner at the first texel.
+    """Square, over `extent`, with the photo's bottom left corner at the first texel. It keeps its detail.
 
     Alternate tiles are mirrored, so that any photo joins up with itself.
     """
-    pixels = photo.pixels()[::-1].astype(np.float32) / 255
+    pixels = np.ascontiguousarray(photo.pixels()[::-1])
     shape = np.array(pixels.shape[1::-1])
-    covered = np.array(extent) if photo.size is None else photo.size * shape / shape[0]
-    texels = SIZE * covered / extent  # Across one photo
-    reduced = np.clip(np.ceil(texels), 1, shape).astype(int)
-    small = cv2.resize(pixels, reduced.tolist(), interpolation=cv2.INTER_AREA)
-    columns, rows = np.broadcast_arrays(*(at - 0.5 for at in centres(tuple(SIZE * reduced / texels))))
-    return np.asarray(
-        cv2.remap(small, columns.copy(), rows.copy(), cv2.INTER_LINEAR, None, cv2.BORDER_REFLECT)
-    )
+    copies = np.ones(2) if photo.size is None else np.array(extent) / (photo.size * shape / shape[0])
+    side = int(np.clip(2 ** np.round(np.log2((shape * copies).max())), SIZE, FINEST))
+    reduced = np.clip(np.ceil(side / copies), 1, shape).astype(int)
+    small, step = cv2.resize(pixels, reduced.tolist(), interpolation=cv2.INTER_AREA), reduced * copies / side
+    back = np.column_stack([np.diag(step), step / 2 - 0.5])
+    how = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    return np.asarray(cv2.warpAffine(small, back, (side, side), flags=how, borderMode=cv2.BORDER_REFLECT))
 
 
-def mip_map(image: Image) -> NDArray[np.uint32]:
-    """[2 * SIZE * SIZE] texels with red in the low byte. The level that is n texels wide starts at n * n."""
-    texels = np.zeros((2 * SIZE * SIZE, 4), np.uint8)
-    level = cv2.cvtColor(cv2.convertScaleAbs(np.maximum(image, 0), alpha=255), cv2.COLOR_RGB2RGBA)
-    for width in SIZE >> np.arange(LEVELS):
-        level = cv2.resize(level, (width, width), interpolation=cv2.INTER_AREA)
-        texels[width * width : 2 * width * width] = level.reshape(-1, 4)
-    return texels.view("<u4")[:, 0]
+def mip_maps(images: Mapping[int, Image]) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
+    """The texels of square `images`, with red in the low byte, and [8, 2] each one's first and finest level.
+
+    The level that is n texels wide starts n * n after its first.
+    """
+    texels = np.zeros((2 * sum(len(image) ** 2 for image in images.values()), 4), np.uint8)
+    layout, first = np.zeros((8, 2), np.int32), 0
+    for number, image in images.items():
+        level = image if image.dtype == np.uint8 else cv2.convertScaleAbs(np.maximum(image, 0), alpha=255)
+        level, layout[number] = cv2.cvtColor(level, cv2.COLOR_RGB2RGBA), (first, np.log2(FINEST // len(image)))
+        for width in FINEST >> np.arange(layout[number, 1], LEVELS):
+            level = cv2.resize(level, (width, width), interpolation=cv2.INTER_AREA)
+            texels[first + width * width : first + 2 * width * width] = level.reshape(-1, 4)
+        first += 2 * len(image) ** 2
+    return texels.view("<i4")[:, 0], layout
 
 
 def paint(image: Image, cover: Image, colour: Colour) -> None:

@@ -1,22 +1,24 @@
 """A scene as one list of triangles, in the arrays that the kernels read."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 
 import numpy as np
 from numpy.typing import NDArray
 
 from foldline.datasets.episode import Label
+from foldline.sim1.arrays import Floats
 from foldline.sim1.render.look import Look
 from foldline.sim1.render.materials import TABLE_TEXTURE, table_tile
 from foldline.sim1.render.palettes import Colour
 from foldline.sim1.render.primitives import primitive_mesh
 from foldline.sim1.render.room import room_panels, table_legs
 from foldline.sim1.render.scene import Part, Scene
-from foldline.sim1.render.textures import SIZE
+from foldline.sim1.render.textures import FINEST
 
 TEXTURE_BIT, UNSHADOWED = 3, 64
-"""Above a material's bits are three for the number of its texture, and a flag for what takes no shadows."""
+"""Above a material's bits are three for its texture's number or its gloss, and one for taking no shadows."""
+BACK_TEXTURE, WRINKLE_TEXTURE = 6, 7
 
 _CREASE_COSINE = np.cos(np.radians(40))
 _TABLE_THICKNESS = 0.03  # m
@@ -50,24 +52,18 @@ class Triangles:
     """[F] of `Label`."""
 
 
-def triangulate(scene: Scene, world: int) -> Triangles:
-    """Everything in `scene`, with `world` as the link that stands still. The cloth is yet to be posed."""
+def triangulate(scene: Scene, cloth_uv: Floats, cloth_faces: NDArray[np.int32], world: int) -> Triangles:
+    """Everything in `scene`, with `world` as the link that stands still.
+
+    The cloth is a `DrawnCloth`'s, and is yet to be posed.
+    """
     parts = sorted(scene.parts, key=lambda part: part.fixed)
-    groups = [_cloth(scene), *(_part(part, scene.look) for part in parts), _table(scene), *_room(scene)]
+    groups = [_cloth(cloth_uv, cloth_faces), *(_part(part, scene.look) for part in parts), _table(scene), *_room(scene)]
     joined = {name: np.concatenate([vars(group)[name] for group in groups]) for name in vars(groups[0])}
     firsts = np.cumsum([0, *(len(group.points) for group in groups[:-1])], dtype=np.int32)
     joined["faces"][:, :3] += np.repeat(firsts, [len(group.faces) for group in groups])[:, None]
     joined["link"][joined["link"] < 0] = world
     return Triangles(**joined)
-
-
-def cloth_faces(scene: Scene) -> NDArray[np.int32]:
-    """[F, 3] the cloth's faces, anticlockwise seen from its right side."""
-    faces = np.array(scene.cloth_faces, np.int32, order="C")
-    flat = scene.cloth_uv[faces]
-    clockwise = np.linalg.det(flat[:, 1:] - flat[:, :1]) < 0
-    faces[clockwise] = faces[clockwise, ::-1]
-    return faces
 
 
 def corner_normals(vertices: NDArray[np.float64], faces: NDArray[np.intp]) -> NDArray[np.float64]:
@@ -105,7 +101,7 @@ def _part(part: Part, look: Look) -> Triangles:
         vertices,
         faces,
         corner_normals(vertices, faces),
-        Material.PLASTIC | (UNSHADOWED if part.fixed and vertices[:, 2].max() < 0 else 0),
+        Material.PLASTIC | round(7 * part.gloss) << TEXTURE_BIT | (UNSHADOWED if part.fixed and vertices[:, 2].max() < 0 else 0),
         part.label,
         two_sided=not _is_closed(faces),
         colour=_colour(part, look),
@@ -125,12 +121,11 @@ def _is_closed(faces: NDArray[np.intp]) -> bool:
     return np.array_equal(np.sort(start * base + end), np.sort(end * base + start))
 
 
-def _cloth(scene: Scene) -> Triangles:
-    share = (scene.cloth_uv - scene.cloth_uv.min(axis=0)) / np.ptp(scene.cloth_uv, axis=0)
-    faces, unposed = cloth_faces(scene), np.zeros((len(share), 3))
-    return _group(
-        unposed, faces, unposed[faces], Material.CLOTH, Label.OBJECT, two_sided=True, uv=share * SIZE
-    )
+def _cloth(uv: Floats, faces: NDArray[np.int32]) -> Triangles:
+    texels, unposed = (uv - uv.min(axis=0)) / np.ptp(uv, axis=0) * FINEST, np.zeros((len(uv), 3))
+    corners = faces[:, :3]
+    cloth = _group(unposed, corners, unposed[corners], Material.CLOTH, Label.OBJECT, two_sided=True, uv=texels)
+    return replace(cloth, faces=faces)
 
 
 def _table(scene: Scene) -> Triangles:
@@ -138,7 +133,7 @@ def _table(scene: Scene) -> Triangles:
     low, high = np.array([bounds[0], bounds[2], -_TABLE_THICKNESS]), np.array([bounds[1], bounds[3], 0])
     cube, faces = primitive_mesh("box", (1, 1, 1))
     vertices = np.where(cube > 0, high, low)
-    uv = (vertices - low - vertices[:, 2:])[:, :2] * SIZE / table_tile(scene.look, bounds)
+    uv = (vertices - low - vertices[:, 2:])[:, :2] * FINEST / table_tile(scene.look, bounds)
     normals = corner_normals(vertices, faces.astype(np.intp))
     material = Material.TABLE | TABLE_TEXTURE << TEXTURE_BIT
     return _group(vertices, faces, normals, material, Label.TABLE, two_sided=False, uv=uv)
@@ -146,11 +141,12 @@ def _table(scene: Scene) -> Triangles:
 
 def _room(scene: Scene) -> list[Triangles]:
     """The table casts no shadow, so the arms' would fall through it if the room took any."""
-    groups, faces = [], np.array([[0, 1, 2], [0, 2, 3]])
+    groups = []
     for panel in room_panels(scene):
-        material = Material.TABLE | panel.texture << TEXTURE_BIT | UNSHADOWED
+        material, faces = Material.TABLE | panel.texture << TEXTURE_BIT | UNSHADOWED, panel.faces
         # Lit as if they faced more upwards, the walls seem to have the light that a real room bounces about.
-        normals, uv = _unit(0.4 * corner_normals(panel.corners, faces) + (0, 0, 1)), panel.tiles * SIZE
+        normals = _unit(panel.shading * corner_normals(panel.corners, faces) + (0, 0, 1))
+        uv = panel.tiles * FINEST
         groups.append(
             _group(panel.corners, faces, normals, material, Label.BACKGROUND, two_sided=False, uv=uv)
         )
