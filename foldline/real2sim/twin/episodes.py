@@ -15,14 +15,15 @@ from foldline.datasets.identity import signature
 from foldline.datasets.video.pictures import read_picture
 from foldline.real2sim.twin.adjustment import Adjustment
 from foldline.real2sim.twin.alignment import align_fixed
+from foldline.real2sim.twin.backgrounds import background
 from foldline.real2sim.twin.cameras import LENS_KEYS, add_camera, as_found, as_settings, fault, wrist_arm
 from foldline.real2sim.twin.clips import LONGEST_SIDE, Clip, Picture, read_clip, reduced, same_view
 from foldline.real2sim.twin.contacts import find_closings, find_touches, fingertip_paths, untouched_rows
 from foldline.real2sim.twin.fit import SetupFit, is_usable
 from foldline.real2sim.twin.kinematics import Kinematics
-from foldline.real2sim.twin.look import background, save_picture, texture
 from foldline.real2sim.twin.model import Guess, Model, Motion, View
 from foldline.real2sim.twin.objects import find_objects, match_outlines
+from foldline.real2sim.twin.pictures import save_picture
 from foldline.real2sim.twin.record import Contact, EpisodeFit, Twin
 from foldline.real2sim.twin.registration import match_wrists
 from foldline.real2sim.twin.ropes import cross_section, grid_round
@@ -30,6 +31,7 @@ from foldline.real2sim.twin.search import find_fixed
 from foldline.real2sim.twin.segmentation import NEAR, SHORTEST, is_rope
 from foldline.real2sim.twin.shapes import KnownSize, is_another, is_towel, panel_on, rope_on, towel_on
 from foldline.real2sim.twin.silhouettes import Rasteriser
+from foldline.real2sim.twin.texture import texture
 from foldline.sim1.arrays import Floats
 from foldline.sim1.cameras import CameraSettings
 from foldline.sim1.rigs import Rig

@@ -2,14 +2,16 @@
 
 from collections.abc import Iterator
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 from scipy.ndimage import gaussian_filter
 
-from foldline.real2sim.twin.clips import Mask, Picture
+from foldline.real2sim.twin.clips import Mask, Picture, reduced
 from foldline.sim1.arrays import Floats
 
 Codes = NDArray[np.int16]
@@ -125,6 +127,46 @@ def _quantiles(pictures: NDArray[np.uint8], covered: Mask, *shares: float) -> It
     for share in shares:
         ranks = np.round(share * ((~covered).sum(axis=0).clip(1) - 1)).astype(np.intp)
         yield np.take_along_axis(ordered, ranks[None, ..., None], axis=0)[0]
+
+
+def averaged(values: NDArray[Any], weights: NDArray[Any], sigma: float) -> Map:
+    """[height, width, channels] the weighted mean round each pixel, over `sigma` pixels or as far as need be."""
+    size, share = values.shape[1::-1], weights.astype(np.float32)
+    small = np.maximum(np.round(np.divide(size, max(sigma / 2, 1))), 1).astype(int)
+    layers = np.dstack([np.atleast_3d(values) * share[..., None], share]).astype(np.float32)
+    levels = [cv2.resize(layers, small.tolist(), interpolation=cv2.INTER_AREA).reshape(*small[::-1], -1)]
+    levels[0] = cv2.GaussianBlur(levels[0], (0, 0), min(sigma, 2))
+    while max(levels[-1].shape[:2]) > 1:
+        levels.append(cv2.pyrDown(levels[-1]))
+    mean = levels[-1][..., :-1] / (levels[-1][..., -1:] + 1e-12)
+    for level in levels[-2::-1]:
+        wider, little = np.atleast_3d(cv2.resize(mean, level.shape[1::-1])), 0.03 * share.max(initial=1e-6)
+        mean = (level[..., :-1] + little * wider) / (level[..., -1:] + little)
+    return np.atleast_3d(cv2.resize(mean, size)).astype(np.float32)
+
+
+def filled_in(picture: Picture, known: Mask, feather: float = 2) -> Picture:
+    """With the rest filled in smoothly from what is `known`, which fades out over `feather` pixels."""
+    if known.all() or not known.any():
+        return picture
+    share = np.minimum(cv2.distanceTransform(known.astype(np.uint8), cv2.DIST_L2, 3) / feather, 1)[..., None]
+    usual = cv2.medianBlur(reduced(averaged(picture, known, 2 * feather).astype(np.uint8), 96), 15)
+    unusual = np.abs(picture - cv2.resize(usual, known.shape[::-1]).astype(np.float32)).max(axis=2) / 20
+    # A small thing beside a gap, such as a mark on the table, is not smeared into it.
+    guess = averaged(picture, known / (1 + unusual**2) ** 2, 2 * feather)
+    return np.asarray(share * picture + (1 - share) * guess + 0.5, np.uint8)
+
+
+def save_picture(picture: Picture, folder: Path, name: str) -> str:
+    """Gives `name`."""
+    (folder / name).parent.mkdir(parents=True, exist_ok=True)
+    Image.fromarray(picture).save(folder / name, quality=95, subsampling=0)
+    return name
+
+
+def hex_colour(samples: NDArray[Any]) -> str:
+    """The median of RGB `samples` [N, 3]."""
+    return "#" + bytes(np.median(samples, axis=0).astype(np.uint8)).hex()
 
 
 def spaced(count: int, most: int) -> list[int]:

@@ -8,9 +8,10 @@ from pathlib import Path
 from foldline.datasets import Episode
 from foldline.real2sim.twin.adjustment import Adjustment
 from foldline.real2sim.twin.arms import renamed
+from foldline.real2sim.twin.backgrounds import background
 from foldline.real2sim.twin.cameras import account, as_settings
 from foldline.real2sim.twin.fit import SetupFit
-from foldline.real2sim.twin.look import background, save_picture
+from foldline.real2sim.twin.pictures import save_picture
 from foldline.real2sim.twin.start import Place
 from foldline.sim1.cameras import CameraSettings, Placement
 
