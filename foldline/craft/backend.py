@@ -1,7 +1,7 @@
 """What a restyling back end is. Each is one module in `backends/`."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar, Literal
@@ -16,6 +16,19 @@ from foldline.settings import Progress
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
+class RealPair:
+    """A real frame, and the twin's render of the same moment."""
+
+    camera: str
+    episode: str
+    fixed: bool
+    """Whether its background is a photo."""
+    render: Clip
+    """Three frames, of which it is the second."""
+    real: NDArray[np.uint8]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
 class TrainingSet:
     """What a back end may learn the look from."""
 
@@ -24,6 +37,8 @@ class TrainingSet:
     cameras: Sequence[str]
     holding: Sequence[NDArray[np.bool_]] = ()
     """For each episode, [T] whether a hand seems to hold something. Empty if that is not known."""
+    pairs: Callable[[], Iterable[RealPair]] | None = None
+    """Replays the episodes, which takes a minute or so. None without a twin."""
     seed: int = 0
     threads: int = 1
     device: str = "cpu"
@@ -86,6 +101,10 @@ class Backend(ABC):
     def cameras(self, model: Path) -> Sequence[str]:
         """Check a model folder, and give the cameras that it is for. Empty if it is for any."""
         return ()
+
+    def objection(self, model: Path) -> str:
+        """Why a run is better off without this model's copies, or empty."""
+        return ""
 
     @abstractmethod
     def load(self, model: Path) -> Painter:

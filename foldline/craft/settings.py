@@ -40,11 +40,11 @@ class CraftSettings(Settings):
     max_disagreement: float | None = Field(default=None, gt=0)
     """In that model's deviations. Left out, it is the model's own limit, which is strict on new looks."""
     train_steps: int = Field(default=2500, ge=1)
-    """Each step takes three clips of three frames."""
-    sampling_steps: int = Field(default=3, ge=1, le=50)
-    """Passes of the network over each frame when restyling."""
+    """A step takes three short clips or, with a twin, eight patches."""
+    sampling_steps: int | None = Field(default=None, ge=1, le=50)
+    """Passes of the network over each frame when restyling. Left out, it is 1 with a twin and 3 without."""
     resolution: int = Field(default=64, ge=32, le=512, multiple_of=16)
-    """The side of the square at which the network sees every frame. Output keeps its own size and detail."""
+    """Without a twin, the side of the square at which the network sees every frame. Output keeps its own size."""
     gate: GateSettings = GateSettings()
     vace: VaceSettings = VaceSettings()
 

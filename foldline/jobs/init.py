@@ -26,7 +26,7 @@ from foldline.real2sim.joints.guess import Unverified
 from foldline.real2sim.joints.matching import joint_columns, names_joint
 from foldline.real2sim.joints.robot_type import rig_for
 from foldline.real2sim.reference import Reference
-from foldline.real2sim.sensors.fit import settings_from
+from foldline.real2sim.sensors.fit import settings_from, widened
 from foldline.reporter import Reporter
 from foldline.sim1.cameras import CameraSettings
 from foldline.sim1.rigs import Rig, Setup, rig_names
@@ -38,7 +38,7 @@ FEWEST_TO_SPLIT = 4
 
 _UNNAMED_TASK = "fold_towel"
 _NO_TASK = "Nothing shows the task, so it is taken as {}. If it is not, give --task."
-_SENSORS = "Each range is the 10th to the 90th percentile over the fitting episodes."
+_SENSORS = "Each range is the 10th to the 90th percentile over the fitting episodes. Colour and noise are varied further."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -211,15 +211,17 @@ def _write_fitted(
             fitted = write_twin(folder, job, reference, held, hints, reporter)
             undo.callback(shutil.rmtree, folder)
             if fitted.remarks:
-                from foldline.jobs.task_fit import add_task  # It loads the solver.
+                from foldline.jobs.look_fit import add_look  # These load the solver.
+                from foldline.jobs.task_fit import add_task
 
                 add_task(fitted, job, reference, held, folder, reporter)
+                add_look(fitted, job, reference, held, folder, reporter)
             if fitted.remarks and not fitted.twin.unfitted.keys() & hints.keys():
                 about_marks = []  # They only gave the twin's fit its start.
         job, found = _completed(job, given, reference, held, fitted)
         lag, about_the_lag = estimate_lag(reference.fitting)
         findings = [
-            one
+            widened(one)
             for one in find_sensors(job, reference.fitting, lag)
             if one.bounds and ".".join(one.path) not in fitted.values.keys() | held
         ]

@@ -130,6 +130,7 @@ def _add_replayed(
         raise _not_shown(job, f"They handle a {found}.")
     with reporter.stage("replay task") as progress:
         replays, (task, faults) = (chosen := TaskReplays(fitted, recipe, reference, folder, progress)).best()
+    fitted.motions |= {one.fit.name: one.motion for one in replays}
     teaching = [one for one in replays if one.fit.name not in faults]
     if faults and task:
         groups = {why: ", ".join(name for name in faults if faults[name] == why) for why in faults.values()}

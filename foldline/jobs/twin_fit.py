@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -17,7 +17,6 @@ from foldline.jobs.job import Job
 from foldline.jobs.recipes.keys import flattened, with_values
 from foldline.jobs.recipes.recipe import Recipe
 from foldline.real2sim.reference import Reference
-from foldline.real2sim.twin import look
 from foldline.real2sim.twin.adjustment import Adjustment
 from foldline.real2sim.twin.arms import (
     bases_account,
@@ -28,18 +27,27 @@ from foldline.real2sim.twin.arms import (
     within_a_turn,
 )
 from foldline.real2sim.twin.episodes import describe_jointly_fitted, fit_episode
+from foldline.real2sim.twin.fingers import find_fingers
 from foldline.real2sim.twin.fit import Held, SetupFit, fit_setup, is_usable
+from foldline.real2sim.twin.paint import link_colours
+from foldline.real2sim.twin.pictures import hex_colour, save_picture
 from foldline.real2sim.twin.places import FittedCameras, fitted_cameras
 from foldline.real2sim.twin.record import EpisodeFit, Twin
+from foldline.real2sim.twin.room import fit_room
 from foldline.real2sim.twin.shapes import is_another
 from foldline.real2sim.twin.summary import commonest, kind_of, objects_account, scene_ranges, unlike_measured
+from foldline.real2sim.twin.texture import sharpest
 from foldline.reporter import Reporter
 from foldline.sim1.cameras import CameraSettings
+from foldline.sim1.fingers import finger_sheet
 from foldline.sim1.rigs import Rig
 from foldline.sim1.rigs.description import base_key
 from foldline.sim1.scene import usual_tabletop
 from foldline.sim1.tabletop import Tabletop
 from foldline.storage import atomic
+
+if TYPE_CHECKING:
+    from foldline.real2sim.replay.motion import Motion
 
 MOST_EPISODES = 30
 """Of the fitting episodes. More would add time, and little to the ranges."""
@@ -48,8 +56,6 @@ _MOST_TEXTURES = 4
 _MEASURED = 0.0101  # m: the widest range that is taken for a measurement
 _LEAST_OVERLAP = 0.1  # Of an object with its best replay. Less, and it was a patch of the table.
 _USUAL_TASKS = {"towel": "fold_towel", "garment": "fold_shirt", "rope": "straighten_rope"}
-# The pictures have the room's light in them. What is added only casts faint shadows.
-_LIGHT = {"light_strength": (0.2, 0.3), "ambient": (0.72, 0.82), "light_warmth": (0, 0)}
 
 
 @dataclass(kw_only=True)
@@ -62,6 +68,8 @@ class Fitted:
     """By section or key, how well it is known."""
     checks: list[str] = field(default_factory=list)
     twin: Twin = field(default_factory=Twin)
+    motions: dict[str, "Motion"] = field(default_factory=dict)
+    """By name, the episodes that have been replayed in the material that was settled on."""
 
 
 def write_twin(
@@ -139,7 +147,10 @@ def _fit(
     for name in cameras.accounts:
         lags, key = [one.lags[name] for one in stored if name in one.lags], f"sensors.cameras.{name}.latency"
         fitted.values[key] = tuple(np.quantile(lags, (0.1, 0.9)).clip(0, 1).round(3).tolist())
-    _look(adjustment, joint, stored, rig, folder, fitted)
+    with reporter.stage("stitch pictures") as progress:
+        progress(0, 1)
+        _add_pictures(adjustment, joint, cameras, rig, folder, fitted)
+        progress(1, 1)
     add_objects(job, rig, list(zip(corrected, stored, strict=True)), held, folder, fitted, reporter)
     return fitted
 
@@ -210,23 +221,39 @@ def _stored(fit: EpisodeFit, recorded: Episode, folder: Path) -> EpisodeFit:
     return fit.model_copy(update={"signature": signature(recorded), "cameras": cameras})
 
 
-def _look(
+def _add_pictures(
     adjustment: Adjustment,
     joint: Sequence[Episode],
-    fits: Sequence[EpisodeFit],
+    cameras: FittedCameras,
     rig: Rig,
     folder: Path,
     fitted: Fitted,
 ) -> None:
-    values: dict[str, Any] = {"link_colours": look.link_colours(adjustment), **_LIGHT}
-    alike = [one for one in fits if one.tabletop and not is_another(one.tabletop, fitted.twin.size)]
-    if textures := look.sharpest([folder / one.texture for one in alike if one.texture], _MOST_TEXTURES):
+    def saved(picture: np.ndarray, name: str) -> str:
+        return str(folder / save_picture(picture, folder, name))
+
+    values: dict[str, Any] = {"link_colours": link_colours(adjustment)}
+    alike = [
+        one for one in fitted.twin.episodes if one.tabletop and not is_another(one.tabletop, fitted.twin.size)
+    ]
+    if textures := sharpest([folder / one.texture for one in alike if one.texture], _MOST_TEXTURES):
         values |= {"fabric_photos": list(map(str, textures)), "fabric_back": ["same"]}
-    if (table := look.table_top(adjustment, joint, rig.table)) is not None:
-        values["table_photos"] = [str(folder / look.save_picture(table, folder, "table.jpg"))]
-        values["background_colours"] = [look.hex_colour(table.reshape(-1, 3))]
+    if room := fit_room(adjustment, joint, rig.table, cameras.empties):
+        values |= {
+            "table_photos": [saved(room.table, "table.jpg")],
+            "surround_photos": [saved(room.surround, "surround.jpg")],
+            "surround_centre": room.centre.tolist(),
+            "surround_radius": room.radius,
+            "background_colours": [hex_colour(room.surround[::16, ::16].reshape(-1, 3))],
+        }
     fitted.values |= {f"look.{key}": value for key, value in values.items()}
-    fitted.remarks["look"] = "These pictures and colours are from the video. The cloth's back is not seen."
+    fitted.remarks["look"] = "These pictures and colours are from the video."
+    for number, name in enumerate(cameras.settings):
+        if sprites := find_fingers(adjustment, name, joint):
+            fitted.values[f"cameras.{name}.fingers"] = saved(
+                finger_sheet(list(sprites.values())), f"fingers/{number}.jpg"
+            )
+            fitted.values[f"cameras.{name}.finger_openings"] = list(sprites)
 
 
 def add_objects(

@@ -76,7 +76,10 @@ class HandView:
         if step not in self._sprites:
             sprite = _between(self._fingers.photo, len(openings), self._size, step)
             seen = cv2.remap(sprite, self._places, None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
-            self._sprites[step] = np.ascontiguousarray(seen[..., :3], np.uint8), seen[..., 3] / np.float32(255)
+            self._sprites[step] = (
+                np.ascontiguousarray(seen[..., :3], np.uint8),
+                seen[..., 3] / np.float32(255),
+            )
         colours, opacity = self._sprites[step]
         mask = frame.mask
         opacity = opacity * ((mask != Label.OBJECT) | (frame.nearness < 1 / (_NEAREST_CLOTH * self._depth)))
@@ -92,7 +95,10 @@ class HandView:
 def _sprites(photo: Photo, count: int, size: tuple[int, int]) -> list[Sprite]:
     colours, masks = np.array_split(photo.pixels(), 2)
     row = np.dstack([colours[: len(masks)], masks[..., 1]])
-    sprites = [np.array(cv2.resize(s, size, interpolation=cv2.INTER_AREA), np.uint8) for s in np.array_split(row, count, 1)]
+    sprites = [
+        np.array(cv2.resize(s, size, interpolation=cv2.INTER_AREA), np.uint8)
+        for s in np.array_split(row, count, 1)
+    ]
     for sprite in sprites:  # Compression leaves ripples in a mask.
         sprite[..., 3] = np.clip(1.15 * sprite[..., 3] - 19, 0, 255)
     return sprites

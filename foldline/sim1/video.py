@@ -11,13 +11,13 @@ from scipy.interpolate import CubicSpline
 from foldline.datasets import CameraFormat
 from foldline.sim1.backgrounds import read_background
 from foldline.sim1.cameras import CameraSettings, intrinsics, is_fixed, own_pose
-from foldline.sim1.render.photos import Photo
 from foldline.sim1.clutter_layout import Instant, place_clutter
 from foldline.sim1.fingers import Fingers, HandView
 from foldline.sim1.objects.body import Body, Rope, untwisted_frames
 from foldline.sim1.objects.mesh import towel
 from foldline.sim1.render import Camera, Frame, Look, Part, Scene
 from foldline.sim1.render.background import Background
+from foldline.sim1.render.photos import Photo
 from foldline.sim1.render.renderer import Renderer
 from foldline.sim1.rigs import Pose, Rig
 from foldline.sim1.rigs.frames import moved
@@ -76,7 +76,10 @@ class Shot:
 
     def varied(self, look: Look, key: str) -> "Shot":
         """As `film` takes it in an episode with this look: moved a little, and with its lens."""
-        viewpoint, shot = look.viewpoints.get(key), replace(self, background=None) if look.randomised else self
+        viewpoint, shot = (
+            look.viewpoints.get(key),
+            replace(self, background=None) if look.randomised else self,
+        )
         if viewpoint is None:
             return shot
         return replace(shot, camera=viewpoint.camera(self.camera), pose=viewpoint.pose(self.pose))
@@ -91,7 +94,9 @@ def shot(
 ) -> Shot:
     """One resolved camera, taking pictures of `size`. A photo that is not in `photos` is read from disk."""
     mount, camera = settings.mount or rig.mounts[0], intrinsics(settings, size, rig)
-    made = Shot(mount=None if is_fixed(mount, rig) else mount, camera=camera, pose=own_pose(name, settings, rig))
+    made = Shot(
+        mount=None if is_fixed(mount, rig) else mount, camera=camera, pose=own_pose(name, settings, rig)
+    )
 
     def photo(key: str) -> Photo:
         path = getattr(settings, key)
@@ -101,7 +106,9 @@ def shot(
         behind = Background(photo=photo("background"), camera=camera, camera_in_world=made.pose)
         made = replace(made, background=behind)
     if settings.fingers:
-        own = Fingers(photo=photo("fingers"), openings=settings.finger_openings, camera=camera, pose=made.pose)
+        own = Fingers(
+            photo=photo("fingers"), openings=settings.finger_openings, camera=camera, pose=made.pose
+        )
         made = replace(made, fingers=own)
     return made
 
@@ -115,7 +122,9 @@ def film(
     rows: slice | list[int] = slice(None),
 ) -> Iterator[dict[str, Frame]]:
     """Each frame's pictures, under the keys of `shots`."""
-    instants, whole = (zip(rollout.state[at], rollout.vertices[at], strict=True) for at in (rows, slice(None)))
+    instants, whole = (
+        zip(rollout.state[at], rollout.vertices[at], strict=True) for at in (rows, slice(None))
+    )
     numbers = np.arange(len(rollout.state))[rows].tolist()
     skipped = (rollout.vertices[before + 1 : row] for before, row in itertools.pairwise([-1, *numbers]))
     return stills(rig, tabletop, look, instants, shots, whole, skipped)
@@ -159,8 +168,14 @@ def stills(
             look=look,
         )
     )
-    hands = {key: HandView(rig, shot.mount or "", shot.fingers, shot.camera, shot.pose) for key, shot in shots.items() if shot.fingers}
-    for (state, vertices), shapes in zip(instants, itertools.chain(skipped, itertools.repeat(())), strict=False):
+    hands = {
+        key: HandView(rig, shot.mount or "", shot.fingers, shot.camera, shot.pose)
+        for key, shot in shots.items()
+        if shot.fingers
+    }
+    for (state, vertices), shapes in zip(
+        instants, itertools.chain(skipped, itertools.repeat(())), strict=False
+    ):
         for shape in shapes if skin.thickness else ():
             renderer.follow(shape)
         pose = rig.pose(state)

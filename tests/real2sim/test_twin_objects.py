@@ -3,9 +3,9 @@
 import cv2
 import numpy as np
 import pytest
+from foldline.real2sim.twin.look import patchwork, with_repeats
 
 from foldline.real2sim.twin.clips import same_view
-from foldline.real2sim.twin.look import patchwork, with_repeats
 from foldline.real2sim.twin.mosaic import Grid, Mosaic
 from foldline.real2sim.twin.registration import register
 from foldline.real2sim.twin.ropes import cross_section, grid_round

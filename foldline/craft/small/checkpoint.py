@@ -80,7 +80,7 @@ def _read_card(path: Path) -> ModelCard:
     except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
         raise _damaged(path) from error
     raise BadInput(
-        f"{path} has format_version {version}, and this release reads 2 and {FORMAT_VERSION}. "
+        f"{path} has format_version {version}, and this release reads 2 to 4. "
         "Train the model again, or use the release that wrote it."
     )
 

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
-from torch import Tensor
+from torch import Tensor, nn
 
 from foldline.craft.compute import limited_threads, torch_device
 from foldline.craft.settings import CraftSettings
@@ -48,7 +48,7 @@ _PURE_NOISE_SHARE = 0.6  # The first sampling step decides the look, so most of 
 class TrainingState:
     """All that a step of training changes."""
 
-    network: Denoiser
+    network: nn.Module
     optimiser: torch.optim.Adam
     rng: np.random.Generator
     generator: torch.Generator
@@ -75,6 +75,7 @@ def save_snapshot(path: Path, training_state: TrainingState, course: dict[str, s
         "losses": torch.tensor(training_state.losses, dtype=torch.float64),
         "noise": training_state.generator.get_state(),
     }
+    tensors |= {f"buffer.{name}": buffer for name, buffer in training_state.network.named_buffers()}
     for name, parameter in training_state.network.named_parameters():
         tensors[f"weight.{name}"] = parameter
         tensors |= {
@@ -103,7 +104,7 @@ def restore_snapshot(path: Path, training_state: TrainingState, course: dict[str
                     f"{afresh}, or use the release that wrote it."
                 )
             earlier = json.loads(notes["course"])
-            if other := [key for key in course if earlier[key] != course[key]]:
+            if other := [key for key in course if earlier.get(key) != course[key]]:
                 raise BadInput(
                     f"{path} holds unfinished training that differs in its {other[0]}. "
                     f"{afresh}, or change the {other[0]} back to go on with it."
@@ -120,6 +121,8 @@ def restore_snapshot(path: Path, training_state: TrainingState, course: dict[str
 def _restore(training_state: TrainingState, tensors: dict[str, torch.Tensor]) -> None:
     training_state.losses[:] = tensors["losses"].tolist()
     training_state.generator.set_state(tensors["noise"])
+    for name, buffer in training_state.network.named_buffers():
+        buffer.copy_(tensors[f"buffer.{name}"])
     for name, parameter in training_state.network.named_parameters():
         parameter.copy_(tensors[f"weight.{name}"])
         # Fused Adam walks a weight and its moments in memory order, so they must share its layout.
@@ -169,24 +172,24 @@ def train(
             "resolution": str(settings.resolution),
             "videos": footage_digest(cameras, takes),
         }
-        training_state = _beginner(len(cameras), rng, where)
-        if snapshot.exists():
-            restore_snapshot(snapshot, training_state, course)
-        resumed_from, sigmas = len(training_state.losses), flow_schedule().sigmas
-        for step in range(resumed_from, steps):
-            rate = _LEARNING_RATE * min((step + 1) / _WARM_UP_STEPS, 1, 2 * (1 - step / steps))
-            _step(training_state, draw_batch(takes, cameras, _CLIPS_A_STEP, rng, where), sigmas, rate)
-            if (step + 1) % SNAPSHOT_STEPS == 0:
-                save_snapshot(snapshot, training_state, course)
-            if progress:
-                progress(step + 1, steps)
+        network, training_state = _untrained(len(cameras), rng, where)
+        sigmas = flow_schedule().sigmas
+
+        def step(rate: float) -> None:
+            batch = draw_batch(takes, cameras, _CLIPS_A_STEP, rng, where)
+            levels = rng.integers(len(sigmas), size=_CLIPS_A_STEP)
+            sigma = sigmas[levels * (rng.random(_CLIPS_A_STEP) > _PURE_NOISE_SHARE)].to(where)
+            noise = clip_noise(_CLIPS_A_STEP, batch.target.shape[-1], training_state.generator).to(where)
+            descend(training_state, _loss(network, batch, sigma, noise), rate * _LEARNING_RATE)
+
+        resumed_from = take_steps(training_state, course, steps, out, step, progress)
 
     examples = {
         key: [Example(video=one.video, tone=tone(one.colours).tolist()) for one in takes if one.camera == key]
         for key in cameras
     }
     card = ModelCard(format_version=FORMAT_VERSION, settings=settings, seed=seed, cameras=examples)
-    save_model(out, Model(card=card, network=training_state.network))
+    save_model(out, Model(card=card, network=network))
     snapshot.unlink(missing_ok=True)
     return Training(
         videos=len(takes),
@@ -196,13 +199,15 @@ def train(
     )
 
 
-def _beginner(cameras: int, rng: np.random.Generator, device: torch.device) -> TrainingState:
+def _untrained(
+    cameras: int, rng: np.random.Generator, device: torch.device
+) -> tuple[Denoiser, TrainingState]:
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(int(rng.integers(2**63)))
         network = Denoiser(cameras).to(device)
     # Convolutions train faster in this layout.
     network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-    return TrainingState(
+    return network, TrainingState(
         network=network,
         optimiser=torch.optim.Adam(network.parameters(), betas=(0.9, 0.98), fused=True),
         rng=rng,
@@ -211,11 +216,28 @@ def _beginner(cameras: int, rng: np.random.Generator, device: torch.device) -> T
     )
 
 
-def _step(training_state: TrainingState, batch: Batch, sigmas: Tensor, rate: float) -> None:
-    levels = training_state.rng.integers(len(sigmas), size=_CLIPS_A_STEP)
-    sigma = sigmas[levels * (training_state.rng.random(_CLIPS_A_STEP) > _PURE_NOISE_SHARE)]
-    noise = clip_noise(_CLIPS_A_STEP, batch.target.shape[-1], training_state.generator)
-    loss = _loss(training_state.network, batch, sigma.to(batch.target.device), noise.to(batch.target.device))
+def take_steps(
+    training_state: TrainingState,
+    course: dict[str, str],
+    steps: int,
+    out: Path,
+    step: Callable[[float], None],
+    progress: Progress | None,
+) -> int:
+    """Call `step` with each step's share of the learning rate. Gives how many a snapshot beside `out` had."""
+    if (snapshot := snapshot_path(out)).exists():
+        restore_snapshot(snapshot, training_state, course)
+    for done in range(first := len(training_state.losses), steps):
+        step(min((done + 1) / _WARM_UP_STEPS, 1, 2 * (1 - done / steps)))
+        if (done + 1) % SNAPSHOT_STEPS == 0:
+            save_snapshot(snapshot, training_state, course)
+        if progress:
+            progress(done + 1, steps)
+    return first
+
+
+def descend(training_state: TrainingState, loss: Tensor, rate: float) -> None:
+    """One step of the optimiser."""
     if not loss.isfinite():
         raise FellShort(
             f"training the restyling model diverged at step {len(training_state.losses)}. Try another seed."

@@ -1,6 +1,6 @@
 """From a rollout to an episode in the dataset's form. Frames go to the encoder as they are drawn."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -9,17 +9,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from foldline.datasets import CameraFormat, Episode, VideoFile
+from foldline.datasets import Episode, VideoFile
 from foldline.datasets.cameras import feature_key
 from foldline.datasets.video import colour_counts, video_writer
 from foldline.jobs.job import Job
 from foldline.jobs.runs.attempt import motion_episode, object_arrays, tracked
 from foldline.jobs.runs.plan import Plan
-from foldline.sim1.backgrounds import read_background
-from foldline.sim1.cameras import CameraSettings, intrinsics, is_fixed, own_pose
 from foldline.sim1.render import Frame
-from foldline.sim1.render.background import Background
-from foldline.sim1.render.photos import Photo
 from foldline.sim1.rigs import Rig
 from foldline.sim1.rollout import Rollout
 from foldline.sim1.sensors import CameraSensor

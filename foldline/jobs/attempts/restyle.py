@@ -111,7 +111,7 @@ def restyle_rollout(
     from foldline.jobs.attempts.render import clean_frames, render_episode
 
     plan, rollout = load_attempt(attempt).plan, load_rollout(attempt)
-    parts = {}
+    plan, parts = plan.model_copy(update={"look": plan.usual_look or plan.look}), {}
     for number, (key, camera) in enumerate(job.schema.cameras.items()):
         shape = len(rollout.state), camera.height, camera.width
         parts[key] = {

@@ -79,6 +79,7 @@ class Stages:
         self._pool, self._reporter, self._prefix = pool, reporter, prefix
         self._production = Production(job, run, pool, reporter, self.summary_writer.summary.exported_attempts)
         self._placement: Placement | None = None
+        self._restyles = job.recipe.craft.restyles
         self._reference, self._source = reference, job.recipe.reference.path
 
     @contextmanager
@@ -117,7 +118,10 @@ class Stages:
             for note in notes:
                 self._reporter.note(note)
         self.run.store.sync()
-        if not any(self.run.episodes.glob("*-restyled*")):
+        if objection := backend_for(craft).objection(model):
+            self._restyles = False
+            self._reporter.note(f"Restyling is left out of this run, because {objection}.")
+        elif not any(self.run.episodes.glob("*-restyled*")):
             with self.summary_writer.timing("train"):
                 try_model(craft, model, list(self.job.schema.cameras), self._pool, self._reporter)
 
@@ -213,7 +217,7 @@ class Stages:
 
     def _to_restyle(self, accepted: Sequence[int]) -> Sequence[int]:
         craft = self.job.recipe.craft
-        return accepted[: craft.episodes] if craft.restyles else ()
+        return accepted[: craft.episodes] if self._restyles else ()
 
     def _copies(self) -> Copies:
         return Copies(self.run.episodes, self.job.recipe.craft.copies, self.run.store)

@@ -12,7 +12,6 @@ from foldline.cluster.session import local_cores
 from foldline.datasets import CameraFormat
 from foldline.datasets.cameras import feature_key
 from foldline.errors import BadInput
-from foldline.sim1.video import shot
 from foldline.jobs.generation.reach import reach_notes
 from foldline.jobs.job import Job
 from foldline.jobs.preview.cost import estimate, estimate_text, run_pilot, timed
@@ -25,6 +24,7 @@ from foldline.real2sim.reference import Reference
 from foldline.reporter import Reporter
 from foldline.sim1.cameras import CameraSettings
 from foldline.sim1.rigs import Rig
+from foldline.sim1.video import shot
 from foldline.storage import manifest
 from foldline.storage.files import read_json
 

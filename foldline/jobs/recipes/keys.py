@@ -49,7 +49,11 @@ def with_values(recipe: Recipe, values: Mapping[str, Any]) -> Recipe:
         )
         *sections, last = [
             *f"{before}{cameras}".strip(".").split("."),
-            *(after.rsplit(".", 1) if after else []),
+            *(
+                after.rsplit(".", 1 + (after.split(".")[-2:-1] == ["response"] and after.count(".") > 1))
+                if after
+                else []
+            ),
         ]
         table = fields
         for section in sections:

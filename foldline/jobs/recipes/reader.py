@@ -13,9 +13,9 @@ from pydantic import BaseModel, ValidationError
 from foldline import limits
 from foldline.datasets import is_hub_id, read_text
 from foldline.errors import BadInput, unknown_name
-from foldline.sim1.render import LookSettings
 from foldline.jobs.recipes.recipe import FORMAT_VERSION, Recipe
 from foldline.settings import COMMA_REMEDY, DECIMAL_COMMA, load_toml, parse_toml
+from foldline.sim1.render import LookSettings
 from foldline.storage.uris import is_uri, local_path
 
 _PATH_KEYS = (

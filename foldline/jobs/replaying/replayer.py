@@ -25,8 +25,9 @@ from foldline.jobs.recipes.keys import flattened
 from foldline.jobs.recipes.recipe import Recipe
 from foldline.real2sim.cameras.mounts import resolve_cameras
 from foldline.real2sim.joints.guess import joint_map_for
+from foldline.real2sim.look.pairs import Replayed
 from foldline.real2sim.replay.comparison import compare_episode
-from foldline.real2sim.replay.motion import made_of, replay_motion, untouched_rows
+from foldline.real2sim.replay.motion import Motion, made_of, replay_motion, untouched_rows
 from foldline.real2sim.replay.record import (
     VIDEOS,
     EpisodeReplay,
@@ -42,6 +43,8 @@ from foldline.sim1.rigs import Rig
 from foldline.sim1.scene import usual_tabletop
 from foldline.sim1.tabletop import Tabletop
 from foldline.sim1.tasks import Task, load_task, task_names
+
+_NOT_THE_EPISODES = ("supersample", "response", "fingers", "finger_openings")  # Keys of a camera
 
 Result = tuple[EpisodeReplay, dict[str, VideoFile]]
 """An episode's record, and its simulated videos by feature key."""
@@ -130,6 +133,19 @@ class Replayer(CachedArgument):
             own["fabric_photo"] = SurfacePhoto(name=photo.name, digest=photo.digest)
         return look.model_copy(update=own)
 
+    def views(self, recorded: Episode, scratch: Path, motion: Motion | None = None) -> list[Replayed]:
+        """Those of the fitted cameras that have video. The episode is simulated, unless its `motion` is given."""
+        rig, _, form = _opened(self)
+        fit = self.fit(rig, recorded, scratch)[0]
+        motion = motion or replay_motion(rig, self.joint_map.to_rig(recorded), fit.tabletop, fit.contacts)
+        return [
+            Replayed(
+                episode=recorded.name, rig=rig, motion=motion, look=self.look(fit), view=view, video=video
+            )
+            for view in _views(fit, form.schema)
+            if view.name not in self.twin.unfitted and (video := recorded.videos.get(feature_key(view.name)))
+        ]
+
     def replay(self, index: int, number: int, out: Path, scratch: Path) -> Result:
         """The dataset's episode `index` becomes `number`. Its video for the page goes in `out`."""
         (rig, dataset, form), video = _opened(self), f"{VIDEOS}/episode_{number:06d}.webm"
@@ -139,15 +155,7 @@ class Replayer(CachedArgument):
             folder.mkdir(exist_ok=True)
         fit, stored = self.fit(rig, recorded, scratch)
         motion = replay_motion(rig, episode, fit.tabletop, fit.contacts)
-        views = [
-            View(
-                name=name,
-                settings=camera,
-                size=form.schema.cameras[feature_key(name)],
-                lag=fit.lags.get(name, 0),
-            )
-            for name, camera in fit.cameras.items()
-        ]
+        views = _views(fit, form.schema)
         seen = compare_episode(
             *(rig, episode, motion, self.look(fit), views),
             untouched=untouched_rows(fit, len(episode)),
@@ -200,7 +208,7 @@ class Replayer(CachedArgument):
         now = self.cameras[name]
         if not fitted:
             return now.in_group(0)
-        then, changes = fitted.model_dump(mode="json"), {"supersample": now.supersample}
+        then, changes = fitted.model_dump(mode="json"), {key: getattr(now, key) for key in _NOT_THE_EPISODES}
         made = self.twin.written | self.twin.held
         for key, value in now:
             if key not in ("moved", "background") and made.get(f"cameras.{name}.{key}") == then[key]:
@@ -208,6 +216,13 @@ class Replayer(CachedArgument):
         return fitted.model_copy(
             update=changes | {"background": fitted.background and str(folder / fitted.background)}
         )
+
+
+def _views(fit: EpisodeFit, schema: Schema) -> list[View]:
+    return [
+        View(name=name, settings=camera, size=schema.cameras[feature_key(name)], lag=fit.lags.get(name, 0))
+        for name, camera in fit.cameras.items()
+    ]
 
 
 def _material(tabletop: Tabletop | None) -> dict[str, float]:

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +21,7 @@ from foldline.jobs.attempts import workers
 from foldline.jobs.attempts.restyle import RestyleModel
 from foldline.jobs.job import Job
 from foldline.real2sim.reference import Reference
+from foldline.real2sim.twin.record import Twin
 from foldline.reporter import Reporter
 from foldline.sim1.rigs import Rig
 from foldline.storage.atomic import CLUTTER
@@ -131,7 +133,13 @@ def job_training_set(job: Job, reference: Reference | None, threads: int) -> Tra
     """The fitting episodes, and when their hands are closed."""
     episodes, rig = reference.fitting.episodes if reference else (), Rig(job.recipe.rig, job.recipe.setup)
     to_rig = job.joint_map(rig, reference.dataset.schema if reference else None).to_rig
+    twin, pairs = Twin.load(Path(folder)) if (folder := job.recipe.reference.twin) else Twin(), None
+    if reference and twin.episodes and set(job.recipe.cameras or {}) & set(twin.lags()):
+        from foldline.jobs.restyle.pairs import replayed_pairs  # It loads the solver.
+
+        pairs = partial(replayed_pairs, job, reference)
     return TrainingSet(
+        pairs=pairs,
         episodes=episodes,
         cameras=list(job.schema.cameras),
         holding=[holding(to_rig(episode).state[:, list(rig.grippers)]) for episode in episodes],

@@ -10,6 +10,7 @@ from foldline.jobs.job import Job
 from foldline.settings import Settings, draw
 from foldline.sim1.cameras import group_count, mounted
 from foldline.sim1.render import Look, draw_look
+from foldline.sim1.render.look import randomised_look
 from foldline.sim1.rigs import Rig
 from foldline.sim1.scene import draw_tabletop
 from foldline.sim1.sensors import Sensors, draw_sensors
@@ -40,6 +41,8 @@ class Plan(Settings):
     seed: int
     tabletop: Tabletop
     look: Look
+    usual_look: Look | None = None
+    """The one that a randomised `look` replaces. A restyled copy is filmed in this, which its model knows."""
     instruction: str
     source: str = ""
     """The name of the demonstration that its motion is taken from, if it is."""
@@ -77,6 +80,9 @@ def plan_attempt(job: Job, index: int) -> Plan:
         pressed = any(hold.kind == "press" for hold in source.holds)
         tabletop = tabletop.model_copy(update={"closed_gaps": source.closed_gaps, "pressed": pressed})
     group = int(random_numbers(recipe.seed, index, Stream.CAMERA_GROUP).integers(group_count(recipe.cameras)))
+    cameras = mounted(recipe.cameras, recipe.rig, group)
+    usual = draw_look(recipe.look, look, job.photo_set, cameras)
+    other = randomised_look(recipe.look, usual, cameras)
     return Plan(
         camera_group=group,
         physics=PHYSICS,
@@ -86,7 +92,8 @@ def plan_attempt(job: Job, index: int) -> Plan:
         source=source.name if source else "",
         variety=variety,
         displacement=displacement,
-        look=draw_look(recipe.look, look, job.photo_set, mounted(recipe.cameras, recipe.rig, group)),
+        look=other or usual,
+        usual_look=other and usual,
         instruction=recipe.instructions[words.integers(len(recipe.instructions))],
         sensors=draw_sensors(
             recipe.sensors, partial(Rig, recipe.rig, recipe.setup), recipe.cameras or {}, faults

@@ -11,10 +11,9 @@ from foldline.datasets import CameraFormat, Video
 from foldline.real2sim.replay.masks import Mask, Picture, Segmenter, is_blank, regions
 from foldline.real2sim.replay.motion import Motion
 from foldline.sim1.backgrounds import read_background
-from foldline.sim1.cameras import CameraSettings, intrinsics, is_fixed, own_pose
+from foldline.sim1.cameras import CameraSettings
 from foldline.sim1.clutter_layout import Instant
 from foldline.sim1.render import Frame, Look
-from foldline.sim1.render.background import Background
 from foldline.sim1.render.photos import Photo
 from foldline.sim1.rigs import Rig
 from foldline.sim1.video import shot, stills

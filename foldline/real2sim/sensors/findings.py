@@ -166,6 +166,13 @@ def camera_findings(rig: Rig, name: str, key: str, mount: str, episodes: Sequenc
             "what is left after the video's compression, which hides faint noise",
             "the picture is all black or white",
         ),
+        finding(
+            "jpeg_quality",
+            [footage.jpeg_quality for footage in footages],
+            (1, 100),
+            "that which leaves blocks as plain as the video's",
+            "the picture shows no blocks",
+        ),
     ]
 
 

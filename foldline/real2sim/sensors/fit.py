@@ -21,6 +21,7 @@ from foldline.real2sim.sensors.findings import (
 from foldline.sim1.cameras import CameraSettings
 from foldline.sim1.rigs import Rig
 from foldline.sim1.sensors import SensorSettings
+from foldline.sim1.sensors.settings import USUAL_VARIATION
 
 _MOST_EPISODES = 12
 
@@ -66,3 +67,13 @@ def settings_from(findings: Sequence[Finding], given: SensorSettings | None = No
             _, *sections, key = finding.path
             reduce(lambda table, name: table.setdefault(name, {}), sections, fields)[key] = finding.bounds
     return SensorSettings.model_validate(fields)
+
+
+def widened(finding: Finding) -> Finding:
+    """A camera's colours vary more from one day to the next than within one recording."""
+    if not (finding.camera and finding.bounds and (usual := getattr(USUAL_VARIATION, finding.key))):
+        return finding
+    low, high = finding.bounds
+    if finding.key == "noise":
+        return replace(finding, bounds=(round(0.5 * low, 2), round(min(max(high, usual[1]), 50), 2)))
+    return replace(finding, bounds=(min(low, usual[0]), max(high, usual[1])))

@@ -14,12 +14,13 @@ from scipy.optimize import nnls
 from foldline.datasets import Video
 from foldline.sim1.arrays import Floats
 from foldline.sim1.rigs import Rig
-from foldline.sim1.sensors.camera import linear
+from foldline.sim1.sensors.camera import compressed, linear
 
 _LONGEST = 600  # Frames
 _SIZE = (64, 48)  # Small enough that noise and a codec's errors average out
 _NOISE_EVERY, _NOISE_APART = 10, 3  # Frames. Those next to each other may be one frame repeated.
 _BLOCK = 8  # Pixels
+_BLOCKY = 1.1
 UNCLIPPED = (20, 235)
 _LUMA_SHARE = float(np.linalg.norm((0.299, 0.587, 0.114)))  # Of noise that each colour has independently
 
@@ -49,6 +50,8 @@ class Footage:
     """[h, w, 3] their mean in colour."""
     noise: float
     """Levels, as `CameraFaults.noise`, that are left after the video's compression. NaN if all is clipped."""
+    jpeg_quality: float = math.nan
+    """That which leaves blocks as plain as its own. NaN if it has none."""
 
     @property
     def blank(self) -> bool:
@@ -58,11 +61,12 @@ class Footage:
 
 def watch(video: Video) -> Footage:
     """Read a video that has at least one frame."""
-    smalls, noises, earlier = [], [], None
+    smalls, noises, kept, earlier = [], [], [], None
     for row, picture in enumerate(islice(video.frames(), _LONGEST)):
         smalls.append(cv2.resize(picture, _SIZE, interpolation=cv2.INTER_AREA))
         if row % _NOISE_EVERY == 0:
             earlier = picture
+            kept += [picture] * (row % (4 * _NOISE_EVERY) == 0)
         elif row % _NOISE_EVERY == _NOISE_APART and earlier is not None:
             noises.append(_noise(earlier, picture))
     colours = np.array(smalls, np.float32)
@@ -71,6 +75,27 @@ def watch(video: Video) -> Footage:
         greys=gaussian_filter(colours.mean(axis=3), (0, 1, 1)),
         mean=colours.mean(axis=0, dtype=np.float64),
         noise=float(np.quantile(known, 0.25)) if known else np.nan,
+        jpeg_quality=find_jpeg_quality(kept[:: 1 + len(kept) // 6]),
+    )
+
+
+def _blockiness(pictures: Sequence[NDArray[np.uint8]]) -> float:
+    """How much larger the small steps in grey are between blocks than within them."""
+    steps = np.abs(
+        np.diff([cv2.cvtColor(each, cv2.COLOR_RGB2GRAY).astype(np.int16) for each in pictures], axis=2)
+    )
+    by_column = steps.clip(max=8).mean(axis=(0, 1)) + 0.05
+    between = np.arange(len(by_column)) % _BLOCK == _BLOCK - 1
+    return float(by_column[between].mean() / by_column[~between].mean())
+
+
+def find_jpeg_quality(pictures: Sequence[NDArray[np.uint8]]) -> float:
+    """Moved by half a block, they are pictures of the same scene that have no blocks in the usual places."""
+    if not pictures or pictures[0].shape[1] < 4 * _BLOCK or (own := _blockiness(pictures)) < _BLOCKY:
+        return math.nan
+    moved = [np.ascontiguousarray(each[3:, 3:]) for each in pictures]
+    return min(
+        range(20, 100, 5), key=lambda q: abs(_blockiness([compressed(each, q) for each in moved]) - own)
     )
 
 

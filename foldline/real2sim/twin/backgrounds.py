@@ -26,14 +26,20 @@ def background(adjustment: Adjustment, views: Sequence[View], episodes: Sequence
         pictures = np.array(whole_frames(episodes[view.episode], view, frames))
         covered = ~clear_of_arms(adjustment, view, frames) | object_masks(adjustment, view, frames)
         size = pictures.shape[2:0:-1]
-        masks = np.array([cv2.resize(each.astype(np.uint8), size, interpolation=cv2.INTER_NEAREST) for each in covered], bool)
+        masks = np.array(
+            [cv2.resize(each.astype(np.uint8), size, interpolation=cv2.INTER_NEAREST) for each in covered],
+            bool,
+        )
         found.append(settled(pictures, masks))
     return lasting(*map(np.array, zip(*found, strict=True)))
 
 
 def _differ(first: Picture, second: Picture) -> Mask:
     """Other than by a shadow."""
-    one, other = (cv2.GaussianBlur(each, (0, 0), max(each.shape) / 250).astype(np.float32) + 8 for each in (first, second))
+    one, other = (
+        cv2.GaussianBlur(each, (0, 0), max(each.shape) / 250).astype(np.float32) + 8
+        for each in (first, second)
+    )
     gain = (one.sum(axis=2, keepdims=True) / other.sum(axis=2, keepdims=True)).clip(0.62, 1.6)
     return np.asarray(np.abs(one - gain * other).max(axis=2) > _OTHER)
 
@@ -55,7 +61,10 @@ def settled(pictures: NDArray[np.uint8], covered: Mask) -> tuple[Picture, Mask]:
 
 def lasting(pictures: NDArray[np.uint8], known: Mask) -> Picture:
     """What most episodes show. Where they disagree, it is whichever is most like its surroundings."""
-    alike = [[there & ~_differ(one, other) for other, there in zip(pictures, known, strict=True)] for one in pictures]
+    alike = [
+        [there & ~_differ(one, other) for other, there in zip(pictures, known, strict=True)]
+        for one in pictures
+    ]
     usable = known & ~grown(known & (2 * np.sum(alike, axis=1) <= known.sum(axis=0)), 1)
     doubted = _solid(known.any(axis=0) & ~usable.any(axis=0))
     plain = filled_in(_brightest(pictures, usable), usable.any(axis=0) & ~doubted)

@@ -1,20 +1,18 @@
 """A wrist camera's pictures of its own fingers, at each opening that the video shows them at."""
 
-from collections.abc import Sequence
-
+from collections.abc import Mapping, Sequence
 from itertools import groupby
+
 import cv2
-from foldline.datasets.cameras import feature_key
-from collections.abc import Mapping
 import numpy as np
 from numpy.typing import NDArray
 
 from foldline.datasets import Episode
+from foldline.datasets.cameras import feature_key
 from foldline.datasets.video.skin import is_skin
 from foldline.real2sim.twin.adjustment import Adjustment
 from foldline.real2sim.twin.clips import Mask, reduced
 from foldline.real2sim.twin.contacts import holding
-from foldline.real2sim.twin.frames import whole_frames
 from foldline.real2sim.twin.grippers import gripper_masks
 from foldline.real2sim.twin.pictures import filled_in, grown, spaced, uncovered
 from foldline.sim1.fingers import Sprite
@@ -37,7 +35,9 @@ def find_fingers(adjustment: Adjustment, name: str, episodes: Sequence[Episode])
     joint = grippers[model.kinematics.arm_of[views[0].placement.link]]
     for view in views:
         own = model.joints(view.motion.at(view.motion.time - model.posed(view).lag))[:, joint].clip(0, 1)
-        frames += [(own[row], view.episode, row) for row in np.flatnonzero(~holding(view.motion, grippers)).tolist()]
+        frames += [
+            (own[row], view.episode, row) for row in np.flatnonzero(~holding(view.motion, grippers)).tolist()
+        ]
         every += own.tolist()
     openings, sprites = np.array([opening for opening, _, _ in frames]), {}
     left, apart = np.ones(len(frames), bool), max(_WIDTH, np.ptp(every) / _MOST_PICTURES)
@@ -50,7 +50,9 @@ def find_fingers(adjustment: Adjustment, name: str, episodes: Sequence[Episode])
         left &= np.abs(openings - opening) > apart
         pictures = [
             reduced(picture, _LONGEST)
-            for number, own in groupby((frames[chosen[n]] for n in spaced(len(chosen), _MOST)), lambda f: f[1])
+            for number, own in groupby(
+                (frames[chosen[n]] for n in spaced(len(chosen), _MOST)), lambda f: f[1]
+            )
             for picture in episodes[number].videos[feature_key(name)].read([row for _, _, row in own])
         ]
         masks = gripper_masks(np.array([reduced(picture) for picture in pictures]), gripper)
@@ -68,7 +70,9 @@ def _equally_lit(sprites: Mapping[float, Sprite]) -> dict[float, Sprite]:
     """Each opening has its own moment of the task, and so its own light. They would flicker as they move."""
     bright = {key: np.quantile(one[one[..., 3] > 127, :3], 0.6, axis=0) + 8 for key, one in sprites.items()}
     usual = np.median(list(bright.values()), axis=0)
-    return {key: (one * (*(usual / bright[key]), 1)).clip(0, 255).astype(np.uint8) for key, one in sprites.items()}
+    return {
+        key: (one * (*(usual / bright[key]), 1)).clip(0, 255).astype(np.uint8) for key, one in sprites.items()
+    }
 
 
 def sprite_of(pictures: NDArray[np.uint8], masks: Mask) -> Sprite:
@@ -84,10 +88,17 @@ def sprite_of(pictures: NDArray[np.uint8], masks: Mask) -> Sprite:
     shape &= (figures[:, cv2.CC_STAT_AREA] > 0.03 * shape.sum())[pieces]
     # Whatever they enclose, even against the picture's edge, is a screw, a pad or a thumb.
     _, pieces, figures, _ = cv2.connectedComponentsWithStats((~shape).astype(np.uint8), connectivity=4)
-    thumbs = np.bincount(pieces[skin.any(axis=0)], minlength=len(figures)) > 0.4 * figures[:, cv2.CC_STAT_AREA]
+    thumbs = (
+        np.bincount(pieces[skin.any(axis=0)], minlength=len(figures)) > 0.4 * figures[:, cv2.CC_STAT_AREA]
+    )
     small = figures[:, cv2.CC_STAT_AREA] < np.where(thumbs, 0.25, 0.01) * shape.sum()
     shape |= small[pieces]
     colours, counts = uncovered(pictures, skin | (~own & (own.mean(axis=0) > 0.3)))
     opacity = cv2.GaussianBlur(shape.astype(np.float32), (0, 0), 3 * pixel)
     known = grown(shape, -1.5 * pixel) & (counts > 0)
-    return np.dstack([filled_in(colours, known, 1.5), (255 * np.clip(5 * pixel * (opacity - 0.52) + 0.5, 0, 1)).astype(np.uint8)])
+    return np.dstack(
+        [
+            filled_in(colours, known, 1.5),
+            (255 * np.clip(5 * pixel * (opacity - 0.52) + 0.5, 0, 1)).astype(np.uint8),
+        ]
+    )

@@ -50,7 +50,10 @@ def clear_of_arms(adjustment: Adjustment, view: View, frames: Sequence[int]) -> 
 def _reaching_in(skin: Mask, fingers: Mask) -> Mask:
     """The pieces of `skin` that touch both the fingers and the picture's edge. A wooden table is too large."""
     count, pieces = cv2.connectedComponents(grown(grown(skin, -2), 4).astype(np.uint8))
-    edge, areas = np.concatenate([*pieces[[0, -1]], *pieces.T[[0, -1]]]), np.bincount(pieces.ravel(), minlength=count)
+    edge, areas = (
+        np.concatenate([*pieces[[0, -1]], *pieces.T[[0, -1]]]),
+        np.bincount(pieces.ravel(), minlength=count),
+    )
     both = np.intersect1d(edge, pieces[fingers])
     return np.isin(pieces, both[(both > 0) & (areas[both] < 0.15 * skin.size)])
 
@@ -71,10 +74,15 @@ def object_masks(adjustment: Adjustment, view: View, frames: Sequence[int]) -> M
         seen = posed.in_camera(frame, points)
         pixels = posed.pixels(seen[seen[:, 2] > NEAREST]).clip(-3000, 3000).astype(np.int32)
         drawn = np.zeros(masks.shape[1:], np.uint8)
-        return grown((cv2.fillConvexPoly(drawn, cv2.convexHull(pixels), 1) if len(pixels) else drawn) > 0, margin)
+        return grown(
+            (cv2.fillConvexPoly(drawn, cv2.convexHull(pixels), 1) if len(pixels) else drawn) > 0, margin
+        )
 
     for mask, frame in zip(masks, frames, strict=True):
-        row, likely = view.clip.rows[frame], cv2.GaussianBlur(odds[colour_codes(view.clip.picture(frame))], (0, 0), 2)
+        row, likely = (
+            view.clip.rows[frame],
+            cv2.GaussianBlur(odds[colour_codes(view.clip.picture(frame))], (0, 0), 2),
+        )
         if row <= untouched:
             mask[:] = hull(frame, start, 4) if view.fixed else hull(frame, start, -4)
             if view.fixed:

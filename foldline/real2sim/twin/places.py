@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from foldline.datasets import Episode
+from foldline.real2sim.twin import model
 from foldline.real2sim.twin.adjustment import Adjustment
 from foldline.real2sim.twin.arms import renamed
 from foldline.real2sim.twin.backgrounds import background
 from foldline.real2sim.twin.cameras import account, as_settings
+from foldline.real2sim.twin.clips import Picture
 from foldline.real2sim.twin.fit import SetupFit
 from foldline.real2sim.twin.pictures import save_picture
 from foldline.real2sim.twin.start import Place
@@ -28,6 +30,8 @@ class FittedCameras:
     """As they stood in each of the adjustment's episodes."""
     accounts: dict[str, str]
     """How well each fitted one is known."""
+    empties: dict[model.Placement, Picture]
+    """The fixed ones' backgrounds."""
 
 
 def fitted_cameras(
@@ -39,6 +43,7 @@ def fitted_cameras(
 ) -> FittedCameras:
     """`episodes` are the adjustment's. Backgrounds go in `folder`. The commonest arrangement comes first."""
     rig, placed = adjustment.model.kinematics.rig, dict[Place, CameraSettings]()
+    empties = {}
 
     def on_its_arm(camera: CameraSettings) -> CameraSettings:
         return camera.model_copy(update={"mount": renamed(camera.mount or "", rig, fit)})
@@ -47,10 +52,9 @@ def fitted_cameras(
         camera = on_its_arm(as_settings(adjustment.model, placement, given[name]))
         if not placement.link:
             views = [view for view in adjustment.views if view.placement is placement][:_BACKGROUND_EPISODES]
+            empties[placement] = background(adjustment, views, episodes)
             file = save_picture(
-                background(adjustment, views, episodes),
-                folder,
-                f"backgrounds/{list(given).index(name)}-{number}.jpg",
+                empties[placement], folder, f"backgrounds/{list(given).index(name)}-{number}.jpg"
             )
             camera = camera.model_copy(update={"background": str(folder / file)})
         placed[name, number] = camera
@@ -78,6 +82,7 @@ def fitted_cameras(
             settings[name] = settings[name].model_copy(update={"moved": moved})
             accounts[name] += f" It was moved, and stood in {len(set(places))} places."
     return FittedCameras(
+        empties=empties,
         settings=settings,
         by_episode=by_episode,
         accounts={name: accounts[name] for name in given if name in accounts},

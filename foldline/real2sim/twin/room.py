@@ -63,13 +63,18 @@ class _Frame:
 
 
 def fit_room(
-    adjustment: Adjustment, episodes: Sequence[Episode], table: Sequence[float], empties: Mapping[Placement, Picture]
+    adjustment: Adjustment,
+    episodes: Sequence[Episode],
+    table: Sequence[float],
+    empties: Mapping[Placement, Picture],
 ) -> Room | None:
     """`empties` are the fixed cameras' backgrounds. They only fill what no wrist camera shows."""
     frames = [frame for view in adjustment.views if not view.fixed for frame in _frames(adjustment, view)]
     eyes = [frame.posed.camera_in_world[frame.still.frame] for frame in frames]
     for view in {view.placement: view for view in adjustment.views if view.placement in empties}.values():
-        picture = np.asarray(cv2.resize(empties[view.placement], view.clip.size, interpolation=cv2.INTER_AREA), np.uint8)
+        picture = np.asarray(
+            cv2.resize(empties[view.placement], view.clip.size, interpolation=cv2.INTER_AREA), np.uint8
+        )
         still = Still(frame=0, picture=picture, clear=np.ones(picture.shape[:2], bool))
         frames.append(_Frame(posed=adjustment.model.posed(view), still=still))
     if not frames:
@@ -79,7 +84,9 @@ def fit_room(
     centre = np.mean([eye[:3, 3] for eye in raised], axis=0) if eyes else np.append((low + high) / 2, 0.4)
     centre = np.append(centre[:2], max(centre[2], 0.25)).round(3)
     corner = float(np.linalg.norm([*np.maximum(high - centre[:2], centre[:2] - low), centre[2]]))
-    tried = [_Map(frames[:: 1 + len(frames) // 80], centre, round(corner * times + 0.01, 2)) for times in _RADII]
+    tried = [
+        _Map(frames[:: 1 + len(frames) // 80], centre, round(corner * times + 0.01, 2)) for times in _RADII
+    ]
     radius = min(tried, key=lambda one: one.disagreement(tried[0].raised)).radius
     picture = _Map(frames, centre, radius).stitched(episodes, empties)
     if picture is None:
@@ -88,7 +95,10 @@ def fit_room(
     def towards(ways: Floats) -> Picture:
         flat = np.hypot(ways[..., :1], ways[..., 1:2]) + 1e-9
         at = (ways[..., :2] / flat * np.arctan2(flat, -ways[..., 2:]) / _FIELD + 1) * _FINE / 2 - 0.5
-        return np.asarray(cv2.remap(picture, at.astype(np.float32), None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE), np.uint8)[::-1]
+        return np.asarray(
+            cv2.remap(picture, at.astype(np.float32), None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE),
+            np.uint8,
+        )[::-1]
 
     columns, rows = np.round((high - low) / (high - low).max() * _TABLE).astype(int).tolist()
     top = Grid(centre=(low + high) / 2, size=high - low, shape=(rows, columns)).points - centre
@@ -98,7 +108,9 @@ def fit_room(
 
 def _frames(adjustment: Adjustment, view: View) -> list[_Frame]:
     """Evenly along the camera's path. An object that was not found could be anywhere."""
-    if adjustment.sightings and not (view.episode in adjustment.sightings and view in adjustment.seeing(view.episode)):
+    if adjustment.sightings and not (
+        view.episode in adjustment.sightings and view in adjustment.seeing(view.episode)
+    ):
         return []
     posed = adjustment.model.posed(view)
     ahead = posed.camera_in_world[:, :3, 3] + 0.2 * posed.camera_in_world[:, :3, 2]
@@ -106,7 +118,10 @@ def _frames(adjustment: Adjustment, view: View) -> list[_Frame]:
     frames = np.unique(path.searchsorted(np.linspace(0, path[-1], _FRAMES)).clip(max=len(path) - 1)).tolist()
     clear = clear_of_arms(adjustment, view, frames) & ~object_masks(adjustment, view, frames)
     return [
-        _Frame(posed=posed, still=Still(frame=frame, picture=view.clip.picture(frame), clear=grown(grown(own, -4), 4)))
+        _Frame(
+            posed=posed,
+            still=Still(frame=frame, picture=view.clip.picture(frame), clear=grown(grown(own, -4), 4)),
+        )
         for frame, own in zip(frames, clear, strict=True)
     ]
 
@@ -136,10 +151,12 @@ class _Map:
         self._fixed = np.array([frame.posed.view.fixed for frame in frames])
         for _ in range(2):  # Each frame has an exposure and a white balance of its own.
             usual = _median(self._colours, self._seen)
-            offsets = np.array([
-                np.median((own - usual)[seen], axis=0) if seen.any() else np.zeros(3)
-                for own, seen in zip(self._colours, self._seen, strict=True)
-            ])
+            offsets = np.array(
+                [
+                    np.median((own - usual)[seen], axis=0) if seen.any() else np.zeros(3)
+                    for own, seen in zip(self._colours, self._seen, strict=True)
+                ]
+            )
             # The cloth and the links have a fixed camera's colours, so the table must too.
             offsets -= offsets[self._fixed].mean(axis=0) if self._fixed.any() else 0
             self._colours -= offsets[:, None, None]
@@ -157,20 +174,36 @@ class _Map:
         points = _points(_FINE // 4, self._centre, self.radius)
         for number, taken in self._pieces():
             frame, view = self._frames[number], self._frames[number].posed.view
-            whole = empties[view.placement] if view.fixed else whole_frames(episodes[view.episode], view, [frame.still.frame])[0]
+            whole = (
+                empties[view.placement]
+                if view.fixed
+                else whole_frames(episodes[view.episode], view, [frame.still.frame])[0]
+            )
             pixels = frame.on(points)[0]
             rough = np.ascontiguousarray(cv2.resize(pixels, (_ROUGH,) * 2, interpolation=cv2.INTER_AREA))
-            own = np.log(cv2.remap(cv2.GaussianBlur(frame.still.picture, (0, 0), 2), rough, None, cv2.INTER_LINEAR) + np.float32(25))
+            own = np.log(
+                cv2.remap(cv2.GaussianBlur(frame.still.picture, (0, 0), 2), rough, None, cv2.INTER_LINEAR)
+                + np.float32(25)
+            )
             alike = self._seen[number] & (np.abs(self._colours[number] - self._usual).max(axis=2) < _OTHER)
             gain = np.exp(averaged(self._usual - own, alike, 3))
-            left, top, width, height = np.multiply(cv2.boundingRect(grown(taken, 2).astype(np.uint8)), _FINE // _ROUGH)
+            left, top, width, height = np.multiply(
+                cv2.boundingRect(grown(taken, 2).astype(np.uint8)), _FINE // _ROUGH
+            )
             box = np.s_[top : top + height, left : left + width]
-            at, gain, share = (cv2.resize(each, (_FINE,) * 2)[box] for each in (pixels, gain, cv2.blur(taken.astype(np.float32), (3, 3))))
+            at, gain, share = (
+                cv2.resize(each, (_FINE,) * 2)[box]
+                for each in (pixels, gain, cv2.blur(taken.astype(np.float32), (3, 3)))
+            )
             room = cv2.distanceTransform(frame.clear, cv2.DIST_L2, 3)
             room = np.minimum(cv2.remap(room, at, None, cv2.INTER_LINEAR) / 6, 1)
             share = np.maximum(share, (share > 0.1) * (1 - known[box])) * room
             at = ((at + 0.5) * np.divide(whole.shape[1::-1], view.clip.size) - 0.5).astype(np.float32)
-            new = ((cv2.remap(whole, at, None, cv2.INTER_CUBIC) + np.float32(25)) * gain - 25).clip(0, 255).astype(np.uint8)
+            new = (
+                ((cv2.remap(whole, at, None, cv2.INTER_CUBIC) + np.float32(25)) * gain - 25)
+                .clip(0, 255)
+                .astype(np.uint8)
+            )
             picture[box] = cv2.blendLinear(new, picture[box], share, known[box] * (1 - share) + 1e-6)
             known[box] += share * (1 - known[box])
         return filled_in(picture, known > 0.3, 6) if known.max() > 0.3 else None
@@ -180,7 +213,10 @@ class _Map:
         typical = _median(self._areas[..., None], self._seen)[..., 0] + 1e-6
         worth = np.sqrt(np.minimum(self._areas / typical, 2)) * self._lasting()
         focus = np.array([cv2.Laplacian(frame.still.picture, cv2.CV_32F).std() for frame in self._frames])
-        worth *= np.sqrt(focus / focus.max(initial=1))[:, None, None] * np.where(self._fixed, 0.2, 1)[:, None, None]
+        worth *= (
+            np.sqrt(focus / focus.max(initial=1))[:, None, None]
+            * np.where(self._fixed, 0.2, 1)[:, None, None]
+        )
         wanted = np.sqrt((np.minimum(self._areas, 2 * typical) * self._seen).sum(axis=0))
         cells, best = np.nonzero(wanted), np.zeros(wanted.shape, np.float32)
         each = worth[:, cells[0], cells[1]]
@@ -197,10 +233,17 @@ class _Map:
     def _lasting(self) -> Map:
         """[frames, n, n] from 0, for what few other episodes show, to 1 for what most frames do."""
         numbers = np.array([-1 if f.posed.view.fixed else f.posed.view.episode for f in self._frames])
-        maps = {n: (_median(self._colours[numbers == n], seen := self._seen[numbers == n]), seen.any(axis=0)) for n in set(numbers.tolist()) - {-1}}
+        maps = {
+            n: (_median(self._colours[numbers == n], seen := self._seen[numbers == n]), seen.any(axis=0))
+            for n in set(numbers.tolist()) - {-1}
+        }
         found = []
         for number, own, seen in zip(numbers, self._colours, self._seen, strict=True):
-            others = [(there, there & (np.abs(own - usual).max(axis=2) < _OTHER)) for n, (usual, there) in maps.items() if n != number]
+            others = [
+                (there, there & (np.abs(own - usual).max(axis=2) < _OTHER))
+                for n, (usual, there) in maps.items()
+                if n != number
+            ]
             kept = seen
             if number >= 0 and len(maps) > 2:
                 showing, agreeing = np.sum(others, axis=0)
@@ -215,5 +258,7 @@ def _median(values: Map, seen: Mask) -> Map:
     cells = seen.any(axis=0)
     ordered = np.sort(np.where(seen[:, cells, None], values[:, cells], np.inf), axis=0)
     found = np.zeros(values.shape[1:], np.float32)
-    found[cells] = np.take_along_axis(ordered, (seen[:, cells].sum(axis=0)[None, :, None] - 1) // 2, axis=0)[0]
+    found[cells] = np.take_along_axis(ordered, (seen[:, cells].sum(axis=0)[None, :, None] - 1) // 2, axis=0)[
+        0
+    ]
     return found

@@ -41,17 +41,29 @@ class Unwrapped:
     """The pixels of video that cover a texel's side, or 0 where it is unseen."""
 
 
-def texture(adjustment: Adjustment, number: int, episode: Episode, tabletop: Tabletop) -> tuple[Picture, float]:
+def texture(
+    adjustment: Adjustment, number: int, episode: Episode, tabletop: Tabletop
+) -> tuple[Picture, float]:
     """With its origin at the bottom left. Also the share of it that was seen."""
     stills = [(view, _stills(adjustment, view, episode)) for view in adjustment.seeing(number)]
 
     def grid(longest: float) -> Grid:
-        columns, rows = _COARSE * np.maximum(np.round(tabletop.size / tabletop.size.max() * longest / _COARSE), 1)
+        columns, rows = _COARSE * np.maximum(
+            np.round(tabletop.size / tabletop.size.max() * longest / _COARSE), 1
+        )
         # Its very edge would bring in the table's colour.
-        return Grid(centre=np.array([tabletop.x, tabletop.y]), size=tabletop.size - 0.006, shape=(int(rows), int(columns)), yaw=np.radians(tabletop.yaw_deg))
+        return Grid(
+            centre=np.array([tabletop.x, tabletop.y]),
+            size=tabletop.size - 0.006,
+            shape=(int(rows), int(columns)),
+            yaw=np.radians(tabletop.yaw_deg),
+        )
 
     posed = {view: adjustment.model.posed(view) for view, _ in stills}
-    rough = {view: np.max([_unwrapped(posed[view], s, grid(64)).detail for s in own], axis=0) for view, own in stills}
+    rough = {
+        view: np.max([_unwrapped(posed[view], s, grid(64)).detail for s in own], axis=0)
+        for view, own in stills
+    }
     whole = grid(np.clip(64 * max(np.quantile(each, 0.99) for each in rough.values()), _SHORTEST, _LONGEST))
     found = Unwrapped(picture=np.zeros((*whole.shape, 3), np.uint8), detail=np.zeros(whole.shape, np.float32))
     # The first sets the colours and the places. A fixed camera's exposure is steady.
@@ -79,9 +91,16 @@ def _stills(adjustment: Adjustment, view: View, episode: Episode) -> list[Still]
         early = np.flatnonzero(view.clip.rows < max(touched, adjustment.untouched(view.episode)))
         places = adjustment.model.posed(view).camera_in_world[early, :3, 3]
         path = np.linalg.norm(np.diff(places, axis=0, prepend=places[:1]), axis=1).cumsum()
-        frames, more = early[np.unique(path.searchsorted(np.linspace(0, path[-1], _FRAMES)).clip(max=len(early) - 1))].tolist(), []
+        frames, more = (
+            early[
+                np.unique(path.searchsorted(np.linspace(0, path[-1], _FRAMES)).clip(max=len(early) - 1))
+            ].tolist(),
+            [],
+        )
     pictures, clear = whole_frames(episode, view, frames), clear_of_arms(adjustment, view, frames)
-    return [Still(frame=f, picture=p, clear=c) for f, p, c in zip(frames, pictures, clear, strict=True)] + more
+    return [
+        Still(frame=f, picture=p, clear=c) for f, p, c in zip(frames, pictures, clear, strict=True)
+    ] + more
 
 
 def _unwrapped(posed: Posed, still: Still, grid: Grid, correction: Floats | None = None) -> Unwrapped:
@@ -93,17 +112,24 @@ def _unwrapped(posed: Posed, still: Still, grid: Grid, correction: Floats | None
     zoom = np.divide(still.picture.shape[1::-1], posed.view.clip.size)
     pixels = ((posed.pixels(seen) + 0.5) * zoom - 0.5).clip(-5000, 5000)
     slopes = np.stack(np.gradient(pixels, *(size[::-1] / _COARSE), axis=(0, 1)), axis=-1)
-    least = np.linalg.svd(slopes, compute_uv=False)[..., 1] * (seen[..., 2] > 0.25 * np.linalg.norm(seen, axis=2))
+    least = np.linalg.svd(slopes, compute_uv=False)[..., 1] * (
+        seen[..., 2] > 0.25 * np.linalg.norm(seen, axis=2)
+    )
     at, fineness = (_enlarged(each.astype(np.float32), grid.shape) for each in (pixels, least))
     clear = cv2.resize(np.pad(still.clear[2:-2, 2:-2], 2).astype(np.uint8), still.picture.shape[1::-1])
     picture = cv2.remap(still.picture, at, None, cv2.INTER_CUBIC, None, cv2.BORDER_REPLICATE)
-    return Unwrapped(picture=np.asarray(picture, np.uint8), detail=fineness.clip(0) * cv2.remap(clear, at, None, cv2.INTER_NEAREST))
+    return Unwrapped(
+        picture=np.asarray(picture, np.uint8),
+        detail=fineness.clip(0) * cv2.remap(clear, at, None, cv2.INTER_NEAREST),
+    )
 
 
 def _enlarged(nodes: Map, shape: tuple[int, int]) -> Map:
     """From nodes that reach one beyond it on each side, since a resize only repeats its outermost."""
     rows, columns = (round(side / _COARSE) for side in shape)
-    return np.ascontiguousarray(cv2.resize(nodes, None, fx=columns, fy=rows)[rows:-rows, columns:-columns], np.float32)
+    return np.ascontiguousarray(
+        cv2.resize(nodes, None, fx=columns, fy=rows)[rows:-rows, columns:-columns], np.float32
+    )
 
 
 def _registered(new: Unwrapped, old: Unwrapped) -> Floats | None:
@@ -113,7 +139,11 @@ def _registered(new: Unwrapped, old: Unwrapped) -> Floats | None:
         return None
     scale = float(np.clip(np.median(np.minimum(new.detail, old.detail)[both]), 0.2, 0.5))
     first, second = (
-        detail(np.asarray(cv2.resize(each.picture, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA), np.uint8))
+        detail(
+            np.asarray(
+                cv2.resize(each.picture, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA), np.uint8
+            )
+        )
         for each in (old, new)
     )
     shared = cv2.resize(both.astype(np.uint8), first.shape[::-1]) > 0
@@ -143,7 +173,9 @@ def lay_over(old: Unwrapped, new: Unwrapped) -> None:
         gain = cv2.resize((before / now).clip(0.25, 4), picture.shape[1::-1])
         picture = np.asarray(cv2.multiply(picture, gain, dtype=cv2.CV_8U), np.uint8)
     inside = cv2.distanceTransform(better, cv2.DIST_L2, 3)[box]
-    share = np.where(old.detail[box] > 0, np.minimum(inside / (side / 100), 1), better[box]).astype(np.float32)
+    share = np.where(old.detail[box] > 0, np.minimum(inside / (side / 100), 1), better[box]).astype(
+        np.float32
+    )
     old.picture[box] = cv2.blendLinear(picture[box], old.picture[box], share, 1 - share)
     old.detail[box] += share * (new.detail[box] - old.detail[box])
 
@@ -171,7 +203,9 @@ def evenly_lit(picture: Picture, known: Mask) -> Picture:
     palest = cv2.dilate(grey, np.ones((side // 12,) * 2, np.uint8))
     usual = np.quantile(palest[known], 0.7) + 1
     shaded = known & (np.abs(np.log((palest + 1) / usual)) < 0.4)
-    return np.asarray((picture * (usual / (averaged(palest, shaded, side / 16) + 1)) + 0.5).clip(0, 255), np.uint8)
+    return np.asarray(
+        (picture * (usual / (averaged(palest, shaded, side / 16) + 1)) + 0.5).clip(0, 255), np.uint8
+    )
 
 
 def with_repeats(found: Unwrapped) -> Picture:
@@ -184,10 +218,15 @@ def with_repeats(found: Unwrapped) -> Picture:
     picture, source = found.picture.copy(), found.picture
 
     def small(each: NDArray[Any]) -> Map:
-        return np.asarray(cv2.resize(each.astype(np.float32), None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA), np.float32)
+        return np.asarray(
+            cv2.resize(each.astype(np.float32), None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA),
+            np.float32,
+        )
 
     colours, reach = small(source), small(known[:side, :side]).shape[0]
-    worst = cv2.erode(small(found.detail * grown(known, -1 / scale)), np.ones((reach * 3 // 4,) * 2, np.uint8))
+    worst = cv2.erode(
+        small(found.detail * grown(known, -1 / scale)), np.ones((reach * 3 // 4,) * 2, np.uint8)
+    )
     worst = worst[reach // 2 :, reach // 2 :][: colours.shape[0] - reach + 1, : colours.shape[1] - reach + 1]
     tops, lefts = (np.unique(np.minimum(np.arange(0, n - side + step, step), n - side)) for n in known.shape)
     # Tiles overlap, and those at the edge reach past it, so that each is pasted only in its middle.
@@ -199,11 +238,15 @@ def with_repeats(found: Unwrapped) -> Picture:
         if not seen.any() or (known[tile].all() and not closer.any()):
             continue
         template = small(picture[tile])
-        errors = cv2.matchTemplate(colours, template, cv2.TM_SQDIFF, mask=seen.astype(np.float32)) / seen.sum()
+        errors = (
+            cv2.matchTemplate(colours, template, cv2.TM_SQDIFF, mask=seen.astype(np.float32)) / seen.sum()
+        )
         sharper = np.where(closer, errors, np.inf).min() < _ALIKE * template[seen].var(axis=0).sum() + 30
         if not sharper and known[tile].all():
             continue
-        best = np.unravel_index(np.where(closer if sharper else worst > 0, errors, np.inf).argmin(), errors.shape)
+        best = np.unravel_index(
+            np.where(closer if sharper else worst > 0, errors, np.inf).argmin(), errors.shape
+        )
         top, left = np.minimum(np.round(np.array(best) / scale).astype(int), np.subtract(known.shape, side))
         origin = np.s_[top : top + side, left : left + side]
         usable = found.detail[origin] > 0

@@ -47,8 +47,12 @@ def wrinkle_texture(rng: np.random.Generator) -> Image:
     rows, columns = np.indices((SIZE, SIZE), np.float32) / SIZE
     slopes = []
     for across, down in np.round(22 * ACROSS).tolist():  # Whole waves, so that it tiles
-        phase = 2 * np.pi * (across * columns + down * rows) + 3.5 * noise(rng, 7, 7) + 0.6 * noise(rng, 20, 20)
-        slopes.append((np.sin(phase) + 0.35 * np.sin(2 * phase)) * np.clip(0.5 + 0.5 * noise(rng, 12, 12), 0, 1))
+        phase = (
+            2 * np.pi * (across * columns + down * rows) + 3.5 * noise(rng, 7, 7) + 0.6 * noise(rng, 20, 20)
+        )
+        slopes.append(
+            (np.sin(phase) + 0.35 * np.sin(2 * phase)) * np.clip(0.5 + 0.5 * noise(rng, 12, 12), 0, 1)
+        )
     return 0.5 + 0.4 * np.dstack(slopes)
 
 
@@ -129,7 +133,10 @@ def refine(
         half, strength = sizes[None].x / 2, sizes[None].y
         for k in range(parents.shape[0]):
             i, j = parents[k]
-            points[k], past = _middle(vertices[i], vertices[j], normals[i], normals[j]), history[i] + history[j]
+            points[k], past = (
+                _middle(vertices[i], vertices[j], normals[i], normals[j]),
+                history[i] + history[j],
+            )
             rise = strength * (lumps[k] + past[2, 0] * (_CREASE / 2))
             bumpy[k] = vec4(points[k] + rise / 2 * (normals[i] + normals[j]), 1)
             wrinkles[k] = strength / 2 * past[0, :]
@@ -185,7 +192,9 @@ class DrawnCloth:
         if self._refined:
             self._prepare(faces)
 
-    def attach(self, points: NDArray[np.float32], posed: NDArray[np.float32], normals: NDArray[np.float32]) -> None:
+    def attach(
+        self, points: NDArray[np.float32], posed: NDArray[np.float32], normals: NDArray[np.float32]
+    ) -> None:
         """The arrays to fill: `points` [N, 3] and `normals` [F, 3, 3]. `posed` [N, 4] follows `points`."""
         self._points, bumpy = points, np.zeros_like(posed) if self._refined else posed
         self.find_normals = bound(smooth, bumpy, self.faces, np.zeros_like(points), normals)
@@ -240,12 +249,17 @@ def _padded(faces: NDArray[np.integer], *, two_sided: bool) -> NDArray[np.int32]
 
 def _edges(faces: NDArray[np.integer]) -> tuple[NDArray[np.int32], NDArray[np.intp]]:
     """[E, 2], and [F, 3] the one that starts at each corner."""
-    ends, base = np.sort(np.stack([faces, np.roll(faces, -1, axis=1)]).astype(np.int64), axis=0), faces.max() + 1
+    ends, base = (
+        np.sort(np.stack([faces, np.roll(faces, -1, axis=1)]).astype(np.int64), axis=0),
+        faces.max() + 1,
+    )
     codes, which = np.unique(ends[0] * base + ends[1], return_inverse=True)
     return np.column_stack(np.divmod(codes, base)).astype(np.int32), which.reshape(-1, 3)
 
 
-def _hem(faces: NDArray[np.integer], parents: NDArray[np.int32]) -> tuple[NDArray[np.int32], NDArray[np.intp]]:
+def _hem(
+    faces: NDArray[np.integer], parents: NDArray[np.int32]
+) -> tuple[NDArray[np.int32], NDArray[np.intp]]:
     """The rows that `refine` takes, and the faces of a three-sided tube along every free edge."""
     which = _edges(faces)[1]
     free = np.bincount(which.ravel())[which] == 1

@@ -9,7 +9,9 @@ from foldline.sim1.render.look import Look, direction
 from foldline.sim1.render.room import surround_directions
 
 _AXES = np.repeat(np.eye(3), 2, axis=0) * np.tile([1, -1], 3)[:, None]
-_CEILING_SINE = 0.55  # Above this, light comes from lamps and windows, which no photo of the room does justice.
+_CEILING_SINE = (
+    0.55  # Above this, light comes from lamps and windows, which no photo of the room does justice.
+)
 _WHITEST = 0.35  # Of the light that a surface sends back, the share that has met others on the way
 
 

@@ -72,7 +72,7 @@ def soften(strip: ti.template(), k, setting: ti.template()):
     taken = (lower + strip[k].height * (upper - lower)) * (1 / 255)
     hollow = ti.select(kind & UNSHADOWED, 0.0, strip[k].open * setting[SOFT, 1] * (1 / 255))
     strip[k].lit = _at_most(strip[k].lit, 1 - taken.x) * (1 - 0.7 * hollow)
-    strip[k].open = (1 - 0.65 * setting[SOFT, 1] * taken.y) * (1 - hollow)
+    strip[k].open = (1 - shadows.SKY_TAKEN * setting[SOFT, 1] * taken.y) * (1 - hollow)
 
 
 @ti.func
@@ -106,7 +106,9 @@ def illuminate(strip: ti.template(), k, setting: ti.template(), ray, off_centre)
     gloss = ti.select(kind == PLASTIC, ((bits >> TEXTURE_BIT) & 7) * (1 / 7), gloss)
     mirrored, grazing = ray + 2 * head_on * normal, _at_least(1 - ti.abs(head_on), 1e-3) ** 3
     broad = _at_least(mirrored.dot(light), 0.5) ** 8
-    highlight = (0.1 * (broad - 0.5**8) + 1.5 * gloss * broad**8) * lit * _at_most(_at_least(4 * cosine, 0.0), 1.0)
+    highlight = (
+        (0.1 * (broad - 0.5**8) + 1.5 * gloss * broad**8) * lit * _at_most(_at_least(4 * cosine, 0.0), 1.0)
+    )
     # Schlick's Fresnel term for what is smooth, and the glow of fibres that are seen from the side.
     reflected = gloss * (highlight * direct + (0.025 + 0.3 * grazing) * open_ * _ambient(setting, mirrored))
     sheen = ti.select(kind == CLOTH, setting[SURFACES, 0] * grazing, 0.0) * (25 * albedo + 500)

@@ -10,7 +10,16 @@ from pydantic import Field
 
 from foldline.settings import Settings, draw
 from foldline.sim1.render.clutter import ClutterItem, draw_things
-from foldline.sim1.render.look_settings import Back, Background, Edge, Fabric, LookSettings, Quality, Surface, Weave
+from foldline.sim1.render.look_settings import (
+    Back,
+    Background,
+    Edge,
+    Fabric,
+    LookSettings,
+    Quality,
+    Surface,
+    Weave,
+)
 from foldline.sim1.render.palettes import Colour, choose, draw_colour, from_palette, rgb
 from foldline.sim1.render.photos import Photo, PhotoSet, SurfacePhoto
 from foldline.sim1.render.viewpoint import Mounted, Viewpoint, draw_viewpoint
@@ -107,7 +116,10 @@ def direction(azimuth_deg: float, elevation_deg: float) -> tuple[float, float, f
 _FINISH = ("light_softness_deg", "occlusion", "sheen", "wrinkles", "table_gloss")
 _KEPT = {"quality", "arm_colours", "finger_colours", "link_colours", "fixed_cameras", "wrist_cameras"}
 _ANYTHING = {
-    **{key: get_args(kind) for key, kind in {"weave": Weave, "fabric_edge": Edge, "fabric_back": Back}.items()},
+    **{
+        key: get_args(kind)
+        for key, kind in {"weave": Weave, "fabric_edge": Edge, "fabric_back": Back}.items()
+    },
     **{"table": get_args(Surface), "background": get_args(Background)},
     **{"clutter": (0, 5), "fill_strength": (0, 0.3), "light_elevation_deg": (35, 85)},
 }

@@ -173,7 +173,9 @@ class Renderer:
         if setting[lighting.SOFT, 1]:
             self._focal[...] = pinhole.focal
             buffers.find_crevices()
-            cv2.resize(cv2.blur(buffers.half_crevices, (3, 3)), buffers.crevices.shape[::-1], buffers.crevices)
+            cv2.resize(
+                cv2.blur(buffers.half_crevices, (3, 3)), buffers.crevices.shape[::-1], buffers.crevices
+            )
         buffers.shade()
 
     def _see(self, camera: Camera, camera_in_world: NDArray[np.floating], unseen: frozenset[int]) -> _Buffers:
@@ -189,7 +191,9 @@ class Renderer:
 
     def _allocate(self, height: int, width: int, unseen: frozenset[int]) -> _Buffers:
         shapes, shadows = self._triangles, self._shadows
-        faces = shapes.faces * ~np.isin(shapes.link[shapes.faces[:, :1]], list(unseen))  # A point has no area.
+        faces = shapes.faces * ~np.isin(
+            shapes.link[shapes.faces[:, :1]], list(unseen)
+        )  # A point has no area.
         canvas = Canvas((height, width), faces, self._points, self._moving)
         packed, photo = np.empty((height, -(-width // 8), 8), np.int32), np.zeros((height, width), np.int32)
         half, crevices = (np.zeros((-(-height // n), -(-width // n)), np.uint8) for n in (2, 1))
@@ -197,11 +201,26 @@ class Renderer:
         shade = bound(
             shading.shade,
             *(canvas.nearest, faces, canvas.seen, self._points, shapes.link, self._links),
-            *(shapes.normals, shapes.uv, shapes.finish, self._cloth.wrinkles, scale, self._textures, self._layout),
+            *(
+                shapes.normals,
+                shapes.uv,
+                shapes.finish,
+                self._cloth.wrinkles,
+                scale,
+                self._textures,
+                self._layout,
+            ),
             *(shadows.sharp.reshape(3, -1), shadows.soft.view(np.int32).ravel(), crevices, photo, self._span),
             *(self._setting, shared_strip(), packed),
         )
-        outlines = canvas.nearest, canvas.nearness, faces, canvas.seen, self._labels, packed.reshape(height, -1)
+        outlines = (
+            canvas.nearest,
+            canvas.nearness,
+            faces,
+            canvas.seen,
+            self._labels,
+            packed.reshape(height, -1),
+        )
         return _Buffers(
             canvas=canvas,
             rgba=packed.view(np.uint8).reshape(height, -1, 4)[:, :width],
@@ -234,7 +253,9 @@ def _checked(name: str, array: NDArray[np.floating], shape: tuple[int, ...]) -> 
 def _images(scene: Scene) -> dict[int, Image]:
     """The textures that it needs, by their numbers."""
     look, extent = scene.look, tuple(np.ptp(scene.cloth_uv, axis=0))
-    images = dict(enumerate([fabric_texture(look, extent), table_texture(look, scene.table), *room_textures(scene)]))
+    images = dict(
+        enumerate([fabric_texture(look, extent), table_texture(look, scene.table), *room_textures(scene)])
+    )
     if look.fabric_back == "plain" or look.back_photo:
         images[BACK_TEXTURE] = back_texture(look, extent)
     if look.wrinkles and scene.cloth_thickness:

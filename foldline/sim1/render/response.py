@@ -29,11 +29,15 @@ class Response(Settings):
     blur: float = Field(default=0.0, ge=-3, le=10)
     """The standard deviation of its blur, in pixels. Below 0, it is how strongly the camera sharpens."""
 
-    def focused(self, picture: NDArray[np.uint8], drawn: NDArray[np.bool_] | None = None) -> NDArray[np.uint8]:
+    def focused(
+        self, picture: NDArray[np.uint8], drawn: NDArray[np.bool_] | None = None
+    ) -> NDArray[np.uint8]:
         """With its blur: all over, or only in and beside what is `drawn`."""
         soft = cv2.GaussianBlur(picture, (0, 0), self.blur if self.blur > 0 else _SHARPENING)
         if self.blur < 0:
             soft = cv2.addWeighted(picture, 1 - self.blur, soft, self.blur, 0)
         if drawn is not None:
-            soft = cv2.copyTo(soft, cv2.dilate(drawn.view(np.uint8), np.ones((3, 3), np.uint8)), picture.copy())
+            soft = cv2.copyTo(
+                soft, cv2.dilate(drawn.view(np.uint8), np.ones((3, 3), np.uint8)), picture.copy()
+            )
         return np.asarray(soft, np.uint8)

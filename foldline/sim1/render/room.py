@@ -153,7 +153,9 @@ def surround_directions(across: Floats, up: Floats) -> Floats:
     Its middle looks along +y, and `up` counts from the bottom.
     """
     azimuth, elevation = np.meshgrid(2 * np.pi * (across - 0.5), np.pi * (up - 0.5))
-    return np.dstack([np.sin(azimuth) * np.cos(elevation), np.cos(azimuth) * np.cos(elevation), np.sin(elevation)])
+    return np.dstack(
+        [np.sin(azimuth) * np.cos(elevation), np.cos(azimuth) * np.cos(elevation), np.sin(elevation)]
+    )
 
 
 def dome(centre: ArrayLike, radius: float) -> Floats:
@@ -172,7 +174,11 @@ def _dome_panel(look: Look) -> Panel:
     cells, above = np.arange(tiles[..., 0].size).reshape(nodes.shape[:2])[:-1, :-1].ravel(), nodes.shape[1]
     faces = (cells[:, None] + [0, 1, above + 1, 0, above + 1, above]).reshape(-1, 3)
     return Panel(
-        corners=nodes.reshape(-1, 3), tiles=tiles.reshape(-1, 2), texture=_FLOOR_TEXTURE, faces=faces, shading=0
+        corners=nodes.reshape(-1, 3),
+        tiles=tiles.reshape(-1, 2),
+        texture=_FLOOR_TEXTURE,
+        faces=faces,
+        shading=0,
     )
 
 

@@ -135,7 +135,9 @@ def shade(
                         corners = ti.Matrix.rows([uv[face[n]] for n in ti.static(range(3))])
                         at.xy, at_step.xy = here @ corners, across @ corners
                         centre = here + across * ((end - begin - 1) / 2)
-                        taps, spread, squared = _footprint(corners, centre, across, down, setting[SURFACES, 2])
+                        taps, spread, squared = _footprint(
+                            corners, centre, across, down, setting[SURFACES, 2]
+                        )
                         texture, finest = layout[(kind >> TEXTURE_BIT) & 7]
                         level = sampling.mip_level(squared, finest)
                         kind, levels = kind | level << 16, ti.max(levels, ti.select(level & 255, 2, 1))
@@ -145,7 +147,10 @@ def shade(
                             ridges = ti.Matrix.rows([wrinkles[face[n]] for n in ti.static(range(3))])
                             if ridges.max() > 0.02:
                                 heights, heights_step = here @ ridges, across @ ridges
-                                one, other = [(corners[n, :] - corners[0, :]) * wrinkle_scale[None] for n in ti.static((1, 2))]
+                                one, other = [
+                                    (corners[n, :] - corners[0, :]) * wrinkle_scale[None]
+                                    for n in ti.static((1, 2))
+                                ]
                                 along_u = (other.y * (b - a) - one.y * (c - a)).normalized(1e-20)
                                 along_v = (one.x * (c - a) - other.x * (b - a)).normalized(1e-20)
                                 ways = side * _ACROSS @ ti.Matrix.rows([along_u, along_v])
@@ -178,7 +183,10 @@ def shade(
                 lighting.place_in_shadow_map(strip, k, setting, start + k * setting[TO_RAY, :])
             for k in range(count):
                 stride = ti.i32(setting[MAP_SIZE, 0])
-                strip[k].lit, strip[k].open = shadows.unshadowed(sharp, stride, setting[SOFT, 0], strip, k), 1.0
+                strip[k].lit, strip[k].open = (
+                    shadows.unshadowed(sharp, stride, setting[SOFT, 0], strip, k),
+                    1.0,
+                )
             if setting[SOFT, 2] > 0:
                 for k in range(count):
                     lighting.place_in_bands(strip, k, setting)
@@ -189,7 +197,9 @@ def shade(
                     lighting.soften(strip, k, setting)
             for k in range(count):
                 off_centre = (vec2(left + k, row) - middle).norm_sqr() * (1 / (middle.norm_sqr() + 1))
-                lighting.illuminate(strip, k, setting, (start + k * setting[TO_RAY, :]).normalized(), off_centre)
+                lighting.illuminate(
+                    strip, k, setting, (start + k * setting[TO_RAY, :]).normalized(), off_centre
+                )
             for k in range((count + 7) >> 3):
                 rgba[row, (left >> 3) + k] = ivec8([strip[8 * k + n].paint for n in ti.static(range(8))])
 
@@ -219,8 +229,13 @@ def smooth_edges(
                         ):
                             a, b = rgba[front], rgba[behind]
                             if ti.abs(sampling.unpacked(a) - sampling.unpacked(b)).sum() > _NOTICED:
-                                weights, across, down, _reverse = _weights(seen, faces[number], front.y, front.x)
-                                rate, aside = way * ti.select(axis, across, down), ti.select(axis, down, across)
+                                weights, across, down, _reverse = _weights(
+                                    seen, faces[number], front.y, front.x
+                                )
+                                rate, aside = (
+                                    way * ti.select(axis, across, down),
+                                    ti.select(axis, down, across),
+                                )
                                 ends = ti.select(rate < 0, -weights / ti.min(rate, -1e-20), 1e9)
                                 # An edge is blended once, along whichever axis crosses it more squarely.
                                 square = (ends == ends.min()) & (-rate >= ti.abs(aside))

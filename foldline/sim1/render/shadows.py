@@ -28,12 +28,13 @@ CELL = 4
 """Texels along each side of the bands' cells."""
 BAND_HEIGHTS = 0.006 * 2 ** (1.5 * np.arange(1, BANDS + 1))
 """m."""
+SKY_BLUR = 0.5  # Of a caster's height
+SKY_TAKEN = 0.65  # Of the ambient light, by a caster that hides all the sky. The rest comes from the sides.
 
 _TEXEL = 0.0035  # m. A sharp shadow's edge is about three texels wide.
 _MARGIN = 0.15  # m beyond the table, for parts whose shadows fall on each other but miss it.
 _MOST_TEXELS = 1024
 _FILTERED = np.ones((4, 4), np.uint8)  # The texels that one point reads
-_SKY_BLUR = 0.5  # Of a caster's height
 _REACH = 0.04  # m in front of a surface, beyond which nothing darkens its crevices
 # Opposite neighbours, in 120ths of the picture's height: down, across, and the distance
 _PAIRS = ((1, 0, 1), (0, 1, 1), (2, 2, 2.83), (2, -2, 2.83), (6, 0, 6), (0, 6, 6))
@@ -93,10 +94,13 @@ class ShadowMap:
         """The casters' heights, and then their most and their least over the 4x4 texels that start at each."""
         self.soft = np.zeros((BANDS, *cells, 4), np.uint8)
         """For each band, what it and those above take of the light and of the sky. Then those above alone."""
-        self._canvas, self._cover = Canvas(self.shape, casters, points, moving), np.zeros((BANDS, *cells), np.float32)
+        self._canvas, self._cover = (
+            Canvas(self.shape, casters, points, moving),
+            np.zeros((BANDS, *cells), np.float32),
+        )
         self._sort = bound(sort_into_bands, self.sharp[0], self.sharp[1], self._cover)
         lit = penumbra(BAND_HEIGHTS, look.light_elevation_deg, look.light_softness_deg)
-        self._sigmas = np.column_stack([lit, _SKY_BLUR * BAND_HEIGHTS]) / (CELL * texel)
+        self._sigmas = np.column_stack([lit, SKY_BLUR * BAND_HEIGHTS]) / (CELL * texel)
         self._fine = look.quality == "fine"
 
     def cast(self) -> None:

@@ -71,7 +71,10 @@ def mip_maps(images: Mapping[int, Image]) -> tuple[NDArray[np.int32], NDArray[np
     layout, first = np.zeros((8, 2), np.int32), 0
     for number, image in images.items():
         level = image if image.dtype == np.uint8 else cv2.convertScaleAbs(np.maximum(image, 0), alpha=255)
-        level, layout[number] = cv2.cvtColor(level, cv2.COLOR_RGB2RGBA), (first, np.log2(FINEST // len(image)))
+        level, layout[number] = (
+            cv2.cvtColor(level, cv2.COLOR_RGB2RGBA),
+            (first, np.log2(FINEST // len(image))),
+        )
         for width in FINEST >> np.arange(layout[number, 1], LEVELS):
             level = cv2.resize(level, (width, width), interpolation=cv2.INTER_AREA)
             texels[first + width * width : first + 2 * width * width] = level.reshape(-1, 4)

@@ -58,7 +58,12 @@ def triangulate(scene: Scene, cloth_uv: Floats, cloth_faces: NDArray[np.int32], 
     The cloth is a `DrawnCloth`'s, and is yet to be posed.
     """
     parts = sorted(scene.parts, key=lambda part: part.fixed)
-    groups = [_cloth(cloth_uv, cloth_faces), *(_part(part, scene.look) for part in parts), _table(scene), *_room(scene)]
+    groups = [
+        _cloth(cloth_uv, cloth_faces),
+        *(_part(part, scene.look) for part in parts),
+        _table(scene),
+        *_room(scene),
+    ]
     joined = {name: np.concatenate([vars(group)[name] for group in groups]) for name in vars(groups[0])}
     firsts = np.cumsum([0, *(len(group.points) for group in groups[:-1])], dtype=np.int32)
     joined["faces"][:, :3] += np.repeat(firsts, [len(group.faces) for group in groups])[:, None]
@@ -101,7 +106,9 @@ def _part(part: Part, look: Look) -> Triangles:
         vertices,
         faces,
         corner_normals(vertices, faces),
-        Material.PLASTIC | round(7 * part.gloss) << TEXTURE_BIT | (UNSHADOWED if part.fixed and vertices[:, 2].max() < 0 else 0),
+        Material.PLASTIC
+        | round(7 * part.gloss) << TEXTURE_BIT
+        | (UNSHADOWED if part.fixed and vertices[:, 2].max() < 0 else 0),
         part.label,
         two_sided=not _is_closed(faces),
         colour=_colour(part, look),
@@ -124,7 +131,9 @@ def _is_closed(faces: NDArray[np.intp]) -> bool:
 def _cloth(uv: Floats, faces: NDArray[np.int32]) -> Triangles:
     texels, unposed = (uv - uv.min(axis=0)) / np.ptp(uv, axis=0) * FINEST, np.zeros((len(uv), 3))
     corners = faces[:, :3]
-    cloth = _group(unposed, corners, unposed[corners], Material.CLOTH, Label.OBJECT, two_sided=True, uv=texels)
+    cloth = _group(
+        unposed, corners, unposed[corners], Material.CLOTH, Label.OBJECT, two_sided=True, uv=texels
+    )
     return replace(cloth, faces=faces)
 
 

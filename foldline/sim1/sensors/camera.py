@@ -4,6 +4,7 @@ import colorsys
 import math
 from collections import deque
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import cv2
 import numpy as np
@@ -30,12 +31,16 @@ def linear(levels: ArrayLike) -> NDArray[np.float64]:
     return np.where(value <= 0.04045, value / 12.92, ((value + 0.055) / 1.055) ** 2.4)
 
 
-def gain_table(exposure: float, white_balance: float, tint: float) -> NDArray[np.uint8]:
+def gain_table(exposure: float, white_balance: float, tint: float, contrast: float = 0) -> NDArray[np.uint8]:
     """[256, 1, 3] for `cv2.LUT`. The gains multiply light, and only `exposure` changes their product."""
     stops = exposure + white_balance * np.array([1, 0, -1]) / 2 + tint * np.array([-1, 2, -1]) / 3
     light = linear(np.arange(256))
     table = [np.interp(light * 2**each, light, np.arange(256)) for each in stops]
-    return np.round(np.column_stack(table)).astype(np.uint8)[:, None]
+    share = np.column_stack(table) / 255
+    toned = (
+        255 * share**2**contrast / (share**2**contrast + (1 - share) ** 2**contrast)
+    )  # Black and white stay.
+    return np.round(toned).astype(np.uint8)[:, None]
 
 
 def motion_blurred(picture: Picture, before: Picture, share: float) -> Picture:
@@ -74,8 +79,15 @@ def defocused(picture: Picture, sigma: float) -> Picture:
 
 def noisy(picture: Picture, sigma: float, rng: np.random.Generator) -> Picture:
     """With Gaussian noise of `sigma` levels. After sRGB's curve, shot noise is nearly even like this."""
-    noise = sigma * rng.standard_normal(picture.shape, np.float32)
-    return np.asarray(cv2.add(picture, noise, dtype=cv2.CV_8U), np.uint8)
+    start = int(rng.integers(picture.size))
+    noise = _noise_bank(picture.size)[start : start + picture.size].reshape(picture.shape)
+    return np.asarray(cv2.addWeighted(picture, 1, noise, sigma, 0, dtype=cv2.CV_8U), np.uint8)
+
+
+@lru_cache(maxsize=4)
+def _noise_bank(size: int) -> NDArray[np.float32]:
+    """Each frame reads it from another place. Drawing its noise afresh would take as long as drawing it."""
+    return np.random.default_rng(0).standard_normal(2 * size, np.float32)
 
 
 def compressed(picture: Picture, quality: float) -> Picture:
@@ -160,7 +172,7 @@ class CameraSensor:
         self._faults, self._open = faults, min(faults.shutter * fps, 1.0)
         self._drops, self._noise, visits = np.random.default_rng(faults.seed).spawn(3)
         self._occluder = faults.occlusion and Occluder(faults.occlusion, faults.occlusion_size, fps, visits)
-        gains = faults.exposure, faults.white_balance, faults.tint
+        gains = faults.exposure, faults.white_balance, faults.tint, faults.contrast
         self._gains = gain_table(*gains) if any(gains) else None
         self._on_the_way: deque[tuple[int, Frame]] = deque(maxlen=round(faults.latency * fps) + 1)
         self._before: Frame | None = None

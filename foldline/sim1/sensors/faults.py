@@ -31,6 +31,7 @@ class CameraFaults(Settings):
     jpeg_quality: float | None = None
     occlusion: float = 0.0
     occlusion_size: float = 0.15
+    contrast: float = 0.0
     seed: int = 0
     """Of what happens from frame to frame."""
 

@@ -1,4 +1,4 @@
-"""The recipe's `[sensors]` section. Everything in it is off by default."""
+"""The recipe's `[sensors]` section. By default only the cameras' colours and noise vary."""
 
 from typing import Annotated
 
@@ -36,6 +36,17 @@ class CameraSensorSettings(Settings):
     """The share of frames in which something close to the lens hides part of the view."""
     occlusion_size: Annotated[Range, within(0.01, 0.5, "as a share of the picture")] | None = None
     """The most of the picture that it hides, as a share. By default 0.15."""
+    contrast: Annotated[Range, within(-1, 1, "stops")] | None = None
+    """Stops of its tone curve's slope at middle grey."""
+
+
+USUAL_VARIATION = CameraSensorSettings(
+    exposure=(-0.3, 0.3),
+    white_balance=(-0.15, 0.15),
+    tint=(-0.06, 0.06),
+    contrast=(-0.15, 0.15),
+    noise=(0, 2),
+)
 
 
 class TrackerSettings(Settings):
@@ -54,6 +65,8 @@ class SensorSettings(Settings):
 
     hand_guided: bool = False
     """Each action is the next state, as when arms are moved by hand. There is then no delay or backlash."""
+    vary_colour: bool = True
+    """Each episode draws a camera's exposure, white balance, tint, contrast and noise, where they are not set."""
     command_delay: Annotated[Range, within(0, LONGEST_DELAY, "s")] = (0, 0)
     """The time before an action reaches the servos, which then lag as the rig's do."""
     backlash_deg: Annotated[Range, within(0, MOST_BACKLASH_DEG, "degrees")] = (0, 0)
@@ -72,6 +85,6 @@ class SensorSettings(Settings):
     """By a camera's name, the keys in which it differs from [sensors.camera]."""
 
     def of_camera(self, name: str) -> CameraSensorSettings:
-        """That camera's own keys, over those for every camera."""
-        own = self.cameras.get(name, CameraSensorSettings())
-        return self.camera.model_copy(update={key: bounds for key, bounds in own if bounds})
+        """That camera's own keys, over those for every camera, over the usual variation."""
+        layers = USUAL_VARIATION if self.vary_colour else (), self.camera, self.cameras.get(name, ())
+        return self.camera.model_copy(update={key: bounds for own in layers for key, bounds in own if bounds})
