@@ -12,7 +12,7 @@ _UNLIKE = 0.45  # In deviations of the picture's colours, from which two patches
 
 
 def registered(real: Picture, render: Picture) -> tuple[Picture, NDArray[np.float32]]:
-    """`real` warped onto `render`, and from 0 to 1 how surely each pixel then shows the same thing in both."""
+    """`real` warped onto `render`, and from 0 to 1 how surely each pixel shows the same thing in both."""
     size = render.shape[1::-1]
     scale = min(_ACROSS / max(size), 1)
     small = np.maximum(np.round(np.multiply(size, scale)), 32).astype(int).tolist()

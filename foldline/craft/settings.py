@@ -44,7 +44,8 @@ class CraftSettings(Settings):
     sampling_steps: int | None = Field(default=None, ge=1, le=50)
     """Passes of the network over each frame when restyling. Left out, it is 1 with a twin and 3 without."""
     resolution: int = Field(default=64, ge=32, le=512, multiple_of=16)
-    """Without a twin, the side of the square at which the network sees every frame. Output keeps its own size."""
+    """Without a twin, the side of the square at which the network sees every frame. Output keeps its own
+    size."""
     gate: GateSettings = GateSettings()
     vace: VaceSettings = VaceSettings()
 

@@ -38,7 +38,7 @@ FEWEST_TO_SPLIT = 4
 
 _UNNAMED_TASK = "fold_towel"
 _NO_TASK = "Nothing shows the task, so it is taken as {}. If it is not, give --task."
-_SENSORS = "Each range is the 10th to the 90th percentile over the fitting episodes. Colour and noise are varied further."
+_SENSORS = "Each range is the 10th to the 90th percentile of the episodes. Colour and noise are varied more."
 
 
 @dataclass(frozen=True, kw_only=True)

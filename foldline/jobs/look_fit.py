@@ -94,8 +94,8 @@ def _add_light(fitted: Fitted, pairs: Sequence[Pair]) -> None:
         "ambient": (light.ambient, 0.02, 0, 2),
         "occlusion": (light.occlusion, 0.1, 0, 1),
     }
-    for key, (value, spread, *limits) in around.items():
-        ends = np.clip([value - spread, value + spread], *limits)
+    for key, (value, spread, least, most) in around.items():
+        ends = np.clip([value - spread, value + spread], least, most)
         fitted.values[f"look.{key}"] = tuple(ends.round(0 if key.endswith("_deg") else 2).tolist())
     fitted.remarks["look"] += (
         f" The light explains {light.explained:.0%} of the changes in the table's brightness."

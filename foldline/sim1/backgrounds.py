@@ -1,4 +1,4 @@
-"""Reading the photos that `[cameras]` names, as backgrounds and fingers, and telling whether they have changed."""
+"""Reading the backgrounds and fingers that `[cameras]` names, and telling whether they have changed."""
 
 import hashlib
 from collections.abc import Mapping
@@ -22,7 +22,7 @@ def read_background(key: str, path: str) -> Photo:
 
 def read_backgrounds(cameras: Mapping[str, CameraSettings] | None) -> dict[str, Photo]:
     """Those of every group, by path."""
-    keys = {}
+    keys = dict[str, str]()
     for name, camera in (cameras or {}).items():
         keys |= {camera.background: f"cameras.{name}.background", camera.fingers: f"cameras.{name}.fingers"}
         keys |= {one.background: f"cameras.{name}.moved.{k}.background" for k, one in enumerate(camera.moved)}

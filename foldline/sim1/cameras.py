@@ -160,7 +160,7 @@ def check_places(cameras: Mapping[str, CameraSettings], rig: Rig) -> None:
             raise BadInput(f"cameras.{name}.fingers: only a wrist camera has fingers of its own. Remove it.")
         if camera.fingers and not (camera.finger_openings and np.all(np.diff(camera.finger_openings) > 0)):
             raise BadInput(
-                f"cameras.{name}.finger_openings: give an opening for each picture in `fingers`, in ascending order."
+                f"cameras.{name}.finger_openings: give one for each picture in `fingers`, in ascending order."
             )
 
 

@@ -2,8 +2,8 @@
 
 python -m scripts.look.distance RECIPE DIR [--episodes N] [--kinds KIND ...] [--threads N] [--set KEY=VALUE]
 
-RECIPE is as `init` wrote it. Frames are scored as exported: through the sensors and the encoder. DIR keeps the
-model, the rollouts, their embeddings and contact sheets, and a second call goes on from them.
+RECIPE is as `init` wrote it. Frames are scored as exported: through the sensors and the encoder. DIR keeps
+the model, the rollouts, their embeddings and contact sheets, and a second call goes on from them.
 """
 
 import argparse
@@ -47,7 +47,11 @@ def spread_rows(length: int, seed: Sequence[int]) -> np.ndarray:
 
 def simulated(job: Job, index: int) -> dict[str, np.ndarray]:
     ((_, rejected, rollout),) = run_attempts(job, [index])
-    return {} if rejected else {name: getattr(rollout, name) for name in ("state", "action", "vertices", "holding", "settled")}
+    return (
+        {}
+        if rejected
+        else {name: getattr(rollout, name) for name in ("state", "action", "vertices", "holding", "settled")}
+    )
 
 
 def measure(
@@ -56,7 +60,9 @@ def measure(
     plan = plan_attempt(job, index)
     frames, found, pictures = list(clean_frames(job, plan, rollout)), {}, []
     clips = {
-        key: Clip(**{part: np.stack([getattr(f[key], part) for f in frames]) for part in ("rgb", "depth", "mask")})
+        key: Clip(
+            **{part: np.stack([getattr(f[key], part) for f in frames]) for part in ("rgb", "depth", "mask")}
+        )
         for key in frames[0]
     }
     videos, rows = {key: clip.rgb for key, clip in clips.items()}, spread_rows(len(frames), [index])
@@ -67,13 +73,17 @@ def measure(
     for key, video in videos.items():
         faults = plan.sensors.cameras.get(camera_name(key), CameraFaults())
         sensor = CameraSensor(faults, job.schema.fps)
-        sensed = np.array([sensor(replace(f[key], rgb=rgb)).rgb for f, rgb in zip(frames, video, strict=True)])
+        sensed = np.array(
+            [sensor(replace(f[key], rgb=rgb)).rgb for f, rgb in zip(frames, video, strict=True)]
+        )
         # The encoder starts afresh at every second frame, so pairs suffice.
         pairs = sensed[(rows[:, None] // 2 * 2 + [0, 1]).ravel()]
         encoded = write_video(sheet.with_suffix(".mp4"), pairs, job.schema.fps, job.schema.cameras[key].codec)
         pictures += list(encoded.read(2 * np.arange(FRAMES) + rows % 2))
     sheet.with_suffix(".mp4").unlink()
-    cv2.imwrite(str(sheet), np.hstack([cv2.resize(each, pictures[0].shape[1::-1]) for each in pictures])[..., ::-1])
+    cv2.imwrite(
+        str(sheet), np.hstack([cv2.resize(each, pictures[0].shape[1::-1]) for each in pictures])[..., ::-1]
+    )
     return found | {"embeddings": embedder.embed(pictures)}
 
 
@@ -113,21 +123,38 @@ def main() -> None:
         if len(rollouts) == options.episodes:
             break
     with limited_threads(options.threads):
-        real, split = kept(out / "real.npz", embed_real, embedder, reference.dataset.episodes), reference.split
-        fitting, scoring = (np.array([real[name] for name in names]) for names in (split.fitting, split.scoring))
-        print(f"Kernel distance of {len(rollouts)} rollouts to {len(scoring)} held-out episodes (95% interval)")
+        real, split = (
+            kept(out / "real.npz", embed_real, embedder, reference.dataset.episodes),
+            reference.split,
+        )
+        fitting, scoring = (
+            np.array([real[name] for name in names]) for names in (split.fitting, split.scoring)
+        )
+        print(
+            f"Kernel distance of {len(rollouts)} rollouts to {len(scoring)} held-out episodes (95% interval)"
+        )
         print(f"  real fitting episodes: {with_interval(distance, fitting, scoring)}")
         for kind in options.kinds:
             own = resolve(generic(recipe), reference)[0] if kind == "generic" else job
             paint = painter(recipe, out / "model", options.threads) if kind == "restyled" else None
             found = [
-                kept(out / f"{kind}-{n}.npz", measure, own, n, rollout, paint, embedder, out / f"{kind}-{n}.png")
+                kept(
+                    out / f"{kind}-{n}.npz",
+                    measure,
+                    own,
+                    n,
+                    rollout,
+                    paint,
+                    embedder,
+                    out / f"{kind}-{n}.png",
+                )
                 for n, rollout in rollouts.items()
             ]
             ours = np.array([one["embeddings"] for one in found])
             print(f"  {kind}: {with_interval(distance, ours, scoring)}", flush=True)
             if paint:
-                print(f"  Gate, first try: {dict(Counter(np.concatenate([one['reasons'] for one in found]).tolist()))}")
+                reasons = Counter(np.concatenate([one["reasons"] for one in found]).tolist())
+                print(f"  Gate, first try: {dict(reasons)}")
                 print(f"  Restyling: {1000 * np.mean([one['seconds'] for one in found]):.0f} CPU-ms a frame")
 
 

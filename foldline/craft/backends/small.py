@@ -109,8 +109,8 @@ def _resumed(step: int) -> list[str]:
 
 def _account(card: "Card") -> list[str]:
     return [
-        f"On frames of {camera_name(key)} that it did not learn from, the model's error is {scores.error:.0%} of "
-        f"the render's, and its patch distance {scores.patches:.0%}."
+        f"On frames of {camera_name(key)} that it did not learn from, the model's error is "
+        f"{scores.error:.0%} of the render's, and its patch distance {scores.patches:.0%}."
         + " That is no better, so this camera is left as it is drawn."
         * (not scores.improves)
         for key, scores in card.scores.items()

@@ -83,7 +83,8 @@ class Example:
     camera: str
     episode: str
     layers: Bytes
-    """[h, w, CONDITIONS + 8]: then the real frame, the same in line with the render, how surely, and `paintable`."""
+    """[h, w, CONDITIONS + 8]: then the real frame, the same in line with the render, how surely, and
+    `paintable`."""
     glimpse: NDArray[np.float32]
 
 
@@ -161,7 +162,10 @@ def draw_batch(
     rng: np.random.Generator,
     device: torch.device,
 ) -> Batch:
-    """`size` patches at random. A few lose their geometry, as the video of a dataset with no side files has."""
+    """`size` patches at random.
+
+    A few lose their geometry, as the video of a dataset with no side files has.
+    """
     chosen = [examples[index] for index in rng.integers(len(examples), size=size)]
     sides, patches = np.full(2, min(side, *(min(one.layers.shape[:2]) for one in chosen))), []
     for one in chosen:

@@ -3,14 +3,16 @@
 Both are convolutions throughout, so they learn from patches and run on whole frames of any size.
 """
 
+import itertools
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils.parametrizations import spectral_norm
 
 CONDITIONS = 11
-"""Channels: the render's colours, its changes from the frames on either side, its edges, the nearness, masks of
-the arms and of the object, and each pixel's place."""
+"""Channels: the render's colours, its changes from the frames on either side, its edges, the nearness, masks
+of the arms and of the object, and each pixel's place."""
 GLIMPSE = 12
 """Numbers that sum up a whole frame, which is what a camera sets its exposure by."""
 STRIDE = 8
@@ -81,13 +83,16 @@ def blurred(pictures: Tensor, side: int) -> Tensor:
 
 
 class Critic(nn.Module):
-    """Scores small patches as real or not. It never sees the render, so it does not mind what is out of line."""
+    """Scores small patches as real or not.
+
+    It never sees the render, so it does not mind what is out of line.
+    """
 
     def __init__(self, cameras: int, width: int) -> None:
         super().__init__()
         widths = 3, width, 2 * width, 3 * width
         self.layers = nn.ModuleList(
-            spectral_norm(nn.Conv2d(a, b, 4, 2, 1)) for a, b in zip(widths, widths[1:], strict=False)
+            spectral_norm(nn.Conv2d(a, b, 4, 2, 1)) for a, b in itertools.pairwise(widths)
         )
         self.scores = nn.ModuleList(nn.Conv2d(each, cameras, 1) for each in widths[2:])
 

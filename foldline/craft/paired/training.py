@@ -1,7 +1,8 @@
 """Training on pairs, and finding out on some that were kept back whether the result beats the render.
 
 A replay is never quite in line with its video. So each pixel is compared with the real frame warped onto the
-render, and only as far as that warp can be trusted. That alone would blur, so a critic judges small patches too.
+render, and only as far as that warp can be trusted. That alone would blur, so a critic judges small patches
+too.
 """
 
 import hashlib
@@ -108,7 +109,10 @@ def _split(examples: Sequence[Example]) -> tuple[list[Example], list[Example]]:
 
 
 def _loss(network: Denoiser, critic: Critic, batch: Batch, state: TrainingState) -> Tensor:
-    """Flow matching, scored on the clean frame that is predicted. Each network's part reaches only its own weights."""
+    """Flow matching, scored on the clean frame that is predicted.
+
+    Each network's part reaches only its own weights.
+    """
     render, count, device = batch.conditions[:, :3], len(batch.camera), batch.real.device
     levels = np.where(state.rng.random(count) < _PURE_NOISE_SHARE, 1, state.rng.uniform(0.4, 1, count))
     sigma, noise = (
@@ -120,7 +124,8 @@ def _loss(network: Denoiser, critic: Critic, batch: Batch, state: TrainingState)
     )
     change = network(noisy, sigma, batch.conditions, batch.glimpse, batch.camera) * (batch.paintable / SCALE)
     made = render + change
-    # Where nothing matches, it is held to the render, or the critic would have it paint what is usually there.
+    # Where nothing matches, it is held to the render, or the critic would have it paint what is usually
+    # there.
     colours = (batch.trust * (made - batch.aligned).abs() + 0.15 * (1 - batch.trust) * change.abs()).mean()
 
     with nn.utils.parametrize.cached():
@@ -131,7 +136,7 @@ def _loss(network: Denoiser, critic: Critic, batch: Batch, state: TrainingState)
     judged = sum(
         functional.softplus(-s[:count]).mean() + functional.softplus(s[count:]).mean() for s in scores
     )
-    fooling = _ADVERSARIAL * sum(functional.softplus(-s[count:]).mean() for s in scores)
+    fooling = _ADVERSARIAL * torch.stack([functional.softplus(-s[count:]).mean() for s in scores]).sum()
     for ours, theirs in zip(features, wanted, strict=True):
         trust = functional.adaptive_avg_pool2d(batch.trust, theirs.shape[2:])
         fooling += (

@@ -134,7 +134,10 @@ class Replayer(CachedArgument):
         return look.model_copy(update=own)
 
     def views(self, recorded: Episode, scratch: Path, motion: Motion | None = None) -> list[Replayed]:
-        """Those of the fitted cameras that have video. The episode is simulated, unless its `motion` is given."""
+        """Those of the fitted cameras that have video.
+
+        The episode is simulated, unless its `motion` is given.
+        """
         rig, _, form = _opened(self)
         fit = self.fit(rig, recorded, scratch)[0]
         motion = motion or replay_motion(rig, self.joint_map.to_rig(recorded), fit.tabletop, fit.contacts)

@@ -46,7 +46,7 @@ def fit_light(pairs: Sequence[Pair]) -> Light | None:
     if len(pairs) < 4:
         return None
     rig = pairs[0].replayed.rig
-    states = np.array([pair.instant[0] for pair in pairs])
+    states = np.array([pair.instant[0] for pair in pairs], np.float64)
     grid = Grid.square(rig.tip_positions(states)[..., :2].mean(axis=(0, 1)), _SIDE, _CELL)
     dark, seen = map(np.array, zip(*(_darkness(pair, grid) for pair in pairs), strict=True))
     shadows = _Shadows(rig, states, grid, seen, [pair.replayed.view.name for pair in pairs])
@@ -114,7 +114,10 @@ class _Shadows:
         self._groups = [np.array(cameras) == name for name in set(cameras)]
 
     def changes(self, maps: NDArray[np.floating]) -> Floats:
-        """Of [frames, rows, columns] from each cell's mean, where seen. What is always there is in the photo."""
+        """Of [frames, rows, columns] from each cell's mean, where seen.
+
+        What is always there is in the photo.
+        """
         maps = np.where(self._seen, maps, 0).astype(np.float64)
         for own in self._groups:
             maps[own] -= maps[own].sum(axis=0) / self._seen[own].sum(axis=0).clip(1)

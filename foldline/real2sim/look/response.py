@@ -43,7 +43,10 @@ def drawn(pair: Pair) -> list[tuple[int, ...]]:
 
 
 def colours(pairs: Sequence[Pair], labels: Sequence[int]) -> tuple[Floats, Floats, Floats] | None:
-    """[N, 3] the drawn and the real colours of a surface, and [N] how far off centre they are. None if few."""
+    """[N, 3] the drawn and the real colours of a surface, and [N] how far off centre they are.
+
+    None if few.
+    """
     found = []
     for pair in pairs:
         (real, trust), (height, width) = pair.aligned, pair.real.shape[:2]
@@ -96,9 +99,8 @@ def fit_response(pairs: Sequence[Pair]) -> Response:
 
 def _vignette(ours: Floats, real: Floats, off: Floats) -> float:
     ratio, rings = (real.sum(axis=1) + 20) / (ours.sum(axis=1) + 20), np.array_split(np.argsort(off), 8)
-    slope, middle = np.polyfit(
-        *np.array([(np.median(off[ring]), np.median(ratio[ring])) for ring in rings]).T, 1
-    )
+    places, ratios = ([np.median(each[ring]) for ring in rings] for each in (off, ratio))
+    slope, middle = np.polyfit(places, ratios, 1)
     return round(float(np.clip(-slope / max(middle, 0.1), 0, 0.6)), 2)
 
 

@@ -16,8 +16,8 @@ from foldline.real2sim.twin.silhouettes import ArmOdds, Rasteriser
 from foldline.sim1.arrays import Floats
 from foldline.sim1.rigs.frames import matrix
 
-# Overlaps of the drawn fingers with a wrist camera's. By moving the camera, almost any two wedges reach 0.75.
-_STOCK_FINGERS, _SIMILAR_FINGERS = 0.85, 0.5
+# Overlaps of the drawn fingers with a wrist camera's. By moving the camera, almost any two wedges reach 0.8.
+_STOCK_FINGERS, _SIMILAR_FINGERS = 0.9, 0.5
 _CLEARLY = 0.02  # The share by which another zero must cover the arms better
 _RESTARTS = 3
 _SCALE = 0.5

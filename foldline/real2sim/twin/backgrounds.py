@@ -66,7 +66,7 @@ def lasting(pictures: NDArray[np.uint8], known: Mask) -> Picture:
         for one in pictures
     ]
     usable = known & ~grown(known & (2 * np.sum(alike, axis=1) <= known.sum(axis=0)), 1)
-    doubted = _solid(known.any(axis=0) & ~usable.any(axis=0))
+    doubted = _solid((known.sum(axis=0) > 0) & (usable.sum(axis=0) == 0))
     plain = filled_in(_brightest(pictures, usable), usable.any(axis=0) & ~doubted)
     count, pieces = cv2.connectedComponents(doubted.astype(np.uint8))
     for piece in (pieces == number for number in range(1, count)):
@@ -75,7 +75,7 @@ def lasting(pictures: NDArray[np.uint8], known: Mask) -> Picture:
         usable[:, piece] = known[:, piece] & (np.arange(len(known)) == best)[:, None]
     # A thin line on which they differ is an edge that has moved by a pixel.
     usable |= known & ~usable.any(axis=0) & ~doubted & (known.cumsum(axis=0) == 1)
-    return filled_in(_brightest(pictures, usable), usable.any(axis=0))
+    return filled_in(_brightest(pictures, usable), usable.sum(axis=0) > 0)
 
 
 def _brightest(pictures: NDArray[np.uint8], usable: Mask) -> Picture:

@@ -48,7 +48,10 @@ def clear_of_arms(adjustment: Adjustment, view: View, frames: Sequence[int]) -> 
 
 
 def _reaching_in(skin: Mask, fingers: Mask) -> Mask:
-    """The pieces of `skin` that touch both the fingers and the picture's edge. A wooden table is too large."""
+    """The pieces of `skin` that touch both the fingers and the picture's edge.
+
+    A wooden table is too large.
+    """
     count, pieces = cv2.connectedComponents(grown(grown(skin, -2), 4).astype(np.uint8))
     edge, areas = (
         np.concatenate([*pieces[[0, -1]], *pieces.T[[0, -1]]]),

@@ -130,7 +130,7 @@ def _quantiles(pictures: NDArray[np.uint8], covered: Mask, *shares: float) -> It
 
 
 def averaged(values: NDArray[Any], weights: NDArray[Any], sigma: float) -> Map:
-    """[height, width, channels] the weighted mean round each pixel, over `sigma` pixels or as far as need be."""
+    """[height, width, channels] the weighted mean over `sigma` pixels, or as far round as need be."""
     size, share = values.shape[1::-1], weights.astype(np.float32)
     small = np.maximum(np.round(np.divide(size, max(sigma / 2, 1))), 1).astype(int)
     layers = np.dstack([np.atleast_3d(values) * share[..., None], share]).astype(np.float32)

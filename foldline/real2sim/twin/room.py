@@ -1,8 +1,9 @@
 """The table and the room round it, stitched from the frames that show them.
 
-Everything is taken to lie on the table's plane, or on a dome that stands on it. So whatever stands on the table
-is right only from near where it was seen. A few large pieces keep such things whole, where a blend of many
-frames would smear them. The work is done on a fisheye map about the dome's centre, which looks straight down.
+Everything is taken to lie on the table's plane, or on a dome that stands on it. So whatever stands on the
+table is right only from near where it was seen. A few large pieces keep such things whole, where a blend of
+many frames would smear them. The work is done on a fisheye map about the dome's centre, which looks straight
+down.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -88,15 +89,15 @@ def fit_room(
         _Map(frames[:: 1 + len(frames) // 80], centre, round(corner * times + 0.01, 2)) for times in _RADII
     ]
     radius = min(tried, key=lambda one: one.disagreement(tried[0].raised)).radius
-    picture = _Map(frames, centre, radius).stitched(episodes, empties)
-    if picture is None:
+    fisheye = _Map(frames, centre, radius).stitched(episodes, empties)
+    if fisheye is None:
         return None
 
     def towards(ways: Floats) -> Picture:
         flat = np.hypot(ways[..., :1], ways[..., 1:2]) + 1e-9
         at = (ways[..., :2] / flat * np.arctan2(flat, -ways[..., 2:]) / _FIELD + 1) * _FINE / 2 - 0.5
         return np.asarray(
-            cv2.remap(picture, at.astype(np.float32), None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE),
+            cv2.remap(fisheye, at.astype(np.float32), None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE),
             np.uint8,
         )[::-1]
 

@@ -1,4 +1,4 @@
-"""The cloth's top side, from the frames that show each part of it most closely, with the shading taken out."""
+"""The cloth's top side, from the frames that show each part most closely, with the shading taken out."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -195,7 +195,10 @@ def _foreign(picture: Picture, known: Mask) -> Mask:
 
 
 def evenly_lit(picture: Picture, known: Mask) -> Picture:
-    """Its palest threads are taken to be alike all over. A step of more than a third is a pattern, and is kept."""
+    """Its palest threads are taken to be alike all over.
+
+    A step of more than a third is a pattern, and is kept.
+    """
     if not known.any():
         return picture
     side = max(known.shape)

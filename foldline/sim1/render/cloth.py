@@ -104,7 +104,10 @@ def strain(
 
 @ti.func
 def _middle(a, b, normal_a, normal_b):
-    """Of the cubic between two vertices. It is straight if either end is flat, so that it never overshoots."""
+    """Of the cubic between two vertices.
+
+    It is straight if either end is flat, so that it never overshoots.
+    """
     first, second = -(b - a).dot(normal_a) * normal_a, (b - a).dot(normal_b) * normal_b
     agreement = 2 * ti.max(first.dot(second), 0.0) / (first.norm_sqr() + second.norm_sqr() + 1e-20)
     point = (a + b) / 2 + (first + second) * (agreement / 8)

@@ -74,7 +74,8 @@ class LookSettings(Settings):
     fabric_photo_size: Annotated[Range, within(0.01, 5, "m")] | None = None
     """m across one photo, which is then tiled. Left out, one photo is stretched over the cloth."""
     back_photos: Photos = ()
-    """Your photos of the cloth's back, mirrored so that they lie behind the front. They replace `fabric_back`."""
+    """Your photos of the cloth's back, mirrored so that they lie behind the front. They replace
+    `fabric_back`."""
     table_photos: Photos = ()
     """Your photos of the table top."""
     table_photo_size: Annotated[Range, within(0.05, 10, "m")] | None = None
@@ -84,7 +85,8 @@ class LookSettings(Settings):
     background_photo_size: Annotated[Range, within(0.1, 20, "m")] | None = None
     """m across one photo of the room."""
     surround_photos: Photos = ()
-    """Equirectangular panoramas of the room, with +y in the middle. One is shown on a dome, and lights the scene."""
+    """Equirectangular panoramas of the room, with +y in the middle. One is shown on a dome, and lights the
+    scene."""
     surround_centre: tuple[Metres, Metres, Annotated[float, Field(ge=0.02, le=5)]] = (0, 0, 0.4)
     """m in the table frame: where they were taken from."""
     surround_radius: float = Field(default=2.0, ge=0.2, le=50)
@@ -128,6 +130,7 @@ class LookSettings(Settings):
     fill_colours: Palette = ()
     """Empty means a pale one, warm or cool."""
     randomised_share: float = Field(default=0.0, ge=0, le=1)
-    """The share of attempts that get another cloth, table, room and light, and clutter, in place of all the above."""
+    """The share of attempts that get another cloth, table, room and light, and clutter, in place of all the
+    above."""
     fixed_cameras: FixedJitter = FixedJitter()
     wrist_cameras: WristJitter = WristJitter()

@@ -39,7 +39,7 @@ def _weights(seen: ti.template(), face, column, row):
 
 @ti.func
 def _footprint(corners, weights, across, down, most_taps):
-    """How many samples cover a pixel's footprint, the line that they lie along, and each one's squared size."""
+    """How many samples cover a pixel's footprint, the line that they lie on, and each one's size squared."""
     depth = 1 / ti.max(weights.sum(), 1e-9)
     offsets = corners - vec3(1.0).outer_product(weights @ corners * depth)
     first, second = depth * (across @ offsets), depth * (down @ offsets)

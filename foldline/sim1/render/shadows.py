@@ -91,7 +91,8 @@ class ShadowMap:
         cells = int((y_max - y_min) / texel / CELL), int((x_max - x_min) / texel / CELL)
         self.shape = CELL * cells[0], CELL * cells[1]
         self.sharp = np.empty((3, *self.shape), np.float32)
-        """The casters' heights, and then their most and their least over the 4x4 texels that start at each."""
+        """The casters' heights, and then their most and their least over the 4x4 texels that start at
+        each."""
         self.soft = np.zeros((BANDS, *cells, 4), np.uint8)
         """For each band, what it and those above take of the light and of the sky. Then those above alone."""
         self._canvas, self._cover = (

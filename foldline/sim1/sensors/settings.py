@@ -66,7 +66,8 @@ class SensorSettings(Settings):
     hand_guided: bool = False
     """Each action is the next state, as when arms are moved by hand. There is then no delay or backlash."""
     vary_colour: bool = True
-    """Each episode draws a camera's exposure, white balance, tint, contrast and noise, where they are not set."""
+    """Each episode draws a camera's exposure, white balance, tint, contrast and noise, where they are not
+    set."""
     command_delay: Annotated[Range, within(0, LONGEST_DELAY, "s")] = (0, 0)
     """The time before an action reaches the servos, which then lag as the rig's do."""
     backlash_deg: Annotated[Range, within(0, MOST_BACKLASH_DEG, "degrees")] = (0, 0)

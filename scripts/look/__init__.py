@@ -1,0 +1,1 @@
+"""How near a twin's video comes to the real one."""
