@@ -27,6 +27,8 @@ _MASKS = 255 * np.column_stack(
     [_MOVING * (np.arange(256) != Label.OBJECT), np.arange(256) == Label.OBJECT]
 ).astype(np.uint8)
 _REACH = 0.045  # Of a fixed camera's width: how far from the arms and the object it may paint
+_LEAST_TRUST = 0.8
+_OTHER_SHADE = 25  # Levels
 GEOMETRY = slice(6, 9)
 """The conditions that come from depth and masks."""
 
@@ -62,8 +64,8 @@ def paintable(clip: Clip, row: int, fixed: bool) -> Bytes:
     return np.asarray(255 * np.clip(3 * (1 - away), 0, 1), np.uint8)
 
 
-def without_people(real: Bytes, render: Bytes) -> Bytes:
-    """`real`, but with the render wherever it alone has the colour of skin."""
+def people(real: Bytes, render: Bytes) -> NDArray[np.bool_]:
+    """[H, W] in and round whatever has the colour of skin in the real frame alone."""
     pixel = max(round(max(real.shape) / 320), 1)
 
     def square(pixels: int) -> Bytes:
@@ -71,9 +73,8 @@ def without_people(real: Bytes, render: Bytes) -> Bytes:
 
     drawn = cv2.morphologyEx(is_skin(render).view(np.uint8), cv2.MORPH_OPEN, square(1))
     skin = is_skin(real) & (cv2.dilate(drawn, square(6)) == 0)
-    wide = cv2.dilate(cv2.erode(skin.view(np.uint8), square(2)), square(12)).astype(np.float32)
-    share = np.asarray(cv2.blur(wide, square(4).shape), np.float32)
-    return np.asarray(cv2.blendLinear(render, real, share, 1 - share), np.uint8)
+    skin &= cv2.absdiff(real, render).max(axis=2) > _OTHER_SHADE  # Or it is wood that is drawn a little off.
+    return np.asarray(cv2.dilate(cv2.erode(skin.view(np.uint8), square(2)), square(8))) > 0
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -96,21 +97,25 @@ def gather(pairs: Iterable[RealPair], rng: np.random.Generator) -> tuple[list[Ex
         sides = np.minimum(np.array(allowed.shape) // STRIDE * STRIDE, WINDOW)
         if not allowed.any() or sides.min() < 4 * STRIDE:
             continue
-        real = without_people(pair.real, pair.render.rgb[1])
-        aligned, trust = registered(real, pair.render.rgb[1])
-        layers = np.dstack([own, real, aligned, (255 * trust).astype(np.uint8), allowed])
-        top, left = _corner(allowed, sides, rng)
+        aligned, trust = registered(pair.real, pair.render.rgb[1])
+        # The arms are where they are drawn, so what differs there is what the render lacks.
+        rigid = (cv2.dilate(own[..., 8], np.ones((9, 9), np.uint8)) == 0) if pair.fixed else own[..., 7] > 0
+        trust = np.maximum(trust, _LEAST_TRUST * rigid) * ~people(aligned, pair.render.rgb[1])
+        layers = np.dstack([own, pair.real, aligned, (255 * trust).astype(np.uint8), allowed])
+        top, left = _corner(allowed[::4, ::4], allowed.shape, sides, rng)
         window = layers[top : top + sides[0], left : left + sides[1]].copy()
         examples.append(Example(camera=pair.camera, episode=pair.episode, layers=window, glimpse=glimpse))
         fixed[pair.camera] = pair.fixed
     return examples, fixed
 
 
-def _corner(allowed: Bytes, sides: NDArray[np.integer], rng: np.random.Generator) -> NDArray[np.intp]:
-    """Of a window round some pixel that may be painted."""
-    places = np.argwhere(allowed[::4, ::4] == allowed[::4, ::4].max())
-    middle = 4 * places[rng.integers(len(places))] + rng.integers(4, size=2)
-    return np.asarray(np.clip(middle - sides // 2, 0, allowed.shape - sides))
+def _corner(
+    wanted: Bytes, shape: tuple[int, ...], sides: NDArray[np.integer], rng: np.random.Generator
+) -> NDArray[np.intp]:
+    """Of a window round one of the greatest of `wanted`, which has every fourth pixel of a picture."""
+    places = np.argwhere(wanted == wanted.max())
+    middle = 4 * places[rng.integers(len(places))] + rng.integers(-sides // 4, sides // 4)
+    return np.asarray(np.clip(middle - sides // 2, 0, shape[:2] - sides))
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -169,7 +174,13 @@ def draw_batch(
     chosen = [examples[index] for index in rng.integers(len(examples), size=size)]
     sides, patches = np.full(2, min(side, *(min(one.layers.shape[:2]) for one in chosen))), []
     for one in chosen:
-        top, left = _corner(one.layers[..., -1], sides, rng)
+        moving = one.layers[::4, ::4, 7 + rng.integers(2)]  # The arms or the object
+        top, left = _corner(
+            moving if rng.random() < 0.6 and moving.any() else one.layers[::4, ::4, -1],
+            one.layers.shape,
+            sides,
+            rng,
+        )
         patches.append(one.layers[top : top + sides[0], left : left + sides[1]].copy())
         patches[-1][..., GEOMETRY] *= rng.random() > 0.05
     return Batch.of(chosen, patches, cameras, device)

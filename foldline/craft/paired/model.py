@@ -38,7 +38,7 @@ class Scores(Settings):
 
     @property
     def improves(self) -> bool:
-        """A sharper picture is a little further from a frame that is out of line, so either may pay for the other."""
+        """Either may be a little worse, since a sharper picture is further from one that is out of line."""
         return self.error * self.patches < 0.95 and max(self.error, self.patches) < 1.1
 
 

@@ -1,14 +1,11 @@
-"""A small U-Net that predicts what a real frame has beyond its render, and the critic that trains it.
+"""A small U-Net that predicts what a real frame has beyond its render.
 
-Both are convolutions throughout, so they learn from patches and run on whole frames of any size.
+It is convolutions throughout, so it learns from patches and runs on whole frames of any size.
 """
-
-import itertools
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
-from torch.nn.utils.parametrizations import spectral_norm
 
 CONDITIONS = 11
 """Channels: the render's colours, its changes from the frames on either side, its edges, the nearness, masks
@@ -19,6 +16,9 @@ STRIDE = 8
 """A picture's sides must be multiples of this."""
 SCALE = 4.0
 """What a difference in colour, from -1 to 1, is multiplied by to be about as large as the noise."""
+
+_PLACES, _PLACE_FEATURES = 112, 2
+_PLACE_GAIN = 4.0  # Each place is seldom in a patch, and must learn faster than the weights.
 
 
 class _Block(nn.Module):
@@ -41,12 +41,14 @@ class Denoiser(nn.Module):
         super().__init__()
         fine, middle, coarse, about = width, 2 * width, 3 * width, 48
         self.cameras = nn.Embedding(cameras, 8)
+        # What the arms show at each place in a camera's picture. A wrist's own hand and a base never move there.
+        self.places = nn.Parameter(torch.zeros(cameras, _PLACE_FEATURES, _PLACES, _PLACES))
         self.about = nn.Sequential(
             nn.Linear(9 + GLIMPSE, about), nn.SiLU(), nn.Linear(about, about), nn.SiLU()
         )
         self.down = nn.ModuleList(
             [
-                nn.Conv2d(CONDITIONS + 3, fine, 2, 2),
+                nn.Conv2d(CONDITIONS + 3 + _PLACE_FEATURES, fine, 2, 2),
                 nn.Conv2d(fine, middle, 2, 2),
                 nn.Conv2d(middle, coarse, 2, 2),
             ]
@@ -65,7 +67,10 @@ class Denoiser(nn.Module):
         """[B, 3, H, W] the clean difference, times `SCALE`, from a `noisy` one at [B] noise levels."""
         about = self.about(torch.cat([self.cameras(camera), glimpse, sigma[:, None]], dim=1))
         # Scaled by the share of it that is signal, so that pure noise is not mistaken for a picture.
-        features, skips = torch.cat([noisy * (1.1 - sigma).view(-1, 1, 1, 1), conditions], dim=1), []
+        signal, skips = noisy * (1.1 - sigma).view(-1, 1, 1, 1), []
+        at, on_arms = conditions[:, 9:].permute(0, 2, 3, 1), conditions[:, 7:8] + 1
+        placed = functional.grid_sample(self.places[camera], at, align_corners=True) * (_PLACE_GAIN * on_arms)
+        features = torch.cat([signal, conditions, placed], dim=1)
         features = features.contiguous(memory_format=torch.channels_last)
         for down, block in zip(self.down, self.encode, strict=True):
             skips.append(features := block(down(features), about))
@@ -74,32 +79,11 @@ class Denoiser(nn.Module):
             features = block(skips.pop() + functional.interpolate(up(features), scale_factor=2), about)
         added, gain, sharpening = functional.pixel_shuffle(self.head(features), 2).split([3, 1, 1], dim=1)
         render = conditions[:, :3]
-        return added + gain * (render + 1) + 4 * sharpening * (render - blurred(render, 3))
+        return (
+            added + placed[:, :1] / 2 + gain * (render + 1) + 4 * sharpening * (render - blurred(render, 3))
+        )
 
 
 def blurred(pictures: Tensor, side: int) -> Tensor:
     """The mean of each `side` by `side` pixels."""
     return functional.avg_pool2d(pictures, side, 1, side // 2, count_include_pad=False)
-
-
-class Critic(nn.Module):
-    """Scores small patches as real or not.
-
-    It never sees the render, so it does not mind what is out of line.
-    """
-
-    def __init__(self, cameras: int, width: int) -> None:
-        super().__init__()
-        widths = 3, width, 2 * width, 3 * width
-        self.layers = nn.ModuleList(
-            spectral_norm(nn.Conv2d(a, b, 4, 2, 1)) for a, b in itertools.pairwise(widths)
-        )
-        self.scores = nn.ModuleList(nn.Conv2d(each, cameras, 1) for each in widths[2:])
-
-    def forward(self, pictures: Tensor, camera: Tensor) -> tuple[list[Tensor], list[Tensor]]:
-        """The scores at two scales, and each layer's features."""
-        features, found = (3 * pictures).contiguous(memory_format=torch.channels_last), []
-        for layer in self.layers:
-            found.append(features := functional.leaky_relu_(2 * layer(features), 0.2))
-        each = torch.arange(len(camera), device=camera.device)
-        return [score(own)[each, camera] for score, own in zip(self.scores, found[1:], strict=True)], found

@@ -1,8 +1,8 @@
 """Training on pairs, and finding out on some that were kept back whether the result beats the render.
 
 A replay is never quite in line with its video. So each pixel is compared with the real frame warped onto the
-render, and only as far as that warp can be trusted. That alone would blur, so a critic judges small patches
-too.
+render, and only as far as that warp can be trusted. That alone would blur, so the local contrast must match too.
+An adversarial loss paints things that are often in the video, and a ResNet's features do no better than this.
 """
 
 import hashlib
@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
 
 from foldline.craft.backend import RealPair
@@ -19,7 +19,7 @@ from foldline.craft.compute import limited_threads, torch_device
 from foldline.craft.learning.folder import write_model
 from foldline.craft.paired.examples import Batch, Example, draw_batch, gather
 from foldline.craft.paired.model import Card, Scores, sample
-from foldline.craft.paired.network import SCALE, Critic, Denoiser, blurred
+from foldline.craft.paired.network import SCALE, Denoiser, blurred
 from foldline.craft.settings import CraftSettings
 from foldline.craft.small.checkpoint import check_replaceable
 from foldline.craft.small.training import TrainingState, descend, snapshot_path, take_steps
@@ -28,11 +28,11 @@ from foldline.settings import Progress
 from foldline.storage import manifest
 
 # The network's width, and the number and the side of the patches in a step
-SIZES = {"cpu": (24, 8, 64), "cuda": (64, 32, 128)}
+SIZES = {"cpu": (24, 16, 64), "cuda": (64, 32, 128)}
 
-_LEARNING_RATE = 1.5e-3
+_LEARNING_RATE = 2.5e-3
 _PURE_NOISE_SHARE = 0.85  # The first sampling step decides the look.
-_ADVERSARIAL, _FEATURES = 0.03, 0.3  # Weights in the loss, beside 1 for the colours
+_SLOPES, _CONTRAST, _UNCHANGED = 0.5, 1.0, 0.1  # Weights in the loss, beside 1 for the colours
 _FEWEST_EPISODES, _BLOCKS = 4, 12  # With fewer episodes, every sixth stretch of each is kept back.
 _MOST_SCORED = 40  # Frames of a camera
 
@@ -58,11 +58,11 @@ def train(
             raise BadInput("The twin's cameras show nothing to learn from. Set craft.backend to 'none'.")
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(int(rng.integers(2**63)))
-            network, critic = Denoiser(len(cameras), width), Critic(len(cameras), width)
-        both = nn.ModuleList([network, critic]).to(where, memory_format=torch.channels_last)  # type: ignore[call-overload]
+            network = Denoiser(len(cameras), width).to(where)
+        network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         state = TrainingState(
-            network=both,
-            optimiser=torch.optim.Adam(both.parameters(), betas=(0.5, 0.99), fused=True),
+            network=network,
+            optimiser=torch.optim.Adam(network.parameters(), betas=(0.9, 0.99), fused=True),
             rng=rng,
             generator=torch.Generator().manual_seed(int(rng.integers(2**63))),
             losses=[],
@@ -70,7 +70,7 @@ def train(
 
         def step(rate: float) -> None:
             batch = draw_batch(learnt, cameras, size, side, rng, where)
-            descend(state, _loss(network, critic, batch, state), rate * _LEARNING_RATE)
+            descend(state, _loss(network, batch, state), rate * _LEARNING_RATE)
 
         videos = hashlib.sha256(b"".join(one.layers[::8, ::8].tobytes() for one in learnt)).hexdigest()
         course = {
@@ -108,11 +108,8 @@ def _split(examples: Sequence[Example]) -> tuple[list[Example], list[Example]]:
     return learnt, kept
 
 
-def _loss(network: Denoiser, critic: Critic, batch: Batch, state: TrainingState) -> Tensor:
-    """Flow matching, scored on the clean frame that is predicted.
-
-    Each network's part reaches only its own weights.
-    """
+def _loss(network: Denoiser, batch: Batch, state: TrainingState) -> Tensor:
+    """Flow matching, scored on the clean frame that is predicted."""
     render, count, device = batch.conditions[:, :3], len(batch.camera), batch.real.device
     levels = np.where(state.rng.random(count) < _PURE_NOISE_SHARE, 1, state.rng.uniform(0.4, 1, count))
     sigma, noise = (
@@ -124,26 +121,18 @@ def _loss(network: Denoiser, critic: Critic, batch: Batch, state: TrainingState)
     )
     change = network(noisy, sigma, batch.conditions, batch.glimpse, batch.camera) * (batch.paintable / SCALE)
     made = render + change
-    # Where nothing matches, it is held to the render, or the critic would have it paint what is usually
-    # there.
-    colours = (batch.trust * (made - batch.aligned).abs() + 0.15 * (1 - batch.trust) * change.abs()).mean()
-
-    with nn.utils.parametrize.cached():
-        pictures = torch.cat([batch.real, shown := made.detach().requires_grad_()])
-        scores, features = critic(pictures, batch.camera.repeat(2))
-        with torch.no_grad():
-            wanted = critic(batch.aligned, batch.camera)[1]
-    judged = sum(
-        functional.softplus(-s[:count]).mean() + functional.softplus(s[count:]).mean() for s in scores
-    )
-    fooling = _ADVERSARIAL * torch.stack([functional.softplus(-s[count:]).mean() for s in scores]).sum()
-    for ours, theirs in zip(features, wanted, strict=True):
-        trust = functional.adaptive_avg_pool2d(batch.trust, theirs.shape[2:])
-        fooling += (
-            _FEATURES / 3 * (trust * (ours[count:] - theirs).abs()).mean() / (theirs.abs().mean() + 1e-3)
-        )
-    (pull,) = torch.autograd.grad(fooling, shown, retain_graph=True)
-    return colours + judged + (pull * (made - made.detach())).sum()
+    # Where nothing matches, or a person is in the way, it is held to the render.
+    loss = (batch.trust * (made - batch.aligned).abs() + _UNCHANGED * (1 - batch.trust) * change.abs()).mean()
+    greys, trust = torch.cat([made, batch.aligned]).mean(dim=1, keepdim=True).contiguous(), batch.trust
+    for _ in range(3):
+        for axis in (2, 3):
+            slopes = greys.diff(dim=axis, prepend=greys.narrow(axis, 0, 1))
+            contrast = (functional.avg_pool2d(slopes.square(), 8, 4) + 1e-5).sqrt()
+            loss += _SLOPES * (trust * (slopes[:count] - slopes[count:]).abs()).mean()
+            apart = (contrast[:count] - contrast[count:]).abs()
+            loss += _CONTRAST * (functional.avg_pool2d(trust, 8, 4) * apart).mean()
+        greys, trust = functional.avg_pool2d(greys, 2), functional.avg_pool2d(trust, 2)
+    return loss
 
 
 @torch.no_grad()

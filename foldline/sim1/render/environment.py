@@ -36,13 +36,16 @@ def ambient_cube(look: Look, table_colour: NDArray[np.floating]) -> Floats:
         walls = cv2.resize(look.surround_photo.pixels()[::-1], (16, 8), interpolation=cv2.INTER_AREA) / 255
     colours = np.where(ways[:, 2:] < 0, table_colour, walls.reshape(-1, 3)) ** 2
     colours += _WHITEST * (0.45 - colours)
-    lit = colours * (ambient + direct * np.where(ways[:, 2:] < 0, look.towards_light[2], 0.3)) * 0.8
+    # A photo has its light in it, and is shown as it is on a level surface. Drawn walls are lit from the side.
+    sides = 1 if look.surround_photo else 0.5
+    lit = colours * (ambient + direct * look.towards_light[2] * np.where(ways[:, 2:] < 0, 1, sides))
     weights = (_AXES @ ways.T).clip(0) * np.hypot(ways[:, 0], ways[:, 1])
     weights /= weights.sum(axis=1, keepdims=True)
     ceiling = ways[:, 2] > _CEILING_SINE
     bounced, overhead = weights[:, ~ceiling] @ lit[~ceiling], weights[:, ceiling].sum(axis=1, keepdims=True)
-    bounced *= np.minimum(1, 0.5 * ambient / (bounced[4] + 1e-9))
-    return np.asarray(bounced + overhead / overhead[4] * (ambient - bounced[4]))
+    cube = bounced + overhead / overhead[4] * np.maximum(ambient - bounced[4], 0)
+    cube[4] = ambient
+    return np.asarray(cube)
 
 
 def _strengths(look: Look) -> tuple[Floats, Floats]:

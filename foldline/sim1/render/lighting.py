@@ -110,7 +110,7 @@ def illuminate(strip: ti.template(), k, setting: ti.template(), ray, off_centre)
         (0.1 * (broad - 0.5**8) + 1.5 * gloss * broad**8) * lit * _at_most(_at_least(4 * cosine, 0.0), 1.0)
     )
     # Schlick's Fresnel term for what is smooth, and the glow of fibres that are seen from the side.
-    reflected = gloss * (highlight * direct + (0.025 + 0.3 * grazing) * open_ * _ambient(setting, mirrored))
+    reflected = gloss * (highlight * direct + (0.012 + 0.2 * grazing) * open_ * _ambient(setting, mirrored))
     sheen = ti.select(kind == CLOTH, setting[SURFACES, 0] * grazing, 0.0) * (25 * albedo + 500)
     colour = ti.sqrt((albedo * albedo + 2 * sheen) * arriving + 255**2 * reflected)
 

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from foldline.datasets.episode import Label
 from foldline.sim1.kernels import bound
 from foldline.sim1.render import environment, lighting, shading
+from foldline.sim1.render.antialiasing import smooth_edges
 from foldline.sim1.render.background import Background, seen_from
 from foldline.sim1.render.camera import Camera, Frame
 from foldline.sim1.render.cloth import WRINKLE_TILE, DrawnCloth, wrinkle_texture
@@ -229,7 +230,7 @@ class Renderer:
             crevices=crevices,
             find_crevices=bound(find_crevices, canvas.nearness, self._focal, half),
             shade=shade,
-            smooth_edges=bound(shading.smooth_edges, *outlines),
+            smooth_edges=bound(smooth_edges, *outlines),
         )
 
 

@@ -18,11 +18,10 @@ _LONGEST_RUN = 32  # Pixels that share a mip level
 _STEEPEST = 0.9 / 128  # The slope of the highest wrinkle, for a level of its texture
 _ACROSS = ti.Matrix(ACROSS.tolist())
 _UNTEXTURED = (LEVELS - 2) << 24  # A level so coarse that reading it is safe
-_NOTICED = 20  # Levels, summed over the colours, from which an edge is smoothed
 
 
 @ti.func
-def _weights(seen: ti.template(), face, column, row):
+def barycentric(seen: ti.template(), face, column, row):
     """A face's barycentric coordinates over depth at a pixel, and their change with column and with row.
 
     Also whether it is seen from behind. Working from the pixel keeps the digits of a small triangle.
@@ -123,7 +122,7 @@ def shade(
                 heights, heights_step, ways, size = vec3(0.0), vec3(0.0), mat3(0.0), -1.0
                 if number >= 0:
                     face, kind, paint = faces[number], finish[number] >> 24, finish[number]
-                    here, across, down, reverse = _weights(seen, face, left + begin, row)
+                    here, across, down, reverse = barycentric(seen, face, left + begin, row)
                     a, b, c = [points[face[n]].xyz for n in ti.static(range(3))]
                     side = ti.select(reverse, -1.0, 1.0)
                     turn, facing = link_in_world[link[face[0]]][:3, :3], side * (b - a).cross(c - a)
@@ -202,44 +201,3 @@ def shade(
                 )
             for k in range((count + 7) >> 3):
                 rgba[row, (left >> 3) + k] = ivec8([strip[8 * k + n].paint for n in ti.static(range(8))])
-
-
-@ti.kernel
-def smooth_edges(
-    nearest: Array(ti.i32, 2),
-    nearness: Array(ti.f32, 2),
-    faces: Array(ivec4, 1),
-    seen: Array(vec4, 1),
-    labels: Array(ti.u8, 1),
-    rgba: Array(ti.i32, 2),
-):
-    """Blend the two pixels on either side of an outline, by where the nearer triangle ends between them."""
-    for _ in range(1):
-        for row in range(nearest.shape[0] - 1):
-            for column in range(nearest.shape[1] - 1):
-                here = nearest[row, column]
-                if (nearest[row + 1, column] != here) | (nearest[row, column + 1] != here):
-                    for axis in range(2):
-                        front, behind, way = ivec2(row, column), ivec2(row + 1 - axis, column + axis), 1.0
-                        if nearness[behind] > nearness[front]:
-                            front, behind, way = behind, front, -1.0
-                        number, other = nearest[front], nearest[behind]
-                        if number != other and (
-                            nearness[behind] < 0.985 * nearness[front] or labels[number] != labels[other]
-                        ):
-                            a, b = rgba[front], rgba[behind]
-                            if ti.abs(sampling.unpacked(a) - sampling.unpacked(b)).sum() > _NOTICED:
-                                weights, across, down, _reverse = _weights(
-                                    seen, faces[number], front.y, front.x
-                                )
-                                rate, aside = (
-                                    way * ti.select(axis, across, down),
-                                    ti.select(axis, down, across),
-                                )
-                                ends = ti.select(rate < 0, -weights / ti.min(rate, -1e-20), 1e9)
-                                # An edge is blended once, along whichever axis crosses it more squarely.
-                                square = (ends == ends.min()) & (-rate >= ti.abs(aside))
-                                if square.any():
-                                    share = ti.i32(256 * (ti.math.clamp(ends.min(), 0, 1) - 0.5))
-                                    rgba[front] = sampling.blend(a, b, ti.max(-share, 0))
-                                    rgba[behind] = sampling.blend(b, a, ti.max(share, 0))
