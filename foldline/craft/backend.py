@@ -102,9 +102,9 @@ class Backend(ABC):
         """Check a model folder, and give the cameras that it is for. Empty if it is for any."""
         return ()
 
-    def objection(self, model: Path) -> str:
-        """Why a run is better off without this model's copies, or empty."""
-        return ""
+    def left_alone(self, model: Path, cameras: Sequence[str]) -> list[str]:
+        """Those of `cameras` whose video this model would not change."""
+        return []
 
     @abstractmethod
     def load(self, model: Path) -> Painter:

@@ -3,7 +3,6 @@
 import cv2
 import numpy as np
 import pytest
-from foldline.real2sim.twin.look import patchwork, with_repeats
 
 from foldline.real2sim.twin.clips import same_view
 from foldline.real2sim.twin.mosaic import Grid, Mosaic
@@ -108,16 +107,6 @@ def test_a_measured_side_is_imposed_round_the_hands_unless_it_is_another_towels(
     towels = [Tabletop(width=0.34, length=0.28)]
     assert "340 mm wide" in unlike_measured(towels, (0.5, None))[0]
     assert not unlike_measured(towels, (None, 0.28))
-
-
-def test_a_table_top_shows_each_thing_once_and_no_hand_that_is_in_one_episode():
-    pictures = np.full((3, 120, 120, 3), 200, np.uint8)
-    for number, picture in enumerate(pictures):
-        picture[20:100, 20 + 2 * number : 60 + 2 * number : 6] = 120  # It stands up, so it shifts.
-    pictures[:, 40:80, 80:110][2] = (200, 120, 90)
-    picture, known = patchwork(pictures, np.ones((3, 120, 120), bool))
-    assert known.all() and (picture[60, :70, 0] < 150).sum() == 7
-    assert np.abs(picture[45:75, 85:105].astype(int) - 200).max() < 5
 
 
 def test_a_plain_grey_towel_is_not_taken_for_a_shadow():
@@ -233,13 +222,3 @@ def test_a_camera_has_moved_if_the_room_has_and_not_if_things_in_it_have():
     rearranged[80:200, 60:220] = rearranged[90:210, 75:235]
     assert same_view(room, rearranged)
     assert not same_view(room, np.roll(room, 3, axis=1))
-
-
-def test_the_unseen_part_of_a_print_is_copied_from_where_it_repeats():
-    whole = np.tile(
-        cv2.resize(np.random.default_rng(0).integers(0, 255, (4, 4, 3), np.uint8), (32, 32)), (6, 6, 1)
-    )
-    known = np.add.outer(range(192), range(192)) < 230
-    assert (
-        np.abs(with_repeats(whole * known[..., None].astype(np.uint8), known).astype(int) - whole).mean() < 3
-    )

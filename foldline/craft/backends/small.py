@@ -70,9 +70,9 @@ class Small(Backend):
     def cameras(self, model: Path) -> Sequence[str]:
         return () if self._paired(model) else craft.Restyler.load(model).cameras
 
-    def objection(self, model: Path) -> str:
+    def left_alone(self, model: Path, cameras: Sequence[str]) -> list[str]:
         paired = self._paired(model)
-        return "it does not improve on the twin's renders" if paired and not paired.card.painted else ""
+        return [key for key in cameras if paired and key not in paired.card.painted]
 
     def _paired(self, model: Path) -> "PairedModel | None":
         from foldline.craft.paired.model import PairedModel, is_paired
@@ -111,7 +111,7 @@ def _account(card: "Card") -> list[str]:
     return [
         f"On frames of {camera_name(key)} that it did not learn from, the model's error is "
         f"{scores.error:.0%} of the render's, and its patch distance {scores.patches:.0%}."
-        + " That is no better, so this camera is left as it is drawn."
+        + " That is no better."
         * (not scores.improves)
         for key, scores in card.scores.items()
     ]

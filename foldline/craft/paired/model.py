@@ -56,8 +56,8 @@ class Card(Settings):
 
     @property
     def painted(self) -> list[str]:
-        """The cameras whose renders it improves."""
-        return [key for key, scores in self.scores.items() if scores.improves]
+        """Its cameras, but for those whose renders it was found not to improve."""
+        return [key for key in self.fixed if key not in self.scores or self.scores[key].improves]
 
 
 def is_paired(folder: Path) -> bool:

@@ -41,7 +41,8 @@ class Denoiser(nn.Module):
         super().__init__()
         fine, middle, coarse, about = width, 2 * width, 3 * width, 48
         self.cameras = nn.Embedding(cameras, 8)
-        # What the arms show at each place in a camera's picture. A wrist's own hand and a base never move there.
+        # What the arms show at each place in a camera's picture. A wrist's own hand and a base never move
+        # there.
         self.places = nn.Parameter(torch.zeros(cameras, _PLACE_FEATURES, _PLACES, _PLACES))
         self.about = nn.Sequential(
             nn.Linear(9 + GLIMPSE, about), nn.SiLU(), nn.Linear(about, about), nn.SiLU()

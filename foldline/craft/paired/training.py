@@ -1,8 +1,9 @@
 """Training on pairs, and finding out on some that were kept back whether the result beats the render.
 
 A replay is never quite in line with its video. So each pixel is compared with the real frame warped onto the
-render, and only as far as that warp can be trusted. That alone would blur, so the local contrast must match too.
-An adversarial loss paints things that are often in the video, and a ResNet's features do no better than this.
+render, and only as far as that warp can be trusted. That alone would blur, so the local contrast must match
+too. An adversarial loss paints things that are often in the video, and a ResNet's features do no better than
+this.
 """
 
 import hashlib

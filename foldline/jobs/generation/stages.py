@@ -25,7 +25,7 @@ from foldline.jobs.recipes.recipe import Recipe
 from foldline.jobs.reporting.attempts import list_attempts
 from foldline.jobs.reporting.run_report import report_on
 from foldline.jobs.restyle.copies import Copies, Work
-from foldline.jobs.restyle.model import job_training_set, try_model
+from foldline.jobs.restyle.model import changes_anything, job_training_set, try_model
 from foldline.jobs.runs.attempt import with_physics
 from foldline.jobs.runs.run import Run
 from foldline.jobs.runs.summary import SummaryWriter
@@ -118,10 +118,8 @@ class Stages:
             for note in notes:
                 self._reporter.note(note)
         self.run.store.sync()
-        if objection := backend_for(craft).objection(model):
-            self._restyles = False
-            self._reporter.note(f"Restyling is left out of this run, because {objection}.")
-        elif not any(self.run.episodes.glob("*-restyled*")):
+        self._restyles = changes_anything(craft, model, list(self.job.schema.cameras), self._reporter)
+        if self._restyles and not any(self.run.episodes.glob("*-restyled*")):
             with self.summary_writer.timing("train"):
                 try_model(craft, model, list(self.job.schema.cameras), self._pool, self._reporter)
 

@@ -4,22 +4,26 @@ import math
 import tempfile
 import time
 from collections import Counter
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
 from scipy.stats import beta
 
-from foldline.craft.backend import TrainingSet
+from foldline.craft.backend import RealPair, TrainingSet
 from foldline.craft.backends import backend_for
+from foldline.craft.clip import Clip
 from foldline.datasets import Episode, load_episode, write_lerobot
+from foldline.datasets.cameras import feature_key
 from foldline.errors import BadInput
 from foldline.jobs.attempts import workers as worker
 from foldline.jobs.attempts.restyle import CopyRequest, RestyleModel
 from foldline.jobs.job import Job
-from foldline.jobs.restyle.model import check_actions, check_model
+from foldline.jobs.restyle.model import check_actions, check_model, has_twin
+from foldline.jobs.restyle.pairs import MOST_EPISODES
 from foldline.jobs.runs.attempt import load_attempt, load_rollout
 from foldline.reporter import Reporter
 from foldline.sim1.tasks import advice_lines, advise
@@ -121,6 +125,8 @@ def run_pilot(job: Job, attempts: int, warming: float, reporter: Reporter) -> Pi
                 train = Cost(seconds=0, size=_size(pack(model)))
             else:
                 train, loading = _train(job, episode, model, reporter)
+                if train and has_twin(job):  # It replays the fitting episodes first.
+                    start_up += MOST_EPISODES * float(np.mean([cost.seconds for cost in costs[1:] or costs]))
                 start_up += 2 * loading  # A job loads torch to train, and again in each worker to restyle.
         if train:
             with reporter.stage("pilot: restyle") as progress:
@@ -158,6 +164,16 @@ def _export(job: Job, episode: Episode, out: Path, scale: float) -> Cost:
     return Cost(seconds=scale * max(seconds[2] - seconds[1], 0) / 4, size=scale * (sizes[2] - sizes[1]) / 4)
 
 
+def _pairs(job: Job, episode: Episode) -> Iterator[RealPair]:
+    """One frame of each camera, paired with itself."""
+    for name, camera in (job.recipe.cameras or {}).items():
+        (frame,) = episode.videos[feature_key(name)].read([0])
+        clip = Clip(rgb=np.array([frame] * 3))
+        yield RealPair(
+            camera=feature_key(name), episode="", fixed=bool(camera.background), render=clip, real=frame
+        )
+
+
 def _train(job: Job, episode: Episode, out: Path, reporter: Reporter) -> tuple[Cost | None, float]:
     """Training's cost, and the seconds to its first step. What a step sees does not change what it costs."""
     craft = job.recipe.craft
@@ -170,6 +186,8 @@ def _train(job: Job, episode: Episode, out: Path, reporter: Reporter) -> tuple[C
             progress(done, total)
 
         training_set = TrainingSet(episodes=[episode], cameras=list(episode.videos), seed=job.recipe.seed)
+        if has_twin(job):
+            training_set = replace(training_set, pairs=partial(_pairs, job, episode))
         try:
             backend_for(craft.model_copy(update={"train_steps": _TRAINING_STEPS})).prepare(
                 training_set, out, step

@@ -16,7 +16,7 @@ from foldline.jobs.attempts.restyle import RestyleModel
 from foldline.jobs.attempts.workers import worker_pool
 from foldline.jobs.resolve import learns_from_video
 from foldline.jobs.restyle.copies import Copies
-from foldline.jobs.restyle.model import check_actions, check_restyling, try_model
+from foldline.jobs.restyle.model import changes_anything, check_actions, check_restyling, try_model
 from foldline.jobs.restyle.sources import Originals, open_originals
 from foldline.jobs.runs.run import by_key, own_files
 from foldline.jobs.runs.summary import Restyling
@@ -184,6 +184,10 @@ def apply(
                 training_set = TrainingSet(episodes=(), cameras=cameras, seed=seed)
                 backend_for(craft).prepare(training_set, model, lambda done, total: None)
                 manifest.record(model)
+            if not changes_anything(craft, model, cameras, reporter):
+                raise BadInput(
+                    f"{model}: this would change no camera's video. Give a model that was made for them."
+                )
             try_model(craft, model, cameras, pool, reporter)
             indices, copies = originals.indices[: craft.episodes], Copies(folder.episodes, craft.copies)
             with reporter.stage("restyle") as progress:

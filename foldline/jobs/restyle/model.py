@@ -16,6 +16,7 @@ from foldline.craft.backend import TrainingSet
 from foldline.craft.backends import backend_for, maker_of
 from foldline.craft.cameras import matching_notes
 from foldline.datasets import Schema
+from foldline.datasets.cameras import camera_name
 from foldline.errors import BadInput, FellShort
 from foldline.jobs.attempts import workers
 from foldline.jobs.attempts.restyle import RestyleModel
@@ -99,6 +100,18 @@ def folder_fingerprint(folder: Path) -> str:
     return hashlib.sha256(b"".join(files)).hexdigest()
 
 
+def changes_anything(craft: CraftSettings, model: Path, cameras: Sequence[str], reporter: Reporter) -> bool:
+    """Whether the model improves on the renders of any of `cameras`. It names those of which it does not."""
+    if alone := backend_for(craft).left_alone(model, cameras):
+        outcome = (
+            "Restyling is left out." if len(alone) == len(cameras) else "That video is left as it is drawn."
+        )
+        reporter.note(
+            f"The model does not improve on the renders of {', '.join(map(camera_name, alone))}. {outcome}"
+        )
+    return len(alone) < len(cameras)
+
+
 def try_model(
     craft: CraftSettings, model: Path, cameras: Sequence[str], pool: Pool, reporter: Reporter
 ) -> None:
@@ -129,12 +142,18 @@ def restyling_workers(craft: CraftSettings, pool: Pool) -> Iterator[None]:
     pool.use("cpu")
 
 
+def has_twin(job: Job) -> bool:
+    """Whether any of its cameras was fitted to the reference, so that replays can be set beside the video."""
+    folder = job.recipe.reference.twin
+    return bool(folder and Twin.load(Path(folder)).lags().keys() & (job.recipe.cameras or {}).keys())
+
+
 def job_training_set(job: Job, reference: Reference | None, threads: int) -> TrainingSet:
     """The fitting episodes, and when their hands are closed."""
     episodes, rig = reference.fitting.episodes if reference else (), Rig(job.recipe.rig, job.recipe.setup)
     to_rig = job.joint_map(rig, reference.dataset.schema if reference else None).to_rig
-    twin, pairs = Twin.load(Path(folder)) if (folder := job.recipe.reference.twin) else Twin(), None
-    if reference and twin.episodes and set(job.recipe.cameras or {}) & set(twin.lags()):
+    pairs = None
+    if reference and has_twin(job):
         from foldline.jobs.restyle.pairs import replayed_pairs  # It loads the solver.
 
         pairs = partial(replayed_pairs, job, reference)

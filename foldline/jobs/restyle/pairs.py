@@ -18,13 +18,13 @@ from foldline.real2sim.look.pairs import Replayed
 from foldline.real2sim.reference import Reference
 from foldline.real2sim.replay.masks import is_blank
 
-_MOST_EPISODES, _MOST_PAIRS = 8, 480  # The pairs then take up to 600 MB.
+MOST_EPISODES, _MOST_PAIRS = 8, 480  # The pairs then take up to 600 MB.
 
 
 def replayed_pairs(job: Job, reference: Reference) -> Iterator[RealPair]:
     """Of the cameras that the job has, and at the size that it gives them if that has the video's shape."""
     replayer = Replayer.of(job.recipe.reference.path, reference.dataset, job.recipe)[0]
-    episodes = spaced_episodes(reference.fitting, _MOST_EPISODES)
+    episodes = spaced_episodes(reference.fitting, MOST_EPISODES)
     count = _MOST_PAIRS // (len(episodes) * len(job.schema.cameras))
     for episode in episodes:
         with tempfile.TemporaryDirectory(prefix="foldline-") as scratch:

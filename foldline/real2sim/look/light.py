@@ -1,13 +1,14 @@
 """The light's direction, softness and strength, from the shadows that the arms cast on the table."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import minimize, nnls
+from scipy.optimize import nnls
 
 from foldline.datasets.episode import Label
 from foldline.real2sim.look.pairs import Pair
@@ -21,7 +22,6 @@ from foldline.sim1.rigs.shapes import rig_parts
 _CELL, _SIDE = 0.014, 1.1  # m
 _SPACING = 0.007  # m between points on the arms
 _MOST_FRAMES = 32
-_LIMITS = (-360, 360), (25, 88), (2, 45)  # Degrees of azimuth, elevation and softness
 _CLEAR = 0.12  # The share of the table's changes in brightness that the shadows must explain
 
 
@@ -53,16 +53,19 @@ def fit_light(pairs: Sequence[Pair]) -> Light | None:
     if seen.sum() < 500 or (total := np.sum((wanted := shadows.changes(dark)) ** 2)) < 1e-6:
         return None
 
-    def fitted(angles: Floats) -> tuple[Floats, float]:
+    @cache
+    def fitted(angles: tuple[float, ...]) -> tuple[Floats, float]:
         shares, error = nnls(shadows.cast(*angles), wanted)
         return shares, error**2 / total
 
-    starts = np.array(list(itertools.product(range(-180, 180, 45), (45, 70), [15])), float)
-    start = min(starts, key=lambda angles: fitted(angles)[1])
-    options = {"initial_simplex": start + np.vstack([np.zeros(3), np.diag([20, 10, 8])]), "maxfev": 50}
-    angles = minimize(
-        lambda each: fitted(each)[1], start, method="Nelder-Mead", bounds=_LIMITS, options=options
-    ).x
+    def best(tried: Iterable[tuple[float, ...]]) -> tuple[float, ...]:
+        return min(tried, key=lambda each: fitted(each)[1])
+
+    angles = best(itertools.product(range(-180, 180, 45), (45, 70), [15]))
+    for step in (8, 4, 2):
+        angles = best((angles[0] + step * k, *angles[1:]) for k in (-3, -1.5, 0, 1.5, 3))
+        angles = best((angles[0], min(max(angles[1] + step * k, 25), 88), angles[2]) for k in (-1.5, 0, 1.5))
+        angles = best((*angles[:2], min(angles[2] * 1.05 ** (step * k), 45)) for k in (-2, -1, 0, 1, 2))
     (direct, sky), left = fitted(angles)
     if 1 - left < _CLEAR:
         return None

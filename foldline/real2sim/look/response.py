@@ -136,13 +136,12 @@ def fit_shutter(pairs: Sequence[Pair]) -> float:
     shown = _where_drawn(pairs)
     if not (count := min(len(shown) // 3, 12)):
         return 0.0
-    gaps = [_sharpness(pair.frame.rgb, mask) - _sharpness(pair.real, mask) for pair, mask in shown[:count]]
 
     def error(share: float) -> float:
-        own = [
+        gaps = [
             _sharpness(motion_blurred(pair.frame.rgb, pair.before, share), mask) - _sharpness(pair.real, mask)
-            for pair, mask in shown[-count:]
+            for pair, mask in shown[:count] + shown[-count:]
         ]
-        return float(abs(np.median(own) - np.median(gaps)))
+        return float(abs(np.median(gaps[count:]) - np.median(gaps[:count])))
 
     return float(min(_OPEN, key=error))

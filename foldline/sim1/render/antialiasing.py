@@ -31,7 +31,8 @@ def smooth_edges(
 ):
     """Blend the two pixels on either side of an outline, by where the nearer triangle ends between them.
 
-    A triangle that is hardly wider than a pixel says nothing of that. The outline's steps are rounded instead.
+    A triangle that is hardly wider than a pixel says nothing of that. The outline's steps are rounded
+    instead.
     """
     for _ in range(1):
         for row in range(1, nearest.shape[0] - 1):

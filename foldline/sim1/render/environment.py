@@ -36,7 +36,8 @@ def ambient_cube(look: Look, table_colour: NDArray[np.floating]) -> Floats:
         walls = cv2.resize(look.surround_photo.pixels()[::-1], (16, 8), interpolation=cv2.INTER_AREA) / 255
     colours = np.where(ways[:, 2:] < 0, table_colour, walls.reshape(-1, 3)) ** 2
     colours += _WHITEST * (0.45 - colours)
-    # A photo has its light in it, and is shown as it is on a level surface. Drawn walls are lit from the side.
+    # A photo has its light in it, and is shown as it is on a level surface. Drawn walls are lit from the
+    # side.
     sides = 1 if look.surround_photo else 0.5
     lit = colours * (ambient + direct * look.towards_light[2] * np.where(ways[:, 2:] < 0, 1, sides))
     weights = (_AXES @ ways.T).clip(0) * np.hypot(ways[:, 0], ways[:, 1])

@@ -91,9 +91,13 @@ def test_what_is_transparent_takes_the_mean_of_the_rest(tmp_path, palette):
     np.testing.assert_allclose(corners(pixels_of(tmp_path / "a.png"))[1], [(115, 115, 30)] * 2, atol=4)
 
 
-def test_a_large_photo_travels_small(tmp_path):
-    path = saved(tmp_path / "a.jpg", QUARTERS.repeat(50, axis=0).repeat(50, axis=1))
-    assert pixels_of(path).shape == (384, 768, 3)
+@pytest.mark.parametrize(("count", "shape"), [(1, (1024, 2048, 3)), (9, (352, 704, 3))])
+def test_large_photos_travel_small_and_smaller_if_they_are_many(tmp_path, count, shape):
+    saved(tmp_path / "a.jpg", QUARTERS.repeat(50, axis=0).repeat(50, axis=1))
+    for number in range(1, count):
+        saved(tmp_path / f"{number}.jpg", QUARTERS)
+    photos = read_photo_set(LookSettings(table_photos=str(tmp_path)))[0].table_photos
+    assert max(photo.pixels().shape for photo in photos) == shape
 
 
 def test_stray_files_in_a_folder_are_passed_over_and_spoilt_pictures_are_named(tmp_path):

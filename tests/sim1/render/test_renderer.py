@@ -21,6 +21,8 @@ HIDDEN = FLAT - (0, 0, 0.01)
 CAMERA = Camera(height=200, width=240, fovy_deg=np.degrees(2 * np.arctan(0.5)))
 ABOVE = look_at((0, 0, 0.5), (0, 0, 0), up=(0, 1, 0))
 PLAIN = {
+    "quality": "fast",
+    "sheen": 0,
     "fabric": "plain",
     "fabric_colours": "#2040c0",
     "table": "laminate",
@@ -36,7 +38,8 @@ PLAIN = {
 def part(kind, size, **changes):
     vertices, faces = primitive_mesh(kind, size)
     return replace(
-        Part(vertices=vertices, faces=faces, colour=(1, 0, 0), label=Label.LEFT_ARM, link=0), **changes
+        Part(vertices=vertices, faces=faces, colour=(1, 0, 0), label=Label.LEFT_ARM, link=0, gloss=0),
+        **changes,
     )
 
 
@@ -141,7 +144,7 @@ def test_a_sheet_does_not_shadow_itself(turn):
     lit, unlit = (picture(cloth=cloth, light_strength=s).rgb[80:120, 100:140, 2] for s in (0.6, 0))
     cosine = Rotation.from_rotvec(turn).apply((0, 0, 1)) @ (0.5**0.5, 0, 0.5**0.5)
     added = (lit / 192.0) ** 2 - (unlit / 192.0) ** 2
-    assert added.mean() == pytest.approx(0.6 * cosine, rel=0.05)
+    assert 0.95 * 0.6 * cosine < added.mean() < 0.6 * cosine + 0.08  # The table and the walls send some back.
     assert added.min() > 0.8 * added.mean()
 
 

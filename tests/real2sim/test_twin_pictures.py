@@ -1,0 +1,86 @@
+import cv2
+import numpy as np
+
+from foldline.real2sim.sensors.video import find_jpeg_quality
+from foldline.real2sim.twin.backgrounds import lasting, settled
+from foldline.real2sim.twin.fingers import sprite_of
+from foldline.real2sim.twin.texture import Unwrapped, evenly_lit, lay_over, with_repeats
+from foldline.sim1.sensors.camera import compressed
+
+SKIN = (205, 150, 120)
+
+
+def blobs(shape, seed=0, size=3, contrast=40):
+    noise = cv2.GaussianBlur(np.random.default_rng(seed).standard_normal((*shape, 3)), (0, 0), size)
+    return (140 + contrast * noise / noise.std()).clip(0, 255).astype(np.uint8)
+
+
+def apart(first, second):
+    return np.abs(first.astype(int) - second)
+
+
+def test_a_background_has_nothing_that_came_and_went_nor_a_shadow():
+    room = blobs((120, 160), contrast=6)
+    episodes = np.array([room] * 2)
+    episodes[0, 20:50, 20:50], episodes[1, 70:100, 100:130] = (200, 30, 30), (20, 20, 20)
+    episodes[0, 70:110, 20:60] = 0.7 * room[70:110, 20:60]
+    assert np.quantile(apart(lasting(episodes, np.ones((2, 120, 160), bool)), room), 0.99) < 6
+
+
+def test_someone_who_sits_in_view_throughout_is_not_in_the_background():
+    room, rng = blobs((120, 160), contrast=6), np.random.default_rng(0)
+    frames, person = np.array([room] * 20), blobs((50, 36), 1, 1.5, 50)
+    person[:20] = cv2.addWeighted(person[:20], 0.5, np.full((20, 36, 3), SKIN, np.uint8), 0.5, 0)
+    for frame, (top, left) in zip(frames, rng.integers((37, 97), (44, 104), (20, 2)), strict=True):
+        frame[top : top + 50, left : left + 36] = person
+    picture, known = settled(frames, np.zeros(frames.shape[:3], bool))
+    assert not known[42:88, 102:134].any() and known[:, :80].all()
+    assert apart(lasting(picture[None], known[None]), room).max() < 35
+
+
+def test_fingers_are_learnt_without_the_thumb_that_holds_them():
+    finger = np.zeros((120, 160), np.uint8)
+    cv2.fillConvexPoly(finger, np.array([(30, 119), (80, 50), (130, 119)]), 1)
+    frames = np.array([blobs((120, 160), seed) * np.uint8([0, 1, 1]) for seed in range(8)])
+    frames[:, finger > 0] = (90, 50, 170)
+    masks = np.array([finger > 0] * 8)
+    frames[:7, 100:, 68:92], masks[:7, 100:, 68:92] = SKIN, False
+    sprite = sprite_of(frames, masks)
+    assert ((sprite[..., 3] > 127) != (finger > 0)).mean() < 0.01
+    assert apart(sprite[sprite[..., 3] > 127, :3], (90, 50, 170)).max() < 12
+
+
+def test_a_closer_frame_replaces_a_blurred_one_in_that_ones_light():
+    cloth, close = blobs((200, 200), size=1.5), np.zeros((200, 200), np.float32)
+    close[40:160, 40:160] = 1
+    found = Unwrapped(picture=cv2.GaussianBlur(cloth, (0, 0), 3), detail=np.full((200, 200), 0.2, np.float32))
+    lay_over(found, Unwrapped(picture=(0.6 * cloth).astype(np.uint8), detail=close))
+    assert (
+        apart(found.picture, cloth)[50:150, 50:150].mean() < 6 < 15 < apart(found.picture, cloth)[:30].mean()
+    )
+
+
+def test_a_print_fills_what_is_unseen_and_sharpens_what_is_blurred():
+    whole, detail = np.tile(blobs((56, 56), size=2), (4, 4, 1)), np.ones((224, 224), np.float32)
+    picture = whole.copy()
+    picture[:, 130:], detail[:, 130:] = cv2.GaussianBlur(whole, (0, 0), 1.5)[:, 130:], 0.3
+    picture[170:, :60], detail[170:, :60] = 0, 0
+    mended = apart(with_repeats(Unwrapped(picture=picture, detail=detail)), whole)
+    assert mended[175:, :55].mean() < 3
+    assert mended[:, 150:].mean() < 0.5 * apart(picture, whole)[:, 150:].mean()
+
+
+def test_shading_is_taken_out_of_a_texture_and_its_stripes_are_not():
+    stripes = (
+        np.where(np.arange(240) // 8 % 2, 220, 80).astype(np.uint8)[None, :, None].repeat(240, 0).repeat(3, 2)
+    )
+    shaded = (stripes * np.linspace(0.72, 1, 240)[:, None, None]).astype(np.uint8)
+    even = evenly_lit(shaded, np.ones((240, 240), bool))[30:-30]
+    assert np.ptp(even[:, 108]) < 8 and 2.6 < even[:, 108].mean() / even[:, 100].mean() < 2.9
+
+
+def test_the_quality_of_a_cameras_jpeg_is_found_and_none_is_invented():
+    pictures = [blobs((120, 160), seed, 2.5, 15) for seed in range(4)]
+    assert np.isnan(find_jpeg_quality(pictures))
+    for quality in (35, 60):
+        assert abs(find_jpeg_quality([compressed(each, quality) for each in pictures]) - quality) <= 10
