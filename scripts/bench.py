@@ -1,6 +1,6 @@
 """The figures in docs/results.md. Run it on an idle machine.
 
-python -m scripts.bench [cloth] [newton] [rope] [render] [job] [scaling] [start] [gpu] [--device DEVICE]
+python -m scripts.bench [cloth] [newton] [rope] [render] [job] [look] [scaling] [start] [gpu]
 """
 
 import argparse
@@ -114,6 +114,34 @@ def job(options: argparse.Namespace) -> None:
     print(f"  {cores * took / sum(parts.values()) - 1:.0%} over the sum of {parts}")
 
 
+def look(options: argparse.Namespace) -> None:
+    """Render time for a frame of that job at the default look, against another checkout's"""
+    if not options.against:
+        print("  Skipped: give --against, a checkout of the last release.")
+        return
+
+    def per_frame(checkout: Path) -> float:
+        with tempfile.TemporaryDirectory() as scratch:
+            command, own = (
+                [*_generate(scratch, 4), "--workers", "1"],
+                os.environ | {"PYTHONPATH": str(checkout)},
+            )
+            subprocess.run(command, check=True, capture_output=True, cwd=checkout, env=own)
+            summary, info = (
+                json.loads(Path(scratch, "run", name).read_text())
+                for name in ("summary.json", "dataset/meta/info.json")
+            )
+        return 1000 * summary["cpu_seconds"]["render"] / info["total_frames"]
+
+    checkouts = Path(__file__).parents[1], options.against.resolve()
+    # The first round fills the kernels' caches.
+    times = np.array([list(map(per_frame, checkouts)) for _ in range(1 + options.rounds)])[1:]
+    ratios, (own, other) = times[:, 0] / times[:, 1], np.median(times, axis=0)
+    print(
+        f"  {own:.1f} ms against {other:.1f}: {np.median(ratios):.2f} ({ratios.min():.2f} to {ratios.max():.2f})"
+    )
+
+
 def scaling(options: argparse.Namespace) -> None:
     """Cost for each unit of work, at ten times the size, over that at the usual size"""
 
@@ -167,12 +195,13 @@ def gpu(options: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    usual = {part.__name__: part for part in (cloth, newton, rope, render, job, scaling, start)}
+    usual = {part.__name__: part for part in (cloth, newton, rope, render, job, look, scaling, start)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help="By default, all but gpu.")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--episodes", type=int, default=100)
     parser.add_argument("--data", type=Path, default=os.environ.get("FOLDLINE_TEST_DATA"))
+    parser.add_argument("--against", type=Path, help="Another checkout, for `look`.")
     parser.add_argument("--newton", default=".venv-newton/bin/python", help="A Python that has Newton.")
     parser.add_argument("--device", default="cuda", choices=["cuda", "vulkan", "metal"])
     parser.add_argument("--worlds", type=int, nargs="+", default=[1, 4, 16, 64, 256, 1024])

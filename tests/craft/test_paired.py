@@ -1,4 +1,4 @@
-"""The scenes are drawn with OpenCV: a bar for an arm, which is greener and has a stripe in the "real" frames."""
+"""The scenes are drawn here: a bar for an arm, which is green and has a stripe in the "real" frames."""
 
 import cv2
 import numpy as np
@@ -114,5 +114,5 @@ def test_interrupted_training_goes_on_to_the_same_weights(tmp_path, monkeypatch)
 
 def test_a_damaged_model_is_refused(model, tmp_path):
     (tmp_path / "model.json").write_text((model / "model.json").read_text())
-    with pytest.raises(BadInput, match="weights.safetensors is missing or damaged"):
+    with pytest.raises(BadInput, match="safetensors is missing or damaged"):
         PairedModel.load(tmp_path)

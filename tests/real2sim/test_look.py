@@ -69,7 +69,7 @@ def test_the_light_is_found_from_the_arms_shadows(twin, azimuth, elevation, soft
     light = fit_light(pairs(changed(twin, **UNLIT), real))
     assert light.azimuth_deg == pytest.approx(azimuth, abs=10)
     assert light.elevation_deg == pytest.approx(elevation, abs=5)
-    assert light.softness_deg == pytest.approx(softness, rel=0.35)
+    assert light.softness_deg == pytest.approx(softness, abs=6)
     assert light.ambient == pytest.approx(0.5, abs=0.15)
 
 

@@ -139,6 +139,8 @@ def shade(
                         )
                         texture, finest = layout[(kind >> TEXTURE_BIT) & 7]
                         level = sampling.mip_level(squared, finest)
+                        if taps > 1:  # Its samples hide the step from one level to the next.
+                            level = ti.min((level + 128) & -256, (LEVELS - 2) << 8)
                         kind, levels = kind | level << 16, ti.max(levels, ti.select(level & 255, 2, 1))
                         if spread.norm_sqr() > 1 << (2 * finest):
                             most_taps = ti.max(most_taps, taps)
