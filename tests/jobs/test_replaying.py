@@ -9,8 +9,13 @@ import pytest
 
 from foldline import api
 from foldline.datasets import VideoArray, open_dataset
+from foldline.datasets.episode import Label
 from foldline.errors import BadInput
+from foldline.jobs.recipes.reader import read_recipe
 from foldline.jobs.replaying.replayer import Replayer
+from foldline.jobs.resolve import resolve
+from foldline.jobs.restyle.model import job_training_set
+from foldline.real2sim.reference import Reference
 from foldline.real2sim.replay import page
 from foldline.real2sim.replay.record import summarise
 from foldline.real2sim.twin.record import Twin
@@ -207,3 +212,16 @@ def test_the_page_plays_seeks_keeps_text_as_text_and_parts_held_out_from_fitted(
     for width in (1280, 360):
         tab.set_viewport_size({"width": width, "height": 800})
         assert tab.evaluate("document.documentElement.scrollWidth") <= width
+
+
+def test_restyling_pairs_each_real_frame_with_the_twins_render_of_that_moment(recording, tmp_path):
+    real, path = recording.write(tmp_path)
+    recipe = read_recipe(path, [f"reference.path={real}", "look.fabric=plain", "look.fabric_colours=#2040c0"])
+    reference = Reference.open(str(real), recipe.reference)
+    pairs = list(job_training_set(resolve(recipe, reference, learn=False)[0], reference, 1).pairs())
+    assert len(pairs) == ROWS and {(pair.episode, pair.fixed) for pair in pairs} == {
+        (*reference.split.fitting, True)
+    }
+    for pair in pairs[::5]:
+        blue, drawn = pair.real[..., 2] > 1.5 * pair.real[..., 0] + 20, pair.render.mask[1] == Label.OBJECT
+        assert (blue & drawn).sum() / (blue | drawn).sum() > 0.7

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from foldline.cluster.pool import Crash
+from foldline.craft.backend import Backend
 from foldline.craft.retries import Verdict
 from foldline.datasets import load_episode, open_dataset
 from foldline.errors import BadInput, FellShort
@@ -97,6 +98,17 @@ def test_a_job_left_with_nothing_falls_short_and_says_why(restyle, run, scripted
     with pytest.raises(FellShort, match=r"dropped every restyled copy: 1 frozen \(the render moves"):
         restyle("craft.retries=0", "craft.keep_plain=false")
     assert not run.dataset.exists()
+
+
+def test_a_model_that_improves_on_no_camera_is_left_out_and_the_run_says_so(
+    restyle, run, scripted, monkeypatch
+):
+    said = []
+    monkeypatch.setattr(Backend, "left_alone", lambda self, model, cameras: list(cameras))
+    monkeypatch.setattr(Reporter, "note", lambda self, text: said.append(text))
+    restyle("craft.keep_plain=false")
+    assert (exported(run), scripted.calls) == ([("plain", None)], [])
+    assert said == ["The model does not improve on the renders of cam_high. Restyling is left out."]
 
 
 def test_a_back_end_that_loses_a_frame_stops_the_job(restyle, scripted):
