@@ -137,9 +137,7 @@ def look(options: argparse.Namespace) -> None:
     # The first round fills the kernels' caches.
     times = np.array([list(map(per_frame, checkouts)) for _ in range(1 + options.rounds)])[1:]
     ratios, (own, other) = times[:, 0] / times[:, 1], np.median(times, axis=0)
-    print(
-        f"  {own:.1f} ms against {other:.1f}: {np.median(ratios):.2f} ({ratios.min():.2f} to {ratios.max():.2f})"
-    )
+    print(f"  {own:.1f} ms against {other:.1f}: {np.median(ratios):.2f} times, of {np.sort(ratios).round(2)}")
 
 
 def scaling(options: argparse.Namespace) -> None:

@@ -219,9 +219,8 @@ def test_restyling_pairs_each_real_frame_with_the_twins_render_of_that_moment(re
     recipe = read_recipe(path, [f"reference.path={real}", "look.fabric=plain", "look.fabric_colours=#2040c0"])
     reference = Reference.open(str(real), recipe.reference)
     pairs = list(job_training_set(resolve(recipe, reference, learn=False)[0], reference, 1).pairs())
-    assert len(pairs) == ROWS and {(pair.episode, pair.fixed) for pair in pairs} == {
-        (*reference.split.fitting, True)
-    }
+    assert len(pairs) == ROWS
+    assert {(pair.episode, pair.fixed) for pair in pairs} == {(*reference.split.fitting, True)}
     for pair in pairs[::5]:
         blue, drawn = pair.real[..., 2] > 1.5 * pair.real[..., 0] + 20, pair.render.mask[1] == Label.OBJECT
         assert (blue & drawn).sum() / (blue | drawn).sum() > 0.7

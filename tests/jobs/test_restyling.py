@@ -100,9 +100,7 @@ def test_a_job_left_with_nothing_falls_short_and_says_why(restyle, run, scripted
     assert not run.dataset.exists()
 
 
-def test_a_model_that_improves_on_no_camera_is_left_out_and_the_run_says_so(
-    restyle, run, scripted, monkeypatch
-):
+def test_a_model_that_improves_nothing_is_left_out_and_the_run_says_so(restyle, run, scripted, monkeypatch):
     said = []
     monkeypatch.setattr(Backend, "left_alone", lambda self, model, cameras: list(cameras))
     monkeypatch.setattr(Reporter, "note", lambda self, text: said.append(text))

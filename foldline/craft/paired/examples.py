@@ -28,7 +28,8 @@ _MASKS = 255 * np.column_stack(
 ).astype(np.uint8)
 _REACH = 0.045  # Of a fixed camera's width: how far from the arms and the object it may paint
 _LEAST_TRUST = 0.8
-_OTHER_SHADE = 25  # Levels
+_RECOLOURED = 0.25  # Of the patches
+_OTHER_SHADE, _OTHER_HUE = 25, 80  # Levels
 GEOMETRY = slice(6, 9)
 """The conditions that come from depth and masks."""
 
@@ -106,7 +107,23 @@ def gather(pairs: Iterable[RealPair], rng: np.random.Generator) -> tuple[list[Ex
         window = layers[top : top + sides[0], left : left + sides[1]].copy()
         examples.append(Example(camera=pair.camera, episode=pair.episode, layers=window, glimpse=glimpse))
         fixed[pair.camera] = pair.fixed
+    for camera in fixed:
+        doubt_other_hues([one.layers for one in examples if one.camera == camera])
     return examples, fixed
+
+
+def doubt_other_hues(windows: Sequence[Bytes]) -> None:
+    """Take the trust off pixels of the arms whose hue changes unlike the rest's. Something is in front there."""
+
+    def changes(layers: Bytes) -> NDArray[np.int16]:
+        on_arms = layers[layers[..., 7] > 0].astype(np.int16)
+        return np.diff(on_arms[:, 14:17] - on_arms[:, :3], axis=1)
+
+    if len(every := np.concatenate([changes(layers[::4, ::4]) for layers in windows])):
+        usual = np.median(every, axis=0)
+        for layers in windows:
+            off = np.abs(changes(layers) - usual).max(axis=1) / _OTHER_HUE
+            layers[layers[..., 7] > 0, 17] = layers[layers[..., 7] > 0, 17] / (1 + off**6)
 
 
 def _corner(
@@ -159,6 +176,15 @@ def as_tensor(layers: Bytes, device: torch.device) -> Tensor:
     return torch.from_numpy(layers).to(device).permute(0, 3, 1, 2) / 127.5 - 1
 
 
+def _recolour_object(layers: Bytes, rng: np.random.Generator) -> None:
+    """Alike in the render and in the real frame, or any cloth would be given the colour of the recorded one."""
+    if (on_it := layers[..., 8] > 0).any():
+        mixing, level = np.eye(3)[rng.permutation(3)] * rng.uniform(0.6, 1.4, 3), rng.uniform(20, 210, 3)
+        middle = layers[on_it, :3].mean(axis=0)
+        for colours in (layers[..., :3], layers[..., 14:17]):
+            colours[on_it] = ((colours[on_it] - middle) @ mixing + level).clip(0, 255)
+
+
 def draw_batch(
     examples: Sequence[Example],
     cameras: Sequence[str],
@@ -182,5 +208,7 @@ def draw_batch(
             rng,
         )
         patches.append(one.layers[top : top + sides[0], left : left + sides[1]].copy())
+        if rng.random() < _RECOLOURED:
+            _recolour_object(patches[-1], rng)
         patches[-1][..., GEOMETRY] *= rng.random() > 0.05
     return Batch.of(chosen, patches, cameras, device)

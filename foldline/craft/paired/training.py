@@ -33,7 +33,10 @@ SIZES = {"cpu": (24, 16, 64), "cuda": (64, 32, 128)}
 
 _LEARNING_RATE = 2.5e-3
 _PURE_NOISE_SHARE = 0.85  # The first sampling step decides the look.
-_SLOPES, _CONTRAST, _UNCHANGED = 0.5, 1.0, 0.1  # Weights in the loss, beside 1 for the colours
+_SLOPES, _KEPT, _CONTRAST, _UNCHANGED = 0.5, 0.15, 0.7, 0.1  # Weights in the loss, beside 1 for the colours
+_MORE_CONTRAST = (
+    1.3  # Times the render's. Asked for all of the real frame's, it adds noise in place of cables.
+)
 _FEWEST_EPISODES, _BLOCKS = 4, 12  # With fewer episodes, every sixth stretch of each is kept back.
 _MOST_SCORED = 40  # Frames of a camera
 
@@ -124,14 +127,16 @@ def _loss(network: Denoiser, batch: Batch, state: TrainingState) -> Tensor:
     made = render + change
     # Where nothing matches, or a person is in the way, it is held to the render.
     loss = (batch.trust * (made - batch.aligned).abs() + _UNCHANGED * (1 - batch.trust) * change.abs()).mean()
-    greys, trust = torch.cat([made, batch.aligned]).mean(dim=1, keepdim=True).contiguous(), batch.trust
+    greys, trust = torch.stack([made, batch.aligned, render]).mean(dim=2).contiguous(), batch.trust[:, 0]
     for _ in range(3):
         for axis in (2, 3):
             slopes = greys.diff(dim=axis, prepend=greys.narrow(axis, 0, 1))
-            contrast = (functional.avg_pool2d(slopes.square(), 8, 4) + 1e-5).sqrt()
-            loss += _SLOPES * (trust * (slopes[:count] - slopes[count:]).abs()).mean()
-            apart = (contrast[:count] - contrast[count:]).abs()
-            loss += _CONTRAST * (functional.avg_pool2d(trust, 8, 4) * apart).mean()
+            ours, real, drawn = (functional.avg_pool2d(slopes.square(), 8, 4) + 1e-5).sqrt()
+            loss += _SLOPES * (trust * (slopes[0] - slopes[1]).abs()).mean()
+            # An edge of the render's is kept, unless most frames agree that it is wrong.
+            loss += _KEPT * (slopes[0] - slopes[2]).abs().mean()
+            wanted = torch.minimum(real, _MORE_CONTRAST * drawn)
+            loss += _CONTRAST * (functional.avg_pool2d(trust, 8, 4) * (wanted - ours).relu()).mean()
         greys, trust = functional.avg_pool2d(greys, 2), functional.avg_pool2d(trust, 2)
     return loss
 
