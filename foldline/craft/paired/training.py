@@ -29,7 +29,7 @@ from foldline.settings import Progress
 from foldline.storage import manifest
 
 # The network's width, and the number and the side of the patches in a step
-SIZES = {"cpu": (24, 16, 64), "cuda": (64, 32, 128)}
+SIZES = {"cpu": (24, 8, 64), "cuda": (64, 16, 128)}
 
 _LEARNING_RATE = 2.5e-3
 _PURE_NOISE_SHARE = 0.85  # The first sampling step decides the look.
