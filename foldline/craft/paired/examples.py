@@ -113,7 +113,10 @@ def gather(pairs: Iterable[RealPair], rng: np.random.Generator) -> tuple[list[Ex
 
 
 def doubt_other_hues(windows: Sequence[Bytes]) -> None:
-    """Take the trust off pixels of the arms whose hue changes unlike the rest's. Something is in front there."""
+    """Take the trust off pixels of the arms whose hue changes unlike the rest's.
+
+    Something is in front there.
+    """
 
     def changes(layers: Bytes) -> NDArray[np.int16]:
         on_arms = layers[layers[..., 7] > 0].astype(np.int16)

@@ -6,11 +6,13 @@ Wrinkles are three fixed sets of ridges, a third of a half turn apart on the fla
 change, and gradually, so they cannot swim or flicker.
 """
 
+from functools import cache
+
 import numpy as np
 from numpy.typing import NDArray
 
 from foldline.sim1.kernels import bound
-from foldline.sim1.render.look import Stream
+from foldline.sim1.render.look import Look, Stream
 from foldline.sim1.render.scene import Scene
 from foldline.sim1.render.textures import SIZE, Image, noise
 from foldline.sim1.runtime import ti
@@ -42,8 +44,14 @@ def oriented_faces(scene: Scene) -> NDArray[np.int32]:
     return faces
 
 
-def wrinkle_texture(rng: np.random.Generator) -> Image:
-    """[SIZE, SIZE, 3] the slope across each set of ridges, with 0.5 for level."""
+def wrinkle_texture(look: Look) -> Image:
+    """[SIZE, SIZE, 3] the slope across each set of ridges, with 127.5 for level."""
+    return np.roll(_ridges(), look.random_numbers(Stream.WRINKLES).integers(SIZE, size=2), axis=(0, 1))
+
+
+@cache
+def _ridges() -> Image:
+    rng = np.random.default_rng(0)
     rows, columns = np.indices((SIZE, SIZE), np.float32) / SIZE
     slopes = []
     for across, down in np.round(22 * ACROSS).tolist():  # Whole waves, so that it tiles
@@ -53,7 +61,7 @@ def wrinkle_texture(rng: np.random.Generator) -> Image:
         slopes.append(
             (np.sin(phase) + 0.35 * np.sin(2 * phase)) * np.clip(0.5 + 0.5 * noise(rng, 12, 12), 0, 1)
         )
-    return 0.5 + 0.4 * np.dstack(slopes)
+    return (128 + 102 * np.dstack(slopes)).clip(0, 255).astype(np.uint8)
 
 
 @ti.kernel

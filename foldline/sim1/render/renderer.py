@@ -18,7 +18,6 @@ from foldline.sim1.render.background import Background, seen_from
 from foldline.sim1.render.camera import Camera, Frame
 from foldline.sim1.render.cloth import WRINKLE_TILE, DrawnCloth, wrinkle_texture
 from foldline.sim1.render.distortion import warp_for
-from foldline.sim1.render.look import Stream
 from foldline.sim1.render.materials import TABLE_TEXTURE, back_texture, fabric_texture, table_texture
 from foldline.sim1.render.raster import FAR, Canvas
 from foldline.sim1.render.room import room_textures
@@ -260,5 +259,5 @@ def _images(scene: Scene) -> dict[int, Image]:
     if look.fabric_back == "plain" or look.back_photo:
         images[BACK_TEXTURE] = back_texture(look, extent)
     if look.wrinkles and scene.cloth_thickness:
-        images[WRINKLE_TEXTURE] = wrinkle_texture(look.random_numbers(Stream.WRINKLES))
+        images[WRINKLE_TEXTURE] = wrinkle_texture(look)
     return images

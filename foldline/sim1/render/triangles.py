@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from enum import IntEnum
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -92,9 +93,14 @@ def corner_normals(vertices: NDArray[np.float64], faces: NDArray[np.intp]) -> ND
     return _unit(total).reshape(-1, 3, 3)
 
 
-def _part(part: Part, look: Look) -> Triangles:
-    vertices, welded = np.unique(np.asarray(part.vertices, np.float64).round(9), axis=0, return_inverse=True)
-    faces = welded.ravel()[part.faces]
+@lru_cache(maxsize=1024)
+def _surface(points: bytes, corners: bytes) -> tuple[Floats, NDArray[np.intp], Floats, bool]:
+    """Welded and wound outwards, with its normals, and whether it is closed.
+
+    Each episode has the same arms.
+    """
+    vertices, welded = np.unique(np.frombuffer(points).reshape(-1, 3).round(9), axis=0, return_inverse=True)
+    faces = welded.ravel()[np.frombuffer(corners, np.int64).reshape(-1, 3)]
     if not _is_closed(faces):
         # A convex hull comes with its faces wound at random. Turning them outwards mends it.
         inward = np.linalg.det(vertices[faces] - vertices.mean(axis=0)) < 0
@@ -102,15 +108,22 @@ def _part(part: Part, look: Look) -> Triangles:
         faces = outward if _is_closed(outward) else faces
     elif np.linalg.det(vertices[faces]).sum() < 0:
         faces = faces[:, ::-1]
+    return vertices, faces, corner_normals(vertices, faces), _is_closed(faces)
+
+
+def _part(part: Part, look: Look) -> Triangles:
+    vertices, faces, normals, closed = _surface(
+        np.asarray(part.vertices, np.float64).tobytes(), np.asarray(part.faces, np.int64).tobytes()
+    )
     return _group(
         vertices,
         faces,
-        corner_normals(vertices, faces),
+        normals,
         Material.PLASTIC
         | round(7 * part.gloss) << TEXTURE_BIT
         | (UNSHADOWED if part.fixed and vertices[:, 2].max() < 0 else 0),
         part.label,
-        two_sided=not _is_closed(faces),
+        two_sided=not closed,
         colour=_colour(part, look),
         link=-1 if part.fixed else part.link,
     )
