@@ -41,8 +41,8 @@ class CraftSettings(Settings):
     """In that model's deviations. Left out, it is the model's own limit, which is strict on new looks."""
     train_steps: int = Field(default=2500, ge=1)
     """A step takes three short clips or, with a twin, 8 patches."""
-    sampling_steps: int | None = Field(default=None, ge=1, le=50)
-    """Passes of the network over each frame when restyling. Left out, it is 1 with a twin and 3 without."""
+    sampling_steps: int = Field(default=3, ge=1, le=50)
+    """Passes of the network over each frame when restyling. With a twin, `init` sets 1."""
     resolution: int = Field(default=64, ge=32, le=512, multiple_of=16)
     """Without a twin, the side of the square at which the network sees every frame. Output keeps its own
     size."""

@@ -73,7 +73,8 @@ def add_look(
                 fitted.values[f"sensors.cameras.{name}.shutter"] = round(0.5 * shutter, 4), round(shutter, 4)
         _add_back(fitted, shown, folder)
         progress(3, 3)
-    fitted.values["look.randomised_share"] = RANDOMISED_SHARE
+    # The render leaves so little to be settled that one step of diffusion does.
+    fitted.values |= {"look.randomised_share": RANDOMISED_SHARE, "craft.sampling_steps": 1}
 
 
 def _without_response(view: Replayed) -> Replayed:

@@ -6,7 +6,7 @@ import torch
 from safetensors.torch import load, save
 
 from foldline.craft import Restyler
-from foldline.craft.small.checkpoint import FORMAT_VERSION, load_model, save_model
+from foldline.craft.small.checkpoint import load_model, save_model
 from foldline.errors import BadInput
 from tests.folders import flat_contents
 
@@ -40,9 +40,7 @@ def test_a_model_saved_through_a_link_lands_where_the_link_points(folder, tmp_pa
 @pytest.mark.parametrize("version", [1, 99])
 def test_another_format_version_is_named_even_if_its_keys_are_unknown(folder, version):
     (folder / "model.json").write_text(json.dumps({"format_version": version, "layers": 7}))
-    with pytest.raises(
-        BadInput, match=f"format_version {version}, and this release reads 2 and {FORMAT_VERSION}"
-    ):
+    with pytest.raises(BadInput, match=f"format_version {version}, and this release reads 2 to 4"):
         Restyler.load(folder)
 
 

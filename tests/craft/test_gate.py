@@ -212,6 +212,13 @@ def test_an_object_that_the_render_does_not_show_is_not_asked_for():
         assert (result.reason, result.object_found, result.object_error_px) == (None, None, None)
 
 
+def test_a_render_passes_against_itself_though_its_photo_has_an_edge_beside_the_tables():
+    render = scene()
+    rgb, mask = render.rgb.copy(), render.mask.copy()
+    mask[:, :12], rgb[:, :18] = Label.BACKGROUND, 30
+    assert check_clip(Clip(rgb=rgb, mask=mask), rgb).reason is None
+
+
 def test_a_white_cloth_on_a_white_table_is_still_placed_by_its_mask():
     assert check_clip(scene(white=True), scene(1).rgb).reason is None
     assert check_clip(scene(white=True), scene(1, cloth_by=6).rgb).reason == "object_moved"

@@ -58,7 +58,7 @@ def train(folder, given, count=150, **more):
 @pytest.fixture(scope="module")
 def model(tmp_path_factory, small_steps):
     folder = tmp_path_factory.mktemp("paired") / "model"
-    train(folder, pairs(lambda left, rng: real(left + rng.integers(-2, 3), thumb=True)), 250)
+    train(folder, pairs(lambda left, rng: real(left + rng.integers(-2, 3), thumb=True)), 350)
     return folder
 
 
@@ -67,7 +67,7 @@ def painted(folder, left, key=KEY, **settings):
     return paint({key: render(left)}, RestyleRequest(seed=1)).videos[key].astype(int)
 
 
-@pytest.mark.parametrize("steps", [None, 3])
+@pytest.mark.parametrize("steps", [1, 3])
 def test_it_adds_colour_and_detail_in_the_renders_place_from_frames_that_are_out_of_line(model, steps):
     frame = painted(model, 41, sampling_steps=steps)[1]
     assert np.abs(frame[15:28, [43, 53]] - GREEN).mean() < 0.4 * np.abs(190 - np.array(GREEN)).mean()

@@ -65,6 +65,7 @@ def first(tmp_path, monkeypatch):
         "foldline.jobs.init.write_twin",
         lambda folder, job, reference, *_: made_up_fit(next(numbers), folder, job, reference),
     )
+    monkeypatch.setattr("foldline.jobs.look_fit.add_look", lambda *_: None)
     (path := tmp_path / "lab/first.toml").parent.mkdir()
     write_starter(path, None, "so101", record(tmp_path / "lab/real"), instructions=["fold*"])
     return path

@@ -49,10 +49,18 @@ def recorded(planted, tmp_path_factory):
     return read_back(job, [(plan, rollout)], tmp_path_factory.mktemp("recorded"))
 
 
-def test_sensors_are_off_by_default_and_change_nothing_else_in_a_plan():
-    plain, faulty = (plan_attempt(job_for("fold_towel", *SMALL, *more), 2) for more in ((), FAULTS))
+def test_by_default_only_the_cameras_colours_vary_and_faults_change_nothing_else_in_a_plan():
+    off = ("sensors.vary_colour=false",)
+    usual, plain, faulty = (
+        plan_attempt(job_for("fold_towel", *SMALL, *more), 2) for more in ((), off, FAULTS)
+    )
     assert plain.sensors == Sensors() != faulty.sensors
     assert faulty.model_copy(update={"sensors": Sensors()}) == plain
+    varied = {"exposure", "white_balance", "tint", "contrast", "noise", "seed"}
+    assert [set(one.model_dump(exclude_defaults=True)) for one in usual.sensors.cameras.values()] == [
+        varied
+    ] * 2
+    assert usual.sensors.model_copy(update={"cameras": {}}) == Sensors()
 
 
 def test_each_attempt_and_camera_draws_its_own_whatever_else_is_set():
@@ -62,7 +70,7 @@ def test_each_attempt_and_camera_draws_its_own_whatever_else_is_set():
 
     assert len({*exposures(0), *exposures(1)}) == 4
     assert exposures(0, "sensors.camera.latency=[0,1]", "sensors.backlash_deg=1") == exposures(0)
-    assert exposures(0, "sensors.cameras.top.exposure=0") == exposures(0)[1:]
+    assert exposures(0, "sensors.cameras.top.exposure=0") == [0, exposures(0)[1]]
 
 
 def test_the_stand_in_may_have_sensors_of_its_own():
@@ -148,6 +156,11 @@ def test_the_export_and_the_descriptors_see_the_same_readings_and_what_was_sent(
 def test_given_frames_pass_through_the_sensors_with_their_depth_and_masks(planted, tmp_path):
     plan, rollout = planted[1][0], planted[1][2]
     job = job_for("fold_towel", *SMALL, *FAULTS, "export={depth = true, masks = true, vertices = true}")
+    steady = {
+        name: one.model_copy(update={"contrast": 0, "exposure": 0})
+        for name, one in plan.sensors.cameras.items()
+    }
+    plan = plan.model_copy(update={"sensors": plan.sensors.model_copy(update={"cameras": steady})})
     rollout = replace(rollout, **{k: getattr(rollout, k)[10:40] for k in ("state", "action", "vertices")})
     clean = list(clean_frames(job, plan, rollout))
     numbered = (

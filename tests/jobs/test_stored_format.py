@@ -53,7 +53,8 @@ def test_a_format_1_run_opens_resumes_and_extends(tmp_path, command, inline):  #
     first, second, _ = open_dataset(run.folder).episodes
     assert np.array_equal(first.videos[CAMERA].read(), stored[0][1])
     assert np.array_equal(second.state, stored[1][0])
-    assert np.abs(second.videos[CAMERA].read().astype(int) - stored[1][1]).mean() < 3
+    # The arms are drawn in other shapes now.
+    assert np.median(np.abs(second.videos[CAMERA].read().astype(int) - stored[1][1])) <= 3
     assert json.loads(run.summary_file.read_text())["exported"] == 3
 
 

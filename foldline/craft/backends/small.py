@@ -77,7 +77,7 @@ class Small(Backend):
     def _paired(self, model: Path) -> "PairedModel | None":
         from foldline.craft.paired.model import PairedModel, is_paired
 
-        return PairedModel.load(model, self.settings.sampling_steps or 1) if is_paired(model) else None
+        return PairedModel.load(model, self.settings.sampling_steps) if is_paired(model) else None
 
     def load(self, model: Path) -> Painter:
         if paired := self._paired(model):

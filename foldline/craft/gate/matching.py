@@ -66,10 +66,18 @@ def match_outlines(
         both = outline.doubled.T @ windows[outline.y, outline.x].reshape(len(outline.y), -1)
         clarity = (both[0, ::2] + both[1, 1::2]) / len(outline.y)
         nearby, best = np.where(close, clarity, -np.inf).argmax(), clarity.argmax()
+        # Where the render hardly shows an outline, the clearest edge near it may be another of the render's.
+        at = (
+            (outline.y + down.flat[best]).clip(0, render.size[1] - 1),
+            (outline.x + across.flat[best]).clip(0, render.size[0] - 1),
+        )
+        own = float(outline.clarity(render.edges(row)).mean())
+        if own < _IN_PLACE * np.vdot(render.edges(row)[at], outline.doubled) / len(outline.y):
+            continue
         yield Match(
             kind=outline.kind,
             part=outline.part,
-            in_render=float(outline.clarity(render.edges(row)).mean()),
+            in_render=own,
             in_place=float(clarity[nearby]),
             in_place_px=render.scale * _distance(outline, shifts[nearby]),
             anywhere=float(clarity[best]),

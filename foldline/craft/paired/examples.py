@@ -29,7 +29,7 @@ _MASKS = 255 * np.column_stack(
 _REACH = 0.045  # Of a fixed camera's width: how far from the arms and the object it may paint
 _LEAST_TRUST = 0.8
 _RECOLOURED = 0.25  # Of the patches
-_OTHER_SHADE, _OTHER_HUE = 25, 80  # Levels
+_OTHER_SHADE, _OTHER_HUE = 25, 60  # Levels
 GEOMETRY = slice(6, 9)
 """The conditions that come from depth and masks."""
 
@@ -118,15 +118,23 @@ def doubt_other_hues(windows: Sequence[Bytes]) -> None:
     Something is in front there.
     """
 
-    def changes(layers: Bytes) -> NDArray[np.int16]:
-        on_arms = layers[layers[..., 7] > 0].astype(np.int16)
-        return np.diff(on_arms[:, 14:17] - on_arms[:, :3], axis=1)
+    def changes(pixels: Bytes) -> NDArray[np.float32]:
+        return np.diff(pixels[:, 14:17].astype(np.float32) - pixels[:, :3], axis=1)
 
-    if len(every := np.concatenate([changes(layers[::4, ::4]) for layers in windows])):
-        usual = np.median(every, axis=0)
-        for layers in windows:
-            off = np.abs(changes(layers) - usual).max(axis=1) / _OTHER_HUE
-            layers[layers[..., 7] > 0, 17] = layers[layers[..., 7] > 0, 17] / (1 + off**6)
+    every = np.concatenate(
+        [few[(few[..., 7] > 0) & (few[..., 17] > 0)] for few in (w[::3, ::3] for w in windows)]
+    )
+    if not len(every):
+        return
+    # A dark part has no hue to change, so any share of the bright parts' change is usual.
+    usual = np.median(
+        changes(every[every[:, 14:17].max(axis=1) >= np.median(every[:, 14:17].max(axis=1))]), axis=0
+    )
+    for layers in windows:
+        own = changes(layers[on_arms := layers[..., 7] > 0])
+        along = (own @ usual / (usual @ usual + 1)).clip(0, 1.3)
+        off = np.abs(own - np.outer(along, usual)).max(axis=1) / _OTHER_HUE
+        layers[on_arms, 17] = layers[on_arms, 17] / (1 + off**6)
 
 
 def _corner(
@@ -180,7 +188,7 @@ def as_tensor(layers: Bytes, device: torch.device) -> Tensor:
 
 
 def _recolour_object(layers: Bytes, rng: np.random.Generator) -> None:
-    """Alike in the render and in the real frame, or any cloth would be given the colour of the recorded one."""
+    """Alike in both frames, or any cloth would be given the colour of the recorded one."""
     if (on_it := layers[..., 8] > 0).any():
         mixing, level = np.eye(3)[rng.permutation(3)] * rng.uniform(0.6, 1.4, 3), rng.uniform(20, 210, 3)
         middle = layers[on_it, :3].mean(axis=0)

@@ -86,7 +86,7 @@ def train(
         resumed_from = take_steps(state, course, settings.train_steps, out, step, progress)
         scores = {
             key: _scores(
-                network, own[:: 1 + len(own) // _MOST_SCORED], cameras, settings.sampling_steps or 1, where
+                network, own[:: 1 + len(own) // _MOST_SCORED], cameras, settings.sampling_steps, where
             )
             for key in cameras
             if (own := [one for one in kept if one.camera == key])

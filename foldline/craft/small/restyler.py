@@ -18,7 +18,6 @@ from foldline.craft.small.network import clip_noise, standardise
 from foldline.craft.small.sampling import View, sample
 from foldline.errors import BadInput, unknown_name
 
-_USUAL_STEPS = 3
 _LEAST_SHARE = 0.7
 _GRAIN = 3.0  # Grey levels. Fainter detail is not an outline, and the model may drop it.
 
@@ -87,9 +86,7 @@ class Restyler:
         The seed picks the reference episode to take after, and the noise. A surface gets the same colour in
         every view. `sampling_steps` overrides the number that the model was trained with.
         """
-        steps = (
-            (self._card.settings.sampling_steps or _USUAL_STEPS) if sampling_steps is None else sampling_steps
-        )
+        steps = self._card.settings.sampling_steps if sampling_steps is None else sampling_steps
         if steps < 1:
             raise ValueError(f"sampling_steps must be at least 1, but is {steps}")
         if not clips:

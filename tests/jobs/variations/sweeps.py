@@ -2,6 +2,7 @@
 
 from functools import cache
 
+import cv2
 import numpy as np
 
 from foldline.jobs.attempts.render import shots
@@ -62,11 +63,13 @@ def frames(*changes, row=0):
     return filmed(job_with(*changes), rows=[row])[0]
 
 
-def recoloured(before, after):
-    """The labels whose pixels differ, in pictures of the same geometry."""
+def recoloured(before, after, beyond=0):
+    """The labels whose pixels differ, in pictures of the same geometry. Those on an outline are blends."""
     found = set()
     for key in KEYS:
         np.testing.assert_array_equal(before[key].mask, after[key].mask)
         np.testing.assert_array_equal(before[key].depth, after[key].depth)
-        found |= set(before[key].mask[(before[key].rgb != after[key].rgb).any(axis=2)].tolist())
+        inside = cv2.morphologyEx(before[key].mask, cv2.MORPH_GRADIENT, np.ones((5, 5), np.uint8)) == 0
+        changed = cv2.absdiff(before[key].rgb, after[key].rgb).max(axis=2) > beyond
+        found |= set(before[key].mask[inside & changed].tolist())
     return found

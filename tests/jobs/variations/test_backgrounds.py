@@ -22,6 +22,7 @@ LIGHT = [
     "look.light_strength=0.64",
     "look.light_elevation_deg=90",
     "look.light_warmth=0",
+    "look.occlusion=0",
 ]
 RED, GREEN, BLUE, YELLOW = (200, 0, 0), (0, 200, 0), (0, 0, 200), (200, 200, 0)
 
@@ -51,7 +52,7 @@ def clear_of_outlines(frame, labels):
     "lens", ["supersample=1", "supersample=2", "distortion=[-0.2]", "centre=[0.1, -0.1]"]
 )
 def test_a_background_replaces_the_table_and_the_room_pixel_for_pixel(ramps, lens):
-    changes = "look.light_strength=0", "look.background=room", f"cameras.front.{lens}"
+    changes = "look.light_strength=0", "look.occlusion=0", "look.background=room", f"cameras.front.{lens}"
     drawn, shown = frames(*changes)[FRONT], frames(*changes, f"cameras.front.background={ramps}")[FRONT]
     rows, columns = np.nonzero(clear_of_outlines(shown, [Label.TABLE, Label.BACKGROUND]))
     assert (
@@ -66,7 +67,7 @@ def test_shadows_fall_on_a_background_where_they_fall_on_the_drawn_table(ramps):
     """In them, 0.36 of the light is left, and a square root stands in for sRGB."""
     plain = *LIGHT, "look.table=laminate", "look.table_colours=#c8c8c8"
     drawn, shown = frames(*plain)[FRONT], frames(*plain, f"cameras.front.background={ramps}")[FRONT]
-    table = shown.mask == Label.TABLE
+    table = clear_of_outlines(shown, [Label.TABLE])
     ours, theirs = (frame.rgb[table, 2] < 160 for frame in (shown, drawn))
     assert (ours & theirs).sum() / (ours | theirs).sum() > 0.9
     assert np.percentile(shown.rgb[table, 2], (0, 100)) == pytest.approx((120, 200), abs=3)

@@ -30,7 +30,8 @@ def others(kind, *usual):
     ],
 )
 def test_a_change_of_look_recolours_only_its_own_part(change, labels):
-    assert recoloured(frames(), frames(f"look.{change}")) == labels
+    bounced = 25 if change.startswith("table") else 0  # The table lights what is above it.
+    assert recoloured(frames(), frames(f"look.{change}"), bounced) == labels
 
 
 def test_the_back_of_a_cloth_shows_only_once_it_is_turned_over():
@@ -50,6 +51,7 @@ def test_the_back_of_a_cloth_shows_only_once_it_is_turned_over():
 @pytest.mark.parametrize("elevation", [0, 30, 90])
 def test_a_fill_light_adds_its_colour_by_the_cosine_law_in_shadow_too(elevation):
     dim = ("look.light_strength=0.2", "look.ambient=0.1", "look.table=laminate", "look.table_colours=#c8c8c8")
+    dim += ("look.occlusion=0",)
     fill = ("look.fill_strength=0.5", "look.fill_colours=#0000ff", f"look.fill_elevation_deg={elevation}")
     before, after = frames(*dim)[TOP], frames(*dim, *fill)[TOP]
     level = cv2.erode(np.uint8(before.mask == Label.TABLE), np.ones((7, 7))) > 0

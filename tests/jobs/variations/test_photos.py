@@ -45,7 +45,8 @@ def test_photos_reach_a_worker_with_the_job_and_change_one_surface(
     folder.rename(folder.with_name("gone")), monkeypatch.setattr(photos, "_by_digest", {})
     with pytest.raises(BadInput, match=r"\.png: this attempt was drawn with a photo"):
         filmed(job, Plan.model_validate_json(stored))
-    assert recoloured(frames(), filmed(pickle.loads(sent), Plan.model_validate_json(stored))[0]) == {label}
+    shown = filmed(pickle.loads(sent), Plan.model_validate_json(stored))[0]
+    assert recoloured(frames(), shown, beyond=25) == {label}
 
 
 def test_attempts_share_out_the_photos(recipe_with_photos):

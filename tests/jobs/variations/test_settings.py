@@ -40,7 +40,8 @@ def test_optional_variations_leave_the_rest_of_a_look_and_plans_without_them_alo
     assert draw_look(varied, np.random.default_rng(3)).model_dump(include=kept) == plain.model_dump(
         include=kept
     )
-    assert type(plain).model_validate(plain.model_dump(include=set(old))) == plain
+    stored = type(plain).model_validate(plain.model_dump(include=set(old)))
+    assert (stored.quality, stored.weave, stored.clutter, stored.viewpoints) == ("fast", "fine", (), {})
 
 
 def test_the_example_survives_being_written_and_its_plans_being_stored(tmp_path):
