@@ -221,7 +221,7 @@ def _write_fitted(
         job, found = _completed(job, given, reference, held, fitted)
         lag, about_the_lag = estimate_lag(reference.fitting)
         findings = [
-            widened(one)
+            widened(one) if job.recipe.sensors.vary_colour else one
             for one in find_sensors(job, reference.fitting, lag)
             if one.bounds and ".".join(one.path) not in fitted.values.keys() | held
         ]

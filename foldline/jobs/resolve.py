@@ -34,7 +34,7 @@ from foldline.real2sim.instructions import instructions_for
 from foldline.real2sim.joints.guess import Unverified, check_one_unit, columns_for, own_columns
 from foldline.real2sim.reference import Reference, Split
 from foldline.real2sim.twin import record as twin_record
-from foldline.sim1.backgrounds import background_fingerprints, read_backgrounds
+from foldline.sim1.backgrounds import background_fingerprints, check_fingers, read_backgrounds
 from foldline.sim1.cameras import check_lenses
 from foldline.sim1.demos.library import Library
 from foldline.sim1.objects.settings import ClothSettings
@@ -105,6 +105,8 @@ def resolve(
     backgrounds, formats = read_backgrounds(cameras), {}
     for name, camera in cameras.items():
         recorded = schema.cameras.get(feature_key(name), CameraFormat(height=usual.height, width=usual.width))
+        if reference and camera.fingers:
+            check_fingers(name, camera, backgrounds[camera.fingers], recorded)
         formats[feature_key(name)] = replace(
             recorded, height=camera.height or recorded.height, width=camera.width or recorded.width
         )

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Mapping
 from pathlib import Path
 
+from foldline.datasets import CameraFormat
 from foldline.errors import BadInput
 from foldline.sim1.cameras import CameraSettings
 from foldline.sim1.render.photos import Photo, read_photo
@@ -27,6 +28,16 @@ def read_backgrounds(cameras: Mapping[str, CameraSettings] | None) -> dict[str, 
         keys |= {camera.background: f"cameras.{name}.background", camera.fingers: f"cameras.{name}.fingers"}
         keys |= {one.background: f"cameras.{name}.moved.{k}.background" for k, one in enumerate(camera.moved)}
     return {path: read_background(key, path) for path, key in keys.items() if path}
+
+
+def check_fingers(name: str, camera: CameraSettings, photo: Photo, recorded: CameraFormat) -> None:
+    """Refuse a row that has not one picture of the recorded shape for each opening."""
+    (height, width), count = photo.pixels().shape[:2], len(camera.finger_openings)
+    if abs(width / (height / 2 * recorded.width / recorded.height) - count) >= 0.5:
+        raise BadInput(
+            f"cameras.{name}.fingers: {camera.fingers} is not a row of {count} of this camera's pictures "
+            "above their masks. Give one of `finger_openings` for each picture."
+        )
 
 
 def background_fingerprints(

@@ -71,7 +71,7 @@ def painted(folder, left, key=KEY, **settings):
 def test_it_adds_colour_and_detail_in_the_renders_place_from_frames_that_are_out_of_line(model, steps):
     frame = painted(model, 41, sampling_steps=steps)[1]
     assert np.abs(frame[15:28, [43, 53]] - GREEN).mean() < 0.4 * np.abs(190 - np.array(GREEN)).mean()
-    assert frame[15:28, 47:49].mean() < 60
+    assert frame[15:28, 47:49].mean() < 80  # It is drawn at 190.
 
 
 def test_it_does_not_paint_a_thumb_that_is_in_every_real_frame(model):

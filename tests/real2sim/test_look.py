@@ -14,6 +14,8 @@ from foldline.real2sim.look.pairs import Replayed
 from foldline.real2sim.look.response import fit_response, fit_shutter
 from foldline.real2sim.replay.motion import Motion
 from foldline.real2sim.replay.views import View
+from foldline.real2sim.sensors.findings import Finding
+from foldline.real2sim.sensors.fit import settings_from, widened
 from foldline.sim1.cameras import CameraSettings
 from foldline.sim1.playback import Played
 from foldline.sim1.render import LookSettings, draw_look
@@ -113,3 +115,12 @@ def test_the_back_is_unwrapped_where_it_is_seen_and_only_if_it_differs(twin, tmp
         np.median(fit_back(pairs(turned, real), front), axis=(0, 1)), (178, 51, 51), atol=15
     )
     assert fit_back(pairs(turned, filmed(turned)), front) is None
+
+
+def test_only_a_colour_range_beyond_the_usual_one_outlasts_turning_the_variation_off():
+    ranges = {"exposure": (-0.1, 0.5), "tint": (-0.01, 0.02)}
+    found = [widened(Finding(key=key, camera="top", bounds=ends, remark="")) for key, ends in ranges.items()]
+    on = settings_from(found)
+    off = on.model_copy(update={"vary_colour": False})
+    assert (on.of_camera("top").exposure, on.of_camera("top").tint) == ((-0.3, 0.5), (-0.06, 0.06))
+    assert (off.of_camera("top").exposure, off.of_camera("top").tint) == ((-0.3, 0.5), None)

@@ -3,6 +3,8 @@ import numpy as np
 import pytest
 
 from foldline.datasets import CameraFormat
+from foldline.errors import BadInput
+from foldline.sim1.backgrounds import check_fingers, read_background
 from foldline.sim1.cameras import CameraSettings
 from foldline.sim1.fingers import finger_sheet
 from foldline.sim1.render import Camera, Label, LookSettings, draw_look, look_at
@@ -71,3 +73,16 @@ def test_learnt_fingers_replace_the_hand_and_move_between_their_pictures(tmp_pat
         )
         np.testing.assert_allclose(frame.rgb[50, left + 10], (0, 200, 0), atol=3)
         assert 0.02 < frame.depth[50, left + 10] < 0.2
+
+
+@pytest.mark.parametrize("count", [3, 9, 11])
+def test_a_row_of_fingers_needs_an_opening_for_each_picture(tmp_path, count):
+    path, size = str(tmp_path / "fingers.png"), CameraFormat(height=60, width=80)
+    cv2.imwrite(path, finger_sheet(list(np.zeros((10, 30, 40, 4), np.uint8))))
+    photo = read_background("cameras.wrist.fingers", path)
+    right, wrong = (
+        CameraSettings(fingers=path, finger_openings=np.linspace(0, 1, n).tolist()) for n in (10, count)
+    )
+    check_fingers("wrist", right, photo, size)
+    with pytest.raises(BadInput, match=f"not a row of {count} "):
+        check_fingers("wrist", wrong, photo, size)

@@ -162,13 +162,15 @@ def usual_moments(recorded: Recorded, key: str) -> list[Moment]:
 
 
 def middle_plan(job: Job) -> Plan:
-    """The first attempt's plan, with the object in the middle of the scene's ranges and no camera jitter."""
+    """The first attempt's plan in the usual look, with the object mid-range and no camera jitter."""
     middles = {
         name: (sum(value) / 2,) * 2
         for name, value in job.recipe.scene
         if isinstance(value, tuple) and len(value) == 2 and all(isinstance(end, int | float) for end in value)
     }
-    look = job.recipe.look.model_copy(update={"fixed_cameras": FixedJitter(), "wrist_cameras": WristJitter()})
+    look = job.recipe.look.model_copy(
+        update={"fixed_cameras": FixedJitter(), "wrist_cameras": WristJitter(), "randomised_share": 0.0}
+    )
     recipe = job.recipe.model_copy(
         update={"scene": job.recipe.scene.model_copy(update=middles), "look": look}
     )

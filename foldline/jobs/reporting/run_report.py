@@ -2,6 +2,7 @@
 
 from foldline.alignment import Report, write_report
 from foldline.alignment.report.files import FILES, RECORD, remove_report
+from foldline.alignment.statistics.pairing import FEWEST
 from foldline.errors import BadInput
 from foldline.jobs.job import Job
 from foldline.jobs.reporting.compare import compare
@@ -13,6 +14,8 @@ from foldline.storage import manifest
 def report_on(job: Job, run: Run, reference: str, reporter: Reporter) -> Report | None:
     """Write the report and the weights. Too few episodes for them is no reason to fail a run."""
     try:
+        if job.recipe.episodes < FEWEST:  # Before the reference is replayed, which takes minutes
+            raise BadInput(f"it needs {FEWEST} episodes or more.")
         report = compare(str(run.folder), reference, job.recipe, reporter, simulate=True)
     except BadInput as error:
         remove_report(run.report)  # It would describe an earlier export.

@@ -70,10 +70,14 @@ def settings_from(findings: Sequence[Finding], given: SensorSettings | None = No
 
 
 def widened(finding: Finding) -> Finding:
-    """A camera's colours vary more from one day to the next than within one recording."""
+    """A camera's colours vary more from one day to the next than within one recording.
+
+    A range within the usual one is left to `vary_colour`, so that it can be turned off.
+    """
     if not (finding.camera and finding.bounds and (usual := getattr(USUAL_VARIATION, finding.key))):
         return finding
     low, high = finding.bounds
     if finding.key == "noise":
         return replace(finding, bounds=(round(0.5 * low, 2), round(min(max(high, usual[1]), 50), 2)))
-    return replace(finding, bounds=(min(low, usual[0]), max(high, usual[1])))
+    wide = min(low, usual[0]), max(high, usual[1])
+    return replace(finding, bounds=None if wide == usual else wide)

@@ -63,13 +63,16 @@ def frames(*changes, row=0):
     return filmed(job_with(*changes), rows=[row])[0]
 
 
-def recoloured(before, after, beyond=0):
+def recoloured(before, after, beyond=0, margin=2):
     """The labels whose pixels differ, in pictures of the same geometry. Those on an outline are blends."""
     found = set()
     for key in KEYS:
         np.testing.assert_array_equal(before[key].mask, after[key].mask)
         np.testing.assert_array_equal(before[key].depth, after[key].depth)
-        inside = cv2.morphologyEx(before[key].mask, cv2.MORPH_GRADIENT, np.ones((5, 5), np.uint8)) == 0
+        inside = (
+            cv2.morphologyEx(before[key].mask, cv2.MORPH_GRADIENT, np.ones((2 * margin + 1,) * 2, np.uint8))
+            == 0
+        )
         changed = cv2.absdiff(before[key].rgb, after[key].rgb).max(axis=2) > beyond
         found |= set(before[key].mask[inside & changed].tolist())
     return found

@@ -23,6 +23,7 @@ LIGHT = [
     "look.light_elevation_deg=90",
     "look.light_warmth=0",
     "look.occlusion=0",
+    "look.light_softness_deg=1",
 ]
 RED, GREEN, BLUE, YELLOW = (200, 0, 0), (0, 200, 0), (0, 0, 200), (200, 200, 0)
 

@@ -22,7 +22,6 @@ def others(kind, *usual):
         ("fabric_colours=#10e010", {Label.OBJECT}),
         *((f"weave={name}", {Label.OBJECT}) for name in others(look_settings.Weave, "fine")),
         *((f"fabric_edge={name}", {Label.OBJECT}) for name in others(look_settings.Edge, "hem")),
-        ("table=mat", {Label.TABLE}),
         *((f"background={name}", {Label.BACKGROUND}) for name in others(look_settings.Background, "plain")),
         ("arm_colours=#2040f0", ARMS),
         ("fill_strength=0.4", {Label.BACKGROUND, Label.TABLE, Label.OBJECT, *ARMS}),
@@ -30,8 +29,13 @@ def others(kind, *usual):
     ],
 )
 def test_a_change_of_look_recolours_only_its_own_part(change, labels):
-    bounced = 25 if change.startswith("table") else 0  # The table lights what is above it.
-    assert recoloured(frames(), frames(f"look.{change}"), bounced) == labels
+    fast = "look.quality=fast"
+    assert recoloured(frames(fast), frames(fast, f"look.{change}"), margin=0) == labels
+
+
+def test_a_table_lights_the_arms_above_it_and_leaves_the_room_alone():
+    found = recoloured(frames("look.quality=fast"), frames("look.quality=fast", "look.table=mat"), margin=0)
+    assert found - {Label.OBJECT} == {Label.TABLE, *ARMS}
 
 
 def test_the_back_of_a_cloth_shows_only_once_it_is_turned_over():

@@ -39,6 +39,11 @@ def test_jitter_moves_its_own_cameras_by_what_it_says(section, moved):
     assert middle_plan(job).look.viewpoints == {}, "a preview is laid over real frames"
 
 
+def test_a_preview_never_shows_a_randomised_room():
+    job = job_with("look.randomised_share=1")
+    assert middle_plan(job).look == middle_plan(job_with()).look != plan_attempt(job, 0).look
+
+
 def test_varied_views_all_show_the_object_where_their_cameras_project_it():
     fixed = "look.fixed_cameras={orbit_deg=40, shift=0.03, turn_deg=3, fovy_deg=4, k1=-0.1}"
     job, rig = (
