@@ -46,7 +46,7 @@ SMALLER = {
     "replay": "--episode 0",
     "stress": "--dry-run",
     "calibrate": "--effort 0.01",
-    "craft train": "--steps 2 --set craft.resolution=32",
+    "craft train": "--backend small --steps 2 --set craft.resolution=32",
     "craft apply": "--episodes 1",
     "actions train": "--steps 2",
     "discriminator train": "--steps 2",

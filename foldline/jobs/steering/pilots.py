@@ -24,7 +24,6 @@ from foldline.reporter import Reporter
 from foldline.settings import Watched
 from foldline.sim1.rigs import Rig
 from foldline.sim1.rollout import Rollout
-from foldline.sim1.sensors.settings import CameraSensorSettings
 
 _APART = 2**32
 """Between the indices of batches. No run reaches the first, so a dataset shares no attempt with a pilot."""
@@ -39,7 +38,9 @@ def run_pilot(job: Job, index: int, ranges: Mapping[str, Path], additions: Addit
     """Attempt `index` exactly as a run would make it. `ranges` are the keys whose draws are noted."""
     from foldline.jobs.attempts.simulate import run_attempts
 
-    recipe, watched = job.recipe, {}
+    sensors, watched = job.recipe.sensors, {}
+    each = {name: sensors.of_camera(name) for name in job.recipe.cameras or ()}
+    recipe = job.recipe.model_copy(update={"sensors": sensors.model_copy(update={"cameras": each})})
     for key, path in ranges.items():
         recipe, watched[key] = _watching(recipe, path)
     ((plan, rejected, rollout),) = run_attempts(replace(job, recipe=recipe), [index])
@@ -57,7 +58,7 @@ def run_pilot(job: Job, index: int, ranges: Mapping[str, Path], additions: Addit
 
 def _watching(section: Any, path: Sequence[str]) -> tuple[Any, Watched]:
     name, is_model = path[0], isinstance(section, BaseModel)
-    inner = getattr(section, name) if is_model else section.get(name, CameraSensorSettings())
+    inner = getattr(section, name) if is_model else section[name]
     if len(path) == 1:
         inner = watched = Watched(inner or (0.0, 0.0))
     else:
