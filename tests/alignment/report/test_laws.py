@@ -25,7 +25,7 @@ SIDE = 192
 @pytest.fixture(scope="module")
 def plain():
     camera = f"cameras.top={{mount = 'overhead', height = {SIDE}, width = {SIDE}}}"
-    return job_for("fold_towel", camera, "sensors.camera.noise=1").recipe
+    return job_for("fold_towel", camera, "sensors.camera.noise=1", "sensors.vary_colour=false").recipe
 
 
 def filmed(recipe, seed, count):

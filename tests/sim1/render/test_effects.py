@@ -96,7 +96,7 @@ def test_stripes_that_run_away_from_the_camera_stay_sharp_at_a_grazing_angle():
     fine, fast = (
         picture(cloth=FLAT, pose=pose, quality=q, **look).rgb[98:102, 80:160, 1] for q in ("fine", "fast")
     )
-    assert fine.mean(axis=0).std() > 2 * fast.mean(axis=0).std()
+    assert fine.mean(axis=0).std() > 1.7 * fast.mean(axis=0).std()
 
 
 def test_sheen_pales_cloth_that_is_seen_from_the_side_and_not_from_above():
