@@ -15,7 +15,7 @@ os.environ.setdefault("ENABLE_TAICHI_HEADER_PRINT", "False")
 
 import taichi as ti
 
-__all__ = ["start_taichi", "stop_taichi", "ti"]
+__all__ = ["running_device", "start_taichi", "stop_taichi", "ti"]
 
 _COMPILER = {
     # This pass is three quarters of the solver's compile time, and LLVM does its work again.
@@ -56,6 +56,11 @@ def start_taichi(device: Device = "cpu") -> None:
     except RuntimeError as error:
         raise missing_device(device) from error
     _started.append(device)
+
+
+def running_device() -> Device:
+    """The one on which this process has started Taichi. If it has not, that will be the CPU."""
+    return _started[0] if _started else "cpu"
 
 
 def stop_taichi() -> None:
