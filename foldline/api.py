@@ -31,6 +31,7 @@ from foldline.real2sim.materials.tracks import open_clips
 from foldline.real2sim.replay.record import TwinReplay
 from foldline.reporter import Reporter
 from foldline.sim1.devices import Choice
+from foldline.threads import sharing_cores
 
 __all__ = [
     "BadInput",
@@ -69,6 +70,7 @@ Place = str | Path
 """A file or a folder. A URI or a Hub id, where a command takes one, is given as text."""
 
 
+@sharing_cores()
 def init(
     recipe: Place,
     task: str | None = None,
@@ -93,6 +95,7 @@ def read_recipe(recipe: Place | Recipe, *changes: str) -> Recipe:
     return reader.read_recipe(Path(recipe), changes)
 
 
+@sharing_cores()
 def replay_dataset(
     dataset: Place,
     recipe: Place | Recipe,
@@ -111,6 +114,7 @@ def replay_dataset(
     )
 
 
+@sharing_cores()
 def steer(
     recipe: Place | Recipe,
     out: Place,
@@ -128,6 +132,7 @@ def steer(
     )
 
 
+@sharing_cores()
 def generate(
     recipe: Place | Recipe,
     out: Place,
@@ -155,6 +160,7 @@ def generate(
     )
 
 
+@sharing_cores()
 def coverage(
     synthetic: Place,
     reference: Place,
@@ -183,6 +189,7 @@ def align(synthetic: Place, reference: Place, out: Place, *, recipe: Place | Rec
     return coverage(synthetic, reference, out, recipe=recipe, weights=True)
 
 
+@sharing_cores()
 def stress(
     source: Place,
     out: Place | None = None,
@@ -197,6 +204,7 @@ def stress(
     return run_sweep(plan, workers=workers, address=ray, reporter=reporter)
 
 
+@sharing_cores()
 def evaluate(
     recipe: Place | Recipe,
     out: Place,
@@ -212,6 +220,7 @@ def evaluate(
     )
 
 
+@sharing_cores()
 def calibrate(
     tracks: Place,
     out: Place,
@@ -227,6 +236,7 @@ def calibrate(
     return calibration.calibrate(clips, Path(out), pool, effort=effort, seed=seed, reporter=reporter)
 
 
+@sharing_cores()
 def replay(tracks: Sequence[Place], out: Place, *, material: Place | None = None) -> list[Replayed]:
     """Simulate tracks open loop, and write each to `out`. One that stopped early says so in `stopped`."""
     return list(replay_files([Path(track) for track in tracks], Path(out), material=_text(material)))

@@ -19,11 +19,13 @@ from foldline.alignment.statistics.pairing import Pair, Unchecked, pair_up, spel
 from foldline.alignment.statistics.permutations import Pool
 from foldline.alignment.statistics.units import foreign_units, surely_foreign
 from foldline.alignment.statistics.weights import Weighting, uniform, weigh
+from foldline.threads import sharing_cores
 
 _DEFAULTS = AlignmentSettings()
 _MOST_PERMUTATIONS = 20_000
 
 
+@sharing_cores()
 def assess(
     synthetic: Descriptors,
     real: Descriptors,

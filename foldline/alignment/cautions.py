@@ -3,7 +3,7 @@
 import math
 
 import numpy as np
-from scipy.stats import rankdata
+import scipy
 
 from foldline.alignment.arrays import distances, standardise
 from foldline.alignment.envelope.coverage import jeffreys_interval
@@ -71,7 +71,9 @@ def about_width(pair: Pair, difference: Difference, level: float) -> list[str]:
 
 def about_drift(pair: Pair, level: float, permutations: int, rng: np.random.Generator) -> list[str]:
     """Real episodes that trend in recording order, or resemble their neighbours in it."""
-    ranks = standardise(rankdata(pair.real.independent[:_MOST_ORDERED], axis=0, nan_policy="omit"))
+    ranks = standardise(
+        scipy.stats.rankdata(pair.real.independent[:_MOST_ORDERED], axis=0, nan_policy="omit")
+    )
     steps = np.arange(len(ranks))
     orders = np.vstack([steps, rng.permuted(np.tile(steps, (permutations, 1)), axis=1)])
     trend = np.abs((orders - steps.mean()) @ np.nan_to_num(ranks))

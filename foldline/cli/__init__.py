@@ -20,6 +20,7 @@ from foldline.cli.steer import steer
 from foldline.cli.stress import stress
 from foldline.cli.terminal import say
 from foldline.errors import BadInput, FellShort
+from foldline.threads import sharing_cores
 
 app = typer.Typer(
     add_completion=False,
@@ -64,6 +65,7 @@ def _foldline(
     """Synthetic two-arm cloth demonstrations, with a report on where they stop resembling yours."""
 
 
+@sharing_cores()
 def main(arguments: list[str] | None = None) -> None:
     """Exit with 0 when done, 1 if a gate failed or the job fell short, and 2 for bad input."""
     try:

@@ -5,11 +5,14 @@ import logging
 import os
 import secrets
 import signal
+import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from importlib import import_module
 from typing import Any
 from unittest import mock
 
@@ -25,7 +28,14 @@ _ALWAYS = {
 }
 # Despite its name, this is what stops the route probe to a public address and binds every server to loopback.
 _LOOPBACK_ONLY = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+# Ray's workers usually have a priority so low that they starve beside any other work.
+_UNLESS_SET = {"RAY_worker_niceness": "0"}
+# There is a worker for each core. Ray's own limit comes only with a worker's first call, and is for OpenMP.
+_ONE_THREAD = dict.fromkeys(
+    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
+)
 _OBJECT_STORE_BYTES = 512 * 2**20  # Results pass through it one at a time. Larger ones spill to disk.
+_NOT_IN_USE = -1  # As a port
 _LONGEST_TEMP_PATH = 24  # Ray's socket paths add about 80 characters, and the system allows 107.
 
 
@@ -55,8 +65,10 @@ def _token() -> str:
 
 def _start_local(cores: int | None, stack: ExitStack) -> Any:
     os.environ.update(_LOOPBACK_ONLY, RAY_AUTH_MODE="token", RAY_AUTH_TOKEN=_token())
+    for name in ("RAY_JOB_CONFIG_JSON_ENV_VAR", "RAY_RUNTIME_ENV_HOOK"):
+        os.environ.pop(name, None)  # They are meant for another cluster, and would need an agent.
     import ray
-    from ray._private import node, ray_constants
+    from ray._private import node, ray_constants, services
 
     if ray.is_initialized() or ray_constants.ENABLE_RAY_CLUSTER:
         raise BadInput(
@@ -72,7 +84,8 @@ def _start_local(cores: int | None, stack: ExitStack) -> Any:
     with (
         _saying_why_not(),
         mock.patch.multiple(node.Node, **unused),
-        mock.patch.dict(os.environ, marked, TMPDIR=workers_scratch),
+        mock.patch.object(services, "start_ray_process", _with_lean_raylet(services.start_ray_process)),
+        mock.patch.dict(os.environ, _UNLESS_SET | os.environ | _ONE_THREAD | marked, TMPDIR=workers_scratch),
     ):
         ray.init(
             address="local",
@@ -85,6 +98,39 @@ def _start_local(cores: int | None, stack: ExitStack) -> Any:
             _temp_dir=scratch,
         )
     return ray
+
+
+def _with_lean_raylet(start_process: Callable[..., Any]) -> Callable[..., Any]:
+    """Start no workers ahead of need, and no agents for the dashboard and for runtime environments.
+
+    Waiting for those is most of Ray's start. A raylet must have agents, so it is given two that only sleep.
+    """
+    from ray.experimental.internal_kv import internal_kv_get_gcs_client
+
+    core = import_module("ray._raylet")
+
+    def start(command: list[str], kind: str, *arguments: Any, **options: Any) -> Any:
+        if kind != "raylet":
+            return start_process(command, kind, *arguments, **options)
+        flags = dict(part.partition("=")[::2] for part in command)
+        for service in (
+            core.DASHBOARD_AGENT_LISTEN_PORT_NAME,
+            core.METRICS_AGENT_PORT_NAME,
+            core.METRICS_EXPORT_PORT_NAME,
+            core.RUNTIME_ENV_AGENT_PORT_NAME,
+        ):
+            core.persist_port(flags["--session_dir"], flags["--node_id"], service, _NOT_IN_USE)
+        asleep = subprocess.list2cmdline([sys.executable, "-IS", "-c", "import signal; signal.pause()"])
+        agents = [f"--{agent}_agent_command={asleep}" for agent in ("dashboard", "runtime_env")]
+        lean = [*command, *agents, "--num_prestart_python_workers=0"]
+        raylet = start_process(lean, kind, *arguments, **options)
+        for _ in range(100):  # Ray itself looks for it only once a second.
+            if internal_kv_get_gcs_client().get_all_node_info():
+                break
+            time.sleep(0.01)
+        return raylet
+
+    return start
 
 
 @contextmanager

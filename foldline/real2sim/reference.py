@@ -6,8 +6,8 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+import scipy
 from pydantic import Field, field_validator
-from scipy.cluster.hierarchy import DisjointSet
 
 from foldline.datasets import Dataset, Episode, open_dataset
 from foldline.datasets.identity import Signature, Signatures, fingerprint, signature
@@ -141,7 +141,7 @@ def split_of(dataset: Dataset, settings: ReferenceSettings) -> Split:
 
 def groups_of(episodes: Sequence[Episode]) -> dict[str, str]:
     """By episode, a label that it shares with the others of its group and with any copy of it."""
-    joined, seen, labels = DisjointSet(), Signatures(), list[tuple[str, str]]()
+    joined, seen, labels = scipy.cluster.hierarchy.DisjointSet(), Signatures(), list[tuple[str, str]]()
     for episode in episodes:
         joined.add(label := episode.group or f"episode {episode.name}")
         for number in seen.matches(episode):

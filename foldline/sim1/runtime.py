@@ -2,18 +2,21 @@
 
 import contextlib
 import hashlib
+import inspect
 import io
 import os
 from pathlib import Path
-from typing import Any
 
 from foldline.sim1.devices import Device, missing_device
+from foldline.sim1.tracing import shorten_tracing
 
 # Taichi reads these when it is imported or started. Only exactly "ON" stops it posting an id home.
 os.environ["TI_SKIP_VERSION_CHECK"] = "ON"
 os.environ.setdefault("ENABLE_TAICHI_HEADER_PRINT", "False")
+# Each `@ti.func` asks which module the importer's frame is in. Untold, `inspect` searches them all each time.
+inspect.modulesbyfile["<frozen importlib._bootstrap>"] = "importlib._bootstrap"
 
-import taichi as ti
+import taichi as ti  # noqa: E402
 
 __all__ = ["running_device", "start_taichi", "stop_taichi", "ti"]
 
@@ -27,10 +30,6 @@ _COMPILER = {
 }
 
 
-def _place_in_source(context: Any, node: Any) -> str:
-    return f'File "{context.file}", line {node.lineno + context.lineno_offset}:\n'
-
-
 _started: list[Device] = []
 
 
@@ -40,8 +39,7 @@ def start_taichi(device: Device = "cpu") -> None:
         if _started != [device]:
             raise RuntimeError(f"Taichi is running on {_started[0]}. Call stop_taichi before using {device}.")
         return
-    # Taichi's own lays out an error message for every expression: 40% of a start with a warm cache.
-    ti.lang.ast.ast_transformer_utils.ASTTransformerContext.get_pos_info = _place_in_source
+    shorten_tracing(ti)
     try:
         with contextlib.redirect_stdout(io.StringIO()):  # Its banner would land among a command's results.
             ti.init(

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter1d
-from scipy.signal import find_peaks, peak_widths
 
 from foldline.alignment.arrays import Floats
 from foldline.datasets import Episode, Schema
@@ -100,10 +100,10 @@ def find_grasps(opening: Floats, step: float) -> tuple[Grasp, ...]:
 
 def _valleys(opening: Floats, step: float) -> list[tuple[int, int]]:
     depth = max(0.2 * float(np.ptp(opening)), _LEAST_CLOSING)
-    floors, _ = find_peaks(-opening, prominence=depth)
+    floors, _ = scipy.signal.find_peaks(-opening, prominence=depth)
     if not len(floors):
         return []
-    widths, _, starts, ends = peak_widths(-opening, floors, rel_height=0.25)
+    widths, _, starts, ends = scipy.signal.peak_widths(-opening, floors, rel_height=0.25)
     # A gripper that only narrows on its way to the cloth stays well above where it holds it.
     kept = (opening[floors] <= opening[floors[np.argmax(widths)]] + depth) & (widths * step >= _BRIEFEST)
     found: list[tuple[int, int]] = []

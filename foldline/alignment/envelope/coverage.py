@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.stats import beta
+import scipy
 
 from foldline.alignment.arrays import Floats, distances
 from foldline.alignment.descriptors.table import Descriptor
@@ -62,7 +62,7 @@ def cover(envelope: Envelope, real: Sample) -> Coverage | None:
 
 def jeffreys_interval(share: float, count: int) -> tuple[float, float]:
     """The 95% interval of a share seen in `count` independent trials."""
-    low, high = beta.ppf([0.025, 0.975], share * count + 0.5, (1 - share) * count + 0.5)
+    low, high = scipy.stats.beta.ppf([0.025, 0.975], share * count + 0.5, (1 - share) * count + 0.5)
     return 0.0 if share == 0 else min(float(low), share), 1.0 if share == 1 else max(float(high), share)
 
 

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-from scipy.stats import betabinom
+import scipy
 
 from foldline.alignment.arrays import Floats, Ints, Mask
 from foldline.alignment.descriptors.table import UMBRELLAS, Descriptor, Descriptors
@@ -142,7 +142,7 @@ class Envelope:
             level=self.level,
             expected_outside=sum(map(len, groups.values())) * (1 - rank / places),
             # They share one threshold, which is itself a draw: hence a beta-binomial.
-            p_value=float(betabinom.sf(outside - 1, len(groups), places - rank, rank)),
+            p_value=float(scipy.stats.betabinom.sf(outside - 1, len(groups), places - rank, rank)),
             warnings=(*suspicions, *episodes.warnings),
         )
 

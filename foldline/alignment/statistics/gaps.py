@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from typing import Literal, Self
 
 import numpy as np
+import scipy
 from scipy.special import log_ndtr, ndtri
-from scipy.stats import rankdata, wasserstein_distance
 
 from foldline.alignment.arrays import Floats, mean_of_known
 from foldline.alignment.descriptors.table import Descriptor
@@ -94,7 +94,7 @@ def hole_widths(values: Floats, n_real: int) -> Floats:
 def _rarity(scores: Floats) -> Floats:
     """-log of each score's rank share, from the top."""
     known = np.isfinite(scores)
-    ranks = rankdata(np.where(known, -np.round(scores, 9), np.inf), axis=0)
+    ranks = scipy.stats.rankdata(np.where(known, -np.round(scores, 9), np.inf), axis=0)
     return np.where(known, np.log(np.maximum(known.sum(axis=0), 1) / ranks), np.nan)
 
 
@@ -121,7 +121,9 @@ class Gap:
 def find_gaps(pair: Pair, pool: Pool, level: float) -> tuple[tuple[Gap, ...], Floats]:
     """The gaps, largest first, and for each labelling a statistic that grows with its plainest gap."""
     values, m = pool.values, pool.n_real
-    ranks = np.where(np.isnan(values), np.nan, rankdata(np.nan_to_num(values, nan=np.inf), axis=0))
+    ranks = np.where(
+        np.isnan(values), np.nan, scipy.stats.rankdata(np.nan_to_num(values, nan=np.inf), axis=0)
+    )
     outlying = np.abs(ranks - mean_of_known(ranks))
     alone = np.stack([surprise(s, m) for s in (values, -values, outlying, hole_widths(values, m))], axis=1)
     marginal = pool.real_sums(alone)  # [labellings, sides, descriptors]
@@ -187,7 +189,7 @@ def _lean(surprises: Floats, offsets: Floats) -> Side:
 
 def _gap(pair: Pair, n: int, side: Side, p_value: float, *, conditional: bool) -> Gap:
     synthetic, real = (c[np.isfinite(c)] for c in (pair.synthetic.values[:, n], pair.real.values[:, n]))
-    distance = float(wasserstein_distance(synthetic, real))
+    distance = float(scipy.stats.wasserstein_distance(synthetic, real))
     # Two different constants have no spread to measure by.
     sd = max(float(np.sqrt((synthetic.var() + real.var()) / 2)), distance / 100)
     return Gap(

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import scipy
 from scipy.sparse import csr_array
-from scipy.stats import rankdata
 
 from foldline.alignment.arrays import Floats, Ints, standardise
 from foldline.alignment.statistics.pairing import Pair
@@ -56,7 +56,7 @@ def _subsets(count: int, size: int, rows: int, rng: np.random.Generator) -> Ints
 def p_values(statistics: Floats) -> Floats:
     """For each labelling, the share of labellings whose statistic is at least as large."""
     # Rounding keeps sums of the same numbers in another order tied.
-    return rankdata(-np.round(statistics, 9), method="max") / len(statistics)
+    return scipy.stats.rankdata(-np.round(statistics, 9), method="max") / len(statistics)
 
 
 def combined_p_value(*p: Floats) -> float:

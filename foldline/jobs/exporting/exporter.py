@@ -31,6 +31,7 @@ from foldline.real2sim.joints.comparison import refuse_other_units
 from foldline.reporter import Reporter
 from foldline.storage.publish import publishing
 from foldline.storage.uris import is_uri
+from foldline.threads import sharing_cores
 
 VALIDATION = "validation"
 
@@ -76,6 +77,7 @@ class Exported:
         return "\n".join(f"{name:<11}{text}" for name, text in lines.items())
 
 
+@sharing_cores()
 def export(
     run: str | Path,
     out: str | Path,

@@ -25,6 +25,7 @@ from foldline.sim1.rigs import Rig, RigDescription, Setup
 from foldline.sim1.rigs.arm import Arm
 from foldline.sim1.rigs.description import Mjcf
 from foldline.storage.files import first_fault
+from foldline.threads import sharing_cores
 
 
 class StoredRig(Settings):
@@ -81,6 +82,7 @@ def fitted_beside(table: Path) -> list[str]:
     return list(_measuring(load_envelope(folder), folder).fitted) if (folder / RECORD).is_file() else []
 
 
+@sharing_cores()
 def check_source(
     report: str | Path,
     source: str | Path,

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 
 import cv2
 import numpy as np
-from cmaes import CMA
 from scipy.spatial.transform import Rotation
 
 from foldline.real2sim.twin.adjustment import Adjustment
@@ -63,6 +62,8 @@ def _search(model: Model, rasteriser: Rasteriser, seen: Sequence[tuple[Posed, Ar
         return 2 * float(shared / max(either, 1))
 
     before = score(np.zeros(6))
+    from cmaes import CMA  # It loads `scipy.stats`, which a job's start does without.
+
     search = CMA(
         np.zeros(6), 2.0 if placement.link and before < 1 else 1.0, seed=0, population_size=_POPULATION
     )

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.signal import find_peaks
+import scipy
 
 from foldline.real2sim.twin.clips import Clip, Mask
 from foldline.real2sim.twin.kinematics import Kinematics
@@ -45,7 +45,7 @@ def find_closings(motion: Motion, grippers: Sequence[int]) -> list[Closing]:
     for arm, opening in enumerate(motion.at(motion.time)[:, list(grippers)].T):
         # The slope parts equal troughs, and the padding lets an episode end with the fingers closed.
         padded = np.append(opening + np.linspace(0, 1e-6, len(opening)), opening.max())
-        troughs = find_peaks(-padded, prominence=max(_LEAST_SWING, 0.25 * np.ptp(opening)))[0]
+        troughs = scipy.signal.find_peaks(-padded, prominence=max(_LEAST_SWING, 0.25 * np.ptp(opening)))[0]
         for before, trough, after in zip([0, *troughs], troughs, [*troughs[1:], len(opening)], strict=False):
             rising, falling = opening[trough:after], opening[before : trough + 1][::-1]
             ends = [

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
-from scipy.stats import wasserstein_distance
+import scipy
 
 from foldline.alignment.arrays import Floats
 from foldline.alignment.descriptors.table import Descriptor, Descriptors
@@ -95,6 +95,6 @@ def _distribution(
         synthetic=bins.shares(made),
         weighted=None if weights is None else bins.shares(made, weights),
         real=tuple(real[np.unique(np.linspace(0, len(real) - 1, _MOST_DOTS).round().astype(int))].tolist()),
-        distance_before=wasserstein_distance(first if len(first) else made, real),
-        distance_after=wasserstein_distance(made, real, weights),
+        distance_before=scipy.stats.wasserstein_distance(first if len(first) else made, real),
+        distance_after=scipy.stats.wasserstein_distance(made, real, weights),
     )
