@@ -1,21 +1,27 @@
 """The figures in docs/results.md. Run it on an idle machine.
 
-python -m scripts.bench [cloth] [newton] [rope] [render] [job] [look] [scaling] [start] [gpu]
+python -m scripts.bench [cloth] [newton] [rope] [render] [job] [look] [scaling] [start] [shared] [gpu]
 """
 
 import argparse
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from unittest import mock
 
 import cv2
 import numpy as np
 
+from foldline.cluster.session import local_cores
 from scripts.speed.racing import describe, lap, race, simulate, tune
 from scripts.speed.scenes import quality, rope_drag, to_and_fro, towel_fold
 from scripts.speed.work import Work
@@ -30,6 +36,11 @@ cameras.cam_high = { height = 240, width = 320 }
 cameras.cam_left_wrist = { height = 240, width = 320 }
 cameras.cam_right_wrist = { height = 240, width = 320 }
 """
+RELEASED_LOOK = ("look.quality=fast", "sensors.vary_colour=false")
+"""What draws as 0.1.0 did."""
+HERE = Path(__file__).resolve().parents[1]
+_WARMING = 3  # Episodes, whose looks between them need the usual kernels
+_THREAD_SETTING = re.compile("(G?OMP|KMP|MKL|OPENBLAS)_|RAY_worker_niceness")
 FLEX = [
     *({"step": 0.02 / n, "iterations": k} for n, k in ((4, 50), (5, 20), (6, 15), (6, 20), (8, 10))),
     *({"step": 0.02 / n, "iterations": k, "firmness": 0.999} for n, k in ((4, 50), (5, 20))),
@@ -87,31 +98,60 @@ def render(options: argparse.Namespace) -> None:
     print(f"  {race(*laps.values(), options.rounds)}. Both pictures are in runs/bench.png")
 
 
-def _generate(scratch: str, episodes: int) -> list[str]:
-    Path(scratch, "job.toml").write_text(JOB)
-    return [
-        *FOLDLINE,
-        "generate",
-        f"{scratch}/job.toml",
-        "--out",
-        f"{scratch}/run",
-        "--episodes",
-        str(episodes),
-    ]
+@dataclass(frozen=True, kw_only=True)
+class Timing:
+    """Of one `foldline generate` of `JOB`."""
+
+    first_attempt: float
+    """s from the command until the first attempt has ended and is stored."""
+    seconds: float
+    summary: dict
+    frames: int
+
+    @property
+    def hourly(self) -> float:
+        return 3600 * self.summary["accepted"] / self.seconds
+
+
+def _generate(episodes: int, *flags: str, checkout: Path = HERE, **environment: str) -> Timing:
+    with tempfile.TemporaryDirectory() as scratch, Path(scratch, "said").open("w") as said:
+        (recipe := Path(scratch, "job.toml")).write_text(JOB)
+        run, own = Path(scratch, "run"), os.environ | environment | {"PYTHONPATH": str(checkout)}
+        command = [*FOLDLINE, "generate", recipe, "--out", run, "--episodes", str(episodes), *flags]
+        began = time.monotonic()
+        with subprocess.Popen(command, cwd=checkout, env=own, stdout=said, stderr=said) as running:
+            while running.poll() is None and not (run / "attempts/000000").exists():
+                time.sleep(0.02)
+            first_attempt = time.monotonic() - began
+        seconds = time.monotonic() - began
+        if running.returncode:
+            sys.exit(Path(said.name).read_text()[-2000:])
+        summary, info = (
+            json.loads((run / name).read_text()) for name in ("summary.json", "dataset/meta/info.json")
+        )
+    return Timing(first_attempt=first_attempt, seconds=seconds, summary=summary, frames=info["total_frames"])
 
 
 def job(options: argparse.Namespace) -> None:
-    """A whole job, against its own solver, renderer and encoder"""
-    with tempfile.TemporaryDirectory() as scratch:
-        began, cores = time.monotonic(), len(os.sched_getaffinity(0))
-        if (done := subprocess.run(_generate(scratch, options.episodes), capture_output=True)).returncode:
-            sys.exit(done.stderr.decode()[-2000:])
-        took, summary = time.monotonic() - began, json.loads(Path(scratch, "run/summary.json").read_text())
-    parts = summary["cpu_seconds"]
-    print(f"  {summary['accepted']} of {summary['attempted']} in {took:.0f} s on {cores} cores")
-    print(f"  Stages: {summary['seconds']}")
-    print(f"  {3600 * summary['accepted'] / took:.0f} accepted episodes an hour")
-    print(f"  {cores * took / sum(parts.values()) - 1:.0%} over the sum of {parts}")
+    """A whole job, with a warm kernel cache"""
+
+    def hourly(name: str, checkout: Path, changes: tuple[str, ...] = ()) -> float:
+        flags = [f"--set={change}" for change in changes]
+        _generate(min(options.episodes, _WARMING), *flags, "--workers=1", checkout=checkout)
+        one = _generate(options.episodes, *flags, checkout=checkout)
+        summary, parts, whole = one.summary, one.summary["cpu_seconds"], local_cores() * one.seconds
+        split = ", ".join(f"{kind} {spent:.0f}" for kind, spent in parts.items())
+        print(f"  {name}: {one.hourly:.0f} accepted episodes an hour")
+        print(
+            f"    {summary['accepted']} of {summary['attempted']} in {one.seconds:.0f} s: {summary['seconds']}"
+        )
+        print(f"    {whole:.0f} core-seconds: {split}, other {whole - sum(parts.values()):.0f}", flush=True)
+        return one.hourly
+
+    other = options.against and hourly(str(options.against), options.against.resolve())
+    released, usual = hourly("At the look of 0.1.0", HERE, RELEASED_LOOK), hourly("At the default look", HERE)
+    if other:
+        print(f"  Times as many: {released / other:.2f} at the look of 0.1.0, {usual / other:.2f} by default")
 
 
 def look(options: argparse.Namespace) -> None:
@@ -121,19 +161,10 @@ def look(options: argparse.Namespace) -> None:
         return
 
     def per_frame(checkout: Path) -> float:
-        with tempfile.TemporaryDirectory() as scratch:
-            command, own = (
-                [*_generate(scratch, 4), "--workers", "1"],
-                os.environ | {"PYTHONPATH": str(checkout)},
-            )
-            subprocess.run(command, check=True, capture_output=True, cwd=checkout, env=own)
-            summary, info = (
-                json.loads(Path(scratch, "run", name).read_text())
-                for name in ("summary.json", "dataset/meta/info.json")
-            )
-        return 1000 * summary["cpu_seconds"]["render"] / info["total_frames"]
+        one = _generate(4, "--workers=1", checkout=checkout)
+        return 1000 * one.summary["cpu_seconds"]["render"] / one.frames
 
-    checkouts = Path(__file__).parents[1], options.against.resolve()
+    checkouts = HERE, options.against.resolve()
     # The first round fills the kernels' caches.
     times = np.array([list(map(per_frame, checkouts)) for _ in range(1 + options.rounds)])[1:]
     ratios, (own, other) = times[:, 0] / times[:, 1], np.median(times, axis=0)
@@ -158,25 +189,45 @@ def scaling(options: argparse.Namespace) -> None:
 
 
 def start(options: argparse.Namespace) -> None:
-    """Waiting, with a warm cache"""
+    """Waiting"""
     times = []
     for _ in range(5):
         began = time.monotonic()
         subprocess.run([*FOLDLINE, "--help"], check=True, capture_output=True)
         times.append(time.monotonic() - began)
     print(f"  --help: {np.median(times):.2f} s")
-    for _ in range(2):  # The first time warms the cache.
-        with tempfile.TemporaryDirectory() as scratch:
-            began = time.monotonic()
-            with subprocess.Popen(
-                _generate(scratch, 1), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-            ) as run:
-                while run.poll() is None and not Path(scratch, "run/attempts/000000").exists():
-                    time.sleep(0.05)
-                first = time.monotonic() - began
-            if run.returncode:
-                sys.exit(f"generate ended with status {run.returncode}. `bench job` shows why.")
-    print(f"  The first attempt has ended after {first:.1f} s")
+    with tempfile.TemporaryDirectory() as cache:
+        cold, *warm = (_generate(1, XDG_CACHE_HOME=cache).first_attempt for _ in range(1 + options.rounds))
+    print(f"  The first attempt has ended after {cold:.1f} s with a cold kernel cache")
+    print(f"  With a warm one, after {np.median(warm):.1f} s ({min(warm):.1f} to {max(warm):.1f})")
+
+
+@contextmanager
+def _busy_cores() -> Iterator[None]:
+    """A process for each core, which spins until the block or this process ends."""
+    spin = f"import os\nwhile os.getppid() == {os.getpid()}: sum(range(100_000))"
+    with ExitStack() as stack:
+        for _ in range(local_cores()):
+            stack.callback(stack.enter_context(subprocess.Popen([sys.executable, "-c", spin])).kill)
+        yield
+
+
+def shared(options: argparse.Namespace) -> None:
+    """Work beside as many busy processes as there are cores, against the same work alone"""
+
+    def step() -> float:
+        return float(subprocess.check_output([sys.executable, "-m", "scripts.speed.training"], cwd=HERE))
+
+    works = {"A job of 4 episodes": lambda: _generate(4).seconds, "A step of the restyler's training": step}
+    with mock.patch.dict(os.environ):
+        for name in list(filter(_THREAD_SETTING.match, os.environ)):  # It is the defaults that are measured.
+            del os.environ[name]
+        _generate(_WARMING, "--workers=1")
+        for name, work in works.items():
+            alone = work()
+            with _busy_cores():
+                beside = work()
+            print(f"  {name}: {beside:.3g} s against {alone:.3g}, or {beside / alone:.2f} times", flush=True)
 
 
 def gpu(options: argparse.Namespace) -> None:
@@ -193,13 +244,13 @@ def gpu(options: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    usual = {part.__name__: part for part in (cloth, newton, rope, render, job, look, scaling, start)}
+    usual = {part.__name__: part for part in (cloth, newton, rope, render, job, look, scaling, start, shared)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help="By default, all but gpu.")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--episodes", type=int, default=100)
     parser.add_argument("--data", type=Path, default=os.environ.get("FOLDLINE_TEST_DATA"))
-    parser.add_argument("--against", type=Path, help="Another checkout, for `look`.")
+    parser.add_argument("--against", type=Path, help="Another checkout, for `job` and `look`.")
     parser.add_argument("--newton", default=".venv-newton/bin/python", help="A Python that has Newton.")
     parser.add_argument("--device", default="cuda", choices=["cuda", "vulkan", "metal"])
     parser.add_argument("--worlds", type=int, nargs="+", default=[1, 4, 16, 64, 256, 1024])

@@ -34,7 +34,7 @@ class Cost:
 def role(process: psutil.Process, job: psutil.Process) -> str:
     if process.pid == job.pid:
         return "driver"
-    return "worker" if " ".join(process.cmdline()).startswith("ray::Host") else "rest of Ray"
+    return "worker" if " ".join(process.cmdline()).startswith("ray::Worker") else "rest of Ray"
 
 
 def peak_megabytes(process: psutil.Process) -> float:

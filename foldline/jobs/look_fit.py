@@ -10,6 +10,7 @@ import numpy as np
 from foldline.datasets.episode import spaced_episodes
 from foldline.jobs.job import Job
 from foldline.jobs.recipes.keys import flattened, with_values
+from foldline.jobs.recipes.recipe import Recipe
 from foldline.jobs.replaying.replayer import Replayer
 from foldline.jobs.twin_fit import Fitted
 from foldline.real2sim.look.back import fit_back
@@ -21,6 +22,7 @@ from foldline.real2sim.twin.pictures import hex_colour, save_picture
 from foldline.reporter import Reporter
 from foldline.sim1.render.palettes import rgb
 from foldline.sim1.render.photos import read_photo
+from foldline.sim1.render.response import Response
 
 RANDOMISED_SHARE = 0.2
 
@@ -45,9 +47,14 @@ def add_look(
     episodes = [e for e in episodes if e.name in fitted.motions] or episodes
     episodes = list(spaced_episodes(replace(reference.fitting, episodes=episodes), _EPISODES))
 
+    def so_far() -> Recipe:
+        return with_values(job.recipe, fitted.values | dict(held))
+
+    recipe = so_far()
+    first = Replayer.of(recipe.reference.path, reference.dataset, recipe)[0]
+
     def views() -> list[Replayed]:
-        recipe = with_values(job.recipe, fitted.values | dict(held))
-        replayer = Replayer.of(recipe.reference.path, reference.dataset, recipe)[0]
+        replayer = replace(first, recipe=so_far())  # Its cameras and photos stay the same meanwhile.
         found = [view for e in episodes for view in replayer.views(e, folder, fitted.motions.get(e.name))]
         fitted.motions |= {view.episode: view.motion for view in found}
         return found
@@ -65,7 +72,7 @@ def add_look(
         _match_links(fitted, pairs([view for view in views() if view.shot.mount is None]))
         progress(2, 3)
         shown = pairs([_without_response(view) for view in views()])
-        for name in {pair.replayed.view.name for pair in shown}:
+        for name in sorted({pair.replayed.view.name for pair in shown}):
             own = [pair for pair in shown if pair.replayed.view.name == name]
             fitted.values |= flattened(fit_response(own), f"cameras.{name}.response")
             if share := fit_shutter(own):
@@ -79,7 +86,7 @@ def add_look(
 
 def _without_response(view: Replayed) -> Replayed:
     settings = view.view.settings
-    bare = settings.model_copy(update={"response": type(settings.response)()})
+    bare = settings.model_copy(update={"response": Response()})
     return replace(view, view=replace(view.view, settings=bare))
 
 

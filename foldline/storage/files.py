@@ -22,7 +22,7 @@ def read_text(path: str | Path, limit: limits.Limit = limits.TEXT) -> str:
         raw = Path(path).read_bytes()
     except OSError as error:
         raise BadInput(f"{path}: cannot be read ({error.strerror}). Check the path.") from error
-    text = raw.decode() if raw.isascii() else _decode(raw)
+    text = _decode(raw)
     if text is None or "\0" in text:
         raise BadInput(
             f"{path}: this is not text in UTF-8, Windows-1252 or UTF-16 with a byte-order mark. "
@@ -32,7 +32,9 @@ def read_text(path: str | Path, limit: limits.Limit = limits.TEXT) -> str:
 
 
 def _decode(raw: bytes) -> str | None:
-    from bs4 import UnicodeDammit  # It is slow to import, and nearly every file is ASCII.
+    with suppress(UnicodeDecodeError):
+        return raw.decode("utf-8-sig")
+    from bs4 import UnicodeDammit  # It is slow to import, and nearly every file is UTF-8.
 
     return UnicodeDammit(raw, user_encodings=["utf-8", "windows-1252"]).unicode_markup
 

@@ -65,7 +65,7 @@ class Node:
         found = []
         for process in self.raylet.children(recursive=True):
             with suppress(psutil.Error):
-                found += [process] if " ".join(process.cmdline()).startswith("ray::Host") else []
+                found += [process] if " ".join(process.cmdline()).startswith("ray::Worker") else []
         return found
 
     def kill(self) -> None:

@@ -2,6 +2,7 @@ import os
 import pickle
 
 import av
+import cv2
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -14,12 +15,13 @@ from tests.datasets.edits import codes
 from tests.factories import barcodes
 
 
-def write_foreign_video(path, stamps, options=None):
+def write_foreign_video(path, stamps, options=None, frames=None):
     """As other tools encode: B-frames, long gaps between key frames, and the index at the front."""
     with av.open(str(path), "w", options={"movflags": "faststart"}) as container:
         stream = container.add_stream("libx264", rate=30, options=options or {"g": "12", "bf": "3"})
-        stream.height, stream.width = 32, 64
-        for stamp, picture in zip(stamps, barcodes(range(len(stamps))), strict=True):
+        frames = barcodes(range(len(stamps))) if frames is None else frames
+        stream.height, stream.width = frames.shape[1:3]
+        for stamp, picture in zip(stamps, frames, strict=True):
             frame = av.VideoFrame.from_ndarray(picture, format="rgb24")
             frame.pts = int(stamp)
             container.mux(stream.encode(frame))
@@ -47,6 +49,23 @@ def test_writing_is_faithful_repeatable_and_silent(tmp_path, capfd, codec, heigh
         assert container.streams.video[0].codec_context.codec.canonical_name == codec
         times = [float(p.pts * p.time_base) for p in container.demux(video=0) if p.size]
     np.testing.assert_allclose(times, np.arange(11) / 30, atol=1e-6)
+
+
+def test_h264_is_as_faithful_as_ffmpegs_own_conversion_and_a_slower_preset(tmp_path):
+    rng = np.random.default_rng(0)
+    scene = cv2.resize(
+        rng.integers(256, size=(20, 40, 3), dtype=np.uint8), (320, 160), interpolation=cv2.INTER_CUBIC
+    )
+    for corners in rng.integers(160, size=(30, 2, 2)) * (2, 1):
+        cv2.line(scene, *corners.tolist(), rng.integers(256, size=3).tolist(), 3)
+    frames = np.array([scene[:120, shift : shift + 160] for shift in range(0, 60, 3)])
+    slower = {"g": "2", "bf": "0", "crf": "20", "preset": "veryfast", "mbtree": "0"}
+    theirs = write_foreign_video(tmp_path / "theirs.mp4", range(20), slower, frames)
+    errors = [
+        np.mean((video.read() - frames.astype(float)) ** 2)
+        for video in (write_video(tmp_path / "ours.mp4", frames, 30), VideoFile(theirs, 20))
+    ]
+    assert errors[0] <= errors[1]
 
 
 @settings(max_examples=40)

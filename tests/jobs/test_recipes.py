@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from foldline.errors import BadInput
+from foldline.jobs.recipes.keys import flattened, with_values
 from foldline.jobs.recipes.reader import changed, read_recipe
 from foldline.jobs.recipes.recipe import Recipe
 from foldline.jobs.recipes.writer import recipe_text
@@ -112,3 +113,15 @@ def test_a_windows_path_whose_backslashes_toml_took_for_escapes_is_found(tmp_pat
     (tmp_path / "data/towels/blue").mkdir(parents=True)
     (tmp_path / "r.toml").write_text('task = "fold_towel"\nreference.path = "data\\towels\\blue"\n')
     assert read_recipe(tmp_path / "r.toml").reference.path == str(tmp_path / "data/towels/blue")
+
+
+@pytest.mark.parametrize("name", ["top", "wrist.left", "response", "left.height", "cameras.0"])
+def test_a_cameras_keys_are_set_whatever_its_name(name):
+    values = {
+        f"cameras.{name}.width": 64,
+        f"cameras.{name}.response.blur": 0.5,
+        f"sensors.cameras.{name}.shutter": [0.01, 0.02],
+    }
+    recipe = with_values(Recipe(task="fold_towel"), values)
+    assert list(recipe.cameras) == list(recipe.sensors.cameras) == [name]
+    assert flattened(recipe).items() >= values.items()

@@ -27,13 +27,26 @@ IMAGE = "image"
 # A key frame every second frame keeps a trainer's random access cheap, and B-frames break LeRobot's merge.
 _X265 = "keyint=2:bframes=0:open-gop=0:repeat-headers=1:pools=none:frame-threads=1:info=0:log-level=error"
 _ENCODERS = {
-    "h264": ("libx264", {"g": "2", "bf": "0", "crf": "20", "preset": "veryfast", "mbtree": "0"}),
+    # For the same PSNR, `veryfast` takes three times as long, and makes files that are a quarter smaller.
+    "h264": (
+        "libx264",
+        {"g": "2", "bf": "0", "crf": "22", "preset": "ultrafast", "x264-params": "deblock=0,0"},
+    ),
     "av1": ("libsvtav1", {"g": "2", "crf": "26", "preset": "10", "svtav1-params": "lp=1"}),
     "hevc": ("libx265", {"crf": "22", "preset": "veryfast", "x265-params": _X265}),
     IMAGE: ("libx264rgb", {"g": "2", "bf": "0", "qp": "0", "preset": "ultrafast"}),
 }
 CODECS = tuple(_ENCODERS)
 """The codecs that `write_video` writes."""
+
+# From (R, G, B, 1) to (Y, Cb, Cr) in the limited range, which is what a decoder assumes.
+_BT601 = np.array(
+    [
+        [0.256788, 0.504129, 0.097906, 16],
+        [-0.148223, -0.290993, 0.439216, 128],
+        [0.439216, -0.367788, -0.071427, 128],
+    ]
+)
 
 AV1_SMALLEST_SIDE = 32 if int(av.__version__.partition(".")[0]) >= 18 else 64
 """Pixels. Depending on its version, SVT-AV1 refuses smaller frames or hangs on them."""
@@ -78,8 +91,11 @@ def video_writer(
                     f"{path}: frame {count} is {picture.dtype} {picture.shape}, "
                     f"not uint8 {(stream.height, stream.width, 3)}"
                 )
-            frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(picture), format="rgb24")
-            frame = converter.reformat(frame, format=stream.pix_fmt, threads=1)
+            if stream.pix_fmt == "yuv420p":
+                frame = av.VideoFrame.from_numpy_buffer(_yuv420(picture), format="yuv420p")
+            else:
+                frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(picture), format="rgb24")
+                frame = converter.reformat(frame, format=stream.pix_fmt, threads=1)
             frame.pts, frame.time_base = count, 1 / rate
             with _keeping_priority():
                 container.mux(stream.encode(frame))
@@ -89,6 +105,19 @@ def video_writer(
         if count == 0:
             raise ValueError(f"{path}: a video needs at least one frame")
         container.mux(stream.encode(None))
+
+
+def _yuv420(picture: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    """[1.5 height, width]: the three planes. FFmpeg's own converter takes over twice as long."""
+    import cv2  # Reading a dataset does not need it.
+
+    height, width = picture.shape[:2]
+    planes = np.asarray(cv2.cvtColor(picture, cv2.COLOR_RGB2YUV_I420), np.uint8)
+    # OpenCV takes the colour of four pixels from the first of them, which frays edges.
+    means = cv2.resize(picture, (width // 2, height // 2), interpolation=cv2.INTER_AREA)
+    _, *chroma = cv2.split(cv2.transform(means, _BT601))
+    planes[height:].reshape(2, height // 2, width // 2)[:] = chroma
+    return planes
 
 
 @contextmanager

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from itertools import islice
 from pathlib import Path
 
 import cv2
@@ -10,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foldline.datasets import load_episode, write_video
+from foldline.datasets.video.decoding import as_file
 from foldline.jobs.job import Job
 from foldline.jobs.runs.run import Run, Style
 
@@ -38,7 +38,8 @@ def _frames(run: Run, indices: Sequence[int], styles: Sequence[Style], stride: i
 
 def _row(run: Run, index: int, style: Style, stride: int) -> Iterator[Picture]:
     videos = load_episode(run.episode(index, style)).videos.values()
-    for pictures in zip(*(islice(video.frames(), 0, None, stride) for video in videos), strict=True):
+    files = filter(None, map(as_file, videos))
+    for pictures in zip(*(file.decode(range(0, len(file), stride)) for file in files), strict=True):
         row = np.hstack([_tile(picture) for picture in pictures])
         label = f"simulated attempt {index}, {style}"
         (width, _), _ = cv2.getTextSize(label, cv2.FONT_HERSHEY_SIMPLEX, 0.45, 1)

@@ -81,8 +81,11 @@ def restyled_count(job: Job) -> int:
     return 0 if craft.backend == "none" else wanted if craft.episodes is None else min(craft.episodes, wanted)
 
 
-def run_pilot(job: Job, attempts: int, warming: float, reporter: Reporter) -> Pilot:
-    """Run the job's first `attempts`, at least 2. The renderer is compiled already, in `warming` s."""
+def run_pilot(job: Job, attempts: int, warming: float, fitting: int, reporter: Reporter) -> Pilot:
+    """Run the job's first `attempts`, at least 2. The renderer is compiled already, in `warming` s.
+
+    `fitting` is how many episodes of the reference are fitted.
+    """
     packed_attempts, costs, verdicts, lengths = [], [], [], {}
     at_fault = []
     with tempfile.TemporaryDirectory(prefix="foldline-") as name:
@@ -99,7 +102,8 @@ def run_pilot(job: Job, attempts: int, warming: float, reporter: Reporter) -> Pi
                 if verdicts[-1] is None:
                     lengths[index] = len(load_rollout(folder).state)
             progress(attempts, attempts)
-        start_up = warming + max(costs[0].seconds - float(np.mean([c.seconds for c in costs[1:]])), 0)
+        usual = float(np.mean([cost.seconds for cost in costs[1:]]))
+        start_up = warming + max(costs[0].seconds - usual, 0)
         advice = advise(zip(verdicts, at_fault, strict=True))
         if not lengths:
             return Pilot(
@@ -126,7 +130,7 @@ def run_pilot(job: Job, attempts: int, warming: float, reporter: Reporter) -> Pi
             else:
                 train, loading = _train(job, episode, model, reporter)
                 if train and has_twin(job):  # It replays the fitting episodes first.
-                    start_up += MOST_EPISODES * float(np.mean([cost.seconds for cost in costs[1:] or costs]))
+                    start_up += min(fitting, MOST_EPISODES) * usual
                 start_up += 2 * loading  # A job loads torch to train, and again in each worker to restyle.
         if train:
             with reporter.stage("pilot: restyle") as progress:

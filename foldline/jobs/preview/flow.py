@@ -101,7 +101,8 @@ def preview_recipe(
     if not attempts:
         return Preview(sheets=sheets, estimate="")
 
-    pilot, workers = run_pilot(job, attempts, warming, reporter), workers or local_cores()
+    fitting = len(reference.fitting.episodes) if reference else 0
+    pilot, workers = run_pilot(job, attempts, warming, fitting, reporter), workers or local_cores()
     found = estimate(job, pilot, workers)
     record = _record(names, workers=workers, pilot=asdict(pilot), estimate=found and asdict(found))
     manifest.write_text(out / _RECORD, record)

@@ -1,14 +1,17 @@
 """A recipe as a flat table of dotted keys, which is how fitted values are told from those that a user set."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 from pydantic import BaseModel
 
 from foldline.jobs.recipes.reader import build_recipe
 from foldline.jobs.recipes.recipe import Recipe
+from foldline.sim1.cameras import CameraSettings
+from foldline.sim1.sensors.settings import CameraSensorSettings
 
 _JOINTS = "reference.joints"
+_CAMERAS = {"cameras": CameraSettings, "sensors.cameras": CameraSensorSettings}
 
 
 def flattened(
@@ -43,21 +46,25 @@ def with_values(recipe: Recipe, values: Mapping[str, Any]) -> Recipe:
             entries, column = fields["reference"]["joints"], key.removeprefix(f"{_JOINTS}.")
             entries[:] = [value if entry["column"] == column and value else entry for entry in entries]
             continue
-        # A camera's name may have dots in it.
-        before, cameras, after = (
-            key.partition("cameras.") if key.startswith(("cameras.", "sensors.cameras.")) else (key, "", "")
-        )
-        *sections, last = [
-            *f"{before}{cameras}".strip(".").split("."),
-            *(
-                after.rsplit(".", 1 + (after.split(".")[-2:-1] == ["response"] and after.count(".") > 1))
-                if after
-                else []
-            ),
-        ]
+        *sections, last = _parts(key)
         table = fields
         for section in sections:
             table = table.setdefault(section, {})
         table.pop(last, None)
         table |= {} if value is None else {last: value}
     return build_recipe(fields, [], "The fit")
+
+
+def _parts(key: str) -> list[str]:
+    """A camera's name may have dots in it, so it runs up to the longest ending that is a camera's key."""
+    for section, model in _CAMERAS.items():
+        if key.startswith(f"{section}."):
+            words = key.removeprefix(f"{section}.").split(".")
+            end = next((at for at in range(1, len(words)) if _is_key(model, words[at:])), len(words))
+            return [*section.split("."), ".".join(words[:end]), *words[end:]]
+    return key.split(".")
+
+
+def _is_key(model: Any, words: Sequence[str]) -> bool:
+    field = getattr(model, "model_fields", {}).get(words[0])
+    return field is not None and (len(words) == 1 or _is_key(field.annotation, words[1:]))
