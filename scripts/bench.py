@@ -142,9 +142,7 @@ def job(options: argparse.Namespace) -> None:
         summary, parts, whole = one.summary, one.summary["cpu_seconds"], local_cores() * one.seconds
         split = ", ".join(f"{kind} {spent:.0f}" for kind, spent in parts.items())
         print(f"  {name}: {one.hourly:.0f} accepted episodes an hour")
-        print(
-            f"    {summary['accepted']} of {summary['attempted']} in {one.seconds:.0f} s: {summary['seconds']}"
-        )
+        print(f"    {summary['attempted']} attempts in {one.seconds:.0f} s: {summary['seconds']}")
         print(f"    {whole:.0f} core-seconds: {split}, other {whole - sum(parts.values()):.0f}", flush=True)
         return one.hourly
 
