@@ -4,7 +4,8 @@ Taichi checks every argument of every call, at about 30 µs an array, which is m
 small picture takes. This does it once, by Taichi 1.7's internals.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -33,6 +34,20 @@ def bound(kernel: Any, *arguments: Any) -> Callable[[], None]:
         runtime.prog.launch_kernel(compiled, context)
 
     return launch
+
+
+@contextmanager
+def compiler_options(**options: object) -> Iterator[None]:
+    """Kernels that are `bound` meanwhile are compiled with these of `ti.init`'s options."""
+    config = ti.lang.impl.current_cfg()
+    before = {name: getattr(config, name) for name in options}
+    for name, value in options.items():
+        setattr(config, name, value)
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            setattr(config, name, value)
 
 
 def in_columns(struct: Any, *shape: int) -> Any:

@@ -18,7 +18,8 @@ from foldline.sim1.objects.mesh import towel
 from foldline.sim1.render import Camera, Frame, Look, Part, Scene
 from foldline.sim1.render.background import Background
 from foldline.sim1.render.photos import Photo
-from foldline.sim1.render.renderer import Renderer
+from foldline.sim1.render.renderer import Renderer, batch_size
+from foldline.sim1.render.views import View
 from foldline.sim1.rigs import Pose, Rig
 from foldline.sim1.rigs.frames import moved
 from foldline.sim1.rigs.shapes import coloured, rig_parts
@@ -127,7 +128,7 @@ def film(
     )
     numbers = np.arange(len(rollout.state))[rows].tolist()
     skipped = (rollout.vertices[before + 1 : row] for before, row in itertools.pairwise([-1, *numbers]))
-    return stills(rig, tabletop, look, instants, shots, whole, skipped)
+    return stills(rig, tabletop, look, instants, shots, whole, skipped, ahead=len(numbers))
 
 
 def stills(
@@ -138,11 +139,13 @@ def stills(
     shots: Mapping[str, Shot],
     whole: Iterable[Instant] | None = None,
     skipped: Iterable[Iterable[NDArray[np.floating]]] = (),
+    ahead: int = 1,
 ) -> Iterator[dict[str, Frame]]:
     """The pictures of each instant: joint values [J], and the object's vertices [V, 3] m.
 
     Clutter keeps clear of `whole`, the episode that the instants are taken from, or else of the instants.
-    `skipped` has, for each instant, the shapes that the object has had since the one before.
+    `skipped` has, for each instant, the shapes that the object has had since the one before. They are drawn
+    on the device that Taichi runs on, and a GPU may read `ahead` instants before it gives the first.
     """
     skin, props = Skin(tabletop.body), [prop.part() for prop in tabletop.props]
     shots, clutter = {key: shot.varied(look, key) for key, shot in shots.items()}, []
@@ -153,39 +156,43 @@ def stills(
         clutter = place_clutter(look, rig, [*rig_parts(rig), *props], skin.faces, surfaces)
     if skin.two_layered and look.fabric_back == "faded":
         look = look.model_copy(update={"fabric_back": "same"})
-    renderer = Renderer(
-        Scene(
-            parts=[
-                *coloured(rig, _with_cameras_moved(rig, shots.values()), look.link_colours),
-                *props,
-                *clutter,
-            ],
-            cloth_faces=skin.faces,
-            cloth_uv=skin.uv,
-            cloth_thickness=skin.thickness,
-            cloth_shape=skin.shape,
-            table=rig.table,
-            look=look,
-        )
+    scene = Scene(
+        parts=[*coloured(rig, _with_cameras_moved(rig, shots.values()), look.link_colours), *props, *clutter],
+        cloth_faces=skin.faces,
+        cloth_uv=skin.uv,
+        cloth_thickness=skin.thickness,
+        cloth_shape=skin.shape,
+        table=rig.table,
+        look=look,
     )
     hands = {
         key: HandView(rig, shot.mount or "", shot.fingers, shot.camera, shot.pose)
         for key, shot in shots.items()
         if shot.fingers
     }
-    for (state, vertices), shapes in zip(
-        instants, itertools.chain(skipped, itertools.repeat(())), strict=False
-    ):
-        for shape in shapes if skin.thickness else ():
-            renderer.follow(shape)
-        pose = rig.pose(state)
-        renderer.pose(pose.link_in_world, skin.around(vertices))
-        frames = {}
-        for key, shot in shots.items():
-            hand, place = hands.get(key), shot.camera_in_world(pose)
-            frame = renderer.draw(shot.camera, place, shot.background, hand.links if hand else frozenset())
-            frames[key] = hand.over(frame, state) if hand else frame
-        yield frames
+    views = tuple(
+        View(
+            camera=shot.camera,
+            background=shot.background,
+            unseen=hands[key].links if key in hands else frozenset(),
+        )
+        for key, shot in shots.items()
+    )
+    size = batch_size(scene, views, ahead)
+    renderer = Renderer(scene, size)
+    moments = zip(instants, itertools.chain(skipped, itertools.repeat(())), strict=False)
+    while batch := list(itertools.islice(moments, size)):
+        poses = [rig.pose(state) for (state, _), _ in batch]
+        shapes = [[*(before if skin.thickness else ()), skin.around(now)] for (_, now), before in batch]
+        renderer.pose_batch([pose.link_in_world for pose in poses], shapes)
+        places = np.reshape(
+            [[shot.camera_in_world(p) for shot in shots.values()] for p in poses], (len(poses), -1, 4, 4)
+        )
+        for ((state, _), _), frames in zip(batch, renderer.draw_batch(views, places), strict=True):
+            yield {
+                key: hands[key].over(frame, state) if key in hands else frame
+                for key, frame in zip(shots, frames, strict=True)
+            }
 
 
 def _with_cameras_moved(rig: Rig, shots: Collection[Shot]) -> list[Part]:

@@ -1,3 +1,5 @@
+import itertools
+
 import cv2
 import numpy as np
 import pytest
@@ -86,3 +88,16 @@ def test_a_row_of_fingers_needs_an_opening_for_each_picture(tmp_path, count):
     check_fingers("wrist", right, photo, size)
     with pytest.raises(BadInput, match=f"not a row of {count} "):
         check_fingers("wrist", wrong, photo, size)
+
+
+def test_stills_take_an_instant_only_when_its_pictures_are_asked_for():
+    rig, cloth, taken = Rig("aloha"), Tabletop(width=0.3, length=0.3, vertices=3), []
+
+    def now():
+        while True:
+            taken.append(None)
+            yield rig.start, cloth.positions()
+
+    shots = {"wrist": Shot(mount="left_wrist", camera=Camera(height=8, width=8, fovy_deg=60))}
+    drawn = stills(rig, cloth, draw_look(LookSettings(), np.random.default_rng(0)), now(), shots)
+    assert [len(taken) for _ in itertools.islice(drawn, 3)] == [1, 2, 3]

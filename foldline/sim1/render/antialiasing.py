@@ -1,69 +1,78 @@
 # mypy: disable-error-code="valid-type, index, attr-defined, no-untyped-def"
 # ruff: noqa: ANN001, ANN201, ANN202
-"""Smoothing outlines after shading, at a small part of the cost of supersampling."""
+"""Smoothing outlines after shading, at a small part of the cost of supersampling.
 
-from foldline.sim1.render.sampling import blend, unpacked
-from foldline.sim1.render.shading import barycentric
+A pixel's `rgba` has its label in place of alpha.
+"""
+
+from foldline.sim1.render.lanes import IN_A_ROW, any_lane, least, load, magnitude, most
+from foldline.sim1.render.records import fetch, place_of
+from foldline.sim1.render.sampling import blend
+from foldline.sim1.render.surfaces import SIZE, WEIGHTS
 from foldline.sim1.runtime import ti
 
-Array = ti.types.ndarray
-vec4, ivec2, ivec4 = ti.math.vec4, ti.math.ivec2, ti.math.ivec4
-
 _NOTICED = 20  # Levels, summed over the colours, from which an edge is smoothed
+_COLOUR = 0xFFFFFF
 
 
 @ti.func
-def _in_front(nearest: ti.template(), nearness: ti.template(), labels: ti.template(), one, other):
-    """Whether the pixel `one` shows something else than `other` does, and nearer."""
-    number, behind = nearest[one], nearest[other]
-    unlike = labels[ti.max(number, 0)] != labels[ti.select(behind < 0, labels.shape[0] - 1, behind)]
-    return nearness[one] * ti.select(unlike, 1.05, 0.985) > nearness[other] and number >= 0
+def _hides(nearness, rgba, other_nearness, other_rgba):
+    """Whether one pixel shows something else than the other does, and nearer."""
+    return (nearness * ti.select((rgba ^ other_rgba) >> 24 != 0, 1.05, 0.985) > other_nearness) & (
+        nearness > 0
+    )
 
 
-@ti.kernel
-def smooth_edges(
-    nearest: Array(ti.i32, 2),
-    nearness: Array(ti.f32, 2),
-    faces: Array(ivec4, 1),
-    seen: Array(vec4, 1),
-    labels: Array(ti.u8, 1),
-    rgba: Array(ti.i32, 2),
+@ti.func
+def has_outline(nearness: ti.template(), rgba: ti.template(), at, step):
+    """In lanes, whether an outline that would be noticed lies between the pixel `at` and that `step` on."""
+    a, b = load(rgba, at, IN_A_ROW), load(rgba, at + step, IN_A_ROW)
+    one, other = load(nearness, at, IN_A_ROW), load(nearness, at + step, IN_A_ROW)
+    red, green, blue = [magnitude(((a >> k) & 255) - ((b >> k) & 255)) for k in ti.static((0, 8, 16))]
+    return (red + green + blue > _NOTICED) & _hides(most(one, other), a, least(one, other), b)
+
+
+@ti.func
+def blend_outline(
+    sizes,
+    records: ti.template(),
+    nearness: ti.template(),
+    nearest: ti.template(),
+    rgba: ti.template(),
+    pixel,
 ):
-    """Blend the two pixels on either side of an outline, by where the nearer triangle ends between them.
+    """Blend a `pixel` (picture, row, column, axis) and the next, by where the nearer triangle ends.
 
     A triangle that is hardly wider than a pixel says nothing of that. The outline's steps are rounded
     instead.
     """
-    for _ in range(1):
-        for row in range(1, nearest.shape[0] - 1):
-            for column in range(1, nearest.shape[1] - 1):
-                here = nearest[row, column]
-                if (nearest[row + 1, column] != here) | (nearest[row, column + 1] != here):
-                    for axis in range(2):
-                        front, behind, way = ivec2(row, column), ivec2(row + 1 - axis, column + axis), 1.0
-                        if nearness[behind] > nearness[front]:
-                            front, behind, way = behind, front, -1.0
-                        a, b = rgba[front], rgba[behind]
-                        noticed = ti.abs(unpacked(a) - unpacked(b)).sum() > _NOTICED
-                        if noticed and _in_front(nearest, nearness, labels, front, behind):
-                            weights, across, down, _back = barycentric(
-                                seen, faces[nearest[front]], front.y, front.x
-                            )
-                            rate, aside = way * ti.select(axis, across, down), ti.select(axis, down, across)
-                            to_front, to_behind = 0, 0
-                            if (ti.abs(rate) + ti.abs(aside)).max() < 0.5 * weights.sum():
-                                ends = ti.select(rate < 0, -weights / ti.min(rate, -1e-20), 1e9)
-                                # An edge is blended once, along whichever axis crosses it more squarely.
-                                if ((ends == ends.min()) & (-rate >= ti.abs(aside))).any():
-                                    share = ti.i32(256 * (ti.math.clamp(ends.min(), 0, 1) - 0.5))
-                                    to_front, to_behind = ti.max(-share, 0), ti.max(share, 0)
-                            else:
-                                for side in ti.static((-1, 1)):
-                                    step = side * ivec2(axis, 1 - axis)
-                                    to_front += 40 * (
-                                        _in_front(nearest, nearness, labels, front, front + step) != 0
-                                    )
-                                    to_behind += 40 * (
-                                        _in_front(nearest, nearness, labels, behind + step, behind) != 0
-                                    )
-                            rgba[front], rgba[behind] = blend(a, b, to_front), blend(b, a, to_behind)
+    picture, row, column, axis = pixel
+    front, way = (picture * sizes.y + row) * sizes.w + column, 1.0
+    behind, along = front + ti.select(axis, 1, sizes.w), ti.select(axis, sizes.w, 1)
+    if nearness[behind] > nearness[front]:
+        front, behind, way, row, column = behind, front, -1.0, row + 1 - axis, column + axis
+    record = picture * (records.shape[0] // (SIZE * sizes.x)) + nearest[front]
+    planes = fetch(records, place_of(record, SIZE), WEIGHTS)
+    across, down, weights = [
+        ti.Vector([planes[k] - planes[3 + k] - planes[6 + k], planes[3 + k], planes[6 + k], 0])
+        for k in ti.static(range(3))
+    ]
+    weights += ti.f32(column) * across + ti.f32(row) * down
+    if axis == 0:
+        across, down = down, across
+    rate, aside = way * across, magnitude(down)
+    a, b, to_front, to_behind = rgba[front], rgba[behind], 0, 0
+    if (magnitude(rate) + aside).max() < 0.5 * weights.sum():
+        ends = ti.select(rate < 0, weights / most(0 - rate, 1e-20), 1e9)
+        end = ends.min()
+        # An edge is blended once, along whichever axis crosses it more squarely.
+        if any_lane((ends == end) & (rate < 0) & (rate + aside <= 0)):
+            share = ti.i32(256 * (least(most(end, 0.0), 1.0) - 0.5))
+            to_front, to_behind = most(-share, 0), most(share, 0)
+    else:
+        for side in ti.static((-1, 1)):
+            i, j = front + side * along, behind + side * along
+            to_front += ti.select(_hides(nearness[front], a, nearness[i], rgba[i]), 40, 0)
+            to_behind += ti.select(_hides(nearness[j], rgba[j], nearness[behind], b), 40, 0)
+    rgba[front] = (blend(a, b, to_front) & _COLOUR) | (a & ~_COLOUR)
+    rgba[behind] = (blend(b, a, to_behind) & _COLOUR) | (b & ~_COLOUR)

@@ -156,8 +156,8 @@ class Frame:
     """[H, W, 3]."""
     nearness: NDArray[np.float32]
     """[H, W] 1 / depth, and negative for the background."""
-    nearest: NDArray[np.int32]
-    """[H, W] the triangle seen, as an index into `labels`."""
+    nearest: NDArray[np.integer]
+    """[H, W] what is seen, as an index into `labels`."""
     labels: NDArray[np.uint8]
 
     @cached_property

@@ -6,20 +6,21 @@ Wrinkles are three fixed sets of ridges, a third of a half turn apart on the fla
 change, and gradually, so they cannot swim or flicker.
 """
 
+from collections.abc import Callable, Sequence
 from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
 
-from foldline.sim1.kernels import bound
+from foldline.sim1.render.buffers import Buffer, launcher
+from foldline.sim1.render.lanes import in_parallel, least, magnitude, most
 from foldline.sim1.render.look import Look, Stream
 from foldline.sim1.render.scene import Scene
 from foldline.sim1.render.textures import SIZE, Image, noise
 from foldline.sim1.runtime import ti
 
 Array = ti.types.ndarray
-mat3, vec2, vec3, vec4 = ti.math.mat3, ti.math.vec2, ti.math.vec3, ti.math.vec4
-ivec2, ivec4 = ti.math.ivec2, ti.math.ivec4
+vec4, ivec2, ivec4 = ti.math.vec4, ti.math.ivec2, ti.math.ivec4
 
 ACROSS = np.array([(np.cos(angle), np.sin(angle)) for angle in np.radians([0, 60, 120])])
 """[3, 2] on the flat cloth, the direction across each set of ridges."""
@@ -64,50 +65,83 @@ def _ridges() -> Image:
     return (128 + 102 * np.dstack(slopes)).clip(0, 255).astype(np.uint8)
 
 
+@ti.func
+def _cross(a, b):
+    """Of the first three of four components. The fourth lets a vector register hold them."""
+    turned = a * b.yzxw - a.yzxw * b
+    return turned.yzxw
+
+
+@ti.func
+def _unit(way):
+    return way * ti.rsqrt(way.dot(way) + 1e-30)
+
+
+@ti.func
+def _smoothstep(ends: ti.template(), value):
+    share = least(most((value - ends[0]) * (1 / (ends[1] - ends[0])), 0.0), 1.0)
+    return share * share * (3 - 2 * share)
+
+
+@ti.func
+def _normal(points: ti.template(), frame, fans: ti.template(), i):
+    """The mean over a point's faces, by their areas. See `_fans`."""
+    here, total = points[frame, i], vec4(0.0)
+    for k in range(fans[i].x, fans[i].y):
+        total += _cross(points[frame, fans[k].x] - here, points[frame, fans[k].y] - here)
+    return _unit(total)
+
+
 @ti.kernel
 def strain(
-    vertices: Array(vec3, 1),
-    faces: Array(ivec4, 1),
-    edges: Array(ivec2, 1),
+    slots: Array(ti.i32, 1),
+    shapes: Array(vec4, 2),
+    fans: Array(ivec2, 1),
+    spokes: Array(ivec2, 1),
     rest: Array(vec4, 1),
-    totals: Array(vec3, 1),
-    normals: Array(vec3, 1),
-    sums: Array(mat3, 1),
-    history: Array(mat3, 1),
+    normals: Array(vec4, 2),
+    history: Array(vec4, 2),
+    vertices: Array(vec4, 2),
+    frame_normals: Array(vec4, 2),
+    frame_heights: Array(vec4, 2),
 ):
-    """Find the simulated vertices' normals, and add this shape to their `history`.
+    """Add `shapes` to the simulated vertices' `history`, in turn. A shape's slot is its frame, or -1.
 
-    An edge's `rest` is its length, and how nearly it runs across each set of ridges. The rows of `history`
-    are the ridges' heights, the greatest that they have had, and the crease's.
+    `slots[0]` is their number. `spokes` lists each vertex's neighbours and edges, as `fans` does its faces.
+    An edge's `rest` is how nearly it runs across each set of ridges, and its length. The rows of `history`
+    are the ridges' heights with the crease's, and the greatest that they have had. The last three arrays
+    get each frame's vertices, their normals and those heights.
     """
-    for _ in range(1):
-        for i in range(vertices.shape[0]):
-            normals[i], sums[i] = vec3(0.0), mat3(0.0)
-        for face in range(faces.shape[0]):
-            a, b, c = [vertices[faces[face][k]] for k in ti.static(range(3))]
-            for k in ti.static(range(3)):
-                normals[faces[face][k]] = normals[faces[face][k]] + (b - a).cross(c - a)
-        for i in range(vertices.shape[0]):
-            normals[i] = normals[i].normalized(1e-20)
-        for edge in range(edges.shape[0]):
-            i, j = edges[edge]
-            along, length, shares = vertices[j] - vertices[i], rest[edge].x, rest[edge].yzw
-            bend = (normals[j] - normals[i]).dot(along) / (length * length)
-            added = vec3(1 - along.norm() / length, ti.abs(bend), bend).outer_product(shares)
-            sums[i], sums[j] = sums[i] + added, sums[j] + added
-        for i in range(vertices.shape[0]):
-            shortened, bent, signed = [sums[i][k, :] / totals[i] for k in ti.static(range(3))]
+    in_parallel()
+    for shape, i in ti.ndrange(slots[0], shapes.shape[1]):
+        normals[shape, i] = _normal(shapes, shape, fans, i)
+    in_parallel()
+    for i in range(shapes.shape[1]):
+        heights, greatest = history[i, 0], history[i, 1]
+        for shape in range(slots[0]):
+            vertex, normal = shapes[shape, i], normals[shape, i]
+            shortened, bent, signed, total = vec4(0.0), vec4(0.0), vec4(0.0), vec4(1e-3)
+            for k in range(spokes[i].x, spokes[i].y):
+                j, edge = spokes[k]
+                along, length = shapes[shape, j] - vertex, rest[edge].w
+                bend = (normals[shape, j] - normal).dot(along) / (length * length)
+                shares = rest[edge] * vec4(1, 1, 1, 0)
+                shortened += (1 - ti.sqrt(along.dot(along)) / length) * shares
+                bent, signed, total = bent + ti.abs(bend) * shares, signed + bend * shares, total + shares
+            shortened, bent, signed = shortened / total, bent / total, signed / total
             # A pull along one direction gathers the cloth across it.
-            pulled = ti.max(-shortened, 0.0)
-            now = ti.math.smoothstep(_STRAIN[0], _STRAIN[1], shortened + 0.5 * (pulled.sum() - pulled))
-            now = ti.max(now, ti.math.clamp((bent - _BENDING[0]) / _BENDING[1], 0.0, 0.6))
-            folded = ti.math.smoothstep(_FOLDING[0], _FOLDING[1], bent)
-            past = history[i]
-            past[1, :] = ti.max(past[1, :], ti.max(past[0, :], folded))
-            past[0, :] += _RATE * (ti.max(now, _KEPT * past[1, :]) - past[0, :])
-            crease = folded.max() * ti.math.sign(signed.sum())
-            past[2, 0] += ti.select(ti.abs(crease) > ti.abs(past[2, 0]), _RATE * (crease - past[2, 0]), 0.0)
-            history[i] = past
+            pulled, folded = most(0 - shortened, 0.0), _smoothstep(_FOLDING, bent)
+            now = _smoothstep(_STRAIN, shortened + 0.5 * (pulled.sum() - pulled))
+            now = most(now, least((bent - _BENDING[0]) / _BENDING[1], 0.6))
+            greatest = most(greatest, most(heights, folded))
+            wanted, crease = most(now, _KEPT * greatest), folded.max() * ti.math.sign(signed.sum())
+            crease = ti.select(magnitude(crease) > magnitude(heights.w), crease, heights.w)
+            heights += _RATE * (vec4(wanted.x, wanted.y, wanted.z, crease) - heights)
+            frame = slots[1 + shape]
+            if frame >= 0:
+                vertices[frame, i], frame_normals[frame, i] = vertex, normal
+                frame_heights[frame, i] = heights
+        history[i, 0], history[i, 1] = heights, greatest
 
 
 @ti.func
@@ -117,141 +151,142 @@ def _middle(a, b, normal_a, normal_b):
     It is straight if either end is flat, so that it never overshoots.
     """
     first, second = -(b - a).dot(normal_a) * normal_a, (b - a).dot(normal_b) * normal_b
-    agreement = 2 * ti.max(first.dot(second), 0.0) / (first.norm_sqr() + second.norm_sqr() + 1e-20)
-    point = (a + b) / 2 + (first + second) * (agreement / 8)
-    return vec3(point.xy, ti.max(point.z, ti.min(ti.min(a.z, b.z), 0.0005)))
+    agreement = 2 * most(first.dot(second), 0.0) / (first.dot(first) + second.dot(second) + 1e-20)
+    point = (a + b) * 0.5 + (first + second) * (agreement / 8)
+    return vec4(point.x, point.y, most(point.z, least(least(a.z, b.z), 0.0005)), 1)
 
 
 @ti.kernel
 def refine(
-    vertices: Array(vec3, 1),
-    normals: Array(vec3, 1),
-    history: Array(mat3, 1),
+    vertices: Array(vec4, 2),
+    frame_normals: Array(vec4, 2),
+    frame_heights: Array(vec4, 2),
     parents: Array(ivec2, 1),
     lumps: Array(ti.f32, 1),
     rim: Array(ivec4, 1),
-    sizes: Array(vec2, 0),
-    points: Array(vec3, 1),
-    bumpy: Array(vec4, 1),
-    wrinkles: Array(vec3, 1),
+    fans: Array(ivec2, 1),
+    sizes: Array(ti.f32, 1),
+    points: Array(vec4, 2),
+    bumpy: Array(vec4, 2),
+    smooth: Array(vec4, 2),
+    ridges: Array(vec4, 2),
 ):
-    """Place the sheet's `points`, each between two `parents`, and three more for each row of `rim`.
+    """Place the cloth's `points`, each between two `parents`, and three more for each row of `rim`.
 
     That row is a point on the edge, its neighbours there, and a simulated vertex. `sizes` are the hem's
-    thickness and the wrinkles' strength. `bumpy` are the points that normals are taken from.
+    thickness and the wrinkles' strength.
     """
-    for _ in range(1):
-        half, strength = sizes[None].x / 2, sizes[None].y
-        for k in range(parents.shape[0]):
-            i, j = parents[k]
-            points[k], past = (
-                _middle(vertices[i], vertices[j], normals[i], normals[j]),
-                history[i] + history[j],
-            )
-            rise = strength * (lumps[k] + past[2, 0] * (_CREASE / 2))
-            bumpy[k] = vec4(points[k] + rise / 2 * (normals[i] + normals[j]), 1)
-            wrinkles[k] = strength / 2 * past[0, :]
-        for k in range(rim.shape[0]):
-            here, before, after, vertex = rim[k]
-            up, first = normals[vertex], parents.shape[0] + 3 * k
-            out = (points[after] - points[before]).cross(up).normalized(1e-20)
-            points[first] = points[here] + half * up - 0.3 * half * out
-            points[first + 1] = points[here] - half * up + 0.3 * half * out
-            points[first + 2] = points[here] - _HEM_WIDTH * out
-            for n in ti.static(range(3)):
-                bumpy[first + n] = vec4(points[first + n], 1)
-
-
-@ti.kernel
-def smooth(points: Array(vec4, 1), faces: Array(ivec4, 1), sums: Array(vec3, 1), normals: Array(mat3, 1)):
-    """Find the normals at the corners of the cloth's faces. `sums` is scratch space, a row for each point."""
-    for _ in range(1):
-        for i in range(sums.shape[0]):
-            sums[i] = vec3(0.0)
-        for face in range(faces.shape[0]):
-            a, b, c = [points[faces[face][k]].xyz for k in ti.static(range(3))]
-            flat = (b - a).cross(c - a)
-            normals[face][0, :] = flat
-            for k in ti.static(range(3)):
-                sums[faces[face][k]] = sums[faces[face][k]] + flat
-        for i in range(sums.shape[0]):
-            sums[i] = sums[i].normalized(1e-20)
-        for face in range(faces.shape[0]):
-            flat = normals[face][0, :].normalized(1e-20)
-            for k in ti.static(range(3)):
-                # In a fold tighter than the mesh the layers' normals cancel, and their sum points anywhere.
-                normal = sums[faces[face][k]]
-                normals[face][k, :] = ti.math.mix(
-                    flat, normal, ti.math.smoothstep(-0.1, 0.6, normal.dot(flat))
-                )
+    in_parallel()
+    for frame, k in ti.ndrange(points.shape[0], parents.shape[0]):
+        i, j, strength = parents[k].x, parents[k].y, sizes[1]
+        one, other = frame_normals[frame, i], frame_normals[frame, j]
+        point = _middle(vertices[frame, i], vertices[frame, j], one, other)
+        heights = (frame_heights[frame, i] + frame_heights[frame, j]) * (strength / 2)
+        rise = strength * lumps[k] + heights.w * _CREASE
+        points[frame, k], bumpy[frame, k] = point, point + rise / 2 * (one + other)
+        ridges[frame, k] = heights * vec4(1, 1, 1, 0)
+    in_parallel()
+    for frame, k in ti.ndrange(points.shape[0], (bumpy.shape[1] - parents.shape[0]) // 3):
+        here, before, after, vertex = rim[k]
+        half, up, first = sizes[0] / 2, frame_normals[frame, vertex], parents.shape[0] + 3 * k
+        out = _unit(_cross(points[frame, after] - points[frame, before], up))
+        side = half * (up - 0.3 * out)
+        for n, offset in ti.static([(0, side), (1, 0 - side), (2, -_HEM_WIDTH * out)]):
+            point = points[frame, here] + offset
+            points[frame, first + n], bumpy[frame, first + n] = point, point
+    in_parallel()
+    for frame, k in ti.ndrange(bumpy.shape[0], bumpy.shape[1]):
+        smooth[frame, k] = _normal(bumpy, frame, fans, k)
 
 
 class DrawnCloth:
-    """N points and F faces. A rope's tube, and cloth in the fast look, are drawn as they are given."""
+    """N points and F faces, in up to `frames` at once.
 
-    def __init__(self, scene: Scene) -> None:
+    A rope's tube, and cloth in the fast look, are drawn as they are given.
+    """
+
+    def __init__(self, scene: Scene, frames: int) -> None:
         faces, count = oriented_faces(scene), len(scene.cloth_uv)
-        self.vertices = np.zeros((count, 3), np.float32)
-        """[V, 3] m, as simulated. Fill it in before `follow`."""
         self.uv = np.array(scene.cloth_uv, np.float64)
         """[N, 2] m."""
         self.faces = _padded(faces, two_sided=True)
         """[F, 4] as `Triangles` has them."""
-        self.wrinkles = np.zeros((count, 3), np.float32)
-        """[N, 3] the height of each set of ridges, from 0 to about 1."""
-        self._scene, self._refined = scene, bool(scene.cloth_thickness and scene.look.quality == "fine")
-        if self._refined:
-            self._prepare(faces)
+        self._followed = [Buffer((frames, count, 4), vectors=True) for _ in range(3)]
+        self._parents = np.repeat(np.arange(count, dtype=np.int32)[:, None], 2, axis=1)
+        self._lumps, self._rim, self._sizes = np.zeros(count), np.zeros((1, 4), np.int32), (0.0, 0.0)
+        self._strain: Callable[[], None] | None = None
+        if scene.cloth_thickness and scene.look.quality == "fine":
+            self._prepare(scene, faces, frames)
+        self.sheet = [Buffer((frames, len(self.uv), 4), vectors=True) for _ in range(3)]
+        """[frames, N, 4] each: the points that normals are taken from, those normals, and the height of each
+        set of ridges, from 0 to about 1."""
 
-    def attach(
-        self, points: NDArray[np.float32], posed: NDArray[np.float32], normals: NDArray[np.float32]
-    ) -> None:
-        """The arrays to fill: `points` [N, 3] and `normals` [F, 3, 3]. `posed` [N, 4] follows `points`."""
-        self._points, bumpy = points, np.zeros_like(posed) if self._refined else posed
-        self.find_normals = bound(smooth, bumpy, self.faces, np.zeros_like(points), normals)
-        if self._refined:
-            sizes = np.array([_HEM * self._scene.cloth_thickness, self._scene.look.wrinkles], np.float32)
-            self._refine = bound(refine, self.vertices, *self._refining, sizes, points, bumpy, self.wrinkles)
-
-    def follow(self) -> None:
-        """Add the shape in `vertices` to its history."""
-        if self._refined:
+    def follow(self, shapes: NDArray[np.floating], drawn: Sequence[int]) -> None:
+        """Add `shapes` [S, V, 3] m to its history. `drawn` has the number of each frame's."""
+        if not self._strain:
+            self._followed[0].host[: len(drawn), :, :3] = shapes[drawn]
+            self._followed[0].upload()
+            return
+        slots, room = np.full(len(shapes), -1), len(self._shapes.host)
+        slots[drawn] = range(len(drawn))
+        for first in range(0, len(shapes), room):
+            some = shapes[first : first + room]
+            self._shapes.host[: len(some), :, :3] = some
+            self._slots.host[0], self._slots.host[1 : 1 + len(some)] = len(some), slots[first : first + room]
+            self._shapes.upload()
+            self._slots.upload()
             self._strain()
 
-    def place(self) -> None:
-        """Fill the points from `vertices`."""
-        if self._refined:
-            self._refine()
-        else:
-            self._points[:] = self.vertices
+    def placer(self, points: Buffer) -> Callable[[], None]:
+        """What fills `sheet`, and the first N of `points` [frames, any, 4], from what it has followed."""
+        parents, rim = Buffer.of(self._parents, vectors=True), Buffer.of(self._rim, vectors=True)
+        fans, lumps, sizes = (
+            _fans(self.faces[:, :3], len(self.uv)),
+            Buffer.of(self._lumps),
+            Buffer.of(self._sizes),
+        )
+        return launcher(refine, *self._followed, parents, lumps, rim, fans, sizes, points, *self.sheet)
 
-    def _prepare(self, faces: NDArray[np.int32]) -> None:
-        scene, count = self._scene, len(self.vertices)
-        edges, of_face = _edges(faces)
+    def _prepare(self, scene: Scene, faces: NDArray[np.int32], frames: int) -> None:
+        count, (edges, of_face) = len(self.uv), _edges(faces)
         shape = self.uv if scene.cloth_shape is None else scene.cloth_shape
         lengths = np.linalg.norm(np.diff(shape[edges], axis=1)[:, 0], axis=1).clip(1e-5)
         flat = np.diff(self.uv[edges], axis=1)[:, 0]
         shares = (flat @ ACROSS.T / np.linalg.norm(flat, axis=1, keepdims=True).clip(1e-9)) ** 6
-        totals = np.full((count, 3), 1e-3, np.float32)
-        np.add.at(totals, edges, shares[:, None])
-        normals = np.zeros_like(self.vertices)
-        sums, history = np.zeros((2, count, 3, 3), np.float32)
-        rest = np.column_stack([lengths, shares]).astype(np.float32, order="C")
-        self._strain = bound(strain, self.vertices, self.faces, edges, rest, totals, normals, sums, history)
+        neighbours = np.column_stack([edges[:, ::-1].ravel(), np.repeat(np.arange(len(edges)), 2)])
+        self._slots, self._shapes = Buffer((1 + frames,), np.int32), Buffer((frames, count, 4), vectors=True)
+        self._strain = launcher(
+            strain,
+            *(self._slots, self._shapes, _fans(faces, count), _listed(edges.ravel(), neighbours, count)),
+            Buffer.of(np.column_stack([shares, lengths]), vectors=True),
+            *(Buffer((frames, count, 4), vectors=True), Buffer((count, 2, 4), vectors=True), *self._followed),
+        )
 
-        parents = np.repeat(np.arange(count, dtype=np.int32)[:, None], 2, axis=1)
         if np.median(lengths) > _FINE_ENOUGH:
-            parents, (a, b, c), (ab, bc, ca) = np.vstack([parents, edges]), faces.T, (count + of_face).T
+            self._parents = np.vstack([self._parents, edges])
+            (a, b, c), (ab, bc, ca) = faces.T, (count + of_face).T
             faces = np.column_stack([a, ab, ca, b, bc, ab, c, ca, bc, ab, bc, ca]).reshape(-1, 3)
-        self.uv = self.uv[parents].mean(axis=1)
-        rim, hem = _hem(faces, parents)
+        self.uv = self.uv[self._parents].mean(axis=1)
+        rim, hem = _hem(faces, self._parents)
         texels = (self.uv * (SIZE / WRINKLE_TILE)).astype(int) % SIZE
-        lumps = _LUMPS * noise(scene.look.random_numbers(Stream.WRINKLES, 1), 14, 14)[tuple(texels.T)]
-        self._refining = normals, history, parents, lumps.astype(np.float32), rim
+        self._lumps = _LUMPS * noise(scene.look.random_numbers(Stream.WRINKLES, 1), 14, 14)[tuple(texels.T)]
+        self._rim = rim if len(rim) else self._rim  # A closed mesh has none, and a buffer cannot be empty.
+        self._sizes = _HEM * scene.cloth_thickness, scene.look.wrinkles
         inside = self.uv[rim[:, 0]].clip(self.uv.min(axis=0) + _HEM_WIDTH, self.uv.max(axis=0) - _HEM_WIDTH)
         self.uv = np.vstack([self.uv, np.repeat(inside, 3, axis=0)])
         self.faces = np.vstack([_padded(faces, two_sided=True), _padded(hem, two_sided=False)])
-        self.wrinkles = np.zeros((len(self.uv), 3), np.float32)
+
+
+def _listed(owners: NDArray[np.integer], pairs: NDArray[np.integer], count: int) -> Buffer:
+    """`pairs` [any, 2] in their owners' order, after a row for each owner of where its own begin and end."""
+    ends = count + np.cumsum(np.bincount(owners, minlength=count))
+    spans = np.column_stack([np.append(count, ends[:-1]), ends])
+    return Buffer.of(np.vstack([spans, pairs[np.argsort(owners, kind="stable")]]), vectors=True)
+
+
+def _fans(faces: NDArray[np.integer], count: int) -> Buffer:
+    """The other two corners of each point's faces, `_listed`."""
+    return _listed(faces.ravel(), faces[:, [1, 2, 2, 0, 0, 1]].reshape(-1, 2), count)
 
 
 def _padded(faces: NDArray[np.integer], *, two_sided: bool) -> NDArray[np.int32]:

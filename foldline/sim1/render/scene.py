@@ -25,7 +25,7 @@ class Part:
     finger: bool = False
     """Whether it takes the look's finger colour rather than its arm colour."""
     fixed: bool = False
-    """Whether it stands still in the table frame, whatever its link does. It is then drawn only once."""
+    """Whether it stands still in the table frame, whatever its link does."""
     gloss: float = 0.35
     """From 0 (matt) to 1 (polished)."""
 

@@ -1,205 +1,268 @@
 # mypy: disable-error-code="valid-type, index, attr-defined, no-untyped-def"
-# ruff: noqa: ANN001, ANN201, ANN202
-"""Colouring each pixel once, after the rasteriser has found its triangle. `strip.py` says why in passes."""
+# ruff: noqa: ANN001, ANN201, ANN202, RUF005
+"""Colouring each pixel once, after the rasteriser has found its triangle.
 
-from foldline.sim1.render import lighting, sampling, shadows
+It takes several passes along a row. Each is short, so a CPU works on the next block while it waits for this
+one's texels. On a GPU a pass is of one pixel. What no lane needs is skipped, which changes no pixel.
+"""
+
+from foldline.sim1.render import lighting, sampling, shadows, surfaces
+from foldline.sim1.render.buffers import sizes_of
 from foldline.sim1.render.cloth import ACROSS
-from foldline.sim1.render.lighting import BACK, LENS, MAP_SIZE, SETTING_ROWS, SOFT, SURFACES, TO_RAY
-from foldline.sim1.render.strip import CLOTH, NOTHING, PHOTO, PLASTIC, REVERSE, STRIP, TABLE
-from foldline.sim1.render.textures import LEVELS
-from foldline.sim1.render.triangles import TEXTURE_BIT, UNSHADOWED, WRINKLE_TEXTURE
+from foldline.sim1.render.crevices import crevice_at
+from foldline.sim1.render.lanes import (
+    IN_A_ROW,
+    Lanes,
+    any_lane,
+    counting,
+    dot,
+    full,
+    in_parallel,
+    lane_count,
+    least,
+    load,
+    most,
+    on_cpu,
+    store,
+    stretch,
+    truncated,
+    unit,
+)
+from foldline.sim1.render.records import fetch, place_of
+from foldline.sim1.render.surfaces import FINEST_BIT, IN_PHOTO, LABEL_BIT, TEXTURED, WRINKLED
+from foldline.sim1.render.triangles import NOTHING, TABLE, UNSHADOWED
+from foldline.sim1.render.uniforms import EYE, PHOTO, SOFT, SURFACES, TO_MAP, TO_RAY, WRINKLES, setting_of
 from foldline.sim1.runtime import ti
 
 Array = ti.types.ndarray
-mat3, mat4, vec2, vec3, vec4 = ti.math.mat3, ti.math.mat4, ti.math.vec2, ti.math.vec3, ti.math.vec4
-ivec2, ivec4, ivec8 = ti.math.ivec2, ti.math.ivec4, ti.types.vector(8, ti.i32)
+ivec4 = ti.math.ivec4
 
-_LONGEST_RUN = 32  # Pixels that share a mip level
+# What passes hand on: integers, and then floats.
+_PLACE, _KIND, _PAINT, _LEVEL, _TAPS = range(5)
+_DEPTH, _POINT, _TOP, _TEXEL, _LIGHT, _NORMAL = 0, 1, 4, 5, 9, 11
+KEPT = 14
+"""The most of either sort, for each pixel of a row."""
+
 _STEEPEST = 0.9 / 128  # The slope of the highest wrinkle, for a level of its texture
-_ACROSS = ti.Matrix(ACROSS.tolist())
-_UNTEXTURED = (LEVELS - 2) << 24  # A level so coarse that reading it is safe
+_ALONG_U, _ALONG_V = ACROSS.T.tolist()
 
 
 @ti.func
-def barycentric(seen: ti.template(), face, column, row):
-    """A face's barycentric coordinates over depth at a pixel, and their change with column and with row.
+def _keep(scratch: ti.template(), block, first: ti.template(), values: ti.template()):
+    """For a later pass. `scratch` is an array with a row's values on a CPU, and variables on a GPU."""
+    for k in ti.static(range(len(values))):
+        if ti.static(on_cpu()):
+            scratch[(block & 0xFFFF) * KEPT + first + k] = values[k]
+        else:
+            scratch[first + k] = values[k]
 
-    Also whether it is seen from behind. Working from the pixel keeps the digits of a small triangle.
-    """
-    a, b, c = [
-        vec3(seen[face[k]].xy - seen[face[k]].w * vec2(column, row), seen[face[k]].w)
-        for k in ti.static(range(3))
+
+@ti.func
+def _kept(scratch: ti.template(), block, first: ti.template(), count: ti.template()):
+    if ti.static(on_cpu()):
+        return [scratch[(block & 0xFFFF) * KEPT + first + k] for k in ti.static(range(count))]
+    return scratch[first : first + count]
+
+
+@ti.func
+def _on(planes: ti.template(), pixel: ti.template()):
+    """The values of a list of planes."""
+    return [
+        planes[k] * pixel[0] + (planes[k + 1] * pixel[1] + planes[k + 2])
+        for k in ti.static(range(0, len(planes), 3))
     ]
-    adjugate = ti.Matrix.cols([b.cross(c), c.cross(a), a.cross(b)])
-    determinant = a.dot(adjugate[:, 0])
-    adjugate *= 1 / ti.select(determinant == 0, 1.0, determinant)
-    return adjugate[2, :], adjugate[0, :], adjugate[1, :], determinant > 0
 
 
 @ti.func
-def _footprint(corners, weights, across, down, most_taps):
-    """How many samples cover a pixel's footprint, the line that they lie on, and each one's size squared."""
-    depth = 1 / ti.max(weights.sum(), 1e-9)
-    offsets = corners - vec3(1.0).outer_product(weights @ corners * depth)
-    first, second = depth * (across @ offsets), depth * (down @ offsets)
-    long = ti.select(first.norm_sqr() > second.norm_sqr(), first, second)
-    total = first.norm_sqr() + second.norm_sqr()
-    taps = ti.min(ti.max(ti.floor(total / (ti.abs(first.cross(second)) + 1e-12) - 0.6), 1.0), most_taps)
-    size = ti.select(taps > 1, 0.9 * total / (taps * taps), 0.45 * total)
-    return ti.i32(taps), long * (1 - 1 / taps), size
+def _texel(records: ti.template(), places, pixel: ti.template(), depth):
+    """u and v, and a list of their changes with column and then with row."""
+    planes = fetch(records, places, ti.static(range(surfaces.TEXEL[0], surfaces.WEIGHTS[2])))
+    uv = [x * depth for x in ti.static(_on(planes[:6], pixel))]
+    return uv, [(planes[3 * k + n] - uv[k] * planes[6 + n]) * depth for n, k in ti.static(ti.ndrange(2, 2))]
 
 
 @ti.func
-def _texture(strip: ti.template(), count, textures: ti.template(), coarser, tap, taps):
-    """Blend one of `taps` samples into the textured pixels, from their mip level or the `coarser` one."""
-    along = ti.select(taps > 1, tap / ti.max(taps - 1, 1) - 0.5, 0.0)
-    for k in range(count):
-        at = ti.cast(256 * (strip[k].uv * (1 / strip[k].nearness) + along * strip[k].spread), ti.i32)
-        level, repeats = (strip[k].kind >> 24) + coarser, strip[k].kind & 3 == TABLE
-        strip[k].texels, strip[k].shares = sampling.texels_around(strip[k].texture, repeats, at, level)
-    for k in range(count):
-        strip[k].texels = ivec4([textures[strip[k].texels[n]] for n in ti.static(range(4))])
-    for k in range(count):
-        kind, woven = strip[k].kind, sampling.bilinear(strip[k].texels, strip[k].shares)
-        part = ti.select(coarser, ((kind >> 16) & 255) * (1 / 256), 1.0)
-        share = ti.i32(256 * part / ((1 - part) * taps + part * (tap + 1)))
-        strip[k].paint = sampling.blend(strip[k].paint, woven, ti.select(strip[k].texture >= 0, share, 0))
-
-
-@ti.func
-def _wrinkle(strip: ti.template(), k, textures: ti.template(), first, level, scale, heights, ways):
-    """Tilt pixel k's normal by each set of ridges. `ways` has the direction across each, in the world."""
-    at = ti.cast(strip[k].uv * scale * (256 / strip[k].nearness), ti.i32)
-    texels, shares = sampling.texels_around(first, True, at, level)
-    slopes = sampling.bilinear(ivec4([textures[texels[n]] for n in ti.static(range(4))]), shares)
-    strip[k].normal += ((sampling.unpacked(slopes) - 127.5) * heights * _STEEPEST) @ ways
+def _wrinkle_tilt(
+    records: ti.template(),
+    textures: ti.template(),
+    setting: ti.template(),
+    places,
+    pixel: ti.template(),
+    depth,
+):
+    """What the wrinkles add to the normal, over depth."""
+    uv, rates = _texel(records, places, pixel, depth)
+    scale, first, finest = (
+        setting[WRINKLES],
+        ti.i32(setting[WRINKLES + 1][0]),
+        ti.i32(setting[WRINKLES + 1][1]),
+    )
+    size = (dot(rates, rates) + rates[3] ** 2) * (0.9 * most(scale[0], scale[1]) ** 2)
+    level = (sampling.mip_level(size, finest) + 128) >> 8
+    slopes = sampling.unpacked(
+        sampling.sample(textures, 4 * first, True, [uv[0] * scale[0], uv[1] * scale[1]], level)
+    )
+    ridges = fetch(records, places, surfaces.RIDGES)
+    heights = _on(ridges[:9], pixel)
+    steep = [(slopes[k] - 127.5) * _STEEPEST * heights[k] for k in ti.static(range(3))]
+    u, v = dot(steep, _ALONG_U), dot(steep, _ALONG_V)
+    return [u * ridges[9 + k] + v * ridges[12 + k] for k in ti.static(range(3))]
 
 
 @ti.kernel
 def shade(
-    nearest: Array(ti.i32, 2),
-    faces: Array(ivec4, 1),
-    seen: Array(vec4, 1),
-    points: Array(vec4, 1),
-    link: Array(ti.i32, 1),
-    link_in_world: Array(mat4, 1),
-    normals: Array(mat3, 1),
-    uv: Array(vec2, 1),
-    finish: Array(ti.i32, 1),
-    wrinkles: Array(vec3, 1),
-    wrinkle_scale: Array(vec2, 0),
+    sizes: Array(ti.i32, 1),
+    uniforms: Array(ti.f32, 3),
+    nearness: Array(ti.f32, 1),
+    nearest: Array(ti.i32, 1),
+    records: Array(ti.f32, 1),
     textures: Array(ti.i32, 1),
-    layout: Array(ivec2, 1),
-    sharp: Array(ti.f32, 2),
+    map_sizes: Array(ti.i32, 1),
+    heights: Array(ti.f32, 1),
+    tops: Array(ti.f32, 1),
     soft: Array(ti.i32, 1),
-    crevices: Array(ti.u8, 2),
-    photo: Array(ti.i32, 2),
-    span: Array(ti.i32, 1),
-    settings: Array(ti.types.matrix(SETTING_ROWS, 3, ti.f32), 0),
-    strip: ti.template(),
-    rgba: Array(ivec8, 2),
+    halves: Array(ti.i32, 1),
+    crevices: Array(ti.f32, 1),
+    photos: Array(ti.i32, 1),
+    row_of_integers: Lanes(ti.i32),
+    row_of_floats: Lanes(ti.f32),
+    rgba: Lanes(ti.i32),
 ):
-    """Fill `rgba`, whose rows are padded to eight pixels.
+    """Fill `rgba` with each pixel's colour, and with its label in place of alpha.
 
-    `layout` has each texture's first texel and finest level. `sharp` and `soft` are the `ShadowMap`'s. A
-    background's `photo` shows in place of the faces from `span[0]` on, and those from `span[1]` on are not
-    the table's.
+    `photos` has a background for each view, which may show in place of the table and the room.
     """
-    for _ in range(1):
-        strip[0].lit = 0.0  # Taichi finds a field where it is first used. In a loop, that stops vectorising.
-        setting, height, width = settings[None], nearest.shape[0], nearest.shape[1]
-        back, middle = ti.i32(setting[BACK, 1]) << TEXTURE_BIT, vec2(width - 1, height - 1) / 2
-        for row, part in ti.ndrange(height, (width + STRIP - 1) // STRIP):
-            left, count, end = part * STRIP, ti.min(width - part * STRIP, STRIP) & 255, 0
-            levels, most_taps = 0, 1
-            while end < count:  # A run of pixels that see one triangle
-                begin, number = end, nearest[row, left + end]
-                while end < ti.min(begin + _LONGEST_RUN, count) and nearest[row, left + end] == number:
-                    end += 1
-                in_photo = (setting[LENS, 2] > 0) & ((number < 0) | (number >= span[0]))
-                kind, paint, facing, texture, spread = NOTHING, 0xFFFFFF, vec3(0, 0, 1), -1, vec2(0.0)
-                at, at_step, normal, normal_step = facing, vec3(0.0), facing, vec3(0.0)
-                heights, heights_step, ways, size = vec3(0.0), vec3(0.0), mat3(0.0), -1.0
-                if number >= 0:
-                    face, kind, paint = faces[number], finish[number] >> 24, finish[number]
-                    here, across, down, reverse = barycentric(seen, face, left + begin, row)
-                    a, b, c = [points[face[n]].xyz for n in ti.static(range(3))]
-                    side = ti.select(reverse, -1.0, 1.0)
-                    turn, facing = link_in_world[link[face[0]]][:3, :3], side * (b - a).cross(c - a)
-                    normal = turn @ ((side * here) @ normals[number])
-                    normal_step = turn @ ((side * across) @ normals[number])
-                    at.z, at_step.z = here.sum(), across.sum()
-                    kind |= ti.select(reverse, REVERSE | ti.select(kind & 3 == CLOTH, back, 0), 0)
-                    if (kind & 3 < PLASTIC) & (in_photo == 0):
-                        corners = ti.Matrix.rows([uv[face[n]] for n in ti.static(range(3))])
-                        at.xy, at_step.xy = here @ corners, across @ corners
-                        centre = here + across * ((end - begin - 1) / 2)
-                        taps, spread, squared = _footprint(
-                            corners, centre, across, down, setting[SURFACES, 2]
-                        )
-                        texture, finest = layout[(kind >> TEXTURE_BIT) & 7]
-                        level = sampling.mip_level(squared, finest)
-                        if taps > 1:  # Its samples hide the step from one level to the next.
-                            level = ti.min((level + 128) & -256, (LEVELS - 2) << 8)
-                        kind, levels = kind | level << 16, ti.max(levels, ti.select(level & 255, 2, 1))
-                        if spread.norm_sqr() > 1 << (2 * finest):
-                            most_taps = ti.max(most_taps, taps)
-                        if kind & 3 == CLOTH:
-                            ridges = ti.Matrix.rows([wrinkles[face[n]] for n in ti.static(range(3))])
-                            if ridges.max() > 0.02:
-                                heights, heights_step = here @ ridges, across @ ridges
-                                one, other = [
-                                    (corners[n, :] - corners[0, :]) * wrinkle_scale[None]
-                                    for n in ti.static((1, 2))
-                                ]
-                                along_u = (other.y * (b - a) - one.y * (c - a)).normalized(1e-20)
-                                along_v = (one.x * (c - a) - other.x * (b - a)).normalized(1e-20)
-                                ways = side * _ACROSS @ ti.Matrix.rows([along_u, along_v])
-                                size = (2 * squared + spread.norm_sqr()) * wrinkle_scale[None].max() ** 2
-                    if in_photo:
-                        kind = TABLE | ti.select(number < span[1], 0, UNSHADOWED)
-                kind |= ti.select(in_photo, PHOTO, 0) | ti.select(texture < 0, _UNTEXTURED, 0)
-                for k in range(begin & 255, end & 255):
-                    value = at + (k - begin) * at_step
-                    strip[k].uv, strip[k].nearness = value.xy, value.z
-                    strip[k].normal, strip[k].facing = normal + (k - begin) * normal_step, facing
-                    strip[k].kind, strip[k].paint = kind, paint
-                    strip[k].texture, strip[k].spread = texture, spread
-                if in_photo:
-                    for k in range(begin, end):
-                        strip[k].paint = photo[row, left + k]
-                if size >= 0:
-                    first, finest = layout[WRINKLE_TEXTURE]
-                    level = (sampling.mip_level(size, finest) + 128) >> 8
-                    for k in range(begin, end):
-                        own = heights + (k - begin) * heights_step
-                        _wrinkle(strip, k, textures, first, level, wrinkle_scale[None], own, ways)
+    pictures, height, width, stride = sizes_of(sizes)
+    in_parallel()
+    for picture, row, part in ti.ndrange(pictures, height, stride // stretch(stride)):
+        setting, shadow_map, half = (
+            setting_of(uniforms, picture),
+            ivec4(sizes_of(map_sizes)),
+            ivec4(sizes_of(halves)),
+        )
+        views, faces, lanes = (
+            pictures // shadow_map.x,
+            records.shape[0] // surfaces.SIZE // pictures,
+            ti.static(lane_count()),
+        )
+        frame, start, blocks = (
+            picture // views,
+            (picture * height + row) * stride + part,
+            stretch(stride) // lanes,
+        )
+        own_integers, own_floats = (
+            [full(0) for _ in ti.static(range(KEPT))],
+            [full(0.0) for _ in ti.static(range(KEPT))],
+        )
+        integers, floats = ti.static(
+            (row_of_integers, row_of_floats) if on_cpu() else (own_integers, own_floats)
+        )
+        softness, occlusion, is_soft = setting[SOFT]
+        to_ray = setting[TO_RAY] + setting[TO_RAY + 1] + setting[TO_RAY + 2]
+        to_map = [dot(setting[TO_MAP + i], to_ray[j::3]) for i, j in ti.static(ti.ndrange(3, 3))]
 
-            for coarser in range(levels):
-                taps = (most_taps + coarser) >> coarser
-                for tap in range(taps):
-                    _texture(strip, count, textures, coarser, tap, taps)
-            start = vec3(left, row, 1) @ setting[TO_RAY:, :]
-            for k in range(count):
-                lighting.place_in_shadow_map(strip, k, setting, start + k * setting[TO_RAY, :])
-            for k in range(count):
-                stride = ti.i32(setting[MAP_SIZE, 0])
-                strip[k].lit, strip[k].open = (
-                    shadows.unshadowed(sharp, stride, setting[SOFT, 0], strip, k),
-                    1.0,
+        for block in range(blocks):  # Its face, and its place in the shadow map
+            pixel = [counting(ti.f32(part + block * lanes)), ti.f32(row)]
+            numbers, depth = (
+                load(nearest, start + block * lanes, IN_A_ROW),
+                1 / load(nearness, start + block * lanes, IN_A_ROW),
+            )
+            places = place_of(picture * faces + ti.select(numbers < 0, faces - 1, numbers), surfaces.SIZE)
+            face, way = fetch(records, places, ti.static(range(surfaces.LIFT.stop))), _on(to_map, pixel)
+            kind = truncated(face[surfaces.KIND])
+            point = [setting[EYE][k] + way[k] * depth + face[surfaces.LIFT[k]] for k in ti.static(range(3))]
+            _keep(integers, block, _PLACE, [places, kind, truncated(face[surfaces.PAINT])])
+            _keep(floats, block, _DEPTH, [depth] + shadows.placed(shadow_map, point, kind & UNSHADOWED == 0))
+
+        for block in range(blocks):  # Its footprint in its texture
+            places, kind = _kept(integers, block, _PLACE, 2)
+            _keep(
+                floats,
+                block,
+                _TOP,
+                [shadows.top_at(tops, shadow_map, frame, _kept(floats, block, _POINT, 2))],
+            )
+            if any_lane(kind & TEXTURED != 0):
+                pixel = [counting(ti.f32(part + block * lanes)), ti.f32(row)]
+                uv, rates = _texel(records, places, pixel, _kept(floats, block, _DEPTH, 1)[0])
+                level, taps, spread = sampling.footprint(
+                    rates, (kind >> FINEST_BIT) & 15, setting[SURFACES][2]
                 )
-            if setting[SOFT, 2] > 0:
-                for k in range(count):
-                    lighting.place_in_bands(strip, k, setting)
-                for k in range(count):
-                    strip[k].texels = ivec4([soft[strip[k].texels[n]] for n in ti.static(range(4))])
-                    strip[k].open = crevices[row, left + k]
-                for k in range(count):
-                    lighting.soften(strip, k, setting)
-            for k in range(count):
-                off_centre = (vec2(left + k, row) - middle).norm_sqr() * (1 / (middle.norm_sqr() + 1))
-                lighting.illuminate(
-                    strip, k, setting, (start + k * setting[TO_RAY, :]).normalized(), off_centre
+                _keep(integers, block, _LEVEL, [level, taps])
+                _keep(floats, block, _TEXEL, uv + spread)
+
+        for block in range(blocks):  # Its paint
+            kind, paint, level, taps = _kept(integers, block, _KIND, 4)
+            if any_lane(kind & TEXTURED != 0):
+                first, texel = ti.select(kind & TEXTURED != 0, 4 * paint, 0), _kept(floats, block, _TEXEL, 4)
+                woven = sampling.filtered(
+                    textures, first, kind & 3 == TABLE, texel[:2], texel[2:], level, taps
                 )
-            for k in range((count + 7) >> 3):
-                rgba[row, (left >> 3) + k] = ivec8([strip[8 * k + n].paint for n in ti.static(range(8))])
+                _keep(integers, block, _PAINT, [ti.select(kind & TEXTURED != 0, woven, paint)])
+
+        for block in range(blocks):  # The shares of the light and of the sky that reach it
+            places, kind = _kept(integers, block, _PLACE, 2)
+            point, lit, open_ = _kept(floats, block, _POINT, 4), full(1.0), full(1.0)
+            if any_lane(shadows.is_beneath(point[2], point[3], softness)):
+                slope = fetch(records, places, surfaces.SLOPE)
+                lit = shadows.unshadowed(heights, shadow_map, frame, softness, point, point[3], slope)
+            if is_soft > 0 and any_lane(kind & UNSHADOWED == 0):
+                of_light, of_sky = shadows.softly_taken(soft, shadow_map, frame, point)
+                hollow = occlusion * crevice_at(crevices, half, picture, row, part + block * lanes)
+                hollow = ti.select(kind & UNSHADOWED != 0, 0.0, hollow)
+                lit = least(lit, 1 - of_light) * (1 - 0.7 * hollow)
+                open_ = (1 - shadows.SKY_TAKEN * occlusion * of_sky) * (1 - hollow)
+            _keep(floats, block, _LIGHT, [lit, open_])
+
+        for block in range(blocks):  # Its normal, and its ray in place of its texel
+            places, kind = _kept(integers, block, _PLACE, 2)
+            pixel = [counting(ti.f32(part + block * lanes)), ti.f32(row)]
+            normal = _on(fetch(records, places, surfaces.NORMAL), pixel)
+            if any_lane(kind & WRINKLED != 0):
+                tilt = _wrinkle_tilt(
+                    records, textures, setting, places, pixel, _kept(floats, block, _DEPTH, 1)[0]
+                )
+                for k in ti.static(range(3)):
+                    normal[k] += ti.select(kind & WRINKLED != 0, tilt[k], 0.0)
+            _keep(floats, block, _NORMAL, unit(normal))
+            _keep(floats, block, _TEXEL, unit(_on(to_ray, pixel)))
+
+        for block in range(blocks):  # Its colour
+            kind, paint = _kept(integers, block, _KIND, 2)
+            lit, open_ = _kept(floats, block, _LIGHT, 2)
+            normal, ray = _kept(floats, block, _NORMAL, 3), _kept(floats, block, _TEXEL, 3)
+            colour, shade_of_photo = [full(0.0) for _ in ti.static(range(3))], full(1.0)
+            if any_lane(kind & 3 != NOTHING):
+                light = lighting.diffuse(setting, normal, ray)
+                if setting[PHOTO][0] > 0:
+                    shade_of_photo = lighting.photo_shade(setting, light, lit, open_)
+                _set(
+                    colour,
+                    lighting.illuminated(
+                        setting, kind, sampling.unpacked(paint), normal, ray, light, lit, open_
+                    ),
+                )
+            if any_lane(kind & 3 == NOTHING):
+                _set(colour, lighting.with_backdrop(setting, kind, colour, ray))
+            if setting[PHOTO][1] > 0:
+                x, y = counting(part + block * lanes - (width - 1) / 2), row - (height - 1) / 2
+                corner = ((width - 1) ** 2 + (height - 1) ** 2) / 4 + 1
+                _set(colour, lighting.responded(setting, colour, (x * x + y * y) * (1 / corner)))
+            if setting[PHOTO][0] > 0:  # It has been through the camera already.
+                photo = sampling.unpacked(
+                    load(photos, start - frame * views * height * stride + block * lanes, IN_A_ROW)
+                )
+                _set(
+                    colour,
+                    [
+                        ti.select(kind & IN_PHOTO != 0, photo[c] * shade_of_photo, colour[c])
+                        for c in ti.static(range(3))
+                    ],
+                )
+            store(rgba, start + block * lanes, lighting.packed(colour) | (kind >> LABEL_BIT) << 24)
+
+
+@ti.func
+def _set(targets: ti.template(), values: ti.template()):
+    for k in ti.static(range(len(targets))):
+        targets[k] = values[k]

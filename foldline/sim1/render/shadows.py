@@ -1,6 +1,6 @@
 # mypy: disable-error-code="valid-type, index, attr-defined, no-untyped-def"
 # ruff: noqa: ANN001, ANN201, ANN202
-"""What the light cannot reach: shadows, and ambient occlusion.
+"""What the light and the sky cannot reach.
 
 The shadow map slides each point along the light onto the table's plane and stores its height, so that a level
 surface has one value all over. It is fixed to the table, so that still shadows do not shimmer.
@@ -13,13 +13,32 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from foldline.sim1.kernels import bound
-from foldline.sim1.render.raster import Canvas
+from foldline.sim1.arrays import Floats
+from foldline.sim1.render.buffers import Buffer, launcher, sizes_of
+from foldline.sim1.render.coverage import FAR
+from foldline.sim1.render.lanes import (
+    IN_A_ROW,
+    Lanes,
+    full,
+    gather,
+    in_parallel,
+    lane_count,
+    least,
+    load,
+    logarithm,
+    magnitude,
+    most,
+    store,
+    stretch,
+    truncated,
+)
+from foldline.sim1.render.raster import Canvases
+from foldline.sim1.render.sampling import bilinear
 from foldline.sim1.render.scene import Scene
 from foldline.sim1.runtime import ti
 
 Array = ti.types.ndarray
-vec2, vec4, ivec2 = ti.math.vec2, ti.math.vec4, ti.math.ivec2
+vec4, ivec4, vec8 = ti.math.vec4, ti.math.ivec4, ti.types.vector(8, ti.f32)
 
 BIAS = 0.0012  # m by which something must lie above a surface to begin to shade it,
 _RAMP = 0.002  # and m more to shade it fully.
@@ -34,38 +53,105 @@ SKY_TAKEN = 0.65  # Of the ambient light, by a caster that hides all the sky. Th
 _TEXEL = 0.0035  # m. A sharp shadow's edge is about three texels wide.
 _MARGIN = 0.15  # m beyond the table, for parts whose shadows fall on each other but miss it.
 _MOST_TEXELS = 1024
-_FILTERED = np.ones((4, 4), np.uint8)  # The texels that one point reads
-_REACH = 0.04  # m in front of a surface, beyond which nothing darkens its crevices
-# Opposite neighbours, in 120ths of the picture's height: down, across, and the distance
-_PAIRS = ((1, 0, 1), (0, 1, 1), (2, 2, 2.83), (2, -2, 2.83), (6, 0, 6), (0, 6, 6))
-_DEEPEST = 400 / len(_PAIRS)
+_LEAST_SIGMA = 0.5  # Cells
 
 
 @ti.func
 def band_of(height):
-    """About 1 at the first of `BAND_HEIGHTS`, 2 at the next, and so on. A float's bits are its logarithm."""
-    return ti.f32(ti.bit_cast(height * (1 / 0.006), ti.i32) - (127 << 23)) * (1 / (1.5 * 2**23))
+    """About 1 at the first of `BAND_HEIGHTS`, 2 at the next, and so on."""
+    return logarithm(height * (1 / 0.006)) * (1 / (1.5 * 2**23))
 
 
 @ti.kernel
-def sort_into_bands(heights: Array(ti.f32, 2), most: Array(ti.f32, 2), cover: Array(ti.f32, 3)):
-    """Fill `cover` [BANDS, rows, columns], which starts at 0, with each band's share of each cell."""
-    for _ in range(1):
-        for row in range(cover.shape[1]):
-            for column in range(cover.shape[2]):
-                if most[CELL * row, CELL * column] > 0.006:
-                    shares = vec4(0.0)
-                    for i, j in ti.static(ti.ndrange(CELL, CELL)):
-                        band = band_of(ti.max(heights[CELL * row + i, CELL * column + j], 1e-3))
-                        shares += ti.max(1 - ti.abs(ti.min(band, BANDS) - vec4(1, 2, 3, 4)), 0.0)
-                    for k in ti.static(range(BANDS)):
-                        cover[k, row, column] = shares[k] / CELL**2
+def find_tops(sizes: Array(ti.i32, 1), heights: Array(ti.f32, 1), tops: Lanes(ti.f32)):
+    """The greatest height among the 4x4 texels that start at each."""
+    frames, height, _width, stride = sizes_of(sizes)
+    in_parallel()
+    for frame, cell, part in ti.ndrange(frames, height // CELL, stride // stretch(stride)):
+        for block in range(stretch(stride) // ti.static(lane_count())):
+            at = (frame * height + CELL * cell) * stride + part + block * ti.static(lane_count())
+            along = [full(FAR) for _ in ti.static(range(CELL + 3))]
+            for i, j in ti.static(ti.ndrange(CELL + 3, 4)):
+                along[i] = most(along[i], load(heights, at + i * stride + j, IN_A_ROW))
+            for i in ti.static(range(CELL)):
+                store(
+                    tops,
+                    at + i * stride,
+                    most(most(along[i], along[i + 1]), most(along[i + 2], along[i + 3])),
+                )
+
+
+@ti.func
+def _blur(source: ti.template(), target: ti.template(), first, step, count, filters: ti.template()):
+    """One line of cells, by two sweeps of a damped oscillator. See `_gaussian_filters`."""
+    pole_real, pole_imaginary, gain_real, gain_imaginary = [filters[k] for k in ti.static(range(4))]
+    for back in ti.static(range(2)):
+        real, imaginary = vec8(0.0), vec8(0.0)
+        for k in range(count):
+            at = first + step * (count - 1 - k if ti.static(back) else k)
+            value = source[at]
+            real, imaginary = (
+                real * pole_real + (value + 1e-15 - imaginary * pole_imaginary),  # Denormals would be slow.
+                real * pole_imaginary + imaginary * pole_real,
+            )
+            blurred = gain_real * real + gain_imaginary * imaginary
+            if ti.static(back):
+                blurred += target[at] - gain_real * value
+            target[at] = blurred
+
+
+@ti.kernel
+def blur_bands(
+    sizes: Array(ti.i32, 1),
+    heights: Array(ti.f32, 1),
+    tops: Array(ti.f32, 1),
+    filters: Array(vec8, 1),
+    cover: Array(vec8, 1),
+    scratch: Array(vec8, 1),
+    soft: Array(ti.i32, 1),
+):
+    """Fill `ShadowMap.soft`. A cell's `cover` is each band's share of it, for the light and for the sky."""
+    frames, height, width, stride = sizes_of(sizes)
+    rows, columns = height // CELL, width // CELL
+    cells = rows * columns
+    in_parallel()
+    for line, column in ti.ndrange(frames * rows, columns):
+        corner, shares = CELL * (line * stride + column), vec8(0.0)
+        if tops[corner] > 0.006:
+            for k in range(CELL * CELL):
+                band = least(band_of(most(heights[corner + (k >> 2) * stride + (k & 3)], 1e-3)), BANDS)
+                shares += most(1 - magnitude(band - vec8(1, 1, 2, 2, 3, 3, 4, 4)), 0.0)
+        cover[line * columns + column] = shares * (255 / CELL**2)
+    in_parallel()
+    for line in range(frames * rows):
+        _blur(cover, scratch, line * columns, 1, columns, filters)
+    in_parallel()
+    for frame, column in ti.ndrange(frames, columns):
+        _blur(scratch, cover, frame * cells + column, columns, rows, filters)
+    in_parallel()
+    for frame, cell in ti.ndrange(frames, cells):
+        own, light, sky, both = truncated(most(cover[frame * cells + cell], 0.0) + 0.5), 0, 0, 0
+        for band in ti.static(list(reversed(range(BANDS)))):
+            light, sky = ti.min(light + own[2 * band], 255), ti.min(sky + own[2 * band + 1], 255)
+            both = light | sky << 8 | both << 16
+            soft[(frame * BANDS + band) * cells + cell] = both
+
+
+def _gaussian_filters(sigmas: Floats) -> Floats:
+    """[4, N] a complex pole and two gains for each blur, whose cost then does not grow with it.
+
+    A Gaussian's half is nearly a damped wave (Deriche 1993).
+    """
+    pole = np.exp((-1.26 + 0.8448j) / np.maximum(sigmas, _LEAST_SIGMA))
+    gain = 0.9629 - 1.942j
+    gain /= (gain * (1 + pole) / (1 - pole)).real
+    return np.array([pole.real, pole.imag, gain.real, -gain.imag])
 
 
 def spread(cover: NDArray[np.float32], sigma: float) -> NDArray[np.float32]:
-    """Blurred by `sigma` cells, at a cost that does not grow with it."""
+    """Blurred by `sigma` cells, about as a band is, for fitting a light without drawing."""
     if sigma < 2:
-        return np.asarray(cv2.GaussianBlur(cover, (0, 0), max(sigma, 0.5)), np.float32)
+        return np.asarray(cv2.GaussianBlur(cover, (0, 0), max(sigma, _LEAST_SIGMA)), np.float32)
     side = 2 * round(np.sqrt(6 * sigma**2 + 1) / 2 - 0.5) + 1
     once = cv2.blur(cover, (side, side), borderType=cv2.BORDER_CONSTANT)
     return np.asarray(cv2.blur(once, (side, side), borderType=cv2.BORDER_CONSTANT), np.float32)
@@ -77,109 +163,108 @@ def penumbra(heights: NDArray[np.floating], elevation_deg: float, softness_deg: 
 
 
 class ShadowMap:
-    """Of the `casters` [F, 4], wherever their `points` [N, 4] are. Those from `moving` on never move."""
+    """Of the `casters` [F, 4], for each frame of their `points` [frames, N, 4]."""
 
-    def __init__(
-        self, scene: Scene, casters: NDArray[np.int32], points: NDArray[np.float32], moving: int
-    ) -> None:
+    def __init__(self, scene: Scene, casters: NDArray[np.int32], points: Buffer) -> None:
         x_min, x_max, y_min, y_max = np.add(scene.table, _MARGIN * np.array([-1, 1, -1, 1]))
         texel, look = max(_TEXEL, max(x_max - x_min, y_max - y_min) / _MOST_TEXELS), scene.look
-        x, y, z = look.towards_light
-        rows = [[1, 0, -x / z, -x_min], [0, -1, y / z, y_max], [0, 0, texel, 0], [0, 0, 0, texel]]
-        self.view = (np.array(rows) / texel).astype(np.float32)
+        (x, y, z), frames = look.towards_light, len(points.host)
+        matrix = [[1, 0, -x / z, -x_min], [0, -1, y / z, y_max], [0, 0, texel, 0], [0, 0, 0, texel]]
+        self.view = np.array(matrix) / texel
         """[4, 4] from the world to (column, row, height, 1)."""
-        cells = int((y_max - y_min) / texel / CELL), int((x_max - x_min) / texel / CELL)
-        self.shape = CELL * cells[0], CELL * cells[1]
-        self.sharp = np.empty((3, *self.shape), np.float32)
-        """The casters' heights, and then their most and their least over the 4x4 texels that start at
-        each."""
-        self.soft = np.zeros((BANDS, *cells, 4), np.uint8)
-        """For each band, what it and those above take of the light and of the sky. Then those above alone."""
-        self._canvas, self._cover = (
-            Canvas(self.shape, casters, points, moving),
-            np.zeros((BANDS, *cells), np.float32),
+        rows, columns = int((y_max - y_min) / texel / CELL), int((x_max - x_min) / texel / CELL)
+        canvases = Canvases((CELL * rows, CELL * columns), casters, points, np.ones((1, len(casters)), bool))
+        canvases.aim(np.tile(self.view, (frames, 1, 1)))
+        self.sizes, self.heights, self.tops = (
+            canvases.grid.sizes,
+            canvases.nearness,
+            canvases.grid.buffer("f4"),
         )
-        self._sort = bound(sort_into_bands, self.sharp[0], self.sharp[1], self._cover)
-        lit = penumbra(BAND_HEIGHTS, look.light_elevation_deg, look.light_softness_deg)
-        self._sigmas = np.column_stack([lit, SKY_BLUR * BAND_HEIGHTS]) / (CELL * texel)
-        self._fine = look.quality == "fine"
+        self.soft = Buffer((frames * BANDS * rows * columns,), np.int32)
+        """For each band, bytes of what it and those above take of the light and of the sky. Then those above
+        alone."""
+        self._stages = [canvases.draw, launcher(find_tops, self.sizes, self.heights, self.tops)]
+        if look.quality == "fine":
+            lit = penumbra(BAND_HEIGHTS, look.light_elevation_deg, look.light_softness_deg)
+            sigmas = np.column_stack([lit, SKY_BLUR * BAND_HEIGHTS]).ravel() / (CELL * texel)
+            filters = Buffer.of(_gaussian_filters(sigmas), vectors=True)
+            cells = (Buffer((frames * rows * columns, 8), vectors=True) for _ in range(2))
+            sharp = self.sizes, self.heights, self.tops
+            self._stages.append(launcher(blur_bands, *sharp, filters, *cells, self.soft))
 
     def cast(self) -> None:
         """From where the points now are."""
-        self._canvas.draw(self.view)
-        heights, most, least = self.sharp
-        heights[:] = self._canvas.nearness
-        cv2.dilate(heights, _FILTERED, most, anchor=(0, 0))
-        cv2.erode(heights, _FILTERED, least, anchor=(0, 0))
-        if not self._fine:
-            return
-        self._cover[:] = 0
-        self._sort()
-        above = [np.zeros(self._cover.shape[1:], np.uint8)] * 2
-        for band in reversed(range(BANDS)):
-            own = [cv2.convertScaleAbs(spread(self._cover[band], s), alpha=255) for s in self._sigmas[band]]
-            both = [np.asarray(cv2.add(one, other), np.uint8) for one, other in zip(own, above, strict=True)]
-            cv2.merge([*both, *above], self.soft[band])
-            above = both
+        for stage in self._stages:
+            stage()
+
+
+@ti.func
+def placed(sizes, at: ti.template(), shadowed):
+    """In lanes, a point's column, row and height, made safe to read. Beyond the map nothing is above it."""
+    column, row = truncated(at[0]), truncated(at[1])
+    inside = (column >= CELL) & (column < sizes.z - CELL) & (row >= CELL) & (row < sizes.y - CELL) & shadowed
+    edge = ti.static(float(CELL))
+    return [
+        ti.select(inside, at[0], edge),
+        ti.select(inside, at[1], edge),
+        ti.select(inside, at[2] + BIAS, 1e9),
+    ]
 
 
 @ti.func
 def _spline(t):
     """The cubic B-spline's weights on four texels, `t` of the way from the second to the third."""
-    return (
-        (vec4(-1, 3, -3, 1) * t + vec4(3, -6, 3, 0)) * t * t + vec4(-3, 0, 3, 0) * t + vec4(1, 4, 1, 0)
-    ) * (1 / 6)
+    first, last = (1 - t) ** 3 * (1 / 6), t**3 * (1 / 6)
+    second = 3 * last - t * t + 2 / 3
+    return [first, second, 1 - first - second - last, last]
 
 
 @ti.func
-def unshadowed(sharp: ti.template(), stride, softness, strip: ti.template(), k):
-    """The share of the light that sharp shadows leave to pixel k, by percentage-closer filtering.
+def _corner(sizes, frame, at: ti.template()):
+    """The first of the 4x4 texels that a `placed` point reads."""
+    return (frame * sizes.y + truncated(at[1]) - 1) * sizes.w + truncated(at[0]) - 1
+
+
+@ti.func
+def top_at(tops: ti.template(), sizes, frame, at: ti.template()):
+    """The greatest height round a `placed` point."""
+    return gather(tops, _corner(sizes, frame, at), (0,))[0]
+
+
+@ti.func
+def is_beneath(height, top, softness):
+    """Whether it may be in a sharp shadow. The bands have whatever is several times as high as it is."""
+    return (top > height) & ((softness == 0) | (top < 8 * most(height, 0.002)))
+
+
+@ti.func
+def unshadowed(heights: ti.template(), sizes, frame, softness, at: ti.template(), top, slope: ti.template()):
+    """The share of the light that sharp shadows leave to a `placed` point, by percentage-closer filtering.
 
     `softness` is the tangent of the light's radius, or 0 if there are no others. A texel is compared with the
-    surface's own plane, so the bias can stay below the gap between layers of cloth.
+    surface's own plane, which rises by `slope` m a texel, so the bias can stay below the gap between layers.
     """
-    cell, height, lit = strip[k].cell, strip[k].height, 1.0
-    top = sharp[1, cell]
-    if top > height:
-        share = 1.0
-        if softness > 0:  # The bands have whatever is several times as high as the surface.
-            share = (8 - top / ti.max(height, 0.002)) * (1 / 5)
-            share = ti.min(share, 1.0) / (1 + (top - height) * softness * 50)
-        if share > 0:
-            within, slope, dark = strip[k].within, strip[k].slope, 1.0
-            if sharp[2, cell] < height + _RAMP + 2 * ti.abs(slope).sum():
-                down, hidden = _spline(within.y), vec4(0.0)
-                plane = height + (vec4(-1, 0, 1, 2) - within.x) * slope.x - (1 + within.y) * slope.y
-                for j in range(4):
-                    above = vec4([sharp[0, cell + j * stride + i] for i in ti.static(range(4))]) - plane
-                    above = ti.select(above > 0, above, 0.0)
-                    hidden += down[j] * ti.select(above < _RAMP, above, _RAMP)
-                    plane += slope.y
-                dark = hidden.dot(_spline(within.x)) * (1 / _RAMP)
-            lit = 1 - share * dark
-    return lit
+    x, y, height, corner = at[0] - ti.floor(at[0]), at[1] - ti.floor(at[1]), at[2], _corner(sizes, frame, at)
+    across, down, dark = _spline(x), _spline(y), full(0.0)
+    plane = height - (1 + x) * slope[0] - (1 + y) * slope[1]
+    for j in ti.static(range(4)):
+        texels, hidden = gather(heights, corner + j * sizes.w, (0, 1, 2, 3)), full(0.0)
+        for i in ti.static(range(4)):
+            hidden += across[i] * least(most(texels[i] - (plane + i * slope[0] + j * slope[1]), 0.0), _RAMP)
+        dark += down[j] * hidden
+    if softness > 0:
+        dark *= least((8 - top / most(height, 0.002)) * (1 / 5), 1.0) / (1 + (top - height) * softness * 50)
+    return 1 - ti.select(is_beneath(height, top, softness), dark * (1 / _RAMP), 0.0)
 
 
-@ti.kernel
-def find_crevices(nearness: Array(ti.f32, 2), focal: Array(ti.f32, 0), crevices: Array(ti.u8, 2)):
-    """At every second pixel each way, how hollow the surface is, from 0 to 255.
-
-    Nearness is linear across a plane, so the mean of two opposite neighbours exceeds a pixel's own only in a
-    fold or at a contact.
-    """
-    for _ in range(1):
-        last = ivec2(nearness.shape[0], nearness.shape[1]) - 1
-        step = ti.max(nearness.shape[0] // 120, 1)
-        for row in range(crevices.shape[0]):
-            for column in range(crevices.shape[1]):
-                at, total = 2 * ivec2(row, column), 0.0
-                here, room = nearness[at], ti.min(at, last - at).min()
-                for down, across, distance in ti.static(_PAIRS):
-                    offset = ivec2(down, across) * step
-                    if room >= offset.max():
-                        a, b = nearness[at + offset], nearness[at - offset]
-                        if (a + b > 2.0002 * here) & (here > 0):
-                            slope = (a + b - 2 * here) * focal[None] / (2 * here * distance * step)
-                            ahead = (ti.max(a, b) - here) / (here * ti.max(a, b))
-                            total += slope / (1 + slope) * ti.max(1 - ahead * (1 / _REACH), 0.0)
-                crevices[row, column] = ti.cast(ti.min(total * _DEEPEST, 255.0), ti.u8)
+@ti.func
+def softly_taken(soft: ti.template(), sizes, frame, at: ti.template()):
+    """The shares of the light and of the sky that what is well above a `placed` point takes from it."""
+    rows, columns = sizes.y >> 2, sizes.z >> 2
+    across, down = [truncated((at[k] - (CELL - 1) / 2) * (256 / CELL)) for k in ti.static(range(2))]
+    band = least(band_of(most(at[2], 0.00213)) + 1, BANDS - 1e-3)
+    lower = truncated(band)
+    corner = ((frame * BANDS + lower) * rows + (down >> 8)) * columns + (across >> 8)
+    both = bilinear(soft, corner, columns, across, down)
+    taken = [((both >> shift) & 255) * (1 / 255) for shift in ti.static((0, 8, 16, 24))]
+    return [taken[k] + (band - lower) * (taken[k + 2] - taken[k]) for k in ti.static(range(2))]

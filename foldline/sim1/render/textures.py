@@ -65,20 +65,19 @@ def photo_texture(photo: SurfacePhoto, extent: Extent) -> Image:
 def mip_maps(images: Mapping[int, Image]) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
     """The texels of square `images`, with red in the low byte, and [8, 2] each one's first and finest level.
 
-    The level that is n texels wide starts n * n after its first.
+    The level that is n texels wide starts n * (n + 1) after its first. It has one more row and column, which
+    repeat its first. Each texture starts at a multiple of 4.
     """
-    texels = np.zeros((2 * sum(len(image) ** 2 for image in images.values()), 4), np.uint8)
-    layout, first = np.zeros((8, 2), np.int32), 0
-    for number, image in images.items():
+    sizes = [(2 * len(image) + 1) * (len(image) + 1) + 3 for image in images.values()]
+    texels, layout = np.zeros((sum(sizes), 4), np.uint8), np.zeros((8, 2), np.int32)
+    for (number, image), first in zip(images.items(), np.cumsum([0, *sizes]), strict=False):
         level = image if image.dtype == np.uint8 else cv2.convertScaleAbs(np.maximum(image, 0), alpha=255)
-        level, layout[number] = (
-            cv2.cvtColor(level, cv2.COLOR_RGB2RGBA),
-            (first, np.log2(FINEST // len(image))),
-        )
+        level = cv2.cvtColor(level, cv2.COLOR_RGB2RGBA)
+        layout[number] = first, np.log2(FINEST // len(image))
         for width in FINEST >> np.arange(layout[number, 1], LEVELS):
             level = cv2.resize(level, (width, width), interpolation=cv2.INTER_AREA)
-            texels[first + width * width : first + 2 * width * width] = level.reshape(-1, 4)
-        first += 2 * len(image) ** 2
+            padded = cv2.copyMakeBorder(level, 0, 1, 0, 1, cv2.BORDER_WRAP).reshape(-1, 4)
+            texels[first + width * (width + 1) :][: len(padded)] = padded
     return texels.view("<i4")[:, 0], layout
 
 

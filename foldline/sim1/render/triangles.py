@@ -1,7 +1,6 @@
 """A scene as one list of triangles, in the arrays that the kernels read."""
 
 from dataclasses import dataclass, replace
-from enum import IntEnum
 from functools import lru_cache
 
 import numpy as np
@@ -17,20 +16,14 @@ from foldline.sim1.render.room import room_panels, table_legs
 from foldline.sim1.render.scene import Part, Scene
 from foldline.sim1.render.textures import FINEST
 
+# A face's kind starts with its material. The room's walls and floor are of the table's.
+CLOTH, TABLE, PLASTIC, NOTHING = range(4)
 TEXTURE_BIT, UNSHADOWED = 3, 64
-"""Above a material's bits are three for its texture's number or its gloss, and one for taking no shadows."""
+"""Three bits are its texture's number or its gloss, and one says that it takes no shadows."""
 BACK_TEXTURE, WRINKLE_TEXTURE = 6, 7
 
 _CREASE_COSINE = np.cos(np.radians(40))
 _TABLE_THICKNESS = 0.03  # m
-
-
-class Material(IntEnum):
-    """How a triangle is coloured. The room's walls and floor are of the table's material."""
-
-    CLOTH = 0
-    TABLE = 1
-    PLASTIC = 2
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -47,8 +40,10 @@ class Triangles:
     """[F, 4] corners, anticlockwise seen from the front, and then 1 if it can be seen from behind."""
     normals: NDArray[np.float32]
     """[F, 3, 3] at each corner, in the link's frame."""
-    finish: NDArray[np.int32]
-    """[F] bytes from the lowest: the sRGB colour of plastic, and the `Material` with the bits above it."""
+    kind: NDArray[np.int32]
+    """[F] its material, with the bits above that."""
+    paint: NDArray[np.int32]
+    """[F] the sRGB colour of plastic, with red in the low byte."""
     label: NDArray[np.uint8]
     """[F] of `Label`."""
 
@@ -119,7 +114,7 @@ def _part(part: Part, look: Look) -> Triangles:
         vertices,
         faces,
         normals,
-        Material.PLASTIC
+        PLASTIC
         | round(7 * part.gloss) << TEXTURE_BIT
         | (UNSHADOWED if part.fixed and vertices[:, 2].max() < 0 else 0),
         part.label,
@@ -144,9 +139,7 @@ def _is_closed(faces: NDArray[np.intp]) -> bool:
 def _cloth(uv: Floats, faces: NDArray[np.int32]) -> Triangles:
     texels, unposed = (uv - uv.min(axis=0)) / np.ptp(uv, axis=0) * FINEST, np.zeros((len(uv), 3))
     corners = faces[:, :3]
-    cloth = _group(
-        unposed, corners, unposed[corners], Material.CLOTH, Label.OBJECT, two_sided=True, uv=texels
-    )
+    cloth = _group(unposed, corners, unposed[corners], CLOTH, Label.OBJECT, two_sided=True, uv=texels)
     return replace(cloth, faces=faces)
 
 
@@ -157,7 +150,7 @@ def _table(scene: Scene) -> Triangles:
     vertices = np.where(cube > 0, high, low)
     uv = (vertices - low - vertices[:, 2:])[:, :2] * FINEST / table_tile(scene.look, bounds)
     normals = corner_normals(vertices, faces.astype(np.intp))
-    material = Material.TABLE | TABLE_TEXTURE << TEXTURE_BIT
+    material = TABLE | TABLE_TEXTURE << TEXTURE_BIT
     return _group(vertices, faces, normals, material, Label.TABLE, two_sided=False, uv=uv)
 
 
@@ -165,7 +158,7 @@ def _room(scene: Scene) -> list[Triangles]:
     """The table casts no shadow, so the arms' would fall through it if the room took any."""
     groups = []
     for panel in room_panels(scene):
-        material, faces = Material.TABLE | panel.texture << TEXTURE_BIT | UNSHADOWED, panel.faces
+        material, faces = TABLE | panel.texture << TEXTURE_BIT | UNSHADOWED, panel.faces
         # Lit as if they faced more upwards, the walls seem to have the light that a real room bounces about.
         normals = _unit(panel.shading * corner_normals(panel.corners, faces) + (0, 0, 1))
         uv = panel.tiles * FINEST
@@ -187,16 +180,15 @@ def _group(
     colour: Colour = (0, 0, 0),
     link: int = -1,
 ) -> Triangles:
-    finish = int.from_bytes(
-        bytes([*np.round(255 * np.clip(colour, 0, 1)).astype(np.uint8), material]), "little"
-    )
+    paint = int.from_bytes(np.round(255 * np.clip(colour, 0, 1)).astype(np.uint8).tobytes(), "little")
     return Triangles(
         points=points.astype(np.float32, order="C"),
         uv=np.array(np.zeros((len(points), 2)) if uv is None else uv, np.float32, order="C"),
         link=np.full(len(points), link, np.int32),
         faces=np.column_stack([faces, np.full(len(faces), two_sided)]).astype(np.int32, order="C"),
         normals=normals.astype(np.float32, order="C"),
-        finish=np.full(len(faces), finish, np.int32),
+        kind=np.full(len(faces), material, np.int32),
+        paint=np.full(len(faces), paint, np.int32),
         label=np.full(len(faces), label, np.uint8),
     )
 

@@ -80,14 +80,23 @@ def defocused(picture: Picture, sigma: float) -> Picture:
 def noisy(picture: Picture, sigma: float, rng: np.random.Generator) -> Picture:
     """With Gaussian noise of `sigma` levels. After sRGB's curve, shot noise is nearly even like this."""
     start = int(rng.integers(picture.size))
-    noise = _noise_bank(picture.size)[start : start + picture.size].reshape(picture.shape)
-    return np.asarray(cv2.addWeighted(picture, 1, noise, sigma, 0, dtype=cv2.CV_8U), np.uint8)
+    up, down = (
+        bank[start : start + picture.size].reshape(picture.shape) for bank in _levels(picture.size, sigma)
+    )
+    return np.asarray(cv2.subtract(cv2.add(picture, up), down), np.uint8)
+
+
+@lru_cache(maxsize=16)
+def _levels(size: int, sigma: float) -> NDArray[np.uint8]:
+    """[2, 2 * size] the whole levels that noise adds, and those that it takes away."""
+    return np.asarray(cv2.convertScaleAbs(_noise_bank(size), alpha=sigma), np.uint8)
 
 
 @lru_cache(maxsize=4)
 def _noise_bank(size: int) -> NDArray[np.float32]:
     """Each frame reads it from another place. Drawing its noise afresh would take as long as drawing it."""
-    return np.random.default_rng(0).standard_normal(2 * size, np.float32)
+    noise = np.random.default_rng(0).standard_normal(2 * size, np.float32)
+    return np.maximum([noise, -noise], np.float32(0))
 
 
 def compressed(picture: Picture, quality: float) -> Picture:

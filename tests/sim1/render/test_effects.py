@@ -145,8 +145,7 @@ def test_a_fold_leaves_a_mark_where_it_was_which_then_keeps_still():
     folded, flap = FLAT.copy(), FLAT[:, 0] > 0.01
     folded[flap, 0], folded[flap, 2] = 0.02 - FLAT[flap, 0], 0.005
     renderer, none = build(thickness=0.0015), np.zeros((0, 4, 4))
-    for shape in [folded] * 10 + [FLAT] * 25:
-        renderer.follow(shape)
+    renderer.pose_batch([none], [[folded] * 10 + [FLAT] * 25])
     later = []
     for _ in range(2):
         renderer.pose(none, FLAT)

@@ -7,9 +7,10 @@ from scipy.spatial.transform import Rotation
 
 from foldline.sim1.objects.mesh import towel
 from foldline.sim1.render import Camera, Label, LookSettings, Part, Scene, draw_look, look_at, primitive_mesh
-from foldline.sim1.render.raster import rasterise
+from foldline.sim1.render.cpu import rasterise
 from foldline.sim1.render.renderer import Renderer
 from foldline.sim1.render.shading import shade
+from foldline.sim1.render.views import View
 
 SIDE, N = 0.3, 17
 UV = np.stack(np.meshgrid(*[np.linspace(0, SIDE, N)] * 2), axis=-1).reshape(-1, 2)
@@ -266,3 +267,27 @@ def test_a_fixed_part_is_drawn_as_a_still_moving_one_is_from_any_sequence_of_vie
     np.testing.assert_array_equal(pictures[:4], pictures[4:])
     np.testing.assert_array_equal(pictures[0], pictures[3])
     assert (pictures[0] != pictures[2]).any()
+
+
+@pytest.mark.parametrize("quality", ["fine", "fast"])
+def test_a_picture_is_the_same_alone_as_in_a_batch_of_other_frames_and_views(quality):
+    look = draw_look(LookSettings(quality=quality, background=("room",)), np.random.default_rng(0))
+    parts, odd = [part("capsule", (0.02, 0.05), gloss=0.5)], Camera(height=45, width=67, fovy_deg=60)
+    scene = Scene(
+        parts=parts, cloth_faces=FACES, cloth_uv=UV, table=(-1, 1, -1, 1), look=look, cloth_thickness=0.001
+    )
+    views = View(camera=odd), View(camera=CAMERA), View(camera=replace(odd, fovy_deg=30))
+    links = [at(0.05 * k, 0, 0.06, turn=(k, 0, 0))[None] for k in range(3)]
+    shapes = [[FLAT * (1 - 0.02 * n, 1, 1) for n in range(k + 1)] for k in range(3)]
+    places = [[look_at((0.1 * k, -0.3, 0.1 + 0.2 * n), (0, 0, 0)) for n in range(3)] for k in range(3)]
+    batch = Renderer(scene, frames=2)
+    batch.pose_batch(links[:2], shapes[:2])
+    together = batch.draw_batch(views, places[:2])
+    batch.pose_batch(links[2:], shapes[2:])
+    together += batch.draw_batch(views, places[2:])
+    for k, n in np.ndindex(3, 3):
+        fresh = Renderer(scene)
+        fresh.pose_batch([links[k]], [[shape for own in shapes[: k + 1] for shape in own]])
+        alone = fresh.draw(views[n].camera, places[k][n])
+        for name in ("rgb", "depth", "mask"):
+            np.testing.assert_array_equal(getattr(together[k][n], name), getattr(alone, name))
