@@ -25,6 +25,12 @@ def _copy(source: Array(ndim=1), target: Array(ndim=1)):
         target[i] = source[i]
 
 
+class _Vectors(ti.VectorNdarray):
+    """Taichi 1.7 frees only its arrays of scalars, and each episode would leave its geometry behind."""
+
+    __del__ = ti.ScalarNdarray.__del__
+
+
 class Buffer:
     """Zeros, to begin with. With `vectors`, kernels see its last axis as one."""
 
@@ -38,8 +44,7 @@ class Buffer:
         """What kernels work on. On a CPU it is `host`."""
         if not on_cpu():
             number = ti.f32 if self.host.dtype == np.float32 else ti.i32
-            element = ti.types.vector(shape[-1], number) if vectors else number
-            self.device = ti.ndarray(element, shape[:-1] if vectors else shape)
+            self.device = _Vectors(shape[-1], number, shape[:-1]) if vectors else ti.ndarray(number, shape)
 
     @classmethod
     def of(cls, values: ArrayLike, *, vectors: bool = False) -> "Buffer":
@@ -59,6 +64,7 @@ class Buffer:
         """`host`, with what kernels have written. It must be flat."""
         if self.device is not self.host:
             _copy(self.device, self.host)
+            ti.sync()  # Until then Vulkan counts arrays as in use, and would never free one that is dropped.
         return self.host
 
 

@@ -41,7 +41,7 @@ def corners_of(corners: ti.template(), points: ti.template(), view: ti.template(
 
     That has w before nearness, so that its first three are a pixel's (column, row, 1) times w.
     """
-    numbers = read(corners, 3, first, (0, 1, 2))
+    numbers = read(corners, 3, first)
     world = [gather_vectors(points, frame, number) for number in ti.static(numbers)]
     seen = [[dot(view[k], point) + view[k][3] for k in ti.static((0, 1, 3, 2))] for point in ti.static(world)]
     return numbers, world, seen

@@ -53,7 +53,7 @@ def _fill(number, face: ti.template(), base, blocks, nearness: ti.template(), ne
 @ti.kernel
 def rasterise(
     sizes: Array(ti.i32, 1),
-    corners: Array(ti.i32, 1),
+    corners: Lanes(ti.i32),
     sides: Array(ti.i32, 1),
     points: Array(vec4, 2),
     views: Array(ti.f32, 3),

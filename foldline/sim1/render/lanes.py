@@ -37,7 +37,7 @@ def is_vector(value: Any) -> bool:
 
 
 class Lanes(ti.types.ndarray):
-    """Annotates a flat array that a kernel writes with `store`."""
+    """Annotates a flat array whose elements are whole lanes, as `store` needs."""
 
     def __init__(self, number: Any) -> None:
         super().__init__(number, 1)
@@ -59,10 +59,12 @@ def in_parallel():
 
 
 @ti.func
-def stretch(width):
-    """How much of a row one turn of an outer loop takes: all of it on a CPU, and a pixel on a GPU."""
+def stretch(length):
+    """How much of a row or a column one turn of an outer loop takes: all of it on a CPU, and 1 on a GPU."""
     if ti.static(on_cpu()):
-        return width
+        # This is `length`. LLVM aligns the stack only for a vector that is indexed at run time. Otherwise
+        # spilled registers straddle cache lines and pages, which costs up to a tenth of the time.
+        return counting(length)[length & 7] - (length & 7)
     return 1
 
 
@@ -172,6 +174,13 @@ def least(a, b):
 def magnitude(value):
     """The absolute value."""
     return ti.select(value > 0, value, 0 - value)
+
+
+@ti.func
+def assign(targets: ti.template(), values: ti.template()):
+    """From one list to another. Taichi has no such assignment."""
+    for k in ti.static(range(len(targets))):
+        targets[k] = values[k]
 
 
 @ti.func

@@ -2,8 +2,8 @@
 # ruff: noqa: ANN001, ANN201, ANN202
 """The light on a surface, in lanes. A `setting` is a picture's `uniforms`."""
 
-from foldline.sim1.render.lanes import any_lane, dot, least, magnitude, most, root, truncated
-from foldline.sim1.render.surfaces import REVERSE
+from foldline.sim1.render.lanes import any_lane, assign, dot, least, magnitude, most, root, truncated
+from foldline.sim1.render.surfaces import IN_PHOTO, REVERSE
 from foldline.sim1.render.triangles import CLOTH, NOTHING, PLASTIC, TABLE, TEXTURE_BIT
 from foldline.sim1.render.uniforms import (
     AHEAD,
@@ -17,6 +17,7 @@ from foldline.sim1.render.uniforms import (
     LENS,
     LIFT,
     LIGHT,
+    PHOTO,
     SURFACES,
 )
 from foldline.sim1.runtime import ti
@@ -33,76 +34,66 @@ def _ambient(setting: ti.template(), way: ti.template()):
 
 
 @ti.func
-def diffuse(setting: ti.template(), normal: ti.template(), ray: ti.template()):
-    """For a unit `normal` and `ray`: the cosines to the light and the camera, and the shadowless light."""
-    cosine, head_on = dot(normal, setting[LIGHT]), 0 - dot(normal, ray)
-    ambient, filled = _ambient(setting, normal), most(dot(normal, setting[FILL_LIGHT]), 0.0)
-    frontal = _HEAD_ON * 1.15 * magnitude(head_on)
-    around = [
-        (1 - _HEAD_ON) * ambient[c] + frontal * setting[AHEAD + c][2] + filled * setting[FILL][c]
-        for c in ti.static(range(3))
-    ]
-    return cosine, head_on, around
+def _around(setting: ti.template(), normal: ti.template(), head_on):
+    """The light on a surface that casts no shadows."""
+    ambient, frontal = _ambient(setting, normal), _HEAD_ON * 1.15 * magnitude(head_on)
+    around = [(1 - _HEAD_ON) * ambient[c] + frontal * setting[AHEAD + c][2] for c in ti.static(range(3))]
+    if dot(setting[FILL], setting[FILL]) > 0:
+        filled = most(dot(normal, setting[FILL_LIGHT]), 0.0)
+        assign(around, [around[c] + filled * setting[FILL][c] for c in ti.static(range(3))])
+    return around
 
 
 @ti.func
-def illuminated(
-    setting: ti.template(),
-    kind,
-    paint: ti.template(),
-    normal: ti.template(),
-    ray: ti.template(),
-    light: ti.template(),
-    lit,
-    open_,
-):
-    """The colour of `paint`, under `diffuse`'s `light`. It adds up linearly, and a root stands in for sRGB.
+def radiance(setting: ti.template(), kind, paint: ti.template(), normal: ti.template(), ray: ti.template()):
+    """A list of six: what a surface sends along a unit `ray` of the ambient light, and of the direct light.
 
-    `lit` and `open_` are the shares of the direct and of the ambient light that reach it.
+    They are levels squared, since a root stands in for sRGB. What comes through thin cloth is negative.
     """
-    cosine, head_on, around = ti.static(light)
-    cloth, grazing = kind & 3 == CLOTH, most(1 - magnitude(head_on), 1e-3) ** 3
-    # Thin cloth lets some light through.
-    struck = cosine * ti.select(cosine > 0, lit, ti.select(cloth, -0.25, 0.0))
-    # Fibres glow where they are seen from the side.
-    faded = ti.select(kind & 7 == CLOTH + REVERSE, setting[BACK][0], 0.0)
-    sheen = ti.select(cloth, setting[SURFACES][0] * grazing, 0.0)
-    albedo = [x + faded * (220 - x) for x in ti.static(paint)]
-    linear = [
-        (albedo[c] * (albedo[c] + 50 * sheen) + 1000 * sheen)
-        * (open_ * around[c] + struck * setting[DIRECT][c])
-        for c in ti.static(range(3))
-    ]
+    cosine, head_on = dot(normal, setting[LIGHT]), 0 - dot(normal, ray)
+    around, grazing = _around(setting, normal, head_on), most(1 - magnitude(head_on), 1e-3) ** 3
+    albedo, struck, cloth = [x * x for x in ti.static(paint)], most(cosine, 0.0), kind & 3 == CLOTH
+    if any_lane(cloth):
+        faded = ti.select(kind & 7 == CLOTH + REVERSE, setting[BACK][0], 0.0)
+        sheen = ti.select(cloth, setting[SURFACES][0] * grazing, 0.0)  # Fibres glow when seen from the side.
+        for c in ti.static(range(3)):
+            level = paint[c] + faded * (220 - paint[c])
+            albedo[c] = level * (level + 50 * sheen) + 1000 * sheen
+        struck = ti.select(cloth & (cosine < 0), 0.25 * cosine, struck)
+    ambient = [albedo[c] * around[c] for c in ti.static(range(3))]
+    direct = [albedo[c] * struck * setting[DIRECT][c] for c in ti.static(range(3))]
     gloss = ti.select(kind & 3 == TABLE, setting[SURFACES][1], 0.0)
     gloss = ti.select(kind & 3 == PLASTIC, ((kind >> TEXTURE_BIT) & 7) * (1 / 7), gloss)
     if any_lane(gloss > 0):
         mirrored = [ray[k] + 2 * head_on * normal[k] for k in ti.static(range(3))]
         broad, strength = most(dot(mirrored, setting[LIGHT]), 0.5) ** 8, 255**2 * gloss
-        highlight = (
-            (0.1 * (broad - 0.5**8) + 1.5 * gloss * broad**8) * lit * least(most(4 * cosine, 0.0), 1.0)
-        )
-        fresnel, sky = (0.012 + 0.2 * grazing) * open_, _ambient(setting, mirrored)  # Schlick's term
+        highlight = (0.1 * (broad - 0.5**8) + 1.5 * gloss * broad**8) * least(4 * struck, 1.0) * strength
+        fresnel, sky = (0.012 + 0.2 * grazing) * strength, _ambient(setting, mirrored)  # Schlick's term
         for c in ti.static(range(3)):
-            linear[c] += strength * (highlight * setting[DIRECT][c] + fresnel * sky[c])
-    return [root(x) for x in ti.static(linear)]
+            ambient[c] += fresnel * sky[c]
+            direct[c] += highlight * setting[DIRECT][c]
+    if setting[PHOTO][0] > 0:  # It has the room's light in it, and only takes shadows.
+        lamp = struck * dot(setting[DIRECT], [1, 1, 1])
+        share, in_photo = lamp / (lamp + dot(around, [1, 1, 1]) + 1e-6), kind & IN_PHOTO != 0
+        for c in ti.static(range(3)):
+            ambient[c] = ti.select(in_photo, albedo[c] * (1 - share), ambient[c])
+            direct[c] = ti.select(in_photo, albedo[c] * share, direct[c])
+    return ambient + direct
 
 
 @ti.func
-def photo_shade(setting: ti.template(), light: ti.template(), lit, open_):
-    """What a background keeps of its levels. It has the room's light in it, and only takes shadows."""
-    cosine, _head_on, around = ti.static(light)
-    direct, ambient = most(cosine, 0.0) * dot(setting[DIRECT], [1, 1, 1]), dot(around, [1, 1, 1])
-    return root((open_ * ambient + lit * direct + 1e-6) / (ambient + direct + 1e-6))
-
-
-@ti.func
-def with_backdrop(setting: ti.template(), kind, colour: ti.template(), ray: ti.template()):
-    """Where there is nothing, a darker floor fades into the backdrop towards the horizon."""
-    down = least(most(-0.2 - 4 * ray[2], 0.0), 1.0)
+def with_backdrop(setting: ti.template(), kind, light: ti.template(), ray: ti.template()):
+    """`radiance`, and where there is nothing, a darker floor that fades into the backdrop at the horizon."""
+    down, nothing = least(most(-0.2 - 4 * ray[2], 0.0), 1.0), kind & 3 == NOTHING
     level = 255 - 76.5 * down * down * (3 - 2 * down)
-    return [
-        ti.select(kind & 3 == NOTHING, setting[BACKDROP][c] * level, colour[c]) for c in ti.static(range(3))
-    ]
+    backdrop = [(setting[BACKDROP][c] * level) ** 2 for c in ti.static(range(3))] + [0.0, 0.0, 0.0]
+    return [ti.select(nothing, backdrop[k], light[k]) for k in ti.static(range(6))]
+
+
+@ti.func
+def shaded(light: ti.template(), lit, open_):
+    """The levels of a `radiance`, where these shares of the direct and of the ambient light arrive."""
+    return [root(open_ * light[c] + most(lit * light[3 + c], 0 - light[3 + c])) for c in ti.static(range(3))]
 
 
 @ti.func

@@ -66,12 +66,13 @@ class Posed:
         images = _images(scene)
         texels, layout = mip_maps(images)
         self.textures = Buffer.of(texels)
-        table_colour = texels[layout[TABLE_TEXTURE, 0] + 2 :][:1].view(np.uint8)[:3] / 255
+        table_colour = texels[layout[TABLE_TEXTURE, 0] + 17 :][:1].view(np.uint8)[:3] / 255
         self.uniforms = rows = uniforms.look_uniforms(scene.look, table_colour, BACK_TEXTURE in images)
         """Those that every camera shares."""
         rows[uniforms.WRINKLES, :2] = np.ptp(scene.cloth_uv, axis=0) / WRINKLE_TILE
         rows[uniforms.WRINKLES + 1, :2] = layout[WRINKLE_TEXTURE] // (4, 1)
         rows[uniforms.TABLE_FACES] = table[0], table[-1] + 1, len(shapes.faces)
+        rows[uniforms.STILL, 1] = len(cloth.faces) + sum(len(p.faces) for p in scene.parts if not p.fixed)
         rows[uniforms.TO_MAP : uniforms.GAIN] = self.shadows.view[:3, :3]
         self.mesh = (
             given_table(shapes, layout, BACK_TEXTURE in images),

@@ -11,13 +11,11 @@ from numpy.typing import NDArray
 from foldline.sim1.render.buffers import Buffer
 from foldline.sim1.render.lanes import (
     BLOCK,
-    IN_A_ROW,
     any_lane,
     full,
     gather,
     is_vector,
     lane_count,
-    load,
     store,
 )
 from foldline.sim1.runtime import ti
@@ -36,14 +34,15 @@ def table(rows: NDArray[np.number], spare: float = 0) -> Buffer:
 
 
 @ti.func
-def read(records: ti.template(), size: ti.template(), first, fields: ti.template()):
-    """In lanes, a list of these `fields` of the group that starts at the record `first`."""
-    return [load(records, first * size + k * ti.static(lane_count()), IN_A_ROW) for k in ti.static(fields)]
+def read(records: ti.template(), size: ti.template(), first):
+    """From an array of `Lanes`, a list of every number of the group that starts at the record `first`."""
+    start = (first >> ti.static(lane_count().bit_length() - 1)) * size
+    return [records[start + k] for k in ti.static(range(size))]
 
 
 @ti.func
 def write(records: ti.template(), size: ti.template(), first, field: ti.template(), values: ti.template()):
-    """Likewise store a list of `values`, from `field` on, in an array of `Lanes`."""
+    """Likewise store a list of `values`, from `field` on."""
     for k in ti.static(range(len(values))):
         store(records, first * size + (field + k) * ti.static(lane_count()), values[k])
 

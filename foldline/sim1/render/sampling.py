@@ -3,7 +3,7 @@
 """Filtered reads from mip maps, in lanes, with four bytes of colour packed in an integer."""
 
 from foldline.sim1.render.lanes import any_lane, full, gather, least, logarithm, magnitude, most, truncated
-from foldline.sim1.render.textures import FINEST, LEVELS
+from foldline.sim1.render.textures import FINEST, LEVELS, STRIP
 from foldline.sim1.runtime import ti
 
 
@@ -18,7 +18,8 @@ def blend(a, b, share):
 @ti.func
 def bilinear(texels: ti.template(), first, stride, across, down):
     """Between the four texels from `first` on. The low bytes of `across` and `down` say where."""
-    four = gather(texels, first, (0, 1)) + gather(texels, first + stride, (0, 1))
+    below = stride & 0xFFFF
+    four = gather(texels, first, (0, 1, below, below + 1))
     right, lower = across & 255, down & 255
     both, even, odd = (right * lower + 128) >> 8, full(0x800080), full(0x800080)
     weights = [256 - right - lower + both, right - both, lower - both, both]
@@ -49,8 +50,10 @@ def sample(textures: ti.template(), first, repeats, uv: ti.template(), level):
     width = FINEST >> level
     free = [(truncated(256 * x) >> level) - 128 for x in ti.static(uv)]
     across, down = [ti.select(repeats, x, ti.min(ti.max(x, 0), (width - 1) << 8)) for x in ti.static(free)]
-    corner = first + (width + ((down >> 8) & (width - 1))) * (width + 1) + ((across >> 8) & (width - 1))
-    return bilinear(textures, corner, width + 1, across, down)
+    column, row = (across >> 8) & (width - 1), (down >> 8) & (width - 1)
+    line = ((column >> 3) << (LEVELS - 1 - level)) + (column >> 3) + row
+    start = first + ((width + 16) << (LEVELS - 1 - level))
+    return bilinear(textures, start + line * (STRIP + 1) + (column & 7), STRIP + 1, across, down)
 
 
 @ti.func

@@ -4,16 +4,22 @@
 
 It takes several passes along a row. Each is short, so a CPU works on the next block while it waits for this
 one's texels. On a GPU a pass is of one pixel. What no lane needs is skipped, which changes no pixel.
+
+Only the last two passes take shadows. So where a camera that stands still sees a face that never moves, a CPU
+reuses what the others found for the picture before.
 """
 
+import numpy as np
+
 from foldline.sim1.render import lighting, sampling, shadows, surfaces
-from foldline.sim1.render.buffers import sizes_of
+from foldline.sim1.render.buffers import Buffer, Grid, sizes_of
 from foldline.sim1.render.cloth import ACROSS
 from foldline.sim1.render.crevices import crevice_at
 from foldline.sim1.render.lanes import (
     IN_A_ROW,
     Lanes,
     any_lane,
+    assign,
     counting,
     dot,
     full,
@@ -31,37 +37,68 @@ from foldline.sim1.render.lanes import (
 from foldline.sim1.render.records import fetch, place_of
 from foldline.sim1.render.surfaces import FINEST_BIT, IN_PHOTO, LABEL_BIT, TEXTURED, WRINKLED
 from foldline.sim1.render.triangles import NOTHING, TABLE, UNSHADOWED
-from foldline.sim1.render.uniforms import EYE, PHOTO, SOFT, SURFACES, TO_MAP, TO_RAY, WRINKLES, setting_of
+from foldline.sim1.render.uniforms import (
+    EYE,
+    PHOTO,
+    SOFT,
+    STILL,
+    SURFACES,
+    TO_MAP,
+    TO_RAY,
+    WRINKLES,
+    setting_of,
+)
 from foldline.sim1.runtime import ti
 
 Array = ti.types.ndarray
 ivec4 = ti.math.ivec4
 
-# What passes hand on: integers, and then floats.
+# What passes hand on: integers, and then floats. A ray and a normal take the place of a texel.
 _PLACE, _KIND, _PAINT, _LEVEL, _TAPS = range(5)
-_DEPTH, _POINT, _TOP, _TEXEL, _LIGHT, _NORMAL = 0, 1, 4, 5, 9, 11
-KEPT = 14
-"""The most of either sort, for each pixel of a row."""
+_DEPTH, _POINT, _TOP, _TEXEL, _RAY, _NORMAL = 0, 1, 4, 5, 5, 8
+_KEPT, _RADIANCE = 11, 6  # For a pixel, the most of either sort, and the numbers in its radiance
 
+_KNOWN = 1 << 14  # In a pixel's kind: its radiance is what it was in the last picture
 _STEEPEST = 0.9 / 128  # The slope of the highest wrinkle, for a level of its texture
 _ALONG_U, _ALONG_V = ACROSS.T.tolist()
 
 
+def shading_scratch(grid: Grid) -> list[Buffer]:
+    """The four buffers that `shade` takes before `rgba`. A GPU does not use them."""
+    row, pixels = (grid.stride, grid.shape[0] * grid.shape[1] * grid.stride) if on_cpu() else (1, 1)
+    sizes = (
+        (_KEPT * row, np.int32),
+        (_KEPT * row, np.float32),
+        (pixels, np.int32),
+        (_RADIANCE * pixels, np.float32),
+    )
+    return [Buffer((size,), dtype) for size, dtype in sizes]
+
+
+@ti.func
+def _scratch(size: ti.template(), zero):
+    return [full(zero) for _ in ti.static(range(size))]
+
+
 @ti.func
 def _keep(scratch: ti.template(), block, first: ti.template(), values: ti.template()):
-    """For a later pass. `scratch` is an array with a row's values on a CPU, and variables on a GPU."""
+    """For a later pass. `scratch` is an array for a CPU, and a `_scratch` of as many variables for a GPU."""
+    array, variables = ti.static(scratch)
     for k in ti.static(range(len(values))):
         if ti.static(on_cpu()):
-            scratch[(block & 0xFFFF) * KEPT + first + k] = values[k]
+            array[(block & 0xFFFFFF) * ti.static(len(variables)) + first + k] = values[k]
         else:
-            scratch[first + k] = values[k]
+            variables[first + k] = values[k]
 
 
 @ti.func
 def _kept(scratch: ti.template(), block, first: ti.template(), count: ti.template()):
+    array, variables = ti.static(scratch)
     if ti.static(on_cpu()):
-        return [scratch[(block & 0xFFFF) * KEPT + first + k] for k in ti.static(range(count))]
-    return scratch[first : first + count]
+        return [
+            array[(block & 0xFFFFFF) * ti.static(len(variables)) + first + k] for k in ti.static(range(count))
+        ]
+    return variables[first : first + count]
 
 
 @ti.func
@@ -92,16 +129,12 @@ def _wrinkle_tilt(
 ):
     """What the wrinkles add to the normal, over depth."""
     uv, rates = _texel(records, places, pixel, depth)
-    scale, first, finest = (
-        setting[WRINKLES],
-        ti.i32(setting[WRINKLES + 1][0]),
-        ti.i32(setting[WRINKLES + 1][1]),
-    )
+    scale = setting[WRINKLES]
+    first, finest = ti.i32(setting[WRINKLES + 1][0]), ti.i32(setting[WRINKLES + 1][1])
     size = (dot(rates, rates) + rates[3] ** 2) * (0.9 * most(scale[0], scale[1]) ** 2)
     level = (sampling.mip_level(size, finest) + 128) >> 8
-    slopes = sampling.unpacked(
-        sampling.sample(textures, 4 * first, True, [uv[0] * scale[0], uv[1] * scale[1]], level)
-    )
+    at = [uv[0] * scale[0], uv[1] * scale[1]]
+    slopes = sampling.unpacked(sampling.sample(textures, 4 * first, True, at, level))
     ridges = fetch(records, places, surfaces.RIDGES)
     heights = _on(ridges[:9], pixel)
     steep = [(slopes[k] - 127.5) * _STEEPEST * heights[k] for k in ti.static(range(3))]
@@ -126,6 +159,8 @@ def shade(
     photos: Array(ti.i32, 1),
     row_of_integers: Lanes(ti.i32),
     row_of_floats: Lanes(ti.f32),
+    last_nearest: Lanes(ti.i32),
+    radiances: Lanes(ti.f32),
     rgba: Lanes(ti.i32),
 ):
     """Fill `rgba` with each pixel's colour, and with its label in place of alpha.
@@ -134,135 +169,110 @@ def shade(
     """
     pictures, height, width, stride = sizes_of(sizes)
     in_parallel()
-    for picture, row, part in ti.ndrange(pictures, height, stride // stretch(stride)):
-        setting, shadow_map, half = (
-            setting_of(uniforms, picture),
-            ivec4(sizes_of(map_sizes)),
-            ivec4(sizes_of(halves)),
-        )
-        views, faces, lanes = (
-            pictures // shadow_map.x,
-            records.shape[0] // surfaces.SIZE // pictures,
-            ti.static(lane_count()),
-        )
-        frame, start, blocks = (
-            picture // views,
-            (picture * height + row) * stride + part,
-            stretch(stride) // lanes,
-        )
-        own_integers, own_floats = (
-            [full(0) for _ in ti.static(range(KEPT))],
-            [full(0.0) for _ in ti.static(range(KEPT))],
-        )
-        integers, floats = ti.static(
-            (row_of_integers, row_of_floats) if on_cpu() else (own_integers, own_floats)
-        )
+    for picture, top, left in ti.ndrange(pictures, height // stretch(height), stride // stretch(stride)):
+        setting, lanes = setting_of(uniforms, picture), ti.static(lane_count())
+        shadow_map, half = ivec4(sizes_of(map_sizes)), ivec4(sizes_of(halves))
+        views, faces = pictures // shadow_map.x, records.shape[0] // surfaces.SIZE // pictures
+        frame, blocks, still = picture // views, stretch(stride) // lanes, setting[STILL][0]
         softness, occlusion, is_soft = setting[SOFT]
         to_ray = setting[TO_RAY] + setting[TO_RAY + 1] + setting[TO_RAY + 2]
         to_map = [dot(setting[TO_MAP + i], to_ray[j::3]) for i, j in ti.static(ti.ndrange(3, 3))]
+        variables = _scratch(_KEPT, 0), _scratch(_KEPT, 0.0), _scratch(_RADIANCE, 0.0)
+        integers, floats, lights = ti.static(
+            list(zip((row_of_integers, row_of_floats, radiances), variables, strict=True))
+        )
+        for row in range(top, top + stretch(height)):
+            start = (picture * height + row) * stride + left
+            own = (picture * height + ti.select(still > 0, row, 0)) * blocks  # In `radiances`
 
-        for block in range(blocks):  # Its face, and its place in the shadow map
-            pixel = [counting(ti.f32(part + block * lanes)), ti.f32(row)]
-            numbers, depth = (
-                load(nearest, start + block * lanes, IN_A_ROW),
-                1 / load(nearness, start + block * lanes, IN_A_ROW),
-            )
-            places = place_of(picture * faces + ti.select(numbers < 0, faces - 1, numbers), surfaces.SIZE)
-            face, way = fetch(records, places, ti.static(range(surfaces.LIFT.stop))), _on(to_map, pixel)
-            kind = truncated(face[surfaces.KIND])
-            point = [setting[EYE][k] + way[k] * depth + face[surfaces.LIFT[k]] for k in ti.static(range(3))]
-            _keep(integers, block, _PLACE, [places, kind, truncated(face[surfaces.PAINT])])
-            _keep(floats, block, _DEPTH, [depth] + shadows.placed(shadow_map, point, kind & UNSHADOWED == 0))
+            for block in range(blocks):  # Its face, and its place in the shadow map
+                at, pixel = start + block * lanes, [counting(ti.f32(left + block * lanes)), ti.f32(row)]
+                numbers, depth = load(nearest, at, IN_A_ROW), 1 / load(nearness, at, IN_A_ROW)
+                numbers = ti.select(numbers < 0, faces - 1, numbers)
+                places = place_of(picture * faces + numbers, surfaces.SIZE)
+                face, way = fetch(records, places, surfaces.FIRST), _on(to_map, pixel)
+                kind = truncated(face[surfaces.KIND])
+                if ti.static(on_cpu()):  # noqa: SIM102
+                    if still > 0:
+                        changed = (numbers != last_nearest[own + block]) | (numbers < setting[STILL][1])
+                        if still > 1 and not any_lane(changed):
+                            kind = (kind & ~TEXTURED) | _KNOWN
+                        last_nearest[own + block] = numbers
+                point = [
+                    setting[EYE][k] + way[k] * depth + face[surfaces.LIFT[k]] for k in ti.static(range(3))
+                ]
+                point_in_map = shadows.placed(shadow_map, point, kind & UNSHADOWED == 0)
+                _keep(integers, block, _PLACE, [places, kind, truncated(face[surfaces.PAINT])])
+                _keep(floats, block, _DEPTH, [depth] + point_in_map)
 
-        for block in range(blocks):  # Its footprint in its texture
-            places, kind = _kept(integers, block, _PLACE, 2)
-            _keep(
-                floats,
-                block,
-                _TOP,
-                [shadows.top_at(tops, shadow_map, frame, _kept(floats, block, _POINT, 2))],
-            )
-            if any_lane(kind & TEXTURED != 0):
-                pixel = [counting(ti.f32(part + block * lanes)), ti.f32(row)]
-                uv, rates = _texel(records, places, pixel, _kept(floats, block, _DEPTH, 1)[0])
-                level, taps, spread = sampling.footprint(
-                    rates, (kind >> FINEST_BIT) & 15, setting[SURFACES][2]
-                )
-                _keep(integers, block, _LEVEL, [level, taps])
-                _keep(floats, block, _TEXEL, uv + spread)
+            for block in range(blocks):  # Its footprint in its texture
+                places, kind = _kept(integers, block, _PLACE, 2)
+                found = _kept(floats, block, _DEPTH, 3)
+                _keep(floats, block, _TOP, [shadows.top_at(tops, shadow_map, frame, found[1:])])
+                if any_lane(kind & TEXTURED != 0):
+                    pixel = [counting(ti.f32(left + block * lanes)), ti.f32(row)]
+                    uv, rates = _texel(records, places, pixel, found[0])
+                    finest = (kind >> FINEST_BIT) & 15
+                    level, taps, spread = sampling.footprint(rates, finest, setting[SURFACES][2])
+                    _keep(integers, block, _LEVEL, [level, taps])
+                    _keep(floats, block, _TEXEL, uv + spread)
 
-        for block in range(blocks):  # Its paint
-            kind, paint, level, taps = _kept(integers, block, _KIND, 4)
-            if any_lane(kind & TEXTURED != 0):
-                first, texel = ti.select(kind & TEXTURED != 0, 4 * paint, 0), _kept(floats, block, _TEXEL, 4)
-                woven = sampling.filtered(
-                    textures, first, kind & 3 == TABLE, texel[:2], texel[2:], level, taps
-                )
-                _keep(integers, block, _PAINT, [ti.select(kind & TEXTURED != 0, woven, paint)])
+            for block in range(blocks):  # Its paint
+                kind, paint, level, taps = _kept(integers, block, _KIND, 4)
+                textured, repeats = kind & TEXTURED != 0, kind & 3 == TABLE
+                if any_lane(textured):
+                    first, texel = ti.select(textured, 4 * paint, 0), _kept(floats, block, _TEXEL, 4)
+                    woven = sampling.filtered(textures, first, repeats, texel[:2], texel[2:], level, taps)
+                    _keep(integers, block, _PAINT, [ti.select(textured, woven, paint)])
 
-        for block in range(blocks):  # The shares of the light and of the sky that reach it
-            places, kind = _kept(integers, block, _PLACE, 2)
-            point, lit, open_ = _kept(floats, block, _POINT, 4), full(1.0), full(1.0)
-            if any_lane(shadows.is_beneath(point[2], point[3], softness)):
-                slope = fetch(records, places, surfaces.SLOPE)
-                lit = shadows.unshadowed(heights, shadow_map, frame, softness, point, point[3], slope)
-            if is_soft > 0 and any_lane(kind & UNSHADOWED == 0):
-                of_light, of_sky = shadows.softly_taken(soft, shadow_map, frame, point)
-                hollow = occlusion * crevice_at(crevices, half, picture, row, part + block * lanes)
-                hollow = ti.select(kind & UNSHADOWED != 0, 0.0, hollow)
-                lit = least(lit, 1 - of_light) * (1 - 0.7 * hollow)
-                open_ = (1 - shadows.SKY_TAKEN * occlusion * of_sky) * (1 - hollow)
-            _keep(floats, block, _LIGHT, [lit, open_])
+            for block in range(blocks):  # Its ray and its normal
+                places, kind = _kept(integers, block, _PLACE, 2)
+                if any_lane(kind & _KNOWN == 0):
+                    pixel = [counting(ti.f32(left + block * lanes)), ti.f32(row)]
+                    normal = _on(fetch(records, places, surfaces.NORMAL), pixel)
+                    if any_lane(kind & WRINKLED != 0):
+                        depth = _kept(floats, block, _DEPTH, 1)[0]
+                        tilt = _wrinkle_tilt(records, textures, setting, places, pixel, depth)
+                        for k in ti.static(range(3)):
+                            normal[k] += ti.select(kind & WRINKLED != 0, tilt[k], 0.0)
+                    _keep(floats, block, _RAY, unit(_on(to_ray, pixel)) + unit(normal))
 
-        for block in range(blocks):  # Its normal, and its ray in place of its texel
-            places, kind = _kept(integers, block, _PLACE, 2)
-            pixel = [counting(ti.f32(part + block * lanes)), ti.f32(row)]
-            normal = _on(fetch(records, places, surfaces.NORMAL), pixel)
-            if any_lane(kind & WRINKLED != 0):
-                tilt = _wrinkle_tilt(
-                    records, textures, setting, places, pixel, _kept(floats, block, _DEPTH, 1)[0]
-                )
-                for k in ti.static(range(3)):
-                    normal[k] += ti.select(kind & WRINKLED != 0, tilt[k], 0.0)
-            _keep(floats, block, _NORMAL, unit(normal))
-            _keep(floats, block, _TEXEL, unit(_on(to_ray, pixel)))
+            for block in range(blocks):  # Its radiance
+                kind, paint = _kept(integers, block, _KIND, 2)
+                if any_lane(kind & _KNOWN == 0):
+                    ray, normal = _kept(floats, block, _RAY, 3), _kept(floats, block, _NORMAL, 3)
+                    if setting[PHOTO][0] > 0:
+                        at = start + block * lanes - frame * views * height * stride
+                        paint = ti.select(kind & IN_PHOTO != 0, load(photos, at, IN_A_ROW), paint)
+                    light = _scratch(_RADIANCE, 0.0)
+                    if any_lane(kind & 3 != NOTHING):
+                        assign(light, lighting.radiance(setting, kind, sampling.unpacked(paint), normal, ray))
+                    if any_lane(kind & 3 == NOTHING):
+                        assign(light, lighting.with_backdrop(setting, kind, light, ray))
+                    _keep(lights, own + block, 0, light)
 
-        for block in range(blocks):  # Its colour
-            kind, paint = _kept(integers, block, _KIND, 2)
-            lit, open_ = _kept(floats, block, _LIGHT, 2)
-            normal, ray = _kept(floats, block, _NORMAL, 3), _kept(floats, block, _TEXEL, 3)
-            colour, shade_of_photo = [full(0.0) for _ in ti.static(range(3))], full(1.0)
-            if any_lane(kind & 3 != NOTHING):
-                light = lighting.diffuse(setting, normal, ray)
-                if setting[PHOTO][0] > 0:
-                    shade_of_photo = lighting.photo_shade(setting, light, lit, open_)
-                _set(
-                    colour,
-                    lighting.illuminated(
-                        setting, kind, sampling.unpacked(paint), normal, ray, light, lit, open_
-                    ),
-                )
-            if any_lane(kind & 3 == NOTHING):
-                _set(colour, lighting.with_backdrop(setting, kind, colour, ray))
-            if setting[PHOTO][1] > 0:
-                x, y = counting(part + block * lanes - (width - 1) / 2), row - (height - 1) / 2
-                corner = ((width - 1) ** 2 + (height - 1) ** 2) / 4 + 1
-                _set(colour, lighting.responded(setting, colour, (x * x + y * y) * (1 / corner)))
-            if setting[PHOTO][0] > 0:  # It has been through the camera already.
-                photo = sampling.unpacked(
-                    load(photos, start - frame * views * height * stride + block * lanes, IN_A_ROW)
-                )
-                _set(
-                    colour,
-                    [
-                        ti.select(kind & IN_PHOTO != 0, photo[c] * shade_of_photo, colour[c])
-                        for c in ti.static(range(3))
-                    ],
-                )
-            store(rgba, start + block * lanes, lighting.packed(colour) | (kind >> LABEL_BIT) << 24)
+            for block in range(blocks):  # The shares of the light and of the sky that reach it
+                places, kind = _kept(integers, block, _PLACE, 2)
+                point, lit, open_ = _kept(floats, block, _POINT, 4), full(1.0), full(1.0)
+                if any_lane(shadows.is_beneath(point[2], point[3], softness)):
+                    slope = fetch(records, places, surfaces.SLOPE)
+                    lit = shadows.unshadowed(heights, shadow_map, frame, softness, point, point[3], slope)
+                if is_soft > 0 and any_lane(kind & UNSHADOWED == 0):
+                    of_light, of_sky = shadows.softly_taken(soft, shadow_map, frame, point)
+                    hollow = occlusion * crevice_at(crevices, half, picture, row, left + block * lanes)
+                    hollow = ti.select(kind & UNSHADOWED != 0, 0.0, hollow)
+                    lit = least(lit, 1 - of_light) * (1 - 0.7 * hollow)
+                    open_ = (1 - shadows.SKY_TAKEN * occlusion * of_sky) * (1 - hollow)
+                _keep(floats, block, _POINT, [lit, open_])
 
-
-@ti.func
-def _set(targets: ti.template(), values: ti.template()):
-    for k in ti.static(range(len(targets))):
-        targets[k] = values[k]
+            for block in range(blocks):  # Its colour
+                kind = _kept(integers, block, _KIND, 1)[0]
+                lit, open_ = _kept(floats, block, _POINT, 2)
+                colour = lighting.shaded(_kept(lights, own + block, 0, _RADIANCE), lit, open_)
+                if setting[PHOTO][1] > 0:
+                    x, y = counting(left + block * lanes - (width - 1) / 2), row - (height - 1) / 2
+                    corner = ((width - 1) ** 2 + (height - 1) ** 2) / 4 + 1
+                    taken = lighting.responded(setting, colour, (x * x + y * y) * (1 / corner))
+                    for c in ti.static(range(3)):  # A photo has been through the camera already.
+                        colour[c] = ti.select(kind & IN_PHOTO != 0, colour[c], taken[c])
+                store(rgba, start + block * lanes, lighting.packed(colour) | (kind >> LABEL_BIT) << 24)

@@ -15,7 +15,6 @@ from numpy.typing import NDArray
 
 from foldline.sim1.arrays import Floats
 from foldline.sim1.render.buffers import Buffer, launcher, sizes_of
-from foldline.sim1.render.coverage import FAR
 from foldline.sim1.render.lanes import (
     IN_A_ROW,
     Lanes,
@@ -62,6 +61,11 @@ def band_of(height):
     return logarithm(height * (1 / 0.006)) * (1 / (1.5 * 2**23))
 
 
+@ti.func
+def _most_of(four: ti.template()):
+    return most(most(four[0], four[1]), most(four[2], four[3]))
+
+
 @ti.kernel
 def find_tops(sizes: Array(ti.i32, 1), heights: Array(ti.f32, 1), tops: Lanes(ti.f32)):
     """The greatest height among the 4x4 texels that start at each."""
@@ -70,15 +74,12 @@ def find_tops(sizes: Array(ti.i32, 1), heights: Array(ti.f32, 1), tops: Lanes(ti
     for frame, cell, part in ti.ndrange(frames, height // CELL, stride // stretch(stride)):
         for block in range(stretch(stride) // ti.static(lane_count())):
             at = (frame * height + CELL * cell) * stride + part + block * ti.static(lane_count())
-            along = [full(FAR) for _ in ti.static(range(CELL + 3))]
-            for i, j in ti.static(ti.ndrange(CELL + 3, 4)):
-                along[i] = most(along[i], load(heights, at + i * stride + j, IN_A_ROW))
+            rows = [
+                _most_of([load(heights, at + i * stride + j, IN_A_ROW) for j in ti.static(range(4))])
+                for i in ti.static(range(CELL + 3))
+            ]
             for i in ti.static(range(CELL)):
-                store(
-                    tops,
-                    at + i * stride,
-                    most(most(along[i], along[i + 1]), most(along[i + 2], along[i + 3])),
-                )
+                store(tops, at + i * stride, _most_of(rows[i : i + 4]))
 
 
 @ti.func
@@ -110,7 +111,10 @@ def blur_bands(
     scratch: Array(vec8, 1),
     soft: Array(ti.i32, 1),
 ):
-    """Fill `ShadowMap.soft`. A cell's `cover` is each band's share of it, for the light and for the sky."""
+    """For each band, fill `soft` with bytes of what it and those above take of the light and of the sky.
+
+    Two more bytes are for those above alone. A cell's `cover` is each band's share of it, twice.
+    """
     frames, height, width, stride = sizes_of(sizes)
     rows, columns = height // CELL, width // CELL
     cells = rows * columns
@@ -175,22 +179,17 @@ class ShadowMap:
         rows, columns = int((y_max - y_min) / texel / CELL), int((x_max - x_min) / texel / CELL)
         canvases = Canvases((CELL * rows, CELL * columns), casters, points, np.ones((1, len(casters)), bool))
         canvases.aim(np.tile(self.view, (frames, 1, 1)))
-        self.sizes, self.heights, self.tops = (
-            canvases.grid.sizes,
-            canvases.nearness,
-            canvases.grid.buffer("f4"),
-        )
-        self.soft = Buffer((frames * BANDS * rows * columns,), np.int32)
-        """For each band, bytes of what it and those above take of the light and of the sky. Then those above
-        alone."""
-        self._stages = [canvases.draw, launcher(find_tops, self.sizes, self.heights, self.tops)]
+        sharp = canvases.grid.sizes, canvases.nearness, canvases.grid.buffer(np.float32)
+        soft = Buffer((frames * BANDS * rows * columns,), np.int32)
+        self.buffers = *sharp, soft
+        """Its sizes, its heights, their `find_tops`, and what `blur_bands` makes."""
+        self._stages = [canvases.draw, launcher(find_tops, *sharp)]
         if look.quality == "fine":
             lit = penumbra(BAND_HEIGHTS, look.light_elevation_deg, look.light_softness_deg)
             sigmas = np.column_stack([lit, SKY_BLUR * BAND_HEIGHTS]).ravel() / (CELL * texel)
             filters = Buffer.of(_gaussian_filters(sigmas), vectors=True)
             cells = (Buffer((frames * rows * columns, 8), vectors=True) for _ in range(2))
-            sharp = self.sizes, self.heights, self.tops
-            self._stages.append(launcher(blur_bands, *sharp, filters, *cells, self.soft))
+            self._stages.append(launcher(blur_bands, *sharp, filters, *cells, soft))
 
     def cast(self) -> None:
         """From where the points now are."""
@@ -248,10 +247,11 @@ def unshadowed(heights: ti.template(), sizes, frame, softness, at: ti.template()
     across, down, dark = _spline(x), _spline(y), full(0.0)
     plane = height - (1 + x) * slope[0] - (1 + y) * slope[1]
     for j in ti.static(range(4)):
-        texels, hidden = gather(heights, corner + j * sizes.w, (0, 1, 2, 3)), full(0.0)
+        first, row = j * (sizes.w & 0xFFFF), full(0.0)
+        texels = gather(heights, corner, (first, first + 1, first + 2, first + 3))
         for i in ti.static(range(4)):
-            hidden += across[i] * least(most(texels[i] - (plane + i * slope[0] + j * slope[1]), 0.0), _RAMP)
-        dark += down[j] * hidden
+            row += across[i] * least(most(texels[i] - (plane + i * slope[0] + j * slope[1]), 0.0), _RAMP)
+        dark += down[j] * row
     if softness > 0:
         dark *= least((8 - top / most(height, 0.002)) * (1 / 5), 1.0) / (1 + (top - height) * softness * 50)
     return 1 - ti.select(is_beneath(height, top, softness), dark * (1 / _RAMP), 0.0)

@@ -50,6 +50,7 @@ FINEST_BIT, LABEL_BIT = 10, 16
 # A record's fields. A plane is three: its change with column and with row, and its value at (0, 0).
 KIND, PAINT = 0, 1  # A packed colour, or a quarter of its texture's first texel. A float holds both exactly.
 LIFT, SLOPE = range(2, 5), range(5, 7)  # In the shadow map: see `_shadow_plane`
+FIRST = range(5)  # Those up to the lift
 TEXEL = range(7, 13)  # Planes of u and v, over depth
 WEIGHTS = range(13, 22)  # The `barycentric` ones
 NORMAL = range(22, 31)  # Planes, over depth
@@ -111,8 +112,8 @@ def describe_faces(
     uniforms: Array(ti.f32, 3),
     views: Array(ti.f32, 3),
     drawn: Array(ti.i32, 2),
-    corners: Array(ti.i32, 1),
-    given: Array(ti.f32, 1),
+    corners: Lanes(ti.i32),
+    given: Lanes(ti.f32),
     links: Array(vec4, 2),
     points: Array(vec4, 2),
     bumpy: Array(vec4, 2),
@@ -133,7 +134,7 @@ def describe_faces(
                 numbers, world, seen = coverage.corners_of(corners, points, view, frame, first)
                 weights, determinant = coverage.barycentric(seen)
                 own, side = (
-                    read(given, _GIVEN, first, ti.static(range(_GIVEN))),
+                    read(given, _GIVEN, first),
                     ti.select(determinant > 0, -1.0, 1.0),
                 )
                 kind, paint = (

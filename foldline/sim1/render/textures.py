@@ -5,6 +5,7 @@ from typing import Any
 
 import cv2
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from foldline.sim1.render.palettes import Colour
@@ -15,6 +16,8 @@ FINEST = 2 ** (LEVELS - 1)
 """Texels along each side of the largest texture. Places in any texture are counted in these."""
 SIZE = 512
 """Those of one that is drawn, and the fewest of a photo's."""
+STRIP = 8
+"""Columns of a mip map that are stored together."""
 
 Image = NDArray[Any]
 """sRGB: from 0 to 1, or from 0 to 255 if it is of bytes."""
@@ -65,20 +68,22 @@ def photo_texture(photo: SurfacePhoto, extent: Extent) -> Image:
 def mip_maps(images: Mapping[int, Image]) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
     """The texels of square `images`, with red in the low byte, and [8, 2] each one's first and finest level.
 
-    The level that is n texels wide starts n * (n + 1) after its first. It has one more row and column, which
-    repeat its first. Each texture starts at a multiple of 4.
+    The level that is n texels wide starts n * (n + 16) after its first. It is stored in upright strips, so
+    that texels which are near in any direction are near in memory. Each strip has one more row and column,
+    which repeat the next. Each texture starts at a multiple of 4.
     """
-    sizes = [(2 * len(image) + 1) * (len(image) + 1) + 3 for image in images.values()]
-    texels, layout = np.zeros((sum(sizes), 4), np.uint8), np.zeros((8, 2), np.int32)
+    sizes = [len(image) * (17 * len(image) // 8 + 20) for image in images.values()]
+    texels, layout = np.zeros(sum(sizes), np.int32), np.zeros((8, 2), np.int32)
     for (number, image), first in zip(images.items(), np.cumsum([0, *sizes]), strict=False):
         level = image if image.dtype == np.uint8 else cv2.convertScaleAbs(np.maximum(image, 0), alpha=255)
         level = cv2.cvtColor(level, cv2.COLOR_RGB2RGBA)
         layout[number] = first, np.log2(FINEST // len(image))
         for width in FINEST >> np.arange(layout[number, 1], LEVELS):
             level = cv2.resize(level, (width, width), interpolation=cv2.INTER_AREA)
-            padded = cv2.copyMakeBorder(level, 0, 1, 0, 1, cv2.BORDER_WRAP).reshape(-1, 4)
-            texels[first + width * (width + 1) :][: len(padded)] = padded
-    return texels.view("<i4")[:, 0], layout
+            padded = cv2.copyMakeBorder(level, 0, 1, 0, STRIP, cv2.BORDER_WRAP).view("<i4")[..., 0]
+            strips = sliding_window_view(padded, STRIP + 1, axis=1)[:, :width:STRIP].swapaxes(0, 1)
+            texels[first + width * (width + 16) :][: strips.size].reshape(strips.shape)[:] = strips
+    return texels, layout
 
 
 def paint(image: Image, cover: Image, colour: Colour) -> None:
@@ -91,11 +96,12 @@ def noise(rng: np.random.Generator, rows: int, columns: int) -> Image:
     """[SIZE, SIZE] of about unit variance, smooth between the nodes of a grid that wraps round."""
     nodes = rng.standard_normal((rows, columns), np.float32)
     x, y = (np.arange(SIZE, dtype=np.float32) * (count / SIZE) for count in (columns, rows))
-    return _resample(_resample(nodes.T, y).T, x)
+    return _resample(np.ascontiguousarray(_resample(nodes.T, x).T), y)
 
 
 def _resample(nodes: Image, at: Image) -> Image:
-    """Each row of `nodes` at the positions `at`, by a periodic B-spline scaled to keep the variance."""
-    t, index = at % 1, at.astype(int)
+    """Rows of `nodes` at the positions `at`, by a periodic B-spline scaled to keep the variance."""
+    t, index = at[:, None] % 1, at.astype(int)
     weights = 0.67 * (1 - t) ** 2, 0.67 + 1.34 * t * (1 - t), 0.67 * t**2
-    return np.sum([w * nodes.take(index + k, axis=1, mode="wrap") for k, w in enumerate(weights)], axis=0)
+    first, second, third = (w * nodes[(index + k) % len(nodes)] for k, w in enumerate(weights))
+    return np.asarray(first + second + third)

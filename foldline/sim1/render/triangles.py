@@ -1,10 +1,10 @@
 """A scene as one list of triangles, in the arrays that the kernels read."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from foldline.datasets.episode import Label
 from foldline.sim1.arrays import Floats
@@ -48,6 +48,21 @@ class Triangles:
     """[F] of `Label`."""
 
 
+@dataclass(frozen=True, eq=False)
+class _Group:
+    """Some of the `Triangles`, with what they share."""
+
+    points: NDArray[np.floating]
+    faces: NDArray[np.integer]
+    normals: NDArray[np.floating]
+    kind: int
+    label: int
+    two_sided: ArrayLike
+    uv: NDArray[np.floating] | None = None
+    colour: Colour = (0, 0, 0)
+    link: int | None = None
+
+
 def triangulate(scene: Scene, cloth_uv: Floats, cloth_faces: NDArray[np.int32], world: int) -> Triangles:
     """Everything in `scene`, with `world` as the link that stands still.
 
@@ -60,11 +75,21 @@ def triangulate(scene: Scene, cloth_uv: Floats, cloth_faces: NDArray[np.int32], 
         _table(scene),
         *_room(scene),
     ]
-    joined = {name: np.concatenate([vars(group)[name] for group in groups]) for name in vars(groups[0])}
-    firsts = np.cumsum([0, *(len(group.points) for group in groups[:-1])], dtype=np.int32)
-    joined["faces"][:, :3] += np.repeat(firsts, [len(group.faces) for group in groups])[:, None]
-    joined["link"][joined["link"] < 0] = world
-    return Triangles(**joined)
+    points, faces = [len(group.points) for group in groups], [len(group.faces) for group in groups]
+    corners = np.concatenate([group.faces for group in groups], dtype=np.intp)
+    corners += np.repeat(np.cumsum([0, *points[:-1]]), faces)[:, None]
+    two_sided = np.concatenate([np.broadcast_to(group.two_sided, len(group.faces)) for group in groups])
+    colours = np.round(255 * np.clip([group.colour for group in groups], 0, 1)).astype(np.int32)
+    return Triangles(
+        points=np.concatenate([group.points for group in groups], dtype=np.float32),
+        uv=np.concatenate([group.points[:, :2] * 0 if group.uv is None else group.uv for group in groups]),
+        link=np.repeat([world if group.link is None else group.link for group in groups], points),
+        faces=np.column_stack([corners, two_sided]).astype(np.int32),
+        normals=np.concatenate([group.normals for group in groups], dtype=np.float32),
+        kind=np.repeat([group.kind for group in groups], faces),
+        paint=np.repeat(colours @ (1, 1 << 8, 1 << 16), faces),
+        label=np.repeat([group.label for group in groups], faces).astype(np.uint8),
+    )
 
 
 def corner_normals(vertices: NDArray[np.float64], faces: NDArray[np.intp]) -> NDArray[np.float64]:
@@ -106,11 +131,11 @@ def _surface(points: bytes, corners: bytes) -> tuple[Floats, NDArray[np.intp], F
     return vertices, faces, corner_normals(vertices, faces), _is_closed(faces)
 
 
-def _part(part: Part, look: Look) -> Triangles:
+def _part(part: Part, look: Look) -> _Group:
     vertices, faces, normals, closed = _surface(
         np.asarray(part.vertices, np.float64).tobytes(), np.asarray(part.faces, np.int64).tobytes()
     )
-    return _group(
+    return _Group(
         vertices,
         faces,
         normals,
@@ -120,7 +145,7 @@ def _part(part: Part, look: Look) -> Triangles:
         part.label,
         two_sided=not closed,
         colour=_colour(part, look),
-        link=-1 if part.fixed else part.link,
+        link=None if part.fixed else part.link,
     )
 
 
@@ -136,14 +161,13 @@ def _is_closed(faces: NDArray[np.intp]) -> bool:
     return np.array_equal(np.sort(start * base + end), np.sort(end * base + start))
 
 
-def _cloth(uv: Floats, faces: NDArray[np.int32]) -> Triangles:
+def _cloth(uv: Floats, faces: NDArray[np.int32]) -> _Group:
     texels, unposed = (uv - uv.min(axis=0)) / np.ptp(uv, axis=0) * FINEST, np.zeros((len(uv), 3))
     corners = faces[:, :3]
-    cloth = _group(unposed, corners, unposed[corners], CLOTH, Label.OBJECT, two_sided=True, uv=texels)
-    return replace(cloth, faces=faces)
+    return _Group(unposed, corners, unposed[corners], CLOTH, Label.OBJECT, two_sided=faces[:, 3], uv=texels)
 
 
-def _table(scene: Scene) -> Triangles:
+def _table(scene: Scene) -> _Group:
     bounds = scene.table
     low, high = np.array([bounds[0], bounds[2], -_TABLE_THICKNESS]), np.array([bounds[1], bounds[3], 0])
     cube, faces = primitive_mesh("box", (1, 1, 1))
@@ -151,10 +175,10 @@ def _table(scene: Scene) -> Triangles:
     uv = (vertices - low - vertices[:, 2:])[:, :2] * FINEST / table_tile(scene.look, bounds)
     normals = corner_normals(vertices, faces.astype(np.intp))
     material = TABLE | TABLE_TEXTURE << TEXTURE_BIT
-    return _group(vertices, faces, normals, material, Label.TABLE, two_sided=False, uv=uv)
+    return _Group(vertices, faces, normals, material, Label.TABLE, two_sided=False, uv=uv)
 
 
-def _room(scene: Scene) -> list[Triangles]:
+def _room(scene: Scene) -> list[_Group]:
     """The table casts no shadow, so the arms' would fall through it if the room took any."""
     groups = []
     for panel in room_panels(scene):
@@ -163,34 +187,9 @@ def _room(scene: Scene) -> list[Triangles]:
         normals = _unit(panel.shading * corner_normals(panel.corners, faces) + (0, 0, 1))
         uv = panel.tiles * FINEST
         groups.append(
-            _group(panel.corners, faces, normals, material, Label.BACKGROUND, two_sided=False, uv=uv)
+            _Group(panel.corners, faces, normals, material, Label.BACKGROUND, two_sided=False, uv=uv)
         )
     return [*groups, *(_part(leg, scene.look) for leg in table_legs(scene))]
-
-
-def _group(
-    points: NDArray[np.floating],
-    faces: NDArray[np.integer],
-    normals: NDArray[np.floating],
-    material: int,
-    label: int,
-    *,
-    two_sided: bool,
-    uv: NDArray[np.floating] | None = None,
-    colour: Colour = (0, 0, 0),
-    link: int = -1,
-) -> Triangles:
-    paint = int.from_bytes(np.round(255 * np.clip(colour, 0, 1)).astype(np.uint8).tobytes(), "little")
-    return Triangles(
-        points=points.astype(np.float32, order="C"),
-        uv=np.array(np.zeros((len(points), 2)) if uv is None else uv, np.float32, order="C"),
-        link=np.full(len(points), link, np.int32),
-        faces=np.column_stack([faces, np.full(len(faces), two_sided)]).astype(np.int32, order="C"),
-        normals=normals.astype(np.float32, order="C"),
-        kind=np.full(len(faces), material, np.int32),
-        paint=np.full(len(faces), paint, np.int32),
-        label=np.full(len(faces), label, np.uint8),
-    )
 
 
 def _unit(vectors: NDArray[np.float64]) -> NDArray[np.float64]:

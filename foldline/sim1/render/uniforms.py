@@ -28,7 +28,10 @@ LENS = 22  # Its saturation, its vignette, and its focal length in rows
 PHOTO = 23  # Whether it has one for a background, and whether it has a response
 TO_RAY = 24  # Three rows: from (column, row, 1) to the world, at unit depth
 EYE = 27  # In the shadow map
-ROWS = 28
+STILL = (
+    28  # For how many draws the camera has stood where it is, up to 2, and the first face that never moves
+)
+ROWS = 29
 
 _FADED = 0.28  # Of the way from the front's colours to off-white
 _MOST_TAPS = 4

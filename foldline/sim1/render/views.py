@@ -20,7 +20,7 @@ from foldline.sim1.render.distortion import Warp, warp_for
 from foldline.sim1.render.lanes import on_cpu
 from foldline.sim1.render.posed import Posed
 from foldline.sim1.render.raster import Canvases
-from foldline.sim1.render.shading import KEPT, shade
+from foldline.sim1.render.shading import shade, shading_scratch
 
 _LABELS = np.arange(256, dtype=np.uint8)
 
@@ -78,14 +78,14 @@ class ViewGroup:
 
     def __init__(self, posed: Posed, views: Sequence[View]) -> None:
         self._posed, self._views, self._projection = posed, views, _Projection(posed, views)
-        canvases, look, shadows = self._projection.canvases, posed.scene.look, posed.shadows
+        canvases, look = self._projection.canvases, posed.scene.look
         self._grid = grid = canvases.grid
         pictures, height, width = grid.shape
         rows = [uniforms.with_camera(posed.uniforms, v.sampled, v.pinhole, bool(v.background)) for v in views]
         self._uniforms = Buffer.of(np.tile(rows, (posed.frames, 1, 1)))
         self._rgba, halves = grid.buffer(np.int32), Grid(pictures, *halved(height, width))
         self._photos, crevices = Grid(len(views), height, width).buffer(np.int32), halves.buffer(np.float32)
-        self._photographed_from = [b""] * len(views)
+        self._last_poses = np.zeros((posed.frames, len(views), 4, 4))
         self._stages, self._centres = [], None
         if look.quality == "fine" and look.occlusion:
             depths = halves.buffer(np.float32)
@@ -102,17 +102,8 @@ class ViewGroup:
             launcher(surfaces.describe_faces, grid.sizes, self._uniforms, *faces, *posed.mesh, described),
             launcher(
                 shade,
-                *(grid.sizes, self._uniforms, *seen, described, posed.textures),
-                *(
-                    shadows.sizes,
-                    shadows.heights,
-                    shadows.tops,
-                    shadows.soft,
-                    halves.sizes,
-                    crevices,
-                    self._photos,
-                ),
-                *(Buffer((KEPT * grid.stride,), np.int32), Buffer((KEPT * grid.stride,)), self._rgba),
+                *(grid.sizes, self._uniforms, *seen, described, posed.textures, *posed.shadows.buffers),
+                *(halves.sizes, crevices, self._photos, *shading_scratch(grid), self._rgba),
             ),
         ]
         if views[0].camera.supersample > 1:  # Depth and masks are of each pixel's centre.
@@ -128,8 +119,13 @@ class ViewGroup:
         rows = self._uniforms.host.reshape(-1, len(self._views), uniforms.ROWS, 3)[: len(to_ray)]
         rows[:, :, uniforms.TO_RAY : uniforms.EYE] = to_ray
         rows[:, :, uniforms.EYE] = camera_in_world[..., 3] @ to_map.T
+        last, still = self._last_poses[: len(rows)], rows[:, :, uniforms.STILL, 0]
+        still[:] = np.minimum(still + 1, 2) * (camera_in_world == last).all(axis=(2, 3))
+        last[:] = camera_in_world
         self._uniforms.upload()
-        self._place_backgrounds(camera_in_world[0])
+        for number, view in enumerate(self._views):
+            if view.background and not still[0, number]:
+                self._place(number, view.background, camera_in_world[0, number])
         for stage in self._stages:
             stage()
         rgba = self._grid.pictures(self._rgba.download())[..., None].view(np.uint8)
@@ -145,16 +141,14 @@ class ViewGroup:
         nearness = canvases.grid.pictures(canvases.nearness.download())
         return list(map(self._frame, views, rgba, warps, nearness, masks))
 
-    def _place_backgrounds(self, camera_in_world: Floats) -> None:
-        """A camera that has one stands still."""
-        for number, (view, pose) in enumerate(zip(self._views, camera_in_world, strict=True)):
-            if view.background and self._photographed_from[number] != pose.tobytes():
-                size, table = (view.sampled.height, view.sampled.width), self._posed.scene.table
-                photo = seen_from(view.background, size, view.pinhole, pose, table).view(np.int32)[..., 0]
-                rows = self._photos.host[number * len(photo) * self._grid.stride :]
-                rows[: len(photo) * self._grid.stride].reshape(len(photo), -1)[:, : photo.shape[1]] = photo
-                self._photos.upload()
-                self._photographed_from[number] = pose.tobytes()
+    def _place(self, number: int, background: Background, camera_in_world: Floats) -> None:
+        """A view's, which stands still throughout a batch."""
+        view, stride = self._views[number], self._grid.stride
+        size, table = (view.sampled.height, view.sampled.width), self._posed.scene.table
+        photo = seen_from(background, size, view.pinhole, camera_in_world, table).view(np.int32)[..., 0]
+        rows = self._photos.host[number * len(photo) * stride :][: len(photo) * stride].reshape(-1, stride)
+        rows[:, : photo.shape[1]] = photo
+        self._photos.upload()
 
     def _frame(
         self,

@@ -291,3 +291,17 @@ def test_a_picture_is_the_same_alone_as_in_a_batch_of_other_frames_and_views(qua
         alone = fresh.draw(views[n].camera, places[k][n])
         for name in ("rgb", "depth", "mask"):
             np.testing.assert_array_equal(getattr(together[k][n], name), getattr(alone, name))
+
+
+@pytest.mark.parametrize("quality", ["fine", "fast"])
+def test_a_camera_that_stands_still_shows_nothing_of_its_earlier_pictures(quality):
+    parts = [part("box", (0.1, 0.1, 0.01), gloss=0.5), part("box", (0.03, 0.3, 0.05), fixed=True)]
+    used, aside = (
+        build(parts, quality=quality, table="wood"),
+        look_at((0.01, 0, 0.5), (0, 0, 0), up=(0, 1, 0)),
+    )
+    for k, place in enumerate([ABOVE] * 4 + [aside] * 3 + [ABOVE]):
+        links, cloth = [at(0.03 * k - 0.15, 0, 0.1, turn=(0, 0.1 * k, 0))], np.add(FLAT, (0.1, 0.01 * k, 0))
+        used.pose(np.array(links), cloth)
+        fresh = picture(parts, links, cloth, pose=place, quality=quality, table="wood")
+        np.testing.assert_array_equal(used.draw(CAMERA, place).rgb, fresh.rgb)
