@@ -94,7 +94,7 @@ def sizes_of(sizes: ti.template()):
 
 
 def launcher(kernel: Any, *buffers: Buffer, exact: bool = False) -> Callable[[], None]:
-    """`kernel` on these buffers. Unless it must be `exact`, a CPU may fuse and reorder its arithmetic."""
+    """`kernel` on these buffers. Unless it must be `exact`, a CPU may reorder its arithmetic."""
     if not on_cpu():
         return functools.partial(kernel, *(buffer.device for buffer in buffers))
     arrays = [

@@ -59,10 +59,10 @@ class Renderer:
         posed = self._posed
         if not 0 < len(shapes) <= posed.frames:
             raise ValueError(f"it takes from 1 to {posed.frames} frames at once, and not {len(shapes)}")
-        links = [poses[: posed.links] for poses in link_in_world]
+        links, every = [poses[: posed.links] for poses in link_in_world], [s for own in shapes for s in own]
         posed.pose(
             _checked("link_in_world", links, len(shapes), (posed.links, 4, 4)),
-            _checked("cloth_vertices", every := [s for own in shapes for s in own], len(every), self._shape),
+            _checked("cloth_vertices", every, len(every), (len(self.scene.cloth_uv), 3)),
             np.cumsum([len(own) for own in shapes]) - 1,
         )
         self._count = len(shapes)
@@ -84,10 +84,6 @@ class Renderer:
             frames = group.draw(poses[:, numbers])
             pictures |= {number: frames[k :: len(numbers)] for k, number in enumerate(numbers)}
         return [[pictures[number][frame] for number in range(len(views))] for frame in range(self._count)]
-
-    @property
-    def _shape(self) -> tuple[int, int]:
-        return len(self.scene.cloth_uv), 3
 
     def _grouped(self, views: Sequence[View]) -> list[tuple[list[int], ViewGroup]]:
         alike: dict[object, list[int]] = {}

@@ -2,8 +2,8 @@
 # ruff: noqa: ANN001, ANN201, ANN202, RUF005
 """Colouring each pixel once, after the rasteriser has found its triangle.
 
-It takes several passes along a row. Each is short, so a CPU works on the next block while it waits for this
-one's texels. On a GPU a pass is of one pixel. What no lane needs is skipped, which changes no pixel.
+It takes several passes along a strip of a row. Each is short, so a CPU works on the next block while it waits
+for this one's texels. On a GPU a pass is of one pixel. What no lane needs is skipped, which changes no pixel.
 
 Only the last two passes take shadows. So where a camera that stands still sees a face that never moves, a CPU
 reuses what the others found for the picture before.
@@ -58,6 +58,7 @@ _PLACE, _KIND, _PAINT, _LEVEL, _TAPS = range(5)
 _DEPTH, _POINT, _TOP, _TEXEL, _RAY, _NORMAL = 0, 1, 4, 5, 5, 8
 _KEPT, _RADIANCE = 11, 6  # For a pixel, the most of either sort, and the numbers in its radiance
 
+_STRIP = 16  # Blocks of a row that a pass takes. What they hand on then stays in the first-level cache.
 _KNOWN = 1 << 14  # In a pixel's kind: its radiance is what it was in the last picture
 _STEEPEST = 0.9 / 128  # The slope of the highest wrinkle, for a level of its texture
 _ALONG_U, _ALONG_V = ACROSS.T.tolist()
@@ -65,14 +66,16 @@ _ALONG_U, _ALONG_V = ACROSS.T.tolist()
 
 def shading_scratch(grid: Grid) -> list[Buffer]:
     """The four buffers that `shade` takes before `rgba`. A GPU does not use them."""
-    row, pixels = (grid.stride, grid.shape[0] * grid.shape[1] * grid.stride) if on_cpu() else (1, 1)
-    sizes = (
-        (_KEPT * row, np.int32),
-        (_KEPT * row, np.float32),
-        (pixels, np.int32),
-        (_RADIANCE * pixels, np.float32),
+    strip, pixels = (
+        _KEPT * _STRIP * lane_count(),
+        grid.shape[0] * grid.shape[1] * grid.stride if on_cpu() else 1,
     )
-    return [Buffer((size,), dtype) for size, dtype in sizes]
+    return [
+        Buffer((strip,), np.int32),
+        Buffer((strip,)),
+        Buffer((pixels,), np.int32),
+        Buffer((_RADIANCE * pixels,)),
+    ]
 
 
 @ti.func
@@ -157,8 +160,8 @@ def shade(
     halves: Array(ti.i32, 1),
     crevices: Array(ti.f32, 1),
     photos: Array(ti.i32, 1),
-    row_of_integers: Lanes(ti.i32),
-    row_of_floats: Lanes(ti.f32),
+    strip_of_integers: Lanes(ti.i32),
+    strip_of_floats: Lanes(ti.f32),
     last_nearest: Lanes(ti.i32),
     radiances: Lanes(ti.f32),
     rgba: Lanes(ti.i32),
@@ -169,21 +172,23 @@ def shade(
     """
     pictures, height, width, stride = sizes_of(sizes)
     in_parallel()
-    for picture, top, left in ti.ndrange(pictures, height // stretch(height), stride // stretch(stride)):
+    for picture, top, part in ti.ndrange(pictures, height // stretch(height), stride // stretch(stride)):
         setting, lanes = setting_of(uniforms, picture), ti.static(lane_count())
         shadow_map, half = ivec4(sizes_of(map_sizes)), ivec4(sizes_of(halves))
         views, faces = pictures // shadow_map.x, records.shape[0] // surfaces.SIZE // pictures
-        frame, blocks, still = picture // views, stretch(stride) // lanes, setting[STILL][0]
+        frame, in_row, still = picture // views, stretch(stride) // lanes, setting[STILL][0]
         softness, occlusion, is_soft = setting[SOFT]
         to_ray = setting[TO_RAY] + setting[TO_RAY + 1] + setting[TO_RAY + 2]
         to_map = [dot(setting[TO_MAP + i], to_ray[j::3]) for i, j in ti.static(ti.ndrange(3, 3))]
         variables = _scratch(_KEPT, 0), _scratch(_KEPT, 0.0), _scratch(_RADIANCE, 0.0)
         integers, floats, lights = ti.static(
-            list(zip((row_of_integers, row_of_floats, radiances), variables, strict=True))
+            list(zip((strip_of_integers, strip_of_floats, radiances), variables, strict=True))
         )
-        for row in range(top, top + stretch(height)):
+        for row, strip in ti.ndrange((top, top + stretch(height)), (in_row + _STRIP - 1) // _STRIP):
+            left, blocks = part + strip * _STRIP * lanes, ti.min(in_row - strip * _STRIP, _STRIP)
             start = (picture * height + row) * stride + left
-            own = (picture * height + ti.select(still > 0, row, 0)) * blocks  # In `radiances`
+            # Its place in `radiances`. A camera that moves keeps using the same few.
+            own = picture * height * in_row + ti.select(still > 0, row * in_row + strip * _STRIP, 0)
 
             for block in range(blocks):  # Its face, and its place in the shadow map
                 at, pixel = start + block * lanes, [counting(ti.f32(left + block * lanes)), ti.f32(row)]

@@ -133,25 +133,20 @@ def describe_faces(
                 record = picture * groups * ti.static(lane_count()) + first
                 numbers, world, seen = coverage.corners_of(corners, points, view, frame, first)
                 weights, determinant = coverage.barycentric(seen)
-                own, side = (
-                    read(given, _GIVEN, first),
-                    ti.select(determinant > 0, -1.0, 1.0),
-                )
-                kind, paint = (
-                    truncated(ti.select(side < 0, own[2], own[0])),
-                    ti.select(side < 0, own[3], own[1]),
-                )
+                own, side = read(given, _GIVEN, first), ti.select(determinant > 0, -1.0, 1.0)
+                given_kind, paint = [ti.select(side < 0, own[2 + k], own[k]) for k in ti.static(range(2))]
+                link, in_link, uv = truncated(own[4]), [own[5:8], own[8:11], own[11:14]], own[14:]
                 none = counting(first) >= setting[TABLE_FACES][2]
-                kind = ti.select(none, NOTHING | UNSHADOWED | _NO_LEVEL, kind)
+                kind = ti.select(none, NOTHING | UNSHADOWED | _NO_LEVEL, truncated(given_kind))
                 if setting[PHOTO][0] > 0:
                     shaded = ti.select(counting(first) < setting[TABLE_FACES][1], TABLE, TABLE | UNSHADOWED)
                     in_photo = (kind & -(1 << LABEL_BIT)) | shaded | IN_PHOTO | _NO_LEVEL
                     kind = ti.select(counting(first) >= setting[TABLE_FACES][0], in_photo, kind)
 
-                axes = [gather_vectors(links, frame, 4 * truncated(own[4]) + k) for k in ti.static(range(3))]
+                axes = [gather_vectors(links, frame, 4 * link + k) for k in ti.static(range(3))]
                 normals = [
-                    [dot([axes[0][k], axes[1][k], axes[2][k]], own[n : n + 3]) for k in ti.static(range(3))]
-                    for n in ti.static((5, 8, 11))
+                    [dot([axes[0][k], axes[1][k], axes[2][k]], normal) for k in ti.static(range(3))]
+                    for normal in ti.static(in_link)
                 ]
                 second, third, cloth = minus(world[1], world[0]), minus(world[2], world[0]), kind & 3 == CLOTH
                 if any_lane(cloth):
@@ -164,27 +159,21 @@ def describe_faces(
                     wrinkled = cloth & (most(most(highest[0], highest[1]), highest[2]) > 0.02)
                     if any_lane(wrinkled):
                         kind |= ti.select(wrinkled, WRINKLED, 0)
-                        u1, v1, u2, v2 = [own[16 + k] - own[14 + k % 2] for k in ti.static(range(4))]
+                        u1, v1, u2, v2 = [uv[2 + k] - uv[k % 2] for k in ti.static(range(4))]
                         along_u = unit([side * (v2 * second[k] - v1 * third[k]) for k in ti.static(range(3))])
                         along_v = unit([side * (u1 * third[k] - u2 * second[k]) for k in ti.static(range(3))])
                         for k in ti.static(range(3)):
-                            write(
-                                records,
-                                SIZE,
-                                record,
-                                RIDGES[3 * k],
-                                coverage.plane_of(weights, a[k], b[k], c[k]),
-                            )
+                            plane = coverage.plane_of(weights, a[k], b[k], c[k])
+                            write(records, SIZE, record, RIDGES[3 * k], plane)
                         write(records, SIZE, record, RIDGES[9], along_u + along_v)
 
                 facing = [side * x for x in ti.static(unit(cross(second, third)))]
                 write(records, SIZE, record, KIND, [1.0 * kind, paint] + _shadow_plane(setting, facing))
                 for k in ti.static(range(2)):
-                    plane = coverage.plane_of(weights, own[14 + k], own[16 + k], own[18 + k])
+                    plane = coverage.plane_of(weights, uv[k], uv[2 + k], uv[4 + k])
                     write(records, SIZE, record, TEXEL[3 * k], plane)
                 for k in ti.static(range(3)):
                     write(records, SIZE, record, WEIGHTS[3 * k], weights[k])
-                    plane = coverage.plane_of(
-                        weights, side * normals[0][k], side * normals[1][k], side * normals[2][k]
-                    )
+                    a, b, c = [side * normal[k] for normal in ti.static(normals)]
+                    plane = coverage.plane_of(weights, a, b, c)
                     write(records, SIZE, record, NORMAL[3 * k], plane)

@@ -61,10 +61,8 @@ class _Projection:
         shown = np.array([~np.isin(links[faces[:, 0]], list(view.unseen)) for view in views])
         self.canvases = Canvases((pinholes[0].height, pinholes[0].width), faces, posed.points, shown)
         lenses = np.array([pinhole.projection(np.eye(4)) for pinhole in pinholes])
-        self._lenses, self._to_ray = (
-            np.insert(lenses, 2, (0, 0, 0, 1), axis=1),
-            np.linalg.inv(lenses[..., :3]),
-        )
+        self._lenses = np.insert(lenses, 2, (0, 0, 0, 1), axis=1)
+        self._to_ray = np.linalg.inv(lenses[..., :3])
 
     def draw(self, camera_in_world: Floats) -> Floats:
         """From poses [frames, views, 4, 4]. It gives each one's matrix from (column, row, 1) to a ray."""
@@ -74,7 +72,7 @@ class _Projection:
 
 
 class ViewGroup:
-    """Views with the same `supersample` and the same size of `pinhole`. Supersampled ones come singly."""
+    """Views whose pinholes are of one size, or one that is supersampled."""
 
     def __init__(self, posed: Posed, views: Sequence[View]) -> None:
         self._posed, self._views, self._projection = posed, views, _Projection(posed, views)
@@ -94,10 +92,8 @@ class ViewGroup:
                 launcher(blur_crevices, halves.sizes, depths, crevices),
             ]
         described = Buffer((pictures * records.padded(len(posed.triangles.faces)) * surfaces.SIZE,))
-        faces, seen = (
-            (canvases.views, canvases.drawn, canvases.corners),
-            (canvases.nearness, canvases.nearest),
-        )
+        faces = canvases.views, canvases.drawn, canvases.corners
+        seen = canvases.nearness, canvases.nearest
         self._stages += [
             launcher(surfaces.describe_faces, grid.sizes, self._uniforms, *faces, *posed.mesh, described),
             launcher(
@@ -159,14 +155,13 @@ class ViewGroup:
         mask: NDArray[np.uint8],
     ) -> Frame:
         """Through the lens. `warp` is that of the depth and the mask."""
-        camera = view.camera
-        rgb = np.asarray(
-            cv2.cvtColor(view.warp.blended(rgba) if view.warp else rgba, cv2.COLOR_RGBA2RGB), np.uint8
+        camera, bent = view.camera, view.warp.blended(rgba) if view.warp else rgba
+        rgb, size = (
+            np.asarray(cv2.cvtColor(bent, cv2.COLOR_RGBA2RGB), np.uint8),
+            (camera.width, camera.height),
         )
         if camera.supersample > 1:
-            rgb = np.asarray(
-                cv2.resize(rgb, (camera.width, camera.height), interpolation=cv2.INTER_AREA), np.uint8
-            )
+            rgb = np.asarray(cv2.resize(rgb, size, interpolation=cv2.INTER_AREA), np.uint8)
         nearness, mask = (warp.picked(nearness), warp.picked(mask)) if warp else (nearness.copy(), mask)
         if camera.response.blur:
             drawn = (mask != Label.BACKGROUND) & (mask != Label.TABLE) if view.background else None
