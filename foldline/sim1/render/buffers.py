@@ -101,5 +101,6 @@ def launcher(kernel: Any, *buffers: Buffer, exact: bool = False) -> Callable[[],
         buffer.host.reshape(-1, BLOCK) if isinstance(parameter.annotation, Lanes) else buffer.host
         for buffer, parameter in zip(buffers, kernel._primal.arguments, strict=True)
     ]
-    with compiler_options(real_matrix_scalarize=False, fast_math=not exact):
+    # Taichi's own optimisation would double the time to compile, and LLVM does that work again.
+    with compiler_options(real_matrix_scalarize=False, advanced_optimization=False, fast_math=not exact):
         return bound(kernel, *arrays)
