@@ -129,7 +129,7 @@ def demonstrating(
             parts[-1] = _waiting(
                 _slowed(rig, parts[-2], parts[-1], fps), simulator.sensors.command_delay, fps
             )
-            yield from as_exported(sent()[-len(parts[-1][1]) :])
+            yield as_exported(sent()[-len(parts[-1][1]) :])
             now.poses, now.vertices, now.held = (
                 poses[-1],
                 simulator.vertices.astype(np.float64),

@@ -5,23 +5,19 @@ fingertip is a centimetre or two out, and real fingers stop on thick cloth. So w
 is given, and does not follow from its fingers' places.
 """
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy.spatial.distance import cdist
 
 from foldline.sim1.arrays import Floats
-from foldline.sim1.grasp import (
-    Grip,
-)
-from foldline.sim1.mpm.controls import Colliders, Pins
-from foldline.sim1.rigs import Hand
-from foldline.sim1.simulator import LONGEST_SETTLING, LONGEST_TICK, Course, Simulator
+from foldline.sim1.mpm.transfer import column
+from foldline.sim1.simulator import LONGEST_TICK, Course, Frames, Simulator
 from foldline.sim1.tabletop import Tabletop
-from foldline.sim1.touch import DOUBT, RecordedGrip, Touch
+from foldline.sim1.touch import TAUT, Touch, take
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -41,63 +37,46 @@ class Played:
 class Playback(Simulator):
     """A simulator whose arms have no dynamics."""
 
-    @classmethod
-    def beside(cls, simulator: Simulator) -> Self:
-        """In the same world, which that one must then reset."""
-        return cls(simulator.rig, simulator._solver, simulator._world, simulator.method)
+    _playback = True
 
     def following(
         self, tabletop: Tabletop, time: Floats, states: ArrayLike, touches: Sequence[Sequence[Touch | None]]
     ) -> Course[Played]:
-        """Pass through `states` [T, J] at `time` [T] s. Each of `touches` [T, arms] lasts for its row."""
-        path = np.asarray(states, np.float64)
+        """Pass through `states` [T, J] at `time` [T] s. Each of `touches` [T, arms] lasts for its row.
+
+        Another object, even an equal one, is another touch.
+        """
+        path, durations = np.asarray(states, np.float64), np.diff(time)
         yield from self.resetting(tabletop, path[0])
-        rows = [(self.vertices, self.holding)]
-        for row, duration in enumerate(np.diff(time)):
-            for grip, touch in zip(self._recorded, touches[row], strict=True):
-                grip.touch = touch
-            ticks = math.ceil(duration / LONGEST_TICK - 1e-3)
-            for state in np.linspace(path[row], path[row + 1], ticks + 1)[1:]:
-                yield from self._ticking(state, duration / ticks)
-            rows.append((rows[-1][0] if self.stopped else self.vertices, self.holding))
-        for grip, touch in zip(self._recorded, touches[-1], strict=True):
-            grip.touch = touch
+        counts = np.ceil(durations / LONGEST_TICK - 1e-3).astype(int)
+        before = [[None] * len(self.rig.arms), *touches]
+        changes = [[old is not new for old, new in zip(*two, strict=True)] for two in pairwise(before)]
+        frames = [self._now]
+        for first, end in pairwise(sorted({0, *np.flatnonzero(np.any(changes, axis=1)), len(path) - 1})):
+            self._touch(touches[first], changes[first])
+            rows = range(first, end)
+            targets = np.vstack([np.linspace(path[row], path[row + 1], counts[row] + 1)[1:] for row in rows])
+            ticks = self._ticks(targets, np.repeat(durations[rows] / counts[rows], counts[rows]))
+            ticks["recorded"][counts[rows].cumsum() - 1] = True
+            if not self.stopped:
+                frames.append((yield from self._ticking(ticks)))
+        self._touch(touches[-1], changes[-1])
         self._target = path[-1]
-        yield from self._settling()
-        vertices, holding = map(np.array, zip(*rows, strict=True))
-        settled = vertices[-1] if self.stopped else self.vertices
-        return Played(vertices=vertices, holding=holding, settled=settled, stopped=self.stopped)
+        yield from self.settling()
+        seen = Frames.joined(frames)
+        kept = np.arange(len(path)).clip(max=max(np.count_nonzero(seen.facts["status"] == 0) - 1, 0))
+        return Played(
+            vertices=seen.vertices[kept],
+            holding=self._holding(seen)[kept],
+            settled=seen.vertices[kept[-1]] if self.stopped else self.vertices,
+            stopped=self.stopped,
+        )
 
-    def _new_grips(self, tabletop: Tabletop) -> Sequence[Grip]:
-        self._recorded = [RecordedGrip(tabletop, hand) for hand in self._hands]
-        return self._recorded
-
-    def _ticking(self, state: Floats, duration: float) -> Course[None]:
-        for grip, hand in zip(self._recorded, self._hands, strict=True):
-            grip.update(hand, self.vertices)
-        return super()._ticking(state, duration)
-
-    def _carry(self, before: tuple[Hand, ...], duration: float, push: Pins | None) -> None:
-        if len(self._recorded) == 2:
-            self._recorded[0].ease_towards(self._recorded[1], self._hands)
-        super()._carry(before, duration, push)
-
-    def _settling(self) -> Course[None]:
-        for _ in range(round(LONGEST_SETTLING / LONGEST_TICK)):
-            yield from self._ticking(self._target, LONGEST_TICK)
-            if self.at_rest or self.stopped:
-                break
-
-    def _observe(self, duration: float) -> None:
-        super()._observe(duration)
-        if any(self.holding):
-            self._rested = 0.0  # What hangs still from a hand must fall when it is let go.
-
-    def _links(self, before: Floats, duration: float) -> Colliders:
-        """Without those, other than fingers, that are low enough to crush the object against the table."""
-        links = super()._links(before, duration)
-        lowest = links.centre[:, 2] - (np.abs(links.axes[:, 2]) * links.half).sum(axis=1) - links.radius
-        return links[(links.hand > 0) | (lowest > DOUBT)]
-
-    def _within_reach(self, room: Floats) -> bool:
-        return any(self.holding) or (self.vertices[:, 2].max() > DOUBT and super()._within_reach(room))
+    def _touch(self, touches: Sequence[Touch | None], changed: Sequence[bool]) -> None:
+        if self.stopped or not any(changed):
+            return
+        for arm in np.flatnonzero(changed).tolist():
+            touch = touches[arm]
+            self._hold(arm, touch and take(self._tabletop, self.vertices, self.hands[arm], touch))
+        if len(held := [grip.held for grip in self._grips if grip]) == 2:
+            self._tables["apart", 0] = column([TAUT * cdist(*held).min(), 1e9])

@@ -1,64 +1,97 @@
-"""Arms and an object together. Servos follow the actions, and the arms move it from where they are."""
+"""Arms and an object together. Servos follow the actions, and the arms move it from where they are.
+
+A simulator only gives orders and reads replies. A `Batch` takes the ticks, in this process or in another.
+"""
 
 import math
-from collections.abc import Generator, Iterable, Mapping, Sequence
-from itertools import count, pairwise
-from typing import TypeVar
+from collections.abc import Generator, Iterable, Mapping
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from foldline.sim1.arrays import Floats
+from foldline.sim1.batch.batch import TICK, Order, Reply, batch_of
+from foldline.sim1.batch.model import grip_tables, rig_tables
+from foldline.sim1.batch.state import HALTED, MAX_PUSHED, NOTHING, PINCH
 from foldline.sim1.devices import Method
 from foldline.sim1.disturbance import Disturbance
-from foldline.sim1.grasp import Grip
+from foldline.sim1.grasp import Grip, pinch
 from foldline.sim1.motion.path import ease
-from foldline.sim1.mpm.controls import MAX_COLLIDERS, Colliders, Pins, Status, Surroundings
+from foldline.sim1.mpm.controls import Status, Surroundings
+from foldline.sim1.mpm.loading import world_tables
 from foldline.sim1.mpm.solver import Solver
-from foldline.sim1.rigs import Hand, Rig, Servos
-from foldline.sim1.rigs.rig import TABLE_ALLOWANCE
-from foldline.sim1.rigs.solids import Solids
+from foldline.sim1.mpm.transfer import Tables, column
+from foldline.sim1.objects.measures import far_apart
+from foldline.sim1.rigs import Hand, Rig
 from foldline.sim1.rollout import Rollout
-from foldline.sim1.sensors import Sensors, Transmission
+from foldline.sim1.sensors import Sensors
 from foldline.sim1.tabletop import Crumple, Tabletop
-from foldline.sim1.touch import PressingGrip
+from foldline.sim1.touch import Touch, take
 
 LONGEST_TICK = 1 / 30  # s for which a finger is taken to move in a straight line
 LONGEST_SETTLING = 1.5  # s
-_AT_REST = 0.004  # m/s
-_REST_TIME = 0.1  # s for which the object must be that slow, so that the top of a swing does not count
-_NEAR = 0.015  # m from a link to the object's bounding box, beyond what either may move in a tick
-_PRESS = 0.002  # m into the table. A path that only grazes it may stray by less.
 _CRUMPLING_TICKS = 30  # Up, and as many down
-_CROSSING_INTERVAL = 0.1  # s. Contact holds a crossing once it has formed, so none is lost between counts.
 
 Result = TypeVar("Result")
-Course = Generator[float, None, Result]
-"""One world's work. It yields the seconds by which the solver must advance that world before it goes on."""
+Course = Generator[Order, Reply, Result]
+"""One world's work. It yields each order for that world, and is sent the reply."""
 
 
 def run_together(solver: Solver, courses: Mapping[int, Course[Result]]) -> dict[int, Result]:
     """Run each world's course to its end, advancing them all in the same launches."""
-    results: dict[int, Result] = {}
-    while True:
-        durations = np.zeros(solver.worlds)
-        for world in courses.keys() - results.keys():
-            try:
-                durations[world] = next(courses[world])
-            except StopIteration as end:
-                results[world] = end.value
-        if len(results) == len(courses):
-            return results
-        solver.advance(durations)
+    batch, results = batch_of(solver), {}
+    replies: Mapping[int, Any] = dict.fromkeys(courses)
+    try:
+        while True:
+            for world, reply in replies.items():
+                try:
+                    batch.give(world, courses[world].send(reply))
+                except StopIteration as end:
+                    results[world] = end.value
+            if len(results) == len(courses):
+                return results
+            replies = batch.advance()
+    finally:
+        for world in courses:
+            batch.cancel(world)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Frames:
+    """What some ticks left, in T rows."""
+
+    facts: NDArray[np.void]
+    """[T] of `FACTS`."""
+    vertices: NDArray[np.float32]
+    """[T, V, 3] m."""
+
+    @classmethod
+    def joined(cls, parts: Iterable["Frames"]) -> "Frames":
+        """One after another."""
+        facts, vertices = zip(*((part.facts, part.vertices) for part in parts), strict=True)
+        return cls(facts=np.concatenate(facts), vertices=np.concatenate(vertices))
 
 
 class Simulator:
-    """One rig and one object, in one of a solver's worlds. All that it gives is true, and not as sensed."""
+    """One rig and one object, in one of a solver's worlds. All that it gives is true, and not as sensed.
+
+    Without a solver it has only its courses, for whoever runs them.
+    """
+
+    _playback = False
 
     def __init__(
-        self, rig: Rig, solver: Solver, world: int = 0, method: Method = "mpm", sensors: Sensors | None = None
+        self,
+        rig: Rig,
+        solver: Solver | None = None,
+        world: int = 0,
+        method: Method = "mpm",
+        sensors: Sensors | None = None,
     ) -> None:
         self.rig, self._solver, self._world, self.method = rig, solver, world, method
-        self._solids = Solids(rig)
         self.sensors = sensors or Sensors()
         """Its command delay and backlash act from the next reset."""
 
@@ -68,55 +101,72 @@ class Simulator:
 
     def resetting(self, tabletop: Tabletop, start: ArrayLike) -> Course[None]:
         """`reset`, for `run_together`."""
-        body, positions = tabletop.body, tabletop.positions()
-        around = Surroundings(table=self.rig.table)
-        self._solver.load(self._world, body, positions, around, method=self.method)
-        self._delay, self._target = self.sensors.command_delay, np.asarray(start, np.float64)
-        imperfect = self._delay or self.sensors.backlash
-        self._servos = Servos(self.rig, start, Transmission(self.sensors, start) if imperfect else None)
-        self._hands, self._placed = self.rig.hands(start), self.rig.geom_poses(start)
-        self._grips = self._new_grips(tabletop)
-        self._props = [prop.collider(body.material.table_friction) for prop in tabletop.props]
-        self._friction, self._pinched = body.material.finger_friction, np.zeros(body.vertices, int)
-        self._rested = self._uncounted = self._speed = 0.0
-        self._rest, self._time = body.rest, -math.inf
+        self._tabletop, self._target = tabletop, np.asarray(start, np.float64)
+        self._delay, self._time = self.sensors.command_delay, -math.inf
+        self._grips: list[Grip | None] = [None] * len(self.rig.arms)
         self.disturbance = tabletop.disturbance
         """The tabletop's, or the one that `disturb` began."""
-        self.vertices = positions.astype(np.float32)
-        """[V, 3] m."""
-        self.crossings = 0
-        """The most that have been counted at once."""
-        self.stopped = ""
-        """Why the solver gave up, or empty."""
+        body, positions = tabletop.body, tabletop.positions()
+        load = world_tables(body, positions, Surroundings(table=self.rig.table), method=self.method)
+        self._tables = dict(rig_tables(self.rig, tabletop, self._target, self.sensors, self._playback))
+        ticks = [self._ticks(self._target[None], LONGEST_TICK)]
+        ticks[0]["placed"] = True
         if tabletop.crumple:
-            yield from self._crumpling(tabletop, tabletop.crumple)
-        yield from self._settling()
+            ticks.append(self._crumple(positions, tabletop.crumple))
+        yield from self._ticking(np.concatenate([*ticks, self._settling_ticks()]), load)
         self._time = 0.0
+
+    @property
+    def vertices(self) -> NDArray[np.float32]:
+        """[V, 3] m."""
+        return self._now.vertices[0]
 
     @property
     def state(self) -> NDArray[np.float64]:
         """[J] where the joints are."""
-        return self._servos.state
+        return self._states(self._now)[0].astype(np.float64)
 
     @property
     def holding(self) -> list[bool]:
         """Whether each hand has any of the object."""
-        return [grip.holding for grip in self._grips]
+        return self._holding(self._now)[0].tolist()
+
+    @property
+    def pinching(self) -> bool:
+        """Whether any of the object is between a hand's fingers, and not only under them."""
+        return bool((self._now.facts["held"] == PINCH).any())
+
+    @property
+    def slipped(self) -> bool:
+        """Whether the object has ever been pulled out of a hand."""
+        return bool(self._now.facts["slipped"][0])
 
     @property
     def at_rest(self) -> bool:
         """Whether the object has stopped moving."""
-        return self._rested >= _REST_TIME
+        return bool(self._now.facts["at_rest"][0])
+
+    @property
+    def crossings(self) -> int:
+        """The most that have been counted at once."""
+        return int(self._now.facts["crossings"][0])
+
+    @property
+    def stopped(self) -> str:
+        """Why the solver gave up, or empty."""
+        status = Status(int(self._now.facts["status"][0]))
+        return "" if status is Status.RUNNING else status.name.lower()
 
     @property
     def hands(self) -> tuple[Hand, ...]:
         """Each arm's gripper."""
-        return self._hands
+        return self.rig.hands(self.state)
 
     @property
-    def held(self) -> tuple[NDArray[np.float64], ...]:
-        """For each hand, the rest coordinates of the points that it holds."""
-        return tuple(grip.held for grip in self._grips)
+    def held(self) -> tuple[Floats, ...]:
+        """For each hand, the rest coordinates of the points that it pinches."""
+        kinds, nothing = self._now.facts["held"][0], self._tabletop.body.rest[:0]
+        return tuple(g.held if g and kind == PINCH else nothing for g, kind in zip(self._grips, kinds, strict=False))
 
     def disturb(self, disturbance: Disturbance) -> None:
         """Have it begin now."""
@@ -124,167 +174,128 @@ class Simulator:
 
     def step(self, action: ArrayLike, duration: float) -> None:
         """Send the joint targets `action` [J], and run for `duration` s."""
-        self._run(self._stepping(action, duration))
+        self._run(self.stepping(np.asarray(action)[None], duration))
+
+    def stepping(self, actions: ArrayLike, duration: float) -> Course[Frames]:
+        """`step` for each of `actions` [T, J], for `run_together`. It ends early if the world stops."""
+        targets = np.asarray(actions, np.float64)
+        if targets.shape[1:] != self._target.shape or not np.isfinite(targets).all():
+            raise ValueError(f"an action is {len(self._target)} finite joint targets, not {targets[-1]}")
+        count = math.ceil(duration / LONGEST_TICK - 1e-9)
+        path = np.linspace(np.vstack([self._target, targets[:-1]]), targets, count + 1, axis=1)[:, 1:]
+        ticks = self._ticks(np.vstack(path), duration / count)
+        ticks["recorded"][count - 1 :: count], self._target = True, targets[-1]
+        return (yield from self._ticking(ticks))
 
     def settle(self) -> None:
         """Hold the last action until the object is at rest."""
-        self._run(self._settling())
+        self._run(self.settling())
+
+    def settling(self) -> Course[None]:
+        """`settle`, for `run_together`."""
+        yield from self._ticking(self._settling_ticks())
 
     def play(self, tabletop: Tabletop, start: ArrayLike, actions: Iterable[ArrayLike], fps: float) -> Rollout:
         """Run `actions` [T, J] from the start, and let the object settle."""
         self.reset(tabletop, start)
-        return self._run(self.performing(actions, fps))
+        return self._run(self.performing([list(actions)], fps))
 
-    def performing(self, actions: Iterable[ArrayLike], fps: float) -> Course[Rollout]:
-        """What `play` does after `reset`, for `run_together`. Each action is asked for when it is due."""
-        frames = []
-        for given in actions:
-            action = np.asarray(given, np.float32)  # What is exported is what was sent.
-            frames.append((self.state, action, self.vertices, self.holding))
+    def performing(self, parts: Iterable[ArrayLike], fps: float) -> Course[Rollout]:
+        """What `play` does after `reset`, for `run_together`. Each part, [T, J], is asked for when it is due."""
+        frames, sent = [self._now], []
+        for part in parts:
+            sent.append(np.asarray(part, np.float32))  # What is exported is what was sent.
+            if len(sent[-1]) and not self.stopped:
+                frames.append((yield from self.stepping(sent[-1], 1 / fps)))
             if self.stopped:
                 break
-            yield from self._stepping(action, 1 / fps)
-            if self.sensors.hand_guided:  # Such a gripper is closed only as far as what it holds allows.
-                action = action.copy()
-                action[list(self.rig.grippers)] = self.state[list(self.rig.grippers)]
-                frames[-1] = (frames[-1][0], action, *frames[-1][2:])
-        if not frames:
+        if not sum(map(len, sent)):
             raise ValueError("there are no actions to perform")
-        yield from self._settling()
-        state, sent, vertices, holding = zip(*frames, strict=True)
+        seen, action = Frames.joined(frames), np.concatenate(sent)
+        state, grippers = self._states(seen), list(self.rig.grippers)
+        if self.sensors.hand_guided:  # Such a gripper is closed only as far as what it holds allows.
+            action[: len(state) - 1, grippers] = state[1:, grippers]
+        yield from self.settling()
+        rows = min(len(state), len(action))
         return Rollout(
-            state=np.array(state, np.float32),
-            action=np.array(sent),
-            vertices=np.array(vertices),
-            holding=np.array(holding),
+            state=state[:rows].copy(),
+            action=action[:rows],
+            vertices=seen.vertices[:rows],
+            holding=self._holding(seen)[:rows],
             settled=self.vertices,
-            still_holding=any(grip.pinching for grip in self._grips),
-            slipped=any(grip.slipped for grip in self._grips),
+            still_holding=self.pinching,
+            slipped=self.slipped,
             crossings=self.crossings,
             stopped=self.stopped,
-            dump=self._solver.dump(self._world) if self.stopped else {},
+            dump=self._dump,
         )
 
     def _run(self, course: Course[Result]) -> Result:
+        if self._solver is None:
+            raise RuntimeError("this simulator was given no solver")
         return run_together(self._solver, {self._world: course})[self._world]
 
-    def _stepping(self, action: ArrayLike, duration: float) -> Course[None]:
-        target = np.asarray(action, np.float64)
-        if target.shape != self._target.shape or not np.isfinite(target).all():
-            raise ValueError(f"an action is {len(self._target)} finite joint targets, not {target}")
-        ticks = math.ceil(duration / LONGEST_TICK - 1e-9)
-        for tick in range(1, ticks + 1):
-            sent = self._target + (target - self._target) * (tick / ticks)
-            if fault := self.disturbance:
-                sent = sent + fault.deflection(self._time + duration / ticks)
-                if (
-                    fault.kind in ("missed_grasp", "slip")
-                    and abs(self._time - fault.time) < duration / ticks / 2
-                ):
-                    self._grips[fault.arm].fail()
-            for grip, hand, joint in zip(self._grips, self._hands, self.rig.grippers, strict=True):
-                grip.update(hand, self.vertices)
-                if grip.least_gap:
-                    sent[joint] = max(sent[joint], self.rig.opening_for(grip.least_gap))
-            if self.sensors.hand_guided:
-                self._servos.place(sent)
-            else:
-                self._servos.follow(sent, duration / ticks)
-            yield from self._ticking(self._servos.state, duration / ticks)
-            self._time += duration / ticks
-        self._target = target
+    def _states(self, frames: Frames) -> NDArray[np.float32]:
+        return frames.facts["values"][:, : len(self.rig.joints)]
 
-    def _crumpling(self, tabletop: Tabletop, crumple: Crumple) -> Course[None]:
-        vertex = int(np.linalg.norm(tabletop.body.rest - crumple.place * tabletop.size, axis=1).argmin())
-        stops = [self.vertices[vertex], tabletop.point(0, 0, crumple.lift), tabletop.point(*crumple.drop)]
-        shares = ease(np.linspace(0, 1, _CRUMPLING_TICKS + 1))[:, None]
-        for begin, end in pairwise(stops):
-            for now, later in pairwise(begin + shares * (end - begin)):
-                self._solver.set_pins(
-                    self._world, Pins.on_vertices([vertex], now, (later - now) / LONGEST_TICK)
-                )
-                yield LONGEST_TICK
-                self._observe(LONGEST_TICK)
+    def _holding(self, frames: Frames) -> NDArray[np.bool_]:
+        return np.asarray(frames.facts["held"][:, : len(self.rig.arms)] != NOTHING)
 
-    def _settling(self) -> Course[None]:
+    def _ticks(self, targets: Floats, duration: Floats | float) -> NDArray[np.void]:
+        """A tick from now for each of `targets` [T, J], with whatever goes wrong in it."""
+        ticks, durations = np.zeros(len(targets), TICK), np.broadcast_to(duration, len(targets))
+        if (fault := self.disturbance) and self._time >= 0:
+            starts = self._time + durations.cumsum() - durations
+            targets = targets + fault.deflection(starts + durations)
+            if fault.kind in ("missed_grasp", "slip"):
+                ticks["failing"] = (np.abs(starts - fault.time) < durations / 2) << fault.arm
+            ticks["push"] = fault.push(starts, durations)
+            ticks["pushed"] = MAX_PUSHED * ticks["push"].any(axis=1)
+            if ticks["pushed"].any():  # It is dragged by points that are spread over it.
+                self._tables["pushed", 0] = column(far_apart(self._tabletop.body.rest, MAX_PUSHED))
+        if self.sensors.hand_guided:
+            targets = targets.clip(*self.rig.limits)
+        ticks["duration"], ticks["placed"] = durations, self.sensors.hand_guided or self._playback
+        ticks["targets"][:, : targets.shape[1]] = targets
+        return ticks
+
+    def _settling_ticks(self) -> NDArray[np.void]:
         on_the_way = math.ceil(self._delay / LONGEST_TICK)  # Ticks until the last action has arrived
-        for tick in range(on_the_way + round(LONGEST_SETTLING / LONGEST_TICK)):
-            yield from self._stepping(self._target, LONGEST_TICK)
-            if (tick >= on_the_way and self.at_rest) or self.stopped:
-                break
-        self._count_crossings()
+        count = on_the_way + round(LONGEST_SETTLING / LONGEST_TICK)
+        ticks = self._ticks(np.tile(self._target, (count, 1)), LONGEST_TICK)
+        ticks["settling"][on_the_way:], ticks["last"][-1] = True, True
+        return ticks
 
-    def _ticking(self, state: NDArray[np.float64], duration: float) -> Course[None]:
-        before, placed = self._hands, self._placed
-        self._hands, self._placed = self.rig.hands(state), self.rig.geom_poses(state)
-        links = self._links(placed, duration)
-        for arm, was in enumerate(before):
-            links.centre[links.hand == 1 << arm, 2] += self._rise(arm, was, duration)
-        speeds = np.linalg.norm(links.v, axis=1)
-        room = links.distances(self.vertices.min(axis=0), self.vertices.max(axis=0))
-        room -= duration * (speeds + self._speed)
-        # An object that is at rest and that nothing is about to touch is not simulated.
-        # Never in part: a frozen part would hold on where the table's friction lets the real one slide.
-        fault = self.disturbance
-        push = fault.pins(self.vertices, self._rest, self._time, duration) if fault else None
-        near = push is not None or self._within_reach(room[links.hand + (speeds > _AT_REST) > 0])
-        if (self.at_rest and not near) or self.stopped:
-            return
-        nearest = np.sort(np.argsort(room)[: min((room < _NEAR).sum(), MAX_COLLIDERS - len(self._props))])
-        self._solver.set_colliders(self._world, Colliders.joined([links[nearest], *self._props]))
-        self._carry(before, duration, push)
-        yield duration
-        self._observe(duration)
-        for grip, hand, slip in zip(self._grips, self._hands, self._solver.slips(self._world), strict=False):
-            if slip.any():
-                grip.slide(slip.astype(float), hand)
+    def _crumple(self, positions: Floats, crumple: Crumple) -> NDArray[np.void]:
+        tabletop = self._tabletop
+        vertex = int(np.linalg.norm(tabletop.body.rest - crumple.place * tabletop.size, axis=1).argmin())
+        stops = [positions[vertex], tabletop.point(0, 0, crumple.lift), tabletop.point(*crumple.drop)]
+        shares = ease(np.linspace(0, 1, _CRUMPLING_TICKS + 1))[1:, None]
+        path = np.vstack([stops[0], *(begin + shares * (end - begin) for begin, end in pairwise(stops))])
+        ticks = self._ticks(np.tile(self._target, (len(path) - 1, 1)), LONGEST_TICK)
+        ticks["push_from"], ticks["push"] = path[:-1], np.diff(path, axis=0) / LONGEST_TICK
+        ticks["crumpling"], ticks["pushed"], self._tables["pushed", 0] = True, 1, column([vertex])
+        return ticks
 
-    def _rise(self, arm: int, was: Hand, duration: float) -> float:
-        """m to add to the height of fingers at the table. They leave room for cloth, unless they press it.
+    def _ticking(self, ticks: NDArray[np.void], load: Tables | None = None) -> Course[Frames]:
+        """Give the frames that `ticks` record. Whenever a hand would take hold, this chooses of what."""
+        parts = []
+        while True:
+            reply = yield Order(ticks=ticks, load=load, tables=self._tables)
+            self._time += float(ticks["duration"][: reply.done].sum(dtype=np.float64))
+            self._now, self._dump = Frames(facts=reply.facts[-1:], vertices=reply.vertices[-1:].copy()), reply.dump
+            ticks, load, self._tables = ticks[reply.done :], None, {}
+            parts.append(Frames(facts=reply.facts[:-1], vertices=reply.vertices[:-1]))
+            if reply.facts["phase"][-1] != HALTED:
+                return Frames.joined(parts)
+            for arm, (hand, wanted) in enumerate(zip(self.hands, reply.facts["wanted"][-1], strict=False)):
+                if wanted == PINCH:
+                    grip = pinch(self._tabletop, self.vertices, hand, arm)
+                else:
+                    grip = take(self._tabletop, self.vertices, hand, Touch(kind="press")) if wanted else None
+                if grip:
+                    self._hold(arm, grip)
 
-        They do if they are sent into the table, but not while they close: the grip makes that tuck.
-        """
-        hand = self._hands[arm]
-        height = float(hand.fingers[..., 2].min()) - hand.radius
-        if height > 1.1 * TABLE_ALLOWANCE:
-            return 0.0
-        sent = self.rig.hands(self._target, rigid=True)[arm].fingers[..., 2].min() - hand.radius
-        presses = sent < -_PRESS and abs(hand.gap - was.gap) < _AT_REST * duration
-        return -height if presses else max(TABLE_ALLOWANCE - height, 0.0)
-
-    def _new_grips(self, tabletop: Tabletop) -> Sequence[Grip]:
-        return [
-            (PressingGrip if tabletop.pressed else Grip)(tabletop, *each)
-            for each in zip(self._hands, count())
-        ]
-
-    def _links(self, before: NDArray[np.float64], duration: float) -> Colliders:
-        return self._solids.moving(before, self._placed, duration, self._friction)
-
-    def _within_reach(self, room: NDArray[np.float64]) -> bool:
-        """`room` is the m from the object to each finger, and to each link that moves."""
-        return bool((room < _NEAR).any())
-
-    def _carry(self, before: tuple[Hand, ...], duration: float, push: Pins | None) -> None:
-        hands = zip(self._grips, before, self._hands, strict=True)
-        pins = [grip.carry(start, end, duration) for grip, start, end in hands if grip.holding]
-        pins += [] if push is None else [push]
-        self._solver.set_pins(self._world, Pins.joined(pins) if pins else None)
-        pinched = np.sum([grip.pinched << arm for arm, grip in enumerate(self._grips)], axis=0)
-        if (pinched != self._pinched).any():
-            self._solver.let_through(self._world, pinched)
-            self._pinched = pinched
-
-    def _observe(self, duration: float) -> None:
-        self.vertices, velocities = self._solver.vertices(self._world)
-        if (status := self._solver.status(self._world)) is not Status.RUNNING:
-            self.stopped = status.name.lower()
-            return
-        self._speed = float(np.linalg.norm(velocities, axis=1).max())
-        self._rested = self._rested + duration if self._speed < _AT_REST else 0.0
-        self._uncounted += duration
-        if self._uncounted >= _CROSSING_INTERVAL - 1e-9:
-            self._count_crossings()
-
-    def _count_crossings(self) -> None:
-        self.crossings, self._uncounted = max(self.crossings, self._solver.crossings(self._world)), 0.0
+    def _hold(self, arm: int, grip: Grip | None) -> None:
+        self._grips[arm] = grip
+        self._tables |= grip_tables(self.rig, arm, grip)

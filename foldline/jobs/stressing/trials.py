@@ -20,7 +20,7 @@ from foldline.jobs.stressing.folder import CRASHED, SweepFolder, load_trial, sav
 from foldline.reporter import Reporter
 from foldline.sim1.devices import Method
 from foldline.sim1.rigs import Rig
-from foldline.sim1.rigs.solids import Solids
+from foldline.sim1.rigs.solids import solids
 from foldline.sim1.tabletop import Tabletop
 from foldline.storage.packing import unpack
 
@@ -33,8 +33,7 @@ def layout_fault(rig: Rig, tabletop: Tabletop) -> str | None:
     low, high = np.reshape(rig.table, (2, 2)).T
     if ((points[:, :2] < low) | (points[:, :2] > high)).any():
         return "over_edge"
-    poses = rig.geom_poses(rig.start)
-    links = Solids(rig).moving(poses, poses, 1.0, 0.0)
+    links = solids(rig, rig.geom_poses(rig.start), 0.0)
     above = np.concatenate([points + np.array([0, 0, height]) for height in _HEADROOM])
     local = np.einsum("pkd,kda->pka", above[:, None] - links.centre, links.axes)
     inside = np.linalg.norm(np.maximum(np.abs(local) - links.half, 0), axis=2) <= links.radius

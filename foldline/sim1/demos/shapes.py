@@ -36,7 +36,7 @@ def finding_anchors(source: Source, simulator: Simulator, own_rig: bool) -> Cour
         for hold in source.holds:
             place = tuple(source.places[hold.arm]) if hold in source.first_holds else None
             touches[hold.grasp : hold.release + 1, hold.arm] = Touch(kind=hold.kind, place=place)
-        course = Playback.beside(simulator).following
+        course = Playback(rig, method=simulator.method).following
         played = yield from course(source.tabletop, np.arange(end) / RATE, joints, touches.tolist())
         later = (hold for hold in source.holds if hold not in source.first_holds)
         _known[key] = [_anchor(source, hold, played.vertices.astype(np.float64)) for hold in later]

@@ -132,7 +132,7 @@ class Colliders(_Rows):
     friction: Floats
     """[K]."""
     hand: NDArray[np.integer]
-    """[K] the bit of the hand that each belongs to, or 0. See `Solver.let_through`."""
+    """[K] the bit of the hand that each belongs to, or 0. It does not push what that hand has pinched."""
 
     @classmethod
     def one(
@@ -156,11 +156,6 @@ class Colliders(_Rows):
             friction=np.array([friction]),
             hand=np.zeros(1, int),
         )
-
-    def distances(self, low: NDArray[np.floating], high: NDArray[np.floating]) -> Floats:
-        """[K] m: no more than each one's distance from the box between two corners."""
-        reach = (np.abs(self.axes) @ self.half[..., None])[..., 0] + self.radius[:, None]
-        return np.maximum(low - self.centre - reach, self.centre - reach - high).max(axis=1)
 
 
 def spin_between(before: Floats, after: Floats) -> Floats:

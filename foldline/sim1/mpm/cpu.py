@@ -5,9 +5,6 @@
 
 from collections.abc import Callable
 
-import numpy as np
-from numpy.typing import NDArray
-
 from foldline.sim1.kernels import bound
 from foldline.sim1.mpm import (
     cloth,
@@ -19,10 +16,8 @@ from foldline.sim1.mpm import (
     proximity,
     rope,
     stretch,
-    transfer,
 )
 from foldline.sim1.mpm.state import BRANCHES, State
-from foldline.sim1.mpm.transfer import Controls, Results, Rows
 from foldline.sim1.runtime import ti
 
 
@@ -169,10 +164,10 @@ def _constrain(s: ti.template(), w: ti.i32, dt: ti.f32) -> None:
 
 
 @ti.kernel
-def _advance(s: ti.template(), plans: Rows, held: Rows, rigid: Rows, out: Results):
+def _advance(s: ti.template()):
+    ti.loop_config(serialize=True)
     for number in range(s.worlds):
         w = number & ti.static((1 << (s.worlds - 1).bit_length()) - 1)  # A known range makes addresses cheap.
-        transfer.take_controls(s, w, plans, held, rigid)
         dt = s.world[w].dt
         while integration.running(s, w):
             _load(s, w, dt)
@@ -183,21 +178,21 @@ def _advance(s: ti.template(), plans: Rows, held: Rows, rigid: Rows, out: Result
                 integration.move_vertex(s, w, i, dt)
             contact.account(s, w, integration.bounds(s, w, "v", 0, 1), dt)
             integration.finish(s, w, integration.bounds(s, w, "x", 0, 1), dt)
-        for i in range(ti.max(s.world[w].vertices, 1)):
-            transfer.give_vertex(s, w, i, out)
 
 
-def advancer(state: State, controls: Controls, out: NDArray[np.float32]) -> Callable[[int, int], None]:
-    """A function that takes every world's substeps and fills `out`, given the most substeps and stages."""
-    launch = bound(_advance, state, *controls, out)
-    return lambda substeps, stages: launch()
+def stepper(state: State) -> Callable[[int], None]:
+    """A function that gives each world all the substeps that it has left, however many it is asked for."""
+    launch = bound(_advance, state)
+    return lambda substeps: launch()
 
 
 @ti.kernel
 def count_crossings(s: ti.template()):
-    """Bring every world's count up to date."""
+    """Bring the count up to date in each world that is `counting`."""
+    ti.loop_config(serialize=True)
     for w in range(s.worlds):
-        s.world[w].crossings = 0
-        _fit_boxes(s, w)
-        for e in range(s.world[w].elements):
-            pairs.count_crossings(s, w, e)
+        if integration.due_a_count(s, w):
+            s.world[w].crossings, s.world[w].counting = 0, 0
+            _fit_boxes(s, w)
+            for e in range(s.world[w].elements):
+                pairs.count_crossings(s, w, e)

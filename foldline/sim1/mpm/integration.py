@@ -1,8 +1,9 @@
 """The two ends of a substep: starting the forces, and then moving everything and checking it."""
 
 from foldline.sim1.mpm import colliders, laws
-from foldline.sim1.mpm.controls import Status
+from foldline.sim1.mpm.controls import MAX_HANDS, Status
 from foldline.sim1.mpm.state import Box, vec4
+from foldline.sim1.mpm.time_step import LONGEST_STRIDE
 from foldline.sim1.runtime import ti
 
 MAX_SPEED = 30.0  # m/s: nothing that an arm does to a cloth or a rope is this fast
@@ -12,6 +13,23 @@ MAX_SPEED = 30.0  # m/s: nothing that an arm does to a cloth or a rope is this f
 def running(s: ti.template(), w: ti.i32) -> ti.i32:
     """Whether world w has a substep to take."""
     return s.world[w].steps_left > 0 and s.world[w].status == Status.RUNNING.value
+
+
+@ti.func
+def due_a_count(s: ti.template(), w: ti.i32) -> ti.i32:
+    """Whether world w's crossings are to be counted now."""
+    return s.world[w].counting != 0 and not running(s, w)
+
+
+@ti.func
+def schedule(s: ti.template(), w: ti.i32, seconds: ti.f32) -> None:
+    """Divide `seconds` into substeps that suit how world w has just moved."""
+    step = ti.min(LONGEST_STRIDE / (s.world[w].liveliness + 1e-9), s.world[w].longest_step)
+    step = ti.select(step > s.world[w].shortest_step, step, s.world[w].shortest_step)
+    steps = ti.ceil(seconds / step - 1e-4)
+    s.world[w].steps_left, s.world[w].dt, s.world[w].liveliness = int(steps), seconds / ti.max(steps, 1), 0
+    for hand in range(MAX_HANDS):
+        s.slip[w, hand] = 0.0
 
 
 @ti.func

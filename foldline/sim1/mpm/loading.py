@@ -5,14 +5,16 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from foldline.sim1.arrays import Floats
 from foldline.sim1.devices import Method
-from foldline.sim1.mpm.state import BRANCHES
-from foldline.sim1.mpm.time_step import TimeStep, stage_table
+from foldline.sim1.mpm.controls import Surroundings
+from foldline.sim1.mpm.state import BRANCHES, State
+from foldline.sim1.mpm.time_step import choose_time_step, stage_table
+from foldline.sim1.mpm.transfer import Tables, column, packed
 from foldline.sim1.objects.bending import bend_of, bending_forms, faces_across, hinge_angles, hinge_widths
 from foldline.sim1.objects.body import Body, Cloth, Rope, curvatures, untwisted_frames
 from foldline.sim1.objects.mesh import ClothMesh
@@ -44,8 +46,28 @@ class Loaded:
     """By the name of a field of `State`."""
 
 
-def loaded(body: Body, x: Floats, v: Floats, method: Method, stepping: TimeStep) -> Loaded:
-    """`body`, with its vertices at `x` [V, 3] and moving at `v` [V, 3]."""
+def world_tables(
+    body: Body, positions: ArrayLike, around: Surroundings, velocities: ArrayLike = 0.0, method: Method = "mpm"
+) -> Tables:
+    """What `Solver.put` takes to start `body` at `positions` [V, 3]. Any process can work it out."""
+    x = np.asarray(positions, np.float64)
+    if x.shape != (body.vertices, 3) or not np.isfinite(x).all():
+        raise ValueError(f"positions must be {body.vertices} finite points")
+    one = _loaded(body, x, np.broadcast_to(np.asarray(velocities, np.float64), x.shape), method)
+    low, high = around.limits()
+    one.world.update(gravity=around.gravity, workspace_low=low, workspace_high=high)
+    one.world.update(table=around.table or 0, has_table=bool(around.table))
+    counts = {"world": 1, "particle": body.vertices, "patch": one.world["patches"]}
+    structs = {
+        (name, 0): packed(struct, counts.get(name, len(body.elements)), members)
+        for name, struct in State.STRUCTS.items()
+        if (members := getattr(one, name))
+    }
+    return structs | {(name, 0): column(rows) for name, rows in one.rows.items()}
+
+
+def _loaded(body: Body, x: Floats, v: Floats, method: Method) -> Loaded:
+    stepping = choose_time_step(body, method)
     one = _rope(body, x, v) if isinstance(body, Rope) else _cloth(body, x, v)
     material = body.material
     patches = np.arange(body.vertices) // ROPE_PATCH if isinstance(body, Rope) else cloth_patches(body.mesh)
@@ -64,6 +86,8 @@ def loaded(body: Body, x: Floats, v: Floats, method: Method, stepping: TimeStep)
         table_friction=material.table_friction,
         per_cell=1 / (CELL * body.spacing),
         fastest_wave=stepping.fastest_wave,
+        longest_step=stepping.step,
+        shortest_step=stepping.shortest,
         good_until=-1,
         liveliness=np.linalg.norm(np.ptp(v, axis=0)),
     )

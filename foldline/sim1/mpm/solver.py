@@ -15,18 +15,16 @@ from foldline.sim1.mpm import cpu, gpu, transfer
 from foldline.sim1.mpm import state as layout
 from foldline.sim1.mpm.controls import (
     MAX_COLLIDERS,
-    MAX_HANDS,
     MAX_PINS,
     Colliders,
     Pins,
     Status,
     Surroundings,
 )
-from foldline.sim1.mpm.loading import loaded
-from foldline.sim1.mpm.time_step import LONGEST_STRIDE, MAX_STAGES, TIME_STEP_INTERVAL, choose_time_step
+from foldline.sim1.mpm.loading import world_tables
+from foldline.sim1.mpm.time_step import TIME_STEP_INTERVAL
 from foldline.sim1.objects.body import Body
 from foldline.sim1.runtime import start_taichi
-from foldline.stopwatch import timed
 
 
 def capacity(vertices: int) -> int:
@@ -43,22 +41,20 @@ class Solver:
 
     def __init__(self, max_vertices: int, worlds: int = 1, device: Device = "cpu") -> None:
         start_taichi(device)
-        self.worlds, self._schedule = worlds, cpu if device == "cpu" else gpu
-        self._state = layout.State(worlds, capacity(max_vertices), parallel=device != "cpu")
-        self._vertices, self._steps = np.zeros(worlds, int), np.ones(worlds)
-        self._stages, self._shortest = np.zeros(worlds, int), self._steps.copy()
-        self._plans = np.full((worlds, 5), transfer.KEEP, np.float32)
+        self.worlds, self.schedule = worlds, cpu if device == "cpu" else gpu
+        self.state = layout.State(worlds, capacity(max_vertices), parallel=device != "cpu")
+        self.sizes = np.zeros(worlds, int)
+        """How many vertices each world has."""
+        self._plans = np.full((worlds, 4), transfer.KEEP, np.float32)
         self._pins = np.zeros((worlds, MAX_PINS), transfer.record_type(layout.Pin))
         self._colliders = np.zeros((worlds, MAX_COLLIDERS), transfer.record_type(layout.Collider))
-        self._results, self._fetched = np.zeros((worlds, 3, self._state.max_vertices, 3), np.float32), False
-        self._controls = self._plans, transfer.as_rows(self._pins), transfer.as_rows(self._colliders)
-        self._crossings, self._counted = np.zeros(worlds, np.float32), False
+        self._results = np.zeros((worlds, 3, self.state.max_vertices, 3), np.float32)
+        self._fetched = self._counted = False
         self.substeps = np.zeros(worlds)
-        """How many each world has been given, ever."""
+        """How many `advance` has given each world, ever."""
         if device != "cpu":
             self._check_that_it_fits(device)
 
-    @timed("solver")
     def load(
         self,
         world: int,
@@ -70,66 +66,32 @@ class Solver:
         method: Method = "mpm",
     ) -> None:
         """Start a world afresh, with its vertices at `positions` [V, 3] and nothing holding them."""
-        state, x = self._state, np.asarray(positions, np.float64)
-        if x.shape != (body.vertices, 3) or not np.isfinite(x).all():
-            raise ValueError(f"positions must be {body.vertices} finite points")
-        one = loaded(
-            body,
-            x,
-            np.broadcast_to(np.asarray(velocities, np.float64), x.shape),
-            method,
-            stepping := choose_time_step(body, method),
-        )
-        if body.vertices > state.max_vertices or any(
-            len(rows) > getattr(state, name).shape[1] for name, rows in one.rows.items()
-        ):
-            raise ValueError(f"{body.vertices} vertices do not fit a solver for {state.max_vertices}")
-        self._vertices[self._checked(world)], self._steps[world] = body.vertices, stepping.step
-        self._stages[world], self._shortest[world] = stepping.stages, stepping.shortest
-        self._plans[world], self._fetched, self._counted = transfer.KEEP, False, False
+        self.put(world, world_tables(body, positions, surroundings, velocities, method))
 
-        low, high = surroundings.limits()
-        around: dict[str, Any] = {
-            "gravity": surroundings.gravity,
-            "workspace_low": low,
-            "workspace_high": high,
-        }
-        around |= {"table": surroundings.table or 0, "has_table": bool(surroundings.table)}
-        for field, struct, count, members in (
-            (state.world, layout.World, 1, one.world | around),
-            (state.particle, layout.Particle, body.vertices, one.particle),
-            (state.element, layout.Element, one.world["elements"], one.element),
-            (state.hinges, layout.Hinges, one.world["elements"], one.hinges),
-            (state.patch, layout.Patch, one.world["patches"], one.patch),
-            (state.segment, layout.Segment, one.world["elements"], one.segment),
+    def put(self, world: int, tables: transfer.Tables) -> None:
+        """`load`, from what `world_tables` gave."""
+        state, vertices = self.state, len(tables["particle", 0])
+        if vertices > state.max_vertices or any(
+            len(rows) > getattr(state, name).shape[-1] for (name, _), rows in tables.items()
         ):
-            if members:
-                transfer.put_structs(field, struct, world, transfer.packed(struct, count, members))
-        for name, rows in one.rows.items():
-            transfer.put_row(getattr(state, name), world, _column(rows))
+            raise ValueError(f"{vertices} vertices do not fit a solver for {state.max_vertices}")
+        self.sizes[self._checked(world)], self._plans[world] = vertices, transfer.KEEP
+        self._fetched = self._counted = False
+        transfer.put(state, world, tables)
         transfer.begin(state, world)
 
     def set_pins(self, world: int | slice, pins: Pins | None) -> None:
         """Replace the points that are carried. A pin that stays on its element keeps its force."""
         count = len(pins) if pins else 0
-        if pins and count and not 0 <= pins.ids.min() <= pins.ids.max() < self._vertices[world].min():
+        if pins and count and not 0 <= pins.ids.min() <= pins.ids.max() < self.sizes[world].min():
             raise ValueError("a pin's corners must be among its world's vertices")
-        self._plans[world, 2] = _stage(self._pins[world], count, pins, "pins")
+        self._plans[world, 1] = _stage(self._pins[world], count, pins, "pins")
 
     def set_colliders(self, world: int, colliders: Colliders | None) -> None:
         """Replace the rigid shapes."""
         count = len(colliders) if colliders else 0
-        self._plans[self._checked(world), 3] = _stage(self._colliders[world], count, colliders, "colliders")
+        self._plans[self._checked(world), 2] = _stage(self._colliders[world], count, colliders, "colliders")
 
-    def let_through(self, world: int, hands: NDArray[np.integer]) -> None:
-        """Give each vertex [V] the bits of the hands that do not push it or its elements.
-
-        Cloth bunches between real fingers in wrinkles finer than the mesh.
-        """
-        rows = _column(np.broadcast_to(hands, self._vertices[self._checked(world)]))
-        transfer.put_row(self._state.pinched, world, rows)
-
-    @timed("solver")
     def advance(self, duration: ArrayLike) -> None:
         """Move on by `duration` s, or by one for each world, in substeps that it can take stably."""
         durations = np.asarray(duration, np.float64)
@@ -137,63 +99,66 @@ class Solver:
             raise ValueError(f"a duration cannot be {durations}")
         pieces = np.maximum(np.ceil(durations / TIME_STEP_INTERVAL), 1)
         for piece in range(int(pieces.max())):
-            seconds, speeds = (piece < pieces) * durations / pieces, self._fetch()[:, 2, 0, 1]
-            steps = np.fmax(np.minimum(LONGEST_STRIDE / (speeds + 1e-9), self._steps), self._shortest)
-            substeps = np.ceil(seconds / steps - 1e-6) * (self._vertices > 0)
-            self._plans[:, 0], self._plans[:, 1] = substeps, seconds / np.maximum(substeps, 1)
-            # A GPU launches every stage that a world may take, so it is offered only so many.
-            stages = 2 * np.maximum(self._stages, self._results[:, 2, 1, 0]) + 2
-            self._plans[:, 4] = stages = np.minimum(
-                stages if self._schedule is gpu else MAX_STAGES, MAX_STAGES
-            )
-            self._advance(int(substeps.max()), int(stages.max()))
-            self.substeps += substeps
-            self._plans[:], self._crossings = transfer.KEEP, self._results[:, 2, 0, 2]
-            self._counted = self._schedule is gpu
+            self._plans[:, 0] = (piece < pieces) * durations / pieces * (self.sizes > 0)
+            self._take_controls()
+            self.take_substeps(int(self._plans[:, 3].max()))
+            self.substeps += self._plans[:, 3]
+            self._plans[:] = transfer.KEEP
+
+    def take_substeps(self, most: int) -> None:
+        """Give each world the substeps that it has been scheduled. A GPU stops after `most`."""
+        self._fetched = self._counted = False
+        self._stepper(most)
 
     def vertices(self, world: int) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
         """Positions [V, 3] m, and velocities [V, 3] m/s."""
-        x, v = self._fetch()[self._checked(world), :2, : self._vertices[world]]
+        x, v = self._fetch()[self._checked(world), :2, : self.sizes[world]]
         return x.copy(), v.copy()
 
     def positions(self) -> NDArray[np.float32]:
         """[worlds, V, 3] m, for the most vertices that any world has."""
-        return self._fetch()[:, 0, : self._vertices.max()].copy()
-
-    def slips(self, world: int) -> NDArray[np.float32]:
-        """[hands, 3] m by which each hand's pins gave way in the last `advance`."""
-        return self._fetch()[self._checked(world), 2, 2 : 2 + MAX_HANDS].copy()
+        return self._fetch()[:, 0, : self.sizes.max()].copy()
 
     def status(self, world: int) -> Status:
         """Whether the world still runs."""
         return Status(int(self._fetch()[self._checked(world), 2, 0, 0]))
 
-    @timed("solver")
     def crossings(self, world: int) -> int:
         """How many times the object passes through itself. A cloth's crossing stays once it has formed."""
         if not self._counted:
-            self._schedule.count_crossings(self._state)
-            self._crossings, self._counted = self._state.world.crossings.to_numpy(), True
-        return int(self._crossings[self._checked(world)])
+            transfer.ask_for_counts(self.state)
+            self.schedule.count_crossings(self.state)
+            self._fetched, self._counted = False, True
+        return int(self._fetch()[self._checked(world), 2, 0, 1])
 
     def dump(self, world: int) -> dict[str, NDArray[Any]]:
-        """What is needed to see why a world stopped: its state then, and the controls last given to it."""
-        x, v = self.vertices(world)
-        facts = {"status": self.status(world).name.lower(), "step": self._steps[world], "x": x, "v": v}
+        """What is needed to see why a world stopped: its state then, and the controls that it had."""
+        state, (x, v) = self.state, self.vertices(world)
+        step = state.world.longest_step[world]
+        facts = {"status": self.status(world).name.lower(), "step": step, "x": x, "v": v}
         for name, records, count in (
-            ("pins", self._pins, self._state.world.pins[world]),
-            ("colliders", self._colliders, self._state.world.colliders[world]),
+            ("pins", transfer.get(state.pin, layout.Pin, world), state.world.pins[world]),
+            ("colliders", transfer.get(state.collider, layout.Collider, world), state.world.colliders[world]),
         ):
-            facts |= {f"{name}.{key}": records[key][world, :count] for key in records.dtype.names or ()}
+            facts |= {f"{name}.{key}": records[key][:count] for key in records.dtype.names or ()}
         return {name: np.array(value) for name, value in facts.items()}
 
     @functools.cached_property
-    def _advance(self) -> Callable[[int, int], None]:
-        return self._schedule.advancer(self._state, self._controls, self._results)
+    def _stepper(self) -> Callable[[int], None]:
+        return self.schedule.stepper(self.state)
+
+    @functools.cached_property
+    def _take_controls(self) -> Callable[[], None]:
+        controls = self._plans, transfer.as_rows(self._pins), transfer.as_rows(self._colliders)
+        return transfer.launcher(self.state, transfer.take_controls, self.state, *controls)
+
+    @functools.cached_property
+    def _get_vertices(self) -> Callable[[], None]:
+        return transfer.launcher(self.state, transfer.get_vertices, self.state, self._results)
 
     def _fetch(self) -> NDArray[np.float32]:
         if not self._fetched:
-            transfer.get_vertices(self._state, self._results)
+            self._get_vertices()
             self._fetched = True
         return self._results
 
@@ -204,17 +169,12 @@ class Solver:
 
     def _check_that_it_fits(self, device: Device) -> None:
         """Past the largest buffer that it can bind, a driver may drop writes without a word."""
-        field, last = self._state.node_velocity, (self.worlds - 1, self._state.max_nodes - 1)
+        field, last = self.state.node_velocity, (self.worlds - 1, self.state.max_nodes - 1)
         field[last] = (1, 2, 3, 4)
         if field[last].to_list() != [1, 2, 3, 4]:
             raise BadInput(
                 f"The {device} device cannot hold {self.worlds} worlds. Ask for fewer with --worlds."
             )
-
-
-def _column(values: ArrayLike) -> NDArray[np.float32]:
-    rows = np.ascontiguousarray(values, np.float32)
-    return rows.reshape(len(rows), -1)
 
 
 def _stage(records: NDArray[np.void], count: int, given: Pins | Colliders | None, name: str) -> int:

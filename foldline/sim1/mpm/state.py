@@ -1,5 +1,7 @@
 """Everything the solver keeps, in SI units. The world index leads every array."""
 
+from typing import ClassVar
+
 from foldline.sim1.kernels import in_columns
 from foldline.sim1.mpm.controls import MAX_COLLIDERS, MAX_HANDS, MAX_PINS
 from foldline.sim1.mpm.time_step import MAX_STAGES
@@ -32,8 +34,9 @@ World = ti.types.struct(
     steps_left=ti.i32,
     dt=ti.f32,
     stages=ti.i32,
-    most_stages=ti.i32,  # That the schedule will take
-    stages_used=ti.i32,  # The most since the host last gave controls
+    longest_step=ti.f32,
+    shortest_step=ti.f32,
+    counting=ti.i32,  # Whether crossings are to be counted once it has taken its substeps
     fastest_wave=ti.f32,  # Its squared frequency at rest
     stiffest=ti.f32,  # The most of any face's that the stages bear
     gravity=vec3,
@@ -67,7 +70,7 @@ World = ti.types.struct(
     crowd_reach=ti.f32,
     approach=vec2,  # The most by which any gap can close in this step
     closed=vec2,  # The same since the list was made, this step included
-    liveliness=ti.f32,  # m/s that the step has had to suit since the host last gave controls
+    liveliness=ti.f32,  # m/s that the step has had to suit since `integration.schedule`
     good_until=vec2,  # The value of `closed` up to which the list is known to miss nothing
     stale=ivec2,
     flat_cosine=ti.f32,  # The least between the normals on either side of a flat edge
@@ -182,6 +185,15 @@ def add(s: ti.template(), total: ti.template(), value: vec4) -> None:
 class State:
     """Fields for `worlds` objects of up to `vertices` vertices each. `parallel` is for the GPU schedule."""
 
+    STRUCTS: ClassVar = {
+        "world": World,
+        "particle": Particle,
+        "element": Element,
+        "hinges": Hinges,
+        "patch": Patch,
+        "segment": Segment,
+    }
+
     def __init__(self, worlds: int, vertices: int, parallel: bool) -> None:
         self.worlds, self.parallel = worlds, parallel
         self.max_vertices = vertices
@@ -243,7 +255,7 @@ class State:
         self.contact = Contact.field(shape=(worlds, self.max_contacts))
         if parallel:
             self.impulse = rows(vec3, self.max_contacts)
-            self.sharers = rows(ti.f32, 2, vertices)
+            self.sharers = rows(ti.f32, vertices)
             self.lane_box = Box.field(shape=(worlds, LANES))
 
         self.patch = Patch.field(shape=(worlds, vertices))

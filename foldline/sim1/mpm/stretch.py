@@ -24,12 +24,11 @@ def most_stiffening(s: ti.template(), w: ti.i32, first: ti.i32, stride: ti.templ
 @ti.func
 def plan(s: ti.template(), w: ti.i32, wanted: ti.f32, dt: ti.f32) -> None:
     """Take as many stages as the most stretched face needs, and allow the stiffening that they bear."""
-    world = s.world[w]
-    at_rest = world.fastest_wave * dt * dt
+    at_rest = s.world[w].fastest_wave * dt * dt
     stages = 1
-    while stages < world.most_stages and s.reach[w, stages - 1] < wanted * at_rest:
+    while stages < MAX_STAGES and s.reach[w, stages - 1] < wanted * at_rest:
         stages += 1
-    s.world[w].stages, s.world[w].stages_used = stages, ti.max(stages, world.stages_used)
+    s.world[w].stages = stages
     s.world[w].stiffest = ti.max(ti.min(s.reach[w, stages - 1] / at_rest, wanted), 1.0)
 
 

@@ -1,24 +1,27 @@
 """Copying between NumPy and the solver's fields. A struct travels as a row of floats, member by member."""
 
 # Taichi refuses `-> None` on a kernel.
-# ruff: noqa: ANN201
+# ruff: noqa: ANN201, ANN202
 
 import functools
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from foldline.sim1.mpm.controls import MAX_COLLIDERS, MAX_HANDS, MAX_PINS
-from foldline.sim1.mpm.state import Collider, Pin
+from foldline.sim1.kernels import bound
+from foldline.sim1.mpm import integration
+from foldline.sim1.mpm.controls import MAX_COLLIDERS, MAX_PINS
+from foldline.sim1.mpm.state import Collider, Pin, State
 from foldline.sim1.runtime import ti
 
 Rows = ti.types.ndarray(ti.f32, 2)
-Results = ti.types.ndarray(
-    ti.f32, 4
-)  # [worlds, 3, vertices, 3]: positions, velocities, and `give_vertex`'s facts
-Controls = tuple[NDArray[np.float32], NDArray[np.float32], NDArray[np.float32]]
+Results = ti.types.ndarray(ti.f32, 4)  # [worlds, 3, vertices, 3]: positions, velocities, status and crossings
 KEEP = -1  # In place of a count of pins or colliders: leave them as they are.
+
+Tables = Mapping[tuple[str, int], NDArray[np.float32]]
+"""Rows for one world, by the name of their field and the place in it at which they start."""
 
 
 @functools.cache
@@ -41,6 +44,17 @@ def packed(struct: Any, count: int, members: dict[str, Any]) -> NDArray[np.float
     return as_rows(records)
 
 
+def column(values: ArrayLike) -> NDArray[np.float32]:
+    """Scalars or vectors, one a row."""
+    rows = np.ascontiguousarray(values, np.float32)
+    return rows.reshape(len(rows), -1)
+
+
+def launcher(state: State, kernel: Any, *arguments: Any) -> Callable[[], None]:
+    """`kernel`, for arrays that are refilled in place. A GPU is given a new copy of them each time."""
+    return functools.partial(kernel, *arguments) if state.parallel else bound(kernel, *arguments)
+
+
 def _entries(field: Any, struct: Any) -> list[tuple[Any, tuple[int, ...], int]]:
     """For each number in a struct: its member's field, its index in the member, and its column."""
     record = record_type(struct)
@@ -49,33 +63,67 @@ def _entries(field: Any, struct: Any) -> list[tuple[Any, tuple[int, ...], int]]:
 
 
 @ti.func
-def _fill(
+def fill(
     field: ti.template(), struct: ti.template(), at: ti.template(), rows: ti.template(), row: ti.i32
 ) -> None:
-    for member, index, column in ti.static(_entries(field, struct)):
+    """Copy one of `rows` into a field's struct."""
+    for member, index, place in ti.static(_entries(field, struct)):
         if ti.static(index):
-            member[at][index] = ti.cast(rows[row, column], member.dtype)
+            member[at][index] = ti.cast(rows[row, place], member.dtype)
         else:
-            member[at] = ti.cast(rows[row, column], member.dtype)
+            member[at] = ti.cast(rows[row, place], member.dtype)
 
 
 @ti.kernel
-def put_structs(field: ti.template(), struct: ti.template(), w: ti.i32, rows: Rows):
-    """Fill the start of world w's row of structs, or its one struct."""
+def _put_structs(field: ti.template(), struct: ti.template(), w: ti.i32, first: ti.i32, rows: Rows):
     for k in range(rows.shape[0]):
-        at = ti.Vector([w, k])[: ti.static(len(field.shape))]
-        _fill(field, struct, at, rows, k)
+        at = ti.Vector([w, first + k])[: ti.static(len(field.shape))]
+        fill(field, struct, at, rows, k)
 
 
 @ti.kernel
-def put_row(field: ti.template(), w: ti.i32, rows: Rows):
-    """Fill the start of world w's row of scalars, or of vectors."""
+def _put_row(field: ti.template(), w: ti.i32, first: ti.i32, rows: Rows):
     for i in range(rows.shape[0]):
         if ti.static(hasattr(field, "n")):
             for k in ti.static(range(field.n)):
-                field[w, i][k] = ti.cast(rows[i, k], field.dtype)
+                field[w, first + i][k] = ti.cast(rows[i, k], field.dtype)
         else:
-            field[w, i] = ti.cast(rows[i, 0], field.dtype)
+            field[w, first + i] = ti.cast(rows[i, 0], field.dtype)
+
+
+def put(state: Any, world: int, tables: Tables) -> None:
+    """Copy `tables` to one world of `state`, whose `STRUCTS` gives the type of each field of structs."""
+    for (name, first), rows in tables.items():
+        if struct := state.STRUCTS.get(name):
+            _put_structs(getattr(state, name), struct, world, first, rows)
+        else:
+            _put_row(getattr(state, name), world, first, rows)
+
+
+@ti.func
+def read(
+    field: ti.template(), struct: ti.template(), at: ti.template(), rows: ti.template(), row: ti.i32
+) -> None:
+    """Copy a field's struct into one of `rows`."""
+    for member, index, place in ti.static(_entries(field, struct)):
+        if ti.static(index):
+            rows[row, place] = ti.cast(member[at][index], ti.f32)
+        else:
+            rows[row, place] = ti.cast(member[at], ti.f32)
+
+
+@ti.kernel
+def _get_structs(field: ti.template(), struct: ti.template(), w: ti.i32, rows: Rows):
+    for k in range(rows.shape[0]):
+        at = ti.Vector([w, k])
+        read(field, struct, at, rows, k)
+
+
+def get(field: Any, struct: Any, world: int) -> NDArray[np.void]:
+    """A world's whole row of structs."""
+    records = np.zeros(field.shape[1], record_type(struct))
+    _get_structs(field, struct, world, as_rows(records))
+    return records
 
 
 @ti.kernel
@@ -91,45 +139,43 @@ def begin(s: ti.template(), w: ti.i32):
 
 
 @ti.func
-def take_controls(
-    s: ti.template(), w: ti.i32, plans: ti.template(), pins: ti.template(), colliders: ti.template()
-) -> None:
-    """A row of `plans` is a world's substeps, their length, its counts of pins and colliders, and stages."""
-    s.world[w].steps_left, s.world[w].dt = ti.cast(plans[w, 0], ti.i32), plans[w, 1]
-    if plans[w, 0] > 0:
-        s.world[w].liveliness, s.world[w].stages_used = 0, 0
-        s.world[w].most_stages = ti.cast(plans[w, 4], ti.i32)
-        for hand in range(MAX_HANDS):
-            s.slip[w, hand] = 0.0
-    for k in range(ti.cast(plans[w, 2], ti.i32)):
-        before, at = s.pin[w, k], ti.Vector([w, k])
-        _fill(s.pin, Pin, at, pins, w * MAX_PINS + k)
-        if k < s.world[w].pins and (before.ids == s.pin[w, k].ids).all():
-            s.pin[w, k].force = before.force
-    for k in range(ti.cast(plans[w, 3], ti.i32)):
-        at = ti.Vector([w, k])
-        _fill(s.collider, Collider, at, colliders, w * MAX_COLLIDERS + k)
-    if plans[w, 2] != KEEP:
-        s.world[w].pins = ti.cast(plans[w, 2], ti.i32)
-    if plans[w, 3] != KEEP:
-        s.world[w].colliders = ti.cast(plans[w, 3], ti.i32)
-        s.world[w].good_until[1] = -1
+def keep_force(s: ti.template(), w: ti.i32, k: ti.i32, before: Pin) -> None:
+    """Pin k has replaced `before`. If it is on the same element, it keeps the force that was found."""
+    if k < s.world[w].pins and (before.ids == s.pin[w, k].ids).all():
+        s.pin[w, k].force = before.force
 
 
-@ti.func
-def give_vertex(s: ti.template(), w: ti.i32, i: ti.i32, out: ti.template()) -> None:
-    """Write a vertex into `Results`. The first also writes the world's facts, and each hand's slip."""
-    for axis in ti.static(range(3)):
-        out[w, 0, i, axis], out[w, 1, i, axis] = s.particle[w, i].x[axis], s.particle[w, i].v[axis]
-    if i == 0:
-        out[w, 2, 0, 2] = s.world[w].crossings
-        out[w, 2, 0, 0], out[w, 2, 0, 1] = ti.cast(s.world[w].status, ti.f32), s.world[w].liveliness
-        out[w, 2, 1, 0] = ti.cast(s.world[w].stages_used, ti.f32)
-        for hand, axis in ti.static(ti.ndrange(MAX_HANDS, 3)):
-            out[w, 2, 2 + hand, axis] = s.slip[w, hand][axis]
+@ti.kernel
+def take_controls(s: ti.template(), plans: Rows, pins: Rows, colliders: Rows):
+    """A row of `plans` is a world's seconds and its counts of pins and colliders. Its substeps are added."""
+    for w in range(s.worlds):
+        if plans[w, 0] > 0:
+            integration.schedule(s, w, plans[w, 0])
+        plans[w, 3] = ti.select(integration.running(s, w), s.world[w].steps_left, 0)
+        for k in range(ti.cast(plans[w, 1], ti.i32)):
+            before, at = s.pin[w, k], ti.Vector([w, k])
+            fill(s.pin, Pin, at, pins, w * MAX_PINS + k)
+            keep_force(s, w, k, before)
+        for k in range(ti.cast(plans[w, 2], ti.i32)):
+            at = ti.Vector([w, k])
+            fill(s.collider, Collider, at, colliders, w * MAX_COLLIDERS + k)
+        if plans[w, 1] != KEEP:
+            s.world[w].pins = ti.cast(plans[w, 1], ti.i32)
+        if plans[w, 2] != KEEP:
+            s.world[w].colliders = ti.cast(plans[w, 2], ti.i32)
+            s.world[w].good_until[1] = -1
 
 
 @ti.kernel
 def get_vertices(s: ti.template(), out: Results):
     for w, i in ti.ndrange(s.worlds, out.shape[2]):
-        give_vertex(s, w, i, out)
+        for axis in ti.static(range(3)):
+            out[w, 0, i, axis], out[w, 1, i, axis] = s.particle[w, i].x[axis], s.particle[w, i].v[axis]
+        if i == 0:
+            out[w, 2, 0, 0], out[w, 2, 0, 1] = ti.cast(s.world[w].status, ti.f32), s.world[w].crossings
+
+
+@ti.kernel
+def ask_for_counts(s: ti.template()):
+    for w in range(s.worlds):
+        s.world[w].counting = 1

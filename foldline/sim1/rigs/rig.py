@@ -6,6 +6,7 @@ left comes first. Poses are 4x4 matrices into the table frame.
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import mujoco
@@ -34,7 +35,9 @@ from foldline.sim1.rigs.frames import matrix
 TABLE_ALLOWANCE = 1.5e-3
 """m. Fingers stop this far above the table, which leaves room for one layer of cloth beneath them."""
 
+TABLE_RESPONSE = 0.005  # s in which it stops them
 USUAL_GRIP_FORCE = 5.0  # N
+_OPENINGS = np.linspace(0, 1, 21)
 
 
 def place_arms(name: str, description: RigDescription, setup: Setup) -> dict[str, Base]:
@@ -75,7 +78,7 @@ def build_model(arm: Arm, bases: dict[str, Base], table: Table, give: float = 0)
         contype=0,
         condim=1,
         priority=1,
-        solref=[0.005, 1],
+        solref=[TABLE_RESPONSE, 1],
     )
     for name, base in bases.items():
         own = arm.description.right_arm if name == "right" else None
@@ -215,6 +218,11 @@ class Rig:
         """[2, J] the least and the greatest joint values."""
         return np.sort([self.from_qpos(side) for side in self.model.jnt_range.T], axis=0)
 
+    @property
+    def joint_values(self) -> tuple[NDArray[np.intp], Floats, Floats]:
+        """For each of MuJoCo's joints, which value it follows, and its offset and scale from that."""
+        return self._column, self._offset, self._scale
+
     def to_qpos(self, values: ArrayLike) -> Floats:
         """MuJoCo's joint positions for the joint values [..., J]."""
         return self._offset + self._scale * np.asarray(values, np.float64).take(self._column, axis=-1)
@@ -226,7 +234,7 @@ class Rig:
     def hands(self, values: ArrayLike, *, rigid: bool = False) -> tuple[Hand, ...]:
         """Each arm's gripper. Fingers that give stay on the table, unless they are taken as `rigid`."""
         self._place(values)
-        hands = tuple(self._hand(arm) for arm in self.arms)
+        hands = tuple(self.hand_in(self._data, arm) for arm in self.arms)
         return hands if rigid else tuple(hand.raised(self._given(hand)) for hand in hands)
 
     def geom_poses(self, values: ArrayLike) -> Floats:
@@ -235,7 +243,7 @@ class Rig:
         poses = matrix(self._data.geom_xpos, self._data.geom_xmat)
         for arm in self.arms if self.setup.finger_give else ():
             roots = self.model.body_rootid[self.model.geom_bodyid]
-            poses[roots == roots[self._hand_parts[arm][1][0]], 2, 3] += self._given(self._hand(arm))
+            poses[roots == roots[self._hand_parts[arm][1][0]], 2, 3] += self._given(self.hand_in(self._data, arm))
         return poses
 
     def _given(self, hand: Hand) -> float:
@@ -284,16 +292,19 @@ class Rig:
 
     def opening_for(self, gap: ArrayLike) -> Floats:
         """The gripper values that leave `gap` m between the fingertips, or as much as they can."""
-        openings = np.linspace(0, 1, 21)
-        gaps = [self.hands(np.full(len(self.joints), opening))[0].gap for opening in openings]
-        return np.asarray(np.interp(np.asarray(gap, np.float64), gaps, openings))
+        return np.asarray(np.interp(np.asarray(gap, np.float64), self._gaps, _OPENINGS))
+
+    @cached_property
+    def _gaps(self) -> list[float]:
+        return [self.hands(np.full(len(self.joints), opening))[0].gap for opening in _OPENINGS]
 
     def _place(self, values: ArrayLike) -> None:
         self._data.qpos[:] = self.to_qpos(values)
         mujoco.mj_kinematics(self.model, self._data)
 
-    def _hand(self, arm: str) -> Hand:
-        data, (site, geoms, joint, along) = self._data, self._hand_parts[arm]
+    def hand_in(self, data: mujoco.MjData, arm: str) -> Hand:
+        """One arm's rigid gripper, where `data` has its model."""
+        site, geoms, joint, along = self._hand_parts[arm]
         inward = self.description.inward_roll_deg * {"left": 1, "right": -1}.get(arm, 0)
         return Hand(
             force=self.setup.grip_force or self.description.setup.grip_force or USUAL_GRIP_FORCE,

@@ -5,7 +5,7 @@ Nothing here needs Taichi or Ray. `real2sim.sensors` measures the same faults in
 
 from foldline.sim1.sensors.camera import CameraSensor
 from foldline.sim1.sensors.faults import CameraFaults, Sensors, draw_sensors
-from foldline.sim1.sensors.joints import Encoders, Transmission
+from foldline.sim1.sensors.joints import Encoders
 from foldline.sim1.sensors.settings import CameraSensorSettings, SensorSettings
 
 __all__ = [
@@ -15,6 +15,5 @@ __all__ = [
     "Encoders",
     "SensorSettings",
     "Sensors",
-    "Transmission",
     "draw_sensors",
 ]

@@ -16,30 +16,6 @@ def through_backlash(path: Floats, start: Floats, width: ArrayLike) -> Floats:
     return np.array(followed)
 
 
-class Transmission:
-    """Command delay, then backlash. It starts at rest, in the middle of its play."""
-
-    def __init__(self, sensors: Sensors, start: ArrayLike) -> None:
-        self._delay, self._backlash = sensors.command_delay, np.array(sensors.backlash)
-        self._output = np.asarray(start, np.float64)
-        self._times, self._sent = np.zeros(1), self._output[None]
-
-    def __call__(self, target: ArrayLike, duration: float, steps: int) -> Floats:
-        """[steps, J] the servos' set points while the command moves evenly to `target` in `duration` s."""
-        now = self._times[-1]
-        needed = max(int(np.searchsorted(self._times, now - self._delay)) - 1, 0)
-        self._times = np.append(self._times[needed:], now + duration)
-        self._sent = np.vstack([self._sent[needed:], np.asarray(target, np.float64)])
-        sent_at = np.linspace(now, now + duration, steps + 1)[1:] - self._delay
-        place = np.interp(sent_at, self._times, np.arange(len(self._times)))
-        before = np.minimum(place.astype(int), len(self._times) - 2)
-        path = self._sent[before] + (place - before)[:, None] * (self._sent[before + 1] - self._sent[before])
-        if self._backlash.size:
-            path = through_backlash(path, self._output, self._backlash)
-        self._output = path[-1]
-        return path
-
-
 class Encoders:
     """One episode's readings. Rows read one at a time come out as they do all together."""
 

@@ -1,0 +1,1 @@
+"""A tick of many worlds at once, on the solver's device: servos, kinematics, colliders and grips."""
