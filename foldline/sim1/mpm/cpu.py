@@ -130,8 +130,8 @@ def _list_near(s: ti.template(), w: ti.i32, dt: ti.f32) -> None:
         for e in range(s.world[w].edges):
             pairs.find_edges_near(s, w, e)
     if s.world[w].stale[1] and s.world[w].colliders > 0:
-        for item in range(s.world[w].elements + s.world[w].vertices):
-            colliders.find_touches(s, w, item)
+        for e in range(s.world[w].elements):
+            colliders.find_touches(s, w, e)
 
 
 @ti.func

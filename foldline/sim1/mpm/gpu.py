@@ -25,7 +25,6 @@ from foldline.sim1.mpm import (
 from foldline.sim1.mpm.state import BRANCHES, LANES, Box, State, vec4
 from foldline.sim1.runtime import ti
 
-THREADS = 256  # For each world. With more, CUDA would give each too few registers.
 # Contacts that share a vertex are solved together and must split its mass, which takes more passes than
 # solving them in turn.
 PASSES = 20
@@ -36,16 +35,16 @@ sync = ti.simt.block.sync
 @ti.func
 def _each(s: ti.template(), w: ti.i32, t: ti.i32, count: ti.i32, stage: ti.template()) -> None:
     """Thread t's share of `stage(s, w, k)` for k up to `count`. It then waits for the others."""
-    for turn in range(pairs.runs(count - t, THREADS)):
-        stage(s, w, t + turn * THREADS)
+    for turn in range(pairs.runs(count - t, s.threads)):
+        stage(s, w, t + turn * s.threads)
     sync()
 
 
 @ti.func
 def _each_timed(s: ti.template(), w: ti.i32, t: ti.i32, count: ti.i32, stage: ti.template()) -> None:
     """The same for a stage that also takes the substep's length."""
-    for turn in range(pairs.runs(count - t, THREADS)):
-        stage(s, w, t + turn * THREADS, s.world[w].dt)
+    for turn in range(pairs.runs(count - t, s.threads)):
+        stage(s, w, t + turn * s.threads, s.world[w].dt)
     sync()
 
 
@@ -134,8 +133,8 @@ def _stretch(s: ti.template(), w: ti.i32, t: ti.i32) -> None:
     _each_timed(s, w, t, vertices, stretch.begin)
     for stage in range(s.world[w].stages):
         _each(s, w, t, s.world[w].elements, _pull_element)
-        for turn in range(pairs.runs(vertices - t, THREADS)):
-            stretch.shift(s, w, t + turn * THREADS, stage, dt)
+        for turn in range(pairs.runs(vertices - t, s.threads)):
+            stretch.shift(s, w, t + turn * s.threads, stage, dt)
         sync()
         for k in range(ti.select(t == 0, s.world[w].pins, 0)):
             stretch.hold(s, w, k, stage, dt)
@@ -146,9 +145,9 @@ def _stretch(s: ti.template(), w: ti.i32, t: ti.i32) -> None:
 
 @ti.kernel
 def _accelerate(s: ti.template()):
-    ti.loop_config(block_dim=THREADS)
-    for thread in range(s.worlds * THREADS):
-        w, t = ti.raw_div(thread, THREADS), thread & (THREADS - 1)
+    ti.loop_config(block_dim=s.threads)
+    for thread in range(s.worlds * s.threads):
+        w, t = ti.raw_div(thread, s.threads), thread & (s.threads - 1)
         if _agreed(integration.running(s, w)):
             _load(s, w, t)
             _stretch(s, w, t)
@@ -192,7 +191,7 @@ def _list_near(s: ti.template(), w: ti.i32, t: ti.i32) -> None:
         _each(s, w, t, elements * stale[0] * (1 - s.world[w].rope), pairs.find_vertices_near)
         _each(s, w, t, edges, pairs.find_edges_near)
     if stale[1] and s.world[w].colliders > 0:
-        _each(s, w, t, elements + s.world[w].vertices, colliders.find_touches)
+        _each(s, w, t, elements, colliders.find_touches)
 
 
 @ti.func
@@ -209,9 +208,9 @@ def _detect_pair(s: ti.template(), w: ti.i32, k: ti.i32, dt: ti.f32) -> None:
 
 @ti.kernel
 def _detect(s: ti.template()):
-    ti.loop_config(block_dim=THREADS)
-    for thread in range(s.worlds * THREADS):
-        w, t = ti.raw_div(thread, THREADS), thread & (THREADS - 1)
+    ti.loop_config(block_dim=s.threads)
+    for thread in range(s.worlds * s.threads):
+        w, t = ti.raw_div(thread, s.threads), thread & (s.threads - 1)
         if _agreed(integration.running(s, w)):
             if t == 0:
                 colliders.carry_pins(s, w, s.world[w].dt)
@@ -258,9 +257,9 @@ def _relax(s: ti.template(), w: ti.i32, t: ti.i32) -> None:
 
 @ti.kernel
 def _move(s: ti.template()):
-    ti.loop_config(block_dim=THREADS)
-    for thread in range(s.worlds * THREADS):
-        w, t = ti.raw_div(thread, THREADS), thread & (THREADS - 1)
+    ti.loop_config(block_dim=s.threads)
+    for thread in range(s.worlds * s.threads):
+        w, t = ti.raw_div(thread, s.threads), thread & (s.threads - 1)
         if _agreed(integration.running(s, w)):
             if s.world[w].rope:  # It has few contacts, and Jacobi passes are too weak for a tight knot's.
                 if t == 0:
@@ -276,9 +275,9 @@ def _move(s: ti.template()):
 @ti.kernel
 def count_crossings(s: ti.template()):
     """Bring the count up to date in each world that is `counting`, and has no substep left."""
-    ti.loop_config(block_dim=THREADS)
-    for thread in range(s.worlds * THREADS):
-        w, t = ti.raw_div(thread, THREADS), thread & (THREADS - 1)
+    ti.loop_config(block_dim=s.threads)
+    for thread in range(s.worlds * s.threads):
+        w, t = ti.raw_div(thread, s.threads), thread & (s.threads - 1)
         if _agreed(integration.due_a_count(s, w)):
             s.world[w].crossings, s.world[w].counting = 0, 0
             _fit_boxes(s, w, t)

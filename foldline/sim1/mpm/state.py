@@ -196,6 +196,7 @@ class State:
 
     def __init__(self, worlds: int, vertices: int, parallel: bool) -> None:
         self.worlds, self.parallel = worlds, parallel
+        self.threads = min(vertices // 4, 256)  # A world's on a GPU. With more, each has too few registers.
         self.max_vertices = vertices
         self.max_elements = 2 * vertices
         self.max_edges = 3 * vertices
