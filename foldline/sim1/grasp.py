@@ -129,7 +129,8 @@ def holds_along(
 def holds_beside(
     body: Body, vertices: NDArray[np.floating], hold: Hold, turn: Floats, span: Floats
 ) -> list[Hold]:
-    """The ends of a line `span` [3] m through `hold`, in its own layer of a cloth and the frame `turn` [3, 3].
+    """The ends of a line `span` [3] m through `hold`, in its own layer of a cloth and the frame `turn` [3,
+    3].
 
     Lines in several layers would force them through each other.
     """
@@ -166,7 +167,11 @@ def _between_pads(tabletop: Tabletop, vertices: NDArray[np.floating], hand: Hand
     between = (np.abs(across) <= gap / 2) & (off_pad <= reach)
     distance = np.where(between, np.hypot(off_pad, across), np.inf)
 
-    taken, limit, holds = np.flatnonzero(between.any(axis=1)), 2 * body.material.finger_friction * hand.force, []
+    taken, limit, holds = (
+        np.flatnonzero(between.any(axis=1)),
+        2 * body.material.finger_friction * hand.force,
+        [],
+    )
     for layer in layers_of(elements[near[taken]]) if len(taken) else ():
         row, sample = np.unravel_index(distance[taken[layer]].argmin(), (len(layer), len(weights)))
         at = taken[layer[row]]

@@ -64,7 +64,7 @@ class Playback(Simulator):
         self._target = path[-1]
         yield from self.settling()
         seen = Frames.joined(frames)
-        kept = np.arange(len(path)).clip(max=max(np.count_nonzero(seen.facts["status"] == 0) - 1, 0))
+        kept = np.arange(len(path)).clip(max=np.flatnonzero(seen.facts["status"] == 0).max(initial=0))
         return Played(
             vertices=seen.vertices[kept],
             holding=self._holding(seen)[kept],
@@ -77,6 +77,6 @@ class Playback(Simulator):
             return
         for arm in np.flatnonzero(changed).tolist():
             touch = touches[arm]
-            self._hold(arm, touch and take(self._tabletop, self.vertices, self.hands[arm], touch))
+            self._hold(arm, take(self._tabletop, self.vertices, self.hands[arm], touch) if touch else None)
         if len(held := [grip.held for grip in self._grips if grip]) == 2:
             self._tables["apart", 0] = column([TAUT * cdist(*held).min(), 1e9])

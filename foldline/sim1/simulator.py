@@ -166,7 +166,9 @@ class Simulator:
     def held(self) -> tuple[Floats, ...]:
         """For each hand, the rest coordinates of the points that it pinches."""
         kinds, nothing = self._now.facts["held"][0], self._tabletop.body.rest[:0]
-        return tuple(g.held if g and kind == PINCH else nothing for g, kind in zip(self._grips, kinds, strict=False))
+        return tuple(
+            g.held if g and kind == PINCH else nothing for g, kind in zip(self._grips, kinds, strict=False)
+        )
 
     def disturb(self, disturbance: Disturbance) -> None:
         """Have it begin now."""
@@ -183,7 +185,7 @@ class Simulator:
             raise ValueError(f"an action is {len(self._target)} finite joint targets, not {targets[-1]}")
         count = math.ceil(duration / LONGEST_TICK - 1e-9)
         path = np.linspace(np.vstack([self._target, targets[:-1]]), targets, count + 1, axis=1)[:, 1:]
-        ticks = self._ticks(np.vstack(path), duration / count)
+        ticks = self._ticks(path.reshape(-1, path.shape[2]), duration / count)
         ticks["recorded"][count - 1 :: count], self._target = True, targets[-1]
         return (yield from self._ticking(ticks))
 
@@ -198,10 +200,13 @@ class Simulator:
     def play(self, tabletop: Tabletop, start: ArrayLike, actions: Iterable[ArrayLike], fps: float) -> Rollout:
         """Run `actions` [T, J] from the start, and let the object settle."""
         self.reset(tabletop, start)
-        return self._run(self.performing([list(actions)], fps))
+        return self._run(self.performing([np.array(list(actions))], fps))
 
     def performing(self, parts: Iterable[ArrayLike], fps: float) -> Course[Rollout]:
-        """What `play` does after `reset`, for `run_together`. Each part, [T, J], is asked for when it is due."""
+        """What `play` does after `reset`, for `run_together`.
+
+        Each part, [T, J], is asked for when it is due.
+        """
         frames, sent = [self._now], []
         for part in parts:
             sent.append(np.asarray(part, np.float32))  # What is exported is what was sent.
@@ -283,7 +288,10 @@ class Simulator:
         while True:
             reply = yield Order(ticks=ticks, load=load, tables=self._tables)
             self._time += float(ticks["duration"][: reply.done].sum(dtype=np.float64))
-            self._now, self._dump = Frames(facts=reply.facts[-1:], vertices=reply.vertices[-1:].copy()), reply.dump
+            self._now, self._dump = (
+                Frames(facts=reply.facts[-1:], vertices=reply.vertices[-1:].copy()),
+                reply.dump,
+            )
             ticks, load, self._tables = ticks[reply.done :], None, {}
             parts.append(Frames(facts=reply.facts[:-1], vertices=reply.vertices[:-1]))
             if reply.facts["phase"][-1] != HALTED:

@@ -47,7 +47,11 @@ def take(tabletop: Tabletop, vertices: NDArray[np.floating], hand: Hand, touch: 
     body, weights = tabletop.body, barycentric_grid(SAMPLES_A_SIDE)
     if isinstance(body, Rope):
         weights = weights[weights[:, 2] == 0]
-    points, tip, turn = weights @ vertices[body.elements], hand.pinch_in_world[:3, 3], hand.pinch_in_world[:3, :3]
+    points, tip, turn = (
+        weights @ vertices[body.elements],
+        hand.pinch_in_world[:3, 3],
+        hand.pinch_in_world[:3, :3],
+    )
     aim = tabletop.follow(vertices, np.array(touch.place)) if touch.place else tip
     distance = np.linalg.norm(points - aim, axis=2)
     if distance.min() > REACH:

@@ -104,6 +104,7 @@ class SuccessCheck:
             holding=holding,
             settled=simulator.vertices,
             still_holding=any(simulator.holding),
+            slipped=simulator.slipped,
             crossings=simulator.crossings,
             stopped=simulator.stopped,
         )

@@ -1,4 +1,7 @@
-"""Worlds that each work through an order of ticks. A world that ends its order can be given the next at once."""
+"""Worlds that each work through an order of ticks.
+
+A world that ends its order can be given the next at once.
+"""
 
 import functools
 from collections.abc import Callable
@@ -37,7 +40,7 @@ class Order:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Reply:
-    """An order ends early if its object comes to rest as asked, its world stops, or a hand would take hold."""
+    """An order ends early if its object settles as asked, its world stops, or a hand would take hold."""
 
     done: int
     """How many of its ticks were taken."""
@@ -88,7 +91,9 @@ class Batch:
         self._round(float(ticks["duration"].max()))
         given, phase = ticks["duration"] > 0, facts["phase"]
         done = given & (phase == DONE)
-        ended = given & (phase == HALTED) | done & (facts["status"] + ticks["settling"] * facts["at_rest"] > 0)
+        ended = given & (phase == HALTED) | done & (
+            facts["status"] + ticks["settling"] * facts["at_rest"] > 0
+        )
         if self.solver.state.parallel and (wanted := facts["substeps"][given & (facts["substeps"] > 0)]).size:
             self._substeps = int(np.percentile(wanted, _KEEPING_UP, method="higher"))
         self._done += done

@@ -103,7 +103,10 @@ def mark_pinched(s: ti.template(), a: ti.template(), w: ti.i32, arm: ti.i32) -> 
                 hold, at = a.hold[w, arm * MAX_HOLDS + k], vec3(0.0)
                 for corner in ti.static(range(3)):
                     at += hold.weights[corner] * s.particle[w, hold.corners[corner]].x
-                if not hold.couple and (x - at).norm() < PAD_LENGTH + control.spacing * (1 + control.playback) / 2:
+                if (
+                    not hold.couple
+                    and (x - at).norm() < PAD_LENGTH + control.spacing * (1 + control.playback) / 2
+                ):
                     pinched = True
             s.pinched[w, i] = (s.pinched[w, i] & ~bit) | ti.select(pinched, bit, 0)
             passing |= ti.select(pinched, 1, 0)
@@ -172,7 +175,7 @@ def set_pins(s: ti.template(), a: ti.template(), w: ti.i32) -> None:
 
 @ti.func
 def slide(s: ti.template(), a: ti.template(), w: ti.i32, arm: ti.i32) -> None:
-    """Let what is pinched go as far out of the pads as its pins gave way, and drop it once it has all gone."""
+    """Let what is pinched slip as far as its pins gave way, and drop it once it has all gone."""
     slip = s.slip[w, arm]
     if a.grip[w, arm].kind == PINCH and slip.norm_sqr() > 0:
         a.grip[w, arm].bite = a.grip[w, arm].bite - slip.norm()

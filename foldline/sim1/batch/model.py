@@ -37,7 +37,9 @@ def rig_tables(rig: Rig, tabletop: Tabletop, start: Floats, sensors: Sensors, pl
 
     geoms = np.flatnonzero(model.geom_bodyid > 0)
     props = [prop.collider(body.material.table_friction) for prop in tabletop.props]
-    shapes = Colliders.joined([solids(rig, matrix(data.geom_xpos, data.geom_xmat), body.material.finger_friction), *props])
+    shapes = Colliders.joined(
+        [solids(rig, matrix(data.geom_xpos, data.geom_xmat), body.material.finger_friction), *props]
+    )
     _check_size(rig, np.bincount(arm_of[model.jnt_bodyid]).max(), len(shapes))
     owners = {"arm": arm_of[model.geom_bodyid[geoms]], "joint": carrier[model.geom_bodyid[geoms]]}
     owners = {name: np.append(rows, [-1] * len(props)) for name, rows in owners.items()}

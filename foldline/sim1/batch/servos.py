@@ -1,7 +1,8 @@
 """An arm's dynamics, as `rigs.Servos` has MuJoCo compute them. Tests hold the two together.
 
-Forces and inertia are by recursive Newton-Euler and composite bodies (Featherstone 2008). Joint limits and the
-table are MuJoCo's soft constraints (Todorov 2014), and damping is implicit. Servos take up the arm's weight.
+Forces and inertia are by recursive Newton-Euler and composite bodies (Featherstone 2008). Joint limits and
+the table are MuJoCo's soft constraints (Todorov 2014), and damping is implicit. Servos take up the arm's
+weight.
 """
 
 from foldline.sim1.batch.state import HISTORY
@@ -142,7 +143,10 @@ def _list_constraints(s: ti.template(), a: ti.template(), w: ti.i32, arm: ti.i32
                 k = own.end - 1 - back
                 entry = ti.select(k == j, sign, 0.0)
                 if k == ancestor:
-                    entry, ancestor = (a.link[w, k].along + a.link[w, k].about.cross(x)).z, a.joint[w, k].parent
+                    entry, ancestor = (
+                        (a.link[w, k].along + a.link[w, k].about.cross(x)).z,
+                        a.joint[w, k].parent,
+                    )
                 a.row[w, count, k], speed = entry, speed + entry * a.joint[w, k].v
             # MuJoCo's usual impedance: from 0.9 to 0.95 over the first millimetre or milliradian.
             depth = ti.min(-1e3 * gap, 1.0)

@@ -179,7 +179,11 @@ class Arms:
             return ti.field(ti.f32, (worlds, *shape))
 
         self.control, self.tick, self.facts = rows(Control), rows(Tick), rows(Facts)
-        self.arm, self.joint, self.link = rows(Arm, MAX_HANDS), rows(Joint, MAX_JOINTS), rows(Link, MAX_JOINTS)
+        self.arm, self.joint, self.link = (
+            rows(Arm, MAX_HANDS),
+            rows(Joint, MAX_JOINTS),
+            rows(Link, MAX_JOINTS),
+        )
         self.values = floats(MAX_JOINTS)
         self.sent, self.sent_for = floats(HISTORY, MAX_JOINTS), floats(HISTORY)
 

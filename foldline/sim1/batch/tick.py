@@ -1,4 +1,7 @@
-"""The kernels of a tick, in their order. On a GPU each world or arm has a thread, and the CPU takes them in turn."""
+"""The kernels of a tick, in their order.
+
+On a GPU each world or arm has a thread, and the CPU takes them in turn.
+"""
 
 # Taichi refuses `-> None` on a kernel.
 # ruff: noqa: ANN201
@@ -106,7 +109,9 @@ def _read_joints(a: ti.template(), w: ti.i32) -> None:
         a.values[w, k] = 0
     for j in range(a.arm[w, a.control[w].arms - 1].end):
         joint = a.joint[w, j]
-        a.values[w, joint.value] = a.values[w, joint.value] + joint.share * (joint.q - joint.offset) / joint.scale
+        a.values[w, joint.value] = (
+            a.values[w, joint.value] + joint.share * (joint.q - joint.offset) / joint.scale
+        )
 
 
 @ti.func
@@ -151,7 +156,9 @@ def _place_shape(a: ti.template(), w: ti.i32, k: ti.i32, rises: ti.template(), e
         centre += a.arm[w, shape.arm].origin + vec3(0, 0, a.hand[w, shape.arm].given)
     v, spin = (centre - before.centre) / duration, grips.spin_between(before.axes, axes) / duration
     start = before.centre + vec3(0, 0, rises[0] * (shape.hand & 1) + rises[1] * (shape.hand >> 1))
-    a.collider[w, k] = Collider(start, before.axes, shape.half, shape.radius, v, spin, shape.friction, shape.hand)
+    a.collider[w, k] = Collider(
+        start, before.axes, shape.half, shape.radius, v, spin, shape.friction, shape.hand
+    )
     reach = ti.abs(before.axes) @ shape.half + shape.radius
     room = ti.max(extent.low.xyz - start - reach, start - reach - extent.high.xyz).max()
     room -= duration * (v.norm() + a.control[w].speed)
@@ -218,7 +225,9 @@ def observe(s: ti.template(), a: ti.template()):
                 fastest = ti.max(fastest, s.particle[w, i].v.norm_sqr())
             # What hangs still from a recorded hand must fall when it is let go.
             hanging = control.playback and a.grip[w, 0].holds + a.grip[w, 1].holds > 0
-            a.control[w].rested = ti.select(fastest < _AT_REST**2 and not hanging, control.rested + tick.duration, 0.0)
+            a.control[w].rested = ti.select(
+                fastest < _AT_REST**2 and not hanging, control.rested + tick.duration, 0.0
+            )
             a.control[w].phase, a.control[w].speed = DONE, ti.sqrt(fastest)
             a.control[w].uncounted = control.uncounted + tick.duration
             for arm in range(control.arms):

@@ -1,9 +1,14 @@
-"""The CPU schedule: each world runs serially through all of a call's substeps, in one kernel launch."""
+"""The CPU schedule: one thread takes each world in turn through a stage of the substep.
+
+Each stage is a kernel of its own, because Taichi's compile time grows with the square of a kernel's length.
+"""
 
 # Taichi refuses `-> None` on a kernel.
 # ruff: noqa: ANN201, ANN202
 
 from collections.abc import Callable
+
+import numpy as np
 
 from foldline.sim1.kernels import bound
 from foldline.sim1.mpm import (
@@ -154,36 +159,52 @@ def _detect(s: ti.template(), w: ti.i32, dt: ti.f32) -> None:
 
 
 @ti.func
-def _constrain(s: ti.template(), w: ti.i32, dt: ti.f32) -> None:
+def _look_ahead(s: ti.template(), w: ti.i32, dt: ti.f32) -> None:
     colliders.carry_pins(s, w, dt)
     for i in range(s.world[w].vertices):
         contact.look_ahead(s, w, i, dt)
-    _list_near(s, w, dt)
-    _detect(s, w, dt)
+
+
+@ti.func
+def _move(s: ti.template(), w: ti.i32, dt: ti.f32) -> None:
     contact.solve_in_turn(s, w, dt)
+    for i in range(s.world[w].vertices):
+        integration.move_vertex(s, w, i, dt)
+    contact.account(s, w, integration.bounds(s, w, "v", 0, 1), dt)
+    integration.finish(s, w, integration.bounds(s, w, "x", 0, 1), dt)
+
+
+_SUBSTEP = _load, _stretch, _accelerate, _look_ahead, _list_near, _detect, _move
 
 
 @ti.kernel
-def _advance(s: ti.template()):
+def _run(s: ti.template(), stage: ti.template()):
     ti.loop_config(serialize=True)
     for number in range(s.worlds):
         w = number & ti.static((1 << (s.worlds - 1).bit_length()) - 1)  # A known range makes addresses cheap.
-        dt = s.world[w].dt
-        while integration.running(s, w):
-            _load(s, w, dt)
-            _stretch(s, w, dt)
-            _accelerate(s, w, dt)
-            _constrain(s, w, dt)
-            for i in range(s.world[w].vertices):
-                integration.move_vertex(s, w, i, dt)
-            contact.account(s, w, integration.bounds(s, w, "v", 0, 1), dt)
-            integration.finish(s, w, integration.bounds(s, w, "x", 0, 1), dt)
+        if integration.running(s, w):
+            stage(s, w, s.world[w].dt)
+
+
+@ti.kernel
+def _most_left(s: ti.template(), out: ti.types.ndarray(ti.i32, 0)):
+    out[None] = 0
+    ti.loop_config(serialize=True)
+    for w in range(s.worlds):
+        out[None] = ti.max(out[None], ti.select(integration.running(s, w), s.world[w].steps_left, 0))
 
 
 def stepper(state: State) -> Callable[[int], None]:
     """A function that gives each world all the substeps that it has left, however many it is asked for."""
-    launch = bound(_advance, state)
-    return lambda substeps: launch()
+    left = np.zeros((), np.int32)
+    count, launches = bound(_most_left, state, left), [bound(_run, state, stage) for stage in _SUBSTEP]
+
+    def take(substeps: int) -> None:
+        count()
+        for launch in launches * int(left):
+            launch()
+
+    return take
 
 
 @ti.kernel

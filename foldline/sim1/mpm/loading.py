@@ -47,7 +47,11 @@ class Loaded:
 
 
 def world_tables(
-    body: Body, positions: ArrayLike, around: Surroundings, velocities: ArrayLike = 0.0, method: Method = "mpm"
+    body: Body,
+    positions: ArrayLike,
+    around: Surroundings,
+    velocities: ArrayLike = 0.0,
+    method: Method = "mpm",
 ) -> Tables:
     """What `Solver.put` takes to start `body` at `positions` [V, 3]. Any process can work it out."""
     x = np.asarray(positions, np.float64)

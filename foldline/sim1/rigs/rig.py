@@ -243,7 +243,9 @@ class Rig:
         poses = matrix(self._data.geom_xpos, self._data.geom_xmat)
         for arm in self.arms if self.setup.finger_give else ():
             roots = self.model.body_rootid[self.model.geom_bodyid]
-            poses[roots == roots[self._hand_parts[arm][1][0]], 2, 3] += self._given(self.hand_in(self._data, arm))
+            poses[roots == roots[self._hand_parts[arm][1][0]], 2, 3] += self._given(
+                self.hand_in(self._data, arm)
+            )
         return poses
 
     def _given(self, hand: Hand) -> float:

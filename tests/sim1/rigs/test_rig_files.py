@@ -9,6 +9,7 @@ from foldline.errors import BadInput
 from foldline.sim1.demonstrator import demonstrating, draw_start
 from foldline.sim1.filters import judge_motion
 from foldline.sim1.motion.settings import MotionSettings
+from foldline.sim1.mpm.solver import shared_solver
 from foldline.sim1.objects.settings import ClothSettings
 from foldline.sim1.rigs import Rig, Servos, Setup, describe_rig
 from foldline.sim1.rigs.adapting.writer import boxes_around
@@ -16,6 +17,7 @@ from foldline.sim1.rigs.shapes import rig_parts
 from foldline.sim1.scene import SceneSettings, draw_tabletop
 from foldline.sim1.simulator import Simulator, run_together
 from foldline.sim1.tasks import load_task
+from scripts.physics.arms import followed, in_mujoco, swinging
 
 # Two arms on a torso. A tendon drives the fingers, each of which is a parallelogram closed by `connect`.
 FINGER = """
@@ -58,6 +60,10 @@ def assert_servos_settle(rig):
     assert np.abs(servos.state - target).min() > 0.02
     servos.follow(target, 1.0)
     assert servos.state == pytest.approx(target, abs=0.002)
+    actions = swinging(rig, 0.3)
+    assert followed(rig, shared_solver(1024, 2), actions, 30) == pytest.approx(
+        in_mujoco(rig, actions, 30), abs=2e-4
+    )
 
 
 def test_a_urdf_arm_is_measured_from_its_model(stick_file):

@@ -6,26 +6,10 @@ from hypothesis import strategies as st
 from foldline.datasets import Episode
 from foldline.real2sim.joints.units import find_step
 from foldline.real2sim.sensors.arms import find_drive, find_scatter, noise_beyond
-from foldline.sim1.rigs import Rig, Servos
-from foldline.sim1.sensors import Encoders, Sensors, SensorSettings, Transmission, draw_sensors
+from foldline.sim1.rigs import Rig
+from foldline.sim1.sensors import Encoders, Sensors, SensorSettings, draw_sensors
 from foldline.sim1.sensors.faults import per_degree
-
-
-def sent(sensors, targets, duration=0.1, steps=10):
-    transmission = Transmission(sensors, [0.0])
-    return np.concatenate([transmission([target], duration, steps) for target in targets])[:, 0]
-
-
-@pytest.mark.parametrize("delay", [0.013, 0.1, 0.37])
-def test_a_delay_need_not_be_whole_frames(delay):
-    time = np.arange(1, 101) / 100
-    ramp = sent(Sensors(command_delay=delay), np.arange(1, 11) / 10)
-    np.testing.assert_allclose(ramp, np.maximum(time - delay, 0), atol=1e-12)
-
-
-def test_backlash_stops_half_its_width_short_and_ignores_a_smaller_turn():
-    ends = sent(Sensors(backlash=(0.2,)), [1, 0.85, 1, 0.5])[9::10]
-    np.testing.assert_allclose(ends, [0.9, 0.9, 0.9, 0.6])
+from scripts.physics.arms import followed
 
 
 def test_encoders_read_alike_a_row_at_a_time_and_on_their_grid():
@@ -77,14 +61,11 @@ def test_noise_is_told_from_motion_and_from_rounding(noise, step):
 @pytest.mark.parametrize(
     ("name", "delay", "backlash"), [("so101", 0, 0), ("so101", 0.21, 2), ("aloha", 0.07, 1)]
 )
-def test_delay_and_backlash_are_found_beyond_the_servos_own_lag(name, delay, backlash):
+def test_delay_and_backlash_are_found_beyond_the_servos_own_lag(solver, name, delay, backlash):
     rig, time = Rig(name), np.arange(180) / 30
     actions = rig.start + 0.15 * np.sin(np.outer(time, np.linspace(1.5, 3, len(rig.joints))))
     sensors = Sensors(command_delay=delay, backlash=tuple(backlash * per_degree(rig)))
-    servos, states = Servos(rig, rig.start, Transmission(sensors, rig.start)), []
-    for action in actions:
-        states.append(servos.state)
-        servos.follow(action, 1 / 30)
+    states = followed(rig, solver, actions, 30, sensors)
     found = find_drive(rig, Episode(name="", task="", time=time, state=np.array(states), action=actions))
 
     assert found.delay == pytest.approx(delay, abs=0.011)
