@@ -25,7 +25,10 @@ def generate(
     seed: Annotated[int | None, typer.Option(min=0, help="In place of the recipe's seed.")] = None,
     workers: WorkersOption = None,
     ray: RayOption = None,
-    device: Annotated[Choice, typer.Option(help="What simulates and trains. auto is the CPU.")] = "auto",
+    device: Annotated[
+        Choice,
+        typer.Option(help="What simulates and draws. auto tries a CUDA GPU first. Only cuda trains on one."),
+    ] = "auto",
     worlds: Annotated[int | None, typer.Option(min=1, help="Attempts in each launch on a GPU.")] = None,
     call_timeout: Annotated[
         float | None,

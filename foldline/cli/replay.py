@@ -8,7 +8,7 @@ import typer
 from foldline.cli.options import ChangesOption, DeviceOption, SolverOption, VerticesOption, WorkersOption
 from foldline.cli.terminal import interruptible, say
 from foldline.errors import BadInput, FellShort
-from foldline.sim1.devices import Choice, Method, place
+from foldline.sim1.devices import Choice, Method, for_replays
 
 if TYPE_CHECKING:
     from foldline.real2sim.replay.record import TwinReplay
@@ -110,7 +110,7 @@ def _replay_tracks(
 ) -> None:
     from foldline.real2sim.materials.replay import Replayed, replay_files
 
-    chosen = place(device, None, 0, cuda_devices=1).device  # Taichi itself says if a named device is missing.
+    chosen = for_replays(device)  # Taichi itself says if a named device is missing.
     results: list[Replayed] = []
     for one in replay_files(tracks, out, material=material, method=solver, vertices=vertices, device=chosen):
         if not results:

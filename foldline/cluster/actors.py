@@ -1,5 +1,6 @@
 """Ray actors, and the group of them on one kind of device. A call waits in the driver until one is free."""
 
+import math
 import shutil
 import socket
 import tempfile
@@ -55,6 +56,8 @@ class Hooks:
     start: Callable[[], object] = tuple
     stop: Callable[[], Mapping[str, float]] = dict
     """Gives the CPU seconds that the worker spent, by kind of work."""
+    share: Callable[[str], object] = str
+    """Before each call on a worker that shares a device, with its kind."""
     first_limits: Mapping[Callable[..., Any], float] = field(default_factory=dict)
     """s for which a call of these functions may run, until one has ended."""
 
@@ -67,9 +70,9 @@ def one_line(error: BaseException) -> str:
 class Worker:
     """Errors come back as values, since not every library's exceptions survive the journey."""
 
-    def __init__(self, hooks: Hooks) -> None:
+    def __init__(self, hooks: Hooks, shared: str) -> None:
         hooks.start()
-        self._hooks, self._resident = hooks, None
+        self._hooks, self._shared, self._resident = hooks, shared, None
 
     def greet(self) -> WorkerInfo:
         """Say where it is."""
@@ -91,6 +94,8 @@ class Worker:
             arguments = (*arguments[:at], self._resident, *arguments[at + 1 :])
         if install:
             install()
+        if self._shared:
+            self._hooks.share(self._shared)
         try:
             # A write to a mapped file on a full disk kills the process, so the next try looks first.
             return _no_room() or function(*arguments)
@@ -134,14 +139,21 @@ class _Actor:
     resident: CachedArgument | None = None
 
 
+def actor_class(ray: Any, kind: type, device: str, sharers: int = 0) -> Any:
+    """One with a device to itself asks for no core, or earlier ones could keep it off its node."""
+    gpus = math.floor(1e4 / max(sharers, 1)) / 1e4 if device == "cuda" else 0
+    return ray.remote(num_gpus=gpus, num_cpus=int(device == "cpu" or sharers > 0), enable_task_events=False)(
+        kind
+    )
+
+
 class ActorGroup:
     """Up to `limit` actors, started as calls need them, with one call in flight on each."""
 
-    def __init__(self, ray: Any, hooks: Hooks, device: str) -> None:
-        self._ray, self._hooks, self.device, self.limit = ray, hooks, device, 1
-        # A GPU actor asks for no core, or CPU actors that came first could keep it off its own node.
-        needs = {"num_gpus": 1, "num_cpus": 0} if device == "cuda" else {"num_cpus": 1}
-        self._class = ray.remote(**needs, enable_task_events=False)(Worker)
+    def __init__(self, ray: Any, hooks: Hooks, device: str, sharers: int = 0) -> None:
+        """With `sharers`, each has a core, and so many of them use one device."""
+        self._ray, self._hooks, self.device, self.sharers, self.limit = ray, hooks, device, sharers, 1
+        self._class = actor_class(ray, Worker, device, sharers)
         self.waiting: deque[Call] = deque()
         self._starting: dict[Any, _Actor] = {}
         self._idle: list[_Actor] = []
@@ -177,7 +189,7 @@ class ActorGroup:
             self._send(self._idle.pop(), self.waiting.popleft())
         wanted = min(len(self.waiting), self.limit - len(self._running)) - len(self._starting)
         for _ in range(wanted if time.monotonic() >= self._next_start else 0):
-            self._greet(_Actor(handle=self._class.remote(self._hooks)))
+            self._greet(_Actor(handle=self._class.remote(self._hooks, self.device if self.sharers else "")))
 
     def collect(self, reference: Any) -> tuple[Call, Any] | None:
         """A call with its result or `Failure`, or None if `reference` was an actor's start."""
@@ -193,7 +205,7 @@ class ActorGroup:
         except errors.RayTaskError as error:
             result = Failure(blame="call", error=one_line(error.cause))
         except errors.RayError as error:
-            result = Failure(blame="call", error=_death(error), node=actor.node)
+            result = Failure(blame="call", error=death(error), node=actor.node)
             while self._idle:  # They may have died with it, which must not cost the call its other tries.
                 self._greet(self._idle.pop())
         if isinstance(result, Failure) and result.blame != "input":
@@ -263,7 +275,7 @@ class ActorGroup:
         self._running[actor.handle.call.remote(call.function, tuple(arguments), at, install)] = actor, call
 
 
-def _death(error: Exception) -> str:
+def death(error: BaseException) -> str:
     """Ray's own text runs to a page of ids and guesses."""
     memory = "memory" in type(error).__name__.lower()
     return f"its worker {'ran out of memory' if memory else 'died'} ({type(error).__name__})"

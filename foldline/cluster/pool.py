@@ -1,14 +1,16 @@
 """Calls on long-lived Ray actors, tried again when a worker or a node dies or hangs."""
 
+import math
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from types import TracebackType
 from typing import Any, Self
 
-from foldline.cluster.actors import ActorGroup, Call, Failure, Hooks
+from foldline.cluster.actors import ActorGroup, Call, Failure, Hooks, actor_class
+from foldline.cluster.services import Service
 from foldline.cluster.session import local_cores, ray_session
 from foldline.errors import BadInput, FellShort
 
@@ -30,6 +32,8 @@ class Nodes:
         self._ray, self._note = ray, note
         self._known: dict[str, str] | None = None
         self.resources: Counter[str] = Counter()
+        self.with_gpus: list[tuple[int, int]] = []
+        """The cores and the GPUs of each that has any."""
 
     def look(self) -> None:
         """Count their resources again, and say which have left or joined."""
@@ -38,6 +42,10 @@ class Nodes:
         before, self._known, self.resources = now if self._known is None else self._known, now, Counter()
         for node in alive:
             self.resources.update({kind: int(count) for kind, count in node["Resources"].items()})
+        counts = [
+            (int(node["Resources"].get("CPU", 0)), int(node["Resources"].get("GPU", 0))) for node in alive
+        ]
+        self.with_gpus = [(cores, gpus) for cores, gpus in counts if gpus]
         for nodes, other, verb in ((before, now, "is gone"), (now, before, "has joined")):
             for node in nodes.keys() - other.keys():
                 self._note(f"The node {nodes[node]} {verb}. The cluster has {self.resources['CPU']} CPUs.")
@@ -106,7 +114,9 @@ class Pool:
         self._stack, self._deadlines = ExitStack(), Deadlines(timeout, self._hooks.first_limits)
         self._ray: Any = None
         self._actor_groups: list[ActorGroup] = []
-        """The device's, and then the CPU's if that is another."""
+        """The device's and then, if workers share it, the CPU's."""
+        self._services: list[Service] = []
+        self._lost = 0  # Workers that failed on a shared device, and whose cores now work without it
         self._most: int | None = None
         self._crashes: deque[tuple[int, Crash]] = deque()
         self._looked = self._stalled_since = 0.0
@@ -120,6 +130,8 @@ class Pool:
         with self._stack:
             if error is None or isinstance(error, Exception):
                 self.retire()
+            for service in self._services:
+                self._ray.kill(service.handle)
 
     @property
     def is_local(self) -> bool:
@@ -132,6 +144,12 @@ class Pool:
         return min(self._workers or local_cores(), local_cores())
 
     @property
+    def size(self) -> int:
+        """How many calls run at once."""
+        self._connect()
+        return sum(actor_group.limit for actor_group in self._actor_groups)
+
+    @property
     def busy(self) -> int:
         """Calls that `take` has yet to give back."""
         return sum(actor_group.busy for actor_group in self._actor_groups) + len(self._crashes)
@@ -139,28 +157,20 @@ class Pool:
     @property
     def full(self) -> bool:
         """Whether `submit` must wait for a `take`."""
-        return any(actor_group.busy >= actor_group.limit for actor_group in self._actor_groups[:1])
+        return bool(self._actor_groups) and all(group.busy >= group.limit for group in self._actor_groups)
 
     @property
     def has_idle(self) -> bool:
         """Whether a call would begin at once, with no worker to start."""
         return any(actor_group.has_idle for actor_group in self._actor_groups[:1])
 
-    @property
-    def has_spare(self) -> bool:
-        """Whether a GPU is in use, and a core that it leaves over is free."""
-        return any(actor_group.busy < actor_group.limit for actor_group in self._actor_groups[1:])
-
     def submit(self, key: int, function: Callable[..., Any], *arguments: Any) -> None:
         """Call a function in a worker. `take` gives its result back with `key`."""
         self._connect()
-        self._actor_groups[0].waiting.append(Call(key=key, function=function, arguments=arguments))
-        self._actor_groups[0].dispatch()
-
-    def submit_spare(self, key: int, function: Callable[..., Any], *arguments: Any) -> None:
-        """The same on a CPU worker, if `has_spare`."""
-        self._actor_groups[1].waiting.append(Call(key=key, function=function, arguments=arguments))
-        self._actor_groups[1].dispatch()
+        groups = [group for group in self._actor_groups if group.limit]
+        chosen = next((group for group in groups if group.busy < group.limit), groups[0])
+        chosen.waiting.append(Call(key=key, function=function, arguments=arguments))
+        chosen.dispatch()
 
     def each(
         self, function: Callable[..., Any], calls: Iterable[tuple[int, tuple[Any, ...]]]
@@ -187,12 +197,40 @@ class Pool:
         Taichi has one back end a process, so a change of device replaces the workers. None may be busy.
         """
         self._connect()
-        if self._actor_groups[0].device != device:
-            kept = self._actor_groups[1:] if device == "cpu" else []
-            for actor_group in self._actor_groups[: 1 if kept else None]:
-                self._close(actor_group)
-            self._actor_groups = kept or [ActorGroup(self._ray, self._hooks, one) for one in (device, "cpu")]
+        if (main := self._actor_groups[0]).device != device or main.sharers:
+            self.retire()
+            self._actor_groups = [ActorGroup(self._ray, self._hooks, device)]
         self._most = most
+        self._look()
+
+    def share(self, device: str) -> None:
+        """Until `use`, give each core's worker a share of its machine's device, if that has one.
+
+        A call that fails there is tried on the CPU, and one core fewer uses the device from then on.
+        """
+        self._connect()
+        self.retire()
+        sharers = max((math.ceil(cores / gpus) for cores, gpus in self._nodes.with_gpus), default=1)
+        self._actor_groups = [
+            ActorGroup(self._ray, self._hooks, device, max(sharers, 1)),
+            ActorGroup(self._ray, self._hooks, "cpu"),
+        ]
+        self._most, self._lost = None, 0
+        self._look()
+
+    def serve(self, kind: type, device: str) -> Service:
+        """Start an actor of this kind with a device of its own. The workers leave it a core."""
+        self._connect()
+        self._services.append(Service(actor_class(self._ray, kind, device).remote()))
+        self._look()
+        return self._services[-1]
+
+    def dismiss(self, service: Service) -> None:
+        """Kill it, once its `close` has given what `Hooks.stop` would, or has had time to."""
+        with suppress(RuntimeError, TimeoutError):
+            self.cpu_seconds.update(service.call("close").result(_CLOSING_TIME))
+        self._ray.kill(service.handle)
+        self._services.remove(service)
         self._look()
 
     def retire(self) -> None:
@@ -240,13 +278,19 @@ class Pool:
             self.cpu_seconds.update(spent)
 
     def _look(self) -> None:
-        """Size the crews for the nodes that there are now."""
+        """Size the groups for the nodes that there are now."""
         self._nodes.look()
-        self._looked, (main, *spare) = time.monotonic(), self._actor_groups
+        self._looked, main = time.monotonic(), self._actor_groups[0]
         cores, gpus = self._workers or self._nodes.resources["CPU"], self._nodes.resources["GPU"]
-        main.limit = max(min({"cpu": cores, "cuda": gpus}.get(main.device, 1), self._most or 2**31), 1)
-        for actor_group in spare:
-            actor_group.limit = cores - main.limit
+        if main.sharers:
+            beside = sum(own for own, _ in self._nodes.with_gpus) if main.device == "cuda" else cores
+            main.limit = max(min(beside, cores) - self._lost, 0)
+            self._actor_groups[1].limit = max(cores, 1) - main.limit
+            while main.waiting and main.busy > main.limit:
+                self._actor_groups[1].waiting.append(main.waiting.pop())
+        else:
+            wanted = {"cpu": cores - len(self._services), "cuda": gpus}.get(main.device, 1)
+            main.limit = max(min(wanted, self._most or 2**31), 1)
 
     def _say_if_stalled(self) -> None:
         if not (main := self._actor_groups[0]).stalled:
@@ -269,6 +313,15 @@ class Pool:
         if failure.blame == "input":
             (refusal := Refused(failure.error)).key = call.key
             raise refusal
+        if actor_group.sharers:
+            if not self._lost:
+                self._note(
+                    f"A worker failed on {actor_group.device} ({failure.error}). Its core goes on without it."
+                )
+            self._lost += 1
+            self._actor_groups[1].waiting.appendleft(call)
+            self._look()
+            return
         call.failures.append(failure)
         if sum(one.blame == "machine" for one in call.failures) >= TRIES:
             raise FellShort(f"{failure.error}. {GO_ON}")

@@ -82,3 +82,12 @@ class Job(CachedArgument):
         return replace(
             self, recipe=recipe, photo_set=photo_set, inputs={**self.inputs, **photo_set.fingerprints()}
         )
+
+
+class Unarranged(Job):
+    """A job whose plans run none of a user's code, which may fail."""
+
+    @property
+    def task(self) -> Task:
+        task = super().task
+        return replace(task, arrange=lambda tabletop, rng: tabletop) if self.task_source else task

@@ -1,18 +1,15 @@
-"""Where the solver can run, and choosing the device that simulates a job."""
+"""Where the solver can run, and what a trial of a device found."""
 
-from dataclasses import dataclass
 from typing import Literal
+
+from pydantic import BaseModel
 
 from foldline.errors import BadInput
 
 Device = Literal["cpu", "cuda", "vulkan", "metal"]
 Method = Literal["mpm", "mesh"]
 """`mesh` has the same forces and contact as `mpm`, without the grid."""
-
-
 Choice = Literal["auto", "cpu", "cuda", "vulkan", "metal"]
-
-USUAL_WORLDS = 128
 
 
 def missing_device(device: Device) -> BadInput:
@@ -22,22 +19,18 @@ def missing_device(device: Device) -> BadInput:
     )
 
 
-@dataclass(frozen=True, kw_only=True)
-class Placement:
-    """Where attempts run, and how many in each call."""
+class Verdict(BaseModel):
+    """What a device made of `trial.py`'s fold. A speed is in cores."""
 
-    device: Device
-    worlds: int
+    disagreement: str
+    """How its fold differed by more than the tolerances, or empty."""
+    speed: float
+    draws_alike: bool
+    drawing_speed: float
+    file: str
+    """Where this is kept."""
 
-    def __str__(self) -> str:
-        where = "the CPU" if self.device == "cpu" else f"{self.device}, {self.worlds} worlds a launch"
-        return f"Simulating on {where}."
 
-
-def place(choice: Choice, worlds: int | None, attempts: int, cuda_devices: int) -> Placement:
-    """`auto` is the CPU. No GPU has been shown to give its results, so one has to be asked for."""
-    if choice == "cuda" and not cuda_devices:
-        raise missing_device(choice)
-    if choice in ("auto", "cpu"):
-        return Placement(device="cpu", worlds=1)
-    return Placement(device=choice, worlds=worlds or min(USUAL_WORLDS, attempts))
+def for_replays(choice: Choice) -> Device:
+    """Tracks are replayed a few at a time, which is too few to fill a GPU. So `auto` is the CPU."""
+    return "cpu" if choice == "auto" else choice

@@ -5,9 +5,11 @@ import hashlib
 import inspect
 import io
 import os
+import sys
 from pathlib import Path
 
 from foldline.sim1.devices import Device, missing_device
+from foldline.sim1.libraries import alias
 from foldline.sim1.tracing import shorten_tracing
 
 # Taichi reads these when it is imported or started. Only exactly "ON" stops it posting an id home.
@@ -18,7 +20,7 @@ inspect.modulesbyfile["<frozen importlib._bootstrap>"] = "importlib._bootstrap"
 
 import taichi as ti  # noqa: E402
 
-__all__ = ["running_device", "start_taichi", "stop_taichi", "ti"]
+__all__ = ["cache_folder", "running_device", "start_taichi", "stop_taichi", "ti"]
 
 _COMPILER = {
     # This pass is three quarters of the solver's compile time, and LLVM does its work again.
@@ -40,6 +42,8 @@ def start_taichi(device: Device = "cpu") -> None:
             raise RuntimeError(f"Taichi is running on {_started[0]}. Call stop_taichi before using {device}.")
         return
     shorten_tracing(ti)
+    if device == "cuda" and sys.platform == "linux":
+        alias("libcuda.so", "libcuda.so.1")
     try:
         with contextlib.redirect_stdout(io.StringIO()):  # Its banner would land among a command's results.
             ti.init(
@@ -67,7 +71,12 @@ def stop_taichi() -> None:
     _started.clear()
 
 
+def cache_folder() -> Path:
+    """For what this machine need work out only once."""
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "foldline")
+
+
 def _kernel_cache() -> Path:
     """Taichi's cache keys leave out some compiler options, so each set of them has a folder of its own."""
     options = hashlib.sha256(repr(_COMPILER).encode()).hexdigest()[:8]
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "foldline", f"kernels-{options}")
+    return cache_folder() / f"kernels-{options}"

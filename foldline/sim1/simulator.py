@@ -4,16 +4,16 @@ A simulator only gives orders and reads replies. A `Batch` takes the ticks, in t
 """
 
 import math
-from collections.abc import Generator, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from foldline.sim1.arrays import Floats
-from foldline.sim1.batch.batch import TICK, Order, Reply, batch_of
+from foldline.sim1.batch.batch import TICK, Course, Order, Result, batch_of
 from foldline.sim1.batch.model import grip_tables, rig_tables
 from foldline.sim1.batch.state import HALTED, MAX_PUSHED, NOTHING, PINCH
 from foldline.sim1.devices import Method
@@ -34,10 +34,6 @@ from foldline.sim1.touch import Touch, take
 LONGEST_TICK = 1 / 30  # s for which a finger is taken to move in a straight line
 LONGEST_SETTLING = 1.5  # s
 _CRUMPLING_TICKS = 30  # Up, and as many down
-
-Result = TypeVar("Result")
-Course = Generator[Order, Reply, Result]
-"""One world's work. It yields each order for that world, and is sent the reply."""
 
 
 def run_together(solver: Solver, courses: Mapping[int, Course[Result]]) -> dict[int, Result]:
@@ -169,6 +165,11 @@ class Simulator:
         return tuple(
             g.held if g and kind == PINCH else nothing for g, kind in zip(self._grips, kinds, strict=False)
         )
+
+    @property
+    def clearance(self) -> float:
+        """m from the object to the nearer hand's pinch."""
+        return float(self._now.facts["clearance"][0])
 
     def disturb(self, disturbance: Disturbance) -> None:
         """Have it begin now."""

@@ -3,8 +3,6 @@
 import os
 import signal
 import time
-from collections.abc import Sequence
-from typing import Any
 from unittest import mock
 
 from foldline.jobs.attempts import workers
@@ -32,9 +30,9 @@ def _meet_fate(stage: str, job: Job, index: int) -> None:
         time.sleep(60)
 
 
-def simulate(job: Job, indices: Sequence[int], *rest: Any) -> list[PackedFolder]:
-    _meet_fate("simulate", job, indices[0])
-    return workers.simulate(job, indices, *rest)
+def simulate(job: Job, index: int) -> PackedFolder:
+    _meet_fate("simulate", job, index)
+    return workers.simulate(job, index)
 
 
 def render(job: Job, attempt: PackedFolder) -> PackedFolder:

@@ -1,4 +1,5 @@
-"""Small scenes that use every stage of the solver, for comparing devices. Taichi has one a process.
+"""Small scenes that use every stage of the solver and the arms, for comparing devices. Taichi has one a
+process.
 
 python -m scripts.physics.schedules DEVICE --out FILE.npz
 """
@@ -19,10 +20,11 @@ from foldline.sim1.objects.material import Fabric, RopeMaterial
 from foldline.sim1.objects.mesh import towel
 from foldline.sim1.props import Prop
 from foldline.sim1.runtime import stop_taichi
-from scripts.physics import reference
+from scripts.physics import arms, reference
 from scripts.physics.bench import MID_AIR, TABLE, square
 from scripts.physics.ropes import along, knot_determinant, loose_knot
 
+WORLDS = 2
 STEPS = 8
 STEPPED = ("cloth steps", "rope steps")
 
@@ -146,5 +148,6 @@ if __name__ == "__main__":
     parser.add_argument("device", choices=["cpu", "cuda", "vulkan", "metal"])
     parser.add_argument("--out", required=True)
     arguments = parser.parse_args()
-    np.savez(arguments.out, **run(Solver(128, len(scenes()), arguments.device)))
+    solver = Solver(128, WORLDS, arguments.device)
+    np.savez(arguments.out, **run(solver), **arms.run(solver))
     stop_taichi()

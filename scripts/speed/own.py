@@ -1,10 +1,9 @@
 """Foldline's solver, with its default towel or rope."""
 
-import time
 
 import numpy as np
 
-from foldline.sim1.devices import Device, Method
+from foldline.sim1.devices import Method
 from foldline.sim1.mpm.controls import Pins, Surroundings
 from foldline.sim1.mpm.solver import Solver
 from foldline.sim1.objects.body import Cloth, Rope
@@ -18,18 +17,15 @@ def prepare(
     work: Work,
     method: Method = "mpm",
     worlds: int = 1,
-    device: Device = "cpu",
-    most_seconds: float = np.inf,
     **material: float,
 ) -> Run:
-    """The run stops at the first tick that ends after `most_seconds` of wall-clock time."""
     if len(work.faces):
         body = Cloth(mesh=ClothMesh(rest=work.x[:, :2], faces=work.faces), material=Fabric(**material))
     else:
         body = Rope.even(
             np.linalg.norm(np.diff(work.x, axis=0), axis=1).sum(), len(work.x) - 1, RopeMaterial(**material)
         )
-    solver = Solver(body.vertices, worlds, device)
+    solver = Solver(body.vertices, worlds)
 
     def load() -> None:
         for world in range(worlds):
@@ -37,14 +33,11 @@ def prepare(
 
     def run() -> np.ndarray:
         frames, before = [], solver.substeps[-1]
-        deadline = time.monotonic() + most_seconds
         for targets in work.ticks():
             pins = targets and Pins.on_vertices(work.held, targets[0], (targets[1] - targets[0]) / TICK)
             solver.set_pins(slice(None), pins)
             solver.advance(TICK)
             frames.append(solver.positions()[-1])
-            if time.monotonic() > deadline:
-                break
         if any(solver.status(world) for world in range(worlds)):
             raise RuntimeError("a world stopped, so its time means nothing")
         run.substeps = solver.substeps[-1] - before

@@ -114,14 +114,48 @@ def test_bad_input_is_raised_as_it_is_and_a_full_disk_is_never_the_calls_fault(p
         pool.take()
 
 
-def test_a_gpu_has_one_actor_and_the_other_cores_work_beside_it(pool, tmp_path):
-    pool.use("cuda")
-    pool.submit(0, work, tmp_path / "tally")
-    assert (pool.full, pool.has_spare) == (True, True)
-    pool.submit_spare(1, work, tmp_path / "tally")
-    assert not pool.has_spare
+def test_workers_share_a_gpu_and_a_call_that_fails_there_goes_to_the_cpu(pool, notes, tmp_path):
+    pool.share("cuda")
+    shared = dict(pool.each(work, [(key, (tmp_path / str(key),)) for key in range(2)]))
+    failed = [list(pool.each(work, [(0, (tmp_path / f"failing {k}", "dies"))])) for k in range(2)]
+    ((_, after),) = pool.each(work, [(0, (tmp_path / "after",))])
 
-    assert {key: len(gpus) for key, (_, gpus) in (pool.take(), pool.take())} == {0: 1, 1: 0}
+    assert [len(gpus) for _, gpus in shared.values()] == [1, 1]
+    assert [gpus for ((_, (_, gpus)),) in failed] == [[], []] and after[1] == []
+    assert sum("failed on cuda" in note for note in notes) == 1
+
+
+class Tally:
+    count = 0
+
+    def add(self, count):
+        import ray
+
+        if count < 0:
+            raise ValueError("too few")
+        self.count += count
+        return self.count, len(ray.get_gpu_ids())
+
+    def close(self):
+        return {"solver": self.count}
+
+
+def add_to(service, count):
+    try:
+        return service.call("add", count).result(60)
+    except RuntimeError as error:
+        return str(error)
+
+
+def test_a_service_has_a_gpu_and_a_core_and_workers_hear_why_it_fails(pool):
+    service = pool.serve(Tally, "cuda")
+    assert pool.size == 1
+    said = dict(pool.each(add_to, [(key, (service, count)) for key, count in enumerate([2, -1, 3])]))
+    pool.dismiss(service)
+
+    assert said == {0: (2, 1), 1: "too few", 2: (5, 1)}
+    assert (pool.size, pool.cpu_seconds["solver"]) == (2, 5)
+    assert "its worker died" in next(pool.each(add_to, [(0, (service, 1))]))[1]
 
 
 def test_work_is_drawn_only_as_it_is_needed_and_a_job_is_sent_once(pool):

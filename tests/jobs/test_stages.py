@@ -1,4 +1,7 @@
+import math
 import random
+from concurrent.futures import Future
+from dataclasses import dataclass, field
 
 import pytest
 from hypothesis import given
@@ -16,7 +19,33 @@ from foldline.jobs.runs.attempt import Attempt, load_attempt
 from foldline.jobs.runs.plan import plan_attempt
 from foldline.jobs.runs.run import Run
 from foldline.reporter import Reporter
-from foldline.sim1.devices import place
+from foldline.sim1.devices import Verdict
+
+SOUND = Verdict(disagreement="", speed=40, draws_alike=True, drawing_speed=3, file="trial.json")
+
+
+@dataclass(eq=False)
+class Gpu:
+    """Stands in for a GPU's actor, and notes what it is asked."""
+
+    starts: bool = True
+    room: int = 1000
+    verdict: Verdict | Exception = field(default_factory=SOUND.model_copy)
+    tried: bool = False
+    lasts: float = math.inf
+    """For so many calls of a worker."""
+    asked: list = field(default_factory=list)
+
+    def call(self, method, *arguments):
+        self.asked.append(method)
+        future = Future()
+        if (method == "start" and not self.starts) or (method == "allocate" and arguments[1] > self.room):
+            future.set_exception(RuntimeError("its worker died"))
+        elif method == "judge" and isinstance(self.verdict, Exception):
+            future.set_exception(self.verdict)
+        else:
+            future.set_result(self.verdict if method == "judge" or self.tried else None)
+        return future
 
 
 class ShuffledPool:
@@ -25,44 +54,59 @@ class ShuffledPool:
     The verdict `crashed` fails a whole batch, and `unfilmable` is accepted but fails to render.
     """
 
-    def __init__(self, workers, verdict):
-        self.workers, self.verdict, self.running, self.submitted = workers, verdict, [], []
-        self.random, self.spare, self.device = random.Random(workers), [], "cpu"
+    def __init__(self, workers, verdict, gpus=()):
+        self.size, self.verdict, self.running, self.submitted = workers, verdict, [], []
+        self.random, self.device, self.drawn_on = random.Random(workers), "cpu", set()
+        self.gpus, self.free, self.on_gpus = gpus, list(gpus), []
 
     busy = property(lambda self: len(self.running))
-    full = property(lambda self: sum(key >= 0 for key, _ in self.running) >= self.workers)
-    has_spare = property(lambda self: self.device != "cpu" and all(key >= 0 for key, _ in self.running))
+    full = property(lambda self: self.busy >= self.size)
     each = Pool.each
 
     def count(self, resource):
-        return 0
+        return len(self.gpus)
 
     def use(self, device):
         assert not self.busy
         self.device = device
 
+    share = use
+
+    def serve(self, kind, device):
+        return self.free.pop(0) if self.gpus else Gpu()
+
+    def dismiss(self, gpu):
+        self.free.insert(0, gpu)
+
     def submit(self, key, function, *arguments):
         self.running.append((key, getattr(self, function.__name__)(*arguments)))
 
-    def submit_spare(self, key, function, *arguments):
-        self.spare.append(~key)
-        self.submit(key, function, *arguments)
+    def most_vertices(self, job):
+        return 625
 
-    def simulate(self, job, indices, device, worlds):
-        assert (device, len(indices) <= worlds) == (self.device, True)
-        self.submitted += indices
-        verdicts = {index: self.verdict(index) for index in indices}
-        if refusals := [verdict for verdict in verdicts.values() if isinstance(verdict, Refused)]:
-            return refusals[0]
-        if "crashed" in verdicts.values():
+    def trial_fold(self, vertices):
+        return "the fold"
+
+    def simulate(self, job, index):
+        self.submitted.append(index)
+        if isinstance(verdict := self.verdict(index), Refused):
+            return verdict
+        if verdict == "crashed":
             return Crash(error="Killed")
-        attempts = [
-            Attempt(plan=plan_attempt(job, index), rejected=None if verdict == "unfilmable" else verdict)
-            for index, verdict in verdicts.items()
-        ]
-        return [{"attempt.json": attempt.model_dump_json().encode()} for attempt in attempts]
+        attempt = Attempt(
+            plan=plan_attempt(job, index), rejected=None if verdict == "unfilmable" else verdict
+        )
+        return {"attempt.json": attempt.model_dump_json().encode()}
+
+    def simulate_beside(self, job, indices, share):
+        share.actor.lasts -= 1
+        fault = "illegal address" if share.actor.lasts < 0 else ""
+        results = {index: self.simulate(job, index) for index in indices[: 1 if fault else None]}
+        self.on_gpus += results
+        return next((one for one in results.values() if not isinstance(one, dict)), (results, fault))
 
     def render(self, job, attempt):
+        self.drawn_on.add(self.device)
         index = Attempt.model_validate_json(attempt["attempt.json"]).plan.index
         return Crash(error="Blinded") if self.verdict(index) == "unfilmable" else {"episode.json": b"{}"}
 
@@ -137,16 +181,6 @@ def test_what_always_crashes_is_set_aside_and_others_take_its_place(tmp_path_fac
     assert {index: load_attempt(job.run.attempt(index)).error for index in aside} == aside
 
 
-def test_cores_render_while_a_gpu_simulates(tmp_path):
-    pool = ShuffledPool(1, lambda index: None)
-    stages(tmp_path, 12, pool).simulate("vulkan", 2)
-
-    assert pool.spare
-    assert sorted(path.name for path in Run(tmp_path).episodes.iterdir()) == [
-        f"{index:06d}-plain" for index in sorted(pool.spare)
-    ]
-
-
 @pytest.mark.parametrize(("fault", "what"), [("crashed", "attempts"), ("unfilmable", "renders")])
 @pytest.mark.parametrize(("sound", "streak"), [(0, CRASHES), (1, LATER_CRASHES)])
 def test_crashes_in_a_row_stop_the_job_and_cost_no_attempt(tmp_path, fault, what, sound, streak):
@@ -180,19 +214,87 @@ def test_a_users_task_that_fails_on_one_layout_loses_that_one_and_on_all_is_bad_
     assert stages(tmp_path / "run", 2, ShuffledPool(1, {0: error}.get), str(task)).produce() == [1, 2]
 
 
+class Notes(Reporter):
+    def __init__(self):
+        self.said = []
+
+    def note(self, text):
+        self.said.append(text)
+
+
+def produced(folder, gpus, choice="auto", episodes=60):
+    pool, notes = ShuffledPool(1, lambda index: None, gpus), Notes()
+    job, _ = resolve(Recipe(task="fold_towel", episodes=episodes), None)
+    assert Stages(job, Run(folder), pool, notes).produce(choice) == list(range(episodes))
+    assert len(pool.free) == len(gpus), "every GPU is given back"
+    return pool, " ".join(notes.said)
+
+
+def unsound(**changes):
+    return Gpu(verdict=SOUND.model_copy(update=changes))
+
+
 @pytest.mark.parametrize(
-    ("choice", "attempts", "gpus", "said"),
+    ("gpus", "why"),
     [
-        ("auto", 1000, 0, "the CPU"),
-        ("auto", 1000, 2, "the CPU"),
-        ("cuda", 1000, 2, "cuda, 128 worlds a launch"),
-        ("vulkan", 10, 0, "vulkan, 10 worlds a launch"),
+        ([], "no GPU was found"),
+        ([Gpu(starts=False)], "cuda did not start"),
+        ([Gpu(room=0)], "no room for one world"),
+        ([Gpu(verdict=RuntimeError("illegal address"))], "failed in its trial (illegal address)"),
+        ([unsound(disagreement="its cloth was 9 mm off")], "9 mm off. Delete trial.json"),
+        ([unsound(speed=0.8)], "0.8 times as fast as a core"),
     ],
 )
-def test_the_device_is_picked_and_named(choice, attempts, gpus, said):
-    assert said in str(place(choice, None, attempts, gpus))
+def test_auto_stays_on_the_cpu_and_says_why_unless_a_gpu_starts_agrees_and_is_faster(tmp_path, gpus, why):
+    pool, said = produced(tmp_path, gpus)
+    assert "Simulating on the CPU, because" in said and why in said
+    assert not pool.on_gpus and pool.drawn_on == {"cpu"}
 
 
-def test_a_missing_device_is_an_error_and_not_a_fallback():
-    with pytest.raises(BadInput, match="--device cuda"):
-        place("cuda", None, 1000, 0)
+def test_auto_starts_no_gpu_for_a_small_job(tmp_path):
+    _, said = produced(tmp_path, [gpu := Gpu()], episodes=10)
+    assert "too few" in said and not gpu.asked
+
+
+@pytest.mark.parametrize(
+    ("gpu", "drawn_on"),
+    [(Gpu(), "cuda"), (unsound(draws_alike=False), "cpu"), (unsound(drawing_speed=0.5), "cpu")],
+)
+def test_a_gpu_that_passes_simulates_and_draws_if_that_passed_too(tmp_path, gpu, drawn_on):
+    pool, said = produced(tmp_path, [gpu])
+    assert "128 worlds on cuda" in said
+    assert (len(pool.on_gpus), pool.drawn_on, pool.device) == (60, {drawn_on}, "cpu")
+
+
+def test_a_gpu_is_tried_only_once(tmp_path):
+    produced(tmp_path, [gpu := Gpu(tried=True)])
+    assert gpu.asked == ["start", "allocate"]
+
+
+def test_a_gpu_with_too_little_memory_gets_fewer_worlds_and_a_bad_one_among_several_is_left_out(tmp_path):
+    gpus = [Gpu(room=40), unsound(disagreement="it was off"), Gpu()]
+    _, said = produced(tmp_path, gpus)
+    assert "160 worlds on cuda" in said and "One GPU is left out" in said
+
+
+def test_after_a_fault_the_job_ends_on_the_cpu_with_every_attempt_run(tmp_path):
+    pool, said = produced(tmp_path, [Gpu(lasts=1)], episodes=120)
+    assert "A GPU has failed (illegal address)" in said
+    assert (len(pool.on_gpus), sorted(pool.submitted), pool.drawn_on) == (49, list(range(120)), {"cpu"})
+
+
+@pytest.mark.parametrize(
+    ("gpus", "error", "said"),
+    [
+        ([], BadInput, "--device cuda: there is no such device"),
+        ([Gpu(starts=False)], BadInput, "--device cuda: there is no such device"),
+        (
+            [unsound(disagreement="it was off")],
+            FellShort,
+            "--device cuda cannot be used, because .* it was off",
+        ),
+    ],
+)
+def test_a_device_that_is_asked_for_is_never_replaced_at_the_start(tmp_path, gpus, error, said):
+    with pytest.raises(error, match=said):
+        produced(tmp_path, gpus, "cuda")

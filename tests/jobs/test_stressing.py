@@ -63,8 +63,8 @@ def recipe(tmp_path):
 def pool(monkeypatch, tmp_path):
     """In place of Ray and physics. Attempt i fails once the damping is over 10 + i."""
 
-    def simulate(job, indices, device, worlds):
-        plan = plan_attempt(job, indices[0])
+    def simulate(job, index):
+        plan = plan_attempt(job, index)
         damping, still = plan.tabletop.material.damping, plan.tabletop.positions().astype(np.float32)
         if mishap := pool.mishap(damping):
             return mishap
@@ -80,7 +80,7 @@ def pool(monkeypatch, tmp_path):
             stopped="",
         )
         save_attempt(tmp_path / "made", plan, "not_folded" if damping > 10 + plan.index else None, rollout)
-        return [pack(tmp_path / "made")]
+        return pack(tmp_path / "made")
 
     def start(workers, address, note=None):
         pool.workers, pool.running, pool.calls = workers or 1, [], 0

@@ -5,8 +5,6 @@ import pytest
 
 from foldline.errors import BadInput
 from foldline.sim1.batch.batch import batch_of
-from foldline.sim1.motion.ik import solve_joints
-from foldline.sim1.motion.poses import HEIGHT, PITCH, poses_of
 from foldline.sim1.mpm import transfer
 from foldline.sim1.mpm.state import Collider
 from foldline.sim1.props import Prop
@@ -18,7 +16,8 @@ from foldline.sim1.sensors import Sensors
 from foldline.sim1.sensors.joints import through_backlash
 from foldline.sim1.simulator import Simulator
 from foldline.sim1.tabletop import Tabletop
-from scripts.physics.arms import TOLERANCE, followed, in_mujoco, swinging
+from foldline.sim1.trial import JOINT_TOLERANCE
+from scripts.physics.arms import followed, in_mujoco, into_the_table, swinging
 
 
 def lowest(rig, states):
@@ -27,20 +26,13 @@ def lowest(rig, states):
     )
 
 
-def into_the_table(rig, depth=0.02):
-    poses = np.repeat(poses_of(rig, [rig.start]), 60, axis=0)
-    for part, end in ((HEIGHT, -depth), (PITCH, 1.1)):
-        poses[..., part] += np.linspace(0, 1.5, 60).clip(max=1)[:, None] * (end - poses[0, :, part])
-    return solve_joints(rig, rig.start, poses, 30)[0].astype(np.float32)
-
-
 @pytest.mark.parametrize("name", rig_names())
 def test_servos_follow_as_mujocos_do_through_their_limits(solver, name):
     rig = Rig(name)
     expected = in_mujoco(rig, actions := swinging(rig, 0.4), 30)
 
     assert np.abs(expected[1:] - actions[:-1]).max() > 0.3  # A gripper is sent past its closed end.
-    assert followed(rig, solver, actions, 30) == pytest.approx(expected, abs=TOLERANCE)
+    assert followed(rig, solver, actions, 30) == pytest.approx(expected, abs=JOINT_TOLERANCE)
 
 
 @pytest.mark.parametrize("give", [0, 0.005])
@@ -50,14 +42,16 @@ def test_the_table_stops_the_fingers_as_it_does_in_mujoco(solver, name, give):
     expected = in_mujoco(rig, actions := into_the_table(rig), 30)
 
     assert lowest(rig, actions[-1:]) < -0.015 < lowest(rig, expected) < 0.002 - give
-    assert followed(rig, solver, actions, 30) == pytest.approx(expected, abs=TOLERANCE)
+    assert followed(rig, solver, actions, 30) == pytest.approx(expected, abs=JOINT_TOLERANCE)
 
 
 @pytest.mark.parametrize("fps", [10, 200])
 def test_they_do_so_at_any_frame_rate(solver, fps):
     rig = Rig("so101")
     actions = swinging(rig, 0.3, fps, seconds=1)
-    assert followed(rig, solver, actions, fps) == pytest.approx(in_mujoco(rig, actions, fps), abs=TOLERANCE)
+    assert followed(rig, solver, actions, fps) == pytest.approx(
+        in_mujoco(rig, actions, fps), abs=JOINT_TOLERANCE
+    )
 
 
 @pytest.mark.parametrize("delay", [0.013, 0.1, 0.5])

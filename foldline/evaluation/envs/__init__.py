@@ -3,9 +3,15 @@
 import gymnasium
 
 from foldline.evaluation.envs.task_env import TaskEnv
+from foldline.evaluation.envs.vector_env import TaskVectorEnv
 from foldline.sim1.tasks import task_names
 
-__all__ = ["TaskEnv"]
+__all__ = ["TaskEnv", "TaskVectorEnv"]
 
 for _task in task_names():
-    gymnasium.register(f"foldline/{_task}-v0", f"{__name__}:TaskEnv", kwargs={"recipe": _task})
+    gymnasium.register(
+        f"foldline/{_task}-v0",
+        f"{__name__}:TaskEnv",
+        kwargs={"recipe": _task},
+        vector_entry_point=f"{__name__}:TaskVectorEnv",
+    )

@@ -20,6 +20,7 @@ from foldline.jobs.resolve import resolve
 from foldline.jobs.runs.plan import Plan, Stream, plan_attempt, random_numbers
 from foldline.jobs.runs.run import Run
 from foldline.real2sim.reference import Reference
+from foldline.sim1.batch.batch import Course, Result, batch_of
 from foldline.sim1.demonstrator import draw_start
 from foldline.sim1.filters import collision
 from foldline.sim1.mpm.solver import solver_for
@@ -32,6 +33,9 @@ from foldline.sim1.tasks import Task, task_names
 Source = str | Path | Recipe
 """A built-in task's name, a recipe, its file, or a run's folder."""
 
+
+Info = dict[str, Any]
+Step = tuple[Observation, float, bool, bool, Info]
 
 CLEAR = 0.03  # m from each hand to the object, so that withdrawing can no longer spoil it
 _WAIT = 1.0  # s after which an object that still quivers is judged as it lies
@@ -78,15 +82,15 @@ class SuccessCheck:
         self.reason: str | None = "untouched"
         """Why it was no success when it was last judged, or None."""
 
-    def watch(self, action: NDArray[np.floating], last: bool) -> None:
+    def watching(self, action: NDArray[np.floating], last: bool) -> Course[None]:
         """Note a step. The object is judged whenever it has been left alone, and at the `last` step."""
         simulator = self._simulator
         self._frames.append(self._frame(action))
-        touched = any(simulator.holding) or self._within_reach()
+        touched = any(simulator.holding) or simulator.clearance < CLEAR
         self._unjudged, self._alone = self._unjudged or touched, 0 if touched else self._alone + 1
         left = self._unjudged and not touched and (simulator.at_rest or self._alone >= _WAIT * self._fps)
         if last:
-            simulator.settle()
+            yield from simulator.settling()
         if last or simulator.stopped or simulator.crossings or left:
             self._unjudged, rollout = False, self.rollout()
             struck = collision(simulator.rig, rollout.state, self._fps, self._tabletop.props)
@@ -112,18 +116,13 @@ class SuccessCheck:
     def _frame(self, action: NDArray[np.floating]) -> tuple[object, ...]:
         return self._simulator.state, action, self._simulator.vertices, self._simulator.holding
 
-    def _within_reach(self) -> bool:
-        pinches = np.array([hand.pinch_in_world[:3, 3] for hand in self._simulator.hands])
-        return bool(np.linalg.norm(self._simulator.vertices - pinches[:, None], axis=2).min() < CLEAR)
-
 
 class _Lease:
-    """An episode has its solver for as long as this exists."""
+    """An environment has its solver for as long as this exists."""
 
 
 @dataclass(kw_only=True, eq=False)
 class _Episode:
-    lease: _Lease
     plan: Plan
     simulator: Simulator
     episode_observer: Observer
@@ -168,11 +167,27 @@ class TaskEnv(gymnasium.Env[Observation, NDArray[np.float32]]):
         self.action_space = spaces.Box(*np.sort(ends, axis=0))
         self._most_steps = max(round(seconds * job.schema.fps), 1)
         self._episode: _Episode | None = None
+        self._lease: _Lease | None = None
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Observation, dict[str, Any]]:
         """Draw a scene that no run has. The option `attempt` asks for the one with that index instead."""
+        return self._run(self.resetting(seed, options))
+
+    def step(self, action: ArrayLike) -> Step:
+        """Send joint targets for the end of the frame. They are held to each joint's limits and top speed."""
+        return self._run(self.stepping(self.checked(action)))
+
+    def checked(self, action: ArrayLike) -> NDArray[np.float32]:
+        """`action`, if it is one."""
+        given = np.asarray(action, np.float32)
+        if given.shape != self.action_space.shape or not np.isfinite(given).all():
+            raise BadInput(f"An action is {len(self.rig.joints)} finite joint targets, and not {given}.")
+        return given
+
+    def resetting(self, seed: int | None, options: dict[str, Any] | None) -> Course[tuple[Observation, Info]]:
+        """`reset`, for any world of a batch."""
         super().reset(seed=seed)
         if unknown := set(options or ()) - {"attempt"}:
             raise BadInput(unknown_name("option", min(unknown), ["attempt"]))
@@ -180,26 +195,26 @@ class TaskEnv(gymnasium.Env[Observation, NDArray[np.float32]]):
         if asked is not None and not (isinstance(asked, int | np.integer) and asked >= 0):
             raise BadInput(f"The option attempt is {asked!r}. Give a whole number, from 0.")
         for _ in range(_MOST_DRAWS):
-            self._begin(int(self.np_random.integers(*_UNSEEN_ATTEMPTS) if asked is None else asked))
+            yield from self._begin(
+                int(self.np_random.integers(*_UNSEEN_ATTEMPTS) if asked is None else asked)
+            )
             if asked is not None or self.job.task.judge(self.plan.tabletop, self.rollout()) != "already_done":
                 return self._current.observation, self._info()
         raise BadInput("Every scene that the recipe draws is already done. Change its [scene] or material.")
 
-    def step(self, action: ArrayLike) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
-        """Send joint targets for the end of the frame. They are held to each joint's limits and top speed."""
-        episode, fps, given = self._current, self.job.schema.fps, np.asarray(action, np.float32)
-        if given.shape != self.action_space.shape or not np.isfinite(given).all():
-            raise BadInput(f"An action is {len(self.rig.joints)} finite joint targets, and not {given}.")
-        wanted = self.joint_map.action.to_rig(given[None])[0] - np.array(
+    def stepping(self, action: NDArray[np.float32]) -> Course[Step]:
+        """`step`, for the same world, with an action that has been `checked`."""
+        episode, fps = self._current, self.job.schema.fps
+        wanted = self.joint_map.action.to_rig(action[None])[0] - np.array(
             episode.plan.sensors.encoder_offset or 0
         )
         reach = self.rig.most_speed / fps
         episode.target = wanted.clip(*self._limits).clip(episode.target - reach, episode.target + reach)
-        episode.simulator.step(episode.target, 1 / fps)
+        yield from episode.simulator.stepping(episode.target[None], 1 / fps)
         episode.steps += 1
         episode.observation, last = episode.episode_observer.observe(), episode.steps >= self._most_steps
         with errors_in_users_file(self.job.recipe.task):
-            episode.success_check.watch(episode.target, last)
+            yield from episode.success_check.watching(episode.target, last)
         over, info = episode.success_check.over, self._info()
         return episode.observation, float(info["is_success"]), over, last and not over, info
 
@@ -213,7 +228,7 @@ class TaskEnv(gymnasium.Env[Observation, NDArray[np.float32]]):
 
     def close(self) -> None:
         """Give its solver back."""
-        self._episode = None
+        self._episode, self._lease = None, None
 
     @property
     def plan(self) -> Plan:
@@ -230,14 +245,27 @@ class TaskEnv(gymnasium.Env[Observation, NDArray[np.float32]]):
             raise gymnasium.error.ResetNeeded("Call reset() first.")
         return self._episode
 
-    def _begin(self, index: int) -> None:
-        self.close()
+    def _run(self, course: Course[Result]) -> Result:
+        """In a solver that suits each scene that it draws."""
+        reply: Any = None
+        try:
+            while True:
+                if (order := course.send(reply)).load:
+                    self._lease = _Lease()
+                    self._batch = batch_of(solver_for(self._lease, order.vertices))
+                self._batch.give(0, order)
+                while not (reply := self._batch.advance().get(0)):
+                    pass
+        except StopIteration as end:
+            return end.value
+
+    def _begin(self, index: int) -> Course[None]:
+        self._episode = None
         job, rig, plan = self.job, self.rig, plan_attempt(self.job, index)
         rng = random_numbers(plan.seed, index, Stream.MOTION)
         start = self.joint_map.state.as_stored(draw_start(rig, rig.start, job.recipe.motion, rng)[None])[0]
-        solver = solver_for(lease := _Lease(), plan.tabletop.body.vertices)
-        simulator = Simulator(rig, solver, method=job.recipe.solver, sensors=plan.sensors)
-        simulator.reset(plan.tabletop, start)
+        simulator = Simulator(rig, method=job.recipe.solver, sensors=plan.sensors)
+        yield from simulator.resetting(plan.tabletop, start)
         episode_observer, success_check = (
             Observer(job, plan, simulator),
             # A twin's demonstrations may do it with either hand alone.
@@ -246,7 +274,6 @@ class TaskEnv(gymnasium.Env[Observation, NDArray[np.float32]]):
             ),
         )
         self._episode = _Episode(
-            lease=lease,
             plan=plan,
             simulator=simulator,
             episode_observer=episode_observer,

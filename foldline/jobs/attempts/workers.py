@@ -8,6 +8,7 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import cv2
 
@@ -15,6 +16,7 @@ from foldline import stopwatch
 from foldline.cluster.actors import Hooks
 from foldline.cluster.pool import Pool
 from foldline.datasets import Schema, load_episode, save_episode
+from foldline.jobs.attempts.gpu import GpuShare
 from foldline.jobs.attempts.restyle import (
     CopyRequest,
     LoadedModel,
@@ -24,8 +26,9 @@ from foldline.jobs.attempts.restyle import (
 )
 from foldline.jobs.job import Job
 from foldline.jobs.runs.attempt import load_attempt, load_rollout, save_attempt
+from foldline.jobs.runs.plan import Plan
 from foldline.reporter import Reporter
-from foldline.sim1.devices import Device
+from foldline.sim1.rollout import Rollout
 from foldline.storage.packing import PackedFolder, pack, unpack
 
 _LOADED: list[LoadedModel] = []
@@ -37,20 +40,38 @@ def worker_pool(
     workers: int | None, address: str | None, reporter: Reporter, timeout: float | None = None
 ) -> Pool:
     """Workers on the Ray cluster at `address`, or else on this machine."""
-    hooks = Hooks(start=_start, stop=_stop, first_limits={simulate: _HOUR, render: _HOUR})
+    hooks = Hooks(start=_start, stop=_stop, share=_share, first_limits={simulate: _HOUR, render: _HOUR})
     return Pool(workers, address, hooks, timeout=timeout, note=reporter.note)
 
 
-def simulate(job: Job, indices: Sequence[int], device: Device = "cpu", worlds: int = 1) -> list[PackedFolder]:
-    """Plan, run and judge up to `worlds` attempts together."""
+def simulate(job: Job, index: int) -> PackedFolder:
+    """Plan, run and judge an attempt."""
     from foldline.jobs.attempts.simulate import run_attempts
 
-    with _scratch() as scratch:
-        packed_attempts = []
-        for plan, rejected, rollout in run_attempts(job, indices, device, worlds):
-            save_attempt(scratch / "attempt", plan, rejected, rollout)
-            packed_attempts.append(pack(scratch / "attempt"))
-        return packed_attempts
+    return _packed(*run_attempts(job, [index])[0])
+
+
+def simulate_beside(job: Job, indices: Sequence[int], gpu: GpuShare) -> tuple[dict[int, PackedFolder], str]:
+    """The same for several, as `run_beside` does."""
+    from foldline.jobs.attempts.simulate import run_beside
+
+    results, fault = run_beside(job, indices, gpu)
+    return {index: _packed(*result) for index, result in results.items()}, fault
+
+
+def most_vertices(job: Job) -> int:
+    """How many a GPU's worlds need."""
+    from foldline.jobs.attempts import simulate
+
+    return simulate.most_vertices(job)
+
+
+def trial_fold(vertices: int) -> object:
+    """What a GPU whose worlds take so many vertices is held to."""
+    from foldline.sim1.mpm.solver import shared_solver
+    from foldline.sim1.trial import fold_on
+
+    return fold_on(shared_solver(vertices))
 
 
 def render(job: Job, attempt: PackedFolder) -> PackedFolder:
@@ -90,6 +111,18 @@ def _loaded_model(restyle_model: RestyleModel) -> LoadedModel:
         with _scratch() as scratch:
             _LOADED.append(LoadedModel.load(restyle_model, scratch))
     return _LOADED[0]
+
+
+def _packed(plan: Plan, rejected: str | None, rollout: Rollout) -> PackedFolder:
+    with _scratch() as scratch:
+        save_attempt(scratch / "attempt", plan, rejected, rollout)
+        return pack(scratch / "attempt")
+
+
+def _share(device: Any) -> None:
+    from foldline.sim1.runtime import start_taichi
+
+    start_taichi(device)
 
 
 def _start() -> None:

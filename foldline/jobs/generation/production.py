@@ -3,33 +3,24 @@
 import itertools
 from collections import deque
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 
 from foldline.cluster.crashes import Crashes
 from foldline.cluster.pool import Crash, Pool, Refused
 from foldline.jobs.attempts import workers
-from foldline.jobs.job import Job
+from foldline.jobs.attempts.gpu import GpuShare
+from foldline.jobs.generation.gpus import Gpus
+from foldline.jobs.job import Job, Unarranged
 from foldline.jobs.runs.attempt import load_attempt, save_crash
 from foldline.jobs.runs.plan import plan_attempt
 from foldline.jobs.runs.run import Run
 from foldline.reporter import Reporter
 from foldline.settings import Progress
-from foldline.sim1.devices import Placement
-from foldline.sim1.tasks import Task, advise
+from foldline.sim1.tasks import advise
 from foldline.storage import atomic
 from foldline.storage.packing import PackedFolder, pack, unpack
 
 # A job gives up once it has rejected this many attempts, and as many again for each one that it has accepted.
 PATIENCE = 20
-
-
-class _Unarranged(Job):
-    """A job whose plans run none of a user's code, which may be what crashed."""
-
-    @property
-    def task(self) -> Task:
-        task = super().task
-        return replace(task, arrange=lambda tabletop, rng: tabletop) if self.task_source else task
 
 
 class Production:
@@ -43,10 +34,9 @@ class Production:
         """Why each attempt that is set aside crashed."""
         self._at_fault: dict[int, str] = {}
         self._accepted, self._upcoming = 0, itertools.count()
-        self._batches: dict[int, list[int]] = {}
-        self._halves: list[list[int]] = []
+        self._calls: dict[int, tuple[list[int], GpuShare | None]] = {}
+        self._alone: deque[int] = deque()
         self._again: set[int] = set()
-        self._unfilmed: deque[int] = deque()
         self._simulations, self._renders = Crashes("attempts"), Crashes("renders")
 
     def accepted(self) -> list[int]:
@@ -59,39 +49,34 @@ class Production:
             (reason, self._at_fault.get(index, "")) for index, reason in sorted(self.verdicts.items())
         )
 
-    def simulate(self, place: Callable[[int], Placement], progress: Progress) -> None:
-        """Go on until enough are accepted, or too few are. `place` is given how many are still needed.
+    def simulate(self, gpus: Gpus, say: Callable[[str], None], progress: Progress) -> None:
+        """Go on until enough are accepted, or too few are. `say` is told where they run, if any must.
 
         No attempt starts that might not be needed, so the same ones run on any number of workers.
         """
-        wanted, pool = self._job.recipe.episodes, self._pool
+        wanted, pool, started = self._job.recipe.episodes, self._pool, False
         batch: list[int] = []
-        placement = None
         while True:
             progress(self._accepted, wanted)
             hopeful = len(self.verdicts) - self._accepted < PATIENCE * (1 + self._accepted)
-            pending = len(batch) + sum(map(len, (*self._batches.values(), *self._halves)))
+            pending = len(batch) + len(self._alone) + sum(len(indices) for indices, _ in self._calls.values())
             short = hopeful and self._accepted + pending < wanted
-            if placement and batch and (len(batch) == placement.worlds or not short):
-                self._submit(batch, placement)
+            if batch and (len(batch) >= gpus.call_size or not short):
+                self._submit(batch, gpus.share())
                 batch = []
-            elif placement and self._halves and not pool.full:
-                self._submit(self._halves.pop(), placement)
-            elif self._unfilmed and pending and pool.has_spare:
-                index = self._unfilmed.popleft()
-                pool.submit_spare(~index, workers.render, self._job, pack(self._run.attempt(index)))
+            elif self._alone and not pool.full:
+                self._submit([self._alone.popleft()], None)
             elif short and not pool.full:
                 if not self._recall(index := next(self._upcoming)):
-                    placement = placement or place(wanted - self._accepted)
-                    batch.append(index)
+                    if not started:
+                        say(gpus.start(wanted - self._accepted))
+                    batch, started = [*batch, index], True
             elif pool.busy:
-                self._take()
+                self._take(gpus)
             else:
                 break
         self._simulations.settle()
-        self._unfilmed.clear()
-        if placement:
-            pool.use("cpu")
+        gpus.stop()
 
     def render(self, accepted: Sequence[int], progress: Progress) -> None:
         """Film each that has no episode yet. One that always crashes is no longer accepted."""
@@ -108,9 +93,12 @@ class Production:
         """Record the last crashes, once there are enough episodes or there never will be."""
         self._renders.settle()
 
-    def _submit(self, batch: list[int], placement: Placement) -> None:
-        self._pool.submit(batch[0], workers.simulate, self._job, batch, placement.device, placement.worlds)
-        self._batches[batch[0]] = batch
+    def _submit(self, batch: list[int], gpu: GpuShare | None) -> None:
+        self._calls[batch[0]] = batch, gpu
+        if gpu:
+            self._pool.submit(batch[0], workers.simulate_beside, self._job, batch, gpu)
+        else:
+            self._pool.submit(batch[0], workers.simulate, self._job, batch[0])
 
     def _recall(self, index: int) -> bool:
         """Take an earlier job's verdict, if there is one that stands."""
@@ -125,41 +113,36 @@ class Production:
         self._judged(index, attempt.rejected, attempt.plan.source, attempt.error)
         return True
 
-    def _take(self) -> None:
+    def _take(self, gpus: Gpus) -> None:
+        """Whatever a call with a GPU does not finish runs again alone, on the CPU."""
         try:
             key, result = self._pool.take()
-        except Refused as refusal:
-            if refusal.key < 0 or not str(refusal).startswith(f"{self._job.recipe.task}, line "):
+        except Refused as refusal:  # A user's task may fail on one layout.
+            if not str(refusal).startswith(f"{self._job.recipe.task}, line "):
                 raise
-            self._crashed(self._batches.pop(refusal.key), refusal)  # A user's task may fail on one layout.
+            key, result = refusal.key, refusal
+        (batch, gpu), failed = self._calls.pop(key), isinstance(result, Crash | Refused)
+        if failed and not gpu:
+            self._set_aside(key, self._simulations, "Simulating", getattr(result, "error", result))
             return
-        if key < 0:
-            self._keep_episode(~key, result)
-        elif isinstance(result, Crash):
-            self._crashed(self._batches.pop(key), result.error)
-        else:
+        finished, fault = ({}, "") if failed else result if gpu else ({key: result}, "")
+        if gpu and fault:
+            gpus.failed(gpu, fault)
+        self._alone.extend(index for index in batch if index not in finished)
+        for index, packed in finished.items():
             self._simulations.succeeded()
-            for index, packed in zip(self._batches.pop(key), result, strict=True):
-                if index in self._again:
-                    self._forget(index)
-                self._run.store.keep(folder := unpack(packed, self._run.attempt(index)))
-                attempt = load_attempt(folder)
-                self._at_fault[index] = attempt.at_fault
-                self._judged(index, attempt.rejected, attempt.plan.source)
+            if index in self._again:
+                self._forget(index)
+            self._run.store.keep(folder := unpack(packed, self._run.attempt(index)))
+            attempt = load_attempt(folder)
+            self._at_fault[index] = attempt.at_fault
+            self._judged(index, attempt.rejected, attempt.plan.source)
 
     def _judged(self, index: int, rejected: str | None, source: str, error: str = "") -> None:
         self._accepted += (rejected is None) - (self.verdicts.get(index, "") is None)
         self.verdicts[index], self.sources[index] = rejected, source
         if error:
             self.errors[index] = error
-        if rejected is None and not self._run.episode(index, "plain").exists():
-            self._unfilmed.append(index)
-
-    def _crashed(self, batch: list[int], error: str | Exception) -> None:
-        if len(batch) > 1:  # Only one of its worlds may be to blame.
-            self._halves += [batch[len(batch) // 2 :], batch[: len(batch) // 2]]
-        else:
-            self._set_aside(batch[0], self._simulations, "Simulating", error)
 
     def _keep_episode(self, index: int, result: PackedFolder | Crash) -> None:
         if isinstance(result, Crash):
@@ -173,7 +156,7 @@ class Production:
         if folder.exists():
             plan = load_attempt(folder).plan
         else:
-            plan = plan_attempt(_Unarranged(**vars(self._job)), index)
+            plan = plan_attempt(Unarranged(**vars(self._job)), index)
 
         def record() -> None:
             self._forget(index)

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 from foldline.alignment import Report
@@ -18,6 +17,7 @@ from foldline.errors import BadInput, FellShort
 from foldline.jobs.attempts import workers
 from foldline.jobs.attempts.restyle import RestyleModel, object_name
 from foldline.jobs.exporting.run_dataset import complete_card, write_run_dataset
+from foldline.jobs.generation.gpus import Gpus
 from foldline.jobs.generation.preview_video import write_preview
 from foldline.jobs.generation.production import Production
 from foldline.jobs.job import Job
@@ -32,7 +32,7 @@ from foldline.jobs.runs.summary import SummaryWriter
 from foldline.real2sim.reference import Reference, Split
 from foldline.reporter import Reporter
 from foldline.settings import Progress
-from foldline.sim1.devices import Choice, Placement, place
+from foldline.sim1.devices import Choice
 from foldline.sim1.tasks import advice_lines
 from foldline.storage import manifest
 from foldline.storage.packing import pack, unpack
@@ -78,7 +78,7 @@ class Stages:
         self.job, self.run, self.summary_writer = job, run, SummaryWriter(run.summary_file)
         self._pool, self._reporter, self._prefix = pool, reporter, prefix
         self._production = Production(job, run, pool, reporter, self.summary_writer.summary.exported_attempts)
-        self._placement: Placement | None = None
+        self._placed, self._draws = False, "cpu"
         self._restyles = job.recipe.craft.restyles
         self._reference, self._source = reference, job.recipe.reference.path
 
@@ -134,9 +134,10 @@ class Stages:
 
     def simulate(self, choice: Choice = "auto", worlds: int | None = None) -> list[int]:
         """Run attempts in order, and give the indices of the first `episodes` that are accepted."""
-        made = self._production
+        made, gpus = self._production, Gpus(self.job, self._pool, self._reporter, choice, worlds)
         with self.stage("simulate") as progress:
-            made.simulate(partial(self._place, choice, worlds), progress)
+            made.simulate(gpus, self._say_once, progress)
+        self._draws = gpus.draws if self.job.schema.cameras else "cpu"
         self.summary_writer.count(made.verdicts, made.sources, made.errors)
         self.summary_writer.update(advice=made.advice())
         if len(accepted := made.accepted()) < self.job.recipe.episodes:
@@ -150,7 +151,11 @@ class Stages:
     def render(self, accepted: Sequence[int]) -> None:
         """Film each accepted attempt."""
         with self.stage("render") as progress:
+            if self._draws != "cpu":
+                self._pool.share(self._draws)
             self._production.render(accepted, progress)
+            if self._draws != "cpu":
+                self._pool.use("cpu")
 
     def restyle(self, accepted: Sequence[int]) -> None:
         """Make the restyled copies that the recipe asks for, and count those that the gate drops."""
@@ -220,13 +225,10 @@ class Stages:
     def _copies(self) -> Copies:
         return Copies(self.run.episodes, self.job.recipe.craft.copies, self.run.store)
 
-    def _place(self, choice: Choice, worlds: int | None, attempts: int) -> Placement:
-        if not self._placement:
-            self._placement = place(choice, worlds, attempts, self._pool.count("GPU"))
-            if not self._prefix:
-                self._reporter.note(str(self._placement))
-        self._pool.use(self._placement.device)
-        return self._placement
+    def _say_once(self, placement: str) -> None:
+        if not self._placed and not self._prefix:
+            self._reporter.note(placement)
+        self._placed = True
 
     def _why_so_few(self) -> str:
         summary, folder = self.summary_writer.summary, self.run.store.name_of(self.run.attempts)

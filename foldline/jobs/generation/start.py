@@ -16,7 +16,7 @@ from foldline.jobs.restyle.model import check_actions, check_restyling, refuse_g
 from foldline.jobs.runs.access import mesh_as_first_read, refuse_other_mesh, refuse_to_write_in_inputs, run_at
 from foldline.real2sim.reference import Reference
 from foldline.reporter import Reporter
-from foldline.sim1.devices import Choice, place
+from foldline.sim1.devices import Choice, missing_device
 
 
 @contextmanager
@@ -46,6 +46,6 @@ def start_run(
 
     inputs |= {**job.inputs, **recording_checksums(recipe, reference)}
     with run.held_for(job.recipe, reference.split if reference else None, inputs):
-        if device == "cuda":  # Its absence is found before any work is done.
-            place(device, None, recipe.episodes, pool.count("GPU"))
+        if device == "cuda" and not pool.count("GPU"):  # This is found before any work is done.
+            raise missing_device(device)
         yield Stages(job, run, pool, reporter, reference=reference)

@@ -93,7 +93,7 @@ def run_pilot(job: Job, attempts: int, warming: float, fitting: int, reporter: R
         with reporter.stage("pilot: simulate") as progress:
             for index in range(attempts):
                 progress(index, attempts)
-                (packed,), seconds = timed(worker.simulate, job, [index])
+                packed, seconds = timed(worker.simulate, job, index)
                 folder = unpack(packed, scratch / "attempt")
                 packed_attempts.append(packed)
                 costs.append(Cost(seconds=seconds, size=_size(packed)))

@@ -94,15 +94,15 @@ class Runner:
         while waiting or pool.busy:
             if waiting and not pool.full:
                 number, trial = waiting.pop()
-                pool.submit(number, workers.simulate, self._job_for(trial), [trial.index], "cpu", 1)
+                pool.submit(number, workers.simulate, self._job_for(trial), trial.index)
                 began[number] = time.monotonic()
                 continue
-            number, packed_attempts = pool.take()
-            if isinstance(packed_attempts, Crash):
-                crashes[trials[number]] = packed_attempts
+            number, packed = pool.take()
+            if isinstance(packed, Crash):
+                crashes[trials[number]] = packed
                 continue
             with tempfile.TemporaryDirectory(prefix="foldline-") as scratch:
-                attempt = unpack(packed_attempts[0], Path(scratch, "attempt"))
+                attempt = unpack(packed, Path(scratch, "attempt"))
                 save_trial(self.path(trials[number]), attempt, time.monotonic() - began[number])
             self._recall(trials[number], results)
         return crashes

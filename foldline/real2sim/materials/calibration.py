@@ -19,7 +19,7 @@ from foldline.real2sim.materials.set_bends import STATIONS, misfit
 from foldline.real2sim.materials.track_drive import make_drive
 from foldline.real2sim.materials.tracks import Clips
 from foldline.reporter import Reporter
-from foldline.sim1.devices import Choice, Device, Method, place
+from foldline.sim1.devices import Choice, Device, Method, for_replays, missing_device
 from foldline.sim1.objects.material import Fabric, RopeMaterial
 from foldline.sim1.objects.material_file import Marking, MaterialFile, open_material_file, write_material_file
 from foldline.storage import manifest
@@ -228,10 +228,11 @@ def calibrate(
     scored = range(count, len(tracks)) if clips.scoring else range(count)
 
     with pool:
-        placement = place(device, None, 0, pool.count("GPU"))
-        pool.use(placement.device)
-        reporter.note(f"Replaying on {'the CPU' if placement.device == 'cpu' else placement.device}.")
-        replayer = _Replayer(pool, tracks, drives, (method, placement.device))
+        if (chosen := for_replays(device)) == "cuda" and not pool.count("GPU"):
+            raise missing_device(chosen)
+        pool.use(chosen)
+        reporter.note(f"Replaying on {'the CPU' if chosen == 'cpu' else chosen}.")
+        replayer = _Replayer(pool, tracks, drives, (method, chosen))
 
         def score(candidates: Sequence[Values], chosen: Sequence[int]) -> NDArray[np.float64]:
             return replayer.errors([material_file_with(start, values) for values in candidates], chosen)

@@ -4,9 +4,9 @@ A world that ends its order can be given the next at once.
 """
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Generator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,6 +37,11 @@ class Order:
     tables: Tables = field(default_factory=dict)
     """For `Arms`."""
 
+    @property
+    def vertices(self) -> int:
+        """How many the object that it loads has, or 0."""
+        return len(self.load["particle", 0]) if self.load else 0
+
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Reply:
@@ -50,6 +55,11 @@ class Reply:
     """[R + 1, V, 3] m, likewise."""
     dump: dict[str, NDArray[Any]]
     """The solver's, if the world has stopped."""
+
+
+Result = TypeVar("Result")
+Course = Generator[Order, Reply, Result]
+"""One world's work. It yields each order for that world, and is sent the reply."""
 
 
 class Batch:
@@ -88,7 +98,7 @@ class Batch:
     def advance(self) -> dict[int, Reply]:
         """One round of launches, and the replies of the worlds whose orders ended in it."""
         ticks, facts = self._ticks, self._facts
-        self._round(float(ticks["duration"].max()))
+        self.launch(float(ticks["duration"].max()), self._substeps)
         given, phase = ticks["duration"] > 0, facts["phase"]
         done = given & (phase == DONE)
         ended = given & (phase == HALTED) | done & (
@@ -107,13 +117,14 @@ class Batch:
                 ticks[world] = self._orders[world][self._done[world]]
         return replies
 
-    def _round(self, longest: float) -> None:
+    def launch(self, longest: float, substeps: int) -> None:
+        """A round's kernels, for ticks of up to `longest` s."""
         begin, drive, engage, observe, count_crossings, report = self._launches
         begin()
         for _ in range(int(np.ceil(longest / LONGEST_STEP / tick.SERVO_STEPS))):
             drive()
         engage()
-        self.solver.take_substeps(self._substeps)
+        self.solver.take_substeps(substeps)
         observe()
         count_crossings()
         report()

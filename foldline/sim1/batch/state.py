@@ -41,6 +41,7 @@ Facts = ti.types.struct(
     crossings=ti.f32,
     substeps=ti.i32,  # That it has left or, once it is done, that it took
     slipped=ti.i32,
+    clearance=ti.f32,  # From the object to the nearer hand's pinch
     held=ivec2,  # By each hand, such as PINCH
     wanted=ivec2,  # What each would take. The world is HALTED until the host has chosen its holds.
 )

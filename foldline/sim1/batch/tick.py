@@ -243,7 +243,10 @@ def report(s: ti.template(), a: ti.template(), rows: Rows, vertices: Vertices):
     """Fill each world's row of `Facts` and joint values, and its vertices."""
     ti.loop_config(serialize=not s.parallel)
     for w in range(s.worlds):
-        control = a.control[w]
+        control, least = a.control[w], _FAR
+        for arm in range(control.arms):
+            for i in range(s.world[w].vertices):
+                least = ti.min(least, (s.particle[w, i].x - a.hand[w, arm].pinch).norm_sqr())
         a.control[w].crossings = ti.max(control.crossings, s.world[w].crossings)
         a.facts[w] = Facts(
             phase=control.phase,
@@ -252,6 +255,7 @@ def report(s: ti.template(), a: ti.template(), rows: Rows, vertices: Vertices):
             crossings=a.control[w].crossings,
             substeps=ti.select(control.phase == SOLVING, s.world[w].steps_left, control.substeps),
             slipped=control.slipped,
+            clearance=ti.sqrt(least),
             held=ivec2(a.grip[w, 0].kind, a.grip[w, 1].kind),
             wanted=ivec2(a.arm[w, 0].wanted, a.arm[w, 1].wanted),
         )

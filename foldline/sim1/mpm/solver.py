@@ -190,21 +190,20 @@ def _solver_for(vertices: int, worlds: int, device: Device, number: int) -> Solv
     return Solver(vertices, worlds, device)
 
 
-_owners: WeakValueDictionary[tuple[int, int], object] = WeakValueDictionary()
+_owners: WeakValueDictionary[tuple[int, int, Device, int], object] = WeakValueDictionary()
 
 
 def shared_solver(max_vertices: int, worlds: int = 1, device: Device = "cpu") -> Solver:
     """This process's solver for objects of about this size, for work that is done with it in one go."""
-    size = capacity(max_vertices)
-    return _solver_for(size, worlds, device, _first_free(size))
+    return _solver_for(*_first_free(max_vertices, worlds, device))
 
 
-def solver_for(owner: object, max_vertices: int) -> Solver:
-    """A CPU solver that nobody else is given for as long as `owner` exists."""
-    size = capacity(max_vertices)
-    _owners[size, (number := _first_free(size))] = owner
-    return _solver_for(size, 1, "cpu", number)
+def solver_for(owner: object, max_vertices: int, worlds: int = 1, device: Device = "cpu") -> Solver:
+    """A solver that nobody else is given for as long as `owner` exists."""
+    _owners[(key := _first_free(max_vertices, worlds, device))] = owner
+    return _solver_for(*key)
 
 
-def _first_free(size: int) -> int:
-    return next(number for number in itertools.count() if (size, number) not in _owners)
+def _first_free(max_vertices: int, worlds: int, device: Device) -> tuple[int, int, Device, int]:
+    keys = ((capacity(max_vertices), worlds, device, number) for number in itertools.count())
+    return next(key for key in keys if key not in _owners)

@@ -93,7 +93,8 @@ def _put_row(field: ti.template(), w: ti.i32, first: ti.i32, rows: Rows):
 
 def put(state: Any, world: int, tables: Tables) -> None:
     """Copy `tables` to one world of `state`, whose `STRUCTS` gives the type of each field of structs."""
-    for (name, first), rows in tables.items():
+    for (name, first), given in tables.items():
+        rows = given.copy()  # A GPU's launch writes them back, and what Ray delivers is read-only.
         if struct := state.STRUCTS.get(name):
             _put_structs(getattr(state, name), struct, world, first, rows)
         else:

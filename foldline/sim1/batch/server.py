@@ -1,0 +1,149 @@
+"""One process drives a GPU's batch, and others plan for it.
+
+Scripts, inverse kinematics, choosing holds and judging all stay in the processes that run the courses. They
+send orders and get replies, a few times an attempt, and simulate on their own cores while they wait.
+"""
+
+import time
+from collections import deque
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from concurrent.futures import Future
+from itertools import islice
+from typing import Any, Generic
+
+from foldline.sim1.batch.batch import Course, Order, Reply, Result, batch_of
+from foldline.sim1.mpm.solver import Solver
+
+_TURN = 0.02  # s for which one caller may keep the others waiting, beyond a round
+_ANSWER_TIME = 900.0  # s. A device that takes longer has hung.
+
+Exchange = Callable[[Mapping[int, Order | None], Collection[int]], Future[dict[int, Reply]]]
+"""`Server.exchange`, called from wherever the courses are. A failure there is a `RuntimeError` here."""
+
+
+class Server:
+    """It lends a solver's worlds to courses, by their numbers. A world that is given up goes to the next."""
+
+    def __init__(self, solver: Solver) -> None:
+        self._batch, self._free = batch_of(solver), list(range(solver.worlds))[::-1]
+        self._worlds: dict[int, int] = {}
+        self._waiting: dict[int, Order] = {}
+        self._replies: dict[int, Reply] = {}
+
+    def exchange(self, orders: Mapping[int, Order | None], awaited: Collection[int]) -> dict[int, Reply]:
+        """Take each course's order, or None at its end.
+
+        Advance every world, and give any `awaited` replies.
+        """
+        for number, order in orders.items():
+            self._replies.pop(number, None)  # Its caller may have died, and have started it again.
+            self._waiting.pop(number, None)
+            if order and number in self._worlds:
+                self._batch.give(self._worlds[number], order)
+            elif order:
+                self._waiting[number] = order
+            elif number in self._worlds:
+                self._free.append(self._worlds.pop(number))
+                self._batch.cancel(self._free[-1])
+        for number in list(self._waiting)[: len(self._free)]:
+            self._worlds[number] = self._free.pop()
+            self._batch.give(self._worlds[number], self._waiting.pop(number))
+
+        numbers, deadline = (
+            {world: number for number, world in self._worlds.items()},
+            time.monotonic() + _TURN,
+        )
+        while awaited and self._batch.busy:
+            self._replies |= {numbers[world]: reply for world, reply in self._batch.advance().items()}
+            if time.monotonic() > deadline or not self._replies.keys().isdisjoint(awaited):
+                break
+        return {number: self._replies.pop(number) for number in self._replies.keys() & set(awaited)}
+
+
+def run_in_turn(solver: Solver, courses: Sequence[Course[Result]]) -> list[Result]:
+    """Run any number of courses in this process. Each starts as soon as a world is free."""
+    server, results, unstarted = Server(solver), dict[int, Result](), iter(range(len(courses)))
+    replies: dict[int, Any] = dict.fromkeys(islice(unstarted, solver.worlds))
+    try:
+        while len(results) < len(courses):
+            orders: dict[int, Order | None] = {}
+            while replies:
+                number, reply = replies.popitem()
+                try:
+                    orders[number] = courses[number].send(reply)
+                except StopIteration as end:
+                    orders[number], results[number] = None, end.value
+                    replies |= dict.fromkeys(islice(unstarted, 1))
+            replies = server.exchange(orders, range(len(courses)))
+    finally:
+        server.exchange(dict.fromkeys(range(len(courses))), ())
+    return [results[number] for number in range(len(courses))]
+
+
+class Client(Generic[Result]):
+    """It keeps up to `window` courses on a server, and takes one itself whenever it would only wait.
+
+    `solver` gives this process's own for a course's number.
+    """
+
+    def __init__(self, exchange: Exchange, window: int, solver: Callable[[int], Solver]) -> None:
+        self._exchange, self._window, self._solver = exchange, window, solver
+        self.fault = ""
+        """How the server failed, if it did."""
+
+    def run(
+        self, numbers: Collection[int], course: Callable[[int], Course[Result]]
+    ) -> Iterator[tuple[int, Result]]:
+        """Each number with the result of its course, as they end. If the server fails, some are left out."""
+        unstarted, served = deque(numbers), dict[int, Course[Result]]()
+        replies, orders = deque[tuple[int, Any]](), dict[int, Order | None]()
+        asked: Future[dict[int, Reply]] | None = None
+        own: Iterator[tuple[int, Result] | None] | None = None
+        try:
+            while unstarted or served or own:
+                if asked and (asked.done() or not (replies or unstarted or own)):
+                    replies.extend(self._answer(asked).items())
+                    asked = None
+                if self.fault:
+                    for unfinished in (unstarted, served, replies):
+                        unfinished.clear()
+                elif not asked and (awaited := served.keys() - dict(replies).keys()):
+                    asked, orders = self._exchange(orders, awaited), {}
+                if replies:
+                    number, reply = replies.popleft()
+                    try:
+                        orders[number] = served[number].send(reply)
+                    except StopIteration as end:
+                        orders[number] = None
+                        del served[number]
+                        yield number, end.value
+                elif unstarted and len(served) < self._window:
+                    served[number] = course(number := unstarted.popleft())
+                    replies.append((number, None))
+                elif own or unstarted:
+                    own = own or self._alone(number := unstarted.popleft(), course(number))
+                    if ended := next(own):
+                        own = None
+                        yield ended
+        finally:
+            if not self.fault:
+                self._exchange(dict.fromkeys(numbers), ())
+
+    def _answer(self, asked: Future[dict[int, Reply]]) -> dict[int, Reply]:
+        try:
+            return asked.result(_ANSWER_TIME)
+        except (RuntimeError, TimeoutError) as error:
+            self.fault = str(error) or "it hung"
+            return {}
+
+    def _alone(self, number: int, course: Course[Result]) -> Iterator[tuple[int, Result] | None]:
+        """Take a course through this process's first world, and yield None after each tick."""
+        batch, replies = batch_of(self._solver(number)), dict[int, Any]({0: None})
+        try:
+            while True:
+                if replies:
+                    batch.give(0, course.send(replies[0]))
+                replies = batch.advance()
+                yield None
+        except StopIteration as end:
+            yield number, end.value
