@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import tomllib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -20,10 +21,11 @@ from unittest import mock
 
 import cv2
 import numpy as np
+import tomli_w
 
 from foldline.cluster.session import local_cores
-from scripts.speed.racing import describe, lap, race, simulate, tune
-from scripts.speed.scenes import quality, rope_drag, to_and_fro, towel_fold
+from scripts.speed.racing import lap, race, simulate, tune
+from scripts.speed.scenes import rope_drag, to_and_fro, towel_fold
 from scripts.speed.work import Work
 
 FOLDLINE = [sys.executable, "-m", "foldline"]
@@ -113,11 +115,13 @@ class Timing:
         return 3600 * self.summary["accepted"] / self.seconds
 
 
-def _generate(episodes: int, *flags: str, checkout: Path = HERE, **environment: str) -> Timing:
+def _generate(
+    episodes: int, *flags: str, recipe: str = JOB, checkout: Path = HERE, **environment: str
+) -> Timing:
     with tempfile.TemporaryDirectory() as scratch, Path(scratch, "said").open("w") as said:
-        (recipe := Path(scratch, "job.toml")).write_text(JOB)
+        (path := Path(scratch, "job.toml")).write_text(recipe)
         run, own = Path(scratch, "run"), os.environ | environment | {"PYTHONPATH": str(checkout)}
-        command = [*FOLDLINE, "generate", recipe, "--out", run, "--episodes", str(episodes), *flags]
+        command = [*FOLDLINE, "generate", path, "--out", run, "--episodes", str(episodes), *flags]
         began = time.monotonic()
         with subprocess.Popen(command, cwd=checkout, env=own, stdout=said, stderr=said) as running:
             while running.poll() is None and not (run / "attempts/000000").exists():
@@ -229,16 +233,26 @@ def shared(options: argparse.Namespace) -> None:
 
 
 def gpu(options: argparse.Namespace) -> None:
-    """The fold on the GPU schedule, in simulated seconds a second of wall-clock time"""
-    work = towel_fold()
-    print(f"  One CPU core: {(core := work.seconds / simulate('own', work, {}).wall):.2f}", flush=True)
-    for worlds in options.worlds:
-        one = simulate("own", work, {"worlds": worlds, "device": options.device})
-        rate, found = worlds * work.seconds / one.wall, describe(quality(work, one.frames))
-        print(
-            f"  {worlds} worlds on {options.device}: {rate:.2f}, or {rate / core:.2f} cores; {found}",
-            flush=True,
-        )
+    """Whole jobs on a device and the cores beside it, against the cores alone"""
+    shirt = tomllib.loads((HERE / "examples/fold_adult_shirt.toml").read_text())
+    shirt = {key: shirt[key] for key in ("task", "setup", "scene", "cloth")}
+    for name, keys, episodes in (
+        ("Towels", {}, options.episodes),
+        ("Adult shirts", shirt, -(-options.episodes // 10)),
+    ):
+        for video, cameras in (("with", {}), ("without", {"cameras": {}})):
+            generate, daily = (
+                partial(_generate, recipe=tomli_w.dumps(tomllib.loads(JOB) | keys | cameras)),
+                [],
+            )
+            for flags in (["--device=cpu"], [f"--device={options.device}", f"--worlds={options.worlds}"]):
+                generate(min(episodes, _WARMING), *flags)  # It compiles, and tries the device.
+                daily.append(24 * generate(episodes, *flags).hourly)
+            (cores, own), what = daily, f"{name} {video} video"
+            print(
+                f"  {what}: {own:.0f} a day against {cores:.0f}, or {own / cores:.2f} times",
+                flush=True,
+            )
 
 
 def main() -> None:
@@ -246,16 +260,16 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help="By default, all but gpu.")
     parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--episodes", type=int, default=100)
+    parser.add_argument("--episodes", type=int, default=100, help="For `job`. `gpu` needs thousands.")
     parser.add_argument("--data", type=Path, default=os.environ.get("FOLDLINE_TEST_DATA"))
     parser.add_argument("--against", type=Path, help="Another checkout, for `job` and `look`.")
     parser.add_argument("--newton", default=".venv-newton/bin/python", help="A Python that has Newton.")
     parser.add_argument("--device", default="cuda", choices=["cuda", "vulkan", "metal"])
-    parser.add_argument("--worlds", type=int, nargs="+", default=[1, 4, 16, 64, 256, 1024])
+    parser.add_argument("--worlds", type=int, default=128)
     options = parser.parse_args()
     if unknown := set(options.parts) - {*usual, "gpu"}:
         parser.error(f"there is no part {min(unknown)}. Choose from {', '.join(usual)} and gpu.")
-    if min(options.rounds, options.episodes, *options.worlds) < 1:
+    if min(options.rounds, options.episodes, options.worlds) < 1:
         parser.error("--rounds, --episodes and --worlds must be 1 or more.")
     for part in [(usual | {"gpu": gpu})[name] for name in options.parts or usual]:
         print(part.__doc__, flush=True)

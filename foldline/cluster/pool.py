@@ -267,10 +267,8 @@ class Pool:
     def _connect(self) -> None:
         if self._ray is None:
             self._ray = self._stack.enter_context(ray_session(self._address, self._workers))
-            self._nodes, self._actor_groups = (
-                Nodes(self._ray, self._note),
-                [ActorGroup(self._ray, self._hooks, "cpu")],
-            )
+            self._nodes = Nodes(self._ray, self._note)
+            self._actor_groups = [ActorGroup(self._ray, self._hooks, "cpu")]
             self._look()
 
     def _close(self, actor_group: ActorGroup) -> None:

@@ -33,11 +33,8 @@ def _empty_library(name: str, needed: str) -> bytes:
     header = struct.pack(
         "<4s4B8xHHIQQQI6H", b"\x7fELF", 2, 1, 1, 0, 3, 62, 1, 0, 64, 0, 0, 64, 56, 3, 0, 0, 0
     )
-    segments = [
-        (1, 0, size, 4096),
-        (2, dynamic, symbols - dynamic, 8),
-        (0x6474E551, 0, 0, 16),
-    ]  # Last: the stack
+    stack = 0x6474E551, 0, 0, 16
+    segments = [(1, 0, size, 4096), (2, dynamic, symbols - dynamic, 8), stack]
     entries = [(1, len(name) + 2), (14, 1), (5, names), (10, len(text)), (6, symbols), (0, 0)]
     return b"".join(
         [

@@ -56,11 +56,8 @@ def fold_on(solver: Solver) -> Fold:
     """In the first world of a CPU's solver."""
     vertices = 25 if solver.state.max_vertices >= 25**2 else 11
     rig, tabletop = Rig("aloha"), Tabletop(width=0.3, length=0.3, vertices=vertices)
-    script, motion, rng = (
-        load_task("fold_towel").script,
-        MotionSettings(duration=(3, 3)),
-        np.random.default_rng(0),
-    )
+    script, motion = load_task("fold_towel").script, MotionSettings(duration=(3, 3))
+    rng = np.random.default_rng(0)
     assert script
     course = demonstrating(script, Simulator(rig), tabletop, rig.start, motion, _FPS, rng)
     actions = run_together(solver, {0: course})[0][0].action
@@ -102,10 +99,8 @@ def disagreement(rollout: Rollout, expected: Rollout) -> str:
         return f"its cloth {f'was {rollout.stopped}' if rollout.stopped else 'passed through itself'}"
     if not (joints := np.abs(rollout.state - expected.state).max()) <= JOINT_TOLERANCE:
         return f"its joints were {joints:.2g} rad from the CPU's"
-    if (
-        not (cloth := np.linalg.norm(rollout.vertices - expected.vertices, axis=2).mean(axis=1).max())
-        <= CLOTH_TOLERANCE
-    ):
+    cloth = np.linalg.norm(rollout.vertices - expected.vertices, axis=2).mean(axis=1).max()
+    if not cloth <= CLOTH_TOLERANCE:
         return f"its cloth was {1000 * cloth:.2g} mm from the CPU's"
     return ""
 

@@ -1,5 +1,4 @@
-"""Small scenes that use every stage of the solver and the arms, for comparing devices. Taichi has one a
-process.
+"""Small scenes that use every stage of the solver and the arms, to compare devices, one in each process.
 
 python -m scripts.physics.schedules DEVICE --out FILE.npz
 """

@@ -1,5 +1,4 @@
-"""One whole batch on a device, with no Ray: the trial that a job makes, and then real attempts that refill
-it.
+"""One whole batch on a device, with no Ray: a job's trial, and then real attempts that refill it.
 
 python -m scripts.speed.batch DEVICE --worlds N --vertices V --fold FILE --out FILE.json
 
@@ -28,9 +27,8 @@ SETTLED_TOLERANCE = 0.015  # m, as the mean over a towel. The two solvers agree 
 
 def towel_job(*changes: str) -> Job:
     """The benchmark job, with no cameras."""
-    return resolve(build_recipe({"task": "fold_towel", "fps": 30, "cameras": {}}, changes, "the job"), None)[
-        0
-    ]
+    keys = {"task": "fold_towel", "fps": 30, "cameras": {}, "craft": {"backend": "none"}}
+    return resolve(build_recipe(keys, changes, "the job"), None)[0]
 
 
 def main() -> None:

@@ -130,7 +130,7 @@ def off_cpu(
     results: Mapping[str, np.ndarray], cpu: Mapping[str, np.ndarray]
 ) -> dict[str, tuple[float, float]]:
     """By measure, how far `results` are from the CPU's of as many frames, and the most that they may be."""
-    found = {}
+    found: dict[str, tuple[float, float]] = {}
     for camera in (key.removesuffix(".rgb") for key in cpu if key.endswith(".rgb")):
         colour, mask, depth = (
             np.abs(results[f"{camera}.{kind}"].astype(float) - cpu[f"{camera}.{kind}"])
@@ -138,7 +138,7 @@ def off_cpu(
         )
         errors = colour.mean(axis=3), colour.max(axis=3) > 8, mask > 0, ~(depth <= 1e-4)
         for (what, limit), error in zip(TOLERANCES.items(), errors, strict=True):
-            found[f"{camera}: {what}"] = float(error.mean(axis=(1, 2)).max()), limit
+            found[what] = max(found.get(what, (0, limit)), (float(error.mean(axis=(1, 2)).max()), limit))
     return found
 
 

@@ -59,7 +59,7 @@ def main() -> None:
     launching = counts["ticks"] * cuda["usual"]["seconds"] + counts["loads"] * cuda["load"]["seconds"]
     print(f"{worlds} attempts in {counts['ticks']} ticks")
     print(
-        f"Host time for each: {(own + launching) / worlds:.4f} CPU-s, with {launching / worlds:.4f} for launches"
+        f"Host CPU-s for each: {(own + launching) / worlds:.4f}, of which launches {launching / worlds:.4f}"
     )
     for name in ("usual", "liveliest"):
         tick = {
@@ -68,8 +68,8 @@ def main() -> None:
         }
         up, down = ((tick[key] - tick["recorded_bytes"]) / 1e6 for key in ("bytes_up", "bytes_down"))
         print(
-            f"The {name} tick, with its share of loading: {tick['launches']:.0f} launches, {up:.3f} MB up and "
-            f"{down:.3f} down, beside {tick['recorded_bytes'] / 1e6:.2f} MB of recorded states each way"
+            f"The {name} tick, with its share of loading: {tick['launches']:.0f} launches, {up:.3f} MB up "
+            f"and {down:.3f} down, beside {tick['recorded_bytes'] / 1e6:.2f} MB of recorded states each way"
         )
     print(f"Assembled for an H100: {cuda.get('assembled', 'nothing, without ptxas')}")
 

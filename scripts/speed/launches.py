@@ -32,8 +32,7 @@ _REPEATS = 50
 
 
 def measure(worlds: int = 128) -> dict[str, dict[str, float]]:
-    """For a `load`, a `usual` tick and the `liveliest`: each of the driver's counts, and the host's CPU
-    `seconds`.
+    """For a `load`, a `usual` tick and the `liveliest`: the driver's counts, and the host's CPU `seconds`.
 
     The stand-in is only `libcuda.so.1`, as in a container.
     """

@@ -1,6 +1,5 @@
 """Foldline's solver, with its default towel or rope."""
 
-
 import numpy as np
 
 from foldline.sim1.devices import Method

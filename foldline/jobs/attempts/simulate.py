@@ -67,11 +67,8 @@ def _vertices(job: Job, plan: Plan) -> int:
 
 
 def _attempt(job: Job, plan: Plan, rig: Rig) -> Course[Result]:
-    motion, joint_map, simulator = (
-        job.recipe.motion,
-        job.joint_map(rig),
-        Simulator(rig, method=job.recipe.solver),
-    )
+    motion, joint_map = job.recipe.motion, job.joint_map(rig)
+    simulator = Simulator(rig, method=job.recipe.solver)
     rng, demonstrator, home = random_numbers(plan.seed, plan.index, Stream.MOTION), job.task.script, rig.start
     if job.library:
         source = job.library.named(plan.source)

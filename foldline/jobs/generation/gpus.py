@@ -1,7 +1,4 @@
-"""Choosing the GPUs that simulate and draw a job.
-
-Each is tried before it is used, and dropped if it fails.
-"""
+"""Choosing a job's GPUs. Each is tried before it simulates or draws, and is dropped if it fails."""
 
 import math
 from dataclasses import dataclass
@@ -41,13 +38,8 @@ class Gpus:
     """Those that are simulating a job. There may be none."""
 
     def __init__(self, job: Job, pool: Pool, reporter: Reporter, choice: Choice, worlds: int | None) -> None:
-        self._job, self._pool, self._reporter, self._choice, self._worlds = (
-            job,
-            pool,
-            reporter,
-            choice,
-            worlds,
-        )
+        self._job, self._pool, self._reporter = job, pool, reporter
+        self._choice, self._worlds = choice, worlds
         self._device: Device = AUTO if choice == "auto" else choice
         self._used: list[_Gpu] = []
         self._vertices = self._window = self._size = 1

@@ -1,7 +1,4 @@
-"""Worlds that each work through an order of ticks.
-
-A world that ends its order can be given the next at once.
-"""
+"""Worlds that each work through an order of ticks. One that ends its order can be given the next at once."""
 
 import functools
 from collections.abc import Callable, Generator

@@ -31,10 +31,7 @@ class Server:
         self._replies: dict[int, Reply] = {}
 
     def exchange(self, orders: Mapping[int, Order | None], awaited: Collection[int]) -> dict[int, Reply]:
-        """Take each course's order, or None at its end.
-
-        Advance every world, and give any `awaited` replies.
-        """
+        """Take each course's order, or None at its end. Advance, and give any `awaited` replies."""
         for number, order in orders.items():
             self._replies.pop(number, None)  # Its caller may have died, and have started it again.
             self._waiting.pop(number, None)
@@ -49,10 +46,8 @@ class Server:
             self._worlds[number] = self._free.pop()
             self._batch.give(self._worlds[number], self._waiting.pop(number))
 
-        numbers, deadline = (
-            {world: number for number, world in self._worlds.items()},
-            time.monotonic() + _TURN,
-        )
+        numbers = {world: number for number, world in self._worlds.items()}
+        deadline = time.monotonic() + _TURN
         while awaited and self._batch.busy:
             self._replies |= {numbers[world]: reply for world, reply in self._batch.advance().items()}
             if time.monotonic() > deadline or not self._replies.keys().isdisjoint(awaited):
