@@ -103,14 +103,15 @@ def cloth_steps(cloth: Cloth, x: Array, v: Array, dt: float, steps: int) -> tupl
         return (along + fabric.shear * (weft * warp).sum(axis=1) ** 2 / 2) @ areas
 
     def bending(x: Array) -> float:
-        held = bend_of(hinge_angles(mesh, x)) - fabric.hysteresis * unstuck
+        held = bend_of(hinge_angles(mesh, x)) - fabric.hysteresis * unstuck + 0.4 * (bend - relaxed)
         return fabric.bending / 2 * np.einsum("fi,fij,fj->", held, forms, held)
 
     affine, support, stiffest = np.zeros((len(x), 3, 3)), np.zeros_like(x), np.ones(len(areas))
     unstuck, slip = bend_of(hinge_angles(mesh, x)), fabric.slip_curvature * hinge_widths(mesh)
+    relaxed = unstuck
     for _ in range(steps):
         bend = bend_of(hinge_angles(mesh, x))
-        unstuck = unstuck.clip(bend - slip, bend + slip)
+        unstuck, relaxed = unstuck.clip(bend - slip, bend + slip), relaxed + 45 * dt * (bend - relaxed)
         support *= np.minimum(0.95, 80 * dt / (np.linalg.norm(support, axis=1, keepdims=True) + 1e-30))
         soft = mass[:, None] * (GRAVITY + support / dt) + force_from(bending, x)
         for corners, n, area in zip(mesh.faces, unit(np.cross(*threads(x))), areas, strict=True):

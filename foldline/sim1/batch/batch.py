@@ -63,7 +63,8 @@ class Batch:
     """The arms in a solver's worlds. The host only hands each world its next tick, and keeps what it left."""
 
     def __init__(self, solver: Solver) -> None:
-        self.solver, self._arms, worlds = solver, Arms(solver.worlds), solver.worlds
+        self.solver, worlds = solver, solver.worlds
+        self._arms = Arms(worlds, solver.state.max_vertices)
         self._ticks, self._facts = np.zeros(worlds, TICK), np.zeros(worlds, FACTS)
         self._vertices = np.zeros((worlds, solver.state.max_vertices, 3), np.float32)
         self._orders: dict[int, NDArray[np.void]] = {}

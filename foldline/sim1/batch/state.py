@@ -172,7 +172,7 @@ class Arms:
         "hold": Hold,
     }
 
-    def __init__(self, worlds: int) -> None:
+    def __init__(self, worlds: int, vertices: int) -> None:
         def rows(kind: ti.template(), *shape: int) -> ti.template():
             return kind.field(shape=(worlds, *shape))
 
@@ -203,3 +203,4 @@ class Arms:
         # The length of the object between two recorded hands, and the farthest that they may draw apart.
         self.apart = floats(2)
         self.pushed = ti.field(ti.i32, (worlds, MAX_PUSHED))
+        self.resting_at = rows(vec3, vertices)  # Where the object was when it had last `rested` for no time

@@ -34,7 +34,8 @@ TICK_WIDTH, FACTS_WIDTH = (transfer.record_type(struct).itemsize // 4 for struct
 SERVO_STEPS = 6  # In a launch. Software Vulkan ends a thread that loops for much longer.
 
 _AT_REST = 0.004  # m/s
-_REST_TIME = 0.1 - 1e-5  # s for which the object must be that slow, so that the top of a swing does not count
+# An object is at rest once no vertex has moved so far for so long. Contacts may still make it quiver.
+_REST_REACH, _REST_TIME = 3e-4, 0.1 - 1e-5  # m, s
 _NEAR = 0.015  # m from a link to the object's bounding box, beyond what either may move in a tick
 _PRESS = 0.002  # m into the table. A path that only grazes it may stray by less.
 _CROSSING_INTERVAL = 0.1 - 1e-5  # s. Contact holds a crossing once it has formed, so none is lost between.
@@ -205,6 +206,8 @@ def engage(s: ti.template(), a: ti.template()):
             # Never in part: a frozen part would hold on where the table's friction lets the real one slide.
             asleep = control.rested >= _REST_TIME and not near and a.tick[w].pushed == 0
             if control.ticks > 0 and not asleep and s.world[w].status == Status.RUNNING.value:
+                for i in range(ti.select(control.rested == 0, s.world[w].vertices, 0)):
+                    a.resting_at[w, i] = s.particle[w, i].x
                 _set_colliders(s, a, w)
                 if control.playback:
                     grips.ease(a, w)
@@ -220,13 +223,14 @@ def observe(s: ti.template(), a: ti.template()):
     for w in range(s.worlds):
         control, tick = a.control[w], a.tick[w]
         if control.phase == SOLVING and not integration.running(s, w):
-            fastest = 0.0
+            fastest, farthest = 0.0, 0.0
             for i in range(s.world[w].vertices):
                 fastest = ti.max(fastest, s.particle[w, i].v.norm_sqr())
+                farthest = ti.max(farthest, (s.particle[w, i].x - a.resting_at[w, i]).norm_sqr())
             # What hangs still from a recorded hand must fall when it is let go.
             hanging = control.playback and a.grip[w, 0].holds + a.grip[w, 1].holds > 0
             a.control[w].rested = ti.select(
-                fastest < _AT_REST**2 and not hanging, control.rested + tick.duration, 0.0
+                farthest < _REST_REACH**2 and not hanging, control.rested + tick.duration, 0.0
             )
             a.control[w].phase, a.control[w].speed = DONE, ti.sqrt(fastest)
             a.control[w].uncounted = control.uncounted + tick.duration

@@ -4,6 +4,10 @@ from foldline.sim1.mpm import laws
 from foldline.sim1.mpm.state import add, vec3, vec4
 from foldline.sim1.runtime import ti
 
+# Without viscosity a fold's loop would ring for seconds, since its threads do not slip in so small a motion.
+VISCOUS_SHARE = 0.4  # Of the bending stiffness, which a sudden bend meets besides
+RELAXATION_RATE = 45.0  # Per s. The loss is greatest at this angular frequency, which is about a loop's.
+
 
 @ti.func
 def read_face(s: ti.template(), w: ti.i32, f: ti.i32) -> None:
@@ -42,7 +46,7 @@ def bend_face(s: ti.template(), w: ti.i32, world: ti.template(), f: ti.i32) -> N
     """Find the moments that face f's energy puts on its hinges.
 
     Part of the stiffness is elastic until a hinge creases. The rest is friction between threads, which slip
-    much sooner (Grosberg 1966).
+    much sooner (Grosberg 1966). A Maxwell element beside them damps it, and leaves every shape at rest alone.
     """
     n, edges, hinges = s.element[w, f].director, _edges(s, w, f), s.hinges[w, f]
     bend, slope = vec3(0.0), vec3(0.0)
@@ -52,8 +56,10 @@ def bend_face(s: ti.template(), w: ti.i32, world: ti.template(), f: ti.i32) -> N
         bend[k] = ti.select(n.cross(other).dot(edges[k, :]) < 0, -size, size)
     unstuck = laws.yielded(hinges.unstuck, bend, hinges.slip)
     crease = laws.yielded(hinges.crease, bend, vec3(world.yield_bend))
-    s.hinges[w, f].unstuck, s.hinges[w, f].crease = unstuck, crease
-    s.face[w, f].moment = slope * (hinges.form @ (bend - crease - world.hysteresis * (unstuck - crease)))
+    lag = (bend - hinges.relaxed) * (1 - RELAXATION_RATE * world.dt)
+    s.hinges[w, f].unstuck, s.hinges[w, f].crease, s.hinges[w, f].relaxed = unstuck, crease, bend - lag
+    held = bend - crease - world.hysteresis * (unstuck - crease) + VISCOUS_SHARE * lag
+    s.face[w, f].moment = slope * (hinges.form @ held)
 
 
 @ti.func

@@ -150,6 +150,7 @@ def _cloth(cloth: Cloth, x: Floats, v: Floats) -> Loaded:
             "form": fabric.bending * _forms_of(mesh, fabric.bending_ratio),
             "slip": fabric.slip_curvature * hinge_widths(mesh),
             "unstuck": bend_of(hinge_angles(mesh, x)),
+            "relaxed": bend_of(hinge_angles(mesh, x)),
             # A garment's seams and pleats are pressed as it lies.
             "crease": bend_of(hinge_angles(mesh, mesh.laid_flat((0, 0), 0, 0))),
         },

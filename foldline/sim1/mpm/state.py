@@ -116,6 +116,7 @@ Hinges = ti.types.struct(
     slip=vec3,  # The change of bend at which the threads slip
     unstuck=vec3,  # The bend at which they would carry no load by friction
     crease=vec3,
+    relaxed=vec3,  # The bend at which the fibres would carry no load by viscosity
 )
 
 # What a segment has besides. Its director is a line painted on the rope, which `spin` turns about `tangent`.
