@@ -21,6 +21,8 @@ from foldline.sim1.rollout import Rollout
 from foldline.sim1.sensors import CameraSensor
 from foldline.sim1.video import Shot, film, shot
 
+_COUNTED = 4  # One in so many of a picture's lines goes into its statistics, and each has its turn.
+
 
 def shots(job: Job, rig: Rig, group: int = 0) -> dict[str, Shot]:
     """The job's cameras by feature key, at their places in a `Plan.camera_group`."""
@@ -67,7 +69,7 @@ def render_episode(
             for key, scene in pictures.items():
                 frame = sensors[key](scene) if key in sensors else scene
                 writers[key](frame.rgb)
-                colours[key] += colour_counts([frame.rgb])
+                colours[key] += _COUNTED * colour_counts([frame.rgb[row % _COUNTED :: _COUNTED]])
                 if job.recipe.export.depth:
                     side[f"depth.{key}"][row] = np.minimum(np.round(1000 * frame.depth), 65535)
                 if job.recipe.export.masks:
