@@ -7,6 +7,7 @@ from foldline.sim1.grasp import SQUEEZED
 from foldline.sim1.objects.material import Fabric
 from foldline.sim1.tabletop import Tabletop
 from scripts.physics import drape, dynamics, folding, grasping, handling, ropes, statics
+from scripts.physics.bench import square
 
 KINDS = ["cloth", "rope"]
 
@@ -26,6 +27,11 @@ def test_a_towel_folded_twice_keeps_its_layers_apart_and_stays_put(bench, crossw
     assert twice.least_gap >= 0.6 * Fabric().thickness
     assert twice.creep <= 0.004
     assert twice.crossings == 0
+
+
+def test_a_stiff_towels_fold_stops_ringing_within_a_second(bench):
+    folding.fold(bench, square(0.3, 25, Fabric(density=0.2, bending=3.5e-5, bending_ratio=2)))
+    assert np.ptp([bench.let_go(0.03) for _ in range(8)], axis=0).max() < 3e-4
 
 
 def test_cantilevers_follow_the_elastica(either):
