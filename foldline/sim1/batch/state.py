@@ -204,3 +204,4 @@ class Arms:
         self.apart = floats(2)
         self.pushed = ti.field(ti.i32, (worlds, MAX_PUSHED))
         self.resting_at = rows(vec3, vertices)  # Where the object was when it had last `rested` for no time
+        ti.sync()  # See `State`.

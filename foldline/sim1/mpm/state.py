@@ -265,3 +265,4 @@ class State:
         self.vertex_face = rows(ti.i32, vertices)  # The one face whose normal stands for a vertex's
         self.node_momentum = rows(vec4, self.max_nodes)
         self.node_velocity = rows(vec4, self.max_nodes)
+        ti.sync()  # This allocates them. Taichi cannot allocate the fields of several solvers at once.
