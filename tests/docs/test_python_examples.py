@@ -18,7 +18,7 @@ RUN_BY = {
     "docs/export.md": ["here"],
     "docs/extending.md": ["tests/cli/test_craft.py", "here"],
     "docs/garments.md": ["here"],
-    "docs/policies.md": ["tests/evaluation/test_envs.py"],
+    "docs/policies.md": ["tests/evaluation/test_envs.py"] * 2,
     "docs/python.md": ["tests/test_api.py", "here", "here", "here", "here"],
     "docs/video-models.md": ["tests/docs/test_typing_along.py"],
 }

@@ -1,6 +1,4 @@
-import re
 import warnings
-from pathlib import Path
 
 import gymnasium
 import numpy as np
@@ -13,6 +11,7 @@ from foldline.jobs.attempts.render import render_episode
 from foldline.jobs.attempts.simulate import run_attempts
 from foldline.sim1.mpm import solver
 from foldline.sim1.tasks import task_names
+from tests.docs.manual import run_python
 
 pytestmark = pytest.mark.xdist_group("solver")
 
@@ -92,9 +91,9 @@ def test_no_two_open_environments_share_a_solver(monkeypatch):
     assert numbers == [0, 1, 0, 2, 0]
 
 
-def test_the_manuals_example_runs(capsys):
-    exec(re.search(r"```python\n(.*?)```", Path("docs/policies.md").read_text(), re.DOTALL)[1], {})
-    assert capsys.readouterr().out == "False untouched\n"
+def test_the_manuals_examples_run(capsys):
+    run_python("docs/policies.md")
+    assert capsys.readouterr().out == "False untouched\n[0. 0.]\n"
 
 
 def test_idling_is_truncated_and_a_wild_action_is_held_to_the_arms_limits():

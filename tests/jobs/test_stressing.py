@@ -230,8 +230,7 @@ def test_a_layout_that_the_recipe_already_has_is_not_blamed(recipe, pool, tmp_pa
 
 def test_trials_reach_the_real_solvers(solver, recipe, tmp_path):
     job = flow.plan_sweep(recipe, only=ONLY[1:]).job
-    # Two worlds, to share the fixture's compiled kernels
-    pool = InlinePool(lambda job, indices, device, worlds: simulate_on_a_worker(job, indices, device, 2))
+    pool = InlinePool(simulate_on_a_worker)
     runner = Runner(job, SweepFolder(tmp_path), pool, Reporter())
     own, other, far = runner(
         [Trial(index=0), Trial(index=0, second=True), Trial(index=0, key="scene.y", value=0.9)]
