@@ -1,6 +1,6 @@
 """The figures in docs/results.md. Run it on an idle machine.
 
-python -m scripts.bench [cloth] [newton] [rope] [render] [job] [look] [scaling] [start] [shared] [gpu]
+python -m scripts.bench [cloth] [newton] [rope] [render] [job] [scaling] [start] [shared] [gpu]
 """
 
 import argparse
@@ -108,7 +108,6 @@ class Timing:
     """s from the command until the first attempt has ended and is stored."""
     seconds: float
     summary: dict
-    frames: int
 
     @property
     def hourly(self) -> float:
@@ -130,10 +129,8 @@ def _generate(
         seconds = time.monotonic() - began
         if running.returncode:
             sys.exit(Path(said.name).read_text()[-2000:])
-        summary, info = (
-            json.loads((run / name).read_text()) for name in ("summary.json", "dataset/meta/info.json")
-        )
-    return Timing(first_attempt=first_attempt, seconds=seconds, summary=summary, frames=info["total_frames"])
+        summary = json.loads((run / "summary.json").read_text())
+    return Timing(first_attempt=first_attempt, seconds=seconds, summary=summary)
 
 
 def job(options: argparse.Namespace) -> None:
@@ -154,23 +151,6 @@ def job(options: argparse.Namespace) -> None:
     released, usual = hourly("At the look of 0.1.0", HERE, RELEASED_LOOK), hourly("At the default look", HERE)
     if other:
         print(f"  Times as many: {released / other:.2f} at the look of 0.1.0, {usual / other:.2f} by default")
-
-
-def look(options: argparse.Namespace) -> None:
-    """Render time for a frame of that job at the default look, against another checkout's"""
-    if not options.against:
-        print("  Skipped: give --against, a checkout of the last release.")
-        return
-
-    def per_frame(checkout: Path) -> float:
-        one = _generate(4, "--workers=1", checkout=checkout)
-        return 1000 * one.summary["cpu_seconds"]["render"] / one.frames
-
-    checkouts = HERE, options.against.resolve()
-    # The first round fills the kernels' caches.
-    times = np.array([list(map(per_frame, checkouts)) for _ in range(1 + options.rounds)])[1:]
-    ratios, (own, other) = times[:, 0] / times[:, 1], np.median(times, axis=0)
-    print(f"  {own:.1f} ms against {other:.1f}: {np.median(ratios):.2f} times, of {np.sort(ratios).round(2)}")
 
 
 def scaling(options: argparse.Namespace) -> None:
@@ -256,13 +236,13 @@ def gpu(options: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    usual = {part.__name__: part for part in (cloth, newton, rope, render, job, look, scaling, start, shared)}
+    usual = {part.__name__: part for part in (cloth, newton, rope, render, job, scaling, start, shared)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help="By default, all but gpu.")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--episodes", type=int, default=100, help="For `job`. `gpu` needs thousands.")
     parser.add_argument("--data", type=Path, default=os.environ.get("FOLDLINE_TEST_DATA"))
-    parser.add_argument("--against", type=Path, help="Another checkout, for `job` and `look`.")
+    parser.add_argument("--against", type=Path, help="Another checkout, for `job`.")
     parser.add_argument("--newton", default=".venv-newton/bin/python", help="A Python that has Newton.")
     parser.add_argument("--device", default="cuda", choices=["cuda", "vulkan", "metal"])
     parser.add_argument("--worlds", type=int, default=128)
