@@ -117,6 +117,7 @@ class Pool:
         """The device's and then, if workers share it, the CPU's."""
         self._services: list[Service] = []
         self._lost = 0  # Workers that failed on a shared device, and whose cores now work without it
+        self._known_gpus = 0
         self._most: int | None = None
         self._crashes: deque[tuple[int, Crash]] = deque()
         self._looked = self._stalled_since = 0.0
@@ -203,19 +204,21 @@ class Pool:
         self._most = most
         self._look()
 
-    def share(self, device: str) -> None:
-        """Until `use`, give each core's worker a share of its machine's device, if that has one.
+    def share(self, device: str, gpus: int, each: int) -> None:
+        """Until `use`, give a share of each device to the workers of up to `each` of its machine's cores.
 
-        A call that fails there is tried on the CPU, and one core fewer uses the device from then on.
+        A call that fails there is tried on the CPU, and one core fewer uses a device from then on. None does
+        while the cluster has more than `gpus`, since a worker could be given any of them.
         """
         self._connect()
         self.retire()
-        sharers = max((math.ceil(cores / gpus) for cores, gpus in self._nodes.with_gpus), default=1)
+        beside = max((math.ceil(cores / own) for cores, own in self._nodes.with_gpus), default=1)
+        sharers = min(beside, each) if device == "cuda" else each
         self._actor_groups = [
             ActorGroup(self._ray, self._hooks, device, max(sharers, 1)),
             ActorGroup(self._ray, self._hooks, "cpu"),
         ]
-        self._most, self._lost = None, 0
+        self._most, self._lost, self._known_gpus = None, 0, gpus
         self._look()
 
     def serve(self, kind: type, device: str) -> Service:
@@ -281,7 +284,10 @@ class Pool:
         self._looked, main = time.monotonic(), self._actor_groups[0]
         cores, gpus = self._workers or self._nodes.resources["CPU"], self._nodes.resources["GPU"]
         if main.sharers:
-            beside = sum(own for own, _ in self._nodes.with_gpus) if main.device == "cuda" else cores
+            beside = main.sharers
+            if main.device == "cuda":
+                each = (min(own, main.sharers * count) for own, count in self._nodes.with_gpus)
+                beside = sum(each) if gpus <= self._known_gpus else 0
             main.limit = max(min(beside, cores) - self._lost, 0)
             self._actor_groups[1].limit = max(cores, 1) - main.limit
             while main.waiting and main.busy > main.limit:

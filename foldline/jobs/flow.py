@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from foldline.alignment import Report
+from foldline.errors import BadInput
 from foldline.jobs.attempts.workers import worker_pool
 from foldline.jobs.generation.start import start_run
 from foldline.jobs.recipes.recipe import Recipe
@@ -39,6 +40,8 @@ def generate(
     It works on the Ray cluster at `address`, or else on this machine. `device` simulates, with `worlds`
     attempts a launch if it is a GPU. A worker's call that runs for `call_timeout` seconds is killed.
     """
+    if worlds is not None and not (isinstance(worlds, int) and worlds >= 1):
+        raise BadInput(f"worlds is {worlds!r}. Give a whole number, from 1.")
     reporter = reporter or Reporter()
     with (
         worker_pool(workers, address, reporter, call_timeout) as pool,

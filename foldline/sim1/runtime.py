@@ -7,7 +7,9 @@ import io
 import os
 import sys
 from pathlib import Path
+from typing import NamedTuple
 
+from foldline.errors import BadInput
 from foldline.sim1.devices import Device, missing_device
 from foldline.sim1.libraries import alias
 from foldline.sim1.tracing import shorten_tracing
@@ -32,14 +34,26 @@ _COMPILER = {
 }
 
 
-_started: list[Device] = []
+class _Start(NamedTuple):
+    device: Device
+    process: int
+
+
+_started: list[_Start] = []
 
 
 def start_taichi(device: Device = "cpu") -> None:
     """Start this process's one back end. The CPU's has one thread: a job runs a worker process a core."""
     if _started:
-        if _started != [device]:
-            raise RuntimeError(f"Taichi is running on {_started[0]}. Call stop_taichi before using {device}.")
+        if (first := _started[0]).process != os.getpid():  # It would wait for threads that it does not have.
+            raise BadInput(
+                "This process was forked from one that had simulated, so it cannot simulate. Start it with "
+                "multiprocessing's spawn: for Gymnasium, give vector_kwargs={'context': 'spawn'}."
+            )
+        if first.device != device:
+            raise BadInput(
+                f"This process already uses the device {first.device}. Start another for {device}."
+            )
         return
     shorten_tracing(ti)
     if device == "cuda" and sys.platform == "linux":
@@ -57,12 +71,12 @@ def start_taichi(device: Device = "cpu") -> None:
             )
     except RuntimeError as error:
         raise missing_device(device) from error
-    _started.append(device)
+    _started.append(_Start(device, os.getpid()))
 
 
 def running_device() -> Device:
     """The one on which this process has started Taichi. If it has not, that will be the CPU."""
-    return _started[0] if _started else "cpu"
+    return _started[0].device if _started else "cpu"
 
 
 def stop_taichi() -> None:

@@ -115,7 +115,7 @@ def test_bad_input_is_raised_as_it_is_and_a_full_disk_is_never_the_calls_fault(p
 
 
 def test_workers_share_a_gpu_and_a_call_that_fails_there_goes_to_the_cpu(pool, notes, tmp_path):
-    pool.share("cuda")
+    pool.share("cuda", pool.count("GPU"), 2)
     shared = dict(pool.each(work, [(key, (tmp_path / str(key),)) for key in range(2)]))
     failed = [list(pool.each(work, [(0, (tmp_path / f"failing {k}", "dies"))])) for k in range(2)]
     ((_, after),) = pool.each(work, [(0, (tmp_path / "after",))])
@@ -123,6 +123,15 @@ def test_workers_share_a_gpu_and_a_call_that_fails_there_goes_to_the_cpu(pool, n
     assert [len(gpus) for _, gpus in shared.values()] == [1, 1]
     assert [gpus for ((_, (_, gpus)),) in failed] == [[], []] and after[1] == []
     assert sum("failed on cuda" in note for note in notes) == 1
+
+
+@pytest.mark.parametrize(("untried", "each", "sharing"), [(0, 1, 1), (1, 2, 0)])
+def test_only_so_many_workers_share_a_gpu_and_none_while_one_is_untried(
+    pool, tmp_path, untried, each, sharing
+):
+    pool.share("cuda", pool.count("GPU") - untried, each)
+    ended = dict(pool.each(work, [(key, (tmp_path / str(key),)) for key in range(2)]))
+    assert sum(len(gpus) for _, gpus in ended.values()) == sharing
 
 
 class Tally:

@@ -49,3 +49,19 @@ def test_a_bad_action_moves_no_world(envs):
 def test_a_bad_setting_is_named(given, said):
     with pytest.raises(BadInput, match=said):
         TaskVectorEnv("fold_towel", **given)
+
+
+def test_seeds_may_be_an_array_and_a_closed_batch_must_be_reset(envs):
+    first = envs.reset(seed=np.array([3, 4]))[0][STATE]
+    assert np.array_equal(first, envs.reset(seed=3)[0][STATE])
+    envs.close_extras()
+    with pytest.raises(gymnasium.error.ResetNeeded):
+        envs.step(first)
+
+
+def test_a_forked_process_and_a_second_device_are_refused_and_do_not_hang(envs, monkeypatch):
+    with pytest.raises(BadInput, match="already uses the device cpu"):
+        TaskVectorEnv("fold_towel", changes=SMALL, device="vulkan")
+    monkeypatch.setattr("os.getpid", lambda: -1)
+    with pytest.raises(BadInput, match="spawn"):
+        TaskEnv("fold_towel", changes=SMALL).reset()

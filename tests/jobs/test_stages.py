@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from foldline.cluster.crashes import CRASHES, LATER_CRASHES
 from foldline.cluster.pool import Crash, Pool, Refused
 from foldline.errors import BadInput, FellShort
+from foldline.jobs.flow import generate
 from foldline.jobs.generation.production import PATIENCE
 from foldline.jobs.generation.stages import Stages
 from foldline.jobs.recipes.recipe import Recipe
@@ -34,13 +35,20 @@ class Gpu:
     tried: bool = False
     lasts: float = math.inf
     """For so many calls of a worker."""
+    hangs: bool = False
+    """In a kernel, so that the pool kills every call that waits for it."""
+    room_to_run: int = 1000
     asked: list = field(default_factory=list)
 
     def call(self, method, *arguments):
         self.asked.append(method)
-        future = Future()
+        future, self.worlds = Future(), arguments[1] if method == "allocate" else getattr(self, "worlds", 0)
         if (method == "start" and not self.starts) or (method == "allocate" and arguments[1] > self.room):
             future.set_exception(RuntimeError("its worker died"))
+        elif method == "exchange" and self.hangs:
+            future.set_exception(TimeoutError())
+        elif method == "judge" and self.worlds > self.room_to_run:
+            future.set_exception(RuntimeError("CUDA_ERROR_OUT_OF_MEMORY"))
         elif method == "judge" and isinstance(self.verdict, Exception):
             future.set_exception(self.verdict)
         else:
@@ -70,7 +78,9 @@ class ShuffledPool:
         assert not self.busy
         self.device = device
 
-    share = use
+    def share(self, device, gpus, each):
+        self.use(device)
+        self.sharing = gpus, each
 
     def serve(self, kind, device):
         return self.free.pop(0) if self.gpus else Gpu()
@@ -99,6 +109,8 @@ class ShuffledPool:
         return {"attempt.json": attempt.model_dump_json().encode()}
 
     def simulate_beside(self, job, indices, share):
+        if share.actor.hangs:
+            return Crash(error="it had not ended after 600 s")
         share.actor.lasts -= 1
         fault = "illegal address" if share.actor.lasts < 0 else ""
         results = {index: self.simulate(job, index) for index in indices[: 1 if fault else None]}
@@ -239,7 +251,7 @@ def unsound(**changes):
     [
         ([], "no GPU was found"),
         ([Gpu(starts=False)], "cuda did not start"),
-        ([Gpu(room=0)], "no room for one world"),
+        ([Gpu(room=0)], "failed even with one world"),
         ([Gpu(verdict=RuntimeError("illegal address"))], "failed in its trial (illegal address)"),
         ([unsound(disagreement="its cloth was 9 mm off")], "9 mm off. Delete trial.json"),
         ([unsound(speed=0.8)], "0.8 times as fast as a core"),
@@ -272,9 +284,31 @@ def test_a_gpu_is_tried_only_once(tmp_path):
 
 
 def test_a_gpu_with_too_little_memory_gets_fewer_worlds_and_a_bad_one_among_several_is_left_out(tmp_path):
-    gpus = [Gpu(room=40), unsound(disagreement="it was off"), Gpu()]
-    _, said = produced(tmp_path, gpus)
-    assert "160 worlds on cuda" in said and "One GPU is left out" in said
+    gpus = [Gpu(room=40), unsound(disagreement="it was off"), Gpu(room_to_run=100)]
+    pool, said = produced(tmp_path, gpus)
+    assert "96 worlds on cuda" in said and "One GPU is left out" in said
+    assert pool.drawn_on == {"cpu"}, "a worker could be given the bad one"
+
+
+def test_auto_leaves_a_gpu_to_only_as_many_cores_as_it_draws_as_fast_as(tmp_path):
+    assert produced(tmp_path, [unsound(drawing_speed=5.5), unsound(drawing_speed=2.9)])[0].sharing == (2, 2)
+
+
+def test_a_job_that_resumes_with_only_its_rendering_left_still_draws_on_the_gpu(tmp_path):
+    stages(tmp_path, 60, ShuffledPool(1, lambda index: None)).simulate()
+    pool, said = produced(tmp_path, [Gpu()])
+    assert (pool.submitted, pool.drawn_on) == ([], {"cuda"}) and "Drawing on cuda" in said
+
+
+def test_a_gpu_that_hangs_is_dropped_after_one_call(tmp_path):
+    pool, said = produced(tmp_path, [gpu := Gpu(hangs=True)], episodes=120)
+    assert "A GPU has failed (it hung)" in said and gpu.asked.count("exchange") == 1
+    assert (sorted(pool.submitted), pool.drawn_on) == (list(range(120)), {"cpu"})
+
+
+def test_a_batch_of_no_worlds_is_refused(tmp_path):
+    with pytest.raises(BadInput, match="worlds is -1"):
+        generate(Recipe(task="fold_towel"), tmp_path / "run", device="vulkan", worlds=-1)
 
 
 def test_after_a_fault_the_job_ends_on_the_cpu_with_every_attempt_run(tmp_path):

@@ -85,3 +85,11 @@ def test_a_course_that_is_started_again_gets_nothing_left_from_its_first_try(sol
         server.exchange({}, [99])
 
     np.testing.assert_array_equal(dict(Client(Link(server), 5, None).run([1], course))[1], alone[1])
+
+
+def test_the_worlds_that_a_dead_try_held_are_freed_for_the_next(solver, alone):
+    server = Server(solver)
+    server.exchange({number: next(course(number)) for number in (3, 4)}, ())
+    client = Client(Link(server, late=1000, lasts=5000), 2, lambda number: shared_solver(1024))
+
+    assert dict(client.run([1, 2, 3, 4], course)).keys() == {1, 2, 3, 4} and not client.fault

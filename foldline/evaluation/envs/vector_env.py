@@ -55,11 +55,9 @@ class TaskVectorEnv(VectorEnv[Observation, NDArray[np.float32], NDArray[Any]]):
         self, *, seed: int | Sequence[int | None] | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Observation, Info]:
         """World k is seeded with `seed` + k, or with the k-th of a list."""
-        seeds = (
-            seed
-            if isinstance(seed, Sequence)
-            else [None if seed is None else int(seed) + k for k in range(self.num_envs)]
-        )
+        seeds: Any = np.asarray(seed).tolist()
+        if not isinstance(seeds, list):
+            seeds = [None if seeds is None else seeds + k for k in range(self.num_envs)]
         if len(seeds) != self.num_envs:
             raise BadInput(
                 f"There are {len(seeds)} seeds for {self.num_envs} environments. Give one, or one each."
@@ -82,6 +80,12 @@ class TaskVectorEnv(VectorEnv[Observation, NDArray[np.float32], NDArray[Any]]):
     def render(self) -> Any:
         """Each world's cameras, side by side."""
         return tuple(env.render() for env in self.envs) if self.render_mode else None
+
+    def close_extras(self, **_: Any) -> None:
+        """End every world's episode."""
+        for env in self.envs:
+            env.close()
+        self._ended[:] = False
 
     def _restarting(self, env: TaskEnv, seed: int | None, options: dict[str, Any] | None) -> Course[Step]:
         observation, info = yield from env.resetting(seed, options)

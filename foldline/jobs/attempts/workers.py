@@ -40,7 +40,8 @@ def worker_pool(
     workers: int | None, address: str | None, reporter: Reporter, timeout: float | None = None
 ) -> Pool:
     """Workers on the Ray cluster at `address`, or else on this machine."""
-    hooks = Hooks(start=_start, stop=_stop, share=_share, first_limits={simulate: _HOUR, render: _HOUR})
+    first: dict[Any, float] = {simulate: _HOUR, simulate_beside: _HOUR, trial_fold: _HOUR, render: _HOUR}
+    hooks = Hooks(start=_start, stop=_stop, share=_share, first_limits=first)
     return Pool(workers, address, hooks, timeout=timeout, note=reporter.note)
 
 

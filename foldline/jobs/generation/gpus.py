@@ -1,6 +1,8 @@
 """Choosing a job's GPUs. Each is tried before it simulates or draws, and is dropped if it fails."""
 
 import math
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,7 +22,7 @@ FEWEST_A_CORE = 50  # Attempts. The cores end a smaller job before a GPU has com
 # A core plans and judges this many in the time that one is on the GPU. A call has several times as many, so
 # that its core seldom waits for the last.
 _WINDOW, _WINDOWS_A_CALL = 16, 3
-_START_TIME, _TRIAL_TIME = 180.0, 1800.0  # s
+_START_TIME, _TRIAL_TIME, _CHECK_TIME = 180.0, 1800.0, 60.0  # s
 
 
 @dataclass(kw_only=True, eq=False)
@@ -30,7 +32,7 @@ class _Gpu:
     verdict: Verdict | None = None
     fault: str = ""
     """Why it cannot be used."""
-    started: bool = False
+    missing: bool = False
     calls: int = 0
 
 
@@ -43,8 +45,8 @@ class Gpus:
         self._device: Device = AUTO if choice == "auto" else choice
         self._used: list[_Gpu] = []
         self._vertices = self._window = self._size = 1
-        self.draws: Device = "cpu"
-        """Where the episodes are best drawn."""
+        self._drawing_gpus = self._drawing_cores = 0
+        self.started = False
 
     @property
     def call_size(self) -> int:
@@ -53,7 +55,7 @@ class Gpus:
 
     def start(self, attempts: int) -> str:
         """Get ready for about so many attempts, and say where they will run."""
-        pool, auto = self._pool, self._choice == "auto"
+        pool, auto, self.started = self._pool, self._choice == "auto", True
         if self._device == "cpu":
             return "Simulating on the CPU."
         if auto and not pool.count("GPU"):
@@ -62,7 +64,8 @@ class Gpus:
             return (
                 f"Simulating on the CPU, because {attempts} attempts are too few to be worth starting a GPU."
             )
-        gpus = self._tried(self._worlds or (USUAL_WORLDS if auto else min(USUAL_WORLDS, attempts)))
+        enough = 1 << (attempts - 1).bit_length()  # Each size of batch is compiled and tried anew.
+        gpus = self._tried(self._worlds or (USUAL_WORLDS if auto else min(USUAL_WORLDS, enough)))
         self._used = [gpu for gpu in gpus if not gpu.fault]
         for gpu in gpus:
             if gpu.fault:
@@ -72,7 +75,7 @@ class Gpus:
         if not self._used:
             if auto:
                 return f"Simulating on the CPU, because {gpus[0].fault}."
-            if not gpus[0].started:
+            if gpus[0].missing:
                 raise missing_device(self._device)
             raise FellShort(
                 f"--device {self._device} cannot be used, because {gpus[0].fault}. Use --device cpu."
@@ -80,13 +83,29 @@ class Gpus:
         worlds, verdicts = sum(gpu.worlds for gpu in self._used), [g.verdict for g in self._used if g.verdict]
         self._window = min(_WINDOW, math.ceil(2 * worlds / pool.size))
         self._size = min(_WINDOWS_A_CALL * self._window, math.ceil(attempts / pool.size))
-        if all(one.draws_alike and (one.drawing_speed > 1 or not auto) for one in verdicts):
-            self.draws = self._device
+        # Ray may give a worker any GPU, so all must draw alike. One that draws as fast as n cores is left to
+        # n of them, which then cannot be slower together than they would be without it.
+        if (
+            len(verdicts) == len(gpus)
+            and all(one.draws_alike for one in verdicts)
+            and self._job.schema.cameras
+        ):
+            cores = int(min(one.drawing_speed for one in verdicts)) if auto else pool.size + len(gpus)
+            self._drawing_gpus, self._drawing_cores = len(gpus), cores
         return (
             f"Simulating {worlds} worlds on {self._device}, beside the CPU's cores. In its trial that was "
             f"{sum(one.speed for one in verdicts):.3g} times as fast as a core. "
-            f"Drawing on {'the CPU' if self.draws == 'cpu' else self.draws}."
+            f"Drawing on {self._device if self._drawing_cores else 'the CPU'}."
         )
+
+    @contextmanager
+    def drawing(self) -> Iterator[None]:
+        """Within it, the pool's workers share the GPUs, if those are fit to draw."""
+        if self._drawing_cores:
+            self._pool.share(self._device, self._drawing_gpus, self._drawing_cores)
+        yield
+        if self._drawing_cores:
+            self._pool.use("cpu")
 
     def share(self) -> GpuShare | None:
         """For a call, on the GPU that has had the fewest."""
@@ -102,7 +121,14 @@ class Gpus:
             self._used.remove(gpu)
             self._pool.dismiss(gpu.actor)
             self._reporter.note(f"A GPU has failed ({fault}). Its attempts will run again on the CPU.")
-            self.draws = "cpu"
+            self._drawing_cores = 0
+
+    def check(self, share: GpuShare, attempts: Iterable[int]) -> None:
+        """After a call has crashed or hung, free its worlds. The GPU was to blame if it does not answer."""
+        try:
+            share.exchange(dict.fromkeys(attempts), ()).result(_CHECK_TIME)
+        except (RuntimeError, TimeoutError) as error:
+            self.failed(share, str(error) or "it hung")
 
     def stop(self) -> None:
         """Give the devices back."""
@@ -117,14 +143,19 @@ class Gpus:
             raise missing_device(self._device)
         for gpu in gpus:
             self._allocate(gpu)
-        if untried := [gpu for gpu in gpus if not (gpu.fault or gpu.verdict)]:
+        fold = None
+        while untried := [gpu for gpu in gpus if not (gpu.fault or gpu.verdict)]:
             self._reporter.note(f"Trying {self._device} against the CPU. This takes a few minutes, once.")
-            fold = self._in_worker(workers.trial_fold, self._vertices)
+            fold = fold or self._in_worker(workers.trial_fold, self._vertices)
             for gpu, asked in [(gpu, gpu.actor.call("judge", fold)) for gpu in untried]:
                 try:
                     gpu.verdict = asked.result(_TRIAL_TIME)
                 except (RuntimeError, TimeoutError) as error:
-                    gpu.fault = f"{self._device} failed in its trial ({str(error) or 'it hung'})"
+                    if "memory" in str(error).lower() and gpu.worlds > 1:
+                        self._halve(gpu)
+                        self._allocate(gpu)
+                    else:
+                        gpu.fault = f"{self._device} failed in its trial ({str(error) or 'it hung'})"
         for gpu in gpus:
             gpu.fault = gpu.fault or self._objection(gpu.verdict)
         return gpus
@@ -132,22 +163,26 @@ class Gpus:
     def _allocate(self, gpu: _Gpu) -> None:
         """A device short of memory may raise anything or kill its process, so any failure halves it."""
         while True:
-            gpu.started = False
             try:
                 gpu.actor.call("start", self._device).result(_START_TIME)
-                gpu.started = True
+            except (RuntimeError, TimeoutError) as error:
+                gpu.missing = isinstance(error, RuntimeError)
+                why = "check its driver" if gpu.missing else "no GPU was free"
+                gpu.fault = f"{self._device} did not start ({why})"
+                return
+            try:
                 gpu.verdict = gpu.actor.call("allocate", self._vertices, gpu.worlds).result(_START_TIME)
                 return
             except (RuntimeError, TimeoutError) as error:
-                if not gpu.started:
-                    why = "no GPU was free" if isinstance(error, TimeoutError) else "check its driver"
-                    gpu.fault = f"{self._device} did not start ({why})"
-                elif gpu.worlds == 1:
-                    gpu.fault = f"{self._device} has no room for one world ({error})"
-            if gpu.fault:
-                return
-            self._pool.dismiss(gpu.actor)
-            gpu.actor, gpu.worlds = self._pool.serve(GpuActor, self._device), gpu.worlds // 2
+                if gpu.worlds == 1:
+                    gpu.fault = f"{self._device} failed even with one world ({str(error) or 'it hung'})"
+                    return
+            self._halve(gpu)
+
+    def _halve(self, gpu: _Gpu) -> None:
+        self._reporter.note(f"{self._device} failed with {gpu.worlds} worlds. Trying half as many.")
+        self._pool.dismiss(gpu.actor)
+        gpu.actor, gpu.worlds = self._pool.serve(GpuActor, self._device), gpu.worlds // 2
 
     def _objection(self, verdict: Verdict | None) -> str:
         assert verdict

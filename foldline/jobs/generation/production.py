@@ -54,7 +54,7 @@ class Production:
 
         No attempt starts that might not be needed, so the same ones run on any number of workers.
         """
-        wanted, pool, started = self._job.recipe.episodes, self._pool, False
+        wanted, pool = self._job.recipe.episodes, self._pool
         batch: list[int] = []
         while True:
             progress(self._accepted, wanted)
@@ -68,20 +68,21 @@ class Production:
                 self._submit([self._alone.popleft()], None)
             elif short and not pool.full:
                 if not self._recall(index := next(self._upcoming)):
-                    if not started:
+                    if not gpus.started:
                         say(gpus.start(wanted - self._accepted))
-                    batch, started = [*batch, index], True
+                    batch.append(index)
             elif pool.busy:
                 self._take(gpus)
             else:
                 break
         self._simulations.settle()
+        if not gpus.started and (waiting := self._unfilmed(self.accepted())):  # The trial says who draws.
+            say(gpus.start(len(waiting)))
         gpus.stop()
 
     def render(self, accepted: Sequence[int], progress: Progress) -> None:
         """Film each that has no episode yet. One that always crashes is no longer accepted."""
-        run = self._run
-        waiting = [index for index in accepted if not run.episode(index, "plain").exists()]
+        run, waiting = self._run, self._unfilmed(accepted)
         calls = ((index, (self._job, pack(run.attempt(index)))) for index in waiting)
         self._renders.succeeded_earlier(done := len(accepted) - len(waiting))
         progress(done, len(accepted))
@@ -92,6 +93,9 @@ class Production:
     def settle(self) -> None:
         """Record the last crashes, once there are enough episodes or there never will be."""
         self._renders.settle()
+
+    def _unfilmed(self, accepted: Sequence[int]) -> list[int]:
+        return [index for index in accepted if not self._run.episode(index, "plain").exists()]
 
     def _submit(self, batch: list[int], gpu: GpuShare | None) -> None:
         self._calls[batch[0]] = batch, gpu
@@ -128,6 +132,8 @@ class Production:
         finished, fault = ({}, "") if failed else result if gpu else ({key: result}, "")
         if gpu and fault:
             gpus.failed(gpu, fault)
+        elif gpu and failed:
+            gpus.check(gpu, batch)
         self._alone.extend(index for index in batch if index not in finished)
         for index, packed in finished.items():
             self._simulations.succeeded()

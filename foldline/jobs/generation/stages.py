@@ -78,7 +78,7 @@ class Stages:
         self.job, self.run, self.summary_writer = job, run, SummaryWriter(run.summary_file)
         self._pool, self._reporter, self._prefix = pool, reporter, prefix
         self._production = Production(job, run, pool, reporter, self.summary_writer.summary.exported_attempts)
-        self._placed, self._draws = False, "cpu"
+        self._placed, self._gpus = False, Gpus(job, pool, reporter, "cpu", None)
         self._restyles = job.recipe.craft.restyles
         self._reference, self._source = reference, job.recipe.reference.path
 
@@ -134,10 +134,9 @@ class Stages:
 
     def simulate(self, choice: Choice = "auto", worlds: int | None = None) -> list[int]:
         """Run attempts in order, and give the indices of the first `episodes` that are accepted."""
-        made, gpus = self._production, Gpus(self.job, self._pool, self._reporter, choice, worlds)
+        made, self._gpus = self._production, Gpus(self.job, self._pool, self._reporter, choice, worlds)
         with self.stage("simulate") as progress:
-            made.simulate(gpus, self._say_once, progress)
-        self._draws = gpus.draws if self.job.schema.cameras else "cpu"
+            made.simulate(self._gpus, self._say_once, progress)
         self.summary_writer.count(made.verdicts, made.sources, made.errors)
         self.summary_writer.update(advice=made.advice())
         if len(accepted := made.accepted()) < self.job.recipe.episodes:
@@ -150,12 +149,8 @@ class Stages:
 
     def render(self, accepted: Sequence[int]) -> None:
         """Film each accepted attempt."""
-        with self.stage("render") as progress:
-            if self._draws != "cpu":
-                self._pool.share(self._draws)
+        with self.stage("render") as progress, self._gpus.drawing():
             self._production.render(accepted, progress)
-            if self._draws != "cpu":
-                self._pool.use("cpu")
 
     def restyle(self, accepted: Sequence[int]) -> None:
         """Make the restyled copies that the recipe asks for, and count those that the gate drops."""

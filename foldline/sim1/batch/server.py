@@ -15,7 +15,7 @@ from foldline.sim1.batch.batch import Course, Order, Reply, Result, batch_of
 from foldline.sim1.mpm.solver import Solver
 
 _TURN = 0.02  # s for which one caller may keep the others waiting, beyond a round
-_ANSWER_TIME = 900.0  # s. A device that takes longer has hung.
+_ANSWER_TIME = 400.0  # s. A device that takes longer has hung. A pool gives any call longer than this.
 
 Exchange = Callable[[Mapping[int, Order | None], Collection[int]], Future[dict[int, Reply]]]
 """`Server.exchange`, called from wherever the courses are. A failure there is a `RuntimeError` here."""
@@ -91,7 +91,8 @@ class Client(Generic[Result]):
     ) -> Iterator[tuple[int, Result]]:
         """Each number with the result of its course, as they end. If the server fails, some are left out."""
         unstarted, served = deque(numbers), dict[int, Course[Result]]()
-        replies, orders = deque[tuple[int, Any]](), dict[int, Order | None]()
+        replies = deque[tuple[int, Any]]()
+        orders: dict[int, Order | None] = dict.fromkeys(numbers)  # A try that died may have left some there.
         asked: Future[dict[int, Reply]] | None = None
         own: Iterator[tuple[int, Result] | None] | None = None
         try:

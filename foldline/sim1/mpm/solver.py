@@ -172,9 +172,7 @@ class Solver:
         field, last = self.state.node_velocity, (self.worlds - 1, self.state.max_nodes - 1)
         field[last] = (1, 2, 3, 4)
         if field[last].to_list() != [1, 2, 3, 4]:
-            raise BadInput(
-                f"The {device} device cannot hold {self.worlds} worlds. Ask for fewer with --worlds."
-            )
+            raise BadInput(f"The {device} device lost what was written to it. It may have too little memory.")
 
 
 def _stage(records: NDArray[np.void], count: int, given: Pins | Colliders | None, name: str) -> int:
@@ -205,5 +203,6 @@ def solver_for(owner: object, max_vertices: int, worlds: int = 1, device: Device
 
 
 def _first_free(max_vertices: int, worlds: int, device: Device) -> tuple[int, int, Device, int]:
+    start_taichi(device)
     keys = ((capacity(max_vertices), worlds, device, number) for number in itertools.count())
     return next(key for key in keys if key not in _owners)
