@@ -3,7 +3,7 @@ import numpy as np
 
 from foldline.real2sim.sensors.video import find_jpeg_quality
 from foldline.real2sim.twin.backgrounds import lasting, settled
-from foldline.real2sim.twin.fingers import sprite_of
+from foldline.real2sim.twin.fingers import of_like_size, sprite_of
 from foldline.real2sim.twin.texture import Unwrapped, evenly_lit, lay_over, with_repeats
 from foldline.sim1.sensors.camera import compressed
 
@@ -48,6 +48,16 @@ def test_fingers_are_learnt_without_the_thumb_that_holds_them():
     sprite = sprite_of(frames, masks)
     assert ((sprite[..., 3] > 127) != (finger > 0)).mean() < 0.01
     assert apart(sprite[sprite[..., 3] > 127, :3], (90, 50, 170)).max() < 12
+
+
+def test_a_picture_of_the_fingers_that_took_in_what_was_behind_them_is_left_out():
+    def sprites(*widths):
+        return {
+            k / 10: np.full((1, 100, 4), 255) * (np.arange(100) < w)[:, None] for k, w in enumerate(widths)
+        }
+
+    assert list(of_like_size(sprites(80, 40, 38, 30, 22, 14))) == [0.1, 0.2, 0.3, 0.4, 0.5]
+    assert len(of_like_size(sprites(40, 10, 40, 40))) == 4 and len(of_like_size(sprites(40))) == 1
 
 
 def test_a_closer_frame_replaces_a_blurred_one_in_that_ones_light():

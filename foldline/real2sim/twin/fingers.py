@@ -22,6 +22,7 @@ _FEWEST, _MOST = 3, 30  # Frames for a picture
 _MOST_PICTURES = 12
 _STEADY = 0.8  # The overlap of a frame's fingers with their picture, on average
 _COVERED = 0.75  # Of the openings that the episodes have
+_LARGER = 1.4  # Times the area at a neighbouring opening
 _LONGEST = 640  # Pixels
 
 
@@ -61,9 +62,24 @@ def find_fingers(adjustment: Adjustment, name: str, episodes: Sequence[Episode])
         best = np.argsort(-alike, kind="stable")[: max(2 * len(masks) // 3, _FEWEST)]
         if alike[best].mean() > _STEADY:
             sprites[opening] = sprite_of(np.array(pictures)[best], masks[best])
+    sprites = of_like_size(sprites)
     if not sprites or np.ptp(list(sprites)) < _COVERED * np.ptp(np.quantile(every, (0.02, 0.98))) - _WIDTH:
         return {}
     return dict(sorted(_equally_lit(sprites).items()))
+
+
+def of_like_size(sprites: Mapping[float, Sprite]) -> dict[float, Sprite]:
+    """Without any that is far larger than those of the nearest openings.
+
+    A parked hand has the same view in every frame, so what is dark behind it is taken for its fingers.
+    """
+    areas = {opening: (sprite[..., 3] > 127).sum() for opening, sprite in sprites.items()}
+
+    def usual(opening: float) -> float:
+        nearest = sorted(areas, key=lambda other: abs(other - opening))[1:3]
+        return float(max((areas[other] for other in nearest), default=np.inf))
+
+    return {opening: one for opening, one in sprites.items() if areas[opening] <= _LARGER * usual(opening)}
 
 
 def _equally_lit(sprites: Mapping[float, Sprite]) -> dict[float, Sprite]:
