@@ -1,7 +1,7 @@
 """`foldline evaluate`: whether a recipe's data makes a better policy, in a simulated target world."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -14,6 +14,12 @@ def evaluate(
     out: Annotated[
         str, typer.Option(metavar="DIR", help="The folder for the work. Give it again to resume.")
     ],
+    policy: Annotated[
+        Literal["keypoints", "pictures"], typer.Option(help="What the policies see, beside the joints.")
+    ] = "keypoints",
+    only: Annotated[
+        list[str] | None, typer.Option(metavar="CONDITION", help="Run this one, such as demos. Repeatable.")
+    ] = None,
     seed: Annotated[
         int | None, typer.Option(min=0, help="Draws the target world. By default, the recipe's.")
     ] = None,
@@ -49,7 +55,7 @@ def evaluate(
     settings = read_recipe(recipe, [*(changes or ()), *as_changes(keys)])
     sizes = {"demonstrations": demonstrations, "seeds": seeds, "rollouts": rollouts, "steps": steps}
     protocol = (Protocol.quick() if quick else Protocol()).model_copy(
-        update={k: v for k, v in sizes.items() if v}
+        update={k: v for k, v in sizes.items() if v} | {"policy": policy, "only": tuple(only or ())}
     )
     with interruptible("Finished work is kept: run the same command to go on."):
         found = flow.evaluate(

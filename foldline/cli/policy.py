@@ -8,6 +8,7 @@ import typer
 from foldline.cli import options
 from foldline.cli.options import ChangesOption
 from foldline.cli.terminal import say
+from foldline.errors import BadInput
 
 app = typer.Typer(
     name="policy", help="Train a small policy, and try any in simulation.", no_args_is_help=True
@@ -16,8 +17,9 @@ app = typer.Typer(
 
 @app.command()
 def train(
-    run: options.KeypointRunArgument,
+    run: Annotated[Path, typer.Argument(help="A run. Without --pictures, it needs export.keypoints.")],
     out: options.ModelOption,
+    pictures: Annotated[bool, typer.Option("--pictures", help="See the cameras, and not keypoints.")] = False,
     mix: Annotated[
         str | None, typer.Option(metavar="DATASET", help="Take half of each batch from this.")
     ] = None,
@@ -27,11 +29,16 @@ def train(
     steps: options.StepsOption = 1500,
     seed: options.TrainingSeedOption = 0,
 ) -> None:
-    """Train an action-chunking policy on a run's joints and keypoints."""
+    """Train an action-chunking policy on a run's joints, and its keypoints or its video."""
     from foldline.cli.terminal import TerminalReporter
-    from foldline.evaluation.learning.from_runs import policy_from
+    from foldline.evaluation.learning.from_runs import image_policy_from, policy_from
 
-    policy_from(run, out, mix=mix, state=state, steps=steps, seed=seed, reporter=TerminalReporter())
+    if not pictures:
+        policy_from(run, out, mix=mix, state=state, steps=steps, seed=seed, reporter=TerminalReporter())
+    elif mix or state:
+        raise BadInput("--mix and --state are for the keypoint policy. Leave them out, or --pictures.")
+    else:
+        image_policy_from(run, out, steps=steps, seed=seed, reporter=TerminalReporter())
     say(f"Policy  {out}")
 
 

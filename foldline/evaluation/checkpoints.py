@@ -63,10 +63,7 @@ def _actor(folder: Path, python: Path | None, env: TaskEnv, stack: ExitStack) ->
             f"{folder}: this is no policy. Give what `lerobot-train` or `foldline policy train` wrote."
         )
     from foldline.craft.compute import limited_threads
-    from foldline.evaluation.learning.from_runs import require_alike
-    from foldline.evaluation.learning.policy import Policy
+    from foldline.evaluation.learning.from_runs import load_actor
 
-    policy = Policy.load(folder)
-    require_alike(env.job.schema, "The environment", policy.card.state_names, policy.card.fps, str(folder))
     stack.enter_context(limited_threads(1))
-    return policy.actor(env.rig, env.joint_map)
+    return load_actor(folder, env)

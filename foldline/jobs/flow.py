@@ -1,9 +1,11 @@
 """From a recipe to a dataset and its report."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
 from foldline.alignment import Report
+from foldline.cluster.pool import Pool
 from foldline.errors import BadInput
 from foldline.jobs.attempts.workers import worker_pool
 from foldline.jobs.generation.start import start_run
@@ -34,18 +36,19 @@ def generate(
     device: Choice = "auto",
     worlds: int | None = None,
     call_timeout: float | None = None,
+    pool: Pool | None = None,
 ) -> Outcome:
     """Start, resume or extend the run in the folder or at the URI `out`.
 
-    It works on the Ray cluster at `address`, or else on this machine. `device` simulates, with `worlds`
-    attempts a launch if it is a GPU. A worker's call that runs for `call_timeout` seconds is killed.
+    It works in `pool`, on the Ray cluster at `address`, or else on this machine. `device` simulates, with
+    `worlds` attempts a launch if it is a GPU. A worker's call that runs for `call_timeout` seconds is killed.
     """
     if worlds is not None and not (isinstance(worlds, int) and worlds >= 1):
         raise BadInput(f"worlds is {worlds!r}. Give a whole number, from 1.")
     reporter = reporter or Reporter()
     with (
-        worker_pool(workers, address, reporter, call_timeout) as pool,
-        start_run(recipe, out, pool, reporter, device) as stages,
+        nullcontext(pool) if pool else worker_pool(workers, address, reporter, call_timeout) as used,
+        start_run(recipe, out, used, reporter, device) as stages,
     ):
         reference = stages.reference_or_stand_in()
         stages.train(reference, device)  # First, so that unusable video or weights are found early.

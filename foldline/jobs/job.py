@@ -10,6 +10,7 @@ from foldline.jobs.recipes.reader import changed
 from foldline.jobs.recipes.recipe import Recipe
 from foldline.real2sim.joints.guess import own_columns
 from foldline.sim1.demos.library import Library
+from foldline.sim1.render import Look
 from foldline.sim1.render.photos import Photo, PhotoSet, read_photo_set
 from foldline.sim1.rigs import Rig
 from foldline.sim1.rigs.catalog import carry, load_arm, rig_names
@@ -36,6 +37,8 @@ class Job(CachedArgument):
     """Those that its cameras name, by path."""
     inputs: Mapping[str, str] = field(default_factory=dict)
     """By recipe key, a fingerprint of a user's task, rig, photos or demonstrations. A run is tied to it."""
+    look: Look | None = None
+    """The one that every attempt has, as in a single lab, in place of what the recipe draws."""
 
     @property
     def task(self) -> Task:

@@ -6,8 +6,9 @@ import pytest
 from PIL import Image
 
 from foldline.datasets import open_dataset
+from foldline.evaluation.comparing.keypoints import aligned_to
 from foldline.evaluation.comparing.record import Evaluation, Protocol
-from foldline.evaluation.comparing.worker import aligned_to, stripped
+from foldline.evaluation.comparing.worker import stripped
 from foldline.evaluation.learning.policy import Policy
 from foldline.jobs.recipes.reader import read_recipe
 from foldline.jobs.runs.run import Run

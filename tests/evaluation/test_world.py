@@ -4,9 +4,12 @@ import pytest
 from foldline.errors import BadInput
 from foldline.evaluation.comparing.starts import Starts
 from foldline.evaluation.comparing.worker import job_for, stripped
-from foldline.evaluation.comparing.world import hidden_ranges, target_of
+from foldline.evaluation.comparing.world import filmed_target_of, hidden_ranges, target_of
+from foldline.jobs.attempts.simulate import run_attempts
+from foldline.jobs.job import Job
 from foldline.jobs.recipes.reader import build_recipe
 from foldline.jobs.runs.plan import plan_attempt
+from foldline.sim1.rigs import Rig
 
 LAYOUT = ("width", "length", "x", "y", "yaw_deg")
 
@@ -66,3 +69,40 @@ def test_each_seed_has_starts_of_its_own_and_more_rollouts_add_to_them():
 def test_a_recipe_with_one_layout_is_refused():
     with pytest.raises(BadInput, match="Every scene is alike"):
         starts_of(generator("scene={width = 0.3, length = 0.3, x = 0, y = 0, yaw_deg = 0}"))
+
+
+def filmed(*changes):
+    keys = {"task": "fold_towel", "cloth": {"vertices": 11}, "cameras": {"top": {"height": 48, "width": 64}}}
+    return job_for(stripped(build_recipe(keys, changes, "test"), filmed=True))
+
+
+def test_a_filmed_world_has_one_object_and_one_look_and_another_seed_has_others():
+    job = filmed()
+    plans = [plan_attempt(filmed_target_of(job, 10), index) for index in range(10)]
+    other = plan_attempt(filmed_target_of(filmed("seed=1"), 10), 0)
+    starts = Starts.around([plan.tabletop for plan in plans], filmed_target_of(job, 10), job)
+    plans += [plan_attempt(starts.jobs["beyond"], index) for index in starts.draw("beyond", 0, 3)]
+
+    def lab(plan):
+        camera = plan.sensors.cameras["top"]
+        return plan.tabletop.width, plan.look, plan.look.viewpoints, camera.exposure, camera.latency
+
+    assert all(lab(plan) == lab(plans[0]) for plan in plans) and len({p.tabletop.x for p in plans}) == 13
+    assert all(own != theirs for own, theirs in zip(lab(plans[0]), lab(other), strict=True))
+
+
+@pytest.mark.xdist_group("solver")
+def test_the_operator_does_the_task_from_the_same_start_by_another_way():
+    target = filmed_target_of(filmed(), 10)
+    scripted = Job(**{key: value for key, value in vars(target).items() if key != "habits"})
+    (_, rejected, own), (_, _, plain) = (run_attempts(job, [0])[0] for job in (target, scripted))
+    assert rejected is None and np.array_equal(own.vertices[0], plain.vertices[0])
+    ways = [Rig("aloha").pinch_poses(one.state)[:, 0, :3, 3] for one in (own, plain)]
+    assert np.linalg.norm(ways[0][:, None] - ways[1], axis=2).min(axis=1).max() > 0.02
+
+
+def test_an_unknown_condition_and_a_recipe_with_no_cameras_are_refused_at_once(command, tmp_path):
+    evaluate = "evaluate", "examples/evidence_towel.toml", "--policy", "pictures", "--out", tmp_path / "out"
+    for more, words in ((("--only", "aligned"), "no_recovery"), (("--set", "cameras={}"), "needs cameras")):
+        result = command(*evaluate, *more)
+        assert result.status == 2 and words in result.err and not (tmp_path / "out").exists()

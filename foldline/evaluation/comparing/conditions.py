@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 
 DEMONSTRATIONS, OPERATOR, ALIGNED = "demos", "operator", "aligned"
+GENERIC, DEFAULTS = "randomised", "defaults"
 
 
 @dataclass(frozen=True, kw_only=True)
 class Condition:
-    """What one kind of policy is trained on."""
+    """What a keypoint policy is trained on."""
 
     title: str
     data: str
@@ -28,17 +29,55 @@ CONDITIONS = {
     "mixed": Condition(title="Aligned, with demonstrations", data=ALIGNED, mixed=True),
 }
 
-TITLES = {name: each.title for name, each in CONDITIONS.items()} | {OPERATOR: "The operator's script"}
-"""The rows of the table and of the plot."""
 
-GAINS = {
-    "synthetic data": (ALIGNED, DEMONSTRATIONS),
-    "alignment": (ALIGNED, "unaligned"),
-    "sensor model": ("aligned_sensors", ALIGNED),
-    "information state": ("aligned_state", "aligned_sensors"),
-    "mixing": ("mixed", ALIGNED),
+@dataclass(frozen=True, kw_only=True)
+class Comparison:
+    """What one kind of policy is compared on."""
+
+    titles: dict[str, str]
+    """By condition, its row of the table and of the plot."""
+    main: str
+    """The condition whose validity envelope is tested."""
+    gains: dict[str, tuple[str, str]]
+    """What is added, with the condition that has it and the one that lacks it."""
+
+
+_PARTS = {
+    "no_physics": "fitted physics",
+    "no_camera_variation": "camera variation",
+    "no_diffusion": "diffusion",
+    "no_recovery": "recovery episodes",
+    "no_sensors": "the sensor model",
+    "no_weights": "weights",
 }
-"""What is added, with the condition that has it and the one that lacks it."""
+
+COMPARISONS = {
+    "keypoints": Comparison(
+        titles={name: each.title for name, each in CONDITIONS.items()},
+        main=ALIGNED,
+        gains={
+            "synthetic data": (ALIGNED, DEMONSTRATIONS),
+            "alignment": (ALIGNED, "unaligned"),
+            "sensor model": ("aligned_sensors", ALIGNED),
+            "information state": ("aligned_state", "aligned_sensors"),
+            "mixing": ("mixed", ALIGNED),
+        },
+    ),
+    "pictures": Comparison(
+        titles={
+            DEMONSTRATIONS: "Demonstrations alone",
+            GENERIC: "Domain randomisation, no twin",
+            DEFAULTS: "Foldline's defaults",
+            **{name: f"Without {part}" for name, part in _PARTS.items()},
+        },
+        main=DEFAULTS,
+        gains={
+            "synthetic data": (DEFAULTS, DEMONSTRATIONS),
+            "the twin": (DEFAULTS, GENERIC),
+            **{part: (DEFAULTS, name) for name, part in _PARTS.items()},
+        },
+    ),
+}
 
 
 def smaller(episodes: int) -> dict[str, Condition]:

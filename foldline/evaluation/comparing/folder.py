@@ -37,6 +37,7 @@ class EvaluationFolder:
     def __init__(self, folder: Path) -> None:
         self.folder, self.target, self.demonstrations = folder, folder / "target", folder / "demonstrations"
         self.steered, self.runs, self.policies = folder / "steered", folder / "runs", folder / "policies"
+        self.twin = folder / "twin"
         self.result, self.plot = folder / "evaluation.json", folder / "evaluation.png"
         self._trials, self._origin = folder / "trials", folder / "protocol.json"
 

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator, PercentFormatter
 
 from foldline.alignment.stress.figure import plain_style
-from foldline.evaluation.comparing.conditions import DEMONSTRATIONS, TITLES
+from foldline.evaluation.comparing.conditions import DEMONSTRATIONS
 from foldline.evaluation.comparing.record import Evaluation, Rate
 from foldline.evaluation.comparing.starts import Region
 from foldline.storage import atomic
@@ -22,8 +22,9 @@ def save_plot(evaluation: Evaluation, path: Path) -> None:
     """Success by condition, against the dataset's size, and by the envelope."""
     with plain_style(), atomic.new_file(path) as scratch:
         figure = Figure(figsize=(12, 4.1), layout="constrained")
-        panels = figure.subplots(1, 3, width_ratios=(5, 4, 2.6))
-        for draw, axes in zip((_conditions, _sizes, _envelope), panels, strict=True):
+        widths = {_conditions: 5.0, **({_sizes: 4.0} if evaluation.sizes else {}), _envelope: 2.6}
+        panels = figure.subplots(1, len(widths), width_ratios=list(widths.values()))
+        for draw, axes in zip(widths, panels, strict=True):
             draw(axes, evaluation)
             axes.spines[["top", "right"]].set_visible(False)
         title = f"{Path(evaluation.task).stem}, sim-to-sim: success in a simulated world, with 95% intervals"
@@ -40,15 +41,16 @@ def _spread(rates: Sequence[Rate]) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _conditions(axes: Axes, evaluation: Evaluation) -> None:
+    titles = evaluation.titles
     for (region, colour), shift in zip(_COLOURS.items(), (-0.16, 0.16), strict=True):
-        rates, rows = [evaluation.rates[name][region] for name in TITLES], np.arange(len(TITLES)) + shift
+        rates, rows = [evaluation.rates[name][region] for name in titles], np.arange(len(titles)) + shift
         value, bars = _spread(rates)
         axes.errorbar(
             value, rows, xerr=bars, fmt="o", color=colour, label=f"Starts {region} the demonstrations' range"
         )
         axes.plot(np.array([each.by_seed for each in rates], float), rows, "|", color=colour, alpha=0.6)
-    axes.set_yticks(range(len(TITLES)), list(TITLES.values()))
-    axes.set(xlim=_SHARES, ylim=(len(TITLES) - 0.5, -0.5), xlabel="Success. Ticks are training seeds")
+    axes.set_yticks(range(len(titles)), list(titles.values()))
+    axes.set(xlim=_SHARES, ylim=(len(titles) - 0.5, -0.5), xlabel="Success. Ticks are training seeds")
     axes.xaxis.set_major_formatter(PercentFormatter(1))
     axes.grid(axis="x", alpha=0.25)
 
@@ -73,5 +75,5 @@ def _envelope(axes: Axes, evaluation: Evaluation) -> None:
             axes.errorbar([place], *_spread([rate]), fmt="o", color="#333333")
         labels.append(f"{label}\nn = {rate.tried if rate else 0}")
     axes.set_xticks(range(2), labels)
-    axes.set(xlim=(-0.6, 1.6), ylim=_SHARES, xlabel="Aligned, by envelope")
+    axes.set(xlim=(-0.6, 1.6), ylim=_SHARES, xlabel="By the validity envelope")
     axes.yaxis.set_major_formatter(PercentFormatter(1))

@@ -1,9 +1,10 @@
 """What an evaluation asks for, and what it finds: `evaluation.json`."""
 
-from typing import Self
+from typing import Literal, Self
 
 from pydantic import Field
 
+from foldline.evaluation.comparing.conditions import COMPARISONS, OPERATOR
 from foldline.evaluation.comparing.starts import Region
 from foldline.settings import Settings
 
@@ -15,6 +16,10 @@ LABEL = "Sim-to-sim: the target world is simulated, and no robot was used."
 class Protocol(Settings):
     """The sizes of a comparison. The recipe gives its episodes and its seed."""
 
+    policy: Literal["keypoints", "pictures"] = "keypoints"
+    """What the policies see, beside the joints."""
+    only: tuple[str, ...] = ()
+    """The conditions to run. Empty is all."""
     demonstrations: int = Field(10, ge=5, le=100)
     seeds: int = Field(3, ge=1, le=50)
     """Policies for each condition."""
@@ -26,11 +31,13 @@ class Protocol(Settings):
     """Of steering."""
     pilots: int = Field(24, ge=10, le=2000)
     """In each of steering's batches."""
+    restyler_steps: int | None = Field(None, ge=1)
+    """In place of the twin's `craft.train_steps`, to save time."""
 
     @classmethod
     def quick(cls) -> Self:
         """Enough to see that it works, and no more."""
-        return cls(demonstrations=5, seeds=1, rollouts=3, steps=400, rounds=1, pilots=10)
+        return cls(demonstrations=5, seeds=1, rollouts=3, steps=400, rounds=1, pilots=10, restyler_steps=20)
 
 
 class Interval(Settings):
@@ -77,12 +84,14 @@ class EpisodeEquivalence(Settings):
 
 
 class EnvelopeTest(Settings):
-    """The aligned policies' success, by whether the start lay in their data's validity envelope."""
+    """The main condition's success, by whether the start lay in their data's validity envelope."""
 
     descriptors: tuple[str, ...]
     inside: Rate | None
     outside: Rate | None
     difference: Interval | None
+    auroc: Interval | None = None
+    """The chance that a failure's start has a higher outlier score than a success's."""
 
 
 class Evaluation(Settings):
@@ -100,6 +109,7 @@ class Evaluation(Settings):
     gains: dict[str, Gain]
     sizes: tuple[Size, ...]
     worth: dict[Region, EpisodeEquivalence]
+    """Both are empty unless the keypoint policy was trained on every size."""
     envelope: EnvelopeTest | None
     """None with too few episodes for one."""
     world: dict[str, tuple[float, float]]
@@ -107,3 +117,9 @@ class Evaluation(Settings):
     solvers: dict[str, str]
     yields: dict[str, float]
     """By dataset, the share of attempts that were accepted."""
+
+    @property
+    def titles(self) -> dict[str, str]:
+        """Of the conditions that were run, and of the operator."""
+        known = COMPARISONS[self.protocol.policy].titles | {OPERATOR: "The operator"}
+        return {name: known[name] for name in self.rates}

@@ -47,7 +47,8 @@ class Starts:
         """`outside` draws from the generator's layouts and the world's, and `beyond` from wider ones."""
         wide, wider = {}, {}
         for own, other in zip(_layouts(target), _layouts(generator), strict=True):
-            ends = np.array([own.span, other.span], float)
+            one_object = own.key in ("scene.width", "scene.length") and not np.ptp(own.span)
+            ends = np.array([own.span, own.span if one_object else other.span], float)
             middle, half = (ends.max() + ends.min()) / 2, np.ptp(ends) / 2 * np.array([-1, 1])
             wide[own.key] = (ends.min(), ends.max())
             wider[own.key] = tuple((middle + _FARTHER * half).clip(*own.limits))

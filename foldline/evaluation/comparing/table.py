@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from foldline.alignment.wording import counted
-from foldline.evaluation.comparing.conditions import TITLES
+from foldline.evaluation.comparing.conditions import COMPARISONS
 from foldline.evaluation.comparing.record import Evaluation, Interval
 
 
@@ -19,7 +19,7 @@ def points(gain: Interval) -> str:
 
 def lines(evaluation: Evaluation) -> Iterator[str]:
     """Every figure, with its interval."""
-    protocol = evaluation.protocol
+    protocol, main = evaluation.protocol, COMPARISONS[evaluation.protocol.policy].main
 
     def row(*cells: str) -> str:
         return f"  {cells[0]:32}{cells[1]:22}{cells[2]}"
@@ -30,23 +30,28 @@ def lines(evaluation: Evaluation) -> Iterator[str]:
         f"{counted(protocol.rollouts, 'start')} each inside and outside the demonstrations' range:\n"
     )
     yield row("", "inside", "outside")
-    for name, title in TITLES.items():
+    for name, title in evaluation.titles.items():
         yield row(
             title, percent(evaluation.rates[name]["inside"]), percent(evaluation.rates[name]["outside"])
         )
-    yield "\nPoints gained by:"
+    if evaluation.gains:
+        yield "\nPoints gained by:"
     for name, gain in evaluation.gains.items():
         yield row(name, points(gain.inside), points(gain.outside))
-    yield "\nAgainst the number of aligned episodes:"
+    if evaluation.sizes:
+        yield "\nAgainst the number of aligned episodes:"
     for size in evaluation.sizes:
         yield row(str(size.episodes), percent(size.inside), percent(size.outside))
     for region, worth in evaluation.worth.items():
         yield f"  {region.capitalize()}: {worth.sentence}"
     if not (test := evaluation.envelope):
-        yield "\nThere are too few episodes for a validity envelope."
+        if main in evaluation.rates:
+            yield "\nThere are too few episodes for a validity envelope."
         return
-    yield "\nThe aligned policies, by whether the start lay in their data's validity envelope:"
+    yield f"\n{evaluation.titles[main]}, by whether the start lay in the data's validity envelope:"
     for side, rate in (("in it", test.inside), ("out of it", test.outside)):
         yield row(side, percent(rate), counted(rate.tried, "rollout") if rate else "")
     if test.difference:
         yield row("difference", points(test.difference), "")
+    if area := test.auroc:
+        yield row("AUROC for failure", f"{area.value:.2f} ({area.low:.2f} to {area.high:.2f})", "")

@@ -1,18 +1,22 @@
 """The target world: the recipe's robot and task, with settings that the generator is never told."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from foldline.datasets import open_dataset, write_lerobot
+from foldline.evaluation.comparing.habits import Habits
 from foldline.jobs.job import Job
 from foldline.jobs.parameters import job_parameters, kind_of, with_ranges
 from foldline.jobs.recipes.reader import changed
+from foldline.jobs.runs.plan import plan_attempt
 from foldline.jobs.runs.run import Run
 from foldline.parameters import Parameter
 from foldline.sim1.sensors.keypoints import POINTS
+from foldline.sim1.tasks import Task
 
 _OWN_SEED = 2**60  # So that the world shares no random number with the generator
 _SHIFT, _WIDTH = 0.35, (0.3, 0.5)  # Of the recipe's range: how far a layout's middle moves, and its own width
@@ -28,7 +32,31 @@ _FAULTS = {
     "sensors.keypoints.lost": (0.03, 0.15),
     "sensors.keypoints.latency": (0.05, 0.25),
 }
+_CAMERA_FAULTS = {
+    "latency": (0.03, 0.2),
+    "dropped": (0, 0.05),
+    "exposure": (-0.4, 0.4),
+    "white_balance": (-0.3, 0.3),
+    "contrast": (-0.2, 0.2),
+    "defocus": (0.3, 0.9),
+    "noise": (1, 4),
+    "jpeg_quality": (65, 90),
+}
 _STEADY = np.array([0.9, 1.1])  # A lab has one towel and one robot, which vary little from day to day.
+
+RANDOMISED = (
+    "look={fabric_edge = ['hem', 'none', 'border', 'bands'], fabric_back = ['faded', 'same', 'plain']}",
+    "look.weave=['fine', 'canvas', 'twill', 'terry', 'waffle']",
+    "look.table=['wood', 'laminate', 'stone', 'planks', 'marble', 'tiles', 'mat', 'steel']",
+    "look.background=['plain', 'room', 'curtain', 'bricks']",
+    "look.light_elevation_deg=[35, 85]",
+    "look.fill_strength=[0, 0.3]",
+    "look.fixed_cameras={orbit_deg = [-25, 25], shift = [0, 0.1], turn_deg = [0, 4], fovy_deg = [-5, 5]}",
+    "look.wrist_cameras={shift = [0, 0.015], turn_deg = [0, 8], fovy_deg = [-5, 5]}",
+    *(f"{key}={list(span)}" for key, span in _FAULTS.items() if "keypoints" not in key),
+    *(f"sensors.camera.{key}={list(span)}" for key, span in _CAMERA_FAULTS.items()),
+)
+"""Generic domain randomisation. A filmed world is one draw from it, which favours it as a baseline."""
 
 Span = tuple[float, float]
 
@@ -70,11 +98,50 @@ def target_of(job: Job, demonstrations: int) -> Job:
     return with_ranges(replace(job, recipe=changed(job.recipe, own, "The target world")), hidden_ranges(job))
 
 
+@dataclass(frozen=True, kw_only=True)
+class Operated(Job):
+    """A job whose script is performed by an operator."""
+
+    habits: Habits
+
+    @property
+    def task(self) -> Task:
+        task = super().task
+        assert task.script
+        return replace(task, script=partial(self.habits.perform, task.script))
+
+
+def filmed_ranges(job: Job) -> dict[str, Span]:
+    """`hidden_ranges`, for a world that has one object and its own cameras' faults."""
+    ranges = {key: span for key, span in hidden_ranges(job).items() if "keypoints" not in key}
+    rng = np.random.default_rng([job.recipe.seed, _OWN_SEED, 1])
+    fixed = {key: sum(ranges[key]) / 2 for key in ranges.keys() & {"scene.width", "scene.length"}}
+    for name in job.recipe.cameras or ():
+        fixed |= {f"sensors.cameras.{name}.{key}": rng.uniform(*span) for key, span in _CAMERA_FAULTS.items()}
+    return ranges | {key: (float(f"{value:.3g}"),) * 2 for key, value in fixed.items()}
+
+
+def filmed_target_of(job: Job, demonstrations: int) -> Job:
+    """`target_of`, with a look, a light, cameras and an operator of its own."""
+    target = with_ranges(target_of(job, demonstrations), filmed_ranges(job))
+    look = plan_attempt(
+        replace(target, recipe=changed(target.recipe, RANDOMISED, "The target world")), 0
+    ).look
+    steady = changed(target.recipe, ["sensors.vary_colour=false"], "The target world")
+    habits = Habits.draw(np.random.default_rng([job.recipe.seed, _OWN_SEED, 2]))
+    return Operated(**vars(replace(target, recipe=steady, look=look)), habits=habits)
+
+
 def hand_over(run: Run, out: Path) -> None:
-    """Write the run's episodes as a lab's own dataset: joints, actions and keypoints, and no settings."""
+    """Write the run's episodes as a lab's own dataset: joints, actions, and video or keypoints."""
     dataset = open_dataset(run.dataset)
     episodes = (
-        replace(episode, side={POINTS: episode.side[POINTS]}, group=None, provenance={"simulated": True})
+        replace(
+            episode,
+            side={key: episode.side[key] for key in episode.side if key == POINTS},
+            group=None,
+            provenance={"simulated": True},
+        )
         for episode in dataset.episodes
     )
     write_lerobot(out, dataset.schema, episodes)

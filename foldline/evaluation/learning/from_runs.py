@@ -1,22 +1,43 @@
 """Training a policy or an information state on a run, and writing that state beside a dataset."""
 
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from foldline.craft.learning.folder import check_replaceable
-from foldline.datasets import Schema, open_dataset
+from foldline.cluster.session import local_cores
+from foldline.craft.learning.folder import CARD, check_replaceable
+from foldline.craft.learning.frames import View, view_of
+from foldline.datasets import Episode, Schema, open_dataset
 from foldline.datasets.arrays import ArrayFile, write_arrays
+from foldline.datasets.cameras import feature_key
 from foldline.errors import BadInput
+from foldline.evaluation.envs import TaskEnv
+from foldline.evaluation.learning.chunks import CHUNK
 from foldline.evaluation.learning.experience import Experience, experience_of, experiences
+from foldline.evaluation.learning.image_policy import (
+    Footage,
+    ImageActor,
+    ImagePolicy,
+    ImagePolicyCard,
+    train_image_policy,
+)
 from foldline.evaluation.learning.policy import Policy, train_policy
 from foldline.evaluation.learning.state import StateEncoder, train_encoder
+from foldline.evaluation.play import Actor
+from foldline.jobs.exporting.report import read_weights
+from foldline.jobs.job import Job
 from foldline.jobs.runs.access import job_of
 from foldline.jobs.runs.run import Run
 from foldline.real2sim.reference import Reference
 from foldline.reporter import Reporter
+from foldline.sim1.cameras import is_fixed
+from foldline.sim1.rigs import Rig
 from foldline.storage import manifest
+from foldline.storage.files import read_json
 from foldline.storage.output import is_free
 
 SIDE_ARRAY = "information_state"
+MOST_FOOTAGE = 8 * 10**9  # Bytes
 
 
 def policy_from(
@@ -32,6 +53,69 @@ def policy_from(
         policy = train_policy(job, parts, encoder, steps=steps, seed=seed, progress=progress)
     policy.save(out)
     return policy
+
+
+def image_policy_from(folder: Path, out: Path, *, steps: int, seed: int, reporter: Reporter) -> ImagePolicy:
+    """Train on a run's video and joints, with its report's weights, and save the policy."""
+    check_replaceable(out, "policy")
+    job, episodes = job_of(run := _finished(folder)), open_dataset(run.dataset).episodes
+    if not job.schema.cameras:
+        raise BadInput(f"{folder}: this run has no video. Leave out --pictures, or give a run with cameras.")
+    weights = read_weights(run.report, len(episodes))
+    card, footage = footage_of(job, episodes, reporter)
+    with reporter.stage("train") as progress:
+        policy = train_image_policy(
+            card, footage, weights, steps=steps, seed=seed, threads=local_cores(), progress=progress
+        )
+    policy.save(out)
+    return policy
+
+
+def footage_of(
+    job: Job, episodes: Sequence[Episode], reporter: Reporter
+) -> tuple[ImagePolicyCard, list[Footage]]:
+    """The card of an image policy for the job's columns and cameras, and `episodes` as it reads them."""
+    rig, schema, footage = Rig(job.recipe.rig, job.recipe.setup), job.schema, []
+    views = _views(job, rig)
+    rows, pixels = sum(map(len, episodes)), sum(view.height * view.width for view in views.values())
+    if 3 * rows * pixels > MOST_FOOTAGE:
+        raise BadInput(
+            f"The small image policy holds its frames in memory, and takes {MOST_FOOTAGE // (3 * pixels):,} "
+            f"of them, not {rows:,}. Give fewer episodes, or train a larger policy with LeRobot."
+        )
+    columns = job.joint_map(rig)
+    follows = {int(columns.action.position[k]): int(columns.state.position[k]) for k in rig.arm_joints}
+    card = ImagePolicyCard(
+        state_names=schema.state_names,
+        fps=schema.fps,
+        chunk=round(CHUNK * schema.fps),
+        views=views,
+        counted_from=tuple(map(follows.get, range(len(schema.action_names)))),
+    )
+    with reporter.stage("read") as progress, ThreadPoolExecutor(local_cores()) as threads:
+        for one in threads.map(lambda episode: Footage.of(episode, card.views), episodes):
+            footage.append(one)
+            progress(len(footage), len(episodes))
+    return card, footage
+
+
+def _views(job: Job, rig: Rig) -> dict[str, View]:
+    fixed = {feature_key(n): is_fixed(one.mount or "", rig) for n, one in (job.recipe.cameras or {}).items()}
+    return {key: view_of(one.height, one.width, fixed[key]) for key, one in job.schema.cameras.items()}
+
+
+def load_actor(folder: Path, env: TaskEnv) -> Actor:
+    """Either kind of policy that Foldline trains, if it suits `env`."""
+    policy = ImagePolicy.load(folder) if "views" in read_json(folder / CARD) else Policy.load(folder)
+    require_alike(env.job.schema, "The environment", policy.card.state_names, policy.card.fps, str(folder))
+    if isinstance(policy, Policy):
+        return policy.actor(env.rig, env.joint_map)
+    if missing := policy.card.views.keys() - env.job.schema.cameras.keys():
+        raise BadInput(
+            f"{folder}: this policy sees {min(missing)}, and the environment has no such camera. "
+            "Give the run or the recipe that made its training data."
+        )
+    return ImageActor(policy)
 
 
 def encoder_from(

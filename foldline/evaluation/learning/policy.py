@@ -1,6 +1,5 @@
 """A small policy that predicts the next second's actions at once, from the joints and the keypoints."""
 
-from collections import deque
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal, Self
@@ -15,6 +14,7 @@ from foldline.craft.learning.optimiser import descend, seeded
 from foldline.datasets import JointMap
 from foldline.datasets.episode import STATE
 from foldline.evaluation.learning import state as information
+from foldline.evaluation.learning.chunks import CHUNK, Plans, ResidualBlock, rows_ahead
 from foldline.evaluation.learning.experience import Array, Experience
 from foldline.evaluation.learning.scaling import Scale
 from foldline.evaluation.learning.state import StateEncoder
@@ -26,10 +26,6 @@ from foldline.sim1.sensors.keypoints import COUNT
 
 _WIDTH, _DEPTH = 160, 3
 _NEAR = 0.04  # m within which a keypoint's offset from a hand is felt in proportion
-_REPLAN = 0.2  # s
-
-
-_CHUNK = 1.2  # s
 _BATCH, _RATE, _DECAY = 384, 6e-3, 0.3
 _JOINT_JITTER, _GRIPPER_JITTER, _POINT_JITTER = 0.006, 0.02, 0.002  # rad; of its travel; m
 _ROWS_A_STEP, _MOST_ROWS = 64, 200_000  # Fewer are repeated up to this many, with fresh jitter.
@@ -82,7 +78,7 @@ class Policy(nn.Module):
         self.inputs, self.chunks = Scale(reads), Scale(card.chunk * joints)
         self.layers = nn.Sequential(
             nn.Linear(reads, _WIDTH),
-            *(_Block() for _ in range(_DEPTH)),
+            *(ResidualBlock(_WIDTH) for _ in range(_DEPTH)),
             nn.Linear(_WIDTH, card.chunk * joints),
         )
 
@@ -102,27 +98,16 @@ class Policy(nn.Module):
         return policy
 
 
-class _Block(nn.Module):
-    def __init__(self) -> None:
-        super().__init__()
-        self.change = nn.Sequential(nn.LayerNorm(_WIDTH), nn.Linear(_WIDTH, _WIDTH), nn.SiLU())
-
-    def forward(self, values: Tensor) -> Tensor:
-        return values + self.change(values)
-
-
 class ChunkActor:
-    """It plans five times a second, and sends the mean of what its plans say for the present frame."""
+    """The policy at work."""
 
     def __init__(self, policy: Policy, rig: Rig, joint_map: JointMap) -> None:
         self._policy, self._rig, self._joint_map = policy, rig, joint_map
-        self._interval = max(round(_REPLAN * policy.card.fps), 1)
         self.begin("")
 
     def begin(self, instruction: str) -> None:
         """Forget the last episode."""
-        self._plans: list[deque[Array]] = []
-        self._frame, self._sent = 0, np.zeros(len(self._rig.joints), np.float32)
+        self._plans, self._sent = Plans(self._policy.card.fps), np.zeros(len(self._rig.joints), np.float32)
         self._memory: Tensor | None = None
 
     @torch.no_grad()
@@ -132,14 +117,12 @@ class ChunkActor:
         if policy.encoder:
             readings = information.readings(state, self._sent[None], points, seen)
             remembered, self._memory = policy.encoder(readings[None], self._memory)
-        if self._frame % self._interval == 0:
+        if self._plans.due:
             joints = self._joint_map.state.to_rig(state)
             inputs = torch.cat([torch.from_numpy(features(self._rig, joints, points)), remembered[0]], dim=1)
             chunk = policy.chunks.undo(policy.layers(policy.inputs(inputs))).view(policy.card.chunk, -1)
-            self._plans = [*filter(None, self._plans), deque(chunk.numpy() + origin(self._rig, joints)[0])]
-        self._frame += 1
-        action = np.mean([plan.popleft() for plan in self._plans if plan], axis=0)
-        self._sent = self._joint_map.action.to_dataset(action[None])[0]
+            self._plans.add(chunk.numpy() + origin(self._rig, joints)[0])
+        self._sent = self._joint_map.action.to_dataset(self._plans.next_action()[None])[0]
         return self._sent
 
 
@@ -154,7 +137,7 @@ def train_policy(
 ) -> Policy:
     """Each part, in the job's columns, fills an equal share of every batch. `encoder` stays as it is."""
     rig, schema, rng = Rig(job.recipe.rig, job.recipe.setup), job.schema, np.random.default_rng(seed)
-    chunk = round(_CHUNK * schema.fps)
+    chunk = round(CHUNK * schema.fps)
     card = PolicyCard(
         state_names=schema.state_names,
         fps=schema.fps,
@@ -192,7 +175,7 @@ def _examples(
     jitter = np.where(np.isin(range(len(rig.joints)), rig.grippers), _GRIPPER_JITTER, _JOINT_JITTER)
     for episode in episodes:
         state, action = joint_map.state.to_rig(episode.state), joint_map.action.to_rig(episode.action)
-        ahead = np.minimum(np.arange(len(episode))[:, None] + np.arange(policy.card.chunk), len(episode) - 1)
+        ahead = rows_ahead(len(episode), policy.card.chunk)
         remembered = policy.encoder.encode(episode) if policy.encoder else np.zeros((len(episode), 0))
         for _ in range(copies):
             joints = rng.normal(state, jitter).astype(np.float32)

@@ -81,7 +81,7 @@ def plan_attempt(job: Job, index: int) -> Plan:
         tabletop = tabletop.model_copy(update={"closed_gaps": source.closed_gaps, "pressed": pressed})
     group = int(random_numbers(recipe.seed, index, Stream.CAMERA_GROUP).integers(group_count(recipe.cameras)))
     cameras = mounted(recipe.cameras, recipe.rig, group)
-    usual = draw_look(recipe.look, look, job.photo_set, cameras)
+    usual = job.look or draw_look(recipe.look, look, job.photo_set, cameras)
     other = randomised_look(recipe.look, usual, cameras)
     return Plan(
         camera_group=group,
