@@ -8,7 +8,6 @@ from numpy.typing import ArrayLike
 from foldline.alignment import Descriptors
 from foldline.alignment.descriptors.object_state import object_state
 from foldline.alignment.envelope.region import Envelope
-from foldline.craft.discriminator.roc import auc
 from foldline.datasets import Episode, open_dataset
 from foldline.evaluation.comparing.conditions import (
     ALIGNED,
@@ -86,6 +85,8 @@ def envelope_test(
     trained_on: Sequence[ArrayLike], trials: Mapping[Region, Sequence[Sequence[Trial]]], level: float
 ) -> EnvelopeTest | None:
     """It uses only what is known before a rollout. A failed one would lie outside because it failed."""
+    from foldline.craft.discriminator.roc import auc  # Its package loads torch.
+
     envelope = Envelope.of(_described(trained_on), level)
     if not envelope.usable:
         return None
