@@ -288,7 +288,8 @@ def add_objects(
     fixed |= {"bending", "table_friction"} if "material" in fixed else set()
     with reporter.stage("fit material") as progress:
         material = fit_material(rig, seen, getattr(job.recipe, section), fixed, folder, progress)
-    if material.overlap is not None and material.overlap < _LEAST_OVERLAP:
+    # Masks of a rope seldom overlap. Its replays are held to where it is seen to end.
+    if kind != "rope" and material.overlap is not None and material.overlap < _LEAST_OVERLAP:
         why = f"What was taken for one overlaps its own replay by only {material.overlap:.2f}."
         _drop_objects(fitted, f"the episodes that were replayed. {why}")
         return

@@ -167,6 +167,15 @@ def test_an_unseen_episode_needs_no_frame_from_after_the_touch(fitted, recorded,
     assert np.abs(fits[0].tabletop.positions()[[0, -1]] - towel(4).positions()[[0, -1]]).max() < 0.008
 
 
+def test_what_the_empty_scene_shows_too_is_a_mat_and_no_object(fitted, recorded, tmp_path):
+    recipe, twin, _, folder = fitted
+    whole = in_rig(recipe, folder, recorded[3])
+    Image.fromarray(whole.videos[KEY].read([0])[0]).save(empty := tmp_path / "empty.png")
+    cameras = {"side": recipe.cameras["side"].model_copy(update={"background": str(empty)})}
+    fit = fit_episode(twin, Rig(recipe.rig, recipe.setup), cameras, whole, towel(0), tmp_path)
+    assert fit.tabletop is None and fit.notes[-1].startswith("Nothing flat")
+
+
 def test_video_that_is_not_of_these_joints_is_no_fit(recorded, tmp_path):
     backwards = replace(recorded[0], videos={KEY: VideoArray(recorded[0].videos[KEY].read()[::-1].copy())})
     said = api.init(tmp_path / "r.toml", reference=write(tmp_path / "real", [backwards]), units="degrees")

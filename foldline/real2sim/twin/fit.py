@@ -370,7 +370,6 @@ def _fit_objects(adjustment: Adjustment, held: Held, fit: SetupFit, step: Callab
     step()
     adjustment.size = KnownSize(measured=held.size)
     find_objects(adjustment)
-    forget_unmoved(adjustment)
     if len({view.placement.camera for view in adjustment.views if view.fixed}) > 1:
         match_corners(adjustment)
         for pixels in (6, 4):

@@ -43,15 +43,22 @@ def find_objects(adjustment: Adjustment, size: Floats | None = None, anew: bool 
             )
         elif before and (size is None or is_towel(before.rectangle)):
             region = find_region(mosaics, grid, touched, size, before.region.mask)
-            if is_rope(before.region) and not (region and is_rope(region)):  # It has grown into a shadow.
-                region = before.region
-        if (
-            region := region
-            or find_region(mosaics, grid, touched, size)
-            or _traced(adjustment, episode, grid)
-        ):
+            # It may have grown into a shadow, or the cameras' last move may have left its old cells bare.
+            if is_rope(before.region) and not (region and is_rope(region)):
+                fresh = _sought(adjustment, episode, grid, size)
+                region = fresh if fresh and is_rope(fresh) else _traced(adjustment, episode, grid)
+                region = region or before.region
+        if region := region or _sought(adjustment, episode, grid, size):
             rectangle = towel or fit_rectangle(region, touched, size)
             adjustment.sightings[episode] = Sighting(region=region, rectangle=rectangle, touched=touched)
+
+
+def _sought(adjustment: Adjustment, episode: int, grid: Grid, size: Floats | None) -> Region | None:
+    mosaics = [adjustment.mosaic(view, grid) for view in adjustment.seeing(episode)]
+    region = find_region(mosaics, grid, adjustment.touched(episode), size)
+    if region and not _is_scenery(adjustment, episode, region):
+        return region
+    return _traced(adjustment, episode, grid)
 
 
 def _traced(adjustment: Adjustment, episode: int, grid: Grid) -> Region | None:
@@ -62,21 +69,29 @@ def _traced(adjustment: Adjustment, episode: int, grid: Grid) -> Region | None:
     return trace_rope(mosaics, empty, grid, adjustment.touched(episode))
 
 
+def _is_scenery(adjustment: Adjustment, episode: int, region: Region) -> bool:
+    """What fixed cameras show alike in the empty scene, or as the episode ends, is a mat or the table."""
+    shares = []
+    for view in (view for view in adjustment.seeing(episode) if view.fixed and not region.traced):
+        posed, rows = adjustment.model.posed(view), view.clip.rows
+        if view.placement in adjustment.backgrounds:
+            other = adjustment.empty(view, region.grid)
+        elif late := np.flatnonzero(rows > 0.3 * adjustment.untouched(episode) + 0.7 * rows[-1]).tolist():
+            other = mosaic(posed, stills(adjustment.rasteriser, posed, late, None), region.grid)
+        else:
+            continue
+        assert other
+        first = adjustment.mosaic(view, region.grid)
+        both = region.mask & (first.quality > 0) & (other.quality > 0)
+        apart = np.linalg.norm(first.picture[both].astype(float) - other.picture[both], axis=1)
+        shares += [np.mean(apart > _CHANGED)] if both.sum() > 0.5 * region.mask.sum() else []
+    return bool(shares and max(shares) < _LEAST_CHANGED)
+
+
 def forget_unmoved(adjustment: Adjustment) -> None:
-    """What a fixed camera shows unchanged at the end of an episode is a mat or a patch of table."""
+    """Drop each sighting that has turned out to be scenery."""
     for episode, sighting in list(adjustment.sightings.items()):
-        region, shares = sighting.region, []
-        for view in (view for view in adjustment.seeing(episode) if view.fixed):
-            posed, rows = adjustment.model.posed(view), view.clip.rows
-            if late := np.flatnonzero(rows > 0.3 * adjustment.untouched(episode) + 0.7 * rows[-1]).tolist():
-                first, end = (
-                    adjustment.mosaic(view, region.grid),
-                    mosaic(posed, stills(adjustment.rasteriser, posed, late, None), region.grid),
-                )
-                both = region.mask & (first.quality > 0) & (end.quality > 0)
-                apart = np.linalg.norm(first.picture[both].astype(float) - end.picture[both], axis=1)
-                shares += [np.mean(apart > _CHANGED)] if both.sum() > 0.5 * region.mask.sum() else []
-        if shares and max(shares) < _LEAST_CHANGED:
+        if _is_scenery(adjustment, episode, sighting.region):
             del adjustment.sightings[episode]
             adjustment.towels.pop(episode, None)
 

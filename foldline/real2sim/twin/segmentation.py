@@ -27,7 +27,7 @@ _STEP, _EDGED = 10, 0.7  # Levels across an edge, and the share of an outline th
 _SHADOWED = 0.35  # The share of the table that may be in a shadow which no surroundings show
 _LEAST_CONTRAST = 0.4
 _THIN = 0.05  # m: the area over the span, below which a region may be a rope
-_THICKEST_ROPE = 0.04  # m
+_THICKEST_ROPE, _LONGEST_TAIL = 0.04, 0.06  # m
 _AMPLE = 0.03  # m²: more area makes a region no likelier
 
 
@@ -123,9 +123,23 @@ def trace_rope(
         return None
     mask = np.zeros(grid.shape, bool)
     mask.flat[path] = True
+    cells = np.column_stack(np.unravel_index(path, grid.shape))
+    for inwards in (cells, cells[::-1]):
+        mask[tuple(_beyond(inwards, lines / np.median(shown), round(_LONGEST_TAIL / grid.cell)).T)] = True
     codes, known = [colour_codes(each.picture) for each in mosaics], [each.quality > 0 for each in mosaics]
     region = _region(grid, codes, known, grown(mask, 1))
     return region and replace(region, traced=True)
+
+
+def _beyond(inwards: NDArray[np.intp], strength: Floats, most: int) -> NDArray[np.intp]:
+    """The cells of a rope's tail, past the hand at `inwards[0]`. `strength` is 1 along the rest of it."""
+    heading = np.angle((inwards[0] - inwards[min(most // 2, len(inwards) - 1)]) @ (1, 1j))
+    rays = np.exp(1j * (heading + np.linspace(-0.8, 0.8, 17)))[:, None] * np.arange(1, most + 1)
+    cells = inwards[0] + np.stack([rays.real, rays.imag], axis=2).round().astype(int)
+    cells = cells.clip(0, np.subtract(strength.shape, 1))
+    gains = (strength[cells[..., 0], cells[..., 1]].clip(max=1) - 0.6).cumsum(axis=1)
+    ray, last = np.unravel_index(gains.argmax(), gains.shape)
+    return np.asarray(cells[ray, : (last + 1) * (gains.max() > 0)])
 
 
 def is_rope(region: Region) -> bool:
