@@ -71,10 +71,10 @@ def test_planted_faults_are_found(task, solver):
     job, rig = job_for(task, "fps=10", "cloth.vertices=13", faults), Rig("aloha")
     episodes = [
         replace(motion_episode(plan, rollout, 10), side=tracked(plan, rollout, rig, 10))
-        for plan, _, rollout in run_attempts(job, [0, 1], worlds=2)
+        for plan, _, rollout in run_attempts(job, range(4), worlds=2)
     ]
     found = settings_from(tracker_findings(rig, episodes)).keypoints
     assert np.mean(found.noise) == pytest.approx(0.003, rel=0.25)
     assert np.mean(found.lost) == pytest.approx(0.15, abs=0.07)
-    assert np.mean(found.latency) == pytest.approx(0.2, abs=0.051)
+    assert found.latency == (0.2, 0.2)
     assert tracker_findings(rig, [replace(episodes[0], side={})]) == []

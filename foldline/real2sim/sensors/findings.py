@@ -10,7 +10,13 @@ from foldline.datasets import Episode, Lag
 from foldline.errors import BadInput
 from foldline.real2sim.joints.units import find_step
 from foldline.real2sim.sensors.arms import find_drive, find_scatter, noise_beyond
-from foldline.real2sim.sensors.keypoints import behind_the_arms, find_latency, find_lost, find_noise
+from foldline.real2sim.sensors.keypoints import (
+    behind_the_arms,
+    find_latency,
+    find_lost,
+    find_noise,
+    latency_evidence,
+)
 from foldline.real2sim.sensors.video import (
     FEWEST_EPISODES,
     find_dropped,
@@ -97,16 +103,19 @@ def encoder_findings(rig: Rig, episodes: Sequence[Episode]) -> list[Finding]:
 
 def tracker_findings(rig: Rig, episodes: Sequence[Episode]) -> list[Finding]:
     """What keypoints reveal of their tracker, from episodes in the rig's joints. Empty without any."""
-    noises, losses, latencies = [], [], []
+    noises, losses, evidence = [], [], []
     for episode in episodes:
         points = np.asarray(episode.side.get(POINTS, ()))
         if points.ndim == 3 and points.shape[::2] == (len(episode), 3) and points.size:
             noises.append(find_noise(points))
             behind = behind_the_arms(rig, episode.state, points)
             losses.append(find_lost(points, behind))
-            latencies.append(find_latency(points, behind, _row_time(episode)))
+            evidence.append(
+                latency_evidence(rig, episode.state, points, behind, row_time := _row_time(episode))
+            )
     if not noises:
         return []
+    latencies = [find_latency(evidence, row_time)] * len(evidence)
     few, trail = "too few points are seen", "how late points vanish behind the arms"
     return [
         _finding("keypoints.noise", noises, (0, 0.05), "the scatter from frame to frame", few),

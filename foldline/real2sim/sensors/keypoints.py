@@ -1,19 +1,22 @@
 """A keypoint tracker's noise, losses and latency, from its readings and the joints beside them."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import NDArray
 
 from foldline.sim1.rigs import Rig
 from foldline.sim1.sensors.keypoints import last_seen, tracker_eye
+from foldline.sim1.sensors.settings import LONGEST_LATENCY
 
 Floats = NDArray[np.floating]
 Mask = NDArray[np.bool_]
 
 _MEDIAN_OF_A_NORMAL = 0.6745  # Of its absolute value, in standard deviations
 _FEWEST = 8  # Readings
-_LONGEST_LATENCY = 0.6  # s
-_MOVED = 0.02  # m
-_SEEN_THROUGH = 2  # Times as telling as a point that is missing where it should be
+_MOVED, _LOW = 0.02, 0.03  # m
+_STRAY = 0.03  # The chance that a point is on the wrong side of where an arm's edge is thought to be
+_CLEAR = 6.0  # A difference of log likelihoods
 
 
 def find_noise(points: Floats) -> float:
@@ -40,16 +43,26 @@ def find_lost(points: Floats, behind: Mask) -> float:
     return float(missing[clear].mean()) if clear.sum() >= _FEWEST else np.nan
 
 
-def find_latency(points: Floats, behind: Mask, row_time: float) -> float:
-    """s by which points vanish later than the arms come in front of them, while they lie where they began.
+def latency_evidence(rig: Rig, joints: Floats, points: Floats, behind: Mask, row_time: float) -> Floats:
+    """The log likelihood of each latency in rows, from 0 on, by when points vanish behind the arms.
 
-    How a carried point trails the hand would not do: cloth sags and swings, which looks like more latency.
+    Only rows from before the object is taken count. A point in a hand stays hidden, and a carried cloth sags
+    and swings. Both would look like more latency.
     """
-    missing, places = np.isnan(points).any(axis=2), last_seen(points)
-    unmoved = ~np.logical_or.accumulate(np.linalg.norm(places - places[0], axis=2) > _MOVED)
-    rows, scores = np.arange(len(points)), []
-    for shift in range(round(_LONGEST_LATENCY / row_time) + 1):
-        expected = behind[np.maximum(rows - shift, 0)]
-        # A point is often lost in plain sight, and never seen through an arm.
-        scores.append(np.where(missing, 1, -_SEEN_THROUGH)[expected & unmoved].sum())
-    return float(np.argmax(scores) * row_time) if max(scores) >= _FEWEST else np.nan
+    missing, places = np.asarray(np.isnan(points).any(axis=2)), last_seen(points)
+    openings, heights = joints[:, rig.grippers], rig.pinch_poses(joints)[:, :, 2, 3]
+    closed = openings < np.maximum.accumulate(openings) / 2
+    taken = np.asarray((closed & (heights < np.nanmax(places[0, :, 2], initial=0) + _LOW)).any(axis=1))
+    moved = np.linalg.norm(places - places[0], axis=2) > _MOVED + 4 * np.nan_to_num(find_noise(points))
+    counted = ~np.logical_or.accumulate(moved | taken[:, None])
+    lost = np.clip(np.nan_to_num(find_lost(points, behind)), _STRAY, 1 - 2 * _STRAY)
+    odds: Floats = np.where(missing, np.log((1 - _STRAY) / lost), np.log(_STRAY / (1 - lost))) * counted
+    shifts = range(min(round(LONGEST_LATENCY / row_time) + 1, len(points)))
+    # The first reading has every point, whatever is in the way.
+    return np.array([odds[shift + 1 :][behind[1 : len(points) - shift]].sum() for shift in shifts])
+
+
+def find_latency(evidence: Sequence[Floats], row_time: float) -> float:
+    """s, from all the episodes' `latency_evidence`. One alone shows too few points vanish."""
+    pooled = np.sum([own[: min(map(len, evidence))] for own in evidence], axis=0)
+    return float(pooled.argmax() * row_time) if min(pooled.max(), np.ptp(pooled)) > _CLEAR else np.nan
