@@ -1,6 +1,7 @@
 """The figures in docs/results.md. Run it on an idle machine.
 
-python -m scripts.bench [cloth] [newton] [rope] [render] [job] [scaling] [start] [shared] [gpu]
+python -m scripts.bench [cloth] [newton] [rope] [render] [job] [scaling] [start] [shared]
+python -m scripts.bench [gpu] [gpu_shirts]
 """
 
 import argparse
@@ -212,46 +213,47 @@ def shared(options: argparse.Namespace) -> None:
             print(f"  {name}: {beside:.3g} s against {alone:.3g}, or {beside / alone:.2f} times", flush=True)
 
 
+def _against_cores(options: argparse.Namespace, recipe: str) -> None:
+    timings = []
+    for flags in ([f"--device={options.device}", f"--worlds={options.worlds}"], ["--device=cpu"]):
+        if not timings:  # It compiles for both, and tries the device.
+            _generate(min(options.episodes, _WARMING), *flags, recipe=recipe)
+        timings.append(one := _generate(options.episodes, *flags, recipe=recipe))
+        stages = ", ".join(f"{stage} {spent:.0f}" for stage, spent in one.summary["seconds"].items())
+        print(f"  {flags[0]}: {24 * one.hourly:.0f} a day, in {one.seconds:.0f} s ({stages})", flush=True)
+    print(f"  That is {timings[0].hourly / timings[1].hourly:.2f} times as many")
+
+
 def gpu(options: argparse.Namespace) -> None:
-    """Whole jobs on a device and the cores beside it, against the cores alone"""
+    """A job of towels on a device and the cores beside it, against the cores alone"""
+    _against_cores(options, JOB)
+
+
+def gpu_shirts(options: argparse.Namespace) -> None:
+    """The same for adult shirts"""
     shirt = tomllib.loads((HERE / "examples/fold_adult_shirt.toml").read_text())
     shirt = {key: shirt[key] for key in ("task", "setup", "scene", "cloth")}
-    for name, keys, episodes in (
-        ("Towels", {}, options.episodes),
-        ("Adult shirts", shirt, -(-options.episodes // 10)),
-    ):
-        for video, cameras in (("with", {}), ("without", {"cameras": {}})):
-            generate, daily = (
-                partial(_generate, recipe=tomli_w.dumps(tomllib.loads(JOB) | keys | cameras)),
-                [],
-            )
-            for flags in (["--device=cpu"], [f"--device={options.device}", f"--worlds={options.worlds}"]):
-                generate(min(episodes, _WARMING), *flags)  # It compiles, and tries the device.
-                daily.append(24 * generate(episodes, *flags).hourly)
-            (cores, own), what = daily, f"{name} {video} video"
-            print(
-                f"  {what}: {own:.0f} a day against {cores:.0f}, or {own / cores:.2f} times",
-                flush=True,
-            )
+    _against_cores(options, tomli_w.dumps(tomllib.loads(JOB) | shirt))
 
 
 def main() -> None:
     usual = {part.__name__: part for part in (cloth, newton, rope, render, job, scaling, start, shared)}
+    parts = usual | {part.__name__: part for part in (gpu, gpu_shirts)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", help="By default, all but gpu.")
+    parser.add_argument("parts", nargs="*", help="By default, all that need no GPU.")
     parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--episodes", type=int, default=100, help="For `job`. `gpu` needs thousands.")
+    parser.add_argument("--episodes", type=int, default=100, help="In a job. A GPU needs many.")
     parser.add_argument("--data", type=Path, default=os.environ.get("FOLDLINE_TEST_DATA"))
     parser.add_argument("--against", type=Path, help="Another checkout, for `job`.")
     parser.add_argument("--newton", default=".venv-newton/bin/python", help="A Python that has Newton.")
     parser.add_argument("--device", default="cuda", choices=["cuda", "vulkan", "metal"])
     parser.add_argument("--worlds", type=int, default=128)
     options = parser.parse_args()
-    if unknown := set(options.parts) - {*usual, "gpu"}:
-        parser.error(f"there is no part {min(unknown)}. Choose from {', '.join(usual)} and gpu.")
+    if unknown := set(options.parts) - set(parts):
+        parser.error(f"there is no part {min(unknown)}. Choose from {', '.join(parts)}.")
     if min(options.rounds, options.episodes, options.worlds) < 1:
         parser.error("--rounds, --episodes and --worlds must be 1 or more.")
-    for part in [(usual | {"gpu": gpu})[name] for name in options.parts or usual]:
+    for part in [parts[name] for name in options.parts or usual]:
         print(part.__doc__, flush=True)
         part(options)
 
