@@ -29,6 +29,7 @@ from foldline.real2sim.reference import Reference
 from foldline.real2sim.sensors.fit import settings_from, widened
 from foldline.reporter import Reporter
 from foldline.sim1.cameras import CameraSettings
+from foldline.sim1.motion.settings import PRESS_DEPTH
 from foldline.sim1.rigs import Rig, Setup, rig_names
 from foldline.sim1.rigs.catalog import published_meshes_at_hand
 from foldline.storage import atomic
@@ -101,6 +102,7 @@ def write_starter(
         job, notes = resolve(recipe, None)
         guesses = Guesses(checks=tuple(notes))
         bare = job.recipe.model_copy(update={"cloth": recipe.cloth, "rope": recipe.rope})
+        bare = with_values(bare, {"motion.press_depth": PRESS_DEPTH})
         atomic.write_text(
             path, recipe_text(_portable(replace(job, recipe=bare), path), _header(path, guesses))
         )

@@ -22,6 +22,7 @@ from foldline.real2sim.task import Replay
 from foldline.real2sim.twin.record import EpisodeFit, Twin
 from foldline.real2sim.twin.summary import commonest, kind_of, objects_account, scene_ranges
 from foldline.reporter import Reporter
+from foldline.sim1.motion.settings import PRESS_DEPTH
 from foldline.sim1.objects.cuts import STYLES
 from foldline.sim1.rigs import Rig
 from foldline.sim1.tabletop import Tabletop
@@ -31,19 +32,21 @@ from foldline.storage import atomic
 
 TASK_FILE = "demonstrated.json"
 RECOVERY_SHARE = 0.2
-# Most episodes are near a demonstration and a few are far. They start as variously as the operator did.
+# Episodes start as variously as the operator did.
 _MOTION = {
     "recovery.share": RECOVERY_SHARE,
     "demos.variety": (0, 1),
-    "demos.displacement": (0, 1),
+    "demos.displacement": (0.5, 1),
+    "press_depth": PRESS_DEPTH,
     "start_spread_deg": (0, 0),
 }
 _MOST_MISSES = 2  # Episodes that spread no heap, after which no more are tried
 _SHAPES = {"rope": ("rope",), "towel": ("towel",), "garment": ("towel", "t_shirt", "shorts", *STYLES)}
 _FLAT = Tabletop(width=0.3, length=0.3)
-# How far layouts spread beyond the recorded ones on each side: a share of their range, the least, and limits.
-_BEYOND = 0.25
-_SPREAD = {"x": (0.01, -1, 1), "y": (0.01, -1, 1), "yaw_deg": (2, -45, 45)}
+# A few recordings lie close together, and a policy fails just beyond its data. So layouts spread further on
+# each side, by this share of the rig's usual range.
+_BEYOND = 0.5
+_LIMITS = {"x": 1, "y": 1, "yaw_deg": 45}
 
 
 def add_task(
@@ -58,14 +61,12 @@ def add_task(
         _add_replayed(fitted, job, recipe, reference, held, folder, reporter)
     else:
         return
-    for key, (least, *limits) in _SPREAD.items():
-        low, high = fitted.values[f"scene.{key}"]
-        beyond = max(_BEYOND * (high - low), least)
-        fitted.values[f"scene.{key}"] = (
-            round(max(low - beyond, limits[0]), 3),
-            round(min(high + beyond, limits[1]), 3),
-        )
-    fitted.remarks["scene"] += " Its place and turn are varied somewhat further."
+    usual = Rig(recipe.rig, recipe.setup).description.workspace
+    for key, limit in _LIMITS.items():
+        seen = np.array(fitted.values[f"scene.{key}"])
+        wider = seen + _BEYOND * np.ptp(getattr(usual, key)) * np.array([-1, 1])
+        fitted.values[f"scene.{key}"] = tuple(wider.clip(-limit, limit).round(3).tolist())
+    fitted.remarks["scene"] += " Its place and turn are varied further."
     fitted.values |= {f"motion.{key}": value for key, value in _MOTION.items()}
 
 

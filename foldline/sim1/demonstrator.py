@@ -12,7 +12,7 @@ from foldline.sim1.arrays import Floats
 from foldline.sim1.disturbance import Disturbance
 from foldline.sim1.filters import Commands
 from foldline.sim1.motion.ik import solve_joints
-from foldline.sim1.motion.path import undershot
+from foldline.sim1.motion.path import pressed, undershot
 from foldline.sim1.motion.poses import GAP, POSITION, poses_of
 from foldline.sim1.motion.settings import MotionSettings
 from foldline.sim1.motion.situation import Demonstrator, Situation
@@ -123,9 +123,10 @@ def demonstrating(
                 shut = max(tabletop.closed_gaps, default=0)
                 given = undershot(given, simulator.holding, draw(rng, motion.undershoot), fps, shut)
             poses, posture = given[..., : GAP + 1], given[..., GAP + 1 :].reshape(len(given), -1)
+            sent_to = pressed(poses, motion.press_depth, now.hands[0].radius)
             postures.append(np.vstack([postures[-1][-1:] if postures else posture[:1], posture]))
             guide = postures[-1] if posture.size else None
-            parts.append((poses, *solve_joints(rig, parts[-1][1][-1], poses, fps, guide)))
+            parts.append((sent_to, *solve_joints(rig, parts[-1][1][-1], sent_to, fps, guide)))
             parts[-1] = _waiting(
                 _slowed(rig, parts[-2], parts[-1], fps), simulator.sensors.command_delay, fps
             )

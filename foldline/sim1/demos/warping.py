@@ -24,6 +24,7 @@ from foldline.sim1.touch import TAUT
 _AT_TABLE = 0.03  # m. Heights below this are the object's thickness and the fingers', and do not scale.
 _LAYERS = 0.01  # m: about the height of a simulated cloth that is folded once
 _NEARLY_TAUT = 0.94  # The fitted grasps are a centimetre or so out.
+_ROPE_STRAIN, _ROPE_SLACK, _EASING = 0.02, 0.02, 0.6  # Of its length; s
 _LEVER = 0.2  # m for each rad, by which a turn is weighed against a shift
 _LANDING = 0.04  # m. A release farther than this from the cloth is tied to no place on it.
 
@@ -171,6 +172,8 @@ class Warp:
             wanted = np.minimum(apart, taut)
             if drawn.max() > _LANDING and apart.max() > _NEARLY_TAUT * taut:
                 wanted = apart[0] + drawn * (taut - apart[0]) / drawn.max()
+                if self._now.tabletop.shape == "rope" and not any(self._now.motion.undershoot):
+                    wanted = with_margins(wanted[:, 0])[:, None]
             excess = between * (1 - wanted / apart)
             excess = np.pad(excess, ((first, len(self.path) - last - 1), (0, 0)), "edge")
             moves = np.array([not self._source.stays(one.hold) for one in (left, right)]) + 1e-6
@@ -188,6 +191,20 @@ class Warp:
 
     def _now_at(self, place: Floats, offset: Floats) -> Floats:
         return self._now.at(*self._rescaled(place)) + self._turned(offset)
+
+
+def with_margins(apart: Floats) -> Floats:
+    """[T] m between two hands that pull a rope just taut. They now pull further, and let go with less.
+
+    A learnt policy errs by millimetres. Too little leaves a bow, and a rope that is let go under tension
+    springs back.
+    """
+    peak, taut = int(apart.argmax()), apart.max()
+    further = apart + _ROPE_STRAIN * taut * (apart - apart[0]) / (taut - apart[0])
+    peak = min(peak, max(len(apart) - round(_EASING * RATE), len(apart) // 2))
+    easing = ease(np.linspace(0, 1, len(apart) - peak))
+    further[peak:] -= easing * max(further[-1] - (1 - _ROPE_SLACK) * taut, 0)
+    return further
 
 
 def rescaled(place: Floats, before: Tabletop, after: Tabletop) -> Floats:

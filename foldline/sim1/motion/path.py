@@ -13,7 +13,7 @@ from scipy.interpolate import CubicSpline
 from scipy.ndimage import gaussian_filter1d
 
 from foldline.sim1.arrays import Floats
-from foldline.sim1.motion.poses import GAP, PITCH, POSITION, ROLL, YAW
+from foldline.sim1.motion.poses import GAP, HEIGHT, PITCH, POSITION, ROLL, YAW
 
 Detour = Callable[[Floats], Floats]
 """From progress along a move, [N] from 0 to 1, to an offset [N, 3] in m that is zero at both ends."""
@@ -25,6 +25,7 @@ _SLOWING = 0.02  # m/s² at which the creep comes to rest
 _LEVEL = slice(0, 2)
 _TREMOR = 0.05  # s
 _RAMP = 0.25  # Of a change
+_AT_TABLE, _ALOFT = 0.004, 0.011  # m under the fingers
 
 
 def ease(share: Floats) -> Floats:
@@ -125,6 +126,18 @@ def through(points: ArrayLike) -> Detour:
         places - np.linspace(places[0], places[-1], len(places)),
         bc_type="natural",
     )
+
+
+def pressed(poses: Floats, depth: float, radius: float) -> Floats:
+    """`poses` [T, arms, 7], sent `depth` m lower wherever fingers of this `radius` are at the table.
+
+    Fingers that close 2 mm too high miss flat cloth, and a learnt policy errs by more. The table stops those
+    that aim too low. A hand that already presses as far is left alone.
+    """
+    poses, room = poses.copy(), poses[..., HEIGHT] - radius
+    lower = room - depth * ease(np.interp(room, (_AT_TABLE, _ALOFT), (1, 0)))
+    poses[..., HEIGHT] = radius + np.maximum(lower, np.minimum(room, -depth))
+    return poses
 
 
 def undershot(poses: Floats, holding: Sequence[bool], distance: float, fps: float, shut: float = 0) -> Floats:

@@ -7,6 +7,8 @@ from pydantic import Field
 from foldline.settings import Range, Settings, within
 from foldline.sim1.disturbance import Kind
 
+PRESS_DEPTH = 0.003  # m, in a new recipe
+
 
 class DemoSettings(Settings):
     """Where demonstrations come from, and how they are varied."""
@@ -65,3 +67,5 @@ class MotionSettings(Settings):
     """The most by which a joint starts away from the rig's start pose."""
     undershoot: Annotated[Range, within(0, 0.1, "m")] = (0, 0)
     """How far short of a release the hands stop, to creep the rest. Policies learn to correct from it."""
+    press_depth: float = Field(0, ge=0, le=0.01)
+    """m by which fingers at the table are sent lower, so that a policy that errs upwards still takes hold."""

@@ -115,7 +115,7 @@ def direction(azimuth_deg: float, elevation_deg: float) -> tuple[float, float, f
 
 _FINISH = ("light_softness_deg", "occlusion", "sheen", "wrinkles", "table_gloss")
 _KEPT = {"quality", "arm_colours", "finger_colours", "link_colours", "fixed_cameras", "wrist_cameras"}
-_ANYTHING = {
+ANYTHING = {
     **{
         key: get_args(kind)
         for key, kind in {"weave": Weave, "fabric_edge": Edge, "fabric_back": Back}.items()
@@ -192,7 +192,7 @@ def randomised_look(
     rng = usual.random_numbers(Stream.RANDOMISED)
     if rng.random() >= settings.randomised_share:
         return None
-    anything = LookSettings.model_validate(settings.model_dump(include=_KEPT) | _ANYTHING)
+    anything = LookSettings.model_validate(settings.model_dump(include=_KEPT) | ANYTHING)
     return draw_look(anything, rng, cameras=cameras).model_copy(update={"randomised": True})
 
 
