@@ -15,8 +15,17 @@ def evaluate(
         str, typer.Option(metavar="DIR", help="The folder for the work. Give it again to resume.")
     ],
     policy: Annotated[
-        Literal["keypoints", "pictures"], typer.Option(help="What the policies see, beside the joints.")
+        Literal["keypoints", "pictures", "act"],
+        typer.Option(help="What a small policy sees beside the joints, or LeRobot's ACT, which needs a GPU."),
     ] = "keypoints",
+    python: Annotated[Path | None, typer.Option(help="For ACT: the Python that has LeRobot.")] = None,
+    act: Annotated[
+        list[str] | None,
+        typer.Option(metavar="KEY=VALUE", help="For ACT: a flag of lerobot-train. Repeatable."),
+    ] = None,
+    occluded: Annotated[
+        bool, typer.Option("--occluded", help="Lose most keypoints and delay the rest, to test memory.")
+    ] = False,
     only: Annotated[
         list[str] | None, typer.Option(metavar="CONDITION", help="Run this one, such as demos. Repeatable.")
     ] = None,
@@ -37,6 +46,9 @@ def evaluate(
         ),
     ] = None,
     steps: Annotated[int | None, typer.Option(min=1, help="Of each policy's training: 1500.")] = None,
+    restyled: Annotated[
+        int | None, typer.Option(min=0, help="Of a twin's episodes, with pictures: 30.")
+    ] = None,
     quick: Annotated[
         bool, typer.Option("--quick", help="Make all of these tiny, to see that it works.")
     ] = False,
@@ -53,13 +65,25 @@ def evaluate(
 
     keys = {"seed": seed, "episodes": episodes or (QUICK_EPISODES if quick else None)}
     settings = read_recipe(recipe, [*(changes or ()), *as_changes(keys)])
-    sizes = {"demonstrations": demonstrations, "seeds": seeds, "rollouts": rollouts, "steps": steps}
+    sizes = {
+        "demonstrations": demonstrations,
+        "seeds": seeds,
+        "rollouts": rollouts,
+        "steps": steps,
+        "restyled": restyled,
+    }
     protocol = (Protocol.quick() if quick else Protocol()).model_copy(
-        update={k: v for k, v in sizes.items() if v} | {"policy": policy, "only": tuple(only or ())}
+        update={k: v for k, v in sizes.items() if v is not None}
+        | {
+            "policy": policy,
+            "occluded": occluded,
+            "only": tuple(only or ()),
+            "act": tuple(f"--{flag.lstrip('-')}" for flag in act or ()),
+        }
     )
     with interruptible("Finished work is kept: run the same command to go on."):
         found = flow.evaluate(
-            settings, out, protocol, workers=workers, address=ray, reporter=TerminalReporter()
+            settings, out, protocol, workers=workers, address=ray, python=python, reporter=TerminalReporter()
         )
     say("\n".join(lines(found)))
     say(f"\nFigures  {Path(out, 'evaluation.json')}\nPlot     {Path(out, 'evaluation.png')}")

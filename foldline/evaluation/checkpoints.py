@@ -1,6 +1,5 @@
 """Trying a saved policy, Foldline's or LeRobot's, over some episodes."""
 
-import sys
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -11,8 +10,8 @@ from foldline.evaluation.comparing.intervals import rate
 from foldline.evaluation.comparing.record import Rate
 from foldline.evaluation.envs import TaskEnv
 from foldline.evaluation.envs.task_env import Source
-from foldline.evaluation.lerobot_actor import find_checkpoint, lerobot_actor
-from foldline.evaluation.play import Actor, play
+from foldline.evaluation.play import play
+from foldline.evaluation.saved_actor import saved_actor
 from foldline.reporter import Reporter
 from foldline.storage import atomic
 
@@ -34,7 +33,7 @@ def try_policy(
         raise BadInput(f"--video {video}: give the name of a new .mp4 file.")
     env = TaskEnv(source, changes=changes, seconds=seconds, render_mode="rgb_array" if video else None)
     with env, ExitStack() as stack:
-        actor, reasons = _actor(policy.expanduser(), python, env, stack), []
+        actor, reasons = saved_actor(policy.expanduser(), python, env, stack), []
         write = video and stack.enter_context(
             video_writer(stack.enter_context(atomic.new_file(video)), env.job.schema.fps)
         )
@@ -51,19 +50,3 @@ def try_policy(
                 )
             progress(episodes, episodes)
     return rate([reasons])
-
-
-def _actor(folder: Path, python: Path | None, env: TaskEnv, stack: ExitStack) -> Actor:
-    if not folder.is_dir():
-        raise BadInput(f"{folder}: there is no such folder. Give the --output_dir or --out of a training.")
-    if checkpoint := find_checkpoint(folder):
-        return stack.enter_context(lerobot_actor(checkpoint, python or sys.executable, env))
-    if not (folder / "model.json").is_file():
-        raise BadInput(
-            f"{folder}: this is no policy. Give what `lerobot-train` or `foldline policy train` wrote."
-        )
-    from foldline.craft.compute import limited_threads
-    from foldline.evaluation.learning.from_runs import load_actor
-
-    stack.enter_context(limited_threads(1))
-    return load_actor(folder, env)

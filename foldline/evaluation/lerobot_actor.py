@@ -18,7 +18,7 @@ from foldline.evaluation.envs import TaskEnv
 from foldline.evaluation.observations import Observation
 
 _WITHIN = ("", "pretrained_model", "last/pretrained_model", "checkpoints/last/pretrained_model")
-_OFFLINE = {"HF_HUB_OFFLINE": "1", "HF_HUB_DISABLE_TELEMETRY": "1"}
+OFFLINE = {"HF_HUBOFFLINE": "1", "HF_HUB_DISABLE_TELEMETRY": "1"}
 
 
 def find_checkpoint(folder: Path) -> Path | None:
@@ -79,7 +79,7 @@ def lerobot_actor(checkpoint: Path, python: str | Path, env: TaskEnv) -> Iterato
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=log,
-                env=_OFFLINE | dict(os.environ),
+                env=OFFLINE | dict(os.environ),
             )
         except OSError as error:
             raise BadInput(

@@ -16,7 +16,7 @@ from foldline.reporter import Reporter
 
 pytestmark = [pytest.mark.xdist_group("evaluated"), pytest.mark.slow]
 
-CONDITIONS = ["demos", "unaligned", "aligned", "aligned_sensors", "aligned_state", "mixed"]
+CONDITIONS = ["demos", "unaligned", "aligned", "aligned_sensors", "aligned_state", "aligned_stacked", "mixed"]
 
 
 def test_the_quick_version_gives_every_figure_and_calls_it_sim_to_sim(evaluated):
@@ -42,7 +42,7 @@ def test_each_condition_has_its_own_data(evaluated):
         "",
     )
     assert aligned.sensors == unaligned.sensors and aligned.scene == sensed.scene
-    assert aligned.motion.undershoot == unaligned.motion.undershoot == (0, 0.03)
+    assert (aligned.motion.undershoot, unaligned.motion.undershoot) == ((0, 0), (0, 0.03))
     assert aligned.scene.x[0] <= unaligned.scene.x[0] and aligned.scene.x[1] >= unaligned.scene.x[1]
     world = json.loads((evaluated.folder / "evaluation.json").read_text())["world"]
     assert np.mean(sensed.sensors.command_delay) == pytest.approx(

@@ -43,3 +43,32 @@ def test_every_condition_learns_from_its_own_pictures_and_those_that_are_done_ar
     play = "policy", "play", policy, run, "--episodes", 1, "--seconds", 0.5
     assert command(*play).out.startswith("0 of 1 simulated episodes")
     assert "no such camera" in command(*play, "--set", "sensors={}", "--set", "cameras={}").err
+
+
+def test_lerobots_act_is_trained_on_the_demonstrations_and_tried(tmp_path, lerobot_python):
+    tiny = (
+        "policy.dim_model=32",
+        "policy.n_heads=2",
+        "policy.dim_feedforward=32",
+        "batch_size=2",
+        "num_workers=0",
+    )
+    act = "--policy", "act", "--python", lerobot_python, *(word for flag in tiny for word in ("--act", flag))
+    camera = "--set", "cameras={top = {mount = 'overhead', height = 48, width = 64}}"
+    result = foldline(
+        "evaluate",
+        "examples/evidence_towel.toml",
+        *act,
+        *SMALL,
+        *camera,
+        "--only",
+        "demos",
+        "--out",
+        tmp_path,
+    )
+    assert result.returncode == 0, result.stderr
+    assert [path.name for path in (tmp_path / "policies").iterdir()] == ["demos-0"]
+    trained = json.loads((tmp_path / "policies/demos-0/train_config.json").read_text())
+    assert (trained["steps"], trained["policy"]["dim_model"], trained["policy"]["chunk_size"]) == (10, 32, 20)
+    rates = json.loads((tmp_path / "evaluation.json").read_text())["rates"]
+    assert (rates["demos"]["inside"]["tried"], rates["demos"]["inside"]["succeeded"]) == (1, 0)

@@ -43,6 +43,17 @@ def test_a_policy_follows_an_unseen_episode_better_than_the_mean_one_does(run, e
     assert np.abs(actions - unseen.action).mean() < 2 / 3 * np.abs(usual - unseen.action[:shortest]).mean()
 
 
+def test_a_policy_with_stacked_frames_acts_on_its_past_and_one_without_does_not(run, episodes, tmp_path):
+    job, last = job_of(run), episodes[-1]
+    points = last.points.copy()
+    points[1] += 0.05  # No chunk is planned in this frame.
+    for stacked in (False, True):
+        train_policy(job, [episodes], stacked=stacked, steps=30).save(tmp_path / "policy")
+        policy = Policy.load(tmp_path / "policy")
+        same = (acted(policy, job, last) == acted(policy, job, replace(last, points=points))).all(axis=1)
+        assert same[:4].all() and same[4] != stacked
+
+
 def test_the_state_predicts_progress_and_the_next_points_and_never_looks_ahead(run, episodes):
     unseen, others = episodes[0], episodes[4:]
     encoder = state.train_encoder(job_of(run).schema, others, [], steps=100)

@@ -1,3 +1,5 @@
+import sys
+
 import numpy as np
 import pytest
 
@@ -101,8 +103,37 @@ def test_the_operator_does_the_task_from_the_same_start_by_another_way():
     assert np.linalg.norm(ways[0][:, None] - ways[1], axis=2).min(axis=1).max() > 0.02
 
 
-def test_an_unknown_condition_and_a_recipe_with_no_cameras_are_refused_at_once(command, tmp_path):
-    evaluate = "evaluate", "examples/evidence_towel.toml", "--policy", "pictures", "--out", tmp_path / "out"
-    for more, words in ((("--only", "aligned"), "no_recovery"), (("--set", "cameras={}"), "needs cameras")):
-        result = command(*evaluate, *more)
-        assert result.status == 2 and words in result.err and not (tmp_path / "out").exists()
+def test_an_occluded_world_differs_only_in_its_losses_and_delays():
+    usual, occluded = (hidden_ranges(generator(), each) for each in (False, True))
+    other = {
+        key.rpartition(".")[2]: occluded[key][0] > 2 * usual[key][0]
+        for key in usual
+        if usual[key] != occluded[key]
+    }
+    assert other == {"command_delay": True, "lost": True, "latency": True}
+
+
+def test_no_start_has_the_task_done_already():
+    job = job_for(stripped(build_recipe({"task": "straighten_rope"}, ["scene.waviness_deg=[0, 20]"], "test")))
+    starts = starts_of(job)[0]
+    ropes = [plan_attempt(starts.jobs["beyond"], n).tabletop for n in starts.draw("beyond", 0, 20)]
+    assert all(job.task.judge_shape(rope, rope.positions()) for rope in ropes)
+
+
+@pytest.mark.parametrize(
+    ("more", "words"),
+    [
+        (("--only", "aligned"), "no_recovery"),
+        (("--set", "cameras={}"), "needs cameras"),
+        (("--occluded",), "does not read"),
+        (("--act", "batch_size=4"), "for --policy act"),
+        (("--policy", "act"), "needs --python"),
+        (("--policy", "act", "--python", "absent/python"), "No such file"),
+        (("--policy", "act", "--python", sys.executable), "No module named 'lerobot'"),
+    ],
+)
+def test_what_cannot_be_compared_is_refused_at_once(command, tmp_path, more, words):
+    result = command(
+        "evaluate", "examples/evidence_towel.toml", "--policy", "pictures", "--out", tmp_path / "out", *more
+    )
+    assert result.status == 2 and words in result.err and not (tmp_path / "out").exists()

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 DEMONSTRATIONS, OPERATOR, ALIGNED = "demos", "operator", "aligned"
+UNALIGNED, SENSED = "unaligned", "aligned_sensors"
 GENERIC, DEFAULTS = "randomised", "defaults"
 
 
@@ -16,16 +17,19 @@ class Condition:
     episodes: int | None = None
     """How many of its first ones. By default, all."""
     with_state: bool = False
+    stacked: bool = False
+    """Whether it also reads some earlier frames."""
     mixed: bool = False
     """Whether half of each batch is from the demonstrations."""
 
 
 CONDITIONS = {
     DEMONSTRATIONS: Condition(title="Demonstrations alone", data=DEMONSTRATIONS),
-    "unaligned": Condition(title="Unaligned", data="unaligned"),
+    UNALIGNED: Condition(title="Unaligned", data=UNALIGNED),
     ALIGNED: Condition(title="Aligned", data=ALIGNED),
-    "aligned_sensors": Condition(title="Aligned, sensor model", data="aligned_sensors"),
-    "aligned_state": Condition(title="That, with information state", data="aligned_sensors", with_state=True),
+    SENSED: Condition(title="Aligned, sensor model", data=SENSED),
+    "aligned_state": Condition(title="That, with information state", data=SENSED, with_state=True),
+    "aligned_stacked": Condition(title="That, with stacked frames instead", data=SENSED, stacked=True),
     "mixed": Condition(title="Aligned, with demonstrations", data=ALIGNED, mixed=True),
 }
 
@@ -57,9 +61,10 @@ COMPARISONS = {
         main=ALIGNED,
         gains={
             "synthetic data": (ALIGNED, DEMONSTRATIONS),
-            "alignment": (ALIGNED, "unaligned"),
-            "sensor model": ("aligned_sensors", ALIGNED),
-            "information state": ("aligned_state", "aligned_sensors"),
+            "alignment": (ALIGNED, UNALIGNED),
+            "sensor model": (SENSED, ALIGNED),
+            "information state": ("aligned_state", SENSED),
+            "that state, over stacking": ("aligned_state", "aligned_stacked"),
             "mixing": ("mixed", ALIGNED),
         },
     ),
@@ -78,6 +83,7 @@ COMPARISONS = {
         },
     ),
 }
+COMPARISONS["act"] = COMPARISONS["pictures"]
 
 
 def smaller(episodes: int) -> dict[str, Condition]:

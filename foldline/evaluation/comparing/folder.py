@@ -87,7 +87,7 @@ class EvaluationFolder:
                 f"{self._origin}: this is not an evaluation's record. Choose a new or empty folder."
             )
         # A key that a later release has added is not among the earlier ones, and is passed over.
-        # Nothing here is restyled.
+        # The recipe's [craft] is never used.
         if other := [
             key for key in before if not key.startswith("craft.") and before[key] != settings.get(key)
         ]:

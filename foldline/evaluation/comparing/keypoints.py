@@ -5,7 +5,14 @@ from pathlib import Path
 
 from foldline.cluster.pool import Pool
 from foldline.datasets import open_dataset
-from foldline.evaluation.comparing.conditions import ALIGNED, CONDITIONS, DEMONSTRATIONS, smaller
+from foldline.evaluation.comparing.conditions import (
+    ALIGNED,
+    CONDITIONS,
+    DEMONSTRATIONS,
+    SENSED,
+    UNALIGNED,
+    smaller,
+)
 from foldline.evaluation.comparing.record import Protocol
 from foldline.evaluation.comparing.work import Work
 from foldline.evaluation.comparing.worker import job_for, train
@@ -28,17 +35,15 @@ from foldline.storage.packing import unpack
 def train_keypoint_policies(work: Work, recipe: Recipe, names: Collection[str]) -> dict[str, Run]:
     """For the conditions with these `names`. It gives the runs that made their data."""
     folder, tools, shown = work.folder, (work.pool, work.reporter), work.folder.demonstrations
-    steered = aligned_to(shown, recipe, folder.steered, work.protocol, *tools)
-    recipes = {
-        "unaligned": recipe,
-        ALIGNED: changed(steered, ["sensors={}"], "The steered recipe"),
-        "aligned_sensors": steered,
-    }
     conditions = {name: (CONDITIONS | smaller(recipe.episodes))[name] for name in names}
+    wanted, recipes = {condition.data for condition in conditions.values()}, {UNALIGNED: recipe}
+    if wanted - {DEMONSTRATIONS, UNALIGNED}:
+        steered = aligned_to(shown, recipe, folder.steered, work.protocol, *tools)
+        recipes |= {ALIGNED: changed(steered, ["sensors={}"], "The steered recipe"), SENSED: steered}
     runs = {
         name: make_plain_run(job_for(each), folder.runs / name, *tools, name)
         for name, each in recipes.items()
-        if name in {condition.data for condition in conditions.values()}
+        if name in wanted
     }
     real, calls = experiences(open_dataset(shown), str(shown)), {}
     data = {DEMONSTRATIONS: real}
@@ -51,7 +56,7 @@ def train_keypoint_policies(work: Work, recipe: Recipe, names: Collection[str]) 
         state = real if condition.with_state else None
         for seed in range(work.protocol.seeds):
             if not (place := folder.policy(name, seed)).exists():
-                calls[place] = work.job, parts, state, work.protocol.steps, seed
+                calls[place] = work.job, parts, state, condition.stacked, work.protocol.steps, seed
     for place, packed in work.each(train, calls):
         unpack(packed, place)
     return runs
@@ -60,13 +65,12 @@ def train_keypoint_policies(work: Work, recipe: Recipe, names: Collection[str]) 
 def aligned_to(
     demonstrations: Path, recipe: Recipe, out: Path, protocol: Protocol, pool: Pool, reporter: Reporter
 ) -> Recipe:
-    """What `init` and `steer` make of a stripped recipe, with its layouts and its undershoot kept."""
+    """What `init` and `steer` make of a stripped recipe, with its layouts kept."""
     source = str(demonstrations.resolve())
     if not (out / "recipe.toml").exists():
         first = _fitted(recipe, source)
         steer(first, out, rounds=protocol.rounds, rollouts=protocol.pilots, reporter=reporter, pool=pool)
-    kept = [f"reference.path={source}", f"motion.undershoot={list(recipe.motion.undershoot)}"]
-    return read_recipe(out / "recipe.toml", kept)
+    return read_recipe(out / "recipe.toml", [f"reference.path={source}"])
 
 
 def _fitted(recipe: Recipe, source: str) -> Recipe:

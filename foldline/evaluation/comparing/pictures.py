@@ -44,6 +44,13 @@ def train_image_policies(work: Work, recipe: Recipe, names: Collection[str]) -> 
             for n, one in enumerate(episodes)
             if name != "no_diffusion" or one.provenance["style"] == "plain"
         ]
+        if work.act:
+            for seed in seeds:
+                with work.reporter.stage(f"{name}: train policy") as progress:
+                    work.act.train(
+                        source, kept, weights is not None, seed, folder.policy(name, seed), progress
+                    )
+            continue
         card, footage = footage_of(work.job, [episodes[number] for number in kept], work.reporter)
         train = functools.partial(
             train_image_policy, card, footage, None if weights is None else weights[kept]
@@ -76,5 +83,9 @@ def _twin(work: Work) -> Recipe:
     if not (path := work.folder.twin / "recipe.toml").exists():
         path.parent.mkdir(exist_ok=True)
         write_starter(path, None, None, str(work.folder.demonstrations), reporter=work.reporter)
-    sizes = {"episodes": work.job.recipe.episodes, "craft.train_steps": work.protocol.restyler_steps}
+    sizes = {
+        "episodes": work.job.recipe.episodes,
+        "craft.episodes": work.protocol.restyled,
+        "craft.train_steps": work.protocol.restyler_steps,
+    }
     return read_recipe(path, as_changes(sizes))

@@ -16,8 +16,12 @@ LABEL = "Sim-to-sim: the target world is simulated, and no robot was used."
 class Protocol(Settings):
     """The sizes of a comparison. The recipe gives its episodes and its seed."""
 
-    policy: Literal["keypoints", "pictures"] = "keypoints"
-    """What the policies see, beside the joints."""
+    policy: Literal["keypoints", "pictures", "act"] = "keypoints"
+    """What the small policies see, beside the joints. `act` is LeRobot's, and sees pictures."""
+    act: tuple[str, ...] = ()
+    """More flags for `lerobot-train`."""
+    occluded: bool = False
+    """Whether the world's keypoints are mostly lost and very late, so that a policy needs a memory."""
     only: tuple[str, ...] = ()
     """The conditions to run. Empty is all."""
     demonstrations: int = Field(10, ge=5, le=100)
@@ -31,6 +35,8 @@ class Protocol(Settings):
     """Of steering."""
     pilots: int = Field(24, ge=10, le=2000)
     """In each of steering's batches."""
+    restyled: int = Field(30, ge=0)
+    """Of a twin's rollouts. Restyling one takes three times as long as simulating and drawing it."""
     restyler_steps: int | None = Field(None, ge=1)
     """In place of the twin's `craft.train_steps`, to save time."""
 

@@ -68,10 +68,14 @@ class Starts:
     def draw(self, region: Region, seed: int, count: int) -> list[int]:
         """The attempts for the policies with this training seed. A longer list begins with a shorter one."""
         first = _APART * (1 + len(REGIONS) * seed + REGIONS.index(region))
+        task = (job := self.jobs[region]).task
         fitting = (
             index
             for index in range(first, first + _MOST_DRAWS * count)
-            if self.is_inside(plan_attempt(self.jobs[region], index).tabletop) == (region == "inside")
+            if self.is_inside(tabletop := plan_attempt(job, index).tabletop) == (region == "inside")
+            and (
+                tabletop.crumple or task.judge_shape(tabletop, tabletop.positions())
+            )  # Or it is done already.
         )
         if len(found := list(itertools.islice(fitting, count))) < count:
             raise BadInput(f"Too few starts lie {region} the demonstrations' range. Ask for more of those.")

@@ -14,6 +14,7 @@ from foldline.evaluation.comparing.record import Protocol
 from foldline.evaluation.comparing.starts import REGIONS, Starts
 from foldline.evaluation.comparing.worker import roll_out_policy
 from foldline.evaluation.comparing.world import hand_over
+from foldline.evaluation.lerobot_training import ActTrainer
 from foldline.jobs.generation.stages import LowYield, make_plain_run
 from foldline.jobs.job import Job
 from foldline.jobs.runs.attempt import load_attempt
@@ -34,6 +35,7 @@ class Work:
     folder: EvaluationFolder
     pool: Pool
     reporter: Reporter
+    act: ActTrainer | None = None
 
     def demonstrate(self, target: Job) -> Starts:
         """Record the target's demonstrations, and find the starts that lie in their range and out of it."""
@@ -68,7 +70,8 @@ class Work:
                     missing = [index for index in drawn[seed, region] if index not in kept]
                     for first in range(0, len(missing), _IN_A_CALL):
                         attempts = missing[first : first + _IN_A_CALL]
-                        calls[name, seed, region, first] = starts.jobs[region], policy, attempts, seconds
+                        task = starts.jobs[region], policy, attempts, seconds, self.act and self.act.python
+                        calls[name, seed, region, first] = task
         for (name, seed, region, _), trials in self.each(roll_out_policy, calls):
             folder.keep(name, seed, region, trials)
         return {

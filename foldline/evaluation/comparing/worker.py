@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
 
 from foldline.evaluation.comparing.folder import Trial, Trials
@@ -12,6 +13,7 @@ from foldline.jobs.recipes.recipe import Recipe
 from foldline.jobs.resolve import resolve
 from foldline.jobs.runs.plan import Plan
 from foldline.real2sim.reference import Reference
+from foldline.sim1.motion.settings import PRESS_DEPTH
 from foldline.sim1.rollout import Rollout
 from foldline.sim1.sensors.keypoints import keypoint_weights
 from foldline.storage.packing import PackedFolder, pack, unpack
@@ -24,6 +26,7 @@ def stripped(recipe: Recipe, filmed: bool = False) -> Recipe:
     blank = ("look", "sensors", "motion.demos", "export")
     changes = [f"fps={FPS}", "craft={backend = 'none'}", "motion.source=script", "alignment.steering="]
     changes += ["reference={stand_in = {episodes = 0}}", *(f"{key}={{}}" for key in blank)]
+    changes += [f"motion.press_depth={recipe.motion.press_depth or PRESS_DEPTH}"]
     changes += [] if filmed else ["cameras={}", "export.keypoints=true"]
     return changed(recipe, changes, "The recipe")
 
@@ -37,6 +40,7 @@ def train(
     job: Job,
     parts: Sequence[Sequence[Experience]],
     real: Sequence[Experience] | None,
+    stacked: bool,
     steps: int,
     seed: int,
 ) -> PackedFolder:
@@ -48,24 +52,26 @@ def train(
     if real is not None:
         encoder = state.train_encoder(job.schema, parts[0], real, steps=min(steps, state.STEPS), seed=seed)
     with tempfile.TemporaryDirectory(prefix="foldline-") as scratch:
-        train_policy(job, parts, encoder, steps=steps, seed=seed).save(folder := Path(scratch, "policy"))
+        train_policy(job, parts, encoder, stacked=stacked, steps=steps, seed=seed).save(
+            folder := Path(scratch, "policy")
+        )
         return pack(folder)
 
 
-def roll_out_policy(job: Job, policy: PackedFolder | None, attempts: Sequence[int], seconds: float) -> Trials:
+def roll_out_policy(
+    job: Job, policy: PackedFolder | None, attempts: Sequence[int], seconds: float, python: Path | None = None
+) -> Trials:
     """Run a policy from these starts, for up to `seconds` each. With None, the task's script is run."""
-    from foldline.craft.compute import limited_threads
     from foldline.evaluation.envs import TaskEnv
-    from foldline.evaluation.learning.from_runs import load_actor
     from foldline.evaluation.play import play
+    from foldline.evaluation.saved_actor import saved_actor
     from foldline.jobs.attempts.simulate import run_attempts
 
     if policy is None:
         return {index: _trial(job, *run_attempts(job, [index])[0]) for index in attempts}
     trials, env = {}, TaskEnv(job, seconds=seconds)
-    with tempfile.TemporaryDirectory(prefix="foldline-") as scratch:
-        actor = load_actor(unpack(policy, Path(scratch, "policy")), env)
-    with env, limited_threads(1):
+    with tempfile.TemporaryDirectory(prefix="foldline-") as scratch, env, ExitStack() as stack:
+        actor = saved_actor(unpack(policy, Path(scratch, "policy")), python, env, stack)
         for index in attempts:
             reason = play(env, actor, attempt=index)
             trials[index] = _trial(job, env.plan, reason, env.rollout())

@@ -15,6 +15,7 @@ from foldline.jobs.recipes.reader import changed
 from foldline.jobs.runs.plan import plan_attempt
 from foldline.jobs.runs.run import Run
 from foldline.parameters import Parameter
+from foldline.sim1.render.look import ANYTHING
 from foldline.sim1.sensors.keypoints import POINTS
 from foldline.sim1.tasks import Task
 
@@ -32,6 +33,12 @@ _FAULTS = {
     "sensors.keypoints.lost": (0.03, 0.15),
     "sensors.keypoints.latency": (0.05, 0.25),
 }
+_OCCLUDED = {
+    "sensors.command_delay": (0.35, 0.45),
+    "sensors.keypoints.lost": (0.7, 0.8),
+    "sensors.keypoints.latency": (0.6, 0.85),
+}
+"""In their place, for a world in which a policy needs a memory."""
 _CAMERA_FAULTS = {
     "latency": (0.03, 0.2),
     "dropped": (0, 0.05),
@@ -42,15 +49,12 @@ _CAMERA_FAULTS = {
     "noise": (1, 4),
     "jpeg_quality": (65, 90),
 }
+# People lean on the table as they grasp, which gives their policies a margin too.
+_PRESSING = (0.002, 0.004)  # m
 _STEADY = np.array([0.9, 1.1])  # A lab has one towel and one robot, which vary little from day to day.
 
 RANDOMISED = (
-    "look={fabric_edge = ['hem', 'none', 'border', 'bands'], fabric_back = ['faded', 'same', 'plain']}",
-    "look.weave=['fine', 'canvas', 'twill', 'terry', 'waffle']",
-    "look.table=['wood', 'laminate', 'stone', 'planks', 'marble', 'tiles', 'mat', 'steel']",
-    "look.background=['plain', 'room', 'curtain', 'bricks']",
-    "look.light_elevation_deg=[35, 85]",
-    "look.fill_strength=[0, 0.3]",
+    *(f"look.{key}={list(choices)}" for key, choices in ANYTHING.items() if key != "clutter"),
     "look.fixed_cameras={orbit_deg = [-25, 25], shift = [0, 0.1], turn_deg = [0, 4], fovy_deg = [-5, 5]}",
     "look.wrist_cameras={shift = [0, 0.015], turn_deg = [0, 8], fovy_deg = [-5, 5]}",
     *(f"{key}={list(span)}" for key, span in _FAULTS.items() if "keypoints" not in key),
@@ -61,11 +65,12 @@ RANDOMISED = (
 Span = tuple[float, float]
 
 
-def hidden_ranges(job: Job) -> dict[str, Span]:
+def hidden_ranges(job: Job, occluded: bool = False) -> dict[str, Span]:
     """By recipe key, the ranges of the world that the job's seed draws."""
     rng = np.random.default_rng([job.recipe.seed, _OWN_SEED])
     ranges = {parameter.key: span for parameter in job_parameters(job) for span in _hidden(parameter, rng)}
-    ranges |= {key: rng.uniform(*bounds) * _STEADY for key, bounds in _FAULTS.items()}
+    faults = _FAULTS | (_OCCLUDED if occluded else {})
+    ranges |= {key: rng.uniform(*bounds) * _STEADY for key, bounds in faults.items()}
     return {key: (float(f"{low:.4g}"), float(f"{high:.4g}")) for key, (low, high) in ranges.items()}
 
 
@@ -87,7 +92,7 @@ def _hidden(parameter: Parameter, rng: np.random.Generator) -> Iterator[np.ndarr
     yield ends.clip(*parameter.limits)
 
 
-def target_of(job: Job, demonstrations: int) -> Job:
+def target_of(job: Job, demonstrations: int, occluded: bool = False) -> Job:
     """The job that records the world's demonstrations. It runs on whichever solver `job` does not."""
     own = [
         f"episodes={demonstrations}",
@@ -95,7 +100,9 @@ def target_of(job: Job, demonstrations: int) -> Job:
         f"seed={job.recipe.seed ^ _OWN_SEED}",
         f"solver={'mesh' if job.recipe.solver == 'mpm' else 'mpm'}",
     ]
-    return with_ranges(replace(job, recipe=changed(job.recipe, own, "The target world")), hidden_ranges(job))
+    return with_ranges(
+        replace(job, recipe=changed(job.recipe, own, "The target world")), hidden_ranges(job, occluded)
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -127,8 +134,9 @@ def filmed_target_of(job: Job, demonstrations: int) -> Job:
     look = plan_attempt(
         replace(target, recipe=changed(target.recipe, RANDOMISED, "The target world")), 0
     ).look
-    steady = changed(target.recipe, ["sensors.vary_colour=false"], "The target world")
-    habits = Habits.draw(np.random.default_rng([job.recipe.seed, _OWN_SEED, 2]))
+    habits = Habits.draw(rng := np.random.default_rng([job.recipe.seed, _OWN_SEED, 2]))
+    own = ["sensors.vary_colour=false", f"motion.press_depth={rng.uniform(*_PRESSING):.4f}"]
+    steady = changed(target.recipe, own, "The target world")
     return Operated(**vars(replace(target, recipe=steady, look=look)), habits=habits)
 
 

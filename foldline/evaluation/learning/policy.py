@@ -1,8 +1,9 @@
 """A small policy that predicts the next second's actions at once, from the joints and the keypoints."""
 
+from collections import deque
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 import numpy as np
 import torch
@@ -28,6 +29,7 @@ _WIDTH, _DEPTH = 160, 3
 _NEAR = 0.04  # m within which a keypoint's offset from a hand is felt in proportion
 _BATCH, _RATE, _DECAY = 384, 6e-3, 0.3
 _JOINT_JITTER, _GRIPPER_JITTER, _POINT_JITTER = 0.006, 0.02, 0.002  # rad; of its travel; m
+_STACKED = (0.3, 0.6, 0.9)  # s before the present
 _ROWS_A_STEP, _MOST_ROWS = 64, 200_000  # Fewer are repeated up to this many, with fresh jitter.
 
 
@@ -42,6 +44,8 @@ class PolicyCard(Card):
     """Actions in one prediction."""
     encoder: information.StateCard | None = None
     arms: int = Field(2, ge=1, le=2)
+    earlier: tuple[Annotated[int, Field(ge=1, le=10_000)], ...] = Field((), max_length=100)
+    """How many frames before the present each stacked one is."""
 
 
 def features(rig: Rig, joints: Array, points: Array) -> Array:
@@ -60,6 +64,13 @@ def features(rig: Rig, joints: Array, points: Array) -> Array:
     return np.hstack([part.reshape(len(joints), -1) for part in parts]).astype(np.float32)
 
 
+def earlier_frames(card: PolicyCard, joints: Array, points: Array, seen: np.ndarray) -> Array:
+    """[T, ...] the readings that are stacked. The first frame stands in for any before it."""
+    rows = (np.arange(len(joints))[:, None] - np.array(card.earlier, int)).clip(0)
+    parts = joints[rows], points[rows].reshape(*rows.shape, 3 * COUNT), seen[rows]
+    return np.concatenate(parts, axis=2, dtype=np.float32).reshape(len(joints), -1)
+
+
 def origin(rig: Rig, joints: Array) -> Array:
     """[T, 1, J] what a chunk is counted from: each arm joint's reading, and a closed gripper."""
     return np.asarray(joints * ~np.isin(np.arange(joints.shape[1]), rig.grippers))[:, None]
@@ -75,6 +86,7 @@ class Policy(nn.Module):
         reads = (
             joints + 6 * COUNT + card.arms * (9 + 3 * COUNT) + 1 + (information.SIZE if card.encoder else 0)
         )
+        reads += len(card.earlier) * (joints + 4 * COUNT)
         self.inputs, self.chunks = Scale(reads), Scale(card.chunk * joints)
         self.layers = nn.Sequential(
             nn.Linear(reads, _WIDTH),
@@ -109,6 +121,7 @@ class ChunkActor:
         """Forget the last episode."""
         self._plans, self._sent = Plans(self._policy.card.fps), np.zeros(len(self._rig.joints), np.float32)
         self._memory: Tensor | None = None
+        self._recent = deque[tuple[Array, ...]](maxlen=1 + max(self._policy.card.earlier, default=0))
 
     @torch.no_grad()
     def __call__(self, observation: Observation) -> Array:
@@ -117,9 +130,10 @@ class ChunkActor:
         if policy.encoder:
             readings = information.readings(state, self._sent[None], points, seen)
             remembered, self._memory = policy.encoder(readings[None], self._memory)
+        self._recent.append((joints := self._joint_map.state.to_rig(state), points, seen))
         if self._plans.due:
-            joints = self._joint_map.state.to_rig(state)
-            inputs = torch.cat([torch.from_numpy(features(self._rig, joints, points)), remembered[0]], dim=1)
+            stack = earlier_frames(policy.card, *map(np.concatenate, zip(*self._recent, strict=True)))[-1:]
+            inputs = torch.from_numpy(np.hstack([features(self._rig, joints, points), remembered[0], stack]))
             chunk = policy.chunks.undo(policy.layers(policy.inputs(inputs))).view(policy.card.chunk, -1)
             self._plans.add(chunk.numpy() + origin(self._rig, joints)[0])
         self._sent = self._joint_map.action.to_dataset(self._plans.next_action()[None])[0]
@@ -131,6 +145,7 @@ def train_policy(
     parts: Sequence[Sequence[Experience]],
     encoder: StateEncoder | None = None,
     *,
+    stacked: bool = False,
     steps: int,
     seed: int = 0,
     progress: Progress | None = None,
@@ -144,6 +159,7 @@ def train_policy(
         chunk=chunk,
         encoder=encoder and encoder.card,
         arms=len(rig.arms),
+        earlier=tuple(max(round(seconds * schema.fps), 1) for seconds in _STACKED if stacked),
     )
     with seeded(seed, 1):
         policy = Policy(card)
@@ -180,6 +196,7 @@ def _examples(
         for _ in range(copies):
             joints = rng.normal(state, jitter).astype(np.float32)
             points = rng.normal(episode.points, _POINT_JITTER).astype(np.float32)
-            inputs.append(np.hstack([features(rig, joints, points), remembered]))
+            stack = earlier_frames(policy.card, joints, points, episode.seen)
+            inputs.append(np.hstack([features(rig, joints, points), remembered, stack]))
             chunks.append((action[ahead] - origin(rig, joints)).reshape(len(episode), -1))
     return torch.from_numpy(np.vstack(inputs, dtype=np.float32)), torch.from_numpy(np.vstack(chunks))

@@ -21,8 +21,12 @@ _LEROBOT = {"v3.0": ["lerobot[training]==0.6.1"], "v2.1": ["lerobot==0.3.3", "av
 def train_command(record: Record, root: str) -> list[str]:
     """Trains ACT on the dataset in `root`, and uploads nothing."""
     sampled = record.mix and not record.mix.copies
+    return [*(["python", str(PurePath(root, SAMPLER))] if sampled else ["lerobot-train"]), *train_flags(root)]
+
+
+def train_flags(root: str) -> list[str]:
+    """That command's."""
     return [
-        *(["python", str(PurePath(root, SAMPLER))] if sampled else ["lerobot-train"]),
         "--dataset.repo_id=local/foldline",
         f"--dataset.root={root}",
         "--dataset.video_backend=pyav",  # The default needs FFmpeg's libraries on the system.
