@@ -66,6 +66,7 @@ def test_an_episode_of_no_weight_is_not_learnt_from():
 def test_the_goal_is_the_next_row_in_which_either_gripper_has_changed():
     closed = np.array([[0, 0, 1, 1, 1, 0, 0, 0], [0, 0, 0, 1, 1, 0, 0, 0]], bool).T
     assert next_change(closed).tolist() == [2, 2, 3, 5, 5, 7, 7, 7]
+    assert next_change(np.array([[1, 1, 0, 0, 1, 1, 0, 0]], bool).T).tolist() == [4, 4, 4, 4, 6, 6, 7, 7]
 
 
 def test_augmentation_shifts_no_further_than_it_is_told_and_none_changes_nothing():

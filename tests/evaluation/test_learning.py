@@ -8,7 +8,7 @@ from foldline.datasets import VideoFile, open_dataset
 from foldline.datasets.video import frame_count
 from foldline.evaluation.learning import state
 from foldline.evaluation.learning.experience import experiences
-from foldline.evaluation.learning.policy import Policy, train_policy
+from foldline.evaluation.learning.policy import Policy, PolicyCard, train_policy
 from foldline.jobs.runs.access import job_of
 from foldline.jobs.runs.run import Run
 from foldline.sim1.rigs import Rig
@@ -68,12 +68,27 @@ def test_the_state_predicts_progress_and_the_next_points_and_never_looks_ahead(r
     assert np.mean(errors) < 0.15  # A constant is off by 0.25.
     true, usual = unseen.truth[1:, 14:], np.vstack([each.truth[:, 14:] for each in others]).mean(axis=0)
     assert np.abs(points - true).mean() < 0.75 * np.abs(usual - true).mean()
+    with torch.no_grad():
+        moves = encoder.foresee(torch.tensor(values), encoder.readings_of(unseen)).numpy()
+    left = true[-1].reshape(-1, 3) - unseen.points
+    assert np.abs(moves - left).mean() < 0.75 * np.abs(left).mean()
 
     altered = replace(unseen, action=unseen.action.copy(), state=unseen.state.copy())
-    altered.action[30:] += 1
+    altered.action[:] += 1
     altered.state[31:] += 1
     changed = np.abs(encoder.encode(altered) - values).max(axis=1) > 1e-5
     assert not changed[:31].any() and changed[31]
+
+
+def test_a_policy_and_its_state_of_format_1_keep_their_inputs(run, episodes, tmp_path):
+    names = (job := job_of(run)).schema.state_names
+    encoder = state.StateCard(format_version=1, state_names=names, action_names=names, fps=10)
+    card = PolicyCard(format_version=1, state_names=names, fps=10, chunk=12, encoder=encoder)
+    Policy(card).save(tmp_path / "policy")
+    policy = Policy.load(tmp_path / "policy")
+    assert (policy.layers[0].in_features, policy.encoder.read[0].in_features) == (173, 64)
+    assert not [name for name in policy.state_dict() if "outcome" in name]
+    assert acted(policy, job, episodes[0]).shape == episodes[0].action.shape
 
 
 def test_mmd_draws_a_miscalibrated_trackers_states_towards_the_synthetic_ones(run, episodes):

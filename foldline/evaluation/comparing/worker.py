@@ -13,7 +13,6 @@ from foldline.jobs.recipes.recipe import Recipe
 from foldline.jobs.resolve import resolve
 from foldline.jobs.runs.plan import Plan
 from foldline.real2sim.reference import Reference
-from foldline.sim1.motion.settings import PRESS_DEPTH
 from foldline.sim1.rollout import Rollout
 from foldline.sim1.sensors.keypoints import keypoint_weights
 from foldline.storage.packing import PackedFolder, pack, unpack
@@ -26,7 +25,6 @@ def stripped(recipe: Recipe, filmed: bool = False) -> Recipe:
     blank = ("look", "sensors", "motion.demos", "export")
     changes = [f"fps={FPS}", "craft={backend = 'none'}", "motion.source=script", "alignment.steering="]
     changes += ["reference={stand_in = {episodes = 0}}", *(f"{key}={{}}" for key in blank)]
-    changes += [f"motion.press_depth={recipe.motion.press_depth or PRESS_DEPTH}"]
     changes += [] if filmed else ["cameras={}", "export.keypoints=true"]
     return changed(recipe, changes, "The recipe")
 

@@ -12,6 +12,7 @@ from foldline.jobs.runs.run import Run
 from foldline.sim1.sensors.keypoints import COUNT, POINTS, keypoint_weights, last_seen
 
 Array = NDArray[np.float32]
+LENGTHS = 3
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -31,6 +32,15 @@ class Experience:
 
     def __len__(self) -> int:
         return len(self.state)
+
+
+def lengths_of(points: Array) -> Array:
+    """[T, LENGTHS] m along the keypoints, along every other one, and along the curve that those two imply.
+
+    The last is a rope's length, which a network does not learn from a few hundred episodes' points.
+    """
+    fine, coarse = (np.linalg.norm(np.diff(points[:, ::n], axis=1), axis=2).sum(axis=1) for n in (1, 2))
+    return np.column_stack([fine, coarse, fine + (fine - coarse) / 3])
 
 
 def experience_of(episode: Episode, known_as: str, truth: Array | None = None) -> Experience:

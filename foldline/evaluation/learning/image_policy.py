@@ -207,7 +207,11 @@ def train_image_policy(
 
 
 def next_change(closed: NDArray[np.bool_]) -> NDArray[np.intp]:
-    """[T] the next row in which any of the grippers [T, G] has closed or opened, or else the last."""
+    """[T] the next row in which any of the grippers [T, G] has closed or opened again, or else the last.
+
+    One that begins closed holds nothing, so its first opening is passed over.
+    """
+    closed = closed & ~np.logical_and.accumulate(closed)
     changes = np.append(1 + np.flatnonzero((closed[1:] != closed[:-1]).any(axis=1)), len(closed) - 1)
     return changes[changes.searchsorted(np.arange(len(closed)), "right").clip(max=len(changes) - 1)]
 

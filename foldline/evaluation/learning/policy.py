@@ -16,7 +16,7 @@ from foldline.datasets import JointMap
 from foldline.datasets.episode import STATE
 from foldline.evaluation.learning import state as information
 from foldline.evaluation.learning.chunks import CHUNK, Plans, ResidualBlock, rows_ahead
-from foldline.evaluation.learning.experience import Array, Experience
+from foldline.evaluation.learning.experience import LENGTHS, Array, Experience, lengths_of
 from foldline.evaluation.learning.scaling import Scale
 from foldline.evaluation.learning.state import StateEncoder
 from foldline.evaluation.observations import KEYPOINTS, SEEN, Observation
@@ -28,16 +28,18 @@ from foldline.sim1.sensors.keypoints import COUNT
 _WIDTH, _DEPTH = 160, 3
 _NEAR = 0.04  # m within which a keypoint's offset from a hand is felt in proportion
 _BATCH, _RATE, _DECAY = 384, 6e-3, 0.3
-_JOINT_JITTER, _GRIPPER_JITTER, _POINT_JITTER = 0.006, 0.02, 0.002  # rad; of its travel; m
+_JOINT_JITTER, _GRIPPER_JITTER, _POINT_JITTER = 0.05, 0.02, 0.002  # rad; of its travel; m
+_NOTHING = torch.zeros(0)
 _STACKED = (0.3, 0.6, 0.9)  # s before the present
-_ROWS_A_STEP, _MOST_ROWS = 64, 200_000  # Fewer are repeated up to this many, with fresh jitter.
+_ROWS_A_STEP, _MOST_ROWS = 128, 200_000  # Fewer are repeated up to this many, with fresh jitter.
 
 
 class PolicyCard(Card):
     """What a policy reads and sends."""
 
     kind: Literal["policy"] = "policy"
-    format_version: int = 1
+    format_version: int = 3
+    """1 reads no lengths. 2 is the image policy's."""
     state_names: tuple[str, ...] = Field(min_length=1, max_length=200)
     fps: float = Field(gt=0)
     chunk: int = Field(ge=1, le=1000)
@@ -48,10 +50,11 @@ class PolicyCard(Card):
     """How many frames before the present each stacked one is."""
 
 
-def features(rig: Rig, joints: Array, points: Array) -> Array:
+def features(card: PolicyCard, rig: Rig, joints: Array, points: Array) -> Array:
     """[T, ...] the joints and the keypoints, and what follows from them by geometry.
 
-    That is the hands' poses, the points as seen from each hand, and the points about the line between them.
+    That is the hands' poses, the points as seen from each hand and about the line between them, and how
+    much longer than that line the object is.
     """
     pinches = rig.pinch_poses(joints)[:, :, :3]
     hands = pinches[..., 3]
@@ -60,7 +63,19 @@ def features(rig: Rig, joints: Array, points: Array) -> Array:
     about = (points - hands.mean(axis=1, keepdims=True)) @ (1, 1j, 0) * np.exp(-1j * np.angle(line))
     aside = about.imag / np.hypot(about.imag, _NEAR / 2)
     felt = offsets / np.hypot(np.linalg.norm(offsets, axis=3, keepdims=True), _NEAR)
-    parts = joints, points, pinches[..., [0, 1, 3]], felt, np.abs(line), about.real, aside, np.abs(aside)
+    parts: list[np.ndarray] = [
+        joints,
+        points,
+        pinches[..., [0, 1, 3]],
+        felt,
+        np.abs(line),
+        about.real,
+        aside,
+        np.abs(aside),
+    ]
+    if card.format_version > 1:
+        slack = (lengths := lengths_of(points))[:, -1:] - np.abs(line) - _NEAR
+        parts += [lengths, slack / np.hypot(slack, _NEAR)]
     return np.hstack([part.reshape(len(joints), -1) for part in parts]).astype(np.float32)
 
 
@@ -84,8 +99,10 @@ class Policy(nn.Module):
         self.card, joints = card, len(card.state_names)
         self.encoder = information.StateEncoder(card.encoder) if card.encoder else None
         reads = (
-            joints + 6 * COUNT + card.arms * (9 + 3 * COUNT) + 1 + (information.SIZE if card.encoder else 0)
+            joints + 6 * COUNT + card.arms * (9 + 3 * COUNT) + 1 + (LENGTHS + 1) * (card.format_version > 1)
         )
+        if self.encoder:
+            reads += reads + 1 if self.encoder.foresees else information.SIZE
         reads += len(card.earlier) * (joints + 4 * COUNT)
         self.inputs, self.chunks = Scale(reads), Scale(card.chunk * joints)
         self.layers = nn.Sequential(
@@ -93,6 +110,17 @@ class Policy(nn.Module):
             *(ResidualBlock(_WIDTH) for _ in range(_DEPTH)),
             nn.Linear(_WIDTH, card.chunk * joints),
         )
+
+    def inputs_from(self, rig: Rig, joints: Array, points: Array, values: Tensor, readings: Tensor) -> Array:
+        """[T, ...] all that it reads but the stacked frames. The last two are any encoder's."""
+        parts = [features(self.card, rig, joints, points)]
+        if self.encoder and self.encoder.foresees:
+            with torch.no_grad():
+                moves, progress = self.encoder.foresee(values, readings), self.encoder.progress(values)
+            parts += [features(self.card, rig, joints, points + moves.numpy()), progress.numpy()]
+        elif self.encoder:
+            parts.append(values.numpy())
+        return np.hstack(parts)
 
     def actor(self, rig: Rig, joint_map: JointMap) -> "ChunkActor":
         """The policy at work on this rig."""
@@ -126,14 +154,16 @@ class ChunkActor:
     @torch.no_grad()
     def __call__(self, observation: Observation) -> Array:
         state, points, seen = (observation[key][None] for key in (STATE, KEYPOINTS, SEEN))
-        policy, remembered = self._policy, torch.zeros(1, 1, 0)
+        policy, values, readings = self._policy, _NOTHING, _NOTHING
         if policy.encoder:
-            readings = information.readings(state, self._sent[None], points, seen)
-            remembered, self._memory = policy.encoder(readings[None], self._memory)
+            readings = policy.encoder.readings(state, self._sent[None], points, seen)
+            (values,), self._memory = policy.encoder(readings[None], self._memory)
         self._recent.append((joints := self._joint_map.state.to_rig(state), points, seen))
         if self._plans.due:
             stack = earlier_frames(policy.card, *map(np.concatenate, zip(*self._recent, strict=True)))[-1:]
-            inputs = torch.from_numpy(np.hstack([features(self._rig, joints, points), remembered[0], stack]))
+            inputs = torch.from_numpy(
+                np.hstack([policy.inputs_from(self._rig, joints, points, values, readings), stack])
+            )
             chunk = policy.chunks.undo(policy.layers(policy.inputs(inputs))).view(policy.card.chunk, -1)
             self._plans.add(chunk.numpy() + origin(self._rig, joints)[0])
         self._sent = self._joint_map.action.to_dataset(self._plans.next_action()[None])[0]
@@ -192,11 +222,12 @@ def _examples(
     for episode in episodes:
         state, action = joint_map.state.to_rig(episode.state), joint_map.action.to_rig(episode.action)
         ahead = rows_ahead(len(episode), policy.card.chunk)
-        remembered = policy.encoder.encode(episode) if policy.encoder else np.zeros((len(episode), 0))
+        values = torch.from_numpy(policy.encoder.encode(episode)) if policy.encoder else _NOTHING
+        readings = policy.encoder.readings_of(episode) if policy.encoder else _NOTHING
         for _ in range(copies):
             joints = rng.normal(state, jitter).astype(np.float32)
             points = rng.normal(episode.points, _POINT_JITTER).astype(np.float32)
             stack = earlier_frames(policy.card, joints, points, episode.seen)
-            inputs.append(np.hstack([features(rig, joints, points), remembered, stack]))
+            inputs.append(np.hstack([policy.inputs_from(rig, joints, points, values, readings), stack]))
             chunks.append((action[ahead] - origin(rig, joints)).reshape(len(episode), -1))
     return torch.from_numpy(np.vstack(inputs, dtype=np.float32)), torch.from_numpy(np.vstack(chunks))

@@ -24,7 +24,7 @@ from foldline.sim1.touch import TAUT
 _AT_TABLE = 0.03  # m. Heights below this are the object's thickness and the fingers', and do not scale.
 _LAYERS = 0.01  # m: about the height of a simulated cloth that is folded once
 _NEARLY_TAUT = 0.94  # The fitted grasps are a centimetre or so out.
-_ROPE_STRAIN, _ROPE_SLACK, _EASING = 0.02, 0.02, 0.6  # Of its length; s
+_ROPE_STRAIN, _ROPE_SLACK, _EASING = 0.015, 0.008, 0.6  # Of its length; s
 _LEVER = 0.2  # m for each rad, by which a turn is weighed against a shift
 _LANDING = 0.04  # m. A release farther than this from the cloth is tied to no place on it.
 
@@ -140,7 +140,11 @@ class Warp:
             return grasped
         change = np.zeros_like(usual)
         change[HEIGHT], change[ROLL] = grasped[HEIGHT], np.pi * round(grasped[ROLL] / np.pi)
-        if source.tabletop.shape != "rope":  # Fingers that open on the layers under them would tear at those.
+        if source.tabletop.shape == "rope":  # The fingers turn with it, or they would leave its end kinked.
+            base, was = self._now.hands[hold.arm].base, source.poses[hold.release, hold.arm]
+            before = roll_across(was, base, np.radians(source.tabletop.yaw_deg), was[ROLL])
+            change[ROLL] += roll_across(usual, base, np.radians(self._now.tabletop.yaw_deg), before) - before
+        else:  # Fingers that open on the layers under them would tear at those.
             lowest = source.lowest[hold.release : hold.release + RATE // 2, hold.arm].max() + _LAYERS
             change[HEIGHT] = max(change[HEIGHT], lowest - usual[HEIGHT])
         # A fitted fingertip is not quite at the point that it took, and it is the point that is put down.
