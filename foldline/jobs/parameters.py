@@ -74,7 +74,7 @@ def recipe_parameters(recipe: Recipe, shape: Shape) -> list[Parameter]:
             parameter
             for parameter in _ranges(recipe, "motion")
             if recipe.motion.source == "script"
-            or parameter.key in ("motion.start_spread_deg", "motion.undershoot", "motion.aim_error")
+            or parameter.key in ("motion.start_spread_deg", "motion.undershoot")
         ),
         *(_ranges(recipe, "motion.demos") if recipe.motion.source == "demos" else ()),
         *_ranges(recipe, "sensors"),

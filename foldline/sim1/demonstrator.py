@@ -12,7 +12,7 @@ from foldline.sim1.arrays import Floats
 from foldline.sim1.disturbance import Disturbance
 from foldline.sim1.filters import Commands
 from foldline.sim1.motion.ik import solve_joints
-from foldline.sim1.motion.path import misaimed, pressed, undershot
+from foldline.sim1.motion.path import pressed, undershot
 from foldline.sim1.motion.poses import GAP, POSITION, poses_of
 from foldline.sim1.motion.settings import MotionSettings
 from foldline.sim1.motion.situation import Demonstrator, Situation
@@ -119,13 +119,8 @@ def demonstrating(
             widths = [(len(home), home.shape[1] + more) for more in (0, len(start) // len(home))]
             if given.shape[1:] not in widths or not len(given) or not np.isfinite(given).all():
                 raise BadInput("A task's script must yield finite poses, as Bout(now)...poses() gives them.")
-            shut = max(tabletop.closed_gaps, default=0)
-            if any(motion.aim_error):
-                errors = rng.uniform(*motion.aim_error, len(home)) * np.exp(
-                    2j * np.pi * rng.random(len(home))
-                )
-                given = misaimed(given, simulator.holding, np.column_stack([errors.real, errors.imag]), shut)
             if any(motion.undershoot):
+                shut = max(tabletop.closed_gaps, default=0)
                 given = undershot(given, simulator.holding, draw(rng, motion.undershoot), fps, shut)
             poses, posture = given[..., : GAP + 1], given[..., GAP + 1 :].reshape(len(given), -1)
             sent_to = pressed(poses, motion.press_depth, now.hands[0].radius)

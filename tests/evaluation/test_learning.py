@@ -35,12 +35,15 @@ def acted(policy, job, episode):
     )
 
 
-def test_a_policy_follows_an_unseen_episode_better_than_the_mean_one_does(run, episodes, tmp_path):
-    job, (unseen, *others) = job_of(run), episodes
+def test_a_policy_follows_unseen_episodes_better_than_the_mean_one_does(run, episodes, tmp_path):
+    job, unseen, others, shortest = job_of(run), episodes[:4], episodes[4:], min(map(len, episodes))
     train_policy(job, [others], steps=200).save(tmp_path / "policy")
-    actions, shortest = acted(Policy.load(tmp_path / "policy"), job, unseen), min(map(len, episodes))
-    usual = np.mean([each.action[:shortest] for each in others], axis=0)
-    assert np.abs(actions - unseen.action).mean() < 2 / 3 * np.abs(usual - unseen.action[:shortest]).mean()
+    policy, usual = (
+        Policy.load(tmp_path / "policy"),
+        np.mean([one.action[:shortest] for one in others], axis=0),
+    )
+    own = np.mean([np.abs(acted(policy, job, one) - one.action).mean() for one in unseen])
+    assert own < 2 / 3 * np.mean([np.abs(usual - one.action[:shortest]).mean() for one in unseen])
 
 
 def test_a_policy_with_stacked_frames_acts_on_its_past_and_one_without_does_not(run, episodes, tmp_path):

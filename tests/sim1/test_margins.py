@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from foldline.sim1.demos.warping import with_margins
-from foldline.sim1.motion.path import misaimed, pressed
-from foldline.sim1.motion.poses import GAP, HEIGHT
+from foldline.sim1.motion.path import pressed
+from foldline.sim1.motion.poses import HEIGHT
 
 RADIUS = 0.005
 
@@ -28,14 +28,3 @@ def test_a_rope_is_pulled_past_taut_and_let_go_slack_however_soon_the_hands_open
     found = with_margins(apart)
     assert found[0] == apart[0] and found.max() > 0.402 and found[-1] == pytest.approx(0.3968)
     assert np.abs(np.diff(found)).max() < 0.002
-
-
-def test_a_hand_aims_beside_its_grasp_and_has_corrected_that_before_it_comes_down():
-    poses = np.zeros((60, 2, 7))
-    poses[..., 0] = np.interp(range(60), (0, 20), (0, 0.3))[:, None]
-    poses[..., HEIGHT] = np.interp(range(60), (0, 20, 35, 45, 59), (0.2, 0.08, 0.005, 0.005, 0.1))[:, None]
-    poses[5:40, :, GAP] = 0.04
-    found = misaimed(poses, [False, True], np.array([[0.03, -0.02]] * 2)) - poses
-    assert found[20, 0, :2] == pytest.approx([0.03, -0.02])
-    assert not found[0].any() and not found[34:].any() and not found[:, 1].any() and not found[..., 2:].any()
-    assert np.abs(np.diff(found, axis=0)).max() < 0.006

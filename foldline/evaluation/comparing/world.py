@@ -77,7 +77,7 @@ def hidden_ranges(job: Job, occluded: bool = False) -> dict[str, Span]:
 def _hidden(parameter: Parameter, rng: np.random.Generator) -> Iterator[np.ndarray]:
     if (
         not parameter.enabled
-        or parameter.key in ("motion.undershoot", "motion.aim_error")
+        or parameter.key == "motion.undershoot"
         or kind_of(parameter) not in ("scene", "motion", "physics")
     ):
         return
@@ -97,7 +97,6 @@ def target_of(job: Job, demonstrations: int, occluded: bool = False) -> Job:
     own = [
         f"episodes={demonstrations}",
         "motion.undershoot=0",
-        "motion.aim_error=0",
         f"seed={job.recipe.seed ^ _OWN_SEED}",
         f"solver={'mesh' if job.recipe.solver == 'mpm' else 'mpm'}",
     ]

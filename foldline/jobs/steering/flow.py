@@ -33,7 +33,7 @@ from foldline.storage.uris import is_uri
 ROUNDS, ROLLOUTS = 3, 60
 # Keys that release 0.1.0 lacked. At their defaults they stay out of the hash by which its folders are known.
 _LATER_KEY = re.compile(
-    r"cloth\.pleat|sensors\.hand_guided|motion\.(recovery(\..+)?|press_depth|aim_error)|"
+    r"cloth\.pleat|sensors\.hand_guided|motion\.(recovery(\..+)?|press_depth)|"
     r"motion\.demos\.(?!(path|rig|warp|slowness|waiting)$).+|"
     r"setup\.grip_force|cloth\.piece|scene\.(garment|cut(\..+)?)|"
     r"setup\.(arms|base|table|finger_give)|cameras\..+\.(pixel_aspect|centre|background|moved|finger.+|response.*)|"

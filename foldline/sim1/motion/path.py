@@ -25,7 +25,6 @@ _SLOWING = 0.02  # m/s² at which the creep comes to rest
 _LEVEL = slice(0, 2)
 _TREMOR = 0.05  # s
 _RAMP = 0.25  # Of a change
-_CORRECTING = (0.005, 0.06)  # m above a grasp, between which a hand corrects its aim
 _AT_TABLE, _ALOFT = 0.004, 0.011  # m under the fingers
 
 
@@ -138,27 +137,6 @@ def pressed(poses: Floats, depth: float, radius: float) -> Floats:
     poses, room = poses.copy(), poses[..., HEIGHT] - radius
     lower = room - depth * ease(np.interp(room, (_AT_TABLE, _ALOFT), (1, 0)))
     poses[..., HEIGHT] = radius + np.maximum(lower, np.minimum(room, -depth))
-    return poses
-
-
-def misaimed(poses: Floats, holding: Sequence[bool], errors: Floats, shut: float = 0) -> Floats:
-    """`poses` [T, arms, 7], with each free hand's first grasp approached `errors` [arms, 2] m beside it.
-
-    The hand corrects its aim as it comes down. A policy then cannot tell the grasp's place from the way that
-    the hand is going, and learns to look.
-    """
-    poses = poses.copy()
-    for arm in np.flatnonzero(np.logical_not(holding)):
-        is_shut = poses[:, arm, GAP] < max(_SHUT, shut)
-        if len(closings := 1 + np.flatnonzero(is_shut[1:] & ~is_shut[:-1])):
-            way = poses[: closings[0] + 1, arm]
-            above = np.interp(way[:, HEIGHT] - way[-1, HEIGHT], _CORRECTING, (0, 1))
-            gone = np.linalg.norm(
-                np.diff(way[:, POSITION], axis=0, prepend=way[:1, POSITION]), axis=1
-            ).cumsum()
-            way[:, _LEVEL] += np.outer(
-                ease(above) * ease((2 * gone / (gone[-1] + 1e-9)).clip(max=1)), errors[arm]
-            )
     return poses
 
 

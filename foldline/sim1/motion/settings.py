@@ -67,7 +67,5 @@ class MotionSettings(Settings):
     """The most by which a joint starts away from the rig's start pose."""
     undershoot: Annotated[Range, within(0, 0.1, "m")] = (0, 0)
     """How far short of a release the hands stop, to creep the rest. Policies learn to correct from it."""
-    aim_error: Annotated[Range, within(0, 0.1, "m")] = (0, 0)
-    """How far beside a grasp a hand first aims, to correct as it comes down. Policies then learn to look."""
     press_depth: float = Field(0, ge=0, le=0.01)
     """m by which fingers at the table are sent lower, so that a policy that errs upwards still takes hold."""
