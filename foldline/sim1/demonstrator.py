@@ -123,7 +123,7 @@ def demonstrating(
                 shut = max(tabletop.closed_gaps, default=0)
                 given = undershot(given, simulator.holding, draw(rng, motion.undershoot), fps, shut)
             poses, posture = given[..., : GAP + 1], given[..., GAP + 1 :].reshape(len(given), -1)
-            sent_to = pressed(poses, motion.press_depth, now.hands[0].radius)
+            sent_to = pressed(poses, motion.press_depth, now.hands[0].radius, fps)
             postures.append(np.vstack([postures[-1][-1:] if postures else posture[:1], posture]))
             guide = postures[-1] if posture.size else None
             parts.append((sent_to, *solve_joints(rig, parts[-1][1][-1], sent_to, fps, guide)))

@@ -137,3 +137,9 @@ def test_what_cannot_be_compared_is_refused_at_once(command, tmp_path, more, wor
         "evaluate", "examples/evidence_towel.toml", "--policy", "pictures", "--out", tmp_path / "out", *more
     )
     assert result.status == 2 and words in result.err and not (tmp_path / "out").exists()
+
+
+def test_pressing_does_not_drag_a_corner_away_in_a_world_whose_fingers_grip_better_than_its_table(solver):
+    target = target_of(generator("seed=101", "cloth.vertices=13", "motion.press_depth=0.003"), 10)
+    assert min(target.recipe.cloth.finger_friction) > 1.5 * max(target.recipe.cloth.table_friction)
+    assert [reason for _, reason, _ in run_attempts(target, range(6))] == [None] * 6

@@ -11,15 +11,15 @@ RADIUS = 0.005
 
 
 def test_only_fingers_at_the_table_are_sent_lower_and_the_path_stays_smooth():
-    poses = np.random.default_rng(0).uniform(size=(400, 2, 7))
+    poses = np.tile(np.random.default_rng(0).uniform(size=(2, 7)), (400, 1, 1))
     poses[..., HEIGHT] = RADIUS + np.linspace(-0.006, 0.034, 400)[:, None]
-    found = pressed(poses, 0.003, RADIUS)
+    found = pressed(poses, 0.003, RADIUS, 30)
     room, lowered = poses[:, 0, HEIGHT] - RADIUS, (poses - found)[:, 0, HEIGHT]
     assert lowered[(room >= 0) & (room <= 0.004)] == pytest.approx(0.003)
     assert lowered[(room > 0.011) | (room < -0.003)] == pytest.approx(0)
     assert 0 <= np.diff(found[:, 0, HEIGHT]).min() <= np.diff(found[:, 0, HEIGHT]).max() < 2.5e-4
     assert np.array_equal(np.delete(found, HEIGHT, axis=2), np.delete(poses, HEIGHT, axis=2))
-    assert pressed(poses, 0, RADIUS) == pytest.approx(poses)
+    assert pressed(poses, 0, RADIUS, 30) == pytest.approx(poses)
 
 
 @pytest.mark.parametrize("held", [1, 10, 60])

@@ -25,6 +25,7 @@ _SLOWING = 0.02  # m/s² at which the creep comes to rest
 _LEVEL = slice(0, 2)
 _TREMOR = 0.05  # s
 _RAMP = 0.25  # Of a change
+_SETTLING = np.linspace(0.25, 0.45, 9)  # s after fingers reach the table, over which they begin to press
 _AT_TABLE, _ALOFT = 0.004, 0.011  # m under the fingers
 
 
@@ -128,14 +129,17 @@ def through(points: ArrayLike) -> Detour:
     )
 
 
-def pressed(poses: Floats, depth: float, radius: float) -> Floats:
-    """`poses` [T, arms, 7], sent `depth` m lower wherever fingers of this `radius` are at the table.
+def pressed(poses: Floats, depth: float, radius: float, fps: float) -> Floats:
+    """`poses` [T, arms, 7], sent `depth` m lower wherever fingers of this `radius` rest at the table.
 
     Fingers that close 2 mm too high miss flat cloth, and a learnt policy errs by more. The table stops those
-    that aim too low. A hand that already presses as far is left alone.
+    that aim too low. They press only once the servos have settled, or they would drag the cloth away.
+    A hand that already presses as far is left alone.
     """
     poses, room = poses.copy(), poses[..., HEIGHT] - radius
-    lower = room - depth * ease(np.interp(room, (_AT_TABLE, _ALOFT), (1, 0)))
+    down, rows = ease(np.interp(room, (_AT_TABLE, _ALOFT), (1, 0))), np.arange(len(room))
+    settled = down[(rows[:, None] - np.round(fps * _SETTLING).astype(int)).clip(0)].mean(axis=1)
+    lower = room - depth * np.minimum(down, settled)
     poses[..., HEIGHT] = radius + np.maximum(lower, np.minimum(room, -depth))
     return poses
 
