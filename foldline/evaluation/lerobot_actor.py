@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO, Any, cast
+from typing import IO, TYPE_CHECKING, Any, cast
 
 from gymnasium import spaces
 from numpy.typing import ArrayLike
@@ -14,8 +14,10 @@ from numpy.typing import ArrayLike
 from foldline.datasets.episode import ACTION
 from foldline.errors import BadInput
 from foldline.evaluation import lerobot_server
-from foldline.evaluation.envs import TaskEnv
 from foldline.evaluation.observations import Observation
+
+if TYPE_CHECKING:  # It loads the solver.
+    from foldline.evaluation.envs import TaskEnv
 
 _WITHIN = ("", "pretrained_model", "last/pretrained_model", "checkpoints/last/pretrained_model")
 OFFLINE = {"HF_HUBOFFLINE": "1", "HF_HUB_DISABLE_TELEMETRY": "1"}
@@ -68,7 +70,7 @@ class LeRobotActor:
 
 
 @contextmanager
-def lerobot_actor(checkpoint: Path, python: str | Path, env: TaskEnv) -> Iterator[LeRobotActor]:
+def lerobot_actor(checkpoint: Path, python: str | Path, env: "TaskEnv") -> Iterator[LeRobotActor]:
     """Load the checkpoint with the interpreter `python`, and check that it suits `env`."""
     # Without -P, this package's folders would come first on that interpreter's path.
     command = [str(python), "-P", lerobot_server.__file__, str(checkpoint)]
@@ -93,7 +95,7 @@ def lerobot_actor(checkpoint: Path, python: str | Path, env: TaskEnv) -> Iterato
                 process.kill()
 
 
-def _check(actor: LeRobotActor, env: TaskEnv, checkpoint: Path) -> None:
+def _check(actor: LeRobotActor, env: "TaskEnv", checkpoint: Path) -> None:
     features = {**cast(spaces.Dict, env.observation_space), ACTION: env.action_space}
     shapes = {key: space.shape or () for key, space in features.items()}
     offered = {key: (shape[2], *shape[:2]) if len(shape) == 3 else shape for key, shape in shapes.items()}
