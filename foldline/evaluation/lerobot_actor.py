@@ -20,7 +20,7 @@ if TYPE_CHECKING:  # It loads the solver.
     from foldline.evaluation.envs import TaskEnv
 
 _WITHIN = ("", "pretrained_model", "last/pretrained_model", "checkpoints/last/pretrained_model")
-OFFLINE = {"HF_HUBOFFLINE": "1", "HF_HUB_DISABLE_TELEMETRY": "1"}
+OFFLINE = {"HF_HUB_OFFLINE": "1", "HF_HUB_DISABLE_TELEMETRY": "1"}
 
 
 def find_checkpoint(folder: Path) -> Path | None:
