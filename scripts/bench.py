@@ -214,10 +214,9 @@ def shared(options: argparse.Namespace) -> None:
 
 
 def _against_cores(options: argparse.Namespace, recipe: str) -> None:
-    timings = []
-    for flags in ([f"--device={options.device}", f"--worlds={options.worlds}"], ["--device=cpu"]):
-        if not timings:  # It compiles for both, and tries the device.
-            _generate(min(options.episodes, _WARMING), *flags, recipe=recipe)
+    timings, device = [], [f"--device={options.device}", f"--worlds={options.worlds}"]
+    _generate(min(options.episodes, _WARMING), *device, recipe=recipe)  # It compiles, and tries the device.
+    for flags in (device, ["--device=cpu"]):
         timings.append(one := _generate(options.episodes, *flags, recipe=recipe))
         stages = ", ".join(f"{stage} {spent:.0f}" for stage, spent in one.summary["seconds"].items())
         print(f"  {flags[0]}: {24 * one.hourly:.0f} a day, in {one.seconds:.0f} s ({stages})", flush=True)
