@@ -9,7 +9,6 @@ the video by a model that has seen only synthetic video. DIR keeps each step, so
 
 import argparse
 from collections import defaultdict
-from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -17,11 +16,11 @@ import numpy as np
 
 from foldline.cli.terminal import TerminalReporter
 from foldline.craft.actions.model import mean_trajectory
-from foldline.craft.learning.frames import STRIDE, View
 from foldline.datasets import open_dataset, writable, write_lerobot
 from foldline.evaluation.learning.chunks import rows_ahead
 from foldline.evaluation.learning.from_runs import footage_of
-from foldline.evaluation.learning.image_policy import Footage, ImagePolicyCard, train_image_policy
+from foldline.evaluation.learning.image_policy import ImagePolicyCard
+from foldline.evaluation.learning.image_training import Footage, train_image_policy
 from foldline.jobs.flow import generate
 from foldline.jobs.init import write_starter
 from foldline.jobs.networks.actions import train_actions
@@ -35,7 +34,7 @@ from scripts.look.common import kept, with_interval
 
 REAL, MEAN = "real episodes", "the real episodes' mean trajectory"
 POLICIES = (REAL, "synthetic episodes", "both, half and half", "real episodes, with no pictures")
-_BLANK = View(height=STRIDE, width=STRIDE, fixed=True)
+_EVERY = 0.5  # s between the chunks that are scored
 
 Errors = dict[str, np.ndarray]
 """By name, [held-out episodes, 2]: degrees of the arms' joints, and % of the grippers' travel."""
@@ -66,34 +65,44 @@ class Fold:
         self.reference = Reference.open(recipe.reference.path, recipe.reference)
 
     def error(self, found: np.ndarray, recorded: np.ndarray) -> tuple[float, float]:
-        """Of [..., columns] actions."""
+        """Of [T, columns] actions."""
         to_rig = self.job.joint_map(self.rig).action.to_rig
-        off = np.abs(np.subtract(*(to_rig(each.reshape(-1, each.shape[-1])) for each in (found, recorded))))
+        return self.in_joints(to_rig(found), to_rig(recorded))
+
+    def in_joints(self, found: np.ndarray, recorded: np.ndarray) -> tuple[float, float]:
+        """Of [..., J] actions in the rig's units."""
+        off = np.abs(found - recorded).reshape(-1, len(self.rig.joints))
         return np.degrees(off[:, self.rig.arm_joints].mean()), 100 * off[:, self.rig.grippers].mean()
 
     @cached_property
-    def footage(self) -> list[tuple[ImagePolicyCard, list[Footage]]]:
+    def footage(self) -> list[tuple[ImagePolicyCard, Rig, list[Footage]]]:
         """The fitting, the synthetic and the held-out."""
         parts = self.reference.fitting, open_dataset(self.run.dataset), self.reference.scoring
         return [footage_of(self.job, part.episodes, self.reporter) for part in parts]
 
     def policy_errors(self, name: str) -> Errors:
-        (card, real), (_, synthetic), (_, held) = self.footage
+        (card, rig, real), (*_, synthetic), (*_, held) = self.footage
         parts = [[real], [synthetic], [real, synthetic], [real]][POLICIES.index(name)]
         if name == POLICIES[-1]:
-            card = card.model_copy(update={"views": {"blank": _BLANK}})
-            parts, held = [list(map(blind, real))], list(map(blind, held))
+            card = card.model_copy(update={"views": {}, "wrists": {}})
         weights = np.array([1 / sum(len(one.state) for one in part) for part in parts for _ in part])
         episodes, sizes = [one for part in parts for one in part], vars(self.options)
         with self.reporter.stage(name) as progress:
             policy = train_image_policy(
-                card, episodes, weights, steps=sizes["steps"], threads=sizes["workers"], progress=progress
+                card,
+                rig,
+                episodes,
+                weights,
+                steps=sizes["steps"],
+                threads=sizes["workers"],
+                progress=progress,
             )
-        chunks = [
-            (policy.predict(one.state, one.frames), one.action[rows_ahead(len(one.action), card.chunk)])
-            for one in held
-        ]
-        return {name: np.array([self.error(*pair) for pair in chunks])}
+        errors = []
+        for one in held:
+            rows = list(range(0, len(one.state), round(_EVERY * card.fps)))
+            found = policy.predict(rig, one.state, {key: own[rows] for key, own in one.frames.items()}, rows)
+            errors.append(self.in_joints(found, one.action[rows_ahead(len(one.action), card.chunk)[rows]]))
+        return {name: np.array(errors)}
 
     def reading_errors(self) -> Errors:
         clips, held = open_clip_renderer([self.run.folder]), self.reference.scoring.episodes
@@ -103,10 +112,6 @@ class Fold:
             MEAN: np.array([self.error(mean_trajectory(shown, len(one)), one.action) for one in held]),
             "read from video": np.array([self.error(model.infer(o.videos).actions, o.action) for o in held]),
         }
-
-
-def blind(episode: Footage) -> Footage:
-    return replace(episode, frames={"blank": np.zeros((len(episode.state), STRIDE, STRIDE, 3), np.uint8)})
 
 
 def report(title: str, errors: Errors, baseline: str) -> None:

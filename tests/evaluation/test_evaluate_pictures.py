@@ -31,12 +31,14 @@ def test_every_condition_learns_from_its_own_pictures_and_those_that_are_done_ar
     usual = recipes["defaults"]
     assert usual.reference.twin and not recipes["randomised"].reference.path
     assert usual.scene.width == pytest.approx(found["world"]["scene.width"], abs=0.02)
-    for name, section in {"no_physics": "cloth", "no_recovery": "motion", "no_sensors": "sensors"}.items():
+    for name, section in {"no_physics": "cloth", "no_sensors": "sensors"}.items():
         assert [key for key, value in recipes[name] if value != getattr(usual, key) and key != "craft"] == [
             section
         ]
-    policies = [ImagePolicy.load(tmp_path / f"policies/{name}-0") for name in ("demos", *recipes)]
-    assert len({policy.layers[-1].weight.sum().item() for policy in policies}) == len(policies)
+    policies = [
+        ImagePolicy.load(tmp_path / f"policies/{name}-0") for name in ("demos", "no_recovery", *recipes)
+    ]
+    assert len({policy.controller.layers[-1].weight.sum().item() for policy in policies}) == len(policies)
 
     run, policy = tmp_path / "runs/randomised", tmp_path.with_name("policy")
     assert command("policy", "train", run, "--pictures", "--steps", 2, "--out", policy).status == 0

@@ -1,79 +1,123 @@
 import cv2
 import numpy as np
 import pytest
+import torch
 
 from foldline.craft.learning.frames import View
+from foldline.evaluation.envs.task_env import open_job
 from foldline.evaluation.learning.chunks import Plans
-from foldline.evaluation.learning.image_policy import (
-    Augmentation,
-    Footage,
-    ImageActor,
-    ImagePolicy,
-    ImagePolicyCard,
-    augmented,
-    next_change,
-    train_image_policy,
-)
+from foldline.evaluation.learning.from_runs import card_of
+from foldline.evaluation.learning.grasps import Goals, closed_rows
+from foldline.evaluation.learning.image_policy import ImageActor, ImagePolicy, hand_poses
+from foldline.evaluation.learning.image_training import Footage, train_image_policy
+from foldline.evaluation.learning.locators import augmented
+from foldline.sim1.cameras import intrinsics, own_pose
+from foldline.sim1.motion.ik import solve_joints
+from foldline.sim1.motion.poses import GAP, PITCH, poses_of
+from foldline.sim1.rigs import Rig
 
-CARD = ImagePolicyCard(
-    state_names=("gripper", "slide"),
-    fps=5,
-    chunk=6,
-    views={"top": View(height=32, width=48, fixed=True)},
-    counted_from=(1, None),
-)
+TOP, WRIST = "observation.images.top", "observation.images.wrist"
+CAMERAS = {
+    TOP: "top = {mount = 'overhead', height = 32, width = 48}",
+    WRIST: "wrist = {mount = 'left_wrist', height = 48, width = 64, eye=[0.01, 0, 0], target=[0.1, 0, -1]}",
+}
 
 
-def picture(place):
-    return cv2.circle(np.full((32, 48, 3), 60, np.uint8), (round(24 + 16 * place), 16), 4, (250, 200, 40), -1)
+class Robot:
+    """ALOHA, whose left hand comes down on a spot and closes. One camera sees that spot and nothing else."""
+
+    def __init__(self, key):
+        self.job = open_job("fold_towel", ["rig=aloha", "fps=5", f"cameras={{{CAMERAS[key]}}}"])
+        self.key, self.rig, self.size = key, Rig("aloha"), self.job.schema.cameras[key]
+        view = View(height=self.size.height, width=self.size.width, fixed=key == TOP)
+        self.card = card_of(self.job, self.rig, {key: view})
+        self.hover = poses_of(self.rig, [self.rig.start])
+        self.hover[0, 0, :3], self.hover[0, 0, PITCH], self.hover[..., GAP] = (-0.15, 0, 0.12), 1.3, 0.04
+        self.start = solve_joints(self.rig, self.rig.start, self.hover.repeat(5, axis=0), 5)[0][-1]
+
+    def pixel(self, joints, point):
+        ((name, camera),) = self.job.recipe.cameras.items()
+        pose = own_pose(name, camera, self.rig)
+        pose = pose if self.key == TOP else self.rig.pose(joints).camera_in_world["left_wrist"] @ pose
+        return intrinsics(camera, self.size, self.rig).project(pose, np.array([point]))[0, :2]
+
+    def picture(self, joints, y):
+        blank = np.full((self.size.height, self.size.width, 3), 60, np.uint8)
+        middle = (16 * self.pixel(joints, (-0.15, y, 0.01))).round().astype(int).tolist()
+        return cv2.circle(blank, middle, 40, (250, 200, 40), -1, cv2.LINE_AA, 4)
+
+    def reaching(self, y, towards=None):
+        poses, under_way = self.hover.repeat(18, axis=0), np.interp(range(18), (1, 9), (0, 1))
+        poses[:, 0, 1], poses[:, 0, 2], poses[11:, 0, GAP] = (
+            (towards or y) * under_way,
+            0.12 - 0.11 * under_way,
+            0,
+        )
+        joints = np.float32(solve_joints(self.rig, self.start, poses, 5)[0])
+        frames = np.array([self.picture(row, y) for row in joints[:-1]])
+        return Footage(state=joints[:-1], action=joints[1:], frames={self.key: frames})
+
+    def end(self, policy, y):
+        actor, state = ImageActor(policy, self.rig, self.job.schema), np.float32(self.start)
+        for _ in range(16):
+            state = actor({"observation.state": state, self.key: self.picture(state, y)})
+        return poses_of(self.rig, [state])[0, 0]
 
 
-def reaching(place, towards=None):
-    """A slide goes to where the spot is, and the gripper then closes. Actions have their columns swapped."""
-    slide, gripper = (towards or place) * np.minimum(np.arange(13) / 6, 1), 1.0 * (np.arange(13) < 9)
-    return Footage(
-        state=np.column_stack([gripper, slide])[:-1].astype(np.float32),
-        action=np.column_stack([slide, gripper])[1:].astype(np.float32),
-        frames={"top": np.array([picture(place)] * 12)},
-    )
-
-
-def first_chunk(policy, place):
-    return policy.predict(np.float32([[1, 0]]), {"top": picture(place)[None]})[0]
-
-
-def test_it_goes_where_only_the_picture_says_and_is_the_same_once_saved(tmp_path):
-    episodes = list(map(reaching, np.linspace(-1, 1, 16)))
-    policy = train_image_policy(CARD, episodes, None, Augmentation(shift=0), steps=250)
+@pytest.mark.parametrize(("key", "reach"), [(TOP, 0.12), (WRIST, 0.05)])
+def test_it_grasps_where_only_the_picture_says_and_is_the_same_once_saved(tmp_path, key, reach):
+    robot = Robot(key)
+    episodes = list(map(robot.reaching, np.linspace(-reach, reach, 12)))
+    policy = train_image_policy(robot.card, robot.rig, episodes, steps=200)
     policy.save(tmp_path / "policy")
-    actor = ImageActor(loaded := ImagePolicy.load(tmp_path / "policy"))
-    for place in (-0.75, 0.75):
-        assert np.array_equal(first_chunk(loaded, place), first_chunk(policy, place))
-        actor.begin("")
-        state, larger = np.float32([1, 0]), cv2.resize(picture(place), (96, 64))
-        for _ in range(7):
-            state = actor({"observation.state": state, "top": larger})[::-1].copy()
-        assert state[1] == pytest.approx(place, abs=0.3)  # Without the picture, one is off by 0.75.
+    for y in (-0.8 * reach, 0.8 * reach):
+        end = robot.end(ImagePolicy.load(tmp_path / "policy"), y)
+        assert np.array_equal(end, robot.end(policy, y))
+        assert end[:3] == pytest.approx((-0.15, y, 0.01), abs=0.3 * reach) and end[GAP] < 0.01
 
 
 def test_an_episode_of_no_weight_is_not_learnt_from():
-    episodes = [reaching(place, towards) for towards in (1, -1) for place in (-0.5, 0.5)]
-    for weights, end in (([1.0, 0], 1), ([0, 1.0], -1)):
-        policy = train_image_policy(CARD, episodes, np.repeat(weights, 2), steps=80)
-        assert first_chunk(policy, 0.5)[-1, 0] == pytest.approx(end, abs=0.7)
+    robot = Robot(TOP)
+    episodes = [robot.reaching(y, towards) for towards in (0.1, -0.1) for y in (-0.05, 0.05)]
+    for weights, y in (([1.0, 0], 0.1), ([0, 1.0], -0.1)):
+        policy = train_image_policy(robot.card, robot.rig, episodes, np.repeat(weights, 2), steps=60)
+        assert robot.end(policy, 0.05)[1] == pytest.approx(y, abs=0.06)
 
 
-def test_the_goal_is_the_next_row_in_which_either_gripper_has_changed():
-    closed = np.array([[0, 0, 1, 1, 1, 0, 0, 0], [0, 0, 0, 1, 1, 0, 0, 0]], bool).T
-    assert next_change(closed).tolist() == [2, 2, 3, 5, 5, 7, 7, 7]
-    assert next_change(np.array([[1, 1, 0, 0, 1, 1, 0, 0]], bool).T).tolist() == [4, 4, 4, 4, 6, 6, 7, 7]
+def test_a_wrist_locator_has_the_renderers_geometry():
+    robot, point = Robot(WRIST), (-0.13, 0.03, 0.01)
+    locator, hand = ImagePolicy(robot.card).wrist, hand_poses(robot.rig, robot.start[None])[:, 0]
+    seen = locator.project(WRIST, hand, torch.tensor([[point]])).detach()
+    assert 32 * seen[0, 0].numpy() + (31.5, 23.5) == pytest.approx(robot.pixel(robot.start, point), abs=0.01)
+    assert locator.cast(WRIST, hand, seen, torch.tensor([0.01]))[0, 0].tolist() == pytest.approx(
+        point, abs=1e-5
+    )
 
 
-def test_augmentation_shifts_no_further_than_it_is_told_and_none_changes_nothing():
-    rng, pictures = np.random.default_rng(0), [picture(0)] * 60
-    assert np.array_equal(augmented(pictures, Augmentation(shift=0, colour=0), rng), pictures)
-    spots = augmented(pictures, Augmentation(shift=2), rng).numpy()[..., 0] > 130
-    assert {np.nonzero(spot)[1].mean() for spot in spots} == {22, 23, 24, 25, 26}
+def test_a_gripper_that_begins_closed_or_quivers_has_not_grasped():
+    openings = np.array([[0, 0, 1, 0.3, 0.2, 0.3, 0.2, 0.5, 0.3]]).T
+    assert closed_rows(openings, np.array([[0.25], [0.4]]))[:, 0].tolist() == [0, 0, 0, 0, 1, 1, 1, 0, 0]
+
+
+def test_each_hands_goals_are_its_own_next_grasp_and_release():
+    closed = np.array([[0, 0, 1, 1, 0, 0, 1, 1], [0, 0, 0, 0, 0, 1, 0, 0]], bool).T
+    hands = np.broadcast_to(np.arange(8.0)[:, None, None, None], (8, 2, 4, 4))
+    goals = Goals.of(hands, closed)
+    assert np.where(goals.approaching, goals.grasp[..., 0, 3], -1).T.tolist() == [
+        [2, 2, -1, -1, 6, 6, -1, -1],
+        [5, 5, 5, 5, 5, -1, -1, -1],
+    ]
+    assert goals.release[closed][:, 0].tolist() == [4, 4, 6, 7, 7]
+    assert np.argwhere(goals.early).tolist() == [[0, 0], [0, 1], [1, 1], [4, 0]]
+
+
+def test_a_point_in_an_augmented_picture_maps_back_to_where_it_was():
+    picture = cv2.circle(np.zeros((48, 64, 3), np.uint8), (38, 20), 3, (255, 255, 255), -1)
+    changed, maps = augmented([picture] * 30, np.random.default_rng(0), (1.3, 0.25, 0.3, 0.3), mirror=True)
+    spots = np.array([np.argwhere(one[..., 0] > 110).mean(axis=0)[::-1] for one in changed.numpy()])
+    points = np.column_stack([(spots - (31.5, 23.5)) / 32, np.ones(30)])
+    assert spots.std(axis=0).min() > 3 and set(np.sign(np.linalg.det(maps[..., :2]))) == {-1, 1}
+    assert np.abs(32 * np.einsum("nij,nj->ni", maps, points) + (31.5, 23.5) - (38, 20)).max() < 0.5
 
 
 def test_overlapping_chunks_are_averaged():

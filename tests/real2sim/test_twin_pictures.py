@@ -57,6 +57,7 @@ def test_a_picture_of_the_fingers_that_took_in_what_was_behind_them_is_left_out(
         }
 
     assert list(of_like_size(sprites(80, 40, 38, 30, 22, 14))) == [0.1, 0.2, 0.3, 0.4, 0.5]
+    assert list(of_like_size(sprites(80, 70, 30, 30, 30, 30))) == [0.2, 0.3, 0.4, 0.5]
     assert len(of_like_size(sprites(40, 10, 40, 40))) == 4 and len(of_like_size(sprites(40))) == 1
 
 

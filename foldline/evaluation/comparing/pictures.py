@@ -1,9 +1,9 @@
 """Training the image policy on each kind of data. The twin comes from plain `init` and `generate`."""
 
 import functools
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
-from foldline.datasets import open_dataset
+from foldline.datasets import Episode, open_dataset
 from foldline.evaluation.comparing.conditions import DEFAULTS, DEMONSTRATIONS, GENERIC
 from foldline.evaluation.comparing.work import Work
 from foldline.evaluation.comparing.world import RANDOMISED
@@ -12,21 +12,25 @@ from foldline.jobs.flow import generate
 from foldline.jobs.init import write_starter
 from foldline.jobs.recipes.reader import as_changes, changed, read_recipe
 from foldline.jobs.recipes.recipe import Recipe
+from foldline.jobs.runs.access import job_of
 from foldline.jobs.runs.run import Run
 
 _LEFT_OUT = {
     "no_physics": ("cloth={}", "rope={}"),
     "no_camera_variation": ("sensors.vary_colour=false", "look.fixed_cameras={}", "look.wrist_cameras={}"),
-    "no_recovery": ("motion.recovery.share=0",),
     "no_sensors": ("sensors={}",),
 }
-"""The conditions that need a run of their own. The other two only read less of the defaults'."""
+"""The conditions that need a run of their own. The others only read less of the defaults'."""
+_KEPT: dict[str, Callable[[Episode], bool]] = {
+    "no_diffusion": lambda episode: episode.provenance["style"] == "plain",
+    "no_recovery": lambda episode: "disturbance" not in episode.provenance,
+}
 
 
 def train_image_policies(work: Work, recipe: Recipe, names: Collection[str]) -> dict[str, Run]:
     """For the conditions with these `names`. It gives the runs that made their data."""
     from foldline.evaluation.learning.from_runs import footage_of
-    from foldline.evaluation.learning.image_policy import train_image_policy
+    from foldline.evaluation.learning.image_training import train_image_policy
 
     folder, protocol, runs = work.folder, work.protocol, {}
     for name in names:
@@ -39,11 +43,7 @@ def train_image_policies(work: Work, recipe: Recipe, names: Collection[str]) -> 
             continue
         episodes = open_dataset(source).episodes
         weights = read_weights(run.report, len(episodes)) if run and name != "no_weights" else None
-        kept = [
-            n
-            for n, one in enumerate(episodes)
-            if name != "no_diffusion" or one.provenance["style"] == "plain"
-        ]
+        kept = [n for n, one in enumerate(episodes) if name not in _KEPT or _KEPT[name](one)]
         if work.act:
             for seed in seeds:
                 with work.reporter.stage(f"{name}: train policy") as progress:
@@ -51,10 +51,8 @@ def train_image_policies(work: Work, recipe: Recipe, names: Collection[str]) -> 
                         source, kept, weights is not None, seed, folder.policy(name, seed), progress
                     )
             continue
-        card, footage = footage_of(work.job, [episodes[number] for number in kept], work.reporter)
-        train = functools.partial(
-            train_image_policy, card, footage, None if weights is None else weights[kept]
-        )
+        read = footage_of(job_of(run) if run else work.job, [episodes[n] for n in kept], work.reporter)
+        train = functools.partial(train_image_policy, *read, None if weights is None else weights[kept])
         for seed in seeds:
             with work.reporter.stage(f"{name}: train policy") as progress:
                 policy = train(steps=protocol.steps, seed=seed, threads=work.pool.cores, progress=progress)

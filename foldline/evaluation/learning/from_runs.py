@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numpy as np
+
 from foldline.cluster.session import local_cores
 from foldline.craft.learning.folder import CARD, check_replaceable
-from foldline.craft.learning.frames import View, view_of
+from foldline.craft.learning.frames import View, read_frames, view_of
 from foldline.datasets import Episode, Schema, open_dataset
 from foldline.datasets.arrays import ArrayFile, write_arrays
 from foldline.datasets.cameras import feature_key
@@ -15,12 +17,12 @@ from foldline.evaluation.envs import TaskEnv
 from foldline.evaluation.learning.chunks import CHUNK
 from foldline.evaluation.learning.experience import Experience, experience_of, experiences
 from foldline.evaluation.learning.image_policy import (
-    Footage,
     ImageActor,
     ImagePolicy,
     ImagePolicyCard,
-    train_image_policy,
 )
+from foldline.evaluation.learning.image_training import Footage, train_image_policy
+from foldline.evaluation.learning.locators import WristCamera
 from foldline.evaluation.learning.policy import Policy, train_policy
 from foldline.evaluation.learning.state import StateEncoder, train_encoder
 from foldline.evaluation.play import Actor
@@ -28,9 +30,10 @@ from foldline.jobs.exporting.report import read_weights
 from foldline.jobs.job import Job
 from foldline.jobs.runs.access import job_of
 from foldline.jobs.runs.run import Run
+from foldline.real2sim.joints.guess import own_columns
 from foldline.real2sim.reference import Reference
 from foldline.reporter import Reporter
-from foldline.sim1.cameras import is_fixed
+from foldline.sim1.cameras import intrinsics, is_fixed, own_pose
 from foldline.sim1.rigs import Rig
 from foldline.storage import manifest
 from foldline.storage.files import read_json
@@ -62,10 +65,10 @@ def image_policy_from(folder: Path, out: Path, *, steps: int, seed: int, reporte
     if not job.schema.cameras:
         raise BadInput(f"{folder}: this run has no video. Leave out --pictures, or give a run with cameras.")
     weights = read_weights(run.report, len(episodes))
-    card, footage = footage_of(job, episodes, reporter)
+    data = footage_of(job, episodes, reporter)
     with reporter.stage("train") as progress:
         policy = train_image_policy(
-            card, footage, weights, steps=steps, seed=seed, threads=local_cores(), progress=progress
+            *data, weights, steps=steps, seed=seed, threads=local_cores(), progress=progress
         )
     policy.save(out)
     return policy
@@ -73,9 +76,9 @@ def image_policy_from(folder: Path, out: Path, *, steps: int, seed: int, reporte
 
 def footage_of(
     job: Job, episodes: Sequence[Episode], reporter: Reporter
-) -> tuple[ImagePolicyCard, list[Footage]]:
-    """The card of an image policy for the job's columns and cameras, and `episodes` as it reads them."""
-    rig, schema, footage = Rig(job.recipe.rig, job.recipe.setup), job.schema, []
+) -> tuple[ImagePolicyCard, Rig, list[Footage]]:
+    """An image policy's card and rig for the job, and `episodes` as it reads them."""
+    rig, footage = Rig(job.recipe.rig, job.recipe.setup), []
     views = _views(job, rig)
     rows, pixels = sum(map(len, episodes)), sum(view.height * view.width for view in views.values())
     if 3 * rows * pixels > MOST_FOOTAGE:
@@ -83,20 +86,45 @@ def footage_of(
             f"The small image policy holds its frames in memory, and takes {MOST_FOOTAGE // (3 * pixels):,} "
             f"of them, not {rows:,}. Give fewer episodes, or train a larger policy with LeRobot."
         )
-    columns = job.joint_map(rig)
-    follows = {int(columns.action.position[k]): int(columns.state.position[k]) for k in rig.arm_joints}
-    card = ImagePolicyCard(
-        state_names=schema.state_names,
-        fps=schema.fps,
-        chunk=round(CHUNK * schema.fps),
-        views=views,
-        counted_from=tuple(map(follows.get, range(len(schema.action_names)))),
-    )
+    card, columns = card_of(job, rig, views), job.joint_map(rig)
+
+    def read(episode: Episode) -> Footage:
+        own = columns.to_rig(episode)
+        return Footage(state=own.state, action=own.action, frames=read_frames(episode.videos, views))
+
     with reporter.stage("read") as progress, ThreadPoolExecutor(local_cores()) as threads:
-        for one in threads.map(lambda episode: Footage.of(episode, card.views), episodes):
+        for one in threads.map(read, episodes):
             footage.append(one)
             progress(len(footage), len(episodes))
-    return card, footage
+    return card, rig, footage
+
+
+def card_of(job: Job, rig: Rig, views: dict[str, View]) -> ImagePolicyCard:
+    """That of an image policy for the job's robot."""
+    wrists, mounts = {}, rig.pose(rig.start).camera_in_world
+    for name, camera in (job.recipe.cameras or {}).items():
+        if not views[key := feature_key(name)].fixed and camera.mount:
+            arm, lens = (
+                rig.arms.index(camera.mount.removesuffix("_wrist")),
+                intrinsics(camera, job.schema.cameras[key], rig),
+            )
+            pose = np.linalg.solve(rig.pinch_poses([rig.start])[0, arm], mounts[camera.mount])
+            focal = 2 * lens.focals / (lens.width, lens.height * views[key].width / views[key].height)
+            wrists[key] = WristCamera(
+                arm=arm,
+                camera_in_hand=(pose @ own_pose(name, camera, rig)).ravel().tolist(),
+                focal=focal.tolist(),
+            )
+    return ImagePolicyCard(
+        state_names=job.schema.state_names,
+        fps=job.schema.fps,
+        chunk=round(CHUNK * job.schema.fps),
+        views=views,
+        wrists=wrists,
+        bases=rig.bases,
+        joints=tuple(job.recipe.reference.joints or own_columns(rig)),
+        derived=job.recipe.reference.derived,
+    )
 
 
 def _views(job: Job, rig: Rig) -> dict[str, View]:
@@ -115,7 +143,7 @@ def load_actor(folder: Path, env: TaskEnv) -> Actor:
             f"{folder}: this policy sees {min(missing)}, and the environment has no such camera. "
             "Give the run or the recipe that made its training data."
         )
-    return ImageActor(policy)
+    return ImageActor(policy, env.rig, env.job.schema)
 
 
 def encoder_from(

@@ -1,62 +1,42 @@
 """A small policy that sees only the cameras and the joints, and predicts the next second's actions at once.
 
-It learns from a LeRobot dataset alone, in that dataset's columns, as ACT does. Each camera has a short
-convolutional network that ends in a spatial softmax (Levine et al. 2016).
+It learns from a LeRobot dataset, with no labels but the episodes' own joints. Its locators find each hand's
+next grasp and release in the pictures, and a controller like the keypoint policy's steers to them.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Self
 
-import cv2
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from pydantic import Field
 from torch import Tensor, nn
-from torch.nn import functional
 
 from foldline.craft.learning.folder import Card, load_weights, read_card, save_model
-from foldline.craft.learning.frames import Frames, View, read_frames, shrink
-from foldline.craft.learning.optimiser import descend, seeded
-from foldline.datasets import Episode
+from foldline.craft.learning.frames import Frames, View, shrink
+from foldline.datasets import JointMap, Schema
 from foldline.datasets.episode import STATE
-from foldline.evaluation.learning.chunks import Plans, ResidualBlock, rows_ahead
+from foldline.datasets.joint_map import DerivedColumn, JointColumn
+from foldline.evaluation.learning.chunks import Controller, Plans
 from foldline.evaluation.learning.experience import Array
-from foldline.evaluation.learning.scaling import Scale
+from foldline.evaluation.learning.grasps import closed_rows, closings, latest
+from foldline.evaluation.learning.locators import FixedLocator, WristCamera, WristLocator, heading
 from foldline.evaluation.observations import Observation
-from foldline.settings import Progress
+from foldline.sim1.arrays import Floats
+from foldline.sim1.motion.ik import solve_joints
+from foldline.sim1.motion.poses import GAP, HEIGHT, POSITION, poses_of, turn_in_world
+from foldline.sim1.rigs import Rig
+from foldline.sim1.rigs.description import Base
 
-_CHANNELS, _POINTS, _WIDTH, _DEPTH = 16, 32, 256, 3
-_BATCH, _RATE, _DECAY = 64, 6e-3, 0.1
-_CLOSED = 0.25  # Of a gripper's range in the data
-
-
-@dataclass(frozen=True, kw_only=True)
-class Augmentation:
-    """The ordinary kind: each picture is shifted and recoloured, and the joints are jittered."""
-
-    shift: int = 1
-    """Pixels, at most."""
-    colour: float = 0.2
-    """The most by which brightness, contrast and saturation change, as a share."""
-    jitter: float = 0.1
-    """Of each column's spread. It teaches the policy to steer back to the recorded path."""
-
-
-@dataclass(frozen=True, kw_only=True, eq=False)
-class Footage:
-    """An episode as this policy learns from it."""
-
-    state: Array
-    action: Array
-    frames: Frames
-
-    @classmethod
-    def of(cls, episode: Episode, views: Mapping[str, View]) -> Self:
-        """Its video is decoded, and kept at the size of `views`."""
-        return cls(state=episode.state, action=episode.action, frames=read_frames(episode.videos, views))
+FIXED_ERROR, _WRIST_ERROR = 0.025, 0.003  # m by which the locators are likely to be off
+_WITH_DISTANCE, _FAR = (
+    0.08,
+    0.2,
+)  # A wrist camera's grows by this share of its distance, and faster beyond so many m.
+_NEAR = 0.03  # m within which an offset is felt in proportion
+_READS = 41  # For each arm
 
 
 class ImagePolicyCard(Card):
@@ -67,68 +47,79 @@ class ImagePolicyCard(Card):
     state_names: tuple[str, ...] = Field(min_length=1, max_length=200)
     fps: float = Field(gt=0)
     chunk: int = Field(ge=1, le=1000)
-    views: dict[str, View] = Field(min_length=1, max_length=16)
+    views: dict[str, View] = Field(max_length=16)
     """By camera key."""
-    counted_from: tuple[int | None, ...] = Field(min_length=1, max_length=200)
-    """For each of the action's columns, the state's that a chunk is counted from. A gripper has none."""
+    wrists: dict[str, WristCamera]
+    """Those of `views` that are on a hand."""
+    bases: dict[str, Base] = Field(min_length=1, max_length=2)
+    joints: tuple[JointColumn, ...] = Field(min_length=1, max_length=200)
+    derived: tuple[DerivedColumn, ...] = ()
+    """These three are the training data's. The policy keeps them, wherever it runs."""
 
 
-def _layer(inputs: int, outputs: int, size: int, stride: int) -> list[nn.Module]:
-    convolution = nn.Conv2d(inputs, outputs, size, stride, 1, bias=False)
-    return [convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True)]
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Estimate:
+    """Each hand's goals in the table frame. Every tensor begins [N, arms]."""
 
-
-class _CameraEncoder(nn.Module):
-    """Where in the picture each of its features is."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.features = nn.Sequential(
-            *_layer(3, _CHANNELS, 6, 4),
-            *_layer(_CHANNELS, 2 * _CHANNELS, 4, 2),
-            *_layer(2 * _CHANNELS, 2 * _CHANNELS, 3, 1),
-            nn.Conv2d(2 * _CHANNELS, _POINTS, 3, padding=1),
-        ).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-
-    def forward(self, pictures: Tensor) -> Tensor:
-        """[N, 2 `_POINTS`] from [N, H, W, 3] levels."""
-        maps = self.features((pictures.permute(0, 3, 1, 2) - 115) / 64)
-        places = torch.cartesian_prod(*(torch.linspace(-1, 1, side) for side in maps.shape[2:]))
-        return (maps.flatten(2).softmax(dim=2) @ places).flatten(1)
+    grasp: Tensor
+    turn: Tensor
+    """The grasp's `heading`."""
+    error: Tensor
+    """[1] m by which the grasp is likely to be off."""
+    release: Tensor
+    will_grasp: Tensor
+    """A chance."""
 
 
 class ImagePolicy(nn.Module):
-    """Beside a chunk it predicts the action at the next grasp or release, which only pictures can tell."""
+    """Its chunks are of the hands' poses, which inverse kinematics turns into the rig's joints."""
+
+    thresholds: Tensor
 
     def __init__(self, card: ImagePolicyCard) -> None:
         super().__init__()
-        self.card, states, actions = card, len(card.state_names), len(card.counted_from)
-        self.states, self.chunks, self.goals = Scale(states), Scale(card.chunk * actions), Scale(actions)
-        self.cameras = nn.ModuleList(_CameraEncoder() for _ in card.views)
-        self.points = nn.BatchNorm1d(2 * _POINTS * len(card.views))
-        self.layers = nn.Sequential(
-            nn.Linear(self.points.num_features + states, _WIDTH),
-            *(ResidualBlock(_WIDTH) for _ in range(_DEPTH)),
-            nn.Linear(_WIDTH, (card.chunk + 1) * actions),
-        )
-
-    def forward(self, state: Tensor, pictures: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
-        """The scaled chunk and goal, from [N, columns] and each camera's [N, H, W, 3] levels."""
-        points = torch.cat([camera(own) for camera, own in zip(self.cameras, pictures, strict=True)], dim=1)
-        found = self.layers(torch.cat([self.points(points), self.states(state)], dim=1))
-        return found[:, len(self.goals.mean) :], found[:, : len(self.goals.mean)]
-
-    def origin(self, state: Tensor) -> Tensor:
-        """[N, action's columns] what chunks and goals are counted from."""
-        return functional.pad(state, (0, 1))[:, [-1 if at is None else at for at in self.card.counted_from]]
+        self.card, arms = card, len(card.bases)
+        self.fixed = FixedLocator([key for key in card.views if key not in card.wrists], arms)
+        self.wrist = WristLocator(card.wrists)
+        self.controller = Controller(_READS * arms, card.chunk * 7 * arms)
+        self.register_buffer("thresholds", torch.zeros(2, arms))
 
     @torch.no_grad()
-    def predict(self, state: Array, frames: Frames) -> Array:
-        """[N, chunk, columns] the actions from each of N rows on."""
-        now = torch.tensor(state)
-        chunks = self(now, [torch.from_numpy(frames[key]).float() for key in self.card.views])[0]
-        changes = self.chunks.undo(chunks).view(len(now), self.card.chunk, -1)
-        return np.asarray((changes + self.origin(now)[:, None]).numpy())
+    def locate(self, hand_in_world: Tensor, frames: Frames) -> Estimate:
+        """A wrist camera counts for more as its hand comes closer."""
+        pictures = {key: torch.from_numpy(frames[key]) for key in self.card.views}
+        views = [(pictures[key], None) for key in self.fixed.keys]
+        expected, turn, release, odds = self.fixed(len(hand_in_world), views)
+        trust = torch.full((*odds.shape, 1), FIXED_ERROR**-2)
+        sums = trust * torch.cat([expected, turn], dim=2)
+        for key, camera in self.card.wrists.items():
+            hand = hand_in_world[:, camera.arm]
+            grasp, turn, chance = self.wrist(key, pictures[key], hand, expected[:, camera.arm])
+            away = (grasp - hand[:, :3, 3]).norm(dim=1)
+            own = (chance**2 / (_WRIST_ERROR + _WITH_DISTANCE * away * (1 + away / _FAR)) ** 2)[:, None]
+            sums[:, camera.arm] += own * torch.cat([grasp, turn], dim=1)
+            trust[:, camera.arm] += own
+        grasp, turn = (sums / trust).split([3, 2], dim=2)
+        return Estimate(grasp=grasp, turn=turn, error=trust**-0.5, release=release, will_grasp=odds.sigmoid())
+
+    def history(self, rig: Rig, state: Array) -> Tensor:
+        """[T, arms, 5] whether each hand is closed, how often it has grasped, and where it last did."""
+        closed = closed_rows(state[:, rig.grippers], self.thresholds.numpy())
+        rows, where = np.unique(latest(grasps := closings(closed)), return_inverse=True)
+        places = rig.pinch_poses(state[rows])[where.reshape(closed.shape), range(len(rig.arms)), :3, 3]
+        return torch.tensor(
+            np.dstack([closed, grasps.cumsum(axis=0).clip(max=3), places]), dtype=torch.float32
+        )
+
+    def predict(self, rig: Rig, state: Array, frames: Frames, rows: Sequence[int]) -> Array:
+        """[rows, chunk, J] the actions from each of these rows of an episode on. `frames` are theirs."""
+        now = state[rows]
+        poses, goals = poses_of(rig, now), self.locate(hand_poses(rig, now), frames)
+        moves = self.controller.predict(controller_inputs(rig, poses, self.history(rig, state)[rows], goals))
+        paths = moves.reshape(len(now), self.card.chunk, -1, 7) + origin(poses)
+        return np.array(
+            [solve_joints(rig, *pair, self.card.fps)[0] for pair in zip(now, paths, strict=True)], np.float32
+        )
 
     def save(self, folder: Path) -> None:
         """Write or replace `folder`."""
@@ -142,99 +133,76 @@ class ImagePolicy(nn.Module):
         return policy
 
 
-class ImageActor:
-    """The policy at work."""
+def hand_poses(rig: Rig, joints: Array) -> Tensor:
+    """[T, arms, 4, 4]."""
+    return torch.tensor(rig.pinch_poses(joints), dtype=torch.float32)
 
-    def __init__(self, policy: ImagePolicy) -> None:
-        self._policy = policy
+
+def origin(poses: Floats) -> Floats:
+    """[N, 1, arms, 7] what a chunk is counted from. Heights and gaps are given outright."""
+    return np.asarray(poses * ~np.isin(range(7), (HEIGHT, GAP)))[:, None]
+
+
+def controller_inputs(rig: Rig, poses: Floats, history: Tensor, goals: Estimate) -> Tensor:
+    """[N, ...] all that the controller reads. Each hand's pose comes first."""
+    bases = [hand.base for hand in rig.hands(rig.start)]
+    axes = [
+        turn_in_world(own, base).apply((0, 1, 0))
+        for own, base in zip(poses.swapaxes(0, 1), bases, strict=True)
+    ]
+    own, now = heading(torch.tensor(np.stack(axes, axis=1)).float()), torch.tensor(poses).float()
+    place, (closed, grasps, last) = now[..., POSITION], history.split([1, 1, 3], dim=2)
+    again = torch.where(grasps > 0, goals.will_grasp[..., None], 1)
+    ahead = torch.cat([_felt(goals.grasp - place), _turn(own, goals.turn)], dim=2)
+    other = place.flip(1) - place
+    span = other.norm(dim=2, keepdim=True)
+    parts = [
+        now,
+        torch.tanh(place[..., HEIGHT, None] / _NEAR),
+        ahead * again * (1 - closed),
+        _felt(goals.release - place) * closed,
+        _felt(last - place) * (grasps > 0),
+        torch.cat(
+            [
+                span,
+                other / (span + 1e-6),
+                _turn(own, heading(other)),
+                span - (last.flip(1) - last).norm(dim=2, keepdim=True),
+            ],
+            dim=2,
+        )
+        * closed,
+        torch.cat([closed, grasps, grasps > 0, again, again * closed, again * (grasps > 0)], dim=2),
+    ]
+    return torch.cat([part.flatten(1) for part in parts], dim=1)
+
+
+def _turn(start: Tensor, end: Tensor) -> Tensor:
+    """The `heading` of one from the other."""
+    return torch.view_as_real(torch.complex(*end.unbind(-1)) * torch.complex(*start.unbind(-1)).conj())
+
+
+def _felt(offset: Tensor) -> Tensor:
+    return torch.cat([offset, offset / (offset.square().sum(dim=2, keepdim=True) + _NEAR**2).sqrt()], dim=2)
+
+
+class ImageActor:
+    """The policy at work, on a robot with `rig`'s arms and these columns."""
+
+    def __init__(self, policy: ImagePolicy, rig: Rig, schema: Schema) -> None:
+        self._policy, card = policy, policy.card
+        self._rig = Rig(rig.arm, rig.setup.with_bases(card.bases))
+        self._columns = JointMap.build(card.joints, schema, rig.joints, card.derived)
         self.begin("")
 
     def begin(self, instruction: str) -> None:
         """Forget the last episode."""
         self._plans = Plans(self._policy.card.fps)
+        self._states: list[Array] = []
 
     def __call__(self, observation: Observation) -> Array:
+        self._states.append(self._columns.state.to_rig(observation[STATE][None])[0])
         if self._plans.due:
             frames = {key: shrink([observation[key]], view) for key, view in self._policy.card.views.items()}
-            self._plans.add(self._policy.predict(observation[STATE][None], frames)[0])
-        return self._plans.next_action()
-
-
-def train_image_policy(
-    card: ImagePolicyCard,
-    episodes: Sequence[Footage],
-    weights: NDArray[np.float64] | None = None,
-    augmentation: Augmentation | None = None,
-    *,
-    steps: int,
-    seed: int = 0,
-    threads: int = 1,
-    progress: Progress | None = None,
-) -> ImagePolicy:
-    """Each frame is drawn in proportion to its episode's weight."""
-    rng, augmentation = np.random.default_rng(seed), augmentation or Augmentation()
-    lengths, grippers = [len(one.state) for one in episodes], [at is None for at in card.counted_from]
-    places = [(one, row) for one in episodes for row in range(len(one.state))]
-    chances = np.repeat(np.ones(len(episodes)) if weights is None else weights, lengths).cumsum()
-    low, high = np.quantile(np.vstack([one.action[:, grippers] for one in episodes]), (0.02, 0.98), axis=0)
-    states = torch.tensor(np.vstack([one.state for one in episodes]))
-    chunks = torch.tensor(
-        np.vstack([one.action[rows_ahead(len(one.action), card.chunk)] for one in episodes])
-    )
-    closed = [one.action[:, grippers] < low + _CLOSED * (high - low) for one in episodes]
-    goals = torch.tensor(np.vstack([o.action[next_change(c)] for o, c in zip(episodes, closed, strict=True)]))
-    with seeded(seed, threads):
-        policy = ImagePolicy(card)
-        policy.states.fit(states)
-        policy.chunks.fit((chunks - policy.origin(states)[:, None]).flatten(1))
-        policy.goals.fit(goals - policy.origin(states))
-
-        def loss_of_a_batch() -> Tensor:
-            rows = chances.searchsorted(rng.uniform(0, chances[-1], _BATCH))
-            pictures = [
-                augmented(
-                    [one.frames[key][row] for one, row in map(places.__getitem__, rows)], augmentation, rng
-                )
-                for key in card.views
-            ]
-            state = torch.normal(states[rows], augmentation.jitter * policy.states.spread)
-            (chunk, goal), origin = policy(state, pictures), policy.origin(state)
-            ahead = policy.chunks((chunks[rows] - origin[:, None]).flatten(1))
-            return (chunk - ahead).abs().mean() + (goal - policy.goals(goals[rows] - origin)).abs().mean()
-
-        descend(policy, loss_of_a_batch, steps, rate=_RATE, decay=_DECAY, progress=progress)
-    return policy
-
-
-def next_change(closed: NDArray[np.bool_]) -> NDArray[np.intp]:
-    """[T] the next row in which any of the grippers [T, G] has closed or opened again, or else the last.
-
-    One that begins closed holds nothing, so its first opening is passed over.
-    """
-    closed = closed & ~np.logical_and.accumulate(closed)
-    changes = np.append(1 + np.flatnonzero((closed[1:] != closed[:-1]).any(axis=1)), len(closed) - 1)
-    return changes[changes.searchsorted(np.arange(len(closed)), "right").clip(max=len(changes) - 1)]
-
-
-def augmented(pictures: Sequence[NDArray[np.uint8]], how: Augmentation, rng: np.random.Generator) -> Tensor:
-    """[N, H, W, 3] levels."""
-    height, width = pictures[0].shape[:2]
-    changed = np.empty((len(pictures), height, width, 3), np.uint8)
-    for picture, out in zip(pictures, changed, strict=True):
-        top, left = rng.integers(2 * how.shift + 1, size=2)
-        padded = cv2.copyMakeBorder(picture, how.shift, how.shift, how.shift, how.shift, cv2.BORDER_REPLICATE)
-        brightness, contrast, saturation, *balance = 1 + how.colour * rng.uniform(-1, 1, 6) * (
-            1,
-            1,
-            1,
-            *[0.3] * 3,
-        )
-        mix = (
-            brightness
-            * contrast
-            * np.array(balance)[:, None]
-            * (saturation * np.eye(3) + (1 - saturation) / 3)
-        )
-        colours = np.column_stack([mix, np.full(3, 115 * brightness * (1 - contrast))])
-        out[:] = cv2.transform(padded[top : top + height, left : left + width], colours)
-    return torch.from_numpy(changed).float()
+            self._plans.add(self._policy.predict(self._rig, np.array(self._states), frames, [-1])[0])
+        return np.asarray(self._columns.action.to_dataset(self._plans.next_action()[None])[0])

@@ -8,16 +8,15 @@ from typing import Annotated, Literal, Self
 import numpy as np
 import torch
 from pydantic import Field
-from torch import Tensor, nn
+from torch import Tensor
 
 from foldline.craft.learning.folder import Card, load_weights, read_card, save_model
-from foldline.craft.learning.optimiser import descend, seeded
+from foldline.craft.learning.optimiser import seeded
 from foldline.datasets import JointMap
 from foldline.datasets.episode import STATE
 from foldline.evaluation.learning import state as information
-from foldline.evaluation.learning.chunks import CHUNK, Plans, ResidualBlock, rows_ahead
+from foldline.evaluation.learning.chunks import CHUNK, Controller, Plans, rows_ahead
 from foldline.evaluation.learning.experience import LENGTHS, Array, Experience, lengths_of
-from foldline.evaluation.learning.scaling import Scale
 from foldline.evaluation.learning.state import StateEncoder
 from foldline.evaluation.observations import KEYPOINTS, SEEN, Observation
 from foldline.jobs.job import Job
@@ -25,13 +24,10 @@ from foldline.settings import Progress
 from foldline.sim1.rigs import Rig
 from foldline.sim1.sensors.keypoints import COUNT
 
-_WIDTH, _DEPTH = 160, 3
 _NEAR = 0.04  # m within which a keypoint's offset from a hand is felt in proportion
-_BATCH, _RATE, _DECAY = 384, 6e-3, 0.3
 _JOINT_JITTER, _GRIPPER_JITTER, _POINT_JITTER = 0.05, 0.02, 0.002  # rad; of its travel; m
 _NOTHING = torch.zeros(0)
 _STACKED = (0.3, 0.6, 0.9)  # s before the present
-_ROWS_A_STEP, _MOST_ROWS = 128, 200_000  # Fewer are repeated up to this many, with fresh jitter.
 
 
 class PolicyCard(Card):
@@ -91,25 +87,24 @@ def origin(rig: Rig, joints: Array) -> Array:
     return np.asarray(joints * ~np.isin(np.arange(joints.shape[1]), rig.grippers))[:, None]
 
 
-class Policy(nn.Module):
-    """A residual network, which works in the rig's joints."""
+def jittered(rig: Rig, joints: Array, rng: np.random.Generator) -> Array:
+    """Learning from these teaches a policy to steer back to the recorded path."""
+    spread = np.where(np.isin(range(len(rig.joints)), rig.grippers), _GRIPPER_JITTER, _JOINT_JITTER)
+    return rng.normal(joints, spread).astype(np.float32)
+
+
+class Policy(Controller):
+    """It works in the rig's joints."""
 
     def __init__(self, card: PolicyCard) -> None:
-        super().__init__()
-        self.card, joints = card, len(card.state_names)
-        self.encoder = information.StateEncoder(card.encoder) if card.encoder else None
+        joints, encoder = len(card.state_names), card.encoder and information.StateEncoder(card.encoder)
         reads = (
             joints + 6 * COUNT + card.arms * (9 + 3 * COUNT) + 1 + (LENGTHS + 1) * (card.format_version > 1)
         )
-        if self.encoder:
-            reads += reads + 1 if self.encoder.foresees else information.SIZE
-        reads += len(card.earlier) * (joints + 4 * COUNT)
-        self.inputs, self.chunks = Scale(reads), Scale(card.chunk * joints)
-        self.layers = nn.Sequential(
-            nn.Linear(reads, _WIDTH),
-            *(ResidualBlock(_WIDTH) for _ in range(_DEPTH)),
-            nn.Linear(_WIDTH, card.chunk * joints),
-        )
+        if encoder:
+            reads += reads + 1 if encoder.foresees else information.SIZE
+        super().__init__(reads + len(card.earlier) * (joints + 4 * COUNT), card.chunk * joints)
+        self.card, self.encoder = card, encoder
 
     def inputs_from(self, rig: Rig, joints: Array, points: Array, values: Tensor, readings: Tensor) -> Array:
         """[T, ...] all that it reads but the stacked frames. The last two are any encoder's."""
@@ -164,8 +159,9 @@ class ChunkActor:
             inputs = torch.from_numpy(
                 np.hstack([policy.inputs_from(self._rig, joints, points, values, readings), stack])
             )
-            chunk = policy.chunks.undo(policy.layers(policy.inputs(inputs))).view(policy.card.chunk, -1)
-            self._plans.add(chunk.numpy() + origin(self._rig, joints)[0])
+            self._plans.add(
+                policy.predict(inputs).reshape(policy.card.chunk, -1) + origin(self._rig, joints)[0]
+            )
         self._sent = self._joint_map.action.to_dataset(self._plans.next_action()[None])[0]
         return self._sent
 
@@ -194,38 +190,44 @@ def train_policy(
     with seeded(seed, 1):
         policy = Policy(card)
         policy.encoder = encoder
-        wanted = min(_ROWS_A_STEP * steps, _MOST_ROWS) / len(parts)
-        examples = [_examples(part, wanted, policy, rig, job.joint_map(rig), rng) for part in parts]
+        examples = [
+            _examples(
+                part,
+                policy.copies(len(parts) * sum(map(len, part)), steps),
+                policy,
+                rig,
+                job.joint_map(rig),
+                rng,
+            )
+            for part in parts
+        ]
         inputs, chunks = (torch.cat(each) for each in zip(*examples, strict=True))
-        inputs, chunks = policy.inputs.fit(inputs), policy.chunks.fit(chunks)
         ends = np.cumsum([0, *(len(rows) for rows, _ in examples)])
 
-        def loss_of_a_batch() -> Tensor:
-            rows = rng.integers(ends[:-1], ends[1:], (_BATCH // len(parts), len(parts))).ravel()
-            return (policy.layers(inputs[rows]) - chunks[rows]).abs().mean()
+        def draw(count: int) -> np.ndarray:
+            return rng.integers(ends[:-1], ends[1:], (count // len(parts), len(parts))).ravel()
 
-        descend(policy.layers, loss_of_a_batch, steps, rate=_RATE, decay=_DECAY, progress=progress)
+        policy.learn(inputs, chunks, draw, steps, progress)
     return policy
 
 
 def _examples(
     episodes: Sequence[Experience],
-    rows: float,
+    copies: int,
     policy: Policy,
     rig: Rig,
     joint_map: JointMap,
     rng: np.random.Generator,
 ) -> tuple[Tensor, Tensor]:
-    """Inputs, and the chunk that followed each. The jitter teaches it to steer back to the recorded path."""
-    inputs, chunks, copies = [], [], max(round(rows / sum(map(len, episodes))), 1)
-    jitter = np.where(np.isin(range(len(rig.joints)), rig.grippers), _GRIPPER_JITTER, _JOINT_JITTER)
+    """Inputs, and the chunk that followed each."""
+    inputs, chunks = [], []
     for episode in episodes:
         state, action = joint_map.state.to_rig(episode.state), joint_map.action.to_rig(episode.action)
         ahead = rows_ahead(len(episode), policy.card.chunk)
         values = torch.from_numpy(policy.encoder.encode(episode)) if policy.encoder else _NOTHING
         readings = policy.encoder.readings_of(episode) if policy.encoder else _NOTHING
         for _ in range(copies):
-            joints = rng.normal(state, jitter).astype(np.float32)
+            joints = jittered(rig, state, rng)
             points = rng.normal(episode.points, _POINT_JITTER).astype(np.float32)
             stack = earlier_frames(policy.card, joints, points, episode.seen)
             inputs.append(np.hstack([policy.inputs_from(rig, joints, points, values, readings), stack]))

@@ -76,8 +76,8 @@ def of_like_size(sprites: Mapping[float, Sprite]) -> dict[float, Sprite]:
     areas = {opening: (sprite[..., 3] > 127).sum() for opening, sprite in sprites.items()}
 
     def usual(opening: float) -> float:
-        nearest = sorted(areas, key=lambda other: abs(other - opening))[1:3]
-        return float(max((areas[other] for other in nearest), default=np.inf))
+        nearest = sorted(areas, key=lambda other: abs(other - opening))[1:5]
+        return float(np.quantile([areas[other] for other in nearest] or [areas[opening]], 0.6))
 
     return {opening: one for opening, one in sprites.items() if areas[opening] <= _LARGER * usual(opening)}
 

@@ -1,0 +1,117 @@
+"""Training the image policy: its fixed cameras' locator, its wrist cameras', and then its controller."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from foldline.craft.learning.frames import Frames
+from foldline.craft.learning.optimiser import descend, seeded
+from foldline.evaluation.learning.chunks import Controller, rows_ahead
+from foldline.evaluation.learning.experience import Array
+from foldline.evaluation.learning.grasps import Goals, closed_rows, thresholds
+from foldline.evaluation.learning.image_policy import (
+    FIXED_ERROR,
+    Estimate,
+    ImagePolicy,
+    ImagePolicyCard,
+    controller_inputs,
+    hand_poses,
+    origin,
+)
+from foldline.settings import Progress
+from foldline.sim1.motion.poses import HEIGHT, poses_of
+from foldline.sim1.rigs import Rig
+
+_RATE, _DECAY = 6e-3, 0.1
+_TURN_ERROR = 6.0  # Of a heading, for each m of error in the place
+_JITTER = np.array([0.006, 0.006, 0.002, 0.05, 0.05, 0.15, 0.001])  # Of a pose
+_JITTER_ALOFT = np.array([0.5, 0.5, 0.1, 1, 1, 5, 0])  # More, for each m over its grasp
+_ALOFT = 0.08  # m beyond which that grows no more
+_VAGUE = 0.04  # m of noise on where the hands are on the table, so that it steers by their goals
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Footage:
+    """An episode as this policy learns from it, in the rig's joints."""
+
+    state: Array
+    action: Array
+    frames: Frames
+
+
+def train_image_policy(
+    card: ImagePolicyCard,
+    rig: Rig,
+    episodes: Sequence[Footage],
+    weights: NDArray[np.float64] | None = None,
+    *,
+    steps: int,
+    seed: int = 0,
+    threads: int = 1,
+    progress: Progress | None = None,
+) -> ImagePolicy:
+    """Each locator takes `steps`, and the controller twice as many. `weights` are the episodes'."""
+    rng, lengths = np.random.default_rng(seed), [len(one.state) for one in episodes]
+    places = [(one, row) for one in episodes for row in range(len(one.state))]
+    chances = np.repeat(np.ones(len(episodes)) if weights is None else weights, lengths)
+    limits = thresholds([one.state[:, rig.grippers] for one in episodes])
+    hands = [hand_poses(rig, one.state) for one in episodes]
+    closed = [closed_rows(one.state[:, rig.grippers], limits) for one in episodes]
+    goals = Goals.joined([Goals.of(own.numpy(), shut) for own, shut in zip(hands, closed, strict=True)])
+
+    def pictures(key: str, rows: NDArray[np.intp]) -> list[NDArray[np.uint8]]:
+        return [one.frames[key][row] for one, row in map(places.__getitem__, rows)]
+
+    def after(earlier: int) -> Progress | None:
+        return progress and (lambda done, _: progress(earlier + done, 4 * steps))
+
+    with seeded(seed, threads):
+        policy = ImagePolicy(card)
+        policy.thresholds = torch.tensor(limits)
+        loss = policy.fixed.loss(pictures, goals, chances, rng)
+        descend(policy.fixed, loss, steps, rate=_RATE, decay=_DECAY, progress=after(0))
+        if own := policy.wrist.loss(pictures, card.views, torch.cat(hands), goals, chances, rng):
+            descend(policy.wrist, own, steps, rate=_RATE, decay=_DECAY, progress=after(steps))
+        policy.eval()
+        copies = Controller.copies(len(places), 2 * steps)
+        inputs, chunks = zip(*(_examples(policy, rig, one, copies, rng) for one in episodes), strict=True)
+        ends = np.repeat(chances, copies).cumsum()
+        policy.controller.learn(
+            torch.cat(inputs),
+            torch.cat(chunks),
+            lambda count: ends.searchsorted(rng.uniform(0, ends[-1], count)),
+            2 * steps,
+            after(2 * steps),
+        )
+    return policy
+
+
+def _examples(
+    policy: ImagePolicy, rig: Rig, episode: Footage, copies: int, rng: np.random.Generator
+) -> tuple[Tensor, Tensor]:
+    """The controller's inputs with the hands astray, and the chunks that lead back to the recorded path."""
+    rows = np.tile(np.arange(len(episode.state)), copies)
+    history = policy.history(rig, episode.state)[rows]
+    found = policy.locate(hand_poses(rig, episode.state), episode.frames)
+    goals = Estimate(**{name: values[rows] for name, values in vars(found).items()})
+    poses = poses_of(rig, episode.state)[rows]
+    aloft = (poses[..., HEIGHT] - goals.grasp.numpy()[..., 2]).clip(0, _ALOFT) * (1 - history.numpy()[..., 0])
+    astray = rng.normal(poses, _JITTER + aloft[..., None] * _JITTER_ALOFT)
+    aside = np.linalg.norm((astray - poses)[..., :2], axis=2)
+    # So a hand that has come down far from its grasp learns to rise again.
+    astray[..., HEIGHT] -= aloft * rng.random(aloft.shape) * (2 * aside / _ALOFT - 0.3).clip(0, 1)
+    # The locators are closer on their training data than on any other.
+    goals = replace(
+        goals,
+        grasp=torch.normal(goals.grasp, goals.error / 2),
+        turn=torch.normal(goals.turn, _TURN_ERROR * goals.error),
+        release=torch.normal(goals.release, FIXED_ERROR / 2),
+    )
+    inputs = controller_inputs(rig, astray, history, goals)
+    inputs[:, : poses[0].size].view(poses.shape)[..., :2] += _VAGUE * torch.randn(len(poses), 1, 2)
+    paths = poses_of(rig, episode.action)[rows_ahead(len(episode.action), policy.card.chunk)[rows]]
+    return inputs, torch.tensor(paths - origin(astray)).float().flatten(1)
