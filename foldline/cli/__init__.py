@@ -19,6 +19,7 @@ from foldline.cli.reports import align, check, coverage
 from foldline.cli.steer import steer
 from foldline.cli.stress import stress
 from foldline.cli.terminal import say
+from foldline.cli.view import teleop, view
 from foldline.errors import BadInput, FellShort
 from foldline.threads import sharing_cores
 
@@ -37,6 +38,8 @@ for command in (
     steer,
     generate,
     export,
+    view,
+    teleop,
     inspect,
     coverage,
     align,

@@ -17,7 +17,7 @@ from foldline.storage.files import read_record
 
 _FITTED_WITHOUT_VIDEO = ("reference.joints.", "scene.", "sensors.", "motion.source")
 _STARTS = ("reference.", "setup.", "scene.", "task", "rig")
-_NEVER_HELD = {"format_version", "reference.fitted", "reference.twin"}
+_NEVER_HELD = {"format_version", "reference.fitted", "reference.twin", "reference.held"}
 _BASES = ("setup.base", "setup.left_base", "setup.right_base")
 _SHAPE_THE_FIT = (
     *("task", "rig", "reference.", "setup.", "cameras."),
@@ -82,7 +82,8 @@ def set_by_the_user(recipe: Recipe) -> tuple[Recipe, dict[str, Any]]:
     """The recipe without the fitted values that are no start for a new fit, and the values to hold fixed.
 
     A key that was deleted is fitted again, and one that was set to its default is held. Where no camera was
-    fitted, the joints, scene, sensors and bases' heights are fitted again even if they were changed.
+    fitted, the joints, scene, sensors and bases' heights are fitted again even if they were changed, unless
+    `reference.held` lists them.
     """
     twin = Twin.load(Path(recipe.reference.twin)) if recipe.reference.twin else Twin()
     values, seen = flattened(recipe, defaults="all"), bool(twin.episodes and twin.written)
@@ -94,7 +95,8 @@ def set_by_the_user(recipe: Recipe) -> tuple[Recipe, dict[str, Any]]:
     }
     if not recipe.instructions:  # They are then the reference's.
         own.discard("instructions")
-    own = _with_the_rest(own if seen else own - _fitted_without_video(recipe), values, seen)
+    listed = flattened(recipe, defaults="stated").keys() & (recipe.reference.held or ())
+    own = _with_the_rest((own if seen else own - _fitted_without_video(recipe)) | listed, values, seen)
     guessed = tuple(f"cameras.{name}." for name in twin.unfitted)
     stale = {
         key: None

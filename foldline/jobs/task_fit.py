@@ -20,7 +20,7 @@ from foldline.real2sim import endings
 from foldline.real2sim.reference import Reference
 from foldline.real2sim.task import Replay
 from foldline.real2sim.twin.record import EpisodeFit, Twin
-from foldline.real2sim.twin.summary import commonest, kind_of, objects_account, scene_ranges
+from foldline.real2sim.twin.summary import LIMITS, commonest, kind_of, objects_account, scene_ranges
 from foldline.reporter import Reporter
 from foldline.sim1.motion.settings import PRESS_DEPTH
 from foldline.sim1.objects.cuts import STYLES
@@ -33,7 +33,7 @@ from foldline.storage import atomic
 TASK_FILE = "demonstrated.json"
 RECOVERY_SHARE = 0.2
 # Episodes start as variously as the operator did.
-_MOTION = {
+MOTION = {
     "recovery.share": RECOVERY_SHARE,
     "demos.variety": (0, 1),
     "demos.displacement": (0.5, 1),
@@ -46,7 +46,6 @@ _FLAT = Tabletop(width=0.3, length=0.3)
 # A few recordings lie close together, and a policy fails just beyond its data. So layouts spread further on
 # each side, by this share of the rig's usual range.
 _BEYOND = 0.5
-_LIMITS = {"x": 1, "y": 1, "yaw_deg": 45}
 
 
 def add_task(
@@ -62,12 +61,12 @@ def add_task(
     else:
         return
     usual = Rig(recipe.rig, recipe.setup).description.workspace
-    for key, limit in _LIMITS.items():
+    for key in ("x", "y", "yaw_deg"):
         seen = np.array(fitted.values[f"scene.{key}"])
         wider = seen + _BEYOND * np.ptp(getattr(usual, key)) * np.array([-1, 1])
-        fitted.values[f"scene.{key}"] = tuple(wider.clip(-limit, limit).round(3).tolist())
+        fitted.values[f"scene.{key}"] = tuple(wider.clip(*LIMITS[key]).round(3).tolist())
     fitted.remarks["scene"] += " Its place and turn are varied further."
-    fitted.values |= {f"motion.{key}": value for key, value in _MOTION.items()}
+    fitted.values |= {f"motion.{key}": value for key, value in MOTION.items()}
 
 
 def _add_spreading(

@@ -68,6 +68,8 @@ class ReferenceSettings(Settings):
     """Its other columns that synthetic episodes have too. Left out, they are found from its episodes."""
     twin: str = ""
     """The folder that `init` wrote beside this file, with each fitting episode's cameras and object."""
+    held: tuple[str, ...] | None = None
+    """Keys that `init --from` never fits again. `view` lists here what was moved in it."""
     stand_in: StandInSettings = StandInSettings()
 
 

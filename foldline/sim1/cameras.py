@@ -115,6 +115,11 @@ class CameraSettings(Settings):
         return self.model_copy(update={key: tuple((p.round(4) + 0.0).tolist()) for key, p in points.items()})
 
 
+def without_photos(camera: CameraSettings) -> CameraSettings:
+    """One that draws the whole scene, and names no file."""
+    return camera.model_copy(update={"background": "", "fingers": "", "finger_openings": (), "moved": ()})
+
+
 def is_fixed(mount: str, rig: Rig) -> bool:
     """Whether a camera there stands still in the table frame."""
     return mount in rig.description.views

@@ -62,8 +62,9 @@ ELSEWHERE = {
     "craft.backend=vace": "tests/cli/test_craft.py",
     "outputs/act": "tests/evaluation/test_lerobot_policy.py",
     "evaluate": "tests/evaluation/test_evaluate.py",
+    "view": "tests/viewer/test_pages.py",
 }
-"""A command with one of these words needs a cluster, weights, LeRobot or minutes. That file tries it."""
+"""A command with one of these words needs a cluster, weights, LeRobot, a browser or minutes. That file tries it."""
 
 
 def _runnable(page):

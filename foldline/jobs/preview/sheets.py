@@ -84,16 +84,21 @@ def _tiles(row: Row, zoom: int) -> list[Picture]:
         _tag(simulated, name, (x, y), above=number % 2 == 0)
     if row.real is None:
         return [_ruled(simulated, zoom, f"simulated: {row.caption}")]
-    overlaid, mask = enlarged(row.real), enlarged(row.simulated.mask)
-    for label, colour in reversed(OUTLINES.items()):
-        # Of the table, only its edge: the rest of its border is other things' outlines.
-        region = (mask != Label.BACKGROUND if label == Label.TABLE else mask == label).astype(np.uint8)
-        overlaid[region > cv2.erode(region, np.ones((5, 5), np.uint8))] = colour
+    overlaid = outlined(enlarged(row.real), enlarged(row.simulated.mask))
     return [
         _ruled(enlarged(row.real), zoom, f"real: {row.caption}", grid=True),
         _ruled(simulated, zoom, "simulated"),
         _ruled(overlaid, zoom, "simulated outlines on the real"),
     ]
+
+
+def outlined(picture: Picture, mask: NDArray[np.uint8], width: int = 2) -> Picture:
+    """With the `OUTLINES` of a simulated `mask` drawn on it, in place."""
+    for label, colour in reversed(OUTLINES.items()):
+        # Of the table, only its edge: the rest of its border is other things' outlines.
+        region = (mask != Label.BACKGROUND if label == Label.TABLE else mask == label).astype(np.uint8)
+        picture[region > cv2.erode(region, np.ones((2 * width + 1,) * 2, np.uint8))] = colour
+    return picture
 
 
 def _ruled(picture: Picture, zoom: int, caption: str, *, grid: bool = False) -> Picture:

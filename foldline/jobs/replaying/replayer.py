@@ -32,10 +32,11 @@ from foldline.real2sim.replay.record import (
     VIDEOS,
     EpisodeReplay,
 )
+from foldline.real2sim.replay.scenes import ReplayedScene
 from foldline.real2sim.replay.views import View
 from foldline.real2sim.twin.episodes import fit_episode
 from foldline.real2sim.twin.record import EpisodeFit, Twin
-from foldline.sim1.cameras import CameraSettings
+from foldline.sim1.cameras import CameraSettings, without_photos
 from foldline.sim1.objects.settings import ClothSettings, RopeSettings
 from foldline.sim1.render import Look, draw_look
 from foldline.sim1.render.photos import PhotoSet, SurfacePhoto, read_photo, read_photo_set
@@ -166,6 +167,13 @@ class Replayer(CachedArgument):
             shown=out / video,
             scratch=scratch,
         )
+        ReplayedScene(
+            rig=self.recipe.rig,
+            setup=self.recipe.setup,
+            cameras={view.name: without_photos(view.settings) for view in views},
+            tabletop=fit.tabletop,
+            look=self.look(fit),
+        ).save(out, number, motion, seen.rows)
         with errors_in_users_file(self.recipe.task):
             verdict = motion.verdict(self.task)
         record = EpisodeReplay(

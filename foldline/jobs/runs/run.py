@@ -79,7 +79,7 @@ def _refuse_added_files(piece: Path) -> None:
 # These change no copy that is already made.
 _FREE_TO_CHANGE |= {"craft.copies", *(f"craft.vace.{key}" for key in PLACEMENT_KEYS)}
 _FREE_TO_CHANGE |= {f"alignment.{key}" for key in ("steering", "keep", "fixed", "descriptors", "embeddings")}
-_FREE_TO_CHANGE |= {"reference.fitted"}  # The split is compared.
+_FREE_TO_CHANGE |= {"reference.fitted", "reference.held"}  # The split is compared.
 
 
 def episode_name(index: int, style: Style, copy: int = 0) -> str:

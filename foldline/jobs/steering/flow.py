@@ -139,6 +139,7 @@ def _origin(job: Job, given: Recipe, reference: Reference | None) -> list[object
     keys["instructions"] = list(given.instructions or job.task.instructions)
     free = {"episodes", "reference.path", "alignment.keep", "alignment.steering", *job.inputs}
     free |= {"reference.instructions", "reference.fitted"}  # They decide the split.
+    free |= {"reference.held"}  # It is for `init`.
     free |= {"reference.units", "reference.derived"}  # Only the joint map matters.
     free |= {"reference.twin", *filter(_LATER_KEY.fullmatch, unset_keys(job.recipe))}
     free |= {f"cloth.{name}" for name in LATER_PROPERTIES if getattr(given.cloth, name) is None}

@@ -1,20 +1,17 @@
 """Fitting a set-up stage by stage: from the joints and RGB video to cameras, arms and objects."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from copy import deepcopy
 from dataclasses import dataclass, field
-from itertools import count, zip_longest
+from itertools import count
 
 import numpy as np
 
 from foldline.datasets import Episode
-from foldline.datasets.cameras import feature_key
 from foldline.real2sim.joints.guess import arm_model
 from foldline.real2sim.twin.adjustment import CORRELATED, Adjustment
 from foldline.real2sim.twin.alignment import align_fixed, align_wrist, find_roll, square_up_hand
 from foldline.real2sim.twin.cameras import POSE_KEYS, add_camera, as_found, fault, free_lens, wrist_arm
-from foldline.real2sim.twin.clips import Clip, Picture, first_picture, read_clip, same_view
 from foldline.real2sim.twin.contacts import while_empty
 from foldline.real2sim.twin.grippers import find_gripper
 from foldline.real2sim.twin.kinematics import Kinematics, base_pose
@@ -22,6 +19,7 @@ from foldline.real2sim.twin.model import CameraModel, Model, Motion, Placement
 from foldline.real2sim.twin.objects import find_objects, forget_unmoved, match_corners, match_outlines
 from foldline.real2sim.twin.registration import match_wrists, register_wrists
 from foldline.real2sim.twin.search import Found, Recording
+from foldline.real2sim.twin.selection import camera_places, read_clips, varied_episodes
 from foldline.real2sim.twin.shadows import without_shadows
 from foldline.real2sim.twin.shapes import KnownSize, common_size
 from foldline.real2sim.twin.silhouettes import Rasteriser
@@ -31,7 +29,6 @@ from foldline.sim1.arrays import Floats
 from foldline.sim1.cameras import CameraSettings
 from foldline.sim1.rigs import Rig, Setup
 
-_JOINTLY = 6  # Episodes. More add time, and little that these have not shown.
 _SHORTEST = 1.0  # s
 _OFFSET = np.radians(5)  # The standard deviation of a joint's zero
 _SCALE = 0.06  # Likewise of its units, as a share
@@ -117,11 +114,12 @@ def fit_setup(
     if not episodes:
         return SetupFit(faults={(name, 0): f"no episode lasts {_SHORTEST:g} s" for name in cameras})
     fit.places = {
-        name: _places(episodes, name, name in wrists or bool(POSE_KEYS & held.of(name))) for name in cameras
+        name: camera_places(episodes, name, name in wrists or bool(POSE_KEYS & held.of(name)))
+        for name in cameras
     }
-    fit.episodes = _varied(fit.places, len(episodes))
+    fit.episodes = varied_episodes(fit.places, len(episodes))
     motions = [Motion(episodes[number]) for number in fit.episodes]
-    clips = _read_clips([episodes[number] for number in fit.episodes], list(cameras), wrists, reporter)
+    clips = read_clips([episodes[number] for number in fit.episodes], list(cameras), wrists, reporter)
     recordings: dict[Place, dict[int, Recording]] = {}
     for (name, number), clip in clips.items():
         own = while_empty(clip, motions[number], kinematics) if name in wrists else clip
@@ -176,46 +174,6 @@ def _without_shadows(recordings: Recordings, failed: Collection[Place]) -> Recor
         left, all_ = (sum(len(clip.frames) for _, clip in each.values()) for each in (own, recordings[place]))
         clearer |= {place: own} if left < _SOLID * all_ else {}
     return {**recordings, **clearer} if clearer else None
-
-
-def _places(episodes: Sequence[Episode], name: str, stays: bool) -> list[int | None]:
-    """Episodes share a fixed camera's place if they share its background."""
-    known: list[Picture] = []
-    places: list[int | None] = []
-    for episode in episodes:
-        if stays or (picture := first_picture(episode, feature_key(name))) is None:
-            places.append(0 if stays else None)
-            continue
-        places.append(next((n for n, other in enumerate(known) if same_view(other, picture)), len(known)))
-        known += [picture] * (places[-1] == len(known))
-    return places
-
-
-def _varied(places: Mapping[str, Sequence[int | None]], episodes: int) -> list[int]:
-    """The episodes to fit jointly: from each arrangement of the cameras in turn, the commonest first."""
-    groups: dict[tuple[int | None, ...], list[int]] = {}
-    for number in np.random.default_rng(0).permutation(episodes).tolist():
-        groups.setdefault(tuple(own[number] for own in places.values()), []).append(number)
-    in_turn = zip_longest(*sorted(groups.values(), key=lambda numbers: -len(numbers)))
-    return sorted([number for numbers in in_turn for number in numbers if number is not None][:_JOINTLY])
-
-
-def _read_clips(
-    episodes: Sequence[Episode], names: Sequence[str], wrists: Mapping[str, int], reporter: Reporter
-) -> dict[tuple[str, int], Clip]:
-    wanted, clips = (
-        [(name, number) for name in names for number in range(len(episodes))],
-        dict[tuple[str, int], Clip](),
-    )
-    # Decoding and tracking release the interpreter's lock.
-    with reporter.stage("track video") as progress, ThreadPoolExecutor(2) as pool:
-        read = pool.map(
-            lambda one: read_clip(episodes[one[1]], feature_key(one[0]), one[0] not in wrists), wanted
-        )
-        for done, (key, clip) in enumerate(zip(wanted, read, strict=True), 1):
-            clips |= {key: clip} if clip else {}
-            progress(done, len(wanted))
-    return clips
 
 
 def _start(

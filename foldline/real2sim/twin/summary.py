@@ -8,7 +8,7 @@ import numpy as np
 from foldline.sim1.tabletop import Tabletop
 
 _MARGINS = {"width": 0.005, "length": 0.005, "x": 0.01, "y": 0.01, "yaw_deg": 2.0}
-_LIMITS = {"width": (0.08, 2), "length": (0.08, 1), "x": (-1, 1), "y": (-1, 1), "yaw_deg": (-45, 45)}
+LIMITS = {"width": (0.08, 2), "length": (0.08, 1), "x": (-1, 1), "y": (-1, 1), "yaw_deg": (-45, 45)}
 
 
 def kind_of(tabletop: Tabletop) -> str:
@@ -27,7 +27,7 @@ def scene_ranges(tabletops: Sequence[Tabletop]) -> dict[str, tuple[float, float]
     ranges = {}
     for key, margin in _MARGINS.items():
         low, high = np.quantile([getattr(tabletop, key) for tabletop in tabletops], (0.05, 0.95))
-        ranges[key] = np.clip([low - margin, high + margin], *_LIMITS[key])
+        ranges[key] = np.clip([low - margin, high + margin], *LIMITS[key])
     if tabletops[0].shape == "rope":
         del ranges["length"]
         bends = np.degrees([np.linalg.norm(tabletop.waves) / np.sqrt(2) for tabletop in tabletops])

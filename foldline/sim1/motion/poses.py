@@ -31,15 +31,20 @@ def turn_in_world(poses: Floats, base: Floats) -> Rotation:
     return _facing(poses[:, POSITION], base) * Rotation.from_euler("YZX", poses[:, ANGLES])
 
 
+def angles_of(turn: Rotation, position: Floats, base: Floats) -> Floats:
+    """[T, 3] the inverse of `turn_in_world`."""
+    return np.asarray((_facing(position, base).inv() * turn).as_euler("YZX"))
+
+
 def poses_of(rig: Rig, joints: ArrayLike) -> Floats:
     """[T, arms, 7] for the joint values [T, J]."""
     frames = [rig.hands(row, rigid=True) for row in np.asarray(joints)]
     poses = np.zeros((len(frames), len(rig.arms), 7))
     for arm, hands in enumerate(zip(*frames, strict=True)):
         pinches = np.array([hand.pinch_in_world for hand in hands])
-        turn = _facing(pinches[:, :3, 3], hands[0].base).inv() * Rotation.from_matrix(pinches[:, :3, :3])
+        angles = angles_of(Rotation.from_matrix(pinches[:, :3, :3]), pinches[:, :3, 3], hands[0].base)
         poses[:, arm, POSITION], poses[:, arm, GAP] = pinches[:, :3, 3], [hand.gap for hand in hands]
-        poses[:, arm, ANGLES] = np.unwrap(turn.as_euler("YZX"), axis=0)
+        poses[:, arm, ANGLES] = np.unwrap(angles, axis=0)
     return poses
 
 

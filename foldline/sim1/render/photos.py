@@ -81,12 +81,16 @@ class SurfacePhoto(Settings):
 
     def pixels(self) -> NDArray[np.uint8]:
         """[H, W, 3] sRGB."""
+        return _decoded(self.jpeg())
+
+    def jpeg(self) -> bytes:
+        """That of the `Photo` with its digest."""
         if self.digest not in _by_digest:
             raise BadInput(
                 f"{self.name}: this attempt was drawn with a photo that the recipe's [look] no longer names. "
                 "Put that photo back, or start a new run."
             )
-        return _decoded(_by_digest[self.digest])
+        return _by_digest[self.digest]
 
 
 def _decoded(jpeg: bytes) -> NDArray[np.uint8]:

@@ -1,0 +1,1 @@
+"""Demonstrations that someone makes in the simulator."""

@@ -1,0 +1,121 @@
+import numpy as np
+import pytest
+from scipy.spatial.transform import Rotation
+
+from foldline.datasets import open_dataset
+from foldline.errors import BadInput, FellShort
+from foldline.jobs.attempts.simulate import run_attempts
+from foldline.jobs.recipes.reader import build_recipe, read_recipe
+from foldline.jobs.resolve import resolve
+from foldline.jobs.teleop.recordings import open_recordings
+from foldline.jobs.teleop.session import Session
+from foldline.real2sim.reference import Reference
+from foldline.reporter import Reporter
+from foldline.viewer.teleop import ALONE, MIRRORED, TOGETHER, move, turn_of
+
+pytestmark = pytest.mark.xdist_group("solver")
+
+RECIPE = {
+    "task": "fold_towel",
+    "fps": 10,
+    "cloth": {"vertices": 13},
+    "cameras": {"top": {"height": 48, "width": 64}},
+}
+UP = np.array([0, 0, 1.0])
+
+
+def recordings_in(folder, *changes):
+    return open_recordings(build_recipe(RECIPE, changes, "test"), str(folder / "shown"), Reporter())
+
+
+@pytest.fixture
+def session(tmp_path):
+    return Session(recordings_in(tmp_path).job, 0)
+
+
+def settle(session):
+    while session.step():
+        pass
+
+
+def go(session, place):
+    move(session, 0, place, Rotation.identity(), ALONE)
+    while session.moving:
+        session.step()
+
+
+def take_a_corner(session):
+    """It gives that corner, and the one across from it."""
+    towel = session.plan.tabletop
+    corner, other = (towel.point(*side * (towel.size / 2 - 0.015), 0) for side in (-1, 1))
+    go(session, corner + 0.06 * UP)
+    move(session, 0, corner, Rotation.identity(), ALONE)
+    session.grip([True, False])
+    go(session, corner + 0.04 * UP)  # Sent before the fingers have closed
+    return corner, other + 0.02 * UP
+
+
+def carry(session, corner, other):
+    for share, height in ((0.3, 0.13), (0.7, 0.13), (1, 0)):
+        go(session, corner + share * (other - corner) + height * UP)
+
+
+def let_go(session):
+    session.grip([False, False])
+    session.withdraw()
+
+
+@pytest.mark.parametrize(("link", "other"), [(ALONE, (0, 0)), (TOGETHER, (1, 1)), (MIRRORED, (-1, 1))])
+def test_the_other_hand_stays_follows_or_mirrors(session, link, other):
+    move(session, 0, session.ready[0, :3] + (0.03, 0.02, 0), Rotation.from_rotvec(0.3 * UP), link)
+    settle(session)
+    reached = session.rig.pinch_poses([session.simulator.state])[0, :, :2, 3] - session.ready[:, :2]
+    assert reached == pytest.approx(np.array([(1, 1), other]) * (0.03, 0.02), abs=0.003)
+    assert [turn_of(session, arm).as_rotvec()[2] for arm in (0, 1)] == pytest.approx([0.3, 0.3 * other[0]])
+
+
+def test_undo_goes_back_to_the_open_hand_at_its_grasp(session):
+    flat = session.simulator.vertices.copy()
+    corner, other = take_a_corner(session)
+    carry(session, corner, other)
+    assert (
+        session.simulator.holding == [True, False] and np.abs(session.simulator.vertices - flat).max() > 0.2
+    )
+    session.undo()
+    assert session.closed == session.simulator.holding == [False, False]
+    assert np.abs(session.simulator.vertices - flat).max() < 0.005
+    assert session.target[0, :2] == pytest.approx(corner[:2], abs=0.002)
+
+
+def test_an_episode_that_is_refused_can_be_finished_and_gives_a_dataset_and_a_new_task(session, tmp_path):
+    with pytest.raises(FellShort, match="ends as it began"):
+        session.confirm("")
+    carry(session, *take_a_corner(session))
+    with pytest.raises(FellShort, match="still holds"):
+        session.confirm("")
+    assert session.simulator.holding == [True, False]
+    let_go(session)
+    with (recordings := recordings_in(tmp_path)).held():
+        recordings.keep(*session.confirm(" Fold it diagonally. "))
+    with (again := recordings_in(tmp_path)).held():  # As after a kill, with no dataset yet
+        assert again.write()[0] == 1
+    (episode,) = open_dataset(tmp_path / "shown").episodes
+    assert episode.task == "Fold it diagonally." and len(episode.videos["observation.images.top"]) == len(
+        episode
+    )
+    assert episode.provenance["simulated"] is episode.provenance["teleoperated"] is True
+
+    recipe = read_recipe(recordings.folder / "recipe.toml", ["motion.recovery.share=0"])
+    results = run_attempts(resolve(recipe, Reference.named_by(recipe.reference))[0], range(5))
+    accepted = [rollout.settled for _, reason, rollout in results if not reason]
+    assert len(accepted) >= 2 and all(np.linalg.norm(one[0] - one[-1]) < 0.08 for one in accepted)
+    with pytest.raises(BadInput, match="fps was 10"), recordings_in(tmp_path, "fps=20").held():
+        pass
+
+
+def test_a_folder_that_holds_anything_else_is_left_alone(tmp_path):
+    (tmp_path / "shown").mkdir()
+    (tmp_path / "shown/mine.txt").write_text("mine")
+    with pytest.raises(BadInput, match="holds something other"), recordings_in(tmp_path).held():
+        pass
+    assert [path.name for path in tmp_path.rglob("*")] == ["shown", "mine.txt"]
