@@ -64,7 +64,7 @@ ELSEWHERE = {
     "evaluate": "tests/evaluation/test_evaluate.py",
     "view": "tests/viewer/test_pages.py",
 }
-"""A command with one of these words needs a cluster, weights, LeRobot, a browser or minutes. That file tries it."""
+"""A command with one of these words needs more than this test has, such as LeRobot. That file tries it."""
 
 
 def _runnable(page):

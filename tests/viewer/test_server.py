@@ -51,8 +51,8 @@ def test_it_serves_its_page_and_never_shares_it(page):
 def test_a_port_in_use_and_a_missing_extra_each_get_one_message(command, monkeypatch, arguments):
     with listen("127.0.0.1", 0) as taken:
         result = command(*arguments, "--port", port := taken.getsockname()[1])
-    said = f"Error: Cannot listen on 127.0.0.1, port {port}: Address already in use. Give another --port or --host.\n"
-    assert (result.status, result.err) == (2, said)
+    said = f"Error: Cannot listen on 127.0.0.1, port {port}: Address already in use."
+    assert (result.status, result.err) == (2, f"{said} Give another --port or --host.\n")
     monkeypatch.setattr("foldline.cli.view.find_spec", lambda name: None)
     result = command(*arguments)
     assert result.status == 2 and result.err.count("\n") == 1 and "foldline[viewer]" in result.err

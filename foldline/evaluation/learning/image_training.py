@@ -1,7 +1,9 @@
 """Training the image policy: its fixed cameras' locator, its wrist cameras', and then its controller."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import torch
@@ -66,16 +68,21 @@ def train_image_policy(
     def pictures(key: str, rows: NDArray[np.intp]) -> list[NDArray[np.uint8]]:
         return [one.frames[key][row] for one, row in map(places.__getitem__, rows)]
 
-    def after(earlier: int) -> Progress | None:
-        return progress and (lambda done, _: progress(earlier + done, 4 * steps))
+    def after(earlier: int, each: int) -> Progress | None:
+        return progress and (lambda done, _: progress(earlier + each * done, 4 * steps))
 
-    with seeded(seed, threads):
-        policy = ImagePolicy(card)
+    # The networks are too small to gain from a second thread, so the locators train side by side.
+    with seeded(seed, 1), ThreadPoolExecutor(1) as pool:
+        policy, train = ImagePolicy(card), partial(descend, steps=steps, rate=_RATE, decay=_DECAY)
         policy.thresholds = torch.tensor(limits)
-        loss = policy.fixed.loss(pictures, goals, chances, rng)
-        descend(policy.fixed, loss, steps, rate=_RATE, decay=_DECAY, progress=after(0))
-        if own := policy.wrist.loss(pictures, card.views, torch.cat(hands), goals, chances, rng):
-            descend(policy.wrist, own, steps, rate=_RATE, decay=_DECAY, progress=after(steps))
+        fixed, wrist = rng.spawn(2)
+        own = policy.wrist.loss(pictures, card.views, torch.cat(hands), goals, chances, wrist)
+        beside = pool.submit(train, policy.wrist, own) if own else None
+        if beside and threads == 1:
+            beside.result()
+        train(policy.fixed, policy.fixed.loss(pictures, goals, chances, fixed), progress=after(0, 2))
+        if beside:
+            beside.result()
         policy.eval()
         copies = Controller.copies(len(places), 2 * steps)
         inputs, chunks = zip(*(_examples(policy, rig, one, copies, rng) for one in episodes), strict=True)
@@ -85,7 +92,7 @@ def train_image_policy(
             torch.cat(chunks),
             lambda count: ends.searchsorted(rng.uniform(0, ends[-1], count)),
             2 * steps,
-            after(2 * steps),
+            after(2 * steps, 1),
         )
     return policy
 

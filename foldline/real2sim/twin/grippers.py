@@ -24,6 +24,7 @@ _BESIDE = 4  # Pixels from an edge
 _STEADIER = 0.65  # A finger's change over that of the background beside it
 _SAMPLES = 120
 _GAINS = (0.55, 0.75, 1, 1, 1.25)
+_BEYOND = 0.06  # Of the picture, by which they may reach further than they usually do
 _TIP_ERROR = 0.03  # Of the picture's height
 
 
@@ -41,6 +42,7 @@ def find_gripper(
         ).sum(axis=1)
         fresh = np.diff(path.cumsum() // _STEP, prepend=-1) > 0
         frames += [(joints[k, grippers[arm]], clip, k) for k in np.flatnonzero(fresh & empty)]
+    every = np.array([frames[n][1].picture(frames[n][2]) for n in spaced(len(frames), _FRAMES)])
     samples, pictures = [], []
     for _ in range(_OPENINGS):
         openings = np.array([opening for opening, _, _ in frames])
@@ -64,7 +66,11 @@ def find_gripper(
         return None
     # Fingers swing sideways from there, at openings that are too brief to be learnt from.
     upright = usual[[0, -1]].mean() >= usual[:, [0, -1]].mean() / 2
-    swing = np.round(np.where((upright, not upright), 2, 0.12) * size).astype(int)
+    # A hand may be closed only where it is parked, before something dark. They reach no further then.
+    usual &= gripper_masks(every, everywhere).any(axis=1 + int(upright), keepdims=True).mean(axis=0) > 0.5
+    if not usual.any():
+        return None
+    swing = np.round(np.where((upright, not upright), 2, 2 * _BEYOND) * size).astype(int)
     wide = cv2.dilate(usual.astype(np.uint8), np.ones(swing[::-1], np.uint8))
     hull = (cv2.convexHull(cv2.findNonZero(wide))[:, 0] / (size - 1)).round(3)
     return everywhere.model_copy(update={"reach": tuple(map(tuple, hull.tolist()))})
@@ -129,16 +135,19 @@ def gripper_masks(pictures: NDArray[np.uint8], gripper: Gripper | None) -> Mask:
 def fingertip_term(model: Model, views: Sequence[View], gripper: Gripper | None) -> Term | None:
     """Whatever their shape, closed fingers end where the model's do. None unless seen closed and empty."""
     view, arm = views[0], int(model.kinematics.arm_of[views[0].placement.link])
-    grippers, closed = model.kinematics.rig.grippers, []
+    grippers, closed, empty = model.kinematics.rig.grippers, [], []
     for each in views:
         shut = model.posed(each).joints[:, grippers[arm]] < 0.1
-        closed += [
-            (each, frame) for frame in np.flatnonzero(shut & ~holding(each.motion, grippers)[each.clip.rows])
-        ]
+        free = ~holding(each.motion, grippers)[each.clip.rows]
+        closed += [(each, frame) for frame in np.flatnonzero(shut & free)]
+        empty += [(each, frame) for frame in np.flatnonzero(free)]
     if len(closed) < 4 or not gripper:
         return None
-    pictures = np.array([closed[n][0].clip.picture(closed[n][1]) for n in spaced(len(closed), 24)])
-    rows, columns = np.nonzero(grown(grown(gripper_masks(pictures, gripper).mean(axis=0) > 0.6, -1), 1))
+    masks, others = (
+        gripper_masks(np.array([own[n][0].clip.picture(own[n][1]) for n in spaced(len(own), 24)]), gripper)
+        for own in (closed, empty)
+    )
+    rows, columns = np.nonzero(grown(grown(masks.mean(axis=0) > 0.6, -1), 1))
     pixels, size = np.column_stack([columns, rows]), np.array(view.clip.size)
     at_border = ((pixels == 0) | (pixels == size - 1)).any(axis=1)
     if not at_border.any():
@@ -146,6 +155,10 @@ def fingertip_term(model: Model, views: Sequence[View], gripper: Gripper | None)
     inward = (size / 2 - pixels[at_border].mean(axis=0)) / size
     axis = int(np.abs(inward).argmax())
     depth = pixels[:, axis] * np.sign(inward[axis])
+    # What lies beyond their usual reach is behind them, such as the other arm.
+    usual = np.flatnonzero(others.any(axis=1 + axis).mean(axis=0) > 0.5) * np.sign(inward[axis])
+    if len(usual) and (within := depth <= usual.max() + _TIP_ERROR * size[1] / 2).any():
+        pixels, depth = pixels[within], depth[within]
     tip, noise = pixels[depth > depth.max() - 4].mean(axis=0), _TIP_ERROR * size[1]
     rigid, first, hand = (
         view.rigid,

@@ -208,7 +208,9 @@ def hand_odds(rasteriser: Rasteriser, posed: Posed, count: int, gripper: Gripper
     """Likewise for a wrist camera's own fingers. Its agreement is an intersection over a union."""
     view, rig = posed.view, posed.model.kinematics.rig
     empty = np.flatnonzero(~holding(view.motion, rig.grippers)[view.clip.rows])
-    frames = empty[spaced(len(empty), count)].tolist() if len(empty) else [0]
+    # Not the first or the last: a parked hand often faces the other arm, which has its fingers' colours.
+    middles = np.unique(((np.arange(count) + 0.5) / count * len(empty)).astype(int))
+    frames = empty[middles].tolist() if len(empty) else [0]
     pictures, drawn = np.array([view.clip.picture(f) for f in frames]), rasteriser.parts(posed, frames) >= 0
     seen = gripper_masks(pictures, gripper)
     odds = np.where(grown(seen, 4), finger_odds(pictures, gripper), -3).astype(np.float32)
