@@ -30,7 +30,7 @@ class Gizmo:
             node, scale=0.12, line_width=4, depth_test=False, active_axes=(True, True, not level)
         )
         self._place = page.gui.add_vector3(f"{label} (cm)", (0, 0, 0), step=0.1)
-        self._turn = page.gui.add_vector3("Turn (°)", (0, 0, 0), step=1, hint="About x, y and then z")
+        self._turn = page.gui.add_vector3("Turn (°)", (0, 0, 0), step=1)
 
         async def dragged(event: viser.TransformControlsEvent) -> None:
             await page.queued(partial(self._from_the_scene, event.phase != "end"))(event)

@@ -27,6 +27,7 @@ from foldline.viewer.server import Page, Paragraphs
 from foldline.viewer.sources import Clip, shots_of
 
 _START, _NOTHING = "start", "nothing"
+_IN_VIEW = 0.6  # m from the origin
 
 
 class RecipeSource:
@@ -58,6 +59,7 @@ class RecipeSource:
         episode = self._columns.to_rig(self._episodes[name]) if self._episodes else None
         state = np.where(np.isfinite(episode.state), episode.state, rig.start) if episode else rig.start[None]
         videos = {n: v for n in setting.shots if episode and (v := episode.videos.get(feature_key(n)))}
+        time = np.nan_to_num(episode.time) if episode else np.zeros(1)
         asked: list[Instant] = []
 
         def instants() -> Iterator[Instant]:
@@ -67,7 +69,10 @@ class RecipeSource:
         drawn = stills(rig, plan.tabletop, look, instants(), setting.shots)
 
         def real(row: int) -> dict[str, Picture]:
-            return {name: video.read([row])[0] for name, video in videos.items()}
+            """A camera's pictures are late, so a later one shows this row."""
+            late = {name: np.mean(recipe.sensors.of_camera(name).latency or 0) for name in videos}
+            rows = {name: int(np.abs(time - time[row] - late[name]).argmin()) for name in videos}
+            return {name: video.read([rows[name]])[0] for name, video in videos.items()}
 
         def pictures(row: int) -> dict[str, Picture]:
             asked.append((state[row], vertices))
@@ -81,7 +86,7 @@ class RecipeSource:
 
         return Clip(
             setting=setting,
-            time=np.arange(len(state)) / self.job.schema.fps if not episode else np.nan_to_num(episode.time),
+            time=time,
             state=state,
             action=episode.action if episode else None,
             vertices=np.broadcast_to(vertices, (len(state), *vertices.shape)),
@@ -133,11 +138,18 @@ class Placing:
                 self._gizmo = Gizmo(
                     self._page,
                     "/placing/gizmo",
-                    "Place",
+                    "Camera" if section.startswith("cameras.") else self._choice.value.capitalize(),
                     lambda at, turn: self._move(section, at, turn),
                     level=not section.startswith("cameras."),
                 )
             self._gizmo.set(*self._poses[section])
+            # A fixed camera stands beyond the first view.
+            if (far := np.linalg.norm(at := self._poses[section][0])) > _IN_VIEW:
+                for client in self._page.server.get_clients().values():
+                    client.camera.position, client.camera.look_at = (
+                        at / 2 + far * np.array([0.3, -1.3, 0.5]),
+                        at / 2,
+                    )
 
     def _move(self, section: str, at: Floats, turn: Rotation) -> None:
         source = self._source

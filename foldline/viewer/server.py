@@ -122,9 +122,8 @@ def serving(listener: socket.socket) -> Iterator[Page]:
     with mock.patch.object(websocket_server, "serve", guarded), redirect_stdout(StringIO()):
         server = _Unshared(host, port, label="Foldline", verbose=False)
     try:
-        server.gui.configure_theme(
-            control_layout="fixed", control_width="large", show_logo=False, show_share_button=False
-        )
+        server.gui.configure_theme(control_width="large", show_logo=False, show_share_button=False)
+        server.gui.main_panel.dock_right()
         named = socket.gethostname() if ipaddress.ip_address(host).is_unspecified else host
         yield Page(server, f"http://{f'[{named}]' if ':' in named else named}:{port}")
     finally:

@@ -6,11 +6,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
+import av
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 from pydantic_core import from_json
 
-from foldline.datasets import CameraFormat, Video, VideoFile
+from foldline.datasets import CameraFormat, Video
 from foldline.datasets.cameras import camera_name, feature_key
 from foldline.datasets.store import load_episode
 from foldline.errors import BadInput
@@ -79,6 +81,19 @@ def shots_of(cameras: Mapping[str, CameraSettings] | None, rig: Rig, group: int 
 
 def _frames(videos: Mapping[str, Video]) -> Pictures:
     return lambda row: {caption: video.read([row])[0] for caption, video in videos.items()}
+
+
+def _jpegs(path: Path) -> list[Picture]:
+    """A replay's video for its page has few key frames, so it is decoded once."""
+    try:
+        with av.open(path, format="matroska") as video:
+            return [cv2.imencode(".jpg", one.to_ndarray(format="rgb24"))[1] for one in video.decode(video=0)]
+    except av.FFmpegError as error:
+        raise BadInput(f"{path}: {error.strerror}. Run `foldline replay` again.") from error
+
+
+def _decoded(jpeg: Picture) -> Picture:
+    return np.asarray(cv2.imdecode(jpeg, cv2.IMREAD_COLOR), np.uint8)
 
 
 def _drawable(look: Look) -> Look:
@@ -163,7 +178,10 @@ class ReplaySource:
         """In the rows that were compared."""
         episode = self._episodes[name]
         scene, arrays = ReplayedScene.load(self._folder, episode.index)
-        rig, video = Rig(scene.rig, scene.setup), VideoFile(self._folder / episode.video, len(episode.rows))
+        rig, frames = (
+            Rig(scene.rig, scene.setup),
+            _jpegs(self._folder / episode.video) if episode.video else [],
+        )
         verdict = REASONS.get(episode.verdict or "", episode.verdict)
         return Clip(
             setting=Setting(
@@ -183,5 +201,5 @@ class ReplaySource:
                 f"The judge: {verdict}." if verdict else "",
                 *episode.notes,
             ),
-            pictures=_frames({"Real, simulated and overlaid": video} if episode.video else {}),
+            pictures=lambda row: {"Real, simulated and overlaid": _decoded(frames[row])} if frames else {},
         )

@@ -78,9 +78,7 @@ def opening(run: Path, scratch: Path) -> None:
             return time.monotonic() - began
 
     own, large = np.median([(once(run), once(scratch)) for _ in range(5)], axis=0)
-    print(
-        f"{_EPISODES} episodes: {large:.2f} s to the scene and its video, or {large / own:.2f} times the run's"
-    )
+    print(f"{_EPISODES} episodes: {large:.2f} s to its first picture, {large / own:.2f} times the run's")
 
 
 def steering(task: str, scratch: Path) -> None:

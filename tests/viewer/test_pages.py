@@ -50,7 +50,7 @@ def test_a_camera_is_moved_and_saved(tmp_path):
     (recipe := tmp_path / "fold.toml").write_text(RECIPE)
     with served("view", recipe, size=SMALL) as page:
         page.choose("Move", "camera top")
-        page.type("Place (cm)", [12])
+        page.type("Camera (cm)", [12])
         page.wait_for("Not saved yet")
         page.press("Save")
         page.wait_for("Saved ")

@@ -1,4 +1,5 @@
 import socket
+import sys
 import urllib.request
 
 import pytest
@@ -53,7 +54,7 @@ def test_a_port_in_use_and_a_missing_extra_each_get_one_message(command, monkeyp
         result = command(*arguments, "--port", port := taken.getsockname()[1])
     said = f"Error: Cannot listen on 127.0.0.1, port {port}: Address already in use."
     assert (result.status, result.err) == (2, f"{said} Give another --port or --host.\n")
-    monkeypatch.setattr("foldline.cli.view.find_spec", lambda name: None)
+    monkeypatch.setitem(sys.modules, "viser", None)
     result = command(*arguments)
     assert result.status == 2 and result.err.count("\n") == 1 and "foldline[viewer]" in result.err
 

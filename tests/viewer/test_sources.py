@@ -25,7 +25,7 @@ def recording():
 
 
 def test_a_recipes_camera_shows_the_real_frame_over_the_simulated_one(recording, tmp_path):
-    source = open_source(str(recording.write(tmp_path)[1]))
+    source = RecipeSource(read_recipe(recording.write(tmp_path)[1], [f"reference.path={tmp_path / 'real'}"]))
     clip = source.clip(name := next(iter(source.verdicts)))
     real = recording.episodes[int(name)].videos[KEY].read([3])[0].astype(int)
     source.opacity = 1

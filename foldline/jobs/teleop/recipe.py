@@ -18,6 +18,7 @@ from foldline.jobs.task_fit import MOTION, TASK_FILE
 from foldline.real2sim.replay.motion import Motion
 from foldline.real2sim.task import Replay, learn_task
 from foldline.real2sim.twin.record import Contact, EpisodeFit, Twin
+from foldline.real2sim.twin.summary import scene_ranges
 from foldline.sim1.playback import Played
 from foldline.sim1.rollout import Rollout
 from foldline.storage import atomic, manifest
@@ -68,6 +69,9 @@ def write_recipe(
             "task": str(folder / TASK_FILE),
             "scene.props": [p.model_dump() for p in made[0][0].tabletop.props],
         }
+        if task.shape != "rope":  # A cloth of other proportions may not fold that way at all.
+            seen = scene_ranges([plan.tabletop for plan, _ in made])
+            values |= {f"scene.{key}": seen[key] for key in ("width", "length")}
         said = f"The goal is how {len(replays) - len(faults)} of {len(replays)} end."
     Twin(episodes=[one.fit for one in replays]).save(folder / "twin")
     values |= {
