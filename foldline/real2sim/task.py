@@ -40,6 +40,8 @@ LEAST_OVERLAP = 0.6
 MOST = 0.75
 """The share of the replays that a goal should hold for."""
 
+_NEARLY = 0.5  # An overlap
+_UNLIKE = "ends unlike the others, or as it began"
 _LAST_FRAMES = 4
 _LEAST_SEEN = 0.005  # Of a picture, which the object must cover for it to count
 _STIFFER = (2.5, 6, 16)  # Times the bending, which are tried for a tidier ending
@@ -59,9 +61,14 @@ class Replay:
     """With the real object once it has been let go. None if no camera shows it then."""
 
     @property
+    def ran(self) -> bool:
+        """Whether the object was simulated to the end."""
+        return bool(self.motion.played and not self.motion.played.stopped)
+
+    @property
     def fault(self) -> str:
         """Why it teaches nothing, or empty."""
-        if not self.motion.played or self.motion.played.stopped:
+        if not self.ran:
             return "its simulation stopped"
         if self.overlap is not None and self.overlap < LEAST_OVERLAP:
             return f"ends with an overlap of {self.overlap:.2f} with its video"
@@ -195,9 +202,23 @@ def _taught(goals: Sequence[tuple[Goal, list[int]]]) -> int:
 
 
 def learn_task(replays: Sequence[Replay]) -> Lesson:
-    """The goal that they share."""
-    faults = {one.fit.name: one.fault for one in replays if one.fault}
-    if not (agreeing := [one for one in replays if not one.fault]):
+    """The goal that they share.
+
+    An overlap is rough, above all from a wrist. So where several replays agree with their video, one that
+    nearly does may teach too, if it ends as they do.
+    """
+    sure = {one.fit.name for one in replays if not one.fault}
+    if len(sure) >= FEWEST_FOR_A_SPREAD:
+        near = [one for one in replays if not one.fault or (one.ran and (one.overlap or 0) >= _NEARLY)]
+        lesson = _lesson(replays, near)
+        if lesson.task and 2 * sum(lesson.faults.get(name) == _UNLIKE for name in sure) <= len(sure):
+            return lesson
+    return _lesson(replays, [one for one in replays if not one.fault])
+
+
+def _lesson(replays: Sequence[Replay], agreeing: Sequence[Replay]) -> Lesson:
+    faults = {one.fit.name: one.fault for one in replays if one not in agreeing}
+    if not agreeing:
         return Lesson(None, faults)
     places = spread_places(agreeing[0].tabletop)
     starts, ends = (
@@ -214,9 +235,7 @@ def learn_task(replays: Sequence[Replay]) -> Lesson:
         if _taught(goals) < min(MOST * len(ends), _taught(looser)):
             goals = looser
     teaching = [agreeing[k] for k in sorted(k for _, members in goals for k in members)]
-    faults |= {
-        one.fit.name: "ends unlike the others, or as it began" for one in agreeing if one not in teaching
-    }
+    faults |= {one.fit.name: _UNLIKE for one in agreeing if one not in teaching}
     # Replays that land at random also fall into groups, so several groups need more than half.
     if len(teaching) < len(replays) * (MOST if len(goals) > 1 else 0.5):
         return Lesson(None, faults)

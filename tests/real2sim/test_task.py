@@ -8,7 +8,7 @@ import pytest
 
 from foldline.real2sim.endings import fit_ending
 from foldline.real2sim.replay.motion import Motion
-from foldline.real2sim.task import Replay, steadier_bending, stiffest_rope, tidier_bending
+from foldline.real2sim.task import Replay, learn_task, steadier_bending, stiffest_rope, tidier_bending
 from foldline.real2sim.twin.record import EpisodeFit, Twin
 from foldline.sim1.objects.material import RopeMaterial
 from foldline.sim1.objects.settings import RopeSettings
@@ -43,6 +43,19 @@ def ended(vertices, overlap):
     return Replay(
         fit=EpisodeFit(name="0", signature="0" * 64), tabletop=TOWEL, motion=motion, overlap=overlap
     )
+
+
+@pytest.mark.parametrize(
+    ("overlaps", "left_out"),
+    [([0.7] * 3 + [0.55] * 4 + [0.4], {"7"}), ([0.7] * 2 + [0.55] * 6, None), ([0.7] * 3 + [0.4] * 5, None)],
+)
+def test_replays_that_nearly_agree_with_their_video_teach_beside_several_that_do(overlaps, left_out):
+    replays = [
+        replace(ended(folded(TOWEL), overlap), fit=EpisodeFit(name=str(number), signature="0" * 64))
+        for number, overlap in enumerate(overlaps)
+    ]
+    task, faults = learn_task(replays)
+    assert (task and set(faults)) == left_out
 
 
 def test_a_stiffer_cloth_is_taken_only_if_it_is_neater_and_as_like_the_video():
