@@ -13,6 +13,9 @@ from dataclasses import dataclass, field
 import numpy as np
 from playwright.sync_api import Locator, Page, sync_playwright
 
+from foldline.sim1.render import Camera, look_at
+from foldline.viewer.scene import EYE, FOVY_DEG, TARGET
+
 _FLAGS = [
     "--disable-background-networking",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
@@ -59,6 +62,19 @@ class Served:
         """A button."""
         self.page.get_by_role("button", name=label, exact=True).click()
 
+    def drag(self, start: np.ndarray, end: np.ndarray) -> None:
+        """With the mouse, between two places in the scene, in m, as the page first shows them."""
+        box = self.page.locator("canvas").first.bounding_box()
+        camera = Camera(height=round(box["height"]), width=round(box["width"]), fovy_deg=FOVY_DEG)
+        first, last = camera.project(look_at(EYE, TARGET), np.array([start, end]))[:, :2] + (
+            box["x"],
+            box["y"],
+        )
+        self.page.mouse.move(*first)
+        self.page.mouse.down()
+        self.page.mouse.move(*last, steps=4)
+        self.page.mouse.up()
+
     def wait_for(self, text: str | re.Pattern[str]) -> str:
         """It gives the whole paragraph."""
         (found := self.page.get_by_text(text).first).wait_for()
@@ -71,7 +87,7 @@ class Served:
 
 
 @contextmanager
-def served(*arguments: object, size: tuple[int, int] = (1200, 900)) -> Iterator[Served]:
+def served(*arguments: object, size: tuple[int, int] = (1100, 720)) -> Iterator[Served]:
     """Run `foldline` with these arguments, on a free port."""
     command = [sys.executable, "-m", "foldline", *map(str, arguments), "--port", "0"]
     with sync_playwright() as playwright:

@@ -26,17 +26,10 @@ _INSET, _AIM = 0.015, 0.004  # m; m by which the hand's places vary
 
 
 def go(page: Served, place: np.ndarray) -> None:
-    """Send the left hand there, in m, and wait for it."""
-    page.type(f"{HAND} (cm)", (100 * place).round(1).tolist())
-    page.page.wait_for_timeout(400)
-    page.wait_for("The hands are still.")
-
-
-def grip(page: Served) -> None:
-    """Open or close it."""
-    page.inputs(f"{HAND} closed").click()
-    page.page.wait_for_timeout(400)
-    page.wait_for("The hands are still.")
+    """Send the left hand there, in m, and wait for it. It stops a few mm above the table."""
+    x, y, z = typed = (100 * place).round(1).tolist()
+    page.type(f"{HAND} (cm)", typed)
+    page.wait_for(f"At rest at {x:z.1f}, {y:z.1f}, {f'{z:.1f}' if z else '0.'}")
 
 
 def fold_diagonally(
@@ -48,18 +41,27 @@ def fold_diagonally(
     other, up = other + np.append(rng.normal(0, _AIM, 2), 0.02), np.array([0, 0, 1])
     page.press("Record")
     page.wait_for("Recording.")
+    page.wait_for("At rest")
+    hover = page.values(f"{HAND} (cm)") / 100
+    page.drag(hover + 0.1 * up, hover + 0.14 * up)  # By the gizmo's upright arrow
+    for _ in range(100):
+        if abs(page.values(f"{HAND} (cm)")[2] / 100 - hover[2] - 0.04) < 0.01:
+            break
+        page.page.wait_for_timeout(200)
+    else:
+        raise AssertionError("The hand did not follow its gizmo.")
     go(page, corner + 0.06 * up)
     go(page, corner)
-    grip(page)
+    page.inputs(f"{HAND} closed").click()
     page.wait_for("Holding: left")
     for share, height in ((0.1, 0.06), (0.3, 0.13), (0.5, 0.15), (0.7, 0.13), (0.9, 0.06), (1, 0)):
         go(page, corner + share * (other - corner) + height * rng.uniform(0.9, 1.1) * up)
         if shots and share == 0.7:
             page.page.screenshot(path=shots / "carrying.png")
-    grip(page)
+    page.inputs(f"{HAND} closed").click()
+    page.wait_for("Holding: nothing")
     page.press("Withdraw")
-    page.page.wait_for_timeout(400)
-    page.wait_for("The hands are still.")
+    page.wait_for(f"At rest at {100 * hover[0]:z.1f}, ")
     if shots:
         page.page.screenshot(path=shots / "folded.png")
     page.press("Keep")

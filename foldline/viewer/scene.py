@@ -23,6 +23,9 @@ from foldline.viewer.server import Page
 
 Picture = NDArray[np.uint8]
 
+EYE, TARGET, FOVY_DEG = (0, -0.9, 0.85), (0, 0, 0.08), 50
+"""Of the first view."""
+
 _MOST_FACES, _COLOURS = 20_000, 6  # Of each side of the object
 _FADED = 0.3
 _TABLE_PIXELS = 1024
@@ -105,10 +108,8 @@ class SceneView:
 
     def __init__(self, page: Page) -> None:
         self._page, self._scene = page, page.scene
-        page.server.initial_camera.position, page.server.initial_camera.look_at = (
-            (0, -0.85, 0.75),
-            (0, 0, 0.05),
-        )
+        camera = page.server.initial_camera
+        camera.position, camera.look_at, camera.fov = EYE, TARGET, np.radians(FOVY_DEG)
         self._scene.configure_environment_map("city", environment_intensity=0.7)
 
     def load(self, setting: Setting) -> None:

@@ -90,6 +90,7 @@ class Teleop:
             "Speed (m/s)", 0.05, 0.6, 0.05, session.speed, marks=(), hint="Live, and as it is kept"
         )
         speed.on_update(page.queued(lambda: setattr(session, "speed", speed.value)))
+        self._progress = Paragraphs(page)  # Its height changes, which would move any control below it.
         self._kept = len(recordings.kept())
         self._load()
 
@@ -126,12 +127,16 @@ class Teleop:
     def _report(self, busy: str = "") -> None:
         session, writer = self._session, self._writer
         holding = [name for name, has in zip(session.rig.arms, session.simulator.holding, strict=True) if has]
-        hands = "The hands are moving." if session.moving else "The hands are still."
+        places = " and ".join(
+            f"{', '.join(f'{v:z.1f}' for v in 100 * one[POSITION])} cm" for one in session.target
+        )
+        hands = "Moving." if session.moving else f"At rest at {places}."
         late = f" Filming {self._kept - writer.written}." * (self._kept > writer.written and not writer.fault)
         self._status.set(
-            busy or self._message,
-            f"{hands} Holding: {' and '.join(holding) or 'nothing'}. {session.trouble}",
-            f"{counted(self._kept, 'episode')} kept.{late} {writer.fault or writer.advice}",
+            busy or self._message, f"Holding: {' and '.join(holding) or 'nothing'}. {session.trouble}"
+        )
+        self._progress.set(
+            hands, f"{counted(self._kept, 'episode')} kept.{late} {writer.fault or writer.advice}"
         )
         self._record.visible, self._reset.disabled = not self._recording, self._recording
         self._keep.visible = self._discard.visible = self._recording

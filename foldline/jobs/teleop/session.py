@@ -32,6 +32,7 @@ _EASING = 0.45  # Of the way to where a hand should be, in a tick
 _ARRIVED = 2e-3  # s from a target
 _MOST_IDLE = 3.0  # s after which an object that still quivers is left as it is
 _ALIKE = 0.02  # m, root mean square, between how the object ends live and in the replay
+_SLOWER = 0.5  # Of the speed, for a second try. Cloth had time to settle in the user's pauses.
 _ADRIFT = 0.01  # m
 _OWN_REASONS = {
     "already_done": "the object ends as it began",
@@ -172,10 +173,24 @@ class Session:
         """Retime the episode, and replay it with the recipe's servos. If that fails, the live scene stays."""
         while self.step():
             pass
-        job, rig, plan, ending = self.job, self.rig, self.plan, self.simulator.vertices.copy()
-        poses = retimed(poses_of(rig, self._sent), self.speed, job.schema.fps)
-        if len(poses) > LONGEST * job.schema.fps:
-            raise FellShort(f"Not kept: it lasts over {LONGEST:g} s.")
+        path, ending = poses_of(self.rig, self._sent), self.simulator.vertices.copy()
+        if seconds_for(np.diff(path, axis=0), self.speed).sum() > _SLOWER * LONGEST:
+            raise FellShort(f"Not kept: its motion lasts over {_SLOWER * LONGEST:g} s.")
+        for share in (1, _SLOWER):
+            rollout, reason = self._replay(retimed(path, share * self.speed, self.job.schema.fps), ending)
+            if reason not in ("wrong_shape", "too_fast", "seam_jump", "slipped"):
+                break
+        if reason:
+            self._go_back_to(self._sent, self._grasps)
+            raise FellShort(
+                f"Not kept: {_OWN_REASONS.get(reason, REASONS[reason])}. {rollout.at_fault}".strip()
+            )
+        return self.plan.model_copy(
+            update={"instruction": instruction.strip() or self.plan.instruction}
+        ), rollout
+
+    def _replay(self, poses: Floats, ending: np.ndarray) -> tuple[Rollout, str | None]:
+        job, rig, plan = self.job, self.rig, self.plan
         course = demonstrating(
             lambda now: iter([poses]),
             Simulator(rig, method=job.recipe.solver, sensors=plan.sensors),
@@ -194,11 +209,8 @@ class Session:
             )
 
         reason = judge_motion(rig, commands, rollout.state, plan.tabletop.props)
-        if reason := reason or replace(job.task, judge_shape=as_it_ended).judge(plan.tabletop, rollout, ()):
-            self._go_back_to(self._sent, self._grasps)
-            why = _OWN_REASONS.get(reason, REASONS[reason])
-            raise FellShort(f"Not kept: {why}. {joint_at_fault(rig, commands, reason)}".strip())
-        return plan.model_copy(update={"instruction": instruction.strip() or plan.instruction}), rollout
+        reason = reason or replace(job.task, judge_shape=as_it_ended).judge(plan.tabletop, rollout, ())
+        return replace(rollout, at_fault=joint_at_fault(rig, commands, reason)), reason
 
     def _go_back_to(self, sent: list[Floats], grasps: list[int] | None = None) -> None:
         """The same targets give the same motion, so they are sent again."""
