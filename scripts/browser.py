@@ -102,6 +102,7 @@ def served(*arguments: object, size: tuple[int, int] = (1100, 720)) -> Iterator[
                 page.on("request", lambda request: opened.requests.append(request.url))
                 page.on("pageerror", lambda error: opened.errors.append(str(error)))
                 page.goto(address)
+                page.add_style_tag(content=".mantine-Notification-root { display: none }")  # Of slow WebGL
                 yield opened
             finally:
                 process.kill()

@@ -18,7 +18,7 @@ from scripts.check_teleop import fold_diagonally
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(not shutil.which("chromium"), reason="needs `chromium`")]
 
 MARKUP = '<img src="gone.png" class="planted">{document.title = "ran"}'
-RECIPE = 'task = "fold_towel"\nfps = 10\ncloth.vertices = 13\ncameras.top = { height = 48, width = 64 }\n'
+RECIPE = 'task = "fold_towel"\nfps = 10\ncameras.top = { height = 48, width = 64 }\n'
 SMALL = (700, 900)  # The scene is drawn in software.
 
 

@@ -18,7 +18,6 @@ pytestmark = pytest.mark.xdist_group("solver")
 RECIPE = {
     "task": "fold_towel",
     "fps": 10,
-    "cloth": {"vertices": 13},
     "cameras": {"top": {"height": 48, "width": 64}},
 }
 UP = np.array([0, 0, 1.0])
