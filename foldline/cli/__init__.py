@@ -1,9 +1,10 @@
 """The `foldline` command. Each subcommand has a module, and imports its work only when it runs."""
 
 import sys
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from foldline import __version__
 from foldline.cli import actions, craft, discriminator, policy, state
@@ -23,7 +24,23 @@ from foldline.cli.view import teleop, view
 from foldline.errors import BadInput, FellShort
 from foldline.threads import sharing_cores
 
+_MAIN_PATH = ("init", "replay", "generate", "export", "view")
+
+
+class _Commands(TyperGroup):
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        """The main path stands apart from the rest."""
+        others = [name for name in self.commands if name not in _MAIN_PATH]
+        for title, names in (
+            ("From your demonstrations to a dataset", _MAIN_PATH),
+            ("Other commands", others),
+        ):
+            with formatter.section(title):
+                formatter.write_dl([(name, self.commands[name].get_short_help_str(999)) for name in names])
+
+
 app = typer.Typer(
+    cls=_Commands,
     add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,

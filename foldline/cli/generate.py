@@ -1,5 +1,6 @@
 """`foldline generate`: run a recipe."""
 
+import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -83,5 +84,6 @@ def generate(
         say(f"Preview  {shown(run.preview)}")
     if outcome.report:
         say(f"Report   {shown(run.report / 'index.html')}")
+    say(f"Next     foldline view {shlex.quote(run.name)}")
     if run.name != str(run.folder):
         say(f"Copy     {run.folder}  (on this machine, and safe to delete)")

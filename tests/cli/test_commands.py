@@ -151,3 +151,9 @@ print(sorted({{"taichi", "ray", "torch", "mujoco"}} & set(sys.modules)))
 """
     result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True)
     assert result.stdout.splitlines()[-1] == "['mujoco']"
+
+
+def test_the_help_sets_the_main_path_apart(command):
+    main, others = command("--help").out.split("to a dataset:")[1].split("Other commands:")
+    assert re.findall(r"^  (\w+)", main, re.MULTILINE) == ["init", "replay", "generate", "export", "view"]
+    assert {"teleop", "policy"} <= set(re.findall(r"^  (\w+)", others, re.MULTILINE))
