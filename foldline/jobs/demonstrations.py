@@ -17,7 +17,7 @@ from foldline.real2sim import endings
 from foldline.real2sim.instructions import of_one_task
 from foldline.real2sim.joints.guess import joint_map_for
 from foldline.real2sim.reference import Reference, subset
-from foldline.real2sim.twin.record import EpisodeFit, Twin
+from foldline.real2sim.twin.record import EpisodeFit, KnownScene, Twin
 from foldline.sim1.demos.source import Seen, SeenContact, Source, Unusable, for_rig, read_source
 from foldline.sim1.rigs import Rig, Setup
 from foldline.sim1.scene import usual_tabletop
@@ -36,7 +36,8 @@ def read_sources(recipe: Recipe, task: Task, reference: Reference | None) -> tup
     heaped = (ends := Path(recipe.reference.twin, endings.FOLDER)).is_dir()
     twin = Twin.load(ends if heaped else Path(recipe.reference.twin)) if as_seen else None
     twin = twin if twin and twin.episodes else None  # It has none if no camera could be fitted.
-    if not twin:
+    known = recorder is rig and demos.grasps == "twin" and _have_known_scenes(recipe, reference, rig)
+    if not (twin or known):
         _check_hands_can_locate(recipe, task, rig)
     dataset, joint_map, notes = _open(recipe, reference, recorder)
     chosen: list[tuple[Episode, Seen | None]] = []
@@ -58,8 +59,11 @@ def read_sources(recipe: Recipe, task: Task, reference: Reference | None) -> tup
             "the twin was fitted to."
         )
     if not chosen:
-        _check_hands_can_locate(recipe, task, rig)
-        chosen += ((episode, None) for episode in islice(dataset.episodes, MOST_SOURCES))
+        if not known:
+            _check_hands_can_locate(recipe, task, rig)
+        for episode in islice(dataset.episodes, MOST_SOURCES):
+            scene = KnownScene.of(episode, rig.bases) if known else None
+            chosen.append((episode, _seen(scene, False) if scene else None))
     usual = usual_tabletop(task.shape, recipe.scene, recipe.rope if task.shape == "rope" else recipe.cloth)
     sources, faults = [], []
     for number, (recorded, seen) in enumerate(chosen + others):
@@ -85,7 +89,14 @@ def read_sources(recipe: Recipe, task: Task, reference: Reference | None) -> tup
     return sources, notes + faults
 
 
-def _seen(fit: EpisodeFit, heaped: bool) -> Seen:
+def _have_known_scenes(recipe: Recipe, reference: Reference | None, rig: Rig) -> bool:
+    if not (reference or recipe.motion.demos.path):
+        return False
+    episodes = islice(demonstrations(recipe, reference).episodes, MOST_SOURCES)
+    return all(KnownScene.of(episode, rig.bases) for episode in episodes)
+
+
+def _seen(fit: EpisodeFit | KnownScene, heaped: bool) -> Seen:
     return Seen(
         tabletop=fit.tabletop,
         heaped=heaped,

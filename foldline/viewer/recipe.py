@@ -153,18 +153,21 @@ class Placing:
 
     def _move(self, section: str, at: Floats, turn: Rotation) -> None:
         source = self._source
+        if not section.startswith("cameras."):
+            at = at * (1, 1, section != OBJECT)
+            turn = Rotation.from_euler("z", turn.as_euler("xyz")[2])
         try:
             values = source.values | moved_values(source.job.recipe, source.rig, section, at, turn)
             recipe = with_values(source.job.recipe, values)
             movable(recipe, Rig(recipe.rig, recipe.setup))
         except BadInput as error:
-            self._said.set(str(error).removeprefix("The fit: "))
-            return
-        source.values, self._poses[section] = values, (at, turn)
-        self._said.set("Not saved yet.")
+            self._said.set(f"It was put back. {str(error).removeprefix('The fit: ')}")
+        else:
+            source.values, self._poses[section] = values, (at, turn)
+            self._said.set("Not saved yet.")
+            self._changed()
         if self._gizmo:
-            self._gizmo.set(at, turn)
-        self._changed()
+            self._gizmo.set(*self._poses[section])
 
     def _save(self) -> None:
         try:

@@ -16,6 +16,7 @@ from foldline.datasets import CameraFormat, Video
 from foldline.datasets.cameras import camera_name, feature_key
 from foldline.datasets.store import load_episode
 from foldline.errors import BadInput
+from foldline.jobs.recipes.recipe import Recipe
 from foldline.jobs.runs.attempt import load_attempt, load_rollout
 from foldline.jobs.runs.run import Run
 from foldline.real2sim.replay.record import RECORD, TwinReplay
@@ -111,15 +112,15 @@ def _drawable(look: Look) -> Look:
 class RunSource:
     """Every attempt, rejected ones too. The run may be unfinished."""
 
-    def __init__(self, run: Run) -> None:
-        self._run, self._recipe = run, run.recipe()
+    def __init__(self, run: Run, recipe: Recipe) -> None:
+        self._run, self._recipe = run, recipe
         self._rig = Rig(self._recipe.rig, self._recipe.setup)
         with suppress(BadInput):
             read_photo_set(self._recipe.look)
         numbers = sorted(int(path.name) for path in run.attempts.glob("*") if path.name.isdecimal())
         self.verdicts = {str(number): self._verdict(number) for number in numbers}
         if not numbers:
-            raise BadInput(f"{run.name}: this run has no attempt yet. Run `foldline generate` on it.")
+            raise BadInput(f"{run.name}: there is no episode in it yet.")
 
     def _verdict(self, number: int) -> str:
         try:  # Checking the whole record would take ten times as long.

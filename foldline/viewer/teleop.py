@@ -126,7 +126,8 @@ class Teleop:
 
     def _report(self, busy: str = "") -> None:
         session, writer = self._session, self._writer
-        holding = [name for name, has in zip(session.rig.arms, session.simulator.holding, strict=True) if has]
+        names = session.rig.arms if len(session.rig.arms) > 1 else ("the object",)
+        holding = [name for name, has in zip(names, session.simulator.holding, strict=True) if has]
         places = " and ".join(
             f"{', '.join(f'{v:z.1f}' for v in 100 * one[POSITION])} cm" for one in session.target
         )
@@ -144,6 +145,7 @@ class Teleop:
     def _move(self, arm: int, place: Floats, turn: Rotation) -> None:
         move(self._session, arm, place, turn, self._link.value)
         self._show_targets()
+        self._message = "Recording." if self._recording else self._message
 
     def _grip(self, arm: int, as_ticked: bool) -> None:
         closed = self._session.closed

@@ -9,9 +9,11 @@ import numpy as np
 import viser
 
 from foldline.errors import BadInput
-from foldline.jobs.recipes.reader import read_recipe
+from foldline.jobs.recipes.reader import build_recipe, read_recipe
 from foldline.jobs.runs.access import open_run
+from foldline.jobs.runs.run import Run
 from foldline.real2sim.replay.record import RECORD
+from foldline.storage.files import read_json
 from foldline.viewer.recipe import Placing, RecipeSource
 from foldline.viewer.scene import SceneView
 from foldline.viewer.server import Page, Paragraphs
@@ -27,14 +29,17 @@ _COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#
 
 
 def open_source(source: str) -> Source:
-    """A run, a replay or a recipe."""
+    """A run, a replay, a recipe, or what `teleop` recorded."""
     path = Path(source).expanduser()
     if path.is_file():
         return RecipeSource(read_recipe(path))
     if (path / RECORD).is_file():
         return ReplaySource(path)
     if run := open_run(source, ("attempts", "episodes")):
-        return RunSource(run)
+        return RunSource(run, run.recipe())
+    for folder in (path, Path(f"{path.resolve()}.teleop")):
+        if (record := folder / "teleop.json").is_file():
+            return RunSource(Run(folder), build_recipe(read_json(record).get("recipe", {}), [], str(record)))
     found = "this is not a run, a replay or a recipe" if path.exists() else "there is no such file or folder"
     raise BadInput(f"{source}: {found}. Give a recipe, or the --out of `generate` or `replay`.")
 

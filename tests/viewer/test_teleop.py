@@ -1,3 +1,6 @@
+import shutil
+from copy import deepcopy
+
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
@@ -12,6 +15,7 @@ from foldline.jobs.teleop.session import Session
 from foldline.real2sim.reference import Reference
 from foldline.reporter import Reporter
 from foldline.viewer.teleop import ALONE, MIRRORED, TOGETHER, move, turn_of
+from foldline.viewer.view import open_source
 
 pytestmark = pytest.mark.xdist_group("solver")
 
@@ -24,7 +28,7 @@ UP = np.array([0, 0, 1.0])
 
 
 def recordings_in(folder, *changes):
-    return open_recordings(build_recipe(RECIPE, changes, "test"), str(folder / "shown"), Reporter())
+    return open_recordings(build_recipe(deepcopy(RECIPE), changes, "test"), str(folder / "shown"), Reporter())
 
 
 @pytest.fixture
@@ -108,8 +112,22 @@ def test_an_episode_that_is_refused_can_be_finished_and_gives_a_dataset_and_a_ne
     results = run_attempts(resolve(recipe, Reference.named_by(recipe.reference))[0], range(5))
     accepted = [rollout.settled for _, reason, rollout in results if not reason]
     assert len(accepted) >= 2 and all(np.linalg.norm(one[0] - one[-1]) < 0.08 for one in accepted)
-    with pytest.raises(BadInput, match="fps was 10"), recordings_in(tmp_path, "fps=20").held():
-        pass
+    for change in ("fps=20", "scene.width=0.2", "look.table=steel"):
+        with (
+            pytest.raises(BadInput, match=f"{change.partition('=')[0]} was"),
+            recordings_in(tmp_path, change).held(),
+        ):
+            pass
+    assert open_source(str(tmp_path / "shown")).clip("0").pictures(5)["top, plain"].shape == (48, 64, 3)
+
+    alone = shutil.copytree(tmp_path / "shown", tmp_path / "elsewhere/copy")
+    given = build_recipe(deepcopy(RECIPE), ["motion.source=demos", f"motion.demos.path={alone}"], "test")
+    (source,) = resolve(given, None)[0].library.sources
+    assert (source.hands, source.tabletop.x) == ([0], session.plan.tabletop.x)
+
+    edited = recordings.folder / "recipe.toml"
+    edited.write_text(text := edited.read_text() + "# Mine\n")
+    assert "was edited" in recordings.write()[1] and edited.read_text() == text
 
 
 def test_a_folder_that_holds_anything_else_is_left_alone(tmp_path):

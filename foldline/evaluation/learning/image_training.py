@@ -77,10 +77,11 @@ def train_image_policy(
         policy.thresholds = torch.tensor(limits)
         fixed, wrist = rng.spawn(2)
         own = policy.wrist.loss(pictures, card.views, torch.cat(hands), goals, chances, wrist)
-        beside = pool.submit(train, policy.wrist, own) if own else None
-        if beside and threads == 1:
-            beside.result()
-        train(policy.fixed, policy.fixed.loss(pictures, goals, chances, fixed), progress=after(0, 2))
+        beside = pool.submit(train, policy.wrist, own) if own and threads > 1 else None
+        if own and not beside:
+            train(policy.wrist, own, progress=after(0, 1))
+        loss = policy.fixed.loss(pictures, goals, chances, fixed)
+        train(policy.fixed, loss, progress=after(0, 2) if beside else after(steps, 1))
         if beside:
             beside.result()
         policy.eval()

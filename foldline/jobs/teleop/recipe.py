@@ -42,6 +42,10 @@ def write_recipe(
     """With its twin and its task, in `folder`. It gives what to do next."""
     if made[0][0].tabletop.crumple:
         return f"Next: foldline init RECIPE --reference {shlex.quote(str(dataset))}"
+    if manifest.changed(folder, [RECIPE]):
+        return (
+            f"{folder / RECIPE} was edited, so it is not updated. Rename it and start again for one that is."
+        )
     episodes, replays = open_dataset(dataset, videos=False).episodes, []
     for episode, (plan, rollout) in zip(episodes, made, strict=True):
         fit = EpisodeFit(
@@ -84,8 +88,7 @@ def write_recipe(
         **dict.fromkeys(f"motion.demos.{key}" for key in ("path", "rig", "grasps")),
     }
     values |= {} if recipe.craft.model else {"craft.backend": "none"}  # There is no real video to learn from.
-    if not manifest.changed(folder, [RECIPE]):  # Otherwise the user has made it their own.
-        header = [f"It generates from the simulated demonstrations in {dataset.name}."]
-        own = with_paths_from(with_values(recipe, values), folder)
-        manifest.write_text(folder / RECIPE, short_recipe_text(own, header, {}))
+    header = [f"It generates from the simulated demonstrations in {dataset.name}."]
+    own = with_paths_from(with_values(recipe, values), folder)
+    manifest.write_text(folder / RECIPE, short_recipe_text(own, header, {}))
     return f"{said} Next: foldline generate {shlex.quote(str(folder / RECIPE))} --out RUN"

@@ -18,6 +18,7 @@ from typing import Any
 from filelock import FileLock
 
 from foldline.datasets import write_lerobot
+from foldline.datasets.episode import Scalar
 from foldline.datasets.store import load_episode, save_episode
 from foldline.errors import BadInput, FellShort
 from foldline.jobs.attempts.render import render_episode
@@ -28,10 +29,11 @@ from foldline.jobs.resolve import resolve
 from foldline.jobs.runs.access import refuse_to_write_in_inputs
 from foldline.jobs.runs.attempt import load_attempt, load_rollout, save_attempt
 from foldline.jobs.runs.plan import Plan
-from foldline.jobs.runs.run import Run, by_key
-from foldline.jobs.teleop.recipe import write_recipe
+from foldline.jobs.runs.run import Run, by_key, episode_name
+from foldline.jobs.teleop.recipe import contacts_of, write_recipe
 from foldline.jobs.teleop.session import one_lab
 from foldline.real2sim.reference import Reference
+from foldline.real2sim.twin.record import KnownScene
 from foldline.reporter import Reporter
 from foldline.sim1.rollout import Rollout
 from foldline.storage import atomic, manifest
@@ -40,15 +42,8 @@ from foldline.storage.uris import is_uri
 
 _FORMAT_VERSION = 1
 _SHAPE_THE_DATASET = (
-    "rig",
-    "fps",
-    "seed",
-    "solver",
-    "task",
-    "setup.",
-    "cameras.",
-    "reference.joints",
-    "export.",
+    *("rig", "fps", "seed", "solver", "task", "setup.", "cameras.", "reference.joints", "export."),
+    *("scene.width", "scene.length", "scene.garment", "scene.cut.", "cloth.", "rope.", "look."),
 )
 
 
@@ -73,17 +68,17 @@ class Recordings:
                 "Choose a new or empty folder."
             )
         manifest.check_folder(self.dataset)
-        keys = by_key(self._recipe.model_dump(mode="json"))
-        keys = {key: value for key, value in keys.items() if key.startswith(_SHAPE_THE_DATASET)}
+        keys = by_key(whole := self._recipe.model_dump(mode="json"))
 
         def begin(earlier: dict[str, Any] | None) -> dict[str, Any]:
-            before = (earlier or {}).get("recipe", {}) if self.kept() else {}
-            if other := [key for key in before if before[key] != keys.get(key)]:
+            before = by_key((earlier or {}).get("recipe", {})) if self.kept() else {}
+            shaping = [key for key in before if key.startswith(_SHAPE_THE_DATASET)]
+            if other := [key for key in shaping if before[key] != keys.get(key)]:
                 raise BadInput(
                     f"{self.dataset}: its episodes were made with another recipe, in which {other[0]} was "
                     f"{json.dumps(before[other[0]])[:60]}. Change it back, or choose a new folder."
                 )
-            return {"format_version": _FORMAT_VERSION, "recipe": keys}
+            return {"format_version": _FORMAT_VERSION, "recipe": whole}
 
         output = OutputFolder(
             path=self.folder, kind="a teleoperation", record="teleop.json", version=_FORMAT_VERSION
@@ -97,6 +92,7 @@ class Recordings:
 
     def keep(self, plan: Plan, rollout: Rollout) -> None:
         """From here on it cannot be lost."""
+        atomic.remove(self._episodes / episode_name(plan.index, "plain"))  # Of one that the user deleted
         save_attempt(self._attempts / f"{plan.index:06d}", plan, None, rollout)
 
     def write(self) -> tuple[int, str]:
@@ -107,18 +103,22 @@ class Recordings:
             atomic.sweep(self._episodes)
             while (kept := self.kept()) != written:
                 made = [self._made(index) for index in kept]
-                episodes = [load_episode(self._episodes / f"{index:06d}") for index in kept]
+                episodes = [load_episode(self._episodes / episode_name(index, "plain")) for index in kept]
                 write_lerobot(self.dataset, job.schema, episodes)
                 written, advice = kept, write_recipe(self.folder, self.dataset, self._recipe, job, made)
         return len(written), advice
 
     def _made(self, index: int) -> tuple[Plan, Rollout]:
-        attempt, out = self._attempts / f"{index:06d}", self._episodes / f"{index:06d}"
+        attempt, out = self._attempts / f"{index:06d}", self._episodes / episode_name(index, "plain")
         plan, rollout = load_attempt(attempt).plan, load_rollout(attempt)
         if not out.exists():
             with tempfile.TemporaryDirectory(prefix=atomic.MARK, dir=self._episodes) as scratch:
                 episode = render_episode(self.job, plan, rollout, Path(scratch))
-                episode = replace(episode, provenance={**episode.provenance, "teleoperated": True})
+                bases = self._recipe.bare_rig().bases
+                scene = KnownScene(bases=bases, tabletop=plan.tabletop, contacts=contacts_of(rollout))
+                own: dict[str, Scalar] = {"teleoperated": True}
+                own |= {} if plan.tabletop.crumple else {"scene": scene.model_dump_json()}
+                episode = replace(episode, provenance={**episode.provenance, **own})
                 save_episode(out, episode, self.job.schema.fps)
         return plan, rollout
 

@@ -37,6 +37,7 @@ _ADRIFT = 0.01  # m
 _OWN_REASONS = {
     "already_done": "the object ends as it began",
     "wrong_shape": "at an even pace, the object ends otherwise than it did live",
+    "slipped": "the object was pulled out of a hand",
     "still_held": "a hand still holds the object. Open it first",
 }
 
@@ -173,6 +174,8 @@ class Session:
         """Retime the episode, and replay it with the recipe's servos. If that fails, the live scene stays."""
         while self.step():
             pass
+        if self.simulator.pinching:
+            raise FellShort(f"Not kept: {_OWN_REASONS['still_held']}.")
         path, ending = poses_of(self.rig, self._sent), self.simulator.vertices.copy()
         if seconds_for(np.diff(path, axis=0), self.speed).sum() > _SLOWER * LONGEST:
             raise FellShort(f"Not kept: its motion lasts over {_SLOWER * LONGEST:g} s.")

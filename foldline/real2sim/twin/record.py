@@ -4,13 +4,14 @@ from pathlib import Path
 from statistics import median
 from typing import Any, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, ValidationError
 
 from foldline.datasets import Episode
 from foldline.datasets.identity import Signature, Signatures
 from foldline.errors import BadInput
 from foldline.settings import Settings
 from foldline.sim1.cameras import CameraSettings
+from foldline.sim1.rigs.description import Base
 from foldline.sim1.tabletop import Tabletop
 from foldline.storage import atomic
 from foldline.storage.files import read_record
@@ -58,6 +59,23 @@ class EpisodeFit(Settings):
     """The path, from the twin's folder, of the object's top side as this episode's video shows it."""
     notes: tuple[str, ...] = ()
     """What could not be fitted in it, and why."""
+
+
+class KnownScene(Settings):
+    """What a teleoperated episode carries in its provenance, under `scene`. It needs no fit."""
+
+    bases: dict[str, Base]
+    tabletop: Tabletop
+    contacts: tuple[Contact, ...]
+
+    @classmethod
+    def of(cls, episode: Episode, bases: dict[str, Base]) -> Self | None:
+        """None unless it has one, with its arms standing at `bases`."""
+        try:
+            scene = cls.model_validate_json(str(episode.provenance.get("scene")))
+        except ValidationError:
+            return None
+        return scene if scene.bases == bases else None
 
 
 class Twin(Settings):
