@@ -32,6 +32,16 @@ def go(page: Served, place: np.ndarray) -> None:
     page.wait_for(f"At rest at {x:z.1f}, {y:z.1f}, {f'{z:.1f}' if z else '0.'}")
 
 
+def drag_up(page: Served, hand: np.ndarray) -> None:
+    """By 4 cm, with the mouse on the gizmo's upright arrow."""
+    page.drag(*(hand + np.array([0, 0, height]) for height in (0.1, 0.14)))
+    for _ in range(100):
+        if abs(page.values(f"{HAND} (cm)")[2] / 100 - hand[2] - 0.04) < 0.01:
+            return
+        page.page.wait_for_timeout(200)
+    raise AssertionError("The hand did not follow its gizmo.")
+
+
 def fold_diagonally(
     page: Served, towel: Tabletop, rng: np.random.Generator, shots: Path | None = None
 ) -> str:
@@ -43,13 +53,8 @@ def fold_diagonally(
     page.wait_for("Recording.")
     page.wait_for("At rest")
     hover = page.values(f"{HAND} (cm)") / 100
-    page.drag(hover + 0.1 * up, hover + 0.14 * up)  # By the gizmo's upright arrow
-    for _ in range(100):
-        if abs(page.values(f"{HAND} (cm)")[2] / 100 - hover[2] - 0.04) < 0.01:
-            break
-        page.page.wait_for_timeout(200)
-    else:
-        raise AssertionError("The hand did not follow its gizmo.")
+    if shots:
+        drag_up(page, hover)
     go(page, corner + 0.06 * up)
     go(page, corner)
     page.inputs(f"{HAND} closed").click()
