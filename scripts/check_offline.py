@@ -17,7 +17,7 @@ import numpy as np
 from foldline.cli.terminal import TerminalReporter
 from foldline.craft.actions.model import mean_trajectory
 from foldline.datasets import open_dataset, writable, write_lerobot
-from foldline.evaluation.learning.chunks import rows_ahead
+from foldline.evaluation.learning.chunks import CHUNK, rows_ahead
 from foldline.evaluation.learning.from_runs import footage_of
 from foldline.evaluation.learning.image_policy import ImagePolicyCard
 from foldline.evaluation.learning.image_training import Footage, train_image_policy
@@ -104,6 +104,14 @@ class Fold:
             errors.append(self.in_joints(found, one.action[rows_ahead(len(one.action), card.chunk)[rows]]))
         return {name: np.array(errors)}
 
+    def still_errors(self) -> np.ndarray:
+        """Of chunks in which the joints stay where they are."""
+        columns, fps, errors = self.job.joint_map(self.rig), self.job.schema.fps, []
+        for one in map(columns.to_rig, self.reference.scoring.episodes):
+            rows = rows_ahead(len(one), round(CHUNK * fps))[:: round(_EVERY * fps)]
+            errors.append(self.in_joints(one.state[rows[:, :1]], one.action[rows]))
+        return np.array(errors)
+
     def reading_errors(self) -> Errors:
         clips, held = open_clip_renderer([self.run.folder]), self.reference.scoring.episodes
         model = train_actions(clips, threads=self.options.workers, reporter=self.reporter)
@@ -138,6 +146,7 @@ def main() -> None:
         fold = Fold(source, folder := options.out / f"fold-{number}", options)
         for k, name in enumerate(POLICIES):
             chunks[name] += [kept(folder / f"policy-{k}-{options.steps}.npz", fold.policy_errors, name)[name]]
+        chunks["no policy: the joints stay still"].append(fold.still_errors())
         for name, errors in kept(folder / "actions.npz", fold.reading_errors).items():
             read[name].append(errors)
     report("Error of the image policy's chunks", {n: np.vstack(each) for n, each in chunks.items()}, REAL)

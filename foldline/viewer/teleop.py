@@ -95,9 +95,10 @@ class Teleop:
         self._load()
 
     def run(self) -> None:
-        """A tick that takes too long slows the simulation, and is not made up for."""
+        """Ticks that take too long slow the simulation. No more than one is made up for."""
+        due = time.monotonic()
         while True:
-            due = time.monotonic() + TICK
+            due = max(due, time.monotonic() - TICK) + TICK
             self._page.handle_events(0)
             if stepped := self._session.step():
                 self._show()

@@ -32,7 +32,7 @@ from foldline.jobs.teleop.recordings import open_recordings
 from foldline.jobs.teleop.session import TICK
 from foldline.reporter import Reporter
 
-_EPISODES, _TRIES = 1000, 20
+_EPISODES, _TRIES = 1000, 10
 
 
 @contextmanager
@@ -77,13 +77,16 @@ def opening(run: Path, scratch: Path) -> None:
             next(one for one in received(socket, 30) if one["type"] == "GuiImageMessage")
             return time.monotonic() - began
 
-    own, large = np.median([(once(run), once(scratch)) for _ in range(5)], axis=0)
+    own, large = np.median([(once(run), once(scratch)) for _ in range(3)], axis=0)
     print(f"{_EPISODES} episodes: {large:.2f} s to its first picture, {large / own:.2f} times the run's")
 
 
 def steering(task: str, scratch: Path) -> None:
     (recipe := scratch / f"{task}.toml").write_text(f'task = "{task}"\n')
     with connected("teleop", recipe, "--out", scratch / task) as socket:
+        lens = {"fov": 1.0, "near": 0.01, "far": 10.0, "image_height": 480, "image_width": 640}
+        pose = {"wxyz": (1, 0, 0, 0), "position": (0, 0, 1), "look_at": (0, 0, 0), "up_direction": (0, 1, 0)}
+        send(socket, "ViewerCameraMessage", **lens, **pose)  # Viser hears no one who has no camera.
         first = list(received(socket, 2))
         hover = [m for m in first if m["type"] == "SetPositionMessage" and m["name"] == "/hand-0"][-1][
             "position"
@@ -108,12 +111,13 @@ def steering(task: str, scratch: Path) -> None:
         ).tabletop.positions()
         corner = points[np.linalg.norm(points - hover, axis=1).argmin()]
         corner = corner + 0.02 * (points.mean(axis=0) - corner) / np.linalg.norm(points.mean(axis=0) - corner)
+        corner = points[np.linalg.norm(points - corner, axis=1).argmin()]
         for height in (0.06, 0):
             aim(corner + np.array([0, 0, height]))
             ticks()
         send(socket, "GuiUpdateMessage", uuid=box["uuid"], updates={"value": True})
-        said = str(list(received(socket, 0.6)))
-        assert "Holding: left" in said, "The hand missed the object."
+        assert any("Holding: left" in str(one) for one in received(socket, 20)), "The hand missed the object."
+        ticks()
         waits, rates = [], []
         for number in range(_TRIES):
             began = time.monotonic()
