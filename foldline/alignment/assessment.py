@@ -19,6 +19,7 @@ from foldline.alignment.statistics.pairing import Pair, Unchecked, pair_up, spel
 from foldline.alignment.statistics.permutations import Pool
 from foldline.alignment.statistics.units import foreign_units, surely_foreign
 from foldline.alignment.statistics.weights import Weighting, uniform, weigh
+from foldline.settings import Progress
 from foldline.threads import sharing_cores
 
 _DEFAULTS = AlignmentSettings()
@@ -34,6 +35,7 @@ def assess(
     seed: int = 0,
     stand_in: bool = False,
     notes: Sequence[str] = (),
+    progress: Progress = lambda done, total: None,
 ) -> Report:
     """Compare synthetic episodes with real ones that had no part in making them.
 
@@ -63,7 +65,7 @@ def assess(
         **vars(whole),
         synthetic=synthetic,
         real=real,
-        families=_families(pair, envelope, whole, settings.permutations, seed),
+        families=_families(pair, envelope, whole, settings.permutations, seed, progress),
         envelope=envelope,
         unchecked=(*unchecked, *apart),
         weighting=weighting,
@@ -122,7 +124,7 @@ def _figures(pair: Pair, envelope: Envelope, permutations: int, seed: int) -> Fi
 
 
 def _families(
-    pair: Pair, envelope: Envelope, whole: Figures, permutations: int, seed: int
+    pair: Pair, envelope: Envelope, whole: Figures, permutations: int, seed: int, progress: Progress
 ) -> dict[str, Figures]:
     """Each family and umbrella, with one error level between them all."""
     present = list(dict.fromkeys(column.family for column in pair.columns))
@@ -134,11 +136,12 @@ def _families(
     # A family's share of the error level must be within the reach of its relabellings.
     permutations = max(permutations, min(round(5 * len(present) / envelope.level) - 1, _MOST_PERMUTATIONS))
     measured = {frozenset(present): whole}
-    for name, found in members.items():
+    for done, (name, found) in enumerate(members.items(), 1):
         if frozenset(found) not in measured:
             measured[frozenset(found)] = _figures(
                 pair.family(name), envelope.family(name), permutations, seed
             )
+        progress(done, len(members))
     p_values = shared_p_values(
         {name: measured[frozenset(found)].p_value for name, found in members.items()}, members
     )

@@ -67,6 +67,11 @@ class Findings(Figures):
         return dict(zip(self.synthetic.episodes, self.weighting.values.tolist(), strict=True))
 
     @property
+    def differs_anywhere(self) -> bool:
+        """As a whole, or in any family."""
+        return self.differs or any(family.differs for family in self.families.values())
+
+    @property
     def unchecked_families(self) -> tuple[str, ...]:
         """Families with nothing to compare. `motion` and `appearance` are always one or the other."""
         named = [descriptor.family for group in self.unchecked for descriptor in group.descriptors]

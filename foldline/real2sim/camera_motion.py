@@ -82,10 +82,8 @@ def camera_motion(episodes: Sequence[Episode], key: str, arms: Sequence[Sequence
 def _watch(episode: Episode, key: str, arms: Sequence[Sequence[int]]) -> _Watched | None:
     import cv2  # Slow to import.
 
-    last, joints = (
-        len(episode) - 1,
-        [np.nan_to_num(episode.state[:, list(arm)].astype(np.float64)) for arm in arms],
-    )
+    last = len(episode) - 1
+    joints = [np.nan_to_num(episode.state[:, list(arm)].astype(np.float64)) for arm in arms]
     gap = int(np.clip(np.searchsorted(episode.time - episode.time[0], _APART), 1, max(last // 4, 1)))
     pairs = np.unique(np.linspace(0, last - gap, _PAIRS).astype(int))
     # These are spread along each arm's path and not over time, since it may be parked for most of that.

@@ -11,16 +11,15 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from foldline.datasets import CameraFormat, Episode
+from foldline.datasets import Episode
 from foldline.datasets.cameras import feature_key
 from foldline.real2sim.endings import fit_ending
-from foldline.real2sim.replay.masks import Region, is_blank, overlap
+from foldline.real2sim.replay.masks import Region, overlap
 from foldline.real2sim.replay.motion import Motion, made_of, replay_motion, untouched_rows
 from foldline.real2sim.replay.views import View, spread_rows
 from foldline.real2sim.twin.record import EpisodeFit, Twin
 from foldline.sim1.mpm.solver import shared_solver
 from foldline.sim1.objects.settings import RopeSettings
-from foldline.sim1.render import LookSettings, draw_look
 from foldline.sim1.rigs import Rig
 from foldline.sim1.simulator import Simulator
 from foldline.sim1.tabletop import Tabletop
@@ -105,22 +104,14 @@ def _overlaps(rig: Rig, episode: Episode, fit: EpisodeFit, motion: Motion, name:
     """In one camera, in frames from the later half of the time after the last release."""
     if not (video := episode.videos.get(feature_key(name))):
         return []
-    camera, (height, width) = fit.cameras[name], video.read([0]).shape[1:3]
-    size = CameraFormat(height=height, width=width)
-    view = View(name=name, settings=camera, size=size, lag=fit.lags.get(name, 0)).small()
-    learnt = spread_rows(0, untouched_rows(fit, len(episode)))
-    rows = spread_rows(
-        (max((c.last for c in fit.contacts), default=0) + len(episode)) // 2, len(episode), _LAST_FRAMES
-    )
-    look = draw_look(LookSettings(), np.random.default_rng(0))
-    drawn = view.draw(rig, motion, look, motion.seen(learnt + rows, view.lag))
-    segmenter, found = view.segmenter(motion, video, learnt, [next(drawn) for _ in learnt]), []
-    for picture, twin in zip(map(view.picture, video.read(rows)), map(view.mask, drawn), strict=True):
-        if segmenter.knows(Region.OBJECT) and not is_blank(picture):
-            real = segmenter(picture, twin)
-            if np.mean((real == Region.OBJECT) | (twin == Region.OBJECT)) > _LEAST_SEEN:
-                found.append(overlap(real, twin, Region.OBJECT) or 0.0)
-    return found
+    view = View.of_video(name, fit.cameras[name], video, fit.lags.get(name, 0))
+    first = (max((contact.last for contact in fit.contacts), default=0) + len(episode)) // 2
+    rows, untouched = spread_rows(first, len(episode), _LAST_FRAMES), untouched_rows(fit, len(episode))
+    return [
+        overlap(real, twin, Region.OBJECT) or 0.0
+        for real, twin in view.masks(rig, motion, video, untouched, rows).values()
+        if np.mean((real == Region.OBJECT) | (twin == Region.OBJECT)) > _LEAST_SEEN
+    ]
 
 
 def _along(twin: Twin, rig: Rig, episode: Episode, fit: EpisodeFit, motion: Motion) -> float | None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -38,7 +39,9 @@ class RecipeSource:
 
     def __init__(self, recipe: Recipe) -> None:
         reference = Reference.named_by(recipe.reference)
-        self.job, self.notes = resolve(with_values(recipe, {"craft.backend": "none"}), reference, learn=False)
+        self.job, self._notes = resolve(
+            with_values(recipe, {"craft.backend": "none"}), reference, learn=False
+        )
         self.rig = Rig(self.job.recipe.rig, self.job.recipe.setup)
         self._columns = self.job.joint_map(self.rig, reference.dataset.schema if reference else None)
         self._episodes = (
@@ -68,6 +71,7 @@ class RecipeSource:
 
         drawn = stills(rig, plan.tabletop, look, instants(), setting.shots)
 
+        @lru_cache(maxsize=1)  # They are shown twice: in the overlay, and in the scene.
         def real(row: int) -> dict[str, Picture]:
             """A camera's pictures are late, so a later one shows this row."""
             late = {name: np.mean(recipe.sensors.of_camera(name).latency or 0) for name in videos}
@@ -76,7 +80,7 @@ class RecipeSource:
 
         def pictures(row: int) -> dict[str, Picture]:
             asked.append((state[row], vertices))
-            frames, found = next(drawn) if setting.shots else {}, real(row)
+            frames, found = next(drawn) if setting.shots else {}, dict(real(row))
             for name, frame in frames.items():
                 if name in found:
                     seen = cv2.resize(found[name], frame.rgb.shape[1::-1], interpolation=cv2.INTER_AREA)
@@ -93,6 +97,7 @@ class RecipeSource:
             remarks=(
                 "The real frames are laid over the simulated ones, whose outlines are drawn." * bool(videos),
                 "The object lies in the middle of the recipe's ranges, and is not simulated.",
+                *self._notes,
             ),
             pictures=pictures,
             real=real,
@@ -146,10 +151,8 @@ class Placing:
             # A fixed camera stands beyond the first view.
             if (far := np.linalg.norm(at := self._poses[section][0])) > _IN_VIEW:
                 for client in self._page.server.get_clients().values():
-                    client.camera.position, client.camera.look_at = (
-                        at / 2 + far * np.array([0.3, -1.3, 0.5]),
-                        at / 2,
-                    )
+                    client.camera.position = at / 2 + far * np.array([0.3, -1.3, 0.5])
+                    client.camera.look_at = at / 2
 
     def _move(self, section: str, at: Floats, turn: Rotation) -> None:
         source = self._source

@@ -179,10 +179,8 @@ class ReplaySource:
         """In the rows that were compared."""
         episode = self._episodes[name]
         scene, arrays = ReplayedScene.load(self._folder, episode.index)
-        rig, frames = (
-            Rig(scene.rig, scene.setup),
-            _jpegs(self._folder / episode.video) if episode.video else [],
-        )
+        rig = Rig(scene.rig, scene.setup)
+        frames = _jpegs(self._folder / episode.video) if episode.video else []
         verdict = REASONS.get(episode.verdict or "", episode.verdict)
         return Clip(
             setting=Setting(

@@ -91,7 +91,6 @@ class Teleop:
         )
         speed.on_update(page.queued(lambda: setattr(session, "speed", speed.value)))
         self._progress = Paragraphs(page)  # Its height changes, which would move any control below it.
-        self._kept = len(recordings.kept())
         self._load()
 
     def run(self) -> None:
@@ -133,12 +132,14 @@ class Teleop:
             f"{', '.join(f'{v:z.1f}' for v in 100 * one[POSITION])} cm" for one in session.target
         )
         hands = "Moving." if session.moving else f"At rest at {places}."
-        late = f" Filming {self._kept - writer.written}." * (self._kept > writer.written and not writer.fault)
+        late = f" Filming {writer.kept - writer.written}." * (
+            writer.kept > writer.written and not writer.fault
+        )
         self._status.set(
             busy or self._message, f"Holding: {' and '.join(holding) or 'nothing'}. {session.trouble}"
         )
         self._progress.set(
-            hands, f"{counted(self._kept, 'episode')} kept.{late} {writer.fault or writer.advice}"
+            hands, f"{counted(writer.kept, 'episode')} kept.{late} {writer.fault or writer.advice}"
         )
         self._record.visible, self._reset.disabled = not self._recording, self._recording
         self._keep.visible = self._discard.visible = self._recording
@@ -180,12 +181,11 @@ class Teleop:
             return
         self._report("Replaying it at an even pace.")
         try:
-            plan, rollout = self._session.confirm(self._instruction.value)
-            self._recordings.keep(plan, rollout)
+            rollout = self._session.confirm(self._instruction.value, self._recordings.keep)
         except FellShort as error:
             self._message = f"{error} You can go on, undo or discard."
             self._load()
         else:
-            self._kept += 1
+            self._writer.kept += 1
             seconds = len(rollout.state) / self._session.job.schema.fps
             self._restart(False, f"Kept, as {seconds:.1f} s. This is the next layout.", 1)

@@ -7,11 +7,13 @@ import numpy as np
 import pytest
 from scipy.ndimage import gaussian_filter1d
 
-from foldline.alignment import Descriptor, Layout, describe
+from foldline.alignment import Descriptor
 from foldline.alignment.descriptors.table import FAMILIES, UMBRELLAS
 from foldline.alignment.descriptors.tip_paths import PHASES
+from foldline.alignment.descriptors.trace import Layout
 from foldline.datasets import Episode, VideoArray
 from foldline.errors import BadInput
+from foldline.jobs.describing.sources import Describer
 from tests.factories import CAMERA, barcodes, make_episode, make_schema
 
 LAYOUT = Layout(
@@ -20,6 +22,10 @@ LAYOUT = Layout(
     grippers=(1, 3),
     arms=("left", "right"),
 )
+
+
+def describe(episodes, layout):
+    return Describer(layout=layout).table(episodes)
 
 
 def fold(time):

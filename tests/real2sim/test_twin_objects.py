@@ -7,13 +7,14 @@ import pytest
 from foldline.real2sim.twin.clips import same_view
 from foldline.real2sim.twin.mosaic import Grid, Mosaic
 from foldline.real2sim.twin.registration import register
-from foldline.real2sim.twin.ropes import cross_section, grid_round
 from foldline.real2sim.twin.segmentation import CELL, SIDE, find_region, is_rope
 from foldline.real2sim.twin.shapes import (
     KnownSize,
     Rectangle,
     common_size,
+    cross_section,
     fit_rectangle,
+    grid_round,
     is_towel,
     panel_on,
     rope_on,

@@ -73,3 +73,8 @@ def test_a_name_that_is_taken_or_is_a_path_is_refused(plain, name):
     with pytest.raises(BadInput, match=r"Give a file name|already exists"):
         save_moved(path, source.job.recipe, {"scene.x": [0, 0]}, name)
     assert list(path.parent.iterdir()) == [path] and "scene" not in path.read_text()
+
+
+def test_the_notes_on_a_recipe_are_shown(tmp_path):
+    (path := tmp_path / "guessed.toml").write_text('task = "fold_towel"\ncameras.mine = {}\n')
+    assert any("taken as overhead" in text for text in open_source(str(path)).clip("start").remarks)

@@ -1,3 +1,4 @@
+import errno
 import shutil
 from copy import deepcopy
 
@@ -10,9 +11,11 @@ from foldline.errors import BadInput, FellShort
 from foldline.jobs.attempts.simulate import run_attempts
 from foldline.jobs.recipes.reader import build_recipe, read_recipe
 from foldline.jobs.resolve import resolve
+from foldline.jobs.runs.plan import plan_attempt
 from foldline.jobs.teleop.recordings import open_recordings
 from foldline.jobs.teleop.session import Session
 from foldline.real2sim.reference import Reference
+from foldline.real2sim.replay.motion import middle_material
 from foldline.reporter import Reporter
 from foldline.viewer.teleop import ALONE, MIRRORED, TOGETHER, move, turn_of
 from foldline.viewer.view import open_source
@@ -63,6 +66,10 @@ def carry(session, corner, other):
         go(session, corner + share * (other - corner) + height * UP)
 
 
+def full_disk(plan, rollout):
+    raise OSError(errno.ENOSPC, "No space left on device")
+
+
 def let_go(session):
     session.grip([False, False])
     session.withdraw()
@@ -92,14 +99,16 @@ def test_undo_goes_back_to_the_open_hand_at_its_grasp(session):
 
 def test_an_episode_that_is_refused_can_be_finished_and_gives_a_dataset_and_a_new_task(session, tmp_path):
     with pytest.raises(FellShort, match="ends as it began"):
-        session.confirm("")
+        session.confirm("", full_disk)
     carry(session, *take_a_corner(session))
     with pytest.raises(FellShort, match="still holds"):
-        session.confirm("")
+        session.confirm("", full_disk)
     assert session.simulator.holding == [True, False]
     let_go(session)
     with (recordings := recordings_in(tmp_path)).held():
-        recordings.keep(*session.confirm(" Fold it diagonally. "))
+        with pytest.raises(FellShort, match="No space left"):
+            session.confirm("", full_disk)
+        session.confirm(" Fold it diagonally. ", recordings.keep)
     with (again := recordings_in(tmp_path)).held():  # As after a kill, with no dataset yet
         assert again.write()[0] == 1
     (episode,) = open_dataset(tmp_path / "shown").episodes
@@ -136,3 +145,23 @@ def test_a_folder_that_holds_anything_else_is_left_alone(tmp_path):
     with pytest.raises(BadInput, match="holds something other"), recordings_in(tmp_path).held():
         pass
     assert [path.name for path in tmp_path.rglob("*")] == ["shown", "mine.txt"]
+
+
+def test_a_camera_cannot_be_added_to_a_dataset_and_its_layouts_may_change(tmp_path):
+    with (recordings := recordings_in(tmp_path)).held():
+        (recordings.folder / "attempts/000000").mkdir(parents=True)
+    with recordings_in(tmp_path, "scene.x=[0,0.01]", "episodes=3").held():
+        pass
+    with (
+        pytest.raises(BadInput, match=r"cameras\.front\.\w+ was left out"),
+        recordings_in(tmp_path, "cameras.front.mount=front").held(),
+    ):
+        pass
+
+
+def test_every_episode_has_the_material_that_a_replay_would_use(tmp_path):
+    changes = ("cloth.bending=[1e-6,1e-4]", "cloth.table_friction=[0.2,0.8]")
+    job = recordings_in(tmp_path, *changes).job
+    first, second = (plan_attempt(job, index).tabletop.material for index in (0, 1))
+    assert first == second == middle_material(build_recipe(deepcopy(RECIPE), changes, "test").cloth)
+    assert (first.bending, first.table_friction) == pytest.approx((1e-5, 0.5))

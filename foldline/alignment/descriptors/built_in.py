@@ -1,7 +1,7 @@
 """From episodes to their descriptors."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence, Sized
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
@@ -18,7 +18,6 @@ from foldline.alignment.descriptors.tips import end_effector_measures
 from foldline.alignment.descriptors.trace import Layout, Trace
 from foldline.alignment.wording import listed
 from foldline.datasets import Episode
-from foldline.settings import Progress
 
 _DECIMALS = {"m": 4, "m^2": 4, "m/s": 3, "s": 3, "1/s": 2, "deg": 1, "deg/s": 1, "%": 1}
 """Rank tests see any consistent difference, however small. Rounding hides those that no robot could."""
@@ -47,26 +46,9 @@ class Row:
     """Descriptors that are not built in."""
 
 
-def describe(episodes: Iterable[Episode], layout: Layout, progress: Progress | None = None) -> Descriptors:
-    """Measure each episode, holding one at a time. `progress` is told a total of 0 if there is no `len`."""
-    total, rows = len(episodes) if isinstance(episodes, Sized) else 0, []
-    for episode in episodes:
-        seen = frame_samples(episode)
-        rows.append(row_of(episode, seen, measure_episode(episode, layout, seen)))
-        if progress:
-            progress(len(rows), total)
-    return tabulate(rows, layout)
-
-
 def frame_samples(episode: Episode) -> list[FrameSample]:
     """One for each camera. Nothing is read yet."""
     return [FrameSample(key=key, video=video) for key, video in episode.videos.items()]
-
-
-def row_of(episode: Episode, seen: Sequence[FrameSample], measured: Measured) -> Row:
-    """Label what was found in an episode."""
-    cameras = tuple(frame_sample.camera for frame_sample in seen)
-    return Row(name=episode.name, group=episode.group, cameras=cameras, measured=measured)
 
 
 def measure_episode(episode: Episode, layout: Layout, seen: Sequence[FrameSample]) -> Measured:

@@ -8,7 +8,7 @@ import numpy as np
 from foldline.alignment.descriptors.table import Descriptor
 from foldline.alignment.descriptors.trace import Trace
 
-VideoSample = Callable[[Trace], float | np.floating]
+Take = Callable[[Trace], float | np.floating]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -16,7 +16,7 @@ class Measure:
     """A descriptor of motion, and how to take it from a trace."""
 
     descriptor: Descriptor
-    take: VideoSample
+    take: Take
     lacking: str
     """Why a trace may give NaN. It follows "because"."""
     decimals: int | None
@@ -26,7 +26,7 @@ class Measure:
 
 
 def measure(
-    header: str, take: VideoSample, lacking: str = "", *, decimals: int | None = None, optional: bool = False
+    header: str, take: Take, lacking: str = "", *, decimals: int | None = None, optional: bool = False
 ) -> Measure:
     """`header` is `family:name [unit]`, as in a table."""
     descriptor = Descriptor.from_header(header)

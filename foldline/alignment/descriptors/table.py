@@ -18,51 +18,21 @@ OTHER = "other"
 """The family of a column whose header names none."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class Family:
-    """Descriptors that answer one question."""
-
-    title: str
-    meaning: str
-    needs: str = ""
-    """What both sides must have, beyond joint states, for it to be checked."""
-
-
-_RIG = "A recipe, for its rig."
-
 FAMILIES = {
-    "timing": Family(title="Timing", meaning="How long an episode and each of its phases take."),
-    "joints": Family(title="Joints", meaning="Where each joint works, how far it turns and how fast."),
-    "paths": Family(
-        title="End-effector paths", meaning="How far, how high and how fast the tips travel.", needs=_RIG
-    ),
-    "grasps": Family(
-        title="Grasps and releases", meaning="Where the grippers take hold and let go.", needs=_RIG
-    ),
-    "coordination": Family(
-        title="Two-arm coordination", meaning="How the arms move relative to each other.", needs=_RIG
-    ),
-    "smoothness": Family(title="Smoothness", meaning="Whether the motion flows, or stops and starts."),
-    "sensors": Family(title="Sensors", meaning="The lag, steps, noise and blur of encoders and cameras."),
-    "appearance": Family(
-        title="Appearance",
-        meaning="Each camera's brightness, contrast, colour and detail.",
-        needs="Video from cameras of the same names.",
-    ),
-    "embeddings": Family(
-        title="Image embeddings",
-        meaning="The pictures as a pretrained DINOv2 sees them.",
-        needs="Video, and a model named with --embeddings or alignment.embeddings.",
-    ),
-    "object": Family(
-        title="Object",
-        meaning="The cloth's or rope's place and shape at the start and the end, and where it is held.",
-        needs="A twin, or the side array object.vertices or object.points.",
-    ),
-    "motion": Family(title="Motion", meaning="The joints and the end effectors, taken together."),
-    OTHER: Family(title="Other", meaning="Your own descriptors that name no family."),
+    "timing": "Timing",
+    "joints": "Joints",
+    "paths": "End-effector paths",
+    "grasps": "Grasps and releases",
+    "coordination": "Two-arm coordination",
+    "smoothness": "Smoothness",
+    "sensors": "Sensors",
+    "appearance": "Appearance",
+    "embeddings": "Image embeddings",
+    "object": "Object",
+    "motion": "Motion",
+    OTHER: "Other",
 }
-"""The built-in families and umbrellas, in the order in which to show them. Users may name others."""
+"""The titles of the built-in families and umbrellas, in the order of showing. Users may name others."""
 
 UMBRELLAS = {
     "motion": ("joints", "paths", "grasps", "coordination", "smoothness", "motion"),
@@ -145,6 +115,12 @@ class Descriptors:
         if name not in self.names:
             raise BadInput(unknown_name("descriptor", name, self.names))
         return self.values[:, self.names.index(name)]
+
+    def columns_named(self, names: Iterable[str]) -> NDArray[np.float64]:
+        """[episodes, names], NaN for a descriptor that the table lacks."""
+        places = {name: n for n, name in enumerate(self.names)}
+        padded = np.column_stack([self.values, np.full(len(self), np.nan)])
+        return padded[:, [places.get(name, -1) for name in names]]
 
     def reason_for(self, descriptor: Descriptor) -> str | None:
         """Why this side lacks values of a descriptor, which may be the other side's. None if not known."""

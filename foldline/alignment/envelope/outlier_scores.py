@@ -1,8 +1,4 @@
-"""Cross-conformal scores: how strange each value of an episode is, beside rollouts that were held out.
-
-It is about 1 on a hill and 0 in a tail. Distance to neighbours cannot tell a hole from a tail, and tails,
-which every descriptor has, use up the error level.
-"""
+"""Cross-conformal scores: how strange each value of an episode is, beside rollouts that were held out."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -29,7 +25,11 @@ Score = Callable[[Floats, Floats], Floats]
 
 
 def hole_depths(known: Floats, rows: Floats) -> Floats:
-    """[rows, descriptors] the depth of each value, one descriptor at a time."""
+    """[rows, descriptors] the depth of each value, one descriptor at a time.
+
+    It is about 1 on a hill and 0 in a tail. Distance to neighbours cannot tell a hole from a tail, and tails,
+    which every descriptor has, use up the error level.
+    """
     result = np.where(np.isnan(rows), np.nan, 0.0)
     for n in np.flatnonzero(~is_constant(known)):
         result[:, n] += _depths(known[np.isfinite(known[:, n]), n], np.nan_to_num(rows[:, n]))

@@ -1,5 +1,1 @@
 """A report as files."""
-
-from foldline.alignment.report.files import write_report
-
-__all__ = ["write_report"]

@@ -13,6 +13,7 @@ from foldline.alignment.report.sections.distributions import Bins, distributions
 from foldline.alignment.report.tables import family_title
 from foldline.alignment.statistics.pairing import unchecked_records
 from foldline.alignment.stress.sentences import headline
+from foldline.storage.privacy import without_places
 
 FORMAT_VERSION = 1
 
@@ -35,7 +36,8 @@ def _record(report: Report) -> dict[str, Any]:
         "reading": told.reading,
         "reference_simulated": report.reference_simulated,
         **_figures(report, told.advice.intended),
-        "warnings": told.warnings,
+        # Reports are shared, so paths lose their folders. A closing tag in a user's text is no path.
+        "warnings": ["</".join(without_places(text.split("</"))) for text in told.warnings],
         "steps": _each(told.advice.steps),
         "command": f"foldline generate RECIPE --out NEW_RUN {flags(settings)}" if settings else None,
         "extrapolation": _each(told.advice.extrapolation),

@@ -1,10 +1,10 @@
-"""Picking rows, columns and titles from tables of descriptors."""
+"""Picking rows and titles from tables of descriptors."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from foldline.alignment.arrays import Floats, Ints
+from foldline.alignment.arrays import Ints
 from foldline.alignment.descriptors.table import FAMILIES, Descriptors
 from foldline.alignment.wording import capitalised
 
@@ -25,13 +25,6 @@ def varied_order(families: Sequence[str]) -> list[int]:
     return sorted(range(len(families)), key=lambda n: families[:n].count(families[n]) >= 2)
 
 
-def columns_named(table: Descriptors, names: Sequence[str]) -> Floats:
-    """[episodes, names], NaN for a descriptor that the table lacks."""
-    places = {name: n for n, name in enumerate(table.names)}
-    padded = np.column_stack([table.values, np.full(len(table), np.nan)])
-    return padded[:, [places.get(name, -1) for name in names]]
-
-
 def family_title(name: str) -> str:
     """A built-in family's title, or the name of a user's own as words."""
-    return FAMILIES[name].title if name in FAMILIES else capitalised(name.replace("_", " "))
+    return FAMILIES.get(name) or capitalised(name.replace("_", " "))

@@ -1,5 +1,6 @@
 """The energy distance between two tables of descriptors, on a scale that is fixed beforehand."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -34,7 +35,7 @@ class Scale:
             for name in first.names
             if all(name in table.names and np.isfinite(table.column(name)).any() for table in tables)
         ]
-        centre, spread = even_mixture(*(_columns(table, tuple(names)) for table in tables))
+        centre, spread = even_mixture(*(_columns(table, names) for table in tables))
         kept = np.flatnonzero(np.isfinite(spread))
         if not len(kept):
             raise BadInput(
@@ -94,12 +95,8 @@ def _variance(m: int, n: int) -> float:
     return 1 / (m * (m - 1)) + 1 / (n * (n - 1)) + 2 / (m * n)
 
 
-def _columns(table: Descriptors, names: tuple[str, ...]) -> Floats:
-    values = np.full((len(table), len(names)), np.nan)
-    for n, name in enumerate(names):
-        if name in table.names:
-            values[:, n] = table.column(name)
-    return values
+def _columns(table: Descriptors, names: Sequence[str]) -> Floats:
+    return np.ascontiguousarray(table.columns_named(names))  # A sum's last digits depend on the layout.
 
 
 def _measured(table: Descriptors, scale: Scale) -> tuple[Floats, Ints]:

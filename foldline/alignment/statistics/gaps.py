@@ -163,10 +163,8 @@ def find_gaps(pair: Pair, pool: Pool, level: float) -> tuple[tuple[Gap, ...], Fl
         ):
             # Where the episodes behind it are extreme outright too, that is the plainer thing to say.
             evidence = np.maximum(few[:m, stronger, worst], 0)
-            side, conditional = (
-                _SIDES[stronger],
-                bool(evidence[alone[:m, stronger, n] > 0.5].sum() < evidence.sum() / 2),
-            )
+            side = _SIDES[stronger]
+            conditional = bool(evidence[alone[:m, stronger, n] > 0.5].sum() < evidence.sum() / 2)
         gaps.append(_gap(pair, n, side, p, conditional=conditional))
     return tuple(sorted(gaps, key=lambda gap: -gap.size)), -chance.smallest
 

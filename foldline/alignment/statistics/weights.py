@@ -75,10 +75,8 @@ def minimise(apart: Floats, pull: Floats, penalty: float, start: Floats | None =
     momentum = (1 - np.sqrt(flattest / steepest)) / (1 + np.sqrt(flattest / steepest))
     weights = ahead = np.full(len(pull), 1 / len(pull)) if start is None else start
     for _ in range(_MOST_STEPS):
-        before, weights = (
-            weights,
-            _nearest_weights(ahead - (pull - apart @ ahead + flattest * ahead) / steepest),
-        )
+        before = weights
+        weights = _nearest_weights(ahead - (pull - apart @ ahead + flattest * ahead) / steepest)
         if np.abs(weights - ahead).sum() * steepest < 1e-4 * flattest:
             break
         ahead = weights + momentum * (weights - before)

@@ -126,7 +126,8 @@ def steer(
         return Step(setting=setting, trials=trials, round=figures)
 
     steps = [step(space.start, first)]
-    if not _differs(before, real, settings or AlignmentSettings(), seed):
+    report = assess(before, real, settings or AlignmentSettings(), seed=seed)
+    if not (report.differs_anywhere or report.gaps):
         note = "No difference was detected from the fitting episodes, so steering would only follow noise."
         return Steered(steps=tuple(steps), chosen=0, shown_by={}, note=note)
 
@@ -157,11 +158,6 @@ def _well_known(pilots: Descriptors, real: Descriptors, rng: np.random.Generator
         if column.name in shared
         and all(np.isfinite(side.column(column.name)).mean() > 0.5 for side in (pilots, real))
     )
-
-
-def _differs(pilots: Descriptors, real: Descriptors, settings: AlignmentSettings, seed: int) -> bool:
-    report = assess(pilots, real, settings, seed=seed)
-    return report.differs or bool(report.gaps) or any(each.differs for each in report.families.values())
 
 
 def _table(proposal: Proposal, columns: tuple[Descriptor, ...]) -> Descriptors:

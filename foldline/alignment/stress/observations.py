@@ -11,9 +11,8 @@ import numpy as np
 from scipy.stats import t as student
 
 from foldline.alignment.stress.ladder import Ladder
-from foldline.alignment.stress.rates import exceptions_allowed, too_many
+from foldline.alignment.stress.rates import NOTICEABLE_MM, exceptions_allowed, too_many
 from foldline.alignment.stress.record import Edge, Level, Observation, Sweep, Tally
-from foldline.alignment.stress.second_opinion import NOTICEABLE_MM
 from foldline.alignment.stress.sentences import quantity
 from foldline.alignment.stress.trials import Result, Trial
 

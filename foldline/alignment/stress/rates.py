@@ -1,16 +1,19 @@
-"""What a handful of successes and failures can show."""
+"""What a handful of successes and failures can show, by one solver and between two."""
 
 from collections import Counter
 from collections.abc import Sequence
+from typing import Literal
 
 import numpy as np
 from scipy.stats import beta, binom
 
-from foldline.alignment.stress.record import Cause, Tally
+from foldline.alignment.stress.record import Cause, OtherSolverResult, Tally
 from foldline.alignment.stress.trials import Result
 
 FEWEST_TRIALS = 6
 """With fewer, not even a clean sweep shows that over half succeed."""
+NOTICEABLE_MM = 5.0
+"""Less than this cannot be told with a ruler, on something soft."""
 _TAIL = 0.025
 
 
@@ -45,3 +48,29 @@ def main_cause(results: Sequence[Result]) -> Cause | None:
     """That of most failures. The task's loses a tie, since it alone is a claim about the world."""
     causes = Counter(result.cause for result in results if not result.succeeded)
     return max(sorted(causes), key=lambda cause: (causes[cause], cause != "task"), default=None)
+
+
+def second_opinion(
+    first: Sequence[Result], second: Sequence[Result], usual: OtherSolverResult | None
+) -> OtherSolverResult:
+    """How the second solver's results differ. `usual` is the same inside the recipe's ranges."""
+    pairs = list(zip(first, second, strict=True))
+    other_verdicts = sum(a.succeeded != b.succeeded for a, b in pairs)
+    apart = [
+        1000 * float(np.linalg.norm(a.settled - b.settled, axis=1).mean())
+        for a, b in pairs
+        if a.settled is not None and b.settled is not None
+    ]
+    median = float(np.median(apart)) if apart else None
+    disagrees: list[Literal["verdicts", "shapes"]] = []
+    if usual and other_verdicts - usual.other_verdicts >= len(pairs) / 2:
+        disagrees.append("verdicts")
+    if usual and median and median > max(NOTICEABLE_MM, 2 * (usual.apart_mm or 0), usual.most_apart_mm or 0):
+        disagrees.append("shapes")
+    return OtherSolverResult(
+        tally=tally(second),
+        other_verdicts=other_verdicts,
+        apart_mm=median,
+        most_apart_mm=max(apart, default=None),
+        disagrees=tuple(disagrees),
+    )

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from foldline.alignment.stress.ladder import Ladder
 from foldline.alignment.stress.observations import observe
-from foldline.alignment.stress.rates import FEWEST_TRIALS, main_cause, tally
+from foldline.alignment.stress.rates import FEWEST_TRIALS, main_cause, second_opinion, tally
 from foldline.alignment.stress.record import (
     Edge,
     Level,
@@ -16,7 +16,6 @@ from foldline.alignment.stress.record import (
     Tally,
 )
 from foldline.alignment.stress.search import LevelSearch
-from foldline.alignment.stress.second_opinion import second_opinion
 from foldline.alignment.stress.sentences import cautions, edge_sentence, reasons_text
 from foldline.alignment.stress.trials import Asking, Trial, TrialRunner
 from foldline.errors import BadInput, FellShort

@@ -6,14 +6,14 @@ import zipfile
 import zlib
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 import foldline
 from foldline.alignment.descriptors.built_in import Measured
-from foldline.alignment.descriptors.cache import Cache, digest
+from foldline.alignment.descriptors.cache import Cache, cache_folder, digest
 from foldline.alignment.descriptors.frames import FrameSample
 from foldline.alignment.descriptors.object_state import SIDE_ARRAYS
 from foldline.alignment.descriptors.table import Descriptor
@@ -51,33 +51,6 @@ def motion_digest(episode: Episode) -> str:
     return digest(_arrays_digest(episode.time, episode.state, episode.action), points)
 
 
-class VideoDigests:
-    """Hashes an episode's own packets, so that it is still known when its file is joined to new episodes."""
-
-    def __init__(self, cache: Cache) -> None:
-        self._cache = cache
-        self._packets = functools.lru_cache(maxsize=32)(self._recall)
-
-    def of(self, frame_sample: FrameSample) -> str:
-        """Pictures that are not in a video file have to be decoded for this."""
-        if (video := as_file(frame_sample.video)) is None:
-            return digest(frame_sample.key, _arrays_digest(*frame_sample.bursts))
-        header, packets = self._packets(video.path)
-        # A frame also depends on those since the last key frame, which may be another episode's.
-        first = np.flatnonzero(packets[: video.start + 1, 1]).max(initial=0)
-        own = packets[first : video.start + video.length]
-        return digest(frame_sample.key, header, f"{video.start - first} {video.length}", own.tobytes())
-
-    def _recall(self, path: Path) -> tuple[str, NDArray[np.uint32]]:
-        """A hash of a file's format, and [frames, 2] each one's checksum and whether it is a key frame."""
-        status = path.stat()
-        revision = (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
-        key = digest("packets", code_digest(), str(path.resolve()), repr(revision))
-        if (record := self._cache.get(key)) is None:
-            self._cache.put(key, record := _scan(path))
-        return record[0], np.frombuffer(base64.b64decode(record[1]), "<u4").reshape(-1, 2)
-
-
 def _scan(path: Path) -> list[str]:
     with opened(path) as container:
         stream = container.streams.video[0]
@@ -100,12 +73,18 @@ class MeasurementCache:
     """A cache of `Measured`."""
 
     def __init__(self, cache: Cache) -> None:
-        self._cache, self._videos = cache, VideoDigests(cache)
+        self._cache, self.close = cache, cache.close
+        self._packets = functools.lru_cache(maxsize=32)(self._scanned)
+
+    @classmethod
+    def open(cls) -> Self | None:
+        """The user's, or None if they have no home."""
+        return cls(Cache(folder)) if (folder := cache_folder()) else None
 
     def recall(self, inputs: str, seen: Sequence[FrameSample], measure: Callable[[], Measured]) -> Measured:
         """What `measure` gives. It may depend on the pictures `seen`, and on what `inputs` is a hash of."""
         try:
-            key = digest(code_digest(), inputs, *map(self._videos.of, seen))
+            key = digest(code_digest(), inputs, *map(self._video_digest, seen))
         except (BadInput, OSError):  # Measuring says what is wrong with the video.
             return measure()
         if (record := self._cache.get(key)) is not None:
@@ -114,6 +93,28 @@ class MeasurementCache:
         if not any(frame_sample.unreadable for frame_sample in seen):
             self._cache.put(key, _to_record(measured))
         return measured
+
+    def _video_digest(self, frame_sample: FrameSample) -> str:
+        """Of an episode's own packets, so that it is still known when its file is joined to new episodes.
+
+        Pictures that are not in a video file have to be decoded for this.
+        """
+        if (video := as_file(frame_sample.video)) is None:
+            return digest(frame_sample.key, _arrays_digest(*frame_sample.bursts))
+        header, packets = self._packets(video.path)
+        # A frame also depends on those since the last key frame, which may be another episode's.
+        first = np.flatnonzero(packets[: video.start + 1, 1]).max(initial=0)
+        own = packets[first : video.start + video.length]
+        return digest(frame_sample.key, header, f"{video.start - first} {video.length}", own.tobytes())
+
+    def _scanned(self, path: Path) -> tuple[str, NDArray[np.uint32]]:
+        """A hash of a file's format, and [frames, 2] each one's checksum and whether it is a key frame."""
+        status = path.stat()
+        revision = (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+        key = digest("packets", code_digest(), str(path.resolve()), repr(revision))
+        if (record := self._cache.get(key)) is None:
+            self._cache.put(key, record := _scan(path))
+        return record[0], np.frombuffer(base64.b64decode(record[1]), "<u4").reshape(-1, 2)
 
 
 def _to_record(measured: Measured) -> list[Any]:

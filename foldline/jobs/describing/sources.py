@@ -1,7 +1,7 @@
 """The descriptors of whatever a user names: a run, a LeRobot folder, a Hub id or a table."""
 
 from collections import ChainMap
-from collections.abc import Iterable, Iterator, MutableMapping, Sequence, Sized
+from collections.abc import Iterable, Iterator, MutableMapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -10,15 +10,8 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from foldline.alignment.descriptors.built_in import (
-    Measured,
-    Row,
-    frame_samples,
-    measure_episode,
-    row_of,
-    tabulate,
-)
-from foldline.alignment.descriptors.cache import Cache, cache_folder, digest
+from foldline.alignment.descriptors.built_in import Measured, Row, frame_samples, measure_episode, tabulate
+from foldline.alignment.descriptors.cache import cache_folder, digest
 from foldline.alignment.descriptors.custom import join_table
 from foldline.alignment.descriptors.frames import FrameSample
 from foldline.alignment.descriptors.object_state import HOLDING, PINCH
@@ -50,12 +43,9 @@ _NONE = Additions()
 _USUAL = Extras()
 
 
-def describe_on_rig(
-    episodes: Iterable[Episode], rig: Rig, progress: Progress | None = None, additions: Additions = _NONE
-) -> Descriptors:
+def describe_on_rig(episodes: Iterable[Episode], rig: Rig, additions: Additions = _NONE) -> Descriptors:
     """Descriptors in physical units, of episodes whose joints are the rig's. Nothing is cached."""
-    total = len(episodes) if isinstance(episodes, Sized) else 0
-    return Describer(layout=rig_layout(rig), rig=rig, additions=additions).table(episodes, total, progress)
+    return Describer(layout=rig_layout(rig), rig=rig, additions=additions).table(episodes)
 
 
 def rig_layout(rig: Rig) -> Layout:
@@ -69,17 +59,13 @@ class Describer:
     """Takes episodes in the rig's own units or, with no rig, in the layout's."""
 
     layout: Layout
-    rig: Rig | None
-    additions: Additions
+    rig: Rig | None = None
+    additions: Additions = _NONE
     memory: MeasurementCache | None = None
 
-    def table(self, episodes: Iterable[Episode], total: int, progress: Progress | None) -> Descriptors:
+    def table(self, episodes: Iterable[Episode]) -> Descriptors:
         """A row for each episode, holding one at a time."""
-        rows: list[Row] = []
-        for episode in episodes:
-            rows.append(self._row(episode))
-            if progress:
-                progress(len(rows), total)
+        rows = list(map(self._row, episodes))
         self._refuse_clashes(rows)
         return tabulate(rows, self.layout)
 
@@ -97,7 +83,8 @@ class Describer:
         # These are never cached: the file may read others, and a stale value would go unnoticed.
         own = self.additions.own()
         added = own.describe(self._physical(episode)) if own else {}
-        return replace(row_of(episode, seen, measured), added=added)
+        cameras = tuple(frame_sample.camera for frame_sample in seen)
+        return Row(name=episode.name, group=episode.group, cameras=cameras, measured=measured, added=added)
 
     def _physical(self, episode: Episode) -> Episode:
         if self.rig is None:
@@ -205,21 +192,21 @@ def describe_dataset_with(
     additions, notes, simulated = Additions.of(extras), list(dataset.warnings), False
     joint_map, guesses = joint_map_for(dataset, joints, rig, units) if rig else (None, [])
 
-    def mapped(episodes: Iterable[Episode]) -> Iterator[Episode]:
+    def mapped() -> Iterator[Episode]:
         nonlocal simulated
-        for episode in episodes:
+        for done, episode in enumerate(dataset.episodes, 1):
             simulated |= episode.provenance.get("simulated") is True
             yield joint_map.to_rig(episode) if joint_map else episode
+            if progress:
+                progress(done, len(dataset.episodes))
 
-    cache = Cache(folder) if extras.cache and (folder := cache_folder()) else None
     layout = rig_layout(rig) if rig else Layout.from_schema(dataset.schema)
-    memory = MeasurementCache(cache) if cache else None
-    describer = Describer(layout=layout, rig=rig, additions=additions, memory=memory)
-    descriptors = describer.table(mapped(dataset.episodes), len(dataset.episodes), progress)
+    memory = MeasurementCache.open() if extras.cache else None
+    descriptors = Describer(layout=layout, rig=rig, additions=additions, memory=memory).table(mapped())
     return Described(
         descriptors=_joined(descriptors, extras, set_aside),
         simulated=simulated,
-        notes=(*notes, *guesses, *(cache.close() if cache else ())),
+        notes=(*notes, *guesses, *(memory.close() if memory else ())),
         dataset=dataset,
         joints=_columns(joint_map, dataset.schema, rig.joints) if joint_map and rig else (),
         extras=extras,

@@ -2,7 +2,7 @@
 
 import csv
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -22,6 +22,7 @@ from foldline.storage import atomic
 from foldline.storage.privacy import without_places
 
 SAMPLER, SAMPLING, SAMPLED_STATS = "sampler.py", "meta/sampling.csv", "meta/sampled_stats.json"
+Annotate = Callable[[Episode], Episode]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,10 +46,17 @@ class DatasetBuilder:
     """A dataset being written, and a count of what has gone into it."""
 
     def __init__(
-        self, root: Path, writer: Writer, form: Form, version: Version, drawn: Tally, fitted: Sequence[str]
+        self,
+        root: Path,
+        writer: Writer,
+        form: Form,
+        version: Version,
+        drawn: Tally,
+        fitted: Sequence[str],
+        annotate: Annotate | None,
     ) -> None:
         self._root, self._writer, self._form, self._version = root, writer, form, version
-        self._drawn, self._fitted = drawn, list(fitted)
+        self._drawn, self._fitted, self._annotate = drawn, list(fitted), annotate
         self._synthetic, self._real, self._restyled = Part(), Part(), 0
         self._side, self._collaged = list[str](), 0
         (root / SAMPLING).parent.mkdir(parents=True, exist_ok=True)
@@ -58,7 +66,7 @@ class DatasetBuilder:
         self, episode: Episode, *, real: bool = False, copies: int = 1, weight: float = 1, draws: int = 0
     ) -> Written:
         """`weight` is for the sampler, and `draws` is how often the episode counts in its statistics."""
-        written = self._writer.add(episode, copies)
+        written = self._writer.add(self._annotate(episode) if self._annotate else episode, copies)
         with (self._root / SAMPLING).open("a", encoding="utf-8", newline="\n") as table:
             for index in range(self._writer.episodes - copies, self._writer.episodes):
                 table.write(f"{index},{len(episode)},{int(real)},{weight:.9g}\n")
@@ -100,7 +108,7 @@ class DatasetBuilder:
 
 @contextmanager
 def building_dataset(
-    root: Path, form: Form, version: Version, recipe: Recipe, known_as: Path
+    root: Path, form: Form, version: Version, recipe: Recipe, known_as: Path, annotate: Annotate | None = None
 ) -> Iterator[DatasetBuilder]:
     """Fill `root`, a scratch folder that the caller publishes."""
     joints = {
@@ -112,7 +120,7 @@ def building_dataset(
     with ExitStack() as stack:
         writer = stack.enter_context(lerobot_writer(root, form, version, known_as=known_as, joints=joints))
         drawn = Tally(Path(stack.enter_context(TemporaryDirectory(dir=root))))
-        yield DatasetBuilder(root, writer, form, version, drawn, recipe.reference.fitted)
+        yield DatasetBuilder(root, writer, form, version, drawn, recipe.reference.fitted, annotate)
         if stats := drawn.stats():
             write_json(root / SAMPLED_STATS, for_training(stats))
     shutil.copyfile(Path(__file__).with_name(SAMPLER), root / SAMPLER)

@@ -2,7 +2,7 @@
 
 import itertools
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import cast, get_args
@@ -10,14 +10,13 @@ from typing import cast, get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from foldline.datasets import Episode
 from foldline.datasets.episode import spaced_episodes
 from foldline.datasets.lerobot.writer import Version
 from foldline.datasets.mixing import Copies, plan_mix
 from foldline.datasets.sources import path_of
 from foldline.errors import BadInput, unknown_name
 from foldline.jobs.exporting.annotations import Annotator
-from foldline.jobs.exporting.builder import building_dataset
+from foldline.jobs.exporting.builder import DatasetBuilder, building_dataset
 from foldline.jobs.exporting.card import train_command, write_card
 from foldline.jobs.exporting.destination import SEAL, destination
 from foldline.jobs.exporting.openpi import CONFIG, write_openpi_config
@@ -124,7 +123,8 @@ def export(
         if opened and not source.is_own(opened):
             reporter.note("The run was made without this reference, so no weights are applied.")
         elif weights:
-            weighing = mix_weights(source.run.report, count, recipe, {one.name for one in real.validation})
+            unseen = {one.name for one in real.validation}
+            weighing = mix_weights(source.run.report, count, recipe, unseen, reporter)
         texts = _instructions(recipe, real, reporter)
         mix, planned = None, None
         if real_share is not None:
@@ -146,23 +146,18 @@ def export(
             )
             form = annotator.extended(form)
         added = list(annotator.features) if annotator else []
-        for note in (*form.repairs, *form.filled, *real.repairs, *_cautions(mix, lineage.kind, known)):
+        for note in (*form.repairs, *form.filled, *real.repairs, *_cautions(mix, lineage.kind, known, out)):
             reporter.note(note)
         verdict = read_verdict(source.run.report)
 
         with reporter.stage("export") as progress:
             done, total = itertools.count(1), len(real.training) + len(weighing) + len(real.validation)
-            with building_dataset(root, form, known, recipe, folder) as dataset:
-                for item in _items(source, weighing, real, planned, copies, texts):
-                    if item:
-                        dataset.add(
-                            annotator(item.episode) if annotator else item.episode,
-                            real=item.real,
-                            copies=item.copies,
-                            weight=item.weight,
-                            draws=item.draws,
-                        )
-                    progress(next(done), total)
+
+            def step() -> None:
+                progress(next(done), total)
+
+            with building_dataset(root, form, known, recipe, folder, annotator) as dataset:
+                _add_episodes(dataset, source, weighing, real, planned, copies, texts, step)
             for note in write_openpi_config(root, form, recipe) if known == "v2.1" else ():
                 reporter.note(note)
             more: dict[str, object] = {"mix": mix, "added": added, "openpi": (root / CONFIG).is_file()}
@@ -175,10 +170,10 @@ def export(
             record.save(root)
             write_card(root, record, recipe, verdict)
             if real.validation:
-                with building_dataset(root / VALIDATION, form, known, recipe, folder) as dataset:
+                with building_dataset(root / VALIDATION, form, known, recipe, folder, annotator) as dataset:
                     for episode in real.validation:
-                        dataset.add(annotator(episode) if annotator else episode, real=True)
-                        progress(next(done), total)
+                        dataset.add(episode, real=True)
+                        step()
                 more = {"purpose": "validation", "added": added}
                 apart = dataset.record(lineage, real.repairs).model_copy(update=more)
                 apart.save(root / VALIDATION)
@@ -187,26 +182,17 @@ def export(
     return Exported(out=str(out).partition("?")[0].rstrip("/") if is_uri(out) else folder, record=record)
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
-class _Item:
-    """The arguments of `DatasetBuilder.add`."""
-
-    episode: Episode
-    real: bool
-    copies: int = 1
-    weight: float = 1
-    draws: int = 0
-
-
-def _items(
+def _add_episodes(
+    dataset: DatasetBuilder,
     source: Source,
     weights: NDArray[np.float64],
     real: RealEpisodes,
     planned: Copies | None,
     copies: bool,
     texts: Sequence[str],
-) -> Iterator[_Item | None]:
-    """Each episode in turn, or None for one with a weight of 0. Real ones come first.
+    step: Callable[[], None],
+) -> None:
+    """Real ones come first. `step` is called after each, even one that its weight of 0 leaves out.
 
     Any `texts` replace the synthetic episodes' instructions.
     """
@@ -216,16 +202,17 @@ def _items(
         # Neighbours that are repeated equally often share their video files.
         for index in np.argsort(times, kind="stable").tolist() if stored else range(count):
             if stored and not times[index]:
-                yield None
+                step()
                 continue
             weight = 1.0 if is_real else float(weights[index])
             episode = real.training[index] if is_real else source.episode(index, weight)
             if real.training and not is_real:  # The form says how a mix fills their other features.
                 episode = replace(episode, task=in_turn(texts, index) or episode.task, extras={})
             if stored:
-                yield _Item(episode=episode, real=is_real, copies=int(times[index]))
+                dataset.add(episode, real=is_real, copies=int(times[index]))
             else:
-                yield _Item(episode=episode, real=is_real, weight=weight, draws=int(times[index]))
+                dataset.add(episode, real=is_real, weight=weight, draws=int(times[index]))
+            step()
 
 
 def _known_version(version: str) -> Version:
@@ -268,7 +255,9 @@ def _instructions(recipe: Recipe, real: RealEpisodes, reporter: Reporter) -> tup
     return ()
 
 
-def _cautions(mix: Mix | None, reference: str, version: Version) -> Iterator[str]:
+def _cautions(mix: Mix | None, reference: str, version: Version, out: str | Path) -> Iterator[str]:
+    if version == "v2.1" and not is_uri(out) and "[" in str(Path(out).absolute()):
+        yield "lerobot 0.3.3 cannot load a path with square brackets. Move the export before you train."
     if mix and not mix.copies and version == "v2.1":
         yield "openpi and GR00T do not use sampler.py. For them, leave out --no-copies."
     if mix and mix.real_share and reference == "stand-in":

@@ -15,6 +15,7 @@ from foldline.alignment.statistics.pairing import FEWEST
 from foldline.datasets import read_table
 from foldline.errors import BadInput
 from foldline.jobs.recipes.recipe import Recipe
+from foldline.reporter import Reporter
 from foldline.storage.files import read_record
 
 REFRESH = "Move it away, and run the same `foldline generate` command again."
@@ -73,7 +74,7 @@ def read_weights(report: Path, episodes: int) -> NDArray[np.float64] | None:
 
 
 def mix_weights(
-    report: Path, episodes: int, recipe: Recipe, validation: Collection[str]
+    report: Path, episodes: int, recipe: Recipe, validation: Collection[str], reporter: Reporter | None = None
 ) -> NDArray[np.float64]:
     """[episodes] with mean 1. All but those that the user set are fitted again without `validation`."""
     stored = read_weights(report, episodes)
@@ -84,12 +85,12 @@ def mix_weights(
         if synthetic.episodes != tuple(map(str, range(episodes))):
             raise BadInput(f"{report / SYNTHETIC}: its rows are not the run's episodes. {REFRESH}")
         others = real.select(name for name in real.episodes if name not in validation)
-        before, after = (
-            weights_for(synthetic, side, recipe.alignment, seed=recipe.seed)
-            if len(set(side.groups)) >= FEWEST
-            else np.ones(episodes)
-            for side in (real, others)
-        )
+        before, after = fits = np.ones((2, episodes))
+        with (reporter or Reporter()).stage("weigh") as progress:
+            for number, side in enumerate((real, others)):
+                if len(set(side.groups)) >= FEWEST:
+                    fits[number] = weights_for(synthetic, side, recipe.alignment, seed=recipe.seed)
+                progress(number + 1, len(fits))
         # A spreadsheet may have rounded the weights that the user did not touch.
         is_edited = ~np.isclose(stored, before, rtol=0.01, atol=0.005)
         stored = np.where(is_edited, stored, after)

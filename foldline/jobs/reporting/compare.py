@@ -34,6 +34,7 @@ from foldline.jobs.runs.access import open_run
 from foldline.jobs.runs.run import Run
 from foldline.real2sim.reference import fitted_names, subset
 from foldline.reporter import Reporter
+from foldline.settings import Progress
 
 _MOMENTS = np.array([0.25, 0.45, 0.55, 0.7, 0.99])
 """The shares of an episode at which frames are shown."""
@@ -111,6 +112,15 @@ def _frames(episode: Episode | None, key: str) -> NDArray[np.uint8] | None:
         return None
 
 
+def _in_turn(progress: Progress, first: Dataset | None, second: Dataset | None) -> tuple[Progress, Progress]:
+    """A callback for each, so that a stage which goes through both has one total."""
+    before, after = (len(part.episodes) if part else 0 for part in (first, second))
+    return (
+        lambda done, _: progress(done, before + after),
+        lambda done, _: progress(before + done, before + after),
+    )
+
+
 def compare(
     synthetic: str,
     real: str,
@@ -144,29 +154,29 @@ def compare(
     elif whole:
         fitted += fitted_beside(Path(synthetic))
         notes += [] if fitted else [_UNKNOWN_FITTING]
+    scoring, fitting, others = None, None, list[str]()
+    if whole:
+        recorded, more = recorded_part(whole)
+        fitted += more
+        chosen = of_the_task(recorded, real, recipe, run.record().split if run else None)
+        scoring = scoring_part(chosen, real, names := fitted_names(chosen, fitted))
+        others = [*{one.name for one in whole.episodes} - {one.name for one in scoring.episodes}]
+        fitting = subset(chosen, names) if names else None
+        notes += [_NONE_FOUND] if fitted and not names else []
     with reporter.stage("describe reference") as progress:
-        scoring, others = None, list[str]()
-        if whole:
-            recorded, more = recorded_part(whole)
-            fitted += more
-            chosen = of_the_task(recorded, real, recipe, run.record().split if run else None)
-            scoring = scoring_part(chosen, real, names := fitted_names(chosen, fitted))
-            others = [*{one.name for one in whole.episodes} - {one.name for one in scoring.episodes}]
-            if names:
-                described = describe_dataset(subset(chosen, names), recipe, extras=for_advice(theirs))
-                evidence = replace(evidence, fitting=described.descriptors)
-            elif fitted:
-                notes.append(_NONE_FOUND)
-        reference = describe_source(real, recipe, scoring, progress, theirs, others)
-    if recipe and recipe.reference.twin and whole and scoring and run:
+        of_fitting, of_scoring = _in_turn(progress, fitting, scoring)
+        if fitting:
+            described = describe_dataset(fitting, recipe, of_fitting, for_advice(theirs))
+            evidence = replace(evidence, fitting=described.descriptors)
+        reference = describe_source(real, recipe, scoring, of_scoring, theirs, others)
+    if recipe and recipe.reference.twin and scoring and run:
         with reporter.stage("replay reference") as progress:
-            replayed = partial(
-                with_twins_objects, recipe=recipe, progress=progress, cached=theirs.cache, simulate=simulate
-            )
-            reference = replace(reference, descriptors=replayed(reference.descriptors, scoring))
-            if evidence.fitting:
-                fitting = replayed(evidence.fitting, subset(whole, evidence.fitting.episodes))
-                evidence = replace(evidence, fitting=fitting)
+            of_scoring, of_fitting = _in_turn(progress, scoring, fitting)
+            replayed = partial(with_twins_objects, recipe=recipe, cached=theirs.cache, simulate=simulate)
+            table = replayed(reference.descriptors, scoring, progress=of_scoring)
+            reference = replace(reference, descriptors=table)
+            if fitting and evidence.fitting:
+                evidence = replace(evidence, fitting=replayed(evidence.fitting, fitting, progress=of_fitting))
     with reporter.stage("describe synthetic") as progress:
         made = describe_source(synthetic, recipe, part, progress, extras=ours)
         if run and has_objects(reference.descriptors):
@@ -176,18 +186,20 @@ def compare(
         evidence, left_out = from_run(run, evidence, theirs) if run else (evidence, [])
     if not (reference.dataset and made.dataset):
         refuse_shared_rows(reference.descriptors, [made.descriptors, evidence.sources], real)
-    report = assess(
-        made.descriptors,
-        reference.descriptors,
-        recipe.alignment if recipe else AlignmentSettings(),
-        seed=recipe.seed if recipe else 0,
-        stand_in=reference.simulated,
-        notes=[
-            *(f"Reference: {note}" for note in reference.notes),
-            *(f"Synthetic: {note}" for note in made.notes),
-            *notes,
-            *left_out,
-        ],
-    )
+    with reporter.stage("compare") as progress:
+        report = assess(
+            made.descriptors,
+            reference.descriptors,
+            recipe.alignment if recipe else AlignmentSettings(),
+            seed=recipe.seed if recipe else 0,
+            stand_in=reference.simulated,
+            notes=[
+                *(f"Reference: {note}" for note in reference.notes),
+                *(f"Synthetic: {note}" for note in made.notes),
+                *notes,
+                *left_out,
+            ],
+            progress=progress,
+        )
     evidence = replace(evidence, film=partial(filmstrips, reference.dataset, made.dataset))
     return with_measuring(replace(report, evidence=evidence), reference, recipe, fitted)

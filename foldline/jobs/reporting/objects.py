@@ -9,9 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from foldline.alignment.descriptors.built_in import Measured, frame_samples
-from foldline.alignment.descriptors.cache import Cache, cache_folder, digest
+from foldline.alignment.descriptors.cache import digest
 from foldline.alignment.descriptors.table import Descriptor, Descriptors
-from foldline.alignment.report.tables import columns_named
 from foldline.alignment.wording import counted, listed
 from foldline.datasets import Dataset, Episode, read_text
 from foldline.errors import BadInput
@@ -19,6 +18,7 @@ from foldline.jobs.describing.cache import MeasurementCache, motion_digest
 from foldline.jobs.recipes.recipe import Recipe
 from foldline.real2sim.twin.record import RECORD
 from foldline.settings import Progress
+from foldline.storage.privacy import without_places
 
 _REPLAYED = {"rig", "setup", "cameras", "cloth", "rope"}
 """The recipe's keys that bear on a replay, besides its twin and its joint map."""
@@ -56,7 +56,7 @@ def with_twins_objects(
     try:
         rows = _measured(dataset, recipe, progress, cached, simulate)
     except BadInput as error:
-        reason = f"the twin could not replay them ({str(error).rstrip('.')})"
+        reason = f"the twin could not replay them ({without_places(str(error)).rstrip('.')})"
         return replace(table, family_reasons={**table.family_reasons, "object": reason})
     columns = tuple(dict.fromkeys(column for row in rows for column in row.values))
     values = np.array([[row.values.get(column, np.nan) for column in columns] for row in rows])
@@ -72,7 +72,7 @@ def with_attempts_objects(table: Descriptors, attempts: Descriptors) -> Descript
     """`table`, which describes a run's episodes, with the object columns of the attempts that they show."""
     columns = tuple(one for one in attempts.columns if one.family == "object" and one.name not in table.names)
     rows = {group: row for row, group in enumerate(attempts.groups)}
-    known = columns_named(attempts, [column.name for column in columns])
+    known = attempts.columns_named([column.name for column in columns])
     padded = np.vstack([known, np.full(len(columns), np.nan)])
     return _joined(table, columns, padded[[rows.get(group, -1) for group in table.groups]])
 
@@ -109,8 +109,7 @@ def _measured(
         recipe.model_dump_json(include=_REPLAYED),
         recipe.reference.model_dump_json(include={"joints", "units"}),
     )
-    store = Cache(folder) if cached and (folder := cache_folder()) else None
-    memory, rows = store and MeasurementCache(store), list[Measured]()
+    memory, rows = MeasurementCache.open() if cached else None, list[Measured]()
     for episode in dataset.episodes:
         inputs, work = digest(setting, motion_digest(episode)), partial(measure, episode)
         try:
@@ -119,6 +118,6 @@ def _measured(
             rows.append(Measured(values={}, faults=(_NOT_REPLAYED,)))
         if progress:
             progress(len(rows), len(dataset.episodes))
-    if store:
-        store.close()
+    if memory:
+        memory.close()
     return rows

@@ -113,7 +113,8 @@ def steer(
             notes.append(f"With the kept ranges, {count} of {rollouts} attempts are accepted.")
 
         # Only now, with the recipe settled, are the scoring episodes looked at.
-        scoring = describe_dataset(reference.scoring, job.recipe).descriptors
+        with reporter.stage("describe scoring") as progress:
+            scoring = describe_dataset(reference.scoring, job.recipe, progress).descriptors
         before, after = (table_of(steered.steps[n].trials) for n in (0, steered.chosen))
         record = SteeringRecord(
             reference=split.fingerprint,

@@ -29,18 +29,18 @@ _APART = 2**32
 """Between the indices of batches. No run reaches the first, so a dataset shares no attempt with a pilot."""
 
 
-def pilot(job: Job, recipe: Recipe, index: int, ranges: Mapping[str, Path], additions: Additions) -> Trial:
-    """`run_pilot` with another recipe. The job, which is large, then travels only once."""
-    return run_pilot(replace(job, recipe=recipe), index, ranges, additions)
+def run_pilot(
+    job: Job, recipe: Recipe, index: int, ranges: Mapping[str, Path], additions: Additions
+) -> Trial:
+    """Attempt `index` exactly as a run of `recipe` would make it. The draws from `ranges` are noted.
 
-
-def run_pilot(job: Job, index: int, ranges: Mapping[str, Path], additions: Additions) -> Trial:
-    """Attempt `index` exactly as a run would make it. `ranges` are the keys whose draws are noted."""
+    The recipe comes apart from the job, which is large, so that the job travels only once.
+    """
     from foldline.jobs.attempts.simulate import run_attempts
 
-    sensors, watched = job.recipe.sensors, {}
-    each = {name: sensors.of_camera(name) for name in job.recipe.cameras or ()}
-    recipe = job.recipe.model_copy(update={"sensors": sensors.model_copy(update={"cameras": each})})
+    job, sensors, watched = replace(job, recipe=recipe), recipe.sensors, {}
+    each = {name: sensors.of_camera(name) for name in recipe.cameras or ()}
+    recipe = recipe.model_copy(update={"sensors": sensors.model_copy(update={"cameras": each})})
     for key, path in ranges.items():
         recipe, watched[key] = _watching(recipe, path)
     ((plan, rejected, rollout),) = run_attempts(replace(job, recipe=recipe), [index])
@@ -78,7 +78,7 @@ def _measured(job: Job, plan: Plan, rollout: Rollout, additions: Additions) -> d
         side=tracked(plan, rollout, rig, job.schema.fps) if job.recipe.export.keypoints else side,
     )
     # There and back, so that it is rounded as the dataset's episodes are.
-    table = describe_on_rig([joint_map.to_rig(joint_map.to_dataset(episode))], rig, additions=additions)
+    table = describe_on_rig([joint_map.to_rig(joint_map.to_dataset(episode))], rig, additions)
     pairs = zip(table.columns, table.values[0].tolist(), strict=True)
     return {column.header: value for column, value in pairs if np.isfinite(value)}
 
@@ -117,7 +117,7 @@ class Pilots:
         )
         results: dict[int, Trial | Crash] = {}
         with self.reporter.stage(name) as progress:
-            for number, result in self.pool.each(pilot, calls):
+            for number, result in self.pool.each(run_pilot, calls):
                 results[number] = result
                 progress(len(results), len(changes))
                 crashes = [each for each in results.values() if isinstance(each, Crash)]

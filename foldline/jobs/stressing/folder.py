@@ -14,8 +14,9 @@ from foldline.alignment.stress.trials import Result, Trial
 from foldline.datasets.arrays import ArrayFile, write_arrays
 from foldline.errors import BadInput
 from foldline.jobs.job import Job
+from foldline.jobs.recipes.recipe import Recipe
+from foldline.jobs.resuming import changed_keys
 from foldline.jobs.runs.attempt import load_attempt, load_rollout
-from foldline.jobs.runs.run import by_key, unset_keys
 from foldline.settings import Settings
 from foldline.storage.atomic import new_file
 from foldline.storage.files import read_record
@@ -117,7 +118,7 @@ class SweepFolder:
         def begin(earlier: dict[str, Any] | None) -> dict[str, Any]:
             owner = _Owner(recipe=job.recipe.model_dump(mode="json", exclude_none=True), inputs=_inputs(job))
             if earlier is not None:
-                self._refuse_other(owner, unset_keys(job.recipe))
+                self._refuse_other(job.recipe, owner.inputs)
             return owner.model_dump(mode="json")
 
         return OutputFolder(
@@ -129,25 +130,17 @@ class SweepFolder:
             work=("trials/*",),
         ).claim(begin)
 
-    def _refuse_other(self, owner: _Owner, unset: set[str]) -> None:
+    def _refuse_other(self, recipe: Recipe, inputs: dict[str, str]) -> None:
         remedy = "Choose another folder with --out, or delete this one."
         earlier = read_record(_Owner, self._owner, "stress sweep", FORMAT_VERSION, remedy)
-        before, now = (_deciding(one) for one in (earlier, owner))
-        # A key that is new to Foldline changes nothing at its default.
-        keys = [key for key in now if (before[key] != now[key] if key in before else key not in unset)]
-        keys += [key for key in before if key not in now]
+        keys = [key for key in inputs | earlier.inputs if inputs.get(key) != earlier.inputs.get(key)]
+        # A task's or a rig's file is known by its contents, and may move.
+        keys = changed_keys(earlier.recipe, recipe, (*_FREE_TO_CHANGE, *inputs, *earlier.inputs)) + keys
         if keys and any(self.trials.glob("*/*.npz")):
             raise BadInput(
                 f"{self.folder}: this sweep was started with another {', '.join(keys[:5])}"
                 f"{', and more' if len(keys) > 5 else ''}. {remedy}"
             )
-
-
-def _deciding(owner: _Owner) -> dict[str, Any]:
-    free = tuple(f"{key}." for key in _FREE_TO_CHANGE)
-    return {
-        key: v for key, v in by_key(owner.recipe).items() if not f"{key}.".startswith(free)
-    } | owner.inputs
 
 
 def _inputs(job: Job) -> dict[str, str]:

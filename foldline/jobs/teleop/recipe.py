@@ -6,8 +6,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from foldline.datasets import open_dataset
+from foldline.datasets.arrays import ArrayFile
 from foldline.datasets.identity import signature
 from foldline.jobs.job import Job
 from foldline.jobs.recipes.keys import with_values
@@ -20,15 +22,14 @@ from foldline.real2sim.task import Replay, learn_task
 from foldline.real2sim.twin.record import Contact, EpisodeFit, Twin
 from foldline.real2sim.twin.summary import scene_ranges
 from foldline.sim1.playback import Played
-from foldline.sim1.rollout import Rollout
 from foldline.storage import atomic, manifest
 
 RECIPE = "recipe.toml"
 
 
-def contacts_of(rollout: Rollout) -> tuple[Contact, ...]:
-    """Each time that a hand held the object, in order."""
-    edges = np.diff(np.pad(rollout.holding.T.astype(int), ((0, 0), (1, 1))))
+def contacts_of(holding: NDArray[np.bool_]) -> tuple[Contact, ...]:
+    """Each time that a hand held the object, in order, from [T, arms]."""
+    edges = np.diff(np.pad(holding.T.astype(int), ((0, 0), (1, 1))))
     found = [
         Contact(arm=arm, kind="grasp", first=first, last=end - 1)
         for (arm, first), (_, end) in zip(*(np.argwhere(edges == e).tolist() for e in (1, -1)), strict=True)
@@ -37,7 +38,7 @@ def contacts_of(rollout: Rollout) -> tuple[Contact, ...]:
 
 
 def write_recipe(
-    folder: Path, dataset: Path, recipe: Recipe, job: Job, made: Sequence[tuple[Plan, Rollout]]
+    folder: Path, dataset: Path, recipe: Recipe, job: Job, made: Sequence[tuple[Plan, ArrayFile]]
 ) -> str:
     """With its twin and its task, in `folder`. It gives what to do next."""
     if made[0][0].tabletop.crumple:
@@ -47,20 +48,18 @@ def write_recipe(
             f"{folder / RECIPE} was edited, so it is not updated. Rename it and start again for one that is."
         )
     episodes, replays = open_dataset(dataset, videos=False).episodes, []
-    for episode, (plan, rollout) in zip(episodes, made, strict=True):
+    for episode, (plan, states) in zip(episodes, made, strict=True):
         fit = EpisodeFit(
             name=episode.name,
             signature=signature(episode),
             cameras={name: one.in_group(plan.camera_group) for name, one in (recipe.cameras or {}).items()},
             tabletop=plan.tabletop,
-            contacts=contacts_of(rollout),
+            contacts=contacts_of(states["holding"]),
         )
-        played = Played(
-            vertices=rollout.vertices, holding=rollout.holding, settled=rollout.settled, stopped=""
-        )
-        motion = Motion(
-            time=episode.time, state=rollout.state.astype(float), tabletop=plan.tabletop, played=played
-        )
+        # A goal is judged by the first shape and the last.
+        start = plan.tabletop.positions()[None].astype(np.float32)
+        played = Played(vertices=start, holding=states["holding"], settled=states["settled"], stopped="")
+        motion = Motion(time=episode.time, state=states["state"], tabletop=plan.tabletop, played=played)
         replays.append(Replay(fit=fit, tabletop=plan.tabletop, motion=motion, overlap=None))
     values: dict[str, Any] = {f"motion.{key}": value for key, value in MOTION.items()}
     said = f"They all pass the judge of {Path(recipe.task).stem}, so that stays the task."

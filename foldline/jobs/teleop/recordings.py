@@ -18,6 +18,7 @@ from typing import Any
 from filelock import FileLock
 
 from foldline.datasets import write_lerobot
+from foldline.datasets.arrays import ArrayFile
 from foldline.datasets.episode import Scalar
 from foldline.datasets.store import load_episode, save_episode
 from foldline.errors import BadInput, FellShort
@@ -26,13 +27,14 @@ from foldline.jobs.job import Job
 from foldline.jobs.recipes.keys import with_values
 from foldline.jobs.recipes.recipe import Recipe
 from foldline.jobs.resolve import resolve
+from foldline.jobs.resuming import changed_keys
 from foldline.jobs.runs.access import refuse_to_write_in_inputs
 from foldline.jobs.runs.attempt import load_attempt, load_rollout, save_attempt
 from foldline.jobs.runs.plan import Plan
 from foldline.jobs.runs.run import Run, by_key, episode_name
 from foldline.jobs.teleop.recipe import contacts_of, write_recipe
 from foldline.jobs.teleop.session import one_lab
-from foldline.real2sim.reference import Reference
+from foldline.real2sim.reference import Reference, ReferenceSettings
 from foldline.real2sim.twin.record import KnownScene
 from foldline.reporter import Reporter
 from foldline.sim1.rollout import Rollout
@@ -41,9 +43,11 @@ from foldline.storage.output import OutputFolder, is_free
 from foldline.storage.uris import is_uri
 
 _FORMAT_VERSION = 1
-_SHAPE_THE_DATASET = (
-    *("rig", "fps", "seed", "solver", "task", "setup.", "cameras.", "reference.joints", "export."),
-    *("scene.width", "scene.length", "scene.garment", "scene.cut.", "cloth.", "rope.", "look."),
+# Each episode has its own layout, motion and faults. All else must be alike throughout a dataset.
+_FREE_TO_CHANGE = (
+    *("episodes", "instructions", "motion", "sensors", "craft", "alignment"),
+    *(f"scene.{key}" for key in ("x", "y", "yaw_deg", "waviness_deg")),
+    *(f"reference.{key}" for key in ReferenceSettings.model_fields if key not in ("joints", "derived")),
 )
 
 
@@ -68,17 +72,18 @@ class Recordings:
                 "Choose a new or empty folder."
             )
         manifest.check_folder(self.dataset)
-        keys = by_key(whole := self._recipe.model_dump(mode="json"))
 
         def begin(earlier: dict[str, Any] | None) -> dict[str, Any]:
-            before = by_key((earlier or {}).get("recipe", {})) if self.kept() else {}
-            shaping = [key for key in before if key.startswith(_SHAPE_THE_DATASET)]
-            if other := [key for key in shaping if before[key] != keys.get(key)]:
+            before = earlier.get("recipe") if earlier and self.kept() else None
+            if before and (other := changed_keys(before, self._recipe, _FREE_TO_CHANGE)):
+                was = by_key(before).get(other[0])
                 raise BadInput(
                     f"{self.dataset}: its episodes were made with another recipe, in which {other[0]} was "
-                    f"{json.dumps(before[other[0]])[:60]}. Change it back, or choose a new folder."
+                    f"{'left out' if was is None else json.dumps(was)[:60]}. "
+                    "Change it back, or choose a new folder."
                 )
-            return {"format_version": _FORMAT_VERSION, "recipe": whole}
+            fields = self._recipe.model_dump(mode="json", exclude_none=True)
+            return {"format_version": _FORMAT_VERSION, "recipe": fields}
 
         output = OutputFolder(
             path=self.folder, kind="a teleoperation", record="teleop.json", version=_FORMAT_VERSION
@@ -108,19 +113,21 @@ class Recordings:
                 written, advice = kept, write_recipe(self.folder, self.dataset, self._recipe, job, made)
         return len(written), advice
 
-    def _made(self, index: int) -> tuple[Plan, Rollout]:
+    def _made(self, index: int) -> tuple[Plan, ArrayFile]:
+        """Film it, unless that is done. Its states are left on disk, since the recipe needs few of them."""
         attempt, out = self._attempts / f"{index:06d}", self._episodes / episode_name(index, "plain")
-        plan, rollout = load_attempt(attempt).plan, load_rollout(attempt)
+        plan = load_attempt(attempt).plan
         if not out.exists():
+            rollout = load_rollout(attempt)
             with tempfile.TemporaryDirectory(prefix=atomic.MARK, dir=self._episodes) as scratch:
                 episode = render_episode(self.job, plan, rollout, Path(scratch))
                 bases = self._recipe.bare_rig().bases
-                scene = KnownScene(bases=bases, tabletop=plan.tabletop, contacts=contacts_of(rollout))
+                scene = KnownScene(bases=bases, tabletop=plan.tabletop, contacts=contacts_of(rollout.holding))
                 own: dict[str, Scalar] = {"teleoperated": True}
                 own |= {} if plan.tabletop.crumple else {"scene": scene.model_dump_json()}
                 episode = replace(episode, provenance={**episode.provenance, **own})
                 save_episode(out, episode, self.job.schema.fps)
-        return plan, rollout
+        return plan, ArrayFile(attempt / "states.npz")
 
 
 def open_recordings(recipe: Recipe, out: str, reporter: Reporter) -> Recordings:
@@ -140,9 +147,13 @@ class Writer:
         self._process: BaseProcess | None = None
         self._result: Connection
         self._asked = 0
+        self.kept = len(recordings.kept())
+        """Whoever keeps another episode adds it here."""
 
     def poll(self, wait: bool = False) -> None:
         """Take the last one's result, and start another if there is more to write."""
+        if wait:  # An interrupt may have come between keeping an episode and counting it.
+            self.kept = len(self._recordings.kept())
         while True:
             if self._process and self._result.poll(None if wait else 0):
                 try:
@@ -151,9 +162,9 @@ class Writer:
                     self.fault = "The process that writes the dataset was killed."
                 self._process.join()
                 self._process = None
-            if not self._process and (kept := len(self._recordings.kept())) > max(self._asked, self.written):
+            if not self._process and self.kept > max(self._asked, self.written):
                 context = multiprocessing.get_context("spawn")
-                (self._result, theirs), self._asked = context.Pipe(duplex=False), kept
+                (self._result, theirs), self._asked = context.Pipe(duplex=False), self.kept
                 self._process = context.Process(target=_write, args=(self._recordings, theirs))
                 self._process.start()
                 theirs.close()

@@ -1,6 +1,7 @@
 """A live simulation whose hands follow targets, and the replay that confirms what was done in it."""
 
 from collections import deque
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -11,6 +12,7 @@ from foldline.jobs.job import Job
 from foldline.jobs.preview.sheets import middle_plan
 from foldline.jobs.recipes.keys import with_values
 from foldline.jobs.runs.plan import Plan, plan_attempt
+from foldline.real2sim.replay.motion import middle_material
 from foldline.sim1.arrays import Floats
 from foldline.sim1.demonstrator import LONGEST, demonstrating
 from foldline.sim1.filters import collision, joint_at_fault, judge_motion
@@ -47,9 +49,8 @@ def one_lab(job: Job) -> Job:
     section = "rope" if job.task.shape == "rope" else "cloth"
     ranges = {f"scene.{key}": getattr(job.recipe.scene, key) for key in ("width", "length")}
     values = {key: [float(np.mean(span))] * 2 for key, span in ranges.items()}
-    for key, span in getattr(job.recipe, section):
-        if isinstance(span, tuple):
-            values[f"{section}.{key}"] = [float(np.sqrt(np.prod(span)) or np.mean(span))] * 2
+    material = middle_material(getattr(job.recipe, section))
+    values |= {f"{section}.{key}": [value] * 2 for key, value in material if key != "kind"}
     recipe = with_values(job.recipe, values | {"look.randomised_share": 0, "sensors.vary_colour": False})
     return replace(job, recipe=recipe, look=middle_plan(job).look)
 
@@ -148,10 +149,8 @@ class Session:
                     self._waypoints.popleft()
             wanted, misses = solve_joints(self.rig, joints, self._poses[None], 1 / TICK)
             reach = self.rig.most_speed * TICK
-            joints, self._adrift = (
-                wanted[0].clip(joints - reach, joints + reach),
-                bool(misses.max() > _ADRIFT),
-            )
+            joints = wanted[0].clip(joints - reach, joints + reach)
+            self._adrift = bool(misses.max() > _ADRIFT)
         held = simulator.holding
         self._sent.append(joints)
         simulator.step(joints, TICK)
@@ -170,8 +169,8 @@ class Session:
         grasps = [row for row in self._grasps if row <= last]
         self._go_back_to(self._sent[:last], grasps)
 
-    def confirm(self, instruction: str) -> tuple[Plan, Rollout]:
-        """Retime the episode, and replay it with the recipe's servos. If that fails, the live scene stays."""
+    def confirm(self, instruction: str, keep: Callable[[Plan, Rollout], None]) -> Rollout:
+        """Retime the episode, replay it with the recipe's servos and `keep` it. Failing that, it goes on."""
         while self.step():
             pass
         if self.simulator.pinching:
@@ -184,13 +183,16 @@ class Session:
             if reason not in ("wrong_shape", "too_fast", "seam_jump", "slipped"):
                 break
         if reason:
-            self._go_back_to(self._sent, self._grasps)
-            raise FellShort(
-                f"Not kept: {_OWN_REASONS.get(reason, REASONS[reason])}. {rollout.at_fault}".strip()
-            )
-        return self.plan.model_copy(
-            update={"instruction": instruction.strip() or self.plan.instruction}
-        ), rollout
+            why = f"{_OWN_REASONS.get(reason, REASONS[reason])}. {rollout.at_fault}".strip()
+        else:
+            plan = self.plan.model_copy(update={"instruction": instruction.strip() or self.plan.instruction})
+            try:
+                keep(plan, rollout)
+                return rollout
+            except OSError as error:
+                why = f"it could not be saved ({error.strerror or error}). Mend that, and press Keep again."
+        self._go_back_to(self._sent, self._grasps)
+        raise FellShort(f"Not kept: {why}")
 
     def _replay(self, poses: Floats, ending: np.ndarray) -> tuple[Rollout, str | None]:
         job, rig, plan = self.job, self.rig, self.plan

@@ -72,11 +72,9 @@ def fit_response(pairs: Sequence[Pair]) -> Response:
     wanted = [np.quantile(real @ _MIXES, _QUANTILES, axis=0) for _, real, _ in kinds.values()]
 
     def response(values: Floats) -> Response:
-        gain, lift, saturation = (
-            np.exp(values[:3]).round(3),
-            values[3:6].round(1) + 0.0,
-            np.exp(values[6]).round(2),
-        )
+        gain = np.exp(values[:3]).round(3)
+        lift = values[3:6].round(1) + 0.0
+        saturation = np.exp(values[6]).round(2)
         return Response(gain=gain.tolist(), lift=lift.tolist(), saturation=saturation, vignette=vignette)
 
     def errors(values: Floats) -> Floats:

@@ -19,8 +19,9 @@ from foldline.real2sim.materials.set_bends import STATIONS, misfit
 from foldline.real2sim.materials.track_drive import make_drive
 from foldline.real2sim.materials.tracks import Clips
 from foldline.reporter import Reporter
+from foldline.settings import Progress
 from foldline.sim1.devices import Choice, Device, Method, for_replays, missing_device
-from foldline.sim1.objects.material import Fabric, RopeMaterial
+from foldline.sim1.objects.material import Fabric
 from foldline.sim1.objects.material_file import Marking, MaterialFile, open_material_file, write_material_file
 from foldline.storage import manifest
 
@@ -103,12 +104,6 @@ def fitted_material_file(start: MaterialFile, fit: Fit) -> MaterialFile:
     return MaterialFile.model_validate({"material": material, "marking": marking, "range": ranges})
 
 
-def never_fitted(start: MaterialFile, fit: Fit) -> list[str]:
-    """The properties that no recording of this kind could show."""
-    model = RopeMaterial if isinstance(start.material, RopeMaterial) else Fabric
-    return [name for name in model.model_fields if name != "kind" and name not in fit.values]
-
-
 def _absolute(name: str, value: float, values: Mapping[str, float]) -> float:
     return min(value * values["bending"], 1.0) if name in _OVER_BENDING else value
 
@@ -164,27 +159,41 @@ class _Replayer:
     """Spreads clips over a pool's workers."""
 
     def __init__(
-        self, pool: Pool, tracks: Sequence[Track], drives: Sequence[PinTrajectory], how: tuple[str, str]
+        self,
+        pool: Pool,
+        tracks: Sequence[Track],
+        drives: Sequence[PinTrajectory],
+        how: tuple[str, str],
+        reporter: Reporter,
     ) -> None:
         self._pool, self._tracks, self._drives, self._how = pool, tracks, drives, how
+        self._reporter = reporter
 
     def errors(self, material_files: Sequence[MaterialFile], clips: Sequence[int]) -> NDArray[np.float64]:
         """[stocks, clips], with glitches capped."""
         calls = [(self._drives[c], self._tracks[c], _WORST * np.ptp(self._tracks[c].rest)) for c in clips]
         return np.transpose(self._each(_errors, material_files, calls))
 
-    def points(self, material_file: MaterialFile, clips: Sequence[int]) -> list[NDArray[np.float64]]:
+    def points(
+        self, material_file: MaterialFile, clips: Sequence[int], stage: str
+    ) -> list[NDArray[np.float64]]:
         """[T, N, 3] for each clip."""
-        return self._each(_points, material_file, [(self._drives[clip],) for clip in clips])
+        with self._reporter.stage(stage) as progress:
+            return self._each(_points, material_file, [(self._drives[clip],) for clip in clips], progress)
 
     def _each(
-        self, function: Callable[..., Any], first: object, calls: Sequence[tuple[object, ...]]
+        self,
+        function: Callable[..., Any],
+        first: object,
+        calls: Sequence[tuple[object, ...]],
+        progress: Progress = lambda done, total: None,
     ) -> list[NDArray[np.float64]]:
         results = {}
         for key, result in self._pool.each(function, enumerate((first, *call, *self._how) for call in calls)):
             if isinstance(result, Crash):
                 raise FellShort(f"A replay crashed on every try ({result.error}). Mend that, and run again.")
             results[key] = result
+            progress(len(results), len(calls))
         return [results[key] for key in range(len(calls))]
 
 
@@ -194,7 +203,7 @@ def _with_set_bends(
     """With permanent bends that make up for the misfit of curvature, for as long as that plainly helps."""
     best, least, bends = material_file, np.inf, np.zeros((len(STATIONS), 2))
     for _ in range(_BENDING_ROUNDS if len(tracks) >= _FEWEST_FOR_BENDS else 0):
-        replays = replayer.points(material_file, range(len(tracks)))
+        replays = replayer.points(material_file, range(len(tracks)), "fit bends")
         error = float(np.mean([track.error(points) for track, points in zip(tracks, replays, strict=True)]))
         if error > 0.99 * least:
             break
@@ -232,7 +241,7 @@ def calibrate(
             raise missing_device(chosen)
         pool.use(chosen)
         reporter.note(f"Replaying on {'the CPU' if chosen == 'cpu' else chosen}.")
-        replayer = _Replayer(pool, tracks, drives, (method, chosen))
+        replayer = _Replayer(pool, tracks, drives, (method, chosen), reporter)
 
         def score(candidates: Sequence[Values], chosen: Sequence[int]) -> NDArray[np.float64]:
             return replayer.errors([material_file_with(start, values) for values in candidates], chosen)
@@ -246,13 +255,14 @@ def calibrate(
         material_file = fitted_material_file(start, found)
         if clips.kind == "rope":
             material_file = _with_set_bends(material_file, replayer, clips.fitting)
-        replays, before = replayer.points(material_file, range(len(tracks))), replayer.points(start, scored)
+        replays = replayer.points(material_file, range(len(tracks)), "score the fit")
+        before = replayer.points(start, scored, "score the start")
 
     errors = [float(track.error(points)) for track, points in zip(tracks, replays, strict=True)]
     result = Calibration(
         material_file=material_file,
         unconstrained=found.unconstrained,
-        kept=tuple(never_fitted(start, found)),
+        kept=tuple(name for name, _ in start.material if name != "kind" and name not in found.values),
         fitting_error=float(np.mean(errors[:count])),
         scoring_error=float(np.mean(errors[count:])) if clips.scoring else None,
         starting_error=float(np.mean([tracks[k].error(p) for k, p in zip(scored, before, strict=True)])),

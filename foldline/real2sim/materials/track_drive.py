@@ -177,11 +177,9 @@ def make_drive(track: Track, vertices: int | None = None) -> PinTrajectory:
         clamped = np.zeros(len(shape) - 1, bool)
         for pin in np.flatnonzero(grips & holding.all(axis=0) & np.roll(holding.all(axis=0), -1)):
             clamped |= (shape[:-1] > places[pin] - 1e-6) & (shape[1:] < places[pin + 1] + 1e-6)
-        rest, markers, held = (
-            shape[:, None],
-            on_rope(shape, track.rest[:, 0]),
-            on_rope(shape, places),
-        )
+        rest = shape[:, None]
+        markers = on_rope(shape, track.rest[:, 0])
+        held = on_rope(shape, places)
     else:
         shape = cloth_mesh(track.rest, vertices)
         rest, markers, held = shape.rest, on_cloth(shape, track.rest), on_cloth(shape, places)
@@ -244,10 +242,8 @@ def _start(track: Track, frames: Floats, noise: Floats, rest: Floats) -> tuple[F
     first, moved = np.where(np.isnan(frames[0]), frames[1], frames[0]), frames[1] - frames[0]
     seen, twice = np.isfinite(first[:, 0]), np.isfinite(moved[:, 0])
     try:
-        start, step = (
-            fitted(track.rest[seen], first[seen], noise[seen], rest),
-            np.zeros((len(rest), 3)),
-        )
+        start = fitted(track.rest[seen], first[seen], noise[seen], rest)
+        step = np.zeros((len(rest), 3))
         # Motion that noise could account for is taken as none.
         signal = np.mean(moved[twice] ** 2) - 2 * np.mean(noise**2) if twice.sum() > len(twice) / 2 else 0
         if signal > 0:

@@ -14,9 +14,9 @@ import numpy as np
 from scipy.stats import t as student
 
 from foldline.alignment.wording import counted
-from foldline.datasets import CameraFormat, Episode
+from foldline.datasets import Episode
 from foldline.datasets.cameras import feature_key
-from foldline.real2sim.replay.masks import Mask, Region, is_blank, overlap
+from foldline.real2sim.replay.masks import Mask, Region, overlap
 from foldline.real2sim.replay.motion import (
     Motion,
     made_of,
@@ -24,13 +24,12 @@ from foldline.real2sim.replay.motion import (
     replay_motion,
     untouched_rows,
 )
-from foldline.real2sim.replay.views import View, spread_rows
+from foldline.real2sim.replay.views import View, any_look, spread_rows
 from foldline.real2sim.twin.record import EpisodeFit
 from foldline.settings import Progress
 from foldline.sim1.arrays import Floats
 from foldline.sim1.objects.material import Material, beyond_limits
 from foldline.sim1.objects.settings import ClothSettings, RopeSettings
-from foldline.sim1.render import LookSettings, draw_look
 from foldline.sim1.rigs import Rig
 from foldline.sim1.tabletop import Tabletop
 
@@ -92,11 +91,9 @@ def unknowns(material: Material) -> list[Unknown]:
         levels, usual, origin = (1e-4, 6e-4, 4e-3, 2.5e-2), (1e-4, 4e-3), "from limp cord to soft cable"
     else:
         # The 5th and 95th percentiles of bending over density in 618 fabrics (Feng, Huang, Xu and Wang 2022)
-        levels, usual, origin = (
-            (1e-5, 4e-5, 1.6e-4, 6.4e-4, 2.5e-3, 1e-2),
-            (1.2e-5, 3.5e-4),
-            "as in 9 of 10 measured fabrics",
-        )
+        levels = (1e-5, 4e-5, 1.6e-4, 6.4e-4, 2.5e-3, 1e-2)
+        usual = (1.2e-5, 3.5e-4)
+        origin = "as in 9 of 10 measured fabrics"
     scaled = [material.density * level for level in levels]
     bending = Unknown(
         key="bending",
@@ -136,7 +133,6 @@ class _Trial:
 
     def __init__(self, rig: Rig, fitted: Fitted, folder: Path) -> None:
         self._rig, (self.episode, self._fit, self._tabletop) = rig, fitted
-        self._look = draw_look(LookSettings(), np.random.default_rng(0))
         self._motions: dict[Stuff, Motion] = {}
         self._touch, time = untouched_rows(self._fit, len(self.episode)), self.episode.time
         self._end = int(np.searchsorted(time, time[self._touch] + _HANDLING, "right"))
@@ -144,12 +140,9 @@ class _Trial:
         self._views = []
         for name, camera in self._fit.cameras.items():
             if video := self.episode.videos.get(feature_key(name)):
-                height, width = video.read([0]).shape[1:3]
-                own = camera.model_copy(
-                    update={"background": camera.background and str(folder / camera.background)}
-                )
-                size, lag = CameraFormat(height=height, width=width), self._fit.lags.get(name, 0)
-                self._views.append(View(name=name, settings=own, size=size, lag=lag).small())
+                background = camera.background and str(folder / camera.background)
+                own = camera.model_copy(update={"background": background})
+                self._views.append(View.of_video(name, own, video, self._fit.lags.get(name, 0)))
         self._masks: dict[str, dict[int, Mask]] = {}
 
     def overlaps(self, candidates: Sequence[Stuff]) -> list[float]:
@@ -158,7 +151,7 @@ class _Trial:
         for view in self._views:
             if masks := self._real_masks(view, motions[0]):
                 instants = (instant for motion in motions for instant in motion.seen(list(masks), view.lag))
-                drawn = view.draw(self._rig, motions[0], self._look, instants)
+                drawn = view.draw(self._rig, motions[0], any_look(), instants)
                 pairs = zip(itertools.cycle(masks.values()), map(view.mask, drawn))
                 scores = np.array([overlap(real, twin, Region.OBJECT) for real, twin in pairs], float)
                 found.append(scores.reshape(len(motions), -1))
@@ -170,15 +163,9 @@ class _Trial:
     def _real_masks(self, view: View, motion: Motion) -> dict[int, Mask]:
         """By row. All that they take from `motion` is the same for any material."""
         if view.name not in self._masks:
-            video, learnt = self.episode.videos[feature_key(view.name)], spread_rows(0, self._touch)
-            drawn = view.draw(self._rig, motion, self._look, motion.seen(learnt + self._rows, view.lag))
-            segmenter = view.segmenter(motion, video, learnt, [next(drawn) for _ in learnt])
-            frames = zip(self._rows, map(view.picture, video.read(self._rows)), drawn, strict=True)
-            self._masks[view.name] = {
-                row: segmenter(real, view.mask(twin))
-                for row, real, twin in frames
-                if segmenter.knows(Region.OBJECT) and not is_blank(real)
-            }
+            video = self.episode.videos[feature_key(view.name)]
+            both = view.masks(self._rig, motion, video, self._touch, self._rows)
+            self._masks[view.name] = {row: real for row, (real, _) in both.items()}
         return self._masks[view.name]
 
     def _motion(self, stuff: Stuff) -> Motion:

@@ -8,12 +8,12 @@ import cv2
 import numpy as np
 
 from foldline.datasets import CameraFormat, Video
-from foldline.real2sim.replay.masks import Mask, Picture, Segmenter, is_blank, regions
+from foldline.real2sim.replay.masks import Mask, Picture, Region, Segmenter, is_blank, regions
 from foldline.real2sim.replay.motion import Motion
 from foldline.sim1.backgrounds import read_background
 from foldline.sim1.cameras import CameraSettings
 from foldline.sim1.clutter_layout import Instant
-from foldline.sim1.render import Frame, Look
+from foldline.sim1.render import Frame, Look, LookSettings, draw_look
 from foldline.sim1.render.photos import Photo
 from foldline.sim1.rigs import Rig
 from foldline.sim1.video import shot, stills
@@ -32,6 +32,13 @@ class View:
     size: CameraFormat
     lag: float
     """s."""
+
+    @classmethod
+    def of_video(cls, name: str, settings: CameraSettings, video: Video, lag: float) -> "View":
+        """The `small` view of the camera that took it."""
+        height, width = video.read([0]).shape[1:3]
+        size = CameraFormat(height=height, width=width)
+        return cls(name=name, settings=settings, size=size, lag=lag).small()
 
     @property
     def tile(self) -> tuple[int, int]:
@@ -76,10 +83,29 @@ class View:
             [real for real, _ in seen], [mask for _, mask in seen], empty, motion.drawn.shape != "rope"
         )
 
+    def masks(
+        self, rig: Rig, motion: Motion, video: Video, untouched: int, rows: Sequence[int]
+    ) -> dict[int, tuple[Mask, Mask]]:
+        """By row, the real mask and the twin's, where the `untouched` rows teach the object's colours."""
+        learnt = spread_rows(0, untouched)
+        drawn = self.draw(rig, motion, any_look(), motion.seen([*learnt, *rows], self.lag))
+        segmenter = self.segmenter(motion, video, learnt, [next(drawn) for _ in learnt])
+        frames = zip(rows, map(self.picture, video.read(rows)), map(self.mask, drawn), strict=True)
+        return {
+            row: (segmenter(real, twin), twin)
+            for row, real, twin in frames
+            if segmenter.knows(Region.OBJECT) and not is_blank(real)
+        }
+
     @cached_property
     def _empty(self) -> Photo | None:
         path = self.settings.background
         return read_background(f"cameras.{self.name}.background", path) if path else None
+
+
+def any_look() -> Look:
+    """For drawing masks."""
+    return draw_look(LookSettings(), np.random.default_rng(0))
 
 
 def tile_height(size: CameraFormat) -> int:

@@ -73,10 +73,8 @@ def find_drive(rig: Rig, episode: Episode) -> ServoFit:
     delays, widths = np.arange(*_DELAYS), MOST_BACKLASH_DEG * np.linspace(0, 1, _WIDTHS) ** 2
     paths = _with_backlash(ideal[:, used], action[:, used], np.radians(widths))
     time = np.arange(rows) * step
-    path_at, inside = (
-        make_interp_spline(time, paths, 1),
-        (time >= delays[-1]) & (time <= time[-1] + delays[0]),
-    )
+    path_at = make_interp_spline(time, paths, 1)
+    inside = (time >= delays[-1]) & (time <= time[-1] + delays[0])
     seen = state[inside][:, used]
     errors = np.array([_unexplained(seen, path_at(time[inside] - delay)) for delay in delays])
     followed = errors.min(axis=(0, 1)) < _UNEXPLAINED

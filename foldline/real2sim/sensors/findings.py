@@ -110,8 +110,9 @@ def tracker_findings(rig: Rig, episodes: Sequence[Episode]) -> list[Finding]:
             noises.append(find_noise(points))
             behind = behind_the_arms(rig, episode.state, points)
             losses.append(find_lost(points, behind))
+            row_time = _row_time(episode)
             evidence.append(
-                latency_evidence(rig, episode.state, points, behind, row_time := _row_time(episode))
+                latency_evidence(rig, episode.state, points, behind, noises[-1], losses[-1], row_time)
             )
     if not noises:
         return []

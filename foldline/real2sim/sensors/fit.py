@@ -34,10 +34,8 @@ def estimate_sensors(
     lag: Lag | None = None,
 ) -> list[Finding]:
     """What a dataset reveals. Give it only episodes that may be fitted to, and its `lag` if known."""
-    stride, joint_map = (
-        math.ceil(len(dataset.episodes) / _MOST_EPISODES),
-        JointMap.build(joints or own_columns(rig), dataset.schema, rig.joints),
-    )
+    stride = math.ceil(len(dataset.episodes) / _MOST_EPISODES)
+    joint_map = JointMap.build(joints or own_columns(rig), dataset.schema, rig.joints)
     episodes = [joint_map.to_rig(dataset.episodes[n]) for n in range(0, len(dataset.episodes), stride)]
     episodes = [
         episode

@@ -43,7 +43,9 @@ def find_lost(points: Floats, behind: Mask) -> float:
     return float(missing[clear].mean()) if clear.sum() >= _FEWEST else np.nan
 
 
-def latency_evidence(rig: Rig, joints: Floats, points: Floats, behind: Mask, row_time: float) -> Floats:
+def latency_evidence(
+    rig: Rig, joints: Floats, points: Floats, behind: Mask, noise: float, lost: float, row_time: float
+) -> Floats:
     """The log likelihood of each latency in rows, from 0 on, by when points vanish behind the arms.
 
     Only rows from before the object is taken count. A point in a hand stays hidden, and a carried cloth sags
@@ -53,9 +55,9 @@ def latency_evidence(rig: Rig, joints: Floats, points: Floats, behind: Mask, row
     openings, heights = joints[:, rig.grippers], rig.pinch_poses(joints)[:, :, 2, 3]
     closed = openings < np.maximum.accumulate(openings) / 2
     taken = np.asarray((closed & (heights < np.nanmax(places[0, :, 2], initial=0) + _LOW)).any(axis=1))
-    moved = np.linalg.norm(places - places[0], axis=2) > _MOVED + 4 * np.nan_to_num(find_noise(points))
+    moved = np.linalg.norm(places - places[0], axis=2) > _MOVED + 4 * np.nan_to_num(noise)
     counted = ~np.logical_or.accumulate(moved | taken[:, None])
-    lost = np.clip(np.nan_to_num(find_lost(points, behind)), _STRAY, 1 - 2 * _STRAY)
+    lost = np.clip(np.nan_to_num(lost), _STRAY, 1 - 2 * _STRAY)
     odds: Floats = np.where(missing, np.log((1 - _STRAY) / lost), np.log(_STRAY / (1 - lost))) * counted
     shifts = range(min(round(LONGEST_LATENCY / row_time) + 1, len(points)))
     # The first reading has every point, whatever is in the way.

@@ -104,10 +104,8 @@ def align_wrist(adjustment: Adjustment, placement: Placement) -> None:
     parameters, tried = adjustment.model.parameters, []
     if placement.camera.name not in adjustment.grippers or not parameters.deviation[placement.pose].any():
         return
-    before, views = (
-        parameters.values.copy(),
-        [view for view in adjustment.views if view.placement is placement][:3],
-    )
+    before = parameters.values.copy()
+    views = [view for view in adjustment.views if view.placement is placement][:3]
     for start in (before[placement.pose[:3]], _on_the_mount(adjustment.model, placement)):
         parameters.values = before.copy()
         parameters.values[placement.pose[:3]] = start
@@ -134,10 +132,8 @@ def align_wrist(adjustment: Adjustment, placement: Placement) -> None:
 def _on_the_mount(model: Model, placement: Placement) -> Floats:
     """[3] m: the rig's own camera's place, on whichever side of the hand it would look as this one does."""
     rig, arm = model.kinematics.rig, int(model.kinematics.arm_of[placement.link])
-    joint, usual = (
-        rig.model.joint(rig.joints[rig.grippers[arm] - 1]),
-        usual_wrist(model.kinematics, model.guess, arm).pose,
-    )
+    joint = rig.model.joint(rig.joints[rig.grippers[arm] - 1])
+    usual = usual_wrist(model.kinematics, model.guess, arm).pose
     turns = Rotation.from_rotvec(np.outer(np.arange(4) * np.pi / 2, joint.axis)).as_matrix()
     alike = (turns @ usual[:3, :3] * placement.in_link(model.parameters.values)[:3, :3]).sum(axis=(1, 2))
     return np.asarray(joint.pos + turns[alike.argmax()] @ (usual[:3, 3] - joint.pos))
@@ -173,10 +169,8 @@ def square_up_hand(adjustment: Adjustment, placement: Placement) -> None:
     """Move the last joint's zero until a wrist camera is level with the fingers, as the rig's is."""
     model, arm = adjustment.model, int(adjustment.model.kinematics.arm_of[placement.link])
     roll = model.kinematics.rig.grippers[arm] - 1
-    axis, usual = (
-        model.kinematics.rig.model.joint(model.kinematics.rig.joints[roll]).axis,
-        usual_wrist(model.kinematics, model.guess, arm),
-    )
+    axis = model.kinematics.rig.model.joint(model.kinematics.rig.joints[roll]).axis
+    usual = usual_wrist(model.kinematics, model.guess, arm)
     across = [
         np.cross(axis, pose[:3, 0]) for pose in (usual.pose, placement.in_link(model.parameters.values))
     ]

@@ -87,10 +87,8 @@ def fitted_setup(adjustment: Adjustment, fit: SetupFit, episodes: Sequence[Episo
     used = [fingertip_paths(model, motion)[..., :2].reshape(-1, 2) for motion in adjustment.motions]
     used += [one.region.grid.points[one.region.mask, :2] for one in adjustment.sightings.values()]
     usual, points = np.reshape(rig.table, (2, 2)), np.concatenate(used)
-    low, high = (
-        np.minimum(usual[:, 0], points.min(axis=0) - _TABLE_MARGIN),
-        np.maximum(usual[:, 1], points.max(axis=0) + _TABLE_MARGIN),
-    )
+    low = np.minimum(usual[:, 0], points.min(axis=0) - _TABLE_MARGIN)
+    high = np.maximum(usual[:, 1], points.max(axis=0) + _TABLE_MARGIN)
     joints = model.joints(np.concatenate([episode.state for episode in episodes]).astype(np.float64))
     ends = np.array([np.nanmin(joints, axis=0) - _PAST_LIMITS, np.nanmax(joints, axis=0) + _PAST_LIMITS])
     wide = np.degrees([np.minimum(ends[0], rig.limits[0]), np.maximum(ends[1], rig.limits[1])]).round(1)

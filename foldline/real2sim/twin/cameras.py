@@ -87,11 +87,9 @@ def free_lens(model: Model, camera: CameraModel, held: Collection[str]) -> None:
 def as_settings(model: Model, placement: Placement, given: CameraSettings) -> CameraSettings:
     """`given`, with the fitted mount, pose and lens."""
     kinematics, values = model.kinematics, model.parameters.values
-    rig, lens, pose = (
-        kinematics.rig,
-        values[placement.camera.intrinsics],
-        placement.in_link(values) @ FROM_OPENCV,
-    )
+    rig = kinematics.rig
+    lens = values[placement.camera.intrinsics]
+    pose = placement.in_link(values) @ FROM_OPENCV
     mount = given.mount
     if placement.link:
         arm = int(kinematics.arm_of[placement.link])
@@ -146,10 +144,8 @@ def fault(adjustment: Adjustment, placement: Placement, tracks_only: bool = Fals
     """Why this is no fit, or nothing if it is one."""
     values, fixed = adjustment.model.parameters.values, not placement.link
     tracks, edges, sought = _errors(adjustment, placement)
-    tracked, outlined = (
-        np.mean(tracks < _ON_THE_TRACK) if len(tracks) else 1,
-        (edges < _ON_THE_EDGE).sum() / max(sought, 1),
-    )
+    tracked = np.mean(tracks < _ON_THE_TRACK) if len(tracks) else 1
+    outlined = (edges < _ON_THE_EDGE).sum() / max(sought, 1)
     pose, fovy = placement.in_link(values), fovy_deg(values[placement.camera.intrinsics[FOCAL]])
     if tracked < _LEAST_TRACKS:
         return f"the best pose explains only {tracked:.0%} of what moves in its picture"

@@ -53,9 +53,7 @@ def reduced(picture: Picture, longest: int = LONGEST_SIDE) -> Picture:
     return np.asarray(cv2.resize(picture, size.tolist(), interpolation=cv2.INTER_AREA), np.uint8)
 
 
-def read_clip(
-    episode: Episode, key: str, fixed: bool, end: int | None = None, track: bool = True
-) -> Clip | None:
+def read_clip(episode: Episode, key: str, fixed: bool, end: int | None = None) -> Clip | None:
     """Of the rows before `end`. None if there is no picture. In a `fixed` camera, only motion is tracked."""
     if key not in episode.videos or len(episode) < 2:
         return None
@@ -67,7 +65,7 @@ def read_clip(
     try:
         for row, whole in zip(range(count), episode.videos[key].frames(), strict=False):
             is_key = (row % every == 0 and len(rows) < _MOST_KEYS) or row == count - 1
-            tracked = track and len(rows) < _MOST_KEYS
+            tracked = len(rows) < _MOST_KEYS
             if not (is_key or (tracked and row % stride == 0)):
                 continue
             small = reduced(whole)

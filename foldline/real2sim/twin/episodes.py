@@ -26,10 +26,18 @@ from foldline.real2sim.twin.objects import find_objects, match_outlines
 from foldline.real2sim.twin.pictures import save_picture
 from foldline.real2sim.twin.record import Contact, EpisodeFit, Twin
 from foldline.real2sim.twin.registration import match_wrists
-from foldline.real2sim.twin.ropes import cross_section, grid_round
 from foldline.real2sim.twin.search import find_fixed
 from foldline.real2sim.twin.segmentation import NEAR, SHORTEST, is_rope
-from foldline.real2sim.twin.shapes import KnownSize, is_another, is_towel, panel_on, rope_on, towel_on
+from foldline.real2sim.twin.shapes import (
+    KnownSize,
+    cross_section,
+    grid_round,
+    is_another,
+    is_towel,
+    panel_on,
+    rope_on,
+    towel_on,
+)
 from foldline.real2sim.twin.silhouettes import Rasteriser
 from foldline.real2sim.twin.texture import texture
 from foldline.sim1.arrays import Floats
@@ -214,12 +222,10 @@ def fit_episode(
             name=episode.name, signature=signature(episode), cameras=stood, notes=("It is too short to fit.",)
         )
     (kinematics, rasteriser), motion = _tools(rig), Motion(episode)
-    model, views, moved, lags = (
-        Model(kinematics, Guess.usual(kinematics)),
-        list[View](),
-        list[View](),
-        twin.lags(),
-    )
+    model = Model(kinematics, Guess.usual(kinematics))
+    views = list[View]()
+    moved = list[View]()
+    lags = twin.lags()
     end = untouched_rows(fingertip_paths(model, motion), find_touches(model, [motion], floor=0)[0])
     for name, camera in cameras.items():
         fixed = wrist_arm(camera, rig) is None

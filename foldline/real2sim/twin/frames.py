@@ -12,14 +12,13 @@ from foldline.errors import BadInput
 from foldline.real2sim.twin.adjustment import Adjustment
 from foldline.real2sim.twin.clips import Mask, Picture, reduced
 from foldline.real2sim.twin.contacts import fingertip_paths
-from foldline.real2sim.twin.grippers import gripper_masks
+from foldline.real2sim.twin.grippers import hand_masks
 from foldline.real2sim.twin.model import NEAREST, View
 from foldline.real2sim.twin.pictures import colour_codes, grown, spaced
 from foldline.sim1.arrays import Floats
 
 _LONGEST = 960  # Pixels
 _ARM_MARGIN = 7  # Pixels. Cables and mounts stand off from the links.
-_FOUND = 0.6  # Of the drawn hand
 
 
 def whole_frames(episode: Episode, view: View, frames: Sequence[int]) -> list[Picture]:
@@ -39,9 +38,7 @@ def clear_of_arms(adjustment: Adjustment, view: View, frames: Sequence[int]) -> 
     covered = rasteriser.parts(adjustment.model.posed(view.rigid), frames) >= 0
     pictures = np.array([view.clip.picture(frame) for frame in frames])
     if gripper := adjustment.grippers.get(view.placement.camera.name):
-        own = gripper_masks(pictures, gripper)
-        failed = (own & covered).sum(axis=(1, 2)) < _FOUND * covered.sum(axis=(1, 2))
-        covered = own | (covered & failed[:, None, None])
+        covered = hand_masks(pictures, gripper, covered)
         for mask, picture in zip(covered, pictures, strict=True):
             mask |= _reaching_in(is_skin(picture), mask)
     return ~grown(covered | (rasteriser.parts(posed, frames, others=True) >= 0), 4)
@@ -53,10 +50,8 @@ def _reaching_in(skin: Mask, fingers: Mask) -> Mask:
     A wooden table is too large.
     """
     count, pieces = cv2.connectedComponents(grown(grown(skin, -2), 4).astype(np.uint8))
-    edge, areas = (
-        np.concatenate([*pieces[[0, -1]], *pieces.T[[0, -1]]]),
-        np.bincount(pieces.ravel(), minlength=count),
-    )
+    edge = np.concatenate([*pieces[[0, -1]], *pieces.T[[0, -1]]])
+    areas = np.bincount(pieces.ravel(), minlength=count)
     both = np.intersect1d(edge, pieces[fingers])
     return np.isin(pieces, both[(both > 0) & (areas[both] < 0.15 * skin.size)])
 
@@ -82,10 +77,8 @@ def object_masks(adjustment: Adjustment, view: View, frames: Sequence[int]) -> M
         )
 
     for mask, frame in zip(masks, frames, strict=True):
-        row, likely = (
-            view.clip.rows[frame],
-            cv2.GaussianBlur(odds[colour_codes(view.clip.picture(frame))], (0, 0), 2),
-        )
+        row = view.clip.rows[frame]
+        likely = cv2.GaussianBlur(odds[colour_codes(view.clip.picture(frame))], (0, 0), 2)
         if row <= untouched:
             mask[:] = hull(frame, start, 4) if view.fixed else hull(frame, start, -4)
             if view.fixed:

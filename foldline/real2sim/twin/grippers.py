@@ -25,6 +25,7 @@ _STEADIER = 0.65  # A finger's change over that of the background beside it
 _SAMPLES = 120
 _GAINS = (0.55, 0.75, 1, 1, 1.25)
 _BEYOND = 0.06  # Of the picture, by which they may reach further than they usually do
+_FOUND = 0.6  # Of the drawn hand
 _TIP_ERROR = 0.03  # Of the picture's height
 
 
@@ -56,10 +57,8 @@ def find_gripper(
     if sum(len(pixels) for pixels, _ in samples) < 30:
         return None
     colours = np.concatenate([own for _, own in samples])
-    colours, size = (
-        colours[np.random.default_rng(0).integers(len(colours), size=_SAMPLES)],
-        np.array(pictures[0].shape[2:0:-1]),
-    )
+    colours = colours[np.random.default_rng(0).integers(len(colours), size=_SAMPLES)]
+    size = np.array(pictures[0].shape[2:0:-1])
     everywhere = Gripper(colours=colours.tolist(), reach=((0, 0), (1, 0), (1, 1), (0, 1)))
     usual = np.logical_or.reduce([gripper_masks(own[::3], everywhere).mean(axis=0) > 0.7 for own in pictures])
     if not 0.004 < usual.mean() < 0.6:
@@ -83,10 +82,8 @@ def _beside_lasting_edges(pictures: NDArray[np.uint8]) -> tuple[NDArray[np.intp]
     gain = (np.einsum("fhwc,hwc->fhw", soft, usual) / (usual**2).sum(axis=2)).clip(0.75, 1.33)
     change = np.linalg.norm(soft - gain[..., None] * usual, axis=3).mean(axis=0) + 1
     gradients = np.array(np.gradient(soft, axis=(2, 1)))
-    lasting, passing = (
-        np.median(gradients, axis=1),
-        np.median(np.sqrt((gradients**2).sum(axis=(0, 4))), axis=0),
-    )
+    lasting = np.median(gradients, axis=1)
+    passing = np.median(np.sqrt((gradients**2).sum(axis=(0, 4))), axis=0)
     strength = np.sqrt((lasting**2).sum(axis=(0, 3)))
     rows, columns = np.nonzero((strength > _EDGE) & (strength > _PERSISTENT * passing))
     own = lasting[:, rows, columns]
@@ -132,6 +129,13 @@ def gripper_masks(pictures: NDArray[np.uint8], gripper: Gripper | None) -> Mask:
     return masks
 
 
+def hand_masks(pictures: NDArray[np.uint8], gripper: Gripper, drawn: Mask) -> Mask:
+    """Likewise. Where their colours fail, as in a shadow, the `drawn` hand stands in."""
+    own = gripper_masks(pictures, gripper)
+    failed = (own & drawn).sum(axis=(1, 2)) < _FOUND * drawn.sum(axis=(1, 2))
+    return np.asarray(own | (drawn & failed[:, None, None]))
+
+
 def fingertip_term(model: Model, views: Sequence[View], gripper: Gripper | None) -> Term | None:
     """Whatever their shape, closed fingers end where the model's do. None unless seen closed and empty."""
     view, arm = views[0], int(model.kinematics.arm_of[views[0].placement.link])
@@ -160,11 +164,9 @@ def fingertip_term(model: Model, views: Sequence[View], gripper: Gripper | None)
     if len(usual) and (within := depth <= usual.max() + _TIP_ERROR * size[1] / 2).any():
         pixels, depth = pixels[within], depth[within]
     tip, noise = pixels[depth > depth.max() - 4].mean(axis=0), _TIP_ERROR * size[1]
-    rigid, first, hand = (
-        view.rigid,
-        np.zeros(1, np.intp),
-        np.array(model.kinematics.hands)[[arm]],
-    )
+    rigid = view.rigid
+    first = np.zeros(1, np.intp)
+    hand = np.array(model.kinematics.hands)[[arm]]
 
     def term(values: Floats, derivatives: bool) -> Quadratic:
         posed = model.posed(rigid, values)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from foldline.real2sim.twin.clips import Mask, Picture
-from foldline.real2sim.twin.grippers import gripper_masks
+from foldline.real2sim.twin.grippers import hand_masks
 from foldline.real2sim.twin.model import Posed
 from foldline.real2sim.twin.pictures import Map, grown, spaced, unshadowed
 from foldline.real2sim.twin.record import Gripper
@@ -19,7 +19,7 @@ from foldline.sim1.arrays import Floats
 
 _FRAMES = 8
 _MARGIN = 4  # Pixels round the drawn arms
-_FOUND = 0.6  # Of the drawn hand
+_SHARPNESS = 6  # The power by which a better view outweighs a worse
 _LEAST_SINE = 0.2  # Of the angle at which the table is seen
 
 
@@ -98,10 +98,8 @@ def stills(
     if posed.view.fixed:
         picture, counts = unshadowed(pictures, grown(covered, _MARGIN))
         return [Still(frame=frames[0], picture=picture, clear=counts > 0)]
-    if gripper:  # Where its colours fail, as in a shadow, the drawn hand stands in.
-        own = gripper_masks(pictures, gripper)
-        failed = (own & covered).sum(axis=(1, 2)) < _FOUND * covered.sum(axis=(1, 2))
-        covered = own | (covered & failed[:, None, None])
+    if gripper:
+        covered = hand_masks(pictures, gripper, covered)
     covered = grown(covered | (rasteriser.parts(posed, frames, others=True) >= 0), _MARGIN)
     return [Still(frame=f, picture=p, clear=~c) for f, p, c in zip(frames, pictures, covered, strict=True)]
 
@@ -124,19 +122,15 @@ def rectified(posed: Posed, still: Still, grid: Grid) -> Mosaic:
     )
 
 
-def blended(mosaics: Sequence[Mosaic], sharpness: float = 6) -> Mosaic:
-    """Each cell mostly from whichever saw it best, and out of the arms' shadows."""
+def mosaic(posed: Posed, pictures: Sequence[Still], grid: Grid) -> Mosaic:
+    """Of one view's stills. Each cell is mostly from whichever saw it best, and out of the arms' shadows."""
+    mosaics = [rectified(posed, still, grid) for still in pictures]
     qualities: NDArray[np.float32] = np.array([mosaic.quality for mosaic in mosaics])
     best = qualities.max(axis=0)
     greys = np.array([cv2.GaussianBlur(each.picture.max(axis=2), (0, 0), 2) for each in mosaics]) + 10.0
     lit = qualities * (greys / 265).astype(np.float32) ** 2
-    weights = (lit / (lit.max(axis=0) + 1e-9)) ** sharpness
+    weights = (lit / (lit.max(axis=0) + 1e-9)) ** _SHARPNESS
     total = np.einsum("nhw,nhwc->hwc", weights, np.array([mosaic.picture for mosaic in mosaics], np.float32))
     return Mosaic(
         picture=(total / weights.sum(axis=0).clip(1e-6)[..., None] + 0.5).astype(np.uint8), quality=best
     )
-
-
-def mosaic(posed: Posed, pictures: Sequence[Still], grid: Grid) -> Mosaic:
-    """Of one view's stills."""
-    return blended([rectified(posed, still, grid) for still in pictures])

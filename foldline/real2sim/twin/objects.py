@@ -1,6 +1,7 @@
 """Finding each episode's object, and adding a towel's outline to the evidence."""
 
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
@@ -22,51 +23,47 @@ def find_objects(adjustment: Adjustment, size: Floats | None = None, anew: bool 
     adjustment.forget_stills()
     earlier, adjustment.sightings = adjustment.sightings, {}
     for episode in range(len(adjustment.motions)):
-        if not (views := adjustment.seeing(episode)) or not len(touched := adjustment.touched(episode)):
+        if not adjustment.seeing(episode) or not len(touched := adjustment.touched(episode)):
             continue
-        if not (before := earlier.get(episode)) and not anew:
-            continue
-        grid = before.region.grid if before else Grid.square(touched.mean(axis=0), SIDE, CELL)
-        mosaics = [adjustment.mosaic(view, grid) for view in views]
-        region, towel = None, None
-        if before and before.region.traced:
-            region = _traced(adjustment, episode, grid) or before.region
-        elif before and episode in adjustment.towels:
-            towel = replace(
-                before.rectangle,
-                values=adjustment.model.parameters.values[adjustment.towels[episode][:5]],
-                overlap=1,
-            )
-            region = (
-                find_region(mosaics, grid, touched, start=towel.depth(grid.points) > 0, near=0.1)
-                or before.region
-            )
-        elif before and (size is None or is_towel(before.rectangle)):
-            region = find_region(mosaics, grid, touched, size, before.region.mask)
-            # It may have grown into a shadow, or the cameras' last move may have left its old cells bare.
-            if is_rope(before.region) and not (region and is_rope(region)):
-                fresh = _sought(adjustment, episode, grid, size)
-                region = fresh if fresh and is_rope(fresh) else _traced(adjustment, episode, grid)
-                region = region or before.region
-        if region := region or _sought(adjustment, episode, grid, size):
-            rectangle = towel or fit_rectangle(region, touched, size)
-            adjustment.sightings[episode] = Sighting(region=region, rectangle=rectangle, touched=touched)
+        before = earlier.get(episode)
+        if (before or anew) and (sighting := _sighting(adjustment, episode, touched, before, size)):
+            adjustment.sightings[episode] = sighting
 
 
-def _sought(adjustment: Adjustment, episode: int, grid: Grid, size: Floats | None) -> Region | None:
-    mosaics = [adjustment.mosaic(view, grid) for view in adjustment.seeing(episode)]
-    region = find_region(mosaics, grid, adjustment.touched(episode), size)
-    if region and not _is_scenery(adjustment, episode, region):
-        return region
-    return _traced(adjustment, episode, grid)
-
-
-def _traced(adjustment: Adjustment, episode: int, grid: Grid) -> Region | None:
+def _sighting(
+    adjustment: Adjustment, episode: int, touched: Floats, before: Sighting | None, size: Floats | None
+) -> Sighting | None:
+    grid = before.region.grid if before else Grid.square(touched.mean(axis=0), SIDE, CELL)
     views = adjustment.seeing(episode)
     mosaics = [adjustment.mosaic(view, grid) for view in views]
-    # A camera that does not know its empty table is compared with itself, and so adds nothing.
-    empty = [adjustment.empty(view, grid) or own for view, own in zip(views, mosaics, strict=True)]
-    return trace_rope(mosaics, empty, grid, adjustment.touched(episode))
+
+    @cache
+    def traced() -> Region | None:
+        # A camera that does not know its empty table is compared with itself, and so adds nothing.
+        empty = [adjustment.empty(view, grid) or own for view, own in zip(views, mosaics, strict=True)]
+        return trace_rope(mosaics, empty, grid, touched)
+
+    def sought() -> Region | None:
+        found = find_region(mosaics, grid, touched, size)
+        return found if found and not _is_scenery(adjustment, episode, found) else traced()
+
+    region, towel = None, None
+    if before and before.region.traced:
+        region = traced() or before.region
+    elif before and episode in adjustment.towels:
+        values = adjustment.model.parameters.values[adjustment.towels[episode][:5]]
+        towel = replace(before.rectangle, values=values, overlap=1)
+        region = find_region(mosaics, grid, touched, start=towel.depth(grid.points) > 0, near=0.1)
+        region = region or before.region
+    elif before and (size is None or is_towel(before.rectangle)):
+        region = find_region(mosaics, grid, touched, size, before.region.mask)
+        # It may have grown into a shadow, or the cameras' last move may have left its old cells bare.
+        if is_rope(before.region) and not (region and is_rope(region)):
+            fresh = sought()
+            region = fresh if fresh and is_rope(fresh) else traced() or before.region
+    if not (region := region or sought()):
+        return None
+    return Sighting(region=region, rectangle=towel or fit_rectangle(region, touched, size), touched=touched)
 
 
 def _is_scenery(adjustment: Adjustment, episode: int, region: Region) -> bool:
@@ -124,7 +121,7 @@ def match_corners(adjustment: Adjustment) -> None:
             for view, rectangle in found:
                 adjustment.outlines.append(
                     OutlineTerm.towards(
-                        adjustment.model, view, places, rectangle.turned_like(found[0][1]).values
+                        adjustment.model, view, places, rectangle.squared_up(found[0][1].values[2]).values
                     )
                 )
 

@@ -28,10 +28,8 @@ def _edges(posed: Posed, frame: int, rectangle: Floats) -> tuple[Floats, Floats,
     """Points round it: their shares [N, 3], pixels [N, 2], outward normals [N, 2] and depths [N]."""
     outward = np.repeat(1j ** np.arange(4), _POINTS)
     plan = outward * (0.5 + 1j * np.tile(np.linspace(-0.44, 0.44, _POINTS), 4))
-    shares, along = (
-        np.column_stack([plan.real, plan.imag, 0 * plan.real]),
-        np.column_stack([-outward.imag, outward.real, 0 * plan.real]),
-    )
+    shares = np.column_stack([plan.real, plan.imag, 0 * plan.real])
+    along = np.column_stack([-outward.imag, outward.real, 0 * plan.real])
     # The outline runs along the bottom of the sides that face the camera, and along the top of the others.
     away = (_perimeter(rectangle, shares) - posed.camera_in_world[frame, :3, 3])[:, :2] @ (1, 1j)
     shares[:, 2] = (away * np.conj(outward * np.exp(1j * rectangle[2]))).real > 0

@@ -6,11 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foldline.real2sim.twin.adjustment import Adjustment
-from foldline.real2sim.twin.pictures import (
-    grown,
-    hex_colour,
-    spaced,
-)
+from foldline.real2sim.twin.pictures import grown, hex_colour, spaced
 from foldline.sim1.rigs.shapes import link_name
 
 _DRAWN = 0.88  # Of a link's colour: how bright the renderer shows its well-lit sides

@@ -88,10 +88,8 @@ def find_edges(
     behind, ahead = sums[:, side:-side] - sums[:, : -2 * side], sums[:, 2 * side :] - sums[:, side:-side]
     strength = (np.minimum(behind, -ahead) + 0.25 * (behind - ahead)) / (1.5 * side)
     strength *= np.minimum(behind, -ahead) > 0
-    best, each = (
-        (strength * np.exp(-0.5 * (along[side:-side] / reach) ** 2)).argmax(axis=1),
-        np.arange(len(pixels)),
-    )
+    best = (strength * np.exp(-0.5 * (along[side:-side] / reach) ** 2)).argmax(axis=1)
+    each = np.arange(len(pixels))
     colours = sample(picture, places)
     change = np.linalg.norm(colours[:, 2:] - colours[:, :-2], axis=2)
     near = best[:, None] + side + np.arange(-3, 4)
@@ -172,3 +170,9 @@ def hex_colour(samples: NDArray[Any]) -> str:
 def spaced(count: int, most: int) -> list[int]:
     """At most so many of the numbers below `count`, evenly spaced from the first to the last."""
     return list(np.unique(np.linspace(0, count - 1, min(most, count)).round().astype(int)).tolist())
+
+
+def spaced_along(places: Floats, most: int) -> NDArray[np.intp]:
+    """At most so many of the rows of `places` [N, 3], evenly spaced along their path."""
+    path = np.linalg.norm(np.diff(places, axis=0, prepend=places[:1]), axis=1).cumsum()
+    return np.unique(path.searchsorted(np.linspace(0, path[-1], most)).clip(max=len(path) - 1))

@@ -19,7 +19,7 @@ from foldline.real2sim.twin.clips import Mask, Picture
 from foldline.real2sim.twin.frames import clear_of_arms, object_masks, whole_frames
 from foldline.real2sim.twin.model import Placement, Posed, View
 from foldline.real2sim.twin.mosaic import Grid, Still
-from foldline.real2sim.twin.pictures import Map, averaged, filled_in, grown
+from foldline.real2sim.twin.pictures import Map, averaged, filled_in, grown, spaced_along
 from foldline.sim1.arrays import Floats
 from foldline.sim1.render.room import surround_directions
 
@@ -115,8 +115,7 @@ def _frames(adjustment: Adjustment, view: View) -> list[_Frame]:
         return []
     posed = adjustment.model.posed(view)
     ahead = posed.camera_in_world[:, :3, 3] + 0.2 * posed.camera_in_world[:, :3, 2]
-    path = np.linalg.norm(np.diff(ahead, axis=0, prepend=ahead[:1]), axis=1).cumsum()
-    frames = np.unique(path.searchsorted(np.linspace(0, path[-1], _FRAMES)).clip(max=len(path) - 1)).tolist()
+    frames = spaced_along(ahead, _FRAMES).tolist()
     clear = clear_of_arms(adjustment, view, frames) & ~object_masks(adjustment, view, frames)
     return [
         _Frame(

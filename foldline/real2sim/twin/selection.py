@@ -40,10 +40,8 @@ def read_clips(
     episodes: Sequence[Episode], names: Sequence[str], wrists: Mapping[str, int], reporter: Reporter
 ) -> dict[tuple[str, int], Clip]:
     """By camera and episode, those that have video."""
-    wanted, clips = (
-        [(name, number) for name in names for number in range(len(episodes))],
-        dict[tuple[str, int], Clip](),
-    )
+    wanted = [(name, number) for name in names for number in range(len(episodes))]
+    clips = dict[tuple[str, int], Clip]()
     # Decoding and tracking release the interpreter's lock.
     with reporter.stage("track video") as progress, ThreadPoolExecutor(2) as pool:
         read = pool.map(

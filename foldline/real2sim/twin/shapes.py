@@ -10,6 +10,9 @@ from scipy.optimize import minimize
 from scipy.special import expit
 
 from foldline.errors import BadInput
+from foldline.real2sim.twin.clips import Picture
+from foldline.real2sim.twin.mosaic import Grid, Mosaic
+from foldline.real2sim.twin.pictures import sample
 from foldline.real2sim.twin.segmentation import Region
 from foldline.sim1.arrays import Floats
 from foldline.sim1.objects.material import Fabric, RopeMaterial
@@ -22,6 +25,8 @@ _SIZE_ERROR = 0.01  # m by which one cloth's size differs between episodes
 _FEWEST_ALIKE, _UNLIKE = 3, 0.15  # Towels, and the share by which the size of another one differs
 _TAPE_ERROR = 0.0005  # m. Each edge is seen at many points, and a measurement must outweigh them.
 _CELLS_A_SAMPLE = 8  # Cells whose evidence amounts to one independent look
+_FINE_CELL, _REACH = 0.001, 0.03  # m, and the m to each side of a rope that are looked at
+_THINNEST = 0.002  # m
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -45,10 +50,6 @@ class Rectangle:
     def depth(self, points: Floats) -> Floats:
         """[...] m inside its edge."""
         return np.asarray((self.values[3:] / 2 - np.abs(self.local(points))).min(axis=-1))
-
-    def turned_like(self, other: "Rectangle") -> "Rectangle":
-        """The same, with its sides named as the `other`'s are."""
-        return self.squared_up(other.values[2])
 
     def squared_up(self, yaw: float = 0.0) -> "Rectangle":
         """The same, with its yaw within 45 degrees of that one."""
@@ -215,6 +216,38 @@ def rope_on(region: Region, usual: Tabletop, diameter: float | None = None) -> T
         vertices=usual.vertices if rope is usual.material else 41,
         props=usual.props,
     )
+
+
+def grid_round(line: Floats) -> Grid:
+    """It holds a rope's middle `line` [N, 3], and is fine enough to give its thickness and colour."""
+    low, high = line[:, :2].min(axis=0) - _REACH, line[:, :2].max(axis=0) + _REACH
+    columns, rows = np.ceil((high - low) / _FINE_CELL).astype(int).tolist()
+    return Grid(centre=(low + high) / 2, size=_FINE_CELL * np.array([columns, rows]), shape=(rows, columns))
+
+
+def cross_section(mosaics: Sequence[Mosaic], grid: Grid, line: Floats) -> tuple[float, Picture] | None:
+    """Its diameter in m and its colour [3], wherever along `line` it is seen best. None if that is nowhere.
+
+    The diameter is the width at which it differs from the table by half as much as its middle does.
+    """
+    along = np.gradient(line[:, :2], axis=0)
+    across = along[:, ::-1] * (-1, 1) / np.linalg.norm(along, axis=1, keepdims=True)
+    steps = np.arange(-_REACH, _REACH, _FINE_CELL)
+    cells = grid.cells(line[:, None, :2] + steps[:, None] * across[:, None])
+    quality = np.concatenate([sample(each.quality, cells).min(axis=1) for each in mosaics])
+    if not quality.any():
+        return None
+    best = quality >= np.quantile(quality[quality > 0], 0.7)
+    profiles = np.concatenate([sample(each.picture, cells) for each in mosaics])[best]
+    apart = np.linalg.norm(profiles - np.median(profiles, axis=1, keepdims=True), axis=2)
+    peaks = (apart * np.exp(-((2 * steps / _REACH) ** 2))).argmax(axis=1)
+    widths = []
+    for own, peak in zip(apart, peaks, strict=True):
+        runs = np.cumsum(own <= own[peak] / 2)
+        within = (runs == runs[peak]) & (own > own[peak] / 2)
+        widths.append(within.sum() * _FINE_CELL)
+    colours = profiles[np.arange(len(peaks)), peaks]
+    return max(float(np.median(widths)), _THINNEST), np.median(colours, axis=0).astype(np.uint8)
 
 
 def is_another(tabletop: Tabletop, size: ArrayLike | None) -> bool:

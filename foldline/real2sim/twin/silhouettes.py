@@ -63,10 +63,8 @@ class Rasteriser:
         self._hands: dict[int, Mask] = {}
         rig, start = kinematics.rig, kinematics.rig.pose(kinematics.rig.start)
         for arm, name in enumerate(rig.arms):
-            link, eye = (
-                int(rig.model.camera(f"{name}_wrist").bodyid[0]),
-                start.camera_in_world[f"{name}_wrist"][:3, 3],
-            )
+            link = int(rig.model.camera(f"{name}_wrist").bodyid[0])
+            eye = start.camera_in_world[f"{name}_wrist"][:3, 3]
             middles = [moved(start.link_in_world[part.link], part.vertices.mean(axis=0)) for part in parts]
             # The camera's own body is wherever the camera is, and not where the rig has it.
             shown = [
@@ -175,10 +173,8 @@ def arm_odds(rasteriser: Rasteriser, posed: Posed, count: int, margin: float) ->
     every = np.unique(
         np.searchsorted(path, np.linspace(0, path[-1], max(count, _PLATE_FRAMES))).clip(0, len(path) - 1)
     )
-    pictures, arms = (
-        np.array([clip.picture(frame) for frame in every]),
-        rasteriser.parts(posed, every.tolist()) >= 0,
-    )
+    pictures = np.array([clip.picture(frame) for frame in every])
+    arms = rasteriser.parts(posed, every.tolist()) >= 0
     covered, chosen = grown(arms, margin), spaced(len(every), count)
     plate, counts = uncovered(pictures, covered)
     known, usual = counts > 0, plate.astype(np.float32) + 1

@@ -16,7 +16,15 @@ from foldline.real2sim.twin.clips import Mask, Picture, detail, flow
 from foldline.real2sim.twin.frames import clear_of_arms, whole_frames
 from foldline.real2sim.twin.model import Posed, View
 from foldline.real2sim.twin.mosaic import Grid, Still
-from foldline.real2sim.twin.pictures import Map, averaged, colour_codes, filled_in, grown, histogram
+from foldline.real2sim.twin.pictures import (
+    Map,
+    averaged,
+    colour_codes,
+    filled_in,
+    grown,
+    histogram,
+    spaced_along,
+)
 from foldline.real2sim.twin.segmentation import Region
 from foldline.sim1.arrays import Floats
 from foldline.sim1.tabletop import Tabletop
@@ -90,13 +98,7 @@ def _stills(adjustment: Adjustment, view: View, episode: Episode) -> list[Still]
         touched = min((touch.row for touch in adjustment.touches[view.episode]), default=0)
         early = np.flatnonzero(view.clip.rows < max(touched, adjustment.untouched(view.episode)))
         places = adjustment.model.posed(view).camera_in_world[early, :3, 3]
-        path = np.linalg.norm(np.diff(places, axis=0, prepend=places[:1]), axis=1).cumsum()
-        frames, more = (
-            early[
-                np.unique(path.searchsorted(np.linspace(0, path[-1], _FRAMES)).clip(max=len(early) - 1))
-            ].tolist(),
-            [],
-        )
+        frames, more = early[spaced_along(places, _FRAMES)].tolist(), []
     pictures, clear = whole_frames(episode, view, frames), clear_of_arms(adjustment, view, frames)
     return [
         Still(frame=f, picture=p, clear=c) for f, p, c in zip(frames, pictures, clear, strict=True)

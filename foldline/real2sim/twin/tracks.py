@@ -34,8 +34,8 @@ class _Priors:
 class TrackTerm:
     """Some of one view's tracks. `noise` is their error in pixels, which is set high while far from a fit."""
 
-    def __init__(self, model: Model, view: View, chosen: Indices, noise: float = 1.0) -> None:
-        self.model, self.view, self.noise, self.weight = model, view, noise, 1.0
+    def __init__(self, model: Model, view: View, chosen: Indices) -> None:
+        self.model, self.view, self.noise, self.weight = model, view, 1.0, 1.0
         self.frames, self.pixels = view.clip.frames[chosen], view.clip.pixels[chosen]
         self._counted = np.diff(self.frames, axis=1, prepend=-1) != 0
         if view.fixed:
@@ -56,13 +56,13 @@ class TrackTerm:
         self.choice = np.zeros(len(chosen), np.intp)
         """For each track, its segment of the arms. From a wrist, 0 is the table and 1 anywhere else."""
 
-    def associate(self, options: Indices | None = None) -> float:
-        """Put each track on whichever of `options` explains it best, and give the cost."""
-        options = np.arange(len(self._options.links)) if options is None else options
+    def associate(self) -> float:
+        """Put each track on whichever segment or surface explains it best, and give the cost."""
+        options = np.arange(len(self._options.links))
         tracks = np.tile(np.arange(len(self.frames)), len(options))
         priors = self._options[np.repeat(options, len(self.frames))]
         costs = self._triangulate(self.model.posed(self.view), tracks, priors)[0].reshape(len(options), -1)
-        self.choice = options[costs.argmin(axis=0)]
+        self.choice = costs.argmin(axis=0)
         return _robust(costs.min(axis=0))
 
     def errors(self) -> Floats:

@@ -2,6 +2,7 @@
 
 import csv
 import json
+from dataclasses import replace
 from html.parser import HTMLParser
 
 import numpy as np
@@ -104,3 +105,12 @@ def test_with_few_rollouts_no_coverage_is_printed(tmp_path):
     write_report(assess(*(make_descriptors(rng.normal(size=(n, 1))) for n in (6, 4)), QUICK), tmp_path)
     assert set(json.loads((tmp_path / "report.json").read_text())["coverage"].values()) == {None}
     assert "needs at least 19 independent rollouts" in Page(tmp_path / "index.html").text
+
+
+def test_the_files_keep_this_machines_folders_out_of_a_warning_and_the_terminal_does_not(report, tmp_path):
+    noted = replace(report, warnings=("Reference: /home/jo/secret/top.mp4 is damaged.",))
+    write_report(noted, tmp_path / "report")
+    for name in ("report.json", "index.html"):
+        text = (tmp_path / "report" / name).read_text(encoding="utf-8")
+        assert "top.mp4 is damaged" in text and "/home/jo" not in text
+    assert "/home/jo/secret/top.mp4" in noted.summary()

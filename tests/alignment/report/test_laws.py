@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 from foldline.alignment import assess
-from foldline.alignment.descriptors.built_in import describe
 from foldline.alignment.descriptors.trace import Layout
 from foldline.alignment.evidence import Evidence
 from foldline.datasets import VideoArray
+from foldline.jobs.describing.sources import Describer
 from foldline.jobs.recipes.reader import changed
 from foldline.jobs.reporting.attempts import generator_of
 from foldline.settings import draw
@@ -38,7 +38,7 @@ def filmed(recipe, seed, count):
         picture = cv2.LUT(defocused(picture, 0.5 + draw(rng, faults.defocus or (0, 0))), gain_table(*gains))
         video = VideoArray(np.array([noisy(picture, draw(rng, faults.noise), rng)] * 3))
         episodes.append(make_episode(number, length=3, videos={"observation.images.top": video}))
-    table = describe(episodes, Layout.from_schema(make_schema()))
+    table = Describer(layout=Layout.from_schema(make_schema())).table(episodes)
     seen = [n for n, name in enumerate(table.names) if name.startswith("top_")]
     return replace(table, columns=tuple(table.columns[n] for n in seen), values=table.values[:, seen])
 

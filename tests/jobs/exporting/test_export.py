@@ -7,6 +7,7 @@ import sys
 import tomllib
 from collections import Counter
 from dataclasses import replace
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -276,3 +277,11 @@ def test_the_same_recipe_on_other_reference_data_is_another_run(run, real, tmp_p
     write_lerobot(tmp_path / "fewer", recorded.schema, list(recorded.episodes)[1:])
     with pytest.raises(BadInput, match="another run"):
         export(barcode_run(tmp_path / "run", [3], tmp_path / "fewer").folder, tmp_path / "out")
+
+
+def test_a_path_that_the_older_lerobot_cannot_load_gets_a_note(tmp_path, real):
+    run, said = barcode_run(tmp_path / "run", [3], real), {}
+    for name, version in (("a[1]", "v2.1"), ("b[1]", "v3.0"), ("c", "v2.1")):
+        export(run.folder, tmp_path / name, version=version, reporter=(reporter := Mock(wraps=Reporter())))
+        said[name] = "square brackets" in str(reporter.note.call_args_list)
+    assert said == {"a[1]": True, "b[1]": False, "c": False}

@@ -51,7 +51,7 @@ def test_a_pilot_measures_what_the_exported_episode_does_and_notes_its_draws(fin
     job, first = job_of(Run(finished_run.folder)), min((finished_run.folder / "episodes").glob("*-plain"))
     index = int(first.name[:6])
     trial, exported = (
-        run_pilot(job, index, Controls(job).ranges, Additions()),
+        run_pilot(job, job.recipe, index, Controls(job).ranges, Additions()),
         describe_source(str(finished_run.folder), job.recipe),
     )
     tabletop = json.loads((Run(finished_run.folder).attempt(index) / "attempt.json").read_text())["plan"][

@@ -12,7 +12,6 @@ from foldline.alignment.descriptors.table import Descriptors
 from foldline.alignment.findings import Findings
 from foldline.alignment.report.advice.ranges import LEAST_RELIEF, rounded
 from foldline.alignment.report.advice.step import Step, flags, setting
-from foldline.alignment.report.tables import columns_named
 from foldline.alignment.statistics.gaps import Gap
 from foldline.alignment.wording import capitalised
 from foldline.parameters import Parameter
@@ -35,7 +34,7 @@ class Law:
 
     def of(self, table: Descriptors) -> Floats:
         """For each episode that has them."""
-        values = self.read(*columns_named(table, self.names).T)
+        values = self.read(*table.columns_named(self.names).T)
         return np.asarray(values[np.isfinite(values)])
 
 
@@ -69,7 +68,7 @@ def camera_laws(camera: str, side: float) -> list[Law]:
 def waiting_law(synthetic: Descriptors) -> Law:
     """The hands rest for that share of the first and the last move. Rests that those had are only moved."""
     names = ["duration", "hold_time", "idle_share"]
-    duration, held, idle = np.nan_to_num(columns_named(synthetic, names)).mean(axis=0)
+    duration, held, idle = np.nan_to_num(synthetic.columns_named(names)).mean(axis=0)
     moves = max((1 - held / duration if 0 < held < duration else 0.5) - idle / 100, 0.1)
     return Law(key="motion.demos.waiting", names=("idle_share",), read=lambda idle: idle / 100 / moves)
 

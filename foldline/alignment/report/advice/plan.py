@@ -25,7 +25,7 @@ from foldline.alignment.report.advice.topics import (
     steps_by_topic,
 )
 from foldline.alignment.report.sections.success_filter import FilteredGap
-from foldline.alignment.report.tables import columns_named, first_rows
+from foldline.alignment.report.tables import first_rows
 from foldline.alignment.statistics.gaps import Gap
 from foldline.alignment.statistics.pairing import Pair
 from foldline.alignment.wording import capitalised, counted, joined
@@ -126,8 +126,7 @@ def advise(report: Findings, pair: Pair, filtered: Sequence[FilteredGap]) -> Adv
     )
     plan.add(steps_by_topic(report, plan.left, motion_changes=moving))
 
-    differs = report.differs or any(family.differs for family in report.families.values())
-    if differs and not plan.steps and not kept:
+    if report.differs_anywhere and not plan.steps and not kept:
         plan.add([plan.diffuse()])
     steps = [*plan.ranked(), *_more_data(report, pair)]
     return Advice(steps=tuple(steps), extrapolation=kept, wide_on_purpose=on_purpose)
@@ -142,7 +141,7 @@ class _Plan:
         self.steps: list[Step] = []
         self._report, self._pair, self._response, self._gaps, self._kept = report, pair, response, gaps, kept
         self._names, fitting = [column.name for column in pair.columns], report.evidence.fitting
-        self._fitting: Floats | None = columns_named(fitting, self._names) if fitting else None
+        self._fitting: Floats | None = fitting.columns_named(self._names) if fitting else None
         self._basis = pair.real.values if self._fitting is None else self._fitting
         # Moving the object would bring the hands to the real places, and leave them wrong on the object.
         self._layout = [n for n, name in enumerate(self._names) if name.startswith("object_start_")]
@@ -292,19 +291,16 @@ def _from_to(parameter: Parameter, span: Span) -> str:
 def response_of(report: Findings, pair: Pair) -> Response | None:
     """None where there is no recipe, or no difference to explain."""
     generator, attempts = report.evidence.generator, report.evidence.attempts
-    differs = report.differs or any(family.differs for family in report.families.values())
-    if not generator or not generator.parameters or not (differs or report.gaps):
+    if not generator or not generator.parameters or not (report.differs_anywhere or report.gaps):
         return None
-    rows, keys = (
-        first_rows(report.synthetic)[:_MOST_ROLLOUTS],
-        [parameter.key for parameter in generator.parameters],
-    )
+    rows = first_rows(report.synthetic)[:_MOST_ROLLOUTS]
+    keys = [parameter.key for parameter in generator.parameters]
     drawn = np.full((len(rows), len(keys)), np.nan)
     if attempts:
         places = {group: n for n, group in enumerate(attempts.drawn.groups)}
         if traced := [row for row in rows if report.synthetic.groups[row] in places]:
             rows = np.array(traced)
-            drawn = columns_named(attempts.drawn, keys)[[places[report.synthetic.groups[n]] for n in rows]]
+            drawn = attempts.drawn.columns_named(keys)[[places[report.synthetic.groups[n]] for n in rows]]
     values = pair.synthetic.values[rows]
     # A descriptor that none of these rollouts has is given its usual value, which no parameter then moves.
     values = np.where(np.isnan(values).all(axis=0), np.nanmedian(pair.synthetic.values, axis=0), values)

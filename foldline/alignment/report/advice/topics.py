@@ -10,7 +10,6 @@ from foldline.alignment.report.advice.priority import priority
 from foldline.alignment.report.advice.ranges import LEAST_RELIEF
 from foldline.alignment.report.advice.search import distances
 from foldline.alignment.report.advice.step import Kind, Step, flags
-from foldline.alignment.report.tables import columns_named
 from foldline.alignment.statistics.gaps import Gap
 from foldline.alignment.wording import capitalised, counted, span
 
@@ -58,7 +57,7 @@ def grasp_steps(report: Findings, gaps: Sequence[Gap]) -> Iterator[Step]:
     for gap in gaps:
         if gap.descriptor.family == "object" and "_grasp_" in (name := gap.descriptor.name):
             made, shown, real = (
-                columns_named(one, [name]) for one in (report.synthetic, fitting, report.real)
+                one.columns_named([name]) for one in (report.synthetic, fitting, report.real)
             )
             before, after = (distances(one, real, np.ones(1))[0] for one in (made, shown))
             if np.isfinite(shown).any() and after < (1 - LEAST_RELIEF) * before:
@@ -99,7 +98,7 @@ def steps_by_topic(report: Findings, gaps: Sequence[Gap], *, motion_changes: boo
 
 
 def _correlated(gaps: Sequence[Gap], report: Findings) -> list[list[Gap]]:
-    z = np.nan_to_num(standardise(columns_named(report.synthetic, [gap.descriptor.name for gap in gaps])))
+    z = np.nan_to_num(standardise(report.synthetic.columns_named([gap.descriptor.name for gap in gaps])))
     related, groups = np.abs(z.T @ z) / len(z) >= _RELATED, dict[int, list[Gap]]()
     for n, gap in enumerate(gaps):
         groups.setdefault(next((lead for lead in groups if related[lead, n]), n), []).append(gap)
@@ -134,7 +133,7 @@ def _remedy(report: Findings, topic: str, gap: Gap) -> tuple[Kind, str, tuple[st
             wanted += f", with {gap.descriptor.label} of {values}"
         return "generate", f"{wanted}.", ()
     followed = topic in _MOVING and not name.endswith(_NOT_FOLLOWED) and bool(names)
-    shown = columns_named(evidence.fitting, [name])[:, 0] if evidence.fitting else real
+    shown = evidence.fitting.columns_named([name])[:, 0] if evidence.fitting else real
     is_shown = _beyond(gap, report.synthetic.column(name), shown).mean() >= missed.mean() / 3
     if followed and is_shown and generator.scripted and generator.follows and not report.reference_simulated:
         advice = "No range of the script reaches this. Take the motion from your demonstrations, which do."

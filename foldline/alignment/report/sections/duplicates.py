@@ -10,7 +10,7 @@ from scipy.sparse.csgraph import connected_components
 from foldline.alignment.arrays import Floats, Ints, distances, is_constant
 from foldline.alignment.descriptors.table import UMBRELLAS, Descriptors
 from foldline.alignment.findings import Findings
-from foldline.alignment.report.tables import columns_named, first_rows, names_with_paths
+from foldline.alignment.report.tables import first_rows, names_with_paths
 from foldline.alignment.statistics.pairing import Pair
 from foldline.settings import Settings
 
@@ -116,7 +116,7 @@ def _standardised(table: Descriptors, pair: Pair) -> tuple[Sequence[str], Floats
     moving = varies & [column.family not in UMBRELLAS["appearance"] for column in pair.columns]
     used = np.flatnonzero(moving if moving.sum() >= _FEWEST_DESCRIPTORS else varies)
     rows = first_rows(table)
-    values = columns_named(table, [pair.columns[n].name for n in used])[rows]
+    values = table.columns_named([pair.columns[n].name for n in used])[rows]
     z = (values - np.nanmean(real[:, used], axis=0)) / np.nanstd(real[:, used], axis=0)
     full = np.isfinite(z).sum(axis=1) > len(used) / 2
     return [table.episodes[row] for row in rows[full]], np.nan_to_num(z[full]) / np.sqrt(max(len(used), 1))
