@@ -239,7 +239,8 @@ class Pool:
     def retire(self) -> None:
         """Close the idle workers. Later calls start new ones."""
         for actor_group in self._actor_groups:
-            self._close(actor_group)
+            for spent in actor_group.close(_CLOSING_TIME):
+                self.cpu_seconds.update(spent)
 
     def take(self) -> tuple[int, Any]:
         """Wait for any call to end, and give its key with its result or a `Crash`."""
@@ -273,10 +274,6 @@ class Pool:
             self._nodes = Nodes(self._ray, self._note)
             self._actor_groups = [ActorGroup(self._ray, self._hooks, "cpu")]
             self._look()
-
-    def _close(self, actor_group: ActorGroup) -> None:
-        for spent in actor_group.close(_CLOSING_TIME):
-            self.cpu_seconds.update(spent)
 
     def _look(self) -> None:
         """Size the groups for the nodes that there are now."""

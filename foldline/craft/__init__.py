@@ -4,15 +4,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from foldline.craft.settings import CraftSettings
-from foldline.craft.small.control import canny_edges
 
 if TYPE_CHECKING:
     from foldline.craft.small.restyler import Restyler
-    from foldline.craft.small.training import Training, train
+    from foldline.craft.small.training import train
 
-__all__ = ["CraftSettings", "Restyler", "Training", "canny_edges", "train"]
+__all__ = ["CraftSettings", "Restyler", "train"]
 
-_LAZY = {"Restyler": "restyler", "Training": "training", "train": "training"}
+_LAZY = {"Restyler": "restyler", "train": "training"}
 
 
 def __getattr__(name: str) -> Any:

@@ -4,7 +4,7 @@ The folder is flat and its files refer to each other by name only, so it can be 
 a mapping from file name to bytes.
 """
 
-from collections.abc import Mapping, Sized
+from collections.abc import Sized
 from pathlib import Path
 
 import numpy as np
@@ -46,8 +46,8 @@ def plain_provenance(episode: Episode) -> dict[str, Scalar]:
     }
 
 
-def save_episode(folder: Path, episode: Episode, fps: float, codecs: Mapping[str, str] | None = None) -> None:
-    """Replace `folder` with `episode`. `codecs` is by camera key; without one, video is copied or H.264."""
+def save_episode(folder: Path, episode: Episode, fps: float) -> None:
+    """Replace `folder` with `episode`. Video is copied if it can be, and else becomes H.264."""
     parts: dict[str, Sized] = {"state": episode.state, "action": episode.action, **episode.videos}
     for name, part in parts.items():
         if len(part) != len(episode):
@@ -65,8 +65,8 @@ def save_episode(folder: Path, episode: Episode, fps: float, codecs: Mapping[str
         write_arrays(scratch / "motion.npz", {name: getattr(episode, name) for name in _MOTION})
         write_arrays(scratch / "side.npz", episode.side)
         colours: dict[str, NDArray[np.int64]] = {}
-        for number, (key, video) in enumerate(episode.videos.items()):
-            saved = save_video(scratch / f"camera-{number}.mp4", video, fps, (codecs or {}).get(key))
+        for number, video in enumerate(episode.videos.values()):
+            saved = save_video(scratch / f"camera-{number}.mp4", video, fps)
             colours |= {} if saved.colours is None else {str(number): saved.colours}
         write_arrays(scratch / _COLOURS, colours)
         (scratch / "episode.json").write_text(manifest.model_dump_json(indent=2) + "\n", encoding="utf-8")
@@ -75,7 +75,9 @@ def save_episode(folder: Path, episode: Episode, fps: float, codecs: Mapping[str
 def load_episode(folder: Path) -> Episode:
     """Read what `save_episode` wrote. Video and side arrays stay on disk until they are used."""
     folder = Path(folder).absolute()
-    manifest = _read_manifest(folder / "episode.json")
+    manifest = read_record(
+        _Manifest, folder / "episode.json", "episode", FORMAT_VERSION, "Generate the episode again."
+    )
     motion = ArrayFile(folder / "motion.npz")
     if missing := [name for name in _MOTION if name not in motion]:
         raise BadInput(f"{motion.path}: there is no '{missing[0]}' array. Generate the episode again.")
@@ -100,7 +102,3 @@ def load_episode(folder: Path) -> Episode:
         group=manifest.group,
         provenance=manifest.provenance,
     )
-
-
-def _read_manifest(path: Path) -> _Manifest:
-    return read_record(_Manifest, path, "episode", FORMAT_VERSION, "Generate the episode again.")

@@ -39,9 +39,9 @@ class Hold:
     place: Floats
     """[3] m, in the hand's frame."""
     limit: float = 0.0
-    """N, as for `Pins`."""
+    """N: the pull on all of its hand's holds at which they slip together."""
     couple: bool = False
-    """Whether it is no point, but a line that turns with the hand."""
+    """Whether it is no point, but a line that turns with the hand, with no more force than its `limit`."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

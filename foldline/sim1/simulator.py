@@ -4,16 +4,16 @@ A simulator only gives orders and reads replies. A `Batch` takes the ticks, in t
 """
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from foldline.sim1.arrays import Floats
-from foldline.sim1.batch.batch import TICK, Course, Order, Result, batch_of
+from foldline.sim1.batch.batch import TICK, Course, Order, Result
+from foldline.sim1.batch.batch import run_together as run_together
 from foldline.sim1.batch.model import grip_tables, rig_tables
 from foldline.sim1.batch.state import HALTED, MAX_PUSHED, NOTHING, PINCH
 from foldline.sim1.devices import Method
@@ -34,25 +34,6 @@ from foldline.sim1.touch import Touch, take
 LONGEST_TICK = 1 / 30  # s for which a finger is taken to move in a straight line
 LONGEST_SETTLING = 1.5  # s
 _CRUMPLING_TICKS = 30  # Up, and as many down
-
-
-def run_together(solver: Solver, courses: Mapping[int, Course[Result]]) -> dict[int, Result]:
-    """Run each world's course to its end, advancing them all in the same launches."""
-    batch, results = batch_of(solver), {}
-    replies: Mapping[int, Any] = dict.fromkeys(courses)
-    try:
-        while True:
-            for world, reply in replies.items():
-                try:
-                    batch.give(world, courses[world].send(reply))
-                except StopIteration as end:
-                    results[world] = end.value
-            if len(results) == len(courses):
-                return results
-            replies = batch.advance()
-    finally:
-        for world in courses:
-            batch.cancel(world)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

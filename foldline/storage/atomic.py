@@ -41,6 +41,8 @@ def new_folder(path: Path) -> Iterator[Path]:
             path.rename(previous)
         scratch.rename(path)
     finally:
+        if previous.exists() and not path.exists():  # It was stopped between the two renames.
+            previous.rename(path)
         shutil.rmtree(scratch, ignore_errors=True)
         shutil.rmtree(previous, ignore_errors=True)
 

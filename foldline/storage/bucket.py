@@ -1,4 +1,4 @@
-"""Whole files below one root of a pyarrow filesystem. Names are relative, with forward slashes."""
+"""Files below one root of a pyarrow filesystem. Names are relative, with forward slashes."""
 
 import shutil
 import uuid
@@ -36,14 +36,13 @@ class Bucket:
         with self._explained():
             return bool(self._filesystem.get_file_info(self._root).is_file)
 
-    def top(self) -> dict[str, Stamp | None]:
-        """What is directly below the root, with None for a folder."""
-        return self._list(self._root, recursive=False)
+    def top(self, folder: str = "") -> dict[str, Stamp | None]:
+        """What is directly below the root, or one of its folders, with None for a folder."""
+        return self._list(folder, recursive=False)
 
     def files(self, folder: str) -> dict[str, Stamp]:
         """All that are in a folder or below it."""
-        found = self._list(f"{self._root}/{folder}".rstrip("/"), recursive=True)
-        return {name: stamp for name, stamp in found.items() if stamp}
+        return {name: stamp for name, stamp in self._list(folder, recursive=True).items() if stamp}
 
     def put(self, name: str, source: Path | bytes) -> None:
         """Write a file, whole or not at all."""
@@ -75,6 +74,11 @@ class Bucket:
         ):
             shutil.copyfileobj(stream, file, _BLOCK)
 
+    def open(self, name: str) -> Any:
+        """A file of which any part can be read."""
+        with self._explained():
+            return self._filesystem.open_input_file(f"{self._root}/{name}")
+
     def read(self, name: str) -> bytes:
         """A small file's contents."""
         with (
@@ -88,7 +92,8 @@ class Bucket:
         with self._explained(), suppress(FileNotFoundError):
             self._filesystem.delete_file(f"{self._root}/{name}")
 
-    def _list(self, path: str, recursive: bool) -> dict[str, Stamp | None]:
+    def _list(self, folder: str, recursive: bool) -> dict[str, Stamp | None]:
+        path = f"{self._root}/{folder}".rstrip("/")
         with self._explained():
             entries = self._filesystem.get_file_info(
                 fs.FileSelector(path, allow_not_found=True, recursive=recursive)

@@ -3,19 +3,16 @@
 import functools
 import hashlib
 import io
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
-from typing import Any, BinaryIO
+from typing import BinaryIO
 from urllib.parse import unquote
-
-import pyarrow as pa
 
 from foldline.errors import BadInput
 from foldline.storage.atomic import is_partial, new_file
+from foldline.storage.bucket import Bucket
 from foldline.storage.folder import File, Folder, cache_folder
-from foldline.storage.uris import joined, open_uri, storage_error
+from foldline.storage.uris import joined, open_uri
 
 _BLOCK = 2**16  # Bytes a request, when only parts of a file are read
 
@@ -32,10 +29,9 @@ class UriFile(File):
 
     def fetch(self) -> Path:
         if not (path := self._cached()).is_file():
-            with new_file(path) as scratch, scratch.open("wb") as copy:
-                for block in self._blocks():
-                    copy.write(block)
-                if copy.tell() != self.size:
+            with new_file(path) as scratch:
+                _bucket(self.folder, self.name).get(self.relative, scratch)
+                if scratch.stat().st_size != self.size:
                     raise BadInput(f"{self.name}: the file changed while it was being read. Try again.")
             for older in path.parent.iterdir():
                 if older != path and not is_partial(older):
@@ -45,16 +41,7 @@ class UriFile(File):
     def open(self) -> BinaryIO:
         if (path := self._cached()).is_file():
             return path.open("rb")
-        with _reaching(self.folder, self.name) as (filesystem, root):
-            return io.BufferedReader(filesystem.open_input_file(f"{root}/{self.relative}"), _BLOCK)
-
-    def _blocks(self) -> Iterator[bytes]:
-        """A generator, so that a full disk here is not blamed on the server."""
-        with (
-            _reaching(self.folder, self.name) as (filesystem, root),
-            filesystem.open_input_stream(f"{root}/{self.relative}", compression=None) as stream,
-        ):
-            yield from iter(lambda: stream.read(256 * _BLOCK), b"")
+        return io.BufferedReader(_bucket(self.folder, self.name).open(self.relative), _BLOCK)
 
     def _cached(self) -> Path:
         key = hashlib.sha256(joined(self.folder, self.relative).encode()).hexdigest()[:32]
@@ -83,18 +70,12 @@ class UriFolder(Folder):
 
     def _listing(self, relative: str) -> dict[str, tuple[int, int] | None]:
         """The size and time of each file, and None for each folder."""
-        from pyarrow.fs import FileSelector
-
         if relative not in self._listed:
             parent, _, name = relative.rpartition("/")
             if relative and self._listing(parent).get(name, ()) is not None:
                 return {}
-            with _reaching(self._uri, self.name) as (filesystem, root):
-                selector = FileSelector(f"{root}/{relative}".rstrip("/"), allow_not_found=True)
-                self._listed[relative] = {
-                    found.base_name: (found.size, found.mtime_ns or 0) if found.is_file else None
-                    for found in filesystem.get_file_info(selector)
-                }
+            found = _bucket(self._uri, self.name).top(relative)
+            self._listed[relative] = {path.rpartition("/")[2]: stamp for path, stamp in found.items()}
         return self._listed[relative]
 
 
@@ -109,9 +90,5 @@ def split_uri(uri: str) -> tuple[str, str]:
 _connected = functools.lru_cache(maxsize=8)(open_uri)
 
 
-@contextmanager
-def _reaching(uri: str, name: str) -> Iterator[tuple[Any, str]]:
-    try:
-        yield _connected(uri)
-    except (OSError, pa.ArrowException) as error:
-        raise storage_error(name, error) from error
+def _bucket(uri: str, name: str) -> Bucket:
+    return Bucket(*_connected(uri), name)

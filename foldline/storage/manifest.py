@@ -107,13 +107,13 @@ def write_text(path: Path, text: str) -> None:
 
 
 @contextmanager
-def new_folder(folder: Path, known_as: object = None) -> Iterator[Path]:
+def new_folder(folder: Path) -> Iterator[Path]:
     """Yield an empty scratch folder, which replaces `folder` if the block ends without error."""
-    check_folder(folder, known_as)
+    check_folder(folder)
     with atomic.new_folder(folder.resolve()) as scratch:
         yield scratch
         record(scratch)
-        release(folder, known_as)
+        release(folder)
 
 
 def record(folder: Path) -> None:
@@ -121,9 +121,9 @@ def record(folder: Path) -> None:
     _write(folder, {name: {checksum(folder / name)} for name in names_in(folder)})
 
 
-def release(folder: Path, known_as: object = None) -> None:
+def release(folder: Path) -> None:
     """The last step before a folder is replaced. One with no manifest is renamed to `NAME.earlier`."""
-    check_folder(folder, known_as)
+    check_folder(folder)
     if not (folder / FILE).exists() and any(names_in(folder)):
         whole = folder.resolve()
         whole.rename(_unused(whole.with_name(f"{whole.name}.{EARLIER}")))

@@ -6,7 +6,8 @@ import torch
 from safetensors.torch import load, save
 
 from foldline.craft import Restyler
-from foldline.craft.small.checkpoint import load_model, save_model
+from foldline.craft.learning.folder import write_model
+from foldline.craft.small.checkpoint import load_model
 from foldline.errors import BadInput
 from tests.folders import flat_contents
 
@@ -24,7 +25,7 @@ def edited(**changes):
 
 
 def test_a_loaded_model_saves_to_the_same_files(folder, tmp_path):
-    save_model(tmp_path / "copy", load_model(folder))
+    write_model(tmp_path / "copy", **vars(load_model(folder)))
     copies = flat_contents(tmp_path / "copy")
     assert copies == {name: (folder / name).read_bytes() for name in FILES}
 
@@ -32,7 +33,7 @@ def test_a_loaded_model_saves_to_the_same_files(folder, tmp_path):
 def test_a_model_saved_through_a_link_lands_where_the_link_points(folder, tmp_path):
     (tmp_path / "disk").mkdir()
     (tmp_path / "link").symlink_to(tmp_path / "disk")
-    save_model(tmp_path / "link", load_model(folder))
+    write_model(tmp_path / "link", **vars(load_model(folder)))
     assert (tmp_path / "link").is_symlink()
     assert {path.name for path in (tmp_path / "disk").iterdir()} == set(FILES)
 

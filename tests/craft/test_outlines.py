@@ -1,6 +1,6 @@
 import numpy as np
 
-from foldline.craft import canny_edges
+from foldline.craft.small.control import canny_edges
 from foldline.craft.small.restyler import keep_outlines
 
 

@@ -4,10 +4,10 @@ import pickle
 import numpy as np
 import pytest
 
-from foldline.datasets import CameraFormat, VideoArray, load_episode, save_episode, write_video
+from foldline.datasets import VideoArray, load_episode, save_episode, write_video
 from foldline.datasets.video import read_header
 from foldline.errors import BadInput
-from tests.factories import CAMERA, barcodes, make_episode, make_schema, read_barcode
+from tests.factories import CAMERA, barcodes, make_episode, read_barcode
 from tests.folders import flat_contents
 
 
@@ -30,8 +30,8 @@ def test_an_episode_survives_being_sent_as_named_bytes(tmp_path):
 
 
 def test_saving_a_loaded_episode_over_itself_changes_no_byte(tmp_path):
-    schema = make_schema(cameras={CAMERA: CameraFormat(height=64, width=64)})
-    save_episode(tmp_path / "e", make_episode(schema=schema, side={"x": np.ones(3)}), 10, {CAMERA: "av1"})
+    video = write_video(tmp_path / "own.mp4", np.zeros((9, 64, 64, 3), np.uint8), 10, "av1")
+    save_episode(tmp_path / "e", make_episode(videos={CAMERA: video}, side={"x": np.ones(3)}), 10)
     before = flat_contents(tmp_path / "e")
     save_episode(tmp_path / "e", load_episode(tmp_path / "e"), 10)
     assert flat_contents(tmp_path / "e") == before

@@ -17,17 +17,7 @@ from foldline.settings import Progress
 if TYPE_CHECKING:
     from foldline.craft.paired.model import Card, PairedModel
 
-_NOT_THE_MODELS = {
-    "model",
-    "keep_plain",
-    "episodes",
-    "copies",
-    "retries",
-    "actions",
-    "max_disagreement",
-    "gate",
-    "vace",
-}
+_THE_MODELS = {"backend", "train_steps", "sampling_steps", "resolution"}
 _MOST_THREADS = 8  # The network is too small to use more.
 
 
@@ -54,7 +44,7 @@ class Small(Backend):
             for key in training_set.cameras
         }
         # A model's card keeps its settings, and has no use for the rest of the job's, or for its paths.
-        own = craft.CraftSettings(**self.settings.model_dump(exclude=_NOT_THE_MODELS))
+        own = craft.CraftSettings(**self.settings.model_dump(include=_THE_MODELS))
         training = craft.train(
             videos,
             own,

@@ -40,15 +40,15 @@ def check_replaceable(folder: Path, kind: str) -> None:
 def save_model(folder: Path, card: Card, network: nn.Module) -> None:
     """Write or replace `folder` in one step."""
     check_replaceable(folder, card.kind)
-    with manifest.new_folder(folder) as scratch:
-        write_model(scratch, card, network)
+    write_model(folder, card, network)
 
 
 def write_model(folder: Path, card: Settings, network: nn.Module) -> None:
-    """Put both files into a folder that is being made."""
+    """Likewise, for a caller that has checked the place itself."""
     weights = {name: tensor.cpu().contiguous() for name, tensor in network.state_dict().items()}
-    (folder / CARD).write_text(card.model_dump_json(indent=2) + "\n", encoding="utf-8")
-    (folder / WEIGHTS).write_bytes(save(weights))
+    with manifest.new_folder(folder) as scratch:
+        (scratch / CARD).write_text(card.model_dump_json(indent=2) + "\n", encoding="utf-8")
+        (scratch / WEIGHTS).write_bytes(save(weights))
 
 
 def read_card(folder: Path, model: type[C]) -> C:

@@ -105,14 +105,14 @@ class PairedModel:
         return Painting(videos=videos, provenance={"scenery": False})
 
     @torch.inference_mode()
-    def paint(self, clip: Clip, camera: str, seed: int, rows: list[int] | None = None) -> NDArray[np.uint8]:
-        """Those `rows`, or all. They share their noise, so that it cannot flicker."""
-        rows, (height, width) = rows or list(range(len(clip.rgb))), clip.rgb.shape[1:3]
-        video, number = clip.rgb[rows], torch.tensor([list(self.card.fixed).index(camera)])
+    def paint(self, clip: Clip, camera: str, seed: int) -> NDArray[np.uint8]:
+        """The frames share their noise, so that it cannot flicker."""
+        height, width = clip.rgb.shape[1:3]
+        video, number = np.array(clip.rgb, order="C"), torch.tensor([list(self.card.fixed).index(camera)])
         noise = torch.randn(
             1, 3, height + STRIDE, width + STRIDE, generator=torch.Generator().manual_seed(seed)
         )
-        for picture, row in zip(video, rows, strict=True):
+        for row, picture in enumerate(video):
             allowed = paintable(clip, row, self.card.fixed[camera])
             left, top, across, down = cv2.boundingRect(allowed)
             if not across:

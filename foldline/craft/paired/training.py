@@ -23,10 +23,9 @@ from foldline.craft.paired.model import Card, Scores, sample
 from foldline.craft.paired.network import SCALE, Denoiser, blurred
 from foldline.craft.settings import CraftSettings
 from foldline.craft.small.checkpoint import check_replaceable
-from foldline.craft.small.training import TrainingState, descend, snapshot_path, take_steps
+from foldline.craft.small.training import TrainingState, descend, snapshot_path, take_steps, untrained
 from foldline.errors import BadInput
 from foldline.settings import Progress
-from foldline.storage import manifest
 
 # The network's width, and the number and the side of the patches in a step
 SIZES = {"cpu": (24, 8, 64), "cuda": (64, 16, 128)}
@@ -34,9 +33,8 @@ SIZES = {"cpu": (24, 8, 64), "cuda": (64, 16, 128)}
 _LEARNING_RATE = 2.5e-3
 _PURE_NOISE_SHARE = 0.85  # The first sampling step decides the look.
 _SLOPES, _KEPT, _CONTRAST, _UNCHANGED = 0.5, 0.15, 0.7, 0.1  # Weights in the loss, beside 1 for the colours
-_MORE_CONTRAST = (
-    1.3  # Times the render's. Asked for all of the real frame's, it adds noise in place of cables.
-)
+# Times the render's. Asked for all of the real frame's, it adds noise in place of cables.
+_MORE_CONTRAST = 1.3
 _FEWEST_EPISODES, _BLOCKS = 4, 12  # With fewer episodes, every sixth stretch of each is kept back.
 _MOST_SCORED = 40  # Frames of a camera
 
@@ -60,17 +58,7 @@ def train(
         (learnt, kept), cameras = _split(examples), list(fixed)
         if not learnt:
             raise BadInput("The twin's cameras show nothing to learn from. Set craft.backend to 'none'.")
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(int(rng.integers(2**63)))
-            network = Denoiser(len(cameras), width).to(where)
-        network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-        state = TrainingState(
-            network=network,
-            optimiser=torch.optim.Adam(network.parameters(), betas=(0.9, 0.99), fused=True),
-            rng=rng,
-            generator=torch.Generator().manual_seed(int(rng.integers(2**63))),
-            losses=[],
-        )
+        network, state = untrained(lambda: Denoiser(len(cameras), width), (0.9, 0.99), rng, where)
 
         def step(rate: float) -> None:
             batch = draw_batch(learnt, cameras, size, side, rng, where)
@@ -92,8 +80,7 @@ def train(
             if (own := [one for one in kept if one.camera == key])
         }
     card = Card(seed=seed, train_steps=settings.train_steps, width=width, fixed=fixed, scores=scores)
-    with manifest.new_folder(out) as scratch:
-        write_model(scratch, card, network)
+    write_model(out, card, network)
     snapshot_path(out).unlink(missing_ok=True)
     return card, resumed_from
 

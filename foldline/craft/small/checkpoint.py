@@ -8,13 +8,12 @@ from typing import Any
 import torch
 from pydantic import NonNegativeInt, PositiveFloat, field_validator
 
-from foldline.craft.learning.folder import CARD, WEIGHTS, load_weights, write_model
+from foldline.craft.learning.folder import CARD, WEIGHTS, load_weights
 from foldline.craft.model_folder import check_model_place
 from foldline.craft.settings import CraftSettings
 from foldline.craft.small.network import Denoiser
 from foldline.errors import BadInput
 from foldline.settings import Settings
-from foldline.storage import manifest
 
 FORMAT_VERSION = 3
 
@@ -57,14 +56,8 @@ def check_replaceable(folder: Path) -> None:
     check_model_place(folder, "a restyling model", {CARD, WEIGHTS, "scenery.png"}.issuperset)
 
 
-def save_model(folder: Path, model: Model) -> None:
-    """Write or replace `folder` in one step."""
-    with manifest.new_folder(folder) as scratch:
-        write_model(scratch, model.card, model.network)
-
-
 def load_model(folder: Path) -> Model:
-    """Read what `save_model` wrote."""
+    """Read a folder that `train` wrote."""
     card = _read_card(folder / CARD)
     with torch.random.fork_rng(devices=[]):
         network = Denoiser(len(card.cameras))
@@ -78,7 +71,7 @@ def _read_card(path: Path) -> ModelCard:
         if (version := fields["format_version"]) in (2, FORMAT_VERSION):
             return ModelCard.model_validate(_from_format_2(fields) if version == 2 else fields)
     except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
-        raise _damaged(path) from error
+        raise BadInput(f"{path} is missing or damaged. Train the model again.") from error
     raise BadInput(
         f"{path} has format_version {version}, and this release reads 2 to 4. "
         "Train the model again, or use the release that wrote it."
@@ -92,7 +85,3 @@ def _from_format_2(fields: dict[str, Any]) -> dict[str, Any]:
         for key, examples in fields["cameras"].items()
     }
     return fields | {"format_version": FORMAT_VERSION, "cameras": cameras}
-
-
-def _damaged(path: Path) -> BadInput:
-    return BadInput(f"{path} is missing or damaged. Train the model again.")

@@ -5,6 +5,7 @@ import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -13,15 +14,9 @@ from safetensors.torch import save
 from torch import Tensor, nn
 
 from foldline.craft.compute import limited_threads, torch_device
+from foldline.craft.learning.folder import write_model
 from foldline.craft.settings import CraftSettings
-from foldline.craft.small.checkpoint import (
-    FORMAT_VERSION,
-    Example,
-    Model,
-    ModelCard,
-    check_replaceable,
-    save_model,
-)
+from foldline.craft.small.checkpoint import FORMAT_VERSION, Example, ModelCard, check_replaceable
 from foldline.craft.small.control import tone
 from foldline.craft.small.examples import Batch, VideoSample, draw_batch, gather
 from foldline.craft.small.network import Denoiser, clip_noise, flow_schedule
@@ -33,7 +28,7 @@ from foldline.storage import atomic
 SNAPSHOT_FORMAT = 1
 
 _MOMENTS = ("exp_avg", "exp_avg_sq")
-
+Network = TypeVar("Network", bound=nn.Module)
 
 SNAPSHOT_STEPS = 100
 """The most that an interruption loses."""
@@ -172,7 +167,7 @@ def train(
             "resolution": str(settings.resolution),
             "videos": footage_digest(cameras, takes),
         }
-        network, training_state = _untrained(len(cameras), rng, where)
+        network, training_state = untrained(lambda: Denoiser(len(cameras)), (0.9, 0.98), rng, where)
         sigmas = flow_schedule().sigmas
 
         def step(rate: float) -> None:
@@ -189,7 +184,7 @@ def train(
         for key in cameras
     }
     card = ModelCard(format_version=FORMAT_VERSION, settings=settings, seed=seed, cameras=examples)
-    save_model(out, Model(card=card, network=network))
+    write_model(out, card, network)
     snapshot.unlink(missing_ok=True)
     return Training(
         videos=len(takes),
@@ -199,17 +194,18 @@ def train(
     )
 
 
-def _untrained(
-    cameras: int, rng: np.random.Generator, device: torch.device
-) -> tuple[Denoiser, TrainingState]:
+def untrained(
+    make: Callable[[], Network], betas: tuple[float, float], rng: np.random.Generator, device: torch.device
+) -> tuple[Network, TrainingState]:
+    """A network whose weights follow from `rng`, and the state in which Adam starts on it."""
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(int(rng.integers(2**63)))
-        network = Denoiser(cameras).to(device)
+        network = make().to(device)
     # Convolutions train faster in this layout.
     network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     return network, TrainingState(
         network=network,
-        optimiser=torch.optim.Adam(network.parameters(), betas=(0.9, 0.98), fused=True),
+        optimiser=torch.optim.Adam(network.parameters(), betas=betas, fused=True),
         rng=rng,
         generator=torch.Generator().manual_seed(int(rng.integers(2**63))),
         losses=[],

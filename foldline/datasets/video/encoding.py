@@ -3,7 +3,7 @@
 import os
 import shutil
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from fractions import Fraction
 from pathlib import Path
@@ -179,25 +179,22 @@ def colour_counts(frames: Iterable[NDArray[np.uint8]]) -> NDArray[np.int64]:
     return counts
 
 
-def save_video(path: Path, video: Video, fps: float, codec: str | None = None) -> VideoFile:
-    """Put `video` in a file of its own, copying it if it already is one such as `write_video` makes.
-
-    Without a `codec`, a copy keeps its own and anything else becomes H.264.
-    """
-    if isinstance(video, VideoFile) and _can_copy(video, fps, [codec] if codec else CODECS):
+def save_video(path: Path, video: Video, fps: float) -> VideoFile:
+    """Put `video` in a file of its own: a copy if it is one such as `write_video` makes, or else H.264."""
+    if isinstance(video, VideoFile) and _can_copy(video, fps):
         with new_file(path) as scratch:
             shutil.copyfile(video.path, scratch)
         return VideoFile(path, len(video), colours=video.colours)
-    return write_video(path, video.frames(), fps, codec or "h264")
+    return write_video(path, video.frames(), fps, "h264")
 
 
-def _can_copy(video: VideoFile, fps: float, codecs: Sequence[str]) -> bool:
+def _can_copy(video: VideoFile, fps: float) -> bool:
     header, times = read_header(video.path), frame_times(video.path)
     lossless = (header.codec, header.pixel_format) == ("h264", "gbrp")
     return (
         video.start == 0
         and video.length == len(times)
-        and (IMAGE if lossless else header.codec) in codecs
+        and (IMAGE if lossless else header.codec) in CODECS
         and (lossless or header.pixel_format == pixel_format(header.height, header.width))
         and not header.reordered
         # LeRobot looks frames up by time, within 1e-4 s.

@@ -1,7 +1,7 @@
 """Worlds that each work through an order of ticks. One that ends its order can be given the next at once."""
 
 import functools
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -158,3 +158,22 @@ class Batch:
 def batch_of(solver: Solver) -> Batch:
     """One for each solver, because each compiles its own kernels."""
     return Batch(solver)
+
+
+def run_together(solver: Solver, courses: Mapping[int, Course[Result]]) -> dict[int, Result]:
+    """Run each world's course to its end, advancing them all in the same launches."""
+    batch, results = batch_of(solver), {}
+    replies: Mapping[int, Any] = dict.fromkeys(courses)
+    try:
+        while True:
+            for world, reply in replies.items():
+                try:
+                    batch.give(world, courses[world].send(reply))
+                except StopIteration as end:
+                    results[world] = end.value
+            if len(results) == len(courses):
+                return results
+            replies = batch.advance()
+    finally:
+        for world in courses:
+            batch.cancel(world)

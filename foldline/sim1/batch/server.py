@@ -8,10 +8,9 @@ import time
 from collections import deque
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from concurrent.futures import Future
-from itertools import islice
 from typing import Any, Generic
 
-from foldline.sim1.batch.batch import Course, Order, Reply, Result, batch_of
+from foldline.sim1.batch.batch import Course, Order, Reply, Result, batch_of, run_together
 from foldline.sim1.mpm.solver import Solver
 
 _TURN = 0.02  # s for which one caller may keep the others waiting, beyond a round
@@ -57,21 +56,13 @@ class Server:
 
 def run_in_turn(solver: Solver, courses: Sequence[Course[Result]]) -> list[Result]:
     """Run any number of courses in this process. Each starts as soon as a world is free."""
-    server, results, unstarted = Server(solver), dict[int, Result](), iter(range(len(courses)))
-    replies: dict[int, Any] = dict.fromkeys(islice(unstarted, solver.worlds))
-    try:
-        while len(results) < len(courses):
-            orders: dict[int, Order | None] = {}
-            while replies:
-                number, reply = replies.popitem()
-                try:
-                    orders[number] = courses[number].send(reply)
-                except StopIteration as end:
-                    orders[number], results[number] = None, end.value
-                    replies |= dict.fromkeys(islice(unstarted, 1))
-            replies = server.exchange(orders, range(len(courses)))
-    finally:
-        server.exchange(dict.fromkeys(range(len(courses))), ())
+    unstarted, results = enumerate(courses), dict[int, Result]()
+
+    def one_after_another() -> Course[None]:
+        for number, course in unstarted:
+            results[number] = yield from course
+
+    run_together(solver, {world: one_after_another() for world in range(solver.worlds)})
     return [results[number] for number in range(len(courses))]
 
 

@@ -10,7 +10,7 @@ from foldline.sim1.demos.library import retimed
 from foldline.sim1.demos.segments import RATE
 from foldline.sim1.demos.source import Source
 from foldline.sim1.demos.warping import rescaled, steer
-from foldline.sim1.motion.heaps import HAND_ROOM, TRIES, best_grasps, like_pairs
+from foldline.sim1.motion.heaps import HAND_ROOM, TRIES, best_grasps, hanging_length, like_pairs
 from foldline.sim1.motion.poses import GAP, HEIGHT, POSITION
 from foldline.sim1.motion.situation import Situation
 from foldline.sim1.tabletop import Tabletop
@@ -82,7 +82,7 @@ def _laying(source: Source, top: int, now: Situation) -> Floats:
     """The source's poses, for as much cloth as these hands have between them and hanging from them."""
     (left, right), poses = now.held, source.poses.copy()
     apart = max(_SLACK * np.linalg.norm(left[:, None] - right, axis=2).min(), HAND_ROOM)
-    longer = _hanging(now.tabletop, left.mean(axis=0), right.mean(axis=0)) / _hanging(
+    longer = hanging_length(now.tabletop, left.mean(axis=0), right.mean(axis=0)) / hanging_length(
         source.tabletop, *source.places
     )
     middle = poses[..., POSITION].mean(axis=1, keepdims=True)
@@ -93,9 +93,3 @@ def _laying(source: Source, top: int, now: Situation) -> Floats:
         anchor + longer * (middle - anchor) + aside * apart / 2 / np.linalg.norm(aside[top, 0])
     )
     return poses
-
-
-def _hanging(cloth: Tabletop, left: Floats, right: Floats) -> float:
-    """m from the line between two of its places to its farthest point."""
-    across = (right - left)[::-1] * (-1, 1)
-    return float(np.abs((cloth.mesh.rest - left) @ across).max() / max(np.linalg.norm(across), 1e-6))

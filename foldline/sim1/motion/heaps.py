@@ -6,7 +6,7 @@ from scipy.spatial.distance import cdist
 from foldline.sim1.arrays import Floats
 from foldline.sim1.motion.situation import CLEAR, Situation
 from foldline.sim1.rigs import Hand
-from foldline.sim1.tabletop import INSET
+from foldline.sim1.tabletop import INSET, Tabletop
 
 TRIES = 5
 HAND_ROOM = 0.08  # m between two grasps, with less of which the hands get in each other's way
@@ -53,3 +53,9 @@ def _awkwardness(now: Situation, hand: Hand, places: Floats, points: Floats) -> 
     other = cdist(places, now.tabletop.mesh.rest) > 2 * CLEAR
     doubled = (other & (cdist(points, now.vertices) < 0.6 * CLEAR)).any(axis=1)
     return np.asarray(20 * (now.buried(points, hand) - _HARMLESS).clip(min=0) + 0.08 * doubled)
+
+
+def hanging_length(cloth: Tabletop, left: Floats, right: Floats) -> float:
+    """m from the line between two of its places to its farthest point."""
+    across = (right - left)[::-1] * (-1, 1)
+    return float(np.abs((cloth.mesh.rest - left) @ across).max() / max(np.linalg.norm(across), 1e-6))

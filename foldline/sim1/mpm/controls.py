@@ -2,7 +2,7 @@
 
 import enum
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, fields
 from typing import Self
 
 import numpy as np
@@ -13,7 +13,6 @@ from foldline.sim1.arrays import Floats
 
 MAX_PINS = MAX_COLLIDERS = 64  # In one world
 MAX_HANDS = 2
-_NEXT, _LATER = np.array([1, 2, 0]), np.array([2, 0, 1])
 Point = tuple[float, float, float]
 
 
@@ -40,13 +39,11 @@ class Surroundings:
     table: tuple[float, float, float, float] | None = None
     """(x_min, x_max, y_min, y_max) m. Its top is at z = 0."""
     gravity: Point = (0.0, 0.0, -9.81)
-    workspace: tuple[Point, Point] | None = None
-    """Opposite corners, m. By default 1 m beyond the table, 0.25 m below it and 3 m above, or else 10 m."""
 
     def limits(self) -> tuple[Point, Point]:
-        """The box that the object must not leave altogether."""
-        if self.workspace or not self.table:
-            return self.workspace or ((-10, -10, -10), (10, 10, 10))
+        """Opposite corners, in m, of the workspace: the box that the object must not leave altogether."""
+        if not self.table:
+            return (-10, -10, -10), (10, 10, 10)
         x_min, x_max, y_min, y_max = self.table
         return (x_min - 1, y_min - 1, -0.25), (x_max + 1, y_max + 1, 3)
 
@@ -69,7 +66,7 @@ class _Rows:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Pins(_Rows):
-    """K points of the object, each carried at a steady velocity. It is free to turn about any one."""
+    """K points of the object, each carried steadily and with no slip. It is free to turn about any one."""
 
     ids: NDArray[np.integer]
     """[K, 3] the corners of each point's element."""
@@ -83,19 +80,6 @@ class Pins(_Rows):
     """[K] whether a rope's segment also rolls with the gripper, and not freely."""
     spin: Floats
     """[K, 3] rad/s, of the gripper."""
-    hand: NDArray[np.integer] = field(default_factory=lambda: np.array(-1))
-    """[K] the number of the hand that holds each. Left out, they never slip."""
-    limit: Floats = field(default_factory=lambda: np.array(0.0))
-    """[K] N: the pull on all of that hand's pins at which they slip together."""
-    couple: NDArray[np.bool_] = field(default_factory=lambda: np.array(False))
-    """[K] whether it is no point, but the line between two vertices whose weights are 1 and -1.
-
-    It only turns that line, with no more force than its own `limit`.
-    """
-
-    def __post_init__(self) -> None:
-        for name in ("hand", "limit", "couple"):
-            object.__setattr__(self, name, np.broadcast_to(getattr(self, name), len(self.ids)))
 
     @classmethod
     def on_vertices(cls, vertices: ArrayLike, x: ArrayLike, v: ArrayLike = 0.0) -> Self:
@@ -104,12 +88,7 @@ class Pins(_Rows):
         weights, places, velocities, spin = np.zeros((4, *ids.shape))
         weights[:, 0], places[:], velocities[:] = 1, x, v
         return cls(
-            ids=ids,
-            weights=weights,
-            x=places,
-            v=velocities,
-            grips=np.zeros(len(ids), bool),
-            spin=spin,
+            ids=ids, weights=weights, x=places, v=velocities, grips=np.zeros(len(ids), bool), spin=spin
         )
 
 
@@ -156,12 +135,6 @@ class Colliders(_Rows):
             friction=np.array([friction]),
             hand=np.zeros(1, int),
         )
-
-
-def spin_between(before: Floats, after: Floats) -> Floats:
-    """[..., 3] the rotation vector that takes rotation matrices [..., 3, 3] to others nearby."""
-    turn = after @ np.swapaxes(before, -1, -2)
-    return 0.5 * (turn - np.swapaxes(turn, -1, -2))[..., _LATER, _NEXT]
 
 
 def rounded(kind: str, size: ArrayLike) -> tuple[Floats, float]:

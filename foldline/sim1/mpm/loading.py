@@ -6,8 +6,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from foldline.sim1.arrays import Floats
 from foldline.sim1.devices import Method
@@ -18,10 +16,10 @@ from foldline.sim1.mpm.transfer import Tables, column, packed
 from foldline.sim1.objects.bending import bend_of, bending_forms, faces_across, hinge_angles, hinge_widths
 from foldline.sim1.objects.body import Body, Cloth, Rope, curvatures, untwisted_frames
 from foldline.sim1.objects.mesh import ClothMesh
+from foldline.sim1.objects.triangles import groups
 
-CELL = (
-    0.7  # Of the vertices' spacing. With a vertex a cell, the grid is blind to a zigzag, and a rope rattles.
-)
+# Of the vertices' spacing. With a vertex a cell, the grid is blind to a zigzag, and a rope rattles.
+CELL = 0.7
 ROPE_PATCH, CLOTH_PATCH = 8, 16  # Vertices
 # Edges are kept less far apart than faces. Layers that lie on each other then have a third as many contacts.
 _EDGE_SHARE = 0.6
@@ -108,15 +106,15 @@ def _loaded(body: Body, x: Floats, v: Floats, method: Method) -> Loaded:
 def cloth_patches(mesh: ClothMesh) -> NDArray[np.int32]:
     """[V] each vertex's patch: a few that lie close together, and are joined to each other."""
     block = np.argsort(_in_clusters(mesh.laid_flat((0, 0), 0, 0))) // CLOTH_PATCH
-    a, b = mesh.edges[block[mesh.edges[:, 0]] == block[mesh.edges[:, 1]]].T
-    return np.asarray(connected_components(coo_array((np.ones(len(a)), (a, b)), shape=(len(block),) * 2))[1])
+    inside = mesh.edges[block[mesh.edges[:, 0]] == block[mesh.edges[:, 1]]]
+    return groups(inside.astype(np.int64), len(block)).astype(np.int32)
 
 
 def _cloth(cloth: Cloth, x: Floats, v: Floats) -> Loaded:
     mesh, fabric, thickness = cloth.mesh, cloth.material, cloth.layer_gap
     mass = np.bincount(mesh.faces.ravel(), np.repeat(fabric.density * mesh.areas, 3)) / 3
     order, (faces, sides) = _in_clusters(x[mesh.edges].mean(axis=1)), faces_across(mesh)
-    edges, side = mesh.edges[order], np.unique(mesh.face_edges, return_index=True)[1][order]
+    edges, side = mesh.edges[order], mesh.edge_table.sides[order, 0]
     own, speaker = np.arange(len(faces))[:, None], np.unique(mesh.faces, return_index=True)[1] // 3
     shared = (speaker[mesh.faces] != own) @ (2 ** np.array([1, 2, 4])) + (faces < own) @ 2 ** np.array(
         [6, 5, 3]

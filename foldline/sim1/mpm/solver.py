@@ -47,6 +47,7 @@ class Solver:
         """How many vertices each world has."""
         self._plans = np.full((worlds, 4), transfer.KEEP, np.float32)
         self._pins = np.zeros((worlds, MAX_PINS), transfer.record_type(layout.Pin))
+        self._pins["hand"] = -1  # No hand holds them, so they never slip.
         self._colliders = np.zeros((worlds, MAX_COLLIDERS), transfer.record_type(layout.Collider))
         self._results = np.zeros((worlds, 3, self.state.max_vertices, 3), np.float32)
         self._fetched = self._counted = False

@@ -42,8 +42,6 @@ class TimeStep:
     """s: the longest substep."""
     shortest: float
     """s: the substep in the fastest motion."""
-    stages: int
-    """That the longest substep needs at rest."""
     fastest_wave: float
     """Its squared frequency, with a margin."""
 
@@ -78,12 +76,7 @@ def choose_time_step(body: Body, method: Method = "mpm") -> TimeStep:
         longest = _LONGEST if method == "mpm" else _LONGEST / 2
         step = min(bent, longest, _reach(_STAGES_AT_REST, fastest))
         shortest = min(step, _SHORTEST_SHARE * _LONGEST)
-    return TimeStep(
-        step=step,
-        shortest=shortest,
-        stages=1 + int(np.searchsorted(stage_table()[0], _MARGIN * fastest * step**2)),
-        fastest_wave=_MARGIN * fastest,
-    )
+    return TimeStep(step=step, shortest=shortest, fastest_wave=_MARGIN * fastest)
 
 
 def _reach(stages: int, fastest: float) -> float:

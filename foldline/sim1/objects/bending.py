@@ -13,9 +13,8 @@ def faces_across(mesh: ClothMesh) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
 
     Across a free edge is the face itself.
     """
-    edges, own = mesh.face_edges.ravel(), np.arange(mesh.face_edges.size)
-    both = np.bincount(edges, own).astype(int)[edges]
-    other = np.where(np.bincount(edges)[edges] == 2, both - own, own).reshape(-1, 3)
+    own = np.arange(mesh.faces.size).reshape(-1, 3)
+    other = mesh.edge_table.sides.sum(axis=1)[mesh.face_edges] - own
     return other // 3, other % 3
 
 
@@ -63,12 +62,7 @@ def bending_forms(mesh: ClothMesh, ratio: float = 1.0) -> NDArray[np.float64]:
     slopes = np.einsum("fed,fcd->fec", outward, gradients)
     share = 1 / hinge_widths(mesh)
     curvature = share[:, None, :] * _components(outward[..., 0], outward[..., 1]).transpose(0, 2, 1)
-    free = (
-        np.bincount(
-            mesh.face_edges.ravel(),
-        )[mesh.face_edges]
-        == 1
-    )
+    free = mesh.edge_table.counts[mesh.face_edges] == 1
     unit_bends = _unit_bends(mesh, outward, slopes)
     inner = ~free.any(axis=1)
     stiffness = _calibrated((curvature @ unit_bends)[inner], mesh.areas[inner], ratio)

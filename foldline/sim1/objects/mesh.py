@@ -7,6 +7,8 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from foldline.sim1.objects.triangles import Edges
+
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class ClothMesh:
@@ -28,20 +30,19 @@ class ClothMesh:
     """Named places, in the coordinates of `rest`."""
 
     @cached_property
-    def _edge_table(self) -> tuple[NDArray[np.int32], NDArray[np.intp]]:
-        ends = np.sort(np.stack([self.faces[:, [1, 2, 0]], self.faces[:, [2, 0, 1]]], axis=-1), axis=-1)
-        edges, index = np.unique(ends.reshape(-1, 2), axis=0, return_inverse=True)
-        return edges, index.reshape(-1, 3)
+    def edge_table(self) -> Edges:
+        """Which faces meet at each edge."""
+        return Edges(self.faces.astype(np.int64))
 
-    @property
+    @cached_property
     def edges(self) -> NDArray[np.int32]:
-        """[E, 2] vertex indices."""
-        return self._edge_table[0]
+        """[E, 2] vertex indices, the lower first."""
+        return np.sort(self.edge_table.ends).astype(np.int32)
 
     @property
-    def face_edges(self) -> NDArray[np.intp]:
+    def face_edges(self) -> NDArray[np.int64]:
         """[F, 3] the edge opposite each corner."""
-        return self._edge_table[1]
+        return self.edge_table.of_faces
 
     @cached_property
     def edge_lengths(self) -> NDArray[np.float64]:

@@ -145,6 +145,8 @@ def read_cloth(
         sheet = repaired(soup.points, soup.faces, piece, prefer)
         weft, points = _weft(soup, sheet), sheet.points - sheet.points.mean(axis=0)
         anatomy = find_anatomy(points, sheet.faces)
+        if anatomy and up:
+            sheet.notes.append("It is a garment, which is turned by its openings, so `up` is not used.")
         turn = (
             _turn_garment(points, sheet, anatomy) if anatomy else turn_upright(sheet.points, up, sheet.notes)
         )

@@ -6,7 +6,7 @@ from itertools import repeat
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
-from pydantic import Field, ValidationInfo, field_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from foldline.settings import Range, Settings, Watched
 from foldline.sim1.objects.material import Fabric, Material, RopeMaterial, beyond_limits, measured_spread
@@ -106,6 +106,14 @@ class ClothSettings(_Drawn):
     self_friction: Range | None = _like(Fabric, "self_friction")
     air_drag: Range | None = _like(Fabric, "air_drag")
     damping: Range | None = _like(Fabric, "damping")
+
+    @model_validator(mode="after")
+    def _piece_of_a_file(self) -> Self:
+        if self.piece and not self.mesh:
+            raise ValueError(
+                "`piece` chooses among the pieces of a file. Give cloth.mesh too, or leave it out"
+            )
+        return self
 
     def filled(self) -> Self:
         """With a range for every property, and a distribution."""

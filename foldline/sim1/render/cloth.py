@@ -12,14 +12,14 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
-from foldline.sim1.render.buffers import Buffer, launcher
+from foldline.sim1.objects.triangles import Edges, sides
+from foldline.sim1.render.buffers import Array, Buffer, launcher
 from foldline.sim1.render.lanes import in_parallel, least, magnitude, most
 from foldline.sim1.render.look import Look, Stream
 from foldline.sim1.render.scene import Scene
 from foldline.sim1.render.textures import SIZE, Image, noise
 from foldline.sim1.runtime import ti
 
-Array = ti.types.ndarray
 vec4, ivec2, ivec4 = ti.math.vec4, ti.math.ivec2, ti.math.ivec4
 
 ACROSS = np.array([(np.cos(angle), np.sin(angle)) for angle in np.radians([0, 60, 120])])
@@ -248,7 +248,8 @@ class DrawnCloth:
         return launcher(refine, *self._followed, parents, lumps, rim, fans, sizes, points, *self.sheet)
 
     def _prepare(self, scene: Scene, faces: NDArray[np.int32], frames: int) -> None:
-        count, (edges, of_face) = len(self.uv), _edges(faces)
+        count, table = len(self.uv), Edges(faces.astype(np.int64))
+        edges = np.sort(table.ends).astype(np.int32)
         shape = self.uv if scene.cloth_shape is None else scene.cloth_shape
         lengths = np.linalg.norm(np.diff(shape[edges], axis=1)[:, 0], axis=1).clip(1e-5)
         flat = np.diff(self.uv[edges], axis=1)[:, 0]
@@ -264,7 +265,7 @@ class DrawnCloth:
 
         if np.median(lengths) > _FINE_ENOUGH:
             self._parents = np.vstack([self._parents, edges])
-            (a, b, c), (ab, bc, ca) = faces.T, (count + of_face).T
+            (a, b, c), (bc, ca, ab) = faces.T, (count + table.of_faces).T
             faces = np.column_stack([a, ab, ca, b, bc, ab, c, ca, bc, ab, bc, ca]).reshape(-1, 3)
         self.uv = self.uv[self._parents].mean(axis=1)
         rim, hem = _hem(faces, self._parents)
@@ -286,29 +287,19 @@ def _listed(owners: NDArray[np.integer], pairs: NDArray[np.integer], count: int)
 
 def _fans(faces: NDArray[np.integer], count: int) -> Buffer:
     """The other two corners of each point's faces, `_listed`."""
-    return _listed(faces.ravel(), faces[:, [1, 2, 2, 0, 0, 1]].reshape(-1, 2), count)
+    return _listed(faces.ravel(), sides(faces.astype(np.int64)), count)
 
 
 def _padded(faces: NDArray[np.integer], *, two_sided: bool) -> NDArray[np.int32]:
     return np.column_stack([faces, np.full(len(faces), two_sided)]).astype(np.int32, order="C")
 
 
-def _edges(faces: NDArray[np.integer]) -> tuple[NDArray[np.int32], NDArray[np.intp]]:
-    """[E, 2], and [F, 3] the one that starts at each corner."""
-    ends, base = (
-        np.sort(np.stack([faces, np.roll(faces, -1, axis=1)]).astype(np.int64), axis=0),
-        faces.max() + 1,
-    )
-    codes, which = np.unique(ends[0] * base + ends[1], return_inverse=True)
-    return np.column_stack(np.divmod(codes, base)).astype(np.int32), which.reshape(-1, 3)
-
-
 def _hem(
     faces: NDArray[np.integer], parents: NDArray[np.int32]
 ) -> tuple[NDArray[np.int32], NDArray[np.intp]]:
     """The rows that `refine` takes, and the faces of a three-sided tube along every free edge."""
-    which = _edges(faces)[1]
-    free = np.bincount(which.ravel())[which] == 1
+    table = Edges(faces.astype(np.int64))
+    free = np.roll(table.counts[table.of_faces] == 1, 1, axis=1)  # The edge that starts at each corner
     starts, ends = faces[free], np.roll(faces, -1, axis=1)[free]
     on_edge = np.unique([starts, ends])
     before, after = np.arange(len(parents)), np.arange(len(parents))

@@ -5,11 +5,10 @@
 from collections.abc import Callable
 
 from foldline.sim1.render import antialiasing, coverage
-from foldline.sim1.render.buffers import Buffer, Grid, launcher, sizes_of
+from foldline.sim1.render.buffers import Array, Buffer, Grid, launcher, sizes_of
 from foldline.sim1.render.lanes import BLOCK, IN_A_ROW, Lanes, any_lane, counting, full, load, truncated
 from foldline.sim1.runtime import ti
 
-Array = ti.types.ndarray
 vec4, ivec4 = ti.math.vec4, ti.math.ivec4
 
 

@@ -2,7 +2,7 @@
 # ruff: noqa: ANN001, ANN201
 """Ambient occlusion in folds and at contacts, from a picture's depth, at every second pixel each way."""
 
-from foldline.sim1.render.buffers import sizes_of
+from foldline.sim1.render.buffers import Array, sizes_of
 from foldline.sim1.render.lanes import (
     BLOCK,
     IN_A_ROW,
@@ -20,9 +20,6 @@ from foldline.sim1.render.lanes import (
 )
 from foldline.sim1.render.uniforms import LENS
 from foldline.sim1.runtime import ti
-
-Array = ti.types.ndarray
-ivec4 = ti.math.ivec4
 
 _REACH = 0.04  # m in front of a surface, beyond which nothing darkens its crevices
 # Opposite neighbours, in 120ths of the picture's height: down, across, and the distance

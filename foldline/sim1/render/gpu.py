@@ -10,10 +10,9 @@ from collections.abc import Callable
 import numpy as np
 
 from foldline.sim1.render import antialiasing, coverage
-from foldline.sim1.render.buffers import Buffer, Grid, launcher, sizes_of
+from foldline.sim1.render.buffers import Array, Buffer, Grid, launcher, sizes_of
 from foldline.sim1.runtime import ti
 
-Array = ti.types.ndarray
 vec4, ivec2, ivec4 = ti.math.vec4, ti.math.ivec2, ti.math.ivec4
 
 TILE = 16

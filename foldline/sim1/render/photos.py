@@ -100,9 +100,11 @@ def _decoded(jpeg: bytes) -> NDArray[np.uint8]:
 
 
 def read_photo_set(look: LookSettings) -> tuple[PhotoSet, list[str]]:
-    """The photos that `look` names, and a sentence for any pictures in its folders that are left out."""
+    """The photos that `look` names, and a sentence for any pictures that are left out."""
     notes: list[str] = []
     photos = {key: _read_all(f"look.{key}", getattr(look, key), notes) for key in vars(PhotoSet())}
+    if look.back_photos and not look.fabric_photos:
+        notes.append("look.back_photos is not used. Give the cloth's front too, in look.fabric_photos.")
     return PhotoSet(**photos), notes
 
 

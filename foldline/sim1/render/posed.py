@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from foldline.datasets.episode import Label
 from foldline.sim1.render import uniforms
-from foldline.sim1.render.buffers import Buffer, launcher
+from foldline.sim1.render.buffers import Array, Buffer, launcher
 from foldline.sim1.render.cloth import WRINKLE_TILE, DrawnCloth, wrinkle_texture
 from foldline.sim1.render.lanes import in_parallel
 from foldline.sim1.render.materials import TABLE_TEXTURE, back_texture, fabric_texture, table_texture
@@ -21,7 +21,6 @@ from foldline.sim1.render.textures import Image, mip_maps
 from foldline.sim1.render.triangles import BACK_TEXTURE, WRINKLE_TEXTURE, triangulate
 from foldline.sim1.runtime import ti
 
-Array = ti.types.ndarray
 vec4 = ti.math.vec4
 
 

@@ -12,7 +12,7 @@ reuses what the others found for the picture before.
 import numpy as np
 
 from foldline.sim1.render import lighting, sampling, shadows, surfaces
-from foldline.sim1.render.buffers import Buffer, Grid, sizes_of
+from foldline.sim1.render.buffers import Array, Buffer, Grid, sizes_of
 from foldline.sim1.render.cloth import ACROSS
 from foldline.sim1.render.crevices import crevice_at
 from foldline.sim1.render.lanes import (
@@ -50,7 +50,6 @@ from foldline.sim1.render.uniforms import (
 )
 from foldline.sim1.runtime import ti
 
-Array = ti.types.ndarray
 ivec4 = ti.math.ivec4
 
 # What passes hand on: integers, and then floats. A ray and a normal take the place of a texel.

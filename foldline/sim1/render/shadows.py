@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foldline.sim1.arrays import Floats
-from foldline.sim1.render.buffers import Buffer, launcher, sizes_of
+from foldline.sim1.render.buffers import Array, Buffer, launcher, sizes_of
 from foldline.sim1.render.lanes import (
     IN_A_ROW,
     Lanes,
@@ -36,8 +36,7 @@ from foldline.sim1.render.sampling import bilinear
 from foldline.sim1.render.scene import Scene
 from foldline.sim1.runtime import ti
 
-Array = ti.types.ndarray
-vec4, ivec4, vec8 = ti.math.vec4, ti.math.ivec4, ti.types.vector(8, ti.f32)
+vec8 = ti.types.vector(8, ti.f32)
 
 BIAS = 0.0012  # m by which something must lie above a surface to begin to shade it,
 _RAMP = 0.002  # and m more to shade it fully.

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foldline.sim1.render import coverage
-from foldline.sim1.render.buffers import Buffer
+from foldline.sim1.render.buffers import Array, Buffer
 from foldline.sim1.render.lanes import (
     Lanes,
     any_lane,
@@ -39,8 +39,7 @@ from foldline.sim1.render.triangles import (
 from foldline.sim1.render.uniforms import LIGHT, PHOTO, TABLE_FACES, TO_MAP, setting_of
 from foldline.sim1.runtime import ti
 
-Array = ti.types.ndarray
-vec4, ivec4 = ti.math.vec4, ti.math.ivec4
+vec4 = ti.math.vec4
 
 REVERSE, IN_PHOTO, TEXTURED, WRINKLED = 4, 128, 256, 512
 """Bits that a face's kind gains here. It may be seen from behind, and a background may show in its place."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from foldline.sim1.arrays import Floats
 from foldline.sim1.motion.bout import LEANING_DEG, Bout
-from foldline.sim1.motion.heaps import HAND_ROOM, TRIES, best_grasps, like_pairs
+from foldline.sim1.motion.heaps import HAND_ROOM, TRIES, best_grasps, hanging_length, like_pairs
 from foldline.sim1.motion.path import through
 from foldline.sim1.motion.situation import Situation
 from foldline.sim1.objects.measures import top_view
@@ -50,8 +50,7 @@ def _spread(now: Situation) -> Bout:
     )
     taut = 0.97 if len(left) == len(right) == 1 else 0.85  # With more layers, it is wound round itself.
     apart = max(taut * np.linalg.norm(left[:, None] - right, axis=2).min() - behind, HAND_ROOM)
-    along = (right.mean(axis=0) - left.mean(axis=0))[::-1] * (-1, 1)
-    hanging = np.abs((towel.mesh.rest - left.mean(axis=0)) @ along).max() / max(np.linalg.norm(along), 1e-6)
+    hanging = hanging_length(towel, left.mean(axis=0), right.mean(axis=0))
     way = [(0.5, 1.08), (0.15, 0.8), (-0.35, 0.35), (-0.8, 0.012 / hanging)]
     paths = [[np.array([side * apart / 2, *hanging * np.array(stop)]) for stop in way] for side in (-1, 1)]
     up = [

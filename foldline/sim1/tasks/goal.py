@@ -34,10 +34,8 @@ _INCIDENTAL = 0.3  # Of its size, by which it may always be shifted in a task th
 _SOMETIMES = 0.25  # Of the demonstrations, in which a point is covered if it is buried
 _LEAST_ON_TOP = 0.2  # Of the points
 _DIRECTIONS = np.exp(2j * np.pi * np.arange(32) / 32)  # In which an outline's reach is measured
-_FOOTPRINT, _HEIGHT = (
-    0.12,
-    0.015,
-)  # How much less it may cover, as a share, and the m higher that it may stand
+_FOOTPRINT = 0.12  # How much less it may cover, as a share
+_HEIGHT = 0.015  # m higher that it may stand
 
 
 class Goal(Settings):

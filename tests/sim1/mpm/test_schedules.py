@@ -6,7 +6,7 @@ import sys
 import numpy as np
 import pytest
 
-from foldline.sim1.mpm.time_step import choose_time_step
+from foldline.sim1.mpm.time_step import choose_time_step, stage_table
 from scripts import gpu_check
 from scripts.physics import arms, schedules
 from tests.commands import foldline
@@ -22,7 +22,9 @@ def on_cpu(solver):
 @pytest.mark.parametrize("name", schedules.STEPPED)
 def test_a_few_substeps_agree_with_numpy(solver, on_cpu, name):
     scene = schedules.scenes()[name]
-    assert choose_time_step(scene.body).stages > 1 and np.abs(on_cpu[f"{name}.v"] - scene.v).max() > 0.05
+    chosen, one_stage = choose_time_step(scene.body), stage_table()[0][0]
+    assert chosen.fastest_wave * chosen.step**2 > one_stage
+    assert np.abs(on_cpu[f"{name}.v"] - scene.v).max() > 0.05
     for what, (off, limit) in schedules.off_numpy(on_cpu, name).items():
         assert off <= limit, what
 

@@ -208,3 +208,13 @@ def test_usd_without_its_package_gives_the_install_command(tmp_path, monkeypatch
     monkeypatch.setitem(sys.modules, "pxr", None)
     with pytest.raises(BadInput, match=r'pip install "foldline\[usd\]"'):
         read_cloth(tmp_path / "a.usda", SPACING)
+
+
+def test_a_piece_of_no_file_is_refused():
+    with pytest.raises(BadInput, match=r"`piece` chooses .* Give cloth\.mesh"):
+        job_for("fold_shirt", "cloth.piece=2")
+
+
+def test_an_up_axis_that_a_garment_has_no_use_for_is_noted(tmp_path, shirt):
+    path = write_obj(tmp_path / "shirt.obj", *shirt)
+    assert any("`up` is not used" in note for note in read_cloth(path, SPACING, up="y")[1])

@@ -219,3 +219,10 @@ def test_a_photo_is_upright_on_each_wall(seen, ahead, size, across, height):
         BLUE,
         YELLOW,
     ]
+
+
+def test_a_back_without_a_front_is_noted(tmp_path):
+    Image.fromarray(QUARTERS).save(photo := tmp_path / "cloth.png")
+    (note,) = read_photo_set(LookSettings(back_photos=[str(photo)]))[1]
+    assert "look.back_photos is not used" in note
+    assert not read_photo_set(LookSettings(back_photos=[str(photo)], fabric_photos=[str(photo)]))[1]

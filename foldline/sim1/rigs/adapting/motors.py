@@ -9,8 +9,7 @@ import numpy as np
 
 from foldline.errors import BadInput, unknown_name
 from foldline.sim1.arrays import Floats
-from foldline.sim1.rigs.adapting.actuators import position_actuator
-from foldline.sim1.rigs.adapting.anatomy import HINGE, SLIDE, Anatomy
+from foldline.sim1.rigs.adapting.anatomy import HINGE, SLIDE, Anatomy, position_actuator
 from foldline.sim1.rigs.adapting.travel import Travel
 from foldline.sim1.rigs.rig_file import Gains, RigFile
 

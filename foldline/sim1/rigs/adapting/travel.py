@@ -13,8 +13,7 @@ import numpy as np
 
 from foldline.errors import BadInput
 from foldline.sim1.arrays import Floats
-from foldline.sim1.rigs.adapting.actuators import position_actuator
-from foldline.sim1.rigs.adapting.anatomy import HINGE, SLIDE, Anatomy, leaders, look_up
+from foldline.sim1.rigs.adapting.anatomy import HINGE, SLIDE, Anatomy, leaders, look_up, position_actuator
 from foldline.sim1.rigs.rig_file import RigFile
 
 _STEPS = 250  # To move the driver, and as many again to come to rest
