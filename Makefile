@@ -14,7 +14,7 @@ $(READY): pyproject.toml constraints.txt
 	@touch $@
 
 demo: $(READY)
-	$(BIN)/foldline generate examples/demo.toml --out runs/demo
+	$(BIN)/foldline demo
 
 # Two processes fill two cores, so more threads in each would only wait on one another.
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadgroup --no-loadscope-reorder

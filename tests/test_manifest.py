@@ -1,4 +1,5 @@
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -89,3 +90,24 @@ def test_output_with_no_manifest_is_kept_once_before_it_is_replaced(tmp_path):
         replace_folder(tmp_path / "whole", text)
     kept = {name for name, data in contents(tmp_path).items() if data != b"third" and manifest.counts(name)}
     assert kept == {"earlier/a", "whole.earlier/card"}
+
+
+def test_what_a_killed_writer_left_is_deleted_and_a_live_one_keeps_others_out(tmp_path):
+    out, other = tmp_path / "out[1]", tmp_path / ".partial-12345678-out1"
+    other.mkdir()
+    code = (
+        "import sys, pathlib; from foldline.storage import manifest\n"
+        "with manifest.new_folder(pathlib.Path(sys.argv[1])) as scratch:\n"
+        "    (scratch / 'half').touch(); print(flush=True); input()"
+    )
+    with subprocess.Popen(
+        [sys.executable, "-c", code, out], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+    ) as writer:
+        writer.stdout.readline()
+        with pytest.raises(BadInput, match="another job"), manifest.new_folder(out):
+            pass
+        assert list(tmp_path.rglob("half"))
+        writer.kill()
+    with manifest.new_folder(out) as scratch:
+        (scratch / "whole").touch()
+    assert set(tmp_path.iterdir()) == {out, other} and list(manifest.names_in(out)) == ["whole"]

@@ -8,6 +8,7 @@ from typer.core import TyperGroup
 
 from foldline import __version__
 from foldline.cli import actions, craft, discriminator, policy, state
+from foldline.cli.demo import demo
 from foldline.cli.evaluate import evaluate
 from foldline.cli.export import export
 from foldline.cli.generate import generate
@@ -48,6 +49,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (
+    demo,
     examples,
     init,
     replay,

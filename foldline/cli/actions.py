@@ -7,7 +7,7 @@ import typer
 
 from foldline.cli import options
 from foldline.cli.options import TrainingDeviceOption
-from foldline.cli.terminal import say
+from foldline.cli.terminal import say, say_next
 
 app = typer.Typer(name="actions", help="Infer joint actions from video.", no_args_is_help=True)
 
@@ -52,6 +52,7 @@ def train(
         say(f"\nThe error is {found.ratio:.2f} of the mean trajectory's.")
         say(f"The {LEVEL:.0%} intervals hold {found.coverage:.0%} of the true actions.")
     say(f"\nModel  {out}")
+    say_next("actions", "label", out, "VIDEOS", "--out", "labelled")
 
 
 @app.command()
@@ -75,3 +76,4 @@ def label(
         reporter.note(options.unfamiliar_note(done.unfamiliar, done.episodes, "actions or deviations"))
     what = "actions and states" if done.states_inferred else "actions"
     say(f"Dataset  {out}  ({done.episodes} episodes with inferred {what}, LeRobot v3.0)")
+    say_next("inspect", out)

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from foldline.cli.options import ChangesOption, RayOption, TrainingDeviceOption, WorkersOption
-from foldline.cli.terminal import interruptible, say
+from foldline.cli.terminal import interruptible, say, say_next
 
 app = typer.Typer(
     name="craft", help="Train a restyling model, and restyle a run or a dataset.", no_args_is_help=True
@@ -52,6 +52,7 @@ def train(
         )
     say(f"Learned from {trained.episodes} episodes, leaving {trained.held_out} for scoring.")
     say(f"Model  {out}  ({recipe.craft.backend}, for {', '.join(map(camera_name, trained.cameras))})")
+    say_next("craft", "apply", "RUN", "--model", out, "--out", "restyled")
 
 
 @app.command()
@@ -64,7 +65,12 @@ def apply(
     episodes: Annotated[int | None, typer.Option(min=1, help="Take only so many, from the first.")] = None,
     copies: Annotated[int | None, typer.Option(min=1, help="Restyled looks of each.")] = None,
     keep_plain: Annotated[bool, typer.Option("--keep-plain", help="Export the originals too.")] = False,
-    seed: Annotated[int, typer.Option(min=0, max=2**62 - 1, help="Decides the looks.")] = 0,
+    seed: Annotated[
+        int | None,
+        typer.Option(
+            min=0, max=2**62 - 1, help="Decides the looks. By default 0, or one more than a run's own."
+        ),
+    ] = None,
     workers: WorkersOption = None,
     ray: RayOption = None,
     changes: ChangesOption = None,
@@ -86,3 +92,4 @@ def apply(
     if done.restyled.dropped:
         say(f"Each dropped copy's scores and a picture are in {out / 'dropped'}.")
     say(f"\nDataset  {out}  ({done.exported} episode{'s' * (done.exported != 1)}, LeRobot v3.0)")
+    say_next("inspect", out)

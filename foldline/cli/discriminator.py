@@ -8,7 +8,7 @@ import typer
 
 from foldline.cli import options
 from foldline.cli.options import TrainingDeviceOption
-from foldline.cli.terminal import say
+from foldline.cli.terminal import say, say_next
 from foldline.errors import BadInput
 from foldline.storage import manifest
 
@@ -62,6 +62,7 @@ def train(
         if whole.low <= 0.5:
             say("Note: This is not shown to be better than chance. Give it more attempts.", err=True)
     say(f"\nModel  {out}")
+    say_next("discriminator", "score", out, "DATASET")
 
 
 @app.command()

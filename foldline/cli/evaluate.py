@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import typer
 
 from foldline.cli.options import ChangesOption, RayOption, WorkersOption
-from foldline.cli.terminal import interruptible, say
+from foldline.cli.terminal import interruptible, say, say_next
 
 
 def evaluate(
@@ -87,3 +87,4 @@ def evaluate(
         )
     say("\n".join(lines(found)))
     say(f"\nFigures  {Path(out, 'evaluation.json')}\nPlot     {Path(out, 'evaluation.png')}")
+    say_next("generate", recipe, "--out", Path("runs", recipe.stem))

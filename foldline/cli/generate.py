@@ -1,13 +1,12 @@
 """`foldline generate`: run a recipe."""
 
-import shlex
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from foldline.cli.options import ChangesOption, RayOption, WorkersOption
-from foldline.cli.terminal import interruptible, say
+from foldline.cli.terminal import interruptible, say, say_next
 from foldline.sim1.devices import Choice
 
 _MOST_SHOWN = 5
@@ -84,6 +83,8 @@ def generate(
         say(f"Preview  {shown(run.preview)}")
     if outcome.report:
         say(f"Report   {shown(run.report / 'index.html')}")
-    say(f"Next     foldline view {shlex.quote(run.name)}")
     if run.name != str(run.folder):
         say(f"Copy     {run.folder}  (on this machine, and safe to delete)")
+    say_next("view", run.name)
+    if settings.reference.path:
+        say_next("export", run.name, "--out", "mixed", "--real-share", 0.5)

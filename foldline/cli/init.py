@@ -1,12 +1,11 @@
 """`foldline init` and `examples`: a recipe to start from."""
 
-import shlex
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from foldline.cli.terminal import TerminalReporter, interruptible, say
+from foldline.cli.terminal import TerminalReporter, interruptible, say, say_next
 from foldline.errors import BadInput
 
 
@@ -69,7 +68,7 @@ def init(
             "--from keeps that recipe's task, rig, reference, units and meshes. Leave those options out."
         )
     chosen, reporter = instruction or (), TerminalReporter()
-    with interruptible("Nothing was written."):
+    with interruptible("Nothing was written: run the same command to begin again."):
         if earlier and marks:
             guesses = write_marked(recipe, earlier, marks, chosen)
         elif earlier:
@@ -89,17 +88,14 @@ def init(
     for label, sentences in (("Note", guesses.notes), ("Fit", guesses.fits), ("Check", guesses.checks)):
         for sentence in sentences:
             say(f"{label}: {sentence}", err=True)
-    name = shlex.quote(str(recipe))
+    say(f"Wrote {recipe}{f' and {twin_folder(recipe)}' if guesses.fits else ''}.")
     if guesses.fits:
-        source = shlex.quote(reference or read_recipe(recipe).reference.path)
-        say(
-            f"Wrote {recipe} and {twin_folder(recipe)}. "
-            f"Next: foldline replay {source} --recipe {name} --out replay"
-        )
+        source = reference or read_recipe(recipe).reference.path
+        say_next("replay", source, "--recipe", recipe, "--out", "replay")
     elif reference or earlier:
-        say(f"Wrote {recipe}. Next: foldline preview {name} --out look. Then steer, and generate.")
+        say_next("preview", recipe, "--out", "look")
     else:
-        say(f"Wrote {recipe}. Next: foldline generate {name} --out RUN")
+        say_next("generate", recipe, "--out", Path("runs", recipe.stem))
 
 
 def examples(
@@ -111,6 +107,5 @@ def examples(
     written, differing = copy_examples(out)
     for path in differing:
         say(f"Kept {path}, which differs from this release's.", err=True)
-    demo = shlex.quote(str(out / "demo.toml"))
-    done = f"Wrote the examples to {out}" if written else f"{out} already has every example"
-    say(f"{done}. Next: foldline generate {demo} --out runs/demo")
+    say(f"Wrote the examples to {out}." if written else f"{out} already has every example.")
+    say_next("generate", out / "fold_towel.toml", "--out", "runs/towel", "--episodes", 4)

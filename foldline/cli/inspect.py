@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from foldline.cli.terminal import printable
+from foldline.cli.terminal import printable, say_next
 
 
 def inspect(
@@ -23,6 +23,8 @@ def inspect(
 
     facts = _table_facts(dataset) if is_table(dataset) else _dataset_facts(dataset, survey)
     typer.echo(dumps(facts, indent=2) if json else _as_text(facts))
+    if not json and not is_table(dataset):
+        say_next("init", "fold.toml", "--reference", dataset)
 
 
 def _dataset_facts(source: str, survey: bool) -> dict[str, Any]:

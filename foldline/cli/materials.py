@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from foldline.cli.options import DeviceOption, RayOption, SolverOption, VerticesOption, WorkersOption
-from foldline.cli.terminal import say
+from foldline.cli.terminal import say, say_next
 
 if TYPE_CHECKING:
     from foldline.real2sim.materials.calibration import Calibration
@@ -49,6 +49,7 @@ def calibrate(
         reporter=reporter,
     )
     say(f"{_summary(result, clips)}\n\nMaterial  {out}\nOverlay   {result.picture}")
+    say_next("replay", tracks_dir, "--material", out, "--out", "replayed")
 
 
 def _summary(result: "Calibration", clips: "Clips") -> str:

@@ -7,7 +7,7 @@ import typer
 
 from foldline.cli import options
 from foldline.cli.options import ChangesOption
-from foldline.cli.terminal import say
+from foldline.cli.terminal import say, say_next
 from foldline.errors import BadInput
 
 app = typer.Typer(
@@ -40,6 +40,7 @@ def train(
     else:
         image_policy_from(run, out, steps=steps, seed=seed, reporter=TerminalReporter())
     say(f"Policy  {out}")
+    say_next("policy", "play", out, run)
 
 
 @app.command()

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from foldline.cli.options import ChangesOption
-from foldline.cli.terminal import say
+from foldline.cli.terminal import say, say_next
 from foldline.errors import BadInput
 
 
@@ -42,6 +42,7 @@ def preview(
         say(f"Sheet  {path}  ({'real, simulated and overlaid' if real else 'the simulated scene alone'})")
     if result.estimate:
         say(f"\n{result.estimate}")
+    say_next("generate", recipe, "--out", Path("runs", recipe.stem))
 
 
 def _frame(text: str) -> tuple[str, int]:

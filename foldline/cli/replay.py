@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from foldline.cli.options import ChangesOption, DeviceOption, SolverOption, VerticesOption, WorkersOption
-from foldline.cli.terminal import interruptible, say
+from foldline.cli.terminal import interruptible, say, say_next
 from foldline.errors import BadInput, FellShort
 from foldline.sim1.devices import Choice, Method, for_replays
 
@@ -82,6 +82,7 @@ def replay(
             sources[0], settings, out, episodes=episodes or (), workers=workers, reporter=TerminalReporter()
         )
     say(f"{_summary(result)}\nPage     {out / PAGE}\nDataset  {out / DATASET}  (simulated)")
+    say_next("generate", recipe, "--out", Path("runs", recipe.stem))
 
 
 def _summary(result: "TwinReplay") -> str:
@@ -126,3 +127,4 @@ def _replay_tracks(
             f"{len(stopped)} of {len(results)} replays stopped early, and stand still from then on. "
             f"{_ADVICE[stopped[0].stopped]} The last state is in {stopped[0].out.with_suffix('.dump.npz')}."
         )
+    say_next("calibrate", tracks[0] if tracks[0].is_dir() else tracks[0].parent, "--out", "material.toml")

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from foldline.cli.terminal import say
+from foldline.cli.terminal import say, say_next
 from foldline.errors import BadInput, FellShort
 
 if TYPE_CHECKING:
@@ -80,6 +80,7 @@ def write_comparison(
     say(f"{report.summary()}\n\nReport   {out / 'index.html'}")
     if (out / "weights.csv").exists():
         say(f"Weights  {out / 'weights.csv'}")
+    say_next("check", out, "NEW_RECORDINGS")
     return report
 
 

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from foldline.cli import options
-from foldline.cli.terminal import say
+from foldline.cli.terminal import say, say_next
 
 app = typer.Typer(
     name="state", help="Sum up an episode's history as an information state.", no_args_is_help=True
@@ -30,6 +30,7 @@ def train(
     encoder = encoder_from(run, out, reference=reference, steps=steps, seed=seed, reporter=TerminalReporter())
     losses = (f"{name} {value:.3g}" for name, value in encoder.card.losses or () if value is not None)
     say(f"Training losses: {', '.join(losses)}\nModel  {out}")
+    say_next("policy", "train", run, "--state", out, "--out", "policy")
 
 
 @app.command()

@@ -1,6 +1,5 @@
 """`foldline steer`: move a recipe towards its reference."""
 
-import shlex
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -8,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from foldline.cli.options import ChangesOption, RayOption, WorkersOption
-from foldline.cli.terminal import interruptible, say
+from foldline.cli.terminal import interruptible, say, say_next
 
 if TYPE_CHECKING:
     from foldline.alignment.steering_record import SteeringRecord
@@ -38,11 +37,8 @@ def steer(
     lines = [*_rounds(record), "", "Changed:" if record.moves else "Nothing was changed."]
     lines += [f"  {sentence}" for sentence in sentences(record)]
     lines += [*_scores(record), *(f"Note: {note}" for note in record.notes)]
-    say(
-        "\n".join(
-            [*lines, "", f"Next  foldline generate {shlex.quote(str(Path(out, 'recipe.toml')))} --out RUN"]
-        )
-    )
+    say("\n".join([*lines, ""]))
+    say_next("generate", Path(out, "recipe.toml"), "--out", Path("runs", recipe.stem))
 
 
 def _rounds(record: "SteeringRecord") -> Iterator[str]:

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from foldline.cli.options import ChangesOption, RayOption, WorkersOption
-from foldline.cli.terminal import interruptible, say
+from foldline.cli.terminal import interruptible, say, say_next
 
 
 def stress(
@@ -47,3 +47,4 @@ def stress(
     say(f"{summary(sweep)}\n\nSweep   {run.store.name_of(plan.folder) if run else plan.folder}")
     if run and (page := run.report / "index.html").exists():
         say(f"Report  {run.store.name_of(page)}")
+    say_next(*(("view", source) if run else ("generate", source, "--out", "RUN")))

@@ -1,10 +1,11 @@
 """Printing text that may hold names from the user's files, and ending a long command in good order."""
 
+import shlex
 import signal
 import threading
-import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 
 import typer
 from rich import progress as bars
@@ -13,7 +14,9 @@ from rich.console import Console
 from foldline.reporter import Reporter
 from foldline.settings import Progress
 
-_LOG_INTERVAL = 20.0  # s
+_LOG_INTERVAL = 10.0  # s
+_SPEED_PERIOD = 300.0  # s over which the time left is estimated. One step can take a minute.
+_names_next = ContextVar("names_next", default=True)
 
 
 def printable(text: str) -> str:
@@ -24,6 +27,22 @@ def printable(text: str) -> str:
 def say(text: str, *, err: bool = False) -> None:
     """Print lines to stdout, which is for results, or to stderr."""
     typer.echo("\n".join(map(printable, text.split("\n"))), err=err)
+
+
+def say_next(*words: object) -> None:
+    """End a command by naming the one that usually follows."""
+    if _names_next.get():
+        say(f"Next     {shlex.join(['foldline', *map(str, words)])}")
+
+
+@contextmanager
+def without_next() -> Iterator[None]:
+    """For a command that runs others, and so knows what follows each."""
+    token = _names_next.set(False)
+    try:
+        yield
+    finally:
+        _names_next.reset(token)
 
 
 class TerminalReporter(Reporter):
@@ -43,22 +62,44 @@ class TerminalReporter(Reporter):
     @contextmanager
     def _bar(self, name: str) -> Iterator[Progress]:
         columns = (bars.BarColumn(), bars.MofNCompleteColumn(), bars.TimeElapsedColumn())
-        with bars.Progress(f"{name:<19}", *columns, bars.TimeRemainingColumn(), console=self._console) as bar:
+        with bars.Progress(
+            f"{name:<19}",
+            *columns,
+            bars.TimeRemainingColumn(),
+            console=self._console,
+            speed_estimate_period=_SPEED_PERIOD,
+        ) as bar:
             task = bar.add_task(name, total=None)
             yield lambda done, total: bar.update(task, completed=done, total=total or None)
 
     @contextmanager
     def _log(self, name: str) -> Iterator[Progress]:
-        began = shown = time.monotonic()
-        finished = False
+        """A line now and then, even while nothing advances, and one at the end."""
+        bar, ended = bars.Progress(disable=True, speed_estimate_period=_SPEED_PERIOD), threading.Event()
+        bar.add_task(name, total=None)
+        (task,) = bar.tasks
 
-        def progress(done: int, total: int) -> None:
-            nonlocal shown, finished
-            if not finished and (done == total or time.monotonic() - shown > _LOG_INTERVAL):
-                shown, finished = time.monotonic(), done == total
-                self._console.print(f"{name}: {done}/{total} in {shown - began:.0f} s")
+        def show() -> None:
+            count = f"{task.completed:.0f}/{task.total:.0f} in " if task.total else ""
+            left = f", about {_rounded(task.time_remaining)} left" if task.time_remaining else ""
+            self._console.print(f"{name}: {count}{task.elapsed:.0f} s{left}")
 
-        yield progress
+        def tick() -> None:
+            while not ended.wait(_LOG_INTERVAL):
+                show()
+
+        (ticker := threading.Thread(target=tick, daemon=True)).start()
+        try:
+            yield lambda done, total: bar.update(task.id, completed=done, total=total or None)
+        finally:
+            ended.set()
+            ticker.join()
+        if task.finished:
+            show()
+
+
+def _rounded(seconds: float) -> str:
+    return f"{seconds:.0f} s" if seconds < 100 else f"{seconds / 60:.0f} min"
 
 
 @contextmanager

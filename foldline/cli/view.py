@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from foldline.cli.options import ChangesOption
-from foldline.cli.terminal import TerminalReporter, interruptible, say
+from foldline.cli.terminal import TerminalReporter, interruptible, say, say_next
 from foldline.errors import BadInput, FellShort, how_to_install
 
 HostOption = Annotated[
@@ -47,6 +47,8 @@ def view(
             viewer = Viewer(page, opened, Path(source).expanduser())
             say(f"Open {page.address} in a browser. Ctrl-C stops it.")
             viewer.run()
+    if (path := Path(source)).suffix == ".toml":
+        say_next("generate", path, "--out", Path("runs", path.stem))
 
 
 def teleop(

@@ -1,5 +1,7 @@
 """`init`: a first recipe, with everything that a reference can tell fitted and filled in."""
 
+import json
+import re
 import shlex
 import shutil
 from collections.abc import Collection, Mapping, Sequence
@@ -19,7 +21,7 @@ from foldline.jobs.recipes.recipe import Recipe
 from foldline.jobs.recipes.writer import recipe_text, short_recipe_text, with_paths_from
 from foldline.jobs.resolve import has_video, resolve, with_signatures
 from foldline.jobs.scene_fit import find_sensors, fit_joints, place_object, with_demonstrations
-from foldline.jobs.twin_fit import Fitted, with_folder_moved, write_twin
+from foldline.jobs.twin_fit import Fitted, write_twin
 from foldline.real2sim.cameras.fit import fit_cameras
 from foldline.real2sim.frames import Recorded
 from foldline.real2sim.joints.guess import Unverified
@@ -102,7 +104,7 @@ def write_starter(
         job, notes = resolve(recipe, None)
         guesses = Guesses(checks=tuple(notes))
         bare = job.recipe.model_copy(update={"cloth": recipe.cloth, "rope": recipe.rope})
-        bare = with_values(bare, {"motion.press_depth": PRESS_DEPTH})
+        bare = with_values(bare, {"motion.press_depth": PRESS_DEPTH, "reference.stand_in.episodes": 0})
         atomic.write_text(
             path, recipe_text(_portable(replace(job, recipe=bare), path), _header(path, guesses))
         )
@@ -167,7 +169,6 @@ def write_refitted(
 def _write_copy(path: Path, recipe: Recipe, account: Account, held: Collection[str]) -> Guesses:
     """With a twin of its own, so that the earlier one can be deleted."""
     _refuse_to_replace(folder := twin_folder(path).resolve())
-    values = with_folder_moved(flattened(recipe), recipe.reference.twin, folder)
     remarks = {key: remark for key, remark in account.remarks.items() if key not in held}
     guesses = Guesses(
         checks=account.checks,
@@ -175,15 +176,35 @@ def _write_copy(path: Path, recipe: Recipe, account: Account, held: Collection[s
         fits=_printed(remarks),
     )
     with ExitStack() as undo:
-        with atomic.new_folder(folder) as scratch:
+        with atomic.sole_new_folder(folder) as scratch:
             shutil.copytree(recipe.reference.twin, scratch, dirs_exist_ok=True)
         undo.callback(shutil.rmtree, folder)
-        moved = with_paths_from(with_values(recipe, values), path.parent)
-        atomic.write_text(path, short_recipe_text(moved, _header(path, guesses), remarks, held))
-        undo.callback(path.unlink)
-        record_written(folder, read_recipe(path), held)
+        moved = with_paths_from(_with_twin_in(folder, recipe), path.parent)
+        _write(path, moved, guesses, remarks, held, held)
         undo.pop_all()
     return guesses
+
+
+def _with_twin_in(folder: Path, recipe: Recipe) -> Recipe:
+    """With every path in its twin's folder given in this one."""
+    before, after = (json.dumps(str(each))[1:-1] for each in (recipe.reference.twin, folder))
+    text = re.sub(re.escape(before) + r'(?=["/\\])', lambda _: after, json.dumps(flattened(recipe)))
+    return with_values(recipe, json.loads(text))
+
+
+def _write(
+    path: Path,
+    recipe: Recipe,
+    guesses: Guesses,
+    remarks: Mapping[str, str],
+    stated: Collection[str],
+    held: Collection[str],
+) -> None:
+    """The file comes last, so that it is there only if its twin is whole."""
+    with atomic.new_file(path) as scratch:
+        scratch.write_text(short_recipe_text(recipe, _header(path, guesses), remarks, stated), "utf-8")
+        if recipe.reference.twin:
+            record_written(twin_folder(path).resolve(), read_recipe(scratch), held)
 
 
 def _printed(remarks: Mapping[str, str]) -> tuple[str, ...]:
@@ -207,17 +228,17 @@ def _write_fitted(
     job, guessed = resolve(with_values(given, {"motion.source": "script"}), reference, learn=False)
     marked, about_marks = fit_job_cameras(marks, job, reference) if marks else ({}, [])
     hints = {name: camera for name, camera in marked.items() if camera != (job.recipe.cameras or {})[name]}
-    with ExitStack() as undo:
+    with ExitStack() as undo, ExitStack() as unfinished:
         if has_video(reference):
             _refuse_to_replace(folder)
-            fitted = write_twin(folder, job, reference, held, hints, reporter)
-            undo.callback(shutil.rmtree, folder)
+            scratch = unfinished.enter_context(atomic.sole_new_folder(folder))
+            fitted = write_twin(scratch, job, reference, held, hints, reporter)
             if fitted.remarks:
                 from foldline.jobs.look_fit import add_look  # These load the solver.
                 from foldline.jobs.task_fit import add_task
 
-                add_task(fitted, job, reference, held, folder, reporter)
-                add_look(fitted, job, reference, held, folder, reporter)
+                add_task(fitted, job, reference, held, scratch, reporter)
+                add_look(fitted, job, reference, held, scratch, reporter)
             if fitted.remarks and not fitted.twin.unfitted.keys() & hints.keys():
                 about_marks = []  # They only gave the twin's fit its start.
         job, found = _completed(job, given, reference, held, fitted)
@@ -234,23 +255,24 @@ def _write_fitted(
             notes=(*notes, *plain, about_the_lag),
             fits=_printed(remarks),
         )
+        noted = remarks | ({"sensors": _SENSORS} if findings else {})
+        if has_video(reference):
+            Account(recordings=checksum_of(reference), checks=guesses.checks, remarks=noted).save(scratch)
+            unfinished.close()
+            undo.callback(shutil.rmtree, folder)
+            job = replace(job, recipe=_with_twin_in(folder, job.recipe))
         recipe = _portable(job, path, held)
         sensors = settings_from(findings, recipe.sensors)
         if "sensors.hand_guided" not in held:
             sensors = sensors.model_copy(update={"hand_guided": bool(lag and lag.copied)})
         recipe = recipe.model_copy(update={"sensors": sensors})
-        remarks |= {"sensors": _SENSORS} if findings else {}
-        atomic.write_text(path, short_recipe_text(recipe, _header(path, guesses), remarks, held))
-        undo.callback(path.unlink)
-        if recipe.reference.twin:
-            # A later fit has no marks, so a camera that only they placed is as good as set by the user.
-            by_marks = [
-                key
-                for name in hints.keys() & fitted.twin.unfitted.keys()
-                for key in flattened(hints[name], f"cameras.{name}")
-            ]
-            record_written(folder, read_recipe(path), {*held, *by_marks})
-            Account(recordings=checksum_of(reference), checks=guesses.checks, remarks=remarks).save(folder)
+        # A later fit has no marks, so a camera that only they placed is as good as set by the user.
+        by_marks = [
+            key
+            for name in hints.keys() & fitted.twin.unfitted.keys()
+            for key in flattened(hints[name], f"cameras.{name}")
+        ]
+        _write(path, recipe, guesses, noted, held, {*held, *by_marks})
         undo.pop_all()
     return guesses
 

@@ -73,6 +73,10 @@ def resolve(
     rig = Rig(recipe.rig, recipe.setup)
     usual, joints = rig.recording, recipe.reference.joints
     derived, seen, notes = recipe.reference.derived, {}, list[str]()
+    craft = recipe.craft
+    if not (reference or recipe.reference.stand_in.episodes) and learns_from_video(craft):
+        craft = craft.model_copy(update={"backend": "none"})
+        notes.append("There is no reference to learn a look from, so nothing is restyled.")
     if reference:
         schema = reference.dataset.schema
         if not joints:
@@ -152,6 +156,7 @@ def resolve(
         "setup": rig.setup,
         "cameras": cameras,
         "sensors": sensors,
+        "craft": craft,
         "scene": recipe.scene.filled(rig.description.workspace, size, own_mesh, task.shape),
         "cloth": cloth.filled(),
         "rope": recipe.rope.filled(),
@@ -172,7 +177,7 @@ def resolve(
     if reference:
         notes += map(Unverified, _far_from_the_reference(joint_map, rig, reference))
     _check_reference_is_usable(job, reference)
-    notes += _restyling_cautions(recipe.craft, reference)
+    notes += _restyling_cautions(craft, reference)
     if recipe.motion.source != "demos" and recipe.motion.demos.path:
         notes.append("motion.demos.path is not used, because motion.source is not 'demos'.")
     if recipe.motion.source == "demos" and learn:
@@ -228,7 +233,8 @@ def _far_from_the_reference(joint_map: JointMap, rig: Rig, reference: Reference)
 
 def _own_mesh(cloth: ClothSettings, task: Task) -> tuple[MeshRecord | None, list[str]]:
     if not cloth.mesh:
-        return None, []
+        unused = [key for key in ("units", "up") if getattr(cloth, key) != getattr(ClothSettings(), key)]
+        return None, [f"cloth.{key} is not used, because there is no cloth.mesh." for key in unused]
     from foldline.sim1.objects.mesh_files import read_cloth  # It takes a second to import.
 
     mesh, notes = read_cloth(

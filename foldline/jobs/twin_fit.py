@@ -1,7 +1,5 @@
 """Fitting a digital twin to a recipe's reference, and putting what is found in the recipe's keys."""
 
-import json
-import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -44,7 +42,6 @@ from foldline.sim1.rigs import Rig
 from foldline.sim1.rigs.description import base_key
 from foldline.sim1.scene import usual_tabletop
 from foldline.sim1.tabletop import Tabletop
-from foldline.storage import atomic
 
 if TYPE_CHECKING:
     from foldline.real2sim.replay.motion import Motion
@@ -80,23 +77,16 @@ def write_twin(
     hints: Mapping[str, CameraSettings],
     reporter: Reporter,
 ) -> Fitted:
-    """Fit a twin, and store it in a new `folder`. With no camera fitted, the result has no remarks.
+    """Fit a twin, and store it in the empty `folder`. With no camera fitted, the result has no remarks.
 
     Keys that are `held` keep their values. `hints` are cameras that were fitted to marks.
     """
-    with atomic.new_folder(folder) as scratch:
-        fitted = _fit(job, reference, held, hints, scratch, reporter)
-        fitted.twin.save(scratch)
-    fitted.values = with_folder_moved(fitted.values, scratch, folder) | {"reference.twin": str(folder)}
+    fitted = _fit(job, reference, held, hints, folder, reporter)
+    fitted.twin.save(folder)
+    fitted.values["reference.twin"] = str(folder)
     for name in hints.keys() & fitted.twin.unfitted.keys():
         fitted.values |= flattened(hints[name], f"cameras.{name}")
     return fitted
-
-
-def with_folder_moved(values: Mapping[str, Any], old: Path | str, new: Path) -> dict[str, Any]:
-    """A recipe's `values`, with every path in the folder `old` given in `new`."""
-    before, after = (json.dumps(str(each))[1:-1] for each in (old, new))
-    return dict(json.loads(re.sub(re.escape(before) + r'(?=["/\\])', lambda _: after, json.dumps(values))))
 
 
 def _fit(

@@ -1,11 +1,16 @@
 """Writing files and folders so that a reader sees the whole of one or none of it."""
 
 import errno
+import glob
 import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from foldline.errors import BadInput
 
 MARK = ".partial-"
 """How the name of anything unfinished begins."""
@@ -45,6 +50,40 @@ def new_folder(path: Path) -> Iterator[Path]:
             previous.rename(path)
         shutil.rmtree(scratch, ignore_errors=True)
         shutil.rmtree(previous, ignore_errors=True)
+
+
+@contextmanager
+def sole_new_folder(path: Path) -> Iterator[Path]:
+    """`new_folder` for long work. It refuses a second writer, and deletes what a killed one left."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    file = path.with_name(f"{MARK}{path.name}.lock")
+    with exclusive(file, path):
+        try:
+            for leftover in path.parent.glob(f"{MARK}{'?' * 8}-{glob.escape(path.name)}/"):
+                shutil.rmtree(leftover)
+            with new_folder(path) as scratch:
+                yield scratch
+        finally:
+            file.unlink(missing_ok=True)
+
+
+def another_job(place: Path | str) -> BadInput:
+    """The refusal of a second job."""
+    return BadInput(f"{place}: another job is at work here. Wait for it, or stop it.")
+
+
+@contextmanager
+def exclusive(file: Path, known_as: Path | str) -> Iterator[None]:
+    """Hold a lock file, which a killed process lets go. A refusal names `known_as`."""
+    lock = FileLock(file, blocking=False)
+    try:
+        lock.acquire()
+    except Timeout as error:
+        raise another_job(known_as) from error
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 def write_text(path: Path, text: str) -> None:

@@ -13,8 +13,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from foldline.errors import BadInput, FellShort
+from foldline.storage.atomic import another_job
 from foldline.storage.bucket import Bucket
-from foldline.storage.output import CLAIM, another_job
+from foldline.storage.output import CLAIM
 
 LIFETIME = 30.0  # s
 _RENEWALS = 10  # In a lifetime

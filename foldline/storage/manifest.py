@@ -110,7 +110,7 @@ def write_text(path: Path, text: str) -> None:
 def new_folder(folder: Path) -> Iterator[Path]:
     """Yield an empty scratch folder, which replaces `folder` if the block ends without error."""
     check_folder(folder)
-    with atomic.new_folder(folder.resolve()) as scratch:
+    with atomic.sole_new_folder(folder.resolve()) as scratch:
         yield scratch
         record(scratch)
         release(folder)

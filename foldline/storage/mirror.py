@@ -9,11 +9,11 @@ from filelock import FileLock, Timeout
 
 from foldline.errors import BadInput, FellShort
 from foldline.storage import atomic
+from foldline.storage.atomic import another_job
 from foldline.storage.bucket import Bucket, Stamp
 from foldline.storage.layout import NUMBERED, Files, is_hidden, local_files, stamp_of
 from foldline.storage.lease import Lease
 from foldline.storage.manifest import FILE
-from foldline.storage.output import another_job
 from foldline.storage.transfer import Sender, Transfers, fetch
 
 

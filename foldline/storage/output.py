@@ -7,8 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
 from foldline.errors import BadInput
 from foldline.settings import refuse_newer
 from foldline.storage import atomic, manifest
@@ -85,21 +83,9 @@ def are_nothing(names: Iterable[str]) -> bool:
     return all(not manifest.counts(name) or name.startswith(CLAIM) for name in names)
 
 
-def another_job(place: Path | str) -> BadInput:
-    """The refusal of a second job."""
-    return BadInput(f"{place}: another job is at work here. Wait for it, or stop it.")
-
-
 @contextmanager
 def locked(folder: Path, known_as: Path | str) -> Iterator[None]:
     """Make `folder` if need be, and keep other jobs out. A refusal names `known_as`."""
     folder.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(folder / _LOCK, blocking=False)
-    try:
-        lock.acquire()
-    except Timeout as error:
-        raise another_job(known_as) from error
-    try:
+    with atomic.exclusive(folder / _LOCK, known_as):
         yield
-    finally:
-        lock.release()

@@ -14,7 +14,7 @@ from foldline.craft import backends
 from foldline.craft.vace import weights as vace_weights
 from foldline.craft.vace.references import References
 from foldline.datasets import CameraFormat, VideoArray, open_dataset, write_lerobot
-from foldline.jobs.restyle.sources import open_originals
+from foldline.jobs.restyle.sources import open_originals, usual_seed
 from foldline.jobs.restyle.train import applying_settings
 from foldline.jobs.runs.run import Run
 from tests.commands import foldline
@@ -139,7 +139,7 @@ def test_apply_passes_over_restyled_episodes_and_warns_of_the_runs_own_seed(fini
     run = Run(finished_run.folder)
     assert open_originals(str(run.dataset), seed=0).indices == [0, *range(2, 8)]
     assert "--seed" in open_originals(str(run.folder), seed=0).notes[0]
-    assert not open_originals(str(run.folder), seed=1).notes
+    assert not open_originals(str(run.folder), seed=usual_seed(str(run.folder))).notes
 
 
 def test_a_runs_own_model_is_the_default(command, inline, finished_run, tmp_path):

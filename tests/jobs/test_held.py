@@ -38,7 +38,6 @@ def made_up_fit(number, folder, job, reference):
     twin = Twin(
         episodes=[EpisodeFit(name=one.name, signature=signature(one)) for one in reference.fitting.episodes]
     )
-    folder.mkdir()
     twin.save(folder)
     Image.fromarray(np.zeros((32, 48, 3), np.uint8)).save(folder / "empty.png")
     values = {
@@ -188,3 +187,15 @@ def test_the_guessed_place_of_a_camera_is_not_taken_for_the_users(tmp_path):
     guessed = read_recipe(path).cameras
     assert any(camera.eye for camera in guessed.values()) and held(path) == {}
     assert read_recipe(refitted(path)).cameras == guessed
+
+
+def test_nothing_has_its_proper_name_until_the_whole_fit_is_done(first, monkeypatch):
+    """So an `init` that is killed can be run again."""
+    seen, path = [], first.with_name("second.toml")
+    monkeypatch.setattr(
+        "foldline.jobs.init.find_sensors", lambda *_: seen.extend(path.parent.glob("second*")) or []
+    )
+    write_starter(path, None, "so101", str(path.parent / "real"), instructions=["fold*"])
+    assert not seen and not list(path.parent.glob(".partial*")) and ".partial" not in path.read_text()
+    assert read_recipe(path).cameras["base"].background == str(path.parent / "second.twin/empty.png")
+    assert not any(".partial" in file.read_text() for file in path.parent.glob("second.twin/*.json"))

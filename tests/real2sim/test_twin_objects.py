@@ -217,6 +217,19 @@ def test_two_arms_views_are_joined_with_the_first_arm_on_the_right():
     assert abs(found.shift - complex(*(shifts[0] - shifts[1]))) < 0.012 and abs(found.factor - 1) < 0.01
 
 
+def test_episodes_that_match_a_little_apart_outvote_one_that_matches_well_elsewhere():
+    rng, grids = np.random.default_rng(0), [Grid.square((x, 0), 0.6, 0.006) for x in (-0.1, 0.1)]
+
+    def pair(cells_apart, noise):
+        wide = cv2.GaussianBlur(rng.normal(0, 1, (100, 200, 3)), (0, 0), 1)
+        views = wide[:, :100], wide[:, cells_apart : cells_apart + 100] + rng.normal(0, noise, (100, 100, 3))
+        return [seen((128 + 100 * one).clip(0, 255).astype(np.uint8), np.ones((100, 100))) for one in views]
+
+    pairs = [pair(20, 0), *(pair(cells, 0.2) for cells in (40, 43, 46))]
+    found, clear = register(pairs, grids, np.array([[-0.15, -0.25, 0, 1.57], [0.15, -0.25, 0, 1.57]]), False)
+    assert clear and abs(found.shift - (43 * 0.006 - 0.2)) < 0.02
+
+
 def test_a_camera_has_moved_if_the_room_has_and_not_if_things_in_it_have():
     room = cv2.GaussianBlur(np.random.default_rng(0).integers(0, 255, (240, 320, 3), np.uint8), (0, 0), 1.5)
     rearranged = (0.8 * room).astype(np.uint8)

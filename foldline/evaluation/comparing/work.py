@@ -13,10 +13,10 @@ from foldline.evaluation.comparing.folder import EvaluationFolder
 from foldline.evaluation.comparing.record import Protocol
 from foldline.evaluation.comparing.starts import REGIONS, Starts
 from foldline.evaluation.comparing.worker import roll_out_policy
-from foldline.evaluation.comparing.world import hand_over
 from foldline.evaluation.lerobot_training import ActTrainer
 from foldline.jobs.generation.stages import LowYield, make_plain_run
 from foldline.jobs.job import Job
+from foldline.jobs.recordings import hand_over
 from foldline.jobs.runs.attempt import load_attempt
 from foldline.reporter import Reporter
 from foldline.storage.packing import pack

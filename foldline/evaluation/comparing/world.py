@@ -3,20 +3,16 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 
-from foldline.datasets import open_dataset, write_lerobot
 from foldline.evaluation.comparing.habits import Habits
 from foldline.jobs.job import Job
 from foldline.jobs.parameters import job_parameters, kind_of, with_ranges
 from foldline.jobs.recipes.reader import changed
 from foldline.jobs.runs.plan import plan_attempt
-from foldline.jobs.runs.run import Run
 from foldline.parameters import Parameter
 from foldline.sim1.render.look import ANYTHING
-from foldline.sim1.sensors.keypoints import POINTS
 from foldline.sim1.tasks import Task
 
 _OWN_SEED = 2**60  # So that the world shares no random number with the generator
@@ -138,18 +134,3 @@ def filmed_target_of(job: Job, demonstrations: int) -> Job:
     own = ["sensors.vary_colour=false", f"motion.press_depth={rng.uniform(*_PRESSING):.4f}"]
     steady = changed(target.recipe, own, "The target world")
     return Operated(**vars(replace(target, recipe=steady, look=look)), habits=habits)
-
-
-def hand_over(run: Run, out: Path) -> None:
-    """Write the run's episodes as a lab's own dataset: joints, actions, and video or keypoints."""
-    dataset = open_dataset(run.dataset)
-    episodes = (
-        replace(
-            episode,
-            side={key: episode.side[key] for key in episode.side if key == POINTS},
-            group=None,
-            provenance={"simulated": True},
-        )
-        for episode in dataset.episodes
-    )
-    write_lerobot(out, dataset.schema, episodes)

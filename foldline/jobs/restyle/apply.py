@@ -17,7 +17,7 @@ from foldline.jobs.attempts.workers import worker_pool
 from foldline.jobs.resolve import learns_from_video
 from foldline.jobs.restyle.copies import Copies
 from foldline.jobs.restyle.model import changes_anything, check_actions, check_restyling, try_model
-from foldline.jobs.restyle.sources import Originals, open_originals
+from foldline.jobs.restyle.sources import Originals, open_originals, usual_seed
 from foldline.jobs.runs.run import by_key, own_files
 from foldline.jobs.runs.summary import Restyling
 from foldline.reporter import Reporter
@@ -148,7 +148,7 @@ def apply(
     out: Path,
     craft: CraftSettings,
     *,
-    seed: int = 0,
+    seed: int | None = None,
     workers: int | None = None,
     address: str | None = None,
     reporter: Reporter | None = None,
@@ -163,6 +163,7 @@ def apply(
             "craft.backend is 'none' or craft.episodes is 0, so nothing would be restyled. Set it."
         )
     folder.refuse_to_touch(source, craft.model)
+    seed = usual_seed(source) if seed is None else seed
     with worker_pool(workers, address, reporter) as pool:
         inputs = check_restyling(craft, pool, "use --backend small with a --model made for it")
         if learns_from_video(craft):

@@ -37,6 +37,11 @@ def local_run(source: str) -> Run | None:
     return run if source.strip() and run.exists() else None
 
 
+def usual_seed(source: str) -> int:
+    """One that does not repeat the copies which a run has already."""
+    return run.recipe().seed + 1 if (run := local_run(source)) else 0
+
+
 def open_originals(source: str, seed: int) -> Originals:
     """`source` is a run, a LeRobot folder or a Hub id."""
     dataset, run = open_dataset(source), local_run(source)
@@ -86,6 +91,8 @@ def _recordings(source: str, dataset: Dataset, seed: int) -> Originals:
         raise BadInput(f"{source}: no episode has video from all of {cameras}. Copy or download it again.")
     if lacking:
         notes.append(f"Episodes that lack a camera's video are left out: {', '.join(lacking)}.")
+    if dataset.extras:
+        notes.append(f"The new dataset does not have these features: {', '.join(dataset.extras)}.")
     if flat:
         notes.append(
             f"{flat} of {len(indices)} episodes have no masks, so only their pictures' edges are checked."

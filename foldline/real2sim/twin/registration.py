@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-from scipy import fft
+from scipy import fft, ndimage
 
 from foldline.real2sim.twin.adjustment import Adjustment
 from foldline.real2sim.twin.contacts import fingertip_paths
@@ -18,6 +18,7 @@ _YAWS, _SCALES = np.radians(np.arange(-20, 21, 5)), np.linspace(-0.36, 0.36, 11)
 _LOCAL = 0.04  # m over which colours are averaged, to take out the lighting
 _FINE = 0.01  # m over which a print is averaged
 _NEAREST_BASES, _NEAREST_HANDS = 0.12, 0.03  # m
+_ASTRAY = 0.02  # m by which encoders that stick can move one episode's best match
 _CLEAR = 1.1  # The best score over any other peak's
 
 
@@ -73,26 +74,32 @@ def register(
     (base, other), (hand, others_hand) = bases[:, :2] @ (1, 1j), (complex(*grid.centre) for grid in grids)
 
     def scores(factor: complex) -> Floats:
+        """[1 + episodes, rows, columns] of all episodes together, and of each."""
         turn = cv2.getRotationMatrix2D(((size - 1) / 2,) * 2, -np.degrees(np.angle(factor)), abs(factor))
         turned = (cv2.warpAffine(second, turn, (size, size)).transpose(2, 0, 1) for _, second in features)
-        product = np.sum(
-            [a * fft.rfft2(b, shape).conj() for a, b in zip(firsts, turned, strict=True)], axis=0
-        )
-        alike, overlap = fft.irfft2(np.array([product[:-1].sum(axis=0), product[-1]]), shape)
+        products = (a * fft.rfft2(b, shape).conj() for a, b in zip(firsts, turned, strict=True))
+        each = fft.irfft2(np.array([(one[:-1].sum(axis=0), one[-1]) for one in products]), shape)
+        alike, overlap = np.concatenate([each.sum(axis=0, keepdims=True), each]).swapaxes(0, 1)
         between = hand + reach + (other - others_hand) * factor / abs(factor) - base
         apart = np.abs(between)
         possible = (apart > _NEAREST_BASES) & ((reach * between.conj()).real > _NEAREST_HANDS * apart)
         # Arms that stand side by side in the rig do so in a lab, though further apart or the other way round.
         aside = (between * np.conj(other - base)).imag / abs(other - base)
         likely = np.exp(-0.5 * (aside / 0.2) ** 2 - 0.5 * abs(np.log(factor) / 0.7) ** 2)
-        return np.asarray(alike / np.sqrt(overlap.clip(0) + 200) * possible * likely)
+        return np.asarray(alike / np.sqrt(overlap.clip(0) + 200) * possible * likely, np.float32)
 
     factors = np.exp(np.add.outer(_SCALES if scaled else [0.0], 1j * _YAWS)).ravel()
     every = np.array([scores(factor) for factor in factors])
-    best = np.unravel_index(every.argmax(), every.shape)
-    rival = every[:, np.abs(reach - reach[best[1:]]) > 0.04].max()
-    found = Similarity(pivot=others_hand, factor=factors[best[0]], shift=hand + reach[best[1:]] - others_hand)
-    return found, bool(every[best] > _CLEAR * rival)
+    # Each episode may match at its own turn and scale, and a little aside. Were they all held to one, a place
+    # that is a period of the print away could win by chance.
+    side = 2 * round(_ASTRAY / cell) + 1
+    votes = ndimage.maximum_filter(every[:, 1:].max(axis=0), (1, side, side), mode="wrap").sum(axis=0)
+    away = np.abs(reach - reach.flat[votes.argmax()])
+    best = np.unravel_index((every[:, 0] * (away < 2 * _ASTRAY)).argmax(), every[:, 0].shape)
+    found = Similarity(
+        pivot=others_hand, factor=complex(factors[best[0]]), shift=hand + reach[best[1:]] - others_hand
+    )
+    return found, bool(votes.max() > _CLEAR * votes[away > 4 * _ASTRAY].max())
 
 
 def _wrist_pairs(adjustment: Adjustment) -> dict[int, list[View]]:
