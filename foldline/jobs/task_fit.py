@@ -46,6 +46,7 @@ _FLAT = Tabletop(width=0.3, length=0.3)
 # A few recordings lie close together, and a policy fails just beyond its data. So layouts spread further on
 # each side, by this share of the rig's usual range.
 _BEYOND = 0.5
+_WAVIEST = 60  # Degrees. A rope's waviness is raised by the same share of itself, up to this.
 
 
 def add_task(
@@ -65,6 +66,11 @@ def add_task(
         seen = np.array(fitted.values[f"scene.{key}"])
         wider = seen + _BEYOND * np.ptp(getattr(usual, key)) * np.array([-1, 1])
         fitted.values[f"scene.{key}"] = tuple(wider.clip(*LIMITS[key]).round(3).tolist())
+    if waviness := fitted.values.get("scene.waviness_deg"):
+        fitted.values["scene.waviness_deg"] = (
+            waviness[0],
+            min(round((1 + _BEYOND) * waviness[1], 1), _WAVIEST),
+        )
     fitted.remarks["scene"] += " Its place and turn are varied further."
     fitted.values |= {f"motion.{key}": value for key, value in MOTION.items()}
 

@@ -24,7 +24,7 @@ from foldline.real2sim.twin.arms import (
     normalised,
     within_a_turn,
 )
-from foldline.real2sim.twin.episodes import describe_jointly_fitted, fit_episode
+from foldline.real2sim.twin.episodes import describe_jointly_fitted, fit_episode, with_one_rope
 from foldline.real2sim.twin.fingers import find_fingers
 from foldline.real2sim.twin.fit import Held, SetupFit, fit_setup, is_usable
 from foldline.real2sim.twin.paint import link_colours
@@ -132,6 +132,7 @@ def _fit(
                     twin, rig, recipe.cameras or {}, episode, usual, folder, str(number)
                 )
             progress(len(fits), len(episodes))
+    fits = with_one_rope(fits)
     stored = tuple(_stored(fits[number], episode, folder) for number, episode in enumerate(recorded))
     fitted.twin = fitted.twin.model_copy(update={"episodes": stored})
     for name in cameras.accounts:

@@ -5,7 +5,9 @@ import numpy as np
 import pytest
 
 from foldline.real2sim.twin.clips import same_view
+from foldline.real2sim.twin.episodes import with_one_rope
 from foldline.real2sim.twin.mosaic import Grid, Mosaic
+from foldline.real2sim.twin.record import Contact, EpisodeFit
 from foldline.real2sim.twin.registration import register
 from foldline.real2sim.twin.segmentation import CELL, SIDE, find_region, is_rope
 from foldline.real2sim.twin.shapes import (
@@ -175,8 +177,31 @@ def test_a_ropes_diameter_and_colour_are_read_across_it():
     grid = grid_round(line)
     picture = table(grid)
     picture[np.abs(grid.points @ (1, -2, 0) + 0.1 - 0.005) < 0.0035 * 5**0.5] = (160, 30, 30)
-    diameter, colour = cross_section([seen(picture)], grid, line)
-    assert abs(diameter - 0.007) < 0.0011 and np.abs(colour - np.array([160, 30, 30])).max() < 5
+    picture[(picture[..., 1] == 30) & (grid.points[..., 0] > 0.05)] = (30, 30, 160)
+    diameter, colours = cross_section([seen(picture)], grid, line)
+    assert abs(diameter - 0.007) < 0.0011
+    assert np.abs(colours[:90] - np.array([160, 30, 30])).max() < 5
+    assert np.abs(colours[102:] - np.array([30, 30, 160])).max() < 5
+
+
+def test_episodes_of_one_rope_share_its_length_and_keep_the_distance_between_their_grasps():
+    def fits(lengths):
+        return {
+            n: EpisodeFit(
+                name=str(n),
+                signature="0" * 64,
+                tabletop=Tabletop(shape="rope", width=length, material=RopeMaterial()),
+                contacts=[
+                    Contact(arm=a, kind="grasp", first=0, last=1, place=(0.02 + 0.32 * a, 0)) for a in (0, 1)
+                ],
+            )
+            for n, length in enumerate(lengths)
+        }
+
+    found = with_one_rope(fits([0.365, 0.37, 0.38, 0.38, 0.5]))
+    assert [one.tabletop.body.arc[-1] for one in found.values()] == pytest.approx([0.38] * 4 + [0.5])
+    assert [one.place[0] for one in found[0].contacts] == pytest.approx([0.0275, 0.3475])
+    assert with_one_rope(several := fits([0.3, 0.4, 0.5, 0.6])) == several
 
 
 def test_a_shirt_keeps_its_outline():

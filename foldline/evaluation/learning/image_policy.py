@@ -22,7 +22,14 @@ from foldline.datasets.joint_map import DerivedColumn, JointColumn
 from foldline.evaluation.learning.chunks import Controller, Plans
 from foldline.evaluation.learning.experience import Array
 from foldline.evaluation.learning.grasps import closed_rows, closings, latest
-from foldline.evaluation.learning.locators import FixedLocator, WristCamera, WristLocator, heading
+from foldline.evaluation.learning.locators import (
+    FixedLocator,
+    SlackLocator,
+    WristCamera,
+    WristLocator,
+    heading,
+    span,
+)
 from foldline.evaluation.observations import Observation
 from foldline.sim1.arrays import Floats
 from foldline.sim1.motion.ik import solve_joints
@@ -36,14 +43,14 @@ _WITH_DISTANCE, _FAR = (
     0.2,
 )  # A wrist camera's grows by this share of its distance, and faster beyond so many m.
 _NEAR = 0.03  # m within which an offset is felt in proportion
-_READS = 41  # For each arm
+_READS = 42  # For each arm
 
 
 class ImagePolicyCard(Card):
     """What it reads and sends."""
 
     kind: Literal["policy"] = "policy"
-    format_version: int = 2
+    format_version: int = 3
     state_names: tuple[str, ...] = Field(min_length=1, max_length=200)
     fps: float = Field(gt=0)
     chunk: int = Field(ge=1, le=1000)
@@ -59,7 +66,7 @@ class ImagePolicyCard(Card):
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Estimate:
-    """Each hand's goals in the table frame. Every tensor begins [N, arms]."""
+    """Each hand's goals in the table frame. Tensors begin [N, arms]."""
 
     grasp: Tensor
     turn: Tensor
@@ -69,6 +76,8 @@ class Estimate:
     release: Tensor
     will_grasp: Tensor
     """A chance."""
+    span: Tensor
+    """[N] m between two hands that hold the object, as they let go."""
 
 
 class ImagePolicy(nn.Module):
@@ -81,6 +90,7 @@ class ImagePolicy(nn.Module):
         self.card, arms = card, len(card.bases)
         self.fixed = FixedLocator([key for key in card.views if key not in card.wrists], arms)
         self.wrist = WristLocator(card.wrists)
+        self.slack = SlackLocator(list(card.wrists))
         self.controller = Controller(_READS * arms, card.chunk * 7 * arms)
         self.register_buffer("thresholds", torch.zeros(2, arms))
 
@@ -100,7 +110,15 @@ class ImagePolicy(nn.Module):
             sums[:, camera.arm] += own * torch.cat([grasp, turn], dim=1)
             trust[:, camera.arm] += own
         grasp, turn = (sums / trust).split([3, 2], dim=2)
-        return Estimate(grasp=grasp, turn=turn, error=trust**-0.5, release=release, will_grasp=odds.sigmoid())
+        slack = self.slack(len(hand_in_world), [(pictures[key], None) for key in self.slack.keys])
+        return Estimate(
+            grasp=grasp,
+            turn=turn,
+            error=trust**-0.5,
+            release=release,
+            will_grasp=odds.sigmoid(),
+            span=span(hand_in_world[..., :3, 3]) + slack,
+        )
 
     def history(self, rig: Rig, state: Array) -> Tensor:
         """[T, arms, 5] whether each hand is closed, how often it has grasped, and where it last did."""
@@ -155,7 +173,7 @@ def controller_inputs(rig: Rig, poses: Floats, history: Tensor, goals: Estimate)
     again = torch.where(grasps > 0, goals.will_grasp[..., None], 1)
     ahead = torch.cat([_felt(goals.grasp - place), _turn(own, goals.turn)], dim=2)
     other = place.flip(1) - place
-    span = other.norm(dim=2, keepdim=True)
+    apart = other.norm(dim=2, keepdim=True)
     parts = [
         now,
         torch.tanh(place[..., HEIGHT, None] / _NEAR),
@@ -164,10 +182,11 @@ def controller_inputs(rig: Rig, poses: Floats, history: Tensor, goals: Estimate)
         _felt(last - place) * (grasps > 0),
         torch.cat(
             [
-                span,
-                other / (span + 1e-6),
+                apart,
+                (goals.span[:, None, None] - apart) * closed.flip(1),
+                other / (apart + 1e-6),
                 _turn(own, heading(other)),
-                span - (last.flip(1) - last).norm(dim=2, keepdim=True),
+                apart - (last.flip(1) - last).norm(dim=2, keepdim=True),
             ],
             dim=2,
         )

@@ -30,6 +30,7 @@ from foldline.sim1.rigs import Rig
 
 _RATE, _DECAY = 6e-3, 0.1
 _TURN_ERROR = 6.0  # Of a heading, for each m of error in the place
+_SPAN_ERROR = 0.002  # m
 _JITTER = np.array([0.006, 0.006, 0.002, 0.05, 0.05, 0.15, 0.001])  # Of a pose
 _JITTER_ALOFT = np.array([0.5, 0.5, 0.1, 1, 1, 5, 0])  # More, for each m over its grasp
 _ALOFT = 0.08  # m beyond which that grows no more
@@ -82,6 +83,8 @@ def train_image_policy(
             train(policy.wrist, own, progress=after(0, 1))
         loss = policy.fixed.loss(pictures, goals, chances, fixed)
         train(policy.fixed, loss, progress=after(0, 2) if beside else after(steps, 1))
+        if pulls := policy.slack.loss(pictures, torch.cat(hands), goals, chances, rng):
+            train(policy.slack, pulls, steps=max(steps // 2, 1))
         if beside:
             beside.result()
         policy.eval()
@@ -118,6 +121,7 @@ def _examples(
         grasp=torch.normal(goals.grasp, goals.error / 2),
         turn=torch.normal(goals.turn, _TURN_ERROR * goals.error),
         release=torch.normal(goals.release, FIXED_ERROR / 2),
+        span=torch.normal(goals.span, _SPAN_ERROR),
     )
     inputs = controller_inputs(rig, astray, history, goals)
     inputs[:, : poses[0].size].view(poses.shape)[..., :2] += _VAGUE * torch.randn(len(poses), 1, 2)

@@ -26,7 +26,7 @@ _CHANNELS, _POINTS, _LANDMARKS, _WIDTH, _BATCH = 16, 16, 4, 96, 32
 _FIXED_WARP, _WRIST_WARP = (0.15, 0.1, 0.12, 0.12), (1.3, 0.25, 0.3, 0.3)
 _COLOUR = 0.2 * np.array([1, 1, 1, 0.3, 0.3, 0.3])  # At most: brightness, contrast, saturation, each channel
 _GREY = 115  # Levels
-_UNIT = 0.05  # m
+_UNIT, _SLACK = 0.05, 0.02  # m
 _APPROACH, _EARLY = 3, 20  # How much oftener such rows are drawn
 _FARTHEST = 0.2  # m from a grasp within which a wrist camera learns
 _PEAK, _WINDOW = 0.07, 0.18  # The spread of a heatmap's label, and of the part that is read
@@ -109,7 +109,7 @@ class _Heatmaps(nn.Module):
 class FixedLocator(nn.Module):
     """Each hand's goals, from the fixed cameras. It needs no calibration, and is good to 2 or 3 cm.
 
-    Each camera ends in a spatial softmax (Levine et al. 2016). With no camera it gives the usual goals.
+    With no camera it gives the usual goals.
     """
 
     usual: Tensor
@@ -130,11 +130,10 @@ class FixedLocator(nn.Module):
 
     def forward(self, count: int, views: Sequence[tuple[Tensor, Tensor | None]]) -> tuple[Tensor, ...]:
         """[count, arms, ...] the grasp, its `heading`, the release, and the log odds of another grasp."""
-        points = [torch.ones(count, 1)]
-        for camera, (pictures, maps) in zip(self.cameras, views, strict=True):
-            heatmaps, cells = camera(pictures)
-            points.append(3 * _mapped(heatmaps.softmax(dim=2) @ cells, maps).flatten(1))
-        found = self.linear(read := torch.cat(points, dim=1)) / 2 + self.layers(read) / 2
+        points = [_points(camera, *view) for camera, view in zip(self.cameras, views, strict=True)]
+        found = (
+            self.linear(read := torch.cat([torch.ones(count, 1), *points], dim=1)) / 2 + self.layers(read) / 2
+        )
         grasp, turn, release, odds = found.view(count, -1, 9).split([3, 2, 3, 1], dim=2)
         return (
             self.usual[:, 0] + _UNIT * grasp,
@@ -263,6 +262,56 @@ class WristLocator(nn.Module):
             ).mean()
 
         return lambda: torch.stack([of_a_camera(key) for key in chances]).mean()
+
+
+class SlackLocator(nn.Module):
+    """How much further two hands that hold the object are to draw apart, from the wrist cameras.
+
+    A rope is straight only within a centimetre of taut, and neither its length nor the grasps are known so
+    well. But its curve shows between the fingers.
+    """
+
+    def __init__(self, keys: Sequence[str]) -> None:
+        super().__init__()
+        self.keys, self.heatmaps = tuple(keys), _Heatmaps(2, _POINTS)
+        self.layers = nn.Sequential(
+            nn.Linear(1 + 2 * _POINTS * len(keys), _WIDTH),
+            nn.SiLU(),
+            nn.Linear(_WIDTH, _WIDTH),
+            nn.SiLU(),
+            nn.Linear(_WIDTH, 1),
+        )
+
+    def forward(self, count: int, views: Sequence[tuple[Tensor, Tensor | None]]) -> Tensor:
+        """[count] m."""
+        points = [_points(self.heatmaps, *view) for view in views]
+        return _SLACK * self.layers(torch.cat([torch.ones(count, 1), *points], dim=1))[:, 0]
+
+    def loss(
+        self, pictures: Pictures, hands: Tensor, goals: Goals, weights: np.ndarray, rng: np.random.Generator
+    ) -> Loss | None:
+        """None unless two hands ever hold at once. `hands` are [T, arms, 4, 4]."""
+        if not (chances := (weights * (goals.closed.sum(axis=1) == 2)).cumsum())[-1]:
+            return None
+        slack = (span(torch.tensor(goals.release)) - span(hands[..., :3, 3])).clamp(-_SLACK, 2 * _SLACK)
+
+        def of_a_batch() -> Tensor:
+            rows = chances.searchsorted(rng.uniform(0, chances[-1], _BATCH))
+            found = self(_BATCH, [augmented(pictures(key, rows), rng, _FIXED_WARP) for key in self.keys])
+            return (found - slack[rows]).abs().mean() / _SLACK
+
+        return of_a_batch
+
+
+def span(places: Tensor) -> Tensor:
+    """[N] m between the hands' [N, arms, 3] places, or 0 with one."""
+    return torch.linalg.vector_norm(places[:, 0] - places[:, -1], dim=1)
+
+
+def _points(camera: _Heatmaps, pictures: Tensor, maps: Tensor | None) -> Tensor:
+    """[N, 2 * outputs] each heatmap's spatial softmax (Levine et al. 2016)."""
+    heatmaps, cells = camera(pictures)
+    return 3 * _mapped(heatmaps.softmax(dim=2) @ cells, maps).flatten(1)
 
 
 def _closeness(cells: Tensor, point: Tensor, spread: float) -> Tensor:

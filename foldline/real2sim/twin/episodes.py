@@ -29,7 +29,9 @@ from foldline.real2sim.twin.registration import match_wrists
 from foldline.real2sim.twin.search import find_fixed
 from foldline.real2sim.twin.segmentation import NEAR, SHORTEST, is_rope
 from foldline.real2sim.twin.shapes import (
+    ONE_ROPE,
     KnownSize,
+    common_length,
     cross_section,
     grid_round,
     is_another,
@@ -42,6 +44,7 @@ from foldline.real2sim.twin.silhouettes import Rasteriser
 from foldline.real2sim.twin.texture import texture
 from foldline.sim1.arrays import Floats
 from foldline.sim1.cameras import CameraSettings
+from foldline.sim1.demos.warping import nearest_point
 from foldline.sim1.rigs import Rig
 from foldline.sim1.tabletop import Tabletop
 
@@ -79,7 +82,9 @@ def describe(
                 [adjustment.mosaic(v, grid) for v in adjustment.seeing(number)], grid, line
             ):
                 tabletop = rope_on(region, usual, section[0])
-                picture = save_picture(np.tile(section[1], (32, 32, 1)), folder, f"textures/{stem}.jpg")
+                picture = save_picture(
+                    section[1][::-1, None].repeat(32, axis=1), folder, f"textures/{stem}.jpg"
+                )
         else:
             tabletop = towel_on(rectangle, usual)
             # A ragged outline that has the size of the other episodes' towel is that towel.
@@ -139,6 +144,25 @@ def describe_jointly_fitted(
     return fits
 
 
+def with_one_rope(fits: Mapping[int, EpisodeFit]) -> dict[int, EpisodeFit]:
+    """If they show one rope, each has its length. Their own differ by more than a pull may be off."""
+    ropes = {n: one.tabletop for n, one in fits.items() if one.tabletop and one.tabletop.shape == "rope"}
+    length, changed = ropes and common_length([rope.width for rope in ropes.values()]), dict(fits)
+    for number, rope in ropes.items():
+        if length and abs(more := length - rope.width) < 2 * ONE_ROPE * length:
+            contacts = tuple(
+                one.model_copy(
+                    update={"place": (round(float(np.clip(one.place[0] + more / 2, 0, length)), 4), 0.0)}
+                )
+                if one.place
+                else one
+                for one in fits[number].contacts
+            )
+            longer = Tabletop.model_validate(rope.model_dump() | {"width": length})
+            changed[number] = fits[number].model_copy(update={"tabletop": longer, "contacts": contacts})
+    return changed
+
+
 def _contacts(adjustment: Adjustment, number: int, tabletop: Tabletop) -> tuple[list[Contact], list[str]]:
     """A closing is a grasp only if the object is there: where it lay or, later, where a hand has taken it.
 
@@ -191,8 +215,10 @@ def _contacts(adjustment: Adjustment, number: int, tabletop: Tabletop) -> tuple[
 
 def _rest_place(tabletop: Tabletop, flat: Floats, point: Floats) -> tuple[float, float]:
     """Of the object's point that is nearest to `point`. A rectangle's is kept a little inside its edge."""
-    if tabletop.shape == "rope" or tabletop.own_mesh:
-        rest = np.append(tabletop.body.rest[np.linalg.norm((flat - point)[:, :2], axis=1).argmin()], 0)
+    if tabletop.shape == "rope":  # Its vertices are further apart than a taut pull may be off.
+        rest = np.append(nearest_point(tabletop, flat * (1, 1, 0), point * (1, 1, 0))[0], 0)
+    elif tabletop.own_mesh:
+        rest = tabletop.body.rest[np.linalg.norm((flat - point)[:, :2], axis=1).argmin()]
     else:
         rest = np.clip(tabletop.local(point)[:2] + tabletop.size / 2, 0.005, tabletop.size - 0.005)
     return round(float(rest[0]), 4), round(float(rest[1]), 4)

@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import ndimage
+from scipy.interpolate import make_interp_spline
 from scipy.optimize import minimize
 from scipy.special import expit
 
@@ -19,6 +21,9 @@ from foldline.sim1.objects.material import Fabric, RopeMaterial
 from foldline.sim1.objects.mesh import ClothMesh
 from foldline.sim1.tabletop import MeshRecord, Tabletop
 
+ONE_ROPE = 0.05
+"""The share by which one rope's fitted length differs between episodes."""
+
 _RECTANGULAR = 0.88  # The overlap with its best rectangle from which a cloth is a towel. A T-shirt has 0.82.
 _WAVES = 10
 _SIZE_ERROR = 0.01  # m by which one cloth's size differs between episodes
@@ -27,6 +32,7 @@ _TAPE_ERROR = 0.0005  # m. Each edge is seen at many points, and a measurement m
 _CELLS_A_SAMPLE = 8  # Cells whose evidence amounts to one independent look
 _FINE_CELL, _REACH = 0.001, 0.03  # m, and the m to each side of a rope that are looked at
 _THINNEST = 0.002  # m
+_STATIONS = 128  # Along a rope, at which it is looked at
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -226,28 +232,40 @@ def grid_round(line: Floats) -> Grid:
 
 
 def cross_section(mosaics: Sequence[Mosaic], grid: Grid, line: Floats) -> tuple[float, Picture] | None:
-    """Its diameter in m and its colour [3], wherever along `line` it is seen best. None if that is nowhere.
+    """Its diameter in m, and its colours [N, 3] along `line`. None if it is seen nowhere.
 
-    The diameter is the width at which it differs from the table by half as much as its middle does.
+    The diameter is the width at which it differs from the table by half as much as its middle does, where it
+    is seen best.
     """
+    line = make_interp_spline(np.linspace(0, 1, len(line)), line, 1)(np.linspace(0, 1, _STATIONS))
     along = np.gradient(line[:, :2], axis=0)
     across = along[:, ::-1] * (-1, 1) / np.linalg.norm(along, axis=1, keepdims=True)
     steps = np.arange(-_REACH, _REACH, _FINE_CELL)
     cells = grid.cells(line[:, None, :2] + steps[:, None] * across[:, None])
-    quality = np.concatenate([sample(each.quality, cells).min(axis=1) for each in mosaics])
+    quality = np.array([sample(each.quality, cells).min(axis=1) for each in mosaics])
     if not quality.any():
         return None
-    best = quality >= np.quantile(quality[quality > 0], 0.7)
-    profiles = np.concatenate([sample(each.picture, cells) for each in mosaics])[best]
-    apart = np.linalg.norm(profiles - np.median(profiles, axis=1, keepdims=True), axis=2)
-    peaks = (apart * np.exp(-((2 * steps / _REACH) ** 2))).argmax(axis=1)
+    profiles = np.array([sample(each.picture, cells) for each in mosaics])
+    apart = np.linalg.norm(profiles - np.median(profiles, axis=2, keepdims=True), axis=3)
+    # A band of the table's own colour shows no ridge, but its neighbours do.
+    ridges = ndimage.gaussian_filter1d(apart, _STATIONS / 64, axis=1) * np.exp(-((2 * steps / _REACH) ** 2))
+    peaks, best = ridges.argmax(axis=2), quality >= np.quantile(quality[quality > 0], 0.7)
     widths = []
-    for own, peak in zip(apart, peaks, strict=True):
+    for own, peak in zip(apart[best], peaks[best], strict=True):
         runs = np.cumsum(own <= own[peak] / 2)
         within = (runs == runs[peak]) & (own > own[peak] / 2)
         widths.append(within.sum() * _FINE_CELL)
-    colours = profiles[np.arange(len(peaks)), peaks]
-    return max(float(np.median(widths)), _THINNEST), np.median(colours, axis=0).astype(np.uint8)
+    nearest = ndimage.distance_transform_edt(~quality.any(axis=0), return_indices=True)[1][0]
+    views = quality.argmax(axis=0)[nearest]
+    colours = profiles[views, nearest, peaks[views, nearest]]
+    return max(float(np.median(widths)), _THINNEST), colours.astype(np.uint8)
+
+
+def common_length(lengths: Sequence[float]) -> float | None:
+    """m, if these are one rope's. An end is more often hidden than overrun, so it is among the longer."""
+    alike = np.abs(np.divide(lengths, np.median(lengths)) - 1) < ONE_ROPE
+    enough = alike.sum() >= max(_FEWEST_ALIKE, 0.75 * len(lengths))
+    return round(float(np.quantile(np.array(lengths)[alike], 0.75)), 4) if enough else None
 
 
 def is_another(tabletop: Tabletop, size: ArrayLike | None) -> bool:
