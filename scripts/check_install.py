@@ -1,4 +1,4 @@
-"""Install the committed code as users do, away from the checkout, and run every stage of the main job.
+"""Install the committed code as users do, away from the checkout, and run the demo.
 
     python -m scripts.check_install python3.11 python3.12
 
@@ -15,12 +15,8 @@ import time
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
-SHORT_DEMO = (
-    "generate examples/demo.toml --out run --episodes 8 "
-    "--set reference.stand_in.episodes=10 --set craft.episodes=1 --set craft.train_steps=100"
-)
-EMBEDDINGS = "coverage run --reference run/stand_in --out report --embeddings facebook/dinov2-small"
-VACE = "generate examples/demo.toml --out vace --set craft.backend=vace --set craft.vace.device=cpu"
+EMBEDDINGS = "coverage run --reference run-recordings --out report --embeddings facebook/dinov2-small"
+VACE = "generate run.toml --out vace --set craft.backend=vace --set craft.vace.device=cpu"
 
 
 def run(*words: object, folder: Path, status: int = 0) -> str:
@@ -37,7 +33,7 @@ def try_out(python: str, requirement: str, folder: Path) -> str:
     run(python, "-m", "venv", "env", folder=folder)
     run(tools / "pip", "install", "--no-compile", requirement, folder=folder)
     installed = time.monotonic()
-    for line in ("examples", SHORT_DEMO, "export run --out mixed --real-share 0.5"):
+    for line in ("examples", "demo --out run"):
         run(tools / "foldline", *line.split(), folder=folder)
     summary = json.loads((folder / "run/summary.json").read_text())
     report = json.loads((folder / "run/report/report.json").read_text())

@@ -1,4 +1,4 @@
-"""Draw docs/images/demo.jpg from a finished demo run.
+"""Draw docs/images/demo.webp from a finished demo: a held-out recording, its replay, and two new episodes.
 
 python -m scripts.draw_pictures runs/demo
 """
@@ -9,18 +9,14 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from PIL import Image
 
-from foldline.datasets import load_episode
+from foldline.datasets import Episode, load_episode, open_dataset
+from foldline.jobs.recipes.reader import read_recipe
+from foldline.real2sim.reference import Reference
 
-MOMENTS = (0.0, 0.36, 0.52, 0.66, 1.0)  # Shares of the episode
 IMAGES = Path(__file__).parents[1] / "docs" / "images"
-
-
-def strip(folder: Path, camera: int, label: str) -> np.ndarray:
-    """Some moments of one episode, side by side."""
-    episode = load_episode(folder)
-    rows = [round(moment * (len(episode) - 1)) for moment in MOMENTS]
-    return labelled(list(episode.videos.values())[camera].read(rows), label)
+FRAMES, FRAME_MS, PANEL = 48, 100, (240, 180)
 
 
 def labelled(frames: Iterable[np.ndarray], label: str) -> np.ndarray:
@@ -32,16 +28,31 @@ def labelled(frames: Iterable[np.ndarray], label: str) -> np.ndarray:
     return picture
 
 
+def column(episode: Episode, label: str) -> list[np.ndarray]:
+    """Each frame of the animation, with the cameras one above another."""
+    rows = np.linspace(0, len(episode) - 1, FRAMES).round().astype(int).tolist()
+    views = zip(*(episode.videos[key].read(rows) for key in sorted(episode.videos)), strict=True)
+    return [
+        labelled([np.vstack([cv2.resize(one, PANEL, interpolation=cv2.INTER_AREA) for one in frames])], label)
+        for frames in views
+    ]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("run", type=Path)
-    parser.add_argument("--episode", type=int, default=0, help="Which of the restyled episodes.")
-    arguments = parser.parse_args()
-    restyled = sorted((arguments.run / "episodes").glob("*-restyled"))[arguments.episode]
-    plain = restyled.with_name(restyled.name.replace("restyled", "plain"))
-    rows = [strip(plain, 0, "simulated"), strip(plain, 1, "wrist camera"), strip(restyled, 0, "restyled")]
-    IMAGES.mkdir(exist_ok=True)
-    cv2.imwrite(str(IMAGES / "demo.jpg"), np.vstack(rows)[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, 90])
+    run = parser.parse_args().run
+    settings = read_recipe(Path(f"{run}.toml")).reference
+    held_out = Reference.open(settings.path, settings).split.scoring[0]
+    plain, restyled = (sorted((run / "episodes").glob(f"*-{style}")) for style in ("plain", "restyled"))
+    columns = [
+        column(open_dataset(f"{run}-recordings").episodes[held_out], "A recording (simulated)"),
+        column(open_dataset(f"{run}-replay/dataset").episodes[held_out], "Its replay in the twin"),
+        column(load_episode(restyled[0]), "A new episode, restyled"),
+        column(load_episode(plain[-1]), "Another new episode"),
+    ]
+    first, *rest = (Image.fromarray(np.hstack(panels)) for panels in zip(*columns, strict=True))
+    first.save(IMAGES / "demo.webp", save_all=True, append_images=rest, duration=FRAME_MS, quality=65)
 
 
 if __name__ == "__main__":

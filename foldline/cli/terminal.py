@@ -6,16 +6,19 @@ import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
+from time import monotonic
 
 import typer
-from rich import progress as bars
+from rich.columns import Columns
 from rich.console import Console
+from rich.live import Live
+from rich.progress_bar import ProgressBar
 
 from foldline.reporter import Reporter
 from foldline.settings import Progress
 
 _LOG_INTERVAL = 10.0  # s
-_SPEED_PERIOD = 300.0  # s over which the time left is estimated. One step can take a minute.
+_AT_ONCE = 1.0  # s within which a first count is of work that an earlier command did
 _names_next = ContextVar("names_next", default=True)
 
 
@@ -56,50 +59,54 @@ class TerminalReporter(Reporter):
 
     @contextmanager
     def stage(self, name: str) -> Iterator[Progress]:
-        with self._bar(name) if self._console.is_interactive else self._log(name) as progress:
-            yield progress
+        count = _Count()
+        with (self._bar if self._console.is_interactive else self._log)(name, count):
+            yield count.update
+
+    def _bar(self, name: str, count: "_Count") -> Live:
+        def drawn() -> Columns:
+            return Columns([f"{name:<19}", ProgressBar(count.total or None, count.done, 30), str(count)])
+
+        return Live(console=self._console, get_renderable=drawn)
 
     @contextmanager
-    def _bar(self, name: str) -> Iterator[Progress]:
-        columns = (bars.BarColumn(), bars.MofNCompleteColumn(), bars.TimeElapsedColumn())
-        with bars.Progress(
-            f"{name:<19}",
-            *columns,
-            bars.TimeRemainingColumn(),
-            console=self._console,
-            speed_estimate_period=_SPEED_PERIOD,
-        ) as bar:
-            task = bar.add_task(name, total=None)
-            yield lambda done, total: bar.update(task, completed=done, total=total or None)
-
-    @contextmanager
-    def _log(self, name: str) -> Iterator[Progress]:
+    def _log(self, name: str, count: "_Count") -> Iterator[None]:
         """A line now and then, even while nothing advances, and one at the end."""
-        bar, ended = bars.Progress(disable=True, speed_estimate_period=_SPEED_PERIOD), threading.Event()
-        bar.add_task(name, total=None)
-        (task,) = bar.tasks
-
-        def show() -> None:
-            count = f"{task.completed:.0f}/{task.total:.0f} in " if task.total else ""
-            left = f", about {_rounded(task.time_remaining)} left" if task.time_remaining else ""
-            self._console.print(f"{name}: {count}{task.elapsed:.0f} s{left}")
+        ended = threading.Event()
 
         def tick() -> None:
             while not ended.wait(_LOG_INTERVAL):
-                show()
+                self._console.print(f"{name}: {count}")
 
         (ticker := threading.Thread(target=tick, daemon=True)).start()
         try:
-            yield lambda done, total: bar.update(task.id, completed=done, total=total or None)
+            yield
         finally:
             ended.set()
             ticker.join()
-        if task.finished:
-            show()
+        if count.done >= count.total > 0:
+            self._console.print(f"{name}: {count}")
 
 
-def _rounded(seconds: float) -> str:
-    return f"{seconds:.0f} s" if seconds < 100 else f"{seconds / 60:.0f} min"
+class _Count:
+    """How far a stage is. Work ends in batches, so the time left is from the mean speed, and not the latest."""
+
+    def __init__(self) -> None:
+        self.done = self.total = 0
+        self._began, self._resumed = monotonic(), 0
+
+    def update(self, done: int, total: int) -> None:
+        if not self.total and monotonic() - self._began < _AT_ONCE:
+            self._resumed = done
+        self.done, self.total = done, total
+
+    def __str__(self) -> str:
+        elapsed = monotonic() - self._began
+        text = (f"{self.done}/{self.total} in " if self.total else "") + f"{elapsed:.0f} s"
+        if self._resumed < self.done < self.total:
+            left = elapsed * (self.total - self.done) / (self.done - self._resumed)
+            text += f", about {left:.0f} s left" if left < 100 else f", about {left / 60:.0f} min left"
+        return text
 
 
 @contextmanager

@@ -62,6 +62,7 @@ ELSEWHERE = {
     "craft.backend=vace": "tests/cli/test_craft.py",
     "outputs/act": "tests/evaluation/test_lerobot_policy.py",
     "evaluate": "tests/evaluation/test_evaluate.py",
+    "demo": "tests/cli/test_demo.py",
     "view": "tests/viewer/test_pages.py",
 }
 """A command with one of these words needs more than this test has, such as LeRobot. That file tries it."""

@@ -1,4 +1,4 @@
-"""Training the image policy: its fixed cameras' locator, its wrist cameras', and then its controller."""
+"""Training the image policy: its locators, and then its controller."""
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -57,7 +57,7 @@ def train_image_policy(
     threads: int = 1,
     progress: Progress | None = None,
 ) -> ImagePolicy:
-    """Each locator takes `steps`, and the controller twice as many. `weights` are the episodes'."""
+    """A locator takes `steps`, or half for the slack, and the controller twice as many. `weights` are by episode."""
     rng, lengths = np.random.default_rng(seed), [len(one.state) for one in episodes]
     places = [(one, row) for one in episodes for row in range(len(one.state))]
     chances = np.repeat(np.ones(len(episodes)) if weights is None else weights, lengths)
@@ -69,8 +69,10 @@ def train_image_policy(
     def pictures(key: str, rows: NDArray[np.intp]) -> list[NDArray[np.uint8]]:
         return [one.frames[key][row] for one, row in map(places.__getitem__, rows)]
 
+    half = max(steps // 2, 1)
+
     def after(earlier: int, each: int) -> Progress | None:
-        return progress and (lambda done, _: progress(earlier + each * done, 4 * steps))
+        return progress and (lambda done, _: progress(earlier + each * done, 4 * steps + half))
 
     # The networks are too small to gain from a second thread, so the locators train side by side.
     with seeded(seed, 1), ThreadPoolExecutor(1) as pool:
@@ -84,7 +86,7 @@ def train_image_policy(
         loss = policy.fixed.loss(pictures, goals, chances, fixed)
         train(policy.fixed, loss, progress=after(0, 2) if beside else after(steps, 1))
         if pulls := policy.slack.loss(pictures, torch.cat(hands), goals, chances, rng):
-            train(policy.slack, pulls, steps=max(steps // 2, 1))
+            train(policy.slack, pulls, steps=half, progress=after(2 * steps, 1))
         if beside:
             beside.result()
         policy.eval()
@@ -96,7 +98,7 @@ def train_image_policy(
             torch.cat(chunks),
             lambda count: ends.searchsorted(rng.uniform(0, ends[-1], count)),
             2 * steps,
-            after(2 * steps, 1),
+            after(2 * steps + half, 1),
         )
     return policy
 

@@ -308,7 +308,7 @@ def span(places: Tensor) -> Tensor:
     return torch.linalg.vector_norm(places[:, 0] - places[:, -1], dim=1)
 
 
-def _points(camera: _Heatmaps, pictures: Tensor, maps: Tensor | None) -> Tensor:
+def _points(camera: nn.Module, pictures: Tensor, maps: Tensor | None) -> Tensor:
     """[N, 2 * outputs] each heatmap's spatial softmax (Levine et al. 2016)."""
     heatmaps, cells = camera(pictures)
     return 3 * _mapped(heatmaps.softmax(dim=2) @ cells, maps).flatten(1)
