@@ -89,7 +89,7 @@ class TerminalReporter(Reporter):
 
 
 class _Count:
-    """How far a stage is. Work ends in batches, so the time left is from the mean speed, and not the latest."""
+    """How far a stage is. Work ends in batches, so the time left is from the mean speed."""
 
     def __init__(self) -> None:
         self.done = self.total = 0

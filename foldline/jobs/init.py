@@ -245,7 +245,7 @@ def _write_fitted(
         lag, about_the_lag = estimate_lag(reference.fitting)
         findings = [
             widened(one) if job.recipe.sensors.vary_colour else one
-            for one in find_sensors(job, reference.fitting, lag)
+            for one in find_sensors(job, reference.fitting, lag, reporter)
             if one.bounds and ".".join(one.path) not in fitted.values.keys() | held
         ]
         doubts, plain = _still_to_say(guessed, job, reference, bool(fitted.remarks))

@@ -20,6 +20,7 @@ from foldline.real2sim.sensors.findings import Finding
 from foldline.real2sim.sensors.fit import estimate_sensors
 from foldline.real2sim.twin.arms import corrected
 from foldline.real2sim.twin.record import Twin
+from foldline.reporter import Reporter
 from foldline.sim1.demos.segments import RATE, resampled
 from foldline.sim1.demos.source import Source
 from foldline.sim1.motion.poses import HEIGHT, POSITION
@@ -177,9 +178,11 @@ def _laid_length(sources: Sequence[Source]) -> float | None:
     )
 
 
-def find_sensors(job: Job, dataset: Dataset, lag: Lag | None = None) -> list[Finding]:
+def find_sensors(
+    job: Job, dataset: Dataset, lag: Lag | None = None, reporter: Reporter | None = None
+) -> list[Finding]:
     """`estimate_sensors`, for a dataset in the job's columns."""
     recipe = job.recipe
-    return estimate_sensors(
-        dataset, Rig(recipe.rig, recipe.setup), recipe.reference.joints, recipe.cameras or {}, lag
-    )
+    with (reporter or Reporter()).stage("fit sensors") as progress:
+        rig = Rig(recipe.rig, recipe.setup)
+        return estimate_sensors(dataset, rig, recipe.reference.joints, recipe.cameras or {}, lag, progress)

@@ -111,6 +111,13 @@ def test_each_hands_goals_are_its_own_next_grasp_and_release():
     assert np.argwhere(goals.early).tolist() == [[0, 0], [0, 1], [1, 1], [4, 0]]
 
 
+def test_a_pull_is_as_wide_as_the_hands_come_before_either_lets_go():
+    closed = np.array([[0, 1, 1, 1, 1, 0], [0, 1, 1, 1, 0, 0]], bool).T
+    hands = np.tile(np.eye(4), (6, 2, 1, 1))
+    hands[:, 1, 0, 3] = 0.2, 0.2, 0.34, 0.33, 0.5, 0.6
+    assert Goals.of(hands, closed).widest[1:4].tolist() == [0.34, 0.34, 0.33]
+
+
 def test_a_point_in_an_augmented_picture_maps_back_to_where_it_was():
     picture = cv2.circle(np.zeros((48, 64, 3), np.uint8), (38, 20), 3, (255, 255, 255), -1)
     changed, maps = augmented([picture] * 30, np.random.default_rng(0), (1.3, 0.25, 0.3, 0.3), mirror=True)

@@ -32,7 +32,7 @@ def recipe_file(tmp_path):
 def test_every_example_resolves(path):
     job, _ = resolve(read_recipe(path, ["reference.path="]), None, learn=False)
     assert job.schema.cameras
-    assert job.recipe.episodes >= 40
+    assert job.recipe.episodes >= 40 or path.stem == "demo"  # Its episodes are a lab's recordings.
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

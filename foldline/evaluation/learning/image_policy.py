@@ -77,7 +77,7 @@ class Estimate:
     will_grasp: Tensor
     """A chance."""
     span: Tensor
-    """[N] m between two hands that hold the object, as they let go."""
+    """[N] m between two hands that hold the object, at the widest before they let go."""
 
 
 class ImagePolicy(nn.Module):
@@ -90,7 +90,7 @@ class ImagePolicy(nn.Module):
         self.card, arms = card, len(card.bases)
         self.fixed = FixedLocator([key for key in card.views if key not in card.wrists], arms)
         self.wrist = WristLocator(card.wrists)
-        self.slack = SlackLocator(list(card.wrists))
+        self.slack = SlackLocator(list(card.wrists), arms)
         self.controller = Controller(_READS * arms, card.chunk * 7 * arms)
         self.register_buffer("thresholds", torch.zeros(2, arms))
 
@@ -110,7 +110,7 @@ class ImagePolicy(nn.Module):
             sums[:, camera.arm] += own * torch.cat([grasp, turn], dim=1)
             trust[:, camera.arm] += own
         grasp, turn = (sums / trust).split([3, 2], dim=2)
-        slack = self.slack(len(hand_in_world), [(pictures[key], None) for key in self.slack.keys])
+        slack = self.slack(hand_in_world, [(pictures[key], None) for key in self.slack.keys])
         return Estimate(
             grasp=grasp,
             turn=turn,
@@ -182,8 +182,7 @@ def controller_inputs(rig: Rig, poses: Floats, history: Tensor, goals: Estimate)
         _felt(last - place) * (grasps > 0),
         torch.cat(
             [
-                apart,
-                (goals.span[:, None, None] - apart) * closed.flip(1),
+                _felt(goals.span[:, None, None] - apart) * closed.flip(1),
                 other / (apart + 1e-6),
                 _turn(own, heading(other)),
                 apart - (last.flip(1) - last).norm(dim=2, keepdim=True),

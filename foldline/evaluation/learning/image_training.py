@@ -24,13 +24,15 @@ from foldline.evaluation.learning.image_policy import (
     hand_poses,
     origin,
 )
+from foldline.evaluation.learning.locators import span
 from foldline.settings import Progress
-from foldline.sim1.motion.poses import HEIGHT, poses_of
+from foldline.sim1.motion.poses import HEIGHT, POSITION, poses_of
 from foldline.sim1.rigs import Rig
 
 _RATE, _DECAY = 6e-3, 0.1
 _TURN_ERROR = 6.0  # Of a heading, for each m of error in the place
 _SPAN_ERROR = 0.002  # m
+_SHORT, _PULL_STEP = 0.02, 0.003  # m by which a pull is cut short on average, and that a row makes good
 _JITTER = np.array([0.006, 0.006, 0.002, 0.05, 0.05, 0.15, 0.001])  # Of a pose
 _JITTER_ALOFT = np.array([0.5, 0.5, 0.1, 1, 1, 5, 0])  # More, for each m over its grasp
 _ALOFT = 0.08  # m beyond which that grows no more
@@ -57,7 +59,7 @@ def train_image_policy(
     threads: int = 1,
     progress: Progress | None = None,
 ) -> ImagePolicy:
-    """A locator takes `steps`, or half for the slack, and the controller twice as many. `weights` are by episode."""
+    """A locator takes `steps`, the slack's half, and the controller twice. `weights` are the episodes'."""
     rng, lengths = np.random.default_rng(seed), [len(one.state) for one in episodes]
     places = [(one, row) for one in episodes for row in range(len(one.state))]
     chances = np.repeat(np.ones(len(episodes)) if weights is None else weights, lengths)
@@ -117,6 +119,15 @@ def _examples(
     aside = np.linalg.norm((astray - poses)[..., :2], axis=2)
     # So a hand that has come down far from its grasp learns to rise again.
     astray[..., HEIGHT] -= aloft * rng.random(aloft.shape) * (2 * aside / _ALOFT - 0.3).clip(0, 1)
+    # And hands that have pulled too little learn to pull on before they let go.
+    between = np.diff(poses[:, [0, -1], POSITION], axis=1)
+    apart = np.linalg.norm(between[:, 0], axis=1)
+    pulled = (apart - span(history[..., 2:]).numpy()).clip(0) * history[..., 0].all(dim=1).numpy()
+    short = np.minimum(rng.exponential(_SHORT, len(rows)) * rng.integers(2, size=len(rows)), pulled)
+    astray[:, [0, -1], POSITION] += between * (short / (2 * apart + 1e-9))[:, None, None] * [[1], [-1]]
+    ahead = (
+        rows_ahead(len(episode.action), policy.card.chunk)[rows] - (short / _PULL_STEP).astype(int)[:, None]
+    )
     # The locators are closer on their training data than on any other.
     goals = replace(
         goals,
@@ -126,6 +137,6 @@ def _examples(
         span=torch.normal(goals.span, _SPAN_ERROR),
     )
     inputs = controller_inputs(rig, astray, history, goals)
-    inputs[:, : poses[0].size].view(poses.shape)[..., :2] += _VAGUE * torch.randn(len(poses), 1, 2)
-    paths = poses_of(rig, episode.action)[rows_ahead(len(episode.action), policy.card.chunk)[rows]]
+    inputs[:, : poses[0].size].view(poses.shape)[..., :2] += _VAGUE * torch.randn(*poses.shape[:2], 2)
+    paths = poses_of(rig, episode.action)[np.maximum(ahead, rows[:, None])]
     return inputs, torch.tensor(paths - origin(astray)).float().flatten(1)

@@ -1,4 +1,4 @@
-"""The image policy's networks that find, in a picture, where a hand is to grasp and to release.
+"""The image policy's networks that find, in a picture, where to grasp and release, and how far to pull.
 
 Training pictures are warped, and what is found in them is warped back before it is used. So the networks
 must find things in the picture, and cannot learn a few hundred episodes by heart.
@@ -271,21 +271,26 @@ class SlackLocator(nn.Module):
     well. But its curve shows between the fingers.
     """
 
-    def __init__(self, keys: Sequence[str]) -> None:
+    def __init__(self, keys: Sequence[str], arms: int) -> None:
         super().__init__()
         self.keys, self.heatmaps = tuple(keys), _Heatmaps(2, _POINTS)
         self.layers = nn.Sequential(
-            nn.Linear(1 + 2 * _POINTS * len(keys), _WIDTH),
+            nn.Linear(3 * arms + 2 * _POINTS * len(keys), _WIDTH),
             nn.SiLU(),
             nn.Linear(_WIDTH, _WIDTH),
             nn.SiLU(),
             nn.Linear(_WIDTH, 1),
         )
 
-    def forward(self, count: int, views: Sequence[tuple[Tensor, Tensor | None]]) -> Tensor:
-        """[count] m."""
+    def forward(self, hands: Tensor, views: Sequence[tuple[Tensor, Tensor | None]]) -> Tensor:
+        """[N] m, for hands at [N, arms, 4, 4].
+
+        It knows each one's way to the other. Told how far that is, it would pull as far as usual.
+        """
+        between = functional.normalize(hands.flip(1)[..., :3, 3] - hands[..., :3, 3], dim=2)
+        ways = 3 * (between[:, :, None] @ hands[..., :3, :3]).flatten(1)
         points = [_points(self.heatmaps, *view) for view in views]
-        return _SLACK * self.layers(torch.cat([torch.ones(count, 1), *points], dim=1))[:, 0]
+        return _SLACK * self.layers(torch.cat([ways, *points], dim=1))[:, 0]
 
     def loss(
         self, pictures: Pictures, hands: Tensor, goals: Goals, weights: np.ndarray, rng: np.random.Generator
@@ -293,11 +298,11 @@ class SlackLocator(nn.Module):
         """None unless two hands ever hold at once. `hands` are [T, arms, 4, 4]."""
         if not (chances := (weights * (goals.closed.sum(axis=1) == 2)).cumsum())[-1]:
             return None
-        slack = (span(torch.tensor(goals.release)) - span(hands[..., :3, 3])).clamp(-_SLACK, 2 * _SLACK)
+        slack = (torch.tensor(goals.widest) - span(hands[..., :3, 3])).clamp(-_SLACK, 2 * _SLACK)
 
         def of_a_batch() -> Tensor:
             rows = chances.searchsorted(rng.uniform(0, chances[-1], _BATCH))
-            found = self(_BATCH, [augmented(pictures(key, rows), rng, _FIXED_WARP) for key in self.keys])
+            found = self(hands[rows], [augmented(pictures(key, rows), rng, _FIXED_WARP) for key in self.keys])
             return (found - slack[rows]).abs().mean() / _SLACK
 
         return of_a_batch

@@ -255,6 +255,7 @@ def fit_material(
     chosen = _within_budget(objects) or [[]]
     done = itertools.count(1)
     total = max(sum(len(some) * ((1 if k else len(free)) + pleated) for k, some in enumerate(chosen)), 1)
+    progress(0, total)
     searches, own = [], dict[str, dict[str, float]]()
     for number, some in enumerate(chosen):
         trials = [_Trial(rig, one, folder) for one in some]

@@ -18,6 +18,7 @@ from foldline.real2sim.sensors.findings import (
     encoder_findings,
     tracker_findings,
 )
+from foldline.settings import Progress
 from foldline.sim1.cameras import CameraSettings
 from foldline.sim1.rigs import Rig
 from foldline.sim1.sensors import SensorSettings
@@ -32,6 +33,7 @@ def estimate_sensors(
     joints: Sequence[JointColumn],
     cameras: Mapping[str, CameraSettings],
     lag: Lag | None = None,
+    progress: Progress = lambda done, total: None,
 ) -> list[Finding]:
     """What a dataset reveals. Give it only episodes that may be fitted to, and its `lag` if known."""
     stride = math.ceil(len(dataset.episodes) / _MOST_EPISODES)
@@ -52,8 +54,10 @@ def estimate_sensors(
         step = replace(step, bounds=(0, 0), remark=remark)
     findings = [*drive_findings(rig, episodes, lag or estimate_lag(dataset)[0]), step, noise]
     findings += tracker_findings(rig, episodes)
-    for name, camera in cameras.items():
+    for done, (name, camera) in enumerate(cameras.items()):
+        progress(done, len(cameras))
         findings += camera_findings(rig, name, feature_key(name), camera.mount or rig.mounts[0], episodes)
+    progress(len(cameras), len(cameras))
     return findings
 
 

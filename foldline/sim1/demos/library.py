@@ -20,6 +20,7 @@ from foldline.sim1.motion.situation import Situation
 from foldline.sim1.rigs import Rig
 
 _USUAL_SPEED = 0.15  # m/s, at which a move that has become longer makes up the difference
+_OFF = 0.035  # m: the most of `Anchor.off`
 _PACES = 5  # Over an episode, between which its pace wanders
 
 
@@ -51,7 +52,10 @@ class Library:
         """The arguments of `follow`, in another of the operator's styles. See `motion.demos.variety`."""
         other = restyled(source, self.sources + self.others, amount, rig if self.own_rig else None, rng)
         holds = dict(zip(source.holds, other.holds, strict=True))
-        return other, [replace(anchor, hold=holds[anchor.hold]) for anchor in anchors]
+        anchors = [replace(anchor, hold=holds[anchor.hold]) for anchor in anchors]
+        if source.tabletop.shape == "rope" and amount:
+            anchors = [replace(one, off=min(amount, 1) * rng.uniform(-_OFF, _OFF)) for one in anchors]
+        return other, anchors
 
     def follow(self, source: Source, anchors: Sequence[Anchor], now: Situation) -> Iterator[Floats]:
         """A `Demonstrator`, given its first two arguments. The operator's joints go with the poses."""

@@ -25,6 +25,7 @@ _AT_TABLE = 0.03  # m. Heights below this are the object's thickness and the fin
 _LAYERS = 0.01  # m: about the height of a simulated cloth that is folded once
 _NEARLY_TAUT = 0.94  # The fitted grasps are a centimetre or so out.
 _ROPE_STRAIN, _ROPE_SLACK, _EASING = 0.015, 0.008, 0.6  # Of its length; s
+_CORRECTING = round(1.4 * RATE), round(0.1 * RATE)  # Frames before a grasp: from, and to
 _LEVER = 0.2  # m for each rad, by which a turn is weighed against a shift
 _LANDING = 0.04  # m. A release farther than this from the cloth is tied to no place on it.
 
@@ -42,6 +43,8 @@ class Anchor:
     """m: its rest coordinates."""
     inset: Floats
     """[3] m from there towards the rest of the object, if it is on an edge or a crease."""
+    off: float = 0.0
+    """m along a rope by which the hand first aims beside it."""
 
 
 class Warp:
@@ -73,6 +76,8 @@ class Warp:
                 self.path[:, hold.arm], frame, hold.grasp, self._at_grasp(anchor, usual[hold.grasp, hold.arm])
             )
             self._reached[hold] = self.path[hold.grasp, hold.arm] - usual[hold.grasp, hold.arm]
+            if anchor.off and hold.kind == "grasp" and not self._rigid:
+                self._come_down_beside(anchor)
         for anchor in due:
             hold = anchor.hold
             goal = usual[hold.release, hold.arm] + self._at_release(anchor, usual[hold.release, hold.arm])
@@ -95,6 +100,16 @@ class Warp:
                 steer(self.path[:, arm], free, later[0], usual[later[0], arm])
         later_heights = self.path[frame + 1 :, :, HEIGHT]
         later_heights[:] = np.maximum(later_heights, self._source.lowest[frame + 1 :])
+
+    def _come_down_beside(self, anchor: Anchor) -> None:
+        """A policy that has seen only hands on course takes a rope wherever its fingers happen to be."""
+        now, (began, ended) = self._now, anchor.hold.grasp - np.array(_CORRECTING)
+        if began - anchor.frame > RATE // 2:
+            heading = now.tabletop.heading(now.vertices, self._rescaled(anchor.place)[0])
+            shares = ease(np.interp(range(len(self.path)), (anchor.frame, began, ended), (0, 1, 0)))
+            self.path[:, anchor.hold.arm, :2] += anchor.off * np.outer(
+                shares, (np.cos(heading), np.sin(heading))
+            )
 
     def _placed(self) -> Floats:
         """Turned, shifted and scaled with the object. A hand that never touches it is left as it was."""

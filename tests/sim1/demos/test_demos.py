@@ -20,6 +20,7 @@ from foldline.sim1.motion.path import Path, bow
 from foldline.sim1.motion.poses import GAP, HEIGHT, PITCH, ROLL, poses_of
 from foldline.sim1.motion.settings import MotionSettings
 from foldline.sim1.motion.situation import Situation
+from foldline.sim1.objects.material import RopeMaterial
 from foldline.sim1.rigs import Rig, Setup
 from foldline.sim1.scene import SceneSettings
 from foldline.sim1.tabletop import INSET, Tabletop
@@ -111,7 +112,7 @@ def test_a_move_is_varied_towards_each_way_round_and_keeps_its_ends_and_its_paus
     assert np.abs(moves[:, 30] - moves[:, 33]).max() < 1e-4
 
 
-def followed(source, tabletop, **demos):
+def followed(source, tabletop, off=0.0, **demos):
     """[T, arms, 7 + 6] poses and postures."""
     library, home = Library(sources=(source,), model=train([], 0), own_rig=True), source.poses[0]
     now = Situation(
@@ -126,7 +127,7 @@ def followed(source, tabletop, **demos):
         vertices=tabletop.positions(),
         held=(),
     )
-    flat = {"frame": 0, "vertices": source.tabletop.positions(), "inset": np.zeros(3)}
+    flat = {"frame": 0, "vertices": source.tabletop.positions(), "inset": np.zeros(3), "off": off}
     anchors = [Anchor(hold=hold, place=source.places[hold.arm], **flat) for hold in source.holds]
     return np.concatenate(list(library.follow(source, anchors, now)))
 
@@ -223,3 +224,13 @@ def test_the_reports_law_for_idle_time_gives_back_the_waiting_that_was_set():
     plain, patient = (describe_on_rig([episode], RIG) for episode in episodes)
     law = waiting_law(plain)
     assert law.of(patient) - law.of(plain) == pytest.approx(0.4, abs=0.12)
+
+
+def test_a_hand_that_comes_down_beside_its_place_on_a_rope_still_takes_it_there():
+    rope = Tabletop(shape="rope", material=RopeMaterial(), width=0.22, length=0.2, yaw_deg=20)
+    source = read_source(recorded(fold()), RIG, load_task("straighten_rope"), rope)
+    astray = (followed(source, rope, off=0.03) - followed(source, rope))[:, 0, :3]
+    along = np.array([np.cos(np.radians(20)), np.sin(np.radians(20)), 0])
+
+    assert astray[np.linalg.norm(astray, axis=1).argmax()] == pytest.approx(0.03 * along, abs=1e-3)
+    assert astray[source.holds[0].grasp :] == pytest.approx(0, abs=1e-6)
