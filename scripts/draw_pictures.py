@@ -43,7 +43,7 @@ def main() -> None:
     parser.add_argument("run", type=Path)
     run = parser.parse_args().run
     settings = read_recipe(Path(f"{run}.toml")).reference
-    held_out = Reference.open(settings.path, settings).split.scoring[0]
+    held_out = int(Reference.open(settings.path, settings).split.scoring[0])
     plain, restyled = (sorted((run / "episodes").glob(f"*-{style}")) for style in ("plain", "restyled"))
     columns = [
         column(open_dataset(f"{run}-recordings").episodes[held_out], "A recording (simulated)"),

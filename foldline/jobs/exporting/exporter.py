@@ -10,6 +10,7 @@ from typing import cast, get_args
 import numpy as np
 from numpy.typing import NDArray
 
+from foldline.alignment.wording import counted
 from foldline.datasets.episode import spaced_episodes
 from foldline.datasets.lerobot.writer import Version
 from foldline.datasets.mixing import Copies, plan_mix
@@ -67,7 +68,7 @@ class Exported:
         if mix and not mix.copies:
             lines["Sampler"] = f"draws {mix.real_share:.1%} from the reference"
         if mix and mix.validation:
-            lines["Validation"] = f"{self.validation} ({len(mix.validation):,} episodes)"
+            lines["Validation"] = f"{self.validation} ({counted(len(mix.validation), 'episode')})"
         if record.openpi:
             lines["openpi"] = f"{self.out}/{CONFIG}"
         lines["Card"] = f"{self.out}/README.md"

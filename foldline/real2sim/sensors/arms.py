@@ -13,9 +13,8 @@ from foldline.sim1.rigs import Rig, Servos
 from foldline.sim1.sensors.joints import through_backlash
 from foldline.sim1.sensors.settings import LONGEST_DELAY, MOST_BACKLASH_DEG
 
-_WINDOW = 12  # Readings, over which slow motion is a cubic
-
-
+_WINDOW = 12  # Readings, over which slow motion is about a cubic
+_ORDER = 6  # Of the differences that leave noise, and no motion even at 10 fps
 _DELAYS = (-0.2, LONGEST_DELAY + 0.05, 0.005)  # s. Servos that are quicker than the rig's give one below 0.
 _WIDTHS = 26
 _LONGEST = 30.0  # s of an episode
@@ -26,16 +25,14 @@ _UNEXPLAINED = 0.05  # Of a joint's variance
 def find_scatter(readings: NDArray[np.float32]) -> float:
     """Their standard deviation about a smooth path, in the third of the episode where the joint moves least.
 
-    Stillness is judged by the fitted path, which does not depend on the noise that is left around it.
+    Stillness is judged by a fitted cubic, which does not depend on the noise that is left around it.
     """
     if len(readings) < 3 * _WINDOW:
         return math.nan
     windows = np.lib.stride_tricks.sliding_window_view(readings.astype(np.float64), _WINDOW)
     basis = np.linalg.qr(np.vander(np.linspace(-1, 1, _WINDOW), 4, increasing=True))[0]
-    fits = windows @ basis
-    variances = ((windows - fits @ basis.T) ** 2).sum(axis=1) / (_WINDOW - 4)
-    stillest = np.argsort(np.linalg.norm(fits[:, 1:], axis=1), kind="stable")[: len(windows) // 3]
-    return float(np.sqrt(variances[stillest].mean()))
+    stillest = np.argsort(np.linalg.norm(windows @ basis[:, 1:], axis=1), kind="stable")[: len(windows) // 3]
+    return math.sqrt((np.diff(windows[stillest], _ORDER) ** 2).mean() / math.comb(2 * _ORDER, _ORDER))
 
 
 def noise_beyond(scatter: float, step: float) -> float:

@@ -94,10 +94,10 @@ def encoder_findings(rig: Rig, episodes: Sequence[Episode]) -> list[Finding]:
         scatter = _median([find_scatter(column) for column in columns]) / degree
         steps.append(step)
         noises.append(noise_beyond(scatter, np.nan_to_num(step)) if np.isfinite(scatter) else np.nan)
-    grid, tremor = "the spacing of the recorded values", "the scatter while a joint is still, tremor included"
+    grid, still = "the spacing of the recorded values", "the scatter while a joint is still"
     return [
         _finding("encoder_step_deg", steps, (0, 5), grid, "the recorded values lie on no grid"),
-        _finding("encoder_noise_deg", noises, (0, 5), tremor, "the episodes are too short or too still"),
+        _finding("encoder_noise_deg", noises, (0, 5), still, "the episodes are too short or too still"),
     ]
 
 

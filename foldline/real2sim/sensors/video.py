@@ -32,6 +32,7 @@ _LEAST_UNCLIPPED = 0.05  # Of the picture
 _FLICKER = 1.5  # Levels by which a codec changes a small copy of a repeated frame
 _MOVING = 0.3  # Levels of change
 _REPEATED = 0.2  # Of the change in the frames around it
+_ABRUPT = 0.4, 0.8  # The least change just before a repeat and just after, of that in the frame beyond
 _FEWEST_FRAMES = 30
 _LATENCIES = (-0.3, 0.6)  # s
 _APART = 0.12  # s between compared frames. Nearer ones differ mostly by noise.
@@ -147,7 +148,13 @@ def _repeats(footage: Footage) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
     change = _change(footage.greys, 1)
     around = np.lib.stride_tricks.sliding_window_view(np.pad(change, 3), 7)
     motion = np.minimum(around[:, :3].max(axis=1), around[:, 4:].max(axis=1))
-    return (change < _REPEATED * motion) & (motion > _MOVING), motion > _MOVING
+    repeated = (change < _REPEATED * motion) & (motion > _MOVING)
+    # An arm that pauses slows down first, and speeds up again. A picture that was held stops, and then jumps.
+    fresh = np.flatnonzero(~repeated)
+    for row in np.flatnonzero(repeated):
+        sides = change[fresh[fresh < row][:-3:-1]], change[fresh[fresh > row][:2]]
+        repeated[row] = all(side[0] >= least * side.max() for side, least in zip(sides, _ABRUPT, strict=True))
+    return repeated, motion > _MOVING
 
 
 def find_dropped(footage: Footage) -> float:

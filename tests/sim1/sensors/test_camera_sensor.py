@@ -5,6 +5,7 @@ import cv2
 import numpy as np
 import pytest
 
+from foldline.real2sim.sensors.video import Footage, find_dropped
 from foldline.sim1.render import Frame, Label
 from foldline.sim1.sensors import CameraFaults, CameraSensor
 
@@ -137,3 +138,12 @@ def test_every_fault_together_repeats_with_its_seed_at_any_size(size):
 
     assert first.shape == (8, *size, 3) and first.dtype == np.uint8
     assert np.array_equal(first, again) and not np.array_equal(first, other)
+
+
+def test_a_pause_is_no_dropped_frame_and_a_repeat_is():
+    def dropped(steps):
+        greys = np.cumsum(np.tile(steps, 10))[:, None, None] * np.ones((1, 4, 4), np.float32)
+        return find_dropped(Footage(greys=greys, mean=np.zeros((4, 4, 3)), noise=0))
+
+    assert dropped([12, 12, 12, 8, 4, 1, 4, 8, 12, 12]) == 0
+    assert dropped([12, 12, 12, 12, 12, 0, 24, 12, 12, 12]) == pytest.approx(0.1, abs=0.005)

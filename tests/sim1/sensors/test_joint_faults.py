@@ -58,6 +58,11 @@ def test_noise_is_told_from_motion_and_from_rounding(noise, step):
     assert noise_beyond(scatter, step) == pytest.approx(noise, rel=0.15)
 
 
+def test_brisk_motion_at_a_low_frame_rate_is_not_taken_for_noise():
+    degrees = 30 * np.sin(2 * np.pi * 0.4 * np.arange(100) / 10)
+    assert find_scatter(degrees.astype(np.float32)) < 0.001
+
+
 @pytest.mark.parametrize(
     ("name", "delay", "backlash"), [("so101", 0, 0), ("so101", 0.21, 2), ("aloha", 0.07, 1)]
 )
