@@ -148,9 +148,9 @@ def _repeated(names: Iterable[str]) -> str | None:
 def _episodes(path: Path, names: list[str] | None, places: list[str]) -> tuple[str, ...]:
     if names is None:
         return tuple(map(str, range(len(places))))
-    if "" in names:
+    if blank := [place for place, name in zip(places, names, strict=True) if not name.strip("-")]:
         raise BadInput(
-            f"{path}, {places[names.index('')]}: the episode is blank. Name it, or delete the row, "
+            f"{path}, {blank[0]}: the episode is blank. Name it, or delete the row, "
             "as for a row of units or totals."
         )
     if repeated := _repeated(names):

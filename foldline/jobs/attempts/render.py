@@ -15,6 +15,7 @@ from foldline.datasets.video import colour_counts, video_writer
 from foldline.jobs.job import Job
 from foldline.jobs.runs.attempt import motion_episode, object_arrays, tracked
 from foldline.jobs.runs.plan import Plan
+from foldline.settings import Progress
 from foldline.sim1.render import Frame
 from foldline.sim1.rigs import Rig
 from foldline.sim1.rollout import Rollout
@@ -43,7 +44,13 @@ def clean_frames(job: Job, plan: Plan, rollout: Rollout) -> Iterator[dict[str, F
 
 
 def render_episode(
-    job: Job, plan: Plan, rollout: Rollout, scratch: Path, frames: Iterable[dict[str, Frame]] | None = None
+    job: Job,
+    plan: Plan,
+    rollout: Rollout,
+    scratch: Path,
+    frames: Iterable[dict[str, Frame]] | None = None,
+    *,
+    progress: Progress | None = None,
 ) -> Episode:
     """The episode, named as the plain one. Its video, depth and masks are files in `scratch`.
 
@@ -76,6 +83,8 @@ def render_episode(
                     side[f"mask.{key}"][row] = frame.mask
                 if job.recipe.export.vertices and key in sensors:  # They are not late, as the picture is.
                     side.setdefault(f"shown.{key}", np.zeros(length, np.int32))[row] = sensors[key].shown
+            if progress:
+                progress(row + 1, length)
     videos = {key: VideoFile(path, length, colours=colours[key]) for key, path in paths.items()}
     return job.joint_map(rig).to_dataset(
         replace(motion_episode(plan, rollout, schema.fps), videos=videos, side=side)

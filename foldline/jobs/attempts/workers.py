@@ -28,6 +28,7 @@ from foldline.jobs.job import Job
 from foldline.jobs.runs.attempt import load_attempt, load_rollout, save_attempt
 from foldline.jobs.runs.plan import Plan
 from foldline.reporter import Reporter
+from foldline.settings import Progress
 from foldline.sim1.rollout import Rollout
 from foldline.storage.packing import PackedFolder, pack, unpack
 
@@ -75,13 +76,15 @@ def trial_fold(vertices: int) -> object:
     return fold_on(shared_solver(vertices))
 
 
-def render(job: Job, attempt: PackedFolder) -> PackedFolder:
+def render(job: Job, attempt: PackedFolder, progress: Progress | None = None) -> PackedFolder:
     """Turn an attempt into an episode."""
     from foldline.jobs.attempts.render import render_episode
 
     with _scratch() as scratch:
         folder = unpack(attempt, scratch / "attempt")
-        episode = render_episode(job, load_attempt(folder).plan, load_rollout(folder), scratch)
+        episode = render_episode(
+            job, load_attempt(folder).plan, load_rollout(folder), scratch, progress=progress
+        )
         save_episode(scratch / "episode", episode, job.schema.fps)
         return pack(scratch / "episode")
 

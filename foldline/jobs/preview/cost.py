@@ -113,12 +113,10 @@ def run_pilot(job: Job, attempts: int, warming: float, fitting: int, reporter: R
         chosen = min(lengths, key=lengths.__getitem__)
         scale = float(np.mean(list(lengths.values()))) / lengths[chosen]
         with reporter.stage("pilot: render") as progress:
-            progress(0, 1)
-            plain, seconds = timed(worker.render, job, packed_attempts[chosen])
+            plain, seconds = timed(worker.render, job, packed_attempts[chosen], progress)
             render = Cost(seconds=scale * seconds, size=scale * _size(plain))
             episode = load_episode(unpack(plain, scratch / "episode"))
             export = _export(job, episode, scratch / "dataset", scale)
-            progress(1, 1)
         train = restyle = None
         craft, model = job.recipe.craft, Path(job.recipe.craft.model or scratch / "model")
         # A large model's time on this core says nothing of a GPU's, and its weights are not to be fetched.
