@@ -79,6 +79,9 @@ def _read_table(path: Path) -> Table:
     if repeated := _repeated(filter(None, names)):
         raise BadInput(f"{path}: more than one column is named '{repeated}'. Rename or delete one.")
     columns = {name: column for name, (_, column) in zip(names, cells.columns, strict=True) if name}
+    for row, place in enumerate(cells.places):
+        if "episode" in columns and {column[row] for column in columns.values()} - {""} == {"-"}:
+            raise BadInput(f"{path}, {place}: this has only dashes, as a row of units may. Delete it.")
     episodes = _episodes(path, columns.pop("episode", None), cells.places)
     groups, warnings = None, list(cells.warnings)
     if typed := columns.pop("group", None):
@@ -148,9 +151,9 @@ def _repeated(names: Iterable[str]) -> str | None:
 def _episodes(path: Path, names: list[str] | None, places: list[str]) -> tuple[str, ...]:
     if names is None:
         return tuple(map(str, range(len(places))))
-    if blank := [place for place, name in zip(places, names, strict=True) if not name.strip("-")]:
+    if "" in names:
         raise BadInput(
-            f"{path}, {blank[0]}: the episode is blank. Name it, or delete the row, "
+            f"{path}, {places[names.index('')]}: the episode is blank. Name it, or delete the row, "
             "as for a row of units or totals."
         )
     if repeated := _repeated(names):

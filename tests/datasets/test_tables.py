@@ -69,7 +69,7 @@ def test_episodes_with_no_group_are_independent(path):
         ("a,a\n1,2\n", "more than one column is named 'a'"),
         ("episode,a\n1,2\n1,3\n", "episode '1' is on line 2 and line 3"),
         ("episode,a\n,2\n", "episode is blank"),
-        ("episode,a\n-,-\n0,2\n", "line 2: the episode is blank.*row of units"),
+        ("episode,a\n-,-\n0,2\n", "line 2: this has only dashes"),
         ('a,b\n1,"2\n3,4\n', "quotation mark"),
         ("My table\na,b\n1,2\n", "line 2, column 'My table'.*delete any title"),
         ("Folds;;;\n" + GERMAN, "line 2: this is a header, but so is line 1.*delete any titles"),

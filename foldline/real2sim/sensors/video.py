@@ -148,20 +148,19 @@ def _repeats(footage: Footage) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
     change = _change(footage.greys, 1)
     around = np.lib.stride_tricks.sliding_window_view(np.pad(change, 3), 7)
     motion = np.minimum(around[:, :3].max(axis=1), around[:, 4:].max(axis=1))
-    repeated = (change < _REPEATED * motion) & (motion > _MOVING)
-    # An arm that pauses slows down first, and speeds up again. A picture that was held stops, and then jumps.
-    fresh = np.flatnonzero(~repeated)
-    for row in np.flatnonzero(repeated):
-        sides = change[fresh[fresh < row][:-3:-1]], change[fresh[fresh > row][:2]]
-        repeated[row] = all(side[0] >= least * side.max() for side, least in zip(sides, _ABRUPT, strict=True))
-    return repeated, motion > _MOVING
+    return (change < _REPEATED * motion) & (motion > _MOVING), motion > _MOVING
 
 
 def find_dropped(footage: Footage) -> float:
     """The share of frames that repeat the one before, while the picture is moving."""
     if len(footage.greys) < _FEWEST_FRAMES:
         return math.nan
-    repeated, telling = _repeats(footage)
+    (repeated, telling), change = _repeats(footage), _change(footage.greys, 1)
+    # An arm that pauses slows down first, and speeds up again. A picture that was held stops, and then jumps.
+    fresh = np.flatnonzero(~repeated)
+    for row in np.flatnonzero(repeated):
+        sides = change[fresh[fresh < row][:-3:-1]], change[fresh[fresh > row][:2]]
+        repeated[row] = all(side[0] >= least * side.max() for side, least in zip(sides, _ABRUPT, strict=True))
     return float(repeated.sum() / telling.sum()) if telling.sum() >= _FEWEST_FRAMES else math.nan
 
 
