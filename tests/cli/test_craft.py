@@ -142,9 +142,15 @@ def test_apply_passes_over_restyled_episodes_and_warns_of_the_runs_own_seed(fini
     assert not open_originals(str(run.folder), seed=usual_seed(str(run.folder))).notes
 
 
-def test_a_runs_own_model_is_the_default(command, inline, finished_run, tmp_path):
-    assert command("craft", "apply", finished_run.folder, "--out", tmp_path, "--episodes", 1).status == 0
-    made, own = open_dataset(tmp_path).episodes[0], open_dataset(finished_run.folder).episodes[1]
+def test_a_runs_own_model_is_the_default_and_its_own_copies_are_not(command, inline, finished_run, tmp_path):
+    def applied(out, *flags):
+        assert (
+            command("craft", "apply", finished_run.folder, "--out", out, "--episodes", 1, *flags).status == 0
+        )
+        return open_dataset(out).episodes[0]
+
+    made, own = applied(tmp_path / "same", "--seed", 0), open_dataset(finished_run.folder).episodes[1]
+    assert applied(tmp_path / "new").provenance["style_seed"] != own.provenance["style_seed"]
     assert made.provenance == own.provenance
 
 
