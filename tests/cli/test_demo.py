@@ -1,6 +1,7 @@
 import json
 import shlex
 import shutil
+from importlib import import_module
 
 import pytest
 
@@ -36,7 +37,9 @@ def test_a_new_recipe_goes_straight_to_its_episodes_by_the_commands_that_are_nam
 def test_the_tutorials_demo_fits_what_it_was_not_told_and_resumes(command, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     work_inline(monkeypatch)
-    monkeypatch.setattr("foldline.cli.demo._SMALLER", ("--episodes", 6, "--set", "craft.backend=none"))
+    monkeypatch.setattr(
+        import_module("foldline.cli.demo"), "_SMALLER", ("--episodes", 6, "--set", "craft.backend=none")
+    )
     first = command("demo")
     assert first.status == 0, first.err
 
