@@ -55,6 +55,6 @@ def test_the_tutorials_demo_fits_what_it_was_not_told_and_resumes(command, tmp_p
     again = command("demo")
     assert (again.status, again.out.count("(done before)")) == (0, 2)
     assert {one.provenance["origin"] for one in open_dataset("runs/demo-mixed").episodes} == {
-        "real",
+        "reference",
         "synthetic",
     }
