@@ -79,9 +79,10 @@ def _read_table(path: Path) -> Table:
     if repeated := _repeated(filter(None, names)):
         raise BadInput(f"{path}: more than one column is named '{repeated}'. Rename or delete one.")
     columns = {name: column for name, (_, column) in zip(names, cells.columns, strict=True) if name}
-    for row, place in enumerate(cells.places):
-        if "episode" in columns and {column[row] for column in columns.values()} - {""} == {"-"}:
-            raise BadInput(f"{path}, {place}: this has only dashes, as a row of units may. Delete it.")
+    if "episode" in columns:
+        for place, *row in zip(cells.places, *columns.values(), strict=True):
+            if set(row) - {""} == {"-"}:
+                raise BadInput(f"{path}, {place}: this has only dashes, as a row of units may. Delete it.")
     episodes = _episodes(path, columns.pop("episode", None), cells.places)
     groups, warnings = None, list(cells.warnings)
     if typed := columns.pop("group", None):

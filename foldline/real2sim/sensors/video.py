@@ -143,9 +143,8 @@ def _change(greys: NDArray[np.float32], apart: int) -> Floats:
     return np.sqrt((beyond**2).mean(axis=(1, 2), dtype=np.float64))
 
 
-def _repeats(footage: Footage) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+def _repeats(change: Floats) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
     """From the second frame, which repeat the one before, and which have enough motion around to tell."""
-    change = _change(footage.greys, 1)
     around = np.lib.stride_tricks.sliding_window_view(np.pad(change, 3), 7)
     motion = np.minimum(around[:, :3].max(axis=1), around[:, 4:].max(axis=1))
     return (change < _REPEATED * motion) & (motion > _MOVING), motion > _MOVING
@@ -155,7 +154,8 @@ def find_dropped(footage: Footage) -> float:
     """The share of frames that repeat the one before, while the picture is moving."""
     if len(footage.greys) < _FEWEST_FRAMES:
         return math.nan
-    (repeated, telling), change = _repeats(footage), _change(footage.greys, 1)
+    change = _change(footage.greys, 1)
+    repeated, telling = _repeats(change)
     # An arm that pauses slows down first, and speeds up again. A picture that was held stops, and then jumps.
     fresh = np.flatnonzero(~repeated)
     for row in np.flatnonzero(repeated):
@@ -191,7 +191,7 @@ def _best_latency(footage: Footage, moving: Floats, step: float) -> tuple[float,
     """That at which the moves best explain the picture's change, and its misfit over the usual one."""
     if len(footage.greys) < _FEWEST_FRAMES:
         return math.nan, math.nan
-    fresh = np.append(0, 1 + np.flatnonzero(~_repeats(footage)[0]))
+    fresh = np.append(0, 1 + np.flatnonzero(~_repeats(_change(footage.greys, 1))[0]))
     apart = 2 * max(round(_APART / step / 2), 1)  # Even, because key frames often alternate with others.
     seen = _change(footage.greys[fresh], apart)
     if len(seen) < _FEWEST_FRAMES or seen.max() < _MOVING:
