@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from foldline.cluster.session import local_cores
 from foldline.datasets import open_dataset
 from foldline.errors import BadInput
 from foldline.evaluation.lerobot_actor import OFFLINE, find_checkpoint
@@ -65,6 +66,7 @@ class ActTrainer:
                 f"--dataset.episodes={list(episodes)}",
                 f"--policy.chunk_size={round(_CHUNK * fps)}",
                 f"--policy.n_action_steps={round(_SENT * fps)}",
+                f"--num_workers={local_cores()}",  # A GPU waits for them to decode the video.
                 *self.flags,
                 *(f"--steps={self.steps}", f"--save_freq={self.steps}", f"--log_freq={every}"),
                 *(f"--seed={seed}", f"--output_dir={scratch}/out"),

@@ -119,6 +119,14 @@ def test_the_nearer_part_hides_the_farther_in_any_order(order):
     assert frame.mask[100, [120, 150, 175, 230]].tolist() == [3, 4, Label.OBJECT, Label.TABLE]
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_of_two_flush_parts_the_second_colour_shows_without_speckles(seed):
+    parts = [part("box", (0.1, 0.1, 0.01)), part("box", (0.05, 0.05, 0.01), colour=(0, 0, 1))]
+    pose = at(0, 0, 0.1, turn=np.random.default_rng(seed).uniform(-0.3, 0.3, 3))
+    middle = picture(parts, [pose], pose=at(0, 0, 1.5)).rgb[96:104, 116:124]
+    assert (middle.argmax(axis=2) == 2).all()
+
+
 def test_cloth_has_no_cracks_where_edges_pass_through_pixel_centres():
     frame = picture(cloth=FLAT + np.array([0.00125, 0.00125, 0.0992]), pose=at(0, 0, 0.6))
     assert (frame.mask[41:159, 61:179] == Label.OBJECT).all()
