@@ -120,7 +120,7 @@ def _generate(
 ) -> Timing:
     with tempfile.TemporaryDirectory() as scratch, Path(scratch, "said").open("w") as said:
         (path := Path(scratch, "job.toml")).write_text(recipe)
-        run, own = Path(scratch, "run"), os.environ | environment | {"PYTHONPATH": str(checkout)}
+        run, own = Path(scratch, "run"), os.environ | environment
         command = [*FOLDLINE, "generate", path, "--out", run, "--episodes", str(episodes), *flags]
         began = time.monotonic()
         with subprocess.Popen(command, cwd=checkout, env=own, stdout=said, stderr=said) as running:
