@@ -10,6 +10,7 @@ import argparse
 import time
 from collections import Counter
 from collections.abc import Callable
+from concurrent.futures import Future, wait
 from typing import Any
 
 from foldline.jobs.attempts import workers
@@ -40,6 +41,14 @@ class TimedActor(GpuActor):
         return time.process_time() - self._began, self._counts
 
 
+class WaitingShare(GpuShare):
+    """Its worker waits for each answer, and so takes no attempt for its own core."""
+
+    def exchange(self, *arguments: Any) -> Future[Any]:
+        wait([asked := super().exchange(*arguments)])
+        return asked
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--worlds", type=int, default=128)
@@ -51,7 +60,7 @@ def main() -> None:
         for count in (1, worlds):  # The first compiles.
             if count == worlds:
                 actor.call("watch").result()
-            share = GpuShare(actor=actor, vertices=1024, window=count)
+            share = WaitingShare(actor=actor, vertices=1024, window=count)
             ((_, (attempts, fault)),) = pool.each(workers.simulate_beside, [(0, (job, range(count), share))])
             assert len(attempts) == count, fault
         own, counts = actor.call("spent").result()

@@ -55,16 +55,24 @@ def test_a_finished_world_is_refilled_while_a_slow_one_goes_on(solver, alone, mo
     assert len(rounds) < 0.55 * sum(rounds)
 
 
-@pytest.mark.parametrize(("late", "window", "served"), [(0, 5, 5), (1000, 3, 3)])
-def test_a_client_gets_the_same_results_and_simulates_some_itself_if_it_would_wait(
+@pytest.mark.parametrize(("late", "window", "served"), [(0, 5, {5}), (3, 3, {3, 4}), (10**6, 5, {1})])
+def test_a_client_gets_the_same_results_and_its_core_never_waits_for_a_slow_server(
     solver, alone, late, window, served
 ):
     link = Link(server := Server(solver), late)
-    found = dict(Client(link, window, lambda number: shared_solver(1024)).run(range(5), course))
+    found = list(Client(link, window, lambda number: shared_solver(1024)).run(range(5), course))
 
-    assert link.loads == served and not server._worlds
-    for number, expected in enumerate(alone):
-        np.testing.assert_array_equal(found[number], expected)
+    assert link.loads in served and not server._worlds
+    assert sorted(number for number, _ in found) == list(range(5))
+    for number, result in found:
+        np.testing.assert_array_equal(result, alone[number])
+
+
+def test_a_server_that_hangs_is_noticed_though_the_core_did_all_the_work(alone, monkeypatch):
+    monkeypatch.setattr("foldline.sim1.batch.server._ANSWER_TIME", 0)
+    client = Client(lambda *_: Future(), 2, lambda number: shared_solver(1024))
+
+    assert dict(client.run([1, 2], course)).keys() == {1, 2} and client.fault == "it hung"
 
 
 def test_a_server_that_fails_costs_only_the_courses_that_had_not_ended(solver, alone):

@@ -69,7 +69,9 @@ def run_in_turn(solver: Solver, courses: Sequence[Course[Result]]) -> list[Resul
 class Client(Generic[Result]):
     """It keeps up to `window` courses on a server, and takes one itself whenever it would only wait.
 
-    `solver` gives this process's own for a course's number.
+    A GPU takes ten times as long as a core over any one course. So when none is left to start, the core also
+    runs the one that was served last, and the first to end counts. `solver` gives this process's own for a
+    course's number.
     """
 
     def __init__(self, exchange: Exchange, window: int, solver: Callable[[int], Solver]) -> None:
@@ -85,10 +87,10 @@ class Client(Generic[Result]):
         replies = deque[tuple[int, Any]]()
         orders: dict[int, Order | None] = dict.fromkeys(numbers)  # A try that died may have left some there.
         asked: Future[dict[int, Reply]] | None = None
-        own: Iterator[tuple[int, Result] | None] | None = None
+        own: dict[int, Iterator[list[Result]]] = {}  # At most one
         try:
             while unstarted or served or own:
-                if asked and (asked.done() or not (replies or unstarted or own)):
+                if asked and asked.done():
                     replies.extend(self._answer(asked).items())
                     asked = None
                 if self.fault:
@@ -96,22 +98,28 @@ class Client(Generic[Result]):
                         unfinished.clear()
                 elif not asked and (awaited := served.keys() - dict(replies).keys()):
                     asked, orders = self._exchange(orders, awaited), {}
+                ended: list[Result] = []
                 if replies:
                     number, reply = replies.popleft()
                     try:
-                        orders[number] = served[number].send(reply)
+                        orders[number] = served[number].send(reply) if number in served else None
                     except StopIteration as end:
-                        orders[number] = None
-                        del served[number]
-                        yield number, end.value
+                        ended = [end.value]
                 elif unstarted and len(served) < self._window:
                     served[number] = course(number := unstarted.popleft())
                     replies.append((number, None))
-                elif own or unstarted:
-                    own = own or self._alone(number := unstarted.popleft(), course(number))
-                    if ended := next(own):
-                        own = None
-                        yield ended
+                elif own:
+                    ended = next(own[number := next(iter(own))])
+                elif asked and not asked.done():
+                    number = unstarted.popleft() if unstarted else next(reversed(served))
+                    own[number] = self._alone(number, course(number))
+                for result in ended:
+                    orders[number] = None
+                    served.pop(number, None)
+                    own.pop(number, None)
+                    yield number, result
+            if asked:  # Or a GPU that has hung would never be noticed.
+                self._answer(asked)
         finally:
             if not self.fault:
                 self._exchange(dict.fromkeys(numbers), ())
@@ -123,14 +131,16 @@ class Client(Generic[Result]):
             self.fault = str(error) or "it hung"
             return {}
 
-    def _alone(self, number: int, course: Course[Result]) -> Iterator[tuple[int, Result] | None]:
-        """Take a course through this process's first world, and yield None after each tick."""
+    def _alone(self, number: int, course: Course[Result]) -> Iterator[list[Result]]:
+        """Take a course through this process's first world. Each tick yields nothing, and the end its result."""
         batch, replies = batch_of(self._solver(number)), dict[int, Any]({0: None})
         try:
             while True:
                 if replies:
                     batch.give(0, course.send(replies[0]))
                 replies = batch.advance()
-                yield None
+                yield []
         except StopIteration as end:
-            yield number, end.value
+            yield [end.value]
+        finally:
+            batch.cancel(0)
