@@ -17,6 +17,7 @@ from foldline.real2sim.look.back import fit_back
 from foldline.real2sim.look.light import fit_light
 from foldline.real2sim.look.pairs import Pair, Replayed
 from foldline.real2sim.look.response import ARMS, colours, fit_response, fit_shutter
+from foldline.real2sim.look.rope import match_rope
 from foldline.real2sim.reference import Reference
 from foldline.real2sim.twin.pictures import hex_colour, save_picture
 from foldline.reporter import Reporter
@@ -27,6 +28,7 @@ from foldline.sim1.render.response import Response
 RANDOMISED_SHARE = 0.2
 
 _EPISODES, _FRAMES = 4, 40  # The frames are each camera's, over all the episodes.
+_ROUNDS = 2  # Of matching a rope, whose shading changes with its thickness
 _UNLIT = {"light_strength": 0.0, "ambient": 1.0, "occlusion": 0.0}
 # The pictures have the room's light in them. With no shadow to go by, what is added is faint and overhead.
 _USUAL_LIGHT = {
@@ -70,6 +72,8 @@ def add_look(
         _add_light(fitted, pairs(views(), **_UNLIT))
         progress(1, 3)
         _match_links(fitted, pairs([view for view in views() if view.shot.mount is None]))
+        for _ in range(_ROUNDS * ("rope.diameter" in fitted.values)):
+            _match_rope(fitted, pairs(views()), "rope.diameter" in held, folder)
         progress(2, 3)
         shown = pairs([_without_response(view) for view in views()])
         for name in sorted({pair.replayed.view.name for pair in shown}):
@@ -120,6 +124,18 @@ def _match_links(fitted: Fitted, pairs: Sequence[Pair]) -> None:
             link: hex_colour(np.minimum(255 * np.array([rgb(text)]) * (real / ours).clip(0.6, 1.6), 255))
             for link, text in fitted.values["look.link_colours"].items()
         }
+
+
+def _match_rope(fitted: Fitted, pairs: Sequence[Pair], measured: bool, folder: Path) -> None:
+    if not (match := match_rope(pairs)):
+        return
+    if not measured:
+        diameters = np.multiply(fitted.values["rope.diameter"], match.diameter)
+        fitted.values["rope.diameter"] = tuple(diameters.round(4).tolist())
+        fitted.motions.clear()
+    for name in filter(None, (fit.texture for fit in fitted.twin.episodes)):
+        tinted = read_photo(folder / name).pixels() * match.colour
+        save_picture(tinted.clip(0, 255).round().astype(np.uint8), folder, name)
 
 
 def _add_back(fitted: Fitted, pairs: Sequence[Pair], folder: Path) -> None:

@@ -12,11 +12,13 @@ from foldline.real2sim.look.back import fit_back
 from foldline.real2sim.look.light import fit_light
 from foldline.real2sim.look.pairs import Replayed
 from foldline.real2sim.look.response import fit_response, fit_shutter
+from foldline.real2sim.look.rope import match_rope
 from foldline.real2sim.replay.motion import Motion
 from foldline.real2sim.replay.views import View
 from foldline.real2sim.sensors.findings import Finding
 from foldline.real2sim.sensors.fit import settings_from, widened
 from foldline.sim1.cameras import CameraSettings
+from foldline.sim1.objects.material import RopeMaterial
 from foldline.sim1.playback import Played
 from foldline.sim1.render import LookSettings, draw_look
 from foldline.sim1.render.response import Response
@@ -124,3 +126,33 @@ def test_only_a_colour_range_beyond_the_usual_one_outlasts_turning_the_variation
     off = on.model_copy(update={"vary_colour": False})
     assert (on.of_camera("top").exposure, on.of_camera("top").tint) == ((-0.3, 0.5), (-0.06, 0.06))
     assert (off.of_camera("top").exposure, off.of_camera("top").tint) == ((-0.3, 0.5), None)
+
+
+def roped(diameter, colour, y=0.1, height=0.2):
+    rope = Tabletop(
+        shape="rope", material=RopeMaterial(diameter=diameter), width=0.25, y=y, waves=(0.5, 0.3), vertices=41
+    )
+    vertices = np.array([rope.positions()] * ROWS)
+    played = Played(vertices=vertices, holding=np.zeros((ROWS, 1), bool), settled=vertices[-1], stopped="")
+    motion = Motion(
+        time=np.arange(ROWS) / 10, state=np.tile(RIG.start, (ROWS, 1)), tabletop=rope, played=played
+    )
+    camera = CameraSettings(mount="overhead", eye=(0, 0.15, height), target=(0, 0.1, 0), fovy_deg=50)
+    settings = LookSettings(fabric="plain", fabric_colours=colour, table="wood", light_elevation_deg=40)
+    view = View(name="top", settings=camera, size=CameraFormat(height=180, width=240), lag=0)
+    look = draw_look(settings, np.random.default_rng(0))
+    return Replayed(episode="0", rig=RIG, motion=motion, look=look, view=view, video=None)
+
+
+@pytest.mark.parametrize(("diameter", "grey"), [(0.005, 128), (0.008, 160), (0.011, 190)])
+def test_a_ropes_thickness_and_colour_are_matched_though_it_lies_a_little_aside(diameter, grey):
+    real = (0.8 * filmed(roped(0.008, "#a0a0a0", y=0.103))).astype(np.uint8)
+    match = match_rope(pairs(roped(diameter, "#" + f"{grey:x}" * 3), real))
+    assert diameter * match.diameter == pytest.approx(0.008, rel=0.1)
+    assert grey * match.colour == pytest.approx(160, rel=0.1)
+
+
+def test_a_rope_of_a_few_pixels_keeps_its_thickness_and_a_towel_is_no_rope(twin):
+    real = filmed(roped(0.008, "#a0a0a0", height=0.7))
+    assert match_rope(pairs(roped(0.005, "#a0a0a0", height=0.7), real)).diameter == 1
+    assert match_rope(pairs(twin, filmed(twin))) is None

@@ -27,8 +27,9 @@ from foldline.craft.small.training import TrainingState, descend, snapshot_path,
 from foldline.errors import BadInput
 from foldline.settings import Progress
 
-# The network's width, and the number and the side of the patches in a step
-SIZES = {"cpu": (24, 8, 64), "cuda": (64, 16, 128)}
+# The network's width, and the number and the side of the patches in a step. Cores paint with it wherever it
+# was trained, and one of width 64 is six times the work for 4 to 8% less error.
+SIZES = {"cpu": (24, 8, 64), "cuda": (24, 16, 128)}
 
 _LEARNING_RATE = 2.5e-3
 _PURE_NOISE_SHARE = 0.85  # The first sampling step decides the look.

@@ -132,7 +132,7 @@ class Client(Generic[Result]):
             return {}
 
     def _alone(self, number: int, course: Course[Result]) -> Iterator[list[Result]]:
-        """Take a course through this process's first world. Each tick yields nothing, and the end its result."""
+        """Take a course through this process's first world. Each tick yields [], and the end [result]."""
         batch, replies = batch_of(self._solver(number)), dict[int, Any]({0: None})
         try:
             while True:

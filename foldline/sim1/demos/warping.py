@@ -27,6 +27,7 @@ _NEARLY_TAUT = 0.94  # The fitted grasps are a centimetre or so out.
 _ROPE_STRAIN, _ROPE_SLACK, _EASING = 0.015, 0.008, 0.6  # Of its length; s
 _CORRECTING = round(1.4 * RATE), round(0.1 * RATE)  # Frames before a grasp: from, and to
 _LEVER = 0.2  # m for each rad, by which a turn is weighed against a shift
+_TURNING_STEPS = 12  # Each is well under a quarter turn.
 _LANDING = 0.04  # m. A release farther than this from the cloth is tied to no place on it.
 
 
@@ -59,6 +60,7 @@ class Warp:
         """
         self._source, self._anchors, self._poses, self._end, self._now = source, anchors, poses, end, now
         self._rigid, self._reached = now.motion.demos.warp == "rigid", dict[Hold, Floats]()
+        self._swapped: dict[Hold, float] = {}
         self.path = self._placed()
         """[T, arms, 7] as far as it is known."""
 
@@ -140,13 +142,24 @@ class Warp:
         goal[HEIGHT] = np.clip(usual[HEIGHT], least, top)
         if isinstance(now.tabletop.body, Rope) and anchor.hold.kind == "grasp":
             goal[HEIGHT] = max(now.tabletop.body.material.diameter / 2, lowest)
-            heading = now.tabletop.heading(now.vertices, self._rescaled(anchor.place)[0])
+            across = self._roll_on_rope(anchor, goal)
             # The fingers can take it either way round. The wrist must still have room for what follows.
-            across = roll_across(goal, hand.base, heading, usual[ROLL])
             ends = np.array([across, self._poses[anchor.hold.release, anchor.hold.arm, ROLL]])
             turns = np.pi * np.array([0, -1, 1])
-            goal[ROLL] = across + turns[np.abs(ends + turns[:, None] - hand.easy_roll).max(axis=1).argmin()]
+            turn = turns[np.abs(ends + turns[:, None] - hand.easy_roll).max(axis=1).argmin()]
+            goal[ROLL], self._swapped[anchor.hold] = across + turn, turn
         return goal
+
+    def _roll_on_rope(self, anchor: Anchor, goal: Floats) -> float:
+        """The demonstration's, turned as far as the rope is there. The short way round could hook its end."""
+        now, before, hold = self._now, self._source.tabletop, anchor.hold
+        was = before.heading(anchor.vertices, anchor.place[0])
+        heading = now.tabletop.heading(now.vertices, self._rescaled(anchor.place)[0])
+        headings = np.unwrap([was, np.radians(before.yaw_deg), np.radians(now.tabletop.yaw_deg), heading])
+        roll = goal[ROLL]
+        for step in np.linspace(headings[0], headings[-1], _TURNING_STEPS):
+            roll = roll_across(goal, now.hands[hold.arm].base, step, roll)
+        return float(roll)
 
     def _at_release(self, anchor: Anchor, usual: Floats) -> Floats:
         """[7] from `usual`. Cloth is laid on a place on itself. A rope, or cloth drawn away, on the table."""
@@ -154,7 +167,7 @@ class Warp:
         if self._rigid or hold.kind == "press" or source.stays(hold):
             return grasped
         change = np.zeros_like(usual)
-        change[HEIGHT], change[ROLL] = grasped[HEIGHT], np.pi * round(grasped[ROLL] / np.pi)
+        change[HEIGHT], change[ROLL] = grasped[HEIGHT], self._swapped.get(hold, 0)
         if source.tabletop.shape == "rope":  # The fingers turn with it, or they would leave its end kinked.
             base, was = self._now.hands[hold.arm].base, source.poses[hold.release, hold.arm]
             before = roll_across(was, base, np.radians(source.tabletop.yaw_deg), was[ROLL])

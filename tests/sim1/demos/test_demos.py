@@ -234,3 +234,18 @@ def test_a_hand_that_comes_down_beside_its_place_on_a_rope_still_takes_it_there(
 
     assert astray[np.linalg.norm(astray, axis=1).argmax()] == pytest.approx(0.03 * along, abs=1e-3)
     assert astray[source.holds[0].grasp :] == pytest.approx(0, abs=1e-6)
+
+
+@pytest.mark.parametrize("bend", [-1, 1])
+def test_fingers_turn_as_far_as_a_ropes_end_has_and_not_the_short_way_round(bend):
+    def rope(wave):
+        return Tabletop(shape="rope", material=RopeMaterial(), width=0.22, length=0.2, waves=(wave,))
+
+    source = read_source(recorded(fold()), RIG, load_task("straighten_rope"), rope(0))
+    grasp, release = source.holds[0].grasp, source.holds[0].release
+    turns = [
+        np.diff(followed(source, rope(bend * w))[[grasp, release], 0, ROLL])[0] for w in (0, 0.7, 1.4, 2.1)
+    ]
+
+    steps = np.abs(np.diff(turns))
+    assert (np.sign(np.diff(turns)) == np.sign(turns[1] - turns[0])).all() and steps.max() < 1.2 < steps.sum()

@@ -1,0 +1,77 @@
+"""How much thicker and brighter the real rope is than the twin's, from lines across both.
+
+A rope's shaded side can pass for the table, and its colour is read with its shading in it. So the twin's own
+picture, with its shading and its shadow, is stretched and tinted until it matches the real one.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.interpolate import make_interp_spline
+
+from foldline.datasets.episode import Label
+from foldline.real2sim.look.pairs import Pair
+from foldline.real2sim.twin.pictures import sample
+from foldline.sim1.arrays import Floats
+
+_ACROSS = np.linspace(-3, 3, 73)  # In the twin's diameters
+_SHIFTS, _SCALES = np.linspace(-1.5, 1.5, 37), np.geomspace(0.5, 2, 29)
+_FEWEST, _MOST = 20, 300  # Lines
+_RESOLVED = 4  # Pixels across a rope, under which its width is the camera's blur
+_MOVED = 0.002  # m from where it was fitted
+_DARK = 10  # Levels that keep a ratio finite
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class RopeMatch:
+    """Factors for the twin's rope."""
+
+    diameter: float
+    colour: Floats
+    """[3]."""
+
+
+def match_rope(pairs: Sequence[Pair]) -> RopeMatch | None:
+    """From the closest views of it before it is moved. None if there are too few."""
+    lines = [line for pair in pairs for line in _lines(pair)]
+    if len(lines) < _FEWEST:
+        return None
+    lines = sorted(lines, key=lambda line: -line[0])[: min(max(len(lines) // 2, _FEWEST), _MOST)]
+    pixels, ours, real = map(np.array, zip(*lines, strict=True))
+    return match_lines(ours[..., :3], ours[..., 3], real, np.median(pixels) >= _RESOLVED)
+
+
+def match_lines(ours: Floats, inside: Floats, real: Floats, resolved: bool) -> RopeMatch:
+    """`ours` and `real` are [N, samples, 3] levels, and `inside` [N, samples] is 1 on the twin's rope."""
+    ours, real = ((one + _DARK) / np.median(one + _DARK, axis=1, keepdims=True) for one in (ours, real))
+    layers = make_interp_spline(
+        _ACROSS, [ours * inside[..., None], ours * (1 - inside[..., None])], 1, axis=2
+    )
+    found = []
+    for scale in _SCALES if resolved else [1.0]:
+        rope, table = layers(((_ACROSS - _SHIFTS[:, None]) / scale).clip(*_ACROSS[[0, -1]]))
+        rest = real[:, None] - table  # [N, shifts, samples, 3]
+        gains = (rest * rope).sum(axis=2) / (np.square(rope).sum(axis=2) + 1e-9)
+        errors = np.square(rest - gains[:, :, None] * rope).sum(axis=(2, 3))
+        best = gains[range(len(real)), errors.argmin(axis=1)]
+        found.append((np.log(errors.min(axis=1) + 1e-3).sum(), scale, np.median(best, axis=0)))
+    _, scale, gain = min(found, key=lambda one: one[0])
+    return RopeMatch(diameter=float(scale), colour=gain.clip(0.4, 2.5))
+
+
+def _lines(pair: Pair) -> list[tuple[float, Floats, Floats]]:
+    """For each segment that lies clear: its width in pixels, our colours with its mask, and the real ones."""
+    tabletop, vertices = pair.replayed.motion.drawn, pair.instant[1]
+    if tabletop.shape != "rope" or np.abs(vertices - tabletop.positions())[:, :2].max() > _MOVED:
+        return []
+    across = np.cross(np.diff(vertices, axis=0), (0, 0, 1))
+    across *= getattr(tabletop.material, "diameter", 0) / np.linalg.norm(across, axis=1, keepdims=True)
+    seen = pair.project((vertices[1:] + vertices[:-1])[:, None] / 2 + _ACROSS[:, None] * across[:, None])
+    places, mask = seen[..., :2].astype(float), pair.frame.mask
+    within = (seen[..., 2] > 0) & ((places >= 0) & (places <= np.array(mask.shape[::-1]) - 1)).all(axis=2)
+    rope, table = (sample((mask == one).astype(np.float32), places) for one in (Label.OBJECT, Label.TABLE))
+    clear = (within & (rope + table > 0.99)).all(axis=1) & (rope[:, np.abs(_ACROSS) > 1] < 0.5).all(axis=1)
+    ours, real = (sample(one, places).astype(float) for one in (pair.frame.rgb, pair.real))
+    widths = np.linalg.norm(places[:, -1] - places[:, 0], axis=1) / np.ptp(_ACROSS)
+    return list(zip(widths[clear], np.dstack([ours, rope])[clear], real[clear], strict=True))
