@@ -69,7 +69,7 @@ def run_in_turn(solver: Solver, courses: Sequence[Course[Result]]) -> list[Resul
 class Client(Generic[Result]):
     """It keeps up to `window` courses on a server, and takes one itself whenever it would only wait.
 
-    A GPU takes ten times as long as a core over any one course. So when none is left to start, the core also
+    A GPU takes far longer than a core over any one course. So when none is left to start, the core also
     runs the one that was served last, and the first to end counts. `solver` gives this process's own for a
     course's number.
     """
