@@ -101,3 +101,14 @@ def test_stills_take_an_instant_only_when_its_pictures_are_asked_for():
     shots = {"wrist": Shot(mount="left_wrist", camera=Camera(height=8, width=8, fovy_deg=60))}
     drawn = stills(rig, cloth, draw_look(LookSettings(), np.random.default_rng(0)), now(), shots)
     assert [len(taken) for _ in itertools.islice(drawn, 3)] == [1, 2, 3]
+
+
+def test_an_arm_does_not_flicker_as_it_moves_by_less_than_can_be_seen():
+    rig, towel, rng = Rig("aloha"), Tabletop(width=0.3, length=0.3), np.random.default_rng(0)
+    joints = rig.start + rng.normal(0, 0.4, (12, len(rig.start)))
+    instants = [(row + nudge, towel.positions()) for row in joints for nudge in (0, 2e-6)]
+    camera = Camera(height=240, width=320, fovy_deg=58)
+    shots = {"top": Shot(mount=None, camera=camera, pose=look_at((0, -0.4, 0.75), (0, 0, 0)))}
+    look = draw_look(LookSettings(quality="fast"), np.random.default_rng(0))
+    frames = np.array([one["top"].rgb for one in stills(rig, towel, look, instants, shots)], int)
+    assert (np.abs(frames[::2] - frames[1::2]).max(axis=3) > 8).sum() < 20

@@ -28,6 +28,8 @@ class Part:
     """Whether it stands still in the table frame, whatever its link does."""
     gloss: float = 0.35
     """From 0 (matt) to 1 (polished)."""
+    layer: int = 0
+    """Of two parts whose surfaces are flush, the higher shows. In one layer they would flicker."""
 
     def __post_init__(self) -> None:
         _check_faces("a part", self.faces, len(self.vertices))

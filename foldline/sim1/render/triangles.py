@@ -1,6 +1,5 @@
 """A scene as one list of triangles, in the arrays that the kernels read."""
 
-from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -25,7 +24,7 @@ BACK_TEXTURE, WRINKLE_TEXTURE = 6, 7
 
 _CREASE_COSINE = np.cos(np.radians(40))
 _TABLE_THICKNESS = 0.03  # m
-_LAYER, _LAYERS = 4e-5, 6  # m, which is well over a depth's rounding
+_LAYER = 4e-5  # m, which is well over a depth's rounding
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -73,7 +72,7 @@ def triangulate(scene: Scene, cloth_uv: Floats, cloth_faces: NDArray[np.int32], 
     parts = sorted(scene.parts, key=lambda part: part.fixed)
     groups = [
         _cloth(cloth_uv, cloth_faces),
-        *(_part(part, scene.look, layer) for part, layer in zip(parts, _layers(parts), strict=True)),
+        *(_part(part, scene.look) for part in parts),
         _table(scene),
         *_room(scene),
     ]
@@ -115,14 +114,6 @@ def corner_normals(vertices: NDArray[np.float64], faces: NDArray[np.intp]) -> ND
     return _unit(total).reshape(-1, 3, 3)
 
 
-def _layers(parts: Sequence[Part]) -> Iterator[int]:
-    """Each finish of a thing stands a little proud of the last. Where two are flush, they would flicker."""
-    finishes: dict[int, dict[Hashable, int]] = {}
-    for part in parts:
-        own = finishes.setdefault(part.label, {})
-        yield own.setdefault((*part.colour, part.gloss, part.finger), len(own) % _LAYERS)
-
-
 @lru_cache(maxsize=1024)
 def _surface(points: bytes, corners: bytes, layer: int) -> tuple[Floats, NDArray[np.intp], Floats, bool]:
     """Welded, wound outwards and grown to its `layer`, with its normals, and whether it is closed.
@@ -151,9 +142,11 @@ def _surface(points: bytes, corners: bytes, layer: int) -> tuple[Floats, NDArray
     )
 
 
-def _part(part: Part, look: Look, layer: int = 0) -> _Group:
+def _part(part: Part, look: Look) -> _Group:
     vertices, faces, normals, closed = _surface(
-        np.asarray(part.vertices, np.float64).tobytes(), np.asarray(part.faces, np.int64).tobytes(), layer
+        np.asarray(part.vertices, np.float64).tobytes(),
+        np.asarray(part.faces, np.int64).tobytes(),
+        part.layer,
     )
     return _Group(
         vertices,

@@ -21,6 +21,7 @@ from foldline.sim1.rigs.stand_ins import StandIn
 
 _LUMA = (0.3, 0.59, 0.11)
 _VIEW_SPREAD = 1.2 * np.array([16 / 9, 1])  # A wide picture, and room for a camera that is mounted otherwise
+_LAYERS = 6
 _LENS_DEPTH = 0.015  # m. Anything nearer is the camera's own body.
 
 
@@ -28,7 +29,9 @@ def rig_parts(rig: Rig) -> list[Part]:
     """The arms: a third-party model's shapes if there is one, or else the stand-ins, or else the geoms."""
     shells, stand_ins = rig.arm.shells, rig.arm.stand_ins
     if not shells and not stand_ins:
-        return [geom_part(rig.model, geom) for geom in np.flatnonzero(rig.model.geom_bodyid).tolist()]
+        return _layered(
+            [geom_part(rig.model, geom) for geom in np.flatnonzero(rig.model.geom_bodyid).tolist()]
+        )
     if shells:  # No maker's model has the `camera` that a lab bolts on.
         stand_ins = tuple(shape for shape in stand_ins if shape.body == "camera")
     parts = []
@@ -39,7 +42,16 @@ def rig_parts(rig: Rig) -> list[Part]:
             if shell.body and shell.arm in (None, side)
         ]
         parts += [_stand_in_part(rig, shape, arm, label) for shape in stand_ins]
-    return parts + [_torso_part(rig, shell) for shell in shells if not shell.body]
+    return _layered(parts + [_torso_part(rig, shell) for shell in shells if not shell.body])
+
+
+def _layered(parts: list[Part]) -> list[Part]:
+    """Each material in a layer of its own, as far as they go."""
+    materials = [(part.colour, part.gloss, part.finger) for part in parts]
+    order = list(dict.fromkeys(materials))
+    return [
+        replace(part, layer=order.index(one) % _LAYERS) for part, one in zip(parts, materials, strict=True)
+    ]
 
 
 def link_name(rig: Rig, link: int) -> str:

@@ -120,8 +120,8 @@ def test_the_nearer_part_hides_the_farther_in_any_order(order):
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_of_two_flush_parts_the_second_colour_shows_without_speckles(seed):
-    parts = [part("box", (0.1, 0.1, 0.01)), part("box", (0.05, 0.05, 0.01), colour=(0, 0, 1))]
+def test_of_two_flush_parts_the_higher_layer_shows_without_speckles(seed):
+    parts = [part("box", (0.1, 0.1, 0.01)), part("box", (0.05, 0.05, 0.01), colour=(0, 0, 1), layer=1)]
     pose = at(0, 0, 0.1, turn=np.random.default_rng(seed).uniform(-0.3, 0.3, 3))
     middle = picture(parts, [pose], pose=at(0, 0, 1.5)).rgb[96:104, 116:124]
     assert (middle.argmax(axis=2) == 2).all()
