@@ -22,7 +22,7 @@ def lines(evaluation: Evaluation) -> Iterator[str]:
     protocol, main = evaluation.protocol, COMPARISONS[evaluation.protocol.policy].main
 
     def row(*cells: str) -> str:
-        return f"  {cells[0]:32}{cells[1]:22}{cells[2]}"
+        return f"  {cells[0]:35}{cells[1]:22}{cells[2]}"
 
     yield f"{evaluation.label} Intervals are at 95%."
     yield (
