@@ -1,9 +1,14 @@
 """Finding an object and its shape, in made-up pictures of a table from above."""
 
+from dataclasses import replace
+from unittest.mock import Mock
+
 import cv2
 import numpy as np
 import pytest
 
+from foldline.real2sim.twin import objects
+from foldline.real2sim.twin.adjustment import Sighting
 from foldline.real2sim.twin.clips import same_view
 from foldline.real2sim.twin.episodes import with_one_rope
 from foldline.real2sim.twin.mosaic import Grid, Mosaic
@@ -261,3 +266,29 @@ def test_a_camera_has_moved_if_the_room_has_and_not_if_things_in_it_have():
     rearranged[80:200, 60:220] = rearranged[90:210, 75:235]
     assert same_view(room, rearranged)
     assert not same_view(room, np.roll(room, 3, axis=1))
+
+
+def test_a_stretch_of_rope_that_the_close_view_has_lost_takes_its_colour_from_a_far_one():
+    line = np.linspace((-0.1, 0, 0), (0.1, 0, 0), 21)
+    grid = grid_round(line)
+    close, far, on = table(grid), table(grid), np.abs(grid.points[..., 1]) < 0.004
+    far[on] = (far[on] + (160, 30, 30)) / 2
+    close[on & (np.abs(grid.points[..., 0]) > 0.03)] = (160, 30, 30)
+    views = [seen(close), replace(dim := seen(far), quality=dim.quality / 4)]
+    assert np.abs(cross_section(views, grid, line)[1] - np.array([160, 30, 30])).max() < 20
+
+
+@pytest.mark.parametrize(("ropes", "told", "found"), [(3, False, 5), (2, False, 2), (0, True, 5)])
+def test_a_rope_that_passes_for_a_cloth_is_traced_again_if_one_is_expected(ropes, told, found, monkeypatch):
+    line = np.linspace((-0.2, 0, 0), (0.2, 0, 0), 41)
+    thin = find_region([seen(drawn(line, (160, 30, 30), 2))], GRID, line[[0, -1], :2])
+    wide = replace(thin, mask=(np.abs(GRID.points[..., :2]) < (0.2, 0.1)).all(axis=2))
+
+    def sighting(_, episode, touched, *__):
+        return Sighting(region=thin if episode < ropes else wide, rectangle=None, touched=touched)
+
+    monkeypatch.setattr(objects, "_sighting", sighting)
+    monkeypatch.setattr(objects, "_traced", lambda *_: thin)
+    adjustment = Mock(motions=range(5), sightings={}, towels={}, touched=lambda _: line[[0, -1], :2])
+    objects.find_objects(adjustment, rope=told)
+    assert sum(is_rope(one.region) for one in adjustment.sightings.values()) == found

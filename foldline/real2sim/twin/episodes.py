@@ -285,7 +285,7 @@ def fit_episode(
     if any(fit.tabletop for fit in twin.episodes) or not twin.episodes:
         size = None if twin.size is None else np.array(twin.size)
         adjustment.size = KnownSize(shared=twin.size, measured=twin.measured)
-        find_objects(adjustment, size)
+        find_objects(adjustment, size, rope=usual.shape == "rope")
         for reach in (0.02, 0.008):
             match_outlines(adjustment, reach)
             adjustment.solve(3)

@@ -1,7 +1,7 @@
 """Finding each episode's object, and adding a towel's outline to the evidence."""
 
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
@@ -18,8 +18,13 @@ _CHANGED = 25  # Levels
 _LEAST_CHANGED = 0.12  # The share of an object that differs by that much once it has been handled
 
 
-def find_objects(adjustment: Adjustment, size: Floats | None = None, anew: bool = True) -> None:
-    """From where each was last found, or `anew` also where none was. `size` [2] is the cloth's, if known."""
+def find_objects(
+    adjustment: Adjustment, size: Floats | None = None, anew: bool = True, rope: bool = False
+) -> None:
+    """From where each was last found, or `anew` also where none was. `size` [2] is the cloth's, if known.
+
+    A `rope` is expected if that is said, or if most of the episodes show one.
+    """
     adjustment.forget_stills()
     earlier, adjustment.sightings = adjustment.sightings, {}
     for episode in range(len(adjustment.motions)):
@@ -28,20 +33,30 @@ def find_objects(adjustment: Adjustment, size: Floats | None = None, anew: bool 
         before = earlier.get(episode)
         if (before or anew) and (sighting := _sighting(adjustment, episode, touched, before, size)):
             adjustment.sightings[episode] = sighting
+    # With a hand's shadow beside it, a rope can pass for a cloth.
+    others = {number: one for number, one in adjustment.sightings.items() if not is_rope(one.region)}
+    for episode, one in others.items() if rope or 2 * len(others) < len(adjustment.sightings) else ():
+        if region := _traced(adjustment, episode, one.region.grid, one.touched):
+            adjustment.sightings[episode] = replace(
+                one, region=region, rectangle=fit_rectangle(region, one.touched)
+            )
+            adjustment.towels.pop(episode, None)
+
+
+def _traced(adjustment: Adjustment, episode: int, grid: Grid, touched: Floats) -> Region | None:
+    views = adjustment.seeing(episode)
+    mosaics = [adjustment.mosaic(view, grid) for view in views]
+    # A camera that does not know its empty table is compared with itself, and so adds nothing.
+    empty = [adjustment.empty(view, grid) or own for view, own in zip(views, mosaics, strict=True)]
+    return trace_rope(mosaics, empty, grid, touched)
 
 
 def _sighting(
     adjustment: Adjustment, episode: int, touched: Floats, before: Sighting | None, size: Floats | None
 ) -> Sighting | None:
     grid = before.region.grid if before else Grid.square(touched.mean(axis=0), SIDE, CELL)
-    views = adjustment.seeing(episode)
-    mosaics = [adjustment.mosaic(view, grid) for view in views]
-
-    @cache
-    def traced() -> Region | None:
-        # A camera that does not know its empty table is compared with itself, and so adds nothing.
-        empty = [adjustment.empty(view, grid) or own for view, own in zip(views, mosaics, strict=True)]
-        return trace_rope(mosaics, empty, grid, touched)
+    mosaics = [adjustment.mosaic(view, grid) for view in adjustment.seeing(episode)]
+    traced = cache(partial(_traced, adjustment, episode, grid, touched))
 
     def sought() -> Region | None:
         found = find_region(mosaics, grid, touched, size)

@@ -31,6 +31,7 @@ _SPREADS = 2.5  # A tolerance, over the demonstrations' median error
 _TIGHTEST, _LOOSEST, _FINEST = 0.08, 0.25, 0.035
 _SLID = 0.4  # Of the way that it is to be shifted, by which it may be off in a task that is about its place
 _INCIDENTAL = 0.3  # Of its size, by which it may always be shifted in a task that is about its shape
+_STRAIGHT = 0.02  # Of a rope's length, as a root mean square. An arc that bows by 7% is that far from a line.
 _SOMETIMES = 0.25  # Of the demonstrations, in which a point is covered if it is buried
 _LEAST_ON_TOP = 0.2  # Of the points
 _DIRECTIONS = np.exp(2j * np.pi * np.arange(32) / 32)  # In which an outline's reach is measured
@@ -119,6 +120,8 @@ class Outcome:
     height: float
     covered: NDArray[np.bool_]
     """[N] whether each point is under another layer of a cloth."""
+    straight: Points | None = None
+    """A rope's points, if it lay straight."""
 
     @classmethod
     def of(cls, tabletop: Tabletop, vertices: Floats, places: Floats) -> Self:
@@ -136,6 +139,7 @@ class Outcome:
             footprint=0.0 if rope else top_view(tabletop.mesh, vertices).footprint,
             height=float(vertices[:, 2].max()),
             covered=covered,
+            straight=places[:, 0].astype(np.complex128) if rope else None,
         )
 
     def shape_error(self, wanted: Target) -> float:
@@ -236,6 +240,10 @@ def _goal(starts: Sequence[Outcome], ends: Sequence[Outcome], buried: Sequence[i
         place = max(spread[1], _INCIDENTAL)
     else:
         shape, place = max(spread[0], 2 * _LEAST_CHANGE), _SLID * untouched[1]
+    if (straight := ends[0].straight) is not None:
+        # Replays leave a rope's ends a little hooked. With those hooks, the goal would refuse a straight one.
+        line = _fitted(straight, points, ())
+        points = line if np.sqrt(np.mean(np.abs(line - points) ** 2)) < _STRAIGHT else points
     footprint = (np.min if buried else np.median)([end.footprint for end in ends])
     return Goal(
         points=np.column_stack([points.real, points.imag]).round(4).tolist(),

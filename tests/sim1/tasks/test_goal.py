@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from foldline.errors import BadInput
 from foldline.sim1.disturbance import Disturbance
+from foldline.sim1.objects.material import RopeMaterial
 from foldline.sim1.tabletop import Tabletop
 from foldline.sim1.tasks import load_task
 from foldline.sim1.tasks.goal import Demonstrated, Outcome, buried_in, learn_goals, spread_places
@@ -105,3 +106,16 @@ def test_layers_that_end_out_of_sight_in_no_one_place_need_only_lie_under_the_to
     assert task.judge_shape(TOWEL, pleated(0.37, 0.72)) is None
     for spoiled in (TOWEL.positions(), pleated(0.34, 0.5), pleated(0.7, 0.99), folded(TOWEL)):
         assert task.judge_shape(TOWEL, spoiled)
+
+
+@pytest.mark.parametrize(("hooks", "bow", "verdict"), [(0.05, 0, None), (0, 0.15, "wrong_shape")])
+def test_a_straight_rope_reaches_a_goal_whose_replays_only_hook_its_ends(hooks, bow, verdict):
+    rope = Tabletop(shape="rope", material=RopeMaterial(), width=0.4, waves=(0.9, 0.6), vertices=41)
+    places, along = spread_places(rope), np.linspace(-1, 1, 41)
+    straight = np.column_stack([0.2 * along, 0 * along, np.full(41, 0.004)])
+    shown = straight + np.outer(0.4 * (hooks * along**15 + bow * along**2), (0, 1, 0))
+    start, end = (Outcome.of(rope, one, places) for one in (rope.positions(), shown))
+    ((goal, _),) = learn_goals([start] * 3, [end] * 3)
+    task = Demonstrated(shape="rope", places=places.tolist(), goals=(goal,))
+    assert task.judge_shape(rope, straight) == verdict
+    assert task.judge_shape(rope, rope.positions()) == "wrong_shape"
