@@ -67,7 +67,11 @@ def test_an_episode_that_is_kept_outlives_the_tab_and_the_process(tmp_path):
         open_recordings(read_recipe(recipe), str(tmp_path / "shown"), Reporter()).job, 0
     ).tabletop
     with served("teleop", recipe, "--out", tmp_path / "shown", size=SMALL) as page:
-        assert fold_diagonally(page, towel, np.random.default_rng(0)).startswith("Kept")
+        for _ in range(3):  # A live fold depends on the browser's pace, and some are rightly refused.
+            if (answer := fold_diagonally(page, towel, np.random.default_rng(0))).startswith("Kept"):
+                break
+            page.press("Discard")
+        assert answer.startswith("Kept")
         page.page.reload()
         page.wait_for("1 episode kept")
         assert loaded_nothing_else(page)

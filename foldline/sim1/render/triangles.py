@@ -24,7 +24,7 @@ BACK_TEXTURE, WRINKLE_TEXTURE = 6, 7
 
 _CREASE_COSINE = np.cos(np.radians(40))
 _TABLE_THICKNESS = 0.03  # m
-_LAYER = 4e-5  # m, which is well over a depth's rounding
+_LAYER = 3e-5  # m, which is well over a depth's rounding
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
