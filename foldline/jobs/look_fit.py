@@ -127,9 +127,9 @@ def _match_links(fitted: Fitted, pairs: Sequence[Pair]) -> None:
 
 
 def _match_rope(fitted: Fitted, pairs: Sequence[Pair], measured: bool, folder: Path) -> None:
-    if not (match := match_rope(pairs)):
+    if not (match := match_rope(pairs, measured)):
         return
-    if not measured:
+    if not np.isclose(match.diameter, 1):
         diameters = np.multiply(fitted.values["rope.diameter"], match.diameter)
         fitted.values["rope.diameter"] = tuple(diameters.round(4).tolist())
         fitted.motions.clear()

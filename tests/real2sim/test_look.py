@@ -152,6 +152,18 @@ def test_a_ropes_thickness_and_colour_are_matched_though_it_lies_a_little_aside(
     assert grey * match.colour == pytest.approx(160, rel=0.1)
 
 
+def test_a_ropes_thickness_is_that_of_its_close_views_whatever_the_grain_and_the_blur():
+    def both(height):
+        stripes = 1 + 0.2 * np.sin(np.arange(180) * height)[:, None, None]
+        real, ours = roped(0.008, "#708070", height=height), roped(0.011, "#708070", height=height)
+        blurred = np.array([cv2.GaussianBlur(one, (0, 0), 1) for one in filmed(real)])
+        return pairs(ours, (blurred * stripes).clip(0, 255).astype(np.uint8))
+
+    views = both(0.2) + 4 * both(0.7)
+    assert 0.011 * match_rope(views).diameter == pytest.approx(0.008, rel=0.08)
+    assert match_rope(views, measured=True).diameter == 1
+
+
 def test_a_rope_of_a_few_pixels_keeps_its_thickness_and_a_towel_is_no_rope(twin):
     real = filmed(roped(0.008, "#a0a0a0", height=0.7))
     assert match_rope(pairs(roped(0.005, "#a0a0a0", height=0.7), real)).diameter == 1

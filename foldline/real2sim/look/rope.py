@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.interpolate import make_interp_spline
+from scipy.ndimage import gaussian_filter1d
 
 from foldline.datasets.episode import Label
 from foldline.real2sim.look.pairs import Pair
@@ -17,8 +18,10 @@ from foldline.sim1.arrays import Floats
 
 _ACROSS = np.linspace(-3, 3, 73)  # In the twin's diameters
 _SHIFTS, _SCALES = np.linspace(-1.5, 1.5, 37), np.geomspace(0.5, 2, 29)
-_FEWEST, _MOST = 20, 300  # Lines
+_FEWEST, _MOST = 20, 100  # Lines
+_CLOSE = 0.7  # Of the width in the closest views, in pixels
 _RESOLVED = 4  # Pixels across a rope, under which its width is the camera's blur
+_EDGE = 3  # Samples over which a change is no longer an edge
 _MOVED = 0.002  # m from where it was fitted
 _DARK = 10  # Levels that keep a ratio finite
 
@@ -32,32 +35,39 @@ class RopeMatch:
     """[3]."""
 
 
-def match_rope(pairs: Sequence[Pair]) -> RopeMatch | None:
-    """From the closest views of it before it is moved. None if there are too few."""
+def match_rope(pairs: Sequence[Pair], measured: bool = False) -> RopeMatch | None:
+    """From the closest views of it before it is moved. None if there are too few.
+
+    A `measured` diameter is kept.
+    """
     lines = [line for pair in pairs for line in _lines(pair)]
     if len(lines) < _FEWEST:
         return None
-    lines = sorted(lines, key=lambda line: -line[0])[: min(max(len(lines) // 2, _FEWEST), _MOST)]
+    lines = sorted(lines, key=lambda line: -line[0])[:_MOST]
+    # Far views are often the most, and their blur would make it thicker.
+    lines = [line for line in lines if line[0] >= _CLOSE * lines[_FEWEST - 1][0]]
     pixels, ours, real = map(np.array, zip(*lines, strict=True))
-    return match_lines(ours[..., :3], ours[..., 3], real, np.median(pixels) >= _RESOLVED)
-
-
-def match_lines(ours: Floats, inside: Floats, real: Floats, resolved: bool) -> RopeMatch:
-    """`ours` and `real` are [N, samples, 3] levels, and `inside` [N, samples] is 1 on the twin's rope."""
-    ours, real = ((one + _DARK) / np.median(one + _DARK, axis=1, keepdims=True) for one in (ours, real))
-    layers = make_interp_spline(
-        _ACROSS, [ours * inside[..., None], ours * (1 - inside[..., None])], 1, axis=2
+    inside = ours[..., 3:]
+    ours, real = (
+        (one + _DARK) / np.median(one + _DARK, axis=1, keepdims=True) for one in (ours[..., :3], real)
     )
-    found = []
-    for scale in _SCALES if resolved else [1.0]:
+    layers = make_interp_spline(_ACROSS, [ours * inside, ours * (1 - inside)], 1, axis=2)
+
+    def compared(scale: float, edges: bool) -> tuple[float, Floats]:
+        """The error and the [3] tint, with each line at its best shift."""
         rope, table = layers(((_ACROSS - _SHIFTS[:, None]) / scale).clip(*_ACROSS[[0, -1]]))
         rest = real[:, None] - table  # [N, shifts, samples, 3]
+        if edges:
+            rope, rest = (one - gaussian_filter1d(one, _EDGE, axis=2) for one in (rope, rest))
         gains = (rest * rope).sum(axis=2) / (np.square(rope).sum(axis=2) + 1e-9)
         errors = np.square(rest - gains[:, :, None] * rope).sum(axis=(2, 3))
         best = gains[range(len(real)), errors.argmin(axis=1)]
-        found.append((np.log(errors.min(axis=1) + 1e-3).sum(), scale, np.median(best, axis=0)))
-    _, scale, gain = min(found, key=lambda one: one[0])
-    return RopeMatch(diameter=float(scale), colour=gain.clip(0.4, 2.5))
+        return np.log(errors.min(axis=1) + 1e-3).sum(), np.median(best, axis=0)
+
+    # Only edges tell the width. The table's pattern and shadows would hold the stretch near 1.
+    kept = measured or np.median(pixels) < _RESOLVED
+    scale = 1.0 if kept else float(min(_SCALES, key=lambda scale: compared(scale, edges=True)[0]))
+    return RopeMatch(diameter=scale, colour=compared(scale, edges=False)[1].clip(0.4, 2.5))
 
 
 def _lines(pair: Pair) -> list[tuple[float, Floats, Floats]]:

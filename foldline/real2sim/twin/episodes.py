@@ -285,11 +285,11 @@ def fit_episode(
     if any(fit.tabletop for fit in twin.episodes) or not twin.episodes:
         size = None if twin.size is None else np.array(twin.size)
         adjustment.size = KnownSize(shared=twin.size, measured=twin.measured)
-        find_objects(adjustment, size, rope=usual.shape == "rope")
+        find_objects(adjustment, size, rope=(rope := usual.shape == "rope"))
         for reach in (0.02, 0.008):
             match_outlines(adjustment, reach)
             adjustment.solve(3)
-        find_objects(adjustment, size, anew=False)
+        find_objects(adjustment, size, anew=False, rope=rope)
     for view in (view for view in moved if view in adjustment.views):
         name = view.placement.camera.name
         empty = save_picture(

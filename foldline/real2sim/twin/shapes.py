@@ -256,8 +256,15 @@ def cross_section(mosaics: Sequence[Mosaic], grid: Grid, line: Floats) -> tuple[
         within = (runs == runs[peak]) & (own > own[peak] / 2)
         widths.append(within.sum() * _FINE_CELL)
     colours = np.take_along_axis(profiles, peaks[..., None, None], 2)[:, :, 0]
-    # A close view can lose a stretch of it, where its frames disagree. Another view then shows that better.
     contrasts = np.take_along_axis(apart, peaks[..., None], 2)[..., 0] * (quality > 0)
+    return max(float(np.median(widths)), _THINNEST), _merged(colours, contrasts, quality)
+
+
+def _merged(colours: np.ndarray, contrasts: np.ndarray, quality: np.ndarray) -> Picture:
+    """[N, 3] a rope's colours, from each view's [views, N, 3].
+
+    A close view can lose a stretch of it, where its frames disagree. Another view then shows that better.
+    """
     merits = quality * (1 + contrasts) ** 4
     shown, main = (
         contrasts > 0.7 * np.quantile(contrasts, 0.9, axis=1, keepdims=True),
@@ -267,8 +274,7 @@ def cross_section(mosaics: Sequence[Mosaic], grid: Grid, line: Floats) -> tuple[
         if both.any():  # A far view has some of the table's colour in it.
             own += np.median(colours[main, both] - own[both], axis=0)
     nearest = ndimage.distance_transform_edt(~quality.any(axis=0), return_indices=True)[1][0]
-    colours = colours[merits.argmax(axis=0)[nearest], nearest].clip(0, 255)
-    return max(float(np.median(widths)), _THINNEST), colours.astype(np.uint8)
+    return np.asarray(colours[merits.argmax(axis=0)[nearest], nearest].clip(0, 255), np.uint8)
 
 
 def common_length(lengths: Sequence[float]) -> float | None:
