@@ -14,6 +14,7 @@ from rich.console import Console
 from rich.live import Live
 from rich.progress_bar import ProgressBar
 
+from foldline.amounts import duration
 from foldline.reporter import Reporter
 from foldline.settings import Progress
 
@@ -89,23 +90,28 @@ class TerminalReporter(Reporter):
 
 
 class _Count:
-    """How far a stage is. Work ends in batches, so the time left is from the mean speed."""
+    """How far a stage is. Work ends in batches, so the time left is from the mean speed.
+
+    The wait for the first result includes starting up. It is left out once there is enough else to go by.
+    """
 
     def __init__(self) -> None:
         self.done = self.total = 0
-        self._began, self._resumed = monotonic(), 0
+        self._began, self._first, self._waited = monotonic(), 0, 0.0
 
     def update(self, done: int, total: int) -> None:
-        if not self.total and monotonic() - self._began < _AT_ONCE:
-            self._resumed = done
+        if not self.done:
+            self._first, self._waited = done, monotonic() - self._began
         self.done, self.total = done, total
 
     def __str__(self) -> str:
         elapsed = monotonic() - self._began
         text = (f"{self.done}/{self.total} in " if self.total else "") + f"{elapsed:.0f} s"
-        if self._resumed < self.done < self.total:
-            left = elapsed * (self.total - self.done) / (self.done - self._resumed)
-            text += f", about {left:.0f} s left" if left < 100 else f", about {left / 60:.0f} min left"
+        made, taken = self.done - self._first, elapsed - self._waited
+        if self._waited > _AT_ONCE and (not made or taken < self._waited / 2):
+            made, taken = self.done, elapsed
+        if made > 0 and self.done < self.total:
+            text += f", about {duration(max(taken * (self.total - self.done) / made, 1))} left"
         return text
 
 

@@ -152,7 +152,7 @@ def _scores(
             [functional.conv2d(b, ways, None, 4, 2 * n, n) for b, n in zip(bands, (1, 2, 4), strict=True)], 1
         )
         patches.append(seen[..., batch.paintable[0, 0, ::4, ::4] > 0.5])
-    ordered = torch.cat(patches, dim=2).sort(dim=2).values
-    distances = (ordered[:2] - ordered[2]).abs().sum(dim=(1, 2))
+    ordered = np.sort(torch.cat(patches, dim=2).cpu().numpy(), axis=2)  # Torch takes 16 times as long.
+    distances = np.abs(ordered[:2] - ordered[2]).sum(axis=(1, 2))
     error, apart = (round(float((ours + 1e-6) / (render + 1e-6)), 3) for ours, render in (errors, distances))
     return Scores(error=error, patches=apart)

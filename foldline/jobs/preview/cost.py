@@ -13,6 +13,7 @@ from typing import TypeVar
 import numpy as np
 from scipy.stats import beta
 
+from foldline.amounts import disk_space, duration
 from foldline.craft.backend import RealPair, TrainingSet
 from foldline.craft.backends import backend_for
 from foldline.craft.clip import Clip
@@ -311,26 +312,13 @@ def estimate_text(job: Job, pilot: Pilot, found: Estimate | None, workers: int) 
     lines += [
         f"{job.recipe.episodes} rollouts, from about {found.attempts} attempts, on {workers} idle "
         f"core{'s' * (workers > 1)} and no GPU:",
-        f"  Time  about {_duration(sum(found.seconds.values()))} ({_duration(quick)} to {_duration(slow)}): "
-        + ", ".join(f"{stage.replace('_', '-')} {_duration(s)}" for stage, s in found.seconds.items()),
-        f"  Disk  about {_bytes(sum(found.disk.values()))} ({_bytes(small)} to {_bytes(large)}): "
-        + ", ".join(f"{part}/ {_bytes(size)}" for part, size in found.disk.items()),
+        f"  Time  about {duration(sum(found.seconds.values()))} ({duration(quick)} to {duration(slow)}): "
+        + ", ".join(f"{stage.replace('_', '-')} {duration(s)}" for stage, s in found.seconds.items()),
+        f"  Disk  about {disk_space(sum(found.disk.values()))} ({disk_space(small)} to {disk_space(large)}): "
+        + ", ".join(f"{part}/ {disk_space(size)}" for part, size in found.disk.items()),
         f"This is rough: it scales up {len(pilot.attempts)} timed attempt{'s' * (tried > 2)} and one "
         "episode, so allow up to twice the time. The ranges cover only the yield, the attempts' spread and "
         "how training shares cores, and not cores that slow one another or other episodes' looks.",
         f"Not counted: {', '.join(uncounted)}.",
     ]
     return "\n".join(lines)
-
-
-def _two_figures(value: float, units: list[tuple[float, str]]) -> str:
-    size, name = next((unit for unit in units if value >= unit[0]), units[-1])
-    return f"{float(f'{value / size:.2g}'):g} {name}"
-
-
-def _duration(seconds: float) -> str:
-    return _two_figures(seconds, [(86400, "days"), (3600, "h"), (60, "min"), (1, "s")])
-
-
-def _bytes(size: float) -> str:
-    return _two_figures(size, [(1e12, "TB"), (1e9, "GB"), (1e6, "MB"), (1e3, "kB")])
