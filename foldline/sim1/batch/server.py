@@ -6,7 +6,7 @@ send orders and get replies, a few times an attempt, and simulate on their own c
 
 import time
 from collections import deque
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Generator, Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from typing import Any, Generic
 
@@ -87,7 +87,8 @@ class Client(Generic[Result]):
         replies = deque[tuple[int, Any]]()
         orders: dict[int, Order | None] = dict.fromkeys(numbers)  # A try that died may have left some there.
         asked: Future[dict[int, Reply]] | None = None
-        own: dict[int, Iterator[list[Result]]] = {}  # At most one
+        own: Iterator[None] | None = None
+        own_number = -1
         try:
             while unstarted or served or own:
                 if asked and asked.done():
@@ -98,26 +99,23 @@ class Client(Generic[Result]):
                         unfinished.clear()
                 elif not asked and (awaited := served.keys() - dict(replies).keys()):
                     asked, orders = self._exchange(orders, awaited), {}
-                ended: list[Result] = []
-                if replies:
-                    number, reply = replies.popleft()
-                    try:
+                try:
+                    if replies:
+                        number, reply = replies.popleft()
                         orders[number] = served[number].send(reply) if number in served else None
-                    except StopIteration as end:
-                        ended = [end.value]
-                elif unstarted and len(served) < self._window:
-                    served[number] = course(number := unstarted.popleft())
-                    replies.append((number, None))
-                elif own:
-                    ended = next(own[number := next(iter(own))])
-                elif asked and not asked.done():
-                    number = unstarted.popleft() if unstarted else next(reversed(served))
-                    own[number] = self._alone(number, course(number))
-                for result in ended:
-                    orders[number] = None
+                    elif unstarted and len(served) < self._window:
+                        served[number] = course(number := unstarted.popleft())
+                        replies.append((number, None))
+                    elif own:
+                        number = own_number
+                        next(own)
+                    elif asked and not asked.done():
+                        own_number = unstarted.popleft() if unstarted else list(served)[-1]
+                        own = self._alone(own_number, course(own_number))
+                except StopIteration as end:
+                    orders[number], own = None, None if number == own_number else own
                     served.pop(number, None)
-                    own.pop(number, None)
-                    yield number, result
+                    yield number, end.value
             if asked:  # Or a GPU that has hung would never be noticed.
                 self._answer(asked)
         finally:
@@ -131,16 +129,16 @@ class Client(Generic[Result]):
             self.fault = str(error) or "it hung"
             return {}
 
-    def _alone(self, number: int, course: Course[Result]) -> Iterator[list[Result]]:
-        """Take a course through this process's first world. Each tick yields [], and the end [result]."""
+    def _alone(self, number: int, course: Course[Result]) -> Generator[None, None, Any]:
+        """Take a course through this process's first world, and pause after each tick."""
         batch, replies = batch_of(self._solver(number)), dict[int, Any]({0: None})
         try:
             while True:
                 if replies:
                     batch.give(0, course.send(replies[0]))
                 replies = batch.advance()
-                yield []
+                yield
         except StopIteration as end:
-            yield [end.value]
+            return end.value
         finally:
             batch.cancel(0)
