@@ -23,11 +23,29 @@ def picture(opening, rng, parked):
     return scene
 
 
-def test_the_other_arm_behind_a_parked_hand_is_not_taken_for_its_fingers():
-    rng, openings = np.random.default_rng(0), np.repeat([0, 0.6, 0.9], [PARKED, 20, 20])
-    pictures = np.array([picture(opening, rng, not opening) for opening in openings])
+def found_in(pictures, openings):
     state = np.column_stack([0.1 * np.arange(ROWS), openings]).astype(np.float32)
     motion = Motion(Episode(name="0", task="", time=np.arange(ROWS) / 5, state=state, action=state))
     clip = SimpleNamespace(rows=np.arange(ROWS), picture=pictures.__getitem__)
-    masks = gripper_masks(pictures, find_gripper([(motion, clip)], [1], 0))
+    return find_gripper([(motion, clip)], [1], 0)
+
+
+def test_the_other_arm_behind_a_parked_hand_is_not_taken_for_its_fingers():
+    rng, openings = np.random.default_rng(0), np.repeat([0, 0.6, 0.9], [PARKED, 20, 20])
+    pictures = np.array([picture(opening, rng, not opening) for opening in openings])
+    masks = gripper_masks(pictures, found_in(pictures, openings))
     assert masks[:, 110].sum(axis=1).min() > 40 and not masks[:, : TIPS - 10].any()
+
+
+def test_a_plain_table_and_a_rope_between_the_fingers_are_not_of_their_colours():
+    """The fingers' own gloss changes more than such a table does."""
+    rng, openings = np.random.default_rng(1), np.repeat([0.6, 0.9], ROWS // 2)
+    pictures = np.full((ROWS, 120, 160, 3), (230, 170, 110), np.uint8)
+    for scene, opening in zip(pictures, openings, strict=True):
+        scene[:40] = np.uint8(np.multiply((230, 170, 110), rng.uniform(0.85, 1.05)))
+        scene[45:100, 77:83] = 90, 110, 90
+        for side, grey in ((-1, 25), (1, int(rng.integers(10, 50)))):
+            tip = 80 + side * round(30 * opening)
+            cv2.fillPoly(scene, [np.array([(tip, TIPS), (tip, 119), (tip + side * 35, 119)])], (grey,) * 3)
+        scene[TIPS:, :80] += (scene[TIPS:, :80] > 100) * rng.integers(20, size=3, dtype=np.uint8)
+    assert np.max(found_in(pictures, openings).colours) < 60

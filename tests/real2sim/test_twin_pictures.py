@@ -3,7 +3,7 @@ import numpy as np
 
 from foldline.real2sim.sensors.video import find_jpeg_quality
 from foldline.real2sim.twin.backgrounds import lasting, settled
-from foldline.real2sim.twin.fingers import of_like_size, sprite_of
+from foldline.real2sim.twin.fingers import of_like_size, sprite_of, within_the_others
 from foldline.real2sim.twin.texture import Unwrapped, evenly_lit, lay_over, with_repeats
 from foldline.sim1.sensors.camera import compressed
 
@@ -59,6 +59,16 @@ def test_a_picture_of_the_fingers_that_took_in_what_was_behind_them_is_left_out(
     assert list(of_like_size(sprites(80, 40, 38, 30, 22, 14))) == [0.1, 0.2, 0.3, 0.4, 0.5]
     assert list(of_like_size(sprites(80, 70, 30, 30, 30, 30))) == [0.2, 0.3, 0.4, 0.5]
     assert len(of_like_size(sprites(40, 10, 40, 40))) == 4 and len(of_like_size(sprites(40))) == 1
+
+
+def test_what_lies_beyond_the_closed_fingers_tips_is_cut_off():
+    sprites = {gap / 40: np.zeros((120, 160, 4), np.uint8) for gap in (0, 10, 20, 40)}
+    for opening, one in sprites.items():
+        gap = round(40 * opening)
+        one[80:, 60 - gap : 80 - gap] = one[80:, 80 + gap : 100 + gap] = 255
+    true = {opening: one[..., 3].copy() for opening, one in sprites.items()}
+    sprites[0][60:78, 70:90] = 255
+    assert all(np.array_equal(one[..., 3], true[key]) for key, one in within_the_others(sprites).items())
 
 
 def test_a_closer_frame_replaces_a_blurred_one_in_that_ones_light():

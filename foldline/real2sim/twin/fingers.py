@@ -23,6 +23,7 @@ _MOST_PICTURES = 12
 _STEADY = 0.8  # The overlap of a frame's fingers with their picture, on average
 _COVERED = 0.75  # Of the openings that the episodes have
 _LARGER = 1.4  # Times the area at a neighbouring opening
+_FURTHER = 0.008  # Of the picture, by which fingers that turn may reach further as they close
 _LONGEST = 640  # Pixels
 
 
@@ -62,7 +63,7 @@ def find_fingers(adjustment: Adjustment, name: str, episodes: Sequence[Episode])
         best = np.argsort(-alike, kind="stable")[: max(2 * len(masks) // 3, _FEWEST)]
         if alike[best].mean() > _STEADY:
             sprites[opening] = sprite_of(np.array(pictures)[best], masks[best])
-    sprites = of_like_size(sprites)
+    sprites = within_the_others(of_like_size(sprites))
     if not sprites or np.ptp(list(sprites)) < _COVERED * np.ptp(np.quantile(every, (0.02, 0.98))) - _WIDTH:
         return {}
     return dict(sorted(_equally_lit(sprites).items()))
@@ -80,6 +81,17 @@ def of_like_size(sprites: Mapping[float, Sprite]) -> dict[float, Sprite]:
         return float(np.quantile([areas[other] for other in nearest] or [areas[opening]], 0.6))
 
     return {opening: one for opening, one in sprites.items() if areas[opening] <= _LARGER * usual(opening)}
+
+
+def within_the_others(sprites: Mapping[float, Sprite]) -> dict[float, Sprite]:
+    """Likewise without a small thing at their tips. Only the most open may reach beyond all the rest."""
+    kept = {opening: one.copy() for opening, one in sprites.items()}
+    for opening in sorted(sprites)[:-1] if len(sprites) > 2 else ():
+        others = np.any([one[..., 3] > 127 for key, one in sprites.items() if key != opening], axis=0)
+        hull = cv2.convexHull(cv2.findNonZero(others.view(np.uint8)))
+        inside = cv2.fillConvexPoly(np.zeros(others.shape, np.uint8), hull, 1) > 0
+        kept[opening][..., 3] *= grown(inside, _FURTHER * max(others.shape))
+    return kept
 
 
 def _equally_lit(sprites: Mapping[float, Sprite]) -> dict[float, Sprite]:

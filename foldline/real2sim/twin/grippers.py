@@ -22,7 +22,8 @@ _STEP = 0.04  # rad that the arm must move for a frame to show another backgroun
 _EDGE, _PERSISTENT = 4.0, 0.6  # Levels a pixel, and the share of a gradient that lasts from frame to frame
 _BESIDE = 4  # Pixels from an edge
 _STEADIER = 0.65  # A finger's change over that of the background beside it
-_SAMPLES = 120
+_COMMONER = 8  # Times, by which its colour may be the commoner in the scene. A cloth may be of that colour.
+_FEWEST_SAMPLES, _SAMPLES = 30, 120
 _GAINS = (0.55, 0.75, 1, 1, 1.25)
 _BEYOND = 0.06  # Of the picture, by which they may reach further than they usually do
 _FOUND = 0.6  # Of the drawn hand
@@ -53,14 +54,12 @@ def find_gripper(
         own = [frame for frame, kept in zip(frames, chosen, strict=True) if kept]
         frames = [frame for frame, kept in zip(frames, chosen, strict=True) if not kept]
         pictures.append(np.array([own[n][1].picture(own[n][2]) for n in spaced(len(own), _FRAMES)]))
-        samples.append(_beside_lasting_edges(pictures[-1]))
-    if sum(len(pixels) for pixels, _ in samples) < 30:
+        samples.append(_beside_lasting_edges(pictures[-1], _scene(every)))
+    if not (everywhere := _coloured(pictures, samples)):
         return None
-    colours = np.concatenate([own for _, own in samples])
-    colours = colours[np.random.default_rng(0).integers(len(colours), size=_SAMPLES)]
     size = np.array(pictures[0].shape[2:0:-1])
-    everywhere = Gripper(colours=colours.tolist(), reach=((0, 0), (1, 0), (1, 1), (0, 1)))
-    usual = np.logical_or.reduce([gripper_masks(own[::3], everywhere).mean(axis=0) > 0.7 for own in pictures])
+    found = [gripper_masks(own[::3], everywhere).mean(axis=0) > 0.7 for own in pictures]
+    usual = np.logical_or.reduce(found)
     if not 0.004 < usual.mean() < 0.6:
         return None
     # Fingers swing sideways from there, at openings that are too brief to be learnt from.
@@ -72,11 +71,37 @@ def find_gripper(
     swing = np.round(np.where((upright, not upright), 2, 2 * _BEYOND) * size).astype(int)
     wide = cv2.dilate(usual.astype(np.uint8), np.ones(swing[::-1], np.uint8))
     hull = (cv2.convexHull(cv2.findNonZero(wide))[:, 0] / (size - 1)).round(3)
-    return everywhere.model_copy(update={"reach": tuple(map(tuple, hull.tolist()))})
+    # The edges of a rope between the fingers last too, and so do those of the room that a parked hand faces.
+    fingers = _coloured(pictures, [own & where & usual for own, where in zip(samples, found, strict=True)])
+    return (fingers or everywhere).model_copy(update={"reach": tuple(map(tuple, hull.tolist()))})
 
 
-def _beside_lasting_edges(pictures: NDArray[np.uint8]) -> tuple[NDArray[np.intp], NDArray[np.uint8]]:
-    """The pixels [N, 2] on the steadier side of them, and their colours [N * frames, 3]."""
+def _coloured(pictures: Sequence[NDArray[np.uint8]], samples: Sequence[Mask]) -> Gripper | None:
+    """One that reaches everywhere, with the colours at each opening's `samples`. None if they are too few."""
+    if sum(own.sum() for own in samples) < _FEWEST_SAMPLES:
+        return None
+    colours = np.vstack([own[:, where].reshape(-1, 3) for own, where in zip(pictures, samples, strict=True)])
+    colours = colours[np.random.default_rng(0).integers(len(colours), size=_SAMPLES)]
+    return Gripper(colours=colours.tolist(), reach=((0, 0), (1, 0), (1, 1), (0, 1)))
+
+
+def _scene(pictures: NDArray[np.uint8]) -> tuple[slice, slice]:
+    """The third of the picture that changes most. The fingers come in from another side."""
+    change, (height, width) = pictures.std(axis=0).sum(axis=2), pictures.shape[1:3]
+    thirds = (
+        np.s_[: height // 3, :],
+        np.s_[-height // 3 :, :],
+        np.s_[:, : width // 3],
+        np.s_[:, -width // 3 :],
+    )
+    return max(thirds, key=lambda third: np.quantile(change[third], 0.1))
+
+
+def _beside_lasting_edges(pictures: NDArray[np.uint8], scene: tuple[slice, slice]) -> Mask:
+    """[height, width] the pixels on the fingers' side of them.
+
+    That side is the steadier. But a plain table is steady too, so it must not be far more like the `scene`.
+    """
     soft = np.array([cv2.GaussianBlur(picture, (0, 0), 1) for picture in pictures], np.float32)
     usual = np.median(soft, axis=0) + 1
     gain = (np.einsum("fhwc,hwc->fhw", soft, usual) / (usual**2).sum(axis=2)).clip(0.75, 1.33)
@@ -92,8 +117,13 @@ def _beside_lasting_edges(pictures: NDArray[np.uint8]) -> tuple[NDArray[np.intp]
     sides = np.round([np.column_stack([columns, rows]) + sign * normals for sign in (1, -1)]).astype(np.intp)
     sides = sides.clip(0, np.array(change.shape[::-1]) - 1)
     changes = change[sides[..., 1], sides[..., 0]]
-    pixels = sides[changes < _STEADIER * changes[::-1]]
-    return pixels, pictures[:, pixels[:, 1], pixels[:, 0]].reshape(-1, 3)
+    codes = np.array([colour_codes(picture) for picture in pictures])
+    seen = histogram(codes[:, *scene]) + 0.1 / COLOURS
+    alike = np.log(0.7 * seen + 0.3 * in_shadow(seen))[codes[:, sides[..., 1], sides[..., 0]]].mean(axis=0)
+    pixels = sides[(changes < _STEADIER * changes[::-1]) & (alike < alike[::-1] + np.log(_COMMONER))]
+    found = np.zeros(change.shape, bool)
+    found[pixels[:, 1], pixels[:, 0]] = True
+    return found
 
 
 def finger_odds(pictures: NDArray[np.uint8], gripper: Gripper) -> Map:
