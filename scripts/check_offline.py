@@ -84,7 +84,7 @@ class Fold:
         (card, rig, real), (*_, synthetic), (*_, held) = self.footage
         parts = [[real], [synthetic], [real, synthetic], [real]][POLICIES.index(name)]
         if name == POLICIES[-1]:
-            card = card.model_copy(update={"views": {}, "wrists": {}})
+            card = card.model_copy(update={"views": {}, "calibrations": {}})
         weights = np.array([1 / sum(len(one.state) for one in part) for part in parts for _ in part])
         episodes, sizes = [one for part in parts for one in part], vars(self.options)
         with self.reporter.stage(name) as progress:

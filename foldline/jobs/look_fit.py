@@ -1,6 +1,6 @@
 """Fitting a twin's look, and putting it in the recipe's keys."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -17,10 +17,11 @@ from foldline.real2sim.look.back import fit_back
 from foldline.real2sim.look.light import fit_light
 from foldline.real2sim.look.pairs import Pair, Replayed
 from foldline.real2sim.look.response import ARMS, colours, fit_response, fit_shutter
-from foldline.real2sim.look.rope import match_rope
+from foldline.real2sim.look.rope import evenly_lit, match_rope
 from foldline.real2sim.reference import Reference
 from foldline.real2sim.twin.pictures import hex_colour, save_picture
 from foldline.reporter import Reporter
+from foldline.sim1.arrays import Floats
 from foldline.sim1.render.palettes import rgb
 from foldline.sim1.render.photos import read_photo
 from foldline.sim1.render.response import Response
@@ -69,6 +70,7 @@ def add_look(
 
     with reporter.stage("fit look") as progress:
         progress(0, 3)
+        _repaint_ropes(fitted, folder, evenly_lit)
         _add_light(fitted, pairs(views(), **_UNLIT))
         progress(1, 3)
         _match_links(fitted, pairs([view for view in views() if view.shot.mount is None]))
@@ -133,9 +135,15 @@ def _match_rope(fitted: Fitted, pairs: Sequence[Pair], measured: bool, folder: P
         diameters = np.multiply(fitted.values["rope.diameter"], match.diameter)
         fitted.values["rope.diameter"] = tuple(diameters.round(4).tolist())
         fitted.motions.clear()
-    for name in filter(None, (fit.texture for fit in fitted.twin.episodes)):
-        tinted = read_photo(folder / name).pixels() * match.colour
-        save_picture(tinted.clip(0, 255).round().astype(np.uint8), folder, name)
+    _repaint_ropes(fitted, folder, lambda textures: textures * match.colour)
+
+
+def _repaint_ropes(fitted: Fitted, folder: Path, change: Callable[[Floats], Floats]) -> None:
+    ropes = [one for one in fitted.twin.episodes if one.tabletop and one.tabletop.shape == "rope"]
+    if names := [one.texture for one in ropes if one.texture]:
+        changed = change(np.array([read_photo(folder / name).pixels() for name in names], float))
+        for name, texture in zip(names, changed.clip(0, 255).round().astype(np.uint8), strict=True):
+            save_picture(texture, folder, name)
 
 
 def _add_back(fitted: Fitted, pairs: Sequence[Pair], folder: Path) -> None:

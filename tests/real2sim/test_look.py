@@ -12,7 +12,7 @@ from foldline.real2sim.look.back import fit_back
 from foldline.real2sim.look.light import fit_light
 from foldline.real2sim.look.pairs import Replayed
 from foldline.real2sim.look.response import fit_response, fit_shutter
-from foldline.real2sim.look.rope import match_rope
+from foldline.real2sim.look.rope import evenly_lit, match_rope
 from foldline.real2sim.replay.motion import Motion
 from foldline.real2sim.replay.views import View
 from foldline.real2sim.sensors.findings import Finding
@@ -168,3 +168,11 @@ def test_a_rope_of_a_few_pixels_keeps_its_thickness_and_a_towel_is_no_rope(twin)
     real = filmed(roped(0.008, "#a0a0a0", height=0.7))
     assert match_rope(pairs(roped(0.005, "#a0a0a0", height=0.7), real)).diameter == 1
     assert match_rope(pairs(twin, filmed(twin))) is None
+
+
+def test_a_shadow_leaves_one_episodes_rope_and_its_stripes_and_another_ropes_colour_stay():
+    along = np.linspace(0, 1, 256)[:, None, None]
+    striped = np.full((256, 2, 3), 120.0) + 20 * np.sin(150 * along)
+    shaded, red = striped - 60 * np.exp(-((along / 0.3) ** 2)), striped + np.array([90, -60, -60])
+    found = evenly_lit(np.array([striped, shaded, striped + 15, striped, red]))
+    assert np.abs(found[:4] - striped).max() < 3 and np.allclose(found[4], red)

@@ -22,7 +22,7 @@ from foldline.evaluation.learning.image_policy import (
     ImagePolicyCard,
 )
 from foldline.evaluation.learning.image_training import Footage, train_image_policy
-from foldline.evaluation.learning.locators import WristCamera
+from foldline.evaluation.learning.locators import Calibration
 from foldline.evaluation.learning.policy import Policy, train_policy
 from foldline.evaluation.learning.state import StateEncoder, train_encoder
 from foldline.evaluation.play import Actor
@@ -101,26 +101,21 @@ def footage_of(
 
 def card_of(job: Job, rig: Rig, views: dict[str, View]) -> ImagePolicyCard:
     """That of an image policy for the job's robot."""
-    wrists, mounts = {}, rig.pose(rig.start).camera_in_world
+    calibrations, mounts = {}, rig.pose(rig.start).camera_in_world
     for name, camera in (job.recipe.cameras or {}).items():
-        if not views[key := feature_key(name)].fixed and camera.mount:
-            arm, lens = (
-                rig.arms.index(camera.mount.removesuffix("_wrist")),
-                intrinsics(camera, job.schema.cameras[key], rig),
-            )
-            pose = np.linalg.solve(rig.pinch_poses([rig.start])[0, arm], mounts[camera.mount])
-            focal = 2 * lens.focals / (lens.width, lens.height * views[key].width / views[key].height)
-            wrists[key] = WristCamera(
-                arm=arm,
-                camera_in_hand=(pose @ own_pose(name, camera, rig)).ravel().tolist(),
-                focal=focal.tolist(),
-            )
+        view, arm, pose = views[key := feature_key(name)], None, own_pose(name, camera, rig)
+        if not view.fixed and camera.mount:
+            arm = rig.arms.index(camera.mount.removesuffix("_wrist"))
+            pose = np.linalg.solve(rig.pinch_poses([rig.start])[0, arm], mounts[camera.mount]) @ pose
+        lens = intrinsics(camera, job.schema.cameras[key], rig)
+        focal = 2 * lens.focals / (lens.width, -lens.height * view.width / view.height)
+        calibrations[key] = Calibration(arm=arm, pose=pose.ravel().tolist(), focal=focal.tolist())
     return ImagePolicyCard(
         state_names=job.schema.state_names,
         fps=job.schema.fps,
         chunk=round(CHUNK * job.schema.fps),
         views=views,
-        wrists=wrists,
+        calibrations=calibrations,
         bases=rig.bases,
         joints=tuple(job.recipe.reference.joints or own_columns(rig)),
         derived=job.recipe.reference.derived,

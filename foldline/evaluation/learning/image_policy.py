@@ -23,9 +23,9 @@ from foldline.evaluation.learning.chunks import Controller, Plans
 from foldline.evaluation.learning.experience import Array
 from foldline.evaluation.learning.grasps import closed_rows, closings, latest
 from foldline.evaluation.learning.locators import (
+    Calibration,
     FixedLocator,
     SlackLocator,
-    WristCamera,
     WristLocator,
     heading,
     span,
@@ -56,8 +56,8 @@ class ImagePolicyCard(Card):
     chunk: int = Field(ge=1, le=1000)
     views: dict[str, View] = Field(max_length=16)
     """By camera key."""
-    wrists: dict[str, WristCamera]
-    """Those of `views` that are on a hand."""
+    calibrations: dict[str, Calibration]
+    """Likewise."""
     bases: dict[str, Base] = Field(min_length=1, max_length=2)
     joints: tuple[JointColumn, ...] = Field(min_length=1, max_length=200)
     derived: tuple[DerivedColumn, ...] = ()
@@ -88,9 +88,12 @@ class ImagePolicy(nn.Module):
     def __init__(self, card: ImagePolicyCard) -> None:
         super().__init__()
         self.card, arms = card, len(card.bases)
-        self.fixed = FixedLocator([key for key in card.views if key not in card.wrists], arms)
-        self.wrist = WristLocator(card.wrists)
-        self.slack = SlackLocator(list(card.wrists), arms)
+        wrists = {key: one for key, one in card.calibrations.items() if one.arm is not None}
+        self.fixed = FixedLocator(
+            {key: one for key, one in card.calibrations.items() if key not in wrists}, arms
+        )
+        self.wrist = WristLocator(wrists)
+        self.slack = SlackLocator(list(wrists), arms)
         self.controller = Controller(_READS * arms, card.chunk * 7 * arms)
         self.register_buffer("thresholds", torch.zeros(2, arms))
 
@@ -98,11 +101,11 @@ class ImagePolicy(nn.Module):
     def locate(self, hand_in_world: Tensor, frames: Frames) -> Estimate:
         """A wrist camera counts for more as its hand comes closer."""
         pictures = {key: torch.from_numpy(frames[key]) for key in self.card.views}
-        views = [(pictures[key], None) for key in self.fixed.keys]
+        views = [pictures[key] for key in self.fixed.cameras]
         expected, turn, release, odds = self.fixed(len(hand_in_world), views)
         trust = torch.full((*odds.shape, 1), FIXED_ERROR**-2)
         sums = trust * torch.cat([expected, turn], dim=2)
-        for key, camera in self.card.wrists.items():
+        for key, camera in self.wrist.cameras.items():
             hand = hand_in_world[:, camera.arm]
             grasp, turn, chance = self.wrist(key, pictures[key], hand, expected[:, camera.arm])
             away = (grasp - hand[:, :3, 3]).norm(dim=1)

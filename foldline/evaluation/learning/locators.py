@@ -37,13 +37,15 @@ Pictures = Callable[[str, NDArray[np.intp]], Sequence[NDArray[np.uint8]]]
 Loss = Callable[[], Tensor]
 
 
-class WristCamera(Settings):
-    """A camera on a hand, as the recipe has it. Training refines it."""
+class Calibration(Settings):
+    """A camera, as the recipe has it."""
 
-    arm: int = Field(ge=0, le=1)
-    camera_in_hand: Annotated[tuple[float, ...], Field(min_length=16, max_length=16)]
-    """[4, 4] by rows. It looks along -z, with y up."""
+    arm: int | None = Field(default=None, ge=0, le=1)
+    """That on whose hand it is. None if it is fixed."""
+    pose: Annotated[tuple[float, ...], Field(min_length=16, max_length=16)]
+    """[4, 4] by rows, in that hand's frame or the table's. It looks along -z, with y up."""
     focal: tuple[float, float]
+    """The second is negative, since rows run down."""
 
 
 def augmented(
@@ -107,17 +109,18 @@ class _Heatmaps(nn.Module):
 
 
 class FixedLocator(nn.Module):
-    """Each hand's goals, from the fixed cameras. It needs no calibration, and is good to 2 or 3 cm.
+    """Each hand's goals, from the fixed cameras. It is good to about 2 cm.
 
-    With no camera it gives the usual goals.
+    A heatmap for each hand is taught to peak at its grasp, which halves the error. Only that uses the
+    calibration, so a rough one does. With no camera it gives the usual goals.
     """
 
     usual: Tensor
 
-    def __init__(self, keys: Sequence[str], arms: int) -> None:
+    def __init__(self, cameras: dict[str, Calibration], arms: int) -> None:
         super().__init__()
-        self.keys, reads = tuple(keys), 1 + 2 * _POINTS * len(keys)
-        self.cameras = nn.ModuleList(_Heatmaps(4, _POINTS) for _ in keys)
+        self.cameras, reads = cameras, 1 + 2 * _POINTS * len(cameras)
+        self.heatmaps = nn.ModuleList(_Heatmaps(4, _POINTS) for _ in cameras)
         self.linear = nn.Linear(reads, 9 * arms)
         self.layers = nn.Sequential(
             nn.Linear(reads, _WIDTH),
@@ -128,9 +131,13 @@ class FixedLocator(nn.Module):
         )
         self.register_buffer("usual", torch.zeros(arms, 2, 3))
 
-    def forward(self, count: int, views: Sequence[tuple[Tensor, Tensor | None]]) -> tuple[Tensor, ...]:
+    def forward(self, count: int, pictures: Sequence[Tensor]) -> tuple[Tensor, ...]:
         """[count, arms, ...] the grasp, its `heading`, the release, and the log odds of another grasp."""
-        points = [_points(camera, *view) for camera, view in zip(self.cameras, views, strict=True)]
+        return self._goals(
+            count, [_points(own(one), None) for own, one in zip(self.heatmaps, pictures, strict=True)]
+        )
+
+    def _goals(self, count: int, points: Sequence[Tensor]) -> tuple[Tensor, ...]:
         found = (
             self.linear(read := torch.cat([torch.ones(count, 1), *points], dim=1)) / 2 + self.layers(read) / 2
         )
@@ -154,13 +161,26 @@ class FixedLocator(nn.Module):
 
         def of_a_batch() -> Tensor:
             rows = chances.searchsorted(rng.uniform(0, chances[-1], _BATCH))
-            grasp, turn, release, odds = self(
-                _BATCH, [augmented(pictures(k, rows), rng, _FIXED_WARP) for k in self.keys]
-            )
+            points, astray = [], torch.zeros(())
+            for (key, camera), network in zip(self.cameras.items(), self.heatmaps, strict=True):
+                frames, maps = augmented(pictures(key, rows), rng, _FIXED_WARP)
+                heatmaps, cells = network(frames)
+                points.append(_points((heatmaps, cells), maps))
+                pose = torch.tensor(camera.pose).view(4, 4)
+                seen = _in_picture(
+                    (places[rows, :, 0] - pose[:3, 3]) @ pose[:3, :3], torch.tensor(camera.focal)
+                )
+                for arm, point in enumerate(seen.unbind(1)):
+                    label = _closeness(_mapped(cells[None], maps), point, _PEAK)
+                    missed = functional.cross_entropy(
+                        heatmaps[:, arm], label.softmax(dim=1), reduction="none"
+                    )
+                    astray += (missed * counts[rows, arm, 0, 0] * (label.amax(dim=1) > -2)).mean() / 2
+            grasp, turn, release, odds = self._goals(_BATCH, points)
             off = (torch.stack([grasp, release], dim=2) - places[rows]).abs() * counts[rows] / _UNIT
             turned = (turn - turns[rows]).abs() * counts[rows, :, 0]
             doubt = functional.binary_cross_entropy_with_logits(odds, again[rows])
-            return 2 * off.mean() + turned.mean() / 2 + doubt / 2
+            return 2 * off.mean() + turned.mean() / 2 + doubt / 2 + astray
 
         return of_a_batch
 
@@ -172,7 +192,7 @@ class WristLocator(nn.Module):
     give none. This geometry also holds for a hand that is off course.
     """
 
-    def __init__(self, cameras: dict[str, WristCamera]) -> None:
+    def __init__(self, cameras: dict[str, Calibration]) -> None:
         super().__init__()
         self.cameras, self.heatmaps = cameras, _Heatmaps(2, 3 + _LANDMARKS)
         self.corrections = nn.ParameterList(torch.zeros(7) for _ in cameras)
@@ -180,19 +200,18 @@ class WristLocator(nn.Module):
         self.shifts = nn.ModuleList(nn.Linear(2 * _LANDMARKS, 2, bias=False) for _ in cameras)
 
     def _calibration(self, key: str, hand_in_world: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """The camera's [N, 3, 3] turn and [N, 1, 3] place in the world, and its signed focal lengths."""
+        """The camera's [N, 3, 3] turn and [N, 1, 3] place in the world, and its focal lengths."""
         own, camera = self.corrections[list(self.cameras).index(key)], self.cameras[key]
-        pose, turn = torch.tensor(camera.camera_in_hand).view(4, 4), hand_in_world[:, :3, :3]
+        pose, turn = torch.tensor(camera.pose).view(4, 4), hand_in_world[:, :3, :3]
         nudge = torch.matrix_exp(torch.linalg.cross(torch.eye(3), 0.1 * own[None, :3].expand(3, 3)))
         eye = hand_in_world[:, :3, 3] + turn @ (pose[:3, 3] + 0.02 * own[3:6])
-        focal = torch.tensor(camera.focal) * torch.tensor([1, -1]) * (0.1 * own[6]).exp()
+        focal = torch.tensor(camera.focal) * (0.1 * own[6]).exp()
         return turn @ pose[:3, :3] @ nudge, eye[:, None], focal
 
     def project(self, key: str, hand_in_world: Tensor, points: Tensor) -> Tensor:
         """[N, P, 2] where the world's points [N, P, 3] are in the picture."""
         turn, eye, focal = self._calibration(key, hand_in_world)
-        seen = (points - eye) @ turn
-        return focal * seen[..., :2] / (-seen[..., 2:]).clamp(min=0.02)
+        return _in_picture((points - eye) @ turn, focal)
 
     def cast(self, key: str, hand_in_world: Tensor, points: Tensor, level: Tensor) -> Tensor:
         """The inverse, for points at the heights `level` [N]. What is over the horizon lands far away."""
@@ -289,7 +308,7 @@ class SlackLocator(nn.Module):
         """
         between = functional.normalize(hands.flip(1)[..., :3, 3] - hands[..., :3, 3], dim=2)
         ways = 3 * (between[:, :, None] @ hands[..., :3, :3]).flatten(1)
-        points = [_points(self.heatmaps, *view) for view in views]
+        points = [_points(self.heatmaps(pictures), maps) for pictures, maps in views]
         return _SLACK * self.layers(torch.cat([ways, *points], dim=1))[:, 0]
 
     def loss(
@@ -313,9 +332,13 @@ def span(places: Tensor) -> Tensor:
     return torch.linalg.vector_norm(places[:, 0] - places[:, -1], dim=1)
 
 
-def _points(camera: nn.Module, pictures: Tensor, maps: Tensor | None) -> Tensor:
+def _in_picture(in_camera: Tensor, focal: Tensor) -> Tensor:
+    return focal * in_camera[..., :2] / (-in_camera[..., 2:]).clamp(min=0.02)
+
+
+def _points(found: tuple[Tensor, Tensor], maps: Tensor | None) -> Tensor:
     """[N, 2 * outputs] each heatmap's spatial softmax (Levine et al. 2016)."""
-    heatmaps, cells = camera(pictures)
+    heatmaps, cells = found
     return 3 * _mapped(heatmaps.softmax(dim=2) @ cells, maps).flatten(1)
 
 

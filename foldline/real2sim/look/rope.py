@@ -23,6 +23,8 @@ _CLOSE = 0.7  # Of the width in the closest views, in pixels
 _RESOLVED = 4  # Pixels across a rope, under which its width is the camera's blur
 _EDGE = 3  # Samples over which a change is no longer an edge
 _MOVED = 0.002  # m from where it was fitted
+_SLOW = 0.03  # Of its length, over which a change of colour is no longer its pattern
+_OTHER_ROPE = 45  # Levels
 _DARK = 10  # Levels that keep a ratio finite
 
 
@@ -68,6 +70,21 @@ def match_rope(pairs: Sequence[Pair], measured: bool = False) -> RopeMatch | Non
     kept = measured or np.median(pixels) < _RESOLVED
     scale = 1.0 if kept else float(min(_SCALES, key=lambda scale: compared(scale, edges=True)[0]))
     return RopeMatch(diameter=scale, colour=compared(scale, edges=False)[1].clip(0.4, 2.5))
+
+
+def evenly_lit(textures: Floats) -> Floats:
+    """Each episode's [episodes, along, across, 3] levels, less the slow changes that the others do not share.
+
+    Those are a hand's shadow, or the table's colour in a far view. A rope of another colour is left as it is.
+    """
+    slow = gaussian_filter1d(textures, _SLOW * textures.shape[1], axis=1)
+    means = textures.mean(axis=(1, 2))
+    alike = np.abs(means - means[:, None]).max(axis=2) < _OTHER_ROPE
+    usual = [
+        np.median(slow[some], axis=0) if some.sum() > 2 else own
+        for some, own in zip(alike, slow, strict=True)
+    ]
+    return np.asarray(textures - slow + usual)
 
 
 def _lines(pair: Pair) -> list[tuple[float, Floats, Floats]]:
