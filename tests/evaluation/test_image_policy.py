@@ -26,8 +26,8 @@ CAMERAS = {
 class Robot:
     """ALOHA, whose left hand comes down on a spot and closes. One camera sees that spot and nothing else."""
 
-    def __init__(self, key):
-        self.job = open_job("fold_towel", ["rig=aloha", "fps=5", f"cameras={{{CAMERAS[key]}}}"])
+    def __init__(self, key, *changes):
+        self.job = open_job("fold_towel", ["rig=aloha", "fps=5", f"cameras={{{CAMERAS[key]}}}", *changes])
         self.key, self.rig, self.size = key, Rig("aloha"), self.job.schema.cameras[key]
         view = View(height=self.size.height, width=self.size.width, fixed=key == TOP)
         self.card = card_of(self.job, self.rig, {key: view})
@@ -84,6 +84,17 @@ def test_an_episode_of_no_weight_is_not_learnt_from():
         assert robot.end(policy, 0.05)[1] == pytest.approx(y, abs=0.06)
 
 
+def test_a_late_frame_goes_with_the_pose_that_its_own_hand_had_then():
+    robot = Robot(WRIST, "sensors.cameras.wrist.latency=[0.3, 0.5]")
+    state = robot.reaching(0.05).state + np.linspace(0, 0.1, 17, dtype=np.float32)[:, None]
+    filmed, true = (
+        ImagePolicy(robot.card).as_filmed(robot.rig, state, [1, 6, -1]),
+        hand_poses(robot.rig, state),
+    )
+    assert torch.allclose(filmed[:, 0], true[[0, 4, -3], 0], atol=1e-5)
+    assert torch.allclose(filmed[:, 1], true[[1, 6, -1], 1], atol=1e-5)
+
+
 def test_a_wrist_locator_has_the_renderers_geometry():
     robot, point = Robot(WRIST), (-0.13, 0.03, 0.01)
     locator, hand = ImagePolicy(robot.card).wrist, hand_poses(robot.rig, robot.start[None])[:, 0]
@@ -109,13 +120,6 @@ def test_each_hands_goals_are_its_own_next_grasp_and_release():
     ]
     assert goals.release[closed][:, 0].tolist() == [4, 4, 6, 7, 7]
     assert np.argwhere(goals.early).tolist() == [[0, 0], [0, 1], [1, 1], [4, 0]]
-
-
-def test_a_pull_is_as_wide_as_the_hands_come_before_either_lets_go():
-    closed = np.array([[0, 1, 1, 1, 1, 0], [0, 1, 1, 1, 0, 0]], bool).T
-    hands = np.tile(np.eye(4), (6, 2, 1, 1))
-    hands[:, 1, 0, 3] = 0.2, 0.2, 0.34, 0.33, 0.5, 0.6
-    assert Goals.of(hands, closed).widest[1:4].tolist() == [0.34, 0.34, 0.33]
 
 
 def test_a_point_in_an_augmented_picture_maps_back_to_where_it_was():

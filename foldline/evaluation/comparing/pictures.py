@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection
 from foldline.datasets import Episode, open_dataset
 from foldline.evaluation.comparing.conditions import DEFAULTS, DEMONSTRATIONS, GENERIC
 from foldline.evaluation.comparing.work import Work
+from foldline.evaluation.comparing.worker import job_for
 from foldline.evaluation.comparing.world import RANDOMISED
 from foldline.jobs.exporting.report import read_weights
 from foldline.jobs.flow import generate
@@ -51,7 +52,10 @@ def train_image_policies(work: Work, recipe: Recipe, names: Collection[str]) -> 
                         source, kept, weights is not None, seed, folder.policy(name, seed), progress
                     )
             continue
-        read = footage_of(job_of(run) if run else work.job, [episodes[n] for n in kept], work.reporter)
+        # The baseline gets the twin's calibration too, so that only the data differs.
+        read = footage_of(
+            job_of(run) if run else job_for(_twin(work)), [episodes[n] for n in kept], work.reporter
+        )
         train = functools.partial(train_image_policy, *read, None if weights is None else weights[kept])
         for seed in seeds:
             with work.reporter.stage(f"{name}: train policy") as progress:

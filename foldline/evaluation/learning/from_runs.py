@@ -109,7 +109,10 @@ def card_of(job: Job, rig: Rig, views: dict[str, View]) -> ImagePolicyCard:
             pose = np.linalg.solve(rig.pinch_poses([rig.start])[0, arm], mounts[camera.mount]) @ pose
         lens = intrinsics(camera, job.schema.cameras[key], rig)
         focal = 2 * lens.focals / (lens.width, -lens.height * view.width / view.height)
-        calibrations[key] = Calibration(arm=arm, pose=pose.ravel().tolist(), focal=focal.tolist())
+        latency = float(np.mean(job.recipe.sensors.of_camera(name).latency or 0))
+        calibrations[key] = Calibration(
+            arm=arm, pose=pose.ravel().tolist(), focal=focal.tolist(), latency=latency
+        )
     return ImagePolicyCard(
         state_names=job.schema.state_names,
         fps=job.schema.fps,

@@ -57,8 +57,6 @@ class Goals:
     """[4, 4] the hand's pose as it does."""
     release: Array
     """[3] m: where it next opens, or else ends."""
-    widest: Array
-    """m, for both arms at once: the furthest apart that they come while both keep hold."""
     early: NDArray[np.bool_]
     """Whether it has only begun to approach, so that the arm does not yet give its goal away."""
 
@@ -68,10 +66,8 @@ class Goals:
         (length, arms), releases = closed.shape, closings(~closed)
         grasp, release, began = _next(closings(closed)), _next(releases), latest(releases)
         under_way = (np.arange(length)[:, None] - began) / (grasp - began)
-        apart = np.linalg.norm(hand_in_world[:, 0, :3, 3] - hand_in_world[:, -1, :3, 3], axis=1)
         return cls(
             closed=closed,
-            widest=np.array([apart[row:end].max() for row, end in enumerate(release.min(axis=1))]),
             will_grasp=grasp < length,
             grasp=hand_in_world[grasp.clip(max=length - 1), range(arms)],
             release=hand_in_world[release.clip(max=length - 1), range(arms), :3, 3],

@@ -77,7 +77,7 @@ class Estimate:
     will_grasp: Tensor
     """A chance."""
     span: Tensor
-    """[N] m between two hands that hold the object, at the widest before they let go."""
+    """[N] m between two hands that hold the object, as they let go."""
 
 
 class ImagePolicy(nn.Module):
@@ -97,9 +97,18 @@ class ImagePolicy(nn.Module):
         self.controller = Controller(_READS * arms, card.chunk * 7 * arms)
         self.register_buffer("thresholds", torch.zeros(2, arms))
 
+    def as_filmed(self, rig: Rig, state: Array, rows: Sequence[int] | slice = slice(None)) -> Tensor:
+        """[rows, arms, 4, 4] each hand's pose when its camera took these rows' frames, which come late."""
+        every, late = np.arange(len(state)), np.zeros(len(rig.arms))
+        for camera in self.wrist.cameras.values():
+            late[camera.arm] = camera.latency * self.card.fps
+        lags = late.repeat(len(rig.joints) // len(rig.arms))
+        joints = [np.interp(every[rows] - lag, every, own) for lag, own in zip(lags, state.T, strict=True)]
+        return hand_poses(rig, np.column_stack(joints))
+
     @torch.no_grad()
     def locate(self, hand_in_world: Tensor, frames: Frames) -> Estimate:
-        """A wrist camera counts for more as its hand comes closer."""
+        """A wrist camera counts for more as its hand comes closer. The hands are `as_filmed`."""
         pictures = {key: torch.from_numpy(frames[key]) for key in self.card.views}
         views = [pictures[key] for key in self.fixed.cameras]
         expected, turn, release, odds = self.fixed(len(hand_in_world), views)
@@ -135,7 +144,7 @@ class ImagePolicy(nn.Module):
     def predict(self, rig: Rig, state: Array, frames: Frames, rows: Sequence[int]) -> Array:
         """[rows, chunk, J] the actions from each of these rows of an episode on. `frames` are theirs."""
         now = state[rows]
-        poses, goals = poses_of(rig, now), self.locate(hand_poses(rig, now), frames)
+        poses, goals = poses_of(rig, now), self.locate(self.as_filmed(rig, state, rows), frames)
         moves = self.controller.predict(controller_inputs(rig, poses, self.history(rig, state)[rows], goals))
         paths = moves.reshape(len(now), self.card.chunk, -1, 7) + origin(poses)
         return np.array(

@@ -80,14 +80,15 @@ def train_image_policy(
     with seeded(seed, 1), ThreadPoolExecutor(1) as pool:
         policy, train = ImagePolicy(card), partial(descend, steps=steps, rate=_RATE, decay=_DECAY)
         policy.thresholds = torch.tensor(limits)
+        filmed = torch.cat([policy.as_filmed(rig, one.state) for one in episodes])
         fixed, wrist = rng.spawn(2)
-        own = policy.wrist.loss(pictures, card.views, torch.cat(hands), goals, chances, wrist)
+        own = policy.wrist.loss(pictures, card.views, filmed, goals, chances, wrist)
         beside = pool.submit(train, policy.wrist, own) if own and threads > 1 else None
         if own and not beside:
             train(policy.wrist, own, progress=after(0, 1))
         loss = policy.fixed.loss(pictures, goals, chances, fixed)
         train(policy.fixed, loss, progress=after(0, 2) if beside else after(steps, 1))
-        if pulls := policy.slack.loss(pictures, torch.cat(hands), goals, chances, rng):
+        if pulls := policy.slack.loss(pictures, filmed, goals, chances, rng):
             train(policy.slack, pulls, steps=half, progress=after(2 * steps, 1))
         if beside:
             beside.result()
@@ -111,7 +112,7 @@ def _examples(
     """The controller's inputs with the hands astray, and the chunks that lead back to the recorded path."""
     rows = np.tile(np.arange(len(episode.state)), copies)
     history = policy.history(rig, episode.state)[rows]
-    found = policy.locate(hand_poses(rig, episode.state), episode.frames)
+    found = policy.locate(policy.as_filmed(rig, episode.state), episode.frames)
     goals = Estimate(**{name: values[rows] for name, values in vars(found).items()})
     poses = poses_of(rig, episode.state)[rows]
     aloft = (poses[..., HEIGHT] - goals.grasp.numpy()[..., 2]).clip(0, _ALOFT) * (1 - history.numpy()[..., 0])

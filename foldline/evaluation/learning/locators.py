@@ -46,6 +46,8 @@ class Calibration(Settings):
     """[4, 4] by rows, in that hand's frame or the table's. It looks along -z, with y up."""
     focal: tuple[float, float]
     """The second is negative, since rows run down."""
+    latency: float = Field(ge=0)
+    """s."""
 
 
 def augmented(
@@ -87,16 +89,16 @@ def _mapped(points: Tensor, maps: Tensor | None) -> Tensor:
 
 
 class _Heatmaps(nn.Module):
-    def __init__(self, stride: int, outputs: int) -> None:
+    def __init__(self, stride: int, outputs: int, dilations: Sequence[int] = (1,)) -> None:
         super().__init__()
         sizes = (
-            (3, _CHANNELS, stride + 2, stride),
-            (_CHANNELS, 2 * _CHANNELS, 4, 2),
-            (*[2 * _CHANNELS] * 2, 3, 1),
+            (3, _CHANNELS, stride + 2, stride, 1),
+            (_CHANNELS, 2 * _CHANNELS, 4, 2, 1),
+            *((2 * _CHANNELS, 2 * _CHANNELS, 3, 1, dilation) for dilation in dilations),
         )
         self.layers = nn.Sequential()
-        for inputs, width, size, step in sizes:
-            convolution = nn.Conv2d(inputs, width, size, step, 1, bias=False)
+        for inputs, width, size, step, dilation in sizes:
+            convolution = nn.Conv2d(inputs, width, size, step, dilation, dilation, bias=False)
             self.layers += nn.Sequential(convolution, nn.BatchNorm2d(width), nn.ReLU(inplace=True))
         self.layers.append(nn.Conv2d(2 * _CHANNELS, outputs, 3, padding=1))
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
@@ -194,19 +196,19 @@ class WristLocator(nn.Module):
 
     def __init__(self, cameras: dict[str, Calibration]) -> None:
         super().__init__()
-        self.cameras, self.heatmaps = cameras, _Heatmaps(2, 3 + _LANDMARKS)
-        self.corrections = nn.ParameterList(torch.zeros(7) for _ in cameras)
+        self.cameras, self.heatmaps = cameras, _Heatmaps(2, 3 + _LANDMARKS, (1, 3))
+        # Given its place, its zoom or its latency too, training would move every label to the fingertips.
+        self.turns = nn.ParameterList(torch.zeros(3) for _ in cameras)
         # Landmarks, such as the fingertips, show how a camera has been knocked in this episode.
         self.shifts = nn.ModuleList(nn.Linear(2 * _LANDMARKS, 2, bias=False) for _ in cameras)
 
     def _calibration(self, key: str, hand_in_world: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The camera's [N, 3, 3] turn and [N, 1, 3] place in the world, and its focal lengths."""
-        own, camera = self.corrections[list(self.cameras).index(key)], self.cameras[key]
+        own, camera = self.turns[list(self.cameras).index(key)], self.cameras[key]
         pose, turn = torch.tensor(camera.pose).view(4, 4), hand_in_world[:, :3, :3]
-        nudge = torch.matrix_exp(torch.linalg.cross(torch.eye(3), 0.1 * own[None, :3].expand(3, 3)))
-        eye = hand_in_world[:, :3, 3] + turn @ (pose[:3, 3] + 0.02 * own[3:6])
-        focal = torch.tensor(camera.focal) * (0.1 * own[6]).exp()
-        return turn @ pose[:3, :3] @ nudge, eye[:, None], focal
+        nudge = torch.matrix_exp(torch.linalg.cross(torch.eye(3), 0.1 * own.expand(3, 3)))
+        eye = hand_in_world[:, :3, 3] + turn @ pose[:3, 3]
+        return turn @ pose[:3, :3] @ nudge, eye[:, None], torch.tensor(camera.focal)
 
     def project(self, key: str, hand_in_world: Tensor, points: Tensor) -> Tensor:
         """[N, P, 2] where the world's points [N, P, 3] are in the picture."""
@@ -284,7 +286,7 @@ class WristLocator(nn.Module):
 
 
 class SlackLocator(nn.Module):
-    """How much further two hands that hold the object are to draw apart, from the wrist cameras.
+    """How much further apart two hands that hold the object are to let go, from the wrist cameras.
 
     A rope is straight only within a centimetre of taut, and neither its length nor the grasps are known so
     well. But its curve shows between the fingers.
@@ -317,7 +319,8 @@ class SlackLocator(nn.Module):
         """None unless two hands ever hold at once. `hands` are [T, arms, 4, 4]."""
         if not (chances := (weights * (goals.closed.sum(axis=1) == 2)).cumsum())[-1]:
             return None
-        slack = (torch.tensor(goals.widest) - span(hands[..., :3, 3])).clamp(-_SLACK, 2 * _SLACK)
+        # They come furthest apart before that. Counted to there, a taut rope would have two answers.
+        slack = (span(torch.tensor(goals.release)) - span(hands[..., :3, 3])).clamp(-_SLACK, 2 * _SLACK)
 
         def of_a_batch() -> Tensor:
             rows = chances.searchsorted(rng.uniform(0, chances[-1], _BATCH))
