@@ -93,7 +93,7 @@ class ImagePolicy(nn.Module):
             {key: one for key, one in card.calibrations.items() if key not in wrists}, arms
         )
         self.wrist = WristLocator(wrists)
-        self.slack = SlackLocator(list(wrists), arms)
+        self.slack = SlackLocator(len(wrists))
         self.controller = Controller(_READS * arms, card.chunk * 7 * arms)
         self.register_buffer("thresholds", torch.zeros(2, arms))
 
@@ -122,7 +122,8 @@ class ImagePolicy(nn.Module):
             sums[:, camera.arm] += own * torch.cat([grasp, turn], dim=1)
             trust[:, camera.arm] += own
         grasp, turn = (sums / trust).split([3, 2], dim=2)
-        slack = self.slack(hand_in_world, [(pictures[key], None) for key in self.slack.keys])
+        pulls = self.wrist.along_the_pull(hand_in_world)
+        slack = self.slack(len(grasp), [(pictures[key], own) for key, own in pulls.items()])
         return Estimate(
             grasp=grasp,
             turn=turn,

@@ -88,10 +88,12 @@ def train_image_policy(
             train(policy.wrist, own, progress=after(0, 1))
         loss = policy.fixed.loss(pictures, goals, chances, fixed)
         train(policy.fixed, loss, progress=after(0, 2) if beside else after(steps, 1))
-        if pulls := policy.slack.loss(pictures, filmed, goals, chances, rng):
-            train(policy.slack, pulls, steps=half, progress=after(2 * steps, 1))
         if beside:
             beside.result()
+        if pulls := policy.slack.loss(
+            pictures, filmed, policy.wrist.along_the_pull(filmed), goals, chances, rng
+        ):
+            train(policy.slack, pulls, steps=half, progress=after(2 * steps, 1))
         policy.eval()
         copies = Controller.copies(len(places), 2 * steps)
         inputs, chunks = zip(*(_examples(policy, rig, one, copies, rng) for one in episodes), strict=True)

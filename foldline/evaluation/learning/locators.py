@@ -24,6 +24,7 @@ from foldline.settings import Settings
 _CHANNELS, _POINTS, _LANDMARKS, _WIDTH, _BATCH = 16, 16, 4, 96, 32
 # At most: rad, the scale's logarithm, and the shift. A hand that is off course sees its goal at any angle.
 _FIXED_WARP, _WRIST_WARP = (0.15, 0.1, 0.12, 0.12), (1.3, 0.25, 0.3, 0.3)
+_SLACK_WARP = (0.6, 0.1, 0.12, 0.12)
 _COLOUR = 0.2 * np.array([1, 1, 1, 0.3, 0.3, 0.3])  # At most: brightness, contrast, saturation, each channel
 _GREY = 115  # Levels
 _UNIT, _SLACK = 0.05, 0.02  # m
@@ -221,6 +222,22 @@ class WristLocator(nn.Module):
         rays = functional.pad(points / focal, (0, 1), value=-1) @ turn.mT
         return eye + rays * (level[:, None, None] - eye[..., 2:]) / rays[..., 2:].clamp(max=-0.05)
 
+    @torch.no_grad()
+    def along_the_pull(self, hands: Tensor) -> dict[str, Tensor]:
+        """By camera, [N, 2, 3] maps from a point in its picture to how far along and aside that is.
+
+        They count from its hand towards the other. A taut rope lies on that line, however the hand turns.
+        """
+        maps = {}
+        for key, camera in self.cameras.items():
+            own, other = (one[:, camera.arm, :3, 3] for one in (hands, hands.flip(1)))
+            ends = torch.stack([own, own.lerp(other, 0.1)], dim=1)
+            start, ahead = self.project(key, hands[:, camera.arm], ends).unbind(1)
+            along = functional.normalize(ahead - start)
+            turn = torch.stack([along, along.flip(1) * torch.tensor([-1, 1])], dim=1)
+            maps[key] = torch.cat([turn, -turn @ start[..., None]], dim=2)
+        return maps
+
     def _see(self, key: str, pictures: Tensor, maps: Tensor | None) -> tuple[Tensor, ...]:
         """[N, cells] log odds, [N, 2, cells] headings, and [N, cells, 2] where the cells truly look."""
         found, cells = self.heatmaps(pictures)
@@ -292,40 +309,43 @@ class SlackLocator(nn.Module):
     well. But its curve shows between the fingers.
     """
 
-    def __init__(self, keys: Sequence[str], arms: int) -> None:
+    def __init__(self, cameras: int) -> None:
         super().__init__()
-        self.keys, self.heatmaps = tuple(keys), _Heatmaps(2, _POINTS)
+        self.heatmaps = _Heatmaps(2, _POINTS)
         self.layers = nn.Sequential(
-            nn.Linear(3 * arms + 2 * _POINTS * len(keys), _WIDTH),
+            nn.Linear(1 + 2 * _POINTS * cameras, _WIDTH),
             nn.SiLU(),
             nn.Linear(_WIDTH, _WIDTH),
             nn.SiLU(),
             nn.Linear(_WIDTH, 1),
         )
 
-    def forward(self, hands: Tensor, views: Sequence[tuple[Tensor, Tensor | None]]) -> Tensor:
-        """[N] m, for hands at [N, arms, 4, 4].
-
-        It knows each one's way to the other. Told how far that is, it would pull as far as usual.
-        """
-        between = functional.normalize(hands.flip(1)[..., :3, 3] - hands[..., :3, 3], dim=2)
-        ways = 3 * (between[:, :, None] @ hands[..., :3, :3]).flatten(1)
+    def forward(self, count: int, views: Sequence[tuple[Tensor, Tensor]]) -> Tensor:
+        """[count] m, from each camera's pictures and their maps to `WristLocator.along_the_pull`."""
         points = [_points(self.heatmaps(pictures), maps) for pictures, maps in views]
-        return _SLACK * self.layers(torch.cat([ways, *points], dim=1))[:, 0]
+        return _SLACK * self.layers(torch.cat([torch.ones(count, 1), *points], dim=1))[:, 0]
 
     def loss(
-        self, pictures: Pictures, hands: Tensor, goals: Goals, weights: np.ndarray, rng: np.random.Generator
+        self,
+        pictures: Pictures,
+        hands: Tensor,
+        pulls: dict[str, Tensor],
+        goals: Goals,
+        weights: np.ndarray,
+        rng: np.random.Generator,
     ) -> Loss | None:
-        """None unless two hands ever hold at once. `hands` are [T, arms, 4, 4]."""
+        """None unless two hands ever hold at once. `hands` are [T, arms, 4, 4], and `pulls` their maps."""
         if not (chances := (weights * (goals.closed.sum(axis=1) == 2)).cumsum())[-1]:
             return None
         # They come furthest apart before that. Counted to there, a taut rope would have two answers.
         slack = (span(torch.tensor(goals.release)) - span(hands[..., :3, 3])).clamp(-_SLACK, 2 * _SLACK)
 
         def of_a_batch() -> Tensor:
-            rows = chances.searchsorted(rng.uniform(0, chances[-1], _BATCH))
-            found = self(hands[rows], [augmented(pictures(key, rows), rng, _FIXED_WARP) for key in self.keys])
-            return (found - slack[rows]).abs().mean() / _SLACK
+            rows, views = chances.searchsorted(rng.uniform(0, chances[-1], _BATCH)), []
+            for key, own in pulls.items():
+                frames, maps = augmented(pictures(key, rows), rng, _SLACK_WARP)
+                views.append((frames, own[rows, :, :2] @ maps + functional.pad(own[rows, :, 2:], (2, 0))))
+            return (self(_BATCH, views) - slack[rows]).abs().mean() / _SLACK
 
         return of_a_batch
 
