@@ -105,6 +105,26 @@ def test_a_wrist_locator_has_the_renderers_geometry():
     )
 
 
+def test_a_fixed_locator_has_the_renderers_geometry():
+    robot, point = Robot(TOP), (-0.13, 0.08, 0.01)
+    seen = robot.card.calibrations[TOP].seen(torch.tensor(point)).numpy()
+    assert 24 * seen + (23.5, 15.5) == pytest.approx(robot.pixel(robot.start, point), abs=0.01)
+
+
+def test_a_taut_rope_lies_along_the_pull_however_the_hand_is_turned():
+    robot = Robot(WRIST)
+    joints = np.float32([robot.start] * 3)
+    joints[:, robot.rig.joints.index("left_wrist_rotate")] += (-0.7, 0, 0.7)
+    locator, hands = ImagePolicy(robot.card).wrist, hand_poses(robot.rig, joints)
+    left, right = hands[..., :3, 3].unbind(1)
+    rope = locator.project(WRIST, hands[:, 0], torch.stack([left, left.lerp(right, 0.2)], dim=1)).detach()
+    held, further = (torch.dstack([rope, torch.ones(3, 2)]) @ locator.along_the_pull(hands)[WRIST].mT).unbind(
+        1
+    )
+    assert rope[:, 1, 0].std() > 0.1 and held.abs().max() < 1e-5
+    assert further[:, 0].min() > 0.1 and further[:, 1].abs().max() < 1e-4
+
+
 def test_a_gripper_that_begins_closed_or_quivers_has_not_grasped():
     openings = np.array([[0, 0, 1, 0.3, 0.2, 0.3, 0.2, 0.5, 0.3]]).T
     assert closed_rows(openings, np.array([[0.25], [0.4]]))[:, 0].tolist() == [0, 0, 0, 0, 1, 1, 1, 0, 0]

@@ -99,10 +99,9 @@ class ImagePolicy(nn.Module):
 
     def as_filmed(self, rig: Rig, state: Array, rows: Sequence[int] | slice = slice(None)) -> Tensor:
         """[rows, arms, 4, 4] each hand's pose when its camera took these rows' frames, which come late."""
-        every, late = np.arange(len(state)), np.zeros(len(rig.arms))
-        for camera in self.wrist.cameras.values():
-            late[camera.arm] = camera.latency * self.card.fps
-        lags = late.repeat(len(rig.joints) // len(rig.arms))
+        cameras, arms = self.wrist.cameras.values(), range(len(rig.arms))
+        late = [np.mean([one.latency for one in cameras if one.arm == arm] or 0) for arm in arms]
+        every, lags = np.arange(len(state)), self.card.fps * np.repeat(late, len(rig.joints) // len(arms))
         joints = [np.interp(every[rows] - lag, every, own) for lag, own in zip(lags, state.T, strict=True)]
         return hand_poses(rig, np.column_stack(joints))
 

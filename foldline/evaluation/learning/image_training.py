@@ -96,7 +96,11 @@ def train_image_policy(
             train(policy.slack, pulls, steps=half, progress=after(2 * steps, 1))
         policy.eval()
         copies = Controller.copies(len(places), 2 * steps)
-        inputs, chunks = zip(*(_examples(policy, rig, one, copies, rng) for one in episodes), strict=True)
+        examples = [
+            _examples(policy, rig, one, policy.locate(then, one.frames), copies, rng)
+            for one, then in zip(episodes, filmed.split(lengths), strict=True)
+        ]
+        inputs, chunks = zip(*examples, strict=True)
         ends = np.repeat(chances, copies).cumsum()
         policy.controller.learn(
             torch.cat(inputs),
@@ -109,12 +113,11 @@ def train_image_policy(
 
 
 def _examples(
-    policy: ImagePolicy, rig: Rig, episode: Footage, copies: int, rng: np.random.Generator
+    policy: ImagePolicy, rig: Rig, episode: Footage, found: Estimate, copies: int, rng: np.random.Generator
 ) -> tuple[Tensor, Tensor]:
     """The controller's inputs with the hands astray, and the chunks that lead back to the recorded path."""
     rows = np.tile(np.arange(len(episode.state)), copies)
     history = policy.history(rig, episode.state)[rows]
-    found = policy.locate(policy.as_filmed(rig, episode.state), episode.frames)
     goals = Estimate(**{name: values[rows] for name, values in vars(found).items()})
     poses = poses_of(rig, episode.state)[rows]
     aloft = (poses[..., HEIGHT] - goals.grasp.numpy()[..., 2]).clip(0, _ALOFT) * (1 - history.numpy()[..., 0])

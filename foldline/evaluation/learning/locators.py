@@ -50,6 +50,11 @@ class Calibration(Settings):
     latency: float = Field(ge=0)
     """s."""
 
+    def seen(self, points: Tensor) -> Tensor:
+        """[..., 2] where points [..., 3] of the frame that it is fixed in are in its picture."""
+        pose = torch.tensor(self.pose).view(4, 4)
+        return _in_picture((points - pose[:3, 3]) @ pose[:3, :3], torch.tensor(self.focal))
+
 
 def augmented(
     pictures: Sequence[NDArray[np.uint8]],
@@ -169,16 +174,9 @@ class FixedLocator(nn.Module):
                 frames, maps = augmented(pictures(key, rows), rng, _FIXED_WARP)
                 heatmaps, cells = network(frames)
                 points.append(_points((heatmaps, cells), maps))
-                pose = torch.tensor(camera.pose).view(4, 4)
-                seen = _in_picture(
-                    (places[rows, :, 0] - pose[:3, 3]) @ pose[:3, :3], torch.tensor(camera.focal)
-                )
-                for arm, point in enumerate(seen.unbind(1)):
-                    label = _closeness(_mapped(cells[None], maps), point, _PEAK)
-                    missed = functional.cross_entropy(
-                        heatmaps[:, arm], label.softmax(dim=1), reduction="none"
-                    )
-                    astray += (missed * counts[rows, arm, 0, 0] * (label.amax(dim=1) > -2)).mean() / 2
+                for arm, point in enumerate(camera.seen(places[rows, :, 0]).unbind(1)):
+                    missed = _heatmap_loss(heatmaps[:, arm], _mapped(cells[None], maps), point)
+                    astray += (missed * counts[rows, arm, 0, 0]).mean() / 2
             grasp, turn, release, odds = self._goals(_BATCH, points)
             off = (torch.stack([grasp, release], dim=2) - places[rows]).abs() * counts[rows] / _UNIT
             turned = (turn - turns[rows]).abs() * counts[rows, :, 0]
@@ -368,6 +366,12 @@ def _points(found: tuple[Tensor, Tensor], maps: Tensor | None) -> Tensor:
 def _closeness(cells: Tensor, point: Tensor, spread: float) -> Tensor:
     """[N, cells] the logarithm of a Gaussian about each [N, 2] point."""
     return -(cells - point[:, None]).square().sum(dim=2) / (2 * spread**2)
+
+
+def _heatmap_loss(odds: Tensor, cells: Tensor, point: Tensor) -> Tensor:
+    """[N] the cross entropy of [N, cells] odds with a peak at each point, or 0 if that is out of view."""
+    label = _closeness(cells, point, _PEAK)
+    return functional.cross_entropy(odds, label.softmax(dim=1), reduction="none") * (label.amax(dim=1) > -2)
 
 
 def _read(odds: Tensor, turns: Tensor, cells: Tensor) -> tuple[Tensor, Tensor]:
