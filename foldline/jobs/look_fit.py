@@ -17,7 +17,7 @@ from foldline.real2sim.look.back import fit_back
 from foldline.real2sim.look.light import fit_light
 from foldline.real2sim.look.pairs import Pair, Replayed
 from foldline.real2sim.look.response import ARMS, colours, fit_response, fit_shutter
-from foldline.real2sim.look.rope import evenly_lit, match_rope
+from foldline.real2sim.look.rope import match_rope, shared_colours
 from foldline.real2sim.reference import Reference
 from foldline.real2sim.twin.pictures import hex_colour, save_picture
 from foldline.reporter import Reporter
@@ -70,7 +70,7 @@ def add_look(
 
     with reporter.stage("fit look") as progress:
         progress(0, 3)
-        _repaint_ropes(fitted, folder, evenly_lit)
+        _repaint_ropes(fitted, folder, shared_colours)
         _add_light(fitted, pairs(views(), **_UNLIT))
         progress(1, 3)
         _match_links(fitted, pairs([view for view in views() if view.shot.mount is None]))

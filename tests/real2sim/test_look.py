@@ -12,7 +12,7 @@ from foldline.real2sim.look.back import fit_back
 from foldline.real2sim.look.light import fit_light
 from foldline.real2sim.look.pairs import Replayed
 from foldline.real2sim.look.response import fit_response, fit_shutter
-from foldline.real2sim.look.rope import evenly_lit, match_rope
+from foldline.real2sim.look.rope import match_rope, shared_colours
 from foldline.real2sim.replay.motion import Motion
 from foldline.real2sim.replay.views import View
 from foldline.real2sim.sensors.findings import Finding
@@ -174,5 +174,12 @@ def test_a_shadow_leaves_one_episodes_rope_and_its_stripes_and_another_ropes_col
     along = np.linspace(0, 1, 256)[:, None, None]
     striped = np.full((256, 2, 3), 120.0) + 20 * np.sin(150 * along)
     shaded, red = striped - 60 * np.exp(-((along / 0.3) ** 2)), striped + np.array([90, -60, -60])
-    found = evenly_lit(np.array([striped, shaded, striped + 15, striped, red]))
+    found = shared_colours(np.array([striped, shaded, striped + 15, striped, red]))
     assert np.abs(found[:4] - striped).max() < 3 and np.allclose(found[4], red)
+
+
+def test_a_taped_end_stays_on_a_rope_that_lies_either_way_round():
+    taped = np.full((256, 2, 3), 200.0)
+    taped[:40] = 30, 30, 160
+    ropes = np.array([taped, taped[::-1], taped, taped[::-1], taped])
+    assert np.abs(shared_colours(ropes) - ropes).max() < 1

@@ -25,6 +25,7 @@ _EDGE = 3  # Samples over which a change is no longer an edge
 _MOVED = 0.002  # m from where it was fitted
 _SLOW = 0.03  # Of its length, over which a change of colour is no longer its pattern
 _OTHER_ROPE = 45  # Levels
+_TURNED = 0.7  # Of their difference, which is left once one of two ropes is turned round
 _DARK = 10  # Levels that keep a ratio finite
 
 
@@ -72,18 +73,20 @@ def match_rope(pairs: Sequence[Pair], measured: bool = False) -> RopeMatch | Non
     return RopeMatch(diameter=scale, colour=compared(scale, edges=False)[1].clip(0.4, 2.5))
 
 
-def evenly_lit(textures: Floats) -> Floats:
+def shared_colours(textures: Floats) -> Floats:
     """Each episode's [episodes, along, across, 3] levels, less the slow changes that the others do not share.
 
     Those are a hand's shadow, or the table's colour in a far view. A rope of another colour is left as it is.
     """
     slow = gaussian_filter1d(textures, _SLOW * textures.shape[1], axis=1)
-    means = textures.mean(axis=(1, 2))
-    alike = np.abs(means - means[:, None]).max(axis=2) < _OTHER_ROPE
-    usual = [
-        np.median(slow[some], axis=0) if some.sum() > 2 else own
-        for some, own in zip(alike, slow, strict=True)
-    ]
+    means, usual = textures.mean(axis=(1, 2)), []
+    for own, mean in zip(slow, means, strict=True):
+        # A rope with a taped end, or of two colours, may lie either way round.
+        alike = [
+            other[::-1] if np.abs(other[::-1] - own).sum() < _TURNED * np.abs(other - own).sum() else other
+            for other in slow[np.abs(means - mean).max(axis=1) < _OTHER_ROPE]
+        ]
+        usual.append(np.median(alike, axis=0) if len(alike) > 2 else own)
     return np.asarray(textures - slow + usual)
 
 
