@@ -1,5 +1,6 @@
 """The gripper as a wrist camera sees it. Its fingers may not be the model's, and are found in the video."""
 
+import math
 from collections.abc import Sequence
 
 import cv2
@@ -9,7 +10,16 @@ from numpy.typing import NDArray
 from foldline.real2sim.twin.clips import Clip, Mask
 from foldline.real2sim.twin.contacts import holding
 from foldline.real2sim.twin.model import Model, Motion, View
-from foldline.real2sim.twin.pictures import COLOURS, Map, colour_codes, grown, histogram, in_shadow, spaced
+from foldline.real2sim.twin.pictures import (
+    COLOURS,
+    Codes,
+    Map,
+    colour_codes,
+    grown,
+    histogram,
+    in_shadow,
+    spaced,
+)
 from foldline.real2sim.twin.record import Gripper
 from foldline.real2sim.twin.solver import Quadratic, Term, cauchy
 from foldline.sim1.arrays import Floats
@@ -44,8 +54,10 @@ def find_gripper(
         ).sum(axis=1)
         fresh = np.diff(path.cumsum() // _STEP, prepend=-1) > 0
         frames += [(joints[k, grippers[arm]], clip, k) for k in np.flatnonzero(fresh & empty)]
+    if len(frames) < _FEWEST_FRAMES:
+        return None
     every = np.array([frames[n][1].picture(frames[n][2]) for n in spaced(len(frames), _FRAMES)])
-    samples, pictures = [], []
+    scene, samples, pictures = _scene(every), [], []
     for _ in range(_OPENINGS):
         openings = np.array([opening for opening, _, _ in frames])
         alike = np.abs(openings - openings[:, None]) < _SAME_OPENING
@@ -54,7 +66,7 @@ def find_gripper(
         own = [frame for frame, kept in zip(frames, chosen, strict=True) if kept]
         frames = [frame for frame, kept in zip(frames, chosen, strict=True) if not kept]
         pictures.append(np.array([own[n][1].picture(own[n][2]) for n in spaced(len(own), _FRAMES)]))
-        samples.append(_beside_lasting_edges(pictures[-1], _scene(every)))
+        samples.append(_beside_lasting_edges(pictures[-1], scene))
     if not (everywhere := _coloured(pictures, samples)):
         return None
     size = np.array(pictures[0].shape[2:0:-1])
@@ -97,6 +109,12 @@ def _scene(pictures: NDArray[np.uint8]) -> tuple[slice, slice]:
     return max(thirds, key=lambda third: np.quantile(change[third], 0.1))
 
 
+def _scene_colours(codes: Codes) -> Map:
+    """Their `histogram`, with the hand's own shadow on some."""
+    seen = histogram(codes) + 0.1 / COLOURS
+    return 0.7 * seen + 0.3 * in_shadow(seen)
+
+
 def _beside_lasting_edges(pictures: NDArray[np.uint8], scene: tuple[slice, slice]) -> Mask:
     """[height, width] the pixels on the fingers' side of them.
 
@@ -118,8 +136,7 @@ def _beside_lasting_edges(pictures: NDArray[np.uint8], scene: tuple[slice, slice
     sides = sides.clip(0, np.array(change.shape[::-1]) - 1)
     changes = change[sides[..., 1], sides[..., 0]]
     codes = np.array([colour_codes(picture) for picture in pictures])
-    seen = histogram(codes[:, *scene]) + 0.1 / COLOURS
-    alike = np.log(0.7 * seen + 0.3 * in_shadow(seen))[codes[:, sides[..., 1], sides[..., 0]]].mean(axis=0)
+    alike = np.log(_scene_colours(codes[:, *scene]))[codes[:, sides[..., 1], sides[..., 0]]].mean(axis=0)
     pixels = sides[(changes < _STEADIER * changes[::-1]) & (alike < alike[::-1] + np.log(_COMMONER))]
     found = np.zeros(change.shape, bool)
     found[pixels[:, 1], pixels[:, 0]] = True
@@ -138,13 +155,9 @@ def finger_odds(pictures: NDArray[np.uint8], gripper: Gripper) -> Map:
     # A finger that swings open turns to the light, or from it.
     lit = (np.reshape(_GAINS, (-1, 1, 1)) * gripper.colours).clip(0, 255).astype(np.uint8)
     codes = np.array([colour_codes(picture) for picture in pictures])
-    beyond = (
-        ~reach
-        if reach.mean() < 0.85
-        else np.broadcast_to(np.arange(size[1])[:, None] < size[1] / 3, reach.shape)
-    )
-    own, rest = histogram(colour_codes(lit)) + 0.05 / COLOURS, histogram(codes[:, beyond]) + 0.1 / COLOURS
-    rest = 0.7 * rest + 0.3 * in_shadow(rest)  # The hand's own shadow is often beside it.
+    own = histogram(colour_codes(lit)) + 0.05 / COLOURS
+    # The top third shows what is far away, such as the other arm. `_scene` needs a hand that moves.
+    rest = _scene_colours(codes[:, ~reach] if reach.mean() < 0.85 else codes[:, : math.ceil(size[1] / 3)])
     return np.where(reach, np.log(own / rest).clip(-3, 3)[codes], -3).astype(np.float32)
 
 
