@@ -1,8 +1,11 @@
 import cv2
 import numpy as np
+import pytest
+from skimage.data import astronaut
 
 from foldline.real2sim.sensors.video import find_jpeg_quality
 from foldline.real2sim.twin.backgrounds import lasting, settled
+from foldline.real2sim.twin.faces import without_faces
 from foldline.real2sim.twin.fingers import of_like_size, sprite_of, within_the_others
 from foldline.real2sim.twin.texture import Unwrapped, evenly_lit, lay_over, with_repeats
 from foldline.sim1.sensors.camera import compressed
@@ -36,6 +39,24 @@ def test_someone_who_sits_in_view_throughout_is_not_in_the_background():
     picture, known = settled(frames, np.zeros(frames.shape[:3], bool))
     assert known[42:88, 102:134].mean() < 0.03 and known[:, :80].all()
     assert apart(lasting(picture[None], known[None]), room).max() < 35
+
+
+@pytest.mark.parametrize(("light", "turned"), [(1, 0), (0.25, 0), (1, -112)])
+def test_a_face_that_stays_in_view_is_painted_over_even_in_dim_light_or_across_a_panoramas_seam(
+    light, turned
+):
+    portrait = np.uint8(light * astronaut()[::2, ::2])
+    found = np.roll(without_faces(np.roll(portrait, turned, axis=1)), -turned, axis=1)
+    before, after = (
+        np.abs(np.diff(one[45:80, 95:130].mean(axis=2), axis=0)).mean() for one in (portrait, found)
+    )
+    assert after < 0.15 * before and np.array_equal(found[150:], portrait[150:])
+
+
+def test_neither_a_faint_grain_nor_a_blue_pattern_is_taken_for_a_face():
+    pattern = astronaut()[::2, ::2].mean(axis=2, keepdims=True)
+    for picture in map(np.uint8, ((190, 150, 100) + 0.08 * pattern, (0.5, 0.7, 1) * pattern)):
+        assert np.array_equal(without_faces(picture), picture)
 
 
 def test_fingers_are_learnt_without_the_thumb_that_holds_them():

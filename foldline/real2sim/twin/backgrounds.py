@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from foldline.datasets import Episode
 from foldline.real2sim.twin.adjustment import Adjustment
 from foldline.real2sim.twin.clips import Mask, Picture
+from foldline.real2sim.twin.faces import without_faces
 from foldline.real2sim.twin.frames import clear_of_arms, object_masks, whole_frames
 from foldline.real2sim.twin.model import View
 from foldline.real2sim.twin.pictures import filled_in, grown, spaced, unshadowed
@@ -31,7 +32,7 @@ def background(adjustment: Adjustment, views: Sequence[View], episodes: Sequence
             bool,
         )
         found.append(settled(pictures, masks))
-    return lasting(*map(np.array, zip(*found, strict=True)))
+    return without_faces(lasting(*map(np.array, zip(*found, strict=True))))
 
 
 def _differ(first: Picture, second: Picture) -> Mask:

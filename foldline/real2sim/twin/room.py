@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from foldline.datasets import Episode
 from foldline.real2sim.twin.adjustment import Adjustment
 from foldline.real2sim.twin.clips import Mask, Picture
+from foldline.real2sim.twin.faces import without_faces
 from foldline.real2sim.twin.frames import clear_of_arms, object_masks, whole_frames
 from foldline.real2sim.twin.model import Placement, Posed, View
 from foldline.real2sim.twin.mosaic import Grid, Still
@@ -103,8 +104,10 @@ def fit_room(
 
     columns, rows = np.round((high - low) / (high - low).max() * _TABLE).astype(int).tolist()
     top = Grid(centre=(low + high) / 2, size=high - low, shape=(rows, columns)).points - centre
-    around = surround_directions(*((np.arange(n) + 0.5) / n for n in _SURROUND))
-    return Room(table=towards(top), surround=towards(around), centre=centre, radius=radius)
+    surround = towards(surround_directions(*((np.arange(n) + 0.5) / n for n in _SURROUND))).copy()
+    walls = np.s_[len(surround) // 4 : 2 * len(surround) // 3]  # From 45 degrees up to 30 down
+    surround[walls] = without_faces(surround[walls])
+    return Room(table=towards(top), surround=surround, centre=centre, radius=radius)
 
 
 def _frames(adjustment: Adjustment, view: View) -> list[_Frame]:
