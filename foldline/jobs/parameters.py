@@ -132,15 +132,6 @@ def _material(recipe: Recipe, path: str) -> Iterator[Parameter]:
             yield Parameter(key=f"{path}.{name}", span=span, limits=(low.ge, high.le), scaling=scaling)
 
 
-def is_steered(key: str, recipe: Recipe) -> bool:
-    """Whether steering may move this range. One in `sensors.camera` stands for that of every camera."""
-    section, _, name = key.rpartition(".")
-    if section == "sensors.camera":
-        keys = [f"sensors.cameras.{camera}.{name}" for camera in recipe.cameras or ()]
-        return name in CAMERA_STEPS and not any(is_named(each, fixed_keys(recipe)) for each in keys)
-    return key in STEERING_STEPS and not is_named(key, fixed_keys(recipe))
-
-
 def fixed_keys(recipe: Recipe) -> tuple[str, ...]:
     if recipe.motion.source == "demos" and not recipe.motion.demos.path:
         # The critics hold the very episodes that are being followed, and would ask for copies of them.
