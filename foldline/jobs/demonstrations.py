@@ -43,10 +43,9 @@ def read_sources(recipe: Recipe, task: Task, reference: Reference | None) -> tup
     chosen: list[tuple[Episode, Seen | None]] = []
     others: list[tuple[Episode, Seen | None]] = []
     if twin:
-        teaching = Signatures(task.demonstrations)
         for episode in dataset.episodes:
             if len(chosen) < MOST_SOURCES and (fit := twin.fit_of(episode)):
-                teaches = not task.demonstrations or episode in teaching
+                teaches = not task.demonstrations or fit.signature in task.demonstrations
                 (chosen if teaches else others).append((episode, _seen(fit, heaped)))
     if twin and not chosen and not demos.path:
         raise BadInput(

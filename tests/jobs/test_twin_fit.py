@@ -153,6 +153,15 @@ def test_the_recipe_is_short_and_says_how_well_the_camera_is_known(fitted):
     assert any("all are fitted" in sentence for sentence in fitted[2])
 
 
+def test_episodes_that_begin_with_the_same_motion_each_have_their_own_fit_and_a_trimmed_one_has_none(fitted):
+    _, twin, _, folder = fitted
+    episodes = open_dataset(folder / "real").episodes
+    assert [twin.fit_of(one).name for one in episodes] == ["0", "1", "2"]
+    assert twin.fit_of(replace(episodes[1], name="7")).name == "1"
+    assert twin.fit_of(replace(episodes[1], state=episodes[1].state[5:])) is None
+    assert "nan" not in (folder / "slide.toml").read_text().split()
+
+
 def test_an_unseen_episode_needs_no_frame_from_after_the_touch(fitted, recorded, tmp_path):
     recipe, twin, _, folder = fitted
     rig, whole = Rig(recipe.rig, recipe.setup), in_rig(recipe, folder, recorded[4])

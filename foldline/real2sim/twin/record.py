@@ -7,7 +7,7 @@ from typing import Any, Literal, Self
 from pydantic import Field, ValidationError
 
 from foldline.datasets import Episode
-from foldline.datasets.identity import Signature, Signatures
+from foldline.datasets.identity import Signature, signature
 from foldline.errors import BadInput
 from foldline.settings import Settings
 from foldline.sim1.cameras import CameraSettings
@@ -116,6 +116,10 @@ class Twin(Settings):
         return {name: median(fit.lags[name] for fit in self.episodes if name in fit.lags) for name in names}
 
     def fit_of(self, episode: Episode) -> EpisodeFit | None:
-        """The stored fit of an episode in its dataset's own columns, known by its motion."""
-        found = Signatures(fit.signature for fit in self.episodes).matches(episode)
-        return next((self.episodes[number] for number in found), None)
+        """The stored fit of an episode in its dataset's own columns, known by its motion and then its name.
+
+        A fit counts rows, so it is of no use to a trimmed copy, or to an episode that shares some motion.
+        """
+        own = signature(episode)
+        found = (fit for fit in self.episodes if fit.signature == own)
+        return min(found, key=lambda fit: fit.name != episode.name, default=None)
