@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
+from skimage.data import astronaut
 
 from foldline import api
 from foldline.datasets import CameraFormat, Episode, JointMap, Schema, VideoArray, open_dataset, write_lerobot
@@ -29,6 +30,7 @@ PLACES = [0, 0, 1, 0, 1]
 OFFSETS = np.radians([0, 3, -4, 2, 0, 0])
 BLUE, RED = np.array([32, 64, 192]), "#c04030"
 GRASP, RELEASE = 36, 50
+PORTRAIT = astronaut()[::3, ::3][14:66, 49:101]
 RIG = Rig("so101", Setup(arms=1))
 
 
@@ -60,9 +62,9 @@ def episode(number):
     look = draw_look(LookSettings(**colours, background="room"), np.random.default_rng(3))
     shots = {KEY: Shot(mount=None, camera=CAMERA, pose=look_at(EYES[PLACES[number]], TARGET))}
     instants = [(true[row], towel(number).positions() + moved[row]) for row in np.maximum(rows - LAG, 0)]
-    video = VideoArray(
-        np.array([frame[KEY].rgb for frame in stills(RIG, towel(number), look, instants, shots)])
-    )
+    frames = np.array([frame[KEY].rgb for frame in stills(RIG, towel(number), look, instants, shots)])
+    frames[:, :52, :52] = PORTRAIT
+    video = VideoArray(frames)
     state = np.float32(true - OFFSETS)
     return Episode(
         name=str(number), task="Slide.", time=rows / FPS, state=state, action=state, videos={KEY: video}
@@ -146,6 +148,15 @@ def test_the_look_has_the_towel_in_its_texture_and_neither_it_nor_the_arm_in_the
     assert red > 2 * green > 2 * blue * 0.9
 
 
+def test_a_portrait_on_the_wall_has_no_face_in_either_places_background(fitted):
+    def detail(picture):
+        return np.abs(np.diff(picture[14:38, 14:38].mean(axis=2), axis=0)).mean()
+
+    camera = fitted[0].cameras["side"]
+    for place in (camera, *camera.moved):
+        assert detail(np.asarray(Image.open(place.background))) < 0.2 * detail(PORTRAIT)
+
+
 def test_the_recipe_is_short_and_says_how_well_the_camera_is_known(fitted):
     text = (fitted[3] / "slide.toml").read_text()
     assert len(text.splitlines()) < 130 and "Position ± " in text
@@ -158,6 +169,8 @@ def test_episodes_that_begin_with_the_same_motion_each_have_their_own_fit_and_a_
     episodes = open_dataset(folder / "real").episodes
     assert [twin.fit_of(one).name for one in episodes] == ["0", "1", "2"]
     assert twin.fit_of(replace(episodes[1], name="7")).name == "1"
+    copies = [twin.episodes[1].model_copy(update={"name": name}) for name in "ab"]
+    assert twin.model_copy(update={"episodes": copies}).fit_of(replace(episodes[1], name="b")).name == "b"
     assert twin.fit_of(replace(episodes[1], state=episodes[1].state[5:])) is None
     assert "nan" not in (folder / "slide.toml").read_text().split()
 

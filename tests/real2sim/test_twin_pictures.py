@@ -46,11 +46,17 @@ def test_a_face_that_stays_in_view_is_painted_over_even_in_dim_light_or_across_a
     light, turned
 ):
     portrait = np.uint8(light * astronaut()[::2, ::2])
-    found = np.roll(without_faces(np.roll(portrait, turned, axis=1)), -turned, axis=1)
+    found = np.roll(without_faces(np.roll(portrait, turned, axis=1), panorama=bool(turned)), -turned, axis=1)
     before, after = (
         np.abs(np.diff(one[45:80, 95:130].mean(axis=2), axis=0)).mean() for one in (portrait, found)
     )
     assert after < 0.15 * before and np.array_equal(found[150:], portrait[150:])
+
+
+def test_a_face_at_one_side_of_a_flat_picture_leaves_the_other_side_alone():
+    portrait = astronaut()[::2, 160::2]
+    changed = (without_faces(portrait) != portrait).any(axis=(0, 2))
+    assert changed[:50].all() and not changed[100:].any()
 
 
 def test_neither_a_faint_grain_nor_a_blue_pattern_is_taken_for_a_face():

@@ -1,5 +1,7 @@
 """Painting over faces that stay in view, such as one on a poster or that of someone who keeps still."""
 
+import functools
+
 import numpy as np
 from skimage.data import lbp_frontal_face_cascade_filename
 from skimage.feature import Cascade
@@ -13,11 +15,12 @@ _CONTRAST, _SKIN = 0.08, 0.4  # A face's least: of its brightness, and of its mi
 _MARGIN = 0.35  # Of its side, for the hair, ears and chin
 
 
-def without_faces(picture: Picture) -> Picture:
-    """Upright ones that look towards the camera. The picture's sides may meet, as a panorama's do."""
+def without_faces(picture: Picture, *, panorama: bool = False) -> Picture:
+    """Upright ones that look towards the camera. A panorama's sides meet."""
     height, width = picture.shape[:2]
-    wrapped, known = np.hstack([picture, picture[:, : width // 8]]), np.ones((height, width), bool)
-    for face in Cascade(lbp_frontal_face_cascade_filename()).detect_multi_scale(
+    wrapped = np.hstack([picture, picture[:, : width // 8]]) if panorama else picture
+    known = np.ones((height, width), bool)
+    for face in _detector().detect_multi_scale(
         wrapped,
         scale_factor=1.2,
         step_ratio=1,
@@ -30,9 +33,15 @@ def without_faces(picture: Picture) -> Picture:
             wrapped[top + side // 5 : top + 4 * side // 5, left + side // 5 : left + 4 * side // 5]
         ):
             margin = round(_MARGIN * side)
-            columns = np.arange(left - margin, left + side + margin) % width
+            columns = np.arange(left - margin, left + side + margin)
+            columns = columns % width if panorama else columns.clip(0, width - 1)
             known[max(top - margin, 0) : top + side + margin, columns] = False
     return filled_in(picture, known)
+
+
+@functools.cache
+def _detector() -> Cascade:
+    return Cascade(lbp_frontal_face_cascade_filename())
 
 
 def _is_lifelike(middle: Picture) -> bool:

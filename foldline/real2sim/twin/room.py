@@ -106,7 +106,7 @@ def fit_room(
     top = Grid(centre=(low + high) / 2, size=high - low, shape=(rows, columns)).points - centre
     surround = towards(surround_directions(*((np.arange(n) + 0.5) / n for n in _SURROUND))).copy()
     walls = np.s_[len(surround) // 4 : 2 * len(surround) // 3]  # From 45 degrees up to 30 down
-    surround[walls] = without_faces(surround[walls])
+    surround[walls] = without_faces(surround[walls], panorama=True)
     return Room(table=towards(top), surround=surround, centre=centre, radius=radius)
 
 
