@@ -7,6 +7,7 @@ from foldline.evaluation.comparing.figures import envelope_test
 from foldline.evaluation.comparing.folder import Trial
 from foldline.evaluation.comparing.intervals import difference, rate, worth
 from foldline.evaluation.comparing.record import Interval
+from scripts.pool_evaluations import paired_gain
 
 verdicts = st.lists(
     st.lists(st.sampled_from([None, "missed_grasp", "crossed"]), max_size=30), min_size=1, max_size=4
@@ -76,3 +77,15 @@ def test_the_envelope_sorts_rollouts_by_their_start_alone():
         and found.outside.failures == {"missed_grasp": 40}
     )
     assert envelope_test(trained_on[:10], {"inside": trials(0, None)}, 0.05) is None
+
+
+def test_a_gain_that_every_world_shows_is_seen_however_much_the_worlds_differ():
+    of, over = seeds(30, 60, 95, of=100), seeds(10, 41, 74, of=100)
+    gain = paired_gain(of, over)
+    assert gain.value == pytest.approx(0.2) and difference(rate(of), rate(over)).low < 0 < gain.low
+
+
+def test_a_gain_has_the_doubt_of_worlds_that_disagree_and_of_few_rollouts():
+    assert paired_gain(seeds(900, 500, 510, of=1000), seeds(500, 500, 500, of=1000)).low < 0
+    alike = paired_gain(seeds(30, 30, 30), seeds(30, 30, 30))
+    assert (alike.low, alike.high) == pytest.approx((-0.04, 0.04), abs=0.001)

@@ -138,9 +138,8 @@ class Annotator:
             recorded = next(
                 one for one in self.reference.dataset.episodes if one.name == origin["reference_episode"]
             )
-            contacts = fit.contacts if (fit := self.twin.fit_of(recorded)) else ()
-            if contacts and max(contact.last for contact in contacts) < len(recorded):
-                return _holding_by_contacts(contacts, recorded, len(episode), len(self.rig.arms))
+            if (fit := self.twin.fit_of(recorded)) and fit.contacts:
+                return _holding_by_contacts(fit.contacts, recorded, len(episode), len(self.rig.arms))
         elif isinstance(index := origin.get("attempt"), int) and self.source.run.attempt(index).is_dir():
             return load_rollout(self.source.run.attempt(index)).holding
         return holding_by_grippers(self.rig, episode)
