@@ -78,7 +78,10 @@ class Fold:
     def footage(self) -> list[tuple[ImagePolicyCard, Rig, list[Footage]]]:
         """The fitting, the synthetic and the held-out."""
         parts = self.reference.fitting, open_dataset(self.run.dataset), self.reference.scoring
-        return [footage_of(self.job, part.episodes, self.reporter) for part in parts]
+        return [
+            footage_of(self.job, part.episodes, self.reporter, run)
+            for part, run in zip(parts, (None, self.run, None), strict=True)
+        ]
 
     def policy_errors(self, name: str) -> Errors:
         (card, rig, real), (*_, synthetic), (*_, held) = self.footage

@@ -1,20 +1,28 @@
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import pytest
 import torch
 
 from foldline.craft.learning.frames import View
+from foldline.datasets import open_dataset
 from foldline.evaluation.envs.task_env import open_job
 from foldline.evaluation.learning.chunks import Plans
-from foldline.evaluation.learning.from_runs import card_of
+from foldline.evaluation.learning.from_runs import card_of, footage_of
 from foldline.evaluation.learning.grasps import Goals, closed_rows
 from foldline.evaluation.learning.image_policy import ImageActor, ImagePolicy, hand_poses
 from foldline.evaluation.learning.image_training import Footage, train_image_policy
 from foldline.evaluation.learning.locators import augmented
+from foldline.jobs.runs.access import job_of
+from foldline.jobs.runs.attempt import load_rollout
+from foldline.jobs.runs.run import Run
+from foldline.reporter import Reporter
 from foldline.sim1.cameras import intrinsics, own_pose
 from foldline.sim1.motion.ik import solve_joints
 from foldline.sim1.motion.poses import GAP, PITCH, poses_of
 from foldline.sim1.rigs import Rig
+from tests.commands import foldline
 
 TOP, WRIST = "observation.images.top", "observation.images.wrist"
 CAMERAS = {
@@ -158,3 +166,55 @@ def test_overlapping_chunks_are_averaged():
             plans.add(np.full((4, 1), frame, np.float32))
         actions.append(plans.next_action().item())
     assert actions == [0, 0, 1, 1, 3]
+
+
+MOVED_CAMERA = """
+task = "fold_towel"
+episodes = 3
+fps = 5
+cloth.vertices = 11
+craft.backend = "none"
+cameras.top = { mount = "overhead", height = 96, width = 128 }
+
+[look]
+fabric = "plain"
+fabric_colours = "#1020f0"
+table = "laminate"
+table_colours = "#d8d0c0"
+fixed_cameras = { shift = 0.15, fovy_deg = 8 }
+"""
+
+
+@pytest.mark.slow
+def test_each_episode_is_labelled_through_the_fixed_camera_that_filmed_it(tmp_path):
+    (tmp_path / "moved.toml").write_text(MOVED_CAMERA)
+    run = Run(tmp_path / "run")
+    result = foldline("generate", tmp_path / "moved.toml", "--out", run.folder, "--workers", 1)
+    assert result.returncode == 0, result.stderr
+    episodes = open_dataset(run.dataset).episodes
+    card, _, footage = footage_of(job_of(run), episodes, Reporter(), run)
+    own, usual = [], []
+    for episode, read in zip(episodes, footage, strict=True):
+        towel = torch.tensor(load_rollout(run.attempt(episode.provenance["attempt"])).vertices[0]).float()
+        frame = read.frames[TOP][0].astype(int)
+        found = np.argwhere(frame[..., 2] > 2 * frame[..., 0] + 20).mean(axis=0)[::-1]
+        found = (found - (np.array(frame.shape[1::-1]) - 1) / 2) * 2 / frame.shape[1]
+        for errors, cameras in ((own, read.cameras), (usual, card.calibrations)):
+            errors.append(np.linalg.norm(cameras[TOP].seen(towel).mean(dim=0).numpy() - found))
+    assert max(own) < 0.03 < np.mean(usual) / 2
+
+
+def test_a_fixed_locator_learns_to_look_where_each_episodes_own_camera_saw_the_grasp():
+    robot = Robot(TOP)
+    episodes = list(map(robot.reaching, np.linspace(-0.12, 0.12, 6)))
+    moved, pose = robot.card.calibrations[TOP], np.reshape(robot.card.calibrations[TOP].pose, (4, 4)).copy()
+    pose[0, 3] -= 0.25
+    wrong = {TOP: moved.model_copy(update={"pose": tuple(pose.ravel())})}
+    card = robot.card.model_copy(update={"calibrations": wrong})
+    told = [replace(one, cameras=robot.card.calibrations) for one in episodes]
+    true, found = (
+        train_image_policy(c, robot.rig, e, steps=3) for c, e in ((robot.card, episodes), (card, told))
+    )
+    misled = train_image_policy(card, robot.rig, episodes, steps=3)
+    assert torch.equal(found.fixed.linear.weight, true.fixed.linear.weight)
+    assert not torch.equal(misled.fixed.linear.weight, true.fixed.linear.weight)

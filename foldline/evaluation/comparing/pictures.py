@@ -53,9 +53,8 @@ def train_image_policies(work: Work, recipe: Recipe, names: Collection[str]) -> 
                     )
             continue
         # The baseline gets the twin's calibration too, so that only the data differs.
-        read = footage_of(
-            job_of(run) if run else job_for(_twin(work)), [episodes[n] for n in kept], work.reporter
-        )
+        job = job_of(run) if run else job_for(_twin(work))
+        read = footage_of(job, [episodes[n] for n in kept], work.reporter, run)
         train = functools.partial(train_image_policy, *read, None if weights is None else weights[kept])
         for seed in seeds:
             with work.reporter.stage(f"{name}: train policy") as progress:

@@ -26,14 +26,17 @@ from foldline.evaluation.learning.locators import Calibration
 from foldline.evaluation.learning.policy import Policy, train_policy
 from foldline.evaluation.learning.state import StateEncoder, train_encoder
 from foldline.evaluation.play import Actor
+from foldline.jobs.attempts.render import shots
 from foldline.jobs.exporting.report import read_weights
 from foldline.jobs.job import Job
 from foldline.jobs.runs.access import job_of
+from foldline.jobs.runs.attempt import load_attempt
 from foldline.jobs.runs.run import Run
 from foldline.real2sim.joints.guess import own_columns
 from foldline.real2sim.reference import Reference
 from foldline.reporter import Reporter
 from foldline.sim1.cameras import intrinsics, is_fixed, own_pose
+from foldline.sim1.render import Camera
 from foldline.sim1.rigs import Rig
 from foldline.storage import manifest
 from foldline.storage.files import read_json
@@ -65,7 +68,7 @@ def image_policy_from(folder: Path, out: Path, *, steps: int, seed: int, reporte
     if not job.schema.cameras:
         raise BadInput(f"{folder}: this run has no video. Leave out --pictures, or give a run with cameras.")
     weights = read_weights(run.report, len(episodes))
-    data = footage_of(job, episodes, reporter)
+    data = footage_of(job, episodes, reporter, run)
     with reporter.stage("train") as progress:
         policy = train_image_policy(
             *data, weights, steps=steps, seed=seed, threads=local_cores(), progress=progress
@@ -75,9 +78,9 @@ def image_policy_from(folder: Path, out: Path, *, steps: int, seed: int, reporte
 
 
 def footage_of(
-    job: Job, episodes: Sequence[Episode], reporter: Reporter
+    job: Job, episodes: Sequence[Episode], reporter: Reporter, run: Run | None = None
 ) -> tuple[ImagePolicyCard, Rig, list[Footage]]:
-    """An image policy's card and rig for the job, and `episodes` as it reads them."""
+    """An image policy's card and rig for the job, and `episodes` as it reads them. `run` made them."""
     rig, footage = Rig(job.recipe.rig, job.recipe.setup), []
     views = _views(job, rig)
     rows, pixels = sum(map(len, episodes)), sum(view.height * view.width for view in views.values())
@@ -90,7 +93,9 @@ def footage_of(
 
     def read(episode: Episode) -> Footage:
         own = columns.to_rig(episode)
-        return Footage(state=own.state, action=own.action, frames=read_frames(episode.videos, views))
+        frames = read_frames(episode.videos, views)
+        cameras = _fixed_cameras(job, rig, card, run, episode) if run else {}
+        return Footage(state=own.state, action=own.action, frames=frames, cameras=cameras)
 
     with reporter.stage("read") as progress, ThreadPoolExecutor(local_cores()) as threads:
         for one in threads.map(read, episodes):
@@ -107,12 +112,9 @@ def card_of(job: Job, rig: Rig, views: dict[str, View]) -> ImagePolicyCard:
         if not view.fixed and camera.mount:
             arm = rig.arms.index(camera.mount.removesuffix("_wrist"))
             pose = np.linalg.solve(rig.pinch_poses([rig.start])[0, arm], mounts[camera.mount]) @ pose
-        lens = intrinsics(camera, job.schema.cameras[key], rig)
-        focal = 2 * lens.focals / (lens.width, -lens.height * view.width / view.height)
+        focal = _focal(intrinsics(camera, job.schema.cameras[key], rig), view)
         latency = float(np.mean(job.recipe.sensors.of_camera(name).latency or 0))
-        calibrations[key] = Calibration(
-            arm=arm, pose=pose.ravel().tolist(), focal=focal.tolist(), latency=latency
-        )
+        calibrations[key] = Calibration(arm=arm, pose=pose.ravel().tolist(), focal=focal, latency=latency)
     return ImagePolicyCard(
         state_names=job.schema.state_names,
         fps=job.schema.fps,
@@ -123,6 +125,28 @@ def card_of(job: Job, rig: Rig, views: dict[str, View]) -> ImagePolicyCard:
         joints=tuple(job.recipe.reference.joints or own_columns(rig)),
         derived=job.recipe.reference.derived,
     )
+
+
+def _fixed_cameras(
+    job: Job, rig: Rig, card: ImagePolicyCard, run: Run, episode: Episode
+) -> dict[str, Calibration]:
+    """As they filmed one of the run's episodes: at one of their places, and moved by its look."""
+    plan = load_attempt(run.attempt(int(episode.provenance["attempt"]))).plan
+    look = plan.usual_look if plan.usual_look and episode.provenance["style"] == "restyled" else plan.look
+    taken = {key: shot.varied(look, key) for key, shot in shots(job, rig, plan.camera_group).items()}
+    return {
+        key: Calibration(
+            pose=shot.pose.ravel().tolist(),
+            focal=_focal(shot.camera, card.views[key]),
+            latency=card.calibrations[key].latency,
+        )
+        for key, shot in taken.items()
+        if shot.mount is None
+    }
+
+
+def _focal(lens: Camera, view: View) -> list[float]:
+    return list(2 * lens.focals / (lens.width, -lens.height * view.width / view.height))
 
 
 def _views(job: Job, rig: Rig) -> dict[str, View]:

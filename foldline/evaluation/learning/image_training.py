@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -24,7 +24,7 @@ from foldline.evaluation.learning.image_policy import (
     hand_poses,
     origin,
 )
-from foldline.evaluation.learning.locators import span
+from foldline.evaluation.learning.locators import Calibration, span
 from foldline.settings import Progress
 from foldline.sim1.motion.poses import HEIGHT, POSITION, poses_of
 from foldline.sim1.rigs import Rig
@@ -46,6 +46,8 @@ class Footage:
     state: Array
     action: Array
     frames: Frames
+    cameras: dict[str, Calibration] = field(default_factory=dict)
+    """The fixed ones, as they stood in this episode. By default, as the policy's card has them."""
 
 
 def train_image_policy(
@@ -86,7 +88,12 @@ def train_image_policy(
         beside = pool.submit(train, policy.wrist, own) if own and threads > 1 else None
         if own and not beside:
             train(policy.wrist, own, progress=after(0, 1))
-        loss = policy.fixed.loss(pictures, goals, chances, fixed)
+        grasps = list(zip(episodes, torch.tensor(goals.grasp[..., :3, 3]).split(lengths), strict=True))
+        seen = {
+            key: torch.cat([one.cameras.get(key, usual).seen(places) for one, places in grasps])
+            for key, usual in policy.fixed.cameras.items()
+        }
+        loss = policy.fixed.loss(pictures, goals, seen, chances, fixed)
         train(policy.fixed, loss, progress=after(0, 2) if beside else after(steps, 1))
         if beside:
             beside.result()

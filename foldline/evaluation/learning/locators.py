@@ -157,8 +157,18 @@ class FixedLocator(nn.Module):
             3 * odds[..., 0],
         )
 
-    def loss(self, pictures: Pictures, goals: Goals, weights: np.ndarray, rng: np.random.Generator) -> Loss:
-        """It learns mostly from the start of an approach. Later it would only learn to follow the arm."""
+    def loss(
+        self,
+        pictures: Pictures,
+        goals: Goals,
+        seen: dict[str, Tensor],
+        weights: np.ndarray,
+        rng: np.random.Generator,
+    ) -> Loss:
+        """It learns mostly from the start of an approach. Later it would only learn to follow the arm.
+
+        `seen` has, by camera, [T, arms, 2] where the grasps are in its picture.
+        """
         chances = (
             weights * (1 + _APPROACH * goals.approaching.any(1) + _EARLY * goals.early.any(1))
         ).cumsum()
@@ -170,11 +180,11 @@ class FixedLocator(nn.Module):
         def of_a_batch() -> Tensor:
             rows = chances.searchsorted(rng.uniform(0, chances[-1], _BATCH))
             points, astray = [], torch.zeros(())
-            for (key, camera), network in zip(self.cameras.items(), self.heatmaps, strict=True):
+            for key, network in zip(self.cameras, self.heatmaps, strict=True):
                 frames, maps = augmented(pictures(key, rows), rng, _FIXED_WARP)
                 heatmaps, cells = network(frames)
                 points.append(_points((heatmaps, cells), maps))
-                for arm, point in enumerate(camera.seen(places[rows, :, 0]).unbind(1)):
+                for arm, point in enumerate(seen[key][rows].unbind(1)):
                     missed = _heatmap_loss(heatmaps[:, arm], _mapped(cells[None], maps), point)
                     astray += (missed * counts[rows, arm, 0, 0]).mean() / 2
             grasp, turn, release, odds = self._goals(_BATCH, points)
