@@ -2,7 +2,7 @@
 
 python -m scripts.pool_evaluations DIR DIR...
 
-Each folder is one world's finished evaluation. The conditions are those that the last command in each had.
+Each folder is one world's finished evaluation. Their tasks and sizes may differ, but not their conditions.
 """
 
 import argparse
@@ -66,12 +66,16 @@ def paired_gain(of: Sequence[Verdicts], over: Sequence[Verdicts]) -> Interval:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folders", type=Path, nargs="+")
-    worlds = [World(path) for path in parser.parse_args().folders]
-    if len(worlds) < 2:
-        parser.error("Give two worlds or more.")
+    try:
+        worlds = [World(path) for path in parser.parse_args().folders]
+    except FileNotFoundError as error:
+        parser.error(f"{error.filename} is missing. Give the folders of finished evaluations.")
     first = worlds[0].evaluation
-    comparison = COMPARISONS[first.protocol.policy]
-    names = [name for name in first.titles if all(name in world.evaluation.rates for world in worlds)]
+    if len({(world.evaluation.task, world.evaluation.seed) for world in worlds}) < max(len(worlds), 2):
+        parser.error("Give two worlds or more, each of them once.")
+    if odd := [world for world in worlds if world.evaluation.rates.keys() != first.rates.keys()]:
+        parser.error(f"{odd[0].folder.folder} has other conditions. Run each with the same --only, or none.")
+    comparison, names = COMPARISONS[first.protocol.policy], list(first.titles)
 
     def verdicts(name: str, regions: Sequence[Region]) -> list[Verdicts]:
         return [world.verdicts(name, regions) for world in worlds]

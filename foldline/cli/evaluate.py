@@ -59,6 +59,7 @@ def evaluate(
     """Train policies on each kind of data, and try them in a simulated target world: sim-to-sim."""
     from foldline.cli.terminal import TerminalReporter
     from foldline.evaluation.comparing import flow
+    from foldline.evaluation.comparing.conditions import DEFAULTS
     from foldline.evaluation.comparing.record import QUICK_EPISODES, Protocol
     from foldline.evaluation.comparing.table import lines
     from foldline.jobs.recipes.reader import as_changes, read_recipe
@@ -87,4 +88,7 @@ def evaluate(
         )
     say("\n".join(lines(found)))
     say(f"\nFigures  {Path(out, 'evaluation.json')}\nPlot     {Path(out, 'evaluation.png')}")
-    say_next("generate", recipe, "--out", Path("runs", recipe.stem))
+    if DEFAULTS in found.rates:
+        say_next("view", Path(out, "runs", DEFAULTS))
+    else:
+        say_next("generate", recipe, "--out", Path("runs", recipe.stem))

@@ -93,6 +93,11 @@ def test_other_settings_are_refused_and_change_nothing(evaluated, command, more,
     assert (evaluated.folder / "protocol.json").read_bytes() == before
 
 
+def test_a_condition_of_the_image_policy_names_the_option_that_it_needs(command, tmp_path):
+    result = command("evaluate", "examples/evidence_rope.toml", "--only", "defaults", "--out", tmp_path)
+    assert result.status == 2 and "--policy pictures" in result.err
+
+
 def test_a_folder_of_other_things_or_of_a_later_release_is_refused(command, tmp_path):
     (tmp_path / "notes.txt").write_text("mine")
     result = command("evaluate", "examples/evidence_rope.toml", "--out", tmp_path)

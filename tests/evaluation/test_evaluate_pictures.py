@@ -17,7 +17,7 @@ SMALL = "--quick", "--episodes", 6, "--rollouts", 1, "--steps", 10, "--seed", 10
 def test_every_condition_learns_from_its_own_pictures_and_those_that_are_done_are_kept(tmp_path, command):
     evaluate = "evaluate", "examples/evidence_towel.toml", "--policy", "pictures", *SMALL, "--out", tmp_path
     first = foldline(*evaluate, "--only", "demos")
-    assert first.returncode == 0 and not (tmp_path / "twin").exists(), first.stderr
+    assert first.returncode == 0 and not (tmp_path / "runs").exists(), first.stderr
     trained = (weights := tmp_path / "policies/demos-0/weights.safetensors").stat().st_mtime_ns
     result = foldline(*evaluate)
     assert result.returncode == 0 and weights.stat().st_mtime_ns == trained, result.stderr

@@ -92,7 +92,9 @@ def _act_trainer(protocol: Protocol, python: Path | None) -> ActTrainer | None:
 
 def _chosen(protocol: Protocol, names: list[str]) -> list[str]:
     if unknown := set(protocol.only) - set(names):
-        raise BadInput(f"--only: {unknown_name('condition', min(unknown), names)}")
+        if (name := min(unknown)) in COMPARISONS["pictures"].titles:
+            raise BadInput(f"--only: '{name}' is a condition of --policy pictures. Give that too.")
+        raise BadInput(f"--only: {unknown_name('condition', name, names)}")
     return [name for name in names if name in (protocol.only or names)]
 
 

@@ -10,7 +10,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from foldline import __version__
 from foldline.errors import BadInput
-from foldline.evaluation.comparing.record import FORMAT_VERSION
+from foldline.evaluation.comparing.record import FORMAT_VERSION, Protocol
 from foldline.evaluation.comparing.starts import Region
 from foldline.settings import Settings
 from foldline.storage import atomic
@@ -91,7 +91,8 @@ class EvaluationFolder:
         if other := [
             key for key in before if not key.startswith("craft.") and before[key] != settings.get(key)
         ]:
-            hint = " (--quick sets it too)" if other[0].startswith("--") else ""
+            quick = [f"--{name}" for name in Protocol.quick().model_fields_set]
+            hint = " (--quick sets it too)" if other[0] in quick else ""
             raise BadInput(
                 f"{self.folder}: this evaluation was started with other settings, in which {other[0]} was "
                 f"{json.dumps(before[other[0]])}{hint}. Change it back, or choose a new folder."

@@ -22,8 +22,10 @@ def save_plot(evaluation: Evaluation, path: Path) -> None:
     """Success by condition, against the dataset's size, and by the envelope."""
     with plain_style(), atomic.new_file(path) as scratch:
         figure = Figure(figsize=(12, 4.1), layout="constrained")
-        widths = {_conditions: 5.0, **({_sizes: 4.0} if evaluation.sizes else {}), _envelope: 2.6}
-        panels = figure.subplots(1, len(widths), width_ratios=list(widths.values()))
+        widths = {_conditions: 5.0}
+        widths |= {_sizes: 4.0} if evaluation.sizes else {}
+        widths |= {_envelope: 2.6} if evaluation.envelope else {}
+        (panels,) = figure.subplots(1, len(widths), width_ratios=list(widths.values()), squeeze=False)
         for draw, axes in zip(widths, panels, strict=True):
             draw(axes, evaluation)
             axes.spines[["top", "right"]].set_visible(False)
@@ -50,7 +52,8 @@ def _conditions(axes: Axes, evaluation: Evaluation) -> None:
         )
         axes.plot(np.array([each.by_seed for each in rates], float), rows, "|", color=colour, alpha=0.6)
     axes.set_yticks(range(len(titles)), list(titles.values()))
-    axes.set(xlim=_SHARES, ylim=(len(titles) - 0.5, -0.5), xlabel="Success. Ticks are training seeds")
+    label = "Success" + ". Ticks are training seeds" * (evaluation.protocol.seeds > 1)
+    axes.set(xlim=_SHARES, ylim=(len(titles) - 0.5, -0.5), xlabel=label)
     axes.xaxis.set_major_formatter(PercentFormatter(1))
     axes.grid(axis="x", alpha=0.25)
 
