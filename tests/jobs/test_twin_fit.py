@@ -11,6 +11,7 @@ from skimage.data import astronaut
 
 from foldline import api
 from foldline.datasets import CameraFormat, Episode, JointMap, Schema, VideoArray, open_dataset, write_lerobot
+from foldline.datasets.episode import Label
 from foldline.real2sim.joints.guess import own_columns
 from foldline.real2sim.twin.episodes import fit_episode
 from foldline.real2sim.twin.record import Twin
@@ -41,7 +42,10 @@ def towel(number):
 
 
 def episode(number):
-    """The hand waves, closes in the air, and then slides the towel by a point 2 cm inside its near edge."""
+    """The hand waves, closes in the air, and then slides the towel by a point 2 cm inside its near edge.
+
+    From then on the towel is green, as if it had been turned over.
+    """
     grasp, slid = towel(number).point(0.03, -0.05, 0.005), np.array([-0.09, 0.01, 0])
     stops = {
         0: (-0.1, -0.14, 0.13), 9: (0.12, -0.1, 0.1), 17: (0.02, -0.02, 0.14), 25: (-0.08, -0.1, 0.08),
@@ -62,7 +66,11 @@ def episode(number):
     look = draw_look(LookSettings(**colours, background="room"), np.random.default_rng(3))
     shots = {KEY: Shot(mount=None, camera=CAMERA, pose=look_at(EYES[PLACES[number]], TARGET))}
     instants = [(true[row], towel(number).positions() + moved[row]) for row in np.maximum(rows - LAG, 0)]
-    frames = np.array([frame[KEY].rgb for frame in stills(RIG, towel(number), look, instants, shots)])
+    drawn = [frame[KEY] for frame in stills(RIG, towel(number), look, instants, shots)]
+    frames = np.array([frame.rgb for frame in drawn])
+    for row in range(GRASP + 6, ROWS):
+        cloth = drawn[row].mask == Label.OBJECT
+        frames[row][cloth] = frames[row][cloth][:, [0, 2, 1]]
     frames[:, :52, :52] = PORTRAIT
     video = VideoArray(frames)
     state = np.float32(true - OFFSETS)
@@ -144,6 +152,8 @@ def test_the_look_has_the_towel_in_its_texture_and_neither_it_nor_the_arm_in_the
 
     assert share_like(texture, BLUE) > 0.9 and share_like(empty[60:], BLUE) < 0.002
     assert share_like(empty[60:], np.array([192, 64, 48])) < 0.002
+    table = np.asarray(Image.open(recipe.look.table_photos[0]), float)
+    assert max(share_like(picture, BLUE[[0, 2, 1]]) for picture in (empty[60:], table)) < 0.002
     red, green, blue = bytes.fromhex(recipe.look.link_colours["upper_arm"][1:])
     assert red > 2 * green > 2 * blue * 0.9
 

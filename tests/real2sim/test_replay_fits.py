@@ -40,6 +40,27 @@ def test_masks_follow_the_picture_through_shadows_and_stripes_that_look_like_the
     assert overlap(mask, twin, Region.OBJECT) == 0
 
 
+@pytest.mark.parametrize("background", [TABLE.astype(np.uint8), None])
+def test_a_back_of_another_colour_is_the_cloths_and_the_table_that_it_bares_is_not(background):
+    before, unmoved = scene(10)
+    after, truth = scene(10, exposure=0.9)
+    after[70:90, 10:60] = RNG.normal((110, 170, 130), 2, (20, 50, 3))
+    after[90:110, 10:60], truth[90:110] = 0.9 * TABLE[90:110, 10:60], Region.SCENE
+    segmenter = Segmenter([before], [unmoved], background, solid=True)
+    segmenter.learn_back([after], [unmoved])
+
+    assert overlap(segmenter(after, unmoved), truth, Region.OBJECT) > 0.8
+
+
+def test_a_wrist_camera_whose_colours_have_drifted_does_not_take_the_bared_table_for_a_back():
+    (before, unmoved), (after, truth) = scene(10), scene(95)
+    after = np.uint8(after * np.array([0.75, 1, 1.1]))
+    segmenter = Segmenter([before], [unmoved], None, solid=True)
+    segmenter.learn_back([after], [unmoved])
+
+    assert overlap(segmenter(after, truth), truth, Region.OBJECT) > 0.9
+
+
 def test_where_the_scene_has_the_arms_colour_is_undecided_and_an_arm_before_the_table_is_not():
     (before, twin), (after, truth), empty = scene(10), scene(60), TABLE.astype(np.uint8)
     for picture in (before, after, empty):

@@ -18,7 +18,7 @@ from foldline.datasets.video import colour_counts, video_writer
 from foldline.real2sim.replay.masks import Mask, Picture, Region, is_blank, overlap
 from foldline.real2sim.replay.motion import Motion
 from foldline.real2sim.replay.record import CameraReplay, scores_of
-from foldline.real2sim.replay.views import View, spread_rows
+from foldline.real2sim.replay.views import View
 from foldline.sim1.render import Frame, Look
 from foldline.sim1.rigs import Rig
 
@@ -48,11 +48,8 @@ class _Panel:
         self, view: View, episode: Episode, rig: Rig, motion: Motion, look: Look, untouched: int
     ) -> None:
         self.view, self._video = view, episode.videos.get(feature_key(view.name))
-        learnt = spread_rows(0, untouched) if self._video else []
-        instants = motion.seen([*learnt, *range(len(episode))], view.lag)
-        self.drawn = view.draw(rig, motion, look, instants)
-        first = [next(self.drawn) for _ in learnt]
-        self._segmenter = view.segmenter(motion, self._video, learnt, first) if self._video else None
+        self._segmenter = view.segmenter(rig, motion, self._video, untouched) if self._video else None
+        self.drawn = view.draw(rig, motion, look, motion.seen(range(len(episode)), view.lag))
         self.real: Iterator[Picture | None] = self._video.frames() if self._video else repeat(None)
         self._wanted = [Region.ARM, *([Region.OBJECT] if motion.tabletop else [])]
         self._overlaps: dict[Region, list[float | None]] = {Region.ARM: [], Region.OBJECT: []}

@@ -1,7 +1,8 @@
 """Estimating which pixels of a real frame show the arms, and which the object.
 
 Each pixel goes to the likeliest of three colour models. They are learnt from frames before the object is
-touched, well inside where the twin draws each thing. After that, no outline comes from the twin.
+touched, well inside where the twin draws each thing. A cloth's back is learnt later, from where the cloth lay
+at first. So no colour or outline comes from the replay that is scored.
 """
 
 from collections.abc import Sequence
@@ -24,6 +25,8 @@ _LIKELY = 10  # Times that density, from which a model explains a colour
 _SHADES = {0.55: 0.06, 0.7: 0.12, 0.85: 0.2, 1.0: 0.45, 1.2: 0.12, 1.45: 0.05}
 """How often a surface is seen this many times as bright, as it turns or is shaded."""
 _PALER = 0.3  # Of the way to white. A print's back is paler than its front.
+_COMMONER = 20  # Times as common where a cloth lay as on anything else, for a colour to be its back's
+_LEAST_BACK = 0.05  # Of where it lay
 _DARKEST_SHADOW = 0.45
 _SHADOW_TINT = 0.05
 _NOISE = 5.0  # Levels, between a frame and the background
@@ -78,20 +81,27 @@ class Segmenter:
         self._solid = solid
         empties = [] if background is None else [background, _own_background(pictures, twin, background)]
         self._backgrounds = [_Background(empty) for empty in empties]
-        samples: dict[Region, list[Picture]] = {region: [] for region in Region}
-        for picture, mask in zip(pictures, twin, strict=True):
-            side = 2 * round(min(mask.shape) / 120) + 1
-            new = self._in_background(picture) < np.log(_ANY_COLOUR) if self._backgrounds else True
-            for region in Region:
-                margin = np.ones((side * (3 if region is Region.SCENE else 1),) * 2, np.uint8)
-                inside = cv2.erode((mask == region).astype(np.uint8), margin) > 0
-                samples[region].append(picture[inside if region is Region.SCENE else inside & new])
-        colours = {region: np.concatenate(found) for region, found in samples.items() if found}
         self._tables = {
             region: _log_densities(found, region)
-            for region, found in colours.items()
+            for region, found in self._colours(pictures, twin).items()
             if len(found) >= _FEWEST
         }
+
+    def learn_back(self, pictures: Sequence[Picture], unmoved: Sequence[Mask]) -> None:
+        """From `pictures` of the episode's end, and the twin's masks with the cloth still where it began.
+
+        A folded cloth lies there, back up. The table that it has bared is also seen elsewhere.
+        """
+        colours = self._colours(pictures, unmoved)
+        there, elsewhere = colours[Region.OBJECT], colours[Region.SCENE]
+        if not self.knows(Region.OBJECT) or min(len(there), len(elsewhere)) < _FEWEST:
+            return
+        others = np.max([*self._tables.values(), _log_densities(elsewhere, Region.SCENE)], axis=0)
+        odds = _log_densities(there, Region.ARM) - others
+        back = there[odds[_bins(there)] > np.log(_COMMONER)]
+        if len(back) >= max(_FEWEST, _LEAST_BACK * np.count_nonzero(np.equal(unmoved, Region.OBJECT))):
+            front = self._tables[Region.OBJECT]
+            self._tables[Region.OBJECT] = np.maximum(front, _log_densities(back, Region.OBJECT))
 
     def knows(self, region: Region) -> bool:
         """Whether enough of it was seen to tell it from the rest."""
@@ -132,6 +142,18 @@ class Segmenter:
             return np.zeros(picture.shape[:2], bool)
         either = np.minimum(self._tables[Region.ARM][_bins(picture)], self._in_background(picture))
         return np.asarray(either > np.log(_LIKELY * _ANY_COLOUR))
+
+    def _colours(self, pictures: Sequence[Picture], twin: Sequence[Mask]) -> dict[Region, Picture]:
+        """[N, 3] from well inside each region. The arms' and the object's leave out the background's."""
+        samples = {region: [np.zeros((0, 3), np.uint8)] for region in Region}
+        for picture, mask in zip(pictures, twin, strict=True):
+            side = 2 * round(min(mask.shape) / 120) + 1
+            new = self._in_background(picture) < np.log(_ANY_COLOUR) if self._backgrounds else True
+            for region in Region:
+                margin = np.ones((side * (3 if region is Region.SCENE else 1),) * 2, np.uint8)
+                inside = cv2.erode((mask == region).astype(np.uint8), margin) > 0
+                samples[region].append(picture[inside if region is Region.SCENE else inside & new])
+        return {region: np.concatenate(found) for region, found in samples.items()}
 
     def _in_background(self, picture: Picture) -> NDArray[np.float32]:
         """[H, W] log densities. Something that is none of the three may have come into view."""

@@ -20,7 +20,8 @@ from foldline.sim1.video import shot, stills
 
 TILE_WIDTH = 320
 """Pixels across the pictures that are compared and shown."""
-_LEARNT_FRAMES = 8
+_LEARNT_FRAMES, _ENDING_FRAMES = 8, 3
+_ENDING = 0.8  # Of an episode, from which its ending is looked at
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,24 +73,31 @@ class View:
             cv2.resize(regions(frame.mask), self.tile, interpolation=cv2.INTER_NEAREST_EXACT), np.uint8
         )
 
-    def segmenter(
-        self, motion: Motion, video: Video, rows: Sequence[int], drawn: Iterable[Frame]
-    ) -> Segmenter:
-        """Learnt from these `rows` of the real video, and the twin's frames of them."""
-        pairs = zip(video.read(rows), drawn, strict=False)
-        seen = [(self.picture(real), self.mask(frame)) for real, frame in pairs if not is_blank(real)]
+    def segmenter(self, rig: Rig, motion: Motion, video: Video, untouched: int) -> Segmenter:
+        """Learnt from the first `untouched` rows of the real video, and a cloth's back from the last ones."""
+        length, is_cloth = len(motion.time), motion.drawn.shape != "rope"
+        early, first = spread_rows(0, untouched), max(untouched, round(_ENDING * length))
+        late = spread_rows(first, length, _ENDING_FRAMES) if is_cloth and first < length else []
+        instants = motion.seen(early, self.lag)
+        instants += [(joints, instants[0][1]) for joints, _ in motion.seen(late, self.lag)]
+        drawn = self.draw(rig, motion, any_look(), instants)
+
+        def shown(rows: Sequence[int]) -> tuple[list[Picture], list[Mask]]:
+            pairs = [pair for pair in zip(video.read(rows), drawn, strict=False) if not is_blank(pair[0])]
+            return [self.picture(real) for real, _ in pairs], [self.mask(frame) for _, frame in pairs]
+
         empty = self.picture(self._empty.pixels()) if self._empty else None
-        return Segmenter(
-            [real for real, _ in seen], [mask for _, mask in seen], empty, motion.drawn.shape != "rope"
-        )
+        segmenter = Segmenter(*shown(early), empty, is_cloth)
+        if late:
+            segmenter.learn_back(*shown(late))
+        return segmenter
 
     def masks(
         self, rig: Rig, motion: Motion, video: Video, untouched: int, rows: Sequence[int]
     ) -> dict[int, tuple[Mask, Mask]]:
         """By row, the real mask and the twin's, where the `untouched` rows teach the object's colours."""
-        learnt = spread_rows(0, untouched)
-        drawn = self.draw(rig, motion, any_look(), motion.seen([*learnt, *rows], self.lag))
-        segmenter = self.segmenter(motion, video, learnt, [next(drawn) for _ in learnt])
+        segmenter = self.segmenter(rig, motion, video, untouched)
+        drawn = self.draw(rig, motion, any_look(), motion.seen(rows, self.lag))
         frames = zip(rows, map(self.picture, video.read(rows)), map(self.mask, drawn), strict=True)
         return {
             row: (segmenter(real, twin), twin)

@@ -14,11 +14,13 @@ from foldline.real2sim.twin.clips import Mask, Picture, reduced
 from foldline.real2sim.twin.contacts import fingertip_paths
 from foldline.real2sim.twin.grippers import hand_masks
 from foldline.real2sim.twin.model import NEAREST, View
-from foldline.real2sim.twin.pictures import colour_codes, grown, spaced
+from foldline.real2sim.twin.pictures import Codes, Map, colour_codes, grown, histogram, spaced
 from foldline.sim1.arrays import Floats
 
 _LONGEST = 960  # Pixels
 _ARM_MARGIN = 7  # Pixels. Cables and mounts stand off from the links.
+_SEEN = 2e-4  # A colour's share of a histogram
+_UNLIKE_THE_TABLE = -1  # Log odds. A colour that neither it nor the object showed has more.
 
 
 def whole_frames(episode: Episode, view: View, frames: Sequence[int]) -> list[Picture]:
@@ -56,6 +58,14 @@ def _reaching_in(skin: Mask, fingers: Mask) -> Mask:
     return np.isin(pieces, both[(both > 0) & (areas[both] < 0.15 * skin.size)])
 
 
+def with_back(odds: Map, later: Codes) -> Map:
+    """The object's log `odds` by colour, once it has been handled and may have turned its back up.
+
+    `later` [N] are the colours that then show where it lay. Any that its surroundings lacked is its own.
+    """
+    return np.where((histogram(later) > _SEEN) & (odds > _UNLIKE_THE_TABLE), np.maximum(odds, 1), odds)
+
+
 def object_masks(adjustment: Adjustment, view: View, frames: Sequence[int]) -> Mask:
     """[frames, height, width] where the object began, and later its colours wherever the hands have been."""
     masks = np.zeros((len(frames), *view.clip.size[::-1]), bool)
@@ -76,9 +86,12 @@ def object_masks(adjustment: Adjustment, view: View, frames: Sequence[int]) -> M
             (cv2.fillConvexPoly(drawn, cv2.convexHull(pixels), 1) if len(pixels) else drawn) > 0, margin
         )
 
+    codes = {frame: colour_codes(view.clip.picture(frame)) for frame in frames}
+    there = [codes[frame][hull(frame, start, -4)] for frame in frames if view.clip.rows[frame] > untouched]
+    both_sides = with_back(odds, np.concatenate(there)) if there else odds
     for mask, frame in zip(masks, frames, strict=True):
         row = view.clip.rows[frame]
-        likely = cv2.GaussianBlur(odds[colour_codes(view.clip.picture(frame))], (0, 0), 2)
+        likely = cv2.GaussianBlur((both_sides if row > untouched else odds)[codes[frame]], (0, 0), 2)
         if row <= untouched:
             mask[:] = hull(frame, start, 4) if view.fixed else hull(frame, start, -4)
             if view.fixed:
