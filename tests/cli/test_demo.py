@@ -46,6 +46,7 @@ def test_the_tutorials_demo_fits_what_it_was_not_told_and_resumes(command, tmp_p
     assert not any(one.side for one in open_dataset("runs/demo-recordings").episodes)
     fitted, true = (read_recipe(path) for path in (tmp_path / "runs/demo.toml", ROOT / "examples/demo.toml"))
     assert fitted.cameras["cam_high"].eye == pytest.approx(true.cameras["cam_high"].eye, abs=0.03)
+    assert not fitted.cameras["cam_left_wrist"].fingers, "The recorded fingers are the model's."
     assert json.loads((tmp_path / "runs/demo/report/report.json").read_text())["n_synthetic"] == 6
     named = [line.split()[0] for line in first.out.partition("Open these:")[2].splitlines() if "(" in line]
     assert len(named) == 4

@@ -39,6 +39,7 @@ LENS_DEVIATIONS = np.array([0.4, 0.15, 0.03, 0.03, 0.08])
 _ON_THE_TRACK, _ON_THE_EDGE = 2.5, 1.5  # Pixels
 _LEAST_TRACKS, _LEAST_EDGES = 0.5, 0.3  # The shares that must be
 _FEWEST_EDGES = 200
+_SAME_OUTLINE = 0.9
 _LEAST_FINGERS = 0.2  # The overlap of the drawn ones with the real ones
 _MOST_SLACK_DEG = 8.0
 _FOVY_DEG, _FARTHEST = (15, 140), {True: 6.0, False: 0.3}  # m, by whether it is fixed
@@ -115,6 +116,17 @@ def _errors(adjustment: Adjustment, placement: Placement) -> tuple[Floats, Float
     return np.concatenate([[], *tracks]), found, sum(term.sought for term in edges)
 
 
+def _outlined(adjustment: Adjustment, placement: Placement) -> float:
+    """The share of the drawn arms' outline that lies on an edge of the video."""
+    _, edges, sought = _errors(adjustment, placement)
+    return int((edges < _ON_THE_EDGE).sum()) / max(sought, 1)
+
+
+def shows_the_model(adjustment: Adjustment, placement: Placement) -> bool:
+    """Whether the arms in its video have the model's very outline."""
+    return _outlined(adjustment, placement) > _SAME_OUTLINE
+
+
 def _slack_deg(adjustment: Adjustment, placement: Placement) -> float:
     values = adjustment.model.parameters.values
     turns = np.concatenate([values[v.slack[:, 3:]] for v in adjustment.views if v.placement is placement])
@@ -143,9 +155,9 @@ def _can_be_drawn(adjustment: Adjustment, placement: Placement) -> bool:
 def fault(adjustment: Adjustment, placement: Placement, tracks_only: bool = False) -> str:
     """Why this is no fit, or nothing if it is one."""
     values, fixed = adjustment.model.parameters.values, not placement.link
-    tracks, edges, sought = _errors(adjustment, placement)
+    tracks, _, sought = _errors(adjustment, placement)
     tracked = np.mean(tracks < _ON_THE_TRACK) if len(tracks) else 1
-    outlined = (edges < _ON_THE_EDGE).sum() / max(sought, 1)
+    outlined = _outlined(adjustment, placement)
     pose, fovy = placement.in_link(values), fovy_deg(values[placement.camera.intrinsics[FOCAL]])
     if tracked < _LEAST_TRACKS:
         return f"the best pose explains only {tracked:.0%} of what moves in its picture"
@@ -170,7 +182,7 @@ def fault(adjustment: Adjustment, placement: Placement, tracks_only: bool = Fals
 
 def account(adjustment: Adjustment, placement: Placement, deviations: Floats) -> str:
     """How well it is known, from the parameters' standard `deviations`."""
-    tracks, edges, sought = _errors(adjustment, placement)
+    tracks, _, sought = _errors(adjustment, placement)
     shift, turn = (float(np.linalg.norm(deviations[part])) for part in np.split(placement.pose, 2))
     focal = adjustment.model.parameters.values[placement.camera.intrinsics[FOCAL]]
     fovy = fovy_deg(focal - deviations[placement.camera.intrinsics[FOCAL]]) - fovy_deg(focal)
@@ -181,7 +193,7 @@ def account(adjustment: Adjustment, placement: Placement, deviations: Floats) ->
     if len(tracks):
         parts.append(f"{len(tracks)} tracks are off by {np.median(tracks):.1f} px.")
     if sought:
-        share = (edges < _ON_THE_EDGE).sum() / sought
+        share = _outlined(adjustment, placement)
         parts.append(f"{share:.0%} of the arms' outline is within {_ON_THE_EDGE} px of an edge.")
     elif placement.link:
         parts.append("Its fingers are not the model's, and were not used.")

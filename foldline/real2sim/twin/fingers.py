@@ -11,6 +11,7 @@ from foldline.datasets import Episode
 from foldline.datasets.cameras import feature_key
 from foldline.datasets.video.skin import is_skin
 from foldline.real2sim.twin.adjustment import Adjustment
+from foldline.real2sim.twin.cameras import shows_the_model
 from foldline.real2sim.twin.clips import Mask, reduced
 from foldline.real2sim.twin.contacts import holding
 from foldline.real2sim.twin.grippers import gripper_masks
@@ -28,9 +29,13 @@ _LONGEST = 640  # Pixels
 
 
 def find_fingers(adjustment: Adjustment, name: str, episodes: Sequence[Episode]) -> dict[float, Sprite]:
-    """By opening. Empty unless they are clear, and are seen empty at most of the openings that they take."""
+    """By opening. Empty unless they are clear, and are seen empty at most of the openings that they take.
+
+    Fingers with the model's outline need no pictures. The model's take shadows, and have every opening.
+    """
     views = [view for view in adjustment.views if view.placement.camera.name == name]
-    if not views or not (gripper := adjustment.grippers.get(name)):
+    gripper = adjustment.grippers.get(name)
+    if not views or not gripper or shows_the_model(adjustment, views[0].placement):
         return {}
     model, frames, every = adjustment.model, list[tuple[float, int, int]](), list[float]()
     grippers = model.kinematics.rig.grippers
