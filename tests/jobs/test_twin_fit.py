@@ -44,7 +44,7 @@ def towel(number):
 def episode(number):
     """The hand waves, closes in the air, and then slides the towel by a point 2 cm inside its near edge.
 
-    From then on the towel is green, as if it had been turned over.
+    Once it is let go, the towel is green, as if it had been turned over.
     """
     grasp, slid = towel(number).point(0.03, -0.05, 0.005), np.array([-0.09, 0.01, 0])
     stops = {
@@ -68,7 +68,7 @@ def episode(number):
     instants = [(true[row], towel(number).positions() + moved[row]) for row in np.maximum(rows - LAG, 0)]
     drawn = [frame[KEY] for frame in stills(RIG, towel(number), look, instants, shots)]
     frames = np.array([frame.rgb for frame in drawn])
-    for row in range(GRASP + 6, ROWS):
+    for row in range(RELEASE, ROWS):
         cloth = drawn[row].mask == Label.OBJECT
         frames[row][cloth] = frames[row][cloth][:, [0, 2, 1]]
     frames[:, :52, :52] = PORTRAIT

@@ -53,7 +53,7 @@ def test_a_camera_is_moved_and_saved(tmp_path):
         page.type("Camera (cm)", [12])
         page.wait_for("Not saved yet")
         page.press("Save")
-        page.wait_for("Saved ")
+        page.wait_for("holds what was moved")
         assert loaded_nothing_else(page)
     assert (
         read_recipe(tmp_path / "fold-moved.toml").cameras["top"].eye[0] == 0.12
