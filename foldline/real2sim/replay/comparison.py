@@ -102,7 +102,7 @@ def compare_episode(
 ) -> Comparison:
     """Write the simulated videos in `scratch`, and the page's at `shown`.
 
-    Real colours are learnt from the first `untouched` rows. Nothing real goes into the simulated videos.
+    The first `untouched` rows come before the touch. Nothing real goes into the simulated videos.
     """
     stride, length = math.ceil(fps / _MOST_FPS - 0.1), len(episode)
     rows = sorted({*range(0, length, stride), length - 1})

@@ -108,23 +108,19 @@ def as_settings(model: Model, placement: Placement, given: CameraSettings) -> Ca
     return given.placed(pose).model_copy(update=fitted)
 
 
-def _errors(adjustment: Adjustment, placement: Placement) -> tuple[Floats, Floats, int]:
-    """Pixels for each track and each edge that was found, and how many edges were sought."""
+def _errors(adjustment: Adjustment, placement: Placement) -> tuple[Floats, float, int]:
+    """Pixels for each track, the share of the arms' outline on an edge, and how many edges were sought."""
     tracks = [term.errors() for view, term in adjustment.tracks.items() if view.placement is placement]
     edges = [term for view, term in adjustment.silhouettes.items() if view.placement is placement]
     found = np.abs(np.concatenate([[], *(term.errors() for term in edges)]))
-    return np.concatenate([[], *tracks]), found, sum(term.sought for term in edges)
-
-
-def _outlined(adjustment: Adjustment, placement: Placement) -> float:
-    """The share of the drawn arms' outline that lies on an edge of the video."""
-    _, edges, sought = _errors(adjustment, placement)
-    return int((edges < _ON_THE_EDGE).sum()) / max(sought, 1)
+    sought = sum(term.sought for term in edges)
+    return np.concatenate([[], *tracks]), int((found < _ON_THE_EDGE).sum()) / max(sought, 1), sought
 
 
 def shows_the_model(adjustment: Adjustment, placement: Placement) -> bool:
     """Whether the arms in its video have the model's very outline."""
-    return _outlined(adjustment, placement) > _SAME_OUTLINE
+    _, outlined, _ = _errors(adjustment, placement)
+    return outlined > _SAME_OUTLINE
 
 
 def _slack_deg(adjustment: Adjustment, placement: Placement) -> float:
@@ -155,9 +151,8 @@ def _can_be_drawn(adjustment: Adjustment, placement: Placement) -> bool:
 def fault(adjustment: Adjustment, placement: Placement, tracks_only: bool = False) -> str:
     """Why this is no fit, or nothing if it is one."""
     values, fixed = adjustment.model.parameters.values, not placement.link
-    tracks, _, sought = _errors(adjustment, placement)
+    tracks, outlined, sought = _errors(adjustment, placement)
     tracked = np.mean(tracks < _ON_THE_TRACK) if len(tracks) else 1
-    outlined = _outlined(adjustment, placement)
     pose, fovy = placement.in_link(values), fovy_deg(values[placement.camera.intrinsics[FOCAL]])
     if tracked < _LEAST_TRACKS:
         return f"the best pose explains only {tracked:.0%} of what moves in its picture"
@@ -182,7 +177,7 @@ def fault(adjustment: Adjustment, placement: Placement, tracks_only: bool = Fals
 
 def account(adjustment: Adjustment, placement: Placement, deviations: Floats) -> str:
     """How well it is known, from the parameters' standard `deviations`."""
-    tracks, _, sought = _errors(adjustment, placement)
+    tracks, outlined, sought = _errors(adjustment, placement)
     shift, turn = (float(np.linalg.norm(deviations[part])) for part in np.split(placement.pose, 2))
     focal = adjustment.model.parameters.values[placement.camera.intrinsics[FOCAL]]
     fovy = fovy_deg(focal - deviations[placement.camera.intrinsics[FOCAL]]) - fovy_deg(focal)
@@ -193,8 +188,7 @@ def account(adjustment: Adjustment, placement: Placement, deviations: Floats) ->
     if len(tracks):
         parts.append(f"{len(tracks)} tracks are off by {np.median(tracks):.1f} px.")
     if sought:
-        share = _outlined(adjustment, placement)
-        parts.append(f"{share:.0%} of the arms' outline is within {_ON_THE_EDGE} px of an edge.")
+        parts.append(f"{outlined:.0%} of the arms' outline is within {_ON_THE_EDGE} px of an edge.")
     elif placement.link:
         parts.append("Its fingers are not the model's, and were not used.")
     if slack := _slack_deg(adjustment, placement):
