@@ -6,7 +6,7 @@ from skimage.data import astronaut
 from foldline.real2sim.sensors.video import find_jpeg_quality
 from foldline.real2sim.twin.backgrounds import lasting, settled
 from foldline.real2sim.twin.faces import without_faces
-from foldline.real2sim.twin.fingers import of_like_size, sprite_of, within_the_others
+from foldline.real2sim.twin.fingers import as_when_carrying, of_like_size, sprite_of, within_the_others
 from foldline.real2sim.twin.texture import Unwrapped, evenly_lit, lay_over, with_repeats
 from foldline.sim1.sensors.camera import compressed
 
@@ -75,6 +75,31 @@ def test_fingers_are_learnt_without_the_thumb_that_holds_them():
     sprite = sprite_of(frames, masks)
     assert ((sprite[..., 3] > 127) != (finger > 0)).mean() < 0.01
     assert apart(sprite[sprite[..., 3] > 127, :3], (90, 50, 170)).max() < 12
+
+
+def closed_fingers():
+    fingers = np.zeros((240, 320), np.uint8)
+    cv2.fillConvexPoly(fingers, np.array([(70, 239), (160, 150), (250, 239)]), 1)
+    cv2.fillConvexPoly(fingers, np.array([(148, 239), (160, 175), (172, 239)]), 0)
+    return fingers > 0
+
+
+def test_a_wooden_table_between_closed_fingers_is_not_taken_for_a_thumb():
+    fingers, frames = closed_fingers(), np.full((4, 240, 320, 3), SKIN, np.uint8)
+    frames[:, fingers] = 30
+    opaque = sprite_of(frames, np.array([fingers] * 4))[..., 3] > 127
+    assert not opaque[220:, 157:164].any() and (opaque != fingers).mean() < 0.005
+
+
+def test_what_is_dark_behind_parked_fingers_is_told_from_them_by_the_frames_in_which_they_carry():
+    fingers = closed_fingers()
+    parked, carrying = np.array([fingers] * 5), np.array([fingers] * 20)
+    parked[:, 135:160, 135:185] = True
+    carrying[:16, :180] = False  # The cloth mostly hides their tips,
+    carrying[0, 100:160] = True  # and once they pass something dark.
+    assert (as_when_carrying(parked, carrying) == fingers).all()
+    carrying[:, :215] = False
+    assert np.array_equal(as_when_carrying(parked, carrying), parked)
 
 
 def test_a_picture_of_the_fingers_that_took_in_what_was_behind_them_is_left_out():

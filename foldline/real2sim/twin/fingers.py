@@ -25,6 +25,10 @@ _STEADY = 0.8  # The overlap of a frame's fingers with their picture, on average
 _COVERED = 0.75  # Of the openings that the episodes have
 _LARGER = 1.4  # Times the area at a neighbouring opening
 _FURTHER = 0.008  # Of the picture, by which fingers that turn may reach further as they close
+_AS_CLOSED = 0.06  # Of the gripper's travel, by which a cloth may keep them apart
+_SELDOM = 0.1  # Of the frames in which they carry it, since it may hide their tips in the rest
+_LEAST_SHOWN = 0.7  # Of their area when empty
+_NARROW = 0.5  # A mean width over a length
 _LONGEST = 640  # Pixels
 
 
@@ -37,41 +41,54 @@ def find_fingers(adjustment: Adjustment, name: str, episodes: Sequence[Episode])
     gripper = adjustment.grippers.get(name)
     if not views or not gripper or shows_the_model(adjustment, views[0].placement):
         return {}
-    model, frames, every = adjustment.model, list[tuple[float, int, int]](), list[float]()
+    model, frames, held = adjustment.model, list[tuple[float, int, int]](), list[bool]()
     grippers = model.kinematics.rig.grippers
     joint = grippers[model.kinematics.arm_of[views[0].placement.link]]
     for view in views:
         own = model.joints(view.motion.at(view.motion.time - model.posed(view).lag))[:, joint].clip(0, 1)
-        frames += [
-            (own[row], view.episode, row) for row in np.flatnonzero(~holding(view.motion, grippers)).tolist()
-        ]
-        every += own.tolist()
-    openings, sprites = np.array([opening for opening, _, _ in frames]), {}
-    left, apart = np.ones(len(frames), bool), max(_WIDTH, np.ptp(every) / _MOST_PICTURES)
-    while left.any():
-        ordered, middles = np.sort(openings), openings[left]
-        counts = ordered.searchsorted(middles + _WIDTH / 2) - ordered.searchsorted(middles - _WIDTH / 2)
-        if len(chosen := np.flatnonzero(np.abs(openings - middles[counts.argmax()]) < _WIDTH / 2)) < _FEWEST:
-            break
-        opening = round(float(np.median(openings[chosen])), 3)
-        left &= np.abs(openings - opening) > apart
+        frames += [(opening, view.episode, row) for row, opening in enumerate(own.tolist())]
+        held += holding(view.motion, grippers).tolist()
+
+    def seen(among: Mask) -> tuple[NDArray[np.uint8], Mask]:
+        chosen = np.flatnonzero(among)[spaced(int(among.sum()), _MOST)]
         pictures = [
             reduced(picture, _LONGEST)
-            for number, own in groupby(
-                (frames[chosen[n]] for n in spaced(len(chosen), _MOST)), lambda f: f[1]
-            )
+            for number, own in groupby((frames[n] for n in chosen), lambda frame: frame[1])
             for picture in episodes[number].videos[feature_key(name)].read([row for _, _, row in own])
         ]
-        masks = gripper_masks(np.array([reduced(picture) for picture in pictures]), gripper)
+        return np.array(pictures), gripper_masks(np.array([reduced(one) for one in pictures]), gripper)
+
+    every, empty, sprites = np.array([opening for opening, _, _ in frames]), ~np.array(held), {}
+    left, ordered, apart = empty.copy(), np.sort(every[empty]), max(_WIDTH, np.ptp(every) / _MOST_PICTURES)
+    while left.any():
+        middles = every[left]
+        counts = ordered.searchsorted(middles + _WIDTH / 2) - ordered.searchsorted(middles - _WIDTH / 2)
+        if (chosen := empty & (np.abs(every - middles[counts.argmax()]) < _WIDTH / 2)).sum() < _FEWEST:
+            break
+        opening = round(float(np.median(every[chosen])), 3)
+        left &= np.abs(every - opening) > apart
+        pictures, masks = seen(chosen)
+        if (carrying := ~empty & (np.abs(every - opening) < _AS_CLOSED)).sum() >= 2 * _MOST:
+            masks = as_when_carrying(masks, seen(carrying)[1])
         usual = masks.mean(axis=0) >= 0.5
         alike = (masks & usual).sum(axis=(1, 2)) / ((masks | usual).sum(axis=(1, 2)) + 1)
         best = np.argsort(-alike, kind="stable")[: max(2 * len(masks) // 3, _FEWEST)]
         if alike[best].mean() > _STEADY:
-            sprites[opening] = sprite_of(np.array(pictures)[best], masks[best])
+            sprites[opening] = sprite_of(pictures[best], masks[best])
     sprites = within_the_others(of_like_size(sprites))
     if not sprites or np.ptp(list(sprites)) < _COVERED * np.ptp(np.quantile(every, (0.02, 0.98))) - _WIDTH:
         return {}
     return dict(sorted(_equally_lit(sprites).items()))
+
+
+def as_when_carrying(masks: Mask, carrying: Mask) -> Mask:
+    """Closed fingers may be empty only where they are parked, before something of their own colour.
+
+    They are `carrying` the object past many things, and those masks show where they never are.
+    """
+    shown = carrying.mean(axis=0) > _SELDOM
+    # Unless the object always hides much of them.
+    return masks & shown if shown.sum() > _LEAST_SHOWN * masks.sum(axis=(1, 2)).mean() else masks
 
 
 def of_like_size(sprites: Mapping[float, Sprite]) -> dict[float, Sprite]:
@@ -121,11 +138,14 @@ def sprite_of(pictures: NDArray[np.uint8], masks: Mask) -> Sprite:
     shape &= (figures[:, cv2.CC_STAT_AREA] > 0.03 * shape.sum())[pieces]
     # Whatever they enclose, even against the picture's edge, is a screw, a pad or a thumb.
     _, pieces, figures, _ = cv2.connectedComponentsWithStats((~shape).astype(np.uint8), connectivity=4)
-    thumbs = (
-        np.bincount(pieces[skin.any(axis=0)], minlength=len(figures)) > 0.4 * figures[:, cv2.CC_STAT_AREA]
+    areas = figures[:, cv2.CC_STAT_AREA]
+    thumbs = np.bincount(pieces[skin.any(axis=0)], minlength=len(areas)) > 0.4 * areas
+    # Wood has a thumb's colour too. The gap that it shows through runs far in from the edge, and is narrow.
+    inward = np.minimum.outer(*(np.minimum(np.arange(n), np.arange(n)[::-1]) for n in shape.shape))
+    thumbs &= (
+        areas > _NARROW * np.array([np.ptp(inward[pieces == n]) if n else 0 for n in range(len(areas))]) ** 2
     )
-    small = figures[:, cv2.CC_STAT_AREA] < np.where(thumbs, 0.25, 0.01) * shape.sum()
-    shape |= small[pieces]
+    shape |= (areas < np.where(thumbs, 0.25, 0.01) * shape.sum())[pieces]
     colours, counts = uncovered(pictures, skin | (~own & (own.mean(axis=0) > 0.3)))
     opacity = cv2.GaussianBlur(shape.astype(np.float32), (0, 0), 3 * pixel)
     known = grown(shape, -1.5 * pixel) & (counts > 0)
