@@ -71,7 +71,7 @@ def pinch(tabletop: Tabletop, vertices: NDArray[np.floating], hand: Hand, arm: i
     with the hand, but may hinge at that edge, since it bends there more sharply than a mesh can.
     """
     body, turn = tabletop.body, hand.pinch_in_world[:3, :3]
-    if not (layers := _between_pads(tabletop, vertices, hand, tabletop.closed_gap(arm))):
+    if not (layers := _between_pads(tabletop, vertices, hand, arm)):
         return None
     middle = np.mean([hold.place for hold in layers], axis=0)
     depth = float(np.clip(-middle[0], 0, PAD_LENGTH))
@@ -84,7 +84,7 @@ def pinch(tabletop: Tabletop, vertices: NDArray[np.floating], hand: Hand, arm: i
         normal, edge = unit(np.cross(b - a, c - a)), np.array([0.0, 0.0, 1.0])
         if tucked := abs(normal[1]) < 0.7:
             edge = unit(np.cross(normal, (0, 1, 0)))
-            drawn_in = (0, -middle[1], 0) - TUCK * np.sign(normal[0]) * normal
+            drawn_in = (0, -middle[1], 0) - (TUCK + tabletop.clearance(arm)) * np.sign(normal[0]) * normal
         more = holds_along(tabletop, vertices, layers[0], turn, turn @ edge)
         filling = body.material.thickness * len(layers) * (1 + tucked)
     return Grip(
@@ -150,9 +150,9 @@ def holds_beside(
     return holds
 
 
-def _between_pads(tabletop: Tabletop, vertices: NDArray[np.floating], hand: Hand, gap: float) -> list[Hold]:
+def _between_pads(tabletop: Tabletop, vertices: NDArray[np.floating], hand: Hand, arm: int) -> list[Hold]:
     """One hold on each separate patch between the pads, at its point nearest to their middle."""
-    body, reach = tabletop.body, hand.radius + GIVE
+    body, gap, reach = tabletop.body, tabletop.closed_gap(arm), hand.radius + GIVE + tabletop.clearance(arm)
     elements, spacing = body.elements, body.spacing
     corners = ((vertices - hand.pinch_in_world[:3, 3]) @ hand.pinch_in_world[:3, :3])[elements]
     near = np.flatnonzero(np.linalg.norm(corners, axis=2).min(axis=1) < PAD_LENGTH + 2 * spacing)

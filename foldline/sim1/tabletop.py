@@ -91,6 +91,8 @@ class Tabletop(Settings):
     crumple: Crumple | None = None
     closed_gaps: tuple[float, ...] = ()
     """For each hand, the m between its model's fingertips when the real ones have the object."""
+    clearances: tuple[float, ...] = ()
+    """For each hand, the m from its model's fingertips to a cloth that the real ones were seen to take."""
     pressed: bool = False
     """Whether a fingertip that bears on it drags it along."""
     disturbance: Disturbance | None = None
@@ -99,6 +101,10 @@ class Tabletop(Settings):
         """m. Fingers that close past this take whatever is between them."""
         least = self.material.diameter + ROPE_GAP if isinstance(self.material, RopeMaterial) else CLOSED_GAP
         return max([least, *self.closed_gaps[arm : arm + 1]])
+
+    def clearance(self, arm: int) -> float:
+        """m. Fingers that close this far above a cloth still gather it."""
+        return sum(self.clearances[arm : arm + 1])
 
     def moved(self, shift: ArrayLike) -> Self:
         """The same, laid `shift` [3] m away."""

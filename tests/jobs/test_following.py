@@ -11,7 +11,7 @@ from foldline.sim1.demos.library import Library
 from foldline.sim1.demos.moves import train
 from foldline.sim1.demos.source import Seen, SeenContact, read_source
 from foldline.sim1.demos.warping import nearest_point
-from foldline.sim1.motion.poses import POSITION, poses_of
+from foldline.sim1.motion.poses import HEIGHT, POSITION, poses_of
 from foldline.sim1.rigs import Rig
 from scripts.check_tasks import job_for
 from scripts.demonstrated.check import played, task_file
@@ -35,8 +35,8 @@ TASK = Task(shape="towel", instructions=("Draw it in.",), script=script, judge_s
 """
 
 
-def shown(job, heaped=False):
-    """The first success of its script, as a source."""
+def shown(job, heaped=False, rig=RIG):
+    """The first success of its script, as a source for a `rig` that may stand elsewhere."""
     plan, _, rollout = next(r for n in range(4) if not (r := run_attempts(job, [n])[0])[1])
     tabletop, contacts = plan.tabletop.model_copy(update={"crumple": None}), []
     for arm, holding in enumerate(rollout.holding.T):
@@ -47,7 +47,7 @@ def shown(job, heaped=False):
             place = np.append(nearest_point(tabletop, rollout.vertices[first], tip)[0], 0)[:2]
             contacts.append(SeenContact(arm=arm, first=first - 1, last=end - 1, place=tuple(place)))
     seen = Seen(tabletop=tabletop, contacts=contacts, heaped=heaped)
-    return read_source(motion_episode(plan, rollout, job.schema.fps), RIG, job.task, tabletop, seen)
+    return read_source(motion_episode(plan, rollout, job.schema.fps), rig, job.task, tabletop, seen)
 
 
 def following(job, source):
@@ -73,6 +73,17 @@ def test_a_heap_is_spread_as_the_last_try_of_a_demonstration_did():
     job = job_for("flatten_towel", *QUICK)
     job = following(job_for("flatten_towel", *QUICK, "seed=1"), shown(job, heaped=True))
     assert any(run_attempts(job, [n])[0][1] is None for n in range(3))
+
+
+@pytest.mark.parametrize(("higher", "kept"), [(0, 0), (0.007, 0.007), (0.03, 0.01)])
+def test_hands_take_a_cloth_from_as_high_as_the_recorded_ones_did_up_to_a_limit(higher, kept):
+    bases = {arm: base.model_copy(update={"z": base.z + higher}) for arm, base in RIG.bases.items()}
+    job = job_for("fold_towel", *QUICK, "motion.recovery.share=0")
+    job = following(job, shown(job, rig=Rig("aloha", RIG.setup.with_bases(bases))))
+    rollout = run_attempts(job, [0])[0][2]
+    assert rollout.holding.any(axis=0).all()
+    heights = poses_of(RIG, rollout.action)[rollout.holding.argmax(axis=0), [0, 1], HEIGHT]
+    assert heights == pytest.approx([RIG.hands(RIG.start)[0].radius + 0.001 + kept] * 2, abs=0.0015)
 
 
 @pytest.fixture(scope="module")

@@ -78,7 +78,8 @@ def plan_attempt(job: Job, index: int) -> Plan:
         tabletop = job.task.arrange(draw_tabletop(shape, scene, stuff, things, job.own_mesh), things)
     if source:
         pressed = any(hold.kind == "press" for hold in source.holds)
-        tabletop = tabletop.model_copy(update={"closed_gaps": source.closed_gaps, "pressed": pressed})
+        hands = {"closed_gaps": source.closed_gaps, "clearances": source.clearances, "pressed": pressed}
+        tabletop = tabletop.model_copy(update=hands)
     group = int(random_numbers(recipe.seed, index, Stream.CAMERA_GROUP).integers(group_count(recipe.cameras)))
     cameras = mounted(recipe.cameras, recipe.rig, group)
     usual = job.look or draw_look(recipe.look, look, job.photo_set, cameras)

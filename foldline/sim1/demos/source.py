@@ -14,6 +14,7 @@ from foldline.sim1.arrays import Floats
 from foldline.sim1.demos.segments import RATE, Hold, Segment, cut, find_holds, hold_within, resampled
 from foldline.sim1.grasp import RELEASE
 from foldline.sim1.motion.poses import GAP, HEIGHT, POSITION, ROLL, poses_of
+from foldline.sim1.objects.material import Fabric
 from foldline.sim1.rigs import Hand, Rig
 from foldline.sim1.tabletop import INSET, ROPE_INSET, Tabletop
 from foldline.sim1.tasks import Shown, Task
@@ -23,6 +24,7 @@ _HIGHEST_GRASP = 0.08  # m
 _WIDEST_SHUT = 0.02  # m. Fingers that stop further apart are not taken to hold, unless they were seen to.
 _UNMOVED = 0.02  # m
 _DEEPER = 0.004  # m by which fingers that give may be sent lower than they were
+_MOST_CLEARANCE = 0.01  # m
 _SLACK = 0.001  # m between the widest gap that holds and the one that takes hold
 
 
@@ -71,6 +73,8 @@ class Source:
     """[arms, 2] m: the rest coordinates at which it was first taken. NaN for a hand that takes nothing."""
     closed_gaps: tuple[float, ...]
     """See `Tabletop.closed_gaps`."""
+    clearances: tuple[float, ...] = ()
+    """See `Tabletop.clearances`."""
     heaped: bool = False
     """See `Seen.heaped`."""
     teaches: bool = True
@@ -145,8 +149,23 @@ def read_source(episode: Episode, rig: Rig, task: Task, usual: Tabletop, seen: S
         tabletop=tabletop,
         places=places,
         closed_gaps=tuple(closed.round(4).tolist()),
+        clearances=_clearances(rig, joints, holds, tabletop) if seen else (),
         heaped=bool(seen and seen.heaped),
     )
+
+
+def _clearances(rig: Rig, joints: Floats, holds: list[Hold], tabletop: Tabletop) -> tuple[float, ...]:
+    """A real cloth is rumpled, a hand rises as it gathers one, and a fit is some mm out.
+
+    The recorded height is known to take the cloth on the real table, and a lower one may press into that.
+    """
+    if not isinstance(cloth := tabletop.material, Fabric):
+        return ()
+    found = np.zeros(len(rig.arms))
+    for hold in reversed([hold for hold in holds if hold.kind == "grasp"]):  # Its first is on one layer.
+        hand = rig.hands(joints[hold.grasp])[hold.arm]
+        found[hold.arm] = hand.pinch_in_world[HEIGHT, 3] - hand.radius - cloth.thickness
+    return tuple(found.clip(0, _MOST_CLEARANCE).round(4).tolist())
 
 
 def _lowest(hand: Hand) -> float:

@@ -139,7 +139,8 @@ class Warp:
         lowest, top = hand.radius + 0.001, max(now.on_top(goal[POSITION])[HEIGHT], 0.001) + hand.radius
         given = max(lowest - self._source.lowest[anchor.hold.grasp, anchor.hold.arm], 0)
         least = (top if anchor.hold.kind == "press" else lowest) - given
-        goal[HEIGHT] = np.clip(usual[HEIGHT], least, top)
+        above = now.tabletop.clearance(anchor.hold.arm) if anchor.hold.kind == "grasp" else 0
+        goal[HEIGHT] = np.clip(usual[HEIGHT], least, top + above)
         if isinstance(now.tabletop.body, Rope) and anchor.hold.kind == "grasp":
             goal[HEIGHT] = max(now.tabletop.body.material.diameter / 2, lowest)
             across = self._roll_on_rope(anchor, goal)
