@@ -1,3 +1,3 @@
-"""Synthetic two-arm cloth demonstrations, with a report on where they stop resembling real ones."""
+"""Synthetic cloth and rope demonstrations from a digital twin of yours, with a coverage report."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0.dev0"

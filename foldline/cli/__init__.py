@@ -84,7 +84,7 @@ def _foldline(
         bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
     ] = False,
 ) -> None:
-    """Synthetic two-arm cloth demonstrations, with a report on where they stop resembling yours."""
+    """Synthetic cloth and rope demonstrations from a digital twin of yours, with a coverage report."""
 
 
 @sharing_cores()

@@ -20,6 +20,7 @@ from foldline.settings import Progress
 
 _LOG_INTERVAL = 10.0  # s
 _AT_ONCE = 1.0  # s within which a first count is of work that an earlier command did
+_TELLING = 0.1  # Of a stage
 _names_next = ContextVar("names_next", default=True)
 
 
@@ -93,6 +94,7 @@ class _Count:
     """How far a stage is. Work ends in batches, so the time left is from the mean speed.
 
     The wait for the first result includes starting up. It is left out once there is enough else to go by.
+    Until then a long stage gets no estimate, since that wait would multiply into hours.
     """
 
     def __init__(self) -> None:
@@ -109,7 +111,7 @@ class _Count:
         text = (f"{self.done}/{self.total} in " if self.total else "") + f"{elapsed:.0f} s"
         made, taken = self.done - self._first, elapsed - self._waited
         if self._waited > _AT_ONCE and (not made or taken < self._waited / 2):
-            made, taken = self.done, elapsed
+            made, taken = self.done * (self.done >= _TELLING * self.total), elapsed
         if made > 0 and self.done < self.total:
             text += f", about {duration(max(taken * (self.total - self.done) / made, 1))} left"
         return text

@@ -4,6 +4,8 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any, Literal
 
+from pydantic import Field
+
 from foldline.datasets.identity import fingerprint, recording_checksum
 from foldline.jobs.recipes.keys import flattened, with_values
 from foldline.jobs.recipes.recipe import Recipe
@@ -34,9 +36,18 @@ class Account(Settings):
     recordings: str
     checks: tuple[str, ...]
     remarks: dict[str, str]
+    pictures: dict[str, str] = Field(default_factory=dict)
+    """By name, the checksum of each as it was fitted."""
+
+    @classmethod
+    def of(cls, recipe: Recipe) -> "Account | None":
+        """That of its twin, if there is one."""
+        path = Path(recipe.reference.twin, _ACCOUNT)
+        found = recipe.reference.twin and path.is_file()
+        return read_record(cls, path, "twin", 1, "Delete it.") if found else None
 
     def save(self, folder: Path) -> None:
-        """As `standing_account` reads it."""
+        """As `of` reads it."""
         atomic.write_text(folder / _ACCOUNT, self.model_dump_json() + "\n")
 
 
@@ -50,11 +61,10 @@ def standing_account(recipe: Recipe, reference: Reference) -> Account | None:
 
     A fit that starts from its own result ends a little elsewhere, so it is not repeated without a reason.
     """
-    folder = Path(recipe.reference.twin)
-    if not (recipe.reference.twin and (folder / _ACCOUNT).is_file()):
+    if not (account := Account.of(recipe)):
         return None
-    account = read_record(Account, folder / _ACCOUNT, "twin", 1, "Delete it.")
-    twin, now, stated = Twin.load(folder), _comparable(recipe), flattened(recipe, defaults="stated")
+    twin = Twin.load(Path(recipe.reference.twin))
+    now, stated = _comparable(recipe), flattened(recipe, defaults="stated")
     then = twin.written | twin.held
     edited = {key for key in then.keys() | now.keys() if now.get(key) != then.get(key)}
     edited -= {*_NEVER_HELD, "reference.path"}

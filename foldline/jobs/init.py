@@ -15,6 +15,7 @@ from foldline.datasets.episode import SAME_RATE, recorded_rate
 from foldline.errors import BadInput
 from foldline.jobs.held import Account, checksum_of, record_written, set_by_the_user, standing_account
 from foldline.jobs.job import Job
+from foldline.jobs.painted import keep_painted, picture_checksums
 from foldline.jobs.recipes.keys import flattened, with_values
 from foldline.jobs.recipes.reader import build_recipe, changed, locate, located, read_recipe
 from foldline.jobs.recipes.recipe import Recipe
@@ -163,7 +164,7 @@ def write_refitted(
     start, held = set_by_the_user(recipe)
     if account := standing_account(recipe, reference):
         return _write_copy(path, recipe, account, held)
-    return _write_fitted(path, start, reference, held, None, [], reporter or Reporter())
+    return _write_fitted(path, start, reference, held, None, [], reporter or Reporter(), recipe)
 
 
 def _write_copy(path: Path, recipe: Recipe, account: Account, held: Collection[str]) -> Guesses:
@@ -219,6 +220,7 @@ def _write_fitted(
     marks: Path | None,
     checks: list[str],
     reporter: Reporter,
+    earlier: Recipe | None = None,
 ) -> Guesses:
     notes, folder, fitted = list[str](), twin_folder(path).resolve(), Fitted()
     if len(episodes := reference.dataset.episodes) < FEWEST_TO_SPLIT:
@@ -239,6 +241,9 @@ def _write_fitted(
 
                 add_task(fitted, job, reference, held, scratch, reporter)
                 add_look(fitted, job, reference, held, scratch, reporter)
+            pictures = picture_checksums(scratch)
+            placing, kept = keep_painted(earlier or given, scratch)
+            fitted.values, fitted.checks = fitted.values | placing, fitted.checks + kept
             if fitted.remarks and not fitted.twin.unfitted.keys() & hints.keys():
                 about_marks = []  # They only gave the twin's fit its start.
         job, found = _completed(job, given, reference, held, fitted)
@@ -257,7 +262,10 @@ def _write_fitted(
         )
         noted = remarks | ({"sensors": _SENSORS} if findings else {})
         if has_video(reference):
-            Account(recordings=checksum_of(reference), checks=guesses.checks, remarks=noted).save(scratch)
+            recordings = checksum_of(reference)
+            Account(recordings=recordings, checks=guesses.checks, remarks=noted, pictures=pictures).save(
+                scratch
+            )
             unfinished.close()
             undo.callback(shutil.rmtree, folder)
             job = replace(job, recipe=_with_twin_in(folder, job.recipe))

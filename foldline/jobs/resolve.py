@@ -40,6 +40,7 @@ from foldline.sim1.demos.library import Library
 from foldline.sim1.objects.settings import ClothSettings
 from foldline.sim1.render.photos import read_photo_set
 from foldline.sim1.rigs import Rig
+from foldline.sim1.rigs.catalog import load_arm
 from foldline.sim1.rigs.shapes import check_links
 from foldline.sim1.sensors.faults import check_cameras
 from foldline.sim1.tabletop import MeshRecord
@@ -105,6 +106,8 @@ def resolve(
     faults = {name: own for name, own in recipe.sensors.cameras.items() if camera_name(name) not in left_out}
     sensors = recipe.sensors.model_copy(update={"cameras": faults})
     check_cameras(sensors, cameras)
+    if (twin := recipe.reference.twin) and learn and not Path(twin).is_dir():
+        raise BadInput(f"reference.twin: {twin} does not exist. Move that folder together with its recipe.")
     photo_set, passed_over = read_photo_set(recipe.look)
     backgrounds, formats = read_backgrounds(cameras), {}
     for name, camera in cameras.items():
@@ -184,7 +187,7 @@ def resolve(
         sources, unused = read_sources(job.recipe, task, reference)
         own_rig = recipe.motion.demos.rig in ("", recipe.rig)
         job, notes = replace(job, library=Library.learn(sources, own_rig, recipe.seed)), notes + unused
-        if twin := recipe.reference.twin:
+        if twin:
             job = replace(
                 job, inputs={**job.inputs, "reference.twin": _text_digest(Path(twin, twin_record.RECORD))}
             )
@@ -212,6 +215,8 @@ def _text_digest(path: Path) -> str:
 def _fingerprints(recipe: Recipe) -> dict[str, str]:
     files = {key: Path(getattr(recipe, key)) for key in ("task", "rig")}
     found = {key: _text_digest(path) for key, path in files.items() if path.suffix}
+    if "rig" in found:
+        found["rig.arm"] = hashlib.sha256(load_arm(recipe.rig).mjcf.encode()).hexdigest()
     if recipe.motion.source == "demos" and recipe.motion.demos.path:
         found["motion.demos.path"] = fingerprint(open_dataset(recipe.motion.demos.path).episodes)
     return found

@@ -141,3 +141,10 @@ def test_names_are_matched_whatever_their_letter_case(report):
     assert report.envelope.check(shouted).outside == report.envelope.check(report.real).outside
     again = assess(report.synthetic, shouted, report.settings, seed=3)
     assert (again.p_value, again.real.names) == (report.p_value, report.real.names)
+
+
+def test_a_grasp_a_millimetre_beyond_very_even_synthetic_ones_is_inside_and_one_of_five_is_not():
+    headers, rng = ["grasps:height [m]", "grasps:x [m]"], np.random.default_rng(0)
+    envelope = Envelope.of(make_descriptors(rng.normal((0.016, 0), (0.0001, 0.03), (60, 2)), headers))
+    verdicts = envelope.check(make_descriptors(np.array([[0.0145, 0], [0.011, 0]]), headers)).verdicts
+    assert [verdict.inside for verdict in verdicts] == [True, False]

@@ -12,6 +12,7 @@ from foldline.cli import terminal
         ({0: 25, 40: 35}, "35/40 in 60 s, about 30 s left"),
         ({0: 0, 35: 1, 60: 31}, "31/40 in 60 s, about 7.5 s left"),
         ({0: 25}, "25/40 in 60 s"),
+        ({0: 0, 59: 1}, "1/40 in 60 s"),
         ({0: 0, 60: 40}, "40/40 in 60 s"),
     ],
 )

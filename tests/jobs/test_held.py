@@ -10,11 +10,14 @@ from PIL import Image
 from foldline.datasets import CameraFormat, write_lerobot
 from foldline.datasets.identity import signature
 from foldline.errors import BadInput
+from foldline.jobs.exporting.source import Source
 from foldline.jobs.held import set_by_the_user
 from foldline.jobs.init import write_refitted, write_starter
 from foldline.jobs.recipes.keys import flattened
 from foldline.jobs.recipes.reader import read_recipe
 from foldline.jobs.recipes.writer import recipe_text
+from foldline.jobs.resolve import resolve
+from foldline.jobs.runs.run import Run
 from foldline.jobs.twin_fit import Fitted
 from foldline.real2sim.twin.record import EpisodeFit, Twin
 from foldline.sim1.rigs import Rig, Setup
@@ -39,20 +42,21 @@ def made_up_fit(number, folder, job, reference):
         episodes=[EpisodeFit(name=one.name, signature=signature(one)) for one in reference.fitting.episodes]
     )
     twin.save(folder)
-    Image.fromarray(np.zeros((32, 48, 3), np.uint8)).save(folder / "empty.png")
+    Image.fromarray(np.zeros((32, 48, 3), np.uint8)).save(folder / "table.jpg")
     values = {
         "reference.twin": str(folder),
         f"reference.joints.{joint.column}": joint.model_dump(exclude_none=True) | {"offset": more},
         "setup.base": {"x": more, "y": more - 0.25, "z": more, "yaw_deg": 90 + more},
+        "setup.table": [-0.5, 0.5 + more, -0.5, 0.5],
         "cameras.base.fovy_deg": 50 + more,
         "cameras.base.pixel_aspect": 0.75 + more,
         "cameras.base.eye": [more, 0.5, 0.5],
         "cameras.base.target": [more, 0, 0],
-        "cameras.base.background": str(folder / "empty.png"),
+        "cameras.base.background": str(folder / "table.jpg"),
         "scene.width": [0.125, 0.25 + more],
         "cloth.bending": [1e-5, 2e-5 + 1e-5 * number],
         "sensors.cameras.base.latency": [more, 2 * more],
-        "look.table_photos": [str(folder / "empty.png")],
+        "look.table_photos": [str(folder / "table.jpg")],
     }
     return Fitted(values=values, remarks={"cameras.base": "It is made up."}, twin=twin)
 
@@ -170,7 +174,7 @@ def test_a_recipe_moves_with_its_twin(first, tmp_path):
     moved = shutil.move(first.parent, tmp_path / "elsewhere") / first.name
     assert held(moved) == {"cameras.base.fovy_deg": 61}
     assert read_recipe(refitted(moved)).cameras["base"].background == str(
-        moved.with_name("first+.twin") / "empty.png"
+        moved.with_name("first+.twin") / "table.jpg"
     )
 
 
@@ -197,5 +201,40 @@ def test_nothing_has_its_proper_name_until_the_whole_fit_is_done(first, monkeypa
     )
     write_starter(path, None, "so101", str(path.parent / "real"), instructions=["fold*"])
     assert not seen and not list(path.parent.glob(".partial*")) and ".partial" not in path.read_text()
-    assert read_recipe(path).cameras["base"].background == str(path.parent / "second.twin/empty.png")
+    assert read_recipe(path).cameras["base"].background == str(path.parent / "second.twin/table.jpg")
     assert not any(".partial" in file.read_text() for file in path.parent.glob("second.twin/*.json"))
+
+
+def paint(path):
+    Image.fromarray(np.full((32, 48, 3), 200, np.uint8)).save(read_recipe(path).look.table_photos[0])
+
+
+def test_a_picture_that_was_painted_over_stays_so_through_two_fits_and_lies_where_it_did(first):
+    paint(first)
+    table, latest = read_recipe(first).setup.table, first
+    for bending in ("5e-5", "6e-5"):
+        edit(latest, r"^bending = .*", f"bending = {bending}")
+        recipe = read_recipe(latest := refitted(latest))
+        assert recipe.look.table_photos[0].startswith(recipe.reference.twin) and recipe.setup.table == table
+        assert np.array(Image.open(recipe.look.table_photos[0])).min() > 190
+        assert "painted over are kept: table.jpg" in latest.read_text()
+
+
+def test_a_run_is_not_exported_if_its_pictures_have_been_painted_over_since(first):
+    def begun(name):
+        job = resolve(read_recipe(first), None, learn=False)[0]
+        with (run := Run(first.parent / name)).held_for(job.recipe, None, job.inputs):
+            return run.folder
+
+    before = begun("before")
+    paint(first)
+    with pytest.raises(BadInput, match=r"made before you painted over table\.jpg"):
+        Source.open(before)
+    with pytest.raises(BadInput, match="dataset"):  # It gets as far as finding that it has none.
+        Source.open(begun("after"))
+
+
+def test_a_recipe_that_was_moved_without_its_twin_says_so(first):
+    shutil.copy(first, first.parent.parent)
+    with pytest.raises(BadInput, match="Move that folder together with its recipe"):
+        resolve(read_recipe(first.parent.parent / first.name), None)

@@ -26,6 +26,8 @@ from foldline.errors import BadInput, unknown_name
 FOLDS = 10
 _ROUNDING = 1e-3
 """The least threshold. Where every descriptor is discrete, it would otherwise be 0."""
+_SAME_PLACE = 0.002
+"""m. No arm's joints place its fingertips more closely, however little simulated ones vary."""
 _WITHIN: dict[int, Where] = {
     ALONE: "between",
     IN_HOLE: "between",
@@ -149,7 +151,9 @@ class Envelope:
     def judge(self, episodes: tuple[str, ...], values: Floats) -> tuple[Verdict, ...]:
         """The verdicts on [episodes, columns] values that are already lined up."""
         self.require_enough()
-        scores = self._outlier_scorer.of(values)
+        slack = [_SAME_PLACE * (c.family == "grasps" and c.unit == "m") for c in self.columns]
+        nearest = values.clip(*self.extent)
+        scores = self._outlier_scorer.of(np.where(np.abs(values - nearest) <= slack, nearest, values))
         patterns, which = np.unique(np.isfinite(values), axis=0, return_inverse=True)
         edges = [self._edge(known) for known in patterns]
         return tuple(

@@ -83,7 +83,8 @@ def _reading(report: Findings) -> str:
         }
         if worse:
             name = min(worse, key=lambda name: worse[name])
-            sentence += f", but only {worse[name]:.0%} when judged on {titles[name]} alone"
+            left = f"only {worse[name]:.0%}" if worse[name] else "none"
+            sentence += f", but {left} when judged on {titles[name]} alone"
         sentences.append(f"{sentence}.")
     differing = [titles[name] for name, each in families.items() if each.stands_apart]
     if len(differing) > 3:

@@ -12,6 +12,7 @@ from scipy.spatial.transform import Rotation
 
 from foldline.datasets import Episode, Form, JointMap, Schema
 from foldline.datasets.lerobot.features import Feature, vector
+from foldline.errors import BadInput
 from foldline.jobs.exporting.source import Source
 from foldline.jobs.runs.attempt import load_rollout
 from foldline.real2sim.joints.guess import own_columns
@@ -140,6 +141,11 @@ class Annotator:
             )
             if (fit := self.twin.fit_of(recorded)) and fit.contacts:
                 return _holding_by_contacts(fit.contacts, recorded, len(episode), len(self.rig.arms))
-        elif isinstance(index := origin.get("attempt"), int) and self.source.run.attempt(index).is_dir():
-            return load_rollout(self.source.run.attempt(index)).holding
+        elif isinstance(index := origin.get("attempt"), int):
+            if not (folder := self.source.run.attempt(index)).is_dir():
+                raise BadInput(
+                    f"{self.source.run.name}: attempts/{folder.name} is gone, and only it shows when the "
+                    "hands held the object. Run the same `foldline generate` again, or leave out --segments."
+                )
+            return load_rollout(folder).holding
         return holding_by_grippers(self.rig, episode)

@@ -13,6 +13,7 @@ from foldline.errors import BadInput, FellShort
 from foldline.jobs.exporting.builder import Lineage
 from foldline.jobs.exporting.record import RECORD, Record, load_record
 from foldline.jobs.exporting.run_dataset import with_colours
+from foldline.jobs.painted import refuse_if_painted_since
 from foldline.jobs.recipes.recipe import Recipe
 from foldline.jobs.runs.access import open_run
 from foldline.jobs.runs.run import Run
@@ -42,6 +43,7 @@ class Source:
                 f"{str(place).partition('?')[0]}: this is not a run, because there is no run.json. "
                 "Give the folder that `foldline generate --out` made."
             )
+        refuse_if_painted_since(run)
         recipe, revision = run.recipe(), _revision(run)
         dataset = open_dataset(run.folder, survey=False)
         record = load_record(run.dataset)

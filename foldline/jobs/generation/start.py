@@ -39,6 +39,11 @@ def start_run(
     check_actions(recipe.craft, job.schema)
     if continued.episodes < FEWEST and (reference or recipe.reference.stand_in.episodes):
         notes.append(f"There will be no report, which needs {FEWEST} episodes or more.")
+    if not reference and (count := recipe.reference.stand_in.episodes) and not run.stand_in.exists():
+        notes.append(
+            f"With no reference.path, {count} episodes are first simulated to stand in for one. "
+            "To save that time, set reference.stand_in.episodes to 0."
+        )
     if continued.episodes >= LONG_JOB:
         notes += reach_notes(job)
     for note in (*notes, *kept):

@@ -83,7 +83,8 @@ def plan_attempt(job: Job, index: int) -> Plan:
     group = int(random_numbers(recipe.seed, index, Stream.CAMERA_GROUP).integers(group_count(recipe.cameras)))
     cameras = mounted(recipe.cameras, recipe.rig, group)
     usual = job.look or draw_look(recipe.look, look, job.photo_set, cameras)
-    other = randomised_look(recipe.look, usual, cameras)
+    instruction = recipe.instructions[words.integers(len(recipe.instructions))]
+    other = randomised_look(recipe.look, usual, cameras, instruction)
     return Plan(
         camera_group=group,
         physics=PHYSICS,
@@ -95,7 +96,7 @@ def plan_attempt(job: Job, index: int) -> Plan:
         displacement=displacement,
         look=other or usual,
         usual_look=other and usual,
-        instruction=recipe.instructions[words.integers(len(recipe.instructions))],
+        instruction=instruction,
         sensors=draw_sensors(
             recipe.sensors, partial(Rig, recipe.rig, recipe.setup), recipe.cameras or {}, faults
         ),

@@ -19,6 +19,7 @@ _SAME_UNITS = 1.5  # Calibrations differ by less. A normalised wrist roll is 1.7
 _FACTOR = 15
 """Between two columns' sizes. The nearest units, degrees and radians, are 57 apart."""
 _MOST_ANGLE, _GRIPPER = 2.5 * np.pi, (-1.0, 2.5)
+_GRIPPER_NOISE = 0.1  # Of its travel
 _APART, _FAR_APART = np.radians(30), np.radians(90)
 
 Floats = NDArray[np.floating]
@@ -94,10 +95,12 @@ def _foreign_angles(real: Floats, made: Floats, scale: Floats, offset: Floats, i
 def _foreign_grippers(
     real: Floats, made: Floats, scale: Floats, offset: Floats, is_gripper: NDArray
 ) -> NDArray:
-    """One gripper may rest closed, so smaller units must show in all."""
+    """One gripper may rest closed, so smaller units must show in all. Zeros and noise show no unit."""
     opening = (real - offset) / scale
     beyond = (opening.min(axis=0) < _GRIPPER[0]) | (opening.max(axis=0) > _GRIPPER[1])
-    small = (_FACTOR * np.abs(real).max(axis=0) < np.abs(made).max(axis=0))[is_gripper].all()
+    sizes = [np.abs(values / scale).max(axis=0) for values in (real, made)]
+    small = (_FACTOR * sizes[0] < sizes[1])[is_gripper].all()
+    small &= ((sizes[0] > 0) & (sizes[1] > _GRIPPER_NOISE))[is_gripper].any()
     return is_gripper & (beyond | small)
 
 

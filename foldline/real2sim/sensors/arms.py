@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 from scipy.interpolate import make_interp_spline
+from scipy.stats import chi2
 
 from foldline.datasets import Episode
 from foldline.sim1.arrays import Floats
@@ -15,6 +16,7 @@ from foldline.sim1.sensors.settings import LONGEST_DELAY, MOST_BACKLASH_DEG
 
 _WINDOW = 12  # Readings, over which slow motion is about a cubic
 _ORDER = 6  # Of the differences that leave noise, and no motion even at 10 fps
+_BY_CHANCE = 0.01  # Of episodes, whose noise leaves a row so quiet
 _DELAYS = (-0.2, LONGEST_DELAY + 0.05, 0.005)  # s. Servos that are quicker than the rig's give one below 0.
 _WIDTHS = 26
 _LONGEST = 30.0  # s of an episode
@@ -33,6 +35,17 @@ def find_scatter(readings: NDArray[np.float32]) -> float:
     basis = np.linalg.qr(np.vander(np.linspace(-1, 1, _WINDOW), 4, increasing=True))[0]
     stillest = np.argsort(np.linalg.norm(windows @ basis[:, 1:], axis=1), kind="stable")[: len(windows) // 3]
     return math.sqrt((np.diff(windows[stillest], _ORDER) ** 2).mean() / math.comb(2 * _ORDER, _ORDER))
+
+
+def most_noise(readings: NDArray[np.float32]) -> float:
+    """The most that noise in [T, joints] readings can be, given how little the quietest row changes.
+
+    An uneven clock or a stop-and-go controller scatters a moving joint too, but not one that rests.
+    """
+    changes = (np.diff(readings.astype(np.float64), axis=0) ** 2).sum(axis=1)
+    if not len(changes := changes[changes > 0]):  # A recorder may repeat a row.
+        return math.inf
+    return math.sqrt(changes.min() / (2 * chi2.ppf(_BY_CHANCE / len(changes), readings.shape[1])))
 
 
 def noise_beyond(scatter: float, step: float) -> float:

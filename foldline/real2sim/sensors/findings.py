@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from foldline.datasets import Episode, Lag
 from foldline.errors import BadInput
 from foldline.real2sim.joints.units import find_step
-from foldline.real2sim.sensors.arms import find_drive, find_scatter, noise_beyond
+from foldline.real2sim.sensors.arms import find_drive, find_scatter, most_noise, noise_beyond
 from foldline.real2sim.sensors.keypoints import (
     behind_the_arms,
     find_latency,
@@ -92,6 +92,7 @@ def encoder_findings(rig: Rig, episodes: Sequence[Episode]) -> list[Finding]:
         columns = [column for column in episode.state.T[rig.arm_joints] if np.ptp(column) > 0]
         step = _median([find_step(column) for column in columns]) / degree
         scatter = _median([find_scatter(column) for column in columns]) / degree
+        scatter = min(scatter, most_noise(np.transpose(columns)) / degree) if columns else scatter
         steps.append(step)
         noises.append(noise_beyond(scatter, np.nan_to_num(step)) if np.isfinite(scatter) else np.nan)
     grid, still = "the spacing of the recorded values", "the scatter while a joint is still"

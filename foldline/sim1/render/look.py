@@ -1,11 +1,13 @@
 """The one look that an attempt draws from the recipe's `[look]`."""
 
 import enum
+import re
 import zlib
 from collections.abc import Mapping, Sequence
 from typing import get_args
 
 import numpy as np
+from PIL import ImageColor
 from pydantic import Field
 
 from foldline.settings import Settings, draw
@@ -115,6 +117,17 @@ def direction(azimuth_deg: float, elevation_deg: float) -> tuple[float, float, f
 
 _FINISH = ("light_softness_deg", "occlusion", "sheen", "wrinkles", "table_gloss")
 _KEPT = {"quality", "arm_colours", "finger_colours", "link_colours", "fixed_cameras", "wrist_cameras"}
+_OF_THE_OBJECT = (
+    *("fabric", "fabric_colour", "pattern_colours", "pattern_size", "weave", "fabric_edge"),
+    *("fabric_back", "back_colour", "fabric_photo", "back_photo"),
+)
+_ENGLISH = {"the", "it", "and", "fold", "towel", "cloth", "rope", "shirt"}
+_APPEARANCES = (
+    *ImageColor.colormap,
+    *("colo", "dark", "light", "pale", "bright", "cream", "lilac", "amber", "burgundy", "mint", "rainbow"),
+    *("plain", "pattern", "print", "strip", "check", "chequ", "plaid", "tartan", "gingham", "dot", "spot"),
+    *("polka", "flor", "flower", "denim", "logo"),
+)
 ANYTHING = {
     **{
         key: get_args(kind)
@@ -186,14 +199,25 @@ def draw_look(
 
 
 def randomised_look(
-    settings: LookSettings, usual: Look, cameras: Mapping[str, Mounted] | None = None
+    settings: LookSettings, usual: Look, cameras: Mapping[str, Mounted] | None = None, instruction: str = ""
 ) -> Look | None:
-    """For `randomised_share` of the `usual` looks, another scene round the same robot."""
+    """For `randomised_share` of the `usual` looks, another scene round the same robot.
+
+    The object stays as it is if the `instruction` may say how it looks, since that would become untrue.
+    """
     rng = usual.random_numbers(Stream.RANDOMISED)
     if rng.random() >= settings.randomised_share:
         return None
     anything = LookSettings.model_validate(settings.model_dump(include=_KEPT) | ANYTHING)
-    return draw_look(anything, rng, cameras=cameras).model_copy(update={"randomised": True})
+    own = {} if _is_neutral(instruction) else {key: getattr(usual, key) for key in _OF_THE_OBJECT}
+    return draw_look(anything, rng, cameras=cameras).model_copy(update=own | {"randomised": True})
+
+
+def _is_neutral(instruction: str) -> bool:
+    """Whether it is surely English, and has no word for a colour or a pattern."""
+    words = set(re.findall(r"[^\W\d_]+", instruction.lower()))
+    english = not words or (instruction.isascii() and bool(words & _ENGLISH))
+    return english and not any(word.startswith(_APPEARANCES) for word in words)
 
 
 def _draw_colours_and_light(settings: LookSettings, rng: np.random.Generator) -> Look:

@@ -1,15 +1,18 @@
 """End-effector poses, segments and openpi's configuration."""
 
 import runpy
+import shutil
 import sys
 from dataclasses import replace
 from types import SimpleNamespace
+from unittest.mock import patch
 
 import numpy as np
 import pytest
 
 from foldline.datasets import CameraFormat, Episode, open_dataset, write_lerobot
 from foldline.datasets.identity import signature
+from foldline.errors import BadInput
 from foldline.jobs.exporting import export
 from foldline.jobs.exporting.annotations import end_effector_poses, holding_by_grippers, segment_indices
 from foldline.jobs.runs.attempt import load_rollout
@@ -53,6 +56,13 @@ def test_a_runs_segments_are_the_simulators_and_its_grippers_tell_nearly_the_sam
         assert fingertips[2] + run.recipe().setup.left_base.z == pytest.approx(0.006, abs=0.006)
 
 
+def test_segments_are_not_guessed_when_a_runs_attempts_are_gone(finished_run, tmp_path):
+    run = shutil.copytree(finished_run.folder, tmp_path / "run", ignore=shutil.ignore_patterns("attempts"))
+    with pytest.raises(BadInput, match="leave out --segments"):
+        export(run, tmp_path / "out", segments=True)
+    assert not (tmp_path / "out").exists()
+
+
 @pytest.fixture(scope="module")
 def mix(tmp_path_factory):
     """Its twin saw the right hand hold in rows 3 to 5 of every real episode."""
@@ -68,7 +78,13 @@ def mix(tmp_path_factory):
     mounts = {"top": "overhead", "wrist": "right_wrist", "low": "front"}
     changes = [f"reference.twin={folder}/twin", *(f"cameras.{k}.mount={v}" for k, v in mounts.items())]
     run = barcode_run(folder / "run", [9, 8], folder / "real", changes=changes)
-    export(run.folder, folder / "mix", version="v2.1", real_share=0.5, end_effector=True, segments=True)
+    idle = {
+        run.attempt(n): SimpleNamespace(holding=np.zeros((rows, 2), bool)) for n, rows in enumerate([9, 8])
+    }
+    for attempt in idle:
+        attempt.mkdir(parents=True)
+    with patch("foldline.jobs.exporting.annotations.load_rollout", idle.get):
+        export(run.folder, folder / "mix", version="v2.1", real_share=0.5, end_effector=True, segments=True)
     return folder / "mix"
 
 

@@ -48,6 +48,13 @@ def test_only_episodes_in_the_runs_units_are_mixed(ours, theirs):
             refuse_other_units(real, made, SCHEMA, joints, "real")
 
 
+@pytest.mark.parametrize("resting", [0, 1e-4])
+def test_grippers_that_are_never_used_are_mixed_whatever_their_noise(resting):
+    ((made,), joints), ((real,), _) = in_units("radians", 0), in_units("radians", 1)
+    real.state[:, [3, 7]], made.state[:, [3, 7]] = resting, np.random.default_rng(0).normal(0, 0.003, (40, 2))
+    assert refuse_other_units([real], [made], SCHEMA, joints, "real") is None
+
+
 def test_one_joint_in_another_unit_is_refused():
     (made, joints), ((real,), _) = in_units("ticks", 0), in_units("ticks", 1)
     real.state[:, 1] *= 360 / 4096

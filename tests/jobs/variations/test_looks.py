@@ -1,13 +1,20 @@
 """Each change of look or scene changes what it says, and nothing else."""
 
+import re
+import shutil
 import typing
+from pathlib import Path
 
 import cv2
 import numpy as np
 import pytest
 
+from foldline.errors import BadInput
 from foldline.jobs.attempts.render import shots
+from foldline.jobs.recipes.reader import build_recipe
+from foldline.jobs.resolve import resolve
 from foldline.jobs.runs.plan import plan_attempt
+from foldline.jobs.runs.run import Run
 from foldline.sim1.render import Label, look_settings
 from tests.jobs.variations.sweeps import ARMS, TOP, filmed, frames, job_with, recoloured, rig_named
 
@@ -87,3 +94,21 @@ def test_another_rig_changes_the_arms_and_keeps_the_object_and_the_look():
 
     assert (arms[0] & arms[1]).sum() < 0.2 * min(arms[0].sum(), arms[1].sum())
     np.testing.assert_array_equal((one == Label.OBJECT)[clear], (other == Label.OBJECT)[clear])
+
+
+def test_a_run_is_tied_to_the_model_that_its_rig_file_names(tmp_path):
+    rigs = shutil.copytree(Path(__file__).parents[3] / "examples/rigs", tmp_path / "rigs")
+
+    def hold():
+        job = resolve(
+            build_recipe({"task": "fold_towel", "rig": str(rigs / "stick.toml")}, [], "test"), None
+        )[0]
+        with (run := Run(tmp_path / "run")).held_for(job.recipe, None, job.inputs):
+            run.attempts.mkdir(exist_ok=True)
+
+    hold()
+    hold()
+    model = rigs / "stick/urdf/stick.urdf"
+    model.write_text(re.sub(r'<mass value="', '<mass value="1', model.read_text(), count=3))
+    with pytest.raises(BadInput, match=r"what rig\.arm names has changed"):
+        hold()

@@ -192,3 +192,20 @@ def test_the_randomised_share_changes_the_scene_and_keeps_the_robot():
         assert len({getattr(look, key) for look in others}) == len(others)
     assert sum(bool(look.clutter) for look in others) > len(others) / 2
     assert {look.link_colours["hand"] for look in others} == {(16 / 255, 32 / 255, 48 / 255)}
+
+
+@pytest.mark.parametrize(
+    ("instruction", "kept"),
+    [
+        ("Fold the towel in half.", False),
+        ("move the Green towel from left to right", True),
+        ("fold the striped one", True),
+        ("dobla la toalla verde", True),
+        ("把绿色的毛巾叠起来", True),
+    ],
+)
+def test_a_randomised_look_keeps_an_object_that_the_instruction_may_describe(instruction, kept):
+    settings = LookSettings(**PLAIN, randomised_share=1)
+    usual = draw_look(settings, np.random.default_rng(0))
+    other = randomised_look(settings, usual, None, instruction)
+    assert (other.fabric_colour == usual.fabric_colour) == kept and other.table_colour != usual.table_colour

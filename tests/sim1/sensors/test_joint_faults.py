@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from foldline.datasets import Episode
 from foldline.real2sim.joints.units import find_step
 from foldline.real2sim.sensors.arms import find_drive, find_scatter, noise_beyond
+from foldline.real2sim.sensors.findings import encoder_findings
 from foldline.sim1.rigs import Rig
 from foldline.sim1.sensors import Encoders, Sensors, SensorSettings, draw_sensors
 from foldline.sim1.sensors.faults import per_degree
@@ -56,6 +57,15 @@ def test_noise_is_told_from_motion_and_from_rounding(noise, step):
     readings = Encoders(Sensors(encoder_step=(step,), encoder_noise=(noise,))).read(paths + 0.123)
     scatter = np.median([find_scatter(column) for column in readings.T])
     assert noise_beyond(scatter, step) == pytest.approx(noise, rel=0.15)
+
+
+@pytest.mark.parametrize("noise", [0, 0.05])
+def test_an_uneven_clock_is_not_taken_for_noise_and_noise_is_not_taken_for_it(noise):
+    rig, rng = Rig("franka"), np.random.default_rng(0)
+    clock = np.cumsum(np.append([0, 1e-4], rng.uniform(0.01, 0.05, 58) if not noise else [0.03] * 58))
+    state = rig.start + np.outer(clock, np.linspace(0.2, 0.5, 8)) + np.radians(rng.normal(0, noise, (60, 8)))
+    episode = Episode(name="", task="", time=np.arange(60) / 15, state=state.astype("f4"), action=state)
+    assert encoder_findings(rig, [episode])[1].bounds == pytest.approx((noise, noise), rel=0.25, abs=0.01)
 
 
 def test_brisk_motion_at_a_low_frame_rate_is_not_taken_for_noise():

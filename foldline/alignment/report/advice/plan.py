@@ -33,6 +33,7 @@ from foldline.parameters import Parameter, Span
 
 _VARIED_ON_PURPOSE = ("appearance", "embeddings", "sensors")
 _MOST_ROLLOUTS = 2000
+_COVERED = 0.8
 
 
 def overspread(report: Findings, pair: Pair) -> set[str]:
@@ -48,8 +49,9 @@ def overspread(report: Findings, pair: Pair) -> set[str]:
 
 
 def widest(pair: Pair) -> set[str]:
-    """The three descriptors that most outspread the real ones, if they do by half."""
+    """The three descriptors that most outspread the real ones, if they do by half and are not meant to."""
     varies, ratios = pair.spread_ratios()
+    ratios = ratios * [pair.columns[n].family not in _VARIED_ON_PURPOSE for n in varies]
     return {pair.columns[varies[n]].name for n in np.argsort(-ratios)[:3] if ratios[n] > 1.5}
 
 
@@ -75,10 +77,14 @@ class Advice:
         return {name for each in self.extrapolation for name in each.gaps}
 
     def explains(self, family: Figures) -> bool:
-        """Whether a family stands apart with no gap but intended ones, and is widened on purpose."""
+        """Whether a family stands apart with no gap but intended ones, and is widened on purpose.
+
+        Width leaves no real episode out, so it does not explain a low coverage.
+        """
         widened = {name for each in self.extrapolation for name in each.descriptors}
         return (
             family.stands_apart
+            and not (family.coverage and family.coverage.high < _COVERED)
             and any(descriptor.name in widened for descriptor in family.descriptors)
             and all(gap.descriptor.name in self.intended for gap in family.gaps)
         )
