@@ -7,6 +7,7 @@ from foldline.real2sim.sensors.video import find_jpeg_quality
 from foldline.real2sim.twin.backgrounds import lasting, settled
 from foldline.real2sim.twin.faces import without_faces
 from foldline.real2sim.twin.fingers import as_when_carrying, of_like_size, sprite_of, within_the_others
+from foldline.real2sim.twin.room import filled_round
 from foldline.real2sim.twin.texture import Unwrapped, evenly_lit, lay_over, with_repeats
 from foldline.sim1.sensors.camera import compressed
 
@@ -157,3 +158,13 @@ def test_the_quality_of_a_cameras_jpeg_is_found_and_none_is_invented():
     assert np.isnan(find_jpeg_quality(pictures))
     for quality in (35, 60):
         assert abs(find_jpeg_quality([compressed(each, quality) for each in pictures]) - quality) <= 10
+
+
+def test_the_wall_behind_an_arm_is_filled_from_its_sides_and_not_from_the_table():
+    across, down = np.meshgrid(*[np.linspace(-1, 1, 768)] * 2)
+    out, table, wall = np.hypot(across, down), (200, 150, 90), (70, 60, 80)
+    room = np.where(out[..., None] < 0.47, table, wall).astype(np.uint8)
+    behind = (across > 0.44) & (np.abs(down) < 0.08)
+    filled = filled_round(room * ~behind[..., None], ~behind)
+    assert apart(filled[behind & (out > 0.52)], wall).max() < 20
+    assert np.array_equal(filled[out < 0.4], room[out < 0.4])

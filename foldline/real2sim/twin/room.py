@@ -26,6 +26,8 @@ from foldline.sim1.render.room import surround_directions
 
 _ROUGH, _FINE = 192, 1536  # Cells across the map, for choosing frames and for pasting them
 _FIELD = np.radians(135)  # From the map's middle to its edge
+_RINGS, _WAYS = 384, 96  # Cells from its middle and round it, for filling gaps
+_BELOW = np.radians(40)  # From its middle, within which a gap is only in the table
 _FRAMES, _MOST_PIECES = 24, 32  # Of each clip, and in all
 _RADII = (1.0, 1.5, 2.5)  # Times the distance to the table's farthest corner
 _OTHER = 0.3  # In the logarithm of a colour, from which it is of something else
@@ -209,7 +211,7 @@ class _Map:
             )
             picture[box] = cv2.blendLinear(new, picture[box], share, known[box] * (1 - share) + 1e-6)
             known[box] += share * (1 - known[box])
-        return filled_in(picture, known > 0.3, 6) if known.max() > 0.3 else None
+        return filled_round(picture, known > 0.3) if known.max() > 0.3 else None
 
     def _pieces(self) -> Iterator[tuple[int, Mask]]:
         """Frames in turn, each with the cells that it shows much better than those before."""
@@ -254,6 +256,25 @@ class _Map:
             off = averaged(np.abs(own - self._usual).max(axis=2), seen, 1.5)[..., 0] if seen.any() else 0
             found.append(kept / (1 + (off / _OTHER) ** 4))
         return np.array(found, np.float32)
+
+
+def filled_round(fisheye: Picture, known: Mask) -> Picture:
+    """A gap in the room is filled from its sides, since arms stand upright and tables and walls lie level."""
+    half = len(fisheye) / 2
+    both = np.dstack([fisheye * known[..., None], 255 * known]).astype(np.uint8)
+    rings = cv2.warpPolar(both, (_RINGS, 8 * _WAYS), (half, half), half, cv2.WARP_FILL_OUTLIERS)
+    # With far fewer cells round a ring than across the rings, a smooth fill spreads mostly along them.
+    rings = np.tile(cv2.resize(rings, (_RINGS, _WAYS), interpolation=cv2.INTER_AREA), (3, 1, 1))
+    colours = (255.0 * rings[..., :3] / rings[..., 3:].clip(1)).clip(0, 255).astype(np.uint8)
+    if not (seen := rings[..., 3] > 127).any():
+        return filled_in(fisheye, known, 6)
+    across, down = np.meshgrid(*[np.arange(len(fisheye), dtype=np.float32) - half] * 2)
+    out, way = cv2.cartToPolar(across / half, down / half)
+    at = out * _RINGS, (way / np.float32(2 * np.pi) + 1) * _WAYS - 0.5
+    level = cv2.remap(filled_in(colours, seen, 0.5), *at, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
+    inside = cv2.distanceTransform(known.astype(np.uint8), cv2.DIST_L2, 3)
+    share = (np.clip((out * _FIELD - _BELOW) / 0.2, 0, 1) * np.maximum(1 - inside / 6, 0)).astype(np.float32)
+    return np.asarray(cv2.blendLinear(level, filled_in(fisheye, known, 6), share, 1 - share), np.uint8)
 
 
 def _median(values: Map, seen: Mask) -> Map:
