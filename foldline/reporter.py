@@ -6,6 +6,11 @@ from contextlib import contextmanager
 from foldline.settings import Progress
 
 
+def printable(text: str) -> str:
+    """Control characters spelled out: names come from users' files, and must not steer a terminal."""
+    return "".join(character if character.isprintable() else repr(character)[1:-1] for character in text)
+
+
 class Reporter:
     """Says nothing. The command line's subclass draws progress bars."""
 

@@ -57,10 +57,5 @@ def span(low: float, high: float, unit: str, among: Sequence[float] = ()) -> str
     return ("" if start == amount(high, "", numbers) else f"{start} to ") + amount(high, unit, numbers)
 
 
-def printable(text: str) -> str:
-    """Control characters spelled out: names come from users' files, and must not steer a terminal."""
-    return "".join(character if character.isprintable() else repr(character)[1:-1] for character in text)
-
-
 def _with_unit(number: str, unit: str) -> str:
     return number + (unit if unit in ("", "%") else f" {unit}")

@@ -5,7 +5,8 @@ from typing import Annotated, Any
 
 import typer
 
-from foldline.cli.terminal import printable, say_next
+from foldline.cli.terminal import say_next
+from foldline.reporter import printable
 
 
 def inspect(

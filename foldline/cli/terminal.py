@@ -15,18 +15,13 @@ from rich.live import Live
 from rich.progress_bar import ProgressBar
 
 from foldline.amounts import duration
-from foldline.reporter import Reporter
+from foldline.reporter import Reporter, printable
 from foldline.settings import Progress
 
 _LOG_INTERVAL = 10.0  # s
 _AT_ONCE = 1.0  # s within which a first count is of work that an earlier command did
 _TELLING = 0.1  # Of a stage
 _names_next = ContextVar("names_next", default=True)
-
-
-def printable(text: str) -> str:
-    """`text` with its control characters spelled out, so that it cannot steer the terminal."""
-    return "".join(character if character.isprintable() else repr(character)[1:-1] for character in text)
 
 
 def say(text: str, *, err: bool = False) -> None:

@@ -6,7 +6,8 @@ from foldline.alignment.cautions import STAND_IN
 from foldline.alignment.findings import Figures, Findings
 from foldline.alignment.report.explanation import Explanation
 from foldline.alignment.report.tables import family_title
-from foldline.alignment.wording import counted, listed, printable
+from foldline.alignment.wording import counted, listed
+from foldline.reporter import printable
 
 _STEPS, _EPISODES = 5, 3
 
