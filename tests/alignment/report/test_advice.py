@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,8 +10,11 @@ from scipy.stats import wasserstein_distance
 
 from foldline.alignment import assess
 from foldline.alignment.evidence import ACCEPTED, Attempts, Effect, Evidence, Generator
+from foldline.alignment.report.advice.extrapolation import Extrapolation
+from foldline.alignment.report.advice.plan import Advice, widest
 from foldline.alignment.report.record import as_json
 from foldline.alignment.report.sections.success_filter import filtering
+from foldline.alignment.statistics.pairing import pair_up
 from foldline.alignment.steering_record import Move, SteeringRecord
 from foldline.parameters import Parameter
 from tests.alignment.report.world import QUICK, USUAL, advised, recordings, report_on_run
@@ -222,3 +226,21 @@ def test_motion_that_strays_too_far_is_told_to_use_the_half_of_its_variety_that_
     generator = Generator(parameters=(key,), effects=(Effect(scatters=True),), scripted=False, follows=False)
     evidence = Evidence(generator=generator, attempts=attempts, fitting=fitting)
     assert list(advised(replace(assess(made, real, QUICK), evidence=evidence))[key.key]) == [0, 0.5]
+
+
+def test_a_look_that_is_varied_on_purpose_is_not_what_makes_the_data_too_wide():
+    headers, rng = ["appearance:light [%]", "paths:lift [m]"], np.random.default_rng(0)
+    made, real = (make_descriptors(rng.normal(0, spread, (30, 2)), headers) for spread in ((20, 3), (1, 1)))
+    assert widest(pair_up(made, real, rng)[0]) == {"lift"}
+
+
+@pytest.mark.parametrize(("covered", "explained"), [(1.0, True), (0.44, False)])
+def test_width_does_not_explain_a_family_that_leaves_real_episodes_out(covered, explained):
+    wider = Extrapolation(key="scene.x", kept=(0, 2), fitted=(0, 1), descriptors=("x",), gaps=())
+    family = SimpleNamespace(
+        stands_apart=True,
+        coverage=SimpleNamespace(high=covered),
+        descriptors=[SimpleNamespace(name="x")],
+        gaps=(),
+    )
+    assert Advice(steps=(), extrapolation=(wider,), wide_on_purpose=True).explains(family) == explained
