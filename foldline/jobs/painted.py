@@ -52,10 +52,10 @@ def keep_painted(earlier: Recipe, folder: Path) -> tuple[dict[str, Any], list[st
 
 def refuse_if_painted_since(run: Run) -> None:
     """Its video still shows what has been painted out of its twin."""
-    recipe, then = run.recipe(), run.record().inputs
+    recipe = run.recipe()
     if not (names := painted_over(recipe)):
         return
-    now = read_photo_set(recipe.look)[0].fingerprints()
+    then, now = run.record().inputs, read_photo_set(recipe.look)[0].fingerprints()
     now |= background_fingerprints(recipe.cameras or {}, read_backgrounds(recipe.cameras))
     if any(then.get(key, digest) != digest for key, digest in now.items()):
         raise BadInput(

@@ -4,9 +4,9 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
 from scipy.interpolate import make_interp_spline
-from scipy.stats import chi2
 
 from foldline.datasets import Episode
 from foldline.sim1.arrays import Floats
@@ -45,7 +45,8 @@ def most_noise(readings: NDArray[np.float32]) -> float:
     changes = (np.diff(readings.astype(np.float64), axis=0) ** 2).sum(axis=1)
     if not len(changes := changes[changes > 0]):  # A recorder may repeat a row.
         return math.inf
-    return math.sqrt(changes.min() / (2 * chi2.ppf(_BY_CHANCE / len(changes), readings.shape[1])))
+    quietest = scipy.stats.chi2.ppf(_BY_CHANCE / len(changes), readings.shape[1])
+    return math.sqrt(changes.min() / (2 * quietest))
 
 
 def noise_beyond(scatter: float, step: float) -> float:
